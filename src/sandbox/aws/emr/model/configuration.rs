@@ -1,0 +1,32 @@
+//! Application configurations: properties by classification, possibly nested.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// Reads back with its keys sorted, empty properties spelt out and an empty nested list left out.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct Configuration {
+    classification: String,
+    properties: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    configurations: Vec<Configuration>,
+}
+
+pub fn property<'a>(configurations: &'a [Configuration], classification: &str, key: &str) -> Option<&'a String> {
+    configurations.iter().filter(|item| item.classification == classification).find_map(|item| item.properties.get(key))
+}
+
+/// Lays `changes` over `base`, keeping the properties that they do not mention.
+pub fn merge(base: &mut Vec<Configuration>, changes: Vec<Configuration>) {
+    for change in changes {
+        match base.iter_mut().find(|item| item.classification == change.classification) {
+            Some(item) => {
+                item.properties.extend(change.properties);
+                merge(&mut item.configurations, change.configurations);
+            }
+            None => base.push(change),
+        }
+    }
+}

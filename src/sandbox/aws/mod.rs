@@ -1,0 +1,101 @@
+//! Simulated AWS: EMR, and as much of STS as it takes to reach it through a role.
+
+mod emr;
+mod error;
+mod identity;
+mod protocol;
+mod sigv4;
+mod sts;
+
+use axum::response::Response;
+use serde_json::{Value, json};
+
+use super::DemoAccount;
+use super::buckets::Limit;
+use super::clock::Moment;
+use super::cloud::{Caller, Cloud, Conditions, ControlError, InventoryItem, Operation, Refusal, Request};
+use super::table::Durable;
+use emr::Emr;
+use error::Error;
+use protocol::Service;
+
+const NAME: &str = "aws";
+
+#[derive(Default)]
+pub struct Aws {
+    emr: Emr,
+}
+
+impl Cloud for Aws {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn demo_account(&self) -> DemoAccount {
+        let access_key_id = format!("{}123456789012", identity::KEY_PREFIX);
+        DemoAccount {
+            kind: "aws-emr",
+            region: "us-east-1",
+            project: None,
+            credentials: json!({"type": "keys", "access_key_id": access_key_id, "secret_access_key": identity::SECRET}),
+        }
+    }
+
+    fn has_operation(&self, name: &str) -> bool {
+        emr::has_operation(name) || sts::OPERATIONS.contains(&name)
+    }
+
+    fn recognise(&self, request: &Request) -> Option<Operation> {
+        match Service::of(request) {
+            Service::Emr => {
+                let name = protocol::json_operation(request);
+                let input = serde_json::from_slice(&request.body).unwrap_or_default();
+                Some(Operation { name: name.to_owned(), mutating: emr::is_mutating(name), input })
+            }
+            Service::Sts => {
+                let form = protocol::form(request);
+                form.get("Version").filter(|version| *version == sts::VERSION)?;
+                Some(Operation { name: form.get("Action")?.clone(), mutating: false, input: json!(form) })
+            }
+        }
+    }
+
+    fn authenticate(&self, request: &Request, wall: f64) -> Result<Caller, Box<Response>> {
+        let service = Service::of(request);
+        identity::authenticate(request, service.signing_name(), wall)
+            .map_err(|denial| Box::new(service.error_reply(Error::denied(denial, service))))
+    }
+
+    fn limits(&self, operation: &str) -> Vec<Limit> {
+        emr::limits(operation)
+    }
+
+    fn serve(&mut self, request: &Request, caller: &Caller, conditions: Conditions) -> Response {
+        let service = Service::of(request);
+        let reply = match service {
+            Service::Emr => {
+                let operation = protocol::json_operation(request);
+                self.emr.serve(operation, &request.body, caller, conditions).map(protocol::json_reply)
+            }
+            Service::Sts => sts::serve(&protocol::form(request), caller, conditions.now.wall),
+        };
+        reply.unwrap_or_else(|error| service.error_reply(error))
+    }
+
+    fn refuse(&self, request: &Request, refusal: Refusal) -> Response {
+        let service = Service::of(request);
+        service.error_reply(Error::refused(refusal, service))
+    }
+
+    fn inventory(&mut self, now: Moment) -> Vec<InventoryItem> {
+        self.emr.inventory(now)
+    }
+
+    fn intervene(&mut self, cluster: &str, action: Value, now: Moment) -> Result<(), ControlError> {
+        self.emr.intervene(cluster, serde_json::from_value(action).map_err(ControlError::invalid)?, now)
+    }
+
+    fn state(&mut self) -> &mut dyn Durable {
+        self.emr.state()
+    }
+}

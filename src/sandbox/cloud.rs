@@ -1,0 +1,131 @@
+//! What the frame asks of each simulated cloud.
+
+use std::collections::BTreeMap;
+
+use axum::body::Bytes;
+use axum::http::{HeaderMap, Method, Uri};
+use axum::response::Response;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::DemoAccount;
+use super::buckets::Limit;
+use super::clock::Moment;
+use super::table::Durable;
+
+/// A call goes through `recognise`, `authenticate`, `limits` and `serve`, in that order.
+pub trait Cloud: Send {
+    /// The name in the control API and the state file.
+    fn name(&self) -> &'static str;
+
+    fn demo_account(&self) -> DemoAccount;
+
+    fn has_operation(&self, name: &str) -> bool;
+
+    /// Names the operation if the request is meant for this cloud. All clouds share one listener.
+    fn recognise(&self, request: &Request) -> Option<Operation>;
+
+    /// Checks the request's credentials, or gives the reply that turns it away.
+    fn authenticate(&self, request: &Request, wall: f64) -> Result<Caller, Box<Response>>;
+
+    /// The request limits that an operation counts against, for each account and region.
+    fn limits(&self, operation: &str) -> Vec<Limit>;
+
+    fn serve(&mut self, request: &Request, caller: &Caller, conditions: Conditions) -> Response;
+
+    /// Words one of the frame's refusals as this cloud would.
+    fn refuse(&self, request: &Request, refusal: Refusal) -> Response;
+
+    /// The truth about every cluster, free of the lag and stale reads that the cloud's own API has.
+    fn inventory(&mut self, now: Moment) -> Vec<InventoryItem>;
+
+    /// Does to a cluster what someone other than the caller might.
+    fn intervene(&mut self, cluster: &str, action: Value, now: Moment) -> Result<(), ControlError>;
+
+    /// The state to keep across restarts.
+    fn state(&mut self) -> &mut dyn Durable;
+}
+
+/// An HTTP request, read to its end.
+pub struct Request {
+    pub method: Method,
+    pub uri: Uri,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+impl Request {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+}
+
+pub struct Operation {
+    pub name: String,
+    pub mutating: bool,
+    /// The request's parameters, for the call log.
+    pub input: Value,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Caller {
+    pub account: String,
+    pub region: String,
+    /// Who in the account is calling, in the cloud's own notation.
+    pub principal: String,
+}
+
+/// The circumstances under which a call is served.
+#[derive(Clone, Copy)]
+pub struct Conditions {
+    pub now: Moment,
+    /// For how many real seconds list calls overlook a new cluster.
+    pub list_lag_seconds: f64,
+}
+
+pub enum Refusal {
+    Throttled,
+    ServerError,
+    ExpiredCredentials,
+    Rejected { code: String, message: String },
+}
+
+#[derive(Debug, Serialize)]
+pub struct InventoryItem {
+    pub cloud: &'static str,
+    pub account: String,
+    pub region: String,
+    pub id: String,
+    pub name: String,
+    pub state: String,
+    pub ended: bool,
+    pub tags: BTreeMap<String, String>,
+    pub groups: Vec<InventoryGroup>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct InventoryGroup {
+    pub id: String,
+    pub name: String,
+    pub role: String,
+    pub requested: u32,
+    pub running: u32,
+    pub state: String,
+}
+
+/// Why a request to the control API was refused.
+#[derive(Debug, thiserror::Error)]
+pub enum ControlError {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
+}
+
+impl ControlError {
+    pub fn invalid(reason: impl ToString) -> Self {
+        Self::Invalid(reason.to_string())
+    }
+}

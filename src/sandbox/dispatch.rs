@@ -1,0 +1,129 @@
+//! The way of a call: find its cloud, check credentials and limits, apply any fault, serve it, log it.
+
+use std::io;
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::{Body, Bytes};
+use axum::extract::{OriginalUri, State};
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+
+use super::Sandbox;
+use super::calls::{LoggedCall, NO_STATUS};
+use super::cloud::{Caller, Refusal, Request};
+use super::faults::Effect;
+use super::world::World;
+
+/// What is left to do once the lock is released.
+enum Outcome {
+    Reply(Response),
+    Throttled(Response),
+    Delayed(Response, Duration),
+    Broken,
+    /// Broken, while the request is still on its way to a cloud.
+    Late {
+        cloud: usize,
+        caller: Caller,
+        after: Duration,
+    },
+}
+
+impl Outcome {
+    fn status(&self) -> u16 {
+        match self {
+            Self::Reply(reply) | Self::Throttled(reply) | Self::Delayed(reply, _) => reply.status().as_u16(),
+            Self::Broken | Self::Late { .. } => NO_STATUS,
+        }
+    }
+}
+
+pub async fn handle(
+    State(sandbox): State<Sandbox>,
+    method: Method,
+    OriginalUri(uri): OriginalUri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let request = Request { method, uri, headers, body };
+    match sandbox.with_world(|world| receive(world, &request)) {
+        Outcome::Reply(reply) | Outcome::Throttled(reply) => reply,
+        Outcome::Delayed(reply, by) => {
+            tokio::time::sleep(by).await;
+            reply
+        }
+        Outcome::Broken => broken_connection(),
+        Outcome::Late { cloud, caller, after } => {
+            tokio::spawn(async move {
+                tokio::time::sleep(after).await;
+                sandbox.with_world(|world| {
+                    let conditions = world.conditions();
+                    world.clouds[cloud].serve(&request, &caller, conditions);
+                });
+            });
+            broken_connection()
+        }
+    }
+}
+
+fn receive(world: &mut World, request: &Request) -> Outcome {
+    let mut clouds = world.clouds.iter().enumerate();
+    let Some((index, operation)) = clouds.find_map(|(index, cloud)| Some((index, cloud.recognise(request)?))) else {
+        let error = format!("no simulated cloud recognises {} {}", request.method, request.uri.path());
+        return Outcome::Reply((StatusCode::NOT_FOUND, Json(json!({"error": error}))).into_response());
+    };
+    let outcome = answer(world, index, &operation.name, request);
+    world.calls.record(LoggedCall {
+        cloud: world.clouds[index].name(),
+        operation: operation.name,
+        mutating: operation.mutating,
+        request: operation.input,
+        status: outcome.status(),
+        throttled: matches!(outcome, Outcome::Throttled(_)),
+        body_bytes: request.body.len(),
+    });
+    outcome
+}
+
+fn answer(world: &mut World, index: usize, operation: &str, request: &Request) -> Outcome {
+    let conditions = world.conditions();
+    let cloud = &mut world.clouds[index];
+    let caller = match cloud.authenticate(request, conditions.now.wall) {
+        Ok(caller) => caller,
+        Err(reply) => return Outcome::Reply(*reply),
+    };
+    let owner = format!("{}/{}/{}", cloud.name(), caller.account, caller.region);
+    if !world.buckets.take(&owner, &cloud.limits(operation), conditions.now.wall) {
+        return Outcome::Throttled(cloud.refuse(request, Refusal::Throttled));
+    }
+
+    // Faults come last, so that none is wasted on a call that would have been turned away.
+    let mut serve = || cloud.serve(request, &caller, conditions);
+    match world.faults.strike(operation) {
+        None => Outcome::Reply(serve()),
+        Some(Effect::Delay { ms }) => Outcome::Delayed(serve(), Duration::from_millis(ms.into())),
+        Some(Effect::Late { ms }) => Outcome::Late { cloud: index, caller, after: Duration::from_millis(ms.into()) },
+        Some(Effect::DropRequest) => Outcome::Broken,
+        Some(Effect::DropReply) => {
+            serve();
+            Outcome::Broken
+        }
+        Some(Effect::ServerError) => Outcome::Reply(cloud.refuse(request, Refusal::ServerError)),
+        Some(Effect::ServerErrorAfter) => {
+            serve();
+            Outcome::Reply(cloud.refuse(request, Refusal::ServerError))
+        }
+        Some(Effect::Throttle) => Outcome::Throttled(cloud.refuse(request, Refusal::Throttled)),
+        Some(Effect::ExpiredCredentials) => Outcome::Reply(cloud.refuse(request, Refusal::ExpiredCredentials)),
+        Some(Effect::Reject { code, message }) => {
+            Outcome::Reply(cloud.refuse(request, Refusal::Rejected { code, message }))
+        }
+    }
+}
+
+/// A handler cannot reach its socket, but the server closes the connection when a body fails.
+fn broken_connection() -> Response {
+    let failure = async { Err::<Bytes, _>(io::Error::from(io::ErrorKind::ConnectionReset)) };
+    Response::new(Body::from_stream(futures::stream::once(failure)))
+}

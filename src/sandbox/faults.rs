@@ -1,0 +1,109 @@
+//! Faults that a test has ordered, waiting for the calls they will hit.
+
+use std::num::NonZeroU32;
+
+use serde::Deserialize;
+
+pub const ANY_OPERATION: &str = "*";
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Effect {
+    /// The connection breaks and the call has no effect.
+    DropRequest,
+    /// The call takes effect, then the connection breaks.
+    DropReply,
+    /// HTTP 500, with no effect.
+    ServerError,
+    /// The call takes effect, then answers HTTP 500.
+    ServerErrorAfter,
+    Throttle,
+    ExpiredCredentials,
+    /// The call takes effect at once and its reply comes late.
+    Delay {
+        ms: u32,
+    },
+    /// The connection breaks at once and the call takes effect later.
+    Late {
+        ms: u32,
+    },
+    /// HTTP 400 with this error, and no effect.
+    Reject {
+        code: String,
+        message: String,
+    },
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fault {
+    pub operation: String,
+    effect: Effect,
+    #[serde(default = "once")]
+    times: NonZeroU32,
+    /// Matching calls to let through first.
+    #[serde(default)]
+    skip: u32,
+}
+
+fn once() -> NonZeroU32 {
+    NonZeroU32::MIN
+}
+
+#[derive(Default)]
+pub struct Faults(Vec<Fault>);
+
+impl Faults {
+    pub fn add(&mut self, fault: Fault) {
+        self.0.push(fault);
+    }
+
+    /// Counts a call against every fault that is still skipping, and spends the oldest one that is due.
+    pub fn strike(&mut self, operation: &str) -> Option<Effect> {
+        let mut due = None;
+        for (index, fault) in self.0.iter_mut().enumerate() {
+            if fault.operation != operation && fault.operation != ANY_OPERATION {
+                continue;
+            }
+            match fault.skip.checked_sub(1) {
+                Some(left) => fault.skip = left,
+                None => due = due.or(Some(index)),
+            }
+        }
+        let index = due?;
+        let fault = &mut self.0[index];
+        let Some(left) = NonZeroU32::new(fault.times.get() - 1) else {
+            return Some(self.0.remove(index).effect);
+        };
+        fault.times = left;
+        Some(fault.effect.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+
+    fn ordered<const N: usize>(faults: [Value; N]) -> Faults {
+        Faults(faults.map(|fault| from_value(fault).unwrap()).into())
+    }
+
+    #[test]
+    fn a_fault_skips_then_strikes_then_is_spent() {
+        let mut faults = ordered([json!({"operation": "Create", "effect": "throttle", "skip": 1, "times": 2})]);
+        let struck = ["Create", "List", "Create", "Create", "Create"].map(|call| faults.strike(call).is_some());
+        assert_eq!(struck, [false, false, true, true, false]);
+    }
+
+    #[test]
+    fn faults_on_one_call_take_turns() {
+        let mut faults = ordered([
+            json!({"operation": "*", "effect": "drop_reply"}),
+            json!({"operation": "Create", "effect": {"late": {"ms": 5}}}),
+        ]);
+        assert_eq!(faults.strike("Create"), Some(Effect::DropReply));
+        assert_eq!(faults.strike("Create"), Some(Effect::Late { ms: 5 }));
+    }
+}
