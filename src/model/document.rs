@@ -1,0 +1,71 @@
+//! The cluster document: what a user wants.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::{Tags, Timestamp, mark::*, word_enum};
+
+/// Tag keys that start with this belong to Muster.
+pub const RESERVED_TAG_PREFIX: &str = "muster";
+pub const MAX_GROUP_NODES: u32 = 10_000;
+
+/// One cluster, described.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Document")]
+#[schemars(extend("x-unavailable" = ["autoscaling", "schedules", "steps", "lifetime", "provisioning"]))]
+pub struct Document<Spec = Value> {
+    /// Unique among the team's clusters that have not ended.
+    #[schemars(transform = slug, transform = basic, extend("examples" = ["nightly-etl"]))]
+    pub name: String,
+    /// Which sort of cluster this is, as listed by `GET /kinds`.
+    pub kind: String,
+    /// The team that owns it. Optional when you are in just one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team: Option<String>,
+    /// The cloud account to run it in. Optional when the team has just one of this kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
+    /// What the cluster is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1000), transform = local)]
+    pub description: Option<String>,
+    /// For finding the cluster again. They are also sent to the provider as tags.
+    #[serde(default, skip_serializing_if = "Tags::is_empty")]
+    #[schemars(transform = in_place)]
+    pub labels: Tags,
+    /// While this is on, Muster refuses to terminate the cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = local, extend("default" = false))]
+    pub protected: Option<bool>,
+    /// The provider's own settings. `GET /kinds/{kind}/schema` describes them.
+    #[schemars(transform = basic)]
+    pub spec: Spec,
+}
+
+impl Document {
+    pub fn is_protected(&self) -> bool {
+        self.protected == Some(true)
+    }
+
+    pub fn to_value(&self) -> Value {
+        serde_json::json!(self)
+    }
+}
+
+word_enum! {
+    pub enum RevisionCause { Create, Update, Scale }
+}
+
+/// One version of a cluster's document.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Revision {
+    pub cluster_id: Uuid,
+    pub revision: i32,
+    pub cause: RevisionCause,
+    pub author: String,
+    pub created_at: Timestamp,
+    /// With secrets redacted.
+    pub document: Document,
+}

@@ -1,0 +1,44 @@
+//! The record of what happened to clusters.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Paging, Timestamp, word_enum};
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
+pub struct Event {
+    /// Rises in the order in which events became visible, so it is safe as a cursor.
+    pub id: i64,
+    /// `cluster.` and the state it entered, `job.` and what became of it, `call.sent`, `call.unknown` and so on.
+    #[serde(rename = "type")]
+    #[sqlx(rename = "type")]
+    pub event_type: String,
+    pub message: String,
+    pub cluster_id: Uuid,
+    pub cluster_name: String,
+    pub job_id: Option<Uuid>,
+    /// A user's name, or `muster`.
+    pub actor: String,
+    pub created_at: Timestamp,
+}
+
+word_enum! {
+    pub enum EventOrder { Newest, Oldest }
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct EventFilter {
+    /// A cluster's id or name.
+    pub cluster: Option<String>,
+    #[serde(flatten)]
+    pub window: EventWindow,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct EventWindow {
+    /// Which come first in a list; `newest` unless set. A stream always runs forwards.
+    pub order: Option<EventOrder>,
+    #[serde(flatten)]
+    pub paging: Paging,
+}

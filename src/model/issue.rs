@@ -1,0 +1,68 @@
+//! What is wrong or doubtful about an input, and where.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::path;
+
+/// One remark about one place in a request.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Issue {
+    /// The field, such as `spec.steps[0].name`. Empty when the remark is about the whole input.
+    pub path: String,
+    pub message: String,
+}
+
+impl Issue {
+    pub fn new(path: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { path: path.into(), message: message.into() }
+    }
+}
+
+impl fmt::Display for Issue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.path.as_str() {
+            "" => f.write_str(&self.message),
+            path => write!(f, "{path}: {}", self.message),
+        }
+    }
+}
+
+/// Everything that checking an input turned up. Errors refuse it; warnings go into the plan.
+#[derive(Debug, Default, Clone)]
+pub struct Findings {
+    pub errors: Vec<Issue>,
+    pub warnings: Vec<Issue>,
+}
+
+impl Findings {
+    pub fn error(&mut self, path: impl Into<String>, message: impl Into<String>) {
+        self.errors.push(Issue::new(path, message));
+    }
+
+    pub fn warn(&mut self, path: impl Into<String>, message: impl Into<String>) {
+        self.warnings.push(Issue::new(path, message));
+    }
+
+    /// Adds the findings of a later check, except about values that were already refused: that check saw stand-ins.
+    pub fn follow_with(&mut self, later: Findings) {
+        let refused: Vec<String> = self.errors.iter().map(|issue| issue.path.clone()).collect();
+        let is_news = |issue: &Issue| !refused.iter().any(|known| path::is_within(&issue.path, known));
+        self.errors.extend(later.errors.into_iter().filter(is_news));
+        self.warnings.extend(later.warnings.into_iter().filter(is_news));
+    }
+}
+
+/// The candidate that `word` most likely is a slip for.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word: String = word.chars().take(80).flat_map(char::to_lowercase).collect();
+    let likeness = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let contained = word.len() >= 4 && candidate.contains(&word);
+        strsim::normalized_damerau_levenshtein(&word, &candidate).max(if contained { 0.6 } else { 0.0 })
+    };
+    let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
+    scored.filter(|(score, _)| *score >= 0.5).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+}

@@ -1,0 +1,84 @@
+//! A job: one goal for one cluster, pursued by workers until it is met.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Fault, Paging, Timestamp, word_enum};
+
+word_enum! {
+    /// `cleanup` is Muster's own: it settles calls whose outcome was unknown, and ends what arrived too late.
+    pub enum JobType { Create, Update, Scale, Terminate, Refresh, Cleanup }
+}
+
+word_enum! {
+    pub enum JobState { Queued, Running, Waiting, AwaitingApproval, Succeeded, Failed, Cancelled }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
+pub struct Job {
+    pub id: Uuid,
+    #[serde(rename = "type")]
+    #[sqlx(rename = "type")]
+    pub job_type: JobType,
+    pub cluster_id: Uuid,
+    pub cluster_name: String,
+    /// The revision that the job works towards.
+    pub revision: i32,
+    pub state: JobState,
+    pub progress: Option<String>,
+    /// 1, and one more for each call that failed. Waiting, throttling and bad credentials cost none.
+    pub attempts: i32,
+    /// Why the job failed or was cancelled, or what it is waiting out.
+    #[sqlx(json(nullable))]
+    pub error: Option<JobError>,
+    /// The newer job that took over from this one.
+    pub superseded_by: Option<Uuid>,
+    /// A user's name, or `muster`.
+    pub requested_by: String,
+    pub simulated: bool,
+    pub created_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct JobError {
+    pub code: String,
+    pub message: String,
+    /// What to do about it.
+    pub hint: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct JobFilter {
+    /// A cluster's id or name.
+    pub cluster: Option<String>,
+    pub state: Option<JobState>,
+    #[serde(flatten)]
+    pub paging: Paging,
+}
+
+impl JobType {
+    /// Whether the job brings a cluster in line with its document.
+    pub fn applies_document(self) -> bool {
+        matches!(self, Self::Create | Self::Update | Self::Scale)
+    }
+}
+
+impl JobState {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled)
+    }
+}
+
+impl JobError {
+    pub fn new(code: &str, message: impl Into<String>, hint: Option<&str>) -> Self {
+        Self { code: code.into(), message: message.into(), hint: hint.map(Into::into) }
+    }
+}
+
+impl From<&Fault> for JobError {
+    fn from(fault: &Fault) -> Self {
+        Self::new(fault.code(), &fault.message, fault.hint.as_deref())
+    }
+}

@@ -1,0 +1,56 @@
+//! Marks for the fields of documents and request bodies, used as `#[schemars(transform = in_place)]`.
+//!
+//! They end up in the JSON Schema, where `schema::Shape` finds them. Marks that take a value are written with `extend`:
+//!
+//! | key | meaning |
+//! |---|---|
+//! | `default` | what the provider assumes, so that spelling it out is no change |
+//! | `examples` | the first one is the form's placeholder |
+//! | `x-key` | the field or fields that identify an item of a list |
+//! | `x-expected` | what a `pattern` asks for, in words |
+//! | `x-computed` | names that the provider fills in; a document that has them gets a warning |
+//! | `x-unavailable` | names that are reserved for features Muster does not have |
+
+use schemars::Schema;
+
+/// The provider can change this, and all below it, on a running cluster.
+pub fn in_place(schema: &mut Schema) {
+    schema.insert("x-update".into(), "in_place".into());
+}
+
+/// Changing, adding or removing this takes a new cluster. It is also what holds for a field with no mark above it.
+pub fn replace(schema: &mut Schema) {
+    schema.insert("x-update".into(), "replace".into());
+}
+
+/// Only Muster reads this: changing it calls no provider.
+pub fn local(schema: &mut Schema) {
+    schema.insert("x-update".into(), "local".into());
+}
+
+/// Forms show this field without being asked.
+pub fn basic(schema: &mut Schema) {
+    schema.insert("x-basic".into(), true.into());
+}
+
+/// The order of this list means nothing, nor does the letter case of its text.
+pub fn unordered(schema: &mut Schema) {
+    schema.insert("x-unordered".into(), true.into());
+}
+
+/// In this map, values under keys such as `…Password` are secrets.
+pub fn properties(schema: &mut Schema) {
+    schema.insert("x-properties".into(), true.into());
+}
+
+/// The rule for names of clusters, accounts and teams, which appear in URLs and commands.
+pub fn slug(schema: &mut Schema) {
+    schema.insert("pattern".into(), "^[a-z][a-z0-9-]{0,49}$".into());
+    schema.insert("x-expected".into(), "1 to 50 of a-z, 0-9 and -, starting with a letter".into());
+}
+
+/// The rule for regions, which become part of a host name.
+pub fn region(schema: &mut Schema) {
+    schema.insert("pattern".into(), "^[a-z][a-z0-9-]{1,39}$".into());
+    schema.insert("x-expected".into(), "a region such as us-east-1".into());
+}

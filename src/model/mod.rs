@@ -1,0 +1,58 @@
+//! The nouns of Muster, as the API, the pages and the command line see them. No network, database or clock.
+
+mod account;
+mod cluster;
+mod document;
+mod event;
+mod fault;
+mod issue;
+mod job;
+pub mod mark;
+mod observed;
+mod page;
+pub mod path;
+mod plan;
+mod problem;
+mod secret;
+mod span;
+mod user;
+
+pub use account::*;
+pub use cluster::*;
+pub use document::*;
+pub use event::*;
+pub use fault::*;
+pub use issue::*;
+pub use job::*;
+pub use observed::*;
+pub use page::*;
+pub use plan::*;
+pub use problem::*;
+pub use secret::*;
+pub use span::*;
+pub use user::*;
+
+pub type Timestamp = chrono::DateTime<chrono::Utc>;
+pub type Tags = std::collections::BTreeMap<String, String>;
+
+/// Declares an enum that is one snake_case word in JSON, in SQL and on screen.
+macro_rules! word_enum {
+    ($(#[$meta:meta])* pub enum $name:ident { $($variants:tt)* }) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[derive(sqlx::Type, strum::Display, strum::VariantArray)]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        #[sqlx(type_name = "text", rename_all = "snake_case")]
+        pub enum $name { $($variants)* }
+    };
+}
+pub(crate) use word_enum;
+
+/// "1 node", "2 nodes".
+pub fn counted(count: impl Into<u64>, noun: &str) -> String {
+    match count.into() {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}

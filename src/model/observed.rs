@@ -1,0 +1,103 @@
+//! What a provider says about a cluster, in words that are the same for every kind.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Scrubber, Timestamp, word_enum};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Observed {
+    pub phase: Phase,
+    /// The provider's own word for the state.
+    pub provider_state: String,
+    /// Why it is ending or has ended, in the provider's words.
+    pub reason: Option<String>,
+    /// What to do about `reason`.
+    pub hint: Option<String>,
+    pub groups: Vec<ObservedGroup>,
+    pub outputs: BTreeMap<String, Value>,
+    pub endpoints: Vec<Endpoint>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Starting,
+    Ready,
+    Ending,
+    Ended(Ending),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// It did its work and shut down, as its spec asked.
+    Finished,
+    Terminated,
+    Failed,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ObservedGroup {
+    pub name: String,
+    pub requested: u32,
+    pub running: u32,
+    pub state: GroupState,
+    pub reason: Option<String>,
+}
+
+word_enum! {
+    pub enum GroupState { Pending, Starting, Ready, Resizing, Updating, Suspended, Ended }
+}
+
+/// A web interface that a cluster serves.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Endpoint {
+    pub name: String,
+    pub url: String,
+    /// A command that makes the interface reachable from outside the cluster's network.
+    pub tunnel_command: Option<String>,
+}
+
+/// One machine of a cluster.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Node {
+    /// The provider's id of the machine.
+    pub id: String,
+    pub group: String,
+    pub instance_type: Option<String>,
+    /// The provider's word for its state, in lower case.
+    pub state: String,
+    pub spot: bool,
+    pub private_address: Option<String>,
+    pub public_address: Option<String>,
+    pub created_at: Option<Timestamp>,
+}
+
+impl Observed {
+    /// What is left to say about a cluster that the provider no longer knows.
+    pub fn gone() -> Self {
+        Self {
+            phase: Phase::Ended(Ending::Terminated),
+            provider_state: "GONE".into(),
+            reason: Some("The provider no longer knows this cluster.".into()),
+            hint: None,
+            groups: Vec::new(),
+            outputs: BTreeMap::new(),
+            endpoints: Vec::new(),
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.phase, Phase::Ended(_))
+    }
+
+    pub fn scrubbed(mut self, scrubber: &Scrubber) -> Self {
+        let of_groups = self.groups.iter_mut().filter_map(|group| group.reason.as_mut());
+        self.reason.iter_mut().chain(of_groups).for_each(|reason| scrubber.scrub(reason));
+        self
+    }
+}

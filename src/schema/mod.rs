@@ -1,0 +1,31 @@
+//! The document engine. A type's JSON Schema is compiled once into a [`Shape`], which drives all the rest:
+//!
+//! ```text
+//! bytes ── parse ──▶ Tree ── read ──▶ Value ── diff ──▶ changes
+//!                                       └───── redact ──▶ what may be shown
+//! ```
+//!
+//! Request bodies, query strings and forms take the same way in as cluster documents, so they all forgive the same
+//! things and report faults alike.
+
+mod compile;
+mod diff;
+mod json_field;
+mod parse;
+mod read;
+mod secrets;
+mod shape;
+mod tree;
+mod yaml;
+
+pub use compile::{schema_of, shape_of};
+pub use diff::{Difference, diff, leaves};
+pub use json_field::JsonField;
+pub use parse::{MAX_BODY_BYTES, MAX_NESTING, decode, parse, parse_all, parse_text};
+pub use read::{read, read_as};
+pub use secrets::{redact, restore, secrets_in};
+pub use shape::{Field, Object, Order, Shape, Update};
+pub use tree::Tree;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,83 @@
+//! Finds the secrets in a value, to hide them, to put them back, or to scrub them from a provider's messages.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::Shape;
+use crate::model::{Issue, REDACTED, path};
+
+/// `value` as it may be shown.
+pub fn redact(shape: &Shape, value: &Value) -> Value {
+    let mut shown = value.clone();
+    visit(shape, &mut shown, &Value::Null, "", &mut |secret, _, _| *secret = REDACTED.into());
+    shown
+}
+
+pub fn secrets_in(shape: &Shape, value: &Value) -> Vec<String> {
+    let mut found = Vec::new();
+    visit(shape, &mut value.clone(), &Value::Null, "", &mut |secret, _, _| {
+        found.extend(secret.as_str().map(str::to_owned))
+    });
+    found
+}
+
+/// Puts the secrets of `stored` where `value` says `[redacted]`, and reports the places that `stored` cannot fill.
+pub fn restore(shape: &Shape, value: &mut Value, stored: &Value) -> Vec<Issue> {
+    let mut unfilled = Vec::new();
+    visit(shape, value, stored, "", &mut |secret, stored, at| match (*secret == REDACTED, stored) {
+        (true, Value::Null) => unfilled.push(Issue::new(at, "there is no stored secret to keep; give its value")),
+        (true, stored) => *secret = stored.clone(),
+        (false, _) => {}
+    });
+    unfilled
+}
+
+/// The shape of what a map holds under `key`.
+pub(super) fn entry_shape<'a>(map: &'a Shape, key: &str) -> &'a Shape {
+    static SECRET_KEY: LazyLock<Regex> = LazyLock::new(|| {
+        let ending =
+            r"(password|passwd|passphrase|pwd|secret|token|(secret|access|private|api)[._-]?key|jaas\.config)$";
+        Regex::new(&format!(r"(?i){ending}|\.account\.key\.")).expect("a valid pattern")
+    });
+    match map {
+        Shape::Map { properties: true, .. } | Shape::Any if SECRET_KEY.is_match(key) => &Shape::Secret,
+        Shape::Map { value, .. } => value,
+        _ => &Shape::Any,
+    }
+}
+
+/// Calls `found` with each secret, the value at the same place in `other`, and the path.
+fn visit(shape: &Shape, value: &mut Value, other: &Value, at: &str, found: &mut dyn FnMut(&mut Value, &Value, &str)) {
+    if let Some(object) = shape.object_for(value) {
+        for field in &object.fields {
+            if let Some(child) = value.get_mut(&field.name) {
+                visit(&field.shape, child, &other[&field.name], &path::field(at, &field.name), found);
+            }
+        }
+        return;
+    }
+    match (shape, value) {
+        (_, Value::Null) => {}
+        (Shape::Secret, value) => found(value, other, at),
+        (Shape::Json(inner), value) => visit(inner, value, other, at, found),
+        (Shape::Map { .. } | Shape::Any, Value::Object(entries)) => {
+            for (key, child) in entries {
+                visit(entry_shape(shape, key), child, &other[key], &path::key(at, key), found);
+            }
+        }
+        (Shape::List { item, order, .. }, Value::Array(items)) => {
+            let partners = order.pair(other.as_array().map_or(&[], Vec::as_slice), items);
+            for (index, (child, partner)) in items.iter_mut().zip(partners).enumerate() {
+                visit(item, child, partner.map_or(&Value::Null, |index| &other[index]), &path::item(at, index), found);
+            }
+        }
+        (Shape::Any, Value::Array(items)) => {
+            for (index, child) in items.iter_mut().enumerate() {
+                visit(shape, child, &other[index], &path::item(at, index), found);
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,127 @@
+//! The small, closed set of forms that a value can take.
+
+use std::ops::RangeInclusive;
+
+use regex::Regex;
+use serde_json::Value;
+
+#[derive(Debug, Clone)]
+pub enum Shape {
+    Boolean,
+    Integer(RangeInclusive<i64>),
+    Number(RangeInclusive<f64>),
+    Text {
+        max_length: usize,
+        /// With what it asks for, in words.
+        pattern: Option<(Regex, String)>,
+    },
+    Secret,
+    Choice(Vec<String>),
+    List {
+        item: Box<Shape>,
+        order: Order,
+        length: RangeInclusive<usize>,
+    },
+    /// Keys are the user's own. In a property map, a key such as `…Password` makes its value a secret.
+    Map {
+        value: Box<Shape>,
+        properties: bool,
+    },
+    Object(Object),
+    /// One of several objects, told apart by their field `type`.
+    Variants(Vec<(String, Object)>),
+    /// The inner shape, or a string that holds it as JSON.
+    Json(Box<Shape>),
+    Any,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Object {
+    pub fields: Vec<Field>,
+    /// Filled in by the provider, and dropped from input with a warning.
+    pub computed: Vec<String>,
+    /// Reserved for features that Muster does not have, and refused.
+    pub unavailable: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Field {
+    pub name: String,
+    pub shape: Shape,
+    pub description: String,
+    pub required: bool,
+    /// `None` inherits from the field above.
+    pub update: Option<Update>,
+    pub basic: bool,
+    pub default: Option<Value>,
+    pub example: Option<Value>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Update {
+    InPlace,
+    Replace,
+    Local,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Order {
+    Ordered,
+    Unordered,
+    /// Items are told apart by these fields, wherever they stand.
+    Keyed(Vec<String>),
+}
+
+impl Shape {
+    /// The field that names a variant.
+    pub const TAG: &str = "type";
+
+    /// The fields that `value` can have, if this is an object or a variant.
+    pub fn object_for(&self, value: &Value) -> Option<&Object> {
+        match self {
+            Self::Object(object) => Some(object),
+            Self::Variants(variants) => variants.iter().find(|(name, _)| value[Self::TAG] == **name).map(|(_, o)| o),
+            _ => None,
+        }
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.object_for(&Value::Null)?.fields.iter().find(|field| field.name == name)
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        use Shape::*;
+        matches!(self, Boolean | Integer(_) | Number(_) | Text { .. } | Secret | Choice(_))
+    }
+}
+
+impl Field {
+    /// The field that chooses among variants.
+    pub fn tag(variants: Vec<String>) -> Self {
+        Self {
+            name: Shape::TAG.into(),
+            shape: Shape::Choice(variants),
+            description: String::new(),
+            required: true,
+            update: None,
+            basic: true,
+            default: None,
+            example: None,
+        }
+    }
+}
+
+impl Order {
+    /// For each item of `new`, the index of the same item in `old`. Items with equal keys pair up in order.
+    pub(super) fn pair(&self, old: &[Value], new: &[Value]) -> Vec<Option<usize>> {
+        let Self::Keyed(keys) = self else {
+            return (0..new.len()).map(|index| (index < old.len()).then_some(index)).collect();
+        };
+        let mut free: Vec<usize> = (0..old.len()).collect();
+        let partner = |item: &Value| {
+            let found = free.iter().position(|&index| keys.iter().all(|key| old[index][key] == item[key]))?;
+            Some(free.remove(found))
+        };
+        new.iter().map(partner).collect()
+    }
+}

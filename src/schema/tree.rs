@@ -1,0 +1,125 @@
+//! Input as it was written.
+//!
+//! `serde_json::Value` would not do: it turns `2.10` into `2.1` and keeps only one of two equal keys.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::read::spells;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Tree {
+    Null,
+    /// What it is, only a shape can tell. Where there is none, unquoted text may be a number or a boolean.
+    Scalar {
+        text: String,
+        quoted: bool,
+    },
+    List(Vec<Tree>),
+    Map(Vec<(String, Tree)>),
+}
+
+impl Tree {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Scalar { text: text.into(), quoted: true }
+    }
+
+    pub fn bare(text: impl ToString) -> Self {
+        Self::Scalar { text: text.to_string(), quoted: false }
+    }
+
+    pub fn from_pairs(pairs: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self::Map(pairs.into_iter().map(|(key, text)| (key, Self::text(text))).collect())
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Scalar { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Tree> {
+        let Self::Map(entries) = self else { return None };
+        entries.iter().find(|(key, _)| spells(key, name)).map(|(_, value)| value)
+    }
+
+    pub fn get_mut(&mut self, name: &str) -> Option<&mut Tree> {
+        let Self::Map(entries) = self else { return None };
+        entries.iter_mut().find(|(key, _)| spells(key, name)).map(|(_, value)| value)
+    }
+
+    /// The text under `name`, unless it is blank.
+    pub fn text_of(&self, name: &str) -> Option<&str> {
+        self.get(name)?.as_text().map(str::trim).filter(|text| !text.is_empty())
+    }
+
+    /// Sets `name` in a map. Anything else is left for the reader to refuse.
+    pub fn set(&mut self, name: &str, value: Tree) {
+        if let Some(place) = self.get_mut(name) {
+            *place = value;
+        } else if let Self::Map(entries) = self {
+            entries.push((name.to_owned(), value));
+        }
+    }
+
+    /// This map, with the fields of `base` that it does not name.
+    pub fn over(&self, base: &Value) -> Self {
+        let (Self::Map(given), Self::Map(mut entries)) = (self, Self::from(base)) else { return self.clone() };
+        entries.retain(|(name, _)| !given.iter().any(|(key, _)| spells(key, name)));
+        Self::Map([entries, given.clone()].concat())
+    }
+
+    /// The number or boolean that unquoted text spells in JSON.
+    pub(super) fn literal(&self) -> Option<Value> {
+        let Self::Scalar { text, quoted: false } = self else { return None };
+        serde_json::from_str(text).ok().filter(|value: &Value| value.is_number() || value.is_boolean())
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        match self {
+            Self::Null | Self::Scalar { .. } => 0,
+            Self::List(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
+            Self::Map(entries) => 1 + entries.iter().map(|(_, value)| value.depth()).max().unwrap_or(0),
+        }
+    }
+}
+
+impl From<&Value> for Tree {
+    fn from(value: &Value) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::String(text) => Self::text(text),
+            Value::Bool(_) | Value::Number(_) => Self::bare(value),
+            Value::Array(items) => Self::List(items.iter().map(Self::from).collect()),
+            Value::Object(entries) => {
+                Self::Map(entries.iter().map(|(key, value)| (key.clone(), value.into())).collect())
+            }
+        }
+    }
+}
+
+/// JSON that reads back as this tree does, with numbers spelled as they were and repeated keys repeated.
+impl fmt::Display for Tree {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let comma = |index: usize| if index == 0 { "" } else { "," };
+        match self {
+            Self::Null => f.write_str("null"),
+            Self::Scalar { text, .. } if self.literal().is_some() => f.write_str(text),
+            Self::Scalar { text, .. } => write!(f, "{}", Value::from(text.as_str())),
+            Self::List(items) => {
+                f.write_str("[")?;
+                items.iter().enumerate().try_for_each(|(index, item)| write!(f, "{}{item}", comma(index)))?;
+                f.write_str("]")
+            }
+            Self::Map(entries) => {
+                f.write_str("{")?;
+                for (index, (key, value)) in entries.iter().enumerate() {
+                    write!(f, "{}{}:{value}", comma(index), Value::from(key.as_str()))?;
+                }
+                f.write_str("}")
+            }
+        }
+    }
+}

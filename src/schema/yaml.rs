@@ -1,0 +1,146 @@
+//! Builds trees from YAML's events: anchors, aliases and merge keys, with a bound on what they may expand to.
+
+use std::collections::{HashMap, HashSet};
+
+use granit_parser::{Event, Parser, ScalarStyle, ScanError};
+
+use super::{MAX_BODY_BYTES, MAX_NESTING, Tree, parse::too_deep};
+use crate::model::Issue;
+
+/// How much anchors and aliases may copy, in bytes of text plus `VALUE_WEIGHT` for each value.
+const MAX_COPIED: usize = 4 * MAX_BODY_BYTES;
+const VALUE_WEIGHT: usize = 32;
+
+pub fn parse(text: &str) -> Result<Vec<Tree>, Issue> {
+    let mut builder = Builder::default();
+    for event in Parser::new_from_str(text) {
+        let (event, span) = event.map_err(|error| explain(&error, text))?;
+        builder.line = span.start.line();
+        builder.take(event)?;
+    }
+    Ok(builder.documents)
+}
+
+fn explain(error: &ScanError, text: &str) -> Issue {
+    let (line, column) = (error.marker().line(), error.marker().col() + 1);
+    // The parser looks ahead through flow style, so it can meet its own, higher limit before the builder meets ours.
+    if error.info().contains("recursion limit") {
+        return too_deep();
+    }
+    let tabbed =
+        text.lines().nth(line.saturating_sub(1)).is_some_and(|line| line.trim_start_matches(' ').starts_with('\t'));
+    let advice = if tabbed { "; indent with spaces, not tabs" } else { "" };
+    Issue::new("", format!("broken YAML at line {line}, column {column}: {}{advice}", error.info()))
+}
+
+#[derive(Default)]
+struct Builder {
+    documents: Vec<Tree>,
+    open: Vec<Open>,
+    anchors: HashMap<usize, Tree>,
+    copied: usize,
+    line: usize,
+}
+
+/// A list or map whose end has not come yet. A map's children are its keys and values in turn.
+struct Open {
+    anchor: usize,
+    children: Vec<Tree>,
+}
+
+impl Builder {
+    fn take(&mut self, event: Event<'_>) -> Result<(), Issue> {
+        if let Event::Scalar { tag: Some(tag), .. }
+        | Event::SequenceStart { tag: Some(tag), .. }
+        | Event::MappingStart { tag: Some(tag), .. } = &event
+            && !tag.is_yaml_core_schema()
+        {
+            return Err(
+                self.broken(&format!("the tag `{}` means nothing here; quote it if it is text", tag.original()))
+            );
+        }
+        match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let quoted = !matches!(style, ScalarStyle::Plain { .. })
+                    || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
+                let null = !quoted && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
+                self.finish(if null { Tree::Null } else { Tree::Scalar { text: value.into(), quoted } }, anchor_id)
+            }
+            Event::Alias { anchor_id, .. } => {
+                let tree = self.anchors.get(&anchor_id).cloned();
+                let tree = tree.ok_or_else(|| self.broken("an alias stands inside its own anchor"))?;
+                self.charge(&tree)?;
+                if self.open.len() + tree.depth() > MAX_NESTING {
+                    return Err(too_deep());
+                }
+                self.finish(tree, 0)
+            }
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                self.open.push(Open { anchor: anchor_id, children: Vec::new() });
+                if self.open.len() > MAX_NESTING { Err(too_deep()) } else { Ok(()) }
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                let Some(Open { anchor, children }) = self.open.pop() else { return Ok(()) };
+                let is_list = matches!(event, Event::SequenceEnd { .. });
+                self.finish(if is_list { Tree::List(children) } else { self.map_of(children)? }, anchor)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn finish(&mut self, tree: Tree, anchor: usize) -> Result<(), Issue> {
+        if anchor != 0 {
+            self.charge(&tree)?;
+            self.anchors.insert(anchor, tree.clone());
+        }
+        match self.open.last_mut() {
+            Some(parent) => parent.children.push(tree),
+            // A stray `---` makes an empty document, which nobody meant.
+            None if tree == Tree::Null => {}
+            None => self.documents.push(tree),
+        }
+        Ok(())
+    }
+
+    fn map_of(&self, children: Vec<Tree>) -> Result<Tree, Issue> {
+        let (mut entries, mut merged) = (Vec::new(), Vec::new());
+        let mut children = children.into_iter();
+        while let (Some(key), Some(value)) = (children.next(), children.next()) {
+            match (key, value) {
+                (key, Tree::List(sources)) if key == Tree::bare("<<") => merged.extend(sources),
+                (key, source) if key == Tree::bare("<<") => merged.push(source),
+                (Tree::Scalar { text, .. }, value) => entries.push((text, value)),
+                _ => return Err(self.broken("a key above this line is not text; quote values that start with `{`")),
+            }
+        }
+        let mut taken: HashSet<String> = entries.iter().map(|(key, _)| key.clone()).collect();
+        for source in merged {
+            let Tree::Map(inherited) = source else { return Err(self.broken("`<<` can only merge maps")) };
+            entries.extend(inherited.into_iter().filter(|(key, _)| taken.insert(key.clone())));
+        }
+        Ok(Tree::Map(entries))
+    }
+
+    fn charge(&mut self, tree: &Tree) -> Result<(), Issue> {
+        self.copied += weight(tree);
+        if self.copied > MAX_COPIED {
+            let limit = MAX_COPIED >> 20;
+            return Err(Issue::new("", format!("YAML aliases expand to more than the limit of {limit} MiB")));
+        }
+        Ok(())
+    }
+
+    fn broken(&self, why: &str) -> Issue {
+        Issue::new("", format!("broken YAML at line {}: {why}", self.line))
+    }
+}
+
+fn weight(tree: &Tree) -> usize {
+    VALUE_WEIGHT
+        + match tree {
+            Tree::Null => 0,
+            Tree::Scalar { text, .. } => text.len(),
+            Tree::List(items) => items.iter().map(weight).sum(),
+            Tree::Map(entries) => entries.iter().map(|(key, value)| key.len() + weight(value)).sum(),
+        }
+}
