@@ -1,0 +1,276 @@
+//! A cluster as EMR describes it, and what that means in Muster's words.
+
+use std::collections::BTreeMap;
+
+use aws_sdk_emr::types as sdk;
+use serde_json::{Value, json};
+
+use super::{
+    memo::{Memo, unmarked},
+    spec::*,
+};
+use crate::model::{Ending, Endpoint, GroupState, Node, Observed, ObservedGroup, Phase, Timestamp};
+
+#[derive(Debug, Clone)]
+pub struct Live {
+    pub cluster: sdk::Cluster,
+    pub pools: Vec<LivePool>,
+    /// Read only when the spec asks for them with `list_steps_states`.
+    pub steps: Option<Vec<sdk::StepSummary>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct LivePool {
+    pub id: String,
+    pub label: String,
+    pub role: NodeRole,
+    pub is_fleet: bool,
+    pub requested: Size,
+    pub running: Size,
+    /// How far above its target a fleet may land, since a node can count as several units.
+    pub overshoot: u32,
+    pub state: GroupState,
+    pub reason: Option<String>,
+    pub policy: Option<sdk::AutoScalingPolicyStatus>,
+}
+
+impl Live {
+    pub fn state(&self) -> &str {
+        self.cluster.status().and_then(|status| status.state()).map_or("UNKNOWN", |state| state.as_str())
+    }
+
+    pub fn phase(&self) -> Phase {
+        match (self.state(), self.reason_code()) {
+            ("RUNNING" | "WAITING", _) => Phase::Ready,
+            ("TERMINATING", _) => Phase::Ending,
+            ("TERMINATED_WITH_ERRORS", _) => Phase::Ended(Ending::Failed),
+            ("TERMINATED", "ALL_STEPS_COMPLETED") => Phase::Ended(Ending::Finished),
+            ("TERMINATED", "") if self.cluster.auto_terminate == Some(true) => Phase::Ended(Ending::Finished),
+            ("TERMINATED", "" | "USER_REQUEST") => Phase::Ended(Ending::Terminated),
+            ("TERMINATED", _) => Phase::Ended(Ending::Failed),
+            // A state that this adapter has not heard of is neither ready nor over.
+            _ => Phase::Starting,
+        }
+    }
+
+    pub fn tag(&self, key: &str) -> Option<&str> {
+        tag_of(&self.cluster, key)
+    }
+
+    /// The group or fleet that serves as `pool`.
+    pub fn pool_for(&self, pool: &Pool, memo: &Memo) -> Option<&LivePool> {
+        match (pool.role, pool.hardware()) {
+            (NodeRole::Task, Some(_)) => self.task_group(&memo.group_for(pool)?.label),
+            _ => self.pools.iter().find(|live| live.role == pool.role),
+        }
+    }
+
+    pub fn task_group(&self, label: &str) -> Option<&LivePool> {
+        self.pools.iter().find(|live| live.role == NodeRole::Task && live.label == label)
+    }
+
+    pub fn view(&self, memo: &Memo, spec: Option<&Spec>) -> Observed {
+        let phase = self.phase();
+        let over = !matches!(phase, Phase::Starting | Phase::Ready);
+        let seen = |pool: Pool| {
+            let live = self.pool_for(&pool, memo)?;
+            Some(ObservedGroup {
+                name: pool.name.into(),
+                requested: live.requested.total(),
+                running: live.running.total(),
+                state: live.state,
+                reason: live.reason.clone().filter(|_| live.state == GroupState::Suspended),
+            })
+        };
+        Observed {
+            phase,
+            provider_state: self.state().into(),
+            reason: self.reason().filter(|_| over),
+            hint: self.hint().filter(|_| over).map(Into::into),
+            groups: spec.into_iter().flat_map(Spec::pools).filter_map(seen).collect(),
+            outputs: self.outputs(),
+            endpoints: if phase == Phase::Ready { self.endpoints() } else { Vec::new() },
+        }
+    }
+
+    fn reason_code(&self) -> &str {
+        let reason = self.cluster.status().and_then(|status| status.state_change_reason());
+        reason.and_then(|reason| reason.code()).map_or("", |code| code.as_str())
+    }
+
+    fn reason(&self) -> Option<String> {
+        let status = self.cluster.status()?;
+        let message = status.state_change_reason().and_then(|reason| reason.message());
+        let details = status.error_details().iter().filter_map(|detail| detail.error_message());
+        let details = details.filter(|detail| !message.is_some_and(|message| message.contains(detail)));
+        let text = message.into_iter().chain(details).collect::<Vec<_>>().join(" ");
+        match (self.reason_code(), text.as_str()) {
+            ("", "") => None,
+            ("" | "USER_REQUEST" | "ALL_STEPS_COMPLETED", _) if !text.is_empty() => Some(text),
+            (code, "") => Some(code.into()),
+            (code, _) => Some(format!("{code}: {text}")),
+        }
+    }
+
+    fn hint(&self) -> Option<&'static str> {
+        let short_of_capacity = self.reason().is_some_and(|reason| reason.to_lowercase().contains("capacity"));
+        Some(match self.reason_code() {
+            "BOOTSTRAP_FAILURE" => "Read the bootstrap action's log under `log_uri`, mend the script, and apply again.",
+            "STEP_FAILURE" => {
+                "Read the step's log under `log_uri`. With `action_on_failure: CONTINUE` the cluster stays."
+            }
+            _ if short_of_capacity => "Try another subnet or instance type, or a fleet that offers several.",
+            "INSTANCE_FLEET_TIMEOUT" => "Offer the fleet more instance types, or let it switch to on-demand.",
+            "VALIDATION_ERROR" => "Check the roles, subnet, security groups and quotas that the message names.",
+            "INSTANCE_FAILURE" | "INTERNAL_ERROR" => "This is usually on AWS's side. Apply the document again.",
+            _ => return None,
+        })
+    }
+
+    fn outputs(&self) -> BTreeMap<String, Value> {
+        let ec2 = self.cluster.ec2_instance_attributes();
+        let step = |step: &sdk::StepSummary| {
+            let state = step.status().and_then(|status| status.state()).map(|state| state.as_str());
+            json!({"id": step.id(), "name": step.name().map(|name| unmarked(name).unwrap_or(name)), "state": state})
+        };
+        let outputs = [
+            ("arn", json!(self.cluster.cluster_arn())),
+            ("master_public_dns", json!(self.cluster.master_public_dns_name())),
+            ("availability_zone", json!(ec2.and_then(|ec2| ec2.ec2_availability_zone()))),
+            ("subnet_id", json!(ec2.and_then(|ec2| ec2.ec2_subnet_id()))),
+            ("steps", json!(self.steps.as_ref().map(|steps| steps.iter().map(step).collect::<Vec<_>>()))),
+        ];
+        outputs.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.into(), value)).collect()
+    }
+
+    fn endpoints(&self) -> Vec<Endpoint> {
+        // The host goes into a link and a shell command, so it has to be a host and nothing more.
+        let is_host =
+            |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
+        let Some(host) = self.cluster.master_public_dns_name().filter(is_host) else { return Vec::new() };
+        let before_hadoop_3 =
+            self.cluster.release_label().is_some_and(|label| label.starts_with("emr-4") || label.starts_with("emr-5"));
+        let interfaces = [
+            (None, "YARN ResourceManager", "http", 8088),
+            (None, "HDFS NameNode", "http", if before_hadoop_3 { 50070 } else { 9870 }),
+            (Some("Spark"), "Spark History Server", "http", 18080),
+            (Some("Livy"), "Livy", "http", 8998),
+            (Some("Hue"), "Hue", "http", 8888),
+            (Some("Zeppelin"), "Zeppelin", "http", 8890),
+            (Some("JupyterHub"), "JupyterHub", "https", 9443),
+            (Some("HBase"), "HBase", "http", 16010),
+        ];
+        let has = |wanted: &str| {
+            self.cluster
+                .applications()
+                .iter()
+                .filter_map(|app| app.name())
+                .any(|name| name.eq_ignore_ascii_case(wanted))
+        };
+        let served = interfaces.into_iter().filter(|(application, ..)| application.is_none_or(has));
+        served
+            .map(|(_, name, scheme, port)| Endpoint {
+                name: name.into(),
+                url: format!("{scheme}://{host}:{port}/"),
+                tunnel_command: Some(format!("ssh -N -L {port}:{host}:{port} hadoop@{host}")),
+            })
+            .collect()
+    }
+}
+
+impl LivePool {
+    /// What Muster calls it.
+    pub fn name(&self) -> &str {
+        match self.role {
+            NodeRole::Master => MASTER,
+            NodeRole::Core => CORE,
+            NodeRole::Task if self.is_fleet => TASK_FLEET,
+            NodeRole::Task => unmarked(&self.label).unwrap_or(&self.label),
+        }
+    }
+}
+
+impl From<sdk::InstanceGroup> for LivePool {
+    fn from(group: sdk::InstanceGroup) -> Self {
+        let status = group.status();
+        Self {
+            role: role(group.instance_group_type().map(|role| role.as_str())),
+            is_fleet: false,
+            requested: size(group.requested_instance_count, None),
+            running: size(group.running_instance_count, None),
+            overshoot: 0,
+            state: state(status.and_then(|status| status.state()).map(|state| state.as_str())),
+            reason: status
+                .and_then(|status| status.state_change_reason()?.message.clone())
+                .filter(|text| !text.is_empty()),
+            policy: group.auto_scaling_policy.and_then(|policy| policy.status),
+            id: group.id.unwrap_or_default(),
+            label: group.name.unwrap_or_default(),
+        }
+    }
+}
+
+impl From<sdk::InstanceFleet> for LivePool {
+    fn from(fleet: sdk::InstanceFleet) -> Self {
+        let status = fleet.status();
+        let heaviest = fleet.instance_type_specifications().iter().filter_map(|spec| spec.weighted_capacity).max();
+        Self {
+            role: role(fleet.instance_fleet_type().map(|role| role.as_str())),
+            is_fleet: true,
+            requested: size(fleet.target_on_demand_capacity, fleet.target_spot_capacity),
+            running: size(fleet.provisioned_on_demand_capacity, fleet.provisioned_spot_capacity),
+            overshoot: heaviest.map_or(0, |weight| weight.unsigned_abs().saturating_sub(1)),
+            state: state(status.and_then(|status| status.state()).map(|state| state.as_str())),
+            reason: status
+                .and_then(|status| status.state_change_reason()?.message.clone())
+                .filter(|text| !text.is_empty()),
+            policy: None,
+            id: fleet.id.unwrap_or_default(),
+            label: fleet.name.unwrap_or_default(),
+        }
+    }
+}
+
+pub fn tag_of<'a>(cluster: &'a sdk::Cluster, key: &str) -> Option<&'a str> {
+    cluster.tags().iter().find(|tag| tag.key() == Some(key)).map(|tag| tag.value().unwrap_or_default())
+}
+
+pub fn node(instance: sdk::Instance, pools: &[LivePool]) -> Node {
+    let pool_id = instance.instance_group_id().or(instance.instance_fleet_id()).unwrap_or_default();
+    let status = instance.status();
+    let created = status.and_then(|status| status.timeline()?.creation_date_time);
+    Node {
+        group: pools.iter().find(|pool| pool.id == pool_id).map_or(pool_id, LivePool::name).into(),
+        state: status.and_then(|status| status.state()).map_or("unknown".into(), |state| state.as_str().to_lowercase()),
+        created_at: created.and_then(|time| Timestamp::from_timestamp_secs(time.secs())),
+        spot: instance.market == Some(sdk::MarketType::Spot),
+        id: instance.ec2_instance_id.or(instance.id).unwrap_or_default(),
+        instance_type: instance.instance_type,
+        private_address: instance.private_ip_address.filter(|address| !address.is_empty()),
+        public_address: instance.public_ip_address.filter(|address| !address.is_empty()),
+    }
+}
+
+fn size(count: Option<i32>, spot: Option<i32>) -> Size {
+    let units = |units: Option<i32>| units.unwrap_or(0).max(0).unsigned_abs();
+    Size { count: units(count), spot: units(spot) }
+}
+
+fn role(word: Option<&str>) -> NodeRole {
+    match word {
+        Some("MASTER") => NodeRole::Master,
+        Some("CORE") => NodeRole::Core,
+        _ => NodeRole::Task,
+    }
+}
+
+fn state(word: Option<&str>) -> GroupState {
+    match word.unwrap_or_default() {
+        "PROVISIONING" | "BOOTSTRAPPING" => GroupState::Starting,
+        "RUNNING" => GroupState::Ready,
+        "RESIZING" => GroupState::Resizing,
+        "SUSPENDED" | "ARRESTED" => GroupState::Suspended,
+        "TERMINATING" | "TERMINATED" | "SHUTTING_DOWN" | "ENDED" => GroupState::Ended,
+        _ => GroupState::Updating,
+    }
+}

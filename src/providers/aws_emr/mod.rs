@@ -1,0 +1,199 @@
+//! Kind `aws-emr`: Amazon EMR on EC2, through the AWS SDK with its retries off.
+
+mod credentials;
+mod decide;
+mod errors;
+mod live;
+mod memo;
+mod operations;
+mod reads;
+mod rules;
+mod spec;
+mod wire;
+mod writes;
+
+use std::error::Error;
+
+use async_trait::async_trait;
+use aws_sdk_emr::{
+    config::http::HttpResponse,
+    error::{ProvideErrorMetadata, SdkError},
+};
+use serde_json::Value;
+
+use self::{
+    credentials::Credentials,
+    live::Live,
+    memo::{Call, Memo},
+    operations::Operation,
+    spec::Spec,
+};
+use super::{About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Sent, Surroundings, Wish};
+use crate::model::{Fault, FaultClass, Findings, Issue, Node, Observed};
+
+pub struct Emr {
+    emr: aws_sdk_emr::Client,
+    sts: aws_sdk_sts::Client,
+}
+
+/// The client together with the gate that its requests pass.
+struct Session<'a> {
+    emr: &'a aws_sdk_emr::Client,
+    gate: &'a dyn Gate,
+}
+
+impl Emr {
+    fn through<'a>(&'a self, gate: &'a dyn Gate) -> Session<'a> {
+        Session { emr: &self.emr, gate }
+    }
+}
+
+impl Session<'_> {
+    /// Boxed at once: the SDK's futures are large, and a function that picks among twenty would hold them all.
+    fn call<'a, T: Send, E: ProvideErrorMetadata + Error + Send + 'static>(
+        &'a self,
+        operation: Operation,
+        request: impl Future<Output = Result<T, SdkError<E, HttpResponse>>> + Send + 'a,
+    ) -> futures::future::BoxFuture<'a, Result<T, Fault>> {
+        let request = Box::pin(request);
+        Box::pin(async move {
+            let limits = operation.limits();
+            self.gate.pass(&limits).await?;
+            let result = request.await.map_err(|error| errors::classify(&error));
+            if let Err(Fault { class: FaultClass::Throttled { .. }, .. }) = result {
+                self.gate.exhaust(limits[0]).await;
+            }
+            result
+        })
+    }
+}
+
+#[async_trait]
+impl Provider for Emr {
+    const ABOUT: About = About {
+        name: "aws-emr",
+        title: "Amazon EMR",
+        summary: "Spark, Hive, Trino and Hadoop on EC2, in instance groups or fleets.",
+        has_projects: false,
+        evidence: "Tested against moto and Muster's sandbox. It has not been run against AWS itself.",
+    };
+
+    type Spec = Spec;
+    type Credentials = Credentials;
+    type Memo = Memo;
+    type Call = Call;
+    type Live = Live;
+
+    fn permissions() -> Value {
+        operations::least_privilege_policy()
+    }
+
+    fn check_credentials(credentials: &Credentials, findings: &mut Findings) {
+        if credentials.has_stray_external_id() {
+            findings.error("credentials.external_id", "counts only together with `role_arn`");
+        }
+    }
+
+    fn resolve(spec: &mut Spec, around: &Surroundings) {
+        spec.name.get_or_insert_with(|| around.name.clone());
+        spec.region.get_or_insert_with(|| around.region.clone());
+        // Two spellings of one thing become one, or moving between them would replace the cluster.
+        if spec.configurations_json.is_none() {
+            spec.configurations_json = spec.configurations.take();
+        }
+        if let Some(ec2) = &mut spec.ec2_attributes
+            && let [only] = ec2.subnet_ids.as_slice()
+            && ec2.subnet_id.as_ref().is_none_or(|id| id == only)
+        {
+            ec2.subnet_id = ec2.subnet_ids.pop();
+        }
+    }
+
+    fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+        rules::check(spec, around, findings);
+    }
+
+    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
+        rules::check_change(from, to, findings);
+    }
+
+    fn outline(spec: &Spec) -> Outline {
+        let lock = Issue::new("spec.termination_protection", "is on; apply the document with it off first");
+        Outline {
+            region: spec.region.clone().unwrap_or_default(),
+            groups: spec.pools().iter().map(spec::Pool::to_group_spec).collect(),
+            termination_lock: (spec.termination_protection == Some(true)).then_some(lock),
+        }
+    }
+
+    fn create(wish: &Wish<Spec>) -> Call {
+        Call::Create { name: wish.spec.name.clone().unwrap_or_default(), memo: Memo::of_new(&wish.spec) }
+    }
+
+    fn next(goal: &Goal<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::next(goal, live, memo, sent)
+    }
+
+    fn view(live: &Live, memo: &Memo, spec: Option<&Spec>) -> Observed {
+        live.view(memo, spec)
+    }
+
+    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
+        let config = credentials::sdk_config(access).await;
+        Ok(Self { emr: aws_sdk_emr::Client::new(&config), sts: aws_sdk_sts::Client::new(&config) })
+    }
+
+    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
+        let caller = self.sts.get_caller_identity().send().await.map_err(|error| errors::classify(&error))?;
+        let account = caller.account.ok_or_else(|| Fault::fatal("STS answered without naming an account."))?;
+        match self.through(gate).probe().await {
+            // Only a caller whose keys are good gets throttled.
+            Ok(()) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(account),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, spec: Option<&Spec>) -> Result<Live, Fault> {
+        self.through(gate).observe(handle.id()?, spec).await
+    }
+
+    async fn send(
+        &self,
+        gate: &dyn Gate,
+        mut handle: Handle<Memo>,
+        intent: &Intent<Call>,
+        wish: Option<&Wish<Spec>>,
+    ) -> Result<Handle<Memo>, Fault> {
+        let session = self.through(gate);
+        match &handle.provider_id {
+            None => handle.provider_id = Some(session.create(wish, intent.token).await?),
+            Some(id) => session.change(id, &intent.call, wish.map(|wish| &wish.spec), intent.token).await?,
+        }
+        handle.memo.record(&intent.call, intent.token);
+        Ok(handle)
+    }
+
+    async fn find(
+        &self,
+        gate: &dyn Gate,
+        handle: Handle<Memo>,
+        intent: &Intent<Call>,
+    ) -> Result<Vec<Handle<Memo>>, Fault> {
+        let ids = self.through(gate).find(handle.provider_id.as_deref(), intent).await?;
+        let mut memo = handle.memo;
+        memo.record(&intent.call, intent.token);
+        Ok(ids.into_iter().map(|id| Handle { provider_id: Some(id), memo: memo.clone() }).collect())
+    }
+
+    async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<bool, Fault> {
+        Ok(self.through(gate).steps(handle.id()?).await?.len() > handle.memo.steps.len())
+    }
+
+    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+        self.through(gate).list().await
+    }
+
+    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
+        self.through(gate).nodes(handle.id()?).await
+    }
+}

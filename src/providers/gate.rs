@@ -1,0 +1,23 @@
+//! How adapters stay within a provider's request limits, together with every other worker.
+
+use async_trait::async_trait;
+
+use crate::model::Fault;
+
+/// A token bucket of the provider's, per cloud identity and region.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Limit {
+    pub name: &'static str,
+    pub burst: u32,
+    pub per_second: f64,
+}
+
+/// An adapter passes the gate right before each request.
+#[async_trait]
+pub trait Gate: Send + Sync {
+    /// Draws one token from each bucket. A fault means that the request must not be sent.
+    async fn pass(&self, limits: &[Limit]) -> Result<(), Fault>;
+
+    /// The provider throttled a request all the same: empties the bucket for everybody.
+    async fn exhaust(&self, limit: Limit);
+}

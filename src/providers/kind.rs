@@ -1,0 +1,267 @@
+//! [`Provider`] with its types erased to JSON, so that all kinds fit in one registry and one set of tables.
+
+use std::{marker::PhantomData, sync::Arc};
+
+use async_trait::async_trait;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{
+    model::*,
+    schema::{Shape, schema_of, shape_of},
+};
+
+/// What is known about a kind without calling anyone.
+#[async_trait]
+pub trait Kind: Send + Sync {
+    fn about(&self) -> About;
+    fn permissions(&self) -> Value;
+    fn document_shape(&self) -> &'static Shape;
+    fn document_schema(&self) -> Value;
+    fn account_shape(&self) -> &'static Shape;
+    fn credentials_schema(&self) -> Value;
+    fn check_credentials(&self, credentials: &Value) -> Result<Findings, Fault>;
+    fn resolve(&self, spec: &Value, around: &Surroundings) -> Result<Value, Fault>;
+    fn check(&self, resolved: &Value, around: &Surroundings) -> Result<Findings, Fault>;
+    fn check_change(&self, from: &Value, to: &Value) -> Result<Findings, Fault>;
+    fn outline(&self, resolved: &Value) -> Result<Outline, Fault>;
+    fn create(&self, wish: &Wish<Value>) -> Result<Order, Fault>;
+    async fn connect(&self, access: Access<Value>) -> Result<Arc<dyn Connection>, Fault>;
+}
+
+/// One account in one region. A handle whose memo is `null` stands for a resource that does not exist yet.
+#[async_trait]
+pub trait Connection: Send + Sync {
+    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault>;
+
+    async fn observe(&self, gate: &dyn Gate, handle: &Handle<Value>, spec: Option<&Value>) -> Result<Sight, Fault>;
+
+    /// Observes, and decides what to do next.
+    async fn look(
+        &self,
+        gate: &dyn Gate,
+        handle: &Handle<Value>,
+        goal: &Goal<Value>,
+        sent: &[Sent<Value>],
+    ) -> Result<(Sight, Next<Order>), Fault>;
+
+    async fn send(
+        &self,
+        gate: &dyn Gate,
+        handle: &Handle<Value>,
+        intent: &Intent<Value>,
+        wish: Option<&Wish<Value>>,
+    ) -> Result<Handle<Value>, Fault>;
+
+    async fn find(
+        &self,
+        gate: &dyn Gate,
+        handle: &Handle<Value>,
+        intent: &Intent<Value>,
+    ) -> Result<Vec<Handle<Value>>, Fault>;
+
+    async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<bool, Fault>;
+    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault>;
+    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<Vec<Node>, Fault>;
+}
+
+pub struct Sight {
+    pub handle: Handle<Value>,
+    pub observed: Observed,
+}
+
+/// A call, with what the job engine has to know about it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Order {
+    pub call: Value,
+    pub repeat: Repeat,
+    pub summary: String,
+}
+
+pub(super) struct Erased<P>(PhantomData<fn() -> P>);
+
+impl<P> Erased<P> {
+    pub const KIND: Self = Self(PhantomData);
+}
+
+#[async_trait]
+impl<P: Provider> Kind for Erased<P> {
+    fn about(&self) -> About {
+        P::ABOUT
+    }
+
+    fn permissions(&self) -> Value {
+        P::permissions()
+    }
+
+    fn document_shape(&self) -> &'static Shape {
+        shape_of::<Document<P::Spec>>()
+    }
+
+    fn document_schema(&self) -> Value {
+        let mut schema = schema_of::<Document<P::Spec>>();
+        schema["title"] = format!("{} cluster", P::ABOUT.title).into();
+        schema["properties"]["kind"]["const"] = P::ABOUT.name.into();
+        schema
+    }
+
+    fn account_shape(&self) -> &'static Shape {
+        shape_of::<AccountSettings<P::Credentials>>()
+    }
+
+    fn credentials_schema(&self) -> Value {
+        schema_of::<P::Credentials>()
+    }
+
+    fn check_credentials(&self, credentials: &Value) -> Result<Findings, Fault> {
+        let mut findings = Findings::default();
+        P::check_credentials(&typed(credentials)?, &mut findings);
+        Ok(findings)
+    }
+
+    fn resolve(&self, spec: &Value, around: &Surroundings) -> Result<Value, Fault> {
+        let mut spec = typed(spec)?;
+        P::resolve(&mut spec, around);
+        Ok(json!(spec))
+    }
+
+    fn check(&self, resolved: &Value, around: &Surroundings) -> Result<Findings, Fault> {
+        let mut findings = Findings::default();
+        P::check(&typed(resolved)?, around, &mut findings);
+        Ok(findings)
+    }
+
+    fn check_change(&self, from: &Value, to: &Value) -> Result<Findings, Fault> {
+        let mut findings = Findings::default();
+        P::check_change(&typed(from)?, &typed(to)?, &mut findings);
+        Ok(findings)
+    }
+
+    fn outline(&self, resolved: &Value) -> Result<Outline, Fault> {
+        Ok(P::outline(&typed(resolved)?))
+    }
+
+    fn create(&self, wish: &Wish<Value>) -> Result<Order, Fault> {
+        Ok(order(P::create(&typed_wish(wish)?)))
+    }
+
+    async fn connect(&self, access: Access<Value>) -> Result<Arc<dyn Connection>, Fault> {
+        let Access { credentials, region, endpoint } = access;
+        Ok(Arc::new(P::connect(Access { credentials: typed(&credentials)?, region, endpoint }).await?))
+    }
+}
+
+#[async_trait]
+impl<P: Provider> Connection for P {
+    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
+        Provider::identify(self, gate).await
+    }
+
+    async fn observe(&self, gate: &dyn Gate, handle: &Handle<Value>, spec: Option<&Value>) -> Result<Sight, Fault> {
+        let (mut handle, spec) = (typed_handle(handle)?, spec.and_then(|spec| typed(spec).ok()));
+        let live = Provider::observe(self, gate, &mut handle, spec.as_ref()).await?;
+        Ok(Sight { observed: P::view(&live, &handle.memo, spec.as_ref()), handle: erased_handle(handle) })
+    }
+
+    async fn look(
+        &self,
+        gate: &dyn Gate,
+        handle: &Handle<Value>,
+        goal: &Goal<Value>,
+        sent: &[Sent<Value>],
+    ) -> Result<(Sight, Next<Order>), Fault> {
+        let (mut handle, goal) = (typed_handle(handle)?, typed_goal(goal)?);
+        let sent = sent.iter().map(|sent| Ok(Sent { call: typed(&sent.call)?, age: sent.age }));
+        let sent = sent.collect::<Result<Vec<_>, Fault>>()?;
+        let spec = goal.want().map(|want| &want.now.spec);
+
+        let live = Provider::observe(self, gate, &mut handle, spec).await?;
+        let observed = P::view(&live, &handle.memo, spec);
+        let next = match observed.phase {
+            Phase::Ended(_) => Next::Done,
+            Phase::Ending => Next::Wait("Shutting down".into()),
+            Phase::Starting | Phase::Ready => match P::next(&goal, &live, &handle.memo, &sent) {
+                Next::Done => Next::Done,
+                Next::Wait(progress) => Next::Wait(progress),
+                Next::Send(call) => Next::Send(order(call)),
+                Next::Failed(fault) => Next::Failed(fault),
+            },
+        };
+        Ok((Sight { handle: erased_handle(handle), observed }, next))
+    }
+
+    async fn send(
+        &self,
+        gate: &dyn Gate,
+        handle: &Handle<Value>,
+        intent: &Intent<Value>,
+        wish: Option<&Wish<Value>>,
+    ) -> Result<Handle<Value>, Fault> {
+        let wish = wish.and_then(|wish| typed_wish(wish).ok());
+        Provider::send(self, gate, typed_handle(handle)?, &typed_intent(intent)?, wish.as_ref())
+            .await
+            .map(erased_handle)
+    }
+
+    async fn find(
+        &self,
+        gate: &dyn Gate,
+        handle: &Handle<Value>,
+        intent: &Intent<Value>,
+    ) -> Result<Vec<Handle<Value>>, Fault> {
+        let found = Provider::find(self, gate, typed_handle(handle)?, &typed_intent(intent)?).await?;
+        Ok(found.into_iter().map(erased_handle).collect())
+    }
+
+    async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<bool, Fault> {
+        Provider::holds_other_work(self, gate, &typed_handle(handle)?).await
+    }
+
+    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+        Provider::list(self, gate).await
+    }
+
+    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<Vec<Node>, Fault> {
+        Provider::nodes(self, gate, &typed_handle(handle)?).await
+    }
+}
+
+fn order(call: impl Call) -> Order {
+    Order { repeat: call.repeat(), summary: call.to_string(), call: json!(call) }
+}
+
+/// Serde's own message may quote the value, which may be a secret, so only the type is named.
+fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, Fault> {
+    T::deserialize(value)
+        .map_err(|_| Fault::fatal(format!("Stored data is not a valid {}.", std::any::type_name::<T>())))
+}
+
+fn typed_wish<Spec: DeserializeOwned>(wish: &Wish<Value>) -> Result<Wish<Spec>, Fault> {
+    Ok(Wish { spec: typed(&wish.spec)?, tags: wish.tags.clone() })
+}
+
+fn typed_goal<Spec: DeserializeOwned>(goal: &Goal<Value>) -> Result<Goal<Spec>, Fault> {
+    let typed_want = |want: &Want<Value>| {
+        let earlier = want.earlier.iter().map(typed_wish).collect::<Result<_, Fault>>()?;
+        Ok(Want { now: typed_wish(&want.now)?, earlier, resize: want.resize.clone(), is_new: want.is_new })
+    };
+    match goal {
+        Goal::Run(want) => typed_want(want).map(Goal::Run),
+        Goal::End(want) => Ok(Goal::End(want.as_ref().and_then(|want| typed_want(want).ok()))),
+        Goal::Discard => Ok(Goal::Discard),
+    }
+}
+
+fn typed_intent<C: DeserializeOwned>(intent: &Intent<Value>) -> Result<Intent<C>, Fault> {
+    Ok(Intent { call: typed(&intent.call)?, token: intent.token, opened_at: intent.opened_at })
+}
+
+fn typed_handle<Memo: DeserializeOwned + Default>(handle: &Handle<Value>) -> Result<Handle<Memo>, Fault> {
+    let memo = typed::<Option<Memo>>(&handle.memo)?.unwrap_or_default();
+    Ok(Handle { provider_id: handle.provider_id.clone(), memo })
+}
+
+fn erased_handle(handle: Handle<impl Serialize>) -> Handle<Value> {
+    Handle { provider_id: handle.provider_id, memo: json!(handle.memo) }
+}

@@ -1,0 +1,36 @@
+//! The clouds. Each kind of cluster has a folder that implements [`Provider`], and a line in [`KINDS`].
+//! Nothing outside this module knows one kind from another.
+
+mod aws_emr;
+mod gate;
+mod kind;
+mod provider;
+mod want;
+
+pub use gate::{Gate, Limit};
+pub use kind::{Connection, Kind, Order, Sight};
+pub use provider::*;
+pub use want::{Goal, Want, Wish};
+
+pub static KINDS: &[&dyn Kind] = &[&kind::Erased::<aws_emr::Emr>::KIND];
+
+pub fn kind_named(name: &str) -> Option<&'static dyn Kind> {
+    KINDS.iter().copied().find(|kind| kind.about().name.eq_ignore_ascii_case(name))
+}
+
+/// Declares an enum of a provider's words, spelled as they go on the wire.
+macro_rules! choices {
+    ($(#[$meta:meta])* pub enum $name:ident { $($variant:ident = $word:literal),+ $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[schemars(inline)]
+        pub enum $name { $(#[serde(rename = $word)] $variant),+ }
+
+        impl $name {
+            pub fn word(self) -> &'static str {
+                match self { $(Self::$variant => $word),+ }
+            }
+        }
+    };
+}
+use choices;

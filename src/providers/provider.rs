@@ -1,0 +1,200 @@
+//! What a kind of cluster has to supply.
+
+use std::{fmt::Display, time::Duration};
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::{Gate, Goal, Wish};
+use crate::model::*;
+
+/// A connection to one provider, as one account in one region, together with what is known about its kind.
+///
+/// The functions without `self` are pure. Among them, [`next`](Self::next) holds all decisions about a running
+/// cluster, and the job engine does the rest: it commits each call as an intent before it is sent, settles calls
+/// whose outcome is unknown, waits, retries, and notices that a cluster has ended.
+#[async_trait]
+pub trait Provider: Sized + Send + Sync + 'static {
+    const ABOUT: About;
+
+    /// The `spec` of a document. Its schema drives reading, diffing, redaction, forms and docs.
+    type Spec: Data + JsonSchema;
+    type Credentials: Data + JsonSchema;
+    /// What the adapter must remember about a resource besides its id. Stored in clear.
+    type Memo: Data + Default;
+    type Call: Call;
+    /// The provider's description of a cluster. Never stored.
+    type Live: Send;
+
+    /// The least that an account must be allowed to do, in the provider's policy format.
+    fn permissions() -> Value;
+
+    /// The rules that span the fields of credentials.
+    fn check_credentials(credentials: &Self::Credentials, findings: &mut Findings);
+
+    /// Fills in what defaults to something outside the spec, such as the name and the region.
+    fn resolve(spec: &mut Self::Spec, around: &Surroundings);
+
+    /// The rules that span fields. Errors are for what the provider is certain to refuse.
+    fn check(spec: &Self::Spec, around: &Surroundings, findings: &mut Findings);
+
+    /// What a user should know before changing a running cluster from one spec to another.
+    fn check_change(from: &Self::Spec, to: &Self::Spec, findings: &mut Findings);
+
+    fn outline(spec: &Self::Spec) -> Outline;
+
+    /// The call that makes a new resource.
+    fn create(wish: &Wish<Self::Spec>) -> Self::Call;
+
+    /// What to do about a resource that exists and is neither ending nor ended.
+    fn next(
+        goal: &Goal<Self::Spec>,
+        live: &Self::Live,
+        memo: &Self::Memo,
+        sent: &[Sent<Self::Call>],
+    ) -> Next<Self::Call>;
+
+    fn view(live: &Self::Live, memo: &Self::Memo, spec: Option<&Self::Spec>) -> Observed;
+
+    /// Sends nothing yet.
+    async fn connect(access: Access<Self::Credentials>) -> Result<Self, Fault>;
+
+    /// Tries the credentials, and names the cloud identity that they belong to.
+    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault>;
+
+    /// May update the handle: some providers name a resource only after they have accepted it.
+    async fn observe(
+        &self,
+        gate: &dyn Gate,
+        handle: &mut Handle<Self::Memo>,
+        spec: Option<&Self::Spec>,
+    ) -> Result<Self::Live, Fault>;
+
+    /// Sends the call exactly once, with no retry of any sort, and returns the handle as it now stands.
+    async fn send(
+        &self,
+        gate: &dyn Gate,
+        handle: Handle<Self::Memo>,
+        intent: &Intent<Self::Call>,
+        wish: Option<&Wish<Self::Spec>>,
+    ) -> Result<Handle<Self::Memo>, Fault>;
+
+    /// Looks everywhere for the intent's token. Returns what `send` would have for each effect found, oldest first.
+    async fn find(
+        &self,
+        gate: &dyn Gate,
+        handle: Handle<Self::Memo>,
+        intent: &Intent<Self::Call>,
+    ) -> Result<Vec<Handle<Self::Memo>>, Fault>;
+
+    /// Whether someone gave the resource work beyond what it was created with. Such a twin is reported, not ended.
+    async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Self::Memo>) -> Result<bool, Fault>;
+
+    /// A cheap survey of the region, which hints at what has changed.
+    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault>;
+
+    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Self::Memo>) -> Result<Vec<Node>, Fault>;
+}
+
+pub trait Data: Serialize + DeserializeOwned + Send + Sync + 'static {}
+impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Data for T {}
+
+/// One mutating call. It is stored in clear, so it holds no secret; it displays as "resize core to 5".
+pub trait Call: Data + Display {
+    fn repeat(&self) -> Repeat;
+}
+
+word_enum! {
+    /// What may be done after a call's outcome is unknown.
+    pub enum Repeat {
+        /// Send it again: twice is the same as once.
+        Safe,
+        /// Look for its token first, and send a new one only when it is not to be found.
+        FindFirst,
+        /// Look for its token, and fail if it is not to be found.
+        Never,
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct About {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub summary: &'static str,
+    /// Whether its accounts name a project.
+    pub has_projects: bool,
+    /// What the adapter has been run against.
+    pub evidence: &'static str,
+}
+
+/// The parts of a document and its account that bear on the spec.
+#[derive(Debug, Clone, Default)]
+pub struct Surroundings {
+    pub name: String,
+    pub region: String,
+    pub labels: Tags,
+    pub protected: bool,
+}
+
+/// What the rest of Muster needs to know about a spec.
+#[derive(Debug, Clone, Default)]
+pub struct Outline {
+    pub region: String,
+    pub groups: Vec<GroupSpec>,
+    /// The setting that forbids terminating, if one does.
+    pub termination_lock: Option<Issue>,
+}
+
+pub struct Access<Credentials> {
+    pub credentials: Credentials,
+    pub region: String,
+    pub endpoint: Option<String>,
+}
+
+/// Names a resource at its provider.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Handle<Memo> {
+    pub provider_id: Option<String>,
+    pub memo: Memo,
+}
+
+impl<Memo> Handle<Memo> {
+    pub fn id(&self) -> Result<&str, Fault> {
+        self.provider_id.as_deref().ok_or_else(|| Fault::fatal("The provider has not named this cluster yet."))
+    }
+}
+
+/// A call that was committed to the database before it was sent.
+#[derive(Debug, Clone)]
+pub struct Intent<Call> {
+    pub call: Call,
+    /// Goes along with the call, so that its effect can be recognised.
+    pub token: Uuid,
+    pub opened_at: Timestamp,
+}
+
+/// A call that this job has made.
+#[derive(Debug, Clone)]
+pub struct Sent<Call> {
+    pub call: Call,
+    pub age: Duration,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Next<Call> {
+    Done,
+    /// Look again later. The text is the job's progress.
+    Wait(String),
+    Send(Call),
+    Failed(Fault),
+}
+
+/// A cluster that has not ended, in a provider's list.
+#[derive(Debug, Clone)]
+pub struct Listed {
+    pub provider_id: String,
+    pub provider_state: String,
+}

@@ -1,0 +1,52 @@
+//! What a job asks of an adapter.
+
+use crate::model::Tags;
+
+/// One revision of a document, as far as a provider is concerned.
+#[derive(Debug, Clone)]
+pub struct Wish<Spec> {
+    /// With defaults resolved.
+    pub spec: Spec,
+    /// The document's labels and Muster's own tags, to go beside the spec's.
+    pub tags: Tags,
+}
+
+/// The newest wish, and the ones that the provider may still be following.
+///
+/// An adapter acts only on settings that differ between them, so that a job does what its plan showed and no more:
+/// editing a tag must not undo a resize that someone made in the provider's console.
+#[derive(Debug, Clone)]
+pub struct Want<Spec> {
+    pub now: Wish<Spec>,
+    /// What was last applied in full, and every revision since. Any of them may have been partly applied.
+    pub earlier: Vec<Wish<Spec>>,
+    /// Groups whose size was asked for by name, to be sent even if the document did not change.
+    pub resize: Vec<String>,
+    /// The cluster has not yet been ready.
+    pub is_new: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum Goal<Spec> {
+    Run(Want<Spec>),
+    /// The user's terminate. It comes without a spec when the stored one cannot be read.
+    End(Option<Want<Spec>>),
+    /// End a twin that Muster made by accident, whatever protects it.
+    Discard,
+}
+
+impl<Spec> Want<Spec> {
+    pub fn changed<'a, T: PartialEq>(&'a self, setting: impl Fn(&'a Spec) -> T) -> bool {
+        self.earlier.iter().any(|earlier| setting(&earlier.spec) != setting(&self.now.spec))
+    }
+}
+
+impl<Spec> Goal<Spec> {
+    pub fn want(&self) -> Option<&Want<Spec>> {
+        match self {
+            Self::Run(want) => Some(want),
+            Self::End(want) => want.as_ref(),
+            Self::Discard => None,
+        }
+    }
+}
