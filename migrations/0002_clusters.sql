@@ -1,0 +1,98 @@
+-- Accounts, clusters, and what stands for them at providers.
+
+CREATE TABLE accounts (
+    id              uuid PRIMARY KEY,
+    name            text NOT NULL,
+    kind            text NOT NULL,
+    region          text NOT NULL,
+    project         text,
+    endpoint        text,
+    simulated       boolean NOT NULL,
+    -- Encrypted. Erased when the account is deleted; the row stays for the clusters that ran in it.
+    credentials     bytea,
+    rate_factor     double precision NOT NULL,
+    settle_seconds  integer NOT NULL,
+    refresh_seconds integer NOT NULL,
+    status          text NOT NULL CHECK (status IN ('ok', 'error')),
+    status_error    text,
+    status_since    timestamptz NOT NULL DEFAULT now(),
+    identity        text,
+    -- Rises with every edit, which retires cached clients and verdicts on the old credentials.
+    version         integer NOT NULL DEFAULT 1,
+    next_sync_at    timestamptz NOT NULL DEFAULT now(),
+    created_at      timestamptz NOT NULL DEFAULT now(),
+    deleted_at      timestamptz,
+    CHECK ((credentials IS NULL) = (deleted_at IS NOT NULL)),
+    CHECK (status = 'error' OR identity IS NOT NULL)
+);
+CREATE UNIQUE INDEX account_name_is_unique ON accounts (name) WHERE deleted_at IS NULL;
+
+CREATE TABLE account_teams (
+    account_id uuid NOT NULL REFERENCES accounts,
+    team_id    uuid NOT NULL REFERENCES teams,
+    PRIMARY KEY (account_id, team_id)
+);
+
+-- A cluster's row is also its lock: whoever changes its jobs, resources or intents takes this first.
+CREATE TABLE clusters (
+    id           uuid PRIMARY KEY,
+    name         text NOT NULL,
+    team_id      uuid NOT NULL REFERENCES teams,
+    owner_id     uuid NOT NULL REFERENCES users,
+    account_id   uuid NOT NULL REFERENCES accounts,
+    kind         text NOT NULL,
+    region       text NOT NULL,
+    revision     integer NOT NULL,
+    -- The next four repeat the current revision, so that lists need not decrypt it.
+    description  text,
+    labels       jsonb NOT NULL,
+    protected    boolean NOT NULL,
+    groups       jsonb NOT NULL,
+    state        text NOT NULL,
+    state_reason text,
+    created_at   timestamptz NOT NULL DEFAULT now(),
+    ended_at     timestamptz,
+    CHECK ((state IN ('terminated', 'failed')) = (ended_at IS NOT NULL))
+);
+CREATE UNIQUE INDEX live_cluster_name_is_unique ON clusters (team_id, name) WHERE ended_at IS NULL;
+CREATE INDEX clusters_by_name ON clusters (name);
+CREATE INDEX clusters_by_account ON clusters (account_id);
+
+CREATE TABLE revisions (
+    cluster_id   uuid NOT NULL REFERENCES clusters,
+    revision     integer NOT NULL,
+    format       smallint NOT NULL,
+    -- Encrypted whole, so that a secret in an unexpected place is covered too.
+    document     bytea NOT NULL,
+    cause        text NOT NULL,
+    scaled_group text,
+    author       text NOT NULL,
+    created_at   timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (cluster_id, revision)
+);
+
+-- Something at a provider, from the moment Muster may have asked for it.
+CREATE TABLE resources (
+    id               uuid PRIMARY KEY,
+    cluster_id       uuid NOT NULL REFERENCES clusters,
+    -- A twin that arrived after Muster had given up on it. It is only there to be ended.
+    surplus          boolean NOT NULL,
+    identity         text NOT NULL,
+    region           text NOT NULL,
+    provider_id      text,
+    memo             jsonb,
+    applied_revision integer,
+    observed         jsonb,
+    observed_at      timestamptz,
+    -- How many reads in a row the provider has answered with "no such cluster".
+    times_missing    integer NOT NULL DEFAULT 0,
+    -- Rises with every write, so that a slow read cannot overwrite a newer one.
+    version          integer NOT NULL DEFAULT 1,
+    accepted_at      timestamptz,
+    ready_at         timestamptz,
+    ended_at         timestamptz,
+    CHECK ((memo IS NULL) = (accepted_at IS NULL))
+);
+CREATE INDEX resources_by_cluster ON resources (cluster_id);
+CREATE UNIQUE INDEX cluster_has_one_current_resource ON resources (cluster_id) WHERE NOT surplus;
+CREATE UNIQUE INDEX resource_has_one_owner ON resources (identity, region, provider_id) WHERE ended_at IS NULL;

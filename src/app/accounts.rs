@@ -1,0 +1,185 @@
+//! Connecting, editing and removing cloud accounts.
+
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{Actor, App, Error, Result, cloud, kinds};
+use crate::{
+    model::*,
+    providers::Kind,
+    schema::{Tree, read, restore, shape_of},
+    store::{
+        self,
+        accounts::{self, AccountRow},
+        audit, jobs, users,
+    },
+};
+
+/// What to do when the provider does not accept the credentials.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum IfRefused {
+    /// Save the account all the same, with the error as its status.
+    Save,
+    Reject,
+}
+
+pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Account>> {
+    Ok(paging.window()?.page_of_all(visible(app, actor).await?, |account| account.name.clone()))
+}
+
+pub async fn visible(app: &App, actor: &Actor) -> Result<Vec<Account>> {
+    let mut all = accounts::all(&mut *app.db().await?).await?;
+    all.retain(|account| actor.is_in_any(&account.teams));
+    Ok(all)
+}
+
+pub async fn view(app: &App, actor: &Actor, name_or_id: &str) -> Result<Account> {
+    Ok(find(app, actor, name_or_id).await?.account)
+}
+
+pub async fn create(app: &App, actor: &Actor, input: &Tree, if_refused: IfRefused) -> Result<Account> {
+    actor.may_administer()?;
+    let kind = kinds::named_in(input, shape_of::<AccountSettings>())?;
+    save(app, actor, None, kind, read_settings(kind, input, &Value::Null)?, if_refused).await
+}
+
+/// Changes the settings that `patch` names. `null` unsets one.
+pub async fn update(
+    app: &App,
+    actor: &Actor,
+    name_or_id: &str,
+    patch: &Tree,
+    if_refused: IfRefused,
+) -> Result<Account> {
+    let row = find(app, actor, name_or_id).await?;
+    actor.may_administer()?;
+    let kind = kinds::stored(&row.account.kind)?;
+    let stored = json!(cloud::settings_of(app, &row)?);
+    let mut merged = patch.over(&stored);
+    // The label follows the endpoint unless the patch says otherwise, or real clusters could pass for simulated.
+    if merged.text_of("endpoint") != row.account.endpoint.as_deref() && patch.get("simulated").is_none() {
+        merged.set("simulated", Tree::Null);
+    }
+    if merged.text_of("kind").is_some_and(|name| !name.eq_ignore_ascii_case(&row.account.kind)) {
+        return Err(Issue::new("kind", "cannot change").into());
+    }
+    let settings = read_settings(kind, &merged, &stored)?;
+    save(app, actor, Some(row), kind, settings, if_refused).await
+}
+
+pub async fn check(app: &App, actor: &Actor, name_or_id: &str) -> Result<Account> {
+    let row = find(app, actor, name_or_id).await?;
+    actor.may_administer()?;
+    let account = cloud::recheck(app, &row).await?.account;
+    let entry = entry("account.check", &row.account.name, json!(account.status));
+    app.begin().await?.commit_for(actor, entry, account).await
+}
+
+pub async fn delete(app: &App, actor: &Actor, name_or_id: &str) -> Result<()> {
+    let Account { id, name, .. } = find(app, actor, name_or_id).await?.account;
+    actor.may_administer()?;
+    let mut tx = app.begin().await?;
+    accounts::lock(&mut tx, id).await?;
+    let usage = accounts::usage(&mut tx, id).await?;
+    if usage.live_clusters > 0 {
+        let clusters = counted(usage.live_clusters.unsigned_abs(), "live cluster");
+        return Err(Error::refused(Code::Conflict, format!("`{name}` has {clusters}. Terminate them first.")));
+    }
+    if usage.pinned_identity.is_some() {
+        let detail = format!(
+            "Muster is still looking out for a cluster that may arrive late in `{name}`. Try again in an hour."
+        );
+        return Err(Error::refused(Code::Conflict, detail));
+    }
+    accounts::delete(&mut tx, id).await?;
+    tx.commit_for(actor, entry("account.delete", &name, json!({"id": id})), ()).await
+}
+
+async fn find(app: &App, actor: &Actor, name_or_id: &str) -> Result<AccountRow> {
+    let row = accounts::find(&mut *app.db().await?, name_or_id).await?;
+    row.filter(|row| actor.is_in_any(&row.account.teams)).ok_or_else(|| Error::not_found("account", name_or_id))
+}
+
+fn read_settings(kind: &dyn Kind, input: &Tree, stored: &Value) -> Result<AccountSettings> {
+    let (mut value, mut findings) = read(kind.account_shape(), input);
+    findings.errors.extend(restore(kind.account_shape(), &mut value, stored));
+    let mut settings: AccountSettings = serde_json::from_value(value).map_err(anyhow::Error::from)?;
+    settings.kind = kind.about().name.into();
+    settings.endpoint = settings.endpoint.map(|endpoint| endpoint.trim().trim_end_matches('/').into());
+
+    let mut rules = kind.check_credentials(&settings.credentials)?;
+    if let Some(Err(message)) = settings.endpoint.as_deref().map(check_endpoint) {
+        rules.error("endpoint", message);
+    }
+    if settings.project.is_some() && !kind.about().has_projects {
+        rules.error("project", format!("{} has no projects", kind.about().title));
+    }
+    if settings.simulated == Some(true) && settings.endpoint.is_none() {
+        rules.error("simulated", "needs an `endpoint`: without one, the account talks to the real provider");
+    }
+    findings.follow_with(rules);
+    if findings.errors.is_empty() { Ok(settings) } else { Err(findings.errors.into()) }
+}
+
+async fn save(
+    app: &App,
+    actor: &Actor,
+    old: Option<AccountRow>,
+    kind: &dyn Kind,
+    settings: AccountSettings,
+    if_refused: IfRefused,
+) -> Result<Account> {
+    let id = old.as_ref().map_or_else(Uuid::now_v7, |old| old.account.id);
+    let teams = team_ids(app, &settings).await?;
+    let verdict = cloud::try_out(app, id, kind, &settings).await;
+    if let (Err(error), IfRefused::Reject) = (&verdict, if_refused) {
+        return Err(Issue::new("credentials", error).into());
+    }
+
+    let mut tx = app.begin().await?;
+    if let Some(old) = &old {
+        if accounts::lock(&mut tx, id).await? != Some(old.version) {
+            return Err(Error::refused(Code::Conflict, "The account was changed meanwhile. Try again."));
+        }
+        let usage = accounts::usage(&mut tx, id).await?;
+        if let (Ok(identity), Some(pinned)) = (&verdict, usage.pinned_identity)
+            && *identity != pinned
+        {
+            let detail =
+                format!("These credentials belong to {identity}, but the account has live clusters in {pinned}.");
+            return Err(Error::refused(Code::Conflict, detail));
+        }
+    }
+    let sealed = app.key.seal(&cloud::credentials_place(id), &settings.credentials)?;
+    match accounts::save(&mut tx, id, &settings, &sealed, &verdict).await {
+        Err(error) if store::violates(&error, accounts::NAME_INDEX) => {
+            return Err(Error::of_field(
+                Code::NameTaken,
+                "name",
+                format!("an account is already called `{}`", settings.name),
+            ));
+        }
+        result => result?,
+    }
+    accounts::grant_to(&mut tx, id, &teams).await?;
+    jobs::resume(&mut tx, id).await?;
+    let account = accounts::get(&mut tx, id).await?.account;
+    let action = if old.is_some() { "account.update" } else { "account.create" };
+    tx.commit_for(actor, entry(action, &settings.name, json!(account)), account).await
+}
+
+async fn team_ids(app: &App, settings: &AccountSettings) -> Result<Vec<Uuid>> {
+    let mut db = app.db().await?;
+    let (mut ids, mut unknown) = (Vec::new(), Vec::new());
+    for (index, name) in settings.teams.clone().unwrap_or_else(|| vec![DEFAULT_TEAM.into()]).iter().enumerate() {
+        match users::team_id(&mut db, name).await? {
+            Some(id) => ids.push(id),
+            None => unknown.push(Issue::new(path::item("teams", index), format!("there is no team `{name}`"))),
+        }
+    }
+    if unknown.is_empty() { Ok(ids) } else { Err(unknown.into()) }
+}
+
+fn entry<'a>(action: &'static str, name: &'a str, detail: Value) -> audit::Entry<'a> {
+    audit::Entry { action, team: None, target: name, detail }
+}

@@ -1,0 +1,66 @@
+//! Who is asking, and what they may do.
+
+use uuid::Uuid;
+
+use super::{Error, Result, idempotency::Repeatable};
+use crate::{
+    model::{Code, Me, Role, SYSTEM},
+    store::clusters::ClusterRow,
+};
+
+#[derive(Clone)]
+pub struct Actor {
+    pub me: Me,
+    /// Set when the request carries an `Idempotency-Key`.
+    pub repeatable: Option<Repeatable>,
+}
+
+impl From<Me> for Actor {
+    fn from(me: Me) -> Self {
+        Self { me, repeatable: None }
+    }
+}
+
+impl Actor {
+    pub fn system() -> Self {
+        Me { id: Uuid::nil(), name: SYSTEM.into(), admin: true, read_only: false, teams: Vec::new() }.into()
+    }
+
+    /// The teams whose things the actor may see. `None` is all of them.
+    pub fn visible_teams(&self) -> Option<Vec<Uuid>> {
+        (!self.me.admin).then(|| self.me.teams.iter().map(|team| team.id).collect())
+    }
+
+    pub fn is_in_any(&self, teams: &[String]) -> bool {
+        self.me.admin || self.me.teams.iter().any(|team| teams.contains(&team.name))
+    }
+
+    pub fn may_write(&self) -> Result<()> {
+        allow(!self.me.read_only, "This token is read-only.")
+    }
+
+    pub fn may_administer(&self) -> Result<()> {
+        self.may_write()?;
+        allow(self.me.admin, "Only an admin may do this.")
+    }
+
+    pub fn may_plan_in(&self, team: Uuid) -> Result<()> {
+        allow(self.role_in(team) >= Some(Role::Member), "Viewers can only read.")
+    }
+
+    pub fn may_change(&self, cluster: &ClusterRow) -> Result<()> {
+        self.may_write()?;
+        self.may_plan_in(cluster.team_id)?;
+        let allowed = cluster.owner_id == self.me.id || self.role_in(cluster.team_id) == Some(Role::Maintainer);
+        allow(allowed, "Only its owner and the team's maintainers may change a cluster.")
+    }
+
+    fn role_in(&self, team: Uuid) -> Option<Role> {
+        let as_member = self.me.teams.iter().find(|membership| membership.id == team).map(|membership| membership.role);
+        if self.me.admin { Some(Role::Maintainer) } else { as_member }
+    }
+}
+
+fn allow(allowed: bool, otherwise: &str) -> Result<()> {
+    if allowed { Ok(()) } else { Err(Error::refused(Code::Forbidden, otherwise)) }
+}

@@ -1,0 +1,102 @@
+//! Reading clusters. `changes` has what alters them.
+
+use super::{Actor, App, Error, Result, Urgency, cloud::Cloud, documents, kinds};
+use crate::{
+    model::*,
+    store::{
+        Db,
+        clusters::{self, ClusterRow},
+        resources, revisions,
+    },
+};
+
+/// How a request names a cluster.
+#[derive(Debug, Clone)]
+pub struct Target {
+    pub name_or_id: String,
+    /// Settles a name that two of the caller's teams use.
+    pub team: Option<String>,
+    /// The revisions that the caller has seen. With any other, a change is refused.
+    pub if_revision: Option<Vec<i32>>,
+}
+
+impl Target {
+    pub fn new(name_or_id: impl ToString) -> Self {
+        Self { name_or_id: name_or_id.to_string(), team: None, if_revision: None }
+    }
+
+    pub(super) fn check_revision(&self, revision: Option<i32>) -> Result<()> {
+        match (&self.if_revision, revision) {
+            (Some(seen), Some(revision)) if !seen.contains(&revision) => Err(Error::refused(
+                Code::StaleRevision,
+                format!("The cluster is at revision {revision} now. Plan again."),
+            )),
+            (Some(_), None) => Err(Error::refused(Code::StaleRevision, "No cluster of this name is live. Plan again.")),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(super) async fn find(db: &mut Db, actor: &Actor, target: &Target) -> Result<ClusterRow> {
+    let teams = actor.visible_teams();
+    let mut found = clusters::find(db, &target.name_or_id, target.team.as_deref(), teams.as_deref()).await?.into_iter();
+    match (found.next(), found.next()) {
+        (None, _) => Err(Error::not_found("cluster", &target.name_or_id)),
+        (Some(first), Some(second)) if !second.state.has_ended() => {
+            let message = format!("is required: teams `{}` and `{}` both use this name", first.team, second.team);
+            Err(Issue::new("team", message).into())
+        }
+        (Some(first), _) => Ok(first),
+    }
+}
+
+pub async fn list(app: &App, actor: &Actor, filter: &ClusterFilter) -> Result<Page<Cluster>> {
+    let window = filter.paging.window()?;
+    let rows = clusters::list(&mut *app.db().await?, actor.visible_teams().as_deref(), filter, &window).await?;
+    Ok(window.page(rows, |row| row.id).map(Cluster::from))
+}
+
+pub async fn view(app: &App, actor: &Actor, target: &Target) -> Result<Cluster> {
+    let mut db = app.db().await?;
+    let row = find(&mut db, actor, target).await?;
+    with_document(app, &mut db, row).await
+}
+
+/// A document that cannot be read is left out, so that the cluster can still be seen and terminated.
+pub(super) async fn with_document(app: &App, db: &mut Db, row: ClusterRow) -> Result<Cluster> {
+    let stored = revisions::range(db, row.id, row.revision..=row.revision).await?.pop();
+    let shown = stored.map(|stored| documents::redacted(kinds::stored(&row.kind)?, &documents::open(app, &stored)?));
+    let document =
+        shown.and_then(|shown| shown.inspect_err(|error| tracing::error!(%error, "unreadable document")).ok());
+    Ok(Cluster { document, ..row.into() })
+}
+
+pub async fn revisions(app: &App, actor: &Actor, target: &Target, paging: &Paging) -> Result<Page<Revision>> {
+    let (mut db, window) = (app.db().await?, paging.window()?);
+    let cluster = find(&mut db, actor, target).await?;
+    let kind = kinds::stored(&cluster.kind)?;
+    let revision = |row: revisions::RevisionRow| {
+        let document = documents::redacted(kind, &documents::open(app, &row)?)?;
+        let revisions::RevisionRow { cluster_id, revision, cause, author, created_at, .. } = row;
+        Ok(Revision { cluster_id, revision, cause, author, created_at, document })
+    };
+    let rows = revisions::list(&mut db, cluster.id, &window).await?;
+    Ok(window.page(rows.into_iter().map(revision).collect::<Result<_>>()?, |revision| revision.revision))
+}
+
+/// Asks the provider: nodes come and go too quickly to be worth storing.
+pub async fn nodes(app: &App, actor: &Actor, target: &Target, paging: &Paging) -> Result<Page<Node>> {
+    let (mut db, window) = (app.db().await?, paging.window()?);
+    let cluster = find(&mut db, actor, target).await?;
+    let resources = resources::of_cluster(&mut db, cluster.id).await?;
+    drop(db);
+
+    let mut nodes = Vec::new();
+    if let Some(resource) = resources.iter().find(|it| !it.surplus && it.provider_id.is_some() && it.ended_at.is_none())
+    {
+        let cloud = Cloud::open(app, cluster.account_id, &resource.region).await?;
+        let listed = cloud.connection.nodes(&cloud.gate(Urgency::Asked), &resource.handle()).await;
+        nodes = listed.map_err(|fault| fault.scrubbed(&cloud.scrubber))?;
+    }
+    Ok(window.page_of_all(nodes, |node| format!("{}/{}", node.group, node.id)))
+}

@@ -1,0 +1,97 @@
+//! The gate through which adapters call providers: shared buckets in the database, drawn on by urgency.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::time::{Instant, sleep};
+
+use super::App;
+use crate::{
+    model::{Fault, FaultClass},
+    providers::{Gate, Limit},
+    store::buckets::{self, Draw},
+};
+
+/// Who goes first when tokens are short. A more urgent caller may book a token further ahead, so there is always one
+/// within its reach that the others cannot take.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Urgency {
+    /// Terminating, and settling a call whose outcome is unknown: money is running.
+    Urgent,
+    /// What a user asked for.
+    Asked,
+    /// Takes only what leaves a bucket half full, and waits for that until the given time.
+    Background(Instant),
+}
+
+impl Urgency {
+    fn patience(self) -> Duration {
+        match self {
+            Self::Urgent => Duration::from_secs(8),
+            Self::Asked => Duration::from_secs(3),
+            Self::Background(_) => Duration::ZERO,
+        }
+    }
+
+    /// Never all of a bucket: requests reach the provider less evenly than they leave.
+    fn share(self) -> f64 {
+        if matches!(self, Self::Background(_)) { 0.5 } else { 0.9 }
+    }
+}
+
+pub struct BucketGate<'a> {
+    pub(super) app: &'a App,
+    /// The kind, the cloud identity and the region.
+    pub(super) scope: &'a str,
+    pub(super) rate_factor: f64,
+    pub(super) urgency: Urgency,
+    pub(super) send_by: Option<Instant>,
+}
+
+impl BucketGate<'_> {
+    /// Lets nothing through after `deadline`, however long this process was paused on the way.
+    pub fn closing_at(self, deadline: Instant) -> Self {
+        Self { send_by: Some(deadline), ..self }
+    }
+
+    fn draw_on(&self, limit: &Limit, share: f64) -> Draw {
+        let cost = 1.0 / (limit.per_second * self.rate_factor);
+        let tokens = (f64::from(limit.burst) * self.rate_factor * share).max(1.0);
+        Draw { key: format!("{}/{}", self.scope, limit.name), cost, credit: tokens * cost }
+    }
+
+    async fn draw(&self, draws: &[Draw]) -> super::Result<Duration> {
+        Ok(buckets::draw(&mut *self.app.db().await?, draws, self.urgency.patience()).await?)
+    }
+}
+
+#[async_trait]
+impl Gate for BucketGate<'_> {
+    async fn pass(&self, limits: &[Limit]) -> Result<(), Fault> {
+        let held_back =
+            |retry_after| Fault::new(FaultClass::Throttled { retry_after }, "Waiting for the provider's request limit");
+        let draws: Vec<Draw> = limits.iter().map(|limit| self.draw_on(limit, self.urgency.share())).collect();
+        loop {
+            let wait = self.draw(&draws).await.map_err(|_| held_back(Duration::from_secs(1)))?;
+            let booked = wait <= self.urgency.patience();
+            if !booked && !matches!(self.urgency, Urgency::Background(until) if Instant::now() + wait < until) {
+                return Err(held_back(wait - self.urgency.patience()));
+            }
+            if !wait.is_zero() {
+                sleep(wait).await;
+            }
+            if booked {
+                let too_late = self.send_by.is_some_and(|deadline| Instant::now() > deadline);
+                return if too_late { Err(held_back(Duration::ZERO)) } else { Ok(()) };
+            }
+        }
+    }
+
+    async fn exhaust(&self, limit: Limit) {
+        let Draw { key, credit, .. } = self.draw_on(&limit, 1.0);
+        // Only a courtesy to other workers: if it is lost, the provider throttles them too.
+        if let Ok(mut db) = self.app.db().await {
+            _ = buckets::exhaust(&mut db, &key, credit).await;
+        }
+    }
+}

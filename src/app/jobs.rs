@@ -1,0 +1,145 @@
+//! Queueing, following, cancelling and retrying jobs.
+
+use std::time::Duration;
+
+use heck::ToTitleCase;
+use serde_json::json;
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::{
+    Actor, App, Error, Result, Transaction, changes,
+    clusters::{Target, find},
+    events, state,
+};
+use crate::{
+    model::*,
+    store::{audit, clusters::ClusterRow, jobs},
+};
+
+/// Makes this the cluster's goal, in place of any other. The cluster must be locked.
+pub async fn enqueue(
+    tx: &mut Transaction<'_>,
+    actor: &Actor,
+    cluster: Uuid,
+    job_type: JobType,
+    resize: Option<&str>,
+) -> Result<Uuid> {
+    enqueue_as(Uuid::now_v7(), tx, actor, cluster, job_type, resize).await
+}
+
+async fn enqueue_as(
+    id: Uuid,
+    tx: &mut Transaction<'_>,
+    actor: &Actor,
+    cluster: Uuid,
+    job_type: JobType,
+    resize: Option<&str>,
+) -> Result<Uuid> {
+    if let Some(old) = jobs::unfinished(tx, cluster).await?.filter(|job| !job.stopping) {
+        let why = JobError::new("superseded", format!("A newer {job_type} took over."), None);
+        if jobs::stop(tx, old.id, &why, Some(id)).await? {
+            announce_end(tx, cluster, old.id, old.job_type, JobState::Cancelled, Some(&why));
+        }
+    }
+    jobs::insert(tx, id, cluster, job_type, resize, &actor.me.name).await?;
+    tx.emit(cluster, Some(id), "job.queued", format!("{} queued", title(job_type)));
+    state::update(tx, cluster).await?;
+    Ok(id)
+}
+
+pub fn announce_end(
+    tx: &mut Transaction<'_>,
+    cluster: Uuid,
+    job: Uuid,
+    job_type: JobType,
+    state: JobState,
+    error: Option<&JobError>,
+) {
+    let why = error.map(|error| format!(": {}", error.message)).unwrap_or_default();
+    tx.emit(cluster, Some(job), format!("job.{state}"), format!("{} {state}{why}", title(job_type)));
+}
+
+pub async fn list(app: &App, actor: &Actor, filter: &JobFilter) -> Result<Page<Job>> {
+    let (mut db, window) = (app.db().await?, filter.paging.window()?);
+    let cluster = match &filter.cluster {
+        Some(name) => Some(find(&mut db, actor, &Target::new(name)).await?.id),
+        None => None,
+    };
+    let rows = jobs::list(&mut db, actor.visible_teams().as_deref(), cluster, filter.state, &window).await?;
+    Ok(window.page(rows, |job| job.id))
+}
+
+/// Holds the answer for up to `wait`, until the job has ended.
+pub async fn view(app: &App, actor: &Actor, id: &str, wait: Duration) -> Result<Job> {
+    let not_found = || Error::not_found("job", id);
+    let id = Uuid::try_parse(id).map_err(|_| not_found())?;
+    let (deadline, mut signal) = (Instant::now() + wait, app.signals.events.subscribe());
+    loop {
+        let job =
+            jobs::find(&mut *app.db().await?, id, actor.visible_teams().as_deref()).await?.ok_or_else(not_found)?;
+        if job.state.has_ended() || Instant::now() >= deadline || app.shutdown.is_cancelled() {
+            return Ok(job);
+        }
+        _ = tokio::time::timeout_at(deadline, events::something_happened(app, &mut signal)).await;
+    }
+}
+
+/// Stops further calls. It rolls nothing back: what exists stays, and a call in doubt is still settled.
+pub async fn cancel(app: &App, actor: &Actor, id: &str) -> Result<Job> {
+    let (mut tx, cluster, job) = lock(app, actor, id).await?;
+    if job.state.has_ended() {
+        return Err(Error::refused(Code::Conflict, format!("The job has already ended: it is {}.", job.state)));
+    }
+    let why = JobError::new("cancelled", format!("Cancelled by {}.", actor.me.name), None);
+    if job.superseded_by.is_none() && jobs::stop(&mut tx, job.id, &why, None).await? {
+        announce_end(&mut tx, cluster.id, job.id, job.job_type, JobState::Cancelled, Some(&why));
+        state::update(&mut tx, cluster.id).await?;
+    }
+    finish(tx, actor, "job.cancel", &cluster, job.id).await
+}
+
+/// Pursues the goal of a failed or cancelled job again, as a new job.
+pub async fn retry(app: &App, actor: &Actor, id: &str) -> Result<Job> {
+    let (mut tx, cluster, job) = lock(app, actor, id).await?;
+    if !matches!(job.state, JobState::Failed | JobState::Cancelled) {
+        return Err(Error::refused(
+            Code::Conflict,
+            format!("Only a failed or cancelled job can be retried; this one is {}.", job.state),
+        ));
+    }
+    if jobs::last_wish(&mut tx, cluster.id).await?.id != job.id {
+        return Err(Error::refused(Code::Conflict, "Only the newest change to a cluster can be retried."));
+    }
+    match job.job_type {
+        JobType::Terminate => changes::refuse_if_protected(app, &mut tx, &cluster).await?,
+        _ => changes::refuse_if_over(&cluster)?,
+    }
+    let retry = Uuid::now_v7();
+    jobs::hand_over(&mut tx, job.id, retry).await?;
+    enqueue_as(retry, &mut tx, actor, cluster.id, job.job_type, None).await?;
+    finish(tx, actor, "job.retry", &cluster, retry).await
+}
+
+async fn lock<'a>(app: &'a App, actor: &Actor, id: &str) -> Result<(Transaction<'a>, ClusterRow, Job)> {
+    let job = view(app, actor, id, Duration::ZERO).await?;
+    let (mut tx, cluster) = changes::lock(app, actor, &Target::new(job.cluster_id)).await?;
+    let job = jobs::get(&mut tx, job.id).await?;
+    Ok((tx, cluster, job))
+}
+
+async fn finish(
+    mut tx: Transaction<'_>,
+    actor: &Actor,
+    action: &'static str,
+    cluster: &ClusterRow,
+    job: Uuid,
+) -> Result<Job> {
+    let reply = jobs::get(&mut tx, job).await?;
+    let detail = json!({"id": cluster.id, "job": job});
+    tx.commit_for(actor, audit::Entry { action, team: Some(&cluster.team), target: &cluster.name, detail }, reply).await
+}
+
+fn title(job_type: JobType) -> String {
+    job_type.to_string().to_title_case()
+}

@@ -1,0 +1,78 @@
+//! The use cases, shared by the API, the pages and the worker.
+//!
+//! Each one that changes something goes the same way: authorize, validate, then one [`Transaction`] that writes the
+//! change together with its job, its events, its audit row and its idempotency record.
+
+pub mod accounts;
+mod actor;
+pub mod changes;
+pub mod cloud;
+pub mod clusters;
+pub mod documents;
+mod error;
+pub mod events;
+mod gate;
+pub mod idempotency;
+pub mod jobs;
+pub mod kinds;
+pub mod plans;
+pub mod state;
+mod transaction;
+
+pub use actor::Actor;
+use anyhow::ensure;
+pub use error::{Error, Result};
+pub use gate::Urgency;
+use sqlx::{PgPool, Postgres, pool::PoolConnection};
+use tokio_util::sync::CancellationToken;
+pub use transaction::Transaction;
+use uuid::Uuid;
+
+use crate::{
+    crypto::SecretKey,
+    store::{self, Signals},
+};
+
+pub struct App {
+    pub key: SecretKey,
+    pub installation: Uuid,
+    pub signals: Signals,
+    /// Ends long waits and streams, so that the process can stop.
+    pub shutdown: CancellationToken,
+    pool: PgPool,
+    connections: cloud::Connections,
+}
+
+impl App {
+    pub async fn new(pool: PgPool, key: SecretKey) -> anyhow::Result<Self> {
+        let check = key.digest("key check", b"");
+        let (installation, first_check) = store::installation::establish(&mut *pool.acquire().await?, &check).await?;
+        ensure!(
+            first_check == check,
+            "the secret key does not match this database; set MUSTER_SECRET_KEY to the key that it was first started with"
+        );
+        let signals = Signals::default();
+        tokio::spawn(signals.clone().relay(pool.clone()));
+        Ok(Self {
+            key,
+            installation,
+            signals,
+            shutdown: CancellationToken::new(),
+            pool,
+            connections: Default::default(),
+        })
+    }
+
+    /// Give it back before calling a provider, or before asking for another.
+    pub async fn db(&self) -> Result<PoolConnection<Postgres>> {
+        Ok(self.pool.acquire().await?)
+    }
+
+    pub async fn check_ready(&self) -> Result<()> {
+        Ok(store::ping(&mut *self.db().await?).await?)
+    }
+
+    pub async fn close(&self) {
+        self.pool.close().await;
+    }
+}

@@ -1,0 +1,75 @@
+//! One change to the database, with all that has to be committed together with it.
+
+use std::ops::{Deref, DerefMut};
+
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::{Actor, App, Result, idempotency};
+use crate::{
+    model::SYSTEM,
+    store::{
+        Db, audit,
+        events::{self, NewEvent},
+    },
+};
+
+pub struct Transaction<'a> {
+    app: &'a App,
+    inner: sqlx::PgTransaction<'static>,
+    /// Held back until the commit, since writing them takes a lock that every other writer needs too.
+    events: Vec<NewEvent>,
+}
+
+impl App {
+    pub async fn begin(&self) -> Result<Transaction<'_>> {
+        Ok(Transaction { app: self, inner: self.pool.begin().await?, events: Vec::new() })
+    }
+}
+
+impl Transaction<'_> {
+    pub fn emit(
+        &mut self,
+        cluster_id: Uuid,
+        job_id: Option<Uuid>,
+        event_type: impl Into<String>,
+        message: impl Into<String>,
+    ) {
+        self.events.push(NewEvent { cluster_id, job_id, event_type: event_type.into(), message: message.into() });
+    }
+
+    /// Commits what somebody asked for. There is no way to do that without an audit row.
+    pub async fn commit_for<T: Serialize>(mut self, actor: &Actor, entry: audit::Entry<'_>, reply: T) -> Result<T> {
+        audit::insert(&mut self.inner, &actor.me.name, entry).await?;
+        if let Some(repeatable) = &actor.repeatable {
+            idempotency::record(self.app, &mut self.inner, repeatable, &reply).await?;
+        }
+        self.finish(&actor.me.name).await.map(|()| reply)
+    }
+
+    /// Commits Muster's own bookkeeping.
+    pub async fn commit(self) -> Result<()> {
+        self.finish(SYSTEM).await
+    }
+
+    async fn finish(mut self, actor: &str) -> Result<()> {
+        if !self.events.is_empty() {
+            events::append(&mut self.inner, actor, &self.events).await?;
+        }
+        Ok(self.inner.commit().await?)
+    }
+}
+
+impl Deref for Transaction<'_> {
+    type Target = Db;
+
+    fn deref(&self) -> &Db {
+        &self.inner
+    }
+}
+
+impl DerefMut for Transaction<'_> {
+    fn deref_mut(&mut self) -> &mut Db {
+        &mut self.inner
+    }
+}

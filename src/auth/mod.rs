@@ -1,0 +1,23 @@
+//! Finds out who is asking: by token for the API, by cookie for pages.
+
+pub mod sign_in;
+pub mod tokens;
+
+use crate::{
+    app::{Actor, App, Error, Result},
+    model::FIRST_ADMIN,
+    store::users,
+};
+
+/// For commands that hold the database and the key, and so need no further proof.
+pub async fn first_admin(app: &App) -> Result<Actor> {
+    Ok(first_user(app).await?.me.into())
+}
+
+pub async fn first_admin_has_password(app: &App) -> Result<bool> {
+    Ok(first_user(app).await?.password_hash.is_some())
+}
+
+async fn first_user(app: &App) -> Result<users::User> {
+    users::named(&mut *app.db().await?, FIRST_ADMIN).await?.ok_or_else(|| Error::not_found("user", FIRST_ADMIN))
+}

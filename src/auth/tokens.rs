@@ -1,0 +1,86 @@
+//! API tokens: JWTs that are good only while their row exists, so that revoking one works at once.
+
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::{
+    app::{Actor, App, Error, Result},
+    model::*,
+    store::{audit, tokens},
+};
+
+#[derive(Serialize, Deserialize)]
+struct Claims {
+    iss: Uuid,
+    sub: Uuid,
+    jti: Uuid,
+    exp: i64,
+}
+
+pub async fn create(app: &App, actor: &Actor, request: &TokenRequest) -> Result<IssuedToken> {
+    actor.may_write()?;
+    if request.user.as_ref().is_some_and(|user| *user != actor.me.name) {
+        return Err(Error::of_field(Code::Unsupported, "user", "this version of Muster has no service users"));
+    }
+    let (life, read_only) =
+        (request.expires_in.unwrap_or(TokenRequest::DEFAULT_LIFE).0, request.read_only == Some(true));
+    let mut tx = app.begin().await?;
+    let about = tokens::insert(&mut tx, &actor.me, &request.name, read_only, life).await?;
+
+    let claims = Claims { iss: app.installation, sub: actor.me.id, jti: about.id, exp: about.expires_at.timestamp() };
+    let sign =
+        || jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &EncodingKey::from_secret(&signing_key(app))?);
+    let token = sign().map_err(anyhow::Error::from)?;
+    let entry = audit::Entry { action: "token.create", team: None, target: &request.name, detail: json!(about) };
+    tx.commit_for(actor, entry, IssuedToken { about, token }).await
+}
+
+/// The caller's own tokens; for an admin, everybody's.
+pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Token>> {
+    let window = paging.window()?;
+    Ok(window.page(tokens::list(&mut *app.db().await?, owner(actor), &window).await?, |token| token.id))
+}
+
+pub async fn revoke(app: &App, actor: &Actor, id: &str) -> Result<()> {
+    actor.may_write()?;
+    let not_found = || Error::not_found("token", id);
+    let id = Uuid::try_parse(id).map_err(|_| not_found())?;
+    let mut tx = app.begin().await?;
+    let name = tokens::delete(&mut tx, id, owner(actor)).await?.ok_or_else(not_found)?;
+    tx.commit_for(
+        actor,
+        audit::Entry { action: "token.revoke", team: None, target: &name, detail: json!({"id": id}) },
+        (),
+    )
+    .await
+}
+
+/// The id of a token that this installation signed. It asks no database, so the token may have been revoked.
+pub fn verify(app: &App, token: &str) -> Result<Uuid> {
+    let decode = || {
+        let key = DecodingKey::from_secret(&signing_key(app))?;
+        jsonwebtoken::decode::<Claims>(token, &key, &Validation::new(Algorithm::HS256))
+    };
+    decode().map(|token| token.claims.jti).map_err(|error| match error.kind() {
+        ErrorKind::ExpiredSignature => Error::refused(Code::Unauthenticated, "The token has expired."),
+        _ => Error::refused(
+            Code::Unauthenticated,
+            "The token is not one of this server's. Check that it was copied whole.",
+        ),
+    })
+}
+
+pub async fn bearer(app: &App, token: Uuid) -> Result<Actor> {
+    let me = tokens::bearer(&mut *app.db().await?, token).await?;
+    Ok(me.ok_or_else(|| Error::refused(Code::Unauthenticated, "The token was revoked, or has expired."))?.into())
+}
+
+fn owner(actor: &Actor) -> Option<Uuid> {
+    (!actor.me.admin).then_some(actor.me.id)
+}
+
+fn signing_key(app: &App) -> [u8; 32] {
+    app.key.digest("token signing", b"")
+}

@@ -1,0 +1,222 @@
+//! Clusters, each read together with what was last seen of its current resource.
+
+use uuid::Uuid;
+
+use super::{Db, Result};
+use crate::model::*;
+
+pub const NAME_INDEX: &str = "live_cluster_name_is_unique";
+
+macro_rules! select_clusters {
+    ($rest:literal) => {
+        concat!(
+            "SELECT c.*, t.name AS team, u.name AS owner, a.name AS account, a.simulated,
+                    r.provider_id, r.applied_revision, r.observed, r.observed_at
+             FROM clusters c
+             JOIN teams t ON t.id = c.team_id
+             JOIN users u ON u.id = c.owner_id
+             JOIN accounts a ON a.id = c.account_id
+             LEFT JOIN resources r ON r.cluster_id = c.id AND NOT r.surplus ",
+            $rest
+        )
+    };
+}
+
+#[derive(Debug, Clone, sqlx::FromRow)]
+pub struct ClusterRow {
+    pub id: Uuid,
+    pub name: String,
+    pub team_id: Uuid,
+    pub team: String,
+    pub owner_id: Uuid,
+    pub owner: String,
+    pub account_id: Uuid,
+    pub account: String,
+    pub simulated: bool,
+    pub kind: String,
+    pub region: String,
+    pub revision: i32,
+    pub description: Option<String>,
+    #[sqlx(json)]
+    pub labels: Tags,
+    pub protected: bool,
+    #[sqlx(json)]
+    pub groups: Vec<GroupSpec>,
+    pub state: ClusterState,
+    pub state_reason: Option<String>,
+    pub provider_id: Option<String>,
+    pub applied_revision: Option<i32>,
+    #[sqlx(json(nullable))]
+    pub observed: Option<Observed>,
+    pub observed_at: Option<Timestamp>,
+    pub created_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+}
+
+impl From<ClusterRow> for Cluster {
+    fn from(row: ClusterRow) -> Self {
+        let (observed, ended) = (row.observed.as_ref(), row.state.has_ended());
+        Self {
+            groups: row.groups.into_iter().map(|group| group.beside(observed, ended)).collect(),
+            provider_state: observed.map(|observed| observed.provider_state.clone()),
+            outputs: observed.map(|observed| observed.outputs.clone()).unwrap_or_default(),
+            endpoints: observed.map(|observed| observed.endpoints.clone()).unwrap_or_default(),
+            id: row.id,
+            name: row.name,
+            team: row.team,
+            kind: row.kind,
+            account: row.account,
+            owner: row.owner,
+            description: row.description,
+            state: row.state,
+            state_reason: row.state_reason,
+            provider_id: row.provider_id,
+            revision: row.revision,
+            applied_revision: row.applied_revision,
+            region: row.region,
+            labels: row.labels,
+            protected: row.protected,
+            simulated: row.simulated,
+            created_at: row.created_at,
+            observed_at: row.observed_at,
+            ended_at: row.ended_at,
+            drifted: false,
+            hourly_cost: None,
+            observe_only: false,
+            expires_at: None,
+            document: None,
+        }
+    }
+}
+
+pub struct NewCluster<'a> {
+    pub name: &'a str,
+    pub kind: &'a str,
+    pub region: &'a str,
+    pub team_id: Uuid,
+    pub owner_id: Uuid,
+    pub account_id: Uuid,
+}
+
+/// Starts at revision 0: the first `revise` belongs in the same transaction.
+pub async fn insert(db: &mut Db, new: NewCluster<'_>) -> Result<Uuid> {
+    sqlx::query_scalar(
+        "INSERT INTO clusters (id, name, kind, region, team_id, owner_id, account_id, revision, labels, protected, groups, state)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, 0, '{}', false, '[]', 'pending') RETURNING id",
+    )
+    .bind(Uuid::now_v7())
+    .bind(new.name)
+    .bind(new.kind)
+    .bind(new.region)
+    .bind(new.team_id)
+    .bind(new.owner_id)
+    .bind(new.account_id)
+    .fetch_one(db)
+    .await
+}
+
+/// Moves on to the next revision, and returns its number.
+pub async fn revise(db: &mut Db, id: Uuid, document: &Document, groups: &[GroupSpec]) -> Result<i32> {
+    sqlx::query_scalar(
+        "UPDATE clusters SET revision = revision + 1, description = $2, labels = $3, protected = $4, groups = $5
+         WHERE id = $1 RETURNING revision",
+    )
+    .bind(id)
+    .bind(&document.description)
+    .bind(sqlx::types::Json(&document.labels))
+    .bind(document.is_protected())
+    .bind(sqlx::types::Json(groups))
+    .fetch_one(db)
+    .await
+}
+
+pub async fn set_state(db: &mut Db, id: Uuid, state: ClusterState, reason: Option<&str>) -> Result<()> {
+    sqlx::query(
+        "UPDATE clusters SET state = $2, state_reason = $3, ended_at = CASE WHEN $4 THEN now() END WHERE id = $1",
+    )
+    .bind(id)
+    .bind(state)
+    .bind(reason)
+    .bind(state.has_ended())
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+/// Read what the lock guards only afterwards: a statement that waited for it still sees its joins as they were before.
+pub async fn lock(db: &mut Db, id: Uuid) -> Result<()> {
+    sqlx::query("SELECT FROM clusters WHERE id = $1 FOR NO KEY UPDATE").bind(id).execute(db).await.map(drop)
+}
+
+pub async fn get(db: &mut Db, id: Uuid) -> Result<ClusterRow> {
+    sqlx::query_as(select_clusters!("WHERE c.id = $1")).bind(id).fetch_one(db).await
+}
+
+/// The cluster with this id, or for each team that uses this name its live cluster, else the last one that ended.
+pub async fn find(
+    db: &mut Db,
+    name_or_id: &str,
+    team: Option<&str>,
+    teams: Option<&[Uuid]>,
+) -> Result<Vec<ClusterRow>> {
+    sqlx::query_as(select_clusters!(
+        "WHERE c.id IN (SELECT DISTINCT ON (team_id) id FROM clusters WHERE name = $1 OR id = $2
+                        ORDER BY team_id, ended_at DESC NULLS FIRST)
+           AND ($3::text IS NULL OR t.name = $3) AND ($4::uuid[] IS NULL OR c.team_id = ANY($4))
+         ORDER BY c.ended_at DESC NULLS FIRST"
+    ))
+    .bind(name_or_id)
+    .bind(Uuid::try_parse(name_or_id).ok())
+    .bind(team)
+    .bind(teams)
+    .fetch_all(db)
+    .await
+}
+
+/// Newest first.
+pub async fn list(
+    db: &mut Db,
+    teams: Option<&[Uuid]>,
+    filter: &ClusterFilter,
+    window: &Window<Uuid>,
+) -> Result<Vec<ClusterRow>> {
+    let label = filter.label.as_deref().map(|label| label.split_once('=').map_or((label, None), |(k, v)| (k, Some(v))));
+    sqlx::query_as(select_clusters!(
+        "WHERE ($1::uuid[] IS NULL OR c.team_id = ANY($1))
+           AND ($2::text IS NULL OR t.name = $2)
+           AND ($3::text IS NULL OR c.kind = $3)
+           AND ($4::text IS NULL OR c.state = $4)
+           AND ($5::text IS NULL OR u.name = $5)
+           AND ($6::text IS NULL OR c.labels ->> $6 = coalesce($7, c.labels ->> $6))
+           AND ($8::text IS NULL OR strpos(lower(concat_ws(' ', c.name, c.description, r.provider_id)), lower($8)) > 0)
+           AND ($9::boolean IS NULL OR (c.ended_at IS NOT NULL) = $9)
+           AND ($10::uuid IS NULL OR c.id < $10)
+         ORDER BY c.id DESC LIMIT $11"
+    ))
+    .bind(teams)
+    .bind(&filter.team)
+    .bind(&filter.kind)
+    .bind(filter.state)
+    .bind(&filter.owner)
+    .bind(label.map(|(key, _)| key))
+    .bind(label.and_then(|(_, value)| value))
+    .bind(&filter.q)
+    .bind(filter.ended)
+    .bind(window.after)
+    .bind(window.rows())
+    .fetch_all(db)
+    .await
+}
+
+/// The account's clusters that have an unsettled intent or a surplus resource, and no job to see to it.
+pub async fn with_loose_ends(db: &mut Db, account: Uuid) -> Result<Vec<Uuid>> {
+    sqlx::query_scalar(
+        "SELECT DISTINCT c.id FROM clusters c JOIN resources r ON r.cluster_id = c.id
+         WHERE c.account_id = $1 AND r.ended_at IS NULL
+           AND (r.surplus OR EXISTS (SELECT FROM intents WHERE resource_id = r.id AND state = 'open'))
+           AND NOT EXISTS (SELECT FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL)",
+    )
+    .bind(account)
+    .fetch_all(db)
+    .await
+}

@@ -1,0 +1,62 @@
+//! Events, numbered in the order in which they are committed.
+
+use uuid::Uuid;
+
+use super::{Db, Result, signals};
+use crate::model::{Event, EventOrder, Window};
+
+pub struct NewEvent {
+    pub cluster_id: Uuid,
+    pub job_id: Option<Uuid>,
+    pub event_type: String,
+    pub message: String,
+}
+
+/// Must be the last thing in its transaction. It holds a lock until the commit, so that no event with a lower id can
+/// become visible later, which a reader that follows a cursor would miss.
+pub async fn append(db: &mut Db, actor: &str, events: &[NewEvent]) -> Result<()> {
+    sqlx::query("SELECT pg_advisory_xact_lock('events'::regclass::oid::bigint), pg_notify($1, '')")
+        .bind(signals::EVENTS)
+        .execute(&mut *db)
+        .await?;
+    sqlx::query(
+        "INSERT INTO events (cluster_id, job_id, type, message, actor)
+         SELECT *, $5 FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[])",
+    )
+    .bind(events.iter().map(|event| event.cluster_id).collect::<Vec<_>>())
+    .bind(events.iter().map(|event| event.job_id).collect::<Vec<_>>())
+    .bind(events.iter().map(|event| event.event_type.as_str()).collect::<Vec<_>>())
+    .bind(events.iter().map(|event| event.message.as_str()).collect::<Vec<_>>())
+    .bind(actor)
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+pub async fn list(
+    db: &mut Db,
+    teams: Option<&[Uuid]>,
+    cluster: Option<Uuid>,
+    order: EventOrder,
+    window: &Window<i64>,
+) -> Result<Vec<Event>> {
+    let mut query = sqlx::QueryBuilder::new(
+        "SELECT e.*, c.name AS cluster_name FROM events e JOIN clusters c ON c.id = e.cluster_id WHERE true",
+    );
+    let (beyond, direction) = if order == EventOrder::Newest { ("<", "DESC") } else { (">", "ASC") };
+    if let Some(teams) = teams {
+        query.push(" AND c.team_id = ANY(").push_bind(teams).push(")");
+    }
+    if let Some(cluster) = cluster {
+        query.push(" AND e.cluster_id = ").push_bind(cluster);
+    }
+    if let Some(after) = window.after {
+        query.push(" AND e.id ").push(beyond).push_bind(after);
+    }
+    query.push(" ORDER BY e.id ").push(direction).push(" LIMIT ").push_bind(window.rows());
+    query.build_query_as().fetch_all(db).await
+}
+
+pub async fn latest_id(db: &mut Db) -> Result<i64> {
+    sqlx::query_scalar("SELECT coalesce(max(id), 0) FROM events").fetch_one(db).await
+}

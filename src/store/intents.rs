@@ -1,0 +1,146 @@
+//! Mutating calls, from before they are sent until their outcome is known.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::{Db, Result, seconds};
+use crate::{
+    model::Timestamp,
+    providers::{Intent, Order, Repeat, Sent},
+};
+
+#[derive(Debug, Clone, sqlx::FromRow)]
+pub struct IntentRow {
+    pub token: Uuid,
+    pub resource_id: Uuid,
+    pub revision: i32,
+    pub call: Value,
+    pub summary: String,
+    pub repeat: Repeat,
+    pub creates: bool,
+    pub opened_at: Timestamp,
+    pub empty_scans: i32,
+    /// Seconds since the last moment at which the request can have left. Negative while it still may.
+    pub silence: f64,
+}
+
+impl IntentRow {
+    pub fn intent(&self) -> Intent<Value> {
+        Intent { call: self.call.clone(), token: self.token, opened_at: self.opened_at }
+    }
+}
+
+macro_rules! columns {
+    () => {
+        "i.*, extract(epoch FROM now() - i.send_by)::float8 AS silence"
+    };
+}
+
+pub struct NewIntent<'a> {
+    pub resource_id: Uuid,
+    pub job_id: Uuid,
+    pub revision: i32,
+    pub order: &'a Order,
+    pub creates: bool,
+    pub send_within: Duration,
+}
+
+pub async fn open(db: &mut Db, new: NewIntent<'_>) -> Result<IntentRow> {
+    sqlx::query_as(concat!(
+        "INSERT INTO intents AS i (token, resource_id, job_id, revision, call, summary, repeat, creates, send_by)
+         VALUES (gen_random_uuid(), $1, $2, $3, $4, $5, $6, $7, clock_timestamp() + make_interval(secs => $8))
+         RETURNING ",
+        columns!()
+    ))
+    .bind(new.resource_id)
+    .bind(new.job_id)
+    .bind(new.revision)
+    .bind(&new.order.call)
+    .bind(&new.order.summary)
+    .bind(new.order.repeat)
+    .bind(new.creates)
+    .bind(new.send_within.as_secs_f64())
+    .fetch_one(db)
+    .await
+}
+
+pub async fn open_on(db: &mut Db, resource: Uuid) -> Result<IntentRow> {
+    sqlx::query_as(concat!("SELECT ", columns!(), " FROM intents i WHERE resource_id = $1 AND state = 'open'"))
+        .bind(resource)
+        .fetch_one(db)
+        .await
+}
+
+pub async fn set_done(db: &mut Db, token: Uuid) -> Result<()> {
+    sqlx::query("UPDATE intents SET state = 'done', settled_at = now() WHERE token = $1")
+        .bind(token)
+        .execute(db)
+        .await
+        .map(drop)
+}
+
+/// The call is known to have had no effect.
+pub async fn delete(db: &mut Db, token: Uuid) -> Result<()> {
+    sqlx::query("DELETE FROM intents WHERE token = $1").bind(token).execute(db).await.map(drop)
+}
+
+/// The request has left for the last time, and its outcome is unknown.
+pub async fn set_unanswered(db: &mut Db, token: Uuid) -> Result<()> {
+    sqlx::query("UPDATE intents SET send_by = now() WHERE token = $1").bind(token).execute(db).await.map(drop)
+}
+
+pub async fn count_empty_scan(db: &mut Db, token: Uuid) -> Result<()> {
+    sqlx::query("UPDATE intents SET empty_scans = empty_scans + 1 WHERE token = $1")
+        .bind(token)
+        .execute(db)
+        .await
+        .map(drop)
+}
+
+pub async fn abandon(db: &mut Db, token: Uuid, watch: Option<Duration>) -> Result<()> {
+    sqlx::query(
+        "UPDATE intents SET state = 'abandoned', settled_at = now(), watch_until = now() + make_interval(secs => $2)
+         WHERE token = $1",
+    )
+    .bind(token)
+    .bind(watch.map(|watch| watch.as_secs_f64()))
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+/// The calls of `job` that took effect, and those of any job that must never be sent again.
+pub async fn sent(db: &mut Db, resource: Uuid, job: Uuid) -> Result<Vec<Sent<Value>>> {
+    let rows: Vec<(Value, f64)> = sqlx::query_as(
+        "SELECT call, extract(epoch FROM now() - settled_at)::float8 FROM intents
+         WHERE resource_id = $1 AND ((state = 'done' AND job_id = $2) OR (state = 'abandoned' AND repeat = 'never'))",
+    )
+    .bind(resource)
+    .bind(job)
+    .fetch_all(db)
+    .await?;
+    Ok(rows.into_iter().map(|(call, age)| Sent { call, age: seconds(age) }).collect())
+}
+
+/// The account's abandoned calls that may still arrive.
+pub async fn watched(db: &mut Db, account: Uuid) -> Result<Vec<IntentRow>> {
+    sqlx::query_as(concat!(
+        "SELECT ",
+        columns!(),
+        " FROM intents i JOIN resources r ON r.id = i.resource_id JOIN clusters c ON c.id = r.cluster_id
+         WHERE i.watch_until IS NOT NULL AND c.account_id = $1 ORDER BY i.opened_at"
+    ))
+    .bind(account)
+    .fetch_all(db)
+    .await
+}
+
+/// Ends the watch: at once if the call has `arrived`, else when its time is up. True for just one of two callers.
+pub async fn end_watch(db: &mut Db, token: Uuid, arrived: bool) -> Result<bool> {
+    let ended = sqlx::query(
+        "UPDATE intents SET watch_until = NULL WHERE token = $1 AND watch_until IS NOT NULL AND ($2 OR watch_until < now())",
+    );
+    Ok(ended.bind(token).bind(arrived).execute(db).await?.rows_affected() == 1)
+}

@@ -1,0 +1,146 @@
+//! Jobs as users make and see them. `queue` has the workers' side.
+
+use sqlx::types::Json;
+use uuid::Uuid;
+
+use super::{Db, Result, signals};
+use crate::model::{Job, JobError, JobState, JobType, Window};
+
+macro_rules! select_jobs {
+    ($rest:literal) => {
+        concat!(
+            "SELECT j.*, c.name AS cluster_name, a.simulated
+             FROM jobs j JOIN clusters c ON c.id = j.cluster_id JOIN accounts a ON a.id = j.account_id ",
+            $rest
+        )
+    };
+}
+
+/// Queues a job towards the cluster's newest revision, and wakes the workers when the transaction commits.
+///
+/// It inherits the named resizes of the job that it takes over from, or they would be lost.
+pub async fn insert(
+    db: &mut Db,
+    id: Uuid,
+    cluster: Uuid,
+    job_type: JobType,
+    resize: Option<&str>,
+    by: &str,
+) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO jobs (id, cluster_id, account_id, revision, type, requested_by, resize)
+         SELECT $1, c.id, c.account_id, c.revision, $3, $5, ARRAY(
+             SELECT unnest(resize) FROM jobs WHERE cluster_id = c.id AND superseded_by = $1
+             UNION SELECT $4::text WHERE $4 IS NOT NULL)
+         FROM clusters c WHERE c.id = $2
+         RETURNING pg_notify($6, '')",
+    )
+    .bind(id)
+    .bind(cluster)
+    .bind(job_type)
+    .bind(resize)
+    .bind(by)
+    .bind(signals::JOBS)
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+/// Cancels a job that has not ended. One that is running is only told to stop; true if it has ended here and now.
+pub async fn stop(db: &mut Db, id: Uuid, why: &JobError, superseded_by: Option<Uuid>) -> Result<bool> {
+    sqlx::query_scalar(
+        "UPDATE jobs SET stop = $2, superseded_by = $3,
+             state = CASE WHEN state = 'running' THEN state ELSE 'cancelled' END,
+             error = CASE WHEN state = 'running' THEN error ELSE $2 END,
+             ended_at = CASE WHEN state <> 'running' THEN now() END
+         WHERE id = $1 AND ended_at IS NULL RETURNING ended_at IS NOT NULL",
+    )
+    .bind(id)
+    .bind(Json(why))
+    .bind(superseded_by)
+    .fetch_one(db)
+    .await
+}
+
+/// Records that `retry` takes over from a job that has already ended.
+pub async fn hand_over(db: &mut Db, id: Uuid, retry: Uuid) -> Result<()> {
+    sqlx::query("UPDATE jobs SET superseded_by = $2 WHERE id = $1").bind(id).bind(retry).execute(db).await.map(drop)
+}
+
+pub async fn find(db: &mut Db, id: Uuid, teams: Option<&[Uuid]>) -> Result<Option<Job>> {
+    sqlx::query_as(select_jobs!("WHERE j.id = $1 AND ($2::uuid[] IS NULL OR c.team_id = ANY($2))"))
+        .bind(id)
+        .bind(teams)
+        .fetch_optional(db)
+        .await
+}
+
+pub async fn get(db: &mut Db, id: Uuid) -> Result<Job> {
+    find(db, id, None).await?.ok_or(sqlx::Error::RowNotFound)
+}
+
+/// The job that holds the cluster's goal, or failing that one that is still stopping.
+pub async fn unfinished(db: &mut Db, cluster: Uuid) -> Result<Option<Unfinished>> {
+    sqlx::query_as(
+        "SELECT id, type AS job_type, stop IS NOT NULL AS stopping FROM jobs
+         WHERE cluster_id = $1 AND ended_at IS NULL ORDER BY stopping LIMIT 1",
+    )
+    .bind(cluster)
+    .fetch_optional(db)
+    .await
+}
+
+#[derive(Debug, Clone, Copy, sqlx::FromRow)]
+pub struct Unfinished {
+    pub id: Uuid,
+    pub job_type: JobType,
+    pub stopping: bool,
+}
+
+/// The newest job with which a user set out to change the cluster.
+pub async fn last_wish(db: &mut Db, cluster: Uuid) -> Result<Job> {
+    sqlx::query_as(select_jobs!(
+        "WHERE j.cluster_id = $1 AND j.type NOT IN ('refresh', 'cleanup')
+         ORDER BY j.superseded_by IS NULL DESC, j.id DESC LIMIT 1"
+    ))
+    .bind(cluster)
+    .fetch_one(db)
+    .await
+}
+
+/// Newest first.
+pub async fn list(
+    db: &mut Db,
+    teams: Option<&[Uuid]>,
+    cluster: Option<Uuid>,
+    state: Option<JobState>,
+    window: &Window<Uuid>,
+) -> Result<Vec<Job>> {
+    sqlx::query_as(select_jobs!(
+        "WHERE ($1::uuid[] IS NULL OR c.team_id = ANY($1)) AND ($2::uuid IS NULL OR j.cluster_id = $2)
+           AND ($3::text IS NULL OR j.state = $3) AND ($4::uuid IS NULL OR j.id < $4)
+         ORDER BY j.id DESC LIMIT $5"
+    ))
+    .bind(teams)
+    .bind(cluster)
+    .bind(state)
+    .bind(window.after)
+    .bind(window.rows())
+    .fetch_all(db)
+    .await
+}
+
+/// Brings forward the account's jobs that are waiting out an error.
+pub async fn resume(db: &mut Db, account: Uuid) -> Result<()> {
+    sqlx::query(
+        "UPDATE jobs SET run_at = now() WHERE id IN (
+             SELECT id FROM jobs WHERE account_id = $1 AND ended_at IS NULL AND state = 'waiting' AND error IS NOT NULL
+             FOR NO KEY UPDATE SKIP LOCKED)
+         RETURNING pg_notify($2, '')",
+    )
+    .bind(account)
+    .bind(signals::JOBS)
+    .execute(db)
+    .await
+    .map(drop)
+}

@@ -1,0 +1,72 @@
+//! All SQL, a file per table. Time is always the database's.
+//!
+//! Locks are taken in one order: account, cluster, the cluster's other rows, and last the event counter.
+
+pub mod accounts;
+pub mod audit;
+pub mod buckets;
+pub mod clusters;
+pub mod events;
+pub mod idempotency;
+pub mod installation;
+pub mod intents;
+pub mod jobs;
+pub mod queue;
+pub mod resources;
+pub mod revisions;
+pub mod sign_ins;
+mod signals;
+pub mod tokens;
+pub mod users;
+
+use std::time::Duration;
+
+pub use signals::Signals;
+use sqlx::{
+    Connection,
+    postgres::{PgConnectOptions, PgPool, PgPoolOptions},
+};
+
+pub type Db = sqlx::PgConnection;
+pub type Result<T> = sqlx::Result<T>;
+
+const POOL_SIZE: u32 = 16;
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Connects, and brings the schema up to date.
+pub async fn open(options: PgConnectOptions) -> anyhow::Result<PgPool> {
+    // A process that is paused inside a transaction must not keep its locks from the one that takes over.
+    let options = options.application_name("muster").options([("idle_in_transaction_session_timeout", "10s")]);
+    reach(&options).await?;
+    let pool =
+        PgPoolOptions::new().max_connections(POOL_SIZE).acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
+    sqlx::migrate!().run(&pool).await?;
+    Ok(pool)
+}
+
+/// Tries one connection. A pool would hide the cause of a failure behind its timeout.
+pub async fn reach(options: &PgConnectOptions) -> Result<()> {
+    Db::connect_with(options).await?.close().await
+}
+
+pub async fn ping(db: &mut Db) -> Result<()> {
+    db.ping().await
+}
+
+/// Whether `error` is the refusal of a second row by the named unique index.
+pub fn violates(error: &sqlx::Error, index: &str) -> bool {
+    error.as_database_error().and_then(|error| error.constraint()) == Some(index)
+}
+
+/// Whether `error` says that the database is out of reach, rather than that a statement was wrong.
+pub fn is_outage(error: &sqlx::Error) -> bool {
+    match error {
+        sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => true,
+        sqlx::Error::Database(error) => error.code().is_some_and(|code| ["08", "53", "57"].contains(&&code[..2])),
+        _ => false,
+    }
+}
+
+fn seconds(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
+}

@@ -1,0 +1,118 @@
+//! Jobs as workers take and return them. No lock or connection is held while a job runs, only a lease.
+
+use std::time::Duration;
+
+use sqlx::types::Json;
+use uuid::Uuid;
+
+use super::{Db, Result, seconds};
+use crate::model::{JobError, JobState, JobType};
+
+/// A job, as it stood when this worker took it.
+#[derive(Debug, Clone, sqlx::FromRow)]
+pub struct Claim {
+    pub id: Uuid,
+    pub lease: i32,
+    pub cluster_id: Uuid,
+    pub account_id: Uuid,
+    #[sqlx(rename = "type")]
+    pub job_type: JobType,
+    pub resize: Vec<String>,
+    pub progress: Option<String>,
+    pub faults: i32,
+    #[sqlx(json(nullable))]
+    pub error: Option<JobError>,
+    age_seconds: f64,
+}
+
+impl Claim {
+    pub fn age(&self) -> Duration {
+        seconds(self.age_seconds)
+    }
+}
+
+/// Takes a job that is due or whose worker has died, terminates first, from an account not among `busy_accounts`.
+pub async fn claim(db: &mut Db, life: Duration, busy_accounts: &[Uuid]) -> Result<Option<Claim>> {
+    let claimed = sqlx::query_as(
+        "UPDATE jobs SET state = 'running', lease = lease + 1, lease_until = now() + make_interval(secs => $1)
+         WHERE id = (
+             SELECT id FROM jobs j
+             WHERE ended_at IS NULL AND run_at <= now() AND account_id <> ALL($2)
+               AND CASE WHEN state = 'running' THEN lease_until < now()
+                        ELSE NOT EXISTS (SELECT FROM jobs WHERE cluster_id = j.cluster_id AND state = 'running') END
+             ORDER BY type = 'terminate' DESC, state = 'queued' DESC, run_at
+             LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
+         RETURNING *, extract(epoch FROM now() - created_at)::float8 AS age_seconds",
+    );
+    match claimed.bind(life.as_secs_f64()).bind(busy_accounts).fetch_optional(db).await {
+        Err(error) if super::violates(&error, "cluster_runs_one_job") => Ok(None),
+        result => result,
+    }
+}
+
+/// How long until the next waiting job is due.
+pub async fn next_due(db: &mut Db) -> Result<Option<Duration>> {
+    let query =
+        "SELECT extract(epoch FROM min(run_at) - now())::float8 FROM jobs WHERE ended_at IS NULL AND run_at > now()";
+    Ok(sqlx::query_scalar::<_, Option<f64>>(query).fetch_one(db).await?.map(seconds))
+}
+
+#[derive(sqlx::FromRow)]
+pub struct Held {
+    /// Set when the job was cancelled or superseded meanwhile.
+    #[sqlx(json(nullable))]
+    pub stop: Option<JobError>,
+}
+
+/// Extends the lease, and in a transaction fences it: nobody can take the job over until the commit.
+/// `None` if somebody already has.
+pub async fn renew(db: &mut Db, claim: &Claim, life: Duration) -> Result<Option<Held>> {
+    sqlx::query_as(
+        "UPDATE jobs SET lease_until = now() + make_interval(secs => $3)
+         WHERE id = $1 AND lease = $2 AND state = 'running' RETURNING stop",
+    )
+    .bind(claim.id)
+    .bind(claim.lease)
+    .bind(life.as_secs_f64())
+    .fetch_optional(db)
+    .await
+}
+
+pub struct Pause<'a> {
+    pub duration: Duration,
+    pub progress: Option<&'a str>,
+    pub error: Option<&'a JobError>,
+    pub faults: i32,
+    pub costs_attempt: bool,
+}
+
+/// Gives the job back until later. Call it after `renew`, in the same transaction.
+pub async fn pause(db: &mut Db, id: Uuid, pause: Pause<'_>) -> Result<()> {
+    sqlx::query(
+        "UPDATE jobs SET state = 'waiting', lease_until = NULL, run_at = now() + make_interval(secs => $2),
+             progress = coalesce($3, progress), error = $4, faults = $5, attempts = attempts + $6::integer
+         WHERE id = $1",
+    )
+    .bind(id)
+    .bind(pause.duration.as_secs_f64())
+    .bind(pause.progress)
+    .bind(pause.error.map(Json))
+    .bind(pause.faults)
+    .bind(pause.costs_attempt)
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+/// Call it after `renew`, in the same transaction.
+pub async fn finish(db: &mut Db, id: Uuid, state: JobState, error: Option<&JobError>) -> Result<()> {
+    sqlx::query(
+        "UPDATE jobs SET state = $2, error = $3, progress = NULL, lease_until = NULL, ended_at = now() WHERE id = $1",
+    )
+    .bind(id)
+    .bind(state)
+    .bind(error.map(Json))
+    .execute(db)
+    .await
+    .map(drop)
+}

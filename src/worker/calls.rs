@@ -1,0 +1,161 @@
+//! Mutating calls, made so that none is lost or made twice.
+//!
+//! A call is committed as an intent, with a fresh token, and only then sent. If its outcome is never recorded, the
+//! intent stays open, and the next run looks for the token at the provider before anything else is done. Only when
+//! the token stays away for the account's `settle_seconds` is the intent abandoned and a new call made.
+//! `late_arrivals` covers the one that turns up even later.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::{
+    lease::{Halt, Lease},
+    pace,
+    runner::{Step, urgency_of},
+};
+use crate::{
+    app::{Transaction, Urgency, cloud::Cloud, state},
+    model::{FaultClass, JobError},
+    providers::{Goal, Handle, Order, Repeat},
+    store::{
+        clusters::ClusterRow,
+        intents::{self, IntentRow, NewIntent},
+        resources::{self, ResourceRow},
+    },
+};
+
+/// A request leaves within this time of its intent, or not at all. It covers the longest wait at the gate.
+const SEND_WITHIN: Duration = Duration::from_secs(10);
+/// How long the sync looks out for an abandoned call.
+const WATCH: Duration = Duration::from_secs(3600);
+
+pub struct Calls<'a> {
+    pub lease: &'a Lease<'a>,
+    pub cloud: &'a Cloud<'a>,
+    pub cluster: &'a ClusterRow,
+}
+
+impl Calls<'_> {
+    pub async fn send(&self, resource: Option<&ResourceRow>, order: &Order, goal: &Goal<Value>) -> Result<(), Halt> {
+        // Taken before the intent's own deadline is, so that it never falls after it.
+        let gate = self.cloud.gate(urgency_of(goal)).closing_at(Instant::now() + SEND_WITHIN);
+        let intent = self.open(resource, order, goal).await?;
+        let handle = resource.map(ResourceRow::handle).unwrap_or_default();
+        let result =
+            self.cloud.connection.send(&gate, &handle, &intent.intent(), goal.want().map(|want| &want.now)).await;
+
+        let mut tx = self.lease.begin().await?;
+        match &result {
+            Ok(handle) => {
+                self.done(&mut tx, &intent, handle, "call.sent", format!("Asked the provider to {}", order.summary))
+                    .await?
+            }
+            Err(fault) if fault.class == FaultClass::OutcomeUnknown && order.repeat != Repeat::Safe => {
+                intents::set_unanswered(&mut tx, intent.token).await?;
+                let message =
+                    format!("No clear answer to \"{}\". Looking for its effect before anything else", order.summary);
+                self.emit(&mut tx, "call.unknown", message);
+            }
+            Err(_) => intents::delete(&mut tx, intent.token).await?,
+        }
+        tx.commit().await?;
+        Ok(result.map(drop)?)
+    }
+
+    async fn open(&self, resource: Option<&ResourceRow>, order: &Order, goal: &Goal<Value>) -> Result<IntentRow, Halt> {
+        let ClusterRow { id: cluster_id, revision, region, .. } = self.cluster;
+        let mut tx = self.lease.begin_unless_stopped().await?;
+        let resource_id = match resource {
+            Some(resource) => resource.id,
+            None => resources::insert(&mut tx, *cluster_id, &self.cloud.identity, region, false).await?,
+        };
+        let creates = matches!(goal, Goal::Run(_)) && resource.is_none_or(|resource| resource.memo.is_none());
+        let new = NewIntent {
+            resource_id,
+            job_id: self.lease.job.id,
+            revision: *revision,
+            order,
+            creates,
+            send_within: SEND_WITHIN,
+        };
+        let intent = intents::open(&mut tx, new).await?;
+        state::update(&mut tx, *cluster_id).await?;
+        tx.commit().await?;
+        Ok(intent)
+    }
+
+    /// Finds out what became of the resource's open intent.
+    pub async fn settle(&self, resource: &ResourceRow) -> Result<Step, Halt> {
+        let intent = intents::open_on(&mut *self.lease.app.db().await?, resource.id).await?;
+        let summary = &intent.summary;
+        let found = match intent.repeat {
+            Repeat::Safe => Ok(Vec::new()),
+            _ => {
+                self.cloud
+                    .connection
+                    .find(&self.cloud.gate(Urgency::Urgent), &resource.handle(), &intent.intent())
+                    .await
+            }
+        };
+        // What was to be added to a cluster that is gone cannot be there.
+        let found = found.or_else(|fault| if fault.class == FaultClass::Gone { Ok(Vec::new()) } else { Err(fault) })?;
+
+        let mut tx = self.lease.begin().await?;
+        let step = if let Some(handle) = found.first() {
+            self.done(&mut tx, &intent, handle, "call.found", format!("Found the effect of \"{summary}\"")).await?;
+            // The token was sent once, so a second holder is somebody's copy.
+            for copy in found[1..].iter().filter(|_| intent.creates).filter_map(|copy| copy.provider_id.as_ref()) {
+                self.emit(
+                    &mut tx,
+                    "twin.reported",
+                    format!("{copy} carries this cluster's tags, but Muster did not make it"),
+                );
+            }
+            Step::Again
+        } else if intent.repeat == Repeat::Safe {
+            intents::delete(&mut tx, intent.token).await?;
+            Step::Again
+        } else if pace::is_lost(intent.empty_scans + 1, intent.silence, self.cloud.account.settle_seconds) {
+            self.abandon(&mut tx, &intent).await?
+        } else {
+            intents::count_empty_scan(&mut tx, intent.token).await?;
+            Step::Wait(format!("Finding out whether the provider got \"{summary}\""))
+        };
+        tx.commit().await?;
+        Ok(step)
+    }
+
+    async fn abandon(&self, tx: &mut Transaction<'_>, intent: &IntentRow) -> Result<Step, Halt> {
+        let summary = &intent.summary;
+        intents::abandon(tx, intent.token, (intent.repeat == Repeat::FindFirst).then_some(WATCH)).await?;
+        self.emit(tx, "call.abandoned", format!("\"{summary}\" left no trace at the provider"));
+        if intent.repeat == Repeat::Never && self.lease.job.job_type.applies_document() {
+            let message =
+                format!("It is unknown whether the provider got \"{summary}\", and Muster never sends that twice.");
+            let hint = "Look in the provider's console. To send it after all, rename it in the document.";
+            return Ok(Step::Failed(JobError::new("outcome_unknown", message, Some(hint))));
+        }
+        Ok(Step::Again)
+    }
+
+    async fn done(
+        &self,
+        tx: &mut Transaction<'_>,
+        intent: &IntentRow,
+        handle: &Handle<Value>,
+        event_type: &str,
+        message: String,
+    ) -> Result<(), Halt> {
+        intents::set_done(tx, intent.token).await?;
+        resources::set_handle(tx, intent.resource_id, handle, intent.revision).await?;
+        let id = handle.provider_id.as_ref().filter(|_| intent.creates).map(|id| format!(": {id}")).unwrap_or_default();
+        self.emit(tx, event_type, message + &id);
+        Ok(())
+    }
+
+    fn emit(&self, tx: &mut Transaction<'_>, event_type: &str, message: String) {
+        tx.emit(self.cluster.id, Some(self.lease.job.id), event_type, message);
+    }
+}

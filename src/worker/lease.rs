@@ -1,0 +1,112 @@
+//! A worker's hold on a job. Every write goes through [`Lease::begin`], which fails once another worker has the job.
+
+use std::time::Duration;
+
+use crate::{
+    app::{self, App, Transaction, jobs::announce_end, state},
+    model::{JobError, JobState},
+    store::{
+        clusters,
+        queue::{self, Claim, Pause},
+        resources,
+    },
+};
+
+/// With the workers' poll of a second, a dead worker's job resumes within 11 seconds.
+pub const LIFE: Duration = Duration::from_secs(10);
+const HEARTBEAT: Duration = Duration::from_secs(3);
+
+/// Why a run cannot go on.
+#[derive(Debug)]
+pub enum Halt {
+    /// Another worker has the job.
+    LeaseLost,
+    /// The job was cancelled or superseded.
+    Stopped,
+    Error(app::Error),
+}
+
+impl<E: Into<app::Error>> From<E> for Halt {
+    fn from(error: E) -> Self {
+        Self::Error(error.into())
+    }
+}
+
+pub struct Lease<'a> {
+    pub app: &'a App,
+    pub job: &'a Claim,
+}
+
+impl<'a> Lease<'a> {
+    /// For recording what has happened, which a job does even after it was told to stop.
+    pub async fn begin(&self) -> Result<Transaction<'a>, Halt> {
+        Ok(self.fence().await?.0)
+    }
+
+    /// For setting out to do something.
+    pub async fn begin_unless_stopped(&self) -> Result<Transaction<'a>, Halt> {
+        match self.fence().await? {
+            (tx, None) => Ok(tx),
+            (_, Some(_)) => Err(Halt::Stopped),
+        }
+    }
+
+    /// Returns only when the lease is lost.
+    pub async fn keep(&self) {
+        loop {
+            tokio::time::sleep(HEARTBEAT).await;
+            if let Ok(mut db) = self.app.db().await
+                && let Ok(None) = queue::renew(&mut db, self.job, LIFE).await
+            {
+                return;
+            }
+        }
+    }
+
+    pub async fn pause(&self, pause: Pause<'_>) -> Result<(), Halt> {
+        let (mut tx, stop) = self.fence().await?;
+        if stop.is_some() {
+            return self.end(tx, JobState::Cancelled, stop).await;
+        }
+        let Claim { id, cluster_id, .. } = *self.job;
+        if let Some(error) = pause.error.filter(|error| self.job.error.as_ref() != Some(error)) {
+            tx.emit(cluster_id, Some(id), "job.delayed", &error.message);
+        }
+        if let Some(progress) = pause.progress.filter(|progress| self.job.progress.as_deref() != Some(progress)) {
+            tx.emit(cluster_id, Some(id), "job.progress", progress);
+        }
+        queue::pause(&mut tx, id, pause).await?;
+        state::update(&mut tx, cluster_id).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// A job that was told to stop ends as cancelled whatever its result: the document may have moved on.
+    pub async fn finish(&self, result: Result<(), JobError>) -> Result<(), Halt> {
+        match (self.fence().await?, result) {
+            ((tx, Some(stop)), _) => self.end(tx, JobState::Cancelled, Some(stop)).await,
+            ((tx, None), Err(error)) => self.end(tx, JobState::Failed, Some(error)).await,
+            ((mut tx, None), Ok(())) => {
+                if self.job.job_type.applies_document() {
+                    resources::set_applied(&mut tx, self.job.cluster_id).await?;
+                }
+                self.end(tx, JobState::Succeeded, None).await
+            }
+        }
+    }
+
+    async fn end(&self, mut tx: Transaction<'_>, state: JobState, error: Option<JobError>) -> Result<(), Halt> {
+        let Claim { id, cluster_id, job_type, .. } = *self.job;
+        queue::finish(&mut tx, id, state, error.as_ref()).await?;
+        state::update(&mut tx, cluster_id).await?;
+        announce_end(&mut tx, cluster_id, id, job_type, state, error.as_ref());
+        Ok(tx.commit().await?)
+    }
+
+    /// Locks the cluster and the job, and says whether the job was told to stop.
+    async fn fence(&self) -> Result<(Transaction<'a>, Option<JobError>), Halt> {
+        let mut tx = self.app.begin().await?;
+        clusters::lock(&mut tx, self.job.cluster_id).await?;
+        let held = queue::renew(&mut tx, self.job, LIFE).await?.ok_or(Halt::LeaseLost)?;
+        Ok((tx, held.stop))
+    }
+}

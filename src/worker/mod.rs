@@ -1,0 +1,97 @@
+//! The worker: takes jobs from the queue and runs them, and keeps up with providers in between.
+//!
+//! Any number can run against one database. None has state that matters: a job that another worker takes over, or
+//! that wakes from a wait, starts from the database and the provider alone, so recovery is the everyday path.
+
+mod calls;
+mod late_arrivals;
+mod lease;
+mod observations;
+mod pace;
+mod runner;
+mod sync;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use tokio::task::{self, JoinSet};
+use uuid::Uuid;
+
+use crate::{
+    app::{App, Result},
+    store::{idempotency, queue, sign_ins},
+};
+
+const JOBS_AT_ONCE: usize = 32;
+/// Lower, so that one slow account cannot take every slot.
+const JOBS_AT_ONCE_PER_ACCOUNT: usize = 8;
+/// Backs up the signal, and finds the jobs of dead workers.
+const POLL: Duration = Duration::from_secs(1);
+const PRUNE_EVERY: Duration = Duration::from_secs(3600);
+
+/// Runs until shutdown, and then until the calls in flight are recorded.
+pub async fn run(app: Arc<App>) {
+    let chores = app.shutdown.run_until_cancelled(async { tokio::join!(sync::run(&app), prune(&app)) });
+    tokio::join!(Jobs::default().run(&app), chores);
+}
+
+#[derive(Default)]
+struct Jobs {
+    tasks: JoinSet<()>,
+    /// The account of each task.
+    accounts: HashMap<task::Id, Uuid>,
+}
+
+impl Jobs {
+    async fn run(mut self, app: &Arc<App>) {
+        // Subscribed before the first look, or a job queued in between would wait for the poll.
+        let mut signal = app.signals.jobs.subscribe();
+        while !app.shutdown.is_cancelled() {
+            let idle = self.fill(app).await.unwrap_or_else(|error| {
+                tracing::warn!(%error, "cannot take jobs");
+                POLL
+            });
+            tokio::select! {
+                Some(ended) = self.tasks.join_next_with_id() => {
+                    // After a panic the lease runs out, and the job is taken up again.
+                    self.accounts.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
+                }
+                _ = signal.changed() => {}
+                () = tokio::time::sleep(idle) => {}
+                () = app.shutdown.cancelled() => {}
+            }
+        }
+        while self.tasks.join_next().await.is_some() {}
+    }
+
+    /// Starts due jobs while there is room, and returns how long it is safe to sleep.
+    async fn fill(&mut self, app: &Arc<App>) -> Result<Duration> {
+        let mut db = app.db().await?;
+        // Asked first: a job that falls due between the two queries is then claimed, not slept through.
+        let next_due = queue::next_due(&mut db).await?;
+        while self.tasks.len() < JOBS_AT_ONCE {
+            let Some(claim) = queue::claim(&mut db, lease::LIFE, &self.busy_accounts()).await? else { break };
+            let account = claim.account_id;
+            self.accounts.insert(self.tasks.spawn(runner::run(app.clone(), claim)).id(), account);
+        }
+        Ok(next_due.unwrap_or(POLL).min(POLL))
+    }
+
+    fn busy_accounts(&self) -> Vec<Uuid> {
+        let load = |account: &Uuid| self.accounts.values().filter(|other| *other == account).count();
+        self.accounts.values().copied().filter(|account| load(account) >= JOBS_AT_ONCE_PER_ACCOUNT).collect()
+    }
+}
+
+async fn prune(app: &App) {
+    async fn once(app: &App) -> Result<()> {
+        let mut db = app.db().await?;
+        idempotency::prune(&mut db).await?;
+        Ok(sign_ins::prune(&mut db).await?)
+    }
+    loop {
+        if let Err(error) = once(app).await {
+            tracing::warn!(%error, "cannot prune expired records");
+        }
+        tokio::time::sleep(PRUNE_EVERY).await;
+    }
+}

@@ -1,0 +1,145 @@
+//! Keeps what Muster knows about running clusters fresh, one round per account and `refresh_seconds`.
+//!
+//! One list call hints at what has changed, and those clusters are described first. The rest follow, longest unseen
+//! first, for as long as the round lasts and the request limits have room to spare.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use tokio::{task::JoinSet, time::Instant};
+use uuid::Uuid;
+
+use super::{late_arrivals, observations};
+use crate::{
+    app::{
+        App, Error, Result, Urgency,
+        cloud::{self, Cloud},
+        documents, state,
+    },
+    model::{AccountState, Fault, FaultClass, Observed},
+    providers::Listed,
+    store::{
+        accounts, clusters,
+        resources::{self, ResourceRow},
+    },
+};
+
+const POLL: Duration = Duration::from_millis(500);
+/// A shorter round would end before the first tokens came back.
+const SHORTEST_ROUND: Duration = Duration::from_secs(10);
+
+/// Each account's round is a task of its own, so a slow one holds up no other.
+pub async fn run(app: &Arc<App>) {
+    let (mut rounds, mut busy) = (JoinSet::new(), HashMap::new());
+    loop {
+        while let Some(ended) = rounds.try_join_next_with_id() {
+            busy.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
+        }
+        let under_way: Vec<Uuid> = busy.values().copied().collect();
+        if let Ok(mut db) = app.db().await {
+            for account in accounts::claim_due(&mut db, &under_way).await.unwrap_or_default() {
+                busy.insert(rounds.spawn(round(app.clone(), account)).id(), account);
+            }
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+async fn round(app: Arc<App>, account: Uuid) {
+    let result = match try_round(&app, account).await {
+        Err(Error::Provider(Fault { class: FaultClass::Credentials, .. })) => cloud::suspect(&app, account).await,
+        result => result,
+    };
+    if let Err(error) = result {
+        tracing::warn!(%account, %error, "a round of the sync ended early");
+    }
+}
+
+async fn try_round(app: &App, account: Uuid) -> Result<()> {
+    let mut row = accounts::get(&mut *app.db().await?, account).await?;
+    if row.account.status.state == AccountState::Error {
+        row = cloud::recheck(app, &row).await?;
+    }
+    if row.account.status.state == AccountState::Error {
+        return Ok(());
+    }
+    let length = Duration::from_secs(row.account.refresh_seconds.unsigned_abs().into()).max(SHORTEST_ROUND);
+    let end = Instant::now() + length;
+
+    if let Err(error) = late_arrivals::sweep(app, account).await {
+        tracing::warn!(%account, %error, "could not look for late arrivals");
+    }
+    late_arrivals::queue_cleanups(app, account).await?;
+
+    let mut regions: BTreeMap<String, Vec<ResourceRow>> = BTreeMap::new();
+    let unattended = resources::unattended(&mut *app.db().await?, account).await?;
+    for resource in unattended {
+        regions.entry(resource.region.clone()).or_default().push(resource);
+    }
+    let surveys = regions.into_iter().map(|(region, resources)| survey(app, account, region, resources, end));
+    futures::future::join_all(surveys).await.into_iter().collect()
+}
+
+async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<ResourceRow>, end: Instant) -> Result<()> {
+    let mut cloud = Cloud::open(app, account, &region).await?;
+    resources.retain(|resource| resource.identity == cloud.identity);
+    // The list only sets the order, so the round goes on without it.
+    let soon = Instant::now() + end.saturating_duration_since(Instant::now()) / 4;
+    if let Ok(listed) = cloud.connection.list(&cloud.gate(Urgency::Background(soon))).await {
+        let states: HashMap<_, _> =
+            listed.into_iter().map(|Listed { provider_id, provider_state }| (provider_id, provider_state)).collect();
+        resources.sort_by_key(|resource| {
+            let listed = resource.provider_id.as_ref().and_then(|id| states.get(id));
+            listed == resource.observed.as_ref().map(|observed| &observed.provider_state) && listed.is_some()
+        });
+    }
+    for resource in resources.iter().take_while(|_| Instant::now() < end) {
+        match observe(app, &mut cloud, resource, end).await {
+            Err(Error::Provider(fault)) if fault.class == FaultClass::Credentials => {
+                return Err(fault.scrubbed(&cloud.scrubber).into());
+            }
+            Ok(()) | Err(Error::Provider(Fault { class: FaultClass::Throttled { .. }, .. })) => {}
+            // One cluster that cannot be read must not keep the others from being read.
+            Err(error) => {
+                let mut error = error.to_string();
+                cloud.scrubber.scrub(&mut error);
+                tracing::warn!(cluster = %resource.cluster_id, error, "could not refresh a cluster");
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: &ResourceRow, end: Instant) -> Result<()> {
+    let mut db = app.db().await?;
+    let cluster = clusters::get(&mut db, resource.cluster_id).await?;
+    let document = documents::history(app, &mut db, &cluster).await.ok().map(|history| history.current);
+    drop(db);
+    cloud.scrubber.learn(document.iter().flat_map(|document| documents::secrets(cloud.kind, document)));
+    let spec = document.and_then(|document| documents::wish(app, &cluster, &document).ok()).map(|wish| wish.spec);
+    let sight =
+        cloud.connection.observe(&cloud.gate(Urgency::Background(end)), &resource.handle(), spec.as_ref()).await;
+
+    let mut tx = app.begin().await?;
+    clusters::lock(&mut tx, cluster.id).await?;
+    if resources::get(&mut tx, resource.id).await?.version != resource.version {
+        return Ok(());
+    }
+    if let Some(observed) = observations::record(&mut tx, cloud, resource, sight).await? {
+        for change in resource.observed.iter().flat_map(|before| group_changes(before, &observed)) {
+            tx.emit(cluster.id, None, "cluster.observed", change);
+        }
+    }
+    state::update(&mut tx, cluster.id).await?;
+    tx.commit().await
+}
+
+fn group_changes(before: &Observed, now: &Observed) -> Vec<String> {
+    let changed = now.groups.iter().filter(|group| !before.groups.contains(group));
+    changed
+        .map(|group| format!("{} is {}: {} of {} running", group.name, group.state, group.running, group.requested))
+        .collect()
+}
