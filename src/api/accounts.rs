@@ -1,0 +1,104 @@
+//! Cloud accounts.
+
+use axum::{
+    Extension,
+    extract::State,
+    http::{Method, StatusCode},
+    response::IntoResponse,
+};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Deserialize;
+
+use super::{
+    extract::*,
+    reply::{Reply, ok, with_status},
+    route::{Body, Route},
+};
+use crate::{
+    app::accounts::{self, IfRefused},
+    model::*,
+};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/accounts", list)
+            .named("account_list", "List accounts, by name")
+            .query::<Paging>()
+            .gives::<Page<Account>>(StatusCode::OK),
+        Route::new(Method::POST, "/accounts", create)
+            .named("account_create", "Connect a cloud account")
+            .details("Muster tries the credentials, and `status` says how that went. For admins.")
+            .query::<SaveQuery>()
+            .takes_json::<AccountSettings>()
+            .gives::<Account>(StatusCode::CREATED),
+        Route::new(Method::GET, "/accounts/{account}", view)
+            .named("account_view", "Read an account")
+            .gives::<Account>(StatusCode::OK),
+        Route::new(Method::PATCH, "/accounts/{account}", update)
+            .named("account_update", "Change an account's settings or credentials")
+            .details("`null` unsets a setting. 409 for another cloud identity while it has live clusters. For admins.")
+            .query::<SaveQuery>()
+            .takes(Body::Of(any_settings))
+            .gives::<Account>(StatusCode::OK),
+        Route::new(Method::DELETE, "/accounts/{account}", delete)
+            .named("account_delete", "Remove an account, and erase its credentials")
+            .details("409 while it has live clusters. For admins.")
+            .gives_nothing(),
+        Route::new(Method::POST, "/accounts/{account}/check", check)
+            .named("account_check", "Try an account's credentials now")
+            .gives::<Account>(StatusCode::OK),
+    ]
+}
+
+fn any_settings(generator: &mut SchemaGenerator) -> Schema {
+    let mut schema = <AccountSettings>::json_schema(generator);
+    schema.remove("required");
+    schema
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct SaveQuery {
+    /// Answers 422 and saves nothing unless the provider accepts the credentials.
+    verify: Option<bool>,
+}
+
+impl SaveQuery {
+    fn if_refused(&self) -> IfRefused {
+        if self.verify == Some(true) { IfRefused::Reject } else { IfRefused::Save }
+    }
+}
+
+async fn list(State(app): AppState, Extension(actor): Caller, Query(paging): Query<Paging>) -> Reply {
+    ok(accounts::list(&app, &actor, &paging).await?)
+}
+
+async fn create(
+    State(app): AppState,
+    Extension(actor): Caller,
+    Query(query): Query<SaveQuery>,
+    Written(body): Written,
+) -> Reply {
+    Ok(with_status(StatusCode::CREATED, accounts::create(&app, &actor, &body, query.if_refused()).await?))
+}
+
+async fn view(State(app): AppState, Extension(actor): Caller, Named(name): Named) -> Reply {
+    ok(accounts::view(&app, &actor, &name).await?)
+}
+
+async fn update(
+    State(app): AppState,
+    Extension(actor): Caller,
+    Named(name): Named,
+    Query(query): Query<SaveQuery>,
+    Written(patch): Written,
+) -> Reply {
+    ok(accounts::update(&app, &actor, &name, &patch, query.if_refused()).await?)
+}
+
+async fn delete(State(app): AppState, Extension(actor): Caller, Named(name): Named) -> Reply {
+    accounts::delete(&app, &actor, &name).await.map(|()| StatusCode::NO_CONTENT.into_response())
+}
+
+async fn check(State(app): AppState, Extension(actor): Caller, Named(name): Named) -> Reply {
+    ok(accounts::check(&app, &actor, &name).await?)
+}

@@ -1,0 +1,133 @@
+//! Plans and clusters.
+
+use axum::{
+    Extension,
+    extract::State,
+    http::{Method, StatusCode},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    extract::*,
+    reply::{Reply, ok, with_status},
+    route::{Body, Route},
+};
+use crate::{
+    app::{changes, clusters, plans},
+    model::*,
+    schema::read_as,
+};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::POST, "/plans", plan)
+            .named("plan_create", "See what applying a document would do")
+            .takes(Body::Document)
+            .gives::<Plan>(StatusCode::OK)
+            .changing_nothing(),
+        Route::new(Method::GET, "/clusters", list)
+            .named("cluster_list", "List clusters, newest first")
+            .query::<ClusterFilter>()
+            .gives::<Page<Cluster>>(StatusCode::OK),
+        Route::new(Method::POST, "/clusters", create)
+            .named("cluster_create", "Create a cluster")
+            .details("409 if the team has a live cluster of this name.")
+            .takes(Body::Document)
+            .gives::<Accepted>(StatusCode::ACCEPTED),
+        Route::new(Method::GET, "/clusters/{cluster}", view)
+            .named("cluster_view", "Read a cluster, with its document")
+            .gives::<Cluster>(StatusCode::OK),
+        Route::new(Method::PUT, "/clusters/{cluster}", apply)
+            .named("cluster_update", "Create a cluster, or bring it in line with a document")
+            .details("200 with `job: null` if the provider needs no call. 409 with the plan if it takes a new cluster.")
+            .query::<ApplyQuery>()
+            .takes(Body::Document)
+            .gives::<Accepted>(StatusCode::ACCEPTED)
+            .gives::<Accepted>(StatusCode::OK),
+        Route::new(Method::DELETE, "/clusters/{cluster}", terminate)
+            .named("cluster_terminate", "Terminate a cluster")
+            .details("Its HDFS data is lost. 409 while it is protected.")
+            .gives::<Accepted>(StatusCode::ACCEPTED),
+        Route::new(Method::POST, "/clusters/{cluster}/scale", scale)
+            .named("cluster_scale", "Resize a node group")
+            .details("Asking for the size it has resumes a suspended group. 409 if an autoscaler owns the group.")
+            .takes_json::<ScaleRequest>()
+            .gives::<Accepted>(StatusCode::ACCEPTED),
+        Route::new(Method::POST, "/clusters/{cluster}/refresh", refresh)
+            .named("cluster_refresh", "Read a cluster from its provider now")
+            .gives::<Accepted>(StatusCode::ACCEPTED),
+        Route::new(Method::GET, "/clusters/{cluster}/nodes", nodes)
+            .named("cluster_node_list", "List a cluster's machines, as its provider does right now")
+            .query::<Paging>()
+            .gives::<Page<Node>>(StatusCode::OK),
+        Route::new(Method::GET, "/clusters/{cluster}/revisions", revisions)
+            .named("cluster_revision_list", "List the versions of a cluster's document, newest first")
+            .query::<Paging>()
+            .gives::<Page<Revision>>(StatusCode::OK),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ApplyQuery {
+    /// Consents to replacing the cluster. This version does not replace clusters, and answers 422 if it would have to.
+    replace: Option<bool>,
+}
+
+async fn plan(State(app): AppState, Extension(actor): Caller, WrittenDocument(input): WrittenDocument) -> Reply {
+    ok(plans::plan(&app, &actor, &input).await?)
+}
+
+async fn list(State(app): AppState, Extension(actor): Caller, Query(filter): Query<ClusterFilter>) -> Reply {
+    ok(clusters::list(&app, &actor, &filter).await?)
+}
+
+async fn create(State(app): AppState, Extension(actor): Caller, WrittenDocument(input): WrittenDocument) -> Reply {
+    accepted(changes::create(&app, &actor, &input).await?)
+}
+
+async fn view(State(app): AppState, Extension(actor): Caller, OnCluster(target, _): OnCluster) -> Reply {
+    Ok(with_status(StatusCode::OK, clusters::view(&app, &actor, &target).await?))
+}
+
+async fn apply(
+    State(app): AppState,
+    Extension(actor): Caller,
+    OnCluster(target, query): OnCluster<ApplyQuery>,
+    WrittenDocument(input): WrittenDocument,
+) -> Reply {
+    accepted(changes::apply(&app, &actor, &target, &input, query.replace == Some(true)).await?)
+}
+
+async fn terminate(State(app): AppState, Extension(actor): Caller, OnCluster(target, _): OnCluster) -> Reply {
+    accepted(changes::terminate(&app, &actor, &target).await?)
+}
+
+async fn scale(
+    State(app): AppState,
+    Extension(actor): Caller,
+    OnCluster(target, _): OnCluster,
+    Written(body): Written,
+) -> Reply {
+    accepted(changes::scale(&app, &actor, &target, &read_as(&body)?).await?)
+}
+
+async fn refresh(State(app): AppState, Extension(actor): Caller, OnCluster(target, _): OnCluster) -> Reply {
+    accepted(changes::refresh(&app, &actor, &target).await?)
+}
+
+async fn nodes(State(app): AppState, Extension(actor): Caller, OnCluster(target, paging): OnCluster<Paging>) -> Reply {
+    ok(clusters::nodes(&app, &actor, &target, &paging).await?)
+}
+
+async fn revisions(
+    State(app): AppState,
+    Extension(actor): Caller,
+    OnCluster(target, paging): OnCluster<Paging>,
+) -> Reply {
+    ok(clusters::revisions(&app, &actor, &target, &paging).await?)
+}
+
+fn accepted(reply: Accepted) -> Reply {
+    Ok(with_status(if reply.job.is_some() { StatusCode::ACCEPTED } else { StatusCode::OK }, reply))
+}

@@ -1,0 +1,115 @@
+//! Events, as a list or as a stream of server-sent events.
+
+use std::{convert::Infallible, sync::Arc};
+
+use axum::{
+    Extension,
+    extract::State,
+    http::{HeaderMap, Method, StatusCode, header},
+    response::{
+        IntoResponse, Response, Sse,
+        sse::{self, KeepAlive},
+    },
+};
+use futures::{StreamExt, stream};
+
+use super::{
+    Route,
+    extract::*,
+    guard::TokenId,
+    reply::{Reply, ok},
+};
+use crate::{
+    app::{
+        Actor, App,
+        clusters::Target,
+        events::{self, Follower},
+    },
+    auth::tokens,
+    model::*,
+};
+
+const STREAMING: &str = "With `Accept: text/event-stream` the answer is a stream. It starts after `Last-Event-ID` or \
+                         `cursor`, or else from now, and misses nothing.";
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/events", of_all)
+            .named("event_list", "List or follow events")
+            .details(STREAMING)
+            .query::<EventFilter>()
+            .gives::<Page<Event>>(StatusCode::OK)
+            .or_streams(),
+        Route::new(Method::GET, "/clusters/{cluster}/events", of_cluster)
+            .named("cluster_event_list", "List or follow a cluster's events")
+            .details(STREAMING)
+            .query::<EventWindow>()
+            .gives::<Page<Event>>(StatusCode::OK)
+            .or_streams(),
+    ]
+}
+
+async fn of_all(
+    State(app): AppState,
+    Extension(actor): Caller,
+    Extension(token): Extension<TokenId>,
+    headers: HeaderMap,
+    Query(filter): Query<EventFilter>,
+) -> Reply {
+    answer(app, &actor, token, &headers, filter.cluster.map(Target::new), filter.window).await
+}
+
+async fn of_cluster(
+    State(app): AppState,
+    Extension(actor): Caller,
+    Extension(token): Extension<TokenId>,
+    headers: HeaderMap,
+    OnCluster(target, window): OnCluster<EventWindow>,
+) -> Reply {
+    answer(app, &actor, token, &headers, Some(target), window).await
+}
+
+async fn answer(
+    app: Arc<App>,
+    actor: &Actor,
+    token: TokenId,
+    headers: &HeaderMap,
+    cluster: Option<Target>,
+    window: EventWindow,
+) -> Reply {
+    let accepts = headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or_default();
+    if !accepts.contains("text/event-stream") {
+        let order = window.order.unwrap_or(EventOrder::Newest);
+        return ok(events::list(&app, actor, cluster.as_ref(), order, &window.paging).await?);
+    }
+    let follower = Follower::start(app.clone(), actor, cluster.as_ref(), &resumed(headers, window.paging)).await?;
+    Ok(stream(app, follower, move |app| async move { tokens::bearer(&app, token.0).await.ok() }))
+}
+
+/// `paging` with the cursor of a client that is reconnecting.
+pub fn resumed(headers: &HeaderMap, paging: Paging) -> Paging {
+    let last = headers.get("last-event-id").and_then(|id| id.to_str().ok()).filter(|id| !id.is_empty());
+    Paging { cursor: last.map(str::to_owned).or(paging.cursor), ..paging }
+}
+
+/// Asks `reader` who is reading before every batch, so that a revoked token or an ended sign-in ends the stream.
+/// So does any error: the client reconnects, and goes on after the last event it got.
+pub fn stream<F>(app: Arc<App>, follower: Follower, reader: impl Fn(Arc<App>) -> F + Clone + Send + 'static) -> Response
+where
+    F: Future<Output = Option<Actor>> + Send,
+{
+    // Proxies pass the headers on only once some of the body has come.
+    let opening = sse::Event::default().comment(format!("following events after {}", follower.position()));
+    let batches = stream::unfold(follower, move |mut follower| {
+        let (app, reader) = (app.clone(), reader.clone());
+        async move {
+            let actor = reader(app.clone()).await.filter(|_| !app.shutdown.is_cancelled())?;
+            Some((follower.next(&actor).await.ok()?, follower))
+        }
+    });
+    let to_sse =
+        |event: Event| sse::Event::default().id(event.id.to_string()).data(serde_json::json!(event).to_string());
+    let events = stream::iter([opening]).chain(batches.flat_map(stream::iter).map(to_sse));
+    let unbuffered = [("x-accel-buffering", "no")];
+    (unbuffered, Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default())).into_response()
+}

@@ -1,0 +1,106 @@
+//! Extractors. Bodies and queries go through the document engine, so that faults read the same everywhere.
+
+use axum::{
+    body::Bytes,
+    extract::{FromRequest, FromRequestParts, Path, Request},
+    http::{HeaderMap, Uri, header, request::Parts},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, de::DeserializeOwned};
+
+use crate::{
+    app::{Error, Result, clusters::Target, plans},
+    model::{Code, Issue},
+    schema::{Tree, parse, read_as},
+};
+
+pub type Caller = axum::Extension<crate::app::Actor>;
+pub type AppState = axum::extract::State<std::sync::Arc<crate::app::App>>;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct NoQuery {}
+
+/// The query string. A parameter that `T` does not have is refused.
+pub struct Query<T>(pub T);
+
+impl<S: Sync, T: JsonSchema + DeserializeOwned + 'static> FromRequestParts<S> for Query<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        read_pairs(query_pairs(&parts.uri)).map(Self)
+    }
+}
+
+/// The one parameter in the path.
+pub struct Named(pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Named {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let name = Path::<String>::from_request_parts(parts, state).await.ok().filter(|name| !name.contains('\0'));
+        name.map(|name| Self(name.0)).ok_or_else(|| Error::refused(Code::NotFound, "Nothing has such a name."))
+    }
+}
+
+/// The cluster that the path, `?team=` and `If-Match` name, and the rest of the query.
+pub struct OnCluster<T = NoQuery>(pub Target, pub T);
+
+impl<S: Send + Sync, T: JsonSchema + DeserializeOwned + 'static> FromRequestParts<S> for OnCluster<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        #[derive(Deserialize, JsonSchema)]
+        struct Team {
+            team: Option<String>,
+        }
+        let Named(name_or_id) = Named::from_request_parts(parts, state).await?;
+        let (team, rest) = query_pairs(&parts.uri).into_iter().partition(|(key, _)| key == "team");
+        let target =
+            Target { name_or_id, team: read_pairs::<Team>(team)?.team, if_revision: if_match(&parts.headers)? };
+        Ok(Self(target, read_pairs(rest)?))
+    }
+}
+
+/// A body in JSON or YAML, whatever its content type says: curl calls everything a form.
+pub struct Written(pub Tree);
+
+impl<S: Send + Sync> FromRequest<S> for Written {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        Ok(Self(tree(request, state).await?))
+    }
+}
+
+pub struct WrittenDocument(pub Tree);
+
+impl<S: Send + Sync> FromRequest<S> for WrittenDocument {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        tree(request, state).await.map(Self).map_err(|issue| plans::invalid(vec![issue]))
+    }
+}
+
+pub fn query_pairs(uri: &Uri) -> Vec<(String, String)> {
+    url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect()
+}
+
+pub fn read_pairs<T: JsonSchema + DeserializeOwned + 'static>(pairs: Vec<(String, String)>) -> Result<T> {
+    Ok(read_as(&Tree::from_pairs(pairs))?)
+}
+
+async fn tree<S: Send + Sync>(request: Request, state: &S) -> Result<Tree, Issue> {
+    parse(&Bytes::from_request(request, state).await.map_err(|error| Issue::new("", error.body_text()))?)
+}
+
+fn if_match(headers: &HeaderMap) -> Result<Option<Vec<i32>>> {
+    let Some(value) = headers.get(header::IF_MATCH).filter(|value| *value != "*") else { return Ok(None) };
+    // Proxies that compress weaken a tag, and people leave the quotes out.
+    let revision = |tag: &str| tag.trim().trim_start_matches("W/").trim_matches('"').parse().ok();
+    let revisions = value.to_str().ok().and_then(|tags| tags.split(',').map(revision).collect());
+    revisions
+        .map(Some)
+        .ok_or_else(|| Error::refused(Code::StaleRevision, "If-Match must be a revision, such as \"3\"."))
+}

@@ -1,0 +1,149 @@
+//! What every request passes before its handler: the token, its rate, the size of the body, and idempotency.
+
+use std::{num::NonZeroU32, sync::Arc, time::Duration};
+
+use axum::{
+    body::{Body, Bytes, to_bytes},
+    extract::{Request, State},
+    http::{HeaderMap, Method, StatusCode, header},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use futures::StreamExt;
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::{
+    Route,
+    extract::{NoQuery, query_pairs, read_pairs},
+    reply,
+};
+use crate::{
+    app::{
+        App, Error, Result,
+        idempotency::{self, Repeatable},
+    },
+    auth::tokens,
+    model::{Code, Issue},
+    schema::MAX_BODY_BYTES,
+};
+
+const MAX_KEY_BYTES: usize = 255;
+
+pub type Limiter = Arc<DefaultKeyedRateLimiter<Uuid>>;
+
+pub fn limiter(per_second: NonZeroU32) -> Limiter {
+    Arc::new(RateLimiter::keyed(Quota::per_second(per_second)))
+}
+
+/// The id of the request's token, for a stream to check it again later.
+#[derive(Clone, Copy)]
+pub struct TokenId(pub Uuid);
+
+#[derive(Clone)]
+pub struct Guard {
+    app: Arc<App>,
+    limiter: Option<Limiter>,
+    needs_token: bool,
+    reads_query: bool,
+    changes_something: bool,
+    success: StatusCode,
+}
+
+impl Guard {
+    pub fn new(app: Arc<App>, limiter: Option<Limiter>, route: &Route) -> Self {
+        let Route { needs_token, changes_something, .. } = *route;
+        let reads_query = route.query.is_some() || route.names_a_cluster();
+        Self { app, limiter, needs_token, reads_query, changes_something, success: route.replies[0].0 }
+    }
+}
+
+pub async fn admit(State(guard): State<Guard>, request: Request, next: Next) -> Result<Response> {
+    if !guard.needs_token {
+        return Ok(next.run(request).await);
+    }
+    let (mut parts, body) = request.into_parts();
+    let token = tokens::verify(&guard.app, bearer(&parts.headers)?)?;
+    if guard.limiter.as_ref().is_some_and(|limiter| limiter.check_key(&token).is_err()) {
+        let refusal =
+            Error::refused(Code::RateLimited, "This token is over the request limit set by MUSTER_RATE_LIMIT.");
+        return Ok(([(header::RETRY_AFTER, "1")], refusal).into_response());
+    }
+    let mut actor = tokens::bearer(&guard.app, token).await?;
+    if !guard.reads_query {
+        read_pairs::<NoQuery>(query_pairs(&parts.uri))?;
+    }
+    let body = read_body(&parts.headers, body).await?;
+
+    if let (&Method::POST, Some(key)) = (&parts.method, parts.headers.get("idempotency-key")) {
+        if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
+            return Err(Issue::new("Idempotency-Key", format!("must have 1 to {MAX_KEY_BYTES} characters")).into());
+        }
+        let request = [parts.uri.query().unwrap_or_default().as_bytes(), b"\0", &body].concat();
+        actor.repeatable = Some(Repeatable::new(&guard.app, &actor.me, parts.uri.path(), key.as_bytes(), &request));
+    }
+    let repeatable = actor.repeatable.clone();
+    parts.extensions.insert(actor);
+    parts.extensions.insert(TokenId(token));
+    let handle = next.run(Request::from_parts(parts, body.into()));
+    match repeatable {
+        Some(repeatable) => guard.once(&repeatable, handle).await,
+        None => Ok(handle.await),
+    }
+}
+
+impl Guard {
+    async fn once(&self, repeatable: &Repeatable, handle: impl Future<Output = Response>) -> Result<Response> {
+        let replay =
+            |first: Value| ([("idempotent-replayed", "true")], reply::with_status(self.success, first)).into_response();
+        if let Some(first) = idempotency::first_reply(&self.app, repeatable).await? {
+            return Ok(replay(first));
+        }
+        let response = handle.await;
+        if !response.status().is_success() {
+            // It may have failed only because its twin got there first.
+            return Ok(idempotency::first_reply(&self.app, repeatable).await?.map_or(response, replay));
+        }
+        if self.changes_something {
+            return Ok(response);
+        }
+        // No transaction has recorded this answer, since there was none.
+        let (parts, body) = response.into_parts();
+        let body = to_bytes(body, usize::MAX).await.map_err(anyhow::Error::from)?;
+        let answer: Value = serde_json::from_slice(&body).map_err(anyhow::Error::from)?;
+        match idempotency::record(&self.app, &mut *self.app.db().await?, repeatable, &answer).await {
+            Ok(()) | Err(Error::Refused(_)) => Ok(Response::from_parts(parts, body.into())),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Result<&str> {
+    let value = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    match value.split_once(' ') {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim()),
+        _ => Err(Error::refused(
+            Code::Unauthenticated,
+            "Send `Authorization: Bearer TOKEN`. `muster admin token` prints one.",
+        )),
+    }
+}
+
+async fn read_body(headers: &HeaderMap, body: Body) -> Result<Bytes> {
+    let announced = headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
+    let (mut chunks, mut read) = (body.into_data_stream(), Vec::new());
+    while announced.unwrap_or(0).max(read.len()) <= MAX_BODY_BYTES {
+        match chunks.next().await {
+            Some(Ok(chunk)) => read.extend_from_slice(&chunk),
+            Some(Err(_)) => return Err(Error::refused(Code::BadRequest, "The body broke off.")),
+            None => return Ok(read.into()),
+        }
+    }
+    // Many clients read the answer only once they have sent everything, and would see a broken pipe instead.
+    if !headers.contains_key(header::EXPECT) {
+        let discard = async move { while let Some(Ok(_)) = chunks.next().await {} };
+        tokio::spawn(tokio::time::timeout(Duration::from_secs(5), discard));
+    }
+    Err(Error::refused(Code::TooLarge, format!("The body is over the limit of {} MiB.", MAX_BODY_BYTES >> 20)))
+}

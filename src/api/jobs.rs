@@ -1,0 +1,69 @@
+//! Jobs.
+
+use std::time::Duration;
+
+use axum::{
+    Extension,
+    extract::State,
+    http::{Method, StatusCode},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    Route,
+    extract::*,
+    reply::{Reply, ok, with_status},
+};
+use crate::{app::jobs, model::*};
+
+const LONGEST_WAIT: u32 = 60;
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/jobs", list)
+            .named("job_list", "List jobs, newest first")
+            .query::<JobFilter>()
+            .gives::<Page<Job>>(StatusCode::OK),
+        Route::new(Method::GET, "/jobs/{id}", view)
+            .named("job_view", "Read a job, or wait for it to end")
+            .query::<WaitQuery>()
+            .gives::<Job>(StatusCode::OK),
+        Route::new(Method::POST, "/jobs/{id}/cancel", cancel)
+            .named("job_cancel", "Stop a job from making further calls")
+            .details("Nothing is rolled back or forgotten. A running job ends once its call in flight is recorded.")
+            .gives::<Job>(StatusCode::OK),
+        Route::new(Method::POST, "/jobs/{id}/retry", retry)
+            .named("job_retry", "Pursue the goal of a failed or cancelled job again")
+            .details("The answer is a new job. Only the newest change to a cluster can be retried.")
+            .gives::<Job>(StatusCode::ACCEPTED),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct WaitQuery {
+    /// Holds the answer for this many seconds, 60 at most, or until the job has ended.
+    wait: Option<u32>,
+}
+
+async fn list(State(app): AppState, Extension(actor): Caller, Query(filter): Query<JobFilter>) -> Reply {
+    ok(jobs::list(&app, &actor, &filter).await?)
+}
+
+async fn view(
+    State(app): AppState,
+    Extension(actor): Caller,
+    Named(id): Named,
+    Query(query): Query<WaitQuery>,
+) -> Reply {
+    let wait = Duration::from_secs(query.wait.unwrap_or(0).min(LONGEST_WAIT).into());
+    ok(jobs::view(&app, &actor, &id, wait).await?)
+}
+
+async fn cancel(State(app): AppState, Extension(actor): Caller, Named(id): Named) -> Reply {
+    ok(jobs::cancel(&app, &actor, &id).await?)
+}
+
+async fn retry(State(app): AppState, Extension(actor): Caller, Named(id): Named) -> Reply {
+    Ok(with_status(StatusCode::ACCEPTED, jobs::retry(&app, &actor, &id).await?))
+}

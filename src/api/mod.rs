@@ -1,0 +1,58 @@
+//! The REST API under `/api/v1`: thin handlers, a file per noun, each beside its lines of the route table.
+
+mod accounts;
+mod clusters;
+pub mod events;
+mod extract;
+mod guard;
+mod jobs;
+mod kinds;
+mod openapi;
+mod reply;
+mod route;
+mod tokens;
+
+use std::{num::NonZeroU32, sync::Arc};
+
+use axum::{Router, extract::OriginalUri, http::Method, middleware::from_fn_with_state};
+pub use openapi::document as openapi;
+pub use route::Route;
+
+use crate::{
+    app::{App, Error},
+    model::Code,
+};
+
+pub const PREFIX: &str = "/api/v1";
+
+/// The one table behind the router, the OpenAPI document, and the tests of authorization and audit coverage.
+pub fn routes() -> Vec<Route> {
+    let nouns = [
+        clusters::routes,
+        jobs::routes,
+        events::routes,
+        accounts::routes,
+        kinds::routes,
+        tokens::routes,
+        openapi::routes,
+    ];
+    nouns.into_iter().flat_map(|routes| routes()).collect()
+}
+
+/// `rate_limit` is in requests a second for each token.
+pub fn router(app: &Arc<App>, rate_limit: Option<NonZeroU32>) -> Router {
+    let limiter = rate_limit.map(guard::limiter);
+    let mut router = Router::new();
+    for route in routes() {
+        let guard = guard::Guard::new(app.clone(), limiter.clone(), &route);
+        router = router.route(route.path, route.handler.route_layer(from_fn_with_state(guard, guard::admit)));
+    }
+    let unknown = |OriginalUri(uri): OriginalUri| async move {
+        Error::refused(Code::NotFound, format!("There is no route {}. /docs lists them.", uri.path()))
+    };
+    let wrong_method = |method: Method| async move {
+        Error::refused(Code::MethodNotAllowed, format!("This route does not take {method}."))
+    };
+    Router::new()
+        .nest(PREFIX, router.method_not_allowed_fallback(wrong_method).fallback(unknown).with_state(app.clone()))
+}

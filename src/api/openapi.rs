@@ -1,0 +1,182 @@
+//! The OpenAPI 3.1 document, made from the route table.
+//!
+//! It is put together as plain JSON: the typed models of OpenAPI crates drop the `x-` marks that the schemas carry.
+
+use std::sync::LazyLock;
+
+use axum::{
+    http::{Method, StatusCode, header},
+    response::IntoResponse,
+};
+use heck::ToPascalCase;
+use schemars::{SchemaGenerator, generate::SchemaSettings};
+use serde_json::{Map, Value, json};
+
+use super::{
+    PREFIX,
+    route::{Body, Route},
+};
+use crate::{
+    model::Problem,
+    providers::KINDS,
+    schema::{Field, Shape},
+};
+
+const SCHEMAS: &str = "/components/schemas/";
+const INTRODUCTION: &str = "Creates, scales and ends data clusters. Bodies are JSON or YAML, with or without a content \
+                            type. Clients should tolerate new fields and new enum values.";
+
+pub fn routes() -> Vec<Route> {
+    let serve = || async { ([(header::CONTENT_TYPE, "application/json")], document()).into_response() };
+    vec![
+        Route::new(Method::GET, "/openapi.json", serve)
+            .named("openapi_view", "Read this document")
+            .gives::<Map<String, Value>>(StatusCode::OK)
+            .without_token(),
+    ]
+}
+
+/// The text of `openapi/openapi.json`.
+pub fn document() -> &'static str {
+    static TEXT: LazyLock<String> = LazyLock::new(|| format!("{:#}\n", Builder::new().build()));
+    &TEXT
+}
+
+/// A reply always has its optional fields, and a request need not, so each has a generator of its own.
+struct Builder {
+    requests: SchemaGenerator,
+    replies: SchemaGenerator,
+}
+
+impl Builder {
+    fn new() -> Self {
+        let settings = SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = SCHEMAS.into());
+        Self { requests: settings.clone().into_generator(), replies: settings.for_serialize().into_generator() }
+    }
+
+    fn build(mut self) -> Value {
+        let mut paths = json!({});
+        for route in super::routes() {
+            paths[format!("{PREFIX}{}", route.path)][route.method.as_str().to_lowercase()] = self.operation(&route);
+        }
+        let mut schemas = self.replies.take_definitions(true);
+        schemas.extend(self.requests.take_definitions(true));
+        schemas.extend(documents_of_kinds());
+        schemas.sort_keys();
+        json!({
+            "openapi": "3.1.0",
+            "info": {
+                "title": "Muster",
+                "version": env!("CARGO_PKG_VERSION"),
+                "description": INTRODUCTION,
+                "license": {"name": env!("CARGO_PKG_LICENSE"), "identifier": env!("CARGO_PKG_LICENSE")},
+            },
+            "security": [{"token": []}],
+            "paths": paths,
+            "components": {
+                "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}},
+                "schemas": schemas,
+            },
+        })
+    }
+
+    fn operation(&mut self, route: &Route) -> Value {
+        let tag = route.path.split(['/', '.']).nth(1);
+        let mut operation = json!({"operationId": route.id, "tags": [tag], "summary": route.summary});
+        if !route.details.is_empty() {
+            operation["description"] = route.details.into();
+        }
+        if !route.needs_token {
+            operation["security"] = json!([]);
+        }
+        operation["parameters"] = parameters(route).into();
+        if let Some(body) = &route.body {
+            let schema = match body {
+                Body::Of(schema_of) => schema_of(&mut self.requests).to_value(),
+                Body::Document => json!({"$ref": format!("#{SCHEMAS}AnyDocument")}),
+            };
+            let content = json!({"application/json": {"schema": schema}, "application/yaml": {"schema": schema}});
+            operation["requestBody"] = json!({"required": true, "content": content});
+        }
+        for (status, schema_of) in &route.replies {
+            let reply = &mut operation["responses"][status.as_str()];
+            reply["description"] = status.canonical_reason().into();
+            if let Some(schema_of) = schema_of {
+                reply["content"]["application/json"]["schema"] = schema_of(&mut self.replies).to_value();
+            }
+            if route.streams {
+                reply["content"]["text/event-stream"]["schema"] = json!({"type": "string"});
+            }
+            if *status == StatusCode::ACCEPTED {
+                reply["headers"]["Location"] =
+                    json!({"description": "The job's address", "schema": {"type": "string"}});
+            }
+            if route.id == "cluster_view" || (route.changes_something && route.path.starts_with("/clusters")) {
+                reply["headers"]["ETag"] =
+                    json!({"description": "The cluster's revision", "schema": {"type": "string"}});
+            }
+        }
+        let problem = json!({"application/problem+json": {"schema": self.replies.subschema_for::<Problem>()}});
+        operation["responses"]["default"] = json!({"description": "Why the request was refused", "content": problem});
+        operation
+    }
+}
+
+fn parameters(route: &Route) -> Vec<Value> {
+    let text = |place: &str, name: &str, description: &str| json!({"name": name, "in": place, "required": place == "path", "description": description, "schema": {"type": "string"}});
+    let in_path = route.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let describe = |name| match name {
+        "cluster" => "An id, or a name. A name finds the live cluster, else the last one that ended.",
+        "account" => "An id or a name.",
+        "kind" => "A kind's name, such as `aws-emr`.",
+        _ => "An id.",
+    };
+    let mut all: Vec<Value> = in_path.map(|name| text("path", name, describe(name))).collect();
+    if let Some(Shape::Object(query)) = route.query {
+        all.extend(query.fields.iter().map(query_parameter));
+    }
+    if route.names_a_cluster() {
+        all.push(text("query", "team", "Settles a name that two of your teams use."));
+    }
+    if route.names_a_cluster() && route.changes_something {
+        all.push(text("header", "If-Match", "The revision that you saw. At any other, the answer is 412."));
+    }
+    if route.method == Method::POST {
+        all.push(text("header", "Idempotency-Key", "For 24 hours, a repeat of this request gets the first answer."));
+    }
+    if route.streams {
+        all.push(text("header", "Last-Event-ID", "The event after which a stream resumes."));
+    }
+    all
+}
+
+fn query_parameter(field: &Field) -> Value {
+    let mut schema = match &field.shape {
+        Shape::Boolean => json!({"type": "boolean"}),
+        Shape::Integer(range) => json!({"type": "integer", "minimum": range.start(), "maximum": range.end()}),
+        Shape::Choice(choices) => json!({"type": "string", "enum": choices}),
+        _ => json!({"type": "string"}),
+    };
+    if let Some(default) = &field.default {
+        schema["default"] = default.clone();
+    }
+    json!({"name": field.name, "in": "query", "required": field.required, "description": field.description, "schema": schema})
+}
+
+/// Each kind's document and the types inside it, under names that start with the kind's.
+fn documents_of_kinds() -> Map<String, Value> {
+    let (mut schemas, mut any) = (Map::new(), Vec::new());
+    for kind in KINDS {
+        let prefix = kind.about().name.to_pascal_case();
+        let text = kind.document_schema().to_string().replace("\"#/$defs/", &format!("\"#{SCHEMAS}{prefix}"));
+        let mut document: Map<String, Value> = serde_json::from_str(&text).expect("a schema is an object");
+        document.shift_remove("$schema");
+        if let Some(Value::Object(inner)) = document.shift_remove("$defs") {
+            schemas.extend(inner.into_iter().map(|(name, schema)| (format!("{prefix}{name}"), schema)));
+        }
+        schemas.insert(format!("{prefix}Document"), document.into());
+        any.push(json!({"$ref": format!("#{SCHEMAS}{prefix}Document")}));
+    }
+    schemas.insert("AnyDocument".into(), json!({"oneOf": any}));
+    schemas
+}

@@ -1,0 +1,42 @@
+//! From results to HTTP.
+
+use axum::{
+    Json,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::PREFIX;
+use crate::{app::Error, model::Code};
+
+pub type Reply = crate::app::Result<Response>;
+
+pub fn ok(body: impl Serialize) -> Reply {
+    Ok(Json(body).into_response())
+}
+
+/// Adds `ETag` and `Location` by what the body holds, so that a replayed answer gets them too.
+pub fn with_status(status: StatusCode, body: impl Serialize) -> Response {
+    let body = json!(body);
+    let part = |name: &str| body.get(name).filter(|part| part.is_object()).unwrap_or(&body);
+    let (cluster, job) = (part("cluster"), part("job"));
+    let etag = cluster.get("groups").map(|_| format!("\"{}\"", cluster["revision"]));
+    let job_id = job.get("id").and_then(Value::as_str).filter(|_| status == StatusCode::ACCEPTED);
+    let headers = [(header::ETAG, etag), (header::LOCATION, job_id.map(|id| format!("{PREFIX}/jobs/{id}")))];
+
+    let mut response = (status, Json(&body)).into_response();
+    let present = headers.into_iter().filter_map(|(name, value)| Some((name, HeaderValue::try_from(value?).ok()?)));
+    response.headers_mut().extend(present);
+    response
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let problem = self.into_problem();
+        let status = StatusCode::from_u16(problem.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let challenge = (problem.code == Code::Unauthenticated).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (status, challenge, [(header::CONTENT_TYPE, "application/problem+json")], Json(problem)).into_response()
+    }
+}

@@ -1,0 +1,106 @@
+//! A line of the route table.
+
+use std::sync::Arc;
+
+use axum::{
+    handler::Handler,
+    http::{Method, StatusCode},
+    routing::{MethodFilter, MethodRouter, on},
+};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+
+use crate::{
+    app::App,
+    schema::{Shape, shape_of},
+};
+
+pub(super) type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
+
+pub struct Route {
+    pub method: Method,
+    /// Below `/api/v1`.
+    pub path: &'static str,
+    /// Noun, then verb. A route that changes something leaves an audit row whose action is this, with a dot.
+    pub id: &'static str,
+    pub needs_token: bool,
+    pub changes_something: bool,
+    pub(super) summary: &'static str,
+    pub(super) details: &'static str,
+    pub(super) query: Option<&'static Shape>,
+    pub(super) body: Option<Body>,
+    /// The first is also the status of a replayed answer.
+    pub(super) replies: Vec<(StatusCode, Option<SchemaOf>)>,
+    pub(super) streams: bool,
+    pub(super) handler: MethodRouter<Arc<App>>,
+}
+
+pub(super) enum Body {
+    Of(SchemaOf),
+    /// A cluster document of any kind.
+    Document,
+}
+
+impl Route {
+    pub(super) fn new<H: Handler<T, Arc<App>>, T: 'static>(method: Method, path: &'static str, handler: H) -> Self {
+        let filter = MethodFilter::try_from(method.clone()).expect("a standard method");
+        Self {
+            changes_something: method != Method::GET,
+            handler: on(filter, handler),
+            method,
+            path,
+            id: "",
+            summary: "",
+            details: "",
+            needs_token: true,
+            query: None,
+            body: None,
+            replies: Vec::new(),
+            streams: false,
+        }
+    }
+
+    pub(super) fn named(self, id: &'static str, summary: &'static str) -> Self {
+        Self { id, summary, ..self }
+    }
+
+    pub(super) fn details(self, details: &'static str) -> Self {
+        Self { details, ..self }
+    }
+
+    pub(super) fn query<Query: JsonSchema + 'static>(self) -> Self {
+        Self { query: Some(shape_of::<Query>()), ..self }
+    }
+
+    pub(super) fn takes(self, body: Body) -> Self {
+        Self { body: Some(body), ..self }
+    }
+
+    pub(super) fn takes_json<T: JsonSchema>(self) -> Self {
+        self.takes(Body::Of(SchemaGenerator::subschema_for::<T>))
+    }
+
+    pub(super) fn gives<T: JsonSchema>(mut self, status: StatusCode) -> Self {
+        self.replies.push((status, Some(SchemaGenerator::subschema_for::<T>)));
+        self
+    }
+
+    pub(super) fn gives_nothing(self) -> Self {
+        Self { replies: vec![(StatusCode::NO_CONTENT, None)], ..self }
+    }
+
+    pub(super) fn or_streams(self) -> Self {
+        Self { streams: true, ..self }
+    }
+
+    pub(super) fn changing_nothing(self) -> Self {
+        Self { changes_something: false, ..self }
+    }
+
+    pub(super) fn without_token(self) -> Self {
+        Self { needs_token: false, ..self }
+    }
+
+    pub(super) fn names_a_cluster(&self) -> bool {
+        self.path.contains("{cluster}")
+    }
+}

@@ -1,0 +1,124 @@
+//! `account …`. Credentials come from a file or standard input, never from arguments, which others can see.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use reqwest::{Method, RequestBuilder};
+use serde_json::Value;
+
+use super::{
+    client::{Answer, Client},
+    confirm,
+    files::read_one,
+    render::{self, labelled},
+};
+use crate::model::{Account, Page};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List accounts
+    List,
+    /// Show one account
+    Show { name: String },
+    /// Connect an account
+    Add(Settings),
+    /// Change the settings that a file names
+    Update {
+        name: String,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Try an account's credentials; exits 1 if they do not work
+    Check { name: String },
+    /// Remove an account that has no live clusters
+    Remove {
+        name: String,
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Print the least-privilege policy to grant to an account of a kind
+    Permissions { kind: String },
+}
+
+#[derive(clap::Args)]
+pub struct Settings {
+    /// The account's settings as JSON or YAML, or - for standard input
+    #[arg(short, long, value_name = "PATH")]
+    file: PathBuf,
+    /// Save it even if the provider does not accept the credentials
+    #[arg(long)]
+    no_verify: bool,
+}
+
+impl Settings {
+    async fn save(&self, client: &Client, request: RequestBuilder) -> Result<()> {
+        let request = request.query(&[("verify", !self.no_verify)]).body(read_one(&self.file)?.to_string());
+        client.show(&client.send(request).await?, describe)
+    }
+}
+
+impl Command {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        match self {
+            Self::List => client.show(&client.all(client.get(&["accounts"])).await?, table),
+            Self::Show { name } => client.show(&client.send(client.get(&["accounts", &name])).await?, describe),
+            Self::Add(settings) => settings.save(client, client.request(Method::POST, &["accounts"])).await,
+            Self::Update { name, settings } => {
+                settings.save(client, client.request(Method::PATCH, &["accounts", &name])).await
+            }
+            Self::Check { name } => {
+                check(client, &client.send(client.request(Method::POST, &["accounts", &name, "check"])).await?)
+            }
+            Self::Remove { name, yes } => {
+                confirm(&format!("Remove the account {name}, and erase its credentials?"), yes)?;
+                client.send(client.request(Method::DELETE, &["accounts", &name])).await?;
+                client.tell(&format!("Removed {name}."));
+                Ok(())
+            }
+            Self::Permissions { kind } => client
+                .show(&client.send(client.get(&["kinds", &kind, "permissions"])).await?, |policy: Value| {
+                    format!("{policy:#}")
+                }),
+        }
+    }
+}
+
+fn check(client: &Client, answer: &Answer) -> Result<()> {
+    client.show(answer, describe)?;
+    match answer.read::<Account>()?.status.error {
+        Some(error) => bail!("the account does not work: {error}"),
+        None => Ok(()),
+    }
+}
+
+fn table(page: Page<Account>) -> String {
+    let row = |account: Account| {
+        let (name, status) = (labelled(&account.name, account.simulated), account.status);
+        vec![
+            name,
+            account.kind,
+            account.region,
+            status.identity.unwrap_or_default(),
+            status.error.unwrap_or("ok".into()),
+        ]
+    };
+    render::table(&["NAME", "KIND", "REGION", "IDENTITY", "STATUS"], page.items.into_iter().map(row))
+}
+
+fn describe(account: Account) -> String {
+    render::facts([
+        ("name", Some(labelled(&account.name, account.simulated))),
+        ("kind", Some(account.kind)),
+        ("status", Some(account.status.state.to_string())),
+        ("error", account.status.error),
+        ("identity", account.status.identity),
+        ("region", Some(account.region)),
+        ("project", account.project),
+        ("endpoint", account.endpoint),
+        ("teams", Some(account.teams.join(", "))),
+        ("rate factor", Some(account.rate_factor.to_string())),
+        ("settle seconds", Some(account.settle_seconds.to_string())),
+        ("refresh seconds", Some(account.refresh_seconds.to_string())),
+    ])
+}

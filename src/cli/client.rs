@@ -1,0 +1,188 @@
+//! The REST client behind the client commands.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, redirect::Policy};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::login::Saved;
+use crate::{api, model::Problem};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Longer than the server holds an answer back, and than the pause between a stream's keep-alives.
+const READ_TIMEOUT: Duration = Duration::from_secs(90);
+const TRIES_WHEN_LIMITED: usize = 5;
+
+#[derive(clap::Args)]
+pub struct ClientSettings {
+    /// The server [default: the one that `login` or a first `serve` saved]
+    #[arg(long, env = "MUSTER_URL", global = true)]
+    url: Option<String>,
+    /// `json` prints the API's own answer
+    #[arg(short, long, global = true, default_value = "text", value_name = "FORMAT")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    api: Url,
+    token: String,
+    pub prints_json: bool,
+}
+
+/// A successful answer.
+pub struct Answer(pub Value);
+
+impl Client {
+    pub fn new(settings: ClientSettings) -> Result<Self> {
+        let (url, token) = (settings.url.as_deref().map(base_url).transpose()?, token_from_environment());
+        let saved = if url.is_some() && token.is_some() { None } else { Saved::load()? };
+        let url = url.or(saved.as_ref().map(|saved| saved.url.clone()));
+        let url = url.context("no server is known; run `muster login URL`, or set MUSTER_URL and MUSTER_TOKEN")?;
+        // A saved token goes only to the server that it was saved for.
+        let token = token.or(saved.filter(|saved| saved.url == url).map(|saved| saved.token));
+        let token = token
+            .with_context(|| format!("no token is known for {url}; run `muster login {url}`, or set MUSTER_TOKEN"))?;
+        Self::to(&url, &token, settings.output == Format::Json)
+    }
+
+    pub fn to(url: &str, token: &str, prints_json: bool) -> Result<Self> {
+        ensure!(
+            !token.is_empty() && token.chars().all(|c| c.is_ascii_graphic()),
+            "that is not a token; copy it whole, on one line"
+        );
+        let http = reqwest::Client::builder()
+            .redirect(Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(READ_TIMEOUT);
+        Ok(Self {
+            http: http.build()?,
+            api: format!("{url}{}", api::PREFIX).parse()?,
+            token: token.into(),
+            prints_json,
+        })
+    }
+
+    pub fn get(&self, path: &[&str]) -> RequestBuilder {
+        self.request(Method::GET, path)
+    }
+
+    /// Each part of `path` is one segment, whatever characters it holds.
+    pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.api.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.extend(path);
+        }
+        self.http.request(method, url).bearer_auth(&self.token)
+    }
+
+    pub async fn send(&self, request: RequestBuilder) -> Result<Answer> {
+        let response = self.open(request).await?;
+        if response.status() == StatusCode::NO_CONTENT {
+            return Ok(Answer(Value::Null));
+        }
+        Ok(Answer(response.json().await.with_context(|| format!("{} does not answer as Muster does", self.api))?))
+    }
+
+    /// Every page of a list, as one.
+    pub async fn all(&self, request: RequestBuilder) -> Result<Answer> {
+        let (mut items, mut cursor) = (Vec::new(), Value::Null);
+        loop {
+            let request = request.try_clone().context("a list request has no body")?;
+            let Answer(mut page) =
+                self.send(request.query(&[("limit", Some("500")), ("cursor", cursor.as_str())])).await?;
+            items.append(page["items"].as_array_mut().context("the answer is not a list")?);
+            cursor = page["next_cursor"].take();
+            if cursor.is_null() {
+                return Ok(Answer(json!({"items": items, "next_cursor": null})));
+            }
+        }
+    }
+
+    /// The response to a request that was not refused, with its body still unread.
+    pub async fn open(&self, request: RequestBuilder) -> Result<Response> {
+        let unreachable = |error: reqwest::Error| {
+            let cause = anyhow::Error::from(error).root_cause().to_string();
+            anyhow!("cannot reach Muster at {}: {cause}", self.api.origin().ascii_serialization())
+        };
+        let mut tries = 1;
+        let response = loop {
+            let response = request.try_clone().context("a body in memory")?.send().await.map_err(unreachable)?;
+            if response.status() != StatusCode::TOO_MANY_REQUESTS || tries == TRIES_WHEN_LIMITED {
+                break response;
+            }
+            tries += 1;
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        };
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let answer = Answer(response.json().await.unwrap_or_default());
+        let problem: Problem = answer.read().map_err(|_| anyhow!("{} answered {status}", self.api))?;
+        if self.prints_json {
+            answer.print();
+        }
+        Err(problem.into())
+    }
+
+    /// Prints the answer as JSON or, through `text`, for people.
+    pub fn show<T: DeserializeOwned>(&self, answer: &Answer, text: impl FnOnce(T) -> String) -> Result<()> {
+        match self.prints_json {
+            true => answer.print(),
+            false => say!("{}", text(answer.read()?)),
+        }
+        Ok(())
+    }
+
+    /// Prints what is not the result. With JSON on standard output, it goes to standard error.
+    pub fn tell(&self, text: &str) {
+        if self.prints_json { eprintln!("{text}") } else { say!("{text}") }
+    }
+}
+
+impl Answer {
+    /// For showing: other people's text must not be able to steer the terminal.
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_value(printable(&self.0))
+            .context("the server's answer is not what this version of Muster expects")
+    }
+
+    pub fn print(&self) {
+        say!("{:#}", self.0);
+    }
+}
+
+fn printable(value: &Value) -> Value {
+    let clean = |text: &str| text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}");
+    match value {
+        Value::String(text) => clean(text).into(),
+        Value::Array(items) => items.iter().map(printable).collect(),
+        Value::Object(entries) => {
+            Value::Object(entries.iter().map(|(key, value)| (clean(key), printable(value))).collect())
+        }
+        other => other.clone(),
+    }
+}
+
+pub fn token_from_environment() -> Option<String> {
+    std::env::var("MUSTER_TOKEN").ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty())
+}
+
+/// Takes any address of the server, such as one copied from the browser.
+pub fn base_url(text: &str) -> Result<String> {
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    Ok(url
+        .with_context(|| format!("`{text}` is not an address such as http://127.0.0.1:8080"))?
+        .origin()
+        .ascii_serialization())
+}

@@ -1,0 +1,211 @@
+//! `list`, `show`, `scale` and `terminate`.
+
+use anyhow::Result;
+use reqwest::{Method, RequestBuilder, header::IF_MATCH};
+use serde_json::json;
+
+use super::{
+    Changing,
+    client::{Answer, Client},
+    confirm, progress,
+    render::{self, labelled},
+};
+use crate::model::*;
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Also clusters that have ended
+    #[arg(short, long)]
+    all: bool,
+    /// Only this team's
+    #[arg(long)]
+    team: Option<String>,
+    /// Only of this kind
+    #[arg(long)]
+    kind: Option<String>,
+    /// Only in this state
+    #[arg(long)]
+    state: Option<String>,
+    /// Only this user's
+    #[arg(long)]
+    owner: Option<String>,
+    /// Only with this label
+    #[arg(long, value_name = "KEY[=VALUE]")]
+    label: Option<String>,
+    /// Text to find in the name, the description or the provider's id
+    search: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct Which {
+    /// The cluster's name or id
+    name: String,
+    /// Settles a name that two of your teams use
+    #[arg(long)]
+    team: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Show {
+    #[command(flatten)]
+    which: Which,
+    /// Print only its document, as YAML that `apply` takes
+    #[arg(long)]
+    document: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Scale {
+    #[command(flatten)]
+    which: Which,
+    /// The node group, as `show` lists it
+    group: String,
+    /// The new size; for a fleet, the on-demand capacity
+    count: u32,
+    /// For a fleet, the spot capacity
+    #[arg(long, value_name = "N")]
+    spot_count: Option<u32>,
+    #[command(flatten)]
+    changing: Changing,
+}
+
+#[derive(clap::Args)]
+pub struct Terminate {
+    #[command(flatten)]
+    which: Which,
+    #[command(flatten)]
+    changing: Changing,
+}
+
+impl Which {
+    async fn fetch(&self, client: &Client) -> Result<Answer> {
+        client.send(client.get(&["clusters", &self.name]).query(&[("team", &self.team)])).await
+    }
+}
+
+/// A change to exactly the cluster and revision that the user was shown.
+fn change(client: &Client, method: Method, cluster: &Cluster, action: &[&str]) -> RequestBuilder {
+    let id = cluster.id.to_string();
+    client.request(method, &[&["clusters", &id], action].concat()).header(IF_MATCH, format!("\"{}\"", cluster.revision))
+}
+
+impl List {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let Self { all, team, kind, state, owner, label, search } = self;
+        let ended = (!all && state.is_none()).then(|| "false".to_owned());
+        let query = [
+            ("team", team),
+            ("kind", kind),
+            ("state", state),
+            ("owner", owner),
+            ("label", label),
+            ("q", search),
+            ("ended", ended),
+        ];
+        let row = |cluster: Cluster| {
+            let nodes = format!("{}/{}", cluster.running_nodes(), cluster.desired_nodes());
+            let (state, account) = (render::state(cluster.state), labelled(&cluster.account, cluster.simulated));
+            vec![cluster.name, state, nodes, cluster.kind, account, cluster.owner, render::ago(cluster.created_at)]
+        };
+        client.show(&client.all(client.get(&["clusters"]).query(&query)).await?, |page: Page<Cluster>| {
+            match page.items.len() {
+                0 if all => "No clusters.".into(),
+                0 => "No clusters. --all also lists those that have ended.".into(),
+                _ => render::table(
+                    &["NAME", "STATE", "NODES", "KIND", "ACCOUNT", "OWNER", "CREATED"],
+                    page.items.into_iter().map(row),
+                ),
+            }
+        })
+    }
+}
+
+impl Show {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let mut answer = self.which.fetch(client).await?;
+        if !self.document {
+            return client.show(&answer, describe);
+        }
+        let document = Answer(answer.0["document"].take());
+        match client.prints_json {
+            true => document.print(),
+            false => say!("{}", serde_saphyr::to_string(&document.0)?.trim_end()),
+        }
+        Ok(())
+    }
+}
+
+fn describe(cluster: Cluster) -> String {
+    let labels = cluster.labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(", ");
+    let behind = cluster.behind_at().map(|at| format!(" (the provider runs {at})")).unwrap_or_default();
+    let revision = format!("{}{behind}", cluster.revision);
+    let own = [
+        ("name", Some(cluster.name)),
+        ("state", Some(render::state(cluster.state))),
+        ("reason", cluster.state_reason),
+        ("description", cluster.description),
+        ("kind", Some(cluster.kind)),
+        ("account", Some(labelled(&cluster.account, cluster.simulated))),
+        ("region", Some(cluster.region)),
+        ("provider id", cluster.provider_id),
+        ("provider state", cluster.provider_state),
+        ("team", Some(cluster.team)),
+        ("owner", Some(cluster.owner)),
+        ("labels", Some(labels).filter(|labels| !labels.is_empty())),
+        ("protected", cluster.protected.then(|| "yes".into())),
+        ("revision", Some(revision)),
+        ("created", Some(render::ago(cluster.created_at))),
+        ("observed", cluster.observed_at.map(render::ago)),
+    ];
+    let outputs = cluster.outputs.iter().map(|(name, value)| (name.as_str(), Some(render::plain(value))));
+    let endpoints = cluster.endpoints.iter().map(|endpoint| (endpoint.name.as_str(), Some(endpoint.url.clone())));
+    let group = |group: Group| {
+        let note = group.state_reason.or(group.scaled_by.map(|by| format!("sized by {by}"))).unwrap_or_default();
+        let nodes = format!("{}/{}", group.running, group.desired);
+        vec![group.name, group.state.to_string(), nodes, group.instance_types.join(", "), note]
+    };
+    let groups =
+        render::table(&["GROUP", "STATE", "NODES", "INSTANCE TYPES", ""], cluster.groups.into_iter().map(group));
+    format!("{}\n\n{groups}", render::facts(own.into_iter().chain(outputs).chain(endpoints)))
+}
+
+impl Scale {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let cluster: Cluster = self.which.fetch(client).await?.read()?;
+        // A group that is not there is left for the server to explain, and there is nothing to ask about.
+        if let Some(group) = cluster.groups.iter().find(|group| group.name == self.group) {
+            let sizes = match group.desired_spot {
+                None => format!("{} → {}", group.desired, self.count),
+                Some(spot) => format!(
+                    "on-demand {} → {}, spot {spot} → {}",
+                    group.count(),
+                    self.count,
+                    self.spot_count.unwrap_or(spot)
+                ),
+            };
+            client.tell(&format!(
+                "{} ({})\n  ~ {}: {sizes}\n",
+                cluster.name,
+                labelled(&cluster.account, cluster.simulated),
+                group.name
+            ));
+            confirm("Scale?", self.changing.yes)?;
+        }
+        let body = json!({"group": self.group, "count": self.count, "spot_count": self.spot_count});
+        let answer = client.send(change(client, Method::POST, &cluster, &["scale"]).json(&body)).await?;
+        progress::follow(client, vec![answer], self.changing.no_wait).await
+    }
+}
+
+impl Terminate {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let cluster: Cluster = self.which.fetch(client).await?.read()?;
+        if !cluster.state.has_ended() {
+            client
+                .tell(&format!("{}\n  - its machines end, and the data on them is lost\n", render::outcome(&cluster)));
+            confirm(&format!("Terminate {}?", cluster.name), self.changing.yes)?;
+        }
+        let answer = client.send(change(client, Method::DELETE, &cluster, &[])).await?;
+        progress::follow(client, vec![answer], self.changing.no_wait).await
+    }
+}

@@ -1,0 +1,141 @@
+//! The command line. Commands either run a part of Muster, or are clients that speak only REST.
+
+/// `println!`, except that a reader who has gone, as after `| head`, is no reason to panic.
+macro_rules! say {
+    ($($text:tt)*) => {{
+        use std::io::Write;
+        _ = writeln!(std::io::stdout(), $($text)*);
+    }};
+}
+
+mod accounts;
+mod client;
+mod clusters;
+mod documents;
+mod events;
+mod files;
+mod login;
+mod operator;
+mod progress;
+mod render;
+
+use std::{io::IsTerminal, process::ExitCode};
+
+use anyhow::{Result, bail};
+use clap::{Args, Parser};
+use console::style;
+use tracing_subscriber::EnvFilter;
+
+use self::client::{Client, ClientSettings};
+use crate::server::{self, SandboxSettings, ServeSettings, StorageSettings};
+
+/// Creates, scales and ends data clusters.
+#[derive(Parser)]
+#[command(name = "muster", version, max_term_width = 110)]
+enum Command {
+    /// Run the API, the pages and a worker
+    Serve(ServeSettings),
+    /// Run a worker alone; run as many as you like
+    Worker(StorageSettings),
+    /// Run the simulated clouds alone
+    Sandbox(SandboxSettings),
+    /// Act as the admin, straight on the database
+    #[command(subcommand)]
+    Admin(operator::Admin),
+    /// Save a server's address and a token for the commands below
+    Login(login::Login),
+    /// Show what applying documents would change
+    Plan(With<files::Files>),
+    /// Create or update clusters from documents
+    Apply(With<documents::Apply>),
+    /// List clusters
+    List(With<clusters::List>),
+    /// Show one cluster
+    Show(With<clusters::Show>),
+    /// Resize a node group
+    Scale(With<clusters::Scale>),
+    /// Terminate a cluster; its HDFS data is lost
+    Terminate(With<clusters::Terminate>),
+    /// Show what has happened, or follow it
+    Events(With<events::Events>),
+    /// Manage cloud accounts
+    Account(With<AccountCommand>),
+}
+
+/// The arguments of a client command, with those that all of them share.
+#[derive(Args)]
+struct With<T: Args> {
+    #[command(flatten)]
+    own: T,
+    #[command(flatten)]
+    client: ClientSettings,
+}
+
+#[derive(Args)]
+struct AccountCommand {
+    #[command(subcommand)]
+    command: accounts::Command,
+}
+
+/// The flags of commands that change a cluster.
+#[derive(Args)]
+struct Changing {
+    /// Do not ask first
+    #[arg(short, long)]
+    yes: bool,
+    /// Return as soon as the change is accepted
+    #[arg(long)]
+    no_wait: bool,
+}
+
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    let filter = EnvFilter::try_from_env("MUSTER_LOG").unwrap_or_else(|_| "error,muster=info".into());
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .init();
+    match tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| runtime.block_on(run(command))) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{} {error:#}", style("error:").for_stderr().red().bold());
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Serve(settings) => operator::serve(settings).await,
+        Command::Worker(storage) => server::run_worker(&storage).await,
+        Command::Sandbox(settings) => server::run_sandbox(settings).await,
+        Command::Admin(admin) => admin.run().await,
+        Command::Login(login) => login.run().await,
+        Command::Plan(With { own, client }) => documents::plan(&Client::new(client)?, &own).await,
+        Command::Apply(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::List(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Show(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Scale(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Terminate(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Events(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Account(With { own, client }) => own.command.run(&Client::new(client)?).await,
+    }
+}
+
+/// Fails unless the user agrees, now or by `--yes`.
+fn confirm(question: &str, yes: bool) -> Result<()> {
+    if yes {
+        return Ok(());
+    }
+    eprint!("{question} [y/N] ");
+    let mut answer = String::new();
+    if std::io::stdin().read_line(&mut answer)? == 0 {
+        eprintln!();
+        bail!("nothing was changed: there was no answer; pass --yes to go ahead without one");
+    }
+    match answer.trim().to_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ => bail!("nothing was changed"),
+    }
+}

@@ -1,0 +1,106 @@
+//! `serve` and `admin`: the commands that hold the database and the key.
+
+use std::path::Path;
+
+use anyhow::Result;
+use console::style;
+
+use super::login::{Saved, write_private};
+use crate::{
+    api,
+    app::App,
+    auth::{self, sign_in, tokens},
+    model::TokenRequest,
+    server::{self, AddressSettings, Installation, ServeSettings, Server, StorageSettings},
+    web,
+};
+
+const HEADER_START: &str = "Authorization: Bearer ";
+
+#[derive(clap::Subcommand)]
+pub enum Admin {
+    /// Print an API token for the admin, good for 90 days
+    Token(StorageSettings),
+    /// Print a link that signs the admin in once, as after a forgotten password
+    Link {
+        #[command(flatten)]
+        storage: StorageSettings,
+        #[command(flatten)]
+        address: AddressSettings,
+    },
+}
+
+impl Admin {
+    pub async fn run(self) -> Result<()> {
+        let (Self::Token(storage) | Self::Link { storage, .. }) = &self;
+        let installation = Installation::open(storage).await?;
+        match &self {
+            Self::Token(_) => say!("{}", admin_token(&installation.app, "muster admin token").await?),
+            Self::Link { address, .. } => say!("{}", admin_link(&installation.app, &address.url(None)?).await?),
+        }
+        installation.close().await;
+        Ok(())
+    }
+}
+
+pub async fn serve(settings: ServeSettings) -> Result<()> {
+    let told_to_stop = server::stop_signal()?;
+    let server = Server::start(&settings).await?;
+    let welcomed = welcome(&server, &settings).await;
+    if welcomed.is_ok() {
+        told_to_stop.await;
+    }
+    server.stop().await;
+    welcomed
+}
+
+async fn welcome(server: &Server, settings: &ServeSettings) -> Result<()> {
+    let (app, url) = (server.app(), &server.url);
+    let mut lines = vec![format!("{} {url}", style("Muster is running at").bold()), String::new()];
+    // Once there is a password, the output of a service, which ends up in logs, holds no way in.
+    if settings.sandbox || !auth::first_admin_has_password(app).await? {
+        lines.push(format!("  Sign in (works once):  {}", admin_link(app, url).await?));
+        match keep_local_token(server, settings).await {
+            Ok(header) => lines.push(format!(
+                "  Call the API:          curl -H {header} {}{}/clusters",
+                server.local_url,
+                api::PREFIX
+            )),
+            Err(error) => tracing::warn!("could not save a token for this machine: {error:#}"),
+        }
+    }
+    lines.push(format!("  API reference:         {url}/docs"));
+    if let Some(sandbox) = &server.sandbox_url {
+        lines.push(format!("  Simulated clouds:      {sandbox} (no real machine is started)"));
+    }
+    say!("\n{}\n", lines.join("\n"));
+    Ok(())
+}
+
+/// Keeps one admin token for curl and the client commands on this machine. Returns curl's argument for it.
+async fn keep_local_token(server: &Server, settings: &ServeSettings) -> Result<String> {
+    let (app, file) = (server.app(), settings.storage.data_dir()?.join("admin.header"));
+    let token = match still_good(app, &file).await {
+        Some(token) => token,
+        None => admin_token(app, "this machine").await?,
+    };
+    write_private(&file, &format!("{HEADER_START}{token}\n"))?;
+    let saved = Saved { url: server.local_url.clone(), token, installation: Some(app.installation) };
+    if let Err(error) = saved.save_unless_taken() {
+        tracing::warn!("could not save a login for the client commands: {error:#}");
+    }
+    Ok(format!("'@{}'", file.display().to_string().replace('\'', r"'\''")))
+}
+
+async fn still_good(app: &App, file: &Path) -> Option<String> {
+    let token = std::fs::read_to_string(file).ok()?.trim().strip_prefix(HEADER_START)?.to_owned();
+    tokens::bearer(app, tokens::verify(app, &token).ok()?).await.ok().map(|_| token)
+}
+
+async fn admin_token(app: &App, name: &str) -> Result<String> {
+    Ok(tokens::create(app, &auth::first_admin(app).await?, &TokenRequest::named(name)).await?.token)
+}
+
+async fn admin_link(app: &App, url: &str) -> Result<String> {
+    Ok(web::link_url(url, &sign_in::issue_link(app, &auth::first_admin(app).await?).await?))
+}

@@ -1,0 +1,101 @@
+//! Text for people: plans, tables, and what became of a change.
+
+use chrono::Utc;
+use console::{Alignment, measure_text_width, pad_str, style};
+use serde_json::Value;
+
+use crate::model::*;
+
+pub fn plan(plan: &Plan) -> String {
+    let Document { name, kind, account, .. } = &plan.document;
+    let verdict = match plan.action {
+        Action::Create => style("create").green(),
+        Action::Update => style("update in place").yellow(),
+        Action::Replace => style("needs a new cluster").red(),
+        Action::None => style("no changes").dim(),
+    };
+    let account = labelled(account.as_deref().unwrap_or_default(), plan.simulated);
+    let mut lines = vec![format!("{}: {verdict} ({kind} in {account})", style(name).bold())];
+    lines.extend(plan.changes.iter().map(change));
+    lines.extend(plan.warnings.iter().map(|warning| format!("  {} {warning}", style("warning:").yellow().bold())));
+    lines.join("\n") + "\n"
+}
+
+fn change(change: &Change) -> String {
+    let Change { path, from, to, .. } = change;
+    let line = match change.sign() {
+        '+' => style(format!("+ {path}: {to}")).green(),
+        '-' => style(format!("- {path}: {from}")).red(),
+        _ if from == to => style(format!("~ {path}: a secret changes")).yellow(),
+        _ => style(format!("~ {path}: {from} → {to}")).yellow(),
+    };
+    let note = if change.forces_replacement() { style(" (needs a new cluster)").red().bold() } else { style("") };
+    format!("  {line}{note}")
+}
+
+pub fn labelled(name: &str, simulated: bool) -> String {
+    if simulated { format!("{name}, simulated") } else { name.into() }
+}
+
+pub fn state(state: ClusterState) -> String {
+    match state {
+        ClusterState::Running => style(state).green(),
+        ClusterState::Failed => style(state).red(),
+        ClusterState::Terminated | ClusterState::Stopped => style(state).dim(),
+        _ => style(state).yellow(),
+    }
+    .to_string()
+}
+
+pub fn outcome(cluster: &Cluster) -> String {
+    let sizes = cluster.groups.iter().filter(|_| !cluster.state.has_ended());
+    let facts: Vec<String> = cluster
+        .provider_id
+        .iter()
+        .cloned()
+        .chain(sizes.map(|group| format!("{} {}", group.name, group.running)))
+        .collect();
+    let facts = labelled(&facts.join(", "), cluster.simulated);
+    format!("{} is {} ({})", style(&cluster.name).bold(), state(cluster.state), facts.trim_start_matches(", "))
+}
+
+pub fn failure(job: &Job) -> String {
+    let mut text = format!("{}: {} {}", job.cluster_name, job.job_type, job.state);
+    if let Some(JobError { message, hint, .. }) = &job.error {
+        text += &format!(": {message}");
+        text.extend(hint.iter().map(|hint| format!("\n  {hint}")));
+    }
+    text
+}
+
+/// Columns of equal width. A header of no cells gives a list of names and values.
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let header = (!header.is_empty()).then(|| header.iter().map(|title| style(title).dim().to_string()).collect());
+    let rows: Vec<Vec<String>> = header.into_iter().chain(rows).collect();
+    let widest = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(widest).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Names and values, leaving out what has none.
+pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, Option<String>)>) -> String {
+    let known = facts.into_iter().filter_map(|(name, value)| Some(vec![style(name).dim().to_string(), value?]));
+    table(&[], known)
+}
+
+pub fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+pub fn ago(time: Timestamp) -> String {
+    match (Utc::now() - time).num_seconds().max(0) {
+        seconds @ ..60 => format!("{seconds}s ago"),
+        seconds @ ..3_600 => format!("{}m ago", seconds / 60),
+        seconds @ ..172_800 => format!("{}h ago", seconds / 3_600),
+        seconds => format!("{}d ago", seconds / 86_400),
+    }
+}

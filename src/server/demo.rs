@@ -1,0 +1,103 @@
+//! Runs the simulated clouds: alone, or inside `muster serve --sandbox` with an account for each.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{bind, http, stop_signal};
+use crate::{
+    app::{
+        Actor, App,
+        accounts::{self, IfRefused},
+    },
+    providers::kind_named,
+    sandbox::{self, Sandbox},
+    schema::Tree,
+};
+
+/// Trying Muster out should not mean waiting for request limits. Sandbox and accounts get the same factor.
+const RATE_FACTOR: f64 = 10.0;
+
+#[derive(clap::Args)]
+pub struct SandboxSettings {
+    /// The address to serve on. Anyone who reaches it can control the simulation
+    #[arg(long, default_value = "127.0.0.1:8090", value_name = "ADDR")]
+    listen: String,
+    /// Simulated seconds that pass in a real one
+    #[arg(long, default_value_t = 1.0, value_name = "N")]
+    speed: f64,
+    /// Multiplies the providers' documented request limits
+    #[arg(long, default_value_t = 1.0, value_name = "N")]
+    rate_factor: f64,
+    /// Keeps the simulated clusters across restarts [default: in memory only]
+    #[arg(long, value_name = "FILE")]
+    state_file: Option<PathBuf>,
+}
+
+pub async fn run_sandbox(settings: SandboxSettings) -> Result<()> {
+    let SandboxSettings { listen, speed, rate_factor, state_file } = settings;
+    let told_to_stop = stop_signal()?;
+    let demo = Demo::serve(&listen, sandbox::Options { speed, rate_factor, state_file }).await?;
+    println!("The simulated clouds are at {}", demo.url);
+    for account in sandbox::demo_accounts() {
+        println!("  {}: region {}, credentials {}", account.kind, account.region, account.credentials);
+    }
+    told_to_stop.await;
+    Ok(())
+}
+
+/// Serves until it is dropped.
+pub struct Demo {
+    pub url: String,
+    _stop: DropGuard,
+}
+
+impl Demo {
+    pub async fn start(app: &App, data_dir: &Path, speed: Option<f64>) -> Result<Self> {
+        let state_file = Some(data_dir.join("sandbox.json"));
+        let options = sandbox::Options { speed: speed.unwrap_or(1.0), rate_factor: RATE_FACTOR, state_file };
+        let demo = Self::serve("127.0.0.1:0", options).await?;
+        for account in sandbox::demo_accounts().iter().filter(|account| kind_named(account.kind).is_some()) {
+            demo.connect(app, account)
+                .await
+                .with_context(|| format!("cannot add the sandbox's {} account", account.kind))?;
+        }
+        Ok(demo)
+    }
+
+    async fn serve(address: &str, options: sandbox::Options) -> Result<Self> {
+        let (listener, stop) = (bind(address).await?, CancellationToken::new());
+        let url = format!("http://{}", listener.local_addr()?);
+        tokio::spawn(http::serve(listener, Sandbox::open(options)?.router(), stop.clone()));
+        Ok(Self { url, _stop: stop.drop_guard() })
+    }
+
+    /// The port is new on every start, so an account from an earlier one is pointed at it.
+    async fn connect(&self, app: &App, demo: &sandbox::DemoAccount) -> Result<()> {
+        let (name, system) = (format!("sandbox-{}", demo.kind), Actor::system());
+        match accounts::visible(app, &system).await?.into_iter().find(|account| account.name == name) {
+            Some(account) if !account.simulated => anyhow::bail!("a real account is called `{name}`; rename it"),
+            Some(_) => {
+                accounts::update(app, &system, &name, &Tree::from(&json!({"endpoint": self.url})), IfRefused::Save)
+                    .await?
+            }
+            None => {
+                let settings = json!({
+                    "name": name,
+                    "kind": demo.kind,
+                    "region": demo.region,
+                    "project": demo.project,
+                    "endpoint": self.url,
+                    "rate_factor": RATE_FACTOR,
+                    "settle_seconds": 5,
+                    "refresh_seconds": 5,
+                    "credentials": demo.credentials,
+                });
+                accounts::create(app, &system, &Tree::from(&settings), IfRefused::Reject).await?
+            }
+        };
+        Ok(())
+    }
+}

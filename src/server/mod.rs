@@ -1,0 +1,157 @@
+//! Start-up and shutdown of the long-running commands.
+
+mod demo;
+mod http;
+mod postgres;
+mod storage;
+
+use std::{net::SocketAddr, num::NonZeroU32, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+pub use demo::{SandboxSettings, run_sandbox};
+pub use postgres::PrivatePostgres;
+pub use storage::{Installation, StorageSettings};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+};
+use url::Url;
+
+use crate::{app::App, worker};
+
+/// Long enough for a call in flight to time out and be recorded.
+const DRAIN: Duration = Duration::from_secs(45);
+
+#[derive(Clone, clap::Args)]
+pub struct ServeSettings {
+    #[command(flatten)]
+    pub storage: StorageSettings,
+    #[command(flatten)]
+    pub address: AddressSettings,
+    /// Requests a second for each API token; 0 turns the limit off
+    #[arg(long, env = "MUSTER_RATE_LIMIT", default_value_t = 100, value_name = "N")]
+    pub rate_limit: u32,
+    /// Also run the simulated clouds, and add an account for each
+    #[arg(long)]
+    pub sandbox: bool,
+    /// Simulated seconds that pass in a real one [default: 1]
+    #[arg(long, requires = "sandbox", value_name = "N")]
+    pub sandbox_speed: Option<f64>,
+    /// Leave the jobs to `muster worker`
+    #[arg(long)]
+    pub no_worker: bool,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct AddressSettings {
+    /// The address to serve on
+    #[arg(long, env = "MUSTER_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDR")]
+    pub listen: String,
+    /// The address at which users reach Muster [default: from --listen]
+    #[arg(long, env = "MUSTER_PUBLIC_URL", value_name = "URL")]
+    pub public_url: Option<Url>,
+}
+
+impl AddressSettings {
+    /// Without a final slash. `bound` is where the server turned out to listen.
+    pub fn url(&self, bound: Option<SocketAddr>) -> Result<String> {
+        let Some(url) = &self.public_url else {
+            let address = bound.map_or_else(|| self.listen.clone(), |bound| bound.to_string());
+            return Ok(format!("http://{}", address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:")));
+        };
+        ensure!(
+            matches!(url.scheme(), "http" | "https") && url.path() == "/",
+            "MUSTER_PUBLIC_URL must be http or https and have no path, like https://muster.example.com"
+        );
+        Ok(url.origin().ascii_serialization())
+    }
+}
+
+/// A running `muster serve`.
+pub struct Server {
+    pub url: String,
+    /// Where this machine reaches it, whatever stands in front.
+    pub local_url: String,
+    pub sandbox_url: Option<String>,
+    installation: Installation,
+    tasks: JoinSet<()>,
+    sandbox: Option<demo::Demo>,
+}
+
+impl Server {
+    pub async fn start(settings: &ServeSettings) -> Result<Self> {
+        // First, so that a port in use is reported before a database is started.
+        let listener = bind(&settings.address.listen).await?;
+        let bound = Some(listener.local_addr()?);
+        let url = settings.address.url(bound)?;
+        let local_url = AddressSettings { public_url: None, ..settings.address.clone() }.url(bound)?;
+        let installation = Installation::open(&settings.storage).await?;
+        let app = &installation.app;
+
+        let mut sandbox = None;
+        if settings.sandbox {
+            sandbox = Some(demo::Demo::start(app, &settings.storage.data_dir()?, settings.sandbox_speed).await?);
+        }
+        let mut tasks = JoinSet::new();
+        let router = http::router(app, url.starts_with("https:"), NonZeroU32::new(settings.rate_limit));
+        tasks.spawn(http::serve(listener, router, app.shutdown.clone()));
+        if !settings.no_worker {
+            tasks.spawn(worker::run(app.clone()));
+        }
+        Ok(Self {
+            url,
+            local_url,
+            sandbox_url: sandbox.as_ref().map(|demo| demo.url.clone()),
+            installation,
+            tasks,
+            sandbox,
+        })
+    }
+
+    pub fn app(&self) -> &Arc<App> {
+        &self.installation.app
+    }
+
+    /// Takes no new work, lets calls in flight be recorded, and then closes the database.
+    pub async fn stop(self) {
+        drain(self.installation, self.tasks).await;
+        drop(self.sandbox);
+    }
+}
+
+pub async fn run_worker(storage: &StorageSettings) -> Result<()> {
+    let told_to_stop = stop_signal()?;
+    let installation = Installation::open(storage).await?;
+    let mut tasks = JoinSet::new();
+    tasks.spawn(worker::run(installation.app.clone()));
+    tracing::info!("the worker is running");
+    told_to_stop.await;
+    drain(installation, tasks).await;
+    Ok(())
+}
+
+/// Resolves on Ctrl-C or SIGTERM, even one that comes before it is first awaited.
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+async fn drain(installation: Installation, tasks: JoinSet<()>) {
+    installation.app.shutdown.cancel();
+    if tokio::time::timeout(DRAIN, tasks.join_all()).await.is_err() {
+        tracing::warn!("stopping with work in flight; the next worker will settle it");
+    }
+    installation.close().await;
+}
+
+async fn bind(address: &str) -> Result<TcpListener> {
+    TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}; choose another address with --listen"))
+}

@@ -1,0 +1,223 @@
+//! A PostgreSQL of Muster's own, in its data folder and reachable only through a private socket.
+//!
+//! Every Muster process that uses it holds a shared lock on one file. The first starts it and the last stops it. The
+//! system releases the lock of a process that is killed, so a database that was left running is simply joined.
+
+mod programs;
+
+use std::{
+    fs::{self, File},
+    os::unix::{fs::MetadataExt, process::CommandExt},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use nix::{
+    fcntl::{FcntlArg, FdFlag, fcntl},
+    sys::signal::{Signal, kill},
+    unistd::{Pid, User, geteuid},
+};
+use sqlx::postgres::PgConnectOptions;
+
+use crate::store;
+
+const USER: &str = "muster";
+const SOCKET_PREFIX: &str = "muster-pg-";
+/// Recovery after a crash comes before the first connection.
+const START_TIMEOUT: Duration = Duration::from_secs(120);
+const STOP_TIMEOUT: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(25);
+
+pub struct PrivatePostgres {
+    home: Home,
+    server: Postmaster,
+    in_use: File,
+}
+
+/// The folder `postgres` in the data folder.
+struct Home(PathBuf);
+
+/// What a running server says about itself in `postmaster.pid`.
+struct Postmaster {
+    pid: Pid,
+    socket_dir: PathBuf,
+}
+
+impl PrivatePostgres {
+    pub async fn start(data_dir: &Path, programs: Option<&Path>) -> Result<Self> {
+        let home = Home(data_dir.join("postgres"));
+        fs::create_dir_all(&home.0).with_context(|| format!("cannot make {}", home.0.display()))?;
+        let _turn = home.take_turn()?;
+        let in_use = home.lock_file("in-use.lock")?;
+        in_use.lock_shared()?;
+        let server = match home.answering().await {
+            Some(server) => server,
+            None => home.launch(programs).await?,
+        };
+        Ok(Self { home, server, in_use })
+    }
+
+    pub fn options(&self) -> PgConnectOptions {
+        self.server.options()
+    }
+
+    fn stop_if_last(&self) -> Result<()> {
+        let _turn = self.home.take_turn()?;
+        self.in_use.unlock()?;
+        // The pid is signalled only while the server's own file still names it.
+        let is_running = || self.home.postmaster().is_some_and(|server| server.pid == self.server.pid);
+        if self.in_use.try_lock().is_err() || !is_running() {
+            return Ok(());
+        }
+        kill(self.server.pid, Signal::SIGINT)?;
+        let deadline = Instant::now() + STOP_TIMEOUT;
+        while is_running() {
+            ensure!(Instant::now() < deadline, "it is still running as process {}", self.server.pid);
+            std::thread::sleep(POLL);
+        }
+        self.in_use.unlock()?;
+        Ok(fs::remove_dir(&self.server.socket_dir)?)
+    }
+}
+
+impl Drop for PrivatePostgres {
+    fn drop(&mut self) {
+        if let Err(error) = self.stop_if_last() {
+            tracing::warn!("could not stop the private PostgreSQL cleanly: {error:#}");
+        }
+    }
+}
+
+impl Postmaster {
+    fn options(&self) -> PgConnectOptions {
+        // The port only names the socket. It is spelled out so that PGPORT cannot change it.
+        let options = PgConnectOptions::new_without_pgpass().socket(&self.socket_dir).port(5432);
+        options.username(USER).database("postgres").ssl_mode(sqlx::postgres::PgSslMode::Disable)
+    }
+}
+
+impl Home {
+    /// Only one process at a time starts, joins or stops the server.
+    fn take_turn(&self) -> Result<File> {
+        let turn = self.lock_file("turn.lock")?;
+        turn.lock()?;
+        Ok(turn)
+    }
+
+    fn lock_file(&self, name: &str) -> Result<File> {
+        let path = self.0.join(name);
+        File::options().create(true).append(true).open(&path).with_context(|| format!("cannot open {}", path.display()))
+    }
+
+    fn postmaster(&self) -> Option<Postmaster> {
+        let text = fs::read_to_string(self.0.join("data/postmaster.pid")).ok()?;
+        let lines: Vec<&str> = text.lines().collect();
+        Some(Postmaster { pid: Pid::from_raw(lines.first()?.parse().ok()?), socket_dir: lines.get(4)?.into() })
+    }
+
+    async fn answering(&self) -> Option<Postmaster> {
+        let server = self.postmaster()?;
+        store::reach(&server.options()).await.ok().map(|()| server)
+    }
+
+    async fn launch(&self, programs: Option<&Path>) -> Result<Postmaster> {
+        let version = fs::read_to_string(self.0.join("data/PG_VERSION")).ok();
+        let runner = Runner::new(&self.0, programs::find(programs, version.as_deref().map(str::trim))?)?;
+        if version.is_none() {
+            self.initialise(&runner)?;
+        }
+        // A socket's path may have about 100 bytes, so it cannot live in the data folder.
+        let socket_dir = tempfile::Builder::new().prefix(SOCKET_PREFIX).tempdir_in("/tmp")?;
+        fs::set_permissions(&socket_dir, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+        runner.give(socket_dir.path())?;
+
+        let log_path = self.0.join("postgres.log");
+        let mut command = runner.command("postgres", "data");
+        command.args(["-c", "listen_addresses=", "-c", "port=5432", "-k"]).arg(socket_dir.path());
+        // In a group of its own, or Ctrl-C would stop it before Muster has finished with it.
+        let mut child = command
+            .stdout(Stdio::null())
+            .stderr(File::create(&log_path)?)
+            .process_group(0)
+            .spawn()
+            .context("cannot run postgres")?;
+
+        let deadline = Instant::now() + START_TIMEOUT;
+        loop {
+            // One that a killed Muster had only just started may be the one that answers.
+            if let Some(server) = self.answering().await {
+                if server.socket_dir == socket_dir.path() {
+                    _ = socket_dir.keep();
+                }
+                std::thread::spawn(move || child.wait());
+                return Ok(server);
+            }
+            if child.try_wait()?.is_some() || Instant::now() > deadline {
+                bail!("the private PostgreSQL did not start:\n{}", fs::read_to_string(&log_path)?.trim_end());
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    /// Works beside the real folder, so that being killed halfway leaves nothing that looks like a database.
+    fn initialise(&self, runner: &Runner) -> Result<()> {
+        let name = format!("new-{}", std::process::id());
+        _ = fs::remove_dir_all(self.0.join(&name));
+        let mut initdb = runner.command("initdb", &name);
+        let output = initdb
+            .args(["-U", USER, "-A", "trust", "-E", "UTF8", "--locale=C"])
+            .output()
+            .context("cannot run initdb")?;
+        ensure!(output.status.success(), "initdb failed:\n{}", String::from_utf8_lossy(&output.stderr).trim_end());
+        Ok(fs::rename(self.0.join(name), self.0.join("data"))?)
+    }
+}
+
+/// Runs PostgreSQL's programs. They refuse to run as root, so for root they run as another user.
+struct Runner {
+    programs: PathBuf,
+    /// The home folder, as those programs can reach it.
+    home: PathBuf,
+    user: Option<(u32, u32)>,
+    _open_home: Option<File>,
+}
+
+impl Runner {
+    fn new(home: &Path, programs: PathBuf) -> Result<Self> {
+        if !geteuid().is_root() {
+            return Ok(Self { programs, home: home.into(), user: None, _open_home: None });
+        }
+        let owner = fs::metadata(home).map(|home| (home.uid(), home.gid()))?;
+        let spare = ["postgres", "nobody"].into_iter().find_map(|name| User::from_name(name).ok().flatten());
+        let user =
+            Some(owner).filter(|(uid, _)| *uid != 0).or(spare.map(|user| (user.uid.as_raw(), user.gid.as_raw())));
+        let user = Some(user.context("PostgreSQL does not run as root, and there is no user `postgres` or `nobody`")?);
+
+        // The folders above may be closed to that user, as root's home is. An inherited descriptor leads past them.
+        let open_home = File::open(home)?;
+        fcntl(&open_home, FcntlArg::F_SETFD(FdFlag::empty()))?;
+        let by_descriptor = PathBuf::from(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&open_home)));
+        let reachable = if by_descriptor.is_dir() { by_descriptor } else { home.into() };
+        let runner = Self { programs, home: reachable, user, _open_home: Some(open_home) };
+        runner.give(home).map(|()| runner)
+    }
+
+    fn give(&self, dir: &Path) -> Result<()> {
+        let Some((uid, gid)) = self.user else { return Ok(()) };
+        std::os::unix::fs::chown(dir, Some(uid), Some(gid))
+            .with_context(|| format!("cannot hand over {}", dir.display()))
+    }
+
+    fn command(&self, program: &str, data: &str) -> Command {
+        let mut command = Command::new(self.programs.join(program));
+        // Muster's environment holds secrets, and PG… variables that are meant for some other server.
+        command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "LD_LIBRARY_PATH"));
+        command.env("LC_ALL", "C").current_dir("/").stdin(Stdio::null()).arg("-D").arg(self.home.join(data));
+        if let Some((uid, gid)) = self.user {
+            command.uid(uid).gid(gid);
+        }
+        command
+    }
+}

@@ -1,0 +1,139 @@
+//! Cloud accounts.
+
+use askama::Template;
+use axum::extract::State;
+use serde_json::json;
+
+use super::{
+    Site,
+    form::{self, Form},
+    page::{Frame, Outcome, go_to, show, show_with},
+    visitor::{Fields, Named, Posted, Visitor},
+};
+use crate::{
+    app::{
+        Result,
+        accounts::{self, IfRefused},
+        kinds,
+    },
+    model::{Account, Problem},
+    providers::{About, KINDS, Kind},
+    schema::{Shape, Tree},
+};
+
+#[derive(Template)]
+#[template(path = "accounts.html")]
+struct ListPage {
+    frame: Frame,
+    accounts: Vec<Account>,
+    kinds: Vec<About>,
+}
+
+#[derive(Template)]
+#[template(path = "account.html")]
+struct AccountPage<'a> {
+    frame: Frame,
+    about: About,
+    /// `None` for one that is being connected.
+    account: Option<Account>,
+    form: Form,
+    permissions: String,
+    problem: Option<&'a Problem>,
+}
+
+pub async fn list(State(site): State<Site>, visitor: Visitor) -> Outcome {
+    let accounts = accounts::visible(&site.app, &visitor.actor).await?;
+    show(ListPage { frame: visitor.frame(), accounts, kinds: KINDS.iter().map(|kind| kind.about()).collect() })
+}
+
+pub async fn blank(visitor: Visitor, Named(kind): Named) -> Outcome {
+    page(&visitor, kinds::named(&kind)?, None, &Fields::default(), None)
+}
+
+pub async fn create(State(site): State<Site>, Named(kind): Named, Posted(visitor, mut fields): Posted) -> Outcome {
+    let kind = kinds::named(&kind)?;
+    fields.set("kind", kind.about().name);
+    let create = async {
+        accounts::create(&site.app, &visitor.actor, &form::read(kind.account_shape(), &fields)?, IfRefused::Reject)
+            .await
+    };
+    match create.await {
+        Ok(_) => go_to("/accounts"),
+        Err(error) => page(&visitor, kind, None, &fields, Some(&error.into_problem())),
+    }
+}
+
+pub async fn view(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
+    existing(&site, &visitor, &name, None, None).await
+}
+
+pub async fn update(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+    let kind = kinds::stored(&accounts::view(&site.app, &visitor.actor, &name).await?.kind)?;
+    let update =
+        async { accounts::update(&site.app, &visitor.actor, &name, &patch(kind, &fields)?, IfRefused::Reject).await };
+    match update.await {
+        Ok(_) => go_to("/accounts"),
+        Err(error) => existing(&site, &visitor, &name, Some(&fields), Some(&error.into_problem())).await,
+    }
+}
+
+pub async fn check(State(site): State<Site>, Named(name): Named, Posted(visitor, _): Posted) -> Outcome {
+    go_to(format!("/accounts/{}", accounts::check(&site.app, &visitor.actor, &name).await?.name))
+}
+
+pub async fn remove(State(site): State<Site>, Named(name): Named, Posted(visitor, _): Posted) -> Outcome {
+    match accounts::delete(&site.app, &visitor.actor, &name).await {
+        Ok(()) => go_to("/accounts"),
+        Err(error) => existing(&site, &visitor, &name, None, Some(&error.into_problem())).await,
+    }
+}
+
+/// A setting left blank is unset. Credentials left blank are kept, since the form cannot show them.
+fn patch(kind: &dyn Kind, fields: &Fields) -> Result<Tree> {
+    let mut patch = form::read(kind.account_shape(), fields)?;
+    let Shape::Object(settings) = kind.account_shape() else { return Ok(patch) };
+    for field in settings.fields.iter().filter(|field| !["kind", "credentials"].contains(&field.name.as_str())) {
+        if patch.get(&field.name).is_none() {
+            patch.set(&field.name, Tree::Null);
+        }
+    }
+    Ok(patch)
+}
+
+async fn existing(
+    site: &Site,
+    visitor: &Visitor,
+    name: &str,
+    typed: Option<&Fields>,
+    problem: Option<&Problem>,
+) -> Outcome {
+    let account = accounts::view(&site.app, &visitor.actor, name).await?;
+    let kind = kinds::stored(&account.kind)?;
+    let mut stored = form::filled(kind.account_shape(), &json!(account));
+    // Left blank, the label follows the endpoint. It is spelled out only where it was set against that.
+    if account.simulated == crate::model::is_on_loopback(account.endpoint.as_deref()) {
+        stored.set("simulated", "");
+    }
+    page(visitor, kind, Some(account), typed.unwrap_or(&stored), problem)
+}
+
+fn page(
+    visitor: &Visitor,
+    kind: &dyn Kind,
+    account: Option<Account>,
+    fields: &Fields,
+    problem: Option<&Problem>,
+) -> Outcome {
+    let about = kind.about();
+    let mut form = Form::new(
+        kind.account_shape(),
+        fields,
+        problem,
+        if about.has_projects { &["kind"] } else { &["kind", "project"] },
+    );
+    if account.is_some() {
+        form.make_optional("credentials", "Leave these blank to keep the stored ones.");
+    }
+    let permissions = format!("{:#}", kind.permissions());
+    show_with(problem, AccountPage { frame: visitor.frame(), about, account, form, permissions, problem })
+}

@@ -1,0 +1,53 @@
+//! Files that are compiled into the binary: Muster's own, and the API viewer's.
+
+use std::sync::{Arc, LazyLock};
+
+use askama::Template;
+use axum::{http::header, response::IntoResponse};
+use sha2::{Digest, Sha256};
+
+use super::{
+    page::{Outcome, show},
+    visitor::Named,
+};
+use crate::app::Error;
+
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const FILES: [(&str, &str, &str); 4] = [
+    ("muster.css", "text/css; charset=utf-8", include_str!("../../static/muster.css")),
+    ("live.js", SCRIPT, include_str!("../../static/live.js")),
+    ("docs.js", SCRIPT, include_str!("../../static/docs.js")),
+    ("icon.svg", "image/svg+xml", include_str!("../../static/icon.svg")),
+];
+
+/// The address changes with the content, so browsers may keep a file for good.
+pub fn url(file: &str) -> String {
+    static VERSION: LazyLock<String> =
+        LazyLock::new(|| hex::encode(&Sha256::digest(FILES.map(|file| file.2).concat())[..6]));
+    format!("/static/{file}?v={}", *VERSION)
+}
+
+pub async fn own(Named(name): Named) -> Outcome {
+    let (_, sort, text) =
+        FILES.into_iter().find(|file| file.0 == name).ok_or_else(|| Error::not_found("file", &name))?;
+    Ok(([(header::CONTENT_TYPE, sort), (header::CACHE_CONTROL, "public, max-age=31536000, immutable")], text)
+        .into_response())
+}
+
+pub async fn api_reference() -> Outcome {
+    #[derive(Template)]
+    #[template(path = "docs.html")]
+    struct Page;
+    show(Page)
+}
+
+pub async fn api_viewer(Named(name): Named) -> Outcome {
+    let wanted = ["swagger-ui.css", "swagger-ui-bundle.js"].contains(&name.as_str());
+    let file = utoipa_swagger_ui::serve(&name, Arc::default()).ok().flatten().filter(|_| wanted);
+    let file = file.ok_or_else(|| Error::not_found("file", &name))?;
+    let headers = [
+        (header::CONTENT_TYPE, format!("{}; charset=utf-8", file.content_type)),
+        (header::CACHE_CONTROL, "max-age=3600".into()),
+    ];
+    Ok((headers, file.bytes.into_owned()).into_response())
+}

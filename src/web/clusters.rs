@@ -1,0 +1,157 @@
+//! The list of clusters, one cluster, and scaling and terminating it.
+
+use askama::Template;
+use axum::extract::State;
+
+use super::{
+    Site,
+    page::{Frame, Outcome, PageError, go_to, link, show, show_with},
+    visitor::{Fields, Named, Posted, Visitor},
+};
+use crate::{
+    app::{
+        Result, accounts, changes,
+        clusters::{self, Target},
+        events, jobs,
+    },
+    model::*,
+    schema::{Tree, read_as},
+};
+
+const EVENTS_SHOWN: u16 = 30;
+
+#[derive(Template)]
+#[template(path = "clusters.html")]
+struct ListPage<'a> {
+    frame: Frame,
+    clusters: Vec<Cluster>,
+    search: Option<&'a str>,
+    with_ended: bool,
+    has_accounts: bool,
+    older: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "cluster.html")]
+struct ClusterPage<'a> {
+    frame: Frame,
+    cluster: Cluster,
+    /// The newest, while it is under way or if it did not succeed.
+    job: Option<Job>,
+    events: Vec<Event>,
+    document: Option<String>,
+    problem: Option<&'a Problem>,
+}
+
+#[derive(Template)]
+#[template(path = "nodes.html")]
+struct NodesPage {
+    frame: Frame,
+    cluster: Cluster,
+    nodes: Vec<Node>,
+    more: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "terminate.html")]
+struct TerminatePage<'a> {
+    frame: Frame,
+    cluster: Cluster,
+    problem: Option<&'a Problem>,
+}
+
+impl ClusterPage<'_> {
+    /// Why the cluster cannot be changed, if it cannot.
+    fn frozen(&self) -> Option<&'static str> {
+        match self.cluster.state {
+            ClusterState::Terminating => Some("The cluster is terminating."),
+            state => state.has_ended().then_some("The cluster has ended."),
+        }
+    }
+}
+
+pub async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
+    let (search, with_ended) = (query.get("q"), query.get("ended").is_some());
+    let ended = (!with_ended).then_some(false);
+    let filter = ClusterFilter { q: search.map(Into::into), ended, paging: query.paging(), ..ClusterFilter::default() };
+    let page = clusters::list(&site.app, &visitor.actor, &filter).await?;
+    let older =
+        |cursor: String| link("/clusters", &[("q", search), ("ended", query.get("ended")), ("cursor", Some(&cursor))]);
+    let has_accounts = !page.items.is_empty() || !accounts::visible(&site.app, &visitor.actor).await?.is_empty();
+    show(ListPage {
+        frame: visitor.frame(),
+        clusters: page.items,
+        search,
+        with_ended,
+        has_accounts,
+        older: page.next_cursor.map(older),
+    })
+}
+
+pub async fn view(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
+    page(&site, &visitor, &name, None).await
+}
+
+pub async fn nodes(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
+    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
+    let page = clusters::nodes(&site.app, &visitor.actor, &Target::new(cluster.id), &query.paging()).await?;
+    let more =
+        page.next_cursor.map(|cursor| link(&format!("/clusters/{}/nodes", cluster.id), &[("cursor", Some(&cursor))]));
+    show(NodesPage { frame: visitor.frame(), cluster, nodes: page.items, more })
+}
+
+pub async fn scale(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+    let given = ["group", "count", "spot_count"].map(|name| (name.to_owned(), fields.raw(name).to_owned()));
+    let scale = async {
+        changes::scale(&site.app, &visitor.actor, &Target::new(&name), &read_as(&Tree::from_pairs(given))?).await
+    };
+    back_to_cluster(&site, &visitor, &name, scale.await).await
+}
+
+pub async fn refresh(State(site): State<Site>, Named(name): Named, Posted(visitor, _): Posted) -> Outcome {
+    back_to_cluster(&site, &visitor, &name, changes::refresh(&site.app, &visitor.actor, &Target::new(&name)).await)
+        .await
+}
+
+pub async fn confirm_terminate(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
+    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
+    show(TerminatePage { frame: visitor.frame(), cluster, problem: None })
+}
+
+pub async fn terminate(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
+    let result = match fields.get("name") == Some(&cluster.name) {
+        true => changes::terminate(&site.app, &visitor.actor, &Target::new(cluster.id)).await,
+        false => Err(Issue::new("name", format!("type `{}` to confirm", cluster.name)).into()),
+    };
+    match result {
+        Ok(_) => go_to(format!("/clusters/{}", cluster.id)),
+        Err(error) => {
+            let problem = Some(&error.into_problem());
+            show_with(problem, TerminatePage { frame: visitor.frame(), cluster, problem })
+        }
+    }
+}
+
+pub fn as_yaml(document: &Document) -> Result<String, PageError> {
+    Ok(serde_saphyr::to_string(document).map_err(anyhow::Error::from)?)
+}
+
+async fn back_to_cluster(site: &Site, visitor: &Visitor, name: &str, result: Result<Accepted>) -> Outcome {
+    match result {
+        Ok(accepted) => go_to(format!("/clusters/{}", accepted.cluster.id)),
+        Err(error) => page(site, visitor, name, Some(&error.into_problem())).await,
+    }
+}
+
+async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Problem>) -> Outcome {
+    let (app, actor) = (&site.app, &visitor.actor);
+    let cluster = clusters::view(app, actor, &Target::new(name)).await?;
+    let newest = JobFilter { cluster: Some(cluster.id.to_string()), state: None, paging: Paging::first(1) };
+    let job = jobs::list(app, actor, &newest).await?.items.pop().filter(|job| job.state != JobState::Succeeded);
+    let events =
+        events::list(app, actor, Some(&Target::new(cluster.id)), EventOrder::Newest, &Paging::first(EVENTS_SHOWN))
+            .await?;
+    let document = cluster.document.as_ref().map(as_yaml).transpose()?;
+    show_with(problem, ClusterPage { frame: visitor.frame(), cluster, job, events: events.items, document, problem })
+}

@@ -1,0 +1,166 @@
+//! Writing a document, seeing its plan, and confirming it.
+//!
+//! The plan page carries what was typed in a hidden field, encrypted: it may hold secrets, and it must be exactly what
+//! the plan was made from.
+
+use askama::Template;
+use axum::extract::State;
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+
+use super::{
+    Site,
+    clusters::as_yaml,
+    form::{self, Form},
+    page::{Frame, Outcome, PageError, go_to, show, show_with},
+    visitor::{Fields, Named, Posted, Visitor},
+};
+use crate::{
+    app::{
+        Error, Result, accounts, changes,
+        clusters::{self, Target},
+        kinds, plans,
+    },
+    model::*,
+    providers::{About, KINDS},
+    schema::{Tree, parse_text},
+};
+
+/// Fields of the page itself. The underscore keeps them apart from a document's.
+const YAML: &str = "_yaml";
+const EDITING: &str = "_editing";
+const CLUSTER: &str = "_cluster";
+const REVISION: &str = "_revision";
+
+#[derive(Template)]
+#[template(path = "kinds.html")]
+struct KindsPage {
+    frame: Frame,
+    /// Each with its accounts.
+    kinds: Vec<(About, Vec<Account>)>,
+}
+
+#[derive(Template)]
+#[template(path = "document_form.html")]
+struct FormPage<'a> {
+    frame: Frame,
+    about: About,
+    form: Form,
+    problem: Option<&'a Problem>,
+}
+
+#[derive(Template)]
+#[template(path = "document_yaml.html")]
+struct YamlPage<'a> {
+    frame: Frame,
+    yaml: &'a str,
+    /// The id of the cluster that the text came from.
+    editing: Option<&'a str>,
+    problem: Option<&'a Problem>,
+}
+
+#[derive(Template)]
+#[template(path = "plan.html")]
+struct PlanPage {
+    frame: Frame,
+    plan: Plan,
+    sealed: String,
+}
+
+pub async fn pick_kind(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
+    if query.get("as") == Some("yaml") {
+        return editor(&site, &visitor, &Fields::default(), None).await;
+    }
+    let accounts = accounts::visible(&site.app, &visitor.actor).await?;
+    let of_kind =
+        |about: About| (about, accounts.iter().filter(|account| account.kind == about.name).cloned().collect());
+    show(KindsPage { frame: visitor.frame(), kinds: KINDS.iter().map(|kind| of_kind(kind.about())).collect() })
+}
+
+pub async fn blank(State(site): State<Site>, visitor: Visitor, Named(kind): Named) -> Outcome {
+    let kind = kinds::named(&kind)?;
+    // A simulation takes any role and subnet, so the examples make a cluster that works. A real account does not.
+    let only_simulated = accounts_of(&site, &visitor, kind.about().name).await?.iter().all(|account| account.simulated);
+    let mut fields = if only_simulated { form::examples(kind.document_shape()) } else { Fields::default() };
+    fields.set("name", "");
+    fields.set("kind", kind.about().name);
+    editor(&site, &visitor, &fields, None).await
+}
+
+pub async fn edit(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
+    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
+    let mut fields = Fields::default();
+    fields.set(YAML, cluster.document.as_ref().map(as_yaml).transpose()?.unwrap_or_default());
+    fields.set(EDITING, cluster.id);
+    editor(&site, &visitor, &fields, None).await
+}
+
+pub async fn plan(State(site): State<Site>, Posted(visitor, mut fields): Posted) -> Outcome {
+    match async { plans::plan(&site.app, &visitor.actor, &document_in(&fields)?).await }.await {
+        Ok(plan) => {
+            fields.set(CLUSTER, plan.cluster_id.map(|id| id.to_string()).unwrap_or_default());
+            fields.set(REVISION, plan.base_revision.unwrap_or_default());
+            let sealed = BASE64_URL_SAFE_NO_PAD.encode(site.app.key.seal(&place(&visitor), &fields)?);
+            show(PlanPage { frame: visitor.frame(), plan, sealed })
+        }
+        Err(error) => editor(&site, &visitor, &fields, Some(&error.into_problem())).await,
+    }
+}
+
+pub async fn revise(State(site): State<Site>, Posted(visitor, posted): Posted) -> Outcome {
+    editor(&site, &visitor, &unseal(&site, &visitor, &posted)?, None).await
+}
+
+pub async fn apply(State(site): State<Site>, Posted(visitor, posted): Posted) -> Outcome {
+    let fields = unseal(&site, &visitor, &posted)?;
+    let document = document_in(&fields)?;
+    let result = match (fields.get(CLUSTER), fields.raw(REVISION).parse()) {
+        (Some(id), Ok(revision)) => {
+            let target = Target { if_revision: Some(vec![revision]), ..Target::new(id) };
+            changes::apply(&site.app, &visitor.actor, &target, &document, false).await
+        }
+        _ => changes::create(&site.app, &visitor.actor, &document).await,
+    };
+    match result {
+        Ok(accepted) => go_to(format!("/clusters/{}", accepted.cluster.id)),
+        Err(error) => editor(&site, &visitor, &fields, Some(&error.into_problem())).await,
+    }
+}
+
+/// The form of the kind that `fields` names, or else the YAML editor.
+async fn editor(site: &Site, visitor: &Visitor, fields: &Fields, problem: Option<&Problem>) -> Outcome {
+    let frame = visitor.frame();
+    let Some(kind) = fields.get("kind") else {
+        return show_with(problem, YamlPage { frame, yaml: fields.raw(YAML), editing: fields.get(EDITING), problem });
+    };
+    let kind = kinds::named(kind)?;
+    let mut form = Form::new(kind.document_shape(), fields, problem, &["kind"]);
+    let label = |account: Account| {
+        let note = if account.simulated { ", simulated" } else { "" };
+        (account.name.clone(), format!("{} ({}{note})", account.name, account.region))
+    };
+    form.offer("account", accounts_of(site, visitor, kind.about().name).await?.into_iter().map(label).collect());
+    form.offer("team", visitor.actor.me.teams.iter().map(|team| (team.name.clone(), team.name.clone())).collect());
+    show_with(problem, FormPage { frame, about: kind.about(), form, problem })
+}
+
+async fn accounts_of(site: &Site, visitor: &Visitor, kind: &str) -> Result<Vec<Account>> {
+    Ok(accounts::visible(&site.app, &visitor.actor).await?.into_iter().filter(|account| account.kind == kind).collect())
+}
+
+fn document_in(fields: &Fields) -> Result<Tree> {
+    fields.check_size()?;
+    match fields.get("kind") {
+        Some(kind) => form::read(kinds::named(kind)?.document_shape(), fields).map_err(plans::invalid),
+        None => parse_text(fields.raw(YAML)).map_err(|issue| plans::invalid(vec![issue])),
+    }
+}
+
+fn place(visitor: &Visitor) -> String {
+    format!("a plan of user {}", visitor.actor.me.id)
+}
+
+fn unseal(site: &Site, visitor: &Visitor, posted: &Fields) -> Result<Fields, PageError> {
+    let sealed = BASE64_URL_SAFE_NO_PAD.decode(posted.raw("sealed")).unwrap_or_default();
+    let opened = site.app.key.open(&place(visitor), &sealed);
+    Ok(opened.map_err(|_| Error::refused(Code::BadRequest, "This plan cannot be read. Make it again."))?)
+}

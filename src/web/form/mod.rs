@@ -1,0 +1,105 @@
+//! Forms made from a shape, and read back into a tree for the same reader that the API uses.
+//!
+//! A control is named by the path of its field. A scalar gets an input, a set of words gets one with commas, and
+//! whatever has more structure gets a box of YAML.
+
+mod layout;
+
+pub use layout::{Form, Widget};
+use serde_json::Value;
+
+use super::visitor::Fields;
+use crate::{
+    model::{Issue, path},
+    schema::{Field, Order, Shape, Tree, parse_all},
+};
+
+/// What `fields` spells. Blank controls are left out, and so are objects that have nothing else.
+pub fn read(shape: &Shape, fields: &Fields) -> Result<Tree, Vec<Issue>> {
+    let mut errors = Vec::new();
+    let tree = read_object(shape, "", fields, &mut errors).unwrap_or(Tree::Map(Vec::new()));
+    if errors.is_empty() { Ok(tree) } else { Err(errors) }
+}
+
+/// The controls that show `value`. Only scalars and lists of them are filled in.
+pub fn filled(shape: &Shape, value: &Value) -> Fields {
+    let mut fields = Fields::default();
+    members(shape).iter().for_each(|field| fields.set(&field.name, as_typed(&value[&field.name])));
+    fields
+}
+
+/// The basic controls, filled in with their examples.
+pub fn examples(shape: &Shape) -> Fields {
+    fn fill(shape: &Shape, at: &str, fields: &mut Fields) {
+        for field in members(shape).iter().filter(|field| field.basic) {
+            let at = path::field(at, &field.name);
+            field.example.iter().for_each(|example| fields.set(&at, as_typed(example)));
+            fill(&field.shape, &at, fields);
+        }
+    }
+    let mut fields = Fields::default();
+    fill(shape, "", &mut fields);
+    fields
+}
+
+fn read_object(shape: &Shape, at: &str, fields: &Fields, errors: &mut Vec<Issue>) -> Option<Tree> {
+    let mut entries = Vec::new();
+    for field in members(shape) {
+        let at = path::field(at, &field.name);
+        let tree = match &field.shape {
+            Shape::Object(_) | Shape::Variants(_) => {
+                let object = read_object(&field.shape, &at, fields, errors);
+                // An empty one gets an error for each field that it lacks, each beside its control.
+                object.or((field.required && matches!(field.shape, Shape::Object(_))).then(|| Tree::Map(Vec::new())))
+            }
+            Shape::Secret => fields.get(&at).map(|_| Tree::text(fields.raw(&at))),
+            scalar if scalar.is_scalar() => fields.get(&at).map(Tree::text),
+            list if is_word_list(list) => fields.get(&at).map(|text| {
+                Tree::List(text.split([',', ' ']).filter(|word| !word.is_empty()).map(Tree::text).collect())
+            }),
+            _ => match parse_all(fields.raw(&at)) {
+                Ok(trees) if trees.len() <= 1 => trees.into_iter().next(),
+                other => {
+                    errors.push(Issue::new(
+                        &at,
+                        other.map_or_else(|issue| issue.message, |_| "holds several YAML documents".into()),
+                    ));
+                    None
+                }
+            },
+        };
+        entries.extend(tree.map(|tree| (field.name.clone(), tree)));
+    }
+    (!entries.is_empty()).then_some(Tree::Map(entries))
+}
+
+/// The fields of an object. Variants show those of all of them, after a choice of type.
+fn members(shape: &Shape) -> Vec<Field> {
+    match shape {
+        Shape::Object(object) => object.fields.clone(),
+        Shape::Variants(variants) => {
+            let mut all = vec![Field::tag(variants.iter().map(|(name, _)| name.clone()).collect())];
+            for field in variants.iter().flat_map(|(_, variant)| &variant.fields) {
+                if all.iter().all(|known| known.name != field.name) {
+                    all.push(Field { required: false, ..field.clone() });
+                }
+            }
+            all
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn is_word_list(shape: &Shape) -> bool {
+    matches!(shape, Shape::List { item, order: Order::Unordered, .. } if item.is_scalar())
+}
+
+fn as_typed(value: &Value) -> String {
+    match value {
+        Value::Null | Value::Object(_) => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(as_typed).collect::<Vec<_>>().join(", "),
+        Value::Number(number) => number.as_f64().unwrap_or_default().to_string(),
+        Value::Bool(boolean) => boolean.to_string(),
+    }
+}

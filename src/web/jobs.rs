@@ -1,0 +1,38 @@
+//! The list of jobs, and what can be done about one.
+
+use askama::Template;
+use axum::extract::State;
+
+use super::{
+    Site,
+    page::{Frame, Outcome, go_to, link, show},
+    visitor::{Fields, Named, Posted, Visitor},
+};
+use crate::{
+    app::jobs,
+    model::{Job, JobFilter},
+};
+
+#[derive(Template)]
+#[template(path = "jobs.html")]
+struct JobsPage {
+    frame: Frame,
+    jobs: Vec<Job>,
+    older: Option<String>,
+}
+
+pub async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
+    let filter = JobFilter { cluster: query.get("cluster").map(Into::into), state: None, paging: query.paging() };
+    let page = jobs::list(&site.app, &visitor.actor, &filter).await?;
+    let older =
+        page.next_cursor.map(|cursor| link("/jobs", &[("cluster", query.get("cluster")), ("cursor", Some(&cursor))]));
+    show(JobsPage { frame: visitor.frame(), jobs: page.items, older })
+}
+
+pub async fn cancel(State(site): State<Site>, Named(id): Named, Posted(visitor, _): Posted) -> Outcome {
+    go_to(format!("/clusters/{}", jobs::cancel(&site.app, &visitor.actor, &id).await?.cluster_id))
+}
+
+pub async fn retry(State(site): State<Site>, Named(id): Named, Posted(visitor, _): Posted) -> Outcome {
+    go_to(format!("/clusters/{}", jobs::retry(&site.app, &visitor.actor, &id).await?.cluster_id))
+}

@@ -1,0 +1,74 @@
+//! What all pages share: the frame around them, and how results and errors become responses.
+
+use askama::Template;
+use axum::{
+    http::StatusCode,
+    response::{Html, IntoResponse, Redirect, Response},
+};
+
+use crate::{app::Error, model::Problem};
+
+pub type Outcome = Result<Response, PageError>;
+
+/// What `layout.html` needs to know.
+pub struct Frame {
+    pub user: String,
+    pub csrf: String,
+    pub admin: bool,
+    pub lacks_password: bool,
+}
+
+pub enum PageError {
+    /// With the page to come back to.
+    SignInFirst(Option<String>),
+    Problem(Box<Problem>),
+}
+
+#[derive(Template)]
+#[template(path = "error.html")]
+struct ErrorPage<'a> {
+    problem: &'a Problem,
+}
+
+pub fn show(page: impl Template) -> Outcome {
+    show_with(None, page)
+}
+
+/// A page that reports `problem` has its status.
+pub fn show_with(problem: Option<&Problem>, page: impl Template) -> Outcome {
+    let html = page.render().map_err(|error| Error::from(anyhow::Error::from(error)))?;
+    let status = problem.and_then(|problem| StatusCode::from_u16(problem.status).ok()).unwrap_or(StatusCode::OK);
+    Ok((status, Html(html)).into_response())
+}
+
+pub fn go_to(path: impl AsRef<str>) -> Outcome {
+    Ok(Redirect::to(path.as_ref()).into_response())
+}
+
+/// Cuts text at its backticks, so that templates can set every second piece as code.
+pub fn pieces(text: &str) -> Vec<(bool, &str)> {
+    text.split('`').enumerate().map(|(index, piece)| (index % 2 == 1, piece)).collect()
+}
+
+/// A path with a query, leaving out parameters that have no value.
+pub fn link(path: &str, query: &[(&str, Option<&str>)]) -> String {
+    let given = query.iter().filter_map(|(name, value)| Some((name, (*value)?)));
+    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+    if query.is_empty() { path.into() } else { format!("{path}?{query}") }
+}
+
+impl<E: Into<Error>> From<E> for PageError {
+    fn from(error: E) -> Self {
+        Self::Problem(Box::new(error.into().into_problem()))
+    }
+}
+
+impl IntoResponse for PageError {
+    fn into_response(self) -> Response {
+        match self {
+            Self::SignInFirst(next) => Redirect::to(&link("/sign-in", &[("next", next.as_deref())])).into_response(),
+            Self::Problem(problem) => show_with(Some(&problem), ErrorPage { problem: &problem })
+                .unwrap_or_else(|_| problem.detail.clone().into_response()),
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! The visitor's own password and API tokens.
+
+use askama::Template;
+use axum::{
+    extract::State,
+    response::{IntoResponse, Redirect},
+};
+
+use super::{
+    Site,
+    page::{Frame, Outcome, go_to, show_with},
+    visitor::{Fields, Named, Posted, Visitor, set_cookie},
+};
+use crate::{
+    auth::{sign_in, tokens},
+    model::{IssuedToken, Paging, Problem, Token, TokenRequest},
+    schema::{Tree, read_as},
+};
+
+#[derive(Template)]
+#[template(path = "profile.html")]
+struct ProfilePage<'a> {
+    frame: Frame,
+    needs_old_password: bool,
+    password_was_set: bool,
+    tokens: Vec<Token>,
+    issued: Option<IssuedToken>,
+    problem: Option<&'a Problem>,
+    fields: &'a Fields,
+}
+
+pub async fn view(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
+    page(&site, &visitor, &query, None, None).await
+}
+
+pub async fn set_password(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outcome {
+    match sign_in::set_password(&site.app, &visitor.sign_in, fields.raw("old_password"), fields.raw("password")).await {
+        Ok(cookie) => Ok((set_cookie(&site, Some(&cookie)), Redirect::to("/profile?done=password")).into_response()),
+        Err(error) => page(&site, &visitor, &fields, None, Some(&error.into_problem())).await,
+    }
+}
+
+pub async fn create_token(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outcome {
+    let given = ["name", "expires_in", "read_only"].map(|name| (name.to_owned(), fields.raw(name).to_owned()));
+    let create =
+        async { tokens::create(&site.app, &visitor.actor, &read_as::<TokenRequest>(&Tree::from_pairs(given))?).await };
+    match create.await {
+        Ok(issued) => page(&site, &visitor, &Fields::default(), Some(issued), None).await,
+        Err(error) => page(&site, &visitor, &fields, None, Some(&error.into_problem())).await,
+    }
+}
+
+pub async fn revoke_token(State(site): State<Site>, Named(id): Named, Posted(visitor, _): Posted) -> Outcome {
+    tokens::revoke(&site.app, &visitor.actor, &id).await?;
+    go_to("/profile")
+}
+
+async fn page(
+    site: &Site,
+    visitor: &Visitor,
+    fields: &Fields,
+    issued: Option<IssuedToken>,
+    problem: Option<&Problem>,
+) -> Outcome {
+    let page = ProfilePage {
+        frame: visitor.frame(),
+        needs_old_password: sign_in::needs_old_password(&visitor.sign_in),
+        password_was_set: fields.get("done") == Some("password"),
+        tokens: tokens::list(&site.app, &visitor.actor, &Paging::first(500)).await?.items,
+        issued,
+        problem,
+        fields,
+    };
+    show_with(problem, page)
+}

@@ -1,0 +1,71 @@
+//! Signing in and out.
+
+use askama::Template;
+use axum::{
+    extract::State,
+    response::{IntoResponse, Redirect},
+};
+
+use super::{
+    Site,
+    page::{Outcome, link, show_with},
+    visitor::{Fields, Posted, PostedByAnyone, set_cookie},
+};
+use crate::{app::Result, auth::sign_in, model::Problem};
+
+#[derive(Template)]
+#[template(path = "sign_in.html")]
+struct SignInPage<'a> {
+    fields: &'a Fields,
+    problem: Option<&'a Problem>,
+}
+
+pub fn link_url(public_url: &str, secret: &str) -> String {
+    link(&format!("{public_url}/sign-in/link"), &[("token", Some(secret))])
+}
+
+pub async fn form(fields: Fields) -> Outcome {
+    show_with(None, SignInPage { fields: &fields, problem: None })
+}
+
+pub async fn with_password(State(site): State<Site>, PostedByAnyone(fields): PostedByAnyone) -> Outcome {
+    enter(&site, &fields, sign_in::with_password(&site.app, fields.raw("name"), fields.raw("password")).await)
+}
+
+pub async fn with_link(State(site): State<Site>, fields: Fields) -> Outcome {
+    enter(&site, &fields, sign_in::with_link(&site.app, fields.raw("token")).await)
+}
+
+pub async fn sign_out(State(site): State<Site>, Posted(visitor, _): Posted) -> Outcome {
+    sign_in::sign_out(&site.app, &visitor.actor, &visitor.cookie).await?;
+    Ok((set_cookie(&site, None), Redirect::to("/sign-in")).into_response())
+}
+
+fn enter(site: &Site, fields: &Fields, cookie: Result<String>) -> Outcome {
+    match cookie {
+        Ok(cookie) => {
+            let next = fields.get("next").filter(|next| is_own_page(next)).unwrap_or("/clusters");
+            Ok((set_cookie(site, Some(&cookie)), Redirect::to(next)).into_response())
+        }
+        Err(error) => {
+            let problem = Some(&error.into_problem());
+            show_with(problem, SignInPage { fields, problem })
+        }
+    }
+}
+
+/// Browsers read `//host` and `/\host` as another site.
+fn is_own_page(path: &str) -> bool {
+    path.starts_with('/') && !path.starts_with("//") && path.chars().all(|c| c.is_ascii_graphic() && c != '\\')
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn signing_in_leads_to_no_other_site() {
+        assert!(super::is_own_page("/clusters?q=etl"));
+        for path in ["//example.com", "/\\example.com", "/\t/example.com", "https://example.com", ""] {
+            assert!(!super::is_own_page(path), "{path}");
+        }
+    }
+}

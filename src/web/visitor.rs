@@ -1,0 +1,169 @@
+//! Extractors for pages: who is signed in, and what they sent.
+
+use axum::{
+    body::Bytes,
+    extract::{FromRequest, FromRequestParts, Path, Request},
+    http::{HeaderMap, HeaderName, Method, header, request::Parts},
+};
+use cookie::{Cookie, SameSite};
+use serde::{Deserialize, Serialize};
+use subtle::ConstantTimeEq;
+
+use super::{
+    Site,
+    page::{Frame, PageError},
+};
+use crate::{
+    app::{Actor, Error},
+    auth::sign_in::{self, COOKIE_LIFE},
+    model::{Code, Issue, Paging},
+    schema::MAX_BODY_BYTES,
+    store::sign_ins::SignIn,
+};
+
+const COOKIE: &str = "muster_sign_in";
+
+pub struct Visitor {
+    pub actor: Actor,
+    pub sign_in: SignIn,
+    pub cookie: String,
+    csrf: String,
+}
+
+impl Visitor {
+    pub fn frame(&self) -> Frame {
+        let me = &self.actor.me;
+        Frame {
+            user: me.name.clone(),
+            csrf: self.csrf.clone(),
+            admin: me.admin,
+            lacks_password: !self.sign_in.has_password,
+        }
+    }
+}
+
+impl FromRequestParts<Site> for Visitor {
+    type Rejection = PageError;
+
+    async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, PageError> {
+        let come_back = || PageError::SignInFirst((parts.method == Method::GET).then(|| parts.uri.to_string()));
+        let cookie = cookie_in(&parts.headers).ok_or_else(come_back)?;
+        let sign_in = sign_in::holder(&site.app, &cookie).await?.ok_or_else(come_back)?;
+        let csrf = hex::encode(site.app.key.digest("csrf", cookie.as_bytes()));
+        Ok(Self { actor: sign_in.me.clone().into(), sign_in, cookie, csrf })
+    }
+}
+
+/// The header that keeps a sign-in in the browser, or with `None` ends it.
+pub fn set_cookie(site: &Site, secret: Option<&str>) -> [(HeaderName, String); 1] {
+    let life = if secret.is_some() { COOKIE_LIFE.try_into().unwrap_or_default() } else { Default::default() };
+    let cookie = Cookie::build((COOKIE, secret.unwrap_or_default())).path("/").max_age(life);
+    [(header::SET_COOKIE, cookie.http_only(true).same_site(SameSite::Lax).secure(site.https).to_string())]
+}
+
+fn cookie_in(headers: &HeaderMap) -> Option<String> {
+    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
+    lines
+        .flat_map(Cookie::split_parse)
+        .flatten()
+        .find(|cookie| cookie.name() == COOKIE)
+        .map(|cookie| cookie.value().into())
+}
+
+/// The one parameter in the path.
+pub struct Named(pub String);
+
+impl FromRequestParts<Site> for Named {
+    type Rejection = PageError;
+
+    async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, PageError> {
+        let name = Path::<String>::from_request_parts(parts, site).await.ok().filter(|name| !name.contains('\0'));
+        Ok(Self(name.ok_or_else(|| Error::refused(Code::NotFound, "There is no such page."))?.0))
+    }
+}
+
+/// The fields of a form. As an extractor, those of the query string.
+#[derive(Default, Clone, Serialize, Deserialize)]
+pub struct Fields(Vec<(String, String)>);
+
+impl Fields {
+    fn decode(encoded: &[u8]) -> Result<Self, PageError> {
+        let fields: Vec<(String, String)> = url::form_urlencoded::parse(encoded).into_owned().collect();
+        match fields.iter().find(|(_, value)| value.contains('\0')) {
+            Some((name, _)) => Err(Issue::new(name, "must not hold a NUL character").into()),
+            None => Ok(Self(fields)),
+        }
+    }
+
+    /// As typed, and empty if it was not sent.
+    pub fn raw(&self, name: &str) -> &str {
+        self.0.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
+    }
+
+    /// Without the space around it, unless nothing else is left.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        Some(self.raw(name).trim()).filter(|value| !value.is_empty())
+    }
+
+    pub fn set(&mut self, name: &str, value: impl ToString) {
+        self.0.retain(|(key, _)| key != name);
+        self.0.push((name.into(), value.to_string()));
+    }
+
+    pub fn paging(&self) -> Paging {
+        Paging { limit: None, cursor: self.get("cursor").map(Into::into) }
+    }
+
+    pub fn check_size(&self) -> Result<(), Error> {
+        let fits = self.0.iter().map(|(_, value)| value.len()).sum::<usize>() <= MAX_BODY_BYTES;
+        if fits { Ok(()) } else { Err(too_large()) }
+    }
+}
+
+impl FromRequestParts<Site> for Fields {
+    type Rejection = PageError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Site) -> Result<Self, PageError> {
+        Self::decode(parts.uri.query().unwrap_or_default().as_bytes())
+    }
+}
+
+/// A form from somebody who need not be signed in, unless the browser says that another site sent it.
+pub struct PostedByAnyone(pub Fields);
+
+impl FromRequest<Site> for PostedByAnyone {
+    type Rejection = PageError;
+
+    async fn from_request(request: Request, site: &Site) -> Result<Self, PageError> {
+        if request.headers().get("sec-fetch-site").is_some_and(|from| from != "same-origin" && from != "none") {
+            return Err(forged());
+        }
+        Ok(Self(Fields::decode(&Bytes::from_request(request, site).await.map_err(|_| too_large())?)?))
+    }
+}
+
+/// A form that a signed-in visitor sent from one of Muster's own pages.
+pub struct Posted(pub Visitor, pub Fields);
+
+impl FromRequest<Site> for Posted {
+    type Rejection = PageError;
+
+    async fn from_request(request: Request, site: &Site) -> Result<Self, PageError> {
+        let (mut parts, body) = request.into_parts();
+        let visitor = Visitor::from_request_parts(&mut parts, site).await?;
+        let PostedByAnyone(fields) = PostedByAnyone::from_request(Request::from_parts(parts, body), site).await?;
+        if fields.raw("csrf").as_bytes().ct_eq(visitor.csrf.as_bytes()).into() {
+            Ok(Self(visitor, fields))
+        } else {
+            Err(forged())
+        }
+    }
+}
+
+fn forged() -> PageError {
+    Error::refused(Code::Forbidden, "This form is out of date, or came from another site. Load the page again.").into()
+}
+
+fn too_large() -> Error {
+    Error::refused(Code::TooLarge, format!("The form is over the limit of {} MiB.", MAX_BODY_BYTES >> 20))
+}
