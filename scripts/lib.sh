@@ -1,0 +1,77 @@
+# shellcheck shell=bash
+# What the scripts share. They run from the top of the checkout, and install only what is missing.
+
+cache="${XDG_CACHE_HOME:-$HOME/.cache}/muster"
+
+note() { printf '==> %s\n' "$*" >&2; }
+fail() { printf 'error: %s\n' "$*" >&2; exit 1; }
+has() { command -v "$1" >/dev/null 2>&1; }
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else has sudo && sudo "$@"; fi
+}
+
+# install DEBIAN FEDORA HOMEBREW: the names of the packages for each, separated by spaces.
+# shellcheck disable=SC2086
+install() {
+  note "installing $1"
+  if has apt-get; then
+    as_root apt-get update -qq && as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $1
+  elif has dnf; then
+    as_root dnf install -y $2
+  else
+    has brew && brew install $3
+  fi >&2
+}
+
+need_rust() {
+  has cargo || PATH="$HOME/.cargo/bin:$PATH"
+  has cargo || fail "Rust is missing. Install it from https://rustup.rs, and run this again."
+  # rustup looks for its toolchains in the home folder. With another HOME, they are beside its cargo.
+  if ! cargo --version >/dev/null 2>&1; then
+    RUSTUP_HOME="$(dirname "$(command -v cargo)")/../../.rustup"
+    export RUSTUP_HOME
+    cargo --version >/dev/null 2>&1 || fail "cargo has no toolchain. Run: rustup default stable"
+  fi
+  has cc || install build-essential gcc gcc || fail "A C compiler is missing."
+}
+
+# The places are those that Muster itself searches.
+has_postgres() {
+  local initdb
+  for initdb in "${MUSTER_POSTGRES_BIN:-}/initdb" "$(command -v initdb)" /usr/lib/postgresql/*/bin/initdb \
+    /usr/pgsql-*/bin/initdb /opt/homebrew/opt/postgresql*/bin/initdb /usr/local/opt/postgresql*/bin/initdb; do
+    [ -x "$initdb" ] && [ "$("$initdb" --version | awk '{print int($3)}')" -ge 15 ] && return
+  done
+  return 1
+}
+
+need_postgres() {
+  has_postgres && return
+  # Without the right to install packages, conda-forge's build goes into the cache.
+  local prefix="$cache/postgresql" conda
+  if [ ! -x "$prefix/bin/initdb" ]; then
+    install postgresql postgresql-server postgresql@17 && has_postgres && return
+    conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+      fail "PostgreSQL 15 or later is missing, and could not be installed. Install it, or set DATABASE_URL."
+    note "installing PostgreSQL into $prefix"
+    "$conda" create -y -q -p "$prefix" --override-channels -c conda-forge postgresql >&2
+  fi
+  export MUSTER_POSTGRES_BIN="$prefix/bin"
+}
+
+# A virtual environment with the pinned tools of tests/python, as $python_env.
+need_python() {
+  python_env="$cache/python"
+  cmp -s tests/python/requirements.txt "$python_env/installed" && "$python_env/bin/python" -c 'import boto3' && return
+  python3 -c 'import ensurepip' 2>/dev/null || install "python3 python3-venv" python3 python || fail "Python 3 is missing."
+  note "installing the Python test tools into $python_env"
+  python3 -m venv --clear "$python_env"
+  "$python_env/bin/pip" install -q -r tests/python/requirements.txt
+  cp tests/python/requirements.txt "$python_env/installed"
+}
+
+need_chromium() {
+  [ -n "${CHROMIUM:-}" ] || has chromium || has chromium-browser || has google-chrome ||
+    install chromium chromium chromium || fail "Chromium is missing. Install it, or set CHROMIUM to its path."
+}
