@@ -1,0 +1,127 @@
+//! The client commands, run as the real binary.
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::harness::{process::*, *};
+
+struct Shell {
+    muster: Muster,
+    home: TempDir,
+}
+
+impl Shell {
+    async fn logged_in() -> Self {
+        let shell = Self { muster: Muster::start().await, home: TempDir::new().unwrap() };
+        assert_says(shell.run("list").await.exits(1).err, "muster login");
+        let login = format!("login {}/clusters", shell.muster.server().url);
+        assert_says(shell.answer(&login, "not-a-token\n").await.exits(1).err, "token");
+        assert_says(shell.answer(&login, shell.muster.api.token.as_ref().unwrap()).await.exits(0).out, "as admin");
+        shell
+    }
+
+    async fn run(&self, line: &str) -> Ran {
+        self.answer(line, "").await
+    }
+
+    async fn answer(&self, line: &str, input: &str) -> Ran {
+        run(isolated(MUSTER, self.home.path()).args(line.split(' ')), input).await
+    }
+
+    fn write(&self, name: &str, content: impl ToString) {
+        let path = self.home.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content.to_string()).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_cluster_is_planned_applied_scaled_and_terminated() {
+    let shell = Shell::logged_in().await;
+    shell.write("etl.json", emr());
+    assert_says(shell.run("plan -f etl.json").await.exits(0).out, "+ spec.core_instance_group.instance_count: 2");
+    assert_says(shell.run("apply -f etl.json").await.exits(1).err, "pass --yes");
+    assert_says(shell.answer("apply -f etl.json", "n\n").await.exits(1).err, "nothing was changed");
+    assert!(shell.muster.api.items("/clusters").await.is_empty());
+
+    assert_says(shell.answer("apply -f etl.json", "y\n").await.exits(0).out, "etl is running");
+    assert_says(shell.run("apply -f etl.json").await.exits(0).out, "no changes");
+    assert_says(shell.run("scale etl core 5 --yes").await.exits(0).out, "core: 2 → 5");
+    let plan = shell.run("plan -f etl.json").await.exits(0).out;
+    assert_says(&plan, "~ spec.core_instance_group.instance_count: 5 → 2");
+    assert_says(&plan, "this undoes that");
+    assert_says(shell.run("list").await.exits(0).out, "etl   running  6/6    aws-emr  aws-emr, simulated");
+    assert_says(shell.run("show etl").await.exits(0).out, "core    ready  5/5");
+    assert_says(shell.run("events etl").await.exits(0).out, "resize core to 5");
+    let document = shell.run("show etl --document").await.exits(0).out;
+    assert_says(shell.answer("plan -f -", &document).await.exits(0).out, "no changes");
+
+    let ended: Value = serde_json::from_str(&shell.run("terminate etl -y -o json").await.exits(0).out).unwrap();
+    assert_eq!((&ended["cluster"]["state"], &ended["job"]["state"]), (&json!("terminated"), &json!("succeeded")));
+    assert_says(shell.run("list").await.exits(0).out, "No clusters");
+    assert!(shell.muster.cloud.live().await.is_empty());
+}
+
+#[tokio::test]
+async fn a_folder_is_applied_only_if_every_document_in_it_is_good() {
+    let shell = Shell::logged_in().await;
+    let named = |name: &str, spec: Value| with(&emr(), json!({"name": name, "spec": spec}));
+    shell.write("clusters/settings/spark.json", r#"[{"Classification": "spark", "Properties": {"version": 2.10}}]"#);
+    shell.write(
+        "clusters/a.yaml",
+        format!(
+            "---\n{}\n---\n{}\n",
+            named("a", json!({})),
+            named("b", json!({"configurations": "settings/spark.json"}))
+        ),
+    );
+    shell.write("clusters/c.json", named("c", json!({"log_url": "x"})));
+    assert_says(
+        shell.run("apply -y -f clusters").await.exits(1).err,
+        "clusters/c.json: The document is invalid\n  spec.log_url: unknown",
+    );
+    assert!(shell.muster.api.items("/clusters").await.is_empty());
+
+    shell.write("clusters/c.json", named("c", json!({"ec2_attributes": {"subnet_id": "subnet-full"}})));
+    let ran = shell.run("apply -y -f clusters").await.exits(1);
+    assert_says(&ran.out, "b is running");
+    assert_says(&ran.err, "c: create failed");
+    assert_says(&ran.err, "Try another subnet");
+    assert_eq!(
+        shell.muster.cluster("b").await["document"]["spec"]["configurations"][0]["Properties"]["version"],
+        "2.10"
+    );
+
+    shell.write("a.json", named("a", json!({"release_label": "emr-7.6.0"})));
+    assert_says(shell.run("apply -y -f a.json").await.exits(1).out, "(needs a new cluster)");
+    shell.run("scale a core many").await.exits(2);
+    assert_eq!(shell.muster.cloud.live().await.len(), 2);
+}
+
+#[tokio::test]
+async fn accounts_are_added_checked_and_removed() {
+    let shell = Shell::logged_in().await;
+    let account = shell.muster.account("second", "aws-emr");
+    let wrong = with(&account, json!({"credentials": {"secret_access_key": "wrong"}})).to_string();
+    assert_says(shell.answer("account add -f -", &wrong).await.exits(1).err, "SignatureDoesNotMatch");
+    shell.answer("account add --no-verify -f -", &wrong).await.exits(0);
+    shell.run("account check second").await.exits(1);
+    shell
+        .answer("account update second -f -", &json!({"credentials": account["credentials"]}).to_string())
+        .await
+        .exits(0);
+    assert_says(shell.run("account check second").await.exits(0).out, "123456789012");
+    shell.run("account remove second --yes").await.exits(0);
+    assert!(!shell.run("account list").await.exits(0).out.contains("second"));
+    assert_says(shell.run("account permissions aws-emr").await.exits(0).out, "elasticmapreduce:RunJobFlow");
+}
+
+#[tokio::test]
+async fn events_are_followed_and_others_text_cannot_steer_the_terminal() {
+    let shell = Shell::logged_in().await;
+    let mut following = Running::start(isolated(MUSTER, shell.home.path()).args(["events", "--follow"]));
+    shell.muster.running(&with(&emr(), json!({"description": "\u{1b}[2Jgone"}))).await;
+    following.says("Create succeeded").await;
+    assert_says(shell.run("show etl").await.exits(0).out, "\u{fffd}[2Jgone");
+    assert_says(shell.run("list --url http://127.0.0.1:1").await.exits(1).err, "no token is known for");
+}

@@ -1,0 +1,221 @@
+//! A Muster of its own for each test.
+
+mod cloud;
+mod database;
+mod http;
+pub mod process;
+
+use std::{path::Path, time::Duration};
+
+pub use cloud::Cloud;
+pub use database::Database;
+pub use http::{Http, Reply};
+use muster::{
+    auth,
+    model::TokenRequest,
+    sandbox::demo_accounts,
+    server::{AddressSettings, ServeSettings, Server, StorageSettings},
+};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// Only a guard against hanging: no test measures speed.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct Muster {
+    pub api: Http,
+    pub cloud: Cloud,
+    pub database: Database,
+    pub settings: ServeSettings,
+    server: Option<Server>,
+    _data: TempDir,
+}
+
+impl Muster {
+    /// With one account for each kind, named after it.
+    pub async fn start() -> Self {
+        Self::start_with(|_| {}).await
+    }
+
+    pub async fn start_with(adjust: impl FnOnce(&mut ServeSettings)) -> Self {
+        let (database, data) = (Database::create().await, TempDir::new().unwrap());
+        let mut settings = ServeSettings {
+            storage: StorageSettings {
+                database_url: Some(database.url.clone()),
+                data_dir: Some(data.path().into()),
+                postgres_bin: None,
+            },
+            address: AddressSettings { listen: "127.0.0.1:0".into(), public_url: None },
+            rate_limit: 0,
+            sandbox: false,
+            sandbox_speed: None,
+            no_worker: false,
+        };
+        adjust(&mut settings);
+        let server = Server::start(&settings).await.unwrap();
+        let admin = auth::first_admin(server.app()).await.unwrap();
+        let token = auth::tokens::create(server.app(), &admin, &TokenRequest::named("test")).await.unwrap().token;
+        let api = Http::new(&format!("{}/api/v1", server.url), Some(&token));
+        let muster = Self { api, cloud: Cloud::start().await, database, settings, server: Some(server), _data: data };
+        for demo in demo_accounts() {
+            muster.api.post("/accounts?verify=true", muster.account(demo.kind, demo.kind)).await.expect(201);
+        }
+        muster
+    }
+
+    /// The settings of an account in the sandbox that waits for nothing, and is synced only when a test asks.
+    pub fn account(&self, name: &str, kind: &str) -> Value {
+        let demo = demo_accounts().into_iter().find(|demo| demo.kind == kind).unwrap();
+        json!({
+            "name": name, "kind": kind, "region": demo.region, "project": demo.project, "endpoint": self.cloud.url(),
+            "credentials": demo.credentials, "rate_factor": Cloud::RATE_FACTOR, "settle_seconds": 0, "refresh_seconds": 86_400,
+        })
+    }
+
+    pub fn server(&self) -> &Server {
+        self.server.as_ref().unwrap()
+    }
+
+    /// Starts anew from `settings`, on another port.
+    pub async fn restart(&mut self) {
+        self.server.take().unwrap().stop().await;
+        self.server = Some(Server::start(&self.settings).await.unwrap());
+        self.api.base = format!("{}/api/v1", self.server().url);
+    }
+
+    pub async fn sign_in_link(&self) -> String {
+        let app = self.server().app();
+        let secret = auth::sign_in::issue_link(app, &auth::first_admin(app).await.unwrap()).await.unwrap();
+        muster::web::link_url(&self.server().url, &secret)
+    }
+
+    /// Returns the cluster once it runs, and forgets the calls that got it there.
+    pub async fn running(&self, document: &Value) -> Value {
+        let cluster = self.succeeds(self.api.post("/clusters", document).await).await;
+        assert_eq!(cluster["state"], "running", "{cluster}");
+        self.cloud.forget_calls().await;
+        cluster
+    }
+
+    pub async fn put(&self, document: &Value) -> Reply {
+        self.api.put(&format!("/clusters/{}", text(&document["name"])), document).await
+    }
+
+    pub async fn scale(&self, name: &str, group: &str, count: u32) -> Reply {
+        self.api.post(&format!("/clusters/{name}/scale"), json!({"group": group, "count": count})).await
+    }
+
+    pub async fn cluster(&self, name: &str) -> Value {
+        self.api.get(&format!("/clusters/{name}")).await.expect(200)
+    }
+
+    pub async fn job(&self, job: &Value) -> Value {
+        self.api.get(&format!("/jobs/{}", text(&job["id"]))).await.expect(200)
+    }
+
+    pub async fn ended(&self, job: &Value) -> Value {
+        eventually(&format!("the end of {job}"), async || {
+            let job = self.api.get(&format!("/jobs/{}?wait=10", text(&job["id"]))).await.expect(200);
+            (!job["ended_at"].is_null()).then_some(job)
+        })
+        .await
+    }
+
+    /// Takes the answer to a change, and returns the cluster after its job.
+    pub async fn succeeds(&self, accepted: Reply) -> Value {
+        let job = self.ended(&accepted.expect(202)["job"]).await;
+        assert_eq!(job["state"], "succeeded", "{job}");
+        self.cluster(text(&job["cluster_id"])).await
+    }
+
+    /// Takes the answer to a change, and returns the error of its job.
+    pub async fn fails(&self, accepted: Reply) -> Value {
+        let job = self.ended(&accepted.expect(202)["job"]).await;
+        assert_eq!(job["state"], "failed", "{job}");
+        job["error"].clone()
+    }
+
+    pub async fn reaches(&self, name: &str, state: &str) -> Value {
+        let look = async || Some(self.cluster(name).await).filter(|cluster| cluster["state"] == state);
+        eventually(&format!("{name} being {state}"), look).await
+    }
+
+    pub async fn has_event(&self, name: &str, event_type: &str) -> Value {
+        eventually(&format!("the event {event_type}"), async || {
+            let events = self.api.items(&format!("/clusters/{name}/events?limit=500")).await;
+            events.into_iter().find(|event| event["type"] == event_type)
+        })
+        .await
+    }
+
+    pub async fn set_account(&self, name: &str, patch: Value) -> Value {
+        self.api.patch(&format!("/accounts/{name}"), patch).await.expect(200)
+    }
+}
+
+pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {
+    let keep_looking = async {
+        loop {
+            if let Some(found) = look().await {
+                return found;
+            }
+            tokio::time::sleep(Duration::from_millis(25)).await;
+        }
+    };
+    tokio::time::timeout(PATIENCE, keep_looking).await.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+}
+
+#[track_caller]
+pub fn assert_says(value: impl ToString, words: &str) {
+    let said = value.to_string();
+    assert!(said.contains(words), "expected {words:?} in: {said}");
+}
+
+/// A file of the repository.
+pub fn file(path: &str) -> std::path::PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub fn files_in(folder: &str) -> Vec<std::path::PathBuf> {
+    let mut files: Vec<_> = std::fs::read_dir(file(folder)).unwrap().map(|entry| entry.unwrap().path()).collect();
+    files.sort();
+    assert!(!files.is_empty(), "{folder} is empty");
+    files
+}
+
+pub fn document_in(file: &Path) -> Value {
+    serde_json::from_str(&muster::schema::parse(&std::fs::read(file).unwrap()).unwrap().to_string()).unwrap()
+}
+
+/// `examples/aws-emr/minimal.yaml`, called `etl`: one master and two core nodes.
+pub fn emr() -> Value {
+    with(&document_in(&file("examples/aws-emr/minimal.yaml")), json!({"name": "etl"}))
+}
+
+/// Applies a JSON merge patch.
+pub fn with(base: &Value, patch: Value) -> Value {
+    let Value::Object(patch) = patch else { return patch };
+    let mut merged = base.as_object().cloned().unwrap_or_default();
+    for (key, value) in patch {
+        match value {
+            Value::Null => merged.shift_remove(&key),
+            value => merged.insert(key.clone(), with(&base[&key], value)),
+        };
+    }
+    merged.into()
+}
+
+pub fn with_spec(document: &Value, patch: Value) -> Value {
+    with(document, json!({"spec": patch}))
+}
+
+/// A group of a cluster, from Muster or from the sandbox's inventory.
+pub fn group<'a>(cluster: &'a Value, name: &str) -> &'a Value {
+    let mut groups = cluster["groups"].as_array().unwrap().iter();
+    let found = groups.find(|group| group["name"] == name || group["role"] == name.to_uppercase());
+    found.unwrap_or_else(|| panic!("no group {name} in {cluster}"))
+}

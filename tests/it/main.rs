@@ -1,0 +1,17 @@
+//! The one integration binary. Every test runs against a real PostgreSQL, and a sandbox over HTTP.
+
+mod accounts;
+mod aws_emr;
+mod bad_input;
+mod command_line;
+mod every_field;
+mod every_route;
+mod examples;
+mod generated;
+mod harness;
+mod jobs;
+mod pages;
+mod processes;
+mod recovery;
+mod rest;
+mod secrets;

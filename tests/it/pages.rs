@@ -1,0 +1,154 @@
+//! The pages: the journey in Chromium, and their defences over plain HTTP.
+
+use reqwest::Method;
+use serde_json::json;
+
+use crate::harness::{
+    process::{python, run},
+    *,
+};
+
+pub struct Browser {
+    http: Http,
+    cookie: String,
+    csrf: String,
+}
+
+impl Browser {
+    pub async fn signed_in(muster: &Muster) -> Self {
+        let entered = Http::new(&muster.sign_in_link().await, None).get("").await;
+        let cookie = entered.header("set-cookie").split(';').next().unwrap().to_owned();
+        let mut browser = Self { http: Http::new(&muster.server().url, None), cookie, csrf: String::new() };
+        browser.csrf = hidden_field(&browser.get("/clusters").await, "csrf");
+        browser
+    }
+
+    pub async fn get(&self, path: &str) -> Reply {
+        Reply::to(self.http.request(Method::GET, path).header("cookie", &self.cookie)).await
+    }
+
+    pub async fn post(&self, path: &str, fields: &[(&str, &str)]) -> Reply {
+        let fields = [&[("csrf", self.csrf.as_str())], fields].concat();
+        Reply::to(self.http.request(Method::POST, path).header("cookie", &self.cookie).form(&fields)).await
+    }
+}
+
+fn hidden_field(page: &Reply, name: &str) -> String {
+    page.text.split(&format!(r#"name="{name}" value=""#)).nth(1).unwrap().split('"').next().unwrap().into()
+}
+
+#[tokio::test]
+async fn chromium_signs_in_creates_scales_and_terminates() {
+    let (muster, home) = (Muster::start().await, tempfile::TempDir::new().unwrap());
+    // Slow enough that the page is open before the cluster runs.
+    muster.cloud.control(Method::POST, "/clock", json!({"speed": 4})).await;
+    let screenshots = std::env::var_os("MUSTER_TEST_SCREENSHOTS");
+    run(python("browser.py", home.path()).arg(muster.sign_in_link().await).args(screenshots), "").await.exits(0);
+
+    muster.reaches("no-script", "terminated").await;
+    assert_eq!(muster.cluster("from-browser").await["document"]["spec"]["core_instance_group"]["instance_count"], 5);
+    assert!(muster.cloud.live().await.is_empty());
+}
+
+#[tokio::test]
+async fn a_link_signs_in_once_and_pages_need_a_cookie() {
+    let muster = Muster::start().await;
+    let link = Http::new(&muster.sign_in_link().await, None);
+    Reply::to(link.request(Method::HEAD, "")).await.expect(200);
+    let entered = link.get("").await;
+    assert_says(entered.header("set-cookie"), "HttpOnly; SameSite=Lax");
+    link.get("").await.expect(401);
+
+    let stranger = Http::new(&muster.server().url, muster.api.token.as_deref());
+    for path in ["/clusters", "/clusters/etl", "/new", "/jobs", "/accounts", "/profile", "/live"] {
+        let reply = stranger.get(path).await;
+        assert_eq!((reply.status, reply.header("location").split('?').next()), (303, Some("/sign-in")), "{path}");
+        assert_says(reply.header("content-security-policy"), "default-src 'none'");
+    }
+}
+
+#[tokio::test]
+async fn a_form_from_elsewhere_changes_nothing() {
+    let muster = Muster::start().await;
+    muster.running(&emr()).await;
+    let mut browser = Browser::signed_in(&muster).await;
+    let fields = [("csrf", browser.csrf.as_str()), ("name", "etl")];
+    let request = browser.http.request(Method::POST, "/clusters/etl/terminate").header("cookie", &browser.cookie);
+    Reply::to(request.header("sec-fetch-site", "cross-site").form(&fields)).await.expect(403);
+    browser.csrf = Browser::signed_in(&muster).await.csrf;
+    browser.post("/clusters/etl/terminate", &[("name", "etl")]).await.expect(403);
+    assert_eq!(muster.cluster("etl").await["state"], "running");
+}
+
+#[tokio::test]
+async fn setting_a_password_ends_other_sign_ins() {
+    let muster = Muster::start().await;
+    let (one, other) = (Browser::signed_in(&muster).await, Browser::signed_in(&muster).await);
+    assert_says(one.post("/profile/password", &[("password", "short")]).await.text, "10 to 1000 characters");
+    one.post("/profile/password", &[("password", "long enough now")]).await.expect(303);
+    other.get("/clusters").await.expect(303);
+}
+
+#[tokio::test]
+async fn a_plan_that_has_gone_stale_is_not_applied() {
+    let muster = Muster::start().await;
+    muster.running(&emr()).await;
+    let browser = Browser::signed_in(&muster).await;
+    let plan = browser.post("/plan", &[("_yaml", &with(&emr(), json!({"description": "mine"})).to_string())]).await;
+    muster.succeeds(muster.scale("etl", "core", 5).await).await;
+
+    let refused = browser.post("/plan/apply", &[("sealed", &hidden_field(&plan, "sealed"))]).await;
+    assert_eq!(refused.status, 412);
+    assert_says(&refused.text, "mine");
+    assert_eq!(group(&muster.cluster("etl").await, "core")["desired"], 5);
+}
+
+#[tokio::test]
+async fn users_and_providers_text_stays_text() {
+    let muster = Muster::start().await;
+    let hostile = "<script>alert(1)</script>";
+    muster.cloud.fail_once("RunJobFlow", json!({"reject": {"code": "ValidationException", "message": hostile}})).await;
+    let group = json!({"name": hostile, "instance_type": "m5.xlarge"});
+    let document = with(
+        &emr(),
+        json!({"description": hostile, "labels": {hostile: hostile}, "spec": {"task_instance_groups": [group]}}),
+    );
+    muster.fails(muster.api.post("/clusters", &document).await).await;
+
+    let browser = Browser::signed_in(&muster).await;
+    let plan = browser.post("/plan", &[("_yaml", &document.to_string())]).await;
+    for page in
+        [browser.get("/clusters/etl").await, browser.get("/clusters/etl/edit").await, browser.get("/jobs").await, plan]
+    {
+        assert!(page.text.contains("alert(1)") && !page.text.contains(hostile), "{}", page.text);
+    }
+}
+
+#[tokio::test]
+async fn an_account_is_connected_and_edited_from_its_form() {
+    let muster = Muster::start().await;
+    let browser = Browser::signed_in(&muster).await;
+    let settings =
+        [("name", "second"), ("region", "eu-west-1"), ("endpoint", muster.cloud.url()), ("teams", "default")];
+    let keys = |secret| {
+        [
+            ("credentials.type", "keys"),
+            ("credentials.access_key_id", "SANDBOX000000000002"),
+            ("credentials.secret_access_key", secret),
+        ]
+    };
+
+    let refused = browser.post("/accounts/new/aws-emr", &[&settings[..], &keys("a-wrong-secret")].concat()).await;
+    assert!(
+        refused.status == 422
+            && refused.text.contains("SignatureDoesNotMatch")
+            && !refused.text.contains("a-wrong-secret")
+    );
+    muster.api.get("/accounts/second").await.expect(404);
+
+    browser.post("/accounts/new/aws-emr", &[&settings[..], &keys("sandbox-secret")].concat()).await.expect(303);
+    assert_says(browser.get("/accounts/second").await.text, "eu-west-1");
+    browser.post("/accounts/second", &[&settings[..], &[("settle_seconds", "7")]].concat()).await.expect(303);
+    let account = muster.api.get("/accounts/second").await.expect(200);
+    assert_eq!((&account["settle_seconds"], &account["status"]["identity"]), (&json!(7), &json!("000000000002")));
+}

@@ -1,0 +1,165 @@
+"""Drives the pages in Chromium. Takes a sign-in link, and optionally a folder for screenshots."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+PASSWORD = "a long test password"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+LINK = sys.argv[1]
+URL = LINK.split("/sign-in")[0]
+SHOTS = Path(sys.argv[2]) if len(sys.argv) > 2 else None
+
+expect.set_options(timeout=60_000)
+
+
+def chromium():
+    found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
+    return os.environ.get("CHROMIUM") or next(path for path in found if path)
+
+
+def shoot(page, name):
+    if SHOTS:
+        page.screenshot(path=SHOTS / f"{name}.png", full_page=True)
+
+
+def click(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).click()
+
+
+def sign_in(page, password=PASSWORD):
+    page.get_by_label("Name").fill("admin")
+    page.get_by_label("Password").fill(password)
+    click(page, "Sign in")
+
+
+def set_password_and_sign_in(page):
+    page.goto(LINK)
+    shoot(page, "empty")
+    click(page, "Set a password", "link")
+    page.get_by_label("New password").fill(PASSWORD)
+    click(page, "Set password")
+    expect(page.get_by_text("The password is set")).to_be_visible()
+    shoot(page, "profile")
+    click(page, "Sign out")
+    sign_in(page, "not the password")
+    expect(page.get_by_role("alert")).to_contain_text("wrong")
+    shoot(page, "sign-in")
+    sign_in(page)
+    expect(page.get_by_role("heading", name="Clusters", exact=True)).to_be_visible()
+
+
+def open_form(page, name):
+    page.goto(f"{URL}/clusters")
+    click(page, "New cluster", "link")
+    shoot(page, "kinds")
+    click(page, "Choose Amazon EMR", "link")
+    page.locator("[name=name]").fill(name)
+
+
+def create(page):
+    open_form(page, "from-browser")
+    count = page.locator("[name='spec.core_instance_group.instance_count']")
+    count.fill("two")
+    click(page, "See the plan")
+    expect(count).to_have_accessible_description('expected a whole number, found "two" How many nodes.')
+    expect(page.locator("[name=name]")).to_have_value("from-browser")
+    shoot(page, "form")
+    count.fill("2")
+    click(page, "See the plan")
+    expect(page.get_by_role("row", name="spec.core_instance_group.instance_count")).to_contain_text("2")
+    shoot(page, "plan")
+    click(page, "Create cluster")
+    # From here on nothing reloads the page, so whatever changes on it came live.
+    expect(page.locator("#state")).to_have_text("running")
+    expect(page.get_by_text("simulated").first).to_be_visible()
+
+
+def scale(page):
+    page.get_by_label("Size of core").fill("5")
+    click(page, "Scale core")
+    shoot(page, "scaling")
+    expect(page.get_by_role("row", name="core")).to_contain_text("5 of 5")
+    expect(page.locator("#state")).to_have_text("running")
+    shoot(page, "cluster")
+
+
+def edit_while_typing_elsewhere(page):
+    page.get_by_label("Size of core").fill("77")
+    other = page.context.new_page()
+    other.goto(page.url)
+    click(other, "Edit", "link")
+    yaml = other.get_by_label("YAML or JSON")
+    yaml.fill(yaml.input_value() + "description: <b>edited</b>\n")
+    shoot(other, "edit")
+    click(other, "See the plan")
+    click(other, "Apply changes")
+    other.close()
+    expect(page.locator(".lead")).to_have_text("<b>edited</b>")
+    expect(page.get_by_label("Size of core")).to_have_value("77")
+
+
+def look_around(page):
+    cluster = page.url
+    for path, text in [
+        (f"{cluster}/nodes", "m5.xlarge"),
+        ("clusters", "6 of 6"),
+        ("jobs", "Scale"),
+        ("accounts", "ok"),
+    ]:
+        page.goto(path if path.startswith("http") else f"{URL}/{path}")
+        expect(page.get_by_role("table")).to_contain_text(text)
+        shoot(page, path.rsplit("/", 1)[-1])
+    click(page, "Connect Amazon EMR", "link")
+    shoot(page, "account")
+    page.goto(f"{URL}/docs")
+    expect(page.get_by_text("Resize a node group")).to_be_visible()
+    shoot(page, "docs")
+    page.goto(cluster)
+
+
+def terminate(page, name):
+    click(page, "Terminate", "link")
+    page.get_by_label("to confirm").fill("something else")
+    click(page, "Terminate")
+    expect(page.get_by_role("alert")).to_contain_text(name)
+    shoot(page, "terminate")
+    page.get_by_label("to confirm").fill(name)
+    click(page, "Terminate")
+
+
+def without_javascript(browser):
+    page = browser.new_context(java_script_enabled=False).new_page()
+    page.goto(URL)
+    sign_in(page)
+    open_form(page, "no-script")
+    click(page, "See the plan")
+    click(page, "Create cluster")
+    terminate(page, "no-script")
+    expect(page.locator("#state")).to_contain_text("terminat")
+
+
+def main():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium(), args=QUIET)
+        page = browser.new_context(viewport={"width": 1280, "height": 800}).new_page()
+        complaints = []
+        # The journey is refused a few times on purpose, and the browser logs each such status.
+        page.on("console", lambda line: "status of 4" in line.text or complaints.append(line.text))
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+
+        set_password_and_sign_in(page)
+        create(page)
+        scale(page)
+        edit_while_typing_elsewhere(page)
+        look_around(page)
+        terminate(page, "from-browser")
+        expect(page.locator("#state")).to_have_text("terminated")
+        assert not complaints, complaints
+        without_javascript(browser)
+
+
+main()

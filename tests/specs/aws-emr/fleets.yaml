@@ -1,0 +1,36 @@
+release_label: emr-7.5.0
+service_role: service
+ec2_attributes: {instance_profile: profile, subnet_ids: [subnet-1, subnet-2]}
+master_instance_fleet: &fleet
+  name: fleet
+  target_on_demand_capacity: 1
+  target_spot_capacity: 0
+  instance_type_configs:
+    - instance_type: m5.xlarge
+      weighted_capacity: 1
+      bid_price: "0.3"
+      bid_price_as_percentage_of_on_demand_price: 80
+      ebs_configs: [{size: 32, type: gp3, iops: 3000, throughput: 125, volumes_per_instance: 2}]
+      configurations: [{classification: yarn-site, properties: {a: b}}]
+  launch_specifications:
+    on_demand_specifications: [{allocation_strategy: lowest-price}]
+    spot_specifications:
+      - allocation_strategy: diversified
+        timeout_duration_minutes: 10
+        timeout_action: TERMINATE_CLUSTER
+        block_duration_minutes: 0
+core_instance_fleet: *fleet
+task_instance_fleet: *fleet
+managed_scaling_policy:
+  compute_limits:
+    unit_type: InstanceFleetUnits
+    minimum_capacity_units: 1
+    maximum_capacity_units: 9
+    maximum_on_demand_capacity_units: 4
+    maximum_core_capacity_units: 3
+  scaling_strategy: ADVANCED
+  utilization_performance_index: 50
+configurations:
+  - Classification: spark-env
+    Properties: {a: b}
+    Configurations: [{Classification: export, Properties: {c: d}}]

@@ -1,0 +1,74 @@
+name: every-field
+release_label: emr-7.5.0
+applications: [Spark]
+service_role: service
+autoscaling_role: scaler
+ec2_attributes:
+  instance_profile: profile
+  subnet_id: subnet-1
+  key_name: key
+  emr_managed_master_security_group: sg-1
+  emr_managed_slave_security_group: sg-2
+  additional_master_security_groups: sg-3,sg-4
+  additional_slave_security_groups: sg-5
+  service_access_security_group: sg-6
+master_instance_group: &group
+  name: group
+  instance_type: m5.xlarge
+  instance_count: 1
+  bid_price: "0.3"
+  ebs_configs: [{size: 32, type: gp3, iops: 3000, throughput: 125, volumes_per_instance: 2}]
+  configurations_json: &settings
+    - Classification: spark-env
+      Properties: {a: b}
+      Configurations: [{Classification: export, Properties: {c: d}}]
+core_instance_group: &scaled
+  <<: *group
+  autoscaling_policy:
+    Constraints: {MinCapacity: 1, MaxCapacity: 5}
+    Rules:
+      - Name: grow
+        Description: when busy
+        Action:
+          Market: SPOT
+          SimpleScalingPolicyConfiguration: {AdjustmentType: EXACT_CAPACITY, ScalingAdjustment: 3, CoolDown: 60}
+        Trigger:
+          CloudWatchAlarmDefinition:
+            MetricName: AppsPending
+            Namespace: AWS/ElasticMapReduce
+            Dimensions: [{Key: JobFlowId, Value: j-1}]
+            Statistic: SUM
+            Period: 300
+            EvaluationPeriods: 2
+            ComparisonOperator: GREATER_THAN
+            Threshold: 0
+            Unit: COUNT
+task_instance_groups:
+  - {<<: *scaled, market: SPOT, ebs_optimized: true}
+scale_down_behavior: TERMINATE_AT_TASK_COMPLETION
+auto_termination_policy: {idle_timeout: 600}
+keep_job_flow_alive_when_no_steps: true
+termination_protection: false
+unhealthy_node_replacement: true
+step_concurrency_level: 2
+steps:
+  - name: load
+    action_on_failure: CONTINUE
+    hadoop_jar_step: {jar: load.jar, main_class: Load, args: [today], properties: {e: f}}
+bootstrap_actions: [{name: prepare, path: "s3://b/prepare.sh", args: [all]}]
+configurations_json: *settings
+additional_info: {proxy: none}
+log_uri: s3://b/logs
+log_encryption_kms_key_id: key-1
+custom_ami_id: ami-1
+ebs_root_volume_size: 20
+placement_group_configs: [{instance_role: MASTER, placement_strategy: SPREAD}]
+security_configuration: kerberos
+kerberos_attributes:
+  realm: EC2.INTERNAL
+  kdc_admin_password: one
+  cross_realm_trust_principal_password: two
+  ad_domain_join_user: joiner
+  ad_domain_join_password: three
+visible_to_all_users: true
+tags: {g: h}
