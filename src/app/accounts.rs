@@ -107,7 +107,7 @@ fn read_settings(kind: &dyn Kind, input: &Tree, stored: &Value) -> Result<Accoun
     settings.kind = kind.about().name.into();
     settings.endpoint = settings.endpoint.map(|endpoint| endpoint.trim().trim_end_matches('/').into());
 
-    let mut rules = kind.check_credentials(&settings.credentials)?;
+    let mut rules = kind.check_account(&settings)?;
     if let Some(Err(message)) = settings.endpoint.as_deref().map(check_endpoint) {
         rules.error("endpoint", message);
     }

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::{Actor, App, Result, kinds};
 use crate::{
     model::*,
-    providers::{Kind, Surroundings, Wish},
+    providers::{Kind, Surroundings, Want, Wish},
     schema,
     store::{
         Db,
@@ -103,6 +103,12 @@ pub fn wish(app: &App, cluster: &ClusterRow, document: &Document) -> Result<Wish
     ];
     tags.extend(own.map(|(key, value)| (format!("{RESERVED_TAG_PREFIX}:{key}"), value)));
     Ok(Wish { spec, tags })
+}
+
+/// The change from the earlier documents to the current one, on a cluster that has been ready.
+pub fn want(app: &App, cluster: &ClusterRow, history: &History) -> Result<Want<Value>> {
+    let earlier = history.earlier.iter().map(|document| wish(app, cluster, document)).collect::<Result<_>>()?;
+    Ok(Want { now: wish(app, cluster, &history.current)?, earlier, resize: Vec::new(), is_new: false })
 }
 
 fn place(cluster: Uuid, revision: i32) -> String {

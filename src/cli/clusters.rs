@@ -124,7 +124,9 @@ impl Show {
     pub async fn run(self, client: &Client) -> Result<()> {
         let mut answer = self.which.fetch(client).await?;
         if !self.document {
-            return client.show(&answer, describe);
+            let newest = client.get(&["jobs"]).query(&[("cluster", answer.0["id"].as_str()), ("limit", Some("1"))]);
+            let job = client.send(newest).await?.read::<Page<Job>>()?.items.pop();
+            return client.show(&answer, |cluster| describe(cluster, job));
         }
         let document = Answer(answer.0["document"].take());
         match client.prints_json {
@@ -135,7 +137,10 @@ impl Show {
     }
 }
 
-fn describe(cluster: Cluster) -> String {
+fn describe(cluster: Cluster, job: Option<Job>) -> String {
+    let job = job
+        .filter(|job| !job.state.has_ended())
+        .map(|job| format!("{} ({} {})", render::status(&job), job.job_type, job.id));
     let labels = cluster.labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(", ");
     let behind = cluster.behind_at().map(|at| format!(" (the provider runs {at})")).unwrap_or_default();
     let revision = format!("{}{behind}", cluster.revision);
@@ -143,6 +148,7 @@ fn describe(cluster: Cluster) -> String {
         ("name", Some(cluster.name)),
         ("state", Some(render::state(cluster.state))),
         ("reason", cluster.state_reason),
+        ("job", job),
         ("description", cluster.description),
         ("kind", Some(cluster.kind)),
         ("account", Some(labelled(&cluster.account, cluster.simulated))),
@@ -160,7 +166,9 @@ fn describe(cluster: Cluster) -> String {
     let outputs = cluster.outputs.iter().map(|(name, value)| (name.as_str(), Some(render::plain(value))));
     let endpoints = cluster.endpoints.iter().map(|endpoint| (endpoint.name.as_str(), Some(endpoint.url.clone())));
     let group = |group: Group| {
-        let note = group.state_reason.or(group.scaled_by.map(|by| format!("sized by {by}"))).unwrap_or_default();
+        let otherwise = group.settled_otherwise().map(|size| format!("the provider is set to {size}"));
+        let note =
+            group.state_reason.or(otherwise).or(group.scaled_by.map(|by| format!("sized by {by}"))).unwrap_or_default();
         let nodes = format!("{}/{}", group.running, group.desired);
         vec![group.name, group.state.to_string(), nodes, group.instance_types.join(", "), note]
     };
@@ -172,35 +180,32 @@ fn describe(cluster: Cluster) -> String {
 impl Scale {
     pub async fn run(self, client: &Client) -> Result<()> {
         let cluster: Cluster = self.which.fetch(client).await?.read()?;
-        // A group that is not there is left for the server to explain, and there is nothing to ask about.
-        if let Some(group) = cluster.groups.iter().find(|group| group.name == self.group) {
-            let sizes = match group.desired_spot {
-                None => format!("{} → {}", group.desired, self.count),
-                Some(spot) => format!(
-                    "on-demand {} → {}, spot {spot} → {}",
-                    group.count(),
-                    self.count,
-                    self.spot_count.unwrap_or(spot)
-                ),
-            };
-            client.tell(&format!(
-                "{} ({})\n  ~ {}: {sizes}\n",
-                cluster.name,
-                labelled(&cluster.account, cluster.simulated),
-                group.name
-            ));
+        // What cannot be scaled is left for the server to explain, and there is nothing to ask about.
+        let can_scale = |group: &&Group| group.name == self.group && group.scalable && group.scaled_by.is_none();
+        if let Some(group) = cluster.groups.iter().find(can_scale) {
+            let account = labelled(&cluster.account, cluster.simulated);
+            client.tell(&format!("{} ({account})\n{}\n", cluster.name, self.preview(group)));
             confirm("Scale?", self.changing.yes)?;
         }
         let body = json!({"group": self.group, "count": self.count, "spot_count": self.spot_count});
         let answer = client.send(change(client, Method::POST, &cluster, &["scale"]).json(&body)).await?;
         progress::follow(client, vec![answer], self.changing.no_wait).await
     }
+
+    /// Starts from the provider's size, which somebody may have changed outside Muster.
+    fn preview(&self, group: &Group) -> String {
+        let spot = group.desired_spot.map(|spot| self.spot_count.unwrap_or(spot));
+        let (from, to) = (group.requested.unwrap_or(group.desired), self.count.saturating_add(spot.unwrap_or(0)));
+        let split = spot.map(|spot| format!(" ({} on-demand, {spot} spot)", self.count)).unwrap_or_default();
+        let loss = if to < group.running { "\n  nodes will end, with whatever they have not handed over" } else { "" };
+        format!("  ~ {}: {from} → {to}{split}{loss}", group.name)
+    }
 }
 
 impl Terminate {
     pub async fn run(self, client: &Client) -> Result<()> {
         let cluster: Cluster = self.which.fetch(client).await?.read()?;
-        if !cluster.state.has_ended() {
+        if !cluster.state.has_ended() && !cluster.protected {
             client
                 .tell(&format!("{}\n  - its machines end, and the data on them is lost\n", render::outcome(&cluster)));
             confirm(&format!("Terminate {}?", cluster.name), self.changing.yes)?;

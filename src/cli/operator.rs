@@ -36,7 +36,16 @@ impl Admin {
         let installation = Installation::open(storage).await?;
         match &self {
             Self::Token(_) => say!("{}", admin_token(&installation.app, "muster admin token").await?),
-            Self::Link { address, .. } => say!("{}", admin_link(&installation.app, &address.url(None)?).await?),
+            Self::Link { address, .. } => {
+                // Told no address, it takes the one at which this installation last served on this machine.
+                let served = Saved::load()
+                    .ok()
+                    .flatten()
+                    .filter(|saved| saved.installation == Some(installation.app.installation));
+                let url =
+                    served.filter(|_| address.is_default()).map_or_else(|| address.url(None), |saved| Ok(saved.url))?;
+                say!("{}", admin_link(&installation.app, &url).await?);
+            }
         }
         installation.close().await;
         Ok(())

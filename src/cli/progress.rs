@@ -10,7 +10,7 @@ use super::{
     client::{Answer, Client},
     render,
 };
-use crate::model::{Accepted, Job, JobState, Problem};
+use crate::model::{Accepted, JobState, Problem};
 
 /// A job goes on while its server restarts, so the wait does too, for about a minute.
 const LOST_POLLS: u32 = 60;
@@ -49,7 +49,7 @@ async fn wait(client: &Client, bars: &MultiProgress, answer: Answer) -> Result<A
 
     let mut lost = 0;
     let ended = loop {
-        let line = format!("{}: {}", cluster.name, status(&job));
+        let line = format!("{}: {}", cluster.name, render::status(&job));
         // Without a terminal, as in a CI log, each change gets a line.
         if bar.is_hidden() && bar.message() != line && job.state != JobState::Running {
             eprintln!("{line}");
@@ -76,12 +76,4 @@ async fn wait(client: &Client, bars: &MultiProgress, answer: Answer) -> Result<A
     bar.finish_and_clear();
     let cluster = client.send(client.get(&["clusters", &cluster.id.to_string()])).await?;
     Ok(Answer(json!({"cluster": cluster.0, "job": ended.0})))
-}
-
-fn status(job: &Job) -> String {
-    match (&job.error, &job.progress) {
-        (Some(error), _) => format!("waiting: {} {}", error.message, error.hint.as_deref().unwrap_or_default()),
-        (None, Some(progress)) => progress.clone(),
-        (None, None) => format!("{} {}", job.job_type, job.state),
-    }
 }

@@ -59,6 +59,18 @@ pub fn outcome(cluster: &Cluster) -> String {
     format!("{} is {} ({})", style(&cluster.name).bold(), state(cluster.state), facts.trim_start_matches(", "))
 }
 
+/// How a job that has not ended is getting on.
+pub fn status(job: &Job) -> String {
+    match (&job.error, &job.progress) {
+        (Some(JobError { message, hint: Some(hint), .. }), _) => {
+            format!("waiting: {}. {hint}", message.trim_end_matches('.'))
+        }
+        (Some(error), _) => format!("waiting: {}", error.message),
+        (None, Some(progress)) => progress.clone(),
+        (None, None) => format!("{} {}", job.job_type, job.state),
+    }
+}
+
 pub fn failure(job: &Job) -> String {
     let mut text = format!("{}: {} {}", job.cluster_name, job.job_type, job.state);
     if let Some(JobError { message, hint, .. }) = &job.error {

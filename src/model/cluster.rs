@@ -66,6 +66,8 @@ pub struct Group {
     pub desired: u32,
     /// For a fleet, how much of `desired` is spot capacity.
     pub desired_spot: Option<u32>,
+    /// The size that the provider aims at. It differs from `desired` during a change, and after one made outside Muster.
+    pub requested: Option<u32>,
     pub running: u32,
     pub state: GroupState,
     pub state_reason: Option<String>,
@@ -148,6 +150,11 @@ impl Cluster {
 }
 
 impl Group {
+    /// The size at the provider, when that has settled on another one than Muster asked for.
+    pub fn settled_otherwise(&self) -> Option<u32> {
+        self.requested.filter(|requested| *requested != self.desired && self.state == GroupState::Ready)
+    }
+
     /// The `count` of a scale request that would change nothing.
     pub fn count(&self) -> u32 {
         self.desired.saturating_sub(self.desired_spot.unwrap_or(0))
@@ -170,6 +177,7 @@ impl GroupSpec {
         Group {
             desired: seen.filter(|_| self.scaled_by.is_some()).map_or(self.total(), |seen| seen.requested),
             desired_spot: self.spot_count.map(|count| count.value),
+            requested: seen.map(|seen| seen.requested),
             running: seen.map_or(0, |seen| seen.running),
             state: seen.map_or(unseen, |seen| seen.state),
             state_reason: seen.and_then(|seen| seen.reason.clone()),

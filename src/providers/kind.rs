@@ -21,7 +21,7 @@ pub trait Kind: Send + Sync {
     fn document_schema(&self) -> Value;
     fn account_shape(&self) -> &'static Shape;
     fn credentials_schema(&self) -> Value;
-    fn check_credentials(&self, credentials: &Value) -> Result<Findings, Fault>;
+    fn check_account(&self, account: &AccountSettings) -> Result<Findings, Fault>;
     fn resolve(&self, spec: &Value, around: &Surroundings) -> Result<Value, Fault>;
     fn check(&self, resolved: &Value, around: &Surroundings) -> Result<Findings, Fault>;
     fn check_change(&self, from: &Value, to: &Value) -> Result<Findings, Fault>;
@@ -114,9 +114,9 @@ impl<P: Provider> Kind for Erased<P> {
         schema_of::<P::Credentials>()
     }
 
-    fn check_credentials(&self, credentials: &Value) -> Result<Findings, Fault> {
+    fn check_account(&self, account: &AccountSettings) -> Result<Findings, Fault> {
         let mut findings = Findings::default();
-        P::check_credentials(&typed(credentials)?, &mut findings);
+        P::check_account(&typed(&json!(account))?, &mut findings);
         Ok(findings)
     }
 

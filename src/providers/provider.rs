@@ -32,8 +32,8 @@ pub trait Provider: Sized + Send + Sync + 'static {
     /// The least that an account must be allowed to do, in the provider's policy format.
     fn permissions() -> Value;
 
-    /// The rules that span the fields of credentials.
-    fn check_credentials(credentials: &Self::Credentials, findings: &mut Findings);
+    /// What the provider is certain to refuse about an account.
+    fn check_account(account: &AccountSettings<Self::Credentials>, findings: &mut Findings);
 
     /// Fills in what defaults to something outside the spec, such as the name and the region.
     fn resolve(spec: &mut Self::Spec, around: &Surroundings);
@@ -83,6 +83,7 @@ pub trait Provider: Sized + Send + Sync + 'static {
     ) -> Result<Handle<Self::Memo>, Fault>;
 
     /// Looks everywhere for the intent's token. Returns what `send` would have for each effect found, oldest first.
+    /// A call that is safe to repeat has no token: it counts as found if it is a resize whose size the provider shows.
     async fn find(
         &self,
         gate: &dyn Gate,

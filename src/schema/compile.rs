@@ -128,7 +128,7 @@ impl Compiler<'_> {
         let field = |(name, schema): (&String, &Value)| Field {
             name: name.clone(),
             shape: self.shape(schema),
-            description: schema["description"].as_str().unwrap_or_default().replace('\n', " "),
+            description: description(schema),
             required: required.contains(name),
             update: match schema["x-update"].as_str() {
                 Some("in_place") => Some(Update::InPlace),
@@ -144,11 +144,16 @@ impl Compiler<'_> {
             example: schema["examples"].get(0).cloned(),
         };
         Object {
+            description: description(schema),
             fields: schema["properties"].as_object().unwrap_or(&Map::new()).iter().map(field).collect(),
             computed: words(&schema["x-computed"]),
             unavailable: words(&schema["x-unavailable"]),
         }
     }
+}
+
+fn description(schema: &Value) -> String {
+    schema["description"].as_str().unwrap_or_default().replace('\n', " ")
 }
 
 /// The strings of a list, or a lone string.

@@ -56,7 +56,13 @@ impl Differ {
             Shape::Map { .. } => {
                 let added = keys(to).filter(|key| from.get(key).is_none());
                 for key in keys(from).chain(added) {
-                    self.compare(entry_shape(shape, key), &from[key], &to[key], &path::key(at, key), update);
+                    self.compare(
+                        entry_shape(shape, key, [&from[key], &to[key]]),
+                        &from[key],
+                        &to[key],
+                        &path::key(at, key),
+                        update,
+                    );
                 }
             }
             Shape::List { item, order, .. } => {

@@ -19,6 +19,9 @@ pub fn parse(bytes: &[u8]) -> Result<Tree, Issue> {
 pub fn parse_text(text: &str) -> Result<Tree, Issue> {
     let mut documents = parse_all(text)?;
     match documents.len() {
+        0 if text.starts_with('#') && !text.contains('\n') => {
+            Err(Issue::new("", "the input is one line of comment; curl drops line ends unless given --data-binary"))
+        }
         0 => Err(Issue::new("", "the input is empty; expected JSON or YAML")),
         1 => Ok(documents.remove(0)),
         count => Err(Issue::new("", format!("the input holds {count} YAML documents; send one at a time"))),

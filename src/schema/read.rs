@@ -40,6 +40,10 @@ impl Reader {
             (Shape::Variants(variants), Tree::Map(entries)) => Ok(self.variant(variants, tree, entries, at)),
             (Shape::Map { value, .. }, Tree::Map(entries)) => Ok(self.map(value, entries, at)),
             (Shape::List { item, length, .. }, Tree::List(items)) => self.list(item, length, items, at),
+            (Shape::List { item, length, .. }, Tree::Scalar { text, .. }) if shape.is_word_set() => {
+                let words: Vec<Tree> = text.split([',', ' ']).filter(|word| !word.is_empty()).map(Tree::text).collect();
+                self.list(item, length, &words, at)
+            }
             (Shape::Json(inner), Tree::Scalar { text, .. }) => embedded(text).map(|tree| self.value(inner, &tree, at)),
             (Shape::Json(inner), _) => Ok(self.value(inner, tree, at)),
             (_, Tree::Scalar { text, .. }) if text.contains('\0') => Err("must not hold a NUL character".into()),
@@ -87,11 +91,17 @@ impl Reader {
         }
         let at = path::field(parent, key);
         let among = |names: &[String]| names.iter().any(|name| spells(key, name));
+        let holds_it = |field: &&Field| matches!(&field.shape, Shape::Object(inner) if inner.fields.iter().any(|it| spells(key, &it.name)));
+        let home =
+            object.fields.iter().find(holds_it).map(|field| format!("; did you mean it under `{}`?", field.name));
         if among(&object.computed) {
             self.findings.warn(at, "is filled in by the provider, so the value given here was dropped");
         } else if among(&object.unavailable) {
             if *tree != Tree::Null {
-                self.fault(&at, "is not supported by this version of Muster; remove it");
+                self.fault(
+                    &at,
+                    format!("is not supported by this version of Muster{}", home.as_deref().unwrap_or("; remove it")),
+                );
             }
         } else {
             let names = || object.fields.iter().map(|field| field.name.as_str());
@@ -100,7 +110,7 @@ impl Reader {
                 None if (1..=12).contains(&object.fields.len()) => format!("; the fields here are {}", listed(names())),
                 None => String::new(),
             };
-            self.fault(&at, format!("unknown field{advice}"));
+            self.fault(&at, format!("unknown field{}", home.unwrap_or(advice)));
         }
     }
 

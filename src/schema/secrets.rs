@@ -34,15 +34,23 @@ pub fn restore(shape: &Shape, value: &mut Value, stored: &Value) -> Vec<Issue> {
     unfilled
 }
 
-/// The shape of what a map holds under `key`.
-pub(super) fn entry_shape<'a>(map: &'a Shape, key: &str) -> &'a Shape {
+/// The shape of what a map holds under `key`, which is or was each of `values`.
+pub(super) fn entry_shape<'a>(map: &'a Shape, key: &str, values: [&Value; 2]) -> &'a Shape {
+    static URL_WITH_PASSWORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i)://[^/@:\s]+:[^/@\s]+@|[?;&](password|pwd)=").expect("a valid pattern"));
     static SECRET_KEY: LazyLock<Regex> = LazyLock::new(|| {
         let ending =
             r"(password|passwd|passphrase|pwd|secret|token|(secret|access|private|api)[._-]?key|jaas\.config)$";
         Regex::new(&format!(r"(?i){ending}|\.account\.key\.")).expect("a valid pattern")
     });
+    let looks_secret =
+        |value: &Value| value.as_str().is_some_and(|text| text == REDACTED || URL_WITH_PASSWORD.is_match(text));
     match map {
-        Shape::Map { properties: true, .. } | Shape::Any if SECRET_KEY.is_match(key) => &Shape::Secret,
+        Shape::Map { properties: true, .. } | Shape::Any
+            if SECRET_KEY.is_match(key) || values.into_iter().any(looks_secret) =>
+        {
+            &Shape::Secret
+        }
         Shape::Map { value, .. } => value,
         _ => &Shape::Any,
     }
@@ -64,7 +72,7 @@ fn visit(shape: &Shape, value: &mut Value, other: &Value, at: &str, found: &mut 
         (Shape::Json(inner), value) => visit(inner, value, other, at, found),
         (Shape::Map { .. } | Shape::Any, Value::Object(entries)) => {
             for (key, child) in entries {
-                visit(entry_shape(shape, key), child, &other[key], &path::key(at, key), found);
+                visit(entry_shape(shape, key, [child, &other[key]]), child, &other[key], &path::key(at, key), found);
             }
         }
         (Shape::List { item, order, .. }, Value::Array(items)) => {

@@ -37,6 +37,7 @@ pub enum Shape {
 
 #[derive(Debug, Clone, Default)]
 pub struct Object {
+    pub description: String,
     pub fields: Vec<Field>,
     /// Filled in by the provider, and dropped from input with a warning.
     pub computed: Vec<String>,
@@ -89,6 +90,11 @@ impl Shape {
         self.object_for(&Value::Null)?.fields.iter().find(|field| field.name == name)
     }
 
+    /// A set of names, which may be written on one line with commas.
+    pub fn is_word_set(&self) -> bool {
+        matches!(self, Self::List { item, order: Order::Unordered, .. } if item.is_scalar())
+    }
+
     pub fn is_scalar(&self) -> bool {
         use Shape::*;
         matches!(self, Boolean | Integer(_) | Number(_) | Text { .. } | Secret | Choice(_))
@@ -97,11 +103,15 @@ impl Shape {
 
 impl Field {
     /// The field that chooses among variants.
-    pub fn tag(variants: Vec<String>) -> Self {
+    pub fn tag(variants: &[(String, Object)]) -> Self {
         Self {
             name: Shape::TAG.into(),
-            shape: Shape::Choice(variants),
-            description: String::new(),
+            shape: Shape::Choice(variants.iter().map(|(name, _)| name.clone()).collect()),
+            description: variants
+                .iter()
+                .map(|(name, object)| format!("`{name}`: {}", object.description))
+                .collect::<Vec<_>>()
+                .join(" "),
             required: true,
             update: None,
             basic: true,

@@ -97,6 +97,14 @@ fn properties_are_secret_by_their_key() {
 }
 
 #[test]
+fn a_url_with_a_password_is_a_secret_under_any_key() {
+    let stored = json!({"properties": {"a": "jdbc:mysql://u:pw@db/x", "b": "jdbc:x://db;Password=pw", "c": "jdbc:x://db:3306/x"}});
+    let mut shown = redact(shape(), &stored);
+    assert_eq!(shown, json!({"properties": {"a": "[redacted]", "b": "[redacted]", "c": "jdbc:x://db:3306/x"}}));
+    assert_eq!((restore(shape(), &mut shown, &stored), shown), (Vec::new(), stored));
+}
+
+#[test]
 fn a_difference_carries_its_mark_and_no_secret() {
     let to = json!({"image_version": "2", "count": 1, "users": [{"name": "a", "password": "one"}]});
     let found: Vec<_> = diff(shape(), &json!({}), &to).into_iter().map(|it| (it.path, it.to, it.update)).collect();

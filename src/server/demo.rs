@@ -1,9 +1,13 @@
 //! Runs the simulated clouds: alone, or inside `muster serve --sandbox` with an account for each.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
+use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{bind, http, stop_signal};
@@ -39,7 +43,7 @@ pub struct SandboxSettings {
 pub async fn run_sandbox(settings: SandboxSettings) -> Result<()> {
     let SandboxSettings { listen, speed, rate_factor, state_file } = settings;
     let told_to_stop = stop_signal()?;
-    let demo = Demo::serve(&listen, sandbox::Options { speed, rate_factor, state_file }).await?;
+    let demo = Demo::serve(bind(&listen).await?, sandbox::Options { speed, rate_factor, state_file })?;
     println!("The simulated clouds are at {}", demo.url);
     for account in sandbox::demo_accounts() {
         println!("  {}: region {}, credentials {}", account.kind, account.region, account.credentials);
@@ -52,13 +56,23 @@ pub async fn run_sandbox(settings: SandboxSettings) -> Result<()> {
 pub struct Demo {
     pub url: String,
     _stop: DropGuard,
+    _lock: Option<File>,
 }
 
 impl Demo {
     pub async fn start(app: &App, data_dir: &Path, speed: Option<f64>) -> Result<Self> {
         let state_file = Some(data_dir.join("sandbox.json"));
         let options = sandbox::Options { speed: speed.unwrap_or(1.0), rate_factor: RATE_FACTOR, state_file };
-        let demo = Self::serve("127.0.0.1:0", options).await?;
+        // On the port it had before if that is free, for the sake of accounts that users pointed at it.
+        let port_file = data_dir.join("sandbox.port");
+        let last_port = fs::read_to_string(&port_file).ok().and_then(|port| port.parse::<u16>().ok()).unwrap_or(0);
+        let listener = match TcpListener::bind(("127.0.0.1", last_port)).await {
+            Ok(listener) => listener,
+            Err(_) => bind("127.0.0.1:0").await?,
+        };
+        let port = listener.local_addr()?.port();
+        let demo = Self::serve(listener, options)?;
+        fs::write(port_file, port.to_string())?;
         for account in sandbox::demo_accounts().iter().filter(|account| kind_named(account.kind).is_some()) {
             demo.connect(app, account)
                 .await
@@ -67,14 +81,14 @@ impl Demo {
         Ok(demo)
     }
 
-    async fn serve(address: &str, options: sandbox::Options) -> Result<Self> {
-        let (listener, stop) = (bind(address).await?, CancellationToken::new());
+    fn serve(listener: TcpListener, options: sandbox::Options) -> Result<Self> {
+        let (lock, stop) = (options.state_file.as_deref().map(lock_beside).transpose()?, CancellationToken::new());
         let url = format!("http://{}", listener.local_addr()?);
         tokio::spawn(http::serve(listener, Sandbox::open(options)?.router(), stop.clone()));
-        Ok(Self { url, _stop: stop.drop_guard() })
+        Ok(Self { url, _stop: stop.drop_guard(), _lock: lock })
     }
 
-    /// The port is new on every start, so an account from an earlier one is pointed at it.
+    /// The port may be new, so an account from an earlier start is pointed at it.
     async fn connect(&self, app: &App, demo: &sandbox::DemoAccount) -> Result<()> {
         let (name, system) = (format!("sandbox-{}", demo.kind), Actor::system());
         match accounts::visible(app, &system).await?.into_iter().find(|account| account.name == name) {
@@ -100,4 +114,12 @@ impl Demo {
         };
         Ok(())
     }
+}
+
+/// Two sandboxes on one state file would each hold half of the truth.
+fn lock_beside(state_file: &Path) -> Result<File> {
+    let path = state_file.with_added_extension("lock");
+    let lock = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+    ensure!(lock.try_lock().is_ok(), "another Muster is already running the sandbox in {}", state_file.display());
+    Ok(lock)
 }

@@ -20,6 +20,7 @@ use url::Url;
 
 use crate::{app::App, worker};
 
+const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 /// Long enough for a call in flight to time out and be recorded.
 const DRAIN: Duration = Duration::from_secs(45);
 
@@ -46,7 +47,7 @@ pub struct ServeSettings {
 #[derive(Clone, clap::Args)]
 pub struct AddressSettings {
     /// The address to serve on
-    #[arg(long, env = "MUSTER_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDR")]
+    #[arg(long, env = "MUSTER_LISTEN", default_value = DEFAULT_LISTEN, value_name = "ADDR")]
     pub listen: String,
     /// The address at which users reach Muster [default: from --listen]
     #[arg(long, env = "MUSTER_PUBLIC_URL", value_name = "URL")]
@@ -54,6 +55,10 @@ pub struct AddressSettings {
 }
 
 impl AddressSettings {
+    pub fn is_default(&self) -> bool {
+        self.listen == DEFAULT_LISTEN && self.public_url.is_none()
+    }
+
     /// Without a final slash. `bound` is where the server turned out to listen.
     pub fn url(&self, bound: Option<SocketAddr>) -> Result<String> {
         let Some(url) = &self.public_url else {

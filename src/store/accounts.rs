@@ -137,7 +137,7 @@ pub async fn usage(db: &mut Db, id: Uuid) -> Result<Usage> {
         "SELECT (SELECT count(*) FROM clusters WHERE account_id = $1 AND ended_at IS NULL) AS live_clusters,
                 (SELECT r.identity FROM resources r JOIN clusters c ON c.id = r.cluster_id
                  WHERE c.account_id = $1 AND (r.ended_at IS NULL OR EXISTS (
-                     SELECT FROM intents WHERE resource_id = r.id AND watch_until > now()))
+                     SELECT FROM intents WHERE resource_id = r.id AND creates AND watch_until > now()))
                  LIMIT 1) AS pinned_identity",
     )
     .bind(id)

@@ -99,13 +99,13 @@ pub async fn count_empty_scan(db: &mut Db, token: Uuid) -> Result<()> {
         .map(drop)
 }
 
-pub async fn abandon(db: &mut Db, token: Uuid, watch: Option<Duration>) -> Result<()> {
+pub async fn abandon(db: &mut Db, token: Uuid, watch: Duration) -> Result<()> {
     sqlx::query(
         "UPDATE intents SET state = 'abandoned', settled_at = now(), watch_until = now() + make_interval(secs => $2)
          WHERE token = $1",
     )
     .bind(token)
-    .bind(watch.map(|watch| watch.as_secs_f64()))
+    .bind(watch.as_secs_f64())
     .execute(db)
     .await
     .map(drop)

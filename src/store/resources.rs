@@ -155,3 +155,13 @@ pub async fn carry_applied(db: &mut Db, cluster: Uuid, from: i32) -> Result<()> 
     .await
     .map(drop)
 }
+
+/// A call from an older revision has taken effect late, so the newer ones are no longer applied in full.
+pub async fn fall_back_to(db: &mut Db, id: Uuid, revision: i32) -> Result<()> {
+    sqlx::query("UPDATE resources SET applied_revision = least(applied_revision, $2) WHERE id = $1")
+        .bind(id)
+        .bind(revision)
+        .execute(db)
+        .await
+        .map(drop)
+}

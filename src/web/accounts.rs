@@ -47,7 +47,11 @@ pub async fn list(State(site): State<Site>, visitor: Visitor) -> Outcome {
 }
 
 pub async fn blank(visitor: Visitor, Named(kind): Named) -> Outcome {
-    page(&visitor, kinds::named(&kind)?, None, &Fields::default(), None)
+    let (kind, mut fields) = (kinds::named(&kind)?, Fields::default());
+    if let Some(Shape::Variants(variants)) = kind.account_shape().field("credentials").map(|field| &field.shape) {
+        fields.set("credentials.type", &variants[0].0);
+    }
+    page(&visitor, kind, None, &fields, None)
 }
 
 pub async fn create(State(site): State<Site>, Named(kind): Named, Posted(visitor, mut fields): Posted) -> Outcome {

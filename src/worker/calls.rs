@@ -46,17 +46,31 @@ impl Calls<'_> {
         let result =
             self.cloud.connection.send(&gate, &handle, &intent.intent(), goal.want().map(|want| &want.now)).await;
 
+        let twin = handle
+            .provider_id
+            .filter(|_| matches!(goal, Goal::Discard))
+            .map(|id| format!(" (the late twin, {id})"))
+            .unwrap_or_default();
         let mut tx = self.lease.begin().await?;
         match &result {
             Ok(handle) => {
-                self.done(&mut tx, &intent, handle, "call.sent", format!("Asked the provider to {}", order.summary))
-                    .await?
+                self.done(
+                    &mut tx,
+                    &intent,
+                    handle,
+                    "call.sent",
+                    format!("Asked the provider to {}{twin}", order.summary),
+                )
+                .await?
             }
             Err(fault) if fault.class == FaultClass::OutcomeUnknown && order.repeat != Repeat::Safe => {
                 intents::set_unanswered(&mut tx, intent.token).await?;
                 let message =
                     format!("No clear answer to \"{}\". Looking for its effect before anything else", order.summary);
                 self.emit(&mut tx, "call.unknown", message);
+            }
+            Err(fault) if fault.class == FaultClass::OutcomeUnknown => {
+                intents::abandon(&mut tx, intent.token, WATCH).await?
             }
             Err(_) => intents::delete(&mut tx, intent.token).await?,
         }
@@ -115,7 +129,7 @@ impl Calls<'_> {
             }
             Step::Again
         } else if intent.repeat == Repeat::Safe {
-            intents::delete(&mut tx, intent.token).await?;
+            intents::abandon(&mut tx, intent.token, WATCH).await?;
             Step::Again
         } else if pace::is_lost(intent.empty_scans + 1, intent.silence, self.cloud.account.settle_seconds) {
             self.abandon(&mut tx, &intent).await?
@@ -129,12 +143,13 @@ impl Calls<'_> {
 
     async fn abandon(&self, tx: &mut Transaction<'_>, intent: &IntentRow) -> Result<Step, Halt> {
         let summary = &intent.summary;
-        intents::abandon(tx, intent.token, (intent.repeat == Repeat::FindFirst).then_some(WATCH)).await?;
+        intents::abandon(tx, intent.token, WATCH).await?;
         self.emit(tx, "call.abandoned", format!("\"{summary}\" left no trace at the provider"));
         if intent.repeat == Repeat::Never && self.lease.job.job_type.applies_document() {
             let message =
                 format!("It is unknown whether the provider got \"{summary}\", and Muster never sends that twice.");
-            let hint = "Look in the provider's console. To send it after all, rename it in the document.";
+            let hint =
+                "The timeline will say if it arrives within the hour. To send it anyway, rename it in the document.";
             return Ok(Step::Failed(JobError::new("outcome_unknown", message, Some(hint))));
         }
         Ok(Step::Again)

@@ -2,17 +2,20 @@
 //!
 //! No settling time rules that out where a provider takes no idempotency token. What carries the token of an
 //! abandoned call can only have come from Muster, so it is Muster's to end, unless somebody has since given it work.
+//! A late resize has no token, and is undone only if it has overtaken a newer one.
 
+use serde_json::Value;
 use uuid::Uuid;
 
 use crate::{
-    app::{Actor, App, Result, Urgency, cloud::Cloud, jobs::enqueue},
-    model::{FaultClass, JobType},
-    providers::Handle,
+    app::{Actor, App, Result, Urgency, cloud::Cloud, documents, jobs::enqueue},
+    model::{FaultClass, JobState, JobType},
+    providers::{Goal, Handle, Next, Repeat},
     store::{
-        clusters,
+        clusters::{self, ClusterRow},
         intents::{self, IntentRow},
-        jobs, resources,
+        jobs,
+        resources::{self, ResourceRow},
     },
 };
 
@@ -38,55 +41,87 @@ pub async fn queue_cleanups(app: &App, account: Uuid) -> Result<()> {
     Ok(())
 }
 
+/// What has come of an abandoned call.
+enum Arrival {
+    /// A second cluster, and whether somebody has given it work.
+    Twin { handle: Handle<Value>, in_use: bool },
+    /// A part of the cluster, such as a group or a step.
+    Part,
+    /// A setting that a newer revision had already replaced.
+    Overtaking,
+}
+
 async fn look_for(app: &App, account: Uuid, intent: &IntentRow) -> Result<()> {
     let resource = resources::get(&mut *app.db().await?, intent.resource_id).await?;
-    let cloud = Cloud::open(app, account, &resource.region).await?;
-    let gate = cloud.gate(Urgency::Urgent);
-    let from = if intent.creates { Handle::default() } else { resource.handle() };
-    let arrival = match cloud.connection.find(&gate, &from, &intent.intent()).await {
-        Err(fault) if fault.class == FaultClass::Gone => None,
-        found => found?.into_iter().next(),
-    };
-    let in_use = match &arrival {
-        Some(twin) if intent.creates => cloud.connection.holds_other_work(&gate, twin).await?,
-        _ => false,
-    };
+    let arrival = arrival_of(app, account, &resource, intent).await?;
 
     let cluster = resource.cluster_id;
     let mut tx = app.begin().await?;
     clusters::lock(&mut tx, cluster).await?;
-    let has_job = jobs::unfinished(&mut tx, cluster).await?.is_some();
-    // A late part of a cluster leaves no row that a later sweep would find, so it waits for a free moment.
-    if arrival.is_some() && !intent.creates && has_job {
+    // Only a twin leaves a row that a later sweep would find. The others wait for a moment without a job.
+    if matches!(arrival, Some(Arrival::Part | Arrival::Overtaking))
+        && jobs::unfinished(&mut tx, cluster).await?.is_some()
+    {
         return Ok(());
     }
-    if let (true, Some(arrival)) = (intents::end_watch(&mut tx, intent.token, arrival.is_some()).await?, arrival) {
-        let id = arrival.provider_id.as_deref().unwrap_or_default();
-        if in_use {
-            tx.emit(
-                cluster,
-                None,
-                "twin.reported",
-                format!("{id} arrived late, and stays because somebody has given it work"),
-            );
-        } else if intent.creates {
+    match (intents::end_watch(&mut tx, intent.token, arrival.is_some()).await?, arrival) {
+        (false, _) | (_, None) => {}
+        (true, Some(Arrival::Twin { handle, in_use: true })) => {
+            let message = format!("{} arrived late, and stays because somebody has given it work", handle.id()?);
+            tx.emit(cluster, None, "twin.reported", message);
+        }
+        (true, Some(Arrival::Twin { handle, in_use: false })) => {
             let twin = resources::insert(&mut tx, cluster, &resource.identity, &resource.region, true).await?;
-            resources::set_handle(&mut tx, twin, &arrival, intent.revision).await?;
-            tx.emit(
-                cluster,
-                None,
-                "twin.found",
-                format!("{id} arrived after Muster had given up on it, and will be ended"),
-            );
-        } else {
-            tx.emit(
-                cluster,
-                None,
-                "call.late",
-                format!("\"{}\" took effect after Muster had given up on it", intent.summary),
-            );
-            enqueue(&mut tx, &Actor::system(), cluster, JobType::Cleanup, None).await?;
+            resources::set_handle(&mut tx, twin, &handle, intent.revision).await?;
+            let message = format!("{} arrived after Muster had given up on it, and will be ended", handle.id()?);
+            tx.emit(cluster, None, "twin.found", message);
+        }
+        (true, Some(late)) => {
+            let message = format!("\"{}\" took effect after Muster had given up on it", intent.summary);
+            tx.emit(cluster, None, "call.late", message);
+            let mut job_type = JobType::Cleanup;
+            if matches!(late, Arrival::Overtaking) {
+                // What a user cancelled stays cancelled. The difference then shows in their next plan.
+                if jobs::last_wish(&mut tx, cluster).await?.state == JobState::Succeeded {
+                    job_type = JobType::Update;
+                }
+                resources::fall_back_to(&mut tx, resource.id, intent.revision).await?;
+            }
+            enqueue(&mut tx, &Actor::system(), cluster, job_type, None).await?;
         }
     }
     tx.commit().await
+}
+
+async fn arrival_of(app: &App, account: Uuid, resource: &ResourceRow, intent: &IntentRow) -> Result<Option<Arrival>> {
+    let is_harmless =
+        intent.repeat == Repeat::Safe && (resource.surplus || resource.applied_revision <= Some(intent.revision));
+    if is_harmless || (!intent.creates && resource.ended_at.is_some()) {
+        return Ok(None);
+    }
+    let cloud = Cloud::open(app, account, &resource.region).await?;
+    let gate = cloud.gate(Urgency::Urgent);
+    let from = if intent.creates { Handle::default() } else { resource.handle() };
+    let found = match cloud.connection.find(&gate, &from, &intent.intent()).await {
+        Err(fault) if fault.class == FaultClass::Gone => None,
+        found => found?.into_iter().next(),
+    };
+    let Some(handle) = found else { return Ok(None) };
+    if intent.creates {
+        return Ok(Some(Arrival::Twin { in_use: cloud.connection.holds_other_work(&gate, &handle).await?, handle }));
+    }
+    if intent.repeat != Repeat::Safe {
+        return Ok(Some(Arrival::Part));
+    }
+
+    // The effect may be there because it is still wanted. The adapter knows: it would have something to send.
+    let mut db = app.db().await?;
+    let cluster = clusters::get(&mut db, resource.cluster_id).await?;
+    let history =
+        documents::history(app, &mut db, &ClusterRow { applied_revision: Some(intent.revision), ..cluster.clone() })
+            .await?;
+    drop(db);
+    let goal = Goal::Run(documents::want(app, &cluster, &history)?);
+    let (_, next) = cloud.connection.look(&gate, &resource.handle(), &goal, &[]).await?;
+    Ok(matches!(next, Next::Send(_)).then_some(Arrival::Overtaking))
 }

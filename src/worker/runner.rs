@@ -181,19 +181,15 @@ impl<'a> Runner<'a> {
         history: app::Result<History>,
     ) -> app::Result<Goal<Value>> {
         let job = self.lease.job;
-        let wish = |document: &Document| documents::wish(self.lease.app, cluster, document);
-        let want = history.and_then(|History { earlier, current }| {
-            let (now, earlier) = (wish(&current)?, earlier.iter().map(wish).collect::<app::Result<_>>()?);
-            let is_new = resource.is_none_or(|resource| resource.ready_at.is_none());
-            Ok(Want { now, earlier, resize: job.resize.clone(), is_new })
-        });
+        let want = history.and_then(|history| documents::want(self.lease.app, cluster, &history));
         match job.job_type {
             JobType::Terminate => Ok(Goal::End(want.ok())),
-            JobType::Create | JobType::Update | JobType::Scale => want.map(Goal::Run),
-            // With nothing earlier to differ from, an adapter only tidies up after Muster's own late calls.
-            JobType::Refresh | JobType::Cleanup => {
-                want.map(|want| Goal::Run(Want { earlier: Vec::new(), resize: Vec::new(), is_new: false, ..want }))
+            JobType::Create | JobType::Update | JobType::Scale => {
+                let is_new = resource.is_none_or(|resource| resource.ready_at.is_none());
+                Ok(Goal::Run(Want { resize: job.resize.clone(), is_new, ..want? }))
             }
+            // With nothing earlier to differ from, an adapter only tidies up after Muster's own late calls.
+            JobType::Refresh | JobType::Cleanup => Ok(Goal::Run(Want { earlier: Vec::new(), ..want? })),
         }
     }
 

@@ -56,6 +56,11 @@ async fn a_cluster_is_planned_applied_scaled_and_terminated() {
     let document = shell.run("show etl --document").await.exits(0).out;
     assert_says(shell.answer("plan -f -", &document).await.exits(0).out, "no changes");
 
+    let outside = json!({"action": "resize", "group": "core", "count": 8});
+    shell.muster.cloud.meddle(&shell.muster.cluster("etl").await, outside).await;
+    shell.muster.succeeds(shell.muster.api.post("/clusters/etl/refresh", "").await).await;
+    assert_says(shell.run("scale etl core 5").await.exits(1).out, "core: 8 → 5");
+
     let ended: Value = serde_json::from_str(&shell.run("terminate etl -y -o json").await.exits(0).out).unwrap();
     assert_eq!((&ended["cluster"]["state"], &ended["job"]["state"]), (&json!("terminated"), &json!("succeeded")));
     assert_says(shell.run("list").await.exits(0).out, "No clusters");

@@ -27,10 +27,14 @@ async fn survives_being_killed(muster: impl Fn() -> Command, data: &Path) {
     Http::new(&link, None).get("").await.expect(303);
     assert_says(run(isolated("sh", Path::new("/")).args(["-c", &curl]), "").await.exits(0).out, r#"{"items":[]"#);
     run(&mut command(&["apply", "--yes", "-f", "-"]), &emr().to_string()).await.exits(0);
+    let sandbox = first.says("Simulated clouds:").await;
+    assert_says(run(&mut command(&SERVE), "").await.exits(1).err, "already running the sandbox");
     assert_eq!(first.end(Signal::SIGKILL).await, None);
 
     let mut second = Running::start(&mut command(&SERVE));
     let url = second.says("running at").await;
+    assert_eq!(second.says("Simulated clouds:").await, sandbox);
+    assert_says(run(&mut command(&["admin", "link"]), "").await.exits(0).out, &url);
     let token = run(&mut command(&["admin", "token"]), "").await.exits(0).out;
     let api = Http::new(&format!("{url}/api/v1"), Some(token.strip_suffix('\n').unwrap()));
     assert_eq!(api.get("/clusters/etl").await.expect(200)["state"], "running");

@@ -114,6 +114,21 @@ async fn a_group_that_arrives_late_is_drained() {
 }
 
 #[tokio::test]
+async fn a_resize_that_overtakes_a_newer_one_is_undone() {
+    let muster = Muster::start().await;
+    muster.running(&emr()).await;
+    muster.set_account("aws-emr", json!({"refresh_seconds": 1})).await;
+    muster.cloud.fail_once("ModifyInstanceGroups", json!({"late": {"ms": 5000}})).await;
+    muster.scale("etl", "core", 8).await.expect(202);
+    muster.has_event("etl", "job.delayed").await;
+    muster.succeeds(muster.scale("etl", "core", 3).await).await;
+
+    assert_says(muster.has_event("etl", "call.late").await, "resize core to 8");
+    assert_eq!(muster.ended(&muster.api.items("/jobs").await[0]).await["requested_by"], "muster");
+    assert_eq!(group(&muster.cloud.only().await, "core")["running"], 3);
+}
+
+#[tokio::test]
 async fn a_step_is_never_sent_twice() {
     let muster = Muster::start().await;
     muster.running(&emr()).await;

@@ -142,13 +142,17 @@ def without_javascript(browser):
     expect(page.locator("#state")).to_contain_text("terminat")
 
 
+def is_complaint(line):
+    """The journey is refused a few times on purpose, and the browser logs each such status as an error."""
+    return line.type in ("error", "warning") and "status of 4" not in line.text
+
+
 def main():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium(), args=QUIET)
         page = browser.new_context(viewport={"width": 1280, "height": 800}).new_page()
         complaints = []
-        # The journey is refused a few times on purpose, and the browser logs each such status.
-        page.on("console", lambda line: "status of 4" in line.text or complaints.append(line.text))
+        page.on("console", lambda line: is_complaint(line) and complaints.append(line.text))
         page.on("pageerror", lambda error: complaints.append(str(error)))
 
         set_password_and_sign_in(page)

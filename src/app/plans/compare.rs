@@ -74,8 +74,9 @@ pub fn warn_of_undone_scaling(
 ) {
     for (old, new) in resized(old, new) {
         if let Some((name, author)) = scaled.iter().find(|(name, _)| *name == new.name) {
-            findings
-                .warn(&new.count.path, format!("{author} scaled `{name}` to {}, and this undoes that", old.total()));
+            let size = old.counts().map(|count| count.value.to_string()).collect::<Vec<_>>().join(" on-demand and ");
+            let spot = if old.spot_count.is_some() { " spot" } else { "" };
+            findings.warn(&new.count.path, format!("{author} scaled `{name}` to {size}{spot}, and this undoes that"));
         }
     }
 }

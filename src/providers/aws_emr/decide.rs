@@ -100,11 +100,8 @@ impl<'a> Change<'a> {
 
     fn is_due(&self, call: &Call) -> bool {
         let is_resize = matches!(call, Call::ResizeGroup { .. } | Call::ModifyFleet { with_types: false, .. });
-        age_of(call, self.sent).is_none_or(|age| is_resize && age > RESEND_AFTER && !self.shows(call))
-    }
-
-    fn shows(&self, resize: &Call) -> bool {
-        self.live.pools.iter().any(|live| resize_to(live, live.requested) == *resize)
+        age_of(call, self.sent)
+            .is_none_or(|age| is_resize && age > RESEND_AFTER && !self.live.pools.iter().any(|live| live.shows(call)))
     }
 
     /// In an order that is safe to stop in: autoscalers go before sizes are set and come after, and what may end

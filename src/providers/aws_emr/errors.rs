@@ -90,7 +90,7 @@ fn of_reply(status: u16, code: Option<&str>, message: Option<&str>, body: &str) 
         _ if says("termination protected") => {
             fault(FaultClass::Final).with_hint("Turn termination protection off first.")
         }
-        _ => fault(FaultClass::Final).with_hint("Change the document as the message asks, and apply it again."),
+        _ => fault(FaultClass::Final).with_hint("Change what the message names, and try again."),
     }
 }
 

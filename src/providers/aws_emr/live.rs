@@ -6,7 +6,7 @@ use aws_sdk_emr::types as sdk;
 use serde_json::{Value, json};
 
 use super::{
-    memo::{Memo, unmarked},
+    memo::{Call, Memo, unmarked},
     spec::*,
 };
 use crate::model::{Ending, Endpoint, GroupState, Node, Observed, ObservedGroup, Phase, Timestamp};
@@ -179,6 +179,15 @@ impl Live {
 }
 
 impl LivePool {
+    /// Whether `call` is a resize of this pool to the size that it now aims at.
+    pub fn shows(&self, call: &Call) -> bool {
+        match call {
+            Call::ResizeGroup { id, count, .. } => (id, *count) == (&self.id, self.requested.count),
+            Call::ModifyFleet { id, size, .. } => (id, *size) == (&self.id, self.requested),
+            _ => false,
+        }
+    }
+
     /// What Muster calls it.
     pub fn name(&self) -> &str {
         match self.role {

@@ -165,6 +165,7 @@ impl fmt::Display for Call {
             Self::SetPolicy { pool, policy, .. } => {
                 write!(f, "{} the autoscaling policy of {pool}", verb(policy.is_some()))
             }
+            Self::ResizeGroup { pool, id, count: 0 } => write!(f, "drain {pool} ({id})"),
             Self::ResizeGroup { pool, count, .. } => write!(f, "resize {pool} to {count}"),
             Self::Reconfigure { pool, .. } => write!(f, "reconfigure {pool}"),
             Self::ModifyFleet { pool, size, .. } => {

@@ -29,7 +29,7 @@ use self::{
     spec::Spec,
 };
 use super::{About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Sent, Surroundings, Wish};
-use crate::model::{Fault, FaultClass, Findings, Issue, Node, Observed};
+use crate::model::{AccountSettings, Fault, FaultClass, Findings, Issue, Node, Observed};
 
 pub struct Emr {
     emr: aws_sdk_emr::Client,
@@ -88,8 +88,9 @@ impl Provider for Emr {
         operations::least_privilege_policy()
     }
 
-    fn check_credentials(credentials: &Credentials, findings: &mut Findings) {
-        if credentials.has_stray_external_id() {
+    fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
+        rules::region("region", Some(&account.region), findings);
+        if account.credentials.has_stray_external_id() {
             findings.error("credentials.external_id", "counts only together with `role_arn`");
         }
     }

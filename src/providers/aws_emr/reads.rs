@@ -63,6 +63,8 @@ impl Session<'_> {
                 let label = marked(name, intent.token);
                 self.steps(id).await?.iter().filter(|step| step.name() == Some(&label)).count()
             }
+            Call::ResizeGroup { .. } => self.groups(id).await?.iter().filter(|live| live.shows(call)).count(),
+            Call::ModifyFleet { .. } => self.fleets(id).await?.iter().filter(|live| live.shows(call)).count(),
             _ => 0,
         };
         Ok(vec![id.to_owned(); times])

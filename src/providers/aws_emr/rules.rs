@@ -4,7 +4,7 @@ use aws_sdk_emr::types::Unit;
 
 use super::spec::*;
 use crate::{
-    model::{Findings, RESERVED_TAG_PREFIX, path},
+    model::{Findings, RESERVED_TAG_PREFIX, nearest, path},
     providers::Surroundings,
 };
 
@@ -25,6 +25,8 @@ pub fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
     release(spec, findings);
     lifetime(spec, around, findings);
     tags(spec, around, findings);
+    applications(spec, findings);
+    region("spec.region", spec.region.as_deref().filter(|region| *region != around.region), findings);
 
     if spec.configurations.is_some() {
         findings.error("spec.configurations", "is another name for `configurations_json`; give only one of them");
@@ -52,7 +54,10 @@ pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
     }
     for new in to.pools().iter().filter(|pool| pool.scaled_by.is_none()) {
         if let Some(autoscaler) = from.pool(new.name).and_then(|old| old.scaled_by) {
-            findings.warn(new.count_path(), format!("without {autoscaler}, `{}` returns to this size", new.name));
+            findings.warn(
+                new.count_path(),
+                format!("without {autoscaler}, `{}` goes back to {}", new.name, new.size.total()),
+            );
         }
     }
     if let (Some(old), Some(new)) = (from.pool(CORE), to.pool(CORE))
@@ -67,6 +72,28 @@ pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
             findings.error(format!("{at}.action_on_failure"), "must be CONTINUE while steps run side by side");
         }
         findings.warn(at, "runs on the live cluster as soon as this is applied");
+    }
+}
+
+/// A zone, or a region with a dash missing, names no host.
+pub fn region(at: &str, region: Option<&str>, findings: &mut Findings) {
+    let ends_in_number = |region: &str| region.rsplit_once('-').is_some_and(|(_, last)| last.parse::<u8>().is_ok());
+    if region.is_some_and(|region| !ends_in_number(region)) {
+        findings.error(at, "expected an AWS region such as us-east-1");
+    }
+}
+
+/// Only a warning: new releases bring new applications.
+fn applications(spec: &Spec, findings: &mut Findings) {
+    const KNOWN: &str = "AmazonCloudWatchAgent Flink Ganglia HBase HCatalog Hadoop Hive Hue JupyterEnterpriseGateway JupyterHub \
+                         Livy MXNet Mahout Oozie Phoenix Pig Presto PrestoSQL Spark Sqoop TensorFlow Tez Trino Zeppelin ZooKeeper";
+    for (index, name) in spec.applications.iter().enumerate() {
+        if !KNOWN.split(' ').any(|known| known.eq_ignore_ascii_case(name)) {
+            let advice =
+                nearest(name, KNOWN.split(' ')).map(|known| format!("; did you mean `{known}`?")).unwrap_or_default();
+            findings
+                .warn(path::item("spec.applications", index), format!("Muster knows no application `{name}`{advice}"));
+        }
     }
 }
 
@@ -182,6 +209,9 @@ fn network(spec: &Spec, findings: &mut Findings) {
     let Some(ec2) = &spec.ec2_attributes else {
         return findings.warn("spec.ec2_attributes", "EMR refuses most clusters that name no `instance_profile`");
     };
+    for id in ec2.subnet_id.iter().chain(&ec2.subnet_ids).filter(|id| !id.starts_with("subnet-")) {
+        findings.warn("spec.ec2_attributes", format!("`{id}` does not look like a subnet's id"));
+    }
     if !ec2.subnet_ids.is_empty() && ec2.subnet_id.is_some() {
         findings.error("spec.ec2_attributes.subnet_ids", "give `subnet_id` or `subnet_ids`, not both");
     } else if !ec2.subnet_ids.is_empty() && !spec.uses_fleets() {

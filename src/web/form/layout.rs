@@ -2,7 +2,7 @@
 
 use heck::ToTitleCase;
 
-use super::{as_typed, is_word_list, members};
+use super::{as_typed, members};
 use crate::{
     model::{Problem, path},
     schema::{Field, Shape},
@@ -146,7 +146,7 @@ impl Control {
             Shape::Choice(words) => choices(&words.iter().map(String::as_str).collect::<Vec<_>>()),
             Shape::Integer(_) | Shape::Number(_) => Widget::Number,
             Shape::Secret => Widget::Password,
-            shape if shape.is_scalar() || is_word_list(shape) => Widget::Text,
+            shape if shape.is_scalar() || shape.is_word_set() => Widget::Text,
             _ => Widget::Yaml,
         };
         let placeholder = match widget {

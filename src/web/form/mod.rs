@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::visitor::Fields;
 use crate::{
     model::{Issue, path},
-    schema::{Field, Order, Shape, Tree, parse_all},
+    schema::{Field, Shape, Tree, parse_all},
 };
 
 /// What `fields` spells. Blank controls are left out, and so are objects that have nothing else.
@@ -47,16 +47,9 @@ fn read_object(shape: &Shape, at: &str, fields: &Fields, errors: &mut Vec<Issue>
     for field in members(shape) {
         let at = path::field(at, &field.name);
         let tree = match &field.shape {
-            Shape::Object(_) | Shape::Variants(_) => {
-                let object = read_object(&field.shape, &at, fields, errors);
-                // An empty one gets an error for each field that it lacks, each beside its control.
-                object.or((field.required && matches!(field.shape, Shape::Object(_))).then(|| Tree::Map(Vec::new())))
-            }
+            Shape::Object(_) | Shape::Variants(_) => read_object(&field.shape, &at, fields, errors),
             Shape::Secret => fields.get(&at).map(|_| Tree::text(fields.raw(&at))),
-            scalar if scalar.is_scalar() => fields.get(&at).map(Tree::text),
-            list if is_word_list(list) => fields.get(&at).map(|text| {
-                Tree::List(text.split([',', ' ']).filter(|word| !word.is_empty()).map(Tree::text).collect())
-            }),
+            shape if shape.is_scalar() || shape.is_word_set() => fields.get(&at).map(Tree::text),
             _ => match parse_all(fields.raw(&at)) {
                 Ok(trees) if trees.len() <= 1 => trees.into_iter().next(),
                 other => {
@@ -78,7 +71,7 @@ fn members(shape: &Shape) -> Vec<Field> {
     match shape {
         Shape::Object(object) => object.fields.clone(),
         Shape::Variants(variants) => {
-            let mut all = vec![Field::tag(variants.iter().map(|(name, _)| name.clone()).collect())];
+            let mut all = vec![Field::tag(variants)];
             for field in variants.iter().flat_map(|(_, variant)| &variant.fields) {
                 if all.iter().all(|known| known.name != field.name) {
                     all.push(Field { required: false, ..field.clone() });
@@ -88,10 +81,6 @@ fn members(shape: &Shape) -> Vec<Field> {
         }
         _ => Vec::new(),
     }
-}
-
-fn is_word_list(shape: &Shape) -> bool {
-    matches!(shape, Shape::List { item, order: Order::Unordered, .. } if item.is_scalar())
 }
 
 fn as_typed(value: &Value) -> String {

@@ -49,6 +49,7 @@ async fn each_rule_names_its_field() {
             "managed_scaling_policy.compute_limits.minimum_capacity_units",
             "above",
         ),
+        (json!({"region": "us-east-1a"}), "region", "such as us-east-1"),
         (json!({"release_label": "7.5.0"}), "release_label", "such as emr-7.5.0"),
         (json!({"release_label": "emr-6.0.0", "auto_termination_policy": {}}), "auto_termination_policy", "emr-6.0.0"),
         (json!({"release_label": "emr-5.20.0", "step_concurrency_level": 2}), "step_concurrency_level", "emr-5.28.0"),
@@ -108,6 +109,7 @@ async fn another_spelling_of_the_same_cluster_is_no_change() {
     let respellings = [
         json!({"name": "etl", "region": "us-east-1", "step_concurrency_level": 1, "tags": {}, "steps": []}),
         json!({"applications": ["hive", "SPARK"]}),
+        json!({"applications": "Hive, Spark"}),
         json!({"configurations_json": null, "configurations": reordered}),
         json!({"ec2_attributes": {"subnet_id": null, "subnet_ids": ["subnet-0a1b2c3d"]}}),
         json!({"core_instance_group": {"id": "ig-1", "ebs_configs": [with(&disk, json!({"volumes_per_instance": 1}))]}}),
@@ -139,4 +141,14 @@ async fn what_emr_cannot_change_asks_for_a_new_cluster() {
     consented.refused(422, "unsupported");
     assert_eq!(muster.cluster("etl").await["revision"], 1);
     assert!(muster.cloud.take_writes().await.0.is_empty());
+}
+
+#[tokio::test]
+async fn likely_slips_get_a_warning_and_the_plainest_example_gets_none() {
+    let muster = Muster::start().await;
+    assert_eq!(muster.api.post("/plans", emr()).await.expect(200)["warnings"], json!([]));
+    let slips = with_spec(&emr(), json!({"applications": ["Sprak"], "ec2_attributes": {"subnet_id": "${SUBNET}"}}));
+    let warnings = &muster.api.post("/plans", slips).await.expect(200)["warnings"];
+    assert_says(warnings, "did you mean `Spark`?");
+    assert_says(warnings, "`${SUBNET}` does not look like a subnet");
 }
