@@ -25,7 +25,9 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Kept so that TLS sessions and assumed roles are reused. By account and region, with the account's version.
 #[derive(Default)]
-pub(super) struct Connections(Mutex<HashMap<(Uuid, String), (i32, Arc<dyn Connection>)>>);
+pub(super) struct Connections(Mutex<HashMap<(Uuid, String), Versioned>>);
+
+type Versioned = (i32, Arc<dyn Connection>);
 
 /// One account in one region, known to be the cloud identity it says.
 pub struct Cloud<'a> {

@@ -1,9 +1,10 @@
 //! From bytes to a tree: the encoding, then JSON or YAML, within the limits.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::LazyLock};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use jsonc_parser::{ParseOptions, ast, errors::ParseErrorKind};
+use regex::{Captures, Regex};
 
 use super::{Tree, yaml};
 use crate::model::Issue;
@@ -30,7 +31,7 @@ pub fn parse_text(text: &str) -> Result<Tree, Issue> {
 
 /// Reads every document of a YAML stream, or the one of a JSON text.
 pub fn parse_all(text: &str) -> Result<Vec<Tree>, Issue> {
-    let text = &with_plain_indentation(text);
+    let text = &as_before_pasting(text);
     if !text.trim_start().starts_with(['{', '[', '/']) {
         return yaml::parse(text);
     }
@@ -52,17 +53,20 @@ pub fn decode(bytes: &[u8]) -> Result<String, Issue> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-/// Web pages and chat tools indent with no-break spaces, which YAML would take for part of a key.
-fn with_plain_indentation(text: &str) -> Cow<'_, str> {
-    const NO_BREAK: char = '\u{a0}';
-    if !text.contains(NO_BREAK) {
+/// Undoes what copying from a web page or a chat does: a Markdown fence around the text, and no-break spaces in the
+/// indentation or after a key, which YAML would take for part of the key.
+fn as_before_pasting(text: &str) -> Cow<'_, str> {
+    static LAYOUT: LazyLock<Regex> = LazyLock::new(|| {
+        let (fence, spaces) = (r"\A\s*```\w*|(?mR:^)```\s*\z", r#"(?mR)^[ \xA0-]*(?:"?[\w.-]+"?:\xA0+)?"#);
+        Regex::new(&format!("{fence}|{spaces}")).expect("a valid pattern")
+    });
+    if !text.contains(['\u{a0}', '`']) {
         return text.into();
     }
-    let mend = |line: &str| {
-        let content = line.trim_start_matches([' ', NO_BREAK]);
-        line[..line.len() - content.len()].replace(NO_BREAK, " ") + content
-    };
-    text.split_inclusive('\n').map(mend).collect::<String>().into()
+    // The line ends stay, so that messages count lines as the user does.
+    LAYOUT.replace_all(text, |found: &Captures| {
+        found[0].replace('\u{a0}', " ").replace(|c: char| !c.is_whitespace() && found[0].contains('`'), "")
+    })
 }
 
 pub(super) fn too_deep() -> Issue {

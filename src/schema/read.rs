@@ -39,6 +39,10 @@ impl Reader {
             (Shape::Object(object), Tree::Map(entries)) => Ok(self.object(object, entries, at)),
             (Shape::Variants(variants), Tree::Map(entries)) => Ok(self.variant(variants, tree, entries, at)),
             (Shape::Map { value, .. }, Tree::Map(entries)) => Ok(self.map(value, entries, at)),
+            (Shape::List { item, length, .. }, Tree::List(items)) if shape.is_word_set() => {
+                let trimmed = |word: &Tree| word.as_text().map_or_else(|| word.clone(), |text| Tree::text(text.trim()));
+                self.list(item, length, &items.iter().map(trimmed).collect::<Vec<_>>(), at)
+            }
             (Shape::List { item, length, .. }, Tree::List(items)) => self.list(item, length, items, at),
             (Shape::List { item, length, .. }, Tree::Scalar { text, .. }) if shape.is_word_set() => {
                 let words: Vec<Tree> = text.split([',', ' ']).filter(|word| !word.is_empty()).map(Tree::text).collect();

@@ -82,13 +82,18 @@ async fn an_example_gives_the_same_plan_however_it_was_saved() {
     for example in files_in("examples/aws-emr") {
         let clean = std::fs::read_to_string(&example).unwrap();
         let plan = send(&muster, "/plans", clean.clone()).await.expect(200);
-        let saved: [(&str, Vec<u8>); 10] = [
+        let saved: [(&str, Vec<u8>); 12] = [
             ("CRLF", clean.replace('\n', "\r\n").into()),
             ("CR", clean.replace('\n', "\r").into()),
             ("byte-order mark", format!("\u{feff}{clean}").into()),
             ("UTF-16 LE", utf16(&format!("\u{feff}{clean}"), u16::to_le_bytes)),
             ("UTF-16 BE without a mark", utf16(&clean, u16::to_be_bytes)),
             ("no-break spaces", clean.replace("\n  ", "\n\u{a0}\u{a0}").into()),
+            (
+                "no-break space after a key",
+                clean.replacen("kind: ", "kind:\u{a0}", 1).replacen("\"kind\": ", "\"kind\":\u{a0}", 1).into(),
+            ),
+            ("in a Markdown fence", format!("```yaml\n{clean}```\n").into()),
             ("single quotes", clean.replace('"', "'").into()),
             (
                 "camelCase",

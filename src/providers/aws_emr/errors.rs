@@ -69,7 +69,7 @@ fn of_reply(status: u16, code: Option<&str>, message: Option<&str>, body: &str) 
         _ if status == 429 || code.starts_with("Throttl") || code == "RequestLimitExceeded" => {
             fault(FaultClass::Throttled { retry_after: AFTER_THROTTLING })
         }
-        _ if status >= 500 || status < 300 || status == 408 || code.starts_with("Internal") => {
+        _ if !(300..500).contains(&status) || status == 408 || code.starts_with("Internal") => {
             fault(FaultClass::OutcomeUnknown)
         }
         "InvalidRequestException" if body.contains("NoSuchCluster") || (says("Cluster id") && says("is not valid")) => {
