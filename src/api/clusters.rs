@@ -54,6 +54,13 @@ pub fn routes() -> Vec<Route> {
             .details("Asking for the size it has resumes a suspended group. 409 if an autoscaler owns the group.")
             .takes_json::<ScaleRequest>()
             .gives::<Accepted>(StatusCode::ACCEPTED),
+        Route::new(Method::POST, "/clusters/{cluster}/stop", stop)
+            .named("cluster_stop", "Stop a cluster's machines, keeping their disks")
+            .details("Work that is running fails. 422 where the kind or the spec cannot stop.")
+            .gives::<Accepted>(StatusCode::ACCEPTED),
+        Route::new(Method::POST, "/clusters/{cluster}/start", start)
+            .named("cluster_start", "Start a stopped cluster")
+            .gives::<Accepted>(StatusCode::ACCEPTED),
         Route::new(Method::POST, "/clusters/{cluster}/refresh", refresh)
             .named("cluster_refresh", "Read a cluster from its provider now")
             .gives::<Accepted>(StatusCode::ACCEPTED),
@@ -110,6 +117,14 @@ async fn scale(
     Written(body): Written,
 ) -> Reply {
     accepted(changes::scale(&app, &actor, &target, &read_as(&body)?).await?)
+}
+
+async fn stop(State(app): AppState, Extension(actor): Caller, OnCluster(target, _): OnCluster) -> Reply {
+    accepted(changes::power(&app, &actor, &target, false).await?)
+}
+
+async fn start(State(app): AppState, Extension(actor): Caller, OnCluster(target, _): OnCluster) -> Reply {
+    accepted(changes::power(&app, &actor, &target, true).await?)
 }
 
 async fn refresh(State(app): AppState, Extension(actor): Caller, OnCluster(target, _): OnCluster) -> Reply {

@@ -49,6 +49,10 @@ pub async fn apply(app: &App, actor: &Actor, target: &Target, input: &Tree, repl
         return Err(replacement_refusal(draft.plan, replace));
     }
 
+    if draft.comparison.needs_call() {
+        refuse_if_stopped(cluster)?;
+    }
+
     let under_way =
         jobs::unfinished(&mut tx, cluster.id).await?.filter(|job| job.job_type.applies_document() && !job.stopping);
     if draft.comparison.is_new_revision {
@@ -74,6 +78,7 @@ pub async fn apply(app: &App, actor: &Actor, target: &Target, input: &Tree, repl
 pub async fn scale(app: &App, actor: &Actor, target: &Target, request: &ScaleRequest) -> Result<Accepted> {
     let (mut tx, cluster) = lock(app, actor, target).await?;
     refuse_if_over(&cluster)?;
+    refuse_if_stopped(&cluster)?;
     let kind = kinds::stored(&cluster.kind)?;
     let counts = counts_for(&cluster.groups, request)?;
     if counts.iter().any(|(count, to)| count.value != *to) {
@@ -108,6 +113,32 @@ pub async fn terminate(app: &App, actor: &Actor, target: &Target) -> Result<Acce
     accept(app, tx, actor, "cluster.terminate", cluster.id, Some(job), json!({})).await
 }
 
+/// Starts or stops the machines, keeping their disks.
+pub async fn power(app: &App, actor: &Actor, target: &Target, on: bool) -> Result<Accepted> {
+    let (mut tx, cluster) = lock(app, actor, target).await?;
+    let kind = kinds::stored(&cluster.kind)?;
+    if !kind.about().can_stop {
+        return Err(Error::refused(
+            Code::Unsupported,
+            format!("{} cannot stop or start a cluster.", kind.about().title),
+        ));
+    }
+    refuse_if_over(&cluster)?;
+    if cluster.state != ClusterState::Running && !cluster.state.is_powered_down() {
+        return Err(Error::refused(
+            Code::Conflict,
+            format!("`{}` is {}. Wait for that to finish.", cluster.name, cluster.state),
+        ));
+    }
+    let document = documents::history(app, &mut tx, &cluster).await?.current;
+    if let Some(obstacle) = kind.outline(&document.spec)?.stop_obstacle.filter(|_| !on) {
+        return Err(Problem::of_fields(Code::Unsupported, vec![obstacle]).into());
+    }
+    let (job_type, action) = if on { (JobType::Start, "cluster.start") } else { (JobType::Stop, "cluster.stop") };
+    let job = enqueue(&mut tx, actor, cluster.id, job_type, None).await?;
+    accept(app, tx, actor, action, cluster.id, Some(job), json!({})).await
+}
+
 /// Reads the cluster from its provider now. A job that is under way does that anyway, and is the answer.
 pub async fn refresh(app: &App, actor: &Actor, target: &Target) -> Result<Accepted> {
     let (mut tx, cluster) = lock(app, actor, target).await?;
@@ -135,6 +166,11 @@ pub(super) fn refuse_if_over(cluster: &ClusterRow) -> Result<()> {
         _ => return Ok(()),
     };
     Err(Error::refused(Code::Conflict, format!("`{}` {detail}.", cluster.name)))
+}
+
+fn refuse_if_stopped(cluster: &ClusterRow) -> Result<()> {
+    let detail = format!("`{}` is {}, and can be changed only while it runs.", cluster.name, cluster.state);
+    if cluster.state.is_powered_down() { Err(Error::refused(Code::Conflict, detail)) } else { Ok(()) }
 }
 
 pub(super) async fn refuse_if_protected(app: &App, tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<()> {

@@ -136,7 +136,8 @@ pub async fn suspect(app: &App, account: Uuid) -> Result<()> {
 }
 
 fn access(settings: &AccountSettings, region: &str) -> Access<Value> {
-    Access { credentials: settings.credentials.clone(), region: region.into(), endpoint: settings.endpoint.clone() }
+    let AccountSettings { credentials, project, endpoint, .. } = settings.clone();
+    Access { credentials, region: region.into(), project, endpoint }
 }
 
 fn scrubber(kind: &dyn Kind, settings: &AccountSettings) -> Scrubber {

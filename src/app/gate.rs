@@ -87,11 +87,11 @@ impl Gate for BucketGate<'_> {
         }
     }
 
-    async fn exhaust(&self, limit: Limit) {
+    async fn exhaust(&self, limit: Limit, pause: Duration) {
         let Draw { key, credit, .. } = self.draw_on(&limit, 1.0);
         // Only a courtesy to other workers: if it is lost, the provider throttles them too.
         if let Ok(mut db) = self.app.db().await {
-            _ = buckets::exhaust(&mut db, &key, credit).await;
+            _ = buckets::exhaust(&mut db, &key, credit + pause.as_secs_f64()).await;
         }
     }
 }

@@ -20,7 +20,7 @@ pub struct KindView {
     pub title: &'static str,
     pub summary: &'static str,
     /// What Muster can do with such a cluster.
-    pub features: &'static [&'static str],
+    pub features: Vec<&'static str>,
     /// What the adapter has been run against.
     pub evidence: &'static str,
     /// The JSON Schema of an account's `credentials`.
@@ -30,11 +30,12 @@ pub struct KindView {
 impl From<&dyn Kind> for KindView {
     fn from(kind: &dyn Kind) -> Self {
         let about = kind.about();
+        let power = ["stop", "start"].into_iter().filter(|_| about.can_stop);
         Self {
             name: about.name,
             title: about.title,
             summary: about.summary,
-            features: &["create", "update", "scale", "terminate", "nodes"],
+            features: ["create", "update", "scale", "terminate", "nodes"].into_iter().chain(power).collect(),
             evidence: about.evidence,
             credentials_schema: kind.credentials_schema(),
         }

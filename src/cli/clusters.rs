@@ -1,4 +1,4 @@
-//! `list`, `show`, `scale` and `terminate`.
+//! `list`, `show`, `scale`, `stop`, `start` and `terminate`.
 
 use anyhow::Result;
 use reqwest::{Method, RequestBuilder, header::IF_MATCH};
@@ -69,8 +69,9 @@ pub struct Scale {
     changing: Changing,
 }
 
+/// A change that needs no more than the cluster's name.
 #[derive(clap::Args)]
-pub struct Terminate {
+pub struct Single {
     #[command(flatten)]
     which: Which,
     #[command(flatten)]
@@ -202,8 +203,18 @@ impl Scale {
     }
 }
 
-impl Terminate {
-    pub async fn run(self, client: &Client) -> Result<()> {
+impl Single {
+    pub async fn power(self, client: &Client, on: bool) -> Result<()> {
+        let cluster: Cluster = self.which.fetch(client).await?.read()?;
+        let (action, effect) =
+            if on { ("start", "its machines start") } else { ("stop", "its machines stop, and running work fails") };
+        client.tell(&format!("{}\n  ~ {effect}\n", render::outcome(&cluster)));
+        confirm(&format!("Go ahead and {action} {}?", cluster.name), self.changing.yes)?;
+        let answer = client.send(change(client, Method::POST, &cluster, &[action])).await?;
+        progress::follow(client, vec![answer], self.changing.no_wait).await
+    }
+
+    pub async fn terminate(self, client: &Client) -> Result<()> {
         let cluster: Cluster = self.which.fetch(client).await?.read()?;
         if !cluster.state.has_ended() && !cluster.protected {
             client

@@ -54,8 +54,12 @@ enum Command {
     Show(With<clusters::Show>),
     /// Resize a node group
     Scale(With<clusters::Scale>),
+    /// Stop a cluster's machines, keeping their disks
+    Stop(With<clusters::Single>),
+    /// Start a stopped cluster
+    Start(With<clusters::Single>),
     /// Terminate a cluster; its HDFS data is lost
-    Terminate(With<clusters::Terminate>),
+    Terminate(With<clusters::Single>),
     /// Show what has happened, or follow it
     Events(With<events::Events>),
     /// Manage cloud accounts
@@ -117,7 +121,9 @@ async fn run(command: Command) -> Result<()> {
         Command::List(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Show(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Scale(With { own, client }) => own.run(&Client::new(client)?).await,
-        Command::Terminate(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Stop(With { own, client }) => own.power(&Client::new(client)?, false).await,
+        Command::Start(With { own, client }) => own.power(&Client::new(client)?, true).await,
+        Command::Terminate(With { own, client }) => own.terminate(&Client::new(client)?).await,
         Command::Events(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Account(With { own, client }) => own.command.run(&Client::new(client)?).await,
     }

@@ -209,6 +209,9 @@ impl ClusterState {
         match (situation.phase, situation.job) {
             (_, Some(Terminate)) | (Some(Phase::Ending), _) => Self::Terminating,
             (None, Some(_)) => Self::Pending,
+            (Some(Phase::Stopping), _) | (Some(Phase::Ready | Phase::Resuming), Some(Stop)) => Self::Stopping,
+            (Some(Phase::Resuming), _) | (Some(Phase::Stopped), Some(Start)) => Self::Starting,
+            (Some(Phase::Stopped), _) => Self::Stopped,
             (Some(Phase::Starting), _) => Self::Creating,
             (Some(Phase::Ready), Some(Create | Update | Scale)) if !situation.has_been_ready => Self::Creating,
             (Some(Phase::Ready), Some(Create | Update | Scale)) => Self::Updating,
@@ -218,6 +221,10 @@ impl ClusterState {
             (None | Some(Phase::Ended(Ending::Failed)), _) => Self::Failed,
             (Some(Phase::Ended(_)), _) => Self::Terminated,
         }
+    }
+
+    pub fn is_powered_down(self) -> bool {
+        matches!(self, Self::Stopping | Self::Stopped | Self::Starting)
     }
 
     pub fn has_ended(self) -> bool {

@@ -8,7 +8,7 @@ use super::{Fault, Paging, Timestamp, word_enum};
 
 word_enum! {
     /// `cleanup` is Muster's own: it settles calls whose outcome was unknown, and ends what arrived too late.
-    pub enum JobType { Create, Update, Scale, Terminate, Refresh, Cleanup }
+    pub enum JobType { Create, Update, Scale, Stop, Start, Terminate, Refresh, Cleanup }
 }
 
 word_enum! {

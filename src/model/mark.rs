@@ -33,6 +33,11 @@ pub fn basic(schema: &mut Schema) {
     schema.insert("x-basic".into(), true.into());
 }
 
+/// The field's wire form or effect comes from a sister cloud, a test double or a guess. The reference page says so.
+pub fn unconfirmed(schema: &mut Schema) {
+    schema.insert("x-unconfirmed".into(), true.into());
+}
+
 /// The order of this list means nothing, nor does the letter case of its text.
 pub fn unordered(schema: &mut Schema) {
     schema.insert("x-unordered".into(), true.into());

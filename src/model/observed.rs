@@ -13,7 +13,7 @@ pub struct Observed {
     pub phase: Phase,
     /// The provider's own word for the state.
     pub provider_state: String,
-    /// Why it is ending or has ended, in the provider's words.
+    /// Why it is unwell, is ending or has ended, in the provider's words.
     pub reason: Option<String>,
     /// What to do about `reason`.
     pub hint: Option<String>,
@@ -25,8 +25,13 @@ pub struct Observed {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
+    /// Being created.
     Starting,
     Ready,
+    Stopping,
+    Stopped,
+    /// On the way from stopped to ready.
+    Resuming,
     Ending,
     Ended(Ending),
 }
@@ -50,7 +55,7 @@ pub struct ObservedGroup {
 }
 
 word_enum! {
-    pub enum GroupState { Pending, Starting, Ready, Resizing, Updating, Suspended, Ended }
+    pub enum GroupState { Pending, Starting, Ready, Resizing, Updating, Suspended, Stopped, Ended }
 }
 
 /// A web interface that a cluster serves.

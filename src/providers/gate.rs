@@ -1,5 +1,7 @@
 //! How adapters stay within a provider's request limits, together with every other worker.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 
 use crate::model::Fault;
@@ -18,6 +20,6 @@ pub trait Gate: Send + Sync {
     /// Draws one token from each bucket. A fault means that the request must not be sent.
     async fn pass(&self, limits: &[Limit]) -> Result<(), Fault>;
 
-    /// The provider throttled a request all the same: empties the bucket for everybody.
-    async fn exhaust(&self, limit: Limit);
+    /// The provider throttled a request all the same: empties the bucket for everybody, and keeps it empty for `pause`.
+    async fn exhaust(&self, limit: Limit, pause: Duration);
 }

@@ -147,8 +147,8 @@ impl<P: Provider> Kind for Erased<P> {
     }
 
     async fn connect(&self, access: Access<Value>) -> Result<Arc<dyn Connection>, Fault> {
-        let Access { credentials, region, endpoint } = access;
-        Ok(Arc::new(P::connect(Access { credentials: typed(&credentials)?, region, endpoint }).await?))
+        let Access { credentials, region, project, endpoint } = access;
+        Ok(Arc::new(P::connect(Access { credentials: typed(&credentials)?, region, project, endpoint }).await?))
     }
 }
 
@@ -181,11 +181,12 @@ impl<P: Provider> Connection for P {
         let next = match observed.phase {
             Phase::Ended(_) => Next::Done,
             Phase::Ending => Next::Wait("Shutting down".into()),
-            Phase::Starting | Phase::Ready => match P::next(&goal, &live, &handle.memo, &sent) {
+            _ => match P::next(&goal, &live, &handle.memo, &sent) {
                 Next::Done => Next::Done,
                 Next::Wait(progress) => Next::Wait(progress),
                 Next::Send(call) => Next::Send(order(call)),
                 Next::Failed(fault) => Next::Failed(fault),
+                Next::Abandon(fault) => Next::Abandon(fault),
             },
         };
         Ok((Sight { handle: erased_handle(handle), observed }, next))
@@ -250,6 +251,7 @@ fn typed_goal<Spec: DeserializeOwned>(goal: &Goal<Value>) -> Result<Goal<Spec>, 
         Goal::Run(want) => typed_want(want).map(Goal::Run),
         Goal::End(want) => Ok(Goal::End(want.as_ref().and_then(|want| typed_want(want).ok()))),
         Goal::Discard => Ok(Goal::Discard),
+        Goal::Power { on, want } => Ok(Goal::Power { on: *on, want: typed_want(want)? }),
     }
 }
 

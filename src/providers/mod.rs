@@ -3,6 +3,7 @@
 
 mod aws_emr;
 mod gate;
+mod http;
 mod kind;
 mod provider;
 mod want;

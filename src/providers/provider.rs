@@ -113,6 +113,8 @@ word_enum! {
     pub enum Repeat {
         /// Send it again: twice is the same as once.
         Safe,
+        /// The provider replays its first answer to a token. Look for the effect, and failing that send the same token again.
+        SameToken,
         /// Look for its token first, and send a new one only when it is not to be found.
         FindFirst,
         /// Look for its token, and fail if it is not to be found.
@@ -127,6 +129,8 @@ pub struct About {
     pub summary: &'static str,
     /// Whether its accounts name a project.
     pub has_projects: bool,
+    /// Whether its clusters can be stopped and started, as far as their specs allow.
+    pub can_stop: bool,
     /// What the adapter has been run against.
     pub evidence: &'static str,
 }
@@ -136,6 +140,7 @@ pub struct About {
 pub struct Surroundings {
     pub name: String,
     pub region: String,
+
     pub labels: Tags,
     pub protected: bool,
 }
@@ -147,11 +152,14 @@ pub struct Outline {
     pub groups: Vec<GroupSpec>,
     /// The setting that forbids terminating, if one does.
     pub termination_lock: Option<Issue>,
+    /// The setting that rules out stopping, on a kind that can stop.
+    pub stop_obstacle: Option<Issue>,
 }
 
 pub struct Access<Credentials> {
     pub credentials: Credentials,
     pub region: String,
+    pub project: Option<String>,
     pub endpoint: Option<String>,
 }
 
@@ -184,6 +192,11 @@ pub struct Sent<Call> {
     pub age: Duration,
 }
 
+/// How long ago this job last made `call`, if it has.
+pub fn age_of<C: PartialEq>(call: &C, sent: &[Sent<C>]) -> Option<Duration> {
+    sent.iter().filter(|sent| sent.call == *call).map(|sent| sent.age).min()
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Next<Call> {
     Done,
@@ -191,6 +204,9 @@ pub enum Next<Call> {
     Wait(String),
     Send(Call),
     Failed(Fault),
+    /// The create has failed, and left something behind. The engine ends it with `Goal::Discard`, and then fails the
+    /// cluster with this fault. On a cluster that has been ready, it is the same as `Failed`.
+    Abandon(Fault),
 }
 
 /// A cluster that has not ended, in a provider's list.

@@ -31,8 +31,13 @@ pub enum Goal<Spec> {
     Run(Want<Spec>),
     /// The user's terminate. It comes without a spec when the stored one cannot be read.
     End(Option<Want<Spec>>),
-    /// End a twin that Muster made by accident, whatever protects it.
+    /// End a twin that Muster made by accident, or what a failed create left, whatever protects it.
     Discard,
+    /// Start or stop. Only for kinds that can.
+    Power {
+        on: bool,
+        want: Want<Spec>,
+    },
 }
 
 impl<Spec> Want<Spec> {
@@ -44,7 +49,7 @@ impl<Spec> Want<Spec> {
 impl<Spec> Goal<Spec> {
     pub fn want(&self) -> Option<&Want<Spec>> {
         match self {
-            Self::Run(want) => Some(want),
+            Self::Run(want) | Self::Power { want, .. } => Some(want),
             Self::End(want) => want.as_ref(),
             Self::Discard => None,
         }

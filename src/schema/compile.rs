@@ -137,6 +137,7 @@ impl Compiler<'_> {
                 None => None,
             },
             basic: schema["x-basic"] == true,
+            unconfirmed: schema["x-unconfirmed"] == true,
             default: schema
                 .get("default")
                 .filter(|value| !(value.is_null() || value.is_array() || value.is_object()))

@@ -54,6 +54,7 @@ pub struct Field {
     /// `None` inherits from the field above.
     pub update: Option<Update>,
     pub basic: bool,
+    pub unconfirmed: bool,
     pub default: Option<Value>,
     pub example: Option<Value>,
 }
@@ -115,6 +116,7 @@ impl Field {
             required: true,
             update: None,
             basic: true,
+            unconfirmed: false,
             default: None,
             example: None,
         }

@@ -208,12 +208,13 @@ pub async fn list(
     .await
 }
 
-/// The account's clusters that have an unsettled intent or a surplus resource, and no job to see to it.
+/// The account's clusters that have an unsettled intent or a resource to discard, and no job to see to it.
 pub async fn with_loose_ends(db: &mut Db, account: Uuid) -> Result<Vec<Uuid>> {
     sqlx::query_scalar(
         "SELECT DISTINCT c.id FROM clusters c JOIN resources r ON r.cluster_id = c.id
          WHERE c.account_id = $1 AND r.ended_at IS NULL
-           AND (r.surplus OR EXISTS (SELECT FROM intents WHERE resource_id = r.id AND state = 'open'))
+           AND (r.surplus OR r.failure IS NOT NULL
+                OR EXISTS (SELECT FROM intents WHERE resource_id = r.id AND state = 'open'))
            AND NOT EXISTS (SELECT FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL)",
     )
     .bind(account)

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::{Db, Result};
 use crate::{
-    model::{Observed, Timestamp},
+    model::{JobError, Observed, Timestamp},
     providers::Handle,
 };
 
@@ -23,6 +23,8 @@ pub struct ResourceRow {
     pub applied_revision: Option<i32>,
     #[sqlx(json(nullable))]
     pub observed: Option<Observed>,
+    #[sqlx(json(nullable))]
+    pub failure: Option<JobError>,
     pub version: i32,
     pub ready_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
@@ -161,6 +163,16 @@ pub async fn fall_back_to(db: &mut Db, id: Uuid, revision: i32) -> Result<()> {
     sqlx::query("UPDATE resources SET applied_revision = least(applied_revision, $2) WHERE id = $1")
         .bind(id)
         .bind(revision)
+        .execute(db)
+        .await
+        .map(drop)
+}
+
+/// From here on the resource is only there to be ended.
+pub async fn set_failure(db: &mut Db, id: Uuid, failure: &JobError) -> Result<()> {
+    sqlx::query("UPDATE resources SET failure = $2 WHERE id = $1")
+        .bind(id)
+        .bind(Json(failure))
         .execute(db)
         .await
         .map(drop)

@@ -15,6 +15,7 @@ use crate::{
         events, jobs,
     },
     model::*,
+    providers::kind_named,
     schema::{Tree, read_as},
 };
 
@@ -61,6 +62,10 @@ struct TerminatePage<'a> {
 }
 
 impl ClusterPage<'_> {
+    fn can_stop(&self) -> bool {
+        kind_named(&self.cluster.kind).is_some_and(|kind| kind.about().can_stop)
+    }
+
     /// Why the cluster cannot be changed, if it cannot.
     fn frozen(&self) -> Option<&'static str> {
         match self.cluster.state {
@@ -106,6 +111,11 @@ pub async fn scale(State(site): State<Site>, Named(name): Named, Posted(visitor,
         changes::scale(&site.app, &visitor.actor, &Target::new(&name), &read_as(&Tree::from_pairs(given))?).await
     };
     back_to_cluster(&site, &visitor, &name, scale.await).await
+}
+
+pub async fn power(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+    let result = changes::power(&site.app, &visitor.actor, &Target::new(&name), fields.get("on").is_some()).await;
+    back_to_cluster(&site, &visitor, &name, result).await
 }
 
 pub async fn refresh(State(site): State<Site>, Named(name): Named, Posted(visitor, _): Posted) -> Outcome {

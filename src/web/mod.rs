@@ -52,6 +52,7 @@ pub fn router(app: &Arc<App>, https: bool) -> Router {
         .route("/clusters/{cluster}/nodes", get(clusters::nodes))
         .route("/clusters/{cluster}/edit", get(documents::edit))
         .route("/clusters/{cluster}/scale", post(clusters::scale))
+        .route("/clusters/{cluster}/power", post(clusters::power))
         .route("/clusters/{cluster}/refresh", post(clusters::refresh))
         .route("/clusters/{cluster}/terminate", get(clusters::confirm_terminate).post(clusters::terminate))
         .route("/new", get(documents::pick_kind))

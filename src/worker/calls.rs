@@ -16,13 +16,14 @@ use super::{
     runner::{Step, urgency_of},
 };
 use crate::{
-    app::{Transaction, Urgency, cloud::Cloud, state},
-    model::{FaultClass, JobError},
+    app::{Transaction, Urgency, cloud::Cloud, documents, state},
+    model::{Fault, FaultClass, JobError},
     providers::{Goal, Handle, Order, Repeat},
     store::{
         clusters::ClusterRow,
         intents::{self, IntentRow, NewIntent},
         resources::{self, ResourceRow},
+        revisions,
     },
 };
 
@@ -48,7 +49,7 @@ impl Calls<'_> {
 
         let twin = handle
             .provider_id
-            .filter(|_| matches!(goal, Goal::Discard))
+            .filter(|_| resource.is_some_and(|resource| resource.surplus))
             .map(|id| format!(" (the late twin, {id})"))
             .unwrap_or_default();
         let mut tx = self.lease.begin().await?;
@@ -116,6 +117,10 @@ impl Calls<'_> {
         // What was to be added to a cluster that is gone cannot be there.
         let found = found.or_else(|fault| if fault.class == FaultClass::Gone { Ok(Vec::new()) } else { Err(fault) })?;
 
+        if found.is_empty() && intent.repeat == Repeat::SameToken {
+            return self.send_again(resource, &intent).await;
+        }
+
         let mut tx = self.lease.begin().await?;
         let step = if let Some(handle) = found.first() {
             self.done(&mut tx, &intent, handle, "call.found", format!("Found the effect of \"{summary}\"")).await?;
@@ -139,6 +144,34 @@ impl Calls<'_> {
         };
         tx.commit().await?;
         Ok(step)
+    }
+
+    /// The same token with the same content, to which the provider gives its first answer if it has had the call.
+    async fn send_again(&self, resource: &ResourceRow, intent: &IntentRow) -> Result<Step, Halt> {
+        let app = self.lease.app;
+        let stored =
+            revisions::range(&mut *app.db().await?, self.cluster.id, intent.revision..=intent.revision).await?.pop();
+        let wish = stored.and_then(|row| documents::wish(app, self.cluster, &documents::open(app, &row).ok()?).ok());
+        let gate = self.cloud.gate(Urgency::Urgent);
+        let result = self.cloud.connection.send(&gate, &resource.handle(), &intent.intent(), wish.as_ref()).await;
+
+        let mut tx = self.lease.begin().await?;
+        match result {
+            Ok(handle) => {
+                self.done(&mut tx, intent, &handle, "call.found", format!("Got the answer to \"{}\"", intent.summary))
+                    .await?
+            }
+            // A refusal of the call itself holds for the first sending too. The next step meets it afresh, if it still applies.
+            Err(Fault {
+                class: FaultClass::Final | FaultClass::NoCapacity | FaultClass::NotYet | FaultClass::Gone,
+                ..
+            }) => {
+                intents::abandon(&mut tx, intent.token, WATCH).await?;
+            }
+            Err(fault) => return Err(fault.into()),
+        }
+        tx.commit().await?;
+        Ok(Step::Again)
     }
 
     async fn abandon(&self, tx: &mut Transaction<'_>, intent: &IntentRow) -> Result<Step, Halt> {

@@ -154,7 +154,8 @@ impl<'a> Runner<'a> {
                 step => Ok(step),
             };
         }
-        let goal = self.goal(&cluster, current, history)?;
+        let is_leftover = current.is_some_and(|resource| resource.failure.is_some());
+        let goal = if is_leftover { Goal::Discard } else { self.goal(&cluster, current, history)? };
         match (current.filter(|resource| resource.memo.is_some()), &goal) {
             (Some(resource), _) => self.pursue(&calls, resource, &goal).await,
             (None, Goal::Run(want)) => self.sent(calls.send(current, &kind.create(&want.now)?, &goal).await),
@@ -184,6 +185,7 @@ impl<'a> Runner<'a> {
         let want = history.and_then(|history| documents::want(self.lease.app, cluster, &history));
         match job.job_type {
             JobType::Terminate => Ok(Goal::End(want.ok())),
+            JobType::Stop | JobType::Start => Ok(Goal::Power { on: job.job_type == JobType::Start, want: want? }),
             JobType::Create | JobType::Update | JobType::Scale => {
                 let is_new = resource.is_none_or(|resource| resource.ready_at.is_none());
                 Ok(Goal::Run(Want { resize: job.resize.clone(), is_new, ..want? }))
@@ -210,9 +212,9 @@ impl<'a> Runner<'a> {
         let Some(observed) = observed else {
             return Ok(Step::Wait("The provider does not know the cluster; asking again".into()));
         };
-        let only_looking = job.job_type == JobType::Refresh && !resource.surplus;
-        let overdue = matches!(goal, Goal::Run(_))
-            && observed.phase == Phase::Ready
+        let only_looking = job.job_type == JobType::Refresh && !matches!(goal, Goal::Discard);
+        let overdue = matches!(goal, Goal::Run(_) | Goal::Power { .. })
+            && observed.phase != Phase::Starting
             && sent.iter().map(|sent| sent.age).min().unwrap_or(job.age()) > pace::CHANGE_TIMEOUT;
         match next {
             _ if observed.has_ended() => Ok(Step::Again),
@@ -231,7 +233,18 @@ impl<'a> Runner<'a> {
                 Ok(Step::Wait(progress))
             }
             Next::Send(order) => self.sent(calls.send(Some(&resource), &order, goal).await),
-            Next::Failed(fault) => Ok(Step::Failed(JobError::from(&fault.scrubbed(&self.scrubber)))),
+            Next::Abandon(fault) if resource.ready_at.is_none() && resource.failure.is_none() => {
+                let failure = JobError::from(&fault.scrubbed(&self.scrubber));
+                let mut tx = self.lease.begin().await?;
+                resources::set_failure(&mut tx, resource.id, &failure).await?;
+                let message = format!("The create failed, and Muster ends what it left. {}", failure.message);
+                tx.emit(job.cluster_id, Some(job.id), "job.progress", message);
+                tx.commit().await?;
+                Ok(Step::Again)
+            }
+            Next::Failed(fault) | Next::Abandon(fault) => {
+                Ok(Step::Failed(JobError::from(&fault.scrubbed(&self.scrubber))))
+            }
         }
     }
 
@@ -243,7 +256,7 @@ impl<'a> Runner<'a> {
 }
 
 pub fn urgency_of(goal: &Goal<Value>) -> Urgency {
-    if matches!(goal, Goal::Run(_)) { Urgency::Asked } else { Urgency::Urgent }
+    if matches!(goal, Goal::End(_) | Goal::Discard) { Urgency::Urgent } else { Urgency::Asked }
 }
 
 /// How a job ends when nothing of its cluster is at the provider.
@@ -251,8 +264,11 @@ fn outcome_of_end(job_type: JobType, resource: Option<&ResourceRow>) -> Step {
     let observed = resource.and_then(|resource| resource.observed.as_ref());
     let ran_its_course =
         job_type == JobType::Create && observed.is_some_and(|it| it.phase == Phase::Ended(Ending::Finished));
-    if ran_its_course || !job_type.applies_document() {
+    if ran_its_course || matches!(job_type, JobType::Terminate | JobType::Refresh | JobType::Cleanup) {
         return Step::Done;
+    }
+    if let Some(failure) = resource.and_then(|resource| resource.failure.clone()) {
+        return Step::Failed(failure);
     }
     let reason = observed.and_then(|observed| observed.reason.as_deref()).unwrap_or("The provider gave no reason.");
     let hint =

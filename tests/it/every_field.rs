@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::harness::*;
 
 /// Fields that act in some other way than through the create, each with the test that shows it.
-const ELSEWHERE: [(&str, &str); 2] = [
+const ELSEWHERE: &[(&str, &str)] = &[
     // a_region_in_the_spec_wins_over_the_account_and_cannot_change
     ("aws-emr", "spec.region"),
     // a_cluster_without_keep_alive_ends_after_its_steps_and_lists_them
@@ -32,7 +32,7 @@ impl Gate for Open {
         Ok(())
     }
 
-    async fn exhaust(&self, _: Limit) {}
+    async fn exhaust(&self, _: Limit, _: std::time::Duration) {}
 }
 
 #[tokio::test]
@@ -41,8 +41,12 @@ async fn changing_any_leaf_of_a_spec_changes_the_request() {
     for kind in KINDS {
         let name = kind.about().name;
         let demo = demo_accounts().into_iter().find(|demo| demo.kind == name).unwrap();
-        let access =
-            Access { credentials: demo.credentials, region: demo.region.into(), endpoint: Some(cloud.url().into()) };
+        let access = Access {
+            credentials: demo.credentials,
+            region: demo.region.into(),
+            project: demo.project.map(Into::into),
+            endpoint: Some(cloud.url().into()),
+        };
         let connection = kind.connect(access).await.unwrap();
         let shape = &kind.document_shape().field("spec").unwrap().shape;
         let exempt = |field: &str| ELSEWHERE.iter().any(|(kind, known)| *kind == name && path::is_within(field, known));

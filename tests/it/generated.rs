@@ -84,7 +84,8 @@ fn row(field: &Field, update: Update) -> String {
         Update::Replace => "new cluster",
         Update::InPlace | Update::Local => "**in place**",
     };
-    format!("| `{}` | {value} | {change} | {} |\n", field.name, field.description)
+    let doubt = if field.unconfirmed { " *Unconfirmed.*" } else { "" };
+    format!("| `{}` | {value} | {change} | {}{doubt} |\n", field.name, field.description.replace('|', "\\|"))
 }
 
 fn describe(shape: &Shape) -> String {

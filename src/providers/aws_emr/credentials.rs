@@ -1,7 +1,5 @@
 //! How an account signs in to AWS.
 
-use std::time::Duration;
-
 use aws_config::{
     BehaviorVersion, Region, SdkConfig, default_provider::credentials::DefaultCredentialsChain, retry::RetryConfig,
     sts::AssumeRoleProvider, timeout::TimeoutConfig,
@@ -12,11 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     model::{Secret, mark::basic},
-    providers::Access,
+    providers::{
+        Access,
+        http::{CALL_TIMEOUT, CONNECT_TIMEOUT},
+    },
 };
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]

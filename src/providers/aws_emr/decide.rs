@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     model::{Fault, FaultClass, GroupState, Phase, Tags, counted},
-    providers::{Goal, Next, Sent, Want},
+    providers::{Goal, Next, Sent, Want, age_of},
 };
 
 /// For this long after a call, EMR may still describe the state before it.
@@ -26,6 +26,7 @@ pub fn next(goal: &Goal<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) ->
         Goal::Run(want) => Change { want, spec: &want.now.spec, live, memo, sent }.next(),
         Goal::End(want) => end(want.as_ref().is_some_and(may_lift_protection), live, sent),
         Goal::Discard => end(true, live, sent),
+        Goal::Power { .. } => Next::Failed(Fault::fatal("EMR cannot stop or start a cluster.")),
     }
 }
 
@@ -46,10 +47,6 @@ fn end(may_lift: bool, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
         Some(age) if age < RESEND_AFTER => Next::Wait("Shutting down".into()),
         _ => Next::Send(Call::Terminate),
     }
-}
-
-fn age_of(call: &Call, sent: &[Sent<Call>]) -> Option<Duration> {
-    sent.iter().filter(|sent| sent.call == *call).map(|sent| sent.age).min()
 }
 
 struct Change<'a> {

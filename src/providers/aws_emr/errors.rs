@@ -9,10 +9,12 @@ use aws_sdk_emr::{
 };
 use regex::Regex;
 
-use crate::model::{Fault, FaultClass};
+use crate::{
+    model::{Fault, FaultClass},
+    providers::http::{MEND_ACCOUNT, MEND_REQUEST, unreachable},
+};
 
 const AFTER_THROTTLING: Duration = Duration::from_secs(1);
-const MEND_ACCOUNT: &str = "Mend the account's credentials. Its waiting jobs then resume by themselves.";
 
 pub fn classify<E: ProvideErrorMetadata + Error + 'static>(error: &SdkError<E, HttpResponse>) -> Fault {
     if let Some(reply) = error.raw_response() {
@@ -39,8 +41,7 @@ pub fn classify<E: ProvideErrorMetadata + Error + 'static>(error: &SdkError<E, H
             _ => Fault::new(FaultClass::Passing, message),
         }
     } else if never_connected {
-        Fault::new(FaultClass::Passing, format!("Cannot reach AWS: {root}"))
-            .with_hint("Check the account's region and endpoint, and the server's network.")
+        unreachable("AWS", &root)
     } else if causes.iter().any(|cause| cause.is::<CredentialsError>()) {
         Fault::new(FaultClass::Credentials, format!("Cannot get AWS credentials: {root}")).with_hint(MEND_ACCOUNT)
     } else if matches!(error, SdkError::ConstructionFailure(_)) {
@@ -90,7 +91,7 @@ fn of_reply(status: u16, code: Option<&str>, message: Option<&str>, body: &str) 
         _ if says("termination protected") => {
             fault(FaultClass::Final).with_hint("Turn termination protection off first.")
         }
-        _ => fault(FaultClass::Final).with_hint("Change what the message names, and try again."),
+        _ => fault(FaultClass::Final).with_hint(MEND_REQUEST),
     }
 }
 

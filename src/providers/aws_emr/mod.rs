@@ -12,7 +12,7 @@ mod spec;
 mod wire;
 mod writes;
 
-use std::error::Error;
+use std::{error::Error, time::Duration};
 
 use async_trait::async_trait;
 use aws_sdk_emr::{
@@ -61,7 +61,7 @@ impl Session<'_> {
             self.gate.pass(&limits).await?;
             let result = request.await.map_err(|error| errors::classify(&error));
             if let Err(Fault { class: FaultClass::Throttled { .. }, .. }) = result {
-                self.gate.exhaust(limits[0]).await;
+                self.gate.exhaust(limits[0], Duration::ZERO).await;
             }
             result
         })
@@ -75,6 +75,7 @@ impl Provider for Emr {
         title: "Amazon EMR",
         summary: "Spark, Hive, Trino and Hadoop on EC2, in instance groups or fleets.",
         has_projects: false,
+        can_stop: false,
         evidence: "Tested against moto and Muster's sandbox. It has not been run against AWS itself.",
     };
 
@@ -124,6 +125,7 @@ impl Provider for Emr {
             region: spec.region.clone().unwrap_or_default(),
             groups: spec.pools().iter().map(spec::Pool::to_group_spec).collect(),
             termination_lock: (spec.termination_protection == Some(true)).then_some(lock),
+            stop_obstacle: None,
         }
     }
 

@@ -1,0 +1,73 @@
+//! HTTP for the adapters that have no SDK: one attempt for each request, and no redirects.
+
+use std::time::Duration;
+
+use reqwest::{Client, Request, StatusCode, header::HeaderMap, redirect};
+use serde_json::Value;
+
+use crate::model::{Fault, FaultClass};
+
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+pub const MEND_ACCOUNT: &str = "Mend the account's credentials. Its waiting jobs then resume by themselves.";
+pub const MEND_REQUEST: &str = "Change what the message names, and try again.";
+
+/// Whatever the provider answered. Classing it is the adapter's job.
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// `null` when the body is empty or is not JSON, as from a gateway.
+    pub json: Value,
+}
+
+pub struct Http {
+    /// For building requests. Send them through [`Http::send`].
+    pub client: Client,
+    /// The provider's name, for messages.
+    provider: &'static str,
+}
+
+impl Http {
+    pub fn new(provider: &'static str, endpoint: Option<&str>) -> Result<Self, Fault> {
+        let mut builder = Client::builder()
+            .user_agent(concat!("muster/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .timeout(CALL_TIMEOUT);
+        if endpoint.is_some_and(|endpoint| endpoint.starts_with("http:")) {
+            // Plain HTTP is loopback: it needs no roots, and must not pass through a proxy.
+            builder = builder.tls_certs_only([]).no_proxy();
+        }
+        let client =
+            builder.build().map_err(|error| Fault::fatal(format!("Cannot set up HTTP: {}", root_cause(error))))?;
+        Ok(Self { client, provider })
+    }
+
+    /// Fails only when no whole answer came. Unless no connection was made at all, the outcome is then unknown.
+    pub async fn send(&self, request: reqwest::Result<Request>) -> Result<Reply, Fault> {
+        let request =
+            request.map_err(|error| Fault::fatal(format!("Cannot build the request: {}", root_cause(error))))?;
+        let exchange = async {
+            let response = self.client.execute(request).await?;
+            let (status, headers) = (response.status(), response.headers().clone());
+            Ok(Reply { status, headers, json: serde_json::from_slice(&response.bytes().await?).unwrap_or_default() })
+        };
+        exchange.await.map_err(|error: reqwest::Error| match error.is_connect() {
+            true => unreachable(self.provider, &root_cause(error)),
+            false => Fault::new(
+                FaultClass::OutcomeUnknown,
+                format!("{} did not answer: {}", self.provider, root_cause(error)),
+            ),
+        })
+    }
+}
+
+pub fn unreachable(provider: &str, cause: &str) -> Fault {
+    Fault::new(FaultClass::Passing, format!("Cannot reach {provider}: {cause}"))
+        .with_hint("Check the account's region and endpoint, and the server's network.")
+}
+
+fn root_cause(error: reqwest::Error) -> String {
+    anyhow::Error::from(error.without_url()).root_cause().to_string()
+}
