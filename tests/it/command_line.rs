@@ -1,9 +1,13 @@
 //! The client commands, run as the real binary.
 
+use muster::providers::{KINDS, Kind};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{process::*, *};
+use crate::{
+    every_kind::{group_to_scale, minimal},
+    harness::{process::*, *},
+};
 
 struct Shell {
     muster: Muster,
@@ -129,4 +133,28 @@ async fn events_are_followed_and_others_text_cannot_steer_the_terminal() {
     following.says("Create succeeded").await;
     assert_says(shell.run("show etl").await.exits(0).out, "\u{fffd}[2Jgone");
     assert_says(shell.run("list --url http://127.0.0.1:1").await.exits(1).err, "no token is known for");
+}
+
+#[tokio::test]
+async fn each_kind_is_created_scaled_and_terminated() {
+    let shell = Shell::logged_in().await;
+    let live_through = async |kind: &&dyn Kind| {
+        let name = kind.about().name;
+        let document = with(&minimal(*kind), json!({"name": name})).to_string();
+        assert_says(shell.answer("apply -y -f -", &document).await.exits(0).out, &format!("{name} is running"));
+        let cluster = shell.muster.cluster(name).await;
+        let group = group_to_scale(&cluster);
+        assert_says(shell.run(&format!("scale {name} {group} 5 -y")).await.exits(0).out, &format!("{group} 5"));
+        if kind.about().can_stop {
+            assert_says(shell.run(&format!("stop {name} -y")).await.exits(0).out, "is stopped");
+            shell.run(&format!("scale {name} {group} 3 -y")).await.exits(1);
+            assert_says(
+                shell.run(&format!("start {name} -y")).await.exits(0).out.lines().last().unwrap(),
+                "is running",
+            );
+        }
+        assert_says(shell.run(&format!("terminate {name} -y")).await.exits(0).out, "is terminated");
+    };
+    futures::future::join_all(KINDS.iter().map(live_through)).await;
+    assert!(shell.muster.cloud.live().await.is_empty());
 }

@@ -1,9 +1,12 @@
 //! Goes through the route table, so that a new route cannot be left out.
 
-use muster::api::{Route, routes};
+use muster::{
+    api::{Route, routes},
+    providers::KINDS,
+};
 use serde_json::{Value, json};
 
-use crate::harness::*;
+use crate::{every_kind::minimal, harness::*};
 
 /// Things for the routes to act on.
 struct Stage {
@@ -19,6 +22,13 @@ impl Stage {
         muster.api.post("/accounts", with(&muster.account("spare", "aws-emr"), json!({"teams": []}))).await.expect(201);
         let token = muster.api.post("/tokens", json!({"name": "reader", "read_only": true})).await.expect(201);
         Self { muster, job, token }
+    }
+
+    async fn run_a_cluster_that_can_stop(&mut self) {
+        self.muster.api.post(&format!("/jobs/{}/cancel", text(&self.job)), "").await.expect(200);
+        self.muster.settings.no_worker = false;
+        self.muster.restart().await;
+        self.muster.running(&minimal(*KINDS.iter().find(|kind| kind.about().can_stop).unwrap())).await;
     }
 
     async fn call(&self, api: &Http, route: &Route) -> Reply {
@@ -58,6 +68,9 @@ async fn each_change_leaves_an_audit_row() {
             // A cancelled create ends its cluster, so it is a cancelled terminate that can be retried.
             stage.job = stage.muster.api.delete("/clusters/etl").await.expect(202)["job"]["id"].clone();
             stage.muster.api.post(&format!("/jobs/{}/cancel", text(&stage.job)), "").await.expect(200);
+        }
+        if ["cluster_stop", "cluster_start"].contains(&route.id) {
+            stage.run_a_cluster_that_can_stop().await;
         }
         stage.muster.database.run("DELETE FROM audit_log").await;
         let reply = stage.call(&stage.muster.api, &route).await;

@@ -5,6 +5,7 @@ mod aws_emr;
 mod bad_input;
 mod command_line;
 mod every_field;
+mod every_kind;
 mod every_route;
 mod examples;
 mod generated;

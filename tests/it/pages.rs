@@ -41,7 +41,7 @@ fn hidden_field(page: &Reply, name: &str) -> String {
 async fn chromium_signs_in_creates_scales_and_terminates() {
     let (muster, home) = (Muster::start().await, tempfile::TempDir::new().unwrap());
     // Slow enough that the page is open before the cluster runs.
-    muster.cloud.control(Method::POST, "/clock", json!({"speed": 4})).await;
+    muster.cloud.control(Method::POST, "/clock", json!({"speed": 8})).await;
     let screenshots = std::env::var_os("MUSTER_TEST_SCREENSHOTS");
     run(python("browser.py", home.path()).arg(muster.sign_in_link().await).args(screenshots), "").await.exits(0);
 

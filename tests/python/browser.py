@@ -131,6 +131,34 @@ def terminate(page, name):
     click(page, "Terminate")
 
 
+def each_kind(page):
+    """Creates a cluster from each kind's form as it comes, and scales its last group by one."""
+    page.goto(f"{URL}/new")
+    for form in [link.get_attribute("href") for link in page.get_by_role("link", name="Choose").all()]:
+        kind = form.rsplit("/", 1)[-1]
+        page.goto(URL + form)
+        page.locator("[name=name]").fill(kind)
+        shoot(page, f"form-{kind}")
+        click(page, "See the plan")
+        expect(page.get_by_role("heading", level=1)).to_have_text(f"Plan for {kind}")
+        click(page, "Create cluster")
+        expect(page.locator("#state")).to_have_text("running")
+
+        row = page.get_by_role("row").filter(has=page.get_by_role("spinbutton")).last
+        size = int(row.get_by_role("spinbutton").input_value()) + 1
+        row.get_by_role("spinbutton").fill(str(size))
+        row.get_by_role("button").click()
+        expect(row).to_contain_text(f"{size} of {size}")
+        expect(page.locator("#state")).to_have_text("running")
+        shoot(page, f"cluster-{kind}")
+        if page.get_by_role("button", name="Stop").count():
+            for action, state in [("Stop", "stopped"), ("Start", "running")]:
+                click(page, action)
+                expect(page.locator("#state")).to_have_text(state)
+        terminate(page, kind)
+        expect(page.locator("#state")).to_have_text("terminated")
+
+
 def without_javascript(browser):
     page = browser.new_context(java_script_enabled=False).new_page()
     page.goto(URL)
@@ -162,6 +190,7 @@ def main():
         look_around(page)
         terminate(page, "from-browser")
         expect(page.locator("#state")).to_have_text("terminated")
+        each_kind(page)
         assert not complaints, complaints
         without_javascript(browser)
 

@@ -2,7 +2,7 @@
 
 use heck::ToTitleCase;
 
-use super::{as_typed, members};
+use super::{as_typed, example_of, members};
 use crate::{
     model::{Problem, path},
     schema::{Field, Shape},
@@ -138,6 +138,11 @@ impl Section {
 }
 
 impl Control {
+    /// For a box of YAML.
+    pub fn rows(&self) -> usize {
+        (self.value.lines().count() + 1).clamp(4, 24)
+    }
+
     fn new(name: String, field: &Field, required: bool, fields: &Fields) -> Self {
         let choices =
             |words: &[&str]| Widget::Select(words.iter().map(|word| (word.to_string(), word.to_string())).collect());
@@ -150,7 +155,7 @@ impl Control {
             _ => Widget::Yaml,
         };
         let placeholder = match widget {
-            Widget::Yaml => outline(field).join("\n"),
+            Widget::Yaml => example_of(field).unwrap_or_else(|| outline(field).join("\n")),
             _ => field.default.as_ref().or(field.example.as_ref()).map(as_typed).unwrap_or_default(),
         };
         // A secret is never sent back to the browser, not even one that was just typed.
@@ -169,9 +174,9 @@ impl Control {
 }
 
 fn label(name: &str) -> String {
-    const INITIALS: [&str; 12] = ["ad", "ami", "arn", "ebs", "ec2", "emr", "id", "json", "kdc", "kms", "uri", "url"];
+    const INITIALS: &str = "ad ami arn cpu ebs ec2 ecs emr gce gke iam id ip json kdc kms os ttl uri url vpc";
     let word = |(index, word): (usize, &str)| match word {
-        _ if INITIALS.contains(&word) => word.to_uppercase(),
+        _ if INITIALS.split(' ').any(|known| known == word) => word.to_uppercase(),
         _ if index == 0 => word.to_title_case(),
         _ => word.to_owned(),
     };

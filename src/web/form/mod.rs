@@ -33,7 +33,7 @@ pub fn examples(shape: &Shape) -> Fields {
     fn fill(shape: &Shape, at: &str, fields: &mut Fields) {
         for field in members(shape).iter().filter(|field| field.basic) {
             let at = path::field(at, &field.name);
-            field.example.iter().for_each(|example| fields.set(&at, as_typed(example)));
+            fields.set(&at, example_of(field).unwrap_or_default());
             fill(&field.shape, &at, fields);
         }
     }
@@ -81,6 +81,13 @@ fn members(shape: &Shape) -> Vec<Field> {
         }
         _ => Vec::new(),
     }
+}
+
+/// The field's example, as it would be typed into its control.
+fn example_of(field: &Field) -> Option<String> {
+    let example = field.example.as_ref()?;
+    let on_one_line = field.shape.is_scalar() || field.shape.is_word_set();
+    if on_one_line { Some(as_typed(example)) } else { serde_saphyr::to_string(example).ok() }
 }
 
 fn as_typed(value: &Value) -> String {

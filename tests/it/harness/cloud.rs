@@ -55,9 +55,11 @@ impl Cloud {
         self.control(Method::PATCH, "/settings", settings).await;
     }
 
-    /// Does something to an EMR cluster behind Muster's back.
+    /// Does something to a cluster behind Muster's back.
     pub async fn meddle(&self, cluster: &Value, action: Value) {
-        self.control(Method::POST, &format!("/aws/clusters/{}", text(&cluster["provider_id"])), action).await;
+        let item = self.inventory().await.into_iter().find(|item| item["id"] == cluster["provider_id"]).unwrap();
+        let path = format!("/{}/clusters/{}", text(&item["cloud"]), text(&item["id"]).replace('/', "%2F"));
+        self.control(Method::POST, &path, action).await;
     }
 
     pub async fn calls(&self) -> Vec<Value> {
