@@ -25,17 +25,7 @@ pub async fn enqueue(
     job_type: JobType,
     resize: Option<&str>,
 ) -> Result<Uuid> {
-    enqueue_as(Uuid::now_v7(), tx, actor, cluster, job_type, resize).await
-}
-
-async fn enqueue_as(
-    id: Uuid,
-    tx: &mut Transaction<'_>,
-    actor: &Actor,
-    cluster: Uuid,
-    job_type: JobType,
-    resize: Option<&str>,
-) -> Result<Uuid> {
+    let id = Uuid::now_v7();
     if let Some(old) = jobs::unfinished(tx, cluster).await?.filter(|job| !job.stopping) {
         let why = JobError::new("superseded", format!("A newer {job_type} took over."), None);
         if jobs::stop(tx, old.id, &why, Some(id)).await? {
@@ -115,9 +105,8 @@ pub async fn retry(app: &App, actor: &Actor, id: &str) -> Result<Job> {
         JobType::Terminate => changes::refuse_if_protected(app, &mut tx, &cluster).await?,
         _ => changes::refuse_if_over(&cluster)?,
     }
-    let retry = Uuid::now_v7();
+    let retry = enqueue(&mut tx, actor, cluster.id, job.job_type, None).await?;
     jobs::hand_over(&mut tx, job.id, retry).await?;
-    enqueue_as(retry, &mut tx, actor, cluster.id, job.job_type, None).await?;
     finish(tx, actor, "job.retry", &cluster, retry).await
 }
 

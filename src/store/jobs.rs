@@ -62,9 +62,17 @@ pub async fn stop(db: &mut Db, id: Uuid, why: &JobError, superseded_by: Option<U
     .await
 }
 
-/// Records that `retry` takes over from a job that has already ended.
+/// Records that `retry` takes over from a job that has already ended, named resizes included.
 pub async fn hand_over(db: &mut Db, id: Uuid, retry: Uuid) -> Result<()> {
-    sqlx::query("UPDATE jobs SET superseded_by = $2 WHERE id = $1").bind(id).bind(retry).execute(db).await.map(drop)
+    sqlx::query(
+        "WITH old AS (UPDATE jobs SET superseded_by = $2 WHERE id = $1 RETURNING resize)
+         UPDATE jobs SET resize = old.resize FROM old WHERE id = $2",
+    )
+    .bind(id)
+    .bind(retry)
+    .execute(db)
+    .await
+    .map(drop)
 }
 
 pub async fn find(db: &mut Db, id: Uuid, teams: Option<&[Uuid]>) -> Result<Option<Job>> {

@@ -101,6 +101,20 @@ async fn a_failed_change_stays_visible_and_can_be_tried_again() {
 }
 
 #[tokio::test]
+async fn a_retried_scale_is_sent_even_if_the_document_had_that_size() {
+    let muster = Muster::start().await;
+    let cluster = muster.running(&emr()).await;
+    muster.cloud.meddle(&cluster, json!({"action": "resize", "group": "core", "count": 3})).await;
+    muster
+        .cloud
+        .fail_once("ModifyInstanceGroups", json!({"reject": {"code": "ValidationException", "message": "No."}}))
+        .await;
+    let failed = muster.ended(&muster.scale("etl", "core", 2).await.expect(202)["job"]).await;
+    muster.ended(&muster.api.post(&format!("/jobs/{}/retry", text(&failed["id"])), "").await.expect(202)).await;
+    assert_eq!(group(&muster.cloud.only().await, "core")["running"], 2);
+}
+
+#[tokio::test]
 async fn a_change_that_never_finishes_times_out_and_keeps_the_cluster() {
     let muster = Muster::start().await;
     muster.running(&emr()).await;

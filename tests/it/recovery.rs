@@ -2,7 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::{aws_emr::step, harness::*};
+use crate::{
+    aws_emr::step,
+    harness::{
+        process::{python, run},
+        *,
+    },
+};
 
 const UNCLEAR: [&str; 4] = ["drop_reply", "drop_request", "server_error", "server_error_after"];
 
@@ -49,6 +55,23 @@ async fn a_twin_that_turns_up_after_the_settling_time_is_ended() {
         eventually("the twin's end", async || Some(muster.cloud.live().await).filter(|live| live.len() == 1)).await;
     assert_eq!(left[0]["id"], cluster["provider_id"]);
     assert_eq!(muster.cluster("etl").await["state"], "running");
+}
+
+#[tokio::test]
+async fn a_late_twin_that_somebody_gave_work_is_reported_and_stays() {
+    let muster = Muster::start().await;
+    muster.cloud.set(json!({"list_lag_seconds": 600})).await;
+    muster.cloud.fail_once("RunJobFlow", json!("drop_reply")).await;
+    muster.running(&emr()).await;
+    let twin = muster.cloud.inventory().await[0]["id"].clone();
+    let home = tempfile::TempDir::new().unwrap();
+    run(python("add_step.py", home.path()).args([muster.cloud.url(), text(&twin)]), "").await.exits(0);
+
+    muster.cloud.set(json!({"list_lag_seconds": 0})).await;
+    muster.set_account("aws-emr", json!({"refresh_seconds": 1})).await;
+    assert_says(muster.has_event("etl", "twin.reported").await, text(&twin));
+    muster.succeeds(muster.api.delete("/clusters/etl").await).await;
+    assert_eq!(muster.cloud.live().await.iter().map(|cluster| &cluster["id"]).collect::<Vec<_>>(), [&twin]);
 }
 
 #[tokio::test]

@@ -1,0 +1,133 @@
+//! What alters a cluster. The changes that need no new revision are here, with the steps that all of them share.
+
+mod apply;
+mod scale;
+
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+pub use self::{
+    apply::{apply, create},
+    scale::scale,
+};
+use super::{
+    Actor, App, Error, Result, Transaction,
+    clusters::{Target, find, with_document},
+    documents,
+    jobs::enqueue,
+    kinds,
+};
+use crate::{
+    model::*,
+    store::{
+        audit,
+        clusters::{self, ClusterRow},
+        jobs,
+    },
+};
+
+/// Also succeeds on a cluster that has already ended, so that clean-up scripts need not check first.
+pub async fn terminate(app: &App, actor: &Actor, target: &Target) -> Result<Accepted> {
+    let (mut tx, cluster) = lock(app, actor, target).await?;
+    let job = match jobs::unfinished(&mut tx, cluster.id).await? {
+        Some(job) if job.job_type == JobType::Terminate && !job.stopping => job.id,
+        _ => {
+            refuse_if_protected(app, &mut tx, &cluster).await?;
+            enqueue(&mut tx, actor, cluster.id, JobType::Terminate, None).await?
+        }
+    };
+    accept(app, tx, actor, "cluster.terminate", cluster.id, Some(job), json!({})).await
+}
+
+/// Starts or stops the machines, keeping their disks.
+pub async fn power(app: &App, actor: &Actor, target: &Target, on: bool) -> Result<Accepted> {
+    let (mut tx, cluster) = lock(app, actor, target).await?;
+    let kind = kinds::stored(&cluster.kind)?;
+    if !kind.about().can_stop {
+        return Err(Error::refused(
+            Code::Unsupported,
+            format!("{} cannot stop or start a cluster.", kind.about().title),
+        ));
+    }
+    refuse_if_over(&cluster)?;
+    if cluster.state != ClusterState::Running && !cluster.state.is_powered_down() {
+        return Err(Error::refused(
+            Code::Conflict,
+            format!("`{}` is {}. Wait for that to finish.", cluster.name, cluster.state),
+        ));
+    }
+    let document = documents::history(app, &mut tx, &cluster).await?.current;
+    if let Some(obstacle) = kind.outline(&document.spec)?.stop_obstacle.filter(|_| !on) {
+        return Err(Problem::of_fields(Code::Unsupported, vec![obstacle]).into());
+    }
+    let (job_type, action) = if on { (JobType::Start, "cluster.start") } else { (JobType::Stop, "cluster.stop") };
+    let job = enqueue(&mut tx, actor, cluster.id, job_type, None).await?;
+    accept(app, tx, actor, action, cluster.id, Some(job), json!({})).await
+}
+
+/// Reads the cluster from its provider now. A job that is under way does that anyway, and is the answer.
+pub async fn refresh(app: &App, actor: &Actor, target: &Target) -> Result<Accepted> {
+    let (mut tx, cluster) = lock(app, actor, target).await?;
+    let job = match jobs::unfinished(&mut tx, cluster.id).await?.filter(|job| !job.stopping) {
+        Some(job) => job.id,
+        None => enqueue(&mut tx, actor, cluster.id, JobType::Refresh, None).await?,
+    };
+    accept(app, tx, actor, "cluster.refresh", cluster.id, Some(job), json!({})).await
+}
+
+pub(super) async fn lock<'a>(app: &'a App, actor: &Actor, target: &Target) -> Result<(Transaction<'a>, ClusterRow)> {
+    let mut tx = app.begin().await?;
+    let id = find(&mut tx, actor, target).await?.id;
+    clusters::lock(&mut tx, id).await?;
+    let cluster = clusters::get(&mut tx, id).await?;
+    actor.may_change(&cluster)?;
+    target.check_revision(Some(cluster.revision))?;
+    Ok((tx, cluster))
+}
+
+pub(super) fn refuse_if_over(cluster: &ClusterRow) -> Result<()> {
+    let detail = match cluster.state {
+        ClusterState::Terminating => "is terminating, and can no longer be changed",
+        state if state.has_ended() => "has ended. Apply its document for a new one",
+        _ => return Ok(()),
+    };
+    Err(Error::refused(Code::Conflict, format!("`{}` {detail}.", cluster.name)))
+}
+
+fn refuse_if_stopped(cluster: &ClusterRow) -> Result<()> {
+    let detail = format!("`{}` is {}, and can be changed only while it runs.", cluster.name, cluster.state);
+    if cluster.state.is_powered_down() { Err(Error::refused(Code::Conflict, detail)) } else { Ok(()) }
+}
+
+pub(super) async fn refuse_if_protected(app: &App, tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<()> {
+    // A document that cannot be read must not keep a cluster alive. The provider then has the last word.
+    let document = documents::history(app, tx, cluster).await.map(|history| history.current);
+    let outline = document.and_then(|document| Ok(kinds::stored(&cluster.kind)?.outline(&document.spec)?));
+    let own = cluster.protected.then(|| Issue::new("protected", "is on; apply the document with it off first"));
+    let locks: Vec<Issue> = own.into_iter().chain(outline.ok().and_then(|outline| outline.termination_lock)).collect();
+    if locks.is_empty() || cluster.state.has_ended() {
+        Ok(())
+    } else {
+        Err(Problem::of_fields(Code::Protected, locks).into())
+    }
+}
+
+async fn accept(
+    app: &App,
+    mut tx: Transaction<'_>,
+    actor: &Actor,
+    action: &'static str,
+    cluster: Uuid,
+    job: Option<Uuid>,
+    mut detail: Value,
+) -> Result<Accepted> {
+    let row = clusters::get(&mut tx, cluster).await?;
+    let (team, name) = (row.team.clone(), row.name.clone());
+    (detail["id"], detail["revision"], detail["job"]) = (json!(cluster), json!(row.revision), json!(job));
+    let job = match job {
+        Some(job) => Some(jobs::get(&mut tx, job).await?),
+        None => None,
+    };
+    let reply = Accepted { cluster: with_document(app, &mut tx, row).await?, job };
+    tx.commit_for(actor, audit::Entry { action, team: Some(&team), target: &name, detail }, reply).await
+}
