@@ -2,6 +2,7 @@
 //! Nothing outside this module knows one kind from another.
 
 mod aws_emr;
+mod byteplus_emr;
 mod gate;
 mod http;
 mod kind;
@@ -13,7 +14,8 @@ pub use kind::{Connection, Kind, Order, Sight};
 pub use provider::*;
 pub use want::{Goal, Want, Wish};
 
-pub static KINDS: &[&dyn Kind] = &[&kind::Erased::<aws_emr::Emr>::KIND];
+pub static KINDS: &[&dyn Kind] =
+    &[&kind::Erased::<aws_emr::Emr>::KIND, &kind::Erased::<byteplus_emr::BytePlusEmr>::KIND];
 
 pub fn kind_named(name: &str) -> Option<&'static dyn Kind> {
     KINDS.iter().copied().find(|kind| kind.about().name.eq_ignore_ascii_case(name))
@@ -28,6 +30,7 @@ macro_rules! choices {
         pub enum $name { $(#[serde(rename = $word)] $variant),+ }
 
         impl $name {
+            #[allow(dead_code, reason = "some enums reach the wire through serde alone")]
             pub fn word(self) -> &'static str {
                 match self { $(Self::$variant => $word),+ }
             }

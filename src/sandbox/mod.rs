@@ -5,6 +5,7 @@
 
 mod aws;
 mod buckets;
+mod byteplus;
 mod calls;
 mod clock;
 mod cloud;
@@ -81,5 +82,5 @@ pub fn demo_accounts() -> Vec<DemoAccount> {
 }
 
 fn clouds() -> Vec<Box<dyn Cloud>> {
-    vec![Box::new(aws::Aws::default())]
+    vec![Box::new(aws::Aws::default()), Box::new(byteplus::BytePlus::default())]
 }

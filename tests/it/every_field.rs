@@ -22,6 +22,8 @@ const ELSEWHERE: &[(&str, &str)] = &[
     ("aws-emr", "spec.region"),
     // a_cluster_without_keep_alive_ends_after_its_steps_and_lists_them
     ("aws-emr", "spec.list_steps_states"),
+    // the_region_of_the_spec_wins_and_the_name_is_the_documents
+    ("byteplus-emr", "spec.region"),
 ];
 
 struct Open;

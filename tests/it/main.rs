@@ -3,6 +3,7 @@
 mod accounts;
 mod aws_emr;
 mod bad_input;
+mod byteplus_emr;
 mod command_line;
 mod every_field;
 mod every_kind;

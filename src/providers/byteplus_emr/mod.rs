@@ -1,0 +1,202 @@
+//! Kind `byteplus-emr`: BytePlus E-MapReduce through Cloud Control, where every write is a task with a client token.
+
+mod client;
+mod decide;
+mod errors;
+mod live;
+mod memo;
+mod reads;
+mod rules;
+mod signing;
+mod spec;
+mod tags;
+mod wire;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use self::{
+    client::Client,
+    live::{Live, Progress, Resource},
+    memo::{Call, Memo, Task},
+    reads::Event,
+    signing::Credentials,
+    spec::{Group, GroupType, Spec},
+};
+use super::{About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Sent, Surroundings, Wish};
+use crate::model::{AccountSettings, Count, Fault, FaultClass, Findings, GroupSpec, Node, Observed};
+
+/// Cloud Control's own actions, and those of EMR that it takes on the caller's behalf.
+const ACTIONS: &[&str] = &[
+    "cloudcontrol:CreateResource",
+    "cloudcontrol:DeleteResource",
+    "cloudcontrol:GetResource",
+    "cloudcontrol:GetTask",
+    "cloudcontrol:ListResources",
+    "cloudcontrol:UpdateResource",
+    "emr:CreateCluster",
+    "emr:CreateNodeGroup",
+    "emr:DeleteNodeGroup",
+    "emr:GetCluster",
+    "emr:ListApplications",
+    "emr:ListClusters",
+    "emr:ListNodeGroups",
+    "emr:ListNodes",
+    "emr:ReleaseCluster",
+    "emr:ScaleInNodeGroup",
+    "emr:ScaleOutNodeGroup",
+    "emr:ScaleUpNodeGroupDisk",
+    "emr:TagResources",
+    "emr:UntagResources",
+    "emr:UpdateClusterAttribute",
+    "emr:UpdateNodeGroupAttribute",
+    "emr:UpdateNodeGroupChargeType",
+    "emr:UpdateNodeGroupEcsSpec",
+    "sts:GetCallerIdentity",
+];
+
+pub struct BytePlusEmr(Client);
+
+#[async_trait]
+impl Provider for BytePlusEmr {
+    const ABOUT: About = About {
+        name: "byteplus-emr",
+        title: "BytePlus EMR",
+        summary: "Hadoop, Spark and Hive on BytePlus ECS, prepaid or pay-as-you-go.",
+        has_projects: false,
+        can_stop: false,
+        evidence: "Tested against Muster's sandbox, which BytePlus's SDK also drives. It has not been run against BytePlus itself.",
+    };
+
+    type Spec = Spec;
+    type Credentials = Credentials;
+    type Memo = Memo;
+    type Call = Call;
+    type Live = Live;
+
+    fn permissions() -> Value {
+        json!({"Statement": [{"Effect": "Allow", "Action": ACTIONS, "Resource": ["*"]}]})
+    }
+
+    fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
+        let Credentials::Keys { session_token, .. } = &account.credentials;
+        if session_token.as_ref().is_some_and(|token| !token.expose().trim().bytes().all(|c| c.is_ascii_graphic())) {
+            findings.error("credentials.session_token", "must be one line of ASCII, with no spaces");
+        }
+    }
+
+    fn resolve(spec: &mut Spec, around: &Surroundings) {
+        spec.cluster_name.get_or_insert_with(|| around.name.clone());
+        spec.region.get_or_insert_with(|| around.region.clone());
+        spec.node_group_attributes.iter_mut().for_each(Group::normalise_disks);
+    }
+
+    fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+        rules::check(spec, around, findings);
+    }
+
+    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
+        rules::check_change(from, to, findings);
+    }
+
+    fn outline(spec: &Spec) -> Outline {
+        let outline_of = |(at, group): (String, &Group)| GroupSpec {
+            name: group.node_group_name.clone(),
+            instance_types: group.ecs_instance_types.clone(),
+            count: Count { value: group.node_count, path: format!("{at}.node_count") },
+            spot_count: None,
+            fixed_because: (group.node_group_type == GroupType::Master)
+                .then(|| "the masters are fixed when the cluster is created".into()),
+            scaled_by: None,
+        };
+        let groups = spec.placed_groups().map(outline_of).collect();
+        Outline { region: spec.region.clone().unwrap_or_default(), groups, ..Outline::default() }
+    }
+
+    fn create(wish: &Wish<Spec>) -> Call {
+        Call::Create { name: wish.spec.cluster_name.clone().unwrap_or_default() }
+    }
+
+    fn next(goal: &Goal<Spec>, live: &Live, _: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::next(goal, live, sent)
+    }
+
+    fn view(live: &Live, _: &Memo, _: Option<&Spec>) -> Observed {
+        live.view()
+    }
+
+    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
+        Client::new(access).map(Self)
+    }
+
+    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
+        let account = self.0.account_id().await?;
+        match self.0.through(gate).probe().await {
+            // Only a caller whose keys are good gets throttled.
+            Ok(()) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(account),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, _: Option<&Spec>) -> Result<Live, Fault> {
+        self.0.through(gate).observe(handle).await
+    }
+
+    async fn send(
+        &self,
+        gate: &dyn Gate,
+        handle: Handle<Memo>,
+        intent: &Intent<Call>,
+        wish: Option<&Wish<Spec>>,
+    ) -> Result<Handle<Memo>, Fault> {
+        let (action, body) = wire::request(intent, handle.provider_id.as_deref(), wish)?;
+        let event = Event::from(self.0.through(gate).call(action, body).await.map_err(|fault| match fault.class {
+            // What a create does not find is something that the spec names, such as its subnet.
+            FaultClass::Gone if handle.provider_id.is_none() => errors::failure("", &fault.message),
+            _ => fault,
+        })?);
+        let provider_id = handle.provider_id.or(event.identifier);
+        // Even a task that has already failed is recorded, since it may have left a cluster behind.
+        let task = match (event.task_id, event.progress) {
+            (Some(id), _) => Some(Task { id, token: intent.token, call: intent.call.clone() }),
+            (None, Progress::Succeeded) if provider_id.is_some() => None,
+            (None, Progress::Failed(fault)) => return Err(fault),
+            (None, _) => return Err(errors::unreadable()),
+        };
+        Ok(Handle { provider_id, memo: Memo { task } })
+    }
+
+    /// How long BytePlus remembers a token is unknown, so what must not be made twice is also looked for.
+    async fn find(
+        &self,
+        gate: &dyn Gate,
+        handle: Handle<Memo>,
+        intent: &Intent<Call>,
+    ) -> Result<Vec<Handle<Memo>>, Fault> {
+        let session = self.0.through(gate);
+        let ids = match &intent.call {
+            Call::Create { .. } => session.created_with(intent.token).await?,
+            Call::AddGroup { name } => {
+                let exists = session.groups(handle.id()?).await?.iter().any(|group| group.group_name() == name);
+                handle.provider_id.filter(|_| exists).into_iter().collect()
+            }
+            _ => Vec::new(),
+        };
+        Ok(ids.into_iter().map(|id| Handle { provider_id: Some(id), memo: Memo::default() }).collect())
+    }
+
+    /// Cloud Control shows nothing of the jobs on a cluster.
+    async fn holds_other_work(&self, _: &dyn Gate, _: &Handle<Memo>) -> Result<bool, Fault> {
+        Ok(false)
+    }
+
+    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+        let live = self.0.through(gate).clusters().await?.into_iter().filter(|cluster| !cluster.has_ended());
+        Ok(live.map(|it| Listed { provider_state: it.cluster_state().into(), provider_id: it.identifier }).collect())
+    }
+
+    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
+        let Some(id) = &handle.provider_id else { return Ok(Vec::new()) };
+        Ok(self.0.through(gate).groups(id).await?.iter().flat_map(Resource::nodes).collect())
+    }
+}
