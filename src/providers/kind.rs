@@ -25,6 +25,7 @@ pub trait Kind: Send + Sync {
     fn resolve(&self, spec: &Value, around: &Surroundings) -> Result<Value, Fault>;
     fn check(&self, resolved: &Value, around: &Surroundings) -> Result<Findings, Fault>;
     fn check_change(&self, from: &Value, to: &Value) -> Result<Findings, Fault>;
+    fn check_relabel(&self, resolved: &Value) -> Result<Findings, Fault>;
     fn outline(&self, resolved: &Value) -> Result<Outline, Fault>;
     fn create(&self, wish: &Wish<Value>) -> Result<Order, Fault>;
     async fn connect(&self, access: Access<Value>) -> Result<Arc<dyn Connection>, Fault>;
@@ -135,6 +136,12 @@ impl<P: Provider> Kind for Erased<P> {
     fn check_change(&self, from: &Value, to: &Value) -> Result<Findings, Fault> {
         let mut findings = Findings::default();
         P::check_change(&typed(from)?, &typed(to)?, &mut findings);
+        Ok(findings)
+    }
+
+    fn check_relabel(&self, resolved: &Value) -> Result<Findings, Fault> {
+        let mut findings = Findings::default();
+        P::check_relabel(&typed(resolved)?, &mut findings);
         Ok(findings)
     }
 

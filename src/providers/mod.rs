@@ -7,6 +7,7 @@ mod gate;
 mod http;
 mod kind;
 mod provider;
+mod spot_mrscaler;
 mod want;
 
 pub use gate::{Gate, Limit};
@@ -14,8 +15,11 @@ pub use kind::{Connection, Kind, Order, Sight};
 pub use provider::*;
 pub use want::{Goal, Want, Wish};
 
-pub static KINDS: &[&dyn Kind] =
-    &[&kind::Erased::<aws_emr::Emr>::KIND, &kind::Erased::<byteplus_emr::BytePlusEmr>::KIND];
+pub static KINDS: &[&dyn Kind] = &[
+    &kind::Erased::<aws_emr::Emr>::KIND,
+    &kind::Erased::<byteplus_emr::BytePlusEmr>::KIND,
+    &kind::Erased::<spot_mrscaler::MrScaler>::KIND,
+];
 
 pub fn kind_named(name: &str) -> Option<&'static dyn Kind> {
     KINDS.iter().copied().find(|kind| kind.about().name.eq_ignore_ascii_case(name))

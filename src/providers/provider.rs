@@ -44,6 +44,9 @@ pub trait Provider: Sized + Send + Sync + 'static {
     /// What a user should know before changing a running cluster from one spec to another.
     fn check_change(from: &Self::Spec, to: &Self::Spec, findings: &mut Findings);
 
+    /// The same for a change of labels. A provider whose tags can change has nothing to say.
+    fn check_relabel(_spec: &Self::Spec, _findings: &mut Findings) {}
+
     fn outline(spec: &Self::Spec) -> Outline;
 
     /// The call that makes a new resource.

@@ -13,6 +13,7 @@ mod control;
 mod dispatch;
 mod faults;
 mod journal;
+mod spot;
 mod table;
 mod world;
 
@@ -82,5 +83,5 @@ pub fn demo_accounts() -> Vec<DemoAccount> {
 }
 
 fn clouds() -> Vec<Box<dyn Cloud>> {
-    vec![Box::new(aws::Aws::default()), Box::new(byteplus::BytePlus::default())]
+    vec![Box::new(aws::Aws::default()), Box::new(byteplus::BytePlus::default()), Box::new(spot::Spot::default())]
 }

@@ -24,6 +24,11 @@ const ELSEWHERE: &[(&str, &str)] = &[
     ("aws-emr", "spec.list_steps_states"),
     // the_region_of_the_spec_wins_and_the_name_is_the_documents
     ("byteplus-emr", "spec.region"),
+    // the_id_of_the_emr_cluster_is_an_output_unless_it_is_hidden
+    ("spot-mrscaler", "spec.expose_cluster_id"),
+    // Required, with one choice each: each_setting_changes_in_place_with_one_exact_update_and_is_cleared_with_null
+    ("spot-mrscaler", "spec.scheduled_tasks[].task_type"),
+    ("spot-mrscaler", "spec.scheduled_tasks[].instance_group_type"),
 ];
 
 struct Open;

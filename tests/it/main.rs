@@ -17,3 +17,4 @@ mod processes;
 mod recovery;
 mod rest;
 mod secrets;
+mod spot_mrscaler;

@@ -83,6 +83,9 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         comparison = compare::compare(shape, &earlier, &current, &resolved, &outline.groups, &mut findings);
         if !comparison.needs_replacement() {
             findings.follow_with(kind.check_change(&earlier.first().unwrap_or(&current).spec, &resolved.spec)?);
+            if resolved.labels != current.labels {
+                findings.follow_with(kind.check_relabel(&resolved.spec)?);
+            }
         }
         let scaled = revisions::scaled_by_hand(db, cluster.id).await?;
         compare::warn_of_undone_scaling(&scaled, &cluster.groups, &outline.groups, &mut findings);
