@@ -84,8 +84,8 @@ CREATE TABLE resources (
     applied_revision integer,
     observed         jsonb,
     observed_at      timestamptz,
-    -- Why its create failed, when that left something at the provider which Muster has to end.
-    failure          jsonb,
+    -- How the cluster ended, when that left something at the provider which Muster has to remove.
+    demise           jsonb,
     -- How many reads in a row the provider has answered with "no such cluster".
     times_missing    integer NOT NULL DEFAULT 0,
     -- Rises with every write, so that a slow read cannot overwrite a newer one.

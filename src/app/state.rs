@@ -24,13 +24,13 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
     let last_wish = if job.is_none() { Some(jobs::last_wish(tx, id).await?) } else { None };
 
     let observed = current.and_then(|resource| resource.observed.as_ref());
-    let failure = current.and_then(|resource| resource.failure.as_ref());
+    let demise = current.and_then(|resource| resource.demise.as_ref());
     let state = ClusterState::of(Situation {
         job: job.map(|job| job.job_type),
-        phase: current.map(|resource| match (failure, resource.ended_at) {
+        phase: current.map(|resource| match (demise, resource.ended_at) {
             (None, _) => observed.map_or(Phase::Starting, |observed| observed.phase),
             (Some(_), None) => Phase::Ending,
-            (Some(_), Some(_)) => Phase::Ended(Ending::Failed),
+            (Some(demise), Some(_)) => Phase::Ended(demise.ending),
         }),
         has_been_ready: current.is_some_and(|resource| resource.ready_at.is_some()),
         loose_ends: all.iter().any(|resource| resource.unsettled || (resource.surplus && resource.ended_at.is_none())),
@@ -43,7 +43,7 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
         .and_then(|job| job.error);
     let of_job = of_job.filter(|_| state != ClusterState::Terminated).map(|error| error.message);
     let of_provider = observed.and_then(|observed| observed.reason.clone());
-    let reason = failure.map(|failure| failure.message.clone()).or(of_provider).or(of_job);
+    let reason = demise.map(|demise| demise.cause.message.clone()).or(of_provider).or(of_job);
 
     if (state, &reason) != (cluster.state, &cluster.state_reason) {
         clusters::set_state(tx, id, state, reason.as_deref()).await?;

@@ -207,7 +207,7 @@ impl ClusterState {
     pub fn of(situation: Situation) -> Self {
         use JobType::*;
         match (situation.phase, situation.job) {
-            (_, Some(Terminate)) | (Some(Phase::Ending), _) => Self::Terminating,
+            (_, Some(Terminate)) | (Some(Phase::Ending | Phase::Spent(_)), _) => Self::Terminating,
             (None, Some(_)) => Self::Pending,
             (Some(Phase::Stopping), _) | (Some(Phase::Ready | Phase::Resuming), Some(Stop)) => Self::Stopping,
             (Some(Phase::Resuming), _) | (Some(Phase::Stopped), Some(Start)) => Self::Starting,

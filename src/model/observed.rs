@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Scrubber, Timestamp, word_enum};
+use super::{JobError, Scrubber, Timestamp, word_enum};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Observed {
@@ -33,7 +33,16 @@ pub enum Phase {
     /// On the way from stopped to ready.
     Resuming,
     Ending,
+    /// The cluster has ended by itself, but a record of it is left that Muster made, and has to delete.
+    Spent(Ending),
     Ended(Ending),
+}
+
+/// How a cluster ended whose remains Muster has to remove. It is kept apart, since removing them changes what is observed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Demise {
+    pub ending: Ending,
+    pub cause: JobError,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,6 +103,13 @@ impl Observed {
             outputs: BTreeMap::new(),
             endpoints: Vec::new(),
         }
+    }
+
+    /// What a job is told whose cluster has ended under it.
+    pub fn end_as_error(&self) -> JobError {
+        let reason = self.reason.as_deref().unwrap_or("The provider gave no reason.");
+        let hint = self.hint.as_deref().unwrap_or("Apply the document again for a new cluster.");
+        JobError::new("cluster_ended", format!("The cluster has ended. {reason}"), Some(hint))
     }
 
     pub fn has_ended(&self) -> bool {

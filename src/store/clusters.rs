@@ -213,7 +213,7 @@ pub async fn with_loose_ends(db: &mut Db, account: Uuid) -> Result<Vec<Uuid>> {
     sqlx::query_scalar(
         "SELECT DISTINCT c.id FROM clusters c JOIN resources r ON r.cluster_id = c.id
          WHERE c.account_id = $1 AND r.ended_at IS NULL
-           AND (r.surplus OR r.failure IS NOT NULL
+           AND (r.surplus OR r.demise IS NOT NULL
                 OR EXISTS (SELECT FROM intents WHERE resource_id = r.id AND state = 'open'))
            AND NOT EXISTS (SELECT FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL)",
     )

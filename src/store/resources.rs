@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::{Db, Result};
 use crate::{
-    model::{JobError, Observed, Timestamp},
+    model::{Demise, Observed, Timestamp},
     providers::Handle,
 };
 
@@ -24,7 +24,7 @@ pub struct ResourceRow {
     #[sqlx(json(nullable))]
     pub observed: Option<Observed>,
     #[sqlx(json(nullable))]
-    pub failure: Option<JobError>,
+    pub demise: Option<Demise>,
     pub version: i32,
     pub ready_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
@@ -169,10 +169,10 @@ pub async fn fall_back_to(db: &mut Db, id: Uuid, revision: i32) -> Result<()> {
 }
 
 /// From here on the resource is only there to be ended.
-pub async fn set_failure(db: &mut Db, id: Uuid, failure: &JobError) -> Result<()> {
-    sqlx::query("UPDATE resources SET failure = $2 WHERE id = $1")
+pub async fn set_demise(db: &mut Db, id: Uuid, demise: &Demise) -> Result<()> {
+    sqlx::query("UPDATE resources SET demise = coalesce(demise, $2) WHERE id = $1")
         .bind(id)
-        .bind(Json(failure))
+        .bind(Json(demise))
         .execute(db)
         .await
         .map(drop)

@@ -2,7 +2,7 @@
 
 use crate::{
     app::{Result, Transaction, cloud::Cloud},
-    model::{Fault, FaultClass, Observed},
+    model::{Demise, Fault, FaultClass, Observed, Phase},
     providers::Sight,
     store::resources::{self, ResourceRow},
 };
@@ -25,5 +25,8 @@ pub async fn record(
     };
     let observed = observed.scrubbed(&cloud.scrubber);
     resources::set_observed(tx, resource.id, &handle, &observed).await?;
+    if let Phase::Spent(ending) = observed.phase {
+        resources::set_demise(tx, resource.id, &Demise { ending, cause: observed.end_as_error() }).await?;
+    }
     Ok(Some(observed))
 }

@@ -154,7 +154,7 @@ impl<'a> Runner<'a> {
                 step => Ok(step),
             };
         }
-        let is_leftover = current.is_some_and(|resource| resource.failure.is_some());
+        let is_leftover = current.is_some_and(|resource| resource.demise.is_some());
         let goal = if is_leftover { Goal::Discard } else { self.goal(&cluster, current, history)? };
         match (current.filter(|resource| resource.memo.is_some()), &goal) {
             (Some(resource), _) => self.pursue(&calls, resource, &goal).await,
@@ -218,6 +218,7 @@ impl<'a> Runner<'a> {
             && sent.iter().map(|sent| sent.age).min().unwrap_or(job.age()) > pace::CHANGE_TIMEOUT;
         match next {
             _ if observed.has_ended() => Ok(Step::Again),
+            _ if resource.demise.is_some() && !matches!(goal, Goal::Discard) => Ok(Step::Again),
             _ if only_looking => Ok(Step::Done),
             Next::Done => Ok(Step::Done),
             Next::Wait(progress) if overdue => {
@@ -233,11 +234,11 @@ impl<'a> Runner<'a> {
                 Ok(Step::Wait(progress))
             }
             Next::Send(order) => self.sent(calls.send(Some(&resource), &order, goal).await),
-            Next::Abandon(fault) if resource.ready_at.is_none() && resource.failure.is_none() => {
-                let failure = JobError::from(&fault.scrubbed(&self.scrubber));
+            Next::Abandon(fault) if resource.ready_at.is_none() && resource.demise.is_none() => {
+                let demise = Demise { ending: Ending::Failed, cause: JobError::from(&fault.scrubbed(&self.scrubber)) };
                 let mut tx = self.lease.begin().await?;
-                resources::set_failure(&mut tx, resource.id, &failure).await?;
-                let message = format!("The create failed, and Muster ends what it left. {}", failure.message);
+                resources::set_demise(&mut tx, resource.id, &demise).await?;
+                let message = format!("The create failed, and Muster ends what it left. {}", demise.cause.message);
                 tx.emit(job.cluster_id, Some(job.id), "job.progress", message);
                 tx.commit().await?;
                 Ok(Step::Again)
@@ -261,17 +262,14 @@ pub fn urgency_of(goal: &Goal<Value>) -> Urgency {
 
 /// How a job ends when nothing of its cluster is at the provider.
 fn outcome_of_end(job_type: JobType, resource: Option<&ResourceRow>) -> Step {
-    let observed = resource.and_then(|resource| resource.observed.as_ref());
-    let ran_its_course =
-        job_type == JobType::Create && observed.is_some_and(|it| it.phase == Phase::Ended(Ending::Finished));
-    if ran_its_course || matches!(job_type, JobType::Terminate | JobType::Refresh | JobType::Cleanup) {
-        return Step::Done;
+    let observed = resource.and_then(|resource| resource.observed.clone()).unwrap_or_else(Observed::gone);
+    let (phase, error) = match resource.and_then(|resource| resource.demise.clone()) {
+        Some(Demise { ending, cause }) => (Phase::Ended(ending), cause),
+        None => (observed.phase, observed.end_as_error()),
+    };
+    match job_type {
+        JobType::Terminate | JobType::Refresh | JobType::Cleanup => Step::Done,
+        JobType::Create if phase == Phase::Ended(Ending::Finished) => Step::Done,
+        _ => Step::Failed(error),
     }
-    if let Some(failure) = resource.and_then(|resource| resource.failure.clone()) {
-        return Step::Failed(failure);
-    }
-    let reason = observed.and_then(|observed| observed.reason.as_deref()).unwrap_or("The provider gave no reason.");
-    let hint =
-        observed.and_then(|observed| observed.hint.as_deref()).unwrap_or("Apply the document again for a new cluster.");
-    Step::Failed(JobError::new("cluster_ended", format!("The cluster has ended. {reason}"), Some(hint)))
 }

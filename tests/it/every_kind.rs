@@ -96,10 +96,12 @@ async fn looking_changes_nothing_and_an_end_from_outside_is_seen() {
         assert_ne!(refreshed["outputs"], json!({}), "{}", kind.about().name);
         assert_eq!(muster.put(&minimal(kind)).await.expect(200)["job"], Value::Null);
 
+        assert_eq!(muster.cloud.take_writes().await.0, [""; 0]);
+
         muster.set_account(kind.about().name, json!({"refresh_seconds": 1})).await;
         muster.cloud.meddle(&cluster, json!({"action": "terminate"})).await;
         muster.reaches("etl", "terminated").await;
-        assert_eq!(muster.cloud.take_writes().await.0, [""; 0]);
+        assert_eq!(muster.cloud.live().await, Vec::<Value>::new(), "{}", kind.about().name);
     })
     .await;
 }

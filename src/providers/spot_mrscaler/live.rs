@@ -152,12 +152,12 @@ impl Live {
             Stage::Ended if memo.deleted => Phase::Ended(Ending::Terminated),
             _ if memo.deleted => Phase::Ending,
             Stage::Up => Phase::Ready,
-            Stage::Ended if transient && !failed && !may_have_timed_out => Phase::Ended(Ending::Finished),
+            Stage::Ended if transient && !failed && !may_have_timed_out => Phase::Spent(Ending::Finished),
             // The scaler outlives a failed attempt: it tries again, or Muster has yet to delete it.
             _ if !memo.provisioned => Phase::Starting,
             Stage::Starting => Phase::Ready,
             Stage::Ending => Phase::Ending,
-            Stage::Ended => Phase::Ended(if failed { Ending::Failed } else { Ending::Terminated }),
+            Stage::Ended => Phase::Spent(if failed { Ending::Failed } else { Ending::Terminated }),
         }
     }
 
@@ -169,7 +169,7 @@ impl Live {
             running: group.running,
             state: match phase {
                 Phase::Starting => GroupState::Starting,
-                Phase::Ended(_) => GroupState::Ended,
+                Phase::Spent(_) | Phase::Ended(_) => GroupState::Ended,
                 _ if group.is_short || (group.has_surplus && !self.is_wrap()) => GroupState::Resizing,
                 _ => GroupState::Ready,
             },
@@ -182,16 +182,11 @@ impl Live {
             ("availability_zone", &self.cluster["availabilityZone"]),
         ];
         let outputs = outputs.into_iter().filter(|(_, value)| !value.is_null());
-        let ended_by_itself = matches!(phase, Phase::Ended(_)) && !memo.deleted;
+        let ended_by_itself = matches!(phase, Phase::Spent(_));
         Observed {
             phase,
             provider_state: self.state(),
-            reason: ended_by_itself.then(|| {
-                format!(
-                    "Spot reports the EMR cluster as {}. Its scaler stays until it is deleted in the Spot console.",
-                    self.state()
-                )
-            }),
+            reason: ended_by_itself.then(|| format!("Spot reports the EMR cluster as {}.", self.state())),
             hint: None,
             groups: self.groups().map(group).collect(),
             outputs: outputs.map(|(name, value)| (name.to_owned(), value.clone())).collect(),

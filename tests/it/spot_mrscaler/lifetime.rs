@@ -56,13 +56,13 @@ async fn an_instance_profile_that_stays_unknown_is_tried_a_few_times() {
 
 #[tokio::test]
 async fn a_cluster_that_spot_ends_or_whose_scaler_is_deleted_has_ended() {
-    for action in ["terminate", "delete"] {
+    for (action, calls) in [("terminate", &["spot.DeleteScaler"][..]), ("delete", &[])] {
         let muster = Muster::start().await;
         let cluster = muster.running(&minimal(json!({"termination_policies": when_idle()}))).await;
         meddle(&muster, &cluster, json!({"action": action})).await;
         advance(&muster, 10).await;
         assert_eq!(refresh(&muster).await["state"], "terminated", "{action}");
-        assert!(bodies(&muster).await.is_empty());
+        assert_eq!(muster.cloud.take_writes().await.0, calls, "no scaler is left behind");
     }
 }
 
