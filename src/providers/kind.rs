@@ -187,7 +187,7 @@ impl<P: Provider> Connection for P {
         let observed = P::view(&live, &handle.memo, spec);
         let next = match observed.phase {
             Phase::Ended(_) => Next::Done,
-            Phase::Ending => Next::Wait("Shutting down".into()),
+            Phase::Ending => P::overdue_end(&goal, &sent).map_or(Next::Wait("Shutting down".into()), Next::Failed),
             _ => match P::next(&goal, &live, &handle.memo, &sent) {
                 Next::Done => Next::Done,
                 Next::Wait(progress) => Next::Wait(progress),

@@ -3,6 +3,7 @@
 
 mod aws_emr;
 mod byteplus_emr;
+mod flexibleengine_cce;
 mod gate;
 mod http;
 mod kind;
@@ -15,11 +16,7 @@ pub use kind::{Connection, Kind, Order, Sight};
 pub use provider::*;
 pub use want::{Goal, Want, Wish};
 
-pub static KINDS: &[&dyn Kind] = &[
-    &kind::Erased::<aws_emr::Emr>::KIND,
-    &kind::Erased::<byteplus_emr::BytePlusEmr>::KIND,
-    &kind::Erased::<spot_mrscaler::MrScaler>::KIND,
-];
+pub static KINDS: &[&dyn Kind] = &[&kind::Erased::<aws_emr::Emr>::KIND, &kind::Erased::<byteplus_emr::BytePlusEmr>::KIND, &kind::Erased::<spot_mrscaler::MrScaler>::KIND, &kind::Erased::<flexibleengine_cce::Cce>::KIND];
 
 pub fn kind_named(name: &str) -> Option<&'static dyn Kind> {
     KINDS.iter().copied().find(|kind| kind.about().name.eq_ignore_ascii_case(name))

@@ -60,6 +60,11 @@ pub trait Provider: Sized + Send + Sync + 'static {
         sent: &[Sent<Self::Call>],
     ) -> Next<Self::Call>;
 
+    /// Why to stop waiting for a resource that is ending, on a kind whose spec sets a time limit for that.
+    fn overdue_end(_goal: &Goal<Self::Spec>, _sent: &[Sent<Self::Call>]) -> Option<Fault> {
+        None
+    }
+
     fn view(live: &Self::Live, memo: &Self::Memo, spec: Option<&Self::Spec>) -> Observed;
 
     /// Sends nothing yet.

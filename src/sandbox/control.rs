@@ -31,7 +31,7 @@ pub fn routes() -> Router<Sandbox> {
         .route("/clock", post(clock_update))
         .route("/settings", patch(settings_update))
         .route("/inventory", get(inventory_list))
-        .route("/{cloud}/clusters/{id}", post(cluster_intervene))
+        .route("/{cloud}/clusters/{*id}", post(cluster_intervene))
         .fallback(async || ControlError::NotFound("the control API has no such path".into()))
 }
 

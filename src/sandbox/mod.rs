@@ -12,6 +12,7 @@ mod cloud;
 mod control;
 mod dispatch;
 mod faults;
+mod flexibleengine;
 mod journal;
 mod spot;
 mod table;
@@ -83,5 +84,5 @@ pub fn demo_accounts() -> Vec<DemoAccount> {
 }
 
 fn clouds() -> Vec<Box<dyn Cloud>> {
-    vec![Box::new(aws::Aws::default()), Box::new(byteplus::BytePlus::default()), Box::new(spot::Spot::default())]
+    vec![Box::new(aws::Aws::default()), Box::new(byteplus::BytePlus::default()), Box::new(spot::Spot::default()), Box::new(flexibleengine::FlexibleEngine::default())]
 }

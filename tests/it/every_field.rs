@@ -29,6 +29,8 @@ const ELSEWHERE: &[(&str, &str)] = &[
     // Required, with one choice each: each_setting_changes_in_place_with_one_exact_update_and_is_cleared_with_null
     ("spot-mrscaler", "spec.scheduled_tasks[].task_type"),
     ("spot-mrscaler", "spec.scheduled_tasks[].instance_group_type"),
+    // a_region_in_the_spec_gets_the_project_of_that_region
+    ("flexibleengine-cce", "spec.region"),
 ];
 
 struct Open;

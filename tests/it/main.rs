@@ -9,6 +9,7 @@ mod every_field;
 mod every_kind;
 mod every_route;
 mod examples;
+mod flexibleengine_cce;
 mod generated;
 mod harness;
 mod jobs;
