@@ -13,6 +13,7 @@ mod control;
 mod dispatch;
 mod faults;
 mod flexibleengine;
+mod gcp;
 mod journal;
 mod spot;
 mod table;
@@ -84,5 +85,5 @@ pub fn demo_accounts() -> Vec<DemoAccount> {
 }
 
 fn clouds() -> Vec<Box<dyn Cloud>> {
-    vec![Box::new(aws::Aws::default()), Box::new(byteplus::BytePlus::default()), Box::new(spot::Spot::default()), Box::new(flexibleengine::FlexibleEngine::default())]
+    vec![Box::new(aws::Aws::default()), Box::new(byteplus::BytePlus::default()), Box::new(spot::Spot::default()), Box::new(flexibleengine::FlexibleEngine::default()), Box::new(gcp::Gcp::default())]
 }

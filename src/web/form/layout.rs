@@ -159,7 +159,8 @@ impl Control {
             _ => field.default.as_ref().or(field.example.as_ref()).map(as_typed).unwrap_or_default(),
         };
         // A secret is never sent back to the browser, not even one that was just typed.
-        let value = if matches!(widget, Widget::Password) { "" } else { fields.raw(&name) }.to_owned();
+        let is_key_file = matches!(widget, Widget::Yaml) && path::is_within(&name, "credentials");
+        let value = if matches!(widget, Widget::Password) || is_key_file { "" } else { fields.raw(&name) }.to_owned();
         Self {
             label: label(&field.name),
             help: field.description.clone(),

@@ -1,0 +1,132 @@
+//! Requests to Dataproc's REST API: signed in, within its limits, and read into types.
+
+use std::time::Duration;
+
+use reqwest::{Method, RequestBuilder, StatusCode};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{
+    Dataproc, errors,
+    live::{Live, is_past_create},
+    memo::{Address, Memo},
+    replies::{Cluster, Operation, Page},
+};
+use crate::{
+    model::{Fault, FaultClass},
+    providers::{Gate, Handle, Limit, Listed, http::Reply},
+};
+
+// Google states these by the minute, for each project and region. The split is a guess: a tenth at once, the rest spread out.
+const MUTATIONS: Limit = Limit { name: "cluster-mutations", burst: 20, per_second: 180.0 / 60.0 };
+const READS: Limit = Limit { name: "requests", burst: 750, per_second: 6750.0 / 60.0 };
+
+impl Dataproc {
+    pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.client.request(method, format!("{}/v1/{path}", self.base))
+    }
+
+    pub(super) async fn mutate(&self, gate: &dyn Gate, request: RequestBuilder) -> Result<Operation, Fault> {
+        parsed(self.exchange(gate, MUTATIONS, request).await?)
+    }
+
+    async fn get<T: DeserializeOwned>(&self, gate: &dyn Gate, path: &str, query: &[(&str, &str)]) -> Result<T, Fault> {
+        let ask = || self.exchange(gate, READS, self.request(Method::GET, path).query(query));
+        match ask().await? {
+            // The token may have been revoked before its time. The second try gets a new one.
+            reply if reply.status == StatusCode::UNAUTHORIZED => parsed(ask().await?),
+            reply => parsed(reply),
+        }
+    }
+
+    async fn exchange(&self, gate: &dyn Gate, limit: Limit, request: RequestBuilder) -> Result<Reply, Fault> {
+        let token = self.tokens.current(&self.http).await?;
+        gate.pass(&[limit]).await?;
+        let reply = self.http.send(request.bearer_auth(token).build()).await?;
+        match reply.status {
+            StatusCode::UNAUTHORIZED => self.tokens.forget().await,
+            StatusCode::TOO_MANY_REQUESTS => gate.exhaust(limit, Duration::ZERO).await,
+            _ => {}
+        }
+        Ok(reply)
+    }
+
+    /// Whichever cluster has the name at present.
+    pub(super) async fn holder_of(&self, gate: &dyn Gate, address: &Address) -> Result<Option<Cluster>, Fault> {
+        unless_gone(self.get(gate, &address.cluster(), &[]).await)
+    }
+
+    /// The handle's own cluster, and never a later one of its name.
+    pub(super) async fn cluster(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Cluster, Fault> {
+        let (id, holder) = (handle.id()?, self.holder_of(gate, &handle.memo.address).await?);
+        holder.filter(|cluster| cluster.cluster_uuid == id).ok_or_else(gone)
+    }
+
+    pub(super) async fn describe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>) -> Result<Live, Fault> {
+        // The operation first: a cluster that is read after its end shows its effect.
+        let operation = match &handle.memo.operation {
+            Some(name) => unless_gone(self.get::<Operation>(gate, name, &[]).await)?,
+            None => None,
+        };
+        let operation = operation.filter(|it| !it.done || it.error.is_some());
+        let cluster = unless_gone(self.cluster(gate, handle).await)?;
+
+        let memo = &mut handle.memo;
+        if operation.is_none() {
+            memo.operation = None;
+        }
+        match &cluster {
+            Some(cluster) => {
+                memo.has_run |= is_past_create(&cluster.status.state);
+                memo.is_deleting |= cluster.status.state == "DELETING";
+            }
+            None if memo.is_deleting || (operation.is_some() && !memo.has_run) => {}
+            None => return Err(gone()),
+        }
+        Ok(Live { cluster, operation })
+    }
+
+    pub(super) async fn has_jobs(&self, gate: &dyn Gate, address: &Address) -> Result<bool, Fault> {
+        let path = format!("projects/{}/regions/{}/jobs", address.project, address.region);
+        let query = [("clusterName", address.name.as_str()), ("jobStateMatcher", "ACTIVE"), ("pageSize", "1")];
+        Ok(!self.get::<Value>(gate, &path, &query).await?["jobs"][0].is_null())
+    }
+
+    pub(super) async fn page(&self, gate: &dyn Gate, size: &str, token: &str) -> Result<Page, Fault> {
+        let here = Address { project: self.project.clone(), region: self.region.clone(), name: String::new() };
+        self.get(gate, &here.clusters(), &[("pageSize", size), ("pageToken", token)]).await
+    }
+
+    pub(super) async fn survey(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+        let (mut listed, mut token) = (Vec::new(), String::new());
+        loop {
+            let Page { clusters, next_page_token } = self.page(gate, "200", &token).await?;
+            listed.extend(
+                clusters.into_iter().map(|it| Listed { provider_id: it.cluster_uuid, provider_state: it.status.state }),
+            );
+            if next_page_token.is_empty() || next_page_token == token {
+                return Ok(listed);
+            }
+            token = next_page_token;
+        }
+    }
+}
+
+fn parsed<T: DeserializeOwned>(reply: Reply) -> Result<T, Fault> {
+    if !reply.status.is_success() {
+        return Err(errors::of_reply(&reply));
+    }
+    serde_json::from_value(reply.json)
+        .map_err(|_| Fault::new(FaultClass::OutcomeUnknown, "Dataproc's answer could not be read."))
+}
+
+pub fn unless_gone<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
+    match result {
+        Err(fault) if fault.class == FaultClass::Gone => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn gone() -> Fault {
+    Fault::new(FaultClass::Gone, "Dataproc has no such cluster.")
+}

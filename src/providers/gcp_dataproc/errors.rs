@@ -1,0 +1,78 @@
+//! Classes Google's refusals and Dataproc's failed operations.
+
+use std::time::Duration;
+
+use super::replies::OperationError;
+use crate::{
+    model::{Fault, FaultClass},
+    providers::http::{MEND_ACCOUNT, MEND_REQUEST, Reply},
+};
+
+const NO_CAPACITY: &str = "Ask for fewer machines, another machine type or another zone, or have the quota raised.";
+const RESOURCE_EXHAUSTED: i32 = 8;
+const UNAVAILABLE: i32 = 14;
+
+pub fn of_reply(reply: &Reply) -> Fault {
+    let error = &reply.json["error"];
+    let (code, said) = (error["status"].as_str(), error["message"].as_str());
+    let message = match said {
+        Some(said) => format!("{}: {said}", code.unwrap_or("Google")),
+        None => format!("Google answered {}.", reply.status),
+    };
+    let fault = |class| Fault::new(class, &message);
+    let says = |words: &str| said.is_some_and(|said| said.to_lowercase().contains(words));
+    match reply.status.as_u16() {
+        429 => {
+            let asked = reply.headers.get("retry-after").and_then(|it| it.to_str().ok()?.parse().ok());
+            fault(FaultClass::Throttled { retry_after: Duration::from_secs(asked.unwrap_or(1).min(60)) })
+        }
+        401 | 403 => fault(FaultClass::Credentials).with_hint(MEND_ACCOUNT),
+        // A bare 404 comes from something on the way, and says nothing about the cluster.
+        404 if code == Some("NOT_FOUND") => fault(FaultClass::Gone),
+        404 => fault(FaultClass::Passing).with_hint("Check the account's endpoint."),
+        408 | 499..=599 => fault(FaultClass::OutcomeUnknown),
+        409 if code == Some("ABORTED") => fault(FaultClass::Passing),
+        400 if says("insufficient") && says("quota") => fault(FaultClass::NoCapacity).with_hint(NO_CAPACITY),
+        400 if says("other pending") => fault(FaultClass::Passing),
+        _ => fault(FaultClass::Final).with_hint(MEND_REQUEST),
+    }
+}
+
+pub fn of_operation(error: &OperationError) -> Fault {
+    match error.code {
+        RESOURCE_EXHAUSTED | UNAVAILABLE => Fault::new(FaultClass::NoCapacity, &error.message).with_hint(NO_CAPACITY),
+        _ => Fault::fatal(&error.message).with_hint(MEND_REQUEST),
+    }
+}
+
+pub fn is_name_taken(fault: &Fault) -> bool {
+    fault.message.starts_with("ALREADY_EXISTS")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn replies_are_classed_by_status_and_wording() {
+        let cases = [
+            (400_u16, json!({"message": "Insufficient 'CPUS' quota."}), FaultClass::NoCapacity),
+            (400, json!({"message": "… while it has other pending delete operations."}), FaultClass::Passing),
+            (400, json!({"message": "Bad machine type."}), FaultClass::Final),
+            (403, json!({"status": "PERMISSION_DENIED"}), FaultClass::Credentials),
+            (404, json!({"status": "NOT_FOUND"}), FaultClass::Gone),
+            (404, json!(null), FaultClass::Passing),
+            (503, json!(null), FaultClass::OutcomeUnknown),
+        ];
+        for (status, error, class) in cases {
+            let reply = Reply {
+                status: status.try_into().unwrap(),
+                headers: Default::default(),
+                json: json!({"error": error}),
+            };
+            assert_eq!(of_reply(&reply).class, class, "{status} {error}");
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Google's labels, which are stricter than Muster's.
+
+use super::spec::Spec;
+use crate::{
+    model::{Findings, RESERVED_TAG_PREFIX, Tags, path},
+    providers::{Want, Wish},
+};
+
+/// Holds the create's token, by which the cluster is recognised after a lost answer.
+pub const INTENT: &str = "muster-intent";
+const LONGEST: usize = 63;
+/// Dataproc allows 32 labels, of which Muster needs 5.
+const MOST: usize = 27;
+/// About how many Dataproc adds.
+const GOOGLES_OWN: usize = 5;
+
+pub fn of(wish: &Wish<Spec>) -> Tags {
+    let adapted = wish.tags.iter().map(|(name, text)| (key(name), value(text)));
+    adapted.chain(wish.spec.labels.clone()).collect()
+}
+
+/// Dataproc replaces the whole map, so the labels that the revisions did not touch are carried over from `live`.
+pub fn after(want: &Want<Spec>, live: &Tags) -> Tags {
+    let (now, mut labels) = (of(&want.now), live.clone());
+    for earlier in want.earlier.iter().map(of) {
+        labels.retain(|key, _| now.contains_key(key) || !earlier.contains_key(key));
+        labels.extend(now.clone().into_iter().filter(|(key, value)| earlier.get(key) != Some(value)));
+    }
+    labels
+}
+
+pub fn check(spec: &Spec, of_document: &Tags, findings: &mut Findings) {
+    for (name, text) in &spec.labels {
+        let at = path::key("spec.labels", name);
+        if name.starts_with(RESERVED_TAG_PREFIX) {
+            findings.error(at, format!("keys that start with `{RESERVED_TAG_PREFIX}` are reserved"));
+        } else if key(name) != *name || value(text) != *text {
+            findings
+                .error(at, "Google takes up to 63 lower-case letters, digits, - and _, and a key starts with a letter");
+        } else if name.starts_with("goog-") {
+            findings.warn(at, "keys that start with `goog-` are Google's, which may refuse or overwrite this one");
+        }
+    }
+    let mut sent = spec.labels.clone();
+    for (name, text) in of_document.iter().rev() {
+        let (at, key, value) = (path::key("labels", name), key(name), value(text));
+        match sent.get(&key) {
+            Some(other) if *other != value => findings.warn(at, format!("Google gets `{key}: {other}` instead")),
+            _ if key != *name || value != *text => findings.warn(at, format!("goes to Google as `{key}: {value}`")),
+            _ => {}
+        }
+        sent.entry(key).or_insert(value);
+    }
+    if sent.len() > MOST {
+        findings.error("spec.labels", format!("makes {} with `labels`; there is room for {MOST}", sent.len()));
+    } else if sent.len() > MOST - GOOGLES_OWN {
+        findings.warn("spec.labels", "leaves little room for the labels that Dataproc adds");
+    }
+}
+
+fn key(name: &str) -> String {
+    value(&if name.starts_with(char::is_alphabetic) { name.to_owned() } else { format!("x{name}") })
+}
+
+fn value(text: &str) -> String {
+    let allowed = |c: char| if c.is_alphanumeric() || c == '_' { c } else { '-' };
+    text.to_lowercase().chars().map(allowed).take(LONGEST).collect()
+}

@@ -1,0 +1,181 @@
+//! Kind `gcp-dataproc`: Google Cloud Dataproc on Compute Engine and on GKE, through its REST API.
+
+mod api;
+mod auth;
+mod decide;
+mod errors;
+mod labels;
+mod live;
+mod memo;
+mod replies;
+mod rules;
+mod spec;
+mod wire;
+mod writes;
+
+use async_trait::async_trait;
+use regex::Regex;
+use serde_json::{Value, json};
+
+use self::{
+    auth::{Credentials, Tokens},
+    live::Live,
+    memo::{Call, Memo},
+    spec::Spec,
+};
+use super::{
+    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Sent, Surroundings, Wish, http::Http,
+};
+use crate::model::{AccountSettings, Fault, FaultClass, Findings, Node, Observed};
+
+/// Serves every region.
+const GOOGLE: &str = "https://dataproc.googleapis.com";
+
+pub struct Dataproc {
+    http: Http,
+    tokens: Tokens,
+    base: String,
+    project: String,
+    region: String,
+}
+
+#[async_trait]
+impl Provider for Dataproc {
+    const ABOUT: About = About {
+        name: "gcp-dataproc",
+        title: "Google Cloud Dataproc",
+        summary: "Spark, Hive, Flink and Hadoop on Compute Engine, or Spark on GKE.",
+        has_projects: true,
+        can_stop: true,
+        evidence: "Tested against Muster's sandbox and the types of Google's SDK. It has not been run against Google itself.",
+    };
+
+    type Spec = Spec;
+    type Credentials = Credentials;
+    type Memo = Memo;
+    type Call = Call;
+    type Live = Live;
+
+    /// A custom role, as `gcloud iam roles create --file` takes it.
+    fn permissions() -> Value {
+        json!({
+            "title": "Muster",
+            "description": "Runs Dataproc clusters for Muster",
+            "stage": "GA",
+            "includedPermissions": [
+                "dataproc.autoscalingPolicies.use",
+                "dataproc.clusters.create",
+                "dataproc.clusters.delete",
+                "dataproc.clusters.get",
+                "dataproc.clusters.list",
+                "dataproc.clusters.start",
+                "dataproc.clusters.stop",
+                "dataproc.clusters.update",
+                "dataproc.jobs.list",
+                "dataproc.nodeGroups.create",
+                "dataproc.nodeGroups.update",
+                "dataproc.operations.get",
+                "iam.serviceAccounts.actAs",
+            ],
+        })
+    }
+
+    fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
+        rules::region("region", &account.region, findings);
+        account.credentials.check(account.endpoint.as_deref(), findings);
+        match account.project.as_deref().or(account.credentials.project()) {
+            None => findings.error("project", "is required, unless the credentials are a key that names one"),
+            Some(project) if Regex::new(spec::PROJECT_ID).is_ok_and(|form| form.is_match(project)) => {}
+            Some(_) => findings.error("project", "must be a project's id, such as analytics-prod"),
+        }
+    }
+
+    fn resolve(spec: &mut Spec, around: &Surroundings) {
+        spec.resolve(around);
+    }
+
+    fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+        rules::check(spec, around, findings);
+    }
+
+    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
+        rules::check_change(from, to, findings);
+    }
+
+    fn outline(spec: &Spec) -> Outline {
+        Outline {
+            region: spec.region.clone().unwrap_or_default(),
+            groups: spec.group_specs(),
+            termination_lock: None,
+            stop_obstacle: rules::stop_obstacle(spec),
+        }
+    }
+
+    fn create(Wish { spec, .. }: &Wish<Spec>) -> Call {
+        let (region, name) = (spec.region.clone().unwrap_or_default(), spec.name.clone().unwrap_or_default());
+        Call::Create { project: spec.project.clone(), region, name }
+    }
+
+    fn next(goal: &Goal<Spec>, live: &Live, _: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::next(goal, live, sent)
+    }
+
+    fn view(live: &Live, memo: &Memo, _: Option<&Spec>) -> Observed {
+        live.view(memo)
+    }
+
+    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
+        let Access { credentials, region, project, endpoint } = access;
+        let project = project.or_else(|| credentials.project().map(Into::into));
+        Ok(Self {
+            http: Http::new("Google", endpoint.as_deref())?,
+            base: endpoint.as_deref().unwrap_or(GOOGLE).trim_end_matches('/').into(),
+            project: project.ok_or_else(|| Fault::new(FaultClass::Credentials, "The account names no project."))?,
+            tokens: Tokens::new(credentials, endpoint),
+            region,
+        })
+    }
+
+    /// The project, not the service account: clusters and request limits belong to it, whoever signs in.
+    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
+        self.tokens.current(&self.http).await?;
+        match self.page(gate, "1", "").await {
+            Ok(_) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(self.project.clone()),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, _: Option<&Spec>) -> Result<Live, Fault> {
+        self.describe(gate, handle).await
+    }
+
+    async fn send(
+        &self,
+        gate: &dyn Gate,
+        handle: Handle<Memo>,
+        intent: &Intent<Call>,
+        wish: Option<&Wish<Spec>>,
+    ) -> Result<Handle<Memo>, Fault> {
+        self.write(gate, handle, intent, wish).await
+    }
+
+    /// Only a create leaves its token on show. For the others, sending the token again fetches the operation.
+    async fn find(&self, gate: &dyn Gate, _: Handle<Memo>, intent: &Intent<Call>) -> Result<Vec<Handle<Memo>>, Fault> {
+        let Call::Create { project, region, name } = &intent.call else { return Ok(Vec::new()) };
+        let address = self.address(project, region, name);
+        let ours = self.holder_of(gate, &address).await?.filter(|holder| writes::is_made_by(holder, intent.token));
+        Ok(ours.map(|cluster| writes::handle_of(cluster, address)).into_iter().collect())
+    }
+
+    async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<bool, Fault> {
+        self.has_jobs(gate, &handle.memo.address).await
+    }
+
+    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+        self.survey(gate).await
+    }
+
+    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
+        Ok(live::nodes(&self.cluster(gate, handle).await?))
+    }
+}

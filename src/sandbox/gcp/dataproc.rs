@@ -1,0 +1,139 @@
+//! Dataproc's calls, over the table of all clusters there have been.
+
+use axum::http::StatusCode;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::cluster::{Cluster, MASTER, Operation, Outcome, State};
+use super::error::Error;
+use super::launch::{launch, require};
+use super::route::{Call, Rpc};
+use super::{change, describe};
+use crate::sandbox::clock::Moment;
+use crate::sandbox::cloud::{Conditions, ControlError};
+use crate::sandbox::table::Table;
+
+#[derive(Default)]
+pub struct Dataproc {
+    pub clusters: Table<Cluster>,
+}
+
+/// What someone other than the caller does.
+#[derive(Deserialize)]
+#[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Action {
+    Resize { group: String, count: u32 },
+    Label { key: String, value: String },
+    Stop,
+    Terminate,
+}
+
+impl Dataproc {
+    pub fn catch_up(&mut self, now: Moment) {
+        let live = self.clusters.rows().filter(|it| it.state != State::Deleted);
+        for uuid in live.map(|it| it.uuid.clone()).collect::<Vec<_>>() {
+            self.clusters.update(&uuid, |cluster| cluster.catch_up(now));
+        }
+    }
+
+    pub fn serve(&mut self, call: &Call, conditions: Conditions) -> Result<Value, Error> {
+        self.catch_up(conditions.now);
+        match call.rpc {
+            Rpc::GetCluster => self.named(call, &call.name).map(describe::cluster),
+            Rpc::ListClusters => self.list(call, conditions),
+            Rpc::ListJobs => Ok(json!({})),
+            Rpc::GetOperation => {
+                let found = self.operation(call, |it| it.id == call.name);
+                found.ok_or_else(|| Error::not_found(&format!("Operation {}", call.name)))
+            }
+            _ => self.mutate(call, conditions.now),
+        }
+    }
+
+    fn mutate(&mut self, call: &Call, now: Moment) -> Result<Value, Error> {
+        if let Some(id) = call.parameter("requestId") {
+            let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+            require(is_plain && id.len() <= 40, "Invalid request id.")?;
+            if let Some(first) = self.operation(call, |it| it.request_id.as_deref() == Some(id)) {
+                return Ok(first);
+            }
+        }
+        let cluster = if call.rpc == Rpc::CreateCluster {
+            let cluster = launch(call, now)?;
+            if self.named(call, &cluster.name).is_ok() {
+                let message = format!("Already exists: Failed to create cluster: Cluster {}", cluster.path());
+                return Err(Error::new(StatusCode::CONFLICT, "ALREADY_EXISTS", message));
+            }
+            cluster
+        } else {
+            // A copy, so that a call that is refused halfway changes nothing.
+            let mut cluster = self.named(call, &call.name)?.clone();
+            change::change(&mut cluster, call, now)?;
+            cluster
+        };
+        let reply = cluster.operations.last().map(|operation| describe::operation(&cluster, operation));
+        self.clusters.put(&cluster.uuid.clone(), cluster);
+        Ok(reply.unwrap_or_default())
+    }
+
+    fn named(&self, call: &Call, name: &str) -> Result<&Cluster, Error> {
+        let mut live = self.clusters.rows().filter(|it| is_in(it, call) && it.state != State::Deleted);
+        let missing =
+            || Error::not_found(&format!("Cluster projects/{}/regions/{}/clusters/{name}", call.project, call.region));
+        live.find(|it| it.name == name).ok_or_else(missing)
+    }
+
+    fn operation(&self, call: &Call, matches: impl Fn(&Operation) -> bool) -> Option<Value> {
+        let mut clusters = self.clusters.rows().filter(|it| is_in(it, call));
+        clusters
+            .find_map(|cluster| Some(describe::operation(cluster, cluster.operations.iter().find(|it| matches(it))?)))
+    }
+
+    fn list(&self, call: &Call, conditions: Conditions) -> Result<Value, Error> {
+        let size = call.parameter("pageSize").and_then(|it| it.parse().ok()).filter(|size| *size > 0);
+        let size = size.unwrap_or(200_usize).min(1000);
+        let terms = call.parameter("filter").into_iter().flat_map(|filter| filter.split(" AND "));
+        let labels = terms.map(|term| term.trim().strip_prefix("labels.")?.split_once('=')).collect::<Option<Vec<_>>>();
+        let labels = labels.ok_or_else(|| Error::invalid("The sandbox filters only by `labels.KEY = VALUE`."))?;
+        let is_listed = |it: &&Cluster| {
+            let is_known = it.created.wall + conditions.list_lag_seconds <= conditions.now.wall;
+            let has_labels =
+                labels.iter().all(|(key, value)| it.labels.get(key.trim()).is_some_and(|it| it == value.trim()));
+            is_in(it, call) && it.state != State::Deleted && is_known && has_labels
+        };
+        let mut rest = self.clusters.after(call.parameter("pageToken").unwrap_or_default()).filter(is_listed);
+        let page: Vec<&Cluster> = rest.by_ref().take(size).collect();
+        let token = rest.next().and(page.last()).map(|last| &last.uuid);
+        let clusters: Value = page.iter().copied().map(describe::cluster).collect();
+        Ok(describe::without_zeros(json!({"clusters": clusters, "nextPageToken": token})))
+    }
+
+    pub fn intervene(&mut self, uuid: &str, action: Action, now: Moment) -> Result<(), ControlError> {
+        self.catch_up(now);
+        let found = self.clusters.get(uuid).cloned();
+        let mut cluster = found.ok_or_else(|| ControlError::NotFound(format!("there is no cluster {uuid}")))?;
+        match (action, cluster.state) {
+            (Action::Terminate, state) if !matches!(state, State::Deleting | State::Deleted) => {
+                cluster.delete(None, now)
+            }
+            (Action::Stop, State::Running) => {
+                cluster.begin(State::Stopping, Outcome::success(State::Stopped), None, now)
+            }
+            (Action::Label { key, value }, State::Running) => _ = cluster.labels.insert(key, value),
+            (Action::Resize { group, count }, State::Running) => {
+                if group == MASTER || cluster.size_of(&group).is_none() {
+                    return Err(ControlError::invalid(format!("there is no group `{group}` that can be resized")));
+                }
+                change::resize(&mut cluster, &group, &count.into()).map_err(|it| ControlError::invalid(it.message))?;
+                cluster.begin(State::Updating, Outcome::success(State::Running), None, now);
+            }
+            (_, state) => return Err(ControlError::Conflict(format!("the cluster is {state}"))),
+        }
+        self.clusters.put(uuid, cluster);
+        Ok(())
+    }
+}
+
+fn is_in(cluster: &Cluster, call: &Call) -> bool {
+    cluster.project == call.project && cluster.region == call.region
+}

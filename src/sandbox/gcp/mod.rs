@@ -1,0 +1,140 @@
+//! Simulated Google Cloud: Dataproc, and as much of OAuth and IAM as it takes to get a token for it.
+
+mod change;
+mod cluster;
+mod dataproc;
+mod describe;
+mod error;
+mod identity;
+mod launch;
+mod route;
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+
+use super::DemoAccount;
+use super::buckets::Limit;
+use super::clock::Moment;
+use super::cloud::{Caller, Cloud, Conditions, ControlError, InventoryItem, Operation, Refusal, Request};
+use super::table::Durable;
+use dataproc::Dataproc;
+use error::Error;
+use route::{Call, Rpc};
+
+const NAME: &str = "gcp";
+const MUTATIONS: Limit = Limit { bucket: "cluster-mutations", burst: 200.0, per_second: 200.0 / 60.0 };
+const OTHERS: Limit = Limit { bucket: "requests", burst: 7500.0, per_second: 7500.0 / 60.0 };
+
+#[derive(Default)]
+pub struct Gcp {
+    dataproc: Dataproc,
+}
+
+impl Cloud for Gcp {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn demo_account(&self) -> DemoAccount {
+        DemoAccount {
+            kind: "gcp-dataproc",
+            region: "us-central1",
+            project: Some(identity::PROJECT),
+            credentials: json!({"type": "service_account", "key": *identity::DEMO_KEY}),
+        }
+    }
+
+    fn has_operation(&self, name: &str) -> bool {
+        Rpc::named(name).is_some()
+    }
+
+    fn recognise(&self, request: &Request) -> Option<Operation> {
+        let call = Call::of(request)?;
+        let name = format!("{}{}", route::PREFIX, <&str>::from(call.rpc));
+        Some(Operation { name, mutating: call.rpc.is_mutating(), input: call.logged() })
+    }
+
+    fn authenticate(&self, request: &Request, wall: f64) -> Result<Caller, Box<Response>> {
+        let refuse = |error: Error| Box::new(error.into_response());
+        let call = routed(request).map_err(refuse)?;
+        let principal = match call.rpc {
+            Rpc::Token => grantee(&call, wall)?,
+            _ => bearer(request, &call, wall).map_err(refuse)?,
+        };
+        Ok(Caller { account: call.project, region: call.region, principal })
+    }
+
+    fn limits(&self, operation: &str) -> Vec<Limit> {
+        match Rpc::named(operation) {
+            None | Some(Rpc::Token | Rpc::GenerateAccessToken) => Vec::new(),
+            Some(rpc) => vec![if rpc.is_mutating() { MUTATIONS } else { OTHERS }],
+        }
+    }
+
+    fn serve(&mut self, request: &Request, caller: &Caller, conditions: Conditions) -> Response {
+        let wall = conditions.now.wall;
+        let reply = routed(request).and_then(|call| match call.rpc {
+            Rpc::Token => {
+                let token = identity::token_for(&caller.principal, wall);
+                Ok(json!({"access_token": token, "expires_in": 3599, "token_type": "Bearer"}))
+            }
+            Rpc::GenerateAccessToken => {
+                launch::require(call.body["scope"][0].is_string(), "A scope is required.")?;
+                let expires = describe::timestamp(wall + identity::TOKEN_SECONDS);
+                Ok(json!({"accessToken": identity::token_for(&call.name, wall), "expireTime": expires}))
+            }
+            _ => self.dataproc.serve(&call, conditions),
+        });
+        reply.map(Json).into_response()
+    }
+
+    fn refuse(&self, _: &Request, refusal: Refusal) -> Response {
+        Error::from(refusal).into_response()
+    }
+
+    fn inventory(&mut self, now: Moment) -> Vec<InventoryItem> {
+        self.dataproc.catch_up(now);
+        let mut clusters: Vec<_> = self.dataproc.clusters.rows().collect();
+        clusters.sort_by(|a, b| a.created.wall.total_cmp(&b.created.wall));
+        clusters.into_iter().map(describe::inventory_item).collect()
+    }
+
+    fn intervene(&mut self, cluster: &str, action: Value, now: Moment) -> Result<(), ControlError> {
+        self.dataproc.intervene(cluster, serde_json::from_value(action).map_err(ControlError::invalid)?, now)
+    }
+
+    fn state(&mut self) -> &mut dyn Durable {
+        &mut self.dataproc.clusters
+    }
+}
+
+fn routed(request: &Request) -> Result<Call, Error> {
+    Call::of(request).ok_or_else(|| Error::not_found(request.uri.path()))
+}
+
+/// The token endpoint refuses in OAuth's form, not in that of Google's APIs.
+fn grantee(call: &Call, wall: f64) -> Result<String, Box<Response>> {
+    let refuse = |error: &str, why: &str| {
+        Box::new((StatusCode::BAD_REQUEST, Json(json!({"error": error, "error_description": why}))).into_response())
+    };
+    if call.parameter("grant_type") != Some("urn:ietf:params:oauth:grant-type:jwt-bearer") {
+        return Err(refuse("unsupported_grant_type", "The sandbox grants tokens only to service accounts."));
+    }
+    identity::signer_of(call.parameter("assertion").unwrap_or_default(), wall)
+        .map_err(|why| refuse("invalid_grant", why))
+}
+
+fn bearer(request: &Request, call: &Call, wall: f64) -> Result<String, Error> {
+    let token = request.header("authorization").and_then(|header| header.strip_prefix("Bearer "));
+    let email = token.and_then(|token| identity::bearer_of(token, wall)).ok_or_else(Error::unauthenticated)?;
+    match call.rpc {
+        Rpc::GenerateAccessToken if call.name.starts_with("forbidden@") => {
+            Err(Error::denied("Permission 'iam.serviceAccounts.getAccessToken' denied on resource."))
+        }
+        Rpc::GenerateAccessToken => Ok(email),
+        _ if identity::may_act_in(&email, &call.project) => Ok(email),
+        _ => Err(Error::denied(format!("{email} has no permission on the project {}.", call.project))),
+    }
+}

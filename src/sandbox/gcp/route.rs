@@ -1,0 +1,113 @@
+//! From a request's method and path to the call that it means.
+
+use std::collections::BTreeMap;
+
+use percent_encoding::percent_decode_str;
+use serde_json::{Value, json};
+use strum::{EnumString, IntoStaticStr};
+
+use crate::sandbox::cloud::Request;
+
+pub const PREFIX: &str = "dataproc.";
+
+#[derive(Debug, Clone, Copy, PartialEq, EnumString, IntoStaticStr)]
+pub enum Rpc {
+    Token,
+    GenerateAccessToken,
+    CreateCluster,
+    GetCluster,
+    ListClusters,
+    UpdateCluster,
+    StopCluster,
+    StartCluster,
+    DeleteCluster,
+    ResizeNodeGroup,
+    GetOperation,
+    ListJobs,
+}
+
+impl Rpc {
+    pub fn named(name: &str) -> Option<Self> {
+        name.strip_prefix(PREFIX)?.parse().ok()
+    }
+
+    pub fn is_mutating(self) -> bool {
+        use Rpc::*;
+        matches!(self, CreateCluster | UpdateCluster | StopCluster | StartCluster | DeleteCluster | ResizeNodeGroup)
+    }
+}
+
+pub struct Call {
+    pub rpc: Rpc,
+    pub project: String,
+    pub region: String,
+    /// The cluster, operation or service account in the path.
+    pub name: String,
+    pub group: String,
+    /// From the query, or for a token from the form.
+    pub parameters: BTreeMap<String, String>,
+    pub body: Value,
+}
+
+impl Call {
+    pub fn of(request: &Request) -> Option<Self> {
+        let path = percent_decode_str(request.uri.path()).decode_utf8().ok()?;
+        let (path, verb) = path.rsplit_once(':').filter(|(_, verb)| !verb.contains('/')).unwrap_or((&path, ""));
+        let segments: Vec<&str> = path.split('/').skip(1).collect();
+        let method = request.method.as_str();
+        let (rpc, project, region, name, group) = match (method, segments.as_slice(), verb) {
+            ("POST", ["token"], "") => (Rpc::Token, "", "", "", ""),
+            ("POST", ["v1", "projects", "-", "serviceAccounts", email], "generateAccessToken") => {
+                (Rpc::GenerateAccessToken, "", "", *email, "")
+            }
+            (_, ["v1", "projects", project, "regions", region, rest @ ..], _) => {
+                let part = |index: usize| rest.get(index).copied().unwrap_or_default();
+                (regional(method, rest, verb)?, *project, *region, part(1), part(3))
+            }
+            _ => return None,
+        };
+        let pairs = if rpc == Rpc::Token { &request.body[..] } else { request.uri.query().unwrap_or("").as_bytes() };
+        Some(Self {
+            rpc,
+            project: project.into(),
+            region: region.into(),
+            name: name.into(),
+            group: group.into(),
+            parameters: url::form_urlencoded::parse(pairs).into_owned().collect(),
+            body: serde_json::from_slice(&request.body).unwrap_or_default(),
+        })
+    }
+
+    /// Each call takes a parameter in one place only: the custom verbs in the body, the others in the query.
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        let found = match self.rpc {
+            Rpc::StopCluster | Rpc::StartCluster | Rpc::ResizeNodeGroup => self.body[name].as_str(),
+            _ => self.parameters.get(name).map(String::as_str),
+        };
+        found.filter(|value| !value.is_empty())
+    }
+
+    pub fn logged(&self) -> Value {
+        if self.rpc == Rpc::Token {
+            return json!({"grant_type": self.parameter("grant_type")});
+        }
+        let Self { project, region, name, group, parameters, body, .. } = self;
+        json!({"project": project, "region": region, "name": name, "group": group, "query": parameters, "body": body})
+    }
+}
+
+fn regional(method: &str, path: &[&str], verb: &str) -> Option<Rpc> {
+    Some(match (method, path, verb) {
+        ("POST", ["clusters"], "") => Rpc::CreateCluster,
+        ("GET", ["clusters"], "") => Rpc::ListClusters,
+        ("GET", ["clusters", _], "") => Rpc::GetCluster,
+        ("PATCH", ["clusters", _], "") => Rpc::UpdateCluster,
+        ("DELETE", ["clusters", _], "") => Rpc::DeleteCluster,
+        ("POST", ["clusters", _], "stop") => Rpc::StopCluster,
+        ("POST", ["clusters", _], "start") => Rpc::StartCluster,
+        ("POST", ["clusters", _, "nodeGroups", _], "resize") => Rpc::ResizeNodeGroup,
+        ("GET", ["operations", _], "") => Rpc::GetOperation,
+        ("GET", ["jobs"], "") => Rpc::ListJobs,
+        _ => return None,
+    })
+}
