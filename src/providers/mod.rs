@@ -17,7 +17,13 @@ pub use kind::{Connection, Kind, Order, Sight};
 pub use provider::*;
 pub use want::{Goal, Want, Wish};
 
-pub static KINDS: &[&dyn Kind] = &[&kind::Erased::<aws_emr::Emr>::KIND, &kind::Erased::<byteplus_emr::BytePlusEmr>::KIND, &kind::Erased::<spot_mrscaler::MrScaler>::KIND, &kind::Erased::<flexibleengine_cce::Cce>::KIND, &kind::Erased::<gcp_dataproc::Dataproc>::KIND];
+pub static KINDS: &[&dyn Kind] = &[
+    &kind::Erased::<aws_emr::Emr>::KIND,
+    &kind::Erased::<gcp_dataproc::Dataproc>::KIND,
+    &kind::Erased::<byteplus_emr::BytePlusEmr>::KIND,
+    &kind::Erased::<spot_mrscaler::MrScaler>::KIND,
+    &kind::Erased::<flexibleengine_cce::Cce>::KIND,
+];
 
 pub fn kind_named(name: &str) -> Option<&'static dyn Kind> {
     KINDS.iter().copied().find(|kind| kind.about().name.eq_ignore_ascii_case(name))

@@ -85,5 +85,11 @@ pub fn demo_accounts() -> Vec<DemoAccount> {
 }
 
 fn clouds() -> Vec<Box<dyn Cloud>> {
-    vec![Box::new(aws::Aws::default()), Box::new(byteplus::BytePlus::default()), Box::new(spot::Spot::default()), Box::new(flexibleengine::FlexibleEngine::default()), Box::new(gcp::Gcp::default())]
+    vec![
+        Box::new(aws::Aws::default()),
+        Box::new(byteplus::BytePlus::default()),
+        Box::new(spot::Spot::default()),
+        Box::new(flexibleengine::FlexibleEngine::default()),
+        Box::new(gcp::Gcp::default()),
+    ]
 }

@@ -10,6 +10,7 @@ mod every_kind;
 mod every_route;
 mod examples;
 mod flexibleengine_cce;
+mod gcp_dataproc;
 mod generated;
 mod harness;
 mod jobs;

@@ -8,11 +8,11 @@ import sys
 import unittest
 
 from google.api_core import exceptions
+from google.auth.credentials import AnonymousCredentials
 from google.auth.exceptions import RefreshError
 from google.auth.transport.requests import Request
 from google.cloud import dataproc_v1 as dataproc
 from google.oauth2 import service_account
-from google.oauth2.credentials import Credentials
 from google.protobuf.field_mask_pb2 import FieldMask
 
 GIVEN = json.load(sys.stdin)
@@ -34,10 +34,16 @@ def token(**changes):
     return credentials.token
 
 
+class Bearer(AnonymousCredentials):
+    """Only sets the header. The library's own credentials may also look the account up at Google."""
+
+    def before_request(self, request, method, url, headers):
+        headers["authorization"] = f"Bearer {token()}"
+
+
 def client():
-    # A bare token, so that the library has no account to look anything up about at Google.
     return dataproc.ClusterControllerClient(
-        credentials=Credentials(token=token()),
+        credentials=Bearer(),
         transport="rest",
         client_options={"api_endpoint": GIVEN["url"]},
     )

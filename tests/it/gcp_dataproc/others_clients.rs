@@ -1,0 +1,27 @@
+//! The sandbox against Google's SDK, and the adapter's requests against that SDK's types.
+
+use super::*;
+use crate::harness::process::{python, run};
+
+#[tokio::test]
+async fn googles_sdk_drives_the_sandbox_and_reads_musters_requests() {
+    let (muster, home) = (Muster::start().await, tempfile::TempDir::new().unwrap());
+    // The specs that set every field, less the one conflict among those fields.
+    let mut machines = document_in(&file("tests/specs/gcp-dataproc/compute-engine.yaml"));
+    machines["cluster_config"]["gce_cluster_config"]["network"] = Value::Null;
+    for (name, spec) in [("etl", machines), ("gke", document_in(&file("tests/specs/gcp-dataproc/gke.yaml")))] {
+        muster.succeeds(muster.api.post("/clusters", json!({"name": name, "kind": KIND, "spec": spec})).await).await;
+    }
+    muster.succeeds(muster.scale("etl", "drivers", 1).await).await;
+    let plain = with(&dataproc(json!({})), json!({"name": "plain"}));
+    muster.succeeds(muster.api.post("/clusters", &plain).await).await;
+    let changed = json!({"worker_config": {"num_instances": 3}, "lifecycle_config": {"idle_delete_ttl": "7d"}});
+    muster.succeeds(muster.put(&with_config(&plain, changed)).await).await;
+    muster.succeeds(muster.api.post("/clusters/plain/stop", "").await).await;
+
+    let writes: Value = muster.cloud.calls().await.into_iter().filter(|call| call["mutating"] == true).collect();
+    let input =
+        json!({"url": muster.cloud.url(), "key": muster.account("any", KIND)["credentials"]["key"], "writes": writes});
+    let ran = run(&mut python("sandbox_gcp.py", home.path()), &input.to_string()).await.exits(0);
+    assert!(ran.err.trim_end().ends_with("OK") && !ran.err.contains("Ran 0 tests"), "{}", ran.err);
+}
