@@ -94,7 +94,7 @@ fn group(name: &str, instances: &Instances, phase: Phase) -> ObservedGroup {
     let (running, state) = match phase {
         Phase::Starting | Phase::Resuming => (0, GroupState::Starting),
         Phase::Stopping | Phase::Stopped => (0, GroupState::Stopped),
-        Phase::Ending | Phase::Ended(_) => (0, GroupState::Ended),
+        Phase::Ending | Phase::Spent(_) | Phase::Ended(_) => (0, GroupState::Ended),
         Phase::Ready if named == requested => (named, GroupState::Ready),
         Phase::Ready => (named, GroupState::Resizing),
     };
