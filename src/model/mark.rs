@@ -7,6 +7,7 @@
 //! | `default` | what the provider assumes, so that spelling it out is no change |
 //! | `examples` | the first one is the form's placeholder |
 //! | `x-key` | the field or fields that identify an item of a list |
+//! | `x-named-by` | the field beside it that holds its key, which can make it a secret as in a property map |
 //! | `x-expected` | what a `pattern` asks for, in words |
 //! | `x-computed` | names that the provider fills in; a document that has them gets a warning |
 //! | `x-unavailable` | names that are reserved for features Muster does not have |

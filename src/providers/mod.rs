@@ -7,6 +7,7 @@ mod flexibleengine_cce;
 mod gate;
 mod gcp_dataproc;
 mod http;
+mod keys;
 mod kind;
 mod provider;
 mod spot_mrscaler;

@@ -138,6 +138,7 @@ impl Compiler<'_> {
             },
             basic: schema["x-basic"] == true,
             unconfirmed: schema["x-unconfirmed"] == true,
+            named_by: schema["x-named-by"].as_str().map(Into::into),
             default: schema
                 .get("default")
                 .filter(|value| !(value.is_null() || value.is_array() || value.is_object()))

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Field, Order, Shape, Update, redact, secrets::entry_shape};
+use super::{
+    Field, Order, Shape, Update, redact,
+    secrets::{entry_shape, field_shape},
+};
 use crate::model::{Change, Effect, path};
 
 /// One changed place, with secrets already redacted.
@@ -50,7 +53,7 @@ impl Differ {
             Shape::Json(inner) => self.compare(inner, from, to, at, update),
             Shape::Object(object) => {
                 for field in &object.fields {
-                    self.field(field, &from[&field.name], &to[&field.name], &path::field(at, &field.name), update);
+                    self.field(field, [from, to], &path::field(at, &field.name), update);
                 }
             }
             Shape::Map { .. } => {
@@ -81,21 +84,22 @@ impl Differ {
         }
     }
 
-    fn field(&mut self, field: &Field, from: &Value, to: &Value, at: &str, inherited: Update) {
+    fn field(&mut self, field: &Field, objects: [&Value; 2], at: &str, inherited: Update) {
+        let (shape, [from, to]) = (field_shape(field, objects), objects.map(|object| &object[&field.name]));
         if self.listing {
-            return self.compare(&field.shape, from, to, at, inherited);
+            return self.compare(shape, from, to, at, inherited);
         }
         let update = field.update.unwrap_or(inherited);
         let is_default = |value: &Value| value.is_null() || field.default.as_ref() == Some(value);
-        let is_object = match &field.shape {
+        let is_object = match shape {
             Shape::Json(inner) => matches!(**inner, Shape::Object(_)),
             shape => matches!(shape, Shape::Object(_)),
         };
         if is_object && field.update.is_some() && from.is_null() != to.is_null() {
             // A marked object comes and goes as a whole, whatever the marks inside it say about changing it.
-            self.note(&field.shape, from, to, at, update);
+            self.note(shape, from, to, at, update);
         } else if !(is_default(from) && is_default(to)) {
-            self.compare(&field.shape, from, to, at, update);
+            self.compare(shape, from, to, at, update);
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::Shape;
+use super::{Field, Shape};
 use crate::model::{Issue, REDACTED, path};
 
 /// `value` as it may be shown.
@@ -36,6 +36,22 @@ pub fn restore(shape: &Shape, value: &mut Value, stored: &Value) -> Vec<Issue> {
 
 /// The shape of what a map holds under `key`, which is or was each of `values`.
 pub(super) fn entry_shape<'a>(map: &'a Shape, key: &str, values: [&Value; 2]) -> &'a Shape {
+    match map {
+        Shape::Map { properties: true, .. } | Shape::Any if is_secret_property(key, values) => &Shape::Secret,
+        Shape::Map { value, .. } => value,
+        _ => &Shape::Any,
+    }
+}
+
+/// The shape of a field of an object, which is or was each of `objects`.
+pub(super) fn field_shape<'a>(field: &'a Field, objects: [&Value; 2]) -> &'a Shape {
+    let mut keys =
+        field.named_by.iter().flat_map(|name| objects.map(|object| object[name].as_str().unwrap_or_default()));
+    let is_secret = keys.any(|key| is_secret_property(key, objects.map(|object| &object[&field.name])));
+    if is_secret { &Shape::Secret } else { &field.shape }
+}
+
+fn is_secret_property(key: &str, values: [&Value; 2]) -> bool {
     static URL_WITH_PASSWORD: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?i)://[^/@:\s]+:[^/@\s]+@|[?;&](password|pwd)=").expect("a valid pattern"));
     static SECRET_KEY: LazyLock<Regex> = LazyLock::new(|| {
@@ -45,23 +61,16 @@ pub(super) fn entry_shape<'a>(map: &'a Shape, key: &str, values: [&Value; 2]) ->
     });
     let looks_secret =
         |value: &Value| value.as_str().is_some_and(|text| text == REDACTED || URL_WITH_PASSWORD.is_match(text));
-    match map {
-        Shape::Map { properties: true, .. } | Shape::Any
-            if SECRET_KEY.is_match(key) || values.into_iter().any(looks_secret) =>
-        {
-            &Shape::Secret
-        }
-        Shape::Map { value, .. } => value,
-        _ => &Shape::Any,
-    }
+    SECRET_KEY.is_match(key) || values.into_iter().any(looks_secret)
 }
 
 /// Calls `found` with each secret, the value at the same place in `other`, and the path.
 fn visit(shape: &Shape, value: &mut Value, other: &Value, at: &str, found: &mut dyn FnMut(&mut Value, &Value, &str)) {
     if let Some(object) = shape.object_for(value) {
         for field in &object.fields {
+            let shape = field_shape(field, [value, other]);
             if let Some(child) = value.get_mut(&field.name) {
-                visit(&field.shape, child, &other[&field.name], &path::field(at, &field.name), found);
+                visit(shape, child, &other[&field.name], &path::field(at, &field.name), found);
             }
         }
         return;

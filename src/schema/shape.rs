@@ -55,6 +55,8 @@ pub struct Field {
     pub update: Option<Update>,
     pub basic: bool,
     pub unconfirmed: bool,
+    /// The field beside it that holds its key, where a property is spelled as an object.
+    pub named_by: Option<String>,
     pub default: Option<Value>,
     pub example: Option<Value>,
 }
@@ -117,6 +119,7 @@ impl Field {
             update: None,
             basic: true,
             unconfirmed: false,
+            named_by: None,
             default: None,
             example: None,
         }

@@ -90,14 +90,8 @@ async fn start_up_says_what_is_missing() {
 
 #[tokio::test]
 async fn a_worker_killed_in_the_middle_of_a_create_leaves_one_cluster() {
-    let (muster, home) = (Muster::start_with(|settings| settings.no_worker = true).await, TempDir::new().unwrap());
-    let worker = || {
-        let mut command = isolated(MUSTER, home.path());
-        command
-            .env("DATABASE_URL", &muster.database.url)
-            .env("MUSTER_DATA_DIR", muster.settings.storage.data_dir.as_ref().unwrap());
-        Running::start(command.env("MUSTER_LOG", "error").arg("worker"))
-    };
+    let muster = Muster::start_with(|settings| settings.no_worker = true).await;
+    let worker = || Running::start(muster.command().env("MUSTER_LOG", "error").arg("worker"));
     muster.cloud.fail_once("RunJobFlow", json!({"delay": {"ms": 25_000}})).await;
     let create = muster.api.post("/clusters", emr()).await;
     let doomed = worker();

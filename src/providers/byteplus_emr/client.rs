@@ -7,11 +7,11 @@ use url::{Position, Url};
 
 use super::{
     errors,
-    signing::{Credentials, Unsigned},
+    signing::{Unsigned, sign},
 };
 use crate::{
     model::{Fault, FaultClass},
-    providers::{Access, Gate, Limit, http::Http},
+    providers::{Access, Gate, Limit, http::Http, keys::Credentials},
 };
 
 pub const CLUSTER: &str = "Byteplus::EMR::Cluster";
@@ -74,7 +74,7 @@ impl Client {
             content_type: service.content_type,
             body: &body,
         };
-        let headers = credentials.sign(&unsigned, chrono::Utc::now());
+        let headers = sign(credentials, &unsigned, chrono::Utc::now());
         let request = self.http.client.post(url).body(body);
         let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
         let reply = self.http.send(request.build()).await?;

@@ -20,10 +20,12 @@ use self::{
     live::{Live, Progress, Resource},
     memo::{Call, Memo, Task},
     reads::Event,
-    signing::Credentials,
     spec::{Group, GroupType, Spec},
 };
-use super::{About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Sent, Surroundings, Wish};
+use super::{
+    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Sent, Surroundings, Wish,
+    keys::Credentials,
+};
 use crate::model::{AccountSettings, Count, Fault, FaultClass, Findings, GroupSpec, Node, Observed};
 
 /// Cloud Control's own actions, and those of EMR that it takes on the caller's behalf.

@@ -101,10 +101,6 @@ fn applications(spec: &Spec, findings: &mut Findings) {
         }
         for (index, setting) in extra.application_configs.iter().enumerate() {
             let at = format!("{at}.application_configs[{index}]");
-            let key = setting.config_item_key.as_deref().unwrap_or_default().to_lowercase();
-            if setting.config_item_value.is_some() && (key.ends_with("password") || key.contains("secret")) {
-                findings.warn(format!("{at}.config_item_value"), "looks like a secret, but Muster does not hide it");
-            }
             scope(spec, setting.effective_scope.as_ref(), &at, findings);
         }
         for (index, layout) in extra.application_component_layouts.iter().enumerate() {

@@ -1,28 +1,9 @@
-//! An account's keys, and how they sign a request.
+//! How an account's keys sign a request.
 
 use hmac::{Hmac, KeyInit, Mac};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::model::{Secret, Timestamp, mark::basic};
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub enum Credentials {
-    /// An access key.
-    Keys {
-        /// The key's id.
-        #[schemars(pattern("^[A-Za-z0-9_-]{1,128}$"), extend("x-expected" = "an access key id of letters and digits"))]
-        #[schemars(transform = basic)]
-        access_key_id: String,
-        /// The key's secret.
-        #[schemars(transform = basic)]
-        secret_access_key: Secret,
-        /// Comes with temporary keys.
-        session_token: Option<Secret>,
-    },
-}
+use crate::{model::Timestamp, providers::keys::Credentials};
 
 /// A POST, as far as its signature covers it.
 pub struct Unsigned<'a> {
@@ -36,31 +17,29 @@ pub struct Unsigned<'a> {
     pub body: &'a str,
 }
 
-impl Credentials {
-    /// All the headers that the request needs.
-    pub fn sign(&self, request: &Unsigned, now: Timestamp) -> Vec<(&'static str, String)> {
-        let Self::Keys { access_key_id, secret_access_key, session_token } = self;
-        let (time, body_hash) = (now.format("%Y%m%dT%H%M%SZ").to_string(), hash(request.body));
-        // In the order of their names. Pasted keys often bring a line end along.
-        let mut headers = vec![
-            ("content-type", request.content_type.to_owned()),
-            ("host", request.host.to_owned()),
-            ("x-content-sha256", body_hash.clone()),
-            ("x-date", time.clone()),
-        ];
-        headers.extend(session_token.iter().map(|token| ("x-security-token", token.expose().trim().to_owned())));
+/// All the headers that the request needs.
+pub fn sign(keys: &Credentials, request: &Unsigned, now: Timestamp) -> Vec<(&'static str, String)> {
+    let Credentials::Keys { access_key_id, secret_access_key, session_token } = keys;
+    let (time, body_hash) = (now.format("%Y%m%dT%H%M%SZ").to_string(), hash(request.body));
+    // In the order of their names. Pasted keys often bring a line end along.
+    let mut headers = vec![
+        ("content-type", request.content_type.to_owned()),
+        ("host", request.host.to_owned()),
+        ("x-content-sha256", body_hash.clone()),
+        ("x-date", time.clone()),
+    ];
+    headers.extend(session_token.iter().map(|token| ("x-security-token", token.expose().trim().to_owned())));
 
-        let lines: String = headers.iter().map(|(name, value)| format!("{name}:{value}\n")).collect();
-        let names = headers.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(";");
-        let canonical = ["POST", request.path, request.query, &lines, &names, &body_hash].join("\n");
-        let scope = format!("{}/{}/{}/request", now.format("%Y%m%d"), request.region, request.service);
-        let key = scope.split('/').fold(secret_access_key.expose().trim().as_bytes().to_vec(), mac);
-        let signature = hex::encode(mac(key, &["HMAC-SHA256", &time, &scope, &hash(&canonical)].join("\n")));
+    let lines: String = headers.iter().map(|(name, value)| format!("{name}:{value}\n")).collect();
+    let names = headers.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(";");
+    let canonical = ["POST", request.path, request.query, &lines, &names, &body_hash].join("\n");
+    let scope = format!("{}/{}/{}/request", now.format("%Y%m%d"), request.region, request.service);
+    let key = scope.split('/').fold(secret_access_key.expose().trim().as_bytes().to_vec(), mac);
+    let signature = hex::encode(mac(key, &["HMAC-SHA256", &time, &scope, &hash(&canonical)].join("\n")));
 
-        let proof = format!("Credential={access_key_id}/{scope}, SignedHeaders={names}, Signature={signature}");
-        headers.push(("authorization", format!("HMAC-SHA256 {proof}")));
-        headers
-    }
+    let proof = format!("Credential={access_key_id}/{scope}, SignedHeaders={names}, Signature={signature}");
+    headers.push(("authorization", format!("HMAC-SHA256 {proof}")));
+    headers
 }
 
 fn hash(text: &str) -> String {
@@ -90,7 +69,7 @@ mod tests {
         };
         let keys: Credentials = serde_json::from_str(keys).unwrap();
         assert_eq!(
-            keys.sign(&request, "2026-01-02T03:04:05Z".parse().unwrap()).pop().unwrap().1,
+            sign(&keys, &request, "2026-01-02T03:04:05Z".parse().unwrap()).pop().unwrap().1,
             "HMAC-SHA256 Credential=AKTESTEXAMPLE/20260102/ap-southeast-1/cloudcontrol/request, \
              SignedHeaders=content-type;host;x-content-sha256;x-date, \
              Signature=e44617d1ae8fba777c70dbf881081c4e54c26ef2f75f369b32fa0a22348d63ca"

@@ -10,11 +10,11 @@ use url::Url;
 use super::{
     errors,
     lockout::Lockout,
-    signing::{Credentials, Unsigned},
+    signing::{Unsigned, sign},
 };
 use crate::{
     model::{Fault, FaultClass},
-    providers::{Access, Gate, Limit, http::Http},
+    providers::{Access, Gate, Limit, http::Http, keys::Credentials},
 };
 
 const DOMAIN: &str = "prod-cloud-ocb.orange-business.com";
@@ -98,7 +98,7 @@ impl Client {
 
         let body = body.map(|body| body.to_string()).unwrap_or_default();
         let unsigned = Unsigned { method: method.as_str(), url: &url, project, body: &body };
-        let headers = self.access.credentials.sign(&unsigned, chrono::Utc::now());
+        let headers = sign(&self.access.credentials, &unsigned, chrono::Utc::now());
         let request = self.http.client.request(method, url).body(body);
         let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
         // A read has no outcome to be in doubt about, even when it is the first half of a write.

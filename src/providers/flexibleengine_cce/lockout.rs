@@ -12,8 +12,10 @@ use std::{
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::signing::Credentials;
-use crate::{model::Fault, providers::Access};
+use crate::{
+    model::Fault,
+    providers::{Access, keys::Credentials},
+};
 
 /// Enough to get over one stray refusal, and few enough for two processes to stay clear of the lock.
 const FREE_TRIES: u32 = 2;

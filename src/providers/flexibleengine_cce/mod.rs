@@ -22,10 +22,12 @@ use self::{
     client::Client,
     live::Pool,
     pools::Pools,
-    signing::Credentials,
     spec::Spec,
 };
-use super::{About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Sent, Surroundings, Wish};
+use super::{
+    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Sent, Surroundings, Wish,
+    keys::Credentials,
+};
 use crate::model::{AccountSettings, Fault, FaultClass, Findings, Node, Observed};
 
 pub struct Cce(Client);

@@ -1,35 +1,16 @@
-//! Access keys, and the `SDK-HMAC-SHA256` signature that is made with them.
+//! The `SDK-HMAC-SHA256` signature.
 
 use std::collections::BTreeMap;
 
 use hmac::{Hmac, KeyInit, Mac};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::{Position, Url};
 
-use crate::model::{Secret, Timestamp, mark::basic};
+use crate::{model::Timestamp, providers::keys::Credentials};
 
 const ALGORITHM: &str = "SDK-HMAC-SHA256";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub enum Credentials {
-    /// An access key (AK/SK).
-    Keys {
-        /// The AK.
-        #[schemars(pattern("^[A-Za-z0-9_-]{1,128}$"), extend("x-expected" = "an access key id of letters and digits"))]
-        #[schemars(transform = basic)]
-        access_key_id: String,
-        /// The SK.
-        #[schemars(transform = basic)]
-        secret_access_key: Secret,
-        /// Comes with temporary keys.
-        session_token: Option<Secret>,
-    },
-}
 
 pub struct Unsigned<'a> {
     pub method: &'a str,
@@ -38,31 +19,29 @@ pub struct Unsigned<'a> {
     pub body: &'a str,
 }
 
-impl Credentials {
-    /// The headers to send, `authorization` among them.
-    pub fn sign(&self, request: &Unsigned, now: Timestamp) -> BTreeMap<&'static str, String> {
-        let Self::Keys { access_key_id, secret_access_key, session_token } = self;
-        let date = now.format("%Y%m%dT%H%M%SZ").to_string();
-        let mut headers = BTreeMap::from([
-            ("content-type", "application/json".to_owned()),
-            ("host", request.url[Position::BeforeHost..Position::AfterPort].to_owned()),
-            ("x-sdk-date", date.clone()),
-        ]);
-        headers.extend(request.project.map(|project| ("x-project-id", project.into())));
-        headers.extend(session_token.as_ref().map(|token| ("x-security-token", token.expose().trim().into())));
+/// The headers to send, `authorization` among them.
+pub fn sign(keys: &Credentials, request: &Unsigned, now: Timestamp) -> BTreeMap<&'static str, String> {
+    let Credentials::Keys { access_key_id, secret_access_key, session_token } = keys;
+    let date = now.format("%Y%m%dT%H%M%SZ").to_string();
+    let mut headers = BTreeMap::from([
+        ("content-type", "application/json".to_owned()),
+        ("host", request.url[Position::BeforeHost..Position::AfterPort].to_owned()),
+        ("x-sdk-date", date.clone()),
+    ]);
+    headers.extend(request.project.map(|project| ("x-project-id", project.into())));
+    headers.extend(session_token.as_ref().map(|token| ("x-security-token", token.expose().trim().into())));
 
-        let names = headers.keys().copied().collect::<Vec<_>>().join(";");
-        let lines: String = headers.iter().map(|(name, value)| format!("{name}:{value}\n")).collect();
-        let canonical =
-            [request.method, &path(request.url), &query(request.url), &lines, &names, &digest(request.body)].join("\n");
-        let signature = Hmac::<Sha256>::new_from_slice(secret_access_key.expose().trim().as_bytes())
-            .expect("HMAC takes a key of any length")
-            .chain_update(format!("{ALGORITHM}\n{date}\n{}", digest(&canonical)));
-        let signature = hex::encode(signature.finalize().into_bytes());
-        let authorization = format!("{ALGORITHM} Access={access_key_id}, SignedHeaders={names}, Signature={signature}");
-        headers.insert("authorization", authorization);
-        headers
-    }
+    let names = headers.keys().copied().collect::<Vec<_>>().join(";");
+    let lines: String = headers.iter().map(|(name, value)| format!("{name}:{value}\n")).collect();
+    let canonical =
+        [request.method, &path(request.url), &query(request.url), &lines, &names, &digest(request.body)].join("\n");
+    let signature = Hmac::<Sha256>::new_from_slice(secret_access_key.expose().trim().as_bytes())
+        .expect("HMAC takes a key of any length")
+        .chain_update(format!("{ALGORITHM}\n{date}\n{}", digest(&canonical)));
+    let signature = hex::encode(signature.finalize().into_bytes());
+    let authorization = format!("{ALGORITHM} Access={access_key_id}, SignedHeaders={names}, Signature={signature}");
+    headers.insert("authorization", authorization);
+    headers
 }
 
 /// Ends in a slash, although the path that is sent does not.
@@ -95,7 +74,7 @@ mod tests {
         let url = "https://cce.eu-west-0.prod-cloud-ocb.orange-business.com/api/v3/projects/p1/clusters/c1/nodepools?b=x%20y&a=1";
         let url = url.parse().unwrap();
         let request = Unsigned { method: "POST", url: &url, project: Some("p1"), body: r#"{"kind":"NodePool"}"# };
-        let headers = Credentials::deserialize(keys).unwrap().sign(&request, "2025-01-02T03:04:05Z".parse().unwrap());
+        let headers = sign(&serde_json::from_value(keys).unwrap(), &request, "2025-01-02T03:04:05Z".parse().unwrap());
         assert_eq!(
             headers["authorization"],
             "SDK-HMAC-SHA256 Access=EXAMPLEAK, SignedHeaders=content-type;host;x-project-id;x-sdk-date, \

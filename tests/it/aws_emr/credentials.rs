@@ -4,7 +4,6 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::harness::process::{MUSTER, Running, isolated};
 
 #[tokio::test]
 async fn an_assumed_role_acts_in_its_own_account() {
@@ -27,13 +26,9 @@ async fn an_assumed_role_acts_in_its_own_account() {
 
 #[tokio::test]
 async fn the_servers_own_identity_is_used_only_by_an_account_that_asks_for_it() {
-    let (muster, home) = (Muster::start().await, tempfile::TempDir::new().unwrap());
-    let mut serve = isolated(MUSTER, home.path());
-    serve.envs([("AWS_ACCESS_KEY_ID", "SANDBOX555555555555"), ("AWS_SECRET_ACCESS_KEY", "sandbox-secret")]);
-    let storage = &muster.settings.storage;
-    serve.env("DATABASE_URL", &muster.database.url).env("MUSTER_DATA_DIR", storage.data_dir.as_ref().unwrap());
-    let mut server = Running::start(serve.args(["serve", "--no-worker", "--listen", "127.0.0.1:0"]));
-    let api = Http::new(&format!("{}/api/v1", server.says("running at").await), muster.api.token.as_deref());
+    let muster = Muster::start().await;
+    let keys = [("AWS_ACCESS_KEY_ID", "SANDBOX555555555555"), ("AWS_SECRET_ACCESS_KEY", "sandbox-secret")];
+    let (server, api) = muster.server_with(&keys).await;
 
     let mut ambient = muster.account("ambient", "aws-emr");
     ambient["credentials"] = json!({"type": "ambient"});

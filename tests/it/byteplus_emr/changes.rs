@@ -135,3 +135,23 @@ async fn a_password_reaches_byteplus_and_nobody_else() {
     let kept = muster.cluster("etl").await.to_string() + &muster.database.dump().await;
     assert!(!kept.contains("Correct-Horse-9"));
 }
+
+#[tokio::test]
+async fn a_password_among_the_application_settings_is_hidden_and_kept() {
+    let muster = Muster::start().await;
+    let setting = |key: &str, value: &str| json!({"config_file_name": "hive-site.xml", "config_item_key": key, "config_item_value": value});
+    let settings = [setting("ConnectionUserName", "hive-user"), setting("ConnectionPassword", "Correct-Horse-9")];
+    let document = with_spec(
+        &minimal(),
+        json!({"application_extras": [{"application_name": "HDFS", "application_configs": settings}]}),
+    );
+    let plan = muster.api.post("/plans", &document).await.expect(200);
+    assert_says(&apply(&muster, &document).await.1[0], "Correct-Horse-9");
+
+    let mut shown = muster.cluster("etl").await["document"].clone();
+    for text in [plan.to_string(), shown.to_string()] {
+        assert!(text.contains("hive-user") && !text.contains("Correct-Horse-9"), "{text}");
+    }
+    shown["spec"]["application_extras"][0]["application_configs"].as_array_mut().unwrap().reverse();
+    assert_eq!(muster.api.post("/plans", shown).await.expect(200)["action"], "none");
+}

@@ -80,3 +80,31 @@ async fn a_token_is_kept_until_google_refuses_it() {
     muster.succeeds(muster.scale("etl", "worker", 3).await).await;
     assert_eq!(muster.cloud.calls().await.iter().filter(|call| call["operation"] == "dataproc.Token").count(), 1);
 }
+
+#[tokio::test]
+async fn the_servers_own_key_file_serves_an_ambient_account() {
+    let (muster, file) = (Muster::start().await, tempfile::NamedTempFile::new().unwrap());
+    let mut ambient = account(&muster, json!({}));
+    std::fs::write(&file, ambient["credentials"]["key"].to_string()).unwrap();
+    ambient["credentials"] = json!({"type": "ambient"});
+
+    let (_server, api) = muster.server_with(&[]).await;
+    assert_says(api.post("/accounts?verify=true", &ambient).await.expect(422), "no Google credentials");
+    let (_server, api) = muster.server_with(&[("GOOGLE_APPLICATION_CREDENTIALS", file.path().to_str().unwrap())]).await;
+    assert_eq!(api.post("/accounts", ambient).await.expect(201)["status"]["state"], "ok");
+}
+
+#[tokio::test]
+async fn a_refused_form_does_not_send_the_key_file_back() {
+    let muster = Muster::start().await;
+    let key = account(&muster, json!({}))["credentials"]["key"].to_string();
+    let fields = [
+        ("name", "Not A Name"),
+        ("region", "us-central1"),
+        ("endpoint", muster.cloud.url()),
+        ("credentials.type", "service_account"),
+        ("credentials.key", &key),
+    ];
+    let page = crate::pages::Browser::signed_in(&muster).await.post("/accounts/new/gcp-dataproc", &fields).await;
+    assert!(page.status == 422 && page.text.contains("Not A Name") && !page.text.contains("PRIVATE KEY"));
+}

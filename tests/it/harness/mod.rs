@@ -28,7 +28,7 @@ pub struct Muster {
     pub database: Database,
     pub settings: ServeSettings,
     server: Option<Server>,
-    _data: TempDir,
+    data: TempDir,
 }
 
 impl Muster {
@@ -56,7 +56,7 @@ impl Muster {
         let admin = auth::first_admin(server.app()).await.unwrap();
         let token = auth::tokens::create(server.app(), &admin, &TokenRequest::named("test")).await.unwrap().token;
         let api = Http::new(&format!("{}/api/v1", server.url), Some(&token));
-        let muster = Self { api, cloud: Cloud::start().await, database, settings, server: Some(server), _data: data };
+        let muster = Self { api, cloud: Cloud::start().await, database, settings, server: Some(server), data };
         for demo in demo_accounts() {
             muster.api.post("/accounts?verify=true", muster.account(demo.kind, demo.kind)).await.expect(201);
         }
@@ -81,6 +81,22 @@ impl Muster {
         self.server.take().unwrap().stop().await;
         self.server = Some(Server::start(&self.settings).await.unwrap());
         self.api.base = format!("{}/api/v1", self.server().url);
+    }
+
+    /// The binary, on this installation's database and key.
+    pub fn command(&self) -> tokio::process::Command {
+        let mut command = process::isolated(process::MUSTER, self.data.path());
+        command.env("DATABASE_URL", &self.database.url).env("MUSTER_DATA_DIR", self.data.path());
+        command
+    }
+
+    /// A second server with these variables in its environment, and its API.
+    pub async fn server_with(&self, variables: &[(&str, &str)]) -> (process::Running, Http) {
+        let mut serve = self.command();
+        serve.envs(variables.iter().copied()).args(["serve", "--no-worker", "--listen", "127.0.0.1:0"]);
+        let mut server = process::Running::start(&mut serve);
+        let api = Http::new(&format!("{}/api/v1", server.says("running at").await), self.api.token.as_deref());
+        (server, api)
     }
 
     pub async fn sign_in_link(&self) -> String {

@@ -16,7 +16,7 @@ const DEFAULT_DATA_DISKS: u32 = 4;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Group {
     /// What `scale` and the console call the group. A task group under a new name is a new group.
-    #[schemars(pattern(r"^[\p{Han}A-Za-z0-9_-]{1,128}$"), extend("x-expected" = "1 to 128 letters, digits, _ and -"))]
+    #[schemars(pattern(r"^[\u4E00-\u9FFFA-Za-z0-9_-]{1,128}$"), extend("x-expected" = "1 to 128 letters, digits, _ and -"))]
     pub node_group_name: String,
     /// Masters coordinate, core nodes store and compute, and task nodes only compute.
     #[schemars(transform = replace)]

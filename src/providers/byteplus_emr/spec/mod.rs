@@ -65,7 +65,7 @@ pub struct Spec {
     pub project_name: Option<String>,
     /// Settings, placement and metadata store, application by application.
     #[serde(default)]
-    #[schemars(transform = unordered)]
+    #[schemars(extend("x-key" = "application_name"))]
     pub application_extras: Vec<ApplicationExtra>,
     /// Scripts that nodes run as they are set up.
     #[serde(default)]

@@ -13,7 +13,7 @@ pub struct ApplicationExtra {
     pub application_name: Option<String>,
     /// Entries of its configuration files.
     #[serde(default)]
-    #[schemars(transform = unordered)]
+    #[schemars(extend("x-key" = ["config_file_name", "config_item_key", "component_name", "effective_scope"]))]
     pub application_configs: Vec<Setting>,
     /// Which nodes run which of its components.
     #[serde(default)]
@@ -32,7 +32,8 @@ pub struct Setting {
     pub config_file_name: Option<String>,
     /// The entry's key.
     pub config_item_key: Option<String>,
-    /// The entry's value. Muster shows it to whoever can read the document.
+    /// The entry's value. It is treated as a secret under a key such as `…Password`.
+    #[schemars(extend("x-named-by" = "config_item_key"))]
     pub config_item_value: Option<String>,
     /// Takes the entry out of the file instead.
     #[schemars(extend("default" = false))]
@@ -56,7 +57,7 @@ pub struct Layout {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Script {
     /// What the console calls the script.
-    #[schemars(pattern(r"^[\p{Han}A-Za-z][\p{Han}A-Za-z0-9_-]{0,127}$"))]
+    #[schemars(pattern(r"^[\u4E00-\u9FFFA-Za-z][\u4E00-\u9FFFA-Za-z0-9_-]{0,127}$"))]
     #[schemars(extend("x-expected" = "1 to 128 letters, digits, _ and -, starting with a letter"))]
     pub script_name: String,
     /// Where in TOS the script is.
