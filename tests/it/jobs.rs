@@ -101,6 +101,35 @@ async fn a_failed_change_stays_visible_and_can_be_tried_again() {
 }
 
 #[tokio::test]
+async fn a_scale_does_not_revive_a_change_that_failed() {
+    let muster = Muster::start().await;
+    let document =
+        with_spec(&emr(), json!({"task_instance_groups": [{"name": "burst", "instance_type": "m5.xlarge"}]}));
+    muster.running(&document).await;
+    muster
+        .cloud
+        .fail_once("ModifyInstanceGroups", json!({"reject": {"code": "ValidationException", "message": "Quota."}}))
+        .await;
+    muster.fails(muster.scale("etl", "burst", 2000).await).await;
+
+    let problem = muster.scale("etl", "core", 3).await.refused(409, "conflict");
+    assert_eq!(problem["errors"][0]["path"], "spec.task_instance_groups[0].instance_count");
+    muster.succeeds(muster.scale("etl", "burst", 2).await).await;
+    muster.succeeds(muster.scale("etl", "core", 3).await).await;
+}
+
+#[tokio::test]
+async fn applying_again_does_not_pass_off_a_failed_create_as_done() {
+    let muster = Muster::start().await;
+    let pool = document_in(&file("examples/flexibleengine-cce/minimal.yaml"));
+    let sold_out = with_spec(&pool, json!({"flavor_id": "soldout.large.4"}));
+    for _ in 0..2 {
+        assert_eq!(muster.fails(muster.put(&sold_out).await).await["code"], "no_capacity");
+    }
+    muster.cloud.only().await;
+}
+
+#[tokio::test]
 async fn a_retried_scale_is_sent_even_if_the_document_had_that_size() {
     let muster = Muster::start().await;
     let cluster = muster.running(&emr()).await;

@@ -161,7 +161,9 @@ async fn a_step_is_never_sent_twice() {
     muster.cloud.fail_once("AddJobFlowSteps", json!("drop_request")).await;
     let document = with_spec(&emr(), json!({"steps": [step("found"), step("lost")]}));
     assert_eq!(muster.fails(muster.put(&document).await).await["code"], "outcome_unknown");
-    muster.succeeds(muster.scale("etl", "core", 3).await).await;
+    muster
+        .succeeds(muster.put(&with_spec(&document, json!({"core_instance_group": {"instance_count": 3}}))).await)
+        .await;
     assert_eq!(muster.cloud.take_writes().await.0, ["AddJobFlowSteps", "AddJobFlowSteps", "ModifyInstanceGroups"]);
 }
 

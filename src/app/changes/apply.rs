@@ -63,9 +63,15 @@ pub async fn apply(app: &App, actor: &Actor, target: &Target, input: &Tree, repl
         revisions::forget_scaling(&mut tx, cluster.id, &resized).await?;
         tx.emit(cluster.id, None, "cluster.revised", format!("Revision {revision}: {}", changed_paths(&draft.plan)));
     }
+    // A create can fail and leave the cluster there, with nothing to tell its document from what was sent.
+    let last = jobs::last_wish(&mut tx, cluster.id).await?;
+    let is_retry =
+        last.job_type.applies_document() && last.state == JobState::Failed && !cluster.state.is_powered_down();
     let job = match under_way {
         Some(job) if !draft.comparison.is_news_to_provider => Some(job.id),
-        _ if draft.comparison.needs_call() => Some(enqueue(&mut tx, actor, cluster.id, JobType::Update, None).await?),
+        _ if draft.comparison.needs_call() || is_retry => {
+            Some(enqueue(&mut tx, actor, cluster.id, JobType::Update, None).await?)
+        }
         _ => {
             resources::carry_applied(&mut tx, cluster.id, cluster.revision).await?;
             None

@@ -95,7 +95,8 @@ pub(super) fn refuse_if_over(cluster: &ClusterRow) -> Result<()> {
 }
 
 fn refuse_if_stopped(cluster: &ClusterRow) -> Result<()> {
-    let detail = format!("`{}` is {}, and can be changed only while it runs.", cluster.name, cluster.state);
+    let detail =
+        format!("`{}` is {}, and can be changed only while it runs. Start it first.", cluster.name, cluster.state);
     if cluster.state.is_powered_down() { Err(Error::refused(Code::Conflict, detail)) } else { Ok(()) }
 }
 

@@ -1,5 +1,7 @@
 //! Resizing one group, which is a revision of the document that changes only its counts.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::{accept, lock, refuse_if_over, refuse_if_stopped};
@@ -7,13 +9,14 @@ use crate::{
     app::{
         Actor, App, Error, Result,
         clusters::Target,
-        documents::{self, Cause},
+        documents::{self, Cause, History},
         jobs::enqueue,
         kinds,
     },
     model::*,
     providers::Kind,
-    schema::{Tree, read},
+    schema::{Tree, Update, diff, read},
+    store::{clusters::ClusterRow, jobs},
 };
 
 pub async fn scale(app: &App, actor: &Actor, target: &Target, request: &ScaleRequest) -> Result<Accepted> {
@@ -21,10 +24,13 @@ pub async fn scale(app: &App, actor: &Actor, target: &Target, request: &ScaleReq
     refuse_if_over(&cluster)?;
     refuse_if_stopped(&cluster)?;
     let kind = kinds::stored(&cluster.kind)?;
+    let history = documents::history(app, &mut tx, &cluster).await?;
+    if jobs::unfinished(&mut tx, cluster.id).await?.is_none_or(|job| job.stopping || !job.job_type.applies_document()) {
+        refuse_to_revive(kind, &cluster, &history, &request.group)?;
+    }
     let counts = counts_for(&cluster.groups, request)?;
     if counts.iter().any(|(count, to)| count.value != *to) {
-        let stored = documents::history(app, &mut tx, &cluster).await?.current;
-        let document = with_counts(kind, &stored, &cluster.region, &counts)?;
+        let document = with_counts(kind, &history.current, &cluster.region, &counts)?;
         let groups = kind.outline(&documents::resolved(kind, &document, &cluster.region)?.spec)?.groups;
         let cause = Cause::Scale { group: &request.group };
         let revision = documents::write(app, &mut tx, actor, cluster.id, &document, &groups, cause).await?;
@@ -41,8 +47,31 @@ pub async fn scale(app: &App, actor: &Actor, target: &Target, request: &ScaleReq
     accept(app, tx, actor, "cluster.scale", cluster.id, Some(job), detail).await
 }
 
+/// A job applies the whole document, so it would also send what an earlier one failed to, and nobody asked for that.
+fn refuse_to_revive(kind: &dyn Kind, cluster: &ClusterRow, history: &History, group: &str) -> Result<()> {
+    let resolved = |document| documents::resolved(kind, document, &cluster.region).map(|document| document.to_value());
+    let asked_for = |path: &str| {
+        cluster.groups.iter().filter(|it| it.name == group).flat_map(GroupSpec::counts).any(|count| count.path == path)
+    };
+    let (current, mut unapplied) = (resolved(&history.current)?, BTreeSet::new());
+    for earlier in &history.earlier {
+        let differences = diff(kind.document_shape(), &resolved(earlier)?, &current).into_iter();
+        unapplied
+            .extend(differences.filter(|it| it.update == Update::InPlace && !asked_for(&it.path)).map(|it| it.path));
+    }
+    if unapplied.is_empty() {
+        return Ok(());
+    }
+    let detail = "An earlier change did not finish, and scaling would send it again. Apply a document first, with that change or without.";
+    let errors = unapplied.into_iter().map(|path| Issue::new(path, "is not applied")).collect();
+    Err(Problem { errors, ..Problem::new(Code::Conflict, detail) }.into())
+}
+
 /// The counts in the document that the request is about, each with its new value.
 fn counts_for<'a>(groups: &'a [GroupSpec], request: &ScaleRequest) -> Result<Vec<(&'a Count, u32)>> {
+    if groups.is_empty() {
+        return Err(Error::of_field(Code::Unsupported, "group", "this cluster has no group that Muster can scale"));
+    }
     let Some(group) = groups.iter().find(|group| group.name == request.group) else {
         let names = groups.iter().map(|group| &*group.name).collect::<Vec<_>>().join(", ");
         return Err(
@@ -54,7 +83,7 @@ fn counts_for<'a>(groups: &'a [GroupSpec], request: &ScaleRequest) -> Result<Vec
     }
     if let Some(autoscaler) = &group.scaled_by {
         let message =
-            format!("{autoscaler} owns the size of `{}`; change its limits in the document instead", group.name);
+            format!("{autoscaler} owns the size of `{}`; change that autoscaler's limits instead", group.name);
         return Err(Error::of_field(Code::Autoscaled, "group", message));
     }
     if request.hold.is_some() {

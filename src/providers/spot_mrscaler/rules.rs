@@ -262,7 +262,7 @@ fn schedule(spec: &Spec, findings: &mut Findings) {
         if spec.group(Role::Task).is_none() {
             findings.error(format!("{at}.instance_group_type"), "there is no task group to resize");
         }
-        if !(5..=7).contains(&task.cron.split_whitespace().count()) {
+        if !may_be_cron(&task.cron) {
             findings.error(format!("{at}.cron"), "expected a cron expression such as `0 6 * * 1-5`");
         }
         if counts.iter().all(|count| count.is_none()) {
@@ -271,6 +271,16 @@ fn schedule(spec: &Spec, findings: &mut Findings) {
             findings.error(format!("{at}.desired_capacity"), "the minimum, size and maximum must be in that order");
         }
     }
+}
+
+/// Dialects differ once there are seconds or years, so only the five classic fields have their numbers checked.
+fn may_be_cron(text: &str) -> bool {
+    let fields: Vec<&str> = text.split_whitespace().collect();
+    let within = |(field, highest): (&&str, u32)| {
+        let mut numbers = field.split([',', '-']).filter_map(|part| part.split('/').next()?.parse::<u32>().ok());
+        numbers.all(|number| number <= highest)
+    };
+    matches!(fields.len(), 6 | 7) || (fields.len() == 5 && fields.iter().zip([59, 23, 31, 12, 7]).all(within))
 }
 
 fn lifetime(spec: &Spec, around: &Surroundings, findings: &mut Findings) {

@@ -56,6 +56,7 @@ async fn each_rule_names_its_field() {
             "order",
         ),
         (scheduled(json!({"cron": "daily"})), "scheduled_tasks[0].cron", "cron expression"),
+        (scheduled(json!({"cron": "0 25 * * *"})), "scheduled_tasks[0].cron", "cron expression"),
         (scheduled(json!({"min_capacity": "1"})), "scheduled_tasks[0].desired_capacity", "order"),
         (minimal(json!({"tags": [{"key": "muster:owner", "value": "me"}]})), "tags[0].key", "reserved"),
     ];
