@@ -41,6 +41,12 @@ pub enum Goal<Spec> {
 }
 
 impl<Spec> Want<Spec> {
+    /// Another change came in between and may have been sent a moment ago. Where reads lag, a setting that seems to be
+    /// as wanted may then be on its way to something else.
+    pub fn follows_unfinished_change(&self) -> bool {
+        self.earlier.len() > 1
+    }
+
     pub fn changed<'a, T: PartialEq>(&'a self, setting: impl Fn(&'a Spec) -> T) -> bool {
         self.earlier.iter().any(|earlier| setting(&earlier.spec) != setting(&self.now.spec))
     }

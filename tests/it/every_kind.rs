@@ -107,6 +107,23 @@ async fn looking_changes_nothing_and_an_end_from_outside_is_seen() {
 }
 
 #[tokio::test]
+async fn a_resize_that_is_taken_back_at_once_ends_at_the_old_size() {
+    for_each_kind(async |muster, kind| {
+        go_through(&muster, kind, Stage::Create).await;
+        go_through(&muster, kind, Stage::Grow).await;
+        let resize = &go_through(&muster, kind, Stage::Shrink).await[0];
+        muster.cloud.fail_once(resize, json!({"delay": {"ms": 500}})).await;
+        muster.scale("etl", group_to_scale(&muster.cluster("etl").await), 5).await.expect(202);
+        muster.cloud.has_been_asked(resize).await;
+
+        go_through(&muster, kind, Stage::Shrink).await;
+        let name = group_to_scale(&muster.cluster("etl").await).to_owned();
+        assert_eq!(group(&muster.cloud.only().await, &name)["requested"], 3, "{}", kind.about().name);
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_terminate_in_the_middle_of_a_create_leaves_nothing() {
     for_each_kind(async |muster, kind| {
         muster.cloud.freeze().await;

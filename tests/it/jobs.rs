@@ -14,6 +14,8 @@ async fn the_newest_size_wins_even_when_it_is_the_one_before() {
     for last in [3, 3] {
         muster.cloud.freeze().await;
         muster.cloud.forget_calls().await;
+        // Stopped before it looks again, so the stale read that follows a resize is left for the next job.
+        muster.cloud.fail_once("ModifyInstanceGroups", json!({"delay": {"ms": 500}})).await;
         let first = muster.scale("etl", "core", 8).await.expect(202)["job"].clone();
         muster.cloud.has_been_asked("ModifyInstanceGroups").await;
         let second = muster.put(&with_spec(&emr(), json!({"core_instance_group": {"instance_count": last}}))).await;

@@ -91,6 +91,11 @@ impl<'a> Change<'a> {
         format!("{stage}: {running} of {} running", counted(requested, self.unit()))
     }
 
+    /// Whether a setting that is part of the change has to be sent, given what EMR shows.
+    fn lacks<T: PartialEq>(&self, shown: T, wanted: T) -> bool {
+        shown != wanted || self.want.follows_unfinished_change()
+    }
+
     fn unit(&self) -> &'static str {
         if self.spec.uses_fleets() { "unit" } else { "node" }
     }
@@ -106,7 +111,7 @@ impl<'a> Change<'a> {
     fn calls(&self) -> Result<Vec<Call>, Fault> {
         let (want, spec, cluster) = (self.want, self.spec, &self.live.cluster);
         let switch = |setting: fn(&Spec) -> bool, live: Option<bool>| {
-            (want.changed(setting) && live != Some(setting(spec))).then_some(setting(spec))
+            (want.changed(setting) && self.lacks(live, Some(setting(spec)))).then_some(setting(spec))
         };
         let managed = want.changed(|spec| &spec.managed_scaling_policy);
         let managed = managed.then(|| Call::SetManagedScaling { policy: spec.managed_scaling_policy.clone() });
@@ -125,7 +130,7 @@ impl<'a> Change<'a> {
         for pool in spec.pools() {
             calls.extend(self.pool_calls(&pool)?);
         }
-        let undrained = self.retired().into_iter().filter(|live| live.requested.total() > 0);
+        let undrained = self.retired().into_iter().filter(|live| self.lacks(live.requested.total(), 0));
         calls.extend(undrained.map(|live| resize_to(live, Size::default())));
         calls.extend(put);
         calls.extend(self.steps());
@@ -142,10 +147,10 @@ impl<'a> Change<'a> {
 
         let mut tags = wanted.clone();
         tags.retain(|key, value| {
-            earlier.iter().any(|tags| tags.get(key) != Some(value)) && self.live.tag(key) != Some(value)
+            earlier.iter().any(|tags| tags.get(key) != Some(value)) && self.lacks(self.live.tag(key), Some(value))
         });
         let mut dropped: Tags = earlier.into_iter().flatten().collect();
-        dropped.retain(|key, _| !wanted.contains_key(key) && self.live.tag(key).is_some());
+        dropped.retain(|key, _| !wanted.contains_key(key) && self.lacks(self.live.tag(key), None));
 
         // Removing first keeps a cluster under the limit on tags.
         let remove = (!dropped.is_empty()).then(|| Call::RemoveTags { keys: dropped.into_keys().collect() });
@@ -157,7 +162,7 @@ impl<'a> Change<'a> {
         let overridden = self.want.is_new && self.spec.has_three_masters();
         let asked = overridden || self.want.changed(|spec| spec.termination_protection);
         let on = self.spec.is_protected();
-        (asked && self.live.cluster.termination_protected != Some(on)).then_some(Call::SetProtection { on })
+        (asked && self.lacks(self.live.cluster.termination_protected, Some(on))).then_some(Call::SetProtection { on })
     }
 
     fn policies(&self) -> Vec<Call> {
@@ -192,7 +197,9 @@ impl<'a> Change<'a> {
             let modify = Call::ModifyFleet { pool: pool.name.into(), id: live.id.clone(), size, with_types: true };
             let modified = |sent: &Sent<Call>| matches!(&sent.call, Call::ModifyFleet { id, .. } if *id == live.id);
             calls.extend((!self.sent.iter().any(modified)).then_some(modify));
-        } else if let Some(size) = size.filter(|size| *size != live.requested || live.state == GroupState::Suspended) {
+        } else if let Some(size) =
+            size.filter(|size| self.lacks(live.requested, *size) || live.state == GroupState::Suspended)
+        {
             calls.push(resize_to(live, size));
         }
         if self.is_reconfigured(pool) {
