@@ -11,6 +11,12 @@ use super::{Tags, Timestamp, mark::*, word_enum};
 pub const RESERVED_TAG_PREFIX: &str = "muster";
 pub const MAX_GROUP_NODES: u32 = 10_000;
 
+/// Why a user may not have this tag key, if they may not.
+pub fn reserved_key_fault(key: &str) -> Option<String> {
+    let is_reserved = key.to_lowercase().starts_with(RESERVED_TAG_PREFIX);
+    is_reserved.then(|| format!("keys that start with `{RESERVED_TAG_PREFIX}` are reserved"))
+}
+
 /// One cluster, described.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Document")]

@@ -30,6 +30,11 @@ pub fn kind_named(name: &str) -> Option<&'static dyn Kind> {
     KINDS.iter().copied().find(|kind| kind.about().name.eq_ignore_ascii_case(name))
 }
 
+/// Whether `region` ends as AWS's and FlexibleEngine's do. A zone, or a region with a dash missing, names no host.
+fn ends_in_number(region: &str) -> bool {
+    region.rsplit_once('-').is_some_and(|(_, last)| last.parse::<u8>().is_ok())
+}
+
 /// Declares an enum of a provider's words, spelled as they go on the wire.
 macro_rules! choices {
     ($(#[$meta:meta])* pub enum $name:ident { $($variant:ident = $word:literal),+ $(,)? }) => {

@@ -115,7 +115,9 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
 }
 
 fn check_labels(document: &Document, findings: &mut Findings) {
-    for key in document.labels.keys().filter(|key| key.to_lowercase().starts_with(RESERVED_TAG_PREFIX)) {
-        findings.error(path::key("labels", key), format!("keys that start with `{RESERVED_TAG_PREFIX}` are reserved"));
+    for key in document.labels.keys() {
+        if let Some(fault) = reserved_key_fault(key) {
+            findings.error(path::key("labels", key), fault);
+        }
     }
 }

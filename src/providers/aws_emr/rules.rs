@@ -4,8 +4,8 @@ use aws_sdk_emr::types::Unit;
 
 use super::spec::*;
 use crate::{
-    model::{Findings, RESERVED_TAG_PREFIX, nearest, path},
-    providers::Surroundings,
+    model::{Findings, nearest, path, reserved_key_fault},
+    providers::{Surroundings, ends_in_number},
 };
 
 /// AWS allows 50 tags on a resource, of which Muster needs 5.
@@ -75,9 +75,7 @@ pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
     }
 }
 
-/// A zone, or a region with a dash missing, names no host.
 pub fn region(at: &str, region: Option<&str>, findings: &mut Findings) {
-    let ends_in_number = |region: &str| region.rsplit_once('-').is_some_and(|(_, last)| last.parse::<u8>().is_ok());
     if region.is_some_and(|region| !ends_in_number(region)) {
         findings.error(at, "expected an AWS region such as us-east-1");
     }
@@ -295,8 +293,8 @@ fn tags(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
     }
     for (key, value) in &spec.tags {
         let at = path::key("spec.tags", key);
-        if key.to_lowercase().starts_with(RESERVED_TAG_PREFIX) {
-            findings.error(at, format!("keys that start with `{RESERVED_TAG_PREFIX}` are reserved"));
+        if let Some(fault) = reserved_key_fault(key) {
+            findings.error(at, fault);
         } else if around.labels.get(key).is_some_and(|label| label != value) {
             findings.warn(at, "differs from the label with the same key; EMR gets this value");
         }

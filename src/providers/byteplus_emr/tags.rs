@@ -2,7 +2,7 @@
 
 use super::spec::Spec;
 use crate::{
-    model::{Findings, RESERVED_TAG_PREFIX, Tags, path},
+    model::{Findings, Tags, path, reserved_key_fault},
     providers::{Want, Wish},
 };
 
@@ -30,8 +30,8 @@ pub fn check(spec: &Spec, labels: &Tags, findings: &mut Findings) {
         let at = format!("spec.tags[{index}].key");
         if is_system(&tag.key) {
             findings.error(at, THEIRS);
-        } else if tag.key.to_lowercase().starts_with(RESERVED_TAG_PREFIX) {
-            findings.error(at, format!("keys that start with `{RESERVED_TAG_PREFIX}` are reserved"));
+        } else if let Some(fault) = reserved_key_fault(&tag.key) {
+            findings.error(at, fault);
         } else if spec.tags[..index].iter().any(|other| other.key == tag.key) {
             findings.error(at, "is given twice");
         } else if labels.get(&tag.key).is_some_and(|label| Some(label) != tag.value.as_ref()) {

@@ -6,8 +6,8 @@ use regex::Regex;
 
 use super::{encoding, live::POOL_LABEL, spec::*, tags, wire};
 use crate::{
-    model::{Findings, RESERVED_TAG_PREFIX, counted, path},
-    providers::Surroundings,
+    model::{Findings, counted, path, reserved_key_fault},
+    providers::{Surroundings, ends_in_number},
 };
 
 const MAX_LABELS: usize = 20;
@@ -49,7 +49,7 @@ pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
 
 /// A zone, or a region with a dash missing, names no host.
 pub fn region(at: &str, region: &str, findings: &mut Findings) {
-    if region.rsplit_once('-').is_none_or(|(_, last)| last.parse::<u8>().is_err()) {
+    if !ends_in_number(region) {
         findings.error(at, "expected a FlexibleEngine region such as eu-west-0");
     }
 }
@@ -196,8 +196,8 @@ fn server_tags(spec: &Spec, findings: &mut Findings) {
     }
     for (key, value) in &spec.tags {
         let at = path::key("spec.tags", key);
-        if key.to_lowercase().starts_with(RESERVED_TAG_PREFIX) {
-            findings.error(at, format!("keys that start with `{RESERVED_TAG_PREFIX}` are reserved"));
+        if let Some(fault) = reserved_key_fault(key) {
+            findings.error(at, fault);
         } else if tags::belongs_to_cce(key) {
             findings.error(at, "CCE keeps keys that start with `CCE-` or `__type_baremetal` to itself");
         } else if tags::adapted(key, value) != (key.clone(), value.clone()) {

@@ -2,7 +2,7 @@
 
 use super::spec::Spec;
 use crate::{
-    model::{Findings, RESERVED_TAG_PREFIX, Tags, path},
+    model::{Findings, Tags, path, reserved_key_fault},
     providers::{Want, Wish},
 };
 
@@ -32,8 +32,8 @@ pub fn after(want: &Want<Spec>, live: &Tags) -> Tags {
 pub fn check(spec: &Spec, of_document: &Tags, findings: &mut Findings) {
     for (name, text) in &spec.labels {
         let at = path::key("spec.labels", name);
-        if name.starts_with(RESERVED_TAG_PREFIX) {
-            findings.error(at, format!("keys that start with `{RESERVED_TAG_PREFIX}` are reserved"));
+        if let Some(fault) = reserved_key_fault(name) {
+            findings.error(at, fault);
         } else if key(name) != *name || value(text) != *text {
             findings
                 .error(at, "Google takes up to 63 lower-case letters, digits, - and _, and a key starts with a letter");

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::spec::*;
 use crate::{
     model::{Findings, RESERVED_TAG_PREFIX, path},
-    providers::Surroundings,
+    providers::{Surroundings, ends_in_number},
 };
 
 /// AWS allows 50 tags on a resource, of which Muster needs 5.
@@ -75,7 +75,7 @@ pub fn check_relabel(spec: &Spec, findings: &mut Findings) {
 
 /// A zone, or a region with a dash missing, is no region.
 pub fn region(at: &str, region: Option<&str>, findings: &mut Findings) {
-    if region.is_some_and(|region| region.rsplit('-').next().is_none_or(|last| last.parse::<u8>().is_err())) {
+    if region.is_some_and(|region| !ends_in_number(region)) {
         findings.error(at, "expected an AWS region such as us-west-2");
     }
 }

@@ -42,7 +42,7 @@ async fn edits_change_what_they_name_and_keep_what_others_did() {
     let document = pool(json!({"labels": {"old": "1"}, "taints": [taint("old")], "tags": {"old": "1"}}));
     let cluster = muster.running(&document).await;
     let marks = json!({"action": "mark", "labels": {"their": "1"}, "taints": [taint("their")], "tags": {"their": "1"}});
-    meddle(&muster, &cluster, marks).await;
+    muster.cloud.meddle(&cluster, marks).await;
     autoscale(&muster, &cluster, 4).await;
     let tags = muster.cloud.only().await["tags"].clone();
 

@@ -51,7 +51,7 @@ async fn timeouts_fail_the_job_and_leave_the_pool_to_cce() {
 async fn a_pool_that_someone_deleted_has_ended() {
     let muster = Muster::start().await;
     let cluster = muster.running(&pool(json!({}))).await;
-    meddle(&muster, &cluster, json!({"action": "terminate"})).await;
+    muster.cloud.meddle(&cluster, json!({"action": "terminate"})).await;
     muster.set_account(KIND, json!({"refresh_seconds": 1})).await;
     muster.reaches(text(&cluster["id"]), "terminated").await;
     assert!(muster.cloud.take_writes().await.0.is_empty());

@@ -30,14 +30,9 @@ fn taint(key: &str) -> Value {
     json!({"key": key, "value": "yes", "effect": "NoSchedule"})
 }
 
-async fn meddle(muster: &Muster, cluster: &Value, action: Value) {
-    let path = format!("/flexibleengine/clusters/{}", text(&cluster["provider_id"]));
-    muster.cloud.control(Method::POST, &path, action).await;
-}
-
 /// Resizes the pool as the autoscaler would, and waits for the nodes.
 async fn autoscale(muster: &Muster, cluster: &Value, count: u32) {
-    meddle(muster, cluster, json!({"action": "resize", "group": "pool", "count": count})).await;
+    muster.cloud.meddle(cluster, json!({"action": "resize", "group": "pool", "count": count})).await;
     eventually("the nodes", async || (muster.cloud.only().await["state"] == "Active").then_some(())).await;
 }
 

@@ -54,7 +54,7 @@ async fn a_policy_is_attached_left_to_work_and_detached() {
     let body = json!({"config": {"autoscalingConfig": {"policyUri": policy("batch")["policy_uri"]}}});
     assert_eq!(take_patches(&muster).await, json!([[mask, body]]));
 
-    meddle(&muster, &cluster, json!({"action": "resize", "group": "worker", "count": 7})).await;
+    muster.cloud.meddle(&cluster, json!({"action": "resize", "group": "worker", "count": 7})).await;
     assert_eq!(group(&muster.succeeds(ask(&muster, "refresh").await).await, "worker")["desired"], 7);
     assert_says(&plan(&muster, &plain).await["warnings"], "`worker` goes back to 2");
     muster.succeeds(muster.put(&plain).await).await;
@@ -73,8 +73,8 @@ async fn relabelling_keeps_what_others_have_changed() {
     let muster = Muster::start().await;
     let document = with_spec(&dataproc(json!({})), json!({"labels": {"old": "1", "stage": "dev"}}));
     let cluster = muster.running(&document).await;
-    meddle(&muster, &cluster, json!({"action": "label", "key": "audit", "value": "yes"})).await;
-    meddle(&muster, &cluster, json!({"action": "resize", "group": "worker", "count": 6})).await;
+    muster.cloud.meddle(&cluster, json!({"action": "label", "key": "audit", "value": "yes"})).await;
+    muster.cloud.meddle(&cluster, json!({"action": "resize", "group": "worker", "count": 6})).await;
 
     let patch = json!({"labels": {"Cost.Centre": "R&D"}, "spec": {"labels": {"old": null, "stage": "prod"}}});
     let document = with(&document, patch);

@@ -36,10 +36,6 @@ fn policy(name: &str) -> Value {
     json!({"policy_uri": format!("projects/sandbox-project/locations/us-central1/autoscalingPolicies/{name}")})
 }
 
-async fn meddle(muster: &Muster, cluster: &Value, action: Value) {
-    muster.cloud.control(Method::POST, &format!("/gcp/clusters/{}", text(&cluster["provider_id"])), action).await;
-}
-
 async fn ask(muster: &Muster, verb: &str) -> Reply {
     muster.api.post(&format!("/clusters/etl/{verb}"), "").await
 }

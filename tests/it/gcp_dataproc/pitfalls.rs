@@ -55,7 +55,7 @@ async fn a_name_is_used_again_only_once_it_is_free_and_its_new_holder_is_left_al
     assert_says(muster.fails(muster.api.post("/clusters", &namesake).await).await, "Set `spec.name`");
 
     muster.cloud.freeze().await;
-    meddle(&muster, &first, json!({"action": "terminate"})).await;
+    muster.cloud.meddle(&first, json!({"action": "terminate"})).await;
     muster.cloud.forget_calls().await;
     let accepted = muster.api.post("/clusters", &namesake).await;
     muster.cloud.has_been_asked("dataproc.GetCluster").await;

@@ -36,7 +36,7 @@ async fn a_start_follows_a_stop_that_is_under_way() {
 async fn a_stop_from_outside_is_noticed_and_a_stopped_cluster_can_be_terminated() {
     let muster = Muster::start().await;
     let cluster = muster.running(&dataproc(json!({}))).await;
-    meddle(&muster, &cluster, json!({"action": "stop"})).await;
+    muster.cloud.meddle(&cluster, json!({"action": "stop"})).await;
     eventually("the stop", async || (muster.cloud.only().await["state"] == "STOPPED").then_some(())).await;
     assert_eq!(muster.succeeds(ask(&muster, "refresh").await).await["state"], "stopped");
     assert_eq!(muster.succeeds(muster.api.delete("/clusters/etl").await).await["state"], "terminated");

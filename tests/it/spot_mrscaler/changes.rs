@@ -100,7 +100,7 @@ async fn a_group_with_policies_keeps_the_size_that_spot_gave_it_until_they_are_r
     let document = minimal(json!({"task_scaling_up_policies": growth()}));
     let cluster = muster.running(&document).await;
     muster.scale("etl", "task", 3).await.refused(409, "autoscaled");
-    meddle(&muster, &cluster, json!({"action": "resize", "group": "task", "count": 7})).await;
+    muster.cloud.meddle(&cluster, json!({"action": "resize", "group": "task", "count": 7})).await;
     assert_eq!(group(&refresh(&muster).await, "task")["desired"], 7);
     assert_eq!(plan(&muster, &document).await["changes"], json!([]));
 
@@ -118,7 +118,7 @@ async fn what_a_schedule_did_outlasts_other_changes_but_not_a_scale() {
     let muster = Muster::start().await;
     let document = minimal(json!({"scheduled_tasks": schedule(json!({}))}));
     let cluster = muster.running(&document).await;
-    meddle(&muster, &cluster, json!({"action": "resize", "group": "task", "count": 0})).await;
+    muster.cloud.meddle(&cluster, json!({"action": "resize", "group": "task", "count": 0})).await;
     muster.succeeds(muster.put(&with_spec(&document, json!({"name": "other"}))).await).await;
     assert_eq!(bodies(&muster).await, [json!({"name": "other"})]);
 

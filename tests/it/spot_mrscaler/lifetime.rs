@@ -59,7 +59,7 @@ async fn a_cluster_that_spot_ends_or_whose_scaler_is_deleted_has_ended() {
     for (action, calls) in [("terminate", &["spot.DeleteScaler"][..]), ("delete", &[])] {
         let muster = Muster::start().await;
         let cluster = muster.running(&minimal(json!({"termination_policies": when_idle()}))).await;
-        meddle(&muster, &cluster, json!({"action": action})).await;
+        muster.cloud.meddle(&cluster, json!({"action": action})).await;
         advance(&muster, 10).await;
         assert_eq!(refresh(&muster).await["state"], "terminated", "{action}");
         assert_eq!(muster.cloud.take_writes().await.0, calls, "no scaler is left behind");
@@ -82,7 +82,7 @@ async fn protection_stops_a_terminate_whoever_turned_it_on() {
     muster.succeeds(muster.put(&example("minimal")).await).await;
     muster.cloud.forget_calls().await;
 
-    meddle(&muster, &cluster, json!({"action": "protect"})).await;
+    muster.cloud.meddle(&cluster, json!({"action": "protect"})).await;
     assert_says(muster.fails(muster.api.delete("/clusters/etl").await).await, "outside Muster");
     assert!(bodies(&muster).await.is_empty());
 }

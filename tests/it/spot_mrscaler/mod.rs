@@ -66,10 +66,6 @@ async fn refresh(muster: &Muster) -> Value {
     muster.succeeds(muster.api.post("/clusters/etl/refresh", "").await).await
 }
 
-async fn meddle(muster: &Muster, cluster: &Value, action: Value) {
-    muster.cloud.control(Method::POST, &format!("/spot/clusters/{}", text(&cluster["provider_id"])), action).await;
-}
-
 async fn advance(muster: &Muster, seconds: u32) {
     muster.cloud.control(Method::POST, "/clock", json!({"advance_seconds": seconds})).await;
 }
