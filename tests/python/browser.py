@@ -97,6 +97,8 @@ def edit_while_typing_elsewhere(page):
     shoot(other, "edit")
     click(other, "See the plan")
     click(other, "Apply changes")
+    # Chromium can miss the order to close a tab that is navigating, and Playwright then waits for ever.
+    expect(other.locator("#state")).to_be_visible()
     other.close()
     expect(page.locator(".lead")).to_have_text("<b>edited</b>")
     expect(page.get_by_label("Size of core")).to_have_value("77")
