@@ -20,6 +20,10 @@ pub struct Observed {
     pub groups: Vec<ObservedGroup>,
     pub outputs: BTreeMap<String, Value>,
     pub endpoints: Vec<Endpoint>,
+    /// Why it is failing or has failed, from the first moment at which the provider says so.
+    pub setback: Option<Setback>,
+    /// A step of its spec may have started, so that making the cluster again could run it twice.
+    pub has_worked: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +40,11 @@ pub enum Phase {
     /// The cluster has ended by itself, but a record of it is left that Muster made, and has to delete.
     Spent(Ending),
     Ended(Ending),
+}
+
+word_enum! {
+    /// What kept a cluster from coming up. Only a lack of capacity is worth trying elsewhere.
+    pub enum Setback { Capacity, Other }
 }
 
 /// How a cluster ended whose remains Muster has to remove. It is kept apart, since removing them changes what is observed.
@@ -102,6 +111,8 @@ impl Observed {
             groups: Vec::new(),
             outputs: BTreeMap::new(),
             endpoints: Vec::new(),
+            setback: None,
+            has_worked: false,
         }
     }
 

@@ -10,12 +10,14 @@ mod http;
 mod keys;
 mod kind;
 mod provider;
+mod reading;
 mod spot_mrscaler;
 mod want;
 
 pub use gate::{Gate, Limit};
 pub use kind::{Connection, Kind, Order, Sight};
 pub use provider::*;
+pub use reading::*;
 pub use want::{Goal, Want, Wish};
 
 pub static KINDS: &[&dyn Kind] = &[

@@ -8,7 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{Gate, Goal, Wish};
+use super::{Gate, Goal, Reading, Wish};
 use crate::model::*;
 
 /// A connection to one provider, as one account in one region, together with what is known about its kind.
@@ -49,6 +49,11 @@ pub trait Provider: Sized + Send + Sync + 'static {
 
     fn outline(spec: &Self::Spec) -> Outline;
 
+    /// Why a cluster made from `new` cannot run beside the one made from `old`, if it cannot. A whole sentence.
+    fn rivalry(_old: &Self::Spec, _new: &Self::Spec) -> Option<String> {
+        None
+    }
+
     /// The call that makes a new resource.
     fn create(wish: &Wish<Self::Spec>) -> Self::Call;
 
@@ -67,6 +72,14 @@ pub trait Provider: Sized + Send + Sync + 'static {
 
     fn view(live: &Self::Live, memo: &Self::Memo, spec: Option<&Self::Spec>) -> Observed;
 
+    /// `live` in the words of a spec. `declared` is what the user wrote, if they did.
+    fn read(_live: &Self::Live, _memo: &Self::Memo, _declared: Option<&Wish<Self::Spec>>) -> Reading {
+        Reading::default()
+    }
+
+    /// Adds to the memo of an inspected cluster what it would hold had Muster created it from `spec`.
+    fn adopt(_spec: &Self::Spec, _live: &Self::Live, _memo: &mut Self::Memo) {}
+
     /// Sends nothing yet.
     async fn connect(access: Access<Self::Credentials>) -> Result<Self, Fault>;
 
@@ -80,6 +93,12 @@ pub trait Provider: Sized + Send + Sync + 'static {
         handle: &mut Handle<Self::Memo>,
         spec: Option<&Self::Spec>,
     ) -> Result<Self::Live, Fault>;
+
+    /// Reads all there is to read of a cluster that Muster has no handle on. `provider_id` is a user's text: what
+    /// names no cluster is a fault of class `Gone`.
+    async fn inspect(&self, _gate: &dyn Gate, _provider_id: &str) -> Result<(Handle<Self::Memo>, Self::Live), Fault> {
+        Err(Fault::fatal("This kind cannot be adopted."))
+    }
 
     /// Sends the call exactly once, with no retry of any sort, and returns the handle as it now stands.
     async fn send(
@@ -102,8 +121,18 @@ pub trait Provider: Sized + Send + Sync + 'static {
     /// Whether someone gave the resource work beyond what it was created with. Such a twin is reported, not ended.
     async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Self::Memo>) -> Result<bool, Fault>;
 
-    /// A cheap survey of the region, which hints at what has changed.
+    /// How many steps or jobs are waiting or running, on a kind that shows them.
+    async fn unfinished_work(&self, _gate: &dyn Gate, _handle: &Handle<Self::Memo>) -> Result<usize, Fault> {
+        Ok(0)
+    }
+
+    /// A cheap survey of the region: it hints at what has changed, and shows what there is to adopt.
     async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault>;
+
+    /// The installation that a cluster's tags name. A kind whose list has no tags has to ask.
+    async fn installation_of(&self, _gate: &dyn Gate, listed: &Listed) -> Result<Option<String>, Fault> {
+        Ok(listed.installation.clone())
+    }
 
     async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Self::Memo>) -> Result<Vec<Node>, Fault>;
 }
@@ -148,7 +177,6 @@ pub struct About {
 pub struct Surroundings {
     pub name: String,
     pub region: String,
-
     pub labels: Tags,
     pub protected: bool,
 }
@@ -162,6 +190,8 @@ pub struct Outline {
     pub termination_lock: Option<Issue>,
     /// The setting that rules out stopping, on a kind that can stop.
     pub stop_obstacle: Option<Issue>,
+    /// What goes with the cluster when it ends, in a sentence or two.
+    pub loss: String,
 }
 
 pub struct Access<Credentials> {
@@ -218,8 +248,13 @@ pub enum Next<Call> {
 }
 
 /// A cluster that has not ended, in a provider's list.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Listed {
     pub provider_id: String,
-    pub provider_state: String,
+    pub name: String,
+    /// `None` where the list has no states.
+    pub provider_state: Option<String>,
+    pub created_at: Option<Timestamp>,
+    /// The Muster installation that its tags name, where the list has tags.
+    pub installation: Option<String>,
 }

@@ -128,11 +128,11 @@ fn keys(map: &Value) -> impl Iterator<Item = &String> {
     map.as_object().into_iter().flat_map(|entries| entries.keys())
 }
 
-fn items(list: &Value) -> &[Value] {
+pub(super) fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn same_set(shape: &Shape, old: &[Value], new: &[Value]) -> bool {
+pub(super) fn same_set(shape: &Shape, old: &[Value], new: &[Value]) -> bool {
     let same = |a: &Value, b: &Value| match (a.as_str(), b.as_str()) {
         (Some(a), Some(b)) => a.eq_ignore_ascii_case(b),
         _ => diff(shape, a, b).is_empty(),

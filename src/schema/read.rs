@@ -229,7 +229,7 @@ pub(super) fn spells(key: &str, name: &str) -> bool {
 }
 
 /// Providers spell one word as `capacity-optimized` and as `CAPACITY_OPTIMIZED`, so users do too.
-fn same_word(a: &str, b: &str) -> bool {
+pub(super) fn same_word(a: &str, b: &str) -> bool {
     a.replace('-', "_").eq_ignore_ascii_case(&b.replace('-', "_"))
 }
 

@@ -90,7 +90,7 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Res
     let soon = Instant::now() + end.saturating_duration_since(Instant::now()) / 4;
     if let Ok(listed) = cloud.connection.list(&cloud.gate(Urgency::Background(soon))).await {
         let states: HashMap<_, _> =
-            listed.into_iter().map(|Listed { provider_id, provider_state }| (provider_id, provider_state)).collect();
+            listed.into_iter().filter_map(|it: Listed| Some((it.provider_id, it.provider_state?))).collect();
         resources.sort_by_key(|resource| {
             let listed = resource.provider_id.as_ref().and_then(|id| states.get(id));
             listed == resource.observed.as_ref().map(|observed| &observed.provider_state) && listed.is_some()

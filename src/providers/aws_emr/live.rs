@@ -83,6 +83,8 @@ impl Live {
             })
         };
         Observed {
+            setback: None,
+            has_worked: false,
             phase,
             provider_state: self.state().into(),
             reason: self.reason().filter(|_| over),

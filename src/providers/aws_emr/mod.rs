@@ -122,6 +122,7 @@ impl Provider for Emr {
     fn outline(spec: &Spec) -> Outline {
         let lock = Issue::new("spec.termination_protection", "is on; apply the document with it off first");
         Outline {
+            loss: String::new(),
             region: spec.region.clone().unwrap_or_default(),
             groups: spec.pools().iter().map(spec::Pool::to_group_spec).collect(),
             termination_lock: (spec.termination_protection == Some(true)).then_some(lock),

@@ -96,7 +96,11 @@ impl Session<'_> {
         let clusters =
             all_pages!(self, ListClusters, self.emr.list_clusters().set_cluster_states(states.clone()), clusters);
         let listed = |cluster: sdk::ClusterSummary| {
-            Some(Listed { provider_state: cluster.status()?.state()?.as_str().into(), provider_id: cluster.id? })
+            Some(Listed {
+                provider_state: Some(cluster.status()?.state()?.as_str().into()),
+                provider_id: cluster.id?,
+                ..Listed::default()
+            })
         };
         Ok(clusters.into_iter().filter_map(listed).collect())
     }

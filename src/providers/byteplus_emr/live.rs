@@ -96,6 +96,8 @@ impl Live {
         let unusual = cluster.filter(|cluster| !matches!(cluster.cluster_state(), "CREATING" | "RUNNING"));
         let explained = unusual.filter(|cluster| cluster.properties["StateChangeReason"]["Reason"].is_string());
         Observed {
+            setback: None,
+            has_worked: false,
             phase,
             provider_state: cluster.map_or(unnamed_state, Resource::cluster_state).into(),
             hint: failure.as_ref().and_then(|fault| fault.hint.clone()),

@@ -194,7 +194,13 @@ impl Provider for BytePlusEmr {
 
     async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
         let live = self.0.through(gate).clusters().await?.into_iter().filter(|cluster| !cluster.has_ended());
-        Ok(live.map(|it| Listed { provider_state: it.cluster_state().into(), provider_id: it.identifier }).collect())
+        Ok(live
+            .map(|it| Listed {
+                provider_state: Some(it.cluster_state().into()),
+                provider_id: it.identifier,
+                ..Listed::default()
+            })
+            .collect())
     }
 
     async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {

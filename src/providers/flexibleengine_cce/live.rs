@@ -176,6 +176,8 @@ impl Pool {
             ("billing_mode", json!(self.billing_mode)),
         ];
         Observed {
+            setback: None,
+            has_worked: false,
             phase,
             provider_state: self.provider_state().into(),
             groups: vec![ObservedGroup { name: GROUP.into(), requested, running, state, reason: reason.clone() }],

@@ -188,8 +188,11 @@ impl Provider for Cce {
         for cluster in pools.cluster_ids().await? {
             all.extend(pools.of_cluster(&cluster).await?);
         }
-        let listed =
-            |pool: &Pool| Listed { provider_id: pool.provider_id(), provider_state: pool.provider_state().into() };
+        let listed = |pool: &Pool| Listed {
+            provider_id: pool.provider_id(),
+            provider_state: Some(pool.provider_state().into()),
+            ..Listed::default()
+        };
         Ok(all.iter().map(listed).collect())
     }
 

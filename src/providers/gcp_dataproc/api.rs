@@ -101,9 +101,11 @@ impl Dataproc {
         let (mut listed, mut token) = (Vec::new(), String::new());
         loop {
             let Page { clusters, next_page_token } = self.page(gate, "200", &token).await?;
-            listed.extend(
-                clusters.into_iter().map(|it| Listed { provider_id: it.cluster_uuid, provider_state: it.status.state }),
-            );
+            listed.extend(clusters.into_iter().map(|it| Listed {
+                provider_id: it.cluster_uuid,
+                provider_state: Some(it.status.state),
+                ..Listed::default()
+            }));
             if next_page_token.is_empty() || next_page_token == token {
                 return Ok(listed);
             }

@@ -34,6 +34,8 @@ impl Live {
         let phase = phase(cluster, memo);
         let (reason, hint) = trouble(cluster).unzip();
         Observed {
+            setback: None,
+            has_worked: false,
             phase,
             provider_state: cluster.status.state.clone(),
             reason,

@@ -104,6 +104,7 @@ impl Provider for Dataproc {
 
     fn outline(spec: &Spec) -> Outline {
         Outline {
+            loss: String::new(),
             region: spec.region.clone().unwrap_or_default(),
             groups: spec.group_specs(),
             termination_lock: None,

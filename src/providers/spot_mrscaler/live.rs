@@ -184,6 +184,8 @@ impl Live {
         let outputs = outputs.into_iter().filter(|(_, value)| !value.is_null());
         let ended_by_itself = matches!(phase, Phase::Spent(_));
         Observed {
+            setback: None,
+            has_worked: false,
             phase,
             provider_state: self.state(),
             reason: ended_by_itself.then(|| format!("Spot reports the EMR cluster as {}.", self.state())),

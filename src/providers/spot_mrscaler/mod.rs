@@ -90,6 +90,7 @@ impl Provider for MrScaler {
     fn outline(spec: &Spec) -> Outline {
         let lock = Issue::new("spec.termination_protected", "is on; apply the document with it off first");
         Outline {
+            loss: String::new(),
             region: spec.region.clone().unwrap_or_default(),
             groups: spec.groups().map(|group| group.to_group_spec()).collect(),
             termination_lock: (spec.termination_protected == Some(true)).then_some(lock),

@@ -1,0 +1,110 @@
+//! Lays what a provider reports over what a user declared, so that only what both speak of can differ.
+
+use serde_json::{Map, Value};
+
+use super::{
+    Order, Shape, Update,
+    diff::{items, same_set},
+    read::same_word,
+    secrets::{entry_shape, field_shape},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Scope {
+    All,
+    /// What cannot change on a running cluster cannot have drifted: a difference there is the provider's rewording.
+    Changeable,
+}
+
+/// `declared`, with the values of `found` where it has others. Secrets stay as declared.
+pub fn overlay(shape: &Shape, declared: &Value, found: &Value, scope: Scope) -> Value {
+    scope.value(shape, declared, found, Update::Replace)
+}
+
+impl Scope {
+    fn value(self, shape: &Shape, declared: &Value, found: &Value, update: Update) -> Value {
+        let may_differ = update == Update::InPlace || (self == Self::All && update == Update::Replace);
+        let whole = || if may_differ { found } else { declared }.clone();
+        match (shape, declared) {
+            (Shape::Secret, _) => declared.clone(),
+            _ if is_blank(declared) || declared == found => declared.clone(),
+            _ if found.is_null() => whole(),
+            (Shape::Json(inner), _) => self.value(inner, declared, found, update),
+            (Shape::Object(object), _) => {
+                let fields = object.fields.iter().map(|field| {
+                    let ours = &declared[&field.name];
+                    let is_default = |theirs: &Value| theirs.is_null() && field.default.as_ref() == Some(ours);
+                    let value = match found.get(&field.name).filter(|theirs| !is_default(theirs)) {
+                        Some(theirs) => {
+                            let shape = field_shape(field, [declared, found]);
+                            self.value(shape, ours, theirs, field.update.unwrap_or(update))
+                        }
+                        None => ours.clone(),
+                    };
+                    (field.name.clone(), value)
+                });
+                without_nulls(fields)
+            }
+            (Shape::Map { .. }, Value::Object(entries)) => without_nulls(entries.iter().map(|(key, ours)| {
+                (key.clone(), self.value(entry_shape(shape, key, [ours, &found[key]]), ours, &found[key], update))
+            })),
+            (Shape::List { item, order, .. }, Value::Array(ours)) => {
+                self.list(item, order, ours, items(found), update).unwrap_or_else(whole)
+            }
+            _ if same_scalar(shape, declared, found) => declared.clone(),
+            _ => whole(),
+        }
+    }
+
+    /// `None` where the lists are so unlike that their items cannot be matched.
+    fn list(self, item: &Shape, order: &Order, ours: &[Value], theirs: &[Value], update: Update) -> Option<Value> {
+        let over = |ours: &Value, theirs: &Value| self.value(item, ours, theirs, update);
+        match order {
+            Order::Keyed(_) => {
+                let partners = order.pair(theirs, ours).into_iter().map(|index| index.map(|index| &theirs[index]));
+                let laid = ours.iter().zip(partners).map(|(ours, theirs)| over(ours, theirs.unwrap_or(&Value::Null)));
+                Some(laid.filter(|item| !item.is_null()).collect())
+            }
+            _ if ours.len() != theirs.len() => None,
+            Order::Ordered => Some(ours.iter().zip(theirs).map(|(ours, theirs)| over(ours, theirs)).collect()),
+            Order::Unordered if item.is_scalar() => same_set(item, ours, theirs).then(|| ours.into()),
+            Order::Unordered => {
+                let mut free: Vec<&Value> = theirs.iter().collect();
+                let mut take = |ours: &Value| {
+                    let agrees = |theirs: &&Value| super::diff(item, ours, &over(ours, theirs)).is_empty();
+                    free.iter().position(agrees).map(|index| free.swap_remove(index))
+                };
+                ours.iter().all(|ours| take(ours).is_some()).then(|| ours.into())
+            }
+        }
+    }
+}
+
+/// `given`, with the fields of `found` that it does not set. For a document that only fills gaps.
+pub fn completed(shape: &Shape, given: &Value, found: &Value) -> Value {
+    match (shape, given) {
+        (_, Value::Null) => found.clone(),
+        (Shape::Object(object), _) if found.is_object() => without_nulls(
+            object.fields.iter().map(|it| (it.name.clone(), completed(&it.shape, &given[&it.name], &found[&it.name]))),
+        ),
+        _ => given.clone(),
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Map::is_empty)
+}
+
+fn without_nulls(entries: impl Iterator<Item = (String, Value)>) -> Value {
+    Value::Object(entries.filter(|(_, value)| !value.is_null()).collect())
+}
+
+/// Providers return numbers as text, and their own words in any case.
+fn same_scalar(shape: &Shape, a: &Value, b: &Value) -> bool {
+    let [a, b] = [a, b].map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+    match shape {
+        Shape::Choice(_) | Shape::Boolean => same_word(&a, &b),
+        Shape::Integer(_) | Shape::Number(_) => a.parse::<f64>().is_ok_and(|a| Ok(a) == b.parse()),
+        _ => a == b,
+    }
+}
