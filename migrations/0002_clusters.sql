@@ -48,11 +48,12 @@ CREATE TABLE clusters (
     labels       jsonb NOT NULL,
     protected    boolean NOT NULL,
     groups       jsonb NOT NULL,
+    observe_only boolean NOT NULL DEFAULT false,
     state        text NOT NULL,
     state_reason text,
     created_at   timestamptz NOT NULL DEFAULT now(),
     ended_at     timestamptz,
-    CHECK ((state IN ('terminated', 'failed')) = (ended_at IS NOT NULL))
+    CHECK ((state IN ('terminated', 'failed', 'forgotten')) = (ended_at IS NOT NULL))
 );
 CREATE UNIQUE INDEX live_cluster_name_is_unique ON clusters (team_id, name) WHERE ended_at IS NULL;
 CREATE INDEX clusters_by_name ON clusters (name);
@@ -75,13 +76,20 @@ CREATE TABLE revisions (
 CREATE TABLE resources (
     id               uuid PRIMARY KEY,
     cluster_id       uuid NOT NULL REFERENCES clusters,
-    -- A twin that arrived after Muster had given up on it. It is only there to be ended.
-    surplus          boolean NOT NULL,
+    role             text NOT NULL CHECK (role IN ('current', 'successor', 'retired', 'surplus')),
     identity         text NOT NULL,
     region           text NOT NULL,
     provider_id      text,
     memo             jsonb,
     applied_revision integer,
+    made_from        integer,
+    -- Which of that revision's fallbacks it was made with, and after how many retries.
+    fallback         integer,
+    retries_used     integer NOT NULL DEFAULT 0,
+    -- Jobs have looked after it ever since it was asked for. Only then may a failed create be ended unasked.
+    on_trial         boolean NOT NULL,
+    -- It has been given Muster's tags and the document's labels. An adopted one starts without.
+    tagged           boolean NOT NULL DEFAULT true,
     observed         jsonb,
     observed_at      timestamptz,
     -- How the cluster ended, when that left something at the provider which Muster has to remove.
@@ -96,5 +104,27 @@ CREATE TABLE resources (
     CHECK ((memo IS NULL) = (accepted_at IS NULL))
 );
 CREATE INDEX resources_by_cluster ON resources (cluster_id);
-CREATE UNIQUE INDEX cluster_has_one_current_resource ON resources (cluster_id) WHERE NOT surplus;
+CREATE UNIQUE INDEX cluster_has_one_current_resource ON resources (cluster_id) WHERE role = 'current';
+CREATE UNIQUE INDEX cluster_has_one_successor ON resources (cluster_id) WHERE role = 'successor';
 CREATE UNIQUE INDEX resource_has_one_owner ON resources (identity, region, provider_id) WHERE ended_at IS NULL;
+
+CREATE TABLE drifts (
+    cluster_id uuid PRIMARY KEY REFERENCES clusters,
+    -- The revision that the provider was found to differ from.
+    revision   integer NOT NULL,
+    changes    jsonb NOT NULL,
+    -- That revision with the provider's values, encrypted.
+    actual     bytea NOT NULL
+);
+
+-- Something in a provider's list that no resource stood for.
+CREATE TABLE sightings (
+    account_id    uuid NOT NULL REFERENCES accounts,
+    identity      text NOT NULL,
+    region        text NOT NULL,
+    provider_id   text NOT NULL,
+    name          text NOT NULL,
+    has_our_tag   boolean NOT NULL,
+    first_seen_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (account_id, region, provider_id)
+);

@@ -1,8 +1,8 @@
-//! Plans and clusters.
+//! Clusters.
 
 use axum::{
     Extension,
-    extract::State,
+    extract::{RawPathParams, State},
     http::{Method, StatusCode},
 };
 use schemars::JsonSchema;
@@ -10,22 +10,18 @@ use serde::Deserialize;
 
 use super::{
     extract::*,
-    reply::{Reply, ok, with_status},
+    plans::Consent,
+    reply::{Reply, accepted, ok, with_status},
     route::{Body, Route},
 };
 use crate::{
-    app::{changes, clusters, plans},
+    app::{Error, changes, clusters},
     model::*,
     schema::read_as,
 };
 
 pub fn routes() -> Vec<Route> {
     vec![
-        Route::new(Method::POST, "/plans", plan)
-            .named("plan_create", "See what applying a document would do")
-            .takes(Body::Document)
-            .gives::<Plan>(StatusCode::OK)
-            .changing_nothing(),
         Route::new(Method::GET, "/clusters", list)
             .named("cluster_list", "List clusters, newest first")
             .query::<ClusterFilter>()
@@ -41,13 +37,18 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::PUT, "/clusters/{cluster}", apply)
             .named("cluster_update", "Create a cluster, or bring it in line with a document")
             .details("200 with `job: null` if the provider needs no call. 409 with the plan if it takes a new cluster.")
-            .query::<ApplyQuery>()
+            .query::<Consent>()
             .takes(Body::Document)
             .gives::<Accepted>(StatusCode::ACCEPTED)
             .gives::<Accepted>(StatusCode::OK),
+        Route::new(Method::PATCH, "/clusters/{cluster}", patch)
+            .named("cluster_patch", "Have Muster manage a cluster, or only watch it")
+            .takes_json::<ClusterPatch>()
+            .gives::<Cluster>(StatusCode::OK),
         Route::new(Method::DELETE, "/clusters/{cluster}", terminate)
-            .named("cluster_terminate", "Terminate a cluster")
-            .details("Its HDFS data is lost. 409 while it is protected.")
+            .named("cluster_terminate", "Terminate a cluster, or forget it")
+            .details("Terminating loses its HDFS data, and gets 409 while it is protected or only watched.")
+            .query::<DeleteQuery>()
             .gives::<Accepted>(StatusCode::ACCEPTED),
         Route::new(Method::POST, "/clusters/{cluster}/scale", scale)
             .named("cluster_scale", "Resize a node group")
@@ -72,17 +73,17 @@ pub fn routes() -> Vec<Route> {
             .named("cluster_revision_list", "List the versions of a cluster's document, newest first")
             .query::<Paging>()
             .gives::<Page<Revision>>(StatusCode::OK),
+        Route::new(Method::GET, "/clusters/{cluster}/revisions/{revision}", revision)
+            .named("cluster_revision_view", "Read one version of a cluster's document")
+            .details("To go back to it, plan and apply its `document` like any other.")
+            .gives::<Revision>(StatusCode::OK),
     ]
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct ApplyQuery {
-    /// Consents to replacing the cluster. This version does not replace clusters, and answers 422 if it would have to.
-    replace: Option<bool>,
-}
-
-async fn plan(State(app): AppState, Extension(actor): Caller, WrittenDocument(input): WrittenDocument) -> Reply {
-    ok(plans::plan(&app, &actor, &input).await?)
+struct DeleteQuery {
+    /// Stops managing the cluster, and leaves it running.
+    forget: Option<bool>,
 }
 
 async fn list(State(app): AppState, Extension(actor): Caller, Query(filter): Query<ClusterFilter>) -> Reply {
@@ -100,14 +101,30 @@ async fn view(State(app): AppState, Extension(actor): Caller, OnCluster(target, 
 async fn apply(
     State(app): AppState,
     Extension(actor): Caller,
-    OnCluster(target, query): OnCluster<ApplyQuery>,
+    OnCluster(target, consent): OnCluster<Consent>,
     WrittenDocument(input): WrittenDocument,
 ) -> Reply {
-    accepted(changes::apply(&app, &actor, &target, &input, query.replace == Some(true)).await?)
+    accepted(changes::apply(&app, &actor, &target, &input, consent.is_given()).await?)
 }
 
-async fn terminate(State(app): AppState, Extension(actor): Caller, OnCluster(target, _): OnCluster) -> Reply {
-    accepted(changes::terminate(&app, &actor, &target).await?)
+async fn patch(
+    State(app): AppState,
+    Extension(actor): Caller,
+    OnCluster(target, _): OnCluster,
+    Written(body): Written,
+) -> Reply {
+    Ok(with_status(StatusCode::OK, changes::patch(&app, &actor, &target, &read_as(&body)?).await?))
+}
+
+async fn terminate(
+    State(app): AppState,
+    Extension(actor): Caller,
+    OnCluster(target, query): OnCluster<DeleteQuery>,
+) -> Reply {
+    match query.forget {
+        Some(true) => accepted(changes::forget(&app, &actor, &target).await?),
+        _ => accepted(changes::terminate(&app, &actor, &target).await?),
+    }
 }
 
 async fn scale(
@@ -143,6 +160,13 @@ async fn revisions(
     ok(clusters::revisions(&app, &actor, &target, &paging).await?)
 }
 
-fn accepted(reply: Accepted) -> Reply {
-    Ok(with_status(if reply.job.is_some() { StatusCode::ACCEPTED } else { StatusCode::OK }, reply))
+async fn revision(
+    State(app): AppState,
+    Extension(actor): Caller,
+    OnCluster(target, _): OnCluster,
+    path: RawPathParams,
+) -> Reply {
+    let text = path.iter().last().map_or("", |(_, text)| text);
+    let number = text.parse().map_err(|_| Error::not_found("revision", text))?;
+    ok(clusters::revision(&app, &actor, &target, number).await?)
 }

@@ -31,15 +31,16 @@ impl<S: Sync, T: JsonSchema + DeserializeOwned + 'static> FromRequestParts<S> fo
     }
 }
 
-/// The one parameter in the path.
+/// The first parameter in the path.
 pub struct Named(pub String);
 
 impl<S: Send + Sync> FromRequestParts<S> for Named {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        let name = Path::<String>::from_request_parts(parts, state).await.ok().filter(|name| !name.contains('\0'));
-        name.map(|name| Self(name.0)).ok_or_else(|| Error::refused(Code::NotFound, "Nothing has such a name."))
+        let all = Path::<Vec<String>>::from_request_parts(parts, state).await.ok();
+        let name = all.and_then(|all| all.0.into_iter().next()).filter(|name| !name.contains('\0'));
+        name.map(Self).ok_or_else(|| Error::refused(Code::NotFound, "Nothing has such a name."))
     }
 }
 

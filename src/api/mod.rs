@@ -1,13 +1,16 @@
 //! The REST API under `/api/v1`: thin handlers, a file per noun, each beside its lines of the route table.
 
 mod accounts;
+mod adoptions;
 mod clusters;
+mod drift;
 pub mod events;
 mod extract;
 mod guard;
 mod jobs;
 mod kinds;
 mod openapi;
+mod plans;
 mod reply;
 mod route;
 mod tokens;
@@ -28,7 +31,10 @@ pub const PREFIX: &str = "/api/v1";
 /// The one table behind the router, the OpenAPI document, and the tests of authorization and audit coverage.
 pub fn routes() -> Vec<Route> {
     let nouns = [
+        plans::routes,
         clusters::routes,
+        drift::routes,
+        adoptions::routes,
         jobs::routes,
         events::routes,
         accounts::routes,

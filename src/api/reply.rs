@@ -9,12 +9,20 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::PREFIX;
-use crate::{app::Error, model::Code};
+use crate::{
+    app::Error,
+    model::{Accepted, Code},
+};
 
 pub type Reply = crate::app::Result<Response>;
 
 pub fn ok(body: impl Serialize) -> Reply {
     Ok(Json(body).into_response())
+}
+
+/// 202 with a job to wait for, and 200 without.
+pub fn accepted(reply: Accepted) -> Reply {
+    Ok(with_status(if reply.job.is_some() { StatusCode::ACCEPTED } else { StatusCode::OK }, reply))
 }
 
 /// Adds `ETag` and `Location` by what the body holds, so that a replayed answer gets them too.

@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use super::{Error, Result, idempotency::Repeatable};
 use crate::{
-    model::{Code, Me, Role, SYSTEM},
+    model::{Account, Code, Me, Role, SYSTEM},
     store::clusters::ClusterRow,
 };
 
@@ -41,7 +41,19 @@ impl Actor {
 
     pub fn may_administer(&self) -> Result<()> {
         self.may_write()?;
+        self.may_oversee()
+    }
+
+    pub fn may_oversee(&self) -> Result<()> {
         allow(self.me.admin, "Only an admin may do this.")
+    }
+
+    /// At what runs in an account that the actor can see. In a shared one, that could be another team's.
+    pub fn may_look_into(&self, account: &Account) -> Result<()> {
+        allow(
+            self.me.admin || account.teams.len() == 1,
+            "Several teams share this account, so only an admin may do this.",
+        )
     }
 
     pub fn may_plan_in(&self, team: Uuid) -> Result<()> {

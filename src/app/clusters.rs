@@ -3,10 +3,12 @@
 use super::{Actor, App, Error, Result, Urgency, cloud::Cloud, documents, kinds};
 use crate::{
     model::*,
+    schema::diff,
     store::{
         Db,
         clusters::{self, ClusterRow},
-        resources, revisions,
+        resources::{self, Role},
+        revisions,
     },
 };
 
@@ -74,14 +76,32 @@ pub(super) async fn with_document(app: &App, db: &mut Db, row: ClusterRow) -> Re
 pub async fn revisions(app: &App, actor: &Actor, target: &Target, paging: &Paging) -> Result<Page<Revision>> {
     let (mut db, window) = (app.db().await?, paging.window()?);
     let cluster = find(&mut db, actor, target).await?;
-    let kind = kinds::stored(&cluster.kind)?;
-    let revision = |row: revisions::RevisionRow| {
-        let document = documents::redacted(kind, &documents::open(app, &row)?)?;
-        let revisions::RevisionRow { cluster_id, revision, cause, author, created_at, .. } = row;
-        Ok(Revision { cluster_id, revision, cause, author, created_at, document })
+    let page = window.page(revisions::list(&mut db, cluster.id, &window).await?, |row| row.revision);
+    let before = match page.items.last().filter(|oldest| oldest.revision > 1) {
+        Some(oldest) => Some(documents::load(app, &mut db, cluster.id, oldest.revision - 1).await?),
+        None => None,
     };
-    let rows = revisions::list(&mut db, cluster.id, &window).await?;
-    Ok(window.page(rows.into_iter().map(revision).collect::<Result<_>>()?, |revision| revision.revision))
+    let stored = page.items.iter().map(|row| documents::open(app, row)).chain(before.map(Ok));
+    let (stored, kind) = (stored.collect::<anyhow::Result<Vec<_>>>()?, kinds::stored(&cluster.kind)?);
+    let mut items = Vec::new();
+    for (index, row) in page.items.into_iter().enumerate() {
+        let revisions::RevisionRow { cluster_id, revision, cause, author, created_at, .. } = row;
+        let resolved = |document| documents::resolved(kind, document, &cluster.region).map(|it| it.to_value());
+        let differences = match stored.get(index + 1) {
+            Some(before) => diff(kind.document_shape(), &resolved(before)?, &resolved(&stored[index])?),
+            None => Vec::new(),
+        };
+        let (changes, document) =
+            (differences.into_iter().map(Change::from).collect(), documents::redacted(kind, &stored[index])?);
+        items.push(Revision { cluster_id, revision, cause, author, created_at, changes, document });
+    }
+    Ok(Page { items, next_cursor: page.next_cursor })
+}
+
+pub async fn revision(app: &App, actor: &Actor, target: &Target, number: i32) -> Result<Revision> {
+    let paging = Paging { limit: Some(1), cursor: Some(number.saturating_add(1).to_string()) };
+    let found = revisions(app, actor, target, &paging).await?.items.pop();
+    found.filter(|it| it.revision == number).ok_or_else(|| Error::not_found("revision", number))
 }
 
 /// Asks the provider: nodes come and go too quickly to be worth storing.
@@ -92,7 +112,8 @@ pub async fn nodes(app: &App, actor: &Actor, target: &Target, paging: &Paging) -
     drop(db);
 
     let mut nodes = Vec::new();
-    if let Some(resource) = resources.iter().find(|it| !it.surplus && it.provider_id.is_some() && it.ended_at.is_none())
+    if let Some(resource) =
+        resources.iter().find(|it| it.role == Role::Current && it.provider_id.is_some() && it.ended_at.is_none())
     {
         let cloud = Cloud::open(app, cluster.account_id, &resource.region).await?;
         let listed = cloud.connection.nodes(&cloud.gate(Urgency::Asked), &resource.handle()).await;

@@ -1,17 +1,16 @@
-//! Stored documents: sealing and opening them, and turning them into what an adapter is given.
+//! Stored documents: sealing and opening them. `history` turns them into what an adapter is given.
 
 use anyhow::{anyhow, ensure};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{Actor, App, Result, kinds};
+use super::{Actor, App, Result, history::History};
 use crate::{
     model::*,
-    providers::{Kind, Surroundings, Want, Wish},
+    providers::{Kind, Outline, Surroundings},
     schema,
     store::{
-        Db,
-        clusters::{self, ClusterRow},
+        Db, clusters,
         revisions::{self, NewRevision, RevisionRow},
     },
 };
@@ -22,8 +21,11 @@ const FORMAT: i16 = 1;
 /// Why a revision is written.
 pub enum Cause<'a> {
     Create,
+    Adopt,
     Update,
+    Replace,
     Scale { group: &'a str },
+    Drift,
 }
 
 pub async fn write(
@@ -38,7 +40,10 @@ pub async fn write(
     let revision = clusters::revise(db, cluster_id, document, groups).await?;
     let (cause, scaled_group) = match cause {
         Cause::Create => (RevisionCause::Create, None),
+        Cause::Adopt => (RevisionCause::Adopt, None),
         Cause::Update => (RevisionCause::Update, None),
+        Cause::Replace => (RevisionCause::Replace, None),
+        Cause::Drift => (RevisionCause::Drift, None),
         Cause::Scale { group } => (RevisionCause::Scale, Some(group)),
     };
     let document = app.key.seal(&place(cluster_id, revision), document)?;
@@ -55,20 +60,10 @@ pub fn open(app: &App, row: &RevisionRow) -> anyhow::Result<Document> {
     app.key.open(&place, &row.document)
 }
 
-/// The cluster's documents, with their secrets, and which of them the provider may be following.
-pub struct History {
-    /// From the one last applied in full up to, but without, `current`.
-    pub earlier: Vec<Document>,
-    pub current: Document,
-}
-
-pub async fn history(app: &App, db: &mut Db, cluster: &ClusterRow) -> Result<History> {
-    let rows =
-        revisions::range(db, cluster.id, cluster.applied_revision.unwrap_or(cluster.revision)..=cluster.revision)
-            .await?;
-    let mut earlier = rows.iter().map(|row| open(app, row)).collect::<anyhow::Result<Vec<_>>>()?;
-    let current = earlier.pop().ok_or_else(|| anyhow!("{} is missing", place(cluster.id, cluster.revision)))?;
-    Ok(History { earlier, current })
+/// With its secrets.
+pub async fn load(app: &App, db: &mut Db, cluster: Uuid, revision: i32) -> Result<Document> {
+    let row = revisions::range(db, cluster, revision..=revision).await?.pop();
+    Ok(open(app, &row.ok_or_else(|| anyhow!("{} is missing", place(cluster, revision)))?)?)
 }
 
 pub fn redacted(kind: &dyn Kind, document: &Document) -> Result<Document> {
@@ -93,22 +88,19 @@ pub fn resolved(kind: &dyn Kind, document: &Document, region: &str) -> Result<Do
     Ok(Document { spec: kind.resolve(&document.spec, &surroundings(document, region))?, ..document.clone() })
 }
 
-pub fn wish(app: &App, cluster: &ClusterRow, document: &Document) -> Result<Wish<Value>> {
-    let Document { spec, labels: mut tags, .. } = resolved(kinds::stored(&cluster.kind)?, document, &cluster.region)?;
-    let own = [
-        ("installation", app.installation.to_string()),
-        ("cluster", cluster.id.to_string()),
-        ("team", cluster.team.clone()),
-        ("owner", cluster.owner.clone()),
-    ];
-    tags.extend(own.map(|(key, value)| (format!("{RESERVED_TAG_PREFIX}:{key}"), value)));
-    Ok(Wish { spec, tags })
+pub fn outline(kind: &dyn Kind, document: &Document, region: &str) -> Result<Outline> {
+    Ok(kind.outline(&resolved(kind, document, region)?.spec)?)
 }
 
-/// The change from the earlier documents to the current one, on a cluster that has been ready.
-pub fn want(app: &App, cluster: &ClusterRow, history: &History) -> Result<Want<Value>> {
-    let earlier = history.earlier.iter().map(|document| wish(app, cluster, document)).collect::<Result<_>>()?;
-    Ok(Want { now: wish(app, cluster, &history.current)?, earlier, resize: Vec::new(), is_new: false })
+/// The settings that forbid ending what the cluster runs on, if `new` were its document.
+pub fn locks(history: &History, new: &Document) -> Result<Vec<Issue>> {
+    let is_protected = history.newest().is_protected() || new.is_protected();
+    let own = is_protected.then(protection);
+    Ok(own.into_iter().chain(history.outline(&history.current)?.termination_lock).collect())
+}
+
+pub fn protection() -> Issue {
+    Issue::new("protected", "is on; apply the document with it off first")
 }
 
 fn place(cluster: Uuid, revision: i32) -> String {

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     model::*,
-    store::{audit, clusters::ClusterRow, jobs},
+    store::{audit, clusters::ClusterRow, jobs, resources},
 };
 
 /// Makes this the cluster's goal, in place of any other. The cluster must be locked.
@@ -30,6 +30,10 @@ pub async fn enqueue(
         let why = JobError::new("superseded", format!("A newer {job_type} took over."), None);
         if jobs::stop(tx, old.id, &why, Some(id)).await? {
             announce_end(tx, cluster, old.id, old.job_type, JobState::Cancelled, Some(&why));
+        }
+        // It was made for that job's revision, whatever this one is.
+        if old.job_type == JobType::Replace {
+            resources::dismiss_successor(tx, cluster).await?;
         }
     }
     jobs::insert(tx, id, cluster, job_type, resize, &actor.me.name).await?;
@@ -102,7 +106,12 @@ pub async fn retry(app: &App, actor: &Actor, id: &str) -> Result<Job> {
         return Err(Error::refused(Code::Conflict, "Only the newest change to a cluster can be retried."));
     }
     match job.job_type {
-        JobType::Terminate => changes::refuse_if_protected(app, &mut tx, &cluster).await?,
+        JobType::Forget => {}
+        JobType::Terminate => changes::refuse_unless_endable(&mut tx, &cluster).await?,
+        JobType::Replace => {
+            changes::refuse_if_over(&cluster)?;
+            changes::refuse_unless_endable(&mut tx, &cluster).await?;
+        }
         _ => changes::refuse_if_over(&cluster)?,
     }
     let retry = enqueue(&mut tx, actor, cluster.id, job.job_type, None).await?;

@@ -35,7 +35,10 @@ impl From<&dyn Kind> for KindView {
             name: about.name,
             title: about.title,
             summary: about.summary,
-            features: ["create", "update", "scale", "terminate", "nodes"].into_iter().chain(power).collect(),
+            features: ["create", "update", "replace", "scale", "terminate", "nodes", "drift", "adopt"]
+                .into_iter()
+                .chain(power)
+                .collect(),
             evidence: about.evidence,
             credentials_schema: kind.credentials_schema(),
         }

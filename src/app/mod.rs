@@ -5,13 +5,16 @@
 
 pub mod accounts;
 mod actor;
+pub mod adoption;
 pub mod changes;
 pub mod cloud;
 pub mod clusters;
 pub mod documents;
+pub mod drift;
 mod error;
 pub mod events;
 mod gate;
+pub mod history;
 pub mod idempotency;
 pub mod jobs;
 pub mod kinds;

@@ -6,7 +6,10 @@ use uuid::Uuid;
 use super::{Result, Transaction};
 use crate::{
     model::*,
-    store::{clusters, jobs, resources},
+    store::{
+        clusters, drifts, jobs,
+        resources::{self, Role},
+    },
 };
 
 /// The cluster must be locked.
@@ -15,12 +18,28 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
     if cluster.state.has_ended() {
         return Ok(());
     }
-    let job = jobs::unfinished(tx, id).await?;
-    let all = resources::of_cluster(tx, id).await?;
-    let mut current = all.iter().find(|resource| !resource.surplus);
-    if let Some(never_made) = current.take_if(|it| job.is_none() && it.memo.is_none() && !it.unsettled) {
-        resources::close(tx, never_made.id).await?;
+    let mut job = jobs::unfinished(tx, id).await?;
+    let mut all = resources::of_cluster(tx, id).await?;
+    for resource in &mut all {
+        if resource.role == Role::Successor && job.is_none_or(|job| job.job_type != JobType::Replace) {
+            resources::dismiss_successor(tx, id).await?;
+            resource.role = Role::Surplus;
+            // A second cluster is a bill, so it does not wait for the sync.
+            if job.is_none() && resource.exists() {
+                jobs::insert(tx, Uuid::now_v7(), id, JobType::Cleanup, None, SYSTEM).await?;
+                job = jobs::unfinished(tx, id).await?;
+            }
+        }
+        let is_wanted = job.is_some() && matches!(resource.role, Role::Current | Role::Successor);
+        if !is_wanted && resource.ended_at.is_none() && !resource.exists() {
+            resources::close(tx, resource.id).await?;
+        } else if job.is_none() && resource.on_trial {
+            resources::end_trial(tx, resource.id).await?;
+        }
     }
+    let is_never_made =
+        |resource: &&resources::ResourceRow| job.is_none() && resource.memo.is_none() && !resource.unsettled;
+    let current = all.iter().find(|resource| resource.role == Role::Current).filter(|it| !is_never_made(it));
     let last_wish = if job.is_none() { Some(jobs::last_wish(tx, id).await?) } else { None };
 
     let observed = current.and_then(|resource| resource.observed.as_ref());
@@ -33,10 +52,10 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
             (Some(demise), Some(_)) => Phase::Ended(demise.ending),
         }),
         has_been_ready: current.is_some_and(|resource| resource.ready_at.is_some()),
-        loose_ends: all.iter().any(|resource| resource.unsettled || (resource.surplus && resource.ended_at.is_none())),
-        terminated_on_request: last_wish
-            .as_ref()
-            .is_some_and(|job| (job.job_type, job.state) == (JobType::Terminate, JobState::Succeeded)),
+        loose_ends: all
+            .iter()
+            .any(|resource| resource.unsettled || (resource.role != Role::Current && resource.exists())),
+        fulfilled: last_wish.as_ref().filter(|job| job.state == JobState::Succeeded).map(|job| job.job_type),
     });
     let of_job = last_wish
         .filter(|job| job.state == JobState::Failed || state == ClusterState::Failed)
@@ -47,6 +66,9 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
 
     if (state, &reason) != (cluster.state, &cluster.state_reason) {
         clusters::set_state(tx, id, state, reason.as_deref()).await?;
+    }
+    if cluster.drifted && state.has_ended() {
+        drifts::clear(tx, id).await?;
     }
     if state != cluster.state {
         let why = reason.filter(|_| state.has_ended()).map(|reason| format!(": {reason}")).unwrap_or_default();

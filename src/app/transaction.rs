@@ -27,7 +27,11 @@ impl App {
     }
 }
 
-impl Transaction<'_> {
+impl<'a> Transaction<'a> {
+    pub fn app(&self) -> &'a App {
+        self.app
+    }
+
     pub fn emit(
         &mut self,
         cluster_id: Uuid,

@@ -10,9 +10,10 @@ use uuid::Uuid;
 use super::*;
 
 word_enum! {
-    /// `terminated` and `failed` have both ended: nothing is left at the provider.
+    /// `terminated` and `failed` have both ended: nothing is left at the provider. A `forgotten` cluster has ended
+    /// only for Muster, and was left as it was.
     pub enum ClusterState {
-        Pending, Creating, Running, Updating, Stopping, Stopped, Starting, Terminating, Terminated, Failed,
+        Pending, Creating, Running, Updating, Stopping, Stopped, Starting, Terminating, Terminated, Failed, Forgotten,
     }
 }
 
@@ -33,7 +34,9 @@ pub struct Cluster {
     pub revision: i32,
     /// The revision that the provider is known to run. It is behind `revision` during a change, and after one failed.
     pub applied_revision: Option<i32>,
-    /// Whether drift was found. This version does not look for it.
+    /// Which of `provisioning.fallbacks` it was made with, counting from 0. `null` for the spec as written.
+    pub fallback: Option<i32>,
+    /// Whether it was changed outside Muster. `GET …/drift` says how.
     pub drifted: bool,
     /// US dollars an hour. `null` is an unknown price, and this version knows no prices.
     pub hourly_cost: Option<f64>,
@@ -43,7 +46,7 @@ pub struct Cluster {
     pub region: String,
     pub labels: Tags,
     pub protected: bool,
-    /// Whether Muster only watches this cluster. This version manages every cluster it knows.
+    /// Whether Muster only watches this cluster, and writes nothing to it.
     pub observe_only: bool,
     /// Whether the account is a simulation, so that no real machine runs.
     pub simulated: bool,
@@ -118,6 +121,12 @@ pub struct ScaleRequest {
     pub hold: Option<Span>,
 }
 
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+pub struct ClusterPatch {
+    /// On, Muster writes nothing more to the cluster, and a change that is under way fails at its next call.
+    pub observe_only: Option<bool>,
+}
+
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct ClusterFilter {
     pub team: Option<String>,
@@ -130,6 +139,8 @@ pub struct ClusterFilter {
     pub q: Option<String>,
     /// `false` for clusters that have not ended, `true` for those that have.
     pub ended: Option<bool>,
+    /// `true` for clusters that were changed outside Muster, `false` for the others.
+    pub drifted: Option<bool>,
     #[serde(flatten)]
     pub paging: Paging,
 }
@@ -197,27 +208,29 @@ pub struct Situation {
     /// `Starting` from the moment a create may have been sent. `None` while nothing was.
     pub phase: Option<Phase>,
     pub has_been_ready: bool,
-    /// An intent is unsettled, or a surplus resource still runs.
+    /// An intent is unsettled, or a resource besides the current one still runs.
     pub loose_ends: bool,
-    /// The last job that ended was a terminate, and it succeeded.
-    pub terminated_on_request: bool,
+    /// With no job left, the user's last one if it succeeded.
+    pub fulfilled: Option<JobType>,
 }
 
 impl ClusterState {
     pub fn of(situation: Situation) -> Self {
         use JobType::*;
         match (situation.phase, situation.job) {
+            _ if situation.fulfilled == Some(Forget) => Self::Forgotten,
             (_, Some(Terminate)) | (Some(Phase::Ending | Phase::Spent(_)), _) => Self::Terminating,
             (None, Some(_)) => Self::Pending,
             (Some(Phase::Stopping), _) | (Some(Phase::Ready | Phase::Resuming), Some(Stop)) => Self::Stopping,
             (Some(Phase::Resuming), _) | (Some(Phase::Stopped), Some(Start)) => Self::Starting,
             (Some(Phase::Stopped), _) => Self::Stopped,
+            (Some(Phase::Starting | Phase::Ready), Some(Replace | Revert)) => Self::Updating,
             (Some(Phase::Starting), _) => Self::Creating,
             (Some(Phase::Ready), Some(Create | Update | Scale)) if !situation.has_been_ready => Self::Creating,
             (Some(Phase::Ready), Some(Create | Update | Scale)) => Self::Updating,
             (Some(Phase::Ready), _) => Self::Running,
             _ if situation.loose_ends => Self::Terminating,
-            _ if situation.terminated_on_request => Self::Terminated,
+            _ if situation.fulfilled == Some(Terminate) => Self::Terminated,
             (None | Some(Phase::Ended(Ending::Failed)), _) => Self::Failed,
             (Some(Phase::Ended(_)), _) => Self::Terminated,
         }
@@ -228,7 +241,7 @@ impl ClusterState {
     }
 
     pub fn has_ended(self) -> bool {
-        matches!(self, Self::Terminated | Self::Failed)
+        matches!(self, Self::Terminated | Self::Failed | Self::Forgotten)
     }
 }
 
@@ -239,7 +252,7 @@ mod tests {
     #[test]
     fn no_cluster_has_ended_while_something_may_be_left_at_the_provider() {
         for phase in [None, Some(Phase::Ended(Ending::Failed)), Some(Phase::Ended(Ending::Terminated))] {
-            let situation = Situation { phase, terminated_on_request: true, ..Situation::default() };
+            let situation = Situation { phase, fulfilled: Some(JobType::Terminate), ..Situation::default() };
             assert_eq!(ClusterState::of(situation), ClusterState::Terminated);
             assert_eq!(ClusterState::of(Situation { loose_ends: true, ..situation }), ClusterState::Terminating);
         }

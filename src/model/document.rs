@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{Tags, Timestamp, mark::*, word_enum};
+use super::{Change, Provisioning, Tags, Timestamp, mark::*, word_enum};
 
 /// Tag keys that start with this belong to Muster.
 pub const RESERVED_TAG_PREFIX: &str = "muster";
@@ -20,7 +20,7 @@ pub fn reserved_key_fault(key: &str) -> Option<String> {
 /// One cluster, described.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Document")]
-#[schemars(extend("x-unavailable" = ["autoscaling", "schedules", "steps", "lifetime", "provisioning"]))]
+#[schemars(extend("x-unavailable" = ["autoscaling", "schedules", "steps", "lifetime"]))]
 pub struct Document<Spec = Value> {
     /// Unique among the team's clusters that have not ended.
     #[schemars(transform = slug, transform = basic, extend("examples" = ["nightly-etl"]))]
@@ -41,13 +41,17 @@ pub struct Document<Spec = Value> {
     #[serde(default, skip_serializing_if = "Tags::is_empty")]
     #[schemars(transform = in_place)]
     pub labels: Tags,
-    /// While this is on, Muster refuses to terminate the cluster.
+    /// While this is on, Muster refuses to terminate or replace the cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = local, extend("default" = false))]
     pub protected: Option<bool>,
     /// The provider's own settings. `GET /kinds/{kind}/schema` describes them.
     #[schemars(transform = basic)]
     pub spec: Spec,
+    /// A time limit, retries and fallbacks for creating the cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = local)]
+    pub provisioning: Option<Provisioning<Spec>>,
 }
 
 impl Document {
@@ -61,7 +65,8 @@ impl Document {
 }
 
 word_enum! {
-    pub enum RevisionCause { Create, Update, Scale }
+    /// `drift` took over what was changed outside Muster.
+    pub enum RevisionCause { Create, Adopt, Update, Replace, Scale, Drift }
 }
 
 /// One version of a cluster's document.
@@ -72,6 +77,8 @@ pub struct Revision {
     pub cause: RevisionCause,
     pub author: String,
     pub created_at: Timestamp,
+    /// What differs from the revision before. Empty for the first.
+    pub changes: Vec<Change>,
     /// With secrets redacted.
     pub document: Document,
 }

@@ -8,7 +8,9 @@ use super::{Fault, Paging, Timestamp, word_enum};
 
 word_enum! {
     /// `cleanup` is Muster's own: it settles calls whose outcome was unknown, and ends what arrived too late.
-    pub enum JobType { Create, Update, Scale, Stop, Start, Terminate, Refresh, Cleanup }
+    pub enum JobType {
+        Create, Adopt, Update, Replace, Scale, Revert, Stop, Start, Terminate, Forget, Refresh, Cleanup,
+    }
 }
 
 word_enum! {
@@ -61,7 +63,7 @@ pub struct JobFilter {
 impl JobType {
     /// Whether the job brings a cluster in line with its document.
     pub fn applies_document(self) -> bool {
-        matches!(self, Self::Create | Self::Update | Self::Scale)
+        matches!(self, Self::Create | Self::Update | Self::Replace | Self::Scale | Self::Revert)
     }
 }
 

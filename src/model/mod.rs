@@ -1,6 +1,7 @@
 //! The nouns of Muster, as the API, the pages and the command line see them. No network, database or clock.
 
 mod account;
+mod adoption;
 mod cluster;
 mod document;
 mod event;
@@ -13,11 +14,13 @@ mod page;
 pub mod path;
 mod plan;
 mod problem;
+mod provisioning;
 mod secret;
 mod span;
 mod user;
 
 pub use account::*;
+pub use adoption::*;
 pub use cluster::*;
 pub use document::*;
 pub use event::*;
@@ -28,6 +31,7 @@ pub use observed::*;
 pub use page::*;
 pub use plan::*;
 pub use problem::*;
+pub use provisioning::*;
 pub use secret::*;
 pub use span::*;
 pub use user::*;

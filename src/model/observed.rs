@@ -100,6 +100,12 @@ pub struct Node {
     pub created_at: Option<Timestamp>,
 }
 
+impl Phase {
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::Ending | Self::Spent(_) | Self::Ended(_))
+    }
+}
+
 impl Observed {
     /// What is left to say about a cluster that the provider no longer knows.
     pub fn gone() -> Self {

@@ -24,6 +24,11 @@ pub fn is_within(path: &str, ancestor: &str) -> bool {
     path.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
+/// Whether one of the two is, or lies below, the other.
+pub fn overlaps(a: &str, b: &str) -> bool {
+    is_within(a, b) || is_within(b, a)
+}
+
 /// Writes `value` at a path of fields and list items, making missing objects on the way.
 /// `None` if the path names an item that is not there, or runs through a scalar.
 pub fn set(root: &mut Value, path: &str, value: Value) -> Option<()> {

@@ -23,6 +23,8 @@ pub struct Plan {
     /// The revision this plan starts from. Send it as `If-Match` to apply exactly this plan.
     pub base_revision: Option<i32>,
     pub changes: Vec<Change>,
+    /// How a plan with the action `replace` goes about it.
+    pub replacement: Option<Replacement>,
     pub hourly_cost: CostChange,
     pub warnings: Vec<Issue>,
     /// Team policies that the document breaks. Teams have no policies in this version.
@@ -31,6 +33,20 @@ pub struct Plan {
     pub simulated: bool,
     /// The document as Muster read it, with secrets redacted.
     pub document: Document,
+    /// With `?seal=true`, a document that has secrets once more, encrypted with this installation's key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sealed: Option<String>,
+}
+
+/// What is lost with the old cluster is among the plan's warnings.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Replacement {
+    /// The paths of the changes that a running cluster cannot take.
+    pub forced_by: Vec<String>,
+    /// Whether the new cluster runs before the old one ends. If so, a failure leaves the old one untouched.
+    pub new_before_old: bool,
+    /// What happens, in order.
+    pub order: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -48,6 +64,27 @@ pub struct Change {
 pub struct CostChange {
     pub from: Option<f64>,
     pub to: Option<f64>,
+}
+
+impl Action {
+    /// What it takes to make these changes to a live cluster.
+    pub fn of(changes: &[Change]) -> Self {
+        match changes {
+            [] => Self::None,
+            _ if changes.iter().any(Change::forces_replacement) => Self::Replace,
+            _ => Self::Update,
+        }
+    }
+}
+
+/// The first few paths, for a line of the timeline.
+pub fn paths_of(changes: &[Change]) -> String {
+    const SHOWN: usize = 3;
+    let shown = changes.iter().take(SHOWN).map(|change| &*change.path).collect::<Vec<_>>().join(", ");
+    match changes.len().saturating_sub(SHOWN) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
 }
 
 impl Change {

@@ -27,6 +27,7 @@ pub trait Kind: Send + Sync {
     fn check_change(&self, from: &Value, to: &Value) -> Result<Findings, Fault>;
     fn check_relabel(&self, resolved: &Value) -> Result<Findings, Fault>;
     fn outline(&self, resolved: &Value) -> Result<Outline, Fault>;
+    fn rivalry(&self, old: &Value, new: &Value) -> Result<Option<String>, Fault>;
     fn create(&self, wish: &Wish<Value>) -> Result<Order, Fault>;
     async fn connect(&self, access: Access<Value>) -> Result<Arc<dyn Connection>, Fault>;
 }
@@ -36,7 +37,14 @@ pub trait Kind: Send + Sync {
 pub trait Connection: Send + Sync {
     async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault>;
 
-    async fn observe(&self, gate: &dyn Gate, handle: &Handle<Value>, spec: Option<&Value>) -> Result<Sight, Fault>;
+    async fn observe(
+        &self,
+        gate: &dyn Gate,
+        handle: &Handle<Value>,
+        wish: Option<&Wish<Value>>,
+    ) -> Result<Sight, Fault>;
+
+    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<Box<dyn Inspection>, Fault>;
 
     /// Observes, and decides what to do next.
     async fn look(
@@ -63,13 +71,42 @@ pub trait Connection: Send + Sync {
     ) -> Result<Vec<Handle<Value>>, Fault>;
 
     async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<bool, Fault>;
+    async fn unfinished_work(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<usize, Fault>;
     async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault>;
+    async fn installation_of(&self, gate: &dyn Gate, listed: &Listed) -> Result<Option<String>, Fault>;
     async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<Vec<Node>, Fault>;
 }
 
 pub struct Sight {
     pub handle: Handle<Value>,
     pub observed: Observed,
+    /// Only of a cluster that is ready, and whose document is at hand.
+    pub reading: Option<Reading>,
+}
+
+/// All that a provider has told about a cluster that is to be adopted.
+pub trait Inspection: Send {
+    fn is_over(&self) -> bool;
+    fn read(&self, declared: Option<&Wish<Value>>) -> Result<Reading, Fault>;
+    fn adopt(self: Box<Self>, resolved: &Value) -> Result<Sight, Fault>;
+}
+
+struct Inspected<P: Provider>(Handle<P::Memo>, P::Live);
+
+impl<P: Provider> Inspection for Inspected<P> {
+    fn is_over(&self) -> bool {
+        P::view(&self.1, &self.0.memo, None).phase.is_over()
+    }
+
+    fn read(&self, declared: Option<&Wish<Value>>) -> Result<Reading, Fault> {
+        Ok(P::read(&self.1, &self.0.memo, declared.map(typed_wish).transpose()?.as_ref()))
+    }
+
+    fn adopt(self: Box<Self>, resolved: &Value) -> Result<Sight, Fault> {
+        let (Self(mut handle, live), wish) = (*self, Wish { spec: typed(resolved)?, tags: Tags::new() });
+        P::adopt(&wish.spec, &live, &mut handle.memo);
+        Ok(sight::<P>(&live, &handle, Some(&wish)))
+    }
 }
 
 /// A call, with what the job engine has to know about it.
@@ -149,6 +186,10 @@ impl<P: Provider> Kind for Erased<P> {
         Ok(P::outline(&typed(resolved)?))
     }
 
+    fn rivalry(&self, old: &Value, new: &Value) -> Result<Option<String>, Fault> {
+        Ok(P::rivalry(&typed(old)?, &typed(new)?))
+    }
+
     fn create(&self, wish: &Wish<Value>) -> Result<Order, Fault> {
         Ok(order(P::create(&typed_wish(wish)?)))
     }
@@ -165,10 +206,20 @@ impl<P: Provider> Connection for P {
         Provider::identify(self, gate).await
     }
 
-    async fn observe(&self, gate: &dyn Gate, handle: &Handle<Value>, spec: Option<&Value>) -> Result<Sight, Fault> {
-        let (mut handle, spec) = (typed_handle(handle)?, spec.and_then(|spec| typed(spec).ok()));
-        let live = Provider::observe(self, gate, &mut handle, spec.as_ref()).await?;
-        Ok(Sight { observed: P::view(&live, &handle.memo, spec.as_ref()), handle: erased_handle(handle) })
+    async fn observe(
+        &self,
+        gate: &dyn Gate,
+        handle: &Handle<Value>,
+        wish: Option<&Wish<Value>>,
+    ) -> Result<Sight, Fault> {
+        let (mut handle, wish) = (typed_handle(handle)?, wish.and_then(|wish| typed_wish(wish).ok()));
+        let live = Provider::observe(self, gate, &mut handle, wish.as_ref().map(|wish| &wish.spec)).await?;
+        Ok(sight::<P>(&live, &handle, wish.as_ref()))
+    }
+
+    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<Box<dyn Inspection>, Fault> {
+        let (handle, live) = Provider::inspect(self, gate, provider_id).await?;
+        Ok(Box::new(Inspected::<P>(handle, live)))
     }
 
     async fn look(
@@ -181,11 +232,11 @@ impl<P: Provider> Connection for P {
         let (mut handle, goal) = (typed_handle(handle)?, typed_goal(goal)?);
         let sent = sent.iter().map(|sent| Ok(Sent { call: typed(&sent.call)?, age: sent.age }));
         let sent = sent.collect::<Result<Vec<_>, Fault>>()?;
-        let spec = goal.want().map(|want| &want.now.spec);
+        let wish = goal.want().map(|want| &want.now);
 
-        let live = Provider::observe(self, gate, &mut handle, spec).await?;
-        let observed = P::view(&live, &handle.memo, spec);
-        let next = match observed.phase {
+        let live = Provider::observe(self, gate, &mut handle, wish.map(|wish| &wish.spec)).await?;
+        let sight = sight::<P>(&live, &handle, wish);
+        let next = match sight.observed.phase {
             Phase::Ended(_) => Next::Done,
             Phase::Ending => P::overdue_end(&goal, &sent).map_or(Next::Wait("Shutting down".into()), Next::Failed),
             _ => match P::next(&goal, &live, &handle.memo, &sent) {
@@ -196,7 +247,7 @@ impl<P: Provider> Connection for P {
                 Next::Abandon(fault) => Next::Abandon(fault),
             },
         };
-        Ok((Sight { handle: erased_handle(handle), observed }, next))
+        Ok((sight, next))
     }
 
     async fn send(
@@ -226,13 +277,27 @@ impl<P: Provider> Connection for P {
         Provider::holds_other_work(self, gate, &typed_handle(handle)?).await
     }
 
+    async fn unfinished_work(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<usize, Fault> {
+        Provider::unfinished_work(self, gate, &typed_handle(handle)?).await
+    }
+
     async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
         Provider::list(self, gate).await
+    }
+
+    async fn installation_of(&self, gate: &dyn Gate, listed: &Listed) -> Result<Option<String>, Fault> {
+        Provider::installation_of(self, gate, listed).await
     }
 
     async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<Vec<Node>, Fault> {
         Provider::nodes(self, gate, &typed_handle(handle)?).await
     }
+}
+
+fn sight<P: Provider>(live: &P::Live, handle: &Handle<P::Memo>, wish: Option<&Wish<P::Spec>>) -> Sight {
+    let observed = P::view(live, &handle.memo, wish.map(|wish| &wish.spec));
+    let reading = (wish.is_some() && observed.phase == Phase::Ready).then(|| P::read(live, &handle.memo, wish));
+    Sight { handle: Handle { provider_id: handle.provider_id.clone(), memo: json!(handle.memo) }, observed, reading }
 }
 
 fn order(call: impl Call) -> Order {

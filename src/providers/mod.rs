@@ -15,7 +15,7 @@ mod spot_mrscaler;
 mod want;
 
 pub use gate::{Gate, Limit};
-pub use kind::{Connection, Kind, Order, Sight};
+pub use kind::{Connection, Inspection, Kind, Order, Sight};
 pub use provider::*;
 pub use reading::*;
 pub use want::{Goal, Want, Wish};

@@ -76,6 +76,9 @@ impl Compiler<'_> {
             inner["x-json"] = false.into();
             return Shape::Json(Box::new(self.flat_shape(&inner)));
         }
+        if let Some(whole) = schema.get("x-patch-of") {
+            return Shape::Patch(Box::new(self.shape(whole)));
+        }
         if let Some(branches) = schema["oneOf"].as_array() {
             return self.one_of(branches);
         }

@@ -11,6 +11,7 @@
 mod compile;
 mod diff;
 mod json_field;
+mod merge;
 mod overlay;
 mod parse;
 mod read;
@@ -22,6 +23,7 @@ mod yaml;
 pub use compile::{schema_of, shape_of};
 pub use diff::{Difference, diff, leaves};
 pub use json_field::JsonField;
+pub use merge::{merge, patched};
 pub use overlay::{Scope, completed, overlay};
 pub use parse::{MAX_BODY_BYTES, MAX_NESTING, decode, parse, parse_all, parse_text};
 pub use read::{read, read_as};

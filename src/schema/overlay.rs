@@ -95,7 +95,7 @@ fn is_blank(value: &Value) -> bool {
     value.is_null() || value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Map::is_empty)
 }
 
-fn without_nulls(entries: impl Iterator<Item = (String, Value)>) -> Value {
+pub(super) fn without_nulls(entries: impl Iterator<Item = (String, Value)>) -> Value {
     Value::Object(entries.filter(|(_, value)| !value.is_null()).collect())
 }
 

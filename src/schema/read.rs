@@ -36,6 +36,7 @@ struct Reader {
 impl Reader {
     fn value(&mut self, shape: &Shape, tree: &Tree, at: &str) -> Value {
         let result = match (shape, tree) {
+            (Shape::Patch(inner), Tree::Map(_)) => Ok(self.patch(inner, tree, at)),
             (Shape::Object(object), Tree::Map(entries)) => Ok(self.object(object, entries, at)),
             (Shape::Variants(variants), Tree::Map(entries)) => Ok(self.variant(variants, tree, entries, at)),
             (Shape::Map { value, .. }, Tree::Map(entries)) => Ok(self.map(value, entries, at)),
@@ -63,7 +64,30 @@ impl Reader {
         })
     }
 
-    fn object(&mut self, object: &Object, entries: &[(String, Tree)], at: &str) -> Value {
+    fn patch(&mut self, shape: &Shape, tree: &Tree, at: &str) -> Value {
+        match (shape, tree) {
+            (_, Tree::Null) => Value::Null,
+            (Shape::Object(object), Tree::Map(entries)) => {
+                let given = object.fields.iter().zip(self.given(object, entries, at));
+                let mut read = |field: &Field, tree| match is_unset(field, tree) {
+                    true => Value::Null,
+                    false => self.patch(&field.shape, tree, &path::field(at, &field.name)),
+                };
+                Value::Object(
+                    given.filter_map(|(field, tree)| Some((field.name.clone(), read(field, tree?)))).collect(),
+                )
+            }
+            (Shape::Map { .. }, Tree::Map(entries)) => {
+                let mut values = self.value(shape, tree, at);
+                entries.iter().filter(|(_, tree)| *tree == Tree::Null).for_each(|(key, _)| values[key] = Value::Null);
+                values
+            }
+            _ => self.value(shape, tree, at),
+        }
+    }
+
+    /// For each field of `object`, its entry.
+    fn given<'a>(&mut self, object: &Object, entries: &'a [(String, Tree)], at: &str) -> Vec<Option<&'a Tree>> {
         let mut given: Vec<Option<&Tree>> = vec![None; object.fields.len()];
         for (key, tree) in entries {
             match object.fields.iter().position(|field| spells(key, &field.name)) {
@@ -74,8 +98,12 @@ impl Reader {
                 None => self.stranger(object, key, tree, at),
             }
         }
+        given
+    }
+
+    fn object(&mut self, object: &Object, entries: &[(String, Tree)], at: &str) -> Value {
         let mut values = Map::new();
-        for (field, tree) in object.fields.iter().zip(given) {
+        for (field, tree) in object.fields.iter().zip(self.given(object, entries, at)) {
             let at = path::field(at, &field.name);
             match tree.filter(|tree| !is_unset(field, tree)) {
                 Some(tree) => _ = values.insert(field.name.clone(), self.value(&field.shape, tree, &at)),
@@ -243,7 +271,9 @@ fn expectation(shape: &Shape) -> String {
         Shape::Choice(choices) => format!("one of {}", listed(choices.iter().map(String::as_str))),
         Shape::List { .. } => "a list".into(),
         Shape::Map { .. } => "a map of keys to values".into(),
-        Shape::Object(_) | Shape::Variants(_) | Shape::Json(_) | Shape::Any => "an object with fields".into(),
+        Shape::Object(_) | Shape::Variants(_) | Shape::Json(_) | Shape::Patch(_) | Shape::Any => {
+            "an object with fields".into()
+        }
     }
 }
 
@@ -274,7 +304,7 @@ fn stand_in(shape: &Shape) -> Value {
         Shape::Text { .. } | Shape::Secret => "".into(),
         Shape::Choice(choices) => choices[0].as_str().into(),
         Shape::List { .. } => Value::Array(Vec::new()),
-        Shape::Map { .. } => Map::new().into(),
+        Shape::Map { .. } | Shape::Patch(_) => Map::new().into(),
         Shape::Object(object) => stand_in_object(object),
         Shape::Variants(variants) => stand_in_object(&variants[0].1),
         Shape::Json(inner) => stand_in(inner),

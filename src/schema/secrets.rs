@@ -78,7 +78,7 @@ fn visit(shape: &Shape, value: &mut Value, other: &Value, at: &str, found: &mut 
     match (shape, value) {
         (_, Value::Null) => {}
         (Shape::Secret, value) => found(value, other, at),
-        (Shape::Json(inner), value) => visit(inner, value, other, at, found),
+        (Shape::Json(inner) | Shape::Patch(inner), value) => visit(inner, value, other, at, found),
         (Shape::Map { .. } | Shape::Any, Value::Object(entries)) => {
             for (key, child) in entries {
                 visit(entry_shape(shape, key, [child, &other[key]]), child, &other[key], &path::key(at, key), found);

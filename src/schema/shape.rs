@@ -32,6 +32,8 @@ pub enum Shape {
     Variants(Vec<(String, Object)>),
     /// The inner shape, or a string that holds it as JSON.
     Json(Box<Shape>),
+    /// A JSON merge patch on the inner shape: no field of an object is required, and `null` is kept.
+    Patch(Box<Shape>),
     Any,
 }
 

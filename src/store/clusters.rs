@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use super::{Db, Result};
+use super::{Db, Result, resources::Lineage};
 use crate::model::*;
 
 pub const NAME_INDEX: &str = "live_cluster_name_is_unique";
@@ -11,12 +11,14 @@ macro_rules! select_clusters {
     ($rest:literal) => {
         concat!(
             "SELECT c.*, t.name AS team, u.name AS owner, a.name AS account, a.simulated,
-                    r.provider_id, r.applied_revision, r.observed, r.observed_at
+                    r.provider_id, r.applied_revision, r.made_from, r.fallback, r.tagged, r.ready_at, r.observed,
+                    r.observed_at, d.cluster_id IS NOT NULL AS drifted
              FROM clusters c
              JOIN teams t ON t.id = c.team_id
              JOIN users u ON u.id = c.owner_id
              JOIN accounts a ON a.id = c.account_id
-             LEFT JOIN resources r ON r.cluster_id = c.id AND NOT r.surplus ",
+             LEFT JOIN drifts d ON d.cluster_id = c.id
+             LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current' ",
             $rest
         )
     };
@@ -40,17 +42,31 @@ pub struct ClusterRow {
     #[sqlx(json)]
     pub labels: Tags,
     pub protected: bool,
+    pub observe_only: bool,
     #[sqlx(json)]
     pub groups: Vec<GroupSpec>,
     pub state: ClusterState,
     pub state_reason: Option<String>,
     pub provider_id: Option<String>,
-    pub applied_revision: Option<i32>,
+    #[sqlx(flatten)]
+    pub lineage: Lineage,
+    pub tagged: Option<bool>,
+    pub ready_at: Option<Timestamp>,
+    pub drifted: bool,
     #[sqlx(json(nullable))]
     pub observed: Option<Observed>,
     pub observed_at: Option<Timestamp>,
     pub created_at: Timestamp,
     pub ended_at: Option<Timestamp>,
+}
+
+impl ClusterRow {
+    /// What forbids a worker to end what the cluster runs on, if anything does.
+    pub fn hold(&self) -> Option<JobError> {
+        let protected = JobError::new("protected", "The cluster is protected.", Some("Turn `protected` off first."));
+        let watched = JobError::new("observe_only", "Muster only watches the cluster.", None);
+        self.observe_only.then_some(watched).or(self.protected.then_some(protected))
+    }
 }
 
 impl From<ClusterRow> for Cluster {
@@ -72,7 +88,8 @@ impl From<ClusterRow> for Cluster {
             state_reason: row.state_reason,
             provider_id: row.provider_id,
             revision: row.revision,
-            applied_revision: row.applied_revision,
+            applied_revision: row.lineage.applied_revision,
+            fallback: row.lineage.fallback,
             region: row.region,
             labels: row.labels,
             protected: row.protected,
@@ -80,9 +97,9 @@ impl From<ClusterRow> for Cluster {
             created_at: row.created_at,
             observed_at: row.observed_at,
             ended_at: row.ended_at,
-            drifted: false,
+            drifted: row.drifted,
             hourly_cost: None,
-            observe_only: false,
+            observe_only: row.observe_only,
             expires_at: None,
             document: None,
         }
@@ -128,6 +145,24 @@ pub async fn revise(db: &mut Db, id: Uuid, document: &Document, groups: &[GroupS
     .bind(sqlx::types::Json(groups))
     .fetch_one(db)
     .await
+}
+
+pub async fn set_groups(db: &mut Db, id: Uuid, groups: &[GroupSpec]) -> Result<()> {
+    let update = sqlx::query("UPDATE clusters SET groups = $2 WHERE id = $1");
+    update.bind(id).bind(sqlx::types::Json(groups)).execute(db).await.map(drop)
+}
+
+/// Tags are not kept up while Muster only watches, so they count as missing afterwards.
+pub async fn set_observe_only(db: &mut Db, id: Uuid, on: bool) -> Result<()> {
+    sqlx::query(
+        "WITH untagged AS (UPDATE resources SET tagged = false WHERE cluster_id = $1 AND role = 'current')
+         UPDATE clusters SET observe_only = $2 WHERE id = $1",
+    )
+    .bind(id)
+    .bind(on)
+    .execute(db)
+    .await
+    .map(drop)
 }
 
 pub async fn set_state(db: &mut Db, id: Uuid, state: ClusterState, reason: Option<&str>) -> Result<()> {
@@ -191,6 +226,7 @@ pub async fn list(
            AND ($8::text IS NULL OR strpos(lower(concat_ws(' ', c.name, c.description, r.provider_id)), lower($8)) > 0)
            AND ($9::boolean IS NULL OR (c.ended_at IS NOT NULL) = $9)
            AND ($10::uuid IS NULL OR c.id < $10)
+           AND ($12::boolean IS NULL OR (d.cluster_id IS NOT NULL) = $12)
          ORDER BY c.id DESC LIMIT $11"
     ))
     .bind(teams)
@@ -204,6 +240,7 @@ pub async fn list(
     .bind(filter.ended)
     .bind(window.after)
     .bind(window.rows())
+    .bind(filter.drifted)
     .fetch_all(db)
     .await
 }
@@ -213,7 +250,8 @@ pub async fn with_loose_ends(db: &mut Db, account: Uuid) -> Result<Vec<Uuid>> {
     sqlx::query_scalar(
         "SELECT DISTINCT c.id FROM clusters c JOIN resources r ON r.cluster_id = c.id
          WHERE c.account_id = $1 AND r.ended_at IS NULL
-           AND (r.surplus OR r.demise IS NOT NULL
+           AND (r.role = 'surplus' OR r.demise IS NOT NULL
+                OR (r.role = 'retired' AND NOT c.protected AND NOT c.observe_only)
                 OR EXISTS (SELECT FROM intents WHERE resource_id = r.id AND state = 'open'))
            AND NOT EXISTS (SELECT FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL)",
     )

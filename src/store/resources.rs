@@ -1,26 +1,56 @@
 //! What stands for a cluster at its provider.
 
+use std::time::Duration;
+
 use serde_json::Value;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use super::{Db, Result};
+use super::{Db, Result, seconds};
 use crate::{
-    model::{Demise, Observed, Timestamp},
+    model::{Attempt, Demise, Observed, Timestamp, word_enum},
     providers::Handle,
 };
+
+pub const OWNER_INDEX: &str = "resource_has_one_owner";
+
+word_enum! {
+    pub enum Role {
+        /// What the cluster runs on.
+        Current,
+        /// Being made to replace that.
+        Successor,
+        /// Replaced, and to be ended.
+        Retired,
+        /// A late twin, a failed attempt, or a successor that is no longer wanted. It is only there to be ended.
+        Surplus,
+    }
+}
+
+/// Which revisions a resource follows. All are `None` until the provider has accepted the create.
+#[derive(Debug, Clone, Copy, sqlx::FromRow)]
+pub struct Lineage {
+    pub applied_revision: Option<i32>,
+    pub made_from: Option<i32>,
+    /// Set from the start, on an attempt with a fallback.
+    pub fallback: Option<i32>,
+}
 
 #[derive(Debug, Clone, sqlx::FromRow)]
 pub struct ResourceRow {
     pub id: Uuid,
     pub cluster_id: Uuid,
-    pub surplus: bool,
+    pub role: Role,
     pub identity: String,
     pub region: String,
     pub provider_id: Option<String>,
     /// `None` until the provider has accepted the create.
     pub memo: Option<Value>,
-    pub applied_revision: Option<i32>,
+    #[sqlx(flatten)]
+    pub lineage: Lineage,
+    pub retries_used: i32,
+    pub on_trial: bool,
+    pub tagged: bool,
     #[sqlx(json(nullable))]
     pub observed: Option<Observed>,
     #[sqlx(json(nullable))]
@@ -30,35 +60,155 @@ pub struct ResourceRow {
     pub ended_at: Option<Timestamp>,
     /// An intent on it is open.
     pub unsettled: bool,
+    age_seconds: Option<f64>,
 }
 
 impl ResourceRow {
     pub fn handle(&self) -> Handle<Value> {
         Handle { provider_id: self.provider_id.clone(), memo: self.memo.clone().unwrap_or_default() }
     }
+
+    /// Since the provider accepted it.
+    pub fn age(&self) -> Duration {
+        seconds(self.age_seconds.unwrap_or_default())
+    }
+
+    /// Whether it is, or may be, at the provider.
+    pub fn exists(&self) -> bool {
+        self.ended_at.is_none() && (self.memo.is_some() || self.unsettled)
+    }
+
+    /// Another one for the same cluster, in the same place.
+    pub fn sibling(&self, role: Role) -> NewResource<'_> {
+        let Self { cluster_id, identity, region, .. } = self;
+        NewResource { cluster_id: *cluster_id, identity, region, role, attempt: Attempt::default() }
+    }
+}
+
+pub struct NewResource<'a> {
+    pub cluster_id: Uuid,
+    pub identity: &'a str,
+    pub region: &'a str,
+    pub role: Role,
+    pub attempt: Attempt,
+}
+
+#[derive(sqlx::FromRow)]
+pub struct Owner {
+    pub provider_id: String,
+    pub cluster_id: Uuid,
+    pub team_id: Uuid,
 }
 
 macro_rules! select_resources {
     ($rest:literal) => {
         concat!(
-            "SELECT r.*, EXISTS (SELECT FROM intents WHERE resource_id = r.id AND state = 'open') AS unsettled
+            "SELECT r.*, EXISTS (SELECT FROM intents WHERE resource_id = r.id AND state = 'open') AS unsettled,
+                    extract(epoch FROM now() - r.accepted_at)::float8 AS age_seconds
              FROM resources r ",
             $rest
         )
     };
 }
 
-pub async fn insert(db: &mut Db, cluster: Uuid, identity: &str, region: &str, surplus: bool) -> Result<Uuid> {
+pub async fn insert(db: &mut Db, new: NewResource<'_>) -> Result<Uuid> {
     sqlx::query_scalar(
-        "INSERT INTO resources (id, cluster_id, identity, region, surplus) VALUES ($1, $2, $3, $4, $5) RETURNING id",
+        "INSERT INTO resources (id, cluster_id, identity, region, role, fallback, retries_used, on_trial)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, true) RETURNING id",
+    )
+    .bind(Uuid::now_v7())
+    .bind(new.cluster_id)
+    .bind(new.identity)
+    .bind(new.region)
+    .bind(new.role)
+    .bind(new.attempt.fallback)
+    .bind(new.attempt.retries_used)
+    .fetch_one(db)
+    .await
+}
+
+/// It runs the cluster's first revision from the start.
+pub async fn insert_adopted(
+    db: &mut Db,
+    cluster: Uuid,
+    identity: &str,
+    region: &str,
+    handle: &Handle<Value>,
+) -> Result<Uuid> {
+    sqlx::query_scalar(
+        "INSERT INTO resources (id, cluster_id, identity, region, provider_id, memo,
+                                role, applied_revision, made_from, on_trial, tagged, accepted_at, ready_at)
+         VALUES ($1, $2, $3, $4, $5, $6, 'current', 1, 1, false, false, now(), now()) RETURNING id",
     )
     .bind(Uuid::now_v7())
     .bind(cluster)
     .bind(identity)
     .bind(region)
-    .bind(surplus)
+    .bind(&handle.provider_id)
+    .bind(&handle.memo)
     .fetch_one(db)
     .await
+}
+
+/// The clusters that have a live claim to any of these.
+pub async fn owners(db: &mut Db, identity: &str, region: &str, provider_ids: &[&str]) -> Result<Vec<Owner>> {
+    sqlx::query_as(
+        "SELECT r.provider_id, r.cluster_id, c.team_id FROM resources r JOIN clusters c ON c.id = r.cluster_id
+         WHERE r.identity = $1 AND r.region = $2 AND r.provider_id = ANY($3) AND r.ended_at IS NULL",
+    )
+    .bind(identity)
+    .bind(region)
+    .bind(provider_ids)
+    .fetch_all(db)
+    .await
+}
+
+/// Whether Muster may have made something here whose id it does not know yet.
+pub async fn has_unnamed(db: &mut Db, identity: &str, region: &str) -> Result<bool> {
+    sqlx::query_scalar(
+        "SELECT EXISTS (SELECT FROM resources
+                        WHERE identity = $1 AND region = $2 AND provider_id IS NULL AND ended_at IS NULL)",
+    )
+    .bind(identity)
+    .bind(region)
+    .fetch_one(db)
+    .await
+}
+
+pub async fn set_role(db: &mut Db, id: Uuid, role: Role) -> Result<()> {
+    sqlx::query("UPDATE resources SET role = $2 WHERE id = $1").bind(id).bind(role).execute(db).await.map(drop)
+}
+
+pub async fn dismiss_successor(db: &mut Db, cluster: Uuid) -> Result<()> {
+    let update = sqlx::query("UPDATE resources SET role = 'surplus' WHERE cluster_id = $1 AND role = 'successor'");
+    update.bind(cluster).execute(db).await.map(drop)
+}
+
+pub async fn set_ready(db: &mut Db, id: Uuid) -> Result<()> {
+    let update = sqlx::query("UPDATE resources SET ready_at = now(), on_trial = false WHERE id = $1");
+    update.bind(id).execute(db).await.map(drop)
+}
+
+pub async fn end_trial(db: &mut Db, id: Uuid) -> Result<()> {
+    sqlx::query("UPDATE resources SET on_trial = false WHERE id = $1").bind(id).execute(db).await.map(drop)
+}
+
+/// Unless Muster only watches the cluster, its current resource now has its tags.
+pub async fn set_tagged(db: &mut Db, cluster: Uuid) -> Result<()> {
+    sqlx::query(
+        "UPDATE resources SET tagged = true
+         WHERE cluster_id = $1 AND role = 'current' AND NOT (SELECT observe_only FROM clusters WHERE id = $1)",
+    )
+    .bind(cluster)
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+/// Gives up the claim to whatever the cluster still runs on.
+pub async fn release(db: &mut Db, cluster: Uuid) -> Result<()> {
+    let update = sqlx::query("UPDATE resources SET ended_at = now() WHERE cluster_id = $1 AND ended_at IS NULL");
+    update.bind(cluster).execute(db).await.map(drop)
 }
 
 pub async fn get(db: &mut Db, id: Uuid) -> Result<ResourceRow> {
@@ -73,7 +223,8 @@ pub async fn of_cluster(db: &mut Db, cluster: Uuid) -> Result<Vec<ResourceRow>> 
 pub async fn unattended(db: &mut Db, account: Uuid) -> Result<Vec<ResourceRow>> {
     sqlx::query_as(select_resources!(
         "JOIN clusters c ON c.id = r.cluster_id
-         WHERE c.account_id = $1 AND c.ended_at IS NULL AND r.ended_at IS NULL AND r.memo IS NOT NULL AND NOT r.surplus
+         WHERE c.account_id = $1 AND c.ended_at IS NULL AND r.ended_at IS NULL AND r.memo IS NOT NULL
+           AND r.role = 'current'
            AND NOT EXISTS (SELECT FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL)
          ORDER BY r.observed_at NULLS FIRST"
     ))
@@ -86,7 +237,8 @@ pub async fn unattended(db: &mut Db, account: Uuid) -> Result<Vec<ResourceRow>> 
 pub async fn set_handle(db: &mut Db, id: Uuid, handle: &Handle<Value>, revision: i32) -> Result<()> {
     sqlx::query(
         "UPDATE resources SET provider_id = $2, memo = $3, version = version + 1,
-             accepted_at = coalesce(accepted_at, now()), applied_revision = coalesce(applied_revision, $4)
+             accepted_at = coalesce(accepted_at, now()), applied_revision = coalesce(applied_revision, $4),
+             made_from = coalesce(made_from, $4)
          WHERE id = $1",
     )
     .bind(id)
@@ -130,9 +282,9 @@ pub async fn note_missing(db: &mut Db, id: Uuid, settle_seconds: i32) -> Result<
 /// The cluster's current resource now runs its newest revision in full.
 pub async fn set_applied(db: &mut Db, cluster: Uuid) -> Result<()> {
     sqlx::query(
-        "UPDATE resources SET ready_at = coalesce(ready_at, now()),
-             applied_revision = (SELECT revision FROM clusters WHERE id = $1)
-         WHERE cluster_id = $1 AND NOT surplus AND memo IS NOT NULL",
+        "UPDATE resources SET ready_at = coalesce(ready_at, now()), on_trial = false,
+             applied_revision = c.revision, tagged = NOT c.observe_only
+         FROM clusters c WHERE c.id = $1 AND cluster_id = $1 AND role = 'current' AND memo IS NOT NULL",
     )
     .bind(cluster)
     .execute(db)
@@ -149,7 +301,7 @@ pub async fn close(db: &mut Db, id: Uuid) -> Result<()> {
 pub async fn carry_applied(db: &mut Db, cluster: Uuid, from: i32) -> Result<()> {
     sqlx::query(
         "UPDATE resources SET applied_revision = (SELECT revision FROM clusters WHERE id = $1)
-         WHERE cluster_id = $1 AND NOT surplus AND applied_revision = $2",
+         WHERE cluster_id = $1 AND role = 'current' AND applied_revision = $2",
     )
     .bind(cluster)
     .bind(from)

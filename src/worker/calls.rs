@@ -11,19 +11,18 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
-    lease::{Halt, Lease},
+    lease::Halt,
     pace,
-    runner::{Step, urgency_of},
+    pursuit::{Pursuit, Step, urgency_of},
 };
 use crate::{
-    app::{Transaction, Urgency, cloud::Cloud, documents, state},
-    model::{Fault, FaultClass, JobError},
+    app::{Transaction, Urgency, history::History, state},
+    model::{Attempt, Fault, FaultClass, JobError},
     providers::{Goal, Handle, Order, Repeat},
     store::{
-        clusters::ClusterRow,
+        clusters::{self, ClusterRow},
         intents::{self, IntentRow, NewIntent},
-        resources::{self, ResourceRow},
-        revisions,
+        resources::{self, Lineage, NewResource, ResourceRow, Role},
     },
 };
 
@@ -32,25 +31,22 @@ const SEND_WITHIN: Duration = Duration::from_secs(10);
 /// How long the sync looks out for an abandoned call.
 const WATCH: Duration = Duration::from_secs(3600);
 
-pub struct Calls<'a> {
-    pub lease: &'a Lease<'a>,
-    pub cloud: &'a Cloud<'a>,
-    pub cluster: &'a ClusterRow,
-}
-
-impl Calls<'_> {
-    pub async fn send(&self, resource: Option<&ResourceRow>, order: &Order, goal: &Goal<Value>) -> Result<(), Halt> {
+impl Pursuit<'_> {
+    pub async fn send(&self, resource: Option<&ResourceRow>, order: &Order, goal: &Goal<Value>) -> Result<Step, Halt> {
         // Taken before the intent's own deadline is, so that it never falls after it.
         let gate = self.cloud.gate(urgency_of(goal)).closing_at(Instant::now() + SEND_WITHIN);
-        let intent = self.open(resource, order, goal).await?;
+        let intent = match self.open(resource, order, goal).await? {
+            Ok(intent) => intent,
+            Err(hold) => return Ok(Step::Failed(hold)),
+        };
         let handle = resource.map(ResourceRow::handle).unwrap_or_default();
         let result =
             self.cloud.connection.send(&gate, &handle, &intent.intent(), goal.want().map(|want| &want.now)).await;
 
-        let twin = handle
+        let which = handle
             .provider_id
-            .filter(|_| resource.is_some_and(|resource| resource.surplus))
-            .map(|id| format!(" (the late twin, {id})"))
+            .filter(|_| resource.is_some_and(|resource| resource.role != Role::Current))
+            .map(|id| format!(" ({id})"))
             .unwrap_or_default();
         let mut tx = self.lease.begin().await?;
         match &result {
@@ -60,7 +56,7 @@ impl Calls<'_> {
                     &intent,
                     handle,
                     "call.sent",
-                    format!("Asked the provider to {}{twin}", order.summary),
+                    format!("Asked the provider to {}{which}", order.summary),
                 )
                 .await?
             }
@@ -76,15 +72,31 @@ impl Calls<'_> {
             Err(_) => intents::delete(&mut tx, intent.token).await?,
         }
         tx.commit().await?;
-        Ok(result.map(drop)?)
+        Ok(result.map(|_| Step::Sent)?)
     }
 
-    async fn open(&self, resource: Option<&ResourceRow>, order: &Order, goal: &Goal<Value>) -> Result<IntentRow, Halt> {
+    /// The last moment at which `protected` and `observe_only` can stop a call, so they are read afresh.
+    async fn open(
+        &self,
+        resource: Option<&ResourceRow>,
+        order: &Order,
+        goal: &Goal<Value>,
+    ) -> Result<Result<IntentRow, JobError>, Halt> {
         let ClusterRow { id: cluster_id, revision, region, .. } = self.cluster;
         let mut tx = self.lease.begin_unless_stopped().await?;
+        let cluster = clusters::get(&mut tx, *cluster_id).await?;
+        let is_waste = resource.is_some_and(|it| it.role == Role::Surplus || it.demise.is_some());
+        let destroys = matches!(goal, Goal::End(_) | Goal::Discard);
+        if let Some(hold) = cluster.hold().filter(|_| !is_waste && (destroys || cluster.observe_only)) {
+            return Ok(Err(hold));
+        }
         let resource_id = match resource {
             Some(resource) => resource.id,
-            None => resources::insert(&mut tx, *cluster_id, &self.cloud.identity, region, false).await?,
+            None => {
+                let (identity, role, attempt) = (&self.cloud.identity, Role::Current, Attempt::default());
+                resources::insert(&mut tx, NewResource { cluster_id: *cluster_id, identity, region, role, attempt })
+                    .await?
+            }
         };
         let creates = matches!(goal, Goal::Run(_)) && resource.is_none_or(|resource| resource.memo.is_none());
         let new = NewIntent {
@@ -98,7 +110,7 @@ impl Calls<'_> {
         let intent = intents::open(&mut tx, new).await?;
         state::update(&mut tx, *cluster_id).await?;
         tx.commit().await?;
-        Ok(intent)
+        Ok(Ok(intent))
     }
 
     /// Finds out what became of the resource's open intent.
@@ -149,9 +161,14 @@ impl Calls<'_> {
     /// The same token with the same content, to which the provider gives its first answer if it has had the call.
     async fn send_again(&self, resource: &ResourceRow, intent: &IntentRow) -> Result<Step, Halt> {
         let app = self.lease.app;
-        let stored =
-            revisions::range(&mut *app.db().await?, self.cluster.id, intent.revision..=intent.revision).await?.pop();
-        let wish = stored.and_then(|row| documents::wish(app, self.cluster, &documents::open(app, &row).ok()?).ok());
+        // As of then: the first sending may have made the resource from that revision, fallback and all.
+        let (mut db, then) = (app.db().await?, ClusterRow { revision: intent.revision, ..self.cluster.clone() });
+        let lineage = Lineage {
+            applied_revision: resource.lineage.applied_revision.min(Some(intent.revision)),
+            ..resource.lineage
+        };
+        let wish = History::along(app, &mut db, &then, lineage).await.and_then(|it| it.wish(&it.current)).ok();
+        drop(db);
         let gate = self.cloud.gate(Urgency::Urgent);
         let result = self.cloud.connection.send(&gate, &resource.handle(), &intent.intent(), wish.as_ref()).await;
 

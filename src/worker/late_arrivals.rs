@@ -8,14 +8,14 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use crate::{
-    app::{Actor, App, Result, Urgency, cloud::Cloud, documents, jobs::enqueue},
+    app::{Actor, App, Result, Urgency, cloud::Cloud, history::History, jobs::enqueue},
     model::{FaultClass, JobState, JobType},
     providers::{Goal, Handle, Next, Repeat},
     store::{
-        clusters::{self, ClusterRow},
+        clusters,
         intents::{self, IntentRow},
         jobs,
-        resources::{self, ResourceRow},
+        resources::{self, Lineage, ResourceRow, Role},
     },
 };
 
@@ -43,7 +43,7 @@ pub async fn queue_cleanups(app: &App, account: Uuid) -> Result<()> {
 
 /// What has come of an abandoned call.
 enum Arrival {
-    /// A second cluster, and whether somebody has given it work.
+    /// A second cluster, and whether somebody has given it work or adopted it.
     Twin { handle: Handle<Value>, in_use: bool },
     /// A part of the cluster, such as a group or a step.
     Part,
@@ -67,11 +67,12 @@ async fn look_for(app: &App, account: Uuid, intent: &IntentRow) -> Result<()> {
     match (intents::end_watch(&mut tx, intent.token, arrival.is_some()).await?, arrival) {
         (false, _) | (_, None) => {}
         (true, Some(Arrival::Twin { handle, in_use: true })) => {
-            let message = format!("{} arrived late, and stays because somebody has given it work", handle.id()?);
+            let message =
+                format!("{} arrived late, and stays because somebody has given it work or adopted it", handle.id()?);
             tx.emit(cluster, None, "twin.reported", message);
         }
         (true, Some(Arrival::Twin { handle, in_use: false })) => {
-            let twin = resources::insert(&mut tx, cluster, &resource.identity, &resource.region, true).await?;
+            let twin = resources::insert(&mut tx, resource.sibling(Role::Surplus)).await?;
             resources::set_handle(&mut tx, twin, &handle, intent.revision).await?;
             let message = format!("{} arrived after Muster had given up on it, and will be ended", handle.id()?);
             tx.emit(cluster, None, "twin.found", message);
@@ -94,8 +95,8 @@ async fn look_for(app: &App, account: Uuid, intent: &IntentRow) -> Result<()> {
 }
 
 async fn arrival_of(app: &App, account: Uuid, resource: &ResourceRow, intent: &IntentRow) -> Result<Option<Arrival>> {
-    let is_harmless =
-        intent.repeat == Repeat::Safe && (resource.surplus || resource.applied_revision <= Some(intent.revision));
+    let is_harmless = intent.repeat == Repeat::Safe
+        && (resource.role != Role::Current || resource.lineage.applied_revision <= Some(intent.revision));
     if is_harmless || (!intent.creates && resource.ended_at.is_some()) {
         return Ok(None);
     }
@@ -108,7 +109,10 @@ async fn arrival_of(app: &App, account: Uuid, resource: &ResourceRow, intent: &I
     };
     let Some(handle) = found else { return Ok(None) };
     if intent.creates {
-        return Ok(Some(Arrival::Twin { in_use: cloud.connection.holds_other_work(&gate, &handle).await?, handle }));
+        let owners =
+            resources::owners(&mut *app.db().await?, &resource.identity, &resource.region, &[handle.id()?]).await?;
+        let in_use = !owners.is_empty() || cloud.connection.holds_other_work(&gate, &handle).await?;
+        return Ok(Some(Arrival::Twin { handle, in_use }));
     }
     if intent.repeat != Repeat::Safe {
         return Ok(Some(Arrival::Part));
@@ -117,11 +121,9 @@ async fn arrival_of(app: &App, account: Uuid, resource: &ResourceRow, intent: &I
     // The effect may be there because it is still wanted. The adapter knows: it would have something to send.
     let mut db = app.db().await?;
     let cluster = clusters::get(&mut db, resource.cluster_id).await?;
-    let history =
-        documents::history(app, &mut db, &ClusterRow { applied_revision: Some(intent.revision), ..cluster.clone() })
-            .await?;
+    let lineage = Lineage { applied_revision: Some(intent.revision), ..resource.lineage };
+    let goal = Goal::Run(History::along(app, &mut db, &cluster, lineage).await?.want()?);
     drop(db);
-    let goal = Goal::Run(documents::want(app, &cluster, &history)?);
     let (_, next) = cloud.connection.look(&gate, &resource.handle(), &goal, &[]).await?;
     Ok(matches!(next, Next::Send(_)).then_some(Arrival::Overtaking))
 }

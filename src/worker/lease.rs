@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     app::{self, App, Transaction, jobs::announce_end, state},
-    model::{JobError, JobState},
+    model::{JobError, JobState, JobType},
     store::{
         clusters,
         queue::{self, Claim, Pause},
@@ -86,8 +86,13 @@ impl<'a> Lease<'a> {
             ((tx, Some(stop)), _) => self.end(tx, JobState::Cancelled, Some(stop)).await,
             ((tx, None), Err(error)) => self.end(tx, JobState::Failed, Some(error)).await,
             ((mut tx, None), Ok(())) => {
-                if self.job.job_type.applies_document() {
-                    resources::set_applied(&mut tx, self.job.cluster_id).await?;
+                match self.job.job_type {
+                    JobType::Adopt => resources::set_tagged(&mut tx, self.job.cluster_id).await?,
+                    JobType::Forget => resources::release(&mut tx, self.job.cluster_id).await?,
+                    job_type if job_type.applies_document() => {
+                        resources::set_applied(&mut tx, self.job.cluster_id).await?
+                    }
+                    _ => {}
                 }
                 self.end(tx, JobState::Succeeded, None).await
             }

@@ -3,12 +3,16 @@
 //! Any number can run against one database. None has state that matters: a job that another worker takes over, or
 //! that wakes from a wait, starts from the database and the provider alone, so recovery is the everyday path.
 
+mod attempts;
 mod calls;
 mod late_arrivals;
 mod lease;
 mod observations;
 mod pace;
+mod pursuit;
+mod replacement;
 mod runner;
+mod strays;
 mod sync;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};

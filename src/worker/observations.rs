@@ -3,27 +3,46 @@
 use crate::{
     app::{Result, Transaction, cloud::Cloud},
     model::{Demise, Fault, FaultClass, Observed, Phase},
-    providers::Sight,
-    store::resources::{self, ResourceRow},
+    providers::{Next, Order, Sight},
+    store::{
+        clusters::ClusterRow,
+        resources::{self, ResourceRow, Role},
+    },
 };
+
+/// A job's progress while [`record`] knows nothing.
+pub const UNKNOWN: &str = "The provider does not know the cluster; asking again";
+
+/// A look that failed is still recorded, and has nothing to follow it.
+pub fn split(looked: Result<(Sight, Next<Order>), Fault>) -> (Result<Sight, Fault>, Next<Order>) {
+    match looked {
+        Ok((sight, next)) => (Ok(sight), next),
+        Err(fault) => (Err(fault), Next::Done),
+    }
+}
 
 /// Returns what is now known. That is nothing after a first "no such cluster", which is too little to go by.
 /// The cluster must be locked.
 pub async fn record(
     tx: &mut Transaction<'_>,
     cloud: &Cloud<'_>,
+    cluster: &ClusterRow,
     resource: &ResourceRow,
     sight: Result<Sight, Fault>,
 ) -> Result<Option<Observed>> {
-    let Sight { handle, observed } = match sight {
+    let Sight { handle, observed, .. } = match sight {
         Ok(sight) => sight,
         Err(fault) if fault.class != FaultClass::Gone => return Err(fault.into()),
         Err(_) if resources::note_missing(tx, resource.id, cloud.account.settle_seconds).await? => {
-            Sight { handle: resource.handle(), observed: Observed::gone() }
+            Sight { handle: resource.handle(), observed: Observed::gone(), reading: None }
         }
         Err(_) => return Ok(None),
     };
-    let observed = observed.scrubbed(&cloud.scrubber);
+    let mut observed = observed.scrubbed(&cloud.scrubber);
+    // What is left of a cluster that Muster only watches is not Muster's to remove.
+    if let (Phase::Spent(ending), true) = (observed.phase, cluster.observe_only && resource.role == Role::Current) {
+        observed.phase = Phase::Ended(ending);
+    }
     resources::set_observed(tx, resource.id, &handle, &observed).await?;
     if let Phase::Spent(ending) = observed.phase {
         resources::set_demise(tx, resource.id, &Demise { ending, cause: observed.end_as_error() }).await?;

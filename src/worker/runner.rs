@@ -5,44 +5,36 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde_json::Value;
-
 use super::{
-    calls::Calls,
     lease::{Halt, Lease},
-    observations,
     pace::{self, AfterFault},
+    pursuit::{Pursuit, Step, cause_of_end},
 };
 use crate::{
     app::{
-        self, App, Urgency,
+        self, App,
         cloud::{self, Cloud},
-        documents::{self, History},
+        history::History,
     },
     model::*,
-    providers::{Goal, Next, Want},
+    providers::Goal,
     store::{
         self, clusters,
         clusters::ClusterRow,
-        intents,
         queue::{Claim, Pause},
-        resources::{self, ResourceRow},
+        resources::{self, ResourceRow, Role},
     },
 };
 
-pub enum Step {
-    /// Something changed: take the next step at once.
-    Again,
-    /// With the job's progress.
-    Wait(String),
-    Done,
-    Failed(JobError),
-}
-
 pub async fn run(app: Arc<App>, job: Claim) {
     let lease = Lease { app: &app, job: &job };
-    let runner =
-        Runner { lease: &lease, faults: job.faults, rate_factor: DEFAULT_RATE_FACTOR, scrubber: Scrubber::default() };
+    let runner = Runner {
+        lease: &lease,
+        faults: job.faults,
+        is_settling: false,
+        rate_factor: DEFAULT_RATE_FACTOR,
+        scrubber: Scrubber::default(),
+    };
     // The work comes first: once it has given the job back, the heartbeat would report the lease as lost.
     let result = tokio::select! {
         biased;
@@ -60,6 +52,8 @@ struct Runner<'a> {
     lease: &'a Lease<'a>,
     /// In a row. Only a call that works, or a look that finds nothing to send, ends the row.
     faults: i32,
+    /// The last step was about a call in doubt.
+    is_settling: bool,
     rate_factor: f64,
     scrubber: Scrubber,
 }
@@ -77,9 +71,13 @@ impl<'a> Runner<'a> {
         let pause =
             |duration, progress, faults| Pause { duration, progress, error: None, faults, costs_attempt: false };
         loop {
-            return match self.step().await {
-                Ok(Step::Again) if !self.lease.app.shutdown.is_cancelled() => continue,
-                Ok(Step::Again) | Err(Halt::Stopped) => {
+            let step = self.step().await;
+            if matches!(step, Ok(Step::Sent)) || (matches!(step, Ok(Step::Wait(_))) && !self.is_settling) {
+                self.faults = 0;
+            }
+            return match step {
+                Ok(Step::Again | Step::Sent) if !self.lease.app.shutdown.is_cancelled() => continue,
+                Ok(Step::Again | Step::Sent) | Err(Halt::Stopped) => {
                     self.lease.pause(pause(Duration::ZERO, None, self.faults)).await
                 }
                 Ok(Step::Wait(progress)) => {
@@ -124,42 +122,63 @@ impl<'a> Runner<'a> {
     async fn step(&mut self) -> Result<Step, Halt> {
         let Facts { cluster, resources, history } = self.facts().await?;
         let job_type = self.lease.job.job_type;
-        let current = resources.iter().find(|resource| !resource.surplus);
-        let mut live = resources.iter().filter(|resource| resource.ended_at.is_none());
-        let at_provider = live.clone().any(|resource| resource.memo.is_some() || resource.unsettled);
-        let to_create =
-            job_type.applies_document() && current.is_none_or(|it| it.memo.is_none() && it.ended_at.is_none());
-        if !at_provider && !to_create {
+        let with_role = |role| resources.iter().find(|resource| resource.role == role);
+        let (current, existing) = (with_role(Role::Current), resources.iter().filter(|resource| resource.exists()));
+        let unsettled = existing.clone().find(|resource| resource.unsettled);
+        let retired = existing.clone().find(|resource| resource.role == Role::Retired);
+        let surplus = existing.clone().find(|resource| resource.role == Role::Surplus);
+        let leftover = surplus.or(retired.filter(|_| cluster.hold().is_none()));
+
+        let has_remains = current.is_some_and(|resource| resource.exists() && resource.demise.is_some());
+        let is_idle = match current {
+            _ if job_type == JobType::Forget => !has_remains,
+            Some(resource) if resource.exists() => false,
+            _ => !job_type.applies_document() || current.is_some_and(|resource| resource.ended_at.is_some()),
+        };
+        if is_idle && unsettled.or(leftover).is_none() {
             return Ok(outcome_of_end(job_type, current));
         }
 
         let mut cloud = Cloud::open(self.lease.app, cluster.account_id, &cluster.region).await?;
-        let documents = history.iter().flat_map(|history| history.earlier.iter().chain([&history.current]));
-        let kind = cloud.kind;
-        cloud.scrubber.learn(documents.flat_map(|document| documents::secrets(kind, document)));
+        cloud.scrubber.learn(history.iter().flat_map(History::secrets));
         (self.rate_factor, self.scrubber) = (cloud.account.rate_factor, cloud.scrubber.clone());
-        if let Some(other) = live.clone().find(|resource| resource.identity != cloud.identity) {
+        if let Some(other) = resources.iter().find(|it| it.ended_at.is_none() && it.identity != cloud.identity) {
             let message =
                 format!("The account now signs in to {}, but the cluster is in {}.", cloud.identity, other.identity);
             return Err(Fault::new(FaultClass::Credentials, message).into());
         }
-        let calls = Calls { lease: self.lease, cloud: &cloud, cluster: &cluster };
+        let pursuit = Pursuit { lease: self.lease, cloud: &cloud, cluster: &cluster };
 
-        if let Some(resource) = live.clone().find(|resource| resource.unsettled) {
-            return calls.settle(resource).await;
+        self.is_settling = unsettled.is_some();
+        if let Some(resource) = unsettled {
+            return pursuit.settle(resource).await;
         }
-        if let Some(twin) = live.find(|resource| resource.surplus) {
-            return match self.pursue(&calls, twin, &Goal::Discard).await? {
-                Step::Wait(_) => Ok(Step::Wait("Ending a twin that arrived late".into())),
-                step => Ok(step),
-            };
+        if let Some(leftover) = leftover {
+            return Ok(match pursuit.pursue(leftover, &Goal::Discard, None).await? {
+                Step::Wait(_) => {
+                    Step::Wait(format!("Ending {}", leftover.provider_id.as_deref().unwrap_or("what is left")))
+                }
+                step => step,
+            });
         }
-        let is_leftover = current.is_some_and(|resource| resource.demise.is_some());
-        let goal = if is_leftover { Goal::Discard } else { self.goal(&cluster, current, history)? };
-        match (current.filter(|resource| resource.memo.is_some()), &goal) {
-            (Some(resource), _) => self.pursue(&calls, resource, &goal).await,
-            (None, Goal::Run(want)) => self.sent(calls.send(current, &kind.create(&want.now)?, &goal).await),
-            (None, _) => Ok(Step::Done),
+        if let (Some(_), Some(hold), JobType::Replace) = (retired, cluster.hold(), job_type) {
+            let message = format!("{} The old one stays until that is lifted.", hold.message);
+            return Ok(Step::Failed(JobError { message, ..hold }));
+        }
+        match (current, history) {
+            (Some(old), Ok(history)) if history.replacement.is_some() && job_type == JobType::Replace => {
+                pursuit.replace(old, with_role(Role::Successor), &history).await
+            }
+            (_, Ok(history)) if history.replacement.is_some() && job_type.applies_document() => {
+                let hint = Some("Apply it again, with consent to replace.");
+                Ok(Step::Failed(JobError::new("replacement_required", "The document takes a new cluster.", hint)))
+            }
+            (_, Ok(history)) => pursuit.follow(current, &history).await,
+            (Some(resource), Err(_)) if has_remains => pursuit.pursue(resource, &Goal::Discard, None).await,
+            (Some(resource), Err(_)) if job_type == JobType::Terminate => {
+                pursuit.pursue(resource, &Goal::End(None), None).await
+            }
+            (_, Err(error)) => Err(error.into()),
         }
     }
 
@@ -168,108 +187,19 @@ impl<'a> Runner<'a> {
         let mut tx = self.lease.begin_unless_stopped().await?;
         let cluster = clusters::get(&mut tx, id).await?;
         let resources = resources::of_cluster(&mut tx, id).await?;
-        let history = match documents::history(app, &mut tx, &cluster).await {
+        let history = match History::of(app, &mut tx, &cluster).await {
             Err(app::Error::Database(error)) => return Err(error.into()),
             history => history,
         };
         Ok(Facts { cluster, resources, history })
     }
-
-    fn goal(
-        &self,
-        cluster: &ClusterRow,
-        resource: Option<&ResourceRow>,
-        history: app::Result<History>,
-    ) -> app::Result<Goal<Value>> {
-        let job = self.lease.job;
-        let want = history.and_then(|history| documents::want(self.lease.app, cluster, &history));
-        match job.job_type {
-            JobType::Terminate => Ok(Goal::End(want.ok())),
-            JobType::Stop | JobType::Start => Ok(Goal::Power { on: job.job_type == JobType::Start, want: want? }),
-            JobType::Create | JobType::Update | JobType::Scale => {
-                let is_new = resource.is_none_or(|resource| resource.ready_at.is_none());
-                Ok(Goal::Run(Want { resize: job.resize.clone(), is_new, ..want? }))
-            }
-            // With nothing earlier to differ from, an adapter only tidies up after Muster's own late calls.
-            JobType::Refresh | JobType::Cleanup => Ok(Goal::Run(Want { earlier: Vec::new(), ..want? })),
-        }
-    }
-
-    /// One step towards `goal` on a resource that the provider has accepted.
-    async fn pursue(&mut self, calls: &Calls<'_>, resource: &ResourceRow, goal: &Goal<Value>) -> Result<Step, Halt> {
-        let (job, cloud) = (self.lease.job, calls.cloud);
-        let sent = intents::sent(&mut *self.lease.app.db().await?, resource.id, job.id).await?;
-        let looked = cloud.connection.look(&cloud.gate(urgency_of(goal)), &resource.handle(), goal, &sent).await;
-        let (sight, next) = match looked {
-            Ok((sight, next)) => (Ok(sight), next),
-            Err(fault) => (Err(fault), Next::Done),
-        };
-        let mut tx = self.lease.begin().await?;
-        let observed = observations::record(&mut tx, cloud, resource, sight).await?;
-        let resource = resources::get(&mut tx, resource.id).await?;
-        tx.commit().await?;
-
-        let Some(observed) = observed else {
-            return Ok(Step::Wait("The provider does not know the cluster; asking again".into()));
-        };
-        let only_looking = job.job_type == JobType::Refresh && !matches!(goal, Goal::Discard);
-        let overdue = matches!(goal, Goal::Run(_) | Goal::Power { .. })
-            && observed.phase != Phase::Starting
-            && sent.iter().map(|sent| sent.age).min().unwrap_or(job.age()) > pace::CHANGE_TIMEOUT;
-        match next {
-            _ if observed.has_ended() => Ok(Step::Again),
-            _ if resource.demise.is_some() && !matches!(goal, Goal::Discard) => Ok(Step::Again),
-            _ if only_looking => Ok(Step::Done),
-            Next::Done => Ok(Step::Done),
-            Next::Wait(progress) if overdue => {
-                let hint = "The provider may still get there. Apply again to go on waiting.";
-                Ok(Step::Failed(JobError::new(
-                    "timed_out",
-                    format!("Not finished after two hours. {progress}"),
-                    Some(hint),
-                )))
-            }
-            Next::Wait(progress) => {
-                self.faults = 0;
-                Ok(Step::Wait(progress))
-            }
-            Next::Send(order) => self.sent(calls.send(Some(&resource), &order, goal).await),
-            Next::Abandon(fault) if resource.ready_at.is_none() && resource.demise.is_none() => {
-                let demise = Demise { ending: Ending::Failed, cause: JobError::from(&fault.scrubbed(&self.scrubber)) };
-                let mut tx = self.lease.begin().await?;
-                resources::set_demise(&mut tx, resource.id, &demise).await?;
-                let message = format!("The create failed, and Muster ends what it left. {}", demise.cause.message);
-                tx.emit(job.cluster_id, Some(job.id), "job.progress", message);
-                tx.commit().await?;
-                Ok(Step::Again)
-            }
-            Next::Failed(fault) | Next::Abandon(fault) => {
-                Ok(Step::Failed(JobError::from(&fault.scrubbed(&self.scrubber))))
-            }
-        }
-    }
-
-    fn sent(&mut self, result: Result<(), Halt>) -> Result<Step, Halt> {
-        result?;
-        self.faults = 0;
-        Ok(Step::Again)
-    }
 }
 
-pub fn urgency_of(goal: &Goal<Value>) -> Urgency {
-    if matches!(goal, Goal::End(_) | Goal::Discard) { Urgency::Urgent } else { Urgency::Asked }
-}
-
-/// How a job ends when nothing of its cluster is at the provider.
+/// How a job ends that has nothing left to do at the provider.
 fn outcome_of_end(job_type: JobType, resource: Option<&ResourceRow>) -> Step {
-    let observed = resource.and_then(|resource| resource.observed.clone()).unwrap_or_else(Observed::gone);
-    let (phase, error) = match resource.and_then(|resource| resource.demise.clone()) {
-        Some(Demise { ending, cause }) => (Phase::Ended(ending), cause),
-        None => (observed.phase, observed.end_as_error()),
-    };
-    match job_type {
-        JobType::Terminate | JobType::Refresh | JobType::Cleanup => Step::Done,
-        JobType::Create if phase == Phase::Ended(Ending::Finished) => Step::Done,
-        _ => Step::Failed(error),
+    match (job_type, cause_of_end(resource)) {
+        (JobType::Terminate | JobType::Forget | JobType::Refresh | JobType::Cleanup, _) => Step::Done,
+        (JobType::Create | JobType::Replace, (Phase::Ended(Ending::Finished), _)) => Step::Done,
+        (_, (_, error)) => Step::Failed(error),
     }
 }

@@ -12,24 +12,29 @@ use std::{
 use tokio::{task::JoinSet, time::Instant};
 use uuid::Uuid;
 
-use super::{late_arrivals, observations};
+use super::{late_arrivals, observations, strays};
 use crate::{
     app::{
         App, Error, Result, Urgency,
         cloud::{self, Cloud},
-        documents, state,
+        documents, drift,
+        history::History,
+        state,
     },
     model::{AccountState, Fault, FaultClass, Observed},
-    providers::Listed,
     store::{
-        accounts, clusters,
+        accounts, clusters, intents, jobs,
         resources::{self, ResourceRow},
+        sightings,
     },
 };
 
 const POLL: Duration = Duration::from_millis(500);
 /// A shorter round would end before the first tokens came back.
 const SHORTEST_ROUND: Duration = Duration::from_secs(10);
+
+/// For up to this long after a call, a provider's reads may show what it replaced.
+const READ_LAG: Duration = Duration::from_secs(30);
 
 /// Each account's round is a task of its own, so a slow one holds up no other.
 pub async fn run(app: &Arc<App>) {
@@ -74,7 +79,9 @@ async fn try_round(app: &App, account: Uuid) -> Result<()> {
     }
     late_arrivals::queue_cleanups(app, account).await?;
 
-    let mut regions: BTreeMap<String, Vec<ResourceRow>> = BTreeMap::new();
+    // Where no cluster runs there may still be a stray.
+    let others = sightings::regions(&mut *app.db().await?, account).await?.into_iter().chain([row.account.region]);
+    let mut regions: BTreeMap<String, Vec<ResourceRow>> = others.map(|region| (region, Vec::new())).collect();
     let unattended = resources::unattended(&mut *app.db().await?, account).await?;
     for resource in unattended {
         regions.entry(resource.region.clone()).or_default().push(resource);
@@ -88,11 +95,12 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Res
     resources.retain(|resource| resource.identity == cloud.identity);
     // The list only sets the order, so the round goes on without it.
     let soon = Instant::now() + end.saturating_duration_since(Instant::now()) / 4;
-    if let Ok(listed) = cloud.connection.list(&cloud.gate(Urgency::Background(soon))).await {
+    let listed = cloud.connection.list(&cloud.gate(Urgency::Background(soon))).await;
+    if let Ok(listed) = &listed {
         let states: HashMap<_, _> =
-            listed.into_iter().filter_map(|it: Listed| Some((it.provider_id, it.provider_state?))).collect();
+            listed.iter().filter_map(|it| Some((&it.provider_id, it.provider_state.as_ref()?))).collect();
         resources.sort_by_key(|resource| {
-            let listed = resource.provider_id.as_ref().and_then(|id| states.get(id));
+            let listed = resource.provider_id.as_ref().and_then(|id| states.get(id).copied());
             listed == resource.observed.as_ref().map(|observed| &observed.provider_state) && listed.is_some()
         });
     }
@@ -110,25 +118,42 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Res
             }
         }
     }
-    Ok(())
+    match listed {
+        Ok(listed) => strays::look_among(app, &cloud, &region, &listed, end).await,
+        Err(_) => Ok(()),
+    }
 }
 
 async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: &ResourceRow, end: Instant) -> Result<()> {
     let mut db = app.db().await?;
     let cluster = clusters::get(&mut db, resource.cluster_id).await?;
-    let document = documents::history(app, &mut db, &cluster).await.ok().map(|history| history.current);
+    let history = History::of(app, &mut db, &cluster).await.ok();
+    let lag = READ_LAG.min(Duration::from_secs(cloud.account.settle_seconds.unsigned_abs().into()));
+    let fading = match intents::recent_revision(&mut db, resource.id, lag).await? {
+        Some(revision) if revision > 1 => documents::load(app, &mut db, cluster.id, revision - 1).await.ok(),
+        _ => None,
+    };
     drop(db);
-    cloud.scrubber.learn(document.iter().flat_map(|document| documents::secrets(cloud.kind, document)));
-    let spec = document.and_then(|document| documents::wish(app, &cluster, &document).ok()).map(|wish| wish.spec);
-    let sight =
-        cloud.connection.observe(&cloud.gate(Urgency::Background(end)), &resource.handle(), spec.as_ref()).await;
+    cloud.scrubber.learn(history.iter().flat_map(History::secrets));
+    let wish = history.as_ref().and_then(|history| history.wish(&history.current).ok());
+    let mut sight =
+        cloud.connection.observe(&cloud.gate(Urgency::Background(end)), &resource.handle(), wish.as_ref()).await;
+    let reading = sight.as_mut().ok().and_then(|sight| sight.reading.take());
 
     let mut tx = app.begin().await?;
     clusters::lock(&mut tx, cluster.id).await?;
-    if resources::get(&mut tx, resource.id).await?.version != resource.version {
+    // A job that began meanwhile may have moved the document or the cluster on.
+    let (fresh, version) =
+        (clusters::get(&mut tx, cluster.id).await?, resources::get(&mut tx, resource.id).await?.version);
+    if (fresh.revision, version) != (cluster.revision, resource.version)
+        || jobs::unfinished(&mut tx, cluster.id).await?.is_some()
+    {
         return Ok(());
     }
-    if let Some(observed) = observations::record(&mut tx, cloud, resource, sight).await? {
+    if let (Some(reading), Some(history)) = (reading, &history) {
+        drift::note(&mut tx, &fresh, history, fading.as_slice(), reading).await?;
+    }
+    if let Some(observed) = observations::record(&mut tx, cloud, &fresh, resource, sight).await? {
         for change in resource.observed.iter().flat_map(|before| group_changes(before, &observed)) {
             tx.emit(cluster.id, None, "cluster.observed", change);
         }

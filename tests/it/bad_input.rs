@@ -140,7 +140,7 @@ async fn bad_requests_about_a_cluster_change_nothing() {
         assert_says(muster.api.post("/clusters/etl/scale", body).await.refused(422, code), cause);
     }
     // A flag that Muster does not know must never turn into a plain terminate.
-    assert_says(muster.api.delete("/clusters/etl?forget=true").await.expect(422), "forget");
+    assert_says(muster.api.delete("/clusters/etl?forgett=true").await.expect(422), "did you mean `forget`");
     assert_says(muster.api.put("/clusters/other", emr()).await.expect(422), "addressed to `other`");
     for path in ["/clusters?limit=501", "/clusters?state=up", "/clusters?cursor=x", "/clusters?q=%00", "/me?x=1"] {
         muster.api.get(path).await.refused(422, "invalid_request");

@@ -115,7 +115,7 @@ fn leaves_of(shape: &Shape, at: &str, all: &mut BTreeSet<String>) {
 }
 
 /// Copies of `value` that each differ in one leaf, with that leaf's path.
-fn variations(shape: &Shape, value: &Value, at: &str) -> Vec<(String, Value)> {
+pub fn variations(shape: &Shape, value: &Value, at: &str) -> Vec<(String, Value)> {
     fn within(
         whole: &Value,
         index: impl serde_json::value::Index + Copy,

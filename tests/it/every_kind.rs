@@ -12,6 +12,18 @@ pub fn minimal(kind: &dyn Kind) -> Value {
     with(&document_in(&file(&format!("examples/{}/minimal.yaml", kind.about().name))), json!({"name": "etl"}))
 }
 
+/// The minimal example, with one change that a running cluster cannot take.
+pub fn needing_replacement(kind: &dyn Kind) -> Value {
+    let change = match kind.about().name {
+        "aws-emr" | "spot-mrscaler" => json!({"release_label": "emr-7.6.0"}),
+        "gcp-dataproc" => json!({"cluster_config": {"master_config": {"num_instances": 3}}}),
+        "byteplus-emr" => json!({"security_group_id": "sg-another"}),
+        "flexibleengine-cce" => json!({"flavor_id": "s3.2xlarge.4"}),
+        other => panic!("name a change that replaces a cluster of kind {other}"),
+    };
+    with_spec(&minimal(kind), change)
+}
+
 /// The group that a kind's minimal example is there to have scaled. It starts at 2.
 pub fn group_to_scale(cluster: &Value) -> &str {
     let group = cluster["groups"].as_array().unwrap().iter().rfind(|group| group["scalable"] == true).unwrap();
@@ -19,7 +31,7 @@ pub fn group_to_scale(cluster: &Value) -> &str {
 }
 
 /// Runs `test` for all kinds side by side, each on a Muster of its own.
-async fn for_each_kind(test: impl AsyncFn(Muster, &'static dyn Kind)) {
+pub async fn for_each_kind(test: impl AsyncFn(Muster, &'static dyn Kind)) {
     futures::future::join_all(KINDS.iter().map(async |kind| test(Muster::start().await, *kind).await)).await;
 }
 

@@ -102,6 +102,6 @@ fn describe(shape: &Shape) -> String {
         Shape::List { .. } => "list".into(),
         Shape::Map { .. } => "map".into(),
         Shape::Object(_) | Shape::Variants(_) => "object".into(),
-        Shape::Json(_) | Shape::Any => "JSON".into(),
+        Shape::Json(_) | Shape::Patch(_) | Shape::Any => "JSON".into(),
     }
 }

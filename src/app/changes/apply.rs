@@ -3,14 +3,14 @@
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{accept, refuse_if_over, refuse_if_stopped};
+use super::{accept, refuse_if_over, refuse_over, refuse_unless_changeable};
 use crate::{
     app::{
         Actor, App, Error, Result, Transaction,
         clusters::{Target, find},
         documents::{self, Cause},
         jobs::enqueue,
-        plans::{self, Draft, Purpose},
+        plans::{self, Comparison, Draft, Purpose},
     },
     model::*,
     schema::Tree,
@@ -41,35 +41,56 @@ pub async fn apply(app: &App, actor: &Actor, target: &Target, input: &Tree, repl
             "The cluster with this id has ended. Apply the document by name for a new one.",
         ));
     }
-    let Some(cluster) = &draft.cluster else { return start(app, tx, actor, draft).await };
+    carry_out(app, tx, actor, draft, replace).await
+}
+
+/// `replace` consents to a replacement.
+pub(super) async fn carry_out(
+    app: &App,
+    mut tx: Transaction<'_>,
+    actor: &Actor,
+    draft: Draft,
+    replace: bool,
+) -> Result<Accepted> {
+    let Some((cluster, history)) = &draft.live else { return start(app, tx, actor, draft).await };
+    let Comparison { is_new_revision, is_news_to_provider, .. } = draft.comparison;
     actor.may_change(cluster)?;
     refuse_if_over(cluster)?;
-    if draft.comparison.needs_replacement() {
-        return Err(replacement_refusal(draft.plan, replace));
-    }
-
     if draft.comparison.needs_call() {
-        refuse_if_stopped(cluster)?;
+        refuse_unless_changeable(cluster)?;
     }
 
     let under_way =
         jobs::unfinished(&mut tx, cluster.id).await?.filter(|job| job.job_type.applies_document() && !job.stopping);
-    if draft.comparison.is_new_revision {
-        let groups = &draft.outline.groups;
-        let revision =
-            documents::write(app, &mut tx, actor, cluster.id, &draft.document, groups, Cause::Update).await?;
+    let carries_on = under_way.filter(|_| !is_news_to_provider);
+    // An edit of the document alone, such as turning `protected` on, needs no new consent and gives none.
+    let only_annotates = is_new_revision && !is_news_to_provider && !replace && history.replacement.is_some();
+    let replaces = draft.comparison.needs_replacement() && carries_on.is_none() && !only_annotates;
+    if replaces {
+        refuse_over(documents::locks(history, &draft.document)?)?;
+        if !replace {
+            return Err(consent_required(draft.plan));
+        }
+    }
+
+    if is_new_revision {
+        let (groups, cause) = (&draft.outline.groups, if replaces { Cause::Replace } else { Cause::Update });
+        let revision = documents::write(app, &mut tx, actor, cluster.id, &draft.document, groups, cause).await?;
         let resized: Vec<String> =
             plans::resized(&cluster.groups, groups).map(|(_, group)| group.name.clone()).collect();
         revisions::forget_scaling(&mut tx, cluster.id, &resized).await?;
-        tx.emit(cluster.id, None, "cluster.revised", format!("Revision {revision}: {}", changed_paths(&draft.plan)));
+        tx.emit(cluster.id, None, "cluster.revised", format!("Revision {revision}: {}", paths_of(&draft.plan.changes)));
     }
     // A create can fail and leave the cluster there, with nothing to tell its document from what was sent.
     let last = jobs::last_wish(&mut tx, cluster.id).await?;
     let is_retry =
-        last.job_type.applies_document() && last.state == JobState::Failed && !cluster.state.is_powered_down();
-    let job = match under_way {
-        Some(job) if !draft.comparison.is_news_to_provider => Some(job.id),
-        _ if draft.comparison.needs_call() || is_retry => {
+        last.job_type.applies_document() && last.state == JobState::Failed && refuse_unless_changeable(cluster).is_ok();
+    let job = match carries_on {
+        Some(job) => Some(job.id),
+        _ if replaces => Some(enqueue(&mut tx, actor, cluster.id, JobType::Replace, None).await?),
+        _ if only_annotates => None,
+        // Going back from a replacement needs no call, but a job has to take over from it and say what is applied.
+        _ if draft.comparison.needs_call() || is_retry || history.replacement.is_some() => {
             Some(enqueue(&mut tx, actor, cluster.id, JobType::Update, None).await?)
         }
         _ => {
@@ -81,8 +102,21 @@ pub async fn apply(app: &App, actor: &Actor, target: &Target, input: &Tree, repl
 }
 
 async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) -> Result<Accepted> {
-    let Draft { document, outline, team_id, account, .. } = &draft;
-    if accounts::hold(&mut tx, account.account.id).await? != Some(account.version) {
+    let (id, account) = (insert_cluster(&mut tx, actor, &draft, Cause::Create).await?, &draft.account.account.name);
+    tx.emit(id, None, "cluster.pending", format!("Accepted for {account} in {}", draft.outline.region));
+    let job = enqueue(&mut tx, actor, id, JobType::Create, None).await?;
+    accept(app, tx, actor, "cluster.create", id, Some(job), json!({"account": account})).await
+}
+
+/// With its first revision.
+pub(in crate::app) async fn insert_cluster(
+    tx: &mut Transaction<'_>,
+    actor: &Actor,
+    draft: &Draft,
+    cause: Cause<'_>,
+) -> Result<Uuid> {
+    let Draft { document, outline, team_id, account, .. } = draft;
+    if accounts::hold(tx, account.account.id).await? != Some(account.version) {
         return Err(Error::refused(Code::Conflict, "The account was changed meanwhile. Try again."));
     }
     let new = NewCluster {
@@ -93,14 +127,12 @@ async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) 
         owner_id: actor.me.id,
         account_id: account.account.id,
     };
-    let id = match clusters::insert(&mut tx, new).await {
+    let id = match clusters::insert(tx, new).await {
         Err(error) if store::violates(&error, clusters::NAME_INDEX) => return Err(plans::name_taken(&document.name)),
         result => result?,
     };
-    documents::write(app, &mut tx, actor, id, document, &outline.groups, Cause::Create).await?;
-    tx.emit(id, None, "cluster.pending", format!("Accepted for {} in {}", account.account.name, outline.region));
-    let job = enqueue(&mut tx, actor, id, JobType::Create, None).await?;
-    accept(app, tx, actor, "cluster.create", id, Some(job), json!({"account": account.account.name})).await
+    documents::write(tx.app(), tx, actor, id, document, &outline.groups, cause).await?;
+    Ok(id)
 }
 
 /// The document with the name and team of the address that it was sent to, and the cluster if that was an id.
@@ -129,20 +161,10 @@ async fn addressed(
     Ok((input, id))
 }
 
-fn replacement_refusal(plan: Plan, consented: bool) -> Error {
+fn consent_required(plan: Plan) -> Error {
     let forcing = plan.changes.iter().filter(|change| change.forces_replacement());
     let errors = forcing.map(|change| Issue::new(&change.path, "cannot change on a running cluster")).collect();
-    let detail = "This change needs a new cluster, and this version of Muster does not replace clusters. \
-                  Terminate this one and apply again, or apply under another name.";
-    let code = if consented { Code::Unsupported } else { Code::ReplacementRequired };
-    Problem { errors, plan: Some(plan), ..Problem::new(code, detail) }.into()
-}
-
-fn changed_paths(plan: &Plan) -> String {
-    const SHOWN: usize = 3;
-    let shown = plan.changes.iter().take(SHOWN).map(|change| &*change.path).collect::<Vec<_>>().join(", ");
-    match plan.changes.len().saturating_sub(SHOWN) {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
-    }
+    let detail =
+        "This change takes a new cluster, and ends the old one. Read the plan, and consent with `?replace=true`.";
+    Problem { errors, plan: Some(plan), ..Problem::new(Code::ReplacementRequired, detail) }.into()
 }

@@ -1,19 +1,27 @@
 //! What alters a cluster. The changes that need no new revision are here, with the steps that all of them share.
 
 mod apply;
+mod custody;
+mod drift;
+mod reviewed;
 mod scale;
 
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+pub(super) use self::apply::insert_cluster;
 pub use self::{
     apply::{apply, create},
+    custody::{forget, patch},
+    drift::{accept_drift, revert_drift},
+    reviewed::{apply_plan, check_plan},
     scale::scale,
 };
 use super::{
     Actor, App, Error, Result, Transaction,
     clusters::{Target, find, with_document},
     documents,
+    history::History,
     jobs::enqueue,
     kinds,
 };
@@ -32,7 +40,7 @@ pub async fn terminate(app: &App, actor: &Actor, target: &Target) -> Result<Acce
     let job = match jobs::unfinished(&mut tx, cluster.id).await? {
         Some(job) if job.job_type == JobType::Terminate && !job.stopping => job.id,
         _ => {
-            refuse_if_protected(app, &mut tx, &cluster).await?;
+            refuse_unless_endable(&mut tx, &cluster).await?;
             enqueue(&mut tx, actor, cluster.id, JobType::Terminate, None).await?
         }
     };
@@ -50,14 +58,15 @@ pub async fn power(app: &App, actor: &Actor, target: &Target, on: bool) -> Resul
         ));
     }
     refuse_if_over(&cluster)?;
+    refuse_if_watched(&cluster)?;
     if cluster.state != ClusterState::Running && !cluster.state.is_powered_down() {
         return Err(Error::refused(
             Code::Conflict,
             format!("`{}` is {}. Wait for that to finish.", cluster.name, cluster.state),
         ));
     }
-    let document = documents::history(app, &mut tx, &cluster).await?.current;
-    if let Some(obstacle) = kind.outline(&document.spec)?.stop_obstacle.filter(|_| !on) {
+    let history = History::of(app, &mut tx, &cluster).await?;
+    if let Some(obstacle) = history.outline(&history.current)?.stop_obstacle.filter(|_| !on) {
         return Err(Problem::of_fields(Code::Unsupported, vec![obstacle]).into());
     }
     let (job_type, action) = if on { (JobType::Start, "cluster.start") } else { (JobType::Stop, "cluster.stop") };
@@ -88,32 +97,44 @@ pub(super) async fn lock<'a>(app: &'a App, actor: &Actor, target: &Target) -> Re
 pub(super) fn refuse_if_over(cluster: &ClusterRow) -> Result<()> {
     let detail = match cluster.state {
         ClusterState::Terminating => "is terminating, and can no longer be changed",
+        ClusterState::Forgotten => "was forgotten. Adopt it again first",
         state if state.has_ended() => "has ended. Apply its document for a new one",
         _ => return Ok(()),
     };
     Err(Error::refused(Code::Conflict, format!("`{}` {detail}.", cluster.name)))
 }
 
-fn refuse_if_stopped(cluster: &ClusterRow) -> Result<()> {
+fn refuse_if_watched(cluster: &ClusterRow) -> Result<()> {
+    let detail = format!("Muster only watches `{}`. Have it manage the cluster first, or forget it.", cluster.name);
+    if cluster.observe_only { Err(Error::refused(Code::ObserveOnly, detail)) } else { Ok(()) }
+}
+
+/// For whatever has to call the provider about a running cluster.
+fn refuse_unless_changeable(cluster: &ClusterRow) -> Result<()> {
+    refuse_if_over(cluster)?;
+    refuse_if_watched(cluster)?;
     let detail =
         format!("`{}` is {}, and can be changed only while it runs. Start it first.", cluster.name, cluster.state);
     if cluster.state.is_powered_down() { Err(Error::refused(Code::Conflict, detail)) } else { Ok(()) }
 }
 
-pub(super) async fn refuse_if_protected(app: &App, tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<()> {
-    // A document that cannot be read must not keep a cluster alive. The provider then has the last word.
-    let document = documents::history(app, tx, cluster).await.map(|history| history.current);
-    let outline = document.and_then(|document| Ok(kinds::stored(&cluster.kind)?.outline(&document.spec)?));
-    let own = cluster.protected.then(|| Issue::new("protected", "is on; apply the document with it off first"));
-    let locks: Vec<Issue> = own.into_iter().chain(outline.ok().and_then(|outline| outline.termination_lock)).collect();
-    if locks.is_empty() || cluster.state.has_ended() {
-        Ok(())
-    } else {
-        Err(Problem::of_fields(Code::Protected, locks).into())
+pub(super) async fn refuse_unless_endable(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<()> {
+    match cluster.state {
+        // To answer that it is terminated would be a lie.
+        ClusterState::Forgotten => return refuse_if_over(cluster),
+        state if state.has_ended() => return Ok(()),
+        _ => refuse_if_watched(cluster)?,
     }
+    // A document that cannot be read must not keep a cluster alive. The provider then has the last word.
+    let locks = History::of(tx.app(), tx, cluster).await.and_then(|it| documents::locks(&it, it.newest()));
+    refuse_over(locks.unwrap_or_else(|_| cluster.protected.then(documents::protection).into_iter().collect()))
 }
 
-async fn accept(
+fn refuse_over(locks: Vec<Issue>) -> Result<()> {
+    if locks.is_empty() { Ok(()) } else { Err(Problem::of_fields(Code::Protected, locks).into()) }
+}
+
+pub(super) async fn accept(
     app: &App,
     mut tx: Transaction<'_>,
     actor: &Actor,

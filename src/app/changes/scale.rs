@@ -4,34 +4,37 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{accept, lock, refuse_if_over, refuse_if_stopped};
+use super::{accept, lock, refuse_unless_changeable};
 use crate::{
     app::{
         Actor, App, Error, Result,
         clusters::Target,
-        documents::{self, Cause, History},
+        documents::{self, Cause},
+        history::History,
         jobs::enqueue,
-        kinds,
+        plans,
     },
     model::*,
     providers::Kind,
-    schema::{Tree, Update, diff, read},
+    schema::Update,
     store::{clusters::ClusterRow, jobs},
 };
 
 pub async fn scale(app: &App, actor: &Actor, target: &Target, request: &ScaleRequest) -> Result<Accepted> {
     let (mut tx, cluster) = lock(app, actor, target).await?;
-    refuse_if_over(&cluster)?;
-    refuse_if_stopped(&cluster)?;
-    let kind = kinds::stored(&cluster.kind)?;
-    let history = documents::history(app, &mut tx, &cluster).await?;
+    refuse_unless_changeable(&cluster)?;
+    let history = History::of(app, &mut tx, &cluster).await?;
+    if history.replacement.is_some() {
+        let detail = "A replacement has not finished. Wait for it, or apply the document that the cluster runs.";
+        return Err(Error::refused(Code::Conflict, detail));
+    }
     if jobs::unfinished(&mut tx, cluster.id).await?.is_none_or(|job| job.stopping || !job.job_type.applies_document()) {
-        refuse_to_revive(kind, &cluster, &history, &request.group)?;
+        refuse_to_revive(&cluster, &history, &request.group)?;
     }
     let counts = counts_for(&cluster.groups, request)?;
     if counts.iter().any(|(count, to)| count.value != *to) {
-        let document = with_counts(kind, &history.current, &cluster.region, &counts)?;
-        let groups = kind.outline(&documents::resolved(kind, &document, &cluster.region)?.spec)?.groups;
+        let document = with_counts(history.kind, &history.current, &cluster.region, &counts)?;
+        let groups = history.outline(&document)?.groups;
         let cause = Cause::Scale { group: &request.group };
         let revision = documents::write(app, &mut tx, actor, cluster.id, &document, &groups, cause).await?;
         let spot = request.spot_count.map(|spot| format!(" on-demand and {spot} spot")).unwrap_or_default();
@@ -48,14 +51,13 @@ pub async fn scale(app: &App, actor: &Actor, target: &Target, request: &ScaleReq
 }
 
 /// A job applies the whole document, so it would also send what an earlier one failed to, and nobody asked for that.
-fn refuse_to_revive(kind: &dyn Kind, cluster: &ClusterRow, history: &History, group: &str) -> Result<()> {
-    let resolved = |document| documents::resolved(kind, document, &cluster.region).map(|document| document.to_value());
+fn refuse_to_revive(cluster: &ClusterRow, history: &History, group: &str) -> Result<()> {
     let asked_for = |path: &str| {
         cluster.groups.iter().filter(|it| it.name == group).flat_map(GroupSpec::counts).any(|count| count.path == path)
     };
-    let (current, mut unapplied) = (resolved(&history.current)?, BTreeSet::new());
+    let mut unapplied = BTreeSet::new();
     for earlier in &history.earlier {
-        let differences = diff(kind.document_shape(), &resolved(earlier)?, &current).into_iter();
+        let differences = history.differences(earlier, &history.current)?.into_iter();
         unapplied
             .extend(differences.filter(|it| it.update == Update::InPlace && !asked_for(&it.path)).map(|it| it.path));
     }
@@ -98,21 +100,13 @@ fn counts_for<'a>(groups: &'a [GroupSpec], request: &ScaleRequest) -> Result<Vec
     }
 }
 
-/// Refuses only faults that the new counts bring, not those that rules added since would find in the old document.
 fn with_counts(kind: &dyn Kind, stored: &Document, region: &str, counts: &[(&Count, u32)]) -> Result<Document> {
     let mut value = stored.to_value();
     for (count, to) in counts {
         path::set(&mut value, &count.path, json!(to)).ok_or_else(|| anyhow::anyhow!("no place for {}", count.path))?;
     }
     let document = documents::from_value(value)?;
-    let faults = |document: &Document| -> Result<Vec<Issue>> {
-        let mut findings = read(kind.document_shape(), &Tree::from(&document.to_value())).1;
-        let resolved = documents::resolved(kind, document, region)?;
-        findings.follow_with(kind.check(&resolved.spec, &documents::surroundings(document, region))?);
-        Ok(findings.errors)
-    };
-    let (old_faults, mut new_faults) = (faults(stored)?, faults(&document)?);
-    new_faults.retain(|fault| !old_faults.contains(fault));
+    let new_faults = plans::new_faults(kind, stored, &document, region)?;
     let about_count = |fault: &Issue| Issue::new("count", format!("{} ({})", fault.message, fault.path));
     if new_faults.is_empty() {
         Ok(document)

@@ -1,8 +1,10 @@
 //! What separates a new document from a live cluster.
 
 use crate::{
-    model::{Document, Findings, GroupSpec},
-    schema::{Difference, Shape, Update, diff},
+    app::{Result, documents, history::History},
+    model::{Document, Findings, GroupSpec, path},
+    providers::Outline,
+    schema::{Difference, Update, diff},
 };
 
 #[derive(Debug, Default)]
@@ -26,43 +28,41 @@ impl Comparison {
 
 /// Compares with what was applied and with every revision since, so that a change that failed still shows, and
 /// applying the same document again retries it.
-pub fn compare(
-    shape: &Shape,
-    earlier: &[Document],
-    current: &Document,
-    new: &Document,
-    groups: &[GroupSpec],
-    findings: &mut Findings,
-) -> Comparison {
-    let against = |old: &Document| {
-        // An account may have been renamed since. That a cluster stays in its own is checked elsewhere.
-        let old = Document { account: new.account.clone(), ..old.clone() };
-        diff(shape, &old.to_value(), &new.to_value())
-    };
+pub fn compare(history: &History, new: &Document, outline: &Outline, findings: &mut Findings) -> Result<Comparison> {
     let owner = |difference: &Difference| {
         let owns = |group: &&GroupSpec| group.counts().any(|count| count.path == difference.path);
-        groups.iter().find(owns).and_then(|group| group.scaled_by.as_deref())
+        outline.groups.iter().find(owns).and_then(|group| group.scaled_by.as_deref())
+    };
+    let for_provider = |old: &Document| -> Result<Vec<Difference>> {
+        let all = history.differences(old, new)?.into_iter();
+        Ok(all.filter(|difference| difference.update != Update::Local && owner(difference).is_none()).collect())
     };
 
-    let mut from_current = against(current);
-    from_current.retain(|difference| {
-        let warn = |by| findings.warn(&difference.path, format!("{by} owns this count, so changing it does nothing"));
-        owner(difference).map(warn).is_none()
-    });
-    let mut comparison = Comparison {
-        differences: Vec::new(),
-        is_new_revision: !from_current.is_empty(),
-        is_news_to_provider: from_current.iter().any(|difference| difference.update != Update::Local),
-    };
-    let unapplied = earlier.iter().flat_map(against).filter(|it| it.update != Update::Local && owner(it).is_none());
-    for difference in unapplied.chain(from_current) {
-        // A removed list item has its old index, which another item may have now.
-        let place = |it: &Difference| (it.path.clone(), it.to.is_null());
-        if !comparison.differences.iter().any(|known| place(known) == place(&difference)) {
-            comparison.differences.push(difference);
+    let mut differences: Vec<Difference> = Vec::new();
+    for old in history.earlier.iter().chain([&history.current]) {
+        for difference in for_provider(old)? {
+            // A removed list item has its old index, which another item may have now.
+            let place = |it: &Difference| (it.path.clone(), it.to.is_null());
+            if !differences.iter().any(|known| place(known) == place(&difference)) {
+                differences.push(difference);
+            }
         }
     }
-    comparison
+
+    // The rest of the edit concerns only the document, as when it spells out the fallback that won.
+    let as_written = |document: &Document| {
+        let document = Document { account: new.account.clone(), ..document.clone() };
+        documents::resolved(history.kind, &document, &outline.region).map(|resolved| resolved.to_value())
+    };
+    let mut edits = diff(history.kind.document_shape(), &as_written(history.newest())?, &as_written(new)?);
+    edits.retain(|edit| {
+        let warn = |by| findings.warn(&edit.path, format!("{by} owns this count, so changing it does nothing"));
+        owner(edit).map(warn).is_none()
+    });
+    let is_new_revision = !edits.is_empty();
+    edits.retain(|edit| !differences.iter().any(|known| path::overlaps(&known.path, &edit.path)));
+    differences.extend(edits.into_iter().map(|edit| Difference { update: Update::Local, ..edit }));
+    Ok(Comparison { differences, is_new_revision, is_news_to_provider: !for_provider(history.newest())?.is_empty() })
 }
 
 /// `scaled` has the groups whose size was last set by `scale`, each with who did it.

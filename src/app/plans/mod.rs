@@ -1,23 +1,28 @@
 //! From a document as someone wrote it to a plan. Applying a document starts here too.
 
 mod compare;
+mod fallbacks;
 mod placement;
+mod replacement;
 
-pub(super) use self::{compare::resized, placement::name_taken};
+pub(super) use self::{
+    compare::{Comparison, resized},
+    placement::name_taken,
+};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use uuid::Uuid;
 
-use super::{
-    Actor, App, Error, Result,
-    documents::{self, History},
-    kinds,
-};
+use super::{Actor, App, Error, Result, documents, history::History, kinds};
 use crate::{
     model::*,
-    providers::Outline,
-    schema::{Tree, leaves, read, restore, shape_of},
+    providers::{Kind, Outline},
+    schema::{Tree, Update, leaves, read, restore, shape_of},
     store::{Db, accounts::AccountRow, clusters::ClusterRow, revisions},
 };
+
+/// What a plan's sealed document is bound to.
+pub(super) const SEAL: &str = "the document of a plan";
 
 /// A valid document, where it would go, and what applying it would do.
 pub(super) struct Draft {
@@ -26,7 +31,7 @@ pub(super) struct Draft {
     pub outline: Outline,
     pub team_id: Uuid,
     pub account: AccountRow,
-    pub cluster: Option<ClusterRow>,
+    pub live: Option<(ClusterRow, History)>,
     pub plan: Plan,
     pub comparison: compare::Comparison,
 }
@@ -38,10 +43,36 @@ pub(super) enum Purpose {
     Apply,
     /// Refuses a name that is taken.
     Create,
+    /// Like `Create`, for a cluster that exists, and whose secrets may be unknown.
+    Adopt,
 }
 
 pub async fn plan(app: &App, actor: &Actor, input: &Tree) -> Result<Plan> {
     Ok(draft(app, &mut *app.db().await?, actor, input, Purpose::Plan).await?.plan)
+}
+
+/// A plan that can be applied later without its document.
+pub async fn sealed_plan(app: &App, actor: &Actor, input: &Tree) -> Result<Plan> {
+    let Draft { document, plan, .. } = draft(app, &mut *app.db().await?, actor, input, Purpose::Plan).await?;
+    let sealed = (document != plan.document).then(|| app.key.seal(SEAL, &document)).transpose()?;
+    Ok(Plan { sealed: sealed.map(|bytes| BASE64_STANDARD.encode(bytes)), ..plan })
+}
+
+/// What the schema and the kind's rules have against a document that has been read once.
+pub(super) fn faults(kind: &dyn Kind, document: &Document, region: &str) -> Result<Vec<Issue>> {
+    let mut findings = read(kind.document_shape(), &Tree::from(&document.to_value())).1;
+    if findings.errors.is_empty() {
+        let resolved = documents::resolved(kind, document, region)?;
+        findings = kind.check(&resolved.spec, &documents::surroundings(document, region))?;
+    }
+    Ok(findings.errors)
+}
+
+/// Only those that the change brings, not those that rules added since would find in the old document.
+pub(super) fn new_faults(kind: &dyn Kind, old: &Document, new: &Document, region: &str) -> Result<Vec<Issue>> {
+    let (known, mut found) = (faults(kind, old, region)?, faults(kind, new, region)?);
+    found.retain(|fault| !known.contains(fault));
+    Ok(found)
 }
 
 pub fn invalid(errors: Vec<Issue>) -> Error {
@@ -57,18 +88,20 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
     let mut rules = Findings::default();
     let place = placement::place(db, actor, &documents::from_value(value.clone())?, purpose, &mut rules).await?;
     let history = match &place.cluster {
-        Some(cluster) => Some(documents::history(app, db, cluster).await?),
+        Some(cluster) => Some(History::of(app, db, cluster).await?),
         None => None,
     };
-    let stored = history.as_ref().map(|history| history.current.to_value()).unwrap_or_default();
-    rules.errors.extend(restore(shape, &mut value, &stored));
+    let stored = history.as_ref().map(|history| history.newest().to_value()).unwrap_or_default();
+    if purpose != Purpose::Adopt {
+        rules.errors.extend(restore(shape, &mut value, &stored));
+    }
 
     let mut document = documents::from_value(value)?;
     document.team = place.team.as_ref().map(|(_, name)| name.clone());
     document.account = place.account.as_ref().map(|row| row.account.name.clone());
     let region = place.region();
     let resolved = documents::resolved(kind, &document, region)?;
-    let outline = kind.outline(&resolved.spec)?;
+    let mut outline = kind.outline(&resolved.spec)?;
     check_labels(&document, &mut rules);
     if place.cluster.is_some() && outline.region != region {
         rules.error("spec.region", format!("the cluster runs in {region}, and cannot move"));
@@ -76,16 +109,19 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
     findings.follow_with(rules);
     findings.follow_with(kind.check(&resolved.spec, &documents::surroundings(&document, region))?);
 
-    let mut comparison = compare::Comparison::default();
-    if let (Some(cluster), Some(History { earlier, current }), []) = (&place.cluster, &history, &*findings.errors) {
-        let resolve = |document| documents::resolved(kind, document, region);
-        let (earlier, current) = (earlier.iter().map(resolve).collect::<Result<Vec<_>>>()?, resolve(current)?);
-        comparison = compare::compare(shape, &earlier, &current, &resolved, &outline.groups, &mut findings);
-        if !comparison.needs_replacement() {
-            findings.follow_with(kind.check_change(&earlier.first().unwrap_or(&current).spec, &resolved.spec)?);
-            if resolved.labels != current.labels {
-                findings.follow_with(kind.check_relabel(&resolved.spec)?);
-            }
+    if findings.errors.is_empty() {
+        fallbacks::check(kind, &document, region, place.cluster.is_some(), &mut findings)?;
+    }
+
+    let (mut comparison, mut replacement) = (compare::Comparison::default(), None);
+    if let (Some(cluster), Some(history), []) = (&place.cluster, &history, &*findings.errors) {
+        comparison = compare::compare(history, &document, &outline, &mut findings)?;
+        if comparison.needs_replacement() {
+            let (has_been_ready, differences) = (cluster.ready_at.is_some(), &comparison.differences);
+            replacement = Some(replacement::describe(history, has_been_ready, &document, differences, &mut findings)?);
+        } else {
+            outline = history.outline(&document)?;
+            check_change(cluster, history, &document, &mut comparison, &mut findings)?;
         }
         let scaled = revisions::scaled_by_hand(db, cluster.id).await?;
         compare::warn_of_undone_scaling(&scaled, &cluster.groups, &outline.groups, &mut findings);
@@ -94,24 +130,49 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
     let (Some((team_id, _)), Some(account), []) = (place.team, place.account, &*findings.errors) else {
         return Err(invalid(findings.errors));
     };
-    let (action, changes) = match &place.cluster {
-        None => (Action::Create, leaves(shape, &document.to_value())),
-        Some(_) if comparison.differences.is_empty() => (Action::None, Vec::new()),
-        Some(_) if comparison.needs_replacement() => (Action::Replace, comparison.differences.clone()),
-        Some(_) => (Action::Update, comparison.differences.clone()),
-    };
+    let differences =
+        if history.is_some() { comparison.differences.clone() } else { leaves(shape, &document.to_value()) };
+    let changes: Vec<Change> = differences.into_iter().map(Change::from).collect();
     let plan = Plan {
-        action,
+        action: if history.is_some() { Action::of(&changes) } else { Action::Create },
         cluster_id: place.cluster.as_ref().map(|cluster| cluster.id),
         base_revision: place.cluster.as_ref().map(|cluster| cluster.revision),
-        changes: changes.into_iter().map(Change::from).collect(),
+        changes,
+        replacement,
         hourly_cost: CostChange::default(),
         warnings: findings.warnings,
         violations: Vec::new(),
         simulated: account.account.simulated,
         document: documents::redacted(kind, &document)?,
+        sealed: None,
     };
-    Ok(Draft { document, outline, team_id, account, cluster: place.cluster, plan, comparison })
+    Ok(Draft { document, outline, team_id, account, live: place.cluster.zip(history), plan, comparison })
+}
+
+/// What to know about changing the running cluster in place.
+fn check_change(
+    cluster: &ClusterRow,
+    history: &History,
+    new: &Document,
+    comparison: &mut compare::Comparison,
+    findings: &mut Findings,
+) -> Result<()> {
+    let (applied, as_run) =
+        (history.as_run(history.earlier.first().unwrap_or(&history.current))?, history.as_run(new)?);
+    findings.follow_with(history.kind.check_change(&applied.spec, &as_run.spec)?);
+    if cluster.observe_only {
+        let labels = comparison.differences.iter_mut().filter(|it| path::is_within(&it.path, "labels"));
+        labels.for_each(|label| label.update = Update::Local);
+        if comparison.needs_call() {
+            findings.warn("", "Muster only watches this cluster, so this cannot be applied.");
+        }
+    } else if new.labels != history.current.labels {
+        findings.follow_with(history.kind.check_relabel(&as_run.spec)?);
+    }
+    if cluster.drifted {
+        findings.warn("", "The cluster was changed outside Muster. What this plan does not name stays as it is there.");
+    }
+    Ok(())
 }
 
 fn check_labels(document: &Document, findings: &mut Findings) {

@@ -5,7 +5,7 @@ use uuid::Uuid;
 use super::Purpose;
 use crate::{
     app::{Actor, Error, Result},
-    model::{Account, AccountState, Code, Document, Findings},
+    model::{Account, AccountState, ClusterState, Code, Document, Findings, Issue},
     store::{
         Db,
         accounts::{self, AccountRow},
@@ -46,10 +46,15 @@ pub async fn place(
         *cluster = clusters::get(db, cluster.id).await?;
     }
     if let Some(ended) = namesake.take_if(|cluster| cluster.state.has_ended()) {
-        findings
-            .warn("name", format!("the last cluster of this name has ended ({}); this starts a new one", ended.state));
+        let warning = match ended.state {
+            ClusterState::Forgotten => {
+                "the last cluster of this name was forgotten and may still run; this starts another".into()
+            }
+            state => format!("the last cluster of this name has ended ({state}); this starts a new one"),
+        };
+        findings.warnings.extend((purpose != Purpose::Adopt).then(|| Issue::new("name", warning)));
     }
-    if namesake.is_some() && purpose == Purpose::Create {
+    if namesake.is_some() && matches!(purpose, Purpose::Create | Purpose::Adopt) {
         return Err(name_taken(&document.name));
     }
 

@@ -137,8 +137,7 @@ async fn what_emr_cannot_change_asks_for_a_new_cluster() {
         let problem = muster.put(&with_spec(&alone, patch)).await.refused(409, "replacement_required");
         assert_eq!((&problem["plan"]["action"], &problem["errors"][0]["path"]), (&json!("replace"), &json!(path)));
     }
-    let consented = muster.api.put("/clusters/etl?replace=true", with_spec(&alone, json!({"name": "other"}))).await;
-    consented.refused(422, "unsupported");
+
     assert_eq!(muster.cluster("etl").await["revision"], 1);
     assert!(muster.cloud.take_writes().await.0.is_empty());
 }

@@ -123,6 +123,34 @@ impl Muster {
         self.api.post(&format!("/clusters/{name}/scale"), json!({"group": group, "count": count})).await
     }
 
+    pub async fn replace(&self, document: &Value) -> Reply {
+        self.api.put(&format!("/clusters/{}?replace=true", text(&document["name"])), document).await
+    }
+
+    /// Refreshes, and returns each path that differs with the document's value and the provider's.
+    pub async fn drift(&self, name: &str) -> Vec<(String, Value, Value)> {
+        let cluster = self.succeeds(self.api.post(&format!("/clusters/{name}/refresh"), "").await).await;
+        let items = self.api.items(&format!("/clusters/{name}/drift")).await;
+        assert_eq!(cluster["drifted"], !items.is_empty());
+        items.iter().map(|item| (text(&item["path"]).into(), item["from"].clone(), item["to"].clone())).collect()
+    }
+
+    pub async fn revert(&self, name: &str) -> Value {
+        self.succeeds(self.api.post(&format!("/clusters/{name}/drift/revert"), "").await).await
+    }
+
+    pub async fn forget(&self, name: &str) -> Value {
+        self.succeeds(self.api.delete(&format!("/clusters/{name}?forget=true")).await).await
+    }
+
+    /// Adopts what `cluster` ran on, under the same name unless `extra` has another.
+    pub async fn adopt(&self, cluster: &Value, extra: Value) -> Reply {
+        let request = ["account", "provider_id", "name", "region"].map(|field| (field, &cluster[field]));
+        let mut request = Value::from_iter(request.map(|(field, value)| (field, value.clone())));
+        request.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+        self.api.post("/adoptions", request).await
+    }
+
     pub async fn cluster(&self, name: &str) -> Value {
         self.api.get(&format!("/clusters/{name}")).await.expect(200)
     }
@@ -216,15 +244,7 @@ pub fn emr() -> Value {
 
 /// Applies a JSON merge patch.
 pub fn with(base: &Value, patch: Value) -> Value {
-    let Value::Object(patch) = patch else { return patch };
-    let mut merged = base.as_object().cloned().unwrap_or_default();
-    for (key, value) in patch {
-        match value {
-            Value::Null => merged.shift_remove(&key),
-            value => merged.insert(key.clone(), with(&base[&key], value)),
-        };
-    }
-    merged.into()
+    muster::schema::patched(base, &patch)
 }
 
 pub fn with_spec(document: &Value, patch: Value) -> Value {

@@ -1,0 +1,61 @@
+//! Clusters that Muster does not have: finding them, and taking them in.
+
+use axum::{
+    Extension,
+    extract::State,
+    http::{Method, StatusCode},
+};
+
+use super::{
+    extract::*,
+    reply::{Reply, ok, with_status},
+    route::Route,
+};
+use crate::{
+    app::adoption::{self, Adoption},
+    model::*,
+};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/accounts/{account}/discover", discover)
+            .named("account_discover", "List what runs in an account, as its provider does right now")
+            .details("Where several teams share the account, this is for admins.")
+            .query::<DiscoveryFilter>()
+            .gives::<Page<Discovered>>(StatusCode::OK),
+        Route::new(Method::POST, "/adoptions", adopt)
+            .named("adoption_create", "Take in a cluster that already runs")
+            .details(
+                "The cluster stays as it is, but for Muster's tags. A dry run answers 200 with the document that \
+                 would be stored, and with what applying the given one would then change. 409 if another cluster owns it.",
+            )
+            .takes_json::<AdoptionRequest>()
+            .gives::<Accepted>(StatusCode::ACCEPTED)
+            .gives::<Plan>(StatusCode::OK),
+        Route::new(Method::GET, "/strays", strays)
+            .named("stray_list", "List what carries this installation's tag, though no cluster stands for it")
+            .details("As of each account's last sync. Muster never touches these. For admins.")
+            .query::<Paging>()
+            .gives::<Page<Stray>>(StatusCode::OK),
+    ]
+}
+
+async fn discover(
+    State(app): AppState,
+    Extension(actor): Caller,
+    Named(account): Named,
+    Query(filter): Query<DiscoveryFilter>,
+) -> Reply {
+    ok(adoption::discover(&app, &actor, &account, &filter).await?)
+}
+
+async fn adopt(State(app): AppState, Extension(actor): Caller, Written(body): Written) -> Reply {
+    match adoption::adopt(&app, &actor, &body).await? {
+        Adoption::DryRun(plan) => ok(plan),
+        Adoption::Accepted(reply) => Ok(with_status(StatusCode::ACCEPTED, reply)),
+    }
+}
+
+async fn strays(State(app): AppState, Extension(actor): Caller, Query(paging): Query<Paging>) -> Reply {
+    ok(adoption::strays(&app, &actor, &paging).await?)
+}

@@ -1,0 +1,93 @@
+//! Plans: making one, and applying one that was made earlier.
+
+use axum::{
+    Extension,
+    extract::State,
+    http::{Method, StatusCode},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    extract::*,
+    reply::{Reply, accepted, ok},
+    route::{Body, Route},
+};
+use crate::{
+    app::{Result, changes, plans},
+    model::*,
+    schema::Tree,
+};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::POST, "/plans", plan)
+            .named("plan_create", "See what applying a document would do")
+            .query::<PlanQuery>()
+            .takes(Body::Document)
+            .gives::<Plan>(StatusCode::OK)
+            .changing_nothing(),
+        Route::new(Method::POST, "/plans/check", check)
+            .named("plan_check", "See whether a plan still holds")
+            .details("412 if it is stale.")
+            .takes_json::<Plan>()
+            .gives::<Plan>(StatusCode::OK)
+            .changing_nothing(),
+        Route::new(Method::POST, "/plans/apply", apply)
+            .named("plan_apply", "Do exactly what a plan shows")
+            .details("412 if it is stale. Otherwise it answers as `PUT /clusters/{cluster}` does.")
+            .query::<Consent>()
+            .takes_json::<Plan>()
+            .gives::<Accepted>(StatusCode::ACCEPTED)
+            .gives::<Accepted>(StatusCode::OK),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct PlanQuery {
+    /// Has the plan carry the document's secrets, encrypted, so that it can be applied later by itself.
+    seal: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Consent {
+    /// Consents to replacing the cluster, if this document takes that. It holds for no later one.
+    replace: Option<bool>,
+}
+
+impl Consent {
+    pub fn is_given(&self) -> bool {
+        self.replace == Some(true)
+    }
+}
+
+async fn plan(
+    State(app): AppState,
+    Extension(actor): Caller,
+    Query(query): Query<PlanQuery>,
+    WrittenDocument(input): WrittenDocument,
+) -> Reply {
+    match query.seal {
+        Some(true) => ok(plans::sealed_plan(&app, &actor, &input).await?),
+        _ => ok(plans::plan(&app, &actor, &input).await?),
+    }
+}
+
+async fn check(State(app): AppState, Extension(actor): Caller, Written(body): Written) -> Reply {
+    ok(changes::check_plan(&app, &actor, &plan_in(&body)?).await?)
+}
+
+async fn apply(
+    State(app): AppState,
+    Extension(actor): Caller,
+    Query(consent): Query<Consent>,
+    Written(body): Written,
+) -> Reply {
+    accepted(changes::apply_plan(&app, &actor, &plan_in(&body)?, consent.is_given()).await?)
+}
+
+/// Muster wrote it, so it is read to the letter. Serde's message could quote a secret.
+fn plan_in(body: &Tree) -> Result<Plan> {
+    let fault = |_| Issue::new("", "The body must be a plan, just as `POST /plans` returned it.").into();
+    serde_json::from_str(&body.to_string()).map_err(fault)
+}

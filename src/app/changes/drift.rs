@@ -1,0 +1,75 @@
+//! Settling drift, either way.
+
+use serde_json::json;
+
+use super::{accept, lock, refuse_if_over, refuse_unless_changeable};
+use crate::{
+    app::{
+        Actor, App, Error, Result, Transaction,
+        clusters::Target,
+        documents::{self, Cause},
+        drift::{self, compare},
+        history::History,
+        jobs::enqueue,
+        plans,
+    },
+    model::*,
+    store::{clusters::ClusterRow, drifts, jobs, resources},
+};
+
+/// Writes the provider's values into the document. No call is made.
+pub async fn accept_drift(app: &App, actor: &Actor, target: &Target) -> Result<Accepted> {
+    let (mut tx, cluster) = lock(app, actor, target).await?;
+    refuse_if_over(&cluster)?;
+    let found = settled_drift(&mut tx, &cluster).await?;
+    if let Some((history, changes, actual)) = &found {
+        let document = compare::rewritten(history.kind, &history.current, actual, |it| history.as_run(it))?;
+        let errors = plans::new_faults(history.kind, &history.current, &document, &cluster.region)?;
+        if !errors.is_empty() {
+            let detail = "With the provider's values the document would be invalid. Revert, or edit the document.";
+            return Err(Problem { errors, ..Problem::new(Code::Conflict, detail) }.into());
+        }
+        let groups = history.outline(&document)?.groups;
+        let revision = documents::write(app, &mut tx, actor, cluster.id, &document, &groups, Cause::Drift).await?;
+        resources::carry_applied(&mut tx, cluster.id, cluster.revision).await?;
+        drifts::clear(&mut tx, cluster.id).await?;
+        tx.emit(cluster.id, None, "cluster.revised", format!("Revision {revision}: accepted {}", paths_of(changes)));
+    }
+    let changes = found.map(|(_, changes, _)| changes).unwrap_or_default();
+    accept(app, tx, actor, "cluster.drift.accept", cluster.id, None, json!({"changes": changes})).await
+}
+
+/// Puts the document's values back at the provider: those that were found to differ, and no others.
+pub async fn revert_drift(app: &App, actor: &Actor, target: &Target) -> Result<Accepted> {
+    let (mut tx, cluster) = lock(app, actor, target).await?;
+    refuse_unless_changeable(&cluster)?;
+    let changes = settled_drift(&mut tx, &cluster).await?.map(|(_, changes, _)| changes).unwrap_or_default();
+    let job = match changes.as_slice() {
+        [] => None,
+        _ => Some(enqueue(&mut tx, actor, cluster.id, JobType::Revert, None).await?),
+    };
+    accept(app, tx, actor, "cluster.drift.revert", cluster.id, job, json!({"changes": changes})).await
+}
+
+/// Drift can be told from Muster's own changes only once those are through.
+async fn settled_drift(
+    tx: &mut Transaction<'_>,
+    cluster: &ClusterRow,
+) -> Result<Option<(History, Vec<Change>, Document)>> {
+    let app = tx.app();
+    let Some((row, mut actual)) = drift::found(app, tx, cluster.id).await? else { return Ok(None) };
+    let is_busy = jobs::unfinished(tx, cluster.id).await?.is_some_and(|job| job.job_type != JobType::Refresh);
+    if is_busy || cluster.lineage.applied_revision != Some(cluster.revision) {
+        let detail = "A change to the cluster has not finished. Wait for it, or apply a document, and then look again.";
+        return Err(Error::refused(Code::Conflict, detail));
+    }
+    let history = History::of(app, tx, cluster).await?;
+    if row.revision != cluster.revision {
+        let then = documents::load(app, tx, cluster.id, row.revision).await?;
+        if (&then.spec, &then.labels) != (&history.current.spec, &history.current.labels) {
+            return Err(Error::refused(Code::Conflict, "The document has changed since. Refresh, and look again."));
+        }
+        actual = Document { spec: actual.spec, labels: actual.labels, ..history.current.clone() };
+    }
+    Ok(Some((history, row.changes, actual)))
+}

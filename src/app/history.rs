@@ -1,0 +1,173 @@
+//! Which of a cluster's documents one of its resources follows, and what they come to for an adapter.
+
+use anyhow::anyhow;
+use serde_json::{Value, json};
+
+use super::{App, Result, documents, kinds};
+use crate::{
+    model::*,
+    providers::{Kind, Outline, Want, Wish},
+    schema::{Difference, Shape, Update, diff, merge, patched, restore},
+    store::{
+        Db,
+        clusters::{self, ClusterRow},
+        resources::Lineage,
+        revisions,
+    },
+};
+
+/// The documents are as stored, with their secrets.
+#[derive(Clone)]
+pub struct History {
+    pub kind: &'static dyn Kind,
+    /// From the one last applied in full up to, but without, `current`. Any of them may have been partly applied.
+    pub earlier: Vec<Document>,
+    /// The newest that the resource can be brought to.
+    pub current: Document,
+    /// A newer one still, which takes another resource.
+    pub replacement: Option<Document>,
+    region: String,
+    own_tags: Tags,
+    detour: Option<Detour>,
+}
+
+/// The spec that a resource was to be made from, and what the fallback that won made of it.
+#[derive(Clone)]
+struct Detour {
+    written: Value,
+    taken: Value,
+}
+
+impl History {
+    /// Of the cluster's current resource.
+    pub async fn of(app: &App, db: &mut Db, cluster: &ClusterRow) -> Result<Self> {
+        Self::along(app, db, cluster, cluster.lineage).await
+    }
+
+    pub async fn along(app: &App, db: &mut Db, cluster: &ClusterRow, lineage: Lineage) -> Result<Self> {
+        let applied = lineage.applied_revision.unwrap_or(cluster.revision);
+        let rows = revisions::range(db, cluster.id, applied..=cluster.revision).await?;
+        let mut all = rows.iter().map(|row| documents::open(app, row));
+        let first = all.next().ok_or_else(|| anyhow!("revision {applied} of cluster {} is missing", cluster.id))??;
+        let own = [
+            ("installation", &app.installation.to_string()),
+            ("cluster", &cluster.name),
+            ("team", &cluster.team),
+            ("owner", &cluster.owner),
+        ];
+        let mut history = Self {
+            kind: kinds::stored(&cluster.kind)?,
+            earlier: Vec::new(),
+            current: first.clone(),
+            replacement: None,
+            region: cluster.region.clone(),
+            own_tags: own.map(|(key, value)| (format!("{RESERVED_TAG_PREFIX}:{key}"), value.clone())).into(),
+            detour: None,
+        };
+        if let Some(index) = lineage.fallback {
+            let origin = documents::load(app, db, cluster.id, lineage.made_from.unwrap_or(applied)).await?;
+            let taken = with_fallback(history.kind, &origin, index, &cluster.region)?;
+            history.detour = taken.map(|taken| Detour { written: origin.spec, taken });
+        }
+        for document in all {
+            let document = document?;
+            history.replacement = None;
+            if history.differences(&first, &document)?.iter().any(|it| it.update == Update::Replace) {
+                history.replacement = Some(document);
+            } else {
+                history.earlier.push(std::mem::replace(&mut history.current, document));
+            }
+        }
+        Ok(history)
+    }
+
+    pub fn newest(&self) -> &Document {
+        self.replacement.as_ref().unwrap_or(&self.current)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Document> {
+        self.earlier.iter().chain([&self.current]).chain(&self.replacement)
+    }
+
+    /// `document` as this resource would run it: with the fallback that won, and with defaults filled in.
+    pub fn as_run(&self, document: &Document) -> Result<Document> {
+        let spec = match &self.detour {
+            Some(Detour { written, taken }) => merge(spec_shape(self.kind), written, &document.spec, taken),
+            None => document.spec.clone(),
+        };
+        documents::resolved(self.kind, &Document { spec, ..document.clone() }, &self.region)
+    }
+
+    pub fn outline(&self, document: &Document) -> Result<Outline> {
+        Ok(self.kind.outline(&self.as_run(document)?.spec)?)
+    }
+
+    /// What going from one document to the other would change about this resource.
+    pub fn differences(&self, old: &Document, new: &Document) -> Result<Vec<Difference>> {
+        // An account may have been renamed since. That a cluster stays in its own is checked elsewhere.
+        let old = Document { account: new.account.clone(), ..self.as_run(old)? };
+        let (shape, mut old, new) = (self.kind.document_shape(), old.to_value(), self.as_run(new)?.to_value());
+        // To learn a secret that an adoption could not read changes nothing.
+        restore(shape, &mut old, &new);
+        Ok(diff(shape, &old, &new))
+    }
+
+    pub fn wish(&self, document: &Document) -> Result<Wish<Value>> {
+        self.as_run(document).map(|as_run| self.wish_as_is(as_run))
+    }
+
+    pub fn wish_as_is(&self, Document { spec, labels: mut tags, .. }: Document) -> Wish<Value> {
+        tags.extend(self.own_tags.clone());
+        Wish { spec, tags }
+    }
+
+    /// The change from the earlier documents to the current one, on a cluster that has been ready.
+    pub fn want(&self) -> Result<Want<Value>> {
+        let earlier = self.earlier.iter().map(|document| self.wish(document)).collect::<Result<_>>()?;
+        Ok(Want { now: self.wish(&self.current)?, earlier, resize: Vec::new(), is_new: false })
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = String> {
+        self.all().flat_map(|document| documents::secrets(self.kind, document))
+    }
+
+    /// Why a cluster made from `new` cannot come up before the current one ends, if it cannot.
+    pub fn rivalry(&self, new: &Document, has_been_ready: bool) -> Result<Option<String>> {
+        let (old, new) = (self.as_run(&self.current)?, documents::resolved(self.kind, new, &self.region)?);
+        let unfinished = || (!has_been_ready).then(|| "The old cluster never came up.".into());
+        Ok(self.kind.rivalry(&old.spec, &new.spec)?.or_else(unfinished))
+    }
+}
+
+/// The spec with one of the document's fallbacks, and with its sizes as written: `scale` sets them there alone.
+pub fn with_fallback(kind: &dyn Kind, document: &Document, index: i32, region: &str) -> Result<Option<Value>> {
+    let Some(patch) = document.provisioning.as_ref().and_then(|it| it.fallback(index)) else { return Ok(None) };
+    let other = Document { spec: patched(&document.spec, patch), ..document.clone() };
+    let sizes = documents::outline(kind, document, region)?.groups;
+    let mut value = other.to_value();
+    set_sizes(&mut value, &documents::outline(kind, &other, region)?.groups, &sizes);
+    Ok(Some(value["spec"].take()))
+}
+
+/// Gives the `groups` of a document the sizes of their namesakes among `sizes`. A size that agrees stays unspelled.
+pub fn set_sizes(document: &mut Value, groups: &[GroupSpec], sizes: &[GroupSpec]) {
+    for group in groups {
+        let namesake = sizes.iter().find(|it| it.name == group.name);
+        for (count, wanted) in group.counts().zip(namesake.into_iter().flat_map(GroupSpec::counts)) {
+            if count.value != wanted.value {
+                path::set(document, &count.path, json!(wanted.value));
+            }
+        }
+    }
+}
+
+/// Brings the groups that lists show in line with the current resource, after that has become another.
+pub async fn regroup(app: &App, db: &mut Db, id: uuid::Uuid) -> Result<()> {
+    let cluster = clusters::get(db, id).await?;
+    let history = History::of(app, db, &cluster).await?;
+    Ok(clusters::set_groups(db, id, &history.outline(&history.current)?.groups).await?)
+}
+
+pub fn spec_shape(kind: &dyn Kind) -> &'static Shape {
+    kind.document_shape().field("spec").map_or(&Shape::Any, |field| &field.shape)
+}

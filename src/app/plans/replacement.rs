@@ -1,0 +1,43 @@
+//! What a plan says when it takes a new cluster.
+
+use crate::{
+    app::{Result, documents, history::History},
+    model::*,
+    schema::{Difference, Update, restore},
+};
+
+pub fn describe(
+    history: &History,
+    has_been_ready: bool,
+    new: &Document,
+    differences: &[Difference],
+    findings: &mut Findings,
+) -> Result<Replacement> {
+    let unknown = restore(history.kind.document_shape(), &mut new.to_value(), &serde_json::Value::Null);
+    for secret in unknown {
+        findings.error(secret.path, "could not be read when the cluster was adopted; a new cluster needs its value");
+    }
+    let loss = history.outline(&history.current)?.loss;
+    findings.warn("", format!("The old cluster ends. {loss}"));
+    let locks = documents::locks(history, new)?;
+    findings
+        .warnings
+        .extend(locks.into_iter().map(|it| Issue::new(it.path, "forbids replacing the cluster while it is on")));
+
+    let rivalry = history.rivalry(new, has_been_ready)?;
+    let [create, finish, end] = [
+        "Create the new cluster, and wait until it runs.",
+        "Wait until the old one has finished its steps and jobs, where the provider shows them.",
+        "Terminate the old one.",
+    ];
+    let order = if rivalry.is_some() { [finish, end, create] } else { [create, finish, end] };
+    if let Some(why) = &rivalry {
+        findings.warn("", format!("{why} So the old one ends first, and if the new one fails there is none."));
+    }
+    let forcing = differences.iter().filter(|difference| difference.update == Update::Replace);
+    Ok(Replacement {
+        forced_by: forcing.map(|difference| difference.path.clone()).collect(),
+        new_before_old: rivalry.is_none(),
+        order: order.map(Into::into).into(),
+    })
+}

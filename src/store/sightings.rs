@@ -1,0 +1,69 @@
+//! What a provider lists that no resource stands for. Each is remembered, so that its tags are read only once.
+
+use uuid::Uuid;
+
+use super::{Db, Result};
+use crate::{model::Stray, providers::Listed};
+
+/// One account in one region, as one cloud identity.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub account: Uuid,
+    pub identity: &'a str,
+    pub region: &'a str,
+}
+
+/// Forgets what is no longer among `listed`, and returns those of `listed` that are news.
+pub async fn sift(db: &mut Db, site: Site<'_>, listed: &[&str]) -> Result<Vec<String>> {
+    sqlx::query_scalar(
+        "WITH gone AS (DELETE FROM sightings WHERE account_id = $1 AND region = $3 AND provider_id <> ALL($4))
+         SELECT unnest($4)
+         EXCEPT SELECT provider_id FROM sightings WHERE account_id = $1 AND region = $3
+         EXCEPT SELECT provider_id FROM resources WHERE identity = $2 AND region = $3 AND ended_at IS NULL",
+    )
+    .bind(site.account)
+    .bind(site.identity)
+    .bind(site.region)
+    .bind(listed)
+    .fetch_all(db)
+    .await
+}
+
+pub async fn insert(db: &mut Db, site: Site<'_>, listed: &Listed, has_our_tag: bool) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO sightings (account_id, identity, region, provider_id, name, has_our_tag)
+         VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
+    )
+    .bind(site.account)
+    .bind(site.identity)
+    .bind(site.region)
+    .bind(&listed.provider_id)
+    .bind(listed.name.replace('\0', ""))
+    .bind(has_our_tag)
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+/// The regions of the account that had something to remember.
+pub async fn regions(db: &mut Db, account: Uuid) -> Result<Vec<String>> {
+    sqlx::query_scalar("SELECT DISTINCT region FROM sightings WHERE account_id = $1").bind(account).fetch_all(db).await
+}
+
+/// Left out is what the database explains: a live or forgotten cluster, one that ended so lately that lists may lag,
+/// a part of another (as the EMR cluster of a MrScaler is), and anything while a create in its region is in doubt.
+pub async fn strays(db: &mut Db) -> Result<Vec<Stray>> {
+    sqlx::query_as(
+        "SELECT DISTINCT ON (s.identity, s.region, s.provider_id) s.*, a.name AS account, a.simulated
+         FROM sightings s JOIN accounts a ON a.id = s.account_id AND a.identity = s.identity
+         WHERE s.has_our_tag AND a.deleted_at IS NULL AND NOT EXISTS (
+             SELECT FROM resources r JOIN clusters c ON c.id = r.cluster_id
+             WHERE r.region = s.region
+               AND (r.ended_at IS NULL OR r.ended_at > now() - interval '10 minutes' OR c.state = 'forgotten')
+               AND (r.provider_id = s.provider_id
+                    OR s.provider_id IN (SELECT value FROM jsonb_each_text(r.observed -> 'outputs'))
+                    OR (r.identity = s.identity AND r.provider_id IS NULL AND r.ended_at IS NULL)))",
+    )
+    .fetch_all(db)
+    .await
+}

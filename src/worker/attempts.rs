@@ -1,0 +1,111 @@
+//! A cluster that does not come up: when an attempt has failed, and what follows it.
+
+use std::time::Duration;
+
+use super::lease::Halt;
+use crate::{
+    app::{Transaction, history},
+    model::*,
+    providers::{Next, Order},
+    store::resources::{self, NewResource, ResourceRow, Role},
+};
+
+#[derive(Debug, PartialEq)]
+pub struct Failure {
+    /// `None` for a failure that another attempt would only repeat.
+    pub setback: Option<Setback>,
+    pub cause: JobError,
+    /// Something still runs, which its owner could use or mend.
+    pub is_usable: bool,
+}
+
+impl Failure {
+    pub fn of_fault(fault: &Fault, is_usable: bool) -> Self {
+        let other = (!is_usable).then_some(Setback::Other);
+        let setback = if fault.class == FaultClass::NoCapacity { Some(Setback::Capacity) } else { other };
+        Self { setback, cause: fault.into(), is_usable }
+    }
+}
+
+/// Whether what was seen of a new resource, `age` after the provider took it, ends the attempt.
+pub fn failure(observed: &Observed, next: &Next<Order>, age: Duration, timeout: Option<Span>) -> Option<Failure> {
+    let ended = |setback| Failure { setback: Some(setback), cause: observed.end_as_error(), is_usable: false };
+    let mut failure = match (observed.phase, next) {
+        (Phase::Ended(Ending::Failed) | Phase::Spent(Ending::Failed), _) => {
+            ended(observed.setback.unwrap_or(Setback::Other))
+        }
+        (Phase::Ending, _) => ended(observed.setback?),
+        (Phase::Ended(_) | Phase::Spent(_), _) => return None,
+        (_, Next::Abandon(fault)) => Failure::of_fault(fault, false),
+        (_, Next::Failed(fault)) => Failure::of_fault(fault, true),
+        (_, Next::Wait(progress)) if !observed.has_worked => {
+            let timeout = timeout.filter(|timeout| age >= timeout.0)?;
+            let hint = "Raise `provisioning.timeout`, or add a fallback.";
+            let cause = JobError::new("timed_out", format!("Not running after {timeout}. {progress}"), Some(hint));
+            Failure { setback: Some(Setback::Capacity), cause, is_usable: true }
+        }
+        _ => return None,
+    };
+    failure.setback.take_if(|_| observed.has_worked);
+    Some(failure)
+}
+
+/// Sets the failed resource aside to be ended, and puts the next attempt in its place. False if there is none.
+pub async fn try_again(
+    tx: &mut Transaction<'_>,
+    job: uuid::Uuid,
+    failed: &ResourceRow,
+    failure: &Failure,
+    provisioning: Option<&Provisioning>,
+) -> Result<bool, Halt> {
+    let (Some(provisioning), Some(setback)) = (provisioning, failure.setback) else { return Ok(false) };
+    let last = Attempt { fallback: failed.lineage.fallback, retries_used: failed.retries_used };
+    let next = provisioning.after(last, setback);
+    let (id, then) = (
+        failed.provider_id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default(),
+        next.map_or("Nothing is left to try".into(), |next| format!("Next is {}", describe(next))),
+    );
+    let cause = failure.cause.message.trim_end_matches('.');
+    let message = format!("The attempt with {}{id} failed. {cause}. {then}", describe(last));
+    tx.emit(failed.cluster_id, Some(job), "provisioning.failed", message);
+    let Some(attempt) = next else { return Ok(false) };
+
+    resources::set_role(tx, failed.id, Role::Surplus).await?;
+    resources::insert(tx, NewResource { attempt, ..failed.sibling(failed.role) }).await?;
+    if failed.role == Role::Current {
+        history::regroup(tx.app(), tx, failed.cluster_id).await?;
+    }
+    Ok(true)
+}
+
+fn describe(attempt: Attempt) -> String {
+    let what = attempt.fallback.map_or("the spec as written".into(), |index| format!("fallbacks[{index}]"));
+    if attempt.retries_used == 0 { what } else { format!("{what} on retry {}", attempt.retries_used) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn setback_of(observed: Observed, next: Next<Order>) -> Option<Option<Setback>> {
+        let limit = Span(Duration::from_secs(60));
+        failure(&observed, &next, limit.0, Some(limit)).map(|failure| failure.setback)
+    }
+
+    #[test]
+    fn an_end_that_somebody_asked_for_is_no_failure() {
+        for phase in [Phase::Ending, Phase::Ended(Ending::Terminated), Phase::Ended(Ending::Finished)] {
+            assert_eq!(setback_of(Observed { phase, ..Observed::gone() }, Next::Wait(String::new())), None);
+        }
+    }
+
+    #[test]
+    fn once_a_step_has_started_nothing_is_tried_again_or_timed_out() {
+        let seen = |phase, has_worked| Observed { phase, has_worked, ..Observed::gone() };
+        let failed = Phase::Ended(Ending::Failed);
+        assert_eq!(setback_of(seen(failed, false), Next::Done), Some(Some(Setback::Other)));
+        assert_eq!(setback_of(seen(failed, true), Next::Done), Some(None));
+        assert_eq!(setback_of(seen(Phase::Ready, false), Next::Wait(String::new())), Some(Some(Setback::Capacity)));
+        assert_eq!(setback_of(seen(Phase::Ready, true), Next::Wait(String::new())), None);
+    }
+}
