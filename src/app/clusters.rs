@@ -70,7 +70,9 @@ pub(super) async fn with_document(app: &App, db: &mut Db, row: ClusterRow) -> Re
     let shown = stored.map(|stored| documents::redacted(kinds::stored(&row.kind)?, &documents::open(app, &stored)?));
     let document =
         shown.and_then(|shown| shown.inspect_err(|error| tracing::error!(%error, "unreadable document")).ok());
-    Ok(Cluster { document, ..row.into() })
+    let outline =
+        document.as_ref().and_then(|it| documents::outline(kinds::stored(&row.kind).ok()?, it, &row.region).ok());
+    Ok(Cluster { document, loss: outline.map(|outline| outline.loss), ..row.into() })
 }
 
 pub async fn revisions(app: &App, actor: &Actor, target: &Target, paging: &Paging) -> Result<Page<Revision>> {

@@ -1,4 +1,4 @@
-//! `list`, `show`, `scale`, `stop`, `start` and `terminate`.
+//! `list` and `show`, and the changes that take no document.
 
 use anyhow::Result;
 use reqwest::{Method, RequestBuilder, header::IF_MATCH};
@@ -32,12 +32,15 @@ pub struct List {
     /// Only with this label
     #[arg(long, value_name = "KEY[=VALUE]")]
     label: Option<String>,
+    /// Only those that were changed outside Muster
+    #[arg(long)]
+    drifted: bool,
     /// Text to find in the name, the description or the provider's id
     search: Option<String>,
 }
 
 #[derive(clap::Args)]
-struct Which {
+pub struct Which {
     /// The cluster's name or id
     name: String,
     /// Settles a name that two of your teams use
@@ -79,20 +82,32 @@ pub struct Single {
 }
 
 impl Which {
-    async fn fetch(&self, client: &Client) -> Result<Answer> {
-        client.send(client.get(&["clusters", &self.name]).query(&[("team", &self.team)])).await
+    pub fn get(&self, client: &Client, below: &[&str]) -> RequestBuilder {
+        client.get(&[&["clusters", &self.name], below].concat()).query(&[("team", &self.team)])
+    }
+
+    pub async fn fetch(&self, client: &Client) -> Result<Answer> {
+        client.send(self.get(client, &[])).await
+    }
+
+    pub async fn set_observe_only(&self, client: &Client, on: bool) -> Result<()> {
+        let cluster: Cluster = self.fetch(client).await?.read()?;
+        let answer =
+            client.send(change(client, Method::PATCH, &cluster, &[]).json(&json!({"observe_only": on}))).await?;
+        client
+            .show(&answer, |it: Cluster| format!("Muster {} {}", if on { "only watches" } else { "manages" }, it.name))
     }
 }
 
 /// A change to exactly the cluster and revision that the user was shown.
-fn change(client: &Client, method: Method, cluster: &Cluster, action: &[&str]) -> RequestBuilder {
+pub fn change(client: &Client, method: Method, cluster: &Cluster, action: &[&str]) -> RequestBuilder {
     let id = cluster.id.to_string();
     client.request(method, &[&["clusters", &id], action].concat()).header(IF_MATCH, format!("\"{}\"", cluster.revision))
 }
 
 impl List {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let Self { all, team, kind, state, owner, label, search } = self;
+        let Self { all, team, kind, state, owner, label, drifted, search } = self;
         let ended = (!all && state.is_none()).then(|| "false".to_owned());
         let query = [
             ("team", team),
@@ -102,10 +117,11 @@ impl List {
             ("label", label),
             ("q", search),
             ("ended", ended),
+            ("drifted", drifted.then(|| "true".into())),
         ];
         let row = |cluster: Cluster| {
             let nodes = format!("{}/{}", cluster.running_nodes(), cluster.desired_nodes());
-            let (state, account) = (render::state(cluster.state), labelled(&cluster.account, cluster.simulated));
+            let (state, account) = (render::standing(&cluster), labelled(&cluster.account, cluster.simulated));
             vec![cluster.name, state, nodes, cluster.kind, account, cluster.owner, render::ago(cluster.created_at)]
         };
         client.show(&client.all(client.get(&["clusters"]).query(&query)).await?, |page: Page<Cluster>| {
@@ -145,9 +161,10 @@ fn describe(cluster: Cluster, job: Option<Job>) -> String {
     let labels = cluster.labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(", ");
     let behind = cluster.behind_at().map(|at| format!(" (the provider runs {at})")).unwrap_or_default();
     let revision = format!("{}{behind}", cluster.revision);
+    let state = render::standing(&cluster);
     let own = [
         ("name", Some(cluster.name)),
-        ("state", Some(render::state(cluster.state))),
+        ("state", Some(state)),
         ("reason", cluster.state_reason),
         ("job", job),
         ("description", cluster.description),
@@ -161,6 +178,7 @@ fn describe(cluster: Cluster, job: Option<Job>) -> String {
         ("labels", Some(labels).filter(|labels| !labels.is_empty())),
         ("protected", cluster.protected.then(|| "yes".into())),
         ("revision", Some(revision)),
+        ("made with", cluster.fallback.map(|index| format!("provisioning.fallbacks[{index}]"))),
         ("created", Some(render::ago(cluster.created_at))),
         ("observed", cluster.observed_at.map(render::ago)),
     ];
@@ -214,11 +232,24 @@ impl Single {
         progress::follow(client, vec![answer], self.changing.no_wait).await
     }
 
+    pub async fn forget(self, client: &Client) -> Result<()> {
+        let cluster: Cluster = self.which.fetch(client).await?.read()?;
+        if !cluster.state.has_ended() {
+            client.tell(&format!(
+                "{}\n  ~ Muster lets go of it. It keeps running, and costing money\n",
+                render::outcome(&cluster)
+            ));
+            confirm(&format!("Forget {}?", cluster.name), self.changing.yes)?;
+        }
+        let answer = client.send(change(client, Method::DELETE, &cluster, &[]).query(&[("forget", true)])).await?;
+        progress::follow(client, vec![answer], self.changing.no_wait).await
+    }
+
     pub async fn terminate(self, client: &Client) -> Result<()> {
         let cluster: Cluster = self.which.fetch(client).await?.read()?;
-        if !cluster.state.has_ended() && !cluster.protected {
-            client
-                .tell(&format!("{}\n  - its machines end, and the data on them is lost\n", render::outcome(&cluster)));
+        if !cluster.state.has_ended() && !cluster.protected && !cluster.observe_only {
+            let loss = cluster.loss.as_deref().unwrap_or("The data on them is lost.");
+            client.tell(&format!("{}\n  - its machines end. {loss}\n", render::outcome(&cluster)));
             confirm(&format!("Terminate {}?", cluster.name), self.changing.yes)?;
         }
         let answer = client.send(change(client, Method::DELETE, &cluster, &[])).await?;

@@ -1,94 +1,191 @@
-//! `plan` and `apply`.
+//! `plan` and `apply`, from documents or from a file of reviewed plans.
 
-use anyhow::{Context, Result, bail};
-use reqwest::{Method, header::IF_MATCH};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use reqwest::{Method, RequestBuilder, header::IF_MATCH};
+use serde_json::{Value, json};
 
 use super::{
-    Changing,
+    Changing, WouldChange,
     client::{Answer, Client},
     confirm,
-    files::{Files, Source},
+    files::{self, Files, Source},
     progress, render,
 };
-use crate::model::{Action, Plan, counted};
+use crate::model::{Action, Plan, Problem, counted};
+
+/// The key under which a plan file has its format, and the format that is written.
+const PLAN_FILE: (&str, u64) = ("muster_plan_format", 1);
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("input").args(["paths"]).required(true))]
+pub struct MakePlan {
+    #[command(flatten)]
+    files: Files,
+    /// Also save the plans, for `apply --plan`
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Exit with 3 if anything would change
+    #[arg(long)]
+    check: bool,
+}
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("input").args(["paths", "plan"]).required(true))]
 pub struct Apply {
     #[command(flatten)]
     files: Files,
+    /// Do exactly what `plan --out` saved, or fail if that is stale
+    #[arg(long, value_name = "FILE", conflicts_with = "recursive")]
+    plan: Option<PathBuf>,
+    #[command(flatten)]
+    applying: Applying,
+}
+
+#[derive(clap::Args)]
+pub struct Applying {
+    /// Consent to replacing clusters, which ends the old ones; --yes never implies this
+    #[arg(long)]
+    replace: bool,
     #[command(flatten)]
     changing: Changing,
 }
 
-struct Planned {
-    source: Source,
+pub struct Planned {
+    origin: String,
+    /// What was planned. `None` where the plan was saved, and has to do by itself.
+    document: Option<String>,
     answer: Answer,
     plan: Plan,
 }
 
-pub async fn plan(client: &Client, files: &Files) -> Result<()> {
-    plan_all(client, files)
-        .await?
-        .iter()
-        .try_for_each(|planned| client.show(&planned.answer, |plan| render::plan(&plan)))
+impl MakePlan {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let all = plan_all(client, self.files.read()?, self.out.is_some()).await?;
+        for planned in &all {
+            client.show(&planned.answer, |plan| render::plan(&plan))?;
+        }
+        if all.len() > 1 {
+            client.tell(&summary(&all));
+        }
+        if let Some(file) = &self.out {
+            let plans: Vec<&Value> = all.iter().map(|planned| &planned.answer.0).collect();
+            let text = format!("{:#}\n", json!({PLAN_FILE.0: PLAN_FILE.1, "plans": plans}));
+            fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))?;
+            client.tell(&format!("Saved. To do exactly this: muster apply --plan {}", file.display()));
+        }
+        if self.check && all.iter().any(Planned::changes) { Err(WouldChange.into()) } else { Ok(()) }
+    }
 }
 
 impl Apply {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let all = plan_all(client, &self.files).await?;
+        let all = match &self.plan {
+            Some(file) => saved_plans(client, file).await?,
+            None => plan_all(client, self.files.read()?, false).await?,
+        };
+        self.applying.run(client, &all).await
+    }
+}
+
+impl Applying {
+    pub async fn run(&self, client: &Client, all: &[Planned]) -> Result<()> {
         all.iter().for_each(|planned| client.tell(&render::plan(&planned.plan)));
-        if let Some(Planned { plan, .. }) = all.iter().find(|planned| planned.plan.action == Action::Replace) {
-            let name = &plan.document.name;
-            bail!(
-                "nothing was changed: `{name}` would need a new cluster; terminate it first, or apply under another name"
-            );
-        }
-        let changing = all.iter().filter(|planned| planned.plan.action != Action::None).count();
-        if changing > 0 {
-            confirm(&format!("Apply to {}?", counted(changing as u64, "cluster")), self.changing.yes)?;
+        let replaced = all.iter().filter(|planned| planned.plan.action == Action::Replace);
+        let replaced = replaced.map(|planned| &*planned.plan.document.name).collect::<Vec<_>>().join(", ");
+        ensure!(
+            self.replace || replaced.is_empty(),
+            "nothing was changed: this would replace {replaced}; pass --replace to consent to that"
+        );
+        let changing = counted(all.iter().filter(|planned| planned.changes()).count() as u64, "cluster");
+        if all.iter().any(Planned::changes) {
+            let replacing = if replaced.is_empty() { String::new() } else { format!(", replacing {replaced}") };
+            confirm(&format!("Apply to {changing}{replacing}?"), self.changing.yes)?;
         }
 
         // Also where nothing changes: a job for this very document may still be under way, and worth waiting for.
         let mut accepted = Vec::new();
-        for Planned { source, plan, .. } in &all {
-            // Either request fails rather than do something other than what was shown.
-            let request = match (plan.cluster_id, plan.base_revision) {
-                (Some(id), Some(revision)) => client
-                    .request(Method::PUT, &["clusters", &id.to_string()])
-                    .header(IF_MATCH, format!("\"{revision}\"")),
-                _ => client.request(Method::POST, &["clusters"]),
-            };
-            let answer = client.send(request.body(source.tree.to_string())).await;
-            accepted.push(answer.with_context(|| match accepted.len() {
-                0 => source.origin.clone(),
-                done => format!("{} (the {} before it went ahead)", source.origin, counted(done as u64, "document")),
+        for planned in all {
+            accepted.push(client.send(planned.request(client)).await.with_context(|| match accepted.len() {
+                0 => planned.origin.clone(),
+                done => format!("{} (the {} before it went ahead)", planned.origin, counted(done as u64, "document")),
             })?);
         }
         progress::follow(client, accepted, self.changing.no_wait).await
     }
 }
 
-/// Reports the faults of every document before giving up.
-async fn plan_all(client: &Client, files: &Files) -> Result<Vec<Planned>> {
-    let (mut all, mut faults) = (Vec::<Planned>::new(), Vec::new());
-    for source in files.read()? {
-        let answer = match client.send(client.request(Method::POST, &["plans"]).body(source.tree.to_string())).await {
-            Ok(answer) => answer,
-            Err(error) if error.downcast_ref::<crate::model::Problem>().is_some_and(|it| it.status != 401) => {
-                faults.push(format!("{}: {error}", source.origin));
-                continue;
+impl Planned {
+    fn changes(&self) -> bool {
+        self.plan.action != Action::None
+    }
+
+    /// Each of these fails rather than do something other than what was shown.
+    fn request(&self, client: &Client) -> RequestBuilder {
+        let consent = [("replace", self.plan.action == Action::Replace)];
+        match (self.document.clone(), self.plan.cluster_id.zip(self.plan.base_revision)) {
+            (None, _) => client.request(Method::POST, &["plans", "apply"]).query(&consent).json(&self.answer.0),
+            (Some(document), None) => client.request(Method::POST, &["clusters"]).body(document),
+            (Some(document), Some((id, revision))) => {
+                let request = client.request(Method::PUT, &["clusters", &id.to_string()]).query(&consent);
+                request.header(IF_MATCH, format!("\"{revision}\"")).body(document)
             }
-            Err(error) => return Err(error),
-        };
+        }
+    }
+}
+
+/// Reports the faults of every document before giving up.
+pub async fn plan_all(client: &Client, sources: Vec<Source>, seal: bool) -> Result<Vec<Planned>> {
+    let (mut all, mut faults) = (Vec::<Planned>::new(), Vec::new());
+    for Source { origin, tree } in sources {
+        let request = client.request(Method::POST, &["plans"]).query(&[("seal", seal)]).body(tree.to_string());
+        let Some(answer) = unless_refused(client.send(request).await, &origin, &mut faults)? else { continue };
         let plan: Plan = answer.read()?;
         let place = |plan: &Plan| (plan.document.team.clone(), plan.document.name.clone());
         if let Some(first) = all.iter().find(|first| place(&first.plan) == place(&plan)) {
-            faults.push(format!(
-                "{}: `{}` is also the name in {}",
-                source.origin, plan.document.name, first.source.origin
-            ));
+            faults.push(format!("{origin}: `{}` is also the name in {}", plan.document.name, first.origin));
         }
-        all.push(Planned { source, answer, plan });
+        all.push(Planned { origin, document: Some(tree.to_string()), answer, plan });
     }
     if faults.is_empty() { Ok(all) } else { bail!("{}", faults.join("\n")) }
+}
+
+/// All of them have to hold before any is applied.
+async fn saved_plans(client: &Client, file: &Path) -> Result<Vec<Planned>> {
+    let saved = files::read_json(file)?;
+    let plans = match (saved[PLAN_FILE.0].as_u64(), saved["plans"].as_array()) {
+        (Some(format), Some(plans)) if format == PLAN_FILE.1 => plans,
+        (Some(_), _) => bail!("{} is a plan file that this version of Muster cannot read", file.display()),
+        (None, _) => bail!("{} was not written by `muster plan --out`; for a document, use -f", file.display()),
+    };
+    let (mut all, mut faults) = (Vec::new(), Vec::new());
+    for plan in plans {
+        let (origin, answer) = (file.display().to_string(), Answer(plan.clone()));
+        let checked = client.send(client.request(Method::POST, &["plans", "check"]).json(plan)).await;
+        if let Some(fresh) = unless_refused(checked, &origin, &mut faults)? {
+            all.push(Planned { origin, document: None, answer, plan: fresh.read()? });
+        }
+    }
+    if faults.is_empty() { Ok(all) } else { bail!("nothing was changed\n{}", faults.join("\n")) }
+}
+
+/// Notes a refusal that is about this one input, so that the others still get their turn.
+fn unless_refused(result: Result<Answer>, origin: &str, faults: &mut Vec<String>) -> Result<Option<Answer>> {
+    match result {
+        Err(error) if error.downcast_ref::<Problem>().is_some_and(|problem| problem.status != 401) => {
+            faults.push(format!("{origin}: {error}"));
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
+}
+
+fn summary(all: &[Planned]) -> String {
+    let [create, update, replace, none] = [Action::Create, Action::Update, Action::Replace, Action::None]
+        .map(|action| all.iter().filter(|planned| planned.plan.action == action).count());
+    format!("{create} to create, {update} to update, {replace} to replace, {none} unchanged.")
 }

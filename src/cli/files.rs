@@ -16,8 +16,11 @@ const MAX_FILE_BYTES: usize = 32 * MAX_BODY_BYTES;
 #[derive(clap::Args)]
 pub struct Files {
     /// A JSON or YAML file, a folder of them, or - for standard input
-    #[arg(short = 'f', long = "file", required = true, value_name = "PATH")]
+    #[arg(short = 'f', long = "file", value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Also read the folders within a folder
+    #[arg(short = 'R', long)]
+    recursive: bool,
 }
 
 pub struct Source {
@@ -28,9 +31,18 @@ pub struct Source {
 
 impl Files {
     pub fn read(&self) -> Result<Vec<Source>> {
-        let mut sources = Vec::new();
-        for file in self.paths.iter().map(|path| files_in(path)).collect::<Result<Vec<_>>>()?.concat() {
-            let trees = documents_in(&file).with_context(|| name_of(&file))?;
+        let (mut sources, mut inlined, mut read) = (Vec::new(), Vec::new(), Vec::new());
+        for path in &self.paths {
+            let files = if path.is_dir() { files_in(path, self.recursive)? } else { vec![path.clone()] };
+            let advice = if self.recursive { "" } else { "; -R reads the folders within it too" };
+            ensure!(!files.is_empty(), "{} holds no .json, .yaml or .yml file{advice}", path.display());
+            for file in files {
+                read.push((documents_in(&file, &mut inlined).with_context(|| name_of(&file))?, file));
+            }
+        }
+        // A folder may hold a document together with the settings that it names.
+        read.retain(|(_, file)| !file.canonicalize().is_ok_and(|file| inlined.contains(&file)));
+        for (trees, file) in read {
             let several = trees.len() > 1;
             sources.extend(trees.into_iter().enumerate().map(|(index, tree)| {
                 let position = if several { format!(", document {}", index + 1) } else { String::new() };
@@ -45,41 +57,57 @@ pub fn read_one(file: &Path) -> Result<Tree> {
     bytes_of(file).and_then(|bytes| parse(&bytes).map_err(|issue| anyhow!(issue))).with_context(|| name_of(file))
 }
 
-fn files_in(path: &Path) -> Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.into()]);
+pub fn read_document(file: &Path) -> Result<Tree> {
+    let trees = documents_in(file, &mut Vec::new()).with_context(|| name_of(file))?;
+    let [only] = trees.try_into().map_err(|_| anyhow!("{} holds several documents; give one", name_of(file)))?;
+    Ok(only)
+}
+
+/// For what Muster wrote itself, which a shell or an editor may have saved in another encoding since.
+pub fn read_json(file: &Path) -> Result<serde_json::Value> {
+    let text =
+        bytes_of(file).and_then(|bytes| decode(&bytes).map(|text| text.to_string()).map_err(|issue| anyhow!(issue)));
+    Ok(serde_json::from_str(&text.with_context(|| name_of(file))?).unwrap_or_default())
+}
+
+fn files_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).and_then(|entries| entries.collect::<std::io::Result<Vec<_>>>());
+    let mut files = Vec::new();
+    for entry in entries.with_context(|| name_of(folder))? {
+        let (path, is_hidden) = (entry.path(), entry.file_name().as_encoded_bytes().starts_with(b"."));
+        let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
+        // A link to a folder is not followed: it could lead in a circle.
+        if !is_hidden && recursive && entry.file_type()?.is_dir() {
+            files.extend(files_in(&path, true)?);
+        } else if !is_hidden && path.is_file() && ["json", "yaml", "yml"].iter().any(|known| ending == *known) {
+            files.push(path);
+        }
     }
-    let is_document = |file: &PathBuf| {
-        let ending = file.extension().unwrap_or_default().to_ascii_lowercase();
-        let hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        file.is_file() && !hidden && ["json", "yaml", "yml"].iter().any(|known| ending == *known)
-    };
-    let entries = fs::read_dir(path).with_context(|| name_of(path))?;
-    let mut files = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    files.retain(is_document);
     files.sort();
-    ensure!(!files.is_empty(), "{} holds no .json, .yaml or .yml file", path.display());
     Ok(files)
 }
 
-fn documents_in(file: &Path) -> Result<Vec<Tree>> {
+/// Adds the files that the documents name to `inlined`.
+fn documents_in(file: &Path, inlined: &mut Vec<PathBuf>) -> Result<Vec<Tree>> {
     let mut trees = decode(&bytes_of(file)?).and_then(|text| parse_all(&text)).map_err(|issue| anyhow!(issue))?;
     ensure!(!trees.is_empty(), "the input is empty; expected JSON or YAML");
     for tree in &mut trees {
-        inline_configurations(tree, file.parent().unwrap_or(Path::new("")))?;
+        inline_configurations(tree, file.parent().unwrap_or(Path::new("")), inlined)?;
     }
     Ok(trees)
 }
 
 /// The server opens no file, so one that `spec.configurations` names is sent along in its place.
-fn inline_configurations(document: &mut Tree, beside: &Path) -> Result<()> {
+fn inline_configurations(document: &mut Tree, beside: &Path, inlined: &mut Vec<PathBuf>) -> Result<()> {
     let Some(field) = document.get_mut("spec").and_then(|spec| spec.get_mut("configurations")) else { return Ok(()) };
     let is_path = |text: &&str| {
         !text.trim().is_empty() && !text.trim_start().starts_with(['[', '{', '-']) && !text.contains("://")
     };
     if let Some(path) = field.as_text().map(|text| text.trim_start_matches("file://")).filter(is_path) {
         let file = [beside.join(path), path.into()].into_iter().find(|file| file.is_file());
-        *field = read_one(&file.with_context(|| format!("spec.configurations: there is no file {path}"))?)?;
+        let file = file.with_context(|| format!("spec.configurations: there is no file {path}"))?;
+        *field = read_one(&file)?;
+        inlined.push(file.canonicalize()?);
     }
     Ok(())
 }

@@ -9,15 +9,18 @@ macro_rules! say {
 }
 
 mod accounts;
+mod adoption;
 mod client;
 mod clusters;
 mod documents;
+mod drift;
 mod events;
 mod files;
 mod login;
 mod operator;
 mod progress;
 mod render;
+mod revisions;
 
 use std::{io::IsTerminal, process::ExitCode};
 
@@ -45,7 +48,7 @@ enum Command {
     /// Save a server's address and a token for the commands below
     Login(login::Login),
     /// Show what applying documents would change
-    Plan(With<files::Files>),
+    Plan(With<documents::MakePlan>),
     /// Create or update clusters from documents
     Apply(With<documents::Apply>),
     /// List clusters
@@ -60,6 +63,24 @@ enum Command {
     Start(With<clusters::Single>),
     /// Terminate a cluster; its HDFS data is lost
     Terminate(With<clusters::Single>),
+    /// Show what was changed outside Muster, and accept or revert it
+    Drift(With<drift::Drift>),
+    /// Show the history of a cluster's document
+    Revisions(With<clusters::Which>),
+    /// Plan and apply an earlier revision
+    Rollback(With<revisions::Rollback>),
+    /// List what runs in an account
+    Discover(With<adoption::Discover>),
+    /// Take in a cluster that already runs
+    Adopt(With<adoption::Adopt>),
+    /// Only watch a cluster from now on, and write nothing to it
+    Observe(With<clusters::Which>),
+    /// Manage a cluster that was only watched
+    Manage(With<clusters::Which>),
+    /// Let go of a cluster, and leave it running
+    Forget(With<clusters::Single>),
+    /// List what carries this installation's tag, but is unknown to it
+    Strays(ClientSettings),
     /// Show what has happened, or follow it
     Events(With<events::Events>),
     /// Manage cloud accounts
@@ -92,6 +113,11 @@ struct Changing {
     no_wait: bool,
 }
 
+/// Ends a command that was run with `--check`, and has shown what it found.
+#[derive(Debug, thiserror::Error)]
+#[error("something would change")]
+struct WouldChange;
+
 pub fn main() -> ExitCode {
     let command = Command::parse();
     let filter = EnvFilter::try_from_env("MUSTER_LOG").unwrap_or_else(|_| "error,muster=info".into());
@@ -102,6 +128,7 @@ pub fn main() -> ExitCode {
         .init();
     match tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| runtime.block_on(run(command))) {
         Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<WouldChange>() => ExitCode::from(3),
         Err(error) => {
             eprintln!("{} {error:#}", style("error:").for_stderr().red().bold());
             ExitCode::FAILURE
@@ -116,7 +143,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Sandbox(settings) => server::run_sandbox(settings).await,
         Command::Admin(admin) => admin.run().await,
         Command::Login(login) => login.run().await,
-        Command::Plan(With { own, client }) => documents::plan(&Client::new(client)?, &own).await,
+        Command::Plan(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Apply(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::List(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Show(With { own, client }) => own.run(&Client::new(client)?).await,
@@ -124,6 +151,15 @@ async fn run(command: Command) -> Result<()> {
         Command::Stop(With { own, client }) => own.power(&Client::new(client)?, false).await,
         Command::Start(With { own, client }) => own.power(&Client::new(client)?, true).await,
         Command::Terminate(With { own, client }) => own.terminate(&Client::new(client)?).await,
+        Command::Drift(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Revisions(With { own, client }) => revisions::list(&Client::new(client)?, &own).await,
+        Command::Rollback(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Discover(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Adopt(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Observe(With { own, client }) => own.set_observe_only(&Client::new(client)?, true).await,
+        Command::Manage(With { own, client }) => own.set_observe_only(&Client::new(client)?, false).await,
+        Command::Forget(With { own, client }) => own.forget(&Client::new(client)?).await,
+        Command::Strays(client) => adoption::strays(&Client::new(client)?).await,
         Command::Events(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Account(With { own, client }) => own.command.run(&Client::new(client)?).await,
     }

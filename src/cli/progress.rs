@@ -10,7 +10,7 @@ use super::{
     client::{Answer, Client},
     render,
 };
-use crate::model::{Accepted, JobState, Problem};
+use crate::model::{Accepted, Cluster, JobState, Problem};
 
 /// A job goes on while its server restarts, so the wait does too, for about a minute.
 const LOST_POLLS: u32 = 60;
@@ -38,6 +38,14 @@ pub async fn follow(client: &Client, answers: Vec<Answer>, no_wait: bool) -> Res
         }
     }
     if failures.is_empty() { Ok(()) } else { bail!("{}", failures.join("\n")) }
+}
+
+/// The cluster once the job has succeeded. Nothing is printed on standard output.
+pub async fn outcome(client: &Client, answer: Answer) -> Result<Cluster> {
+    match wait(client, &MultiProgress::new(), answer).await?.read()? {
+        Accepted { job: Some(job), .. } if job.state != JobState::Succeeded => bail!("{}", render::failure(&job)),
+        Accepted { cluster, .. } => Ok(cluster),
+    }
 }
 
 /// The same answer, with the cluster and the job as they are once the job has ended.

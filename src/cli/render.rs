@@ -11,17 +11,23 @@ pub fn plan(plan: &Plan) -> String {
     let verdict = match plan.action {
         Action::Create => style("create").green(),
         Action::Update => style("update in place").yellow(),
-        Action::Replace => style("needs a new cluster").red(),
+        Action::Replace => style("replace").red(),
         Action::None => style("no changes").dim(),
     };
     let account = labelled(account.as_deref().unwrap_or_default(), plan.simulated);
     let mut lines = vec![format!("{}: {verdict} ({kind} in {account})", style(name).bold())];
     lines.extend(plan.changes.iter().map(change));
-    lines.extend(plan.warnings.iter().map(|warning| format!("  {} {warning}", style("warning:").yellow().bold())));
+    let order = plan.replacement.iter().flat_map(|replacement| &replacement.order);
+    lines.extend((1..).zip(order).map(|(number, step)| format!("  {number}. {step}")));
+    lines.extend(plan.warnings.iter().map(warning));
     lines.join("\n") + "\n"
 }
 
-fn change(change: &Change) -> String {
+pub fn warning(warning: &Issue) -> String {
+    format!("  {} {warning}", style("warning:").yellow().bold())
+}
+
+pub fn change(change: &Change) -> String {
     let Change { path, from, to, .. } = change;
     let line = match change.sign() {
         '+' => style(format!("+ {path}: {to}")).green(),
@@ -37,11 +43,18 @@ pub fn labelled(name: &str, simulated: bool) -> String {
     if simulated { format!("{name}, simulated") } else { name.into() }
 }
 
-pub fn state(state: ClusterState) -> String {
+/// The state, with what else sets the cluster apart.
+pub fn standing(cluster: &Cluster) -> String {
+    let drifted = cluster.drifted.then(|| style("drifted").yellow().to_string());
+    let watched = cluster.observe_only.then(|| "only watched".into());
+    [Some(state(cluster.state)), drifted, watched].into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn state(state: ClusterState) -> String {
     match state {
         ClusterState::Running => style(state).green(),
         ClusterState::Failed => style(state).red(),
-        ClusterState::Terminated | ClusterState::Stopped => style(state).dim(),
+        ClusterState::Terminated | ClusterState::Forgotten | ClusterState::Stopped => style(state).dim(),
         _ => style(state).yellow(),
     }
     .to_string()

@@ -56,6 +56,9 @@ pub struct Cluster {
     /// When a lifetime will end the cluster. This version has no lifetimes.
     pub expires_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
+    /// What goes with the cluster when it ends. Lists leave it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss: Option<String>,
     /// The current document, with secrets redacted. Lists leave it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub document: Option<Document>,

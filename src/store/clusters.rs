@@ -101,6 +101,7 @@ impl From<ClusterRow> for Cluster {
             hourly_cost: None,
             observe_only: row.observe_only,
             expires_at: None,
+            loss: None,
             document: None,
         }
     }

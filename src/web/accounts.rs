@@ -14,9 +14,9 @@ use crate::{
     app::{
         Result,
         accounts::{self, IfRefused},
-        kinds,
+        adoption, kinds,
     },
-    model::{Account, Problem},
+    model::{Account, Paging, Problem, Stray},
     providers::{About, KINDS, Kind},
     schema::{Shape, Tree},
 };
@@ -27,6 +27,7 @@ struct ListPage {
     frame: Frame,
     accounts: Vec<Account>,
     kinds: Vec<About>,
+    strays: Vec<Stray>,
 }
 
 #[derive(Template)]
@@ -43,7 +44,11 @@ struct AccountPage<'a> {
 
 pub async fn list(State(site): State<Site>, visitor: Visitor) -> Outcome {
     let accounts = accounts::visible(&site.app, &visitor.actor).await?;
-    show(ListPage { frame: visitor.frame(), accounts, kinds: KINDS.iter().map(|kind| kind.about()).collect() })
+    let strays = match visitor.actor.me.admin {
+        true => adoption::strays(&site.app, &visitor.actor, &Paging::first(500)).await?.items,
+        false => Vec::new(),
+    };
+    show(ListPage { frame: visitor.frame(), accounts, strays, kinds: KINDS.iter().map(|kind| kind.about()).collect() })
 }
 
 pub async fn blank(visitor: Visitor, Named(kind): Named) -> Outcome {

@@ -1,4 +1,4 @@
-//! The list of clusters, one cluster, and scaling and terminating it.
+//! The list of clusters, one cluster, and the changes that take no document.
 
 use askama::Template;
 use axum::extract::State;
@@ -12,7 +12,7 @@ use crate::{
     app::{
         Result, accounts, changes,
         clusters::{self, Target},
-        events, jobs,
+        drift, events, jobs,
     },
     model::*,
     providers::kind_named,
@@ -40,6 +40,7 @@ struct ClusterPage<'a> {
     /// The newest, while it is under way or if it did not succeed.
     job: Option<Job>,
     events: Vec<Event>,
+    drift: Vec<Change>,
     document: Option<String>,
     problem: Option<&'a Problem>,
 }
@@ -61,6 +62,13 @@ struct TerminatePage<'a> {
     problem: Option<&'a Problem>,
 }
 
+#[derive(Template)]
+#[template(path = "forget.html")]
+struct ForgetPage {
+    frame: Frame,
+    cluster: Cluster,
+}
+
 impl ClusterPage<'_> {
     fn can_stop(&self) -> bool {
         kind_named(&self.cluster.kind).is_some_and(|kind| kind.about().can_stop)
@@ -70,7 +78,9 @@ impl ClusterPage<'_> {
     fn frozen(&self) -> Option<&'static str> {
         match self.cluster.state {
             ClusterState::Terminating => Some("The cluster is terminating."),
-            state => state.has_ended().then_some("The cluster has ended."),
+            ClusterState::Forgotten => Some("Muster has forgotten the cluster."),
+            state if state.has_ended() => Some("The cluster has ended."),
+            _ => self.cluster.observe_only.then_some("Muster only watches the cluster."),
         }
     }
 }
@@ -123,6 +133,29 @@ pub async fn refresh(State(site): State<Site>, Named(name): Named, Posted(visito
         .await
 }
 
+pub async fn settle_drift(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+    let result = match fields.get("revert") {
+        Some(_) => changes::revert_drift(&site.app, &visitor.actor, &Target::new(&name)).await,
+        None => changes::accept_drift(&site.app, &visitor.actor, &Target::new(&name)).await,
+    };
+    back_to_cluster(&site, &visitor, &name, result).await
+}
+
+pub async fn set_custody(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+    let patch = ClusterPatch { observe_only: Some(fields.get("observe_only").is_some()) };
+    let result = changes::patch(&site.app, &visitor.actor, &Target::new(&name), &patch).await;
+    back_to_cluster(&site, &visitor, &name, result.map(|cluster| Accepted { cluster, job: None })).await
+}
+
+pub async fn confirm_forget(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
+    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
+    show(ForgetPage { frame: visitor.frame(), cluster })
+}
+
+pub async fn forget(State(site): State<Site>, Named(name): Named, Posted(visitor, _): Posted) -> Outcome {
+    back_to_cluster(&site, &visitor, &name, changes::forget(&site.app, &visitor.actor, &Target::new(&name)).await).await
+}
+
 pub async fn confirm_terminate(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
     show(TerminatePage { frame: visitor.frame(), cluster, problem: None })
@@ -162,6 +195,13 @@ async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Probl
     let events =
         events::list(app, actor, Some(&Target::new(cluster.id)), EventOrder::Newest, &Paging::first(EVENTS_SHOWN))
             .await?;
+    let drift = match cluster.drifted {
+        true => drift::list(app, actor, &Target::new(cluster.id), &Paging::first(500)).await?.items,
+        false => Vec::new(),
+    };
     let document = cluster.document.as_ref().map(as_yaml).transpose()?;
-    show_with(problem, ClusterPage { frame: visitor.frame(), cluster, job, events: events.items, document, problem })
+    show_with(
+        problem,
+        ClusterPage { frame: visitor.frame(), cluster, job, events: events.items, drift, document, problem },
+    )
 }

@@ -60,10 +60,11 @@ struct YamlPage<'a> {
 
 #[derive(Template)]
 #[template(path = "plan.html")]
-struct PlanPage {
+struct PlanPage<'a> {
     frame: Frame,
     plan: Plan,
     sealed: String,
+    problem: Option<&'a Problem>,
 }
 
 pub async fn pick_kind(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
@@ -88,21 +89,30 @@ pub async fn blank(State(site): State<Site>, visitor: Visitor, Named(kind): Name
 
 pub async fn edit(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
-    let mut fields = Fields::default();
-    fields.set(YAML, cluster.document.as_ref().map(as_yaml).transpose()?.unwrap_or_default());
-    fields.set(EDITING, cluster.id);
-    editor(&site, &visitor, &fields, None).await
+    editor(&site, &visitor, &editing(cluster.id, cluster.document.as_ref())?, None).await
 }
 
-pub async fn plan(State(site): State<Site>, Posted(visitor, mut fields): Posted) -> Outcome {
+/// The fields of the YAML editor, opened on one of a cluster's documents.
+pub fn editing(cluster: uuid::Uuid, document: Option<&Document>) -> Result<Fields, PageError> {
+    let mut fields = Fields::default();
+    fields.set(YAML, document.map(as_yaml).transpose()?.unwrap_or_default());
+    fields.set(EDITING, cluster);
+    Ok(fields)
+}
+
+pub async fn plan(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outcome {
+    plan_page(&site, &visitor, fields, None).await
+}
+
+async fn plan_page(site: &Site, visitor: &Visitor, mut fields: Fields, problem: Option<&Problem>) -> Outcome {
     match async { plans::plan(&site.app, &visitor.actor, &document_in(&fields)?).await }.await {
         Ok(plan) => {
             fields.set(CLUSTER, plan.cluster_id.map(|id| id.to_string()).unwrap_or_default());
             fields.set(REVISION, plan.base_revision.unwrap_or_default());
-            let sealed = BASE64_URL_SAFE_NO_PAD.encode(site.app.key.seal(&place(&visitor), &fields)?);
-            show(PlanPage { frame: visitor.frame(), plan, sealed })
+            let sealed = BASE64_URL_SAFE_NO_PAD.encode(site.app.key.seal(&place(visitor), &fields)?);
+            show_with(problem, PlanPage { frame: visitor.frame(), plan, sealed, problem })
         }
-        Err(error) => editor(&site, &visitor, &fields, Some(&error.into_problem())).await,
+        Err(error) => editor(site, visitor, &fields, Some(&error.into_problem())).await,
     }
 }
 
@@ -116,12 +126,18 @@ pub async fn apply(State(site): State<Site>, Posted(visitor, posted): Posted) ->
     let result = match (fields.get(CLUSTER), fields.raw(REVISION).parse()) {
         (Some(id), Ok(revision)) => {
             let target = Target { if_revision: Some(vec![revision]), ..Target::new(id) };
-            changes::apply(&site.app, &visitor.actor, &target, &document, false).await
+            // To type the cluster's name is to consent to its replacement.
+            let consents = posted.get("replace").is_some_and(|typed| document.text_of("name") == Some(typed));
+            changes::apply(&site.app, &visitor.actor, &target, &document, consents).await
         }
         _ => changes::create(&site.app, &visitor.actor, &document).await,
     };
     match result {
         Ok(accepted) => go_to(format!("/clusters/{}", accepted.cluster.id)),
+        Err(Error::Refused(problem)) if problem.code == Code::ReplacementRequired => {
+            let problem = Problem::new(problem.code, "To consent, type the cluster's name exactly.");
+            plan_page(&site, &visitor, fields, Some(&problem)).await
+        }
         Err(error) => editor(&site, &visitor, &fields, Some(&error.into_problem())).await,
     }
 }

@@ -1,6 +1,7 @@
 //! The pages. They are rendered on the server and work without JavaScript; `static/live.js` keeps them current.
 
 mod accounts;
+mod adoption;
 mod assets;
 mod clusters;
 mod documents;
@@ -8,6 +9,7 @@ mod form;
 mod jobs;
 mod page;
 mod profile;
+mod revisions;
 mod sign_in;
 mod visitor;
 
@@ -55,6 +57,10 @@ pub fn router(app: &Arc<App>, https: bool) -> Router {
         .route("/clusters/{cluster}/power", post(clusters::power))
         .route("/clusters/{cluster}/refresh", post(clusters::refresh))
         .route("/clusters/{cluster}/terminate", get(clusters::confirm_terminate).post(clusters::terminate))
+        .route("/clusters/{cluster}/drift", post(clusters::settle_drift))
+        .route("/clusters/{cluster}/custody", post(clusters::set_custody))
+        .route("/clusters/{cluster}/forget", get(clusters::confirm_forget).post(clusters::forget))
+        .route("/clusters/{cluster}/revisions", get(revisions::list).post(revisions::go_back))
         .route("/new", get(documents::pick_kind))
         .route("/new/{kind}", get(documents::blank))
         .route("/plan", get(Redirect::to("/new")).post(documents::plan))
@@ -66,6 +72,7 @@ pub fn router(app: &Arc<App>, https: bool) -> Router {
         .route("/accounts", get(accounts::list))
         .route("/accounts/new/{kind}", get(accounts::blank).post(accounts::create))
         .route("/accounts/{account}", get(accounts::view).post(accounts::update))
+        .route("/accounts/{account}/discover", get(adoption::discover).post(adoption::adopt))
         .route("/accounts/{account}/check", post(accounts::check))
         .route("/accounts/{account}/remove", post(accounts::remove))
         .route("/profile", get(profile::view))

@@ -105,6 +105,11 @@ impl Fields {
         Some(self.raw(name).trim()).filter(|value| !value.is_empty())
     }
 
+    /// The rest of each name that starts with `prefix`.
+    pub fn with_prefix(&self, prefix: &str) -> Vec<&str> {
+        self.0.iter().filter_map(|(name, _)| name.strip_prefix(prefix)).collect()
+    }
+
     pub fn set(&mut self, name: &str, value: impl ToString) {
         self.0.retain(|(key, _)| key != name);
         self.0.push((name.into(), value.to_string()));

@@ -101,8 +101,6 @@ async fn a_folder_is_applied_only_if_every_document_in_it_is_good() {
         "2.10"
     );
 
-    shell.write("a.json", named("a", json!({"release_label": "emr-7.6.0"})));
-    assert_says(shell.run("apply -y -f a.json").await.exits(1).out, "(needs a new cluster)");
     shell.run("scale a core many").await.exits(2);
     assert_eq!(shell.muster.cloud.live().await.len(), 2);
 }
@@ -157,4 +155,68 @@ async fn each_kind_is_created_scaled_and_terminated() {
     };
     futures::future::join_all(KINDS.iter().map(live_through)).await;
     assert!(shell.muster.cloud.live().await.is_empty());
+}
+
+#[tokio::test]
+async fn a_reviewed_plan_is_applied_exactly_or_not_at_all() {
+    let shell = Shell::logged_in().await;
+    let named = |name: &str, spec: Value| with(&emr(), json!({"name": name, "spec": spec}));
+    shell.write("clusters/a.json", named("a", json!({"configurations": "hive.json"})));
+    shell.write("clusters/hive.json", r#"[{"Classification": "hive-site", "Properties": {"db.password": "hunter2"}}]"#);
+    shell.write("clusters/team/b.json", named("b", json!({})));
+    assert_says(
+        shell.run("plan -R -f clusters --out plan.json --check").await.exits(3).out,
+        "2 to create, 0 to update",
+    );
+    assert!(!std::fs::read_to_string(shell.home.path().join("plan.json")).unwrap().contains("hunter2"));
+    assert_says(shell.run("apply -y --plan clusters/a.json").await.exits(1).err, "for a document, use -f");
+    shell.run("apply -y --plan plan.json -f clusters").await.exits(2);
+    shell.write("clusters/team/b.json", "edited after the review");
+    shell.run("apply -y --plan plan.json").await.exits(0);
+    assert_says(json!(shell.muster.cloud.take_writes().await.1), "hunter2");
+    shell.run("plan -f clusters --check").await.exits(0);
+
+    shell.write("clusters/a.json", named("a", json!({"configurations": "hive.json", "tags": {"env": "test"}})));
+    shell.write("clusters/team/b.json", named("b", json!({"release_label": "emr-7.6.0"})));
+    let shown = shell.run("plan -R -f clusters --out plan.json").await.exits(0).out;
+    for words in ["(needs a new cluster)", "1. Create the new cluster", "HDFS"] {
+        assert_says(&shown, words);
+    }
+    assert_says(shell.run("apply -y --plan plan.json").await.exits(1).err, "pass --replace");
+    shell.run("scale b core 3 -y").await.exits(0);
+    assert_says(shell.run("apply -y --replace --plan plan.json").await.exits(1).err, "`b` is at revision 2 now");
+    assert_eq!(shell.muster.cluster("a").await["revision"], 1);
+
+    shell.run("apply -y --replace -R -f clusters").await.exits(0);
+    assert_says(shell.run("revisions b").await.exits(0).out, "3  replace by admin");
+    assert_says(shell.run("rollback b 2 -y").await.exits(1).err, "pass --replace");
+    assert_says(shell.run("rollback a 1 -y").await.exits(0).out, r#"- spec.tags["env"]"#);
+}
+
+#[tokio::test]
+async fn a_cluster_is_forgotten_discovered_adopted_and_has_its_drift_settled() {
+    let shell = Shell::logged_in().await;
+    let cluster = shell.muster.running(&emr()).await;
+    let id = text(&cluster["provider_id"]);
+    assert_says(shell.run("forget etl -y").await.exits(0).out, "etl is forgotten");
+    assert_says(shell.run("discover aws-emr").await.exits(0).out, id);
+    assert_says(shell.run("adopt aws-emr j-NONE").await.exits(1).err, "muster discover aws-emr");
+    assert_says(shell.run(&format!("adopt aws-emr {id} --dry-run")).await.exits(0).out, "release_label: emr-7.5.0");
+    shell.write("etl.yaml", emr());
+    shell.run(&format!("adopt aws-emr {id} -f etl.yaml --observe-only -y")).await.exits(0);
+    assert_says(shell.run("list").await.exits(0).out, "running, only watched");
+    assert_says(shell.run("terminate etl -y").await.exits(1).err, "only watches");
+    shell.run("manage etl").await.exits(0);
+    assert_says(shell.run("drift etl --check").await.exits(0).out, "no drift");
+
+    for (count, settle, ends_at) in [(4, "--revert", "core 2"), (3, "--accept", "core 3")] {
+        shell.muster.cloud.meddle(&cluster, json!({"action": "resize", "group": "core", "count": count})).await;
+        let has_followed = async || (group(&shell.muster.cloud.only().await, "core")["running"] == count).then_some(());
+        eventually("the resize", has_followed).await;
+        eventually("drift", async || shell.muster.drift("etl").await.pop()).await;
+        let shown = shell.run("drift etl --check").await.exits(3).out;
+        assert_says(shown, &format!("spec.core_instance_group.instance_count  2         {count}"));
+        assert_says(shell.run(&format!("drift etl {settle} -y")).await.exits(0).out, ends_at);
+    }
+    assert_says(shell.run("strays").await.exits(0).out, "No strays");
 }

@@ -51,6 +51,27 @@ async fn chromium_signs_in_creates_scales_and_terminates() {
 }
 
 #[tokio::test]
+async fn chromium_adopts_settles_drift_replaces_and_goes_back() {
+    let (muster, home) = (Muster::start().await, tempfile::TempDir::new().unwrap());
+    let named = |name: &str| with(&emr(), json!({"name": name, "spec": {"name": format!("<i>{name}</i>")}}));
+    for name in ["one", "two"] {
+        muster.running(&named(name)).await;
+        muster.forget(name).await;
+    }
+    let drifting = muster.running(&emr()).await;
+    muster.cloud.meddle(&drifting, json!({"action": "resize", "group": "core", "count": 4})).await;
+    eventually("drift", async || muster.drift("etl").await.pop()).await;
+    let screenshots = std::env::var_os("MUSTER_TEST_SCREENSHOTS");
+    run(python("browser_custody.py", home.path()).arg(muster.sign_in_link().await).args(screenshots), "")
+        .await
+        .exits(0);
+
+    assert_eq!(muster.cluster("second").await["state"], "forgotten");
+    assert_ne!(muster.cluster("etl").await["provider_id"], drifting["provider_id"]);
+    assert_eq!(muster.cloud.live().await.len(), 3);
+}
+
+#[tokio::test]
 async fn a_link_signs_in_once_and_pages_need_a_cookie() {
     let muster = Muster::start().await;
     let link = Http::new(&muster.sign_in_link().await, None);

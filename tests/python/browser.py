@@ -1,33 +1,9 @@
-"""Drives the pages in Chromium. Takes a sign-in link, and optionally a folder for screenshots."""
+"""From signing in to terminating, on every kind."""
 
-import os
-import shutil
-import sys
-from pathlib import Path
-
-from playwright.sync_api import expect, sync_playwright
+from chromium import LINK, URL, click, open_page, shoot
+from playwright.sync_api import expect
 
 PASSWORD = "a long test password"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-LINK = sys.argv[1]
-URL = LINK.split("/sign-in")[0]
-SHOTS = Path(sys.argv[2]) if len(sys.argv) > 2 else None
-
-expect.set_options(timeout=60_000)
-
-
-def chromium():
-    found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
-    return os.environ.get("CHROMIUM") or next(path for path in found if path)
-
-
-def shoot(page, name):
-    if SHOTS:
-        page.screenshot(path=SHOTS / f"{name}.png", full_page=True)
-
-
-def click(page, name, role="button"):
-    page.get_by_role(role, name=name, exact=True).click()
 
 
 def sign_in(page, password=PASSWORD):
@@ -172,29 +148,13 @@ def without_javascript(browser):
     expect(page.locator("#state")).to_contain_text("terminat")
 
 
-def is_complaint(line):
-    """The journey is refused a few times on purpose, and the browser logs each such status as an error."""
-    return line.type in ("error", "warning") and "status of 4" not in line.text
-
-
-def main():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium(), args=QUIET)
-        page = browser.new_context(viewport={"width": 1280, "height": 800}).new_page()
-        complaints = []
-        page.on("console", lambda line: is_complaint(line) and complaints.append(line.text))
-        page.on("pageerror", lambda error: complaints.append(str(error)))
-
-        set_password_and_sign_in(page)
-        create(page)
-        scale(page)
-        edit_while_typing_elsewhere(page)
-        look_around(page)
-        terminate(page, "from-browser")
-        expect(page.locator("#state")).to_have_text("terminated")
-        each_kind(page)
-        assert not complaints, complaints
-        without_javascript(browser)
-
-
-main()
+with open_page() as page:
+    set_password_and_sign_in(page)
+    create(page)
+    scale(page)
+    edit_while_typing_elsewhere(page)
+    look_around(page)
+    terminate(page, "from-browser")
+    expect(page.locator("#state")).to_have_text("terminated")
+    each_kind(page)
+    without_javascript(page.context.browser)

@@ -1,0 +1,133 @@
+//! `discover`, `strays` and `adopt`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use reqwest::Method;
+use serde_json::json;
+
+use super::{
+    Changing,
+    client::{Answer, Client},
+    confirm, files, progress,
+    render::{self, labelled},
+};
+use crate::{model::*, schema::Tree};
+
+#[derive(clap::Args)]
+pub struct Discover {
+    /// The account to look in
+    account: String,
+    /// The region [default: the account's]
+    #[arg(long)]
+    region: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Adopt {
+    #[command(flatten)]
+    place: Discover,
+    /// The cluster's id at the provider, as `discover` lists it
+    provider_id: String,
+    /// What to call it [default: the document's name, or one like the provider's]
+    #[arg(long)]
+    name: Option<String>,
+    /// The team that is to own it
+    #[arg(long)]
+    team: Option<String>,
+    /// Its document, or part of one, for what the provider never returns
+    #[arg(short, long, value_name = "FILE")]
+    file: Option<PathBuf>,
+    /// Only watch it: Muster then writes nothing to it, not even a tag
+    #[arg(long)]
+    observe_only: bool,
+    /// Show the document that would be stored, and record nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    changing: Changing,
+}
+
+impl Discover {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let row = |found: Discovered| {
+            let (state, created) = (found.provider_state.unwrap_or_default(), found.created_at.map(render::ago));
+            let in_muster = if found.managed { "yes" } else { "no" };
+            vec![found.provider_id, found.name, state, created.unwrap_or_default(), in_muster.into()]
+        };
+        client.show(&self.fetch(client).await?, |page: Page<Discovered>| match page.items.is_empty() {
+            true => "Nothing runs there. --region looks in another one.".into(),
+            false => render::table(
+                &["PROVIDER ID", "NAME", "STATE", "CREATED", "IN MUSTER"],
+                page.items.into_iter().map(row),
+            ),
+        })
+    }
+
+    async fn fetch(&self, client: &Client) -> Result<Answer> {
+        client.all(client.get(&["accounts", &self.account, "discover"]).query(&[("region", &self.region)])).await
+    }
+}
+
+pub async fn strays(client: &Client) -> Result<()> {
+    let row = |stray: Stray| {
+        let account = labelled(&stray.account, stray.simulated);
+        vec![stray.provider_id, stray.name, account, stray.region, render::ago(stray.first_seen_at)]
+    };
+    client.show(&client.all(client.get(&["strays"])).await?, |page: Page<Stray>| match page.items.is_empty() {
+        true => "No strays.".into(),
+        false => {
+            render::table(&["PROVIDER ID", "NAME", "ACCOUNT", "REGION", "FIRST SEEN"], page.items.into_iter().map(row))
+        }
+    })
+}
+
+impl Adopt {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let document = self.file.as_deref().map(files::read_document).transpose()?;
+        let name = match self.name.as_deref().or(document.as_ref().and_then(|document| document.text_of("name"))) {
+            Some(name) => name.to_owned(),
+            None => self.suggested_name(client).await?,
+        };
+        let request = |dry_run: bool| {
+            let mut body = Tree::from(&json!({
+                "account": self.place.account, "region": self.place.region, "provider_id": self.provider_id,
+                "name": name, "team": self.team, "observe_only": self.observe_only, "dry_run": dry_run,
+            }));
+            body.set("document", document.clone().unwrap_or(Tree::Null));
+            client.request(Method::POST, &["adoptions"]).body(body.to_string())
+        };
+
+        let tried = client.send(request(true)).await?;
+        let preview = self.preview(&tried.read()?)?;
+        if self.dry_run {
+            return client.show(&tried, |_: Plan| preview);
+        }
+        client.tell(&preview);
+        confirm(&format!("Adopt {} as {name}?", self.provider_id), self.changing.yes)?;
+        progress::follow(client, vec![client.send(request(false)).await?], self.changing.no_wait).await
+    }
+
+    async fn suggested_name(&self, client: &Client) -> Result<String> {
+        let mut all = self.place.fetch(client).await?.read::<Page<Discovered>>()?.items.into_iter();
+        let found = all.find(|found| [&found.provider_id, &found.name].contains(&&self.provider_id));
+        let Self { provider_id, place: Discover { account, .. }, .. } = self;
+        let unknown = || {
+            format!("`{account}` lists no cluster `{provider_id}`; `muster discover {account}` shows what runs there")
+        };
+        Ok(found.with_context(unknown)?.suggested_name)
+    }
+
+    fn preview(&self, plan: &Plan) -> Result<String> {
+        let account = labelled(&self.place.account, plan.simulated);
+        let effect = if self.observe_only { "Muster would only watch it" } else { "Muster would add its tags" };
+        let mut lines = vec![format!("{} in {account} stays as it is. {effect}, and store:\n", self.provider_id)];
+        lines.extend(serde_saphyr::to_string(&plan.document)?.lines().map(|line| format!("  {line}")));
+        if !plan.changes.is_empty() {
+            lines.push("\nYour document differs from the cluster. Applying it afterwards would change:".into());
+            lines.extend(plan.changes.iter().map(render::change));
+        }
+        lines.extend(plan.warnings.iter().map(render::warning));
+        Ok(lines.join("\n") + "\n")
+    }
+}

@@ -1,0 +1,83 @@
+//! `drift`.
+
+use anyhow::Result;
+use console::style;
+use reqwest::Method;
+
+use super::{
+    Changing, WouldChange,
+    client::Client,
+    clusters::{Which, change},
+    confirm, progress, render,
+};
+use crate::model::*;
+
+#[derive(clap::Args)]
+pub struct Drift {
+    #[command(flatten)]
+    which: Which,
+    /// Write the provider's values into the document
+    #[arg(long, group = "then")]
+    accept: bool,
+    /// Put the document's values back at the provider
+    #[arg(long, group = "then")]
+    revert: bool,
+    /// Exit with 3 if there is any
+    #[arg(long, group = "then")]
+    check: bool,
+    /// Show what Muster last saw, and do not ask the provider first
+    #[arg(long)]
+    no_refresh: bool,
+    #[command(flatten)]
+    changing: Changing,
+}
+
+impl Drift {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let cluster = self.cluster(client).await?;
+        let answer = client.all(client.get(&["clusters", &cluster.id.to_string(), "drift"])).await?;
+        let changes = answer.read::<Page<Change>>()?.items;
+        let (action, question) = match (self.accept, self.revert) {
+            _ if changes.is_empty() => return client.show(&answer, |_: Page<Change>| describe(&cluster, &[])),
+            (true, _) => ("accept", "Write the provider's values into the document?"),
+            (_, true) => ("revert", "Put the document's values back? Nodes that go take their data with them."),
+            _ => {
+                let advice = "\nSettle it with --accept or --revert.";
+                client.show(&answer, |_: Page<Change>| describe(&cluster, &changes) + advice)?;
+                return if self.check { Err(WouldChange.into()) } else { Ok(()) };
+            }
+        };
+        client.tell(&describe(&cluster, &changes));
+        confirm(question, self.changing.yes)?;
+        let answer = client.send(change(client, Method::POST, &cluster, &["drift", action])).await?;
+        progress::follow(client, vec![answer], self.changing.no_wait).await
+    }
+
+    async fn cluster(&self, client: &Client) -> Result<Cluster> {
+        let cluster: Cluster = self.which.fetch(client).await?.read()?;
+        if self.no_refresh || cluster.state != ClusterState::Running {
+            return Ok(cluster);
+        }
+        let refresh = client.request(Method::POST, &["clusters", &cluster.id.to_string(), "refresh"]);
+        match client.send(refresh).await {
+            Ok(accepted) => progress::outcome(client, accepted).await,
+            // Whoever may only read still gets to see.
+            Err(error) if error.downcast_ref::<Problem>().is_some_and(|problem| problem.status == 403) => Ok(cluster),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn describe(cluster: &Cluster, changes: &[Change]) -> String {
+    let (name, seen) = (style(&cluster.name).bold(), cluster.observed_at.map_or("never".into(), render::ago));
+    if cluster.state.has_ended() {
+        return format!("{name} is {}. {}", cluster.state, cluster.state_reason.as_deref().unwrap_or_default());
+    }
+    if changes.is_empty() {
+        return format!("{name}: no drift (last read {seen})");
+    }
+    let shown = |value: &serde_json::Value| if value.is_null() { "not set".into() } else { value.to_string() };
+    let rows = changes.iter().map(|change| vec![change.path.clone(), shown(&change.from), shown(&change.to)]);
+    let table = render::table(&["FIELD", "DOCUMENT", "PROVIDER"], rows);
+    format!("{name} was changed outside Muster (last read {seen})\n{table}\n")
+}

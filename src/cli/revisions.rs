@@ -1,0 +1,41 @@
+//! `revisions` and `rollback`.
+
+use anyhow::Result;
+use console::style;
+
+use super::{
+    client::Client,
+    clusters::Which,
+    documents::{Applying, plan_all},
+    files::Source,
+    render,
+};
+use crate::{model::*, schema::Tree};
+
+#[derive(clap::Args)]
+pub struct Rollback {
+    #[command(flatten)]
+    which: Which,
+    /// The revision to go back to, as `revisions` lists it
+    revision: i32,
+    #[command(flatten)]
+    applying: Applying,
+}
+
+pub async fn list(client: &Client, which: &Which) -> Result<()> {
+    let describe = |revision: Revision| {
+        let Revision { revision, cause, author, created_at, changes, .. } = revision;
+        let heading = format!("{}  {cause} by {author}, {}", style(revision).bold(), render::ago(created_at));
+        std::iter::once(heading).chain(changes.iter().map(render::change)).collect::<Vec<_>>().join("\n")
+    };
+    let all = client.all(which.get(client, &["revisions"])).await?;
+    client.show(&all, |page: Page<Revision>| page.items.into_iter().map(describe).collect::<Vec<_>>().join("\n"))
+}
+
+impl Rollback {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let old = client.send(self.which.get(client, &["revisions", &self.revision.to_string()])).await?;
+        let source = Source { origin: format!("revision {}", self.revision), tree: Tree::from(&old.0["document"]) };
+        self.applying.run(client, &plan_all(client, vec![source], false).await?).await
+    }
+}

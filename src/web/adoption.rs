@@ -1,0 +1,121 @@
+//! What runs in an account, and adopting one or many of those.
+
+use askama::Template;
+use axum::extract::State;
+
+use super::{
+    Site,
+    clusters::as_yaml,
+    page::{Frame, Outcome, PageError, go_to, link, show_with},
+    visitor::{Fields, Named, Posted, Visitor},
+};
+use crate::{
+    app::{
+        accounts,
+        adoption::{self, Adoption},
+    },
+    model::*,
+    schema::{Tree, read_as},
+};
+
+#[derive(Template)]
+#[template(path = "discover.html")]
+struct DiscoverPage<'a> {
+    frame: Frame,
+    account: Account,
+    fields: &'a Fields,
+    teams: Vec<String>,
+    rows: Vec<Row>,
+    more: Option<String>,
+    problem: Option<&'a Problem>,
+}
+
+struct Row {
+    found: Discovered,
+    verdict: Option<Verdict>,
+}
+
+enum Verdict {
+    /// With the document that would be stored.
+    Would(Box<Plan>, String),
+    Adopted(uuid::Uuid),
+    Refused(Box<Problem>),
+}
+
+impl DiscoverPage<'_> {
+    /// What was typed into one of a row's controls.
+    fn typed(&self, control: &str, row: &Row) -> Option<&str> {
+        let name = format!("{control}:{}", row.found.provider_id);
+        self.fields.get(&name).map(|_| self.fields.raw(&name))
+    }
+}
+
+pub async fn discover(State(site): State<Site>, visitor: Visitor, Named(account): Named, query: Fields) -> Outcome {
+    page(&site, &visitor, &account, &query, Vec::new(), None).await
+}
+
+/// Each cluster is adopted, or refused, by itself.
+pub async fn adopt(State(site): State<Site>, Named(account): Named, Posted(visitor, fields): Posted) -> Outcome {
+    fields.check_size()?;
+    let mut verdicts = Vec::new();
+    for id in fields.with_prefix("pick:") {
+        verdicts.push((id.to_owned(), adopt_one(&site, &visitor, &account, id, &fields).await?));
+    }
+    let refused = verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Refused(_))).count();
+    let detail = match verdicts.as_slice() {
+        [] => Some("Tick the clusters to adopt.".into()),
+        [(_, Verdict::Adopted(id))] => return go_to(format!("/clusters/{id}")),
+        all if all.iter().all(|(_, verdict)| matches!(verdict, Verdict::Adopted(_))) => return go_to("/clusters"),
+        all => (refused > 0).then(|| format!("{refused} of {} cannot be adopted. Each says why below.", all.len())),
+    };
+    let problem = detail.map(|detail| Problem::new(Code::InvalidRequest, detail));
+    page(&site, &visitor, &account, &fields, verdicts, problem).await
+}
+
+async fn adopt_one(
+    site: &Site,
+    visitor: &Visitor,
+    account: &str,
+    id: &str,
+    fields: &Fields,
+) -> Result<Verdict, PageError> {
+    let shared = ["region", "team", "observe_only", "dry_run"].map(|name| (name, fields.raw(name)));
+    let own = ["name", "document"].map(|name| (name, fields.raw(&format!("{name}:{id}"))));
+    let pairs = [("account", account), ("provider_id", id)].into_iter().chain(shared).chain(own);
+    let request = Tree::from_pairs(pairs.map(|(name, value)| (name.into(), value.into())));
+    Ok(match adoption::adopt(&site.app, &visitor.actor, &request).await {
+        Ok(Adoption::DryRun(plan)) => {
+            let yaml = as_yaml(&plan.document)?;
+            Verdict::Would(Box::new(plan), yaml)
+        }
+        Ok(Adoption::Accepted(accepted)) => Verdict::Adopted(accepted.cluster.id),
+        Err(error) => Verdict::Refused(Box::new(error.into_problem())),
+    })
+}
+
+async fn page(
+    site: &Site,
+    visitor: &Visitor,
+    account: &str,
+    fields: &Fields,
+    mut verdicts: Vec<(String, Verdict)>,
+    problem: Option<Problem>,
+) -> Outcome {
+    let account = accounts::view(&site.app, &visitor.actor, account).await?;
+    let filter = Tree::from_pairs(["region", "cursor"].map(|name| (name.into(), fields.raw(name).into())));
+    let listed = async { adoption::discover(&site.app, &visitor.actor, &account.name, &read_as(&filter)?).await };
+    let (page, problem) = match listed.await {
+        Ok(page) => (page, problem),
+        Err(error) => (Page { items: Vec::new(), next_cursor: None }, Some(error.into_problem())),
+    };
+    let row = |found: Discovered| {
+        let index = verdicts.iter().position(|(id, _)| *id == found.provider_id);
+        Row { verdict: index.map(|index| verdicts.swap_remove(index).1), found }
+    };
+    let more = |cursor: String| link("", &[("region", fields.get("region")), ("cursor", Some(&cursor))]);
+    let teams = account.teams.iter().filter(|team| visitor.actor.is_in_any(std::slice::from_ref(team)));
+    let (rows, more, teams) =
+        (page.items.into_iter().map(row).collect(), page.next_cursor.map(more), teams.cloned().collect());
+    let problem = problem.as_ref();
+    show_with(problem, DiscoverPage { frame: visitor.frame(), account, fields, teams, rows, more, problem })
+}

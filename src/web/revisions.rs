@@ -1,0 +1,38 @@
+//! The history of a cluster's document, and going back in it.
+
+use askama::Template;
+use axum::extract::State;
+
+use super::{
+    Site, documents,
+    page::{Frame, Outcome, link, show},
+    visitor::{Fields, Named, Posted, Visitor},
+};
+use crate::{
+    app::clusters::{self, Target},
+    model::*,
+};
+
+#[derive(Template)]
+#[template(path = "revisions.html")]
+struct RevisionsPage {
+    frame: Frame,
+    cluster: Cluster,
+    revisions: Vec<Revision>,
+    older: Option<String>,
+}
+
+pub async fn list(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
+    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
+    let page = clusters::revisions(&site.app, &visitor.actor, &Target::new(cluster.id), &query.paging()).await?;
+    let older = page.next_cursor.map(|cursor| link("", &[("cursor", Some(&cursor))]));
+    show(RevisionsPage { frame: visitor.frame(), cluster, revisions: page.items, older })
+}
+
+/// Leads to the plan that any other edit gets.
+pub async fn go_back(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+    let number = fields.raw("revision").parse().unwrap_or_default();
+    let revision = clusters::revision(&site.app, &visitor.actor, &Target::new(name), number).await?;
+    let fields = documents::editing(revision.cluster_id, Some(&revision.document))?;
+    documents::plan(State(site), Posted(visitor, fields)).await
+}

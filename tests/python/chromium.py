@@ -1,0 +1,48 @@
+"""What the journeys through the pages share. Each takes a sign-in link, and optionally a folder for screenshots."""
+
+import os
+import shutil
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+LINK = sys.argv[1]
+URL = LINK.split("/sign-in")[0]
+SHOTS = Path(sys.argv[2]) if len(sys.argv) > 2 else None
+
+expect.set_options(timeout=60_000)
+
+
+def chromium():
+    found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
+    return os.environ.get("CHROMIUM") or next(path for path in found if path)
+
+
+def shoot(page, name):
+    if SHOTS:
+        page.screenshot(path=SHOTS / f"{name}.png", full_page=True)
+
+
+def click(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).click()
+
+
+def is_complaint(line):
+    """The journey is refused a few times on purpose, and the browser logs each such status as an error."""
+    return line.type in ("error", "warning") and "status of 4" not in line.text
+
+
+@contextmanager
+def open_page():
+    """Fails afterwards if the browser has logged anything against a page."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium(), args=QUIET)
+        page = browser.new_context(viewport={"width": 1280, "height": 800}).new_page()
+        complaints = []
+        page.on("console", lambda line: is_complaint(line) and complaints.append(line.text))
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        yield page
+        assert not complaints, complaints
