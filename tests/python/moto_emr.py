@@ -1,6 +1,6 @@
-"""Runs moto on loopback with signature checking on, and tells what boto3 sees there.
+"""Runs moto on loopback with signature checking on, and makes calls there with boto3.
 
-Prints the settings of an account, then answers each cluster id on standard input with a line about that cluster.
+Prints the settings of an account, then takes calls on standard input as emr_console.py does.
 """
 
 import json
@@ -9,6 +9,7 @@ import os
 import sys
 
 import boto3
+from emr_console import make_call
 from moto.server import ThreadedMotoServer
 
 REGION = "us-east-1"
@@ -28,17 +29,6 @@ def make_keys(endpoint):
     return key["AccessKeyId"], key["SecretAccessKey"]
 
 
-def describe(emr, cluster_id):
-    cluster = emr.describe_cluster(ClusterId=cluster_id)["Cluster"]
-    groups = emr.list_instance_groups(ClusterId=cluster_id)["InstanceGroups"]
-    return {
-        "name": cluster["Name"],
-        "state": cluster["Status"]["State"],
-        "counts": {group["InstanceGroupType"]: group["RequestedInstanceCount"] for group in groups},
-        "tags": {tag["Key"]: tag["Value"] for tag in cluster["Tags"] if not tag["Key"].startswith("muster:")},
-    }
-
-
 def main():
     if os.environ.get("INITIAL_NO_AUTH_ACTION_COUNT") != "3":
         sys.exit("set INITIAL_NO_AUTH_ACTION_COUNT=3, or moto checks no signature")
@@ -52,7 +42,7 @@ def main():
 
     emr = client("emr", endpoint, key, secret)
     for line in sys.stdin:
-        print("cluster:", json.dumps(describe(emr, line.strip())), flush=True)
+        make_call(emr, line)
 
 
 main()

@@ -147,7 +147,10 @@ impl<'a> Change<'a> {
 
         let mut tags = wanted.clone();
         tags.retain(|key, value| {
-            earlier.iter().any(|tags| tags.get(key) != Some(value)) && self.lacks(self.live.tag(key), Some(value))
+            // A label with the same value would hide that the spec's tag has to be put back.
+            let changed =
+                earlier.iter().any(|tags| tags.get(key) != Some(value)) || self.want.changed(|spec| spec.tags.get(key));
+            changed && self.lacks(self.live.tag(key), Some(value))
         });
         let mut dropped: Tags = earlier.into_iter().flatten().collect();
         dropped.retain(|key, _| !wanted.contains_key(key) && self.lacks(self.live.tag(key), None));
@@ -269,14 +272,14 @@ impl<'a> Change<'a> {
         awaited && self.live.pool_for(pool, self.memo).is_none()
     }
 
-    /// Task nodes that Muster made and this change no longer wants, and groups whose creation arrived after Muster
+    /// Task nodes that Muster made or adopted and this change no longer wants, and groups whose creation arrived after Muster
     /// had given up on it. Groups that others added are never among them.
     fn retired(&self) -> Vec<&'a LivePool> {
         let pools = self.spec.pools();
         let in_use = |live: &LivePool| pools.iter().any(|pool| self.live.pool_for(pool, self.memo) == Some(live));
         let is_ours_to_drain = |live: &LivePool| {
             let dropped = self.want.changed(|spec| spec.pool(live.name()).map(|pool| pool.hardware().cloned()));
-            let known = live.is_fleet || self.memo.task_groups.iter().any(|group| group.label == live.label);
+            let known = live.is_fleet || self.memo.task_groups.iter().any(|group| live.is(group));
             if known { dropped } else { unmarked(&live.label).is_some() }
         };
         self.live

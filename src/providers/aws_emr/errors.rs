@@ -14,6 +14,8 @@ use crate::{
     providers::http::{MEND_ACCOUNT, MEND_REQUEST, unreachable},
 };
 
+pub const FIND_CAPACITY: &str =
+    "Try another subnet or instance type, or a fleet that offers several. Check the quotas.";
 const AFTER_THROTTLING: Duration = Duration::from_secs(1);
 
 pub fn classify<E: ProvideErrorMetadata + Error + 'static>(error: &SdkError<E, HttpResponse>) -> Fault {
@@ -88,11 +90,29 @@ fn of_reply(status: u16, code: Option<&str>, message: Option<&str>, body: &str) 
         _ if matches!(status, 401 | 403) || is_about_keys(code) => {
             fault(FaultClass::Credentials).with_hint(MEND_ACCOUNT)
         }
+        _ if is_about_capacity(&text) => fault(FaultClass::NoCapacity).with_hint(FIND_CAPACITY),
         _ if says("termination protected") => {
             fault(FaultClass::Final).with_hint("Turn termination protection off first.")
         }
         _ => fault(FaultClass::Final).with_hint(MEND_REQUEST),
     }
+}
+
+/// Whether an error's code or message says that there are no machines to be had here, or no quota for them.
+pub fn is_about_capacity(text: &str) -> bool {
+    static SHORTAGE: LazyLock<Regex> = LazyLock::new(|| {
+        let phrases = [
+            "(insufficient|no|not enough|out of|not have sufficient) (\\S+ )?capacity",
+            "insufficient ?(instance ?capacity|free ?addresses)",
+            "(vcpu|instance|instance ?count) ?limit",
+            "max ?spot ?instance ?count",
+            "(ec2|service|instance) quota",
+            "spot price increase",
+            "not supported in (the|your) requested availability zone",
+        ];
+        Regex::new(&format!(r"(?i)\b({})", phrases.join("|"))).expect("a valid pattern")
+    });
+    SHORTAGE.is_match(&text.replace('_', " "))
 }
 
 fn is_about_keys(code: &str) -> bool {
@@ -115,6 +135,18 @@ mod tests {
         assert_eq!(class(400, "ValidationException", "Invalid InstanceProfile: x", ""), FaultClass::NotYet);
         assert_eq!(class(400, "ExpiredTokenException", "", ""), FaultClass::Credentials);
         assert_eq!(class(400, "InternalServerException", "", ""), FaultClass::OutcomeUnknown);
+    }
+
+    #[test]
+    fn a_shortage_is_told_from_a_mistake_that_mentions_capacity() {
+        let shortages = [
+            "INTERNAL_ERROR_EC2_INSUFFICIENT_CAPACITY_AZ",
+            "INTERNAL_ERROR_SPOT_NO_CAPACITY_PRIMARY",
+            "VcpuLimitExceeded",
+            "The number of vCPUs for instance type m5.xlarge exceeds the EC2 service quota for that type.",
+        ];
+        assert_eq!(shortages.map(is_about_capacity), [true; 4]);
+        assert_eq!(["MinCapacity exceeds MaxCapacity.", "Invalid target capacity"].map(is_about_capacity), [false; 2]);
     }
 
     #[test]

@@ -6,10 +6,11 @@ use aws_sdk_emr::types as sdk;
 use serde_json::{Value, json};
 
 use super::{
-    memo::{Call, Memo, unmarked},
+    errors::{FIND_CAPACITY, is_about_capacity},
+    memo::{Call, KnownGroup, Memo, unmarked},
     spec::*,
 };
-use crate::model::{Ending, Endpoint, GroupState, Node, Observed, ObservedGroup, Phase, Timestamp};
+use crate::model::{Ending, Endpoint, GroupState, Node, Observed, ObservedGroup, Phase, Setback, Tags, Timestamp};
 
 #[derive(Debug, Clone)]
 pub struct Live {
@@ -17,12 +18,28 @@ pub struct Live {
     pub pools: Vec<LivePool>,
     /// Read only when the spec asks for them with `list_steps_states`.
     pub steps: Option<Vec<sdk::StepSummary>>,
+    pub managed_scaling: Answer<sdk::ManagedScalingPolicy>,
+    /// In seconds.
+    pub idle_timeout: Answer<i64>,
+    pub inspection: Option<Inspection>,
+}
+
+/// A policy that takes a request of its own. `None` if EMR was not asked or did not answer, `Some(None)` if it is unset.
+pub type Answer<T> = Option<Option<T>>;
+
+/// What is read only to adopt a cluster.
+#[derive(Debug, Clone)]
+pub struct Inspection {
+    pub region: Option<String>,
+    pub bootstrap_actions: Vec<sdk::Command>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct LivePool {
     pub id: String,
     pub label: String,
+    /// The document's name for an adopted task group.
+    pub alias: Option<String>,
     pub role: NodeRole,
     pub is_fleet: bool,
     pub requested: Size,
@@ -32,9 +49,20 @@ pub struct LivePool {
     pub state: GroupState,
     pub reason: Option<String>,
     pub policy: Option<sdk::AutoScalingPolicyStatus>,
+    description: Description,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Description {
+    Group(Box<sdk::InstanceGroup>),
+    Fleet(Box<sdk::InstanceFleet>),
 }
 
 impl Live {
+    pub fn of(cluster: sdk::Cluster) -> Self {
+        Self { cluster, pools: Vec::new(), steps: None, managed_scaling: None, idle_timeout: None, inspection: None }
+    }
+
     pub fn state(&self) -> &str {
         self.cluster.status().and_then(|status| status.state()).map_or("UNKNOWN", |state| state.as_str())
     }
@@ -57,16 +85,19 @@ impl Live {
         tag_of(&self.cluster, key)
     }
 
+    pub fn tags(&self) -> Tags {
+        let pair = |tag: &sdk::Tag| Some((tag.key.clone()?, tag.value.clone().unwrap_or_default()));
+        self.cluster.tags().iter().filter_map(pair).collect()
+    }
+
     /// The group or fleet that serves as `pool`.
     pub fn pool_for(&self, pool: &Pool, memo: &Memo) -> Option<&LivePool> {
         match (pool.role, pool.hardware()) {
-            (NodeRole::Task, Some(_)) => self.task_group(&memo.group_for(pool)?.label),
+            (NodeRole::Task, Some(_)) => {
+                memo.group_for(pool).and_then(|known| self.pools.iter().find(|live| live.is(known)))
+            }
             _ => self.pools.iter().find(|live| live.role == pool.role),
         }
-    }
-
-    pub fn task_group(&self, label: &str) -> Option<&LivePool> {
-        self.pools.iter().find(|live| live.role == NodeRole::Task && live.label == label)
     }
 
     pub fn view(&self, memo: &Memo, spec: Option<&Spec>) -> Observed {
@@ -83,8 +114,8 @@ impl Live {
             })
         };
         Observed {
-            setback: None,
-            has_worked: false,
+            setback: self.setback(),
+            has_worked: !memo.steps.is_empty() && self.has_been_ready(),
             phase,
             provider_state: self.state().into(),
             reason: self.reason().filter(|_| over),
@@ -93,6 +124,32 @@ impl Live {
             outputs: self.outputs(),
             endpoints: if phase == Phase::Ready { self.endpoints() } else { Vec::new() },
         }
+    }
+
+    fn setback(&self) -> Option<Setback> {
+        let is_failing = match self.phase() {
+            Phase::Ending => !matches!(self.reason_code(), "" | "USER_REQUEST" | "ALL_STEPS_COMPLETED"),
+            phase => phase == Phase::Ended(Ending::Failed) && self.reason_code() != "USER_REQUEST",
+        };
+        let setback = if self.lacked_capacity() { Setback::Capacity } else { Setback::Other };
+        is_failing.then_some(setback)
+    }
+
+    fn lacked_capacity(&self) -> bool {
+        let details = self.cluster.status().into_iter().flat_map(|status| status.error_details());
+        let mut texts = details.filter_map(|detail| detail.error_code.clone()).chain(self.reason());
+        match self.reason_code() {
+            "INSTANCE_FLEET_TIMEOUT" => true,
+            // These messages quote the user's own names.
+            "BOOTSTRAP_FAILURE" | "STEP_FAILURE" => false,
+            _ => texts.any(|text| is_about_capacity(&text)),
+        }
+    }
+
+    fn has_been_ready(&self) -> bool {
+        self.phase() == Phase::Ready
+            || matches!(self.reason_code(), "STEP_FAILURE" | "ALL_STEPS_COMPLETED")
+            || self.cluster.status().and_then(|status| status.timeline()?.ready_date_time).is_some()
     }
 
     fn reason_code(&self) -> &str {
@@ -115,14 +172,13 @@ impl Live {
     }
 
     fn hint(&self) -> Option<&'static str> {
-        let short_of_capacity = self.reason().is_some_and(|reason| reason.to_lowercase().contains("capacity"));
         Some(match self.reason_code() {
             "BOOTSTRAP_FAILURE" => "Read the bootstrap action's log under `log_uri`, mend the script, and apply again.",
             "STEP_FAILURE" => {
                 "Read the step's log under `log_uri`. With `action_on_failure: CONTINUE` the cluster stays."
             }
-            _ if short_of_capacity => "Try another subnet or instance type, or a fleet that offers several.",
             "INSTANCE_FLEET_TIMEOUT" => "Offer the fleet more instance types, or let it switch to on-demand.",
+            _ if self.lacked_capacity() => FIND_CAPACITY,
             "VALIDATION_ERROR" => "Check the roles, subnet, security groups and quotas that the message names.",
             "INSTANCE_FAILURE" | "INTERNAL_ERROR" => "This is usually on AWS's side. Apply the document again.",
             _ => return None,
@@ -181,6 +237,31 @@ impl Live {
 }
 
 impl LivePool {
+    pub fn is(&self, known: &KnownGroup) -> bool {
+        self.role == NodeRole::Task && known.id.as_ref().map_or(known.label == self.label, |id| *id == self.id)
+    }
+
+    pub fn group(&self) -> Option<&sdk::InstanceGroup> {
+        match &self.description {
+            Description::Group(group) => Some(group),
+            Description::Fleet(_) => None,
+        }
+    }
+
+    pub fn fleet(&self) -> Option<&sdk::InstanceFleet> {
+        match &self.description {
+            Description::Group(_) => None,
+            Description::Fleet(fleet) => Some(fleet),
+        }
+    }
+
+    /// EMR goes on describing a policy that it has detached, or could not attach.
+    pub fn attached_policy(&self) -> Option<&sdk::AutoScalingPolicyDescription> {
+        use sdk::AutoScalingPolicyState::*;
+        let state = self.policy.as_ref().and_then(|status| status.state());
+        self.group()?.auto_scaling_policy().filter(|_| !matches!(state, Some(Detaching | Detached | Failed)))
+    }
+
     /// Whether `call` is a resize of this pool to the size that it now aims at.
     pub fn shows(&self, call: &Call) -> bool {
         match call {
@@ -196,7 +277,7 @@ impl LivePool {
             NodeRole::Master => MASTER,
             NodeRole::Core => CORE,
             NodeRole::Task if self.is_fleet => TASK_FLEET,
-            NodeRole::Task => unmarked(&self.label).unwrap_or(&self.label),
+            NodeRole::Task => self.alias.as_deref().or(unmarked(&self.label)).unwrap_or(&self.label),
         }
     }
 }
@@ -214,9 +295,11 @@ impl From<sdk::InstanceGroup> for LivePool {
             reason: status
                 .and_then(|status| status.state_change_reason()?.message.clone())
                 .filter(|text| !text.is_empty()),
-            policy: group.auto_scaling_policy.and_then(|policy| policy.status),
-            id: group.id.unwrap_or_default(),
-            label: group.name.unwrap_or_default(),
+            policy: group.auto_scaling_policy().and_then(|policy| policy.status.clone()),
+            id: group.id().unwrap_or_default().into(),
+            label: group.name().unwrap_or_default().into(),
+            alias: None,
+            description: Description::Group(Box::new(group)),
         }
     }
 }
@@ -236,8 +319,10 @@ impl From<sdk::InstanceFleet> for LivePool {
                 .and_then(|status| status.state_change_reason()?.message.clone())
                 .filter(|text| !text.is_empty()),
             policy: None,
-            id: fleet.id.unwrap_or_default(),
-            label: fleet.name.unwrap_or_default(),
+            id: fleet.id().unwrap_or_default().into(),
+            label: fleet.name().unwrap_or_default().into(),
+            alias: None,
+            description: Description::Fleet(Box::new(fleet)),
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::{
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memo {
-    /// Every task group that Muster made, drained ones included.
+    /// Every task group that Muster made or adopted, drained ones included.
     pub task_groups: Vec<KnownGroup>,
     /// The digest of every step that was sent.
     pub steps: Vec<String>,
@@ -28,8 +28,11 @@ pub struct Memo {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct KnownGroup {
     pub name: String,
-    /// Its name at EMR, which no other group of the cluster has.
+    /// Its name at EMR, which no other group of the cluster has if Muster made it.
     pub label: String,
+    /// Tells an adopted group apart, whose name may be missing or shared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     pub hardware: Hardware,
     /// It has had application settings of its own, which would outlast a drain.
     pub configured: bool,
@@ -105,7 +108,7 @@ impl Memo {
 impl KnownGroup {
     pub fn of(pool: &Pool) -> Option<Self> {
         let (name, configured) = (pool.name.to_owned(), !pool.configurations.is_empty());
-        Some(Self { label: name.clone(), name, hardware: pool.hardware()?.clone(), configured })
+        Some(Self { label: name.clone(), name, id: None, hardware: pool.hardware()?.clone(), configured })
     }
 }
 

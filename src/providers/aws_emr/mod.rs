@@ -1,11 +1,13 @@
 //! Kind `aws-emr`: Amazon EMR on EC2, through the AWS SDK with its retries off.
 
+mod adoption;
 mod credentials;
 mod decide;
 mod errors;
 mod live;
 mod memo;
 mod operations;
+mod reading;
 mod reads;
 mod rules;
 mod spec;
@@ -28,7 +30,9 @@ use self::{
     operations::Operation,
     spec::Spec,
 };
-use super::{About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Sent, Surroundings, Wish};
+use super::{
+    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Reading, Sent, Surroundings, Wish,
+};
 use crate::model::{AccountSettings, Fault, FaultClass, Findings, Issue, Node, Observed};
 
 pub struct Emr {
@@ -122,12 +126,16 @@ impl Provider for Emr {
     fn outline(spec: &Spec) -> Outline {
         let lock = Issue::new("spec.termination_protection", "is on; apply the document with it off first");
         Outline {
-            loss: String::new(),
+            loss: "Everything in HDFS and on the nodes' disks is lost. Data in S3 stays.".into(),
             region: spec.region.clone().unwrap_or_default(),
             groups: spec.pools().iter().map(spec::Pool::to_group_spec).collect(),
             termination_lock: (spec.termination_protection == Some(true)).then_some(lock),
             stop_obstacle: None,
         }
+    }
+
+    fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
+        rules::rivalry(old, new)
     }
 
     fn create(wish: &Wish<Spec>) -> Call {
@@ -140,6 +148,14 @@ impl Provider for Emr {
 
     fn view(live: &Live, memo: &Memo, spec: Option<&Spec>) -> Observed {
         live.view(memo, spec)
+    }
+
+    fn read(live: &Live, memo: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
+        reading::read(live, memo, declared)
+    }
+
+    fn adopt(spec: &Spec, live: &Live, memo: &mut Memo) {
+        *memo = adoption::memo_of(spec, live);
     }
 
     async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
@@ -158,7 +174,12 @@ impl Provider for Emr {
     }
 
     async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, spec: Option<&Spec>) -> Result<Live, Fault> {
-        self.through(gate).observe(handle.id()?, spec).await
+        self.through(gate).observe(handle.id()?, &handle.memo, spec).await
+    }
+
+    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Live), Fault> {
+        let (id, live) = self.through(gate).inspect(provider_id.trim()).await?;
+        Ok((Handle { provider_id: Some(id), memo: Memo::default() }, live))
     }
 
     async fn send(
@@ -193,11 +214,19 @@ impl Provider for Emr {
         Ok(self.through(gate).steps(handle.id()?).await?.len() > handle.memo.steps.len())
     }
 
+    async fn unfinished_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<usize, Fault> {
+        self.through(gate).unfinished_steps(handle.id()?).await
+    }
+
     async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
         self.through(gate).list().await
     }
 
+    async fn installation_of(&self, gate: &dyn Gate, listed: &Listed) -> Result<Option<String>, Fault> {
+        self.through(gate).installation_of(&listed.provider_id).await
+    }
+
     async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
-        self.through(gate).nodes(handle.id()?).await
+        self.through(gate).nodes(handle.id()?, &handle.memo).await
     }
 }

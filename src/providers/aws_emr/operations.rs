@@ -14,6 +14,9 @@ pub enum Operation {
     AddJobFlowSteps,
     AddTags,
     DescribeCluster,
+    GetAutoTerminationPolicy,
+    GetManagedScalingPolicy,
+    ListBootstrapActions,
     ListClusters,
     ListInstanceFleets,
     ListInstanceGroups,
@@ -42,7 +45,7 @@ impl Operation {
     pub fn limits(self) -> [Limit; 2] {
         use Operation::*;
         let (burst, per_second) = match self {
-            DescribeCluster | ListInstanceGroups => (10, 1.0),
+            DescribeCluster | ListInstanceGroups | ListBootstrapActions => (10, 1.0),
             ListClusters => (20, 0.5),
             RunJobFlow | TerminateJobFlows | ModifyCluster | ListInstances | ListSteps | AddJobFlowSteps => (10, 0.5),
             AddInstanceGroups | SetTerminationProtection => (5, 0.2),

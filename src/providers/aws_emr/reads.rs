@@ -5,14 +5,14 @@ use chrono::TimeDelta;
 
 use super::{
     Session,
-    live::{self, Live, LivePool},
-    memo::{Call, marked},
+    live::{self, Answer, Inspection, Live, LivePool},
+    memo::{Call, Memo, marked},
     operations::Operation::*,
-    spec::{NodeRole, Spec},
-    wire::TOKEN_TAG,
+    spec::{NodeRole, Spec, release_of},
+    wire::{INSTALLATION_TAG, TOKEN_TAG},
 };
 use crate::{
-    model::{Fault, FaultClass, Node, Phase},
+    model::{Fault, FaultClass, Node, Phase, Timestamp},
     providers::{Intent, Listed},
 };
 
@@ -35,10 +35,19 @@ macro_rules! all_pages {
 }
 
 impl Session<'_> {
-    pub async fn observe(&self, id: &str, spec: Option<&Spec>) -> Result<Live, Fault> {
-        let mut live = Live { cluster: self.describe(id).await?, pools: Vec::new(), steps: None };
+    pub async fn observe(&self, id: &str, memo: &Memo, spec: Option<&Spec>) -> Result<Live, Fault> {
+        let mut live = Live::of(self.describe(id).await?);
         if matches!(live.phase(), Phase::Starting | Phase::Ready) {
-            live.pools = self.pools(id, &live.cluster).await?;
+            live.pools = self.pools(id, &live.cluster, memo).await?;
+        }
+        // The policies serve only to find drift, which is not worth failing for.
+        if let Some(spec) = spec.filter(|_| live.phase() == Phase::Ready) {
+            if spec.managed_scaling_policy.is_some() {
+                live.managed_scaling = self.managed_scaling(id).await.ok();
+            }
+            if spec.auto_termination_policy.is_some() {
+                live.idle_timeout = self.idle_timeout(id).await.ok();
+            }
         }
         if let Some(spec) = spec.filter(|spec| !spec.list_steps_states.is_empty()) {
             let states = spec.list_steps_states.iter().map(|state| state.word().into()).collect();
@@ -46,6 +55,32 @@ impl Session<'_> {
             live.steps = Some(self.call(ListSteps, request.send()).await?.steps.unwrap_or_default());
         }
         Ok(live)
+    }
+
+    /// Takes a cluster's id or ARN, and returns its id with all that EMR tells about it.
+    pub async fn inspect(&self, given: &str) -> Result<(String, Live), Fault> {
+        let unknown = || {
+            Fault::new(FaultClass::Gone, "EMR has no such cluster in this account and region.")
+                .with_hint("Give a cluster's id, such as j-1A2B3C4D5E6F7, or its ARN.")
+        };
+        let id = cluster_id(given).ok_or_else(unknown)?;
+        let mut live = self.observe(id, &Memo::default(), None).await?;
+        if given != id && live.cluster.cluster_arn() != Some(given) {
+            return Err(unknown());
+        }
+        let Some(release) = live.cluster.release_label() else {
+            return Err(Fault::fatal("The cluster runs an AMI version from before EMR 4, which a spec cannot name."));
+        };
+        (live.managed_scaling, live.idle_timeout) = match release_of(release) {
+            // On releases without these policies, even asking is an error.
+            Some(release) if release < (5, 30) || release == (6, 0) => (Some(None), Some(None)),
+            _ => (answer(self.managed_scaling(id).await)?, answer(self.idle_timeout(id).await)?),
+        };
+        let request = || self.emr.list_bootstrap_actions().cluster_id(id);
+        let bootstrap_actions = all_pages!(self, ListBootstrapActions, request(), bootstrap_actions);
+        let region = self.emr.config().region().map(ToString::to_string);
+        live.inspection = Some(Inspection { region, bootstrap_actions });
+        Ok((id.into(), live))
     }
 
     /// The ids of the clusters on which `intent` took effect, once for each effect.
@@ -96,13 +131,23 @@ impl Session<'_> {
         let clusters =
             all_pages!(self, ListClusters, self.emr.list_clusters().set_cluster_states(states.clone()), clusters);
         let listed = |cluster: sdk::ClusterSummary| {
+            let created = cluster.status().and_then(|status| status.timeline()?.creation_date_time);
             Some(Listed {
                 provider_state: Some(cluster.status()?.state()?.as_str().into()),
                 provider_id: cluster.id?,
-                ..Listed::default()
+                name: cluster.name.unwrap_or_default(),
+                created_at: created.and_then(|time| Timestamp::from_timestamp_secs(time.secs())),
+                installation: None,
             })
         };
         Ok(clusters.into_iter().filter_map(listed).collect())
+    }
+
+    pub async fn installation_of(&self, id: &str) -> Result<Option<String>, Fault> {
+        match self.describe(id).await {
+            Err(Fault { class: FaultClass::Gone, .. }) => Ok(None),
+            cluster => Ok(live::tag_of(&cluster?, INSTALLATION_TAG).map(Into::into)),
+        }
     }
 
     /// The cheapest call that shows whether the account may use EMR at all.
@@ -111,9 +156,9 @@ impl Session<'_> {
         self.call(ListClusters, request.send()).await.map(drop)
     }
 
-    pub async fn nodes(&self, id: &str) -> Result<Vec<Node>, Fault> {
+    pub async fn nodes(&self, id: &str, memo: &Memo) -> Result<Vec<Node>, Fault> {
         use sdk::InstanceState::*;
-        let pools = self.pools(id, &self.describe(id).await?).await?;
+        let pools = self.pools(id, &self.describe(id).await?, memo).await?;
         // Unfiltered, the list holds every node of the last 30 days.
         let states = Some(vec![AwaitingFulfillment, Provisioning, Bootstrapping, Running]);
         let request = || self.emr.list_instances().cluster_id(id).set_instance_states(states.clone());
@@ -125,16 +170,39 @@ impl Session<'_> {
         Ok(all_pages!(self, ListSteps, self.emr.list_steps().cluster_id(id), steps))
     }
 
+    pub async fn unfinished_steps(&self, id: &str) -> Result<usize, Fault> {
+        use sdk::StepState::*;
+        let request =
+            || self.emr.list_steps().cluster_id(id).set_step_states(Some(vec![Pending, Running, CancelPending]));
+        Ok(all_pages!(self, ListSteps, request(), steps).len())
+    }
+
+    async fn managed_scaling(&self, id: &str) -> Result<Option<sdk::ManagedScalingPolicy>, Fault> {
+        let request = self.emr.get_managed_scaling_policy().cluster_id(id);
+        Ok(self.call(GetManagedScalingPolicy, request.send()).await?.managed_scaling_policy)
+    }
+
+    async fn idle_timeout(&self, id: &str) -> Result<Option<i64>, Fault> {
+        let request = self.emr.get_auto_termination_policy().cluster_id(id);
+        let policy = self.call(GetAutoTerminationPolicy, request.send()).await?.auto_termination_policy;
+        Ok(policy.and_then(|policy| policy.idle_timeout))
+    }
+
     async fn describe(&self, id: &str) -> Result<sdk::Cluster, Fault> {
         let reply = self.call(DescribeCluster, self.emr.describe_cluster().cluster_id(id).send()).await?;
         reply.cluster.ok_or_else(|| Fault::new(FaultClass::Passing, "EMR answered without describing the cluster."))
     }
 
-    async fn pools(&self, id: &str, cluster: &sdk::Cluster) -> Result<Vec<LivePool>, Fault> {
-        match cluster.instance_collection_type {
-            Some(sdk::InstanceCollectionType::InstanceFleet) => self.fleets(id).await,
-            _ => self.groups(id).await,
+    async fn pools(&self, id: &str, cluster: &sdk::Cluster, memo: &Memo) -> Result<Vec<LivePool>, Fault> {
+        let mut pools = match cluster.instance_collection_type {
+            Some(sdk::InstanceCollectionType::InstanceFleet) => self.fleets(id).await?,
+            _ => self.groups(id).await?,
+        };
+        for pool in &mut pools {
+            let adopted = memo.task_groups.iter().find(|known| known.id.as_ref() == Some(&pool.id));
+            pool.alias = adopted.map(|known| known.name.clone());
         }
+        Ok(pools)
     }
 
     async fn groups(&self, id: &str) -> Result<Vec<LivePool>, Fault> {
@@ -147,5 +215,20 @@ impl Session<'_> {
         let fleets =
             all_pages!(self, ListInstanceFleets, self.emr.list_instance_fleets().cluster_id(id), instance_fleets);
         Ok(fleets.into_iter().map(LivePool::from).collect())
+    }
+}
+
+/// The id in `given`, if that has the form of a cluster's id or ARN.
+fn cluster_id(given: &str) -> Option<&str> {
+    let id = if given.starts_with("arn:") { given.split_once(":cluster/")?.1 } else { given };
+    let rest = id.strip_prefix("j-")?;
+    ((1..=64).contains(&rest.len()) && rest.bytes().all(|byte| byte.is_ascii_alphanumeric())).then_some(id)
+}
+
+/// A policy that EMR fails to tell is a gap in an adoption, unless a moment's patience is all it takes.
+fn answer<T>(reply: Result<Option<T>, Fault>) -> Result<Answer<T>, Fault> {
+    match reply {
+        Err(fault @ Fault { class: FaultClass::Throttled { .. }, .. }) => Err(fault),
+        reply => Ok(reply.ok()),
     }
 }

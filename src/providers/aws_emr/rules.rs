@@ -75,6 +75,19 @@ pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
     }
 }
 
+/// EMR lets clusters share a name, and nearly everything else.
+pub fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
+    let root = hbase_root(old).filter(|root| hbase_root(new) == Some(root))?;
+    Some(format!("Only one cluster at a time may write HBase's data in {root}."))
+}
+
+/// The folder in S3 that the cluster's HBase writes to.
+fn hbase_root(spec: &Spec) -> Option<&str> {
+    let writes = spec.property("hbase", "hbase.emr.storageMode") == Some("s3")
+        && spec.property("hbase", "hbase.emr.readreplica.enabled") != Some("true");
+    spec.property("hbase-site", "hbase.rootdir").filter(|_| writes).map(|root| root.trim_end_matches('/'))
+}
+
 pub fn region(at: &str, region: Option<&str>, findings: &mut Findings) {
     if region.is_some_and(|region| !ends_in_number(region)) {
         findings.error(at, "expected an AWS region such as us-east-1");
@@ -247,7 +260,7 @@ fn managed_scaling(spec: &Spec, findings: &mut Findings) {
 }
 
 fn release(spec: &Spec, findings: &mut Findings) {
-    let Some(release) = spec.release() else { return };
+    let Some(release) = release_of(&spec.release_label) else { return };
     let advanced = spec.managed_scaling_policy.as_ref().and_then(|policy| policy.scaling_strategy);
     // The last column: release 6.0 branched off before these features came.
     let features = [

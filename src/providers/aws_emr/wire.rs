@@ -7,6 +7,7 @@ use crate::{model::Tags, providers::Wish};
 
 /// The tag that carries the token of the create call.
 pub const TOKEN_TAG: &str = "muster:token";
+pub const INSTALLATION_TAG: &str = "muster:installation";
 
 pub fn all_tags(wish: &Wish<Spec>) -> Tags {
     wish.tags.clone().into_iter().chain(wish.spec.tags.clone()).collect()
@@ -45,9 +46,6 @@ pub fn run_job_flow(wish: &Wish<Spec>, token: &str) -> RunJobFlowInputBuilder {
 
 fn instances(spec: &Spec) -> sdk::JobFlowInstancesConfig {
     let ec2 = spec.ec2_attributes.clone().unwrap_or_default();
-    let split = |list: Option<String>| {
-        list.map(|list| list.split([',', ' ']).filter(|id| !id.is_empty()).map(str::to_owned).collect())
-    };
     let (groups, fleets): (Vec<Pool>, Vec<Pool>) = spec.pools().into_iter().partition(|pool| pool.hardware().is_some());
     sdk::JobFlowInstancesConfig::builder()
         .set_instance_groups(each(&groups, |pool| group(pool, pool.label)))
@@ -61,10 +59,14 @@ fn instances(spec: &Spec) -> sdk::JobFlowInstancesConfig {
         .set_ec2_subnet_ids(each(&ec2.subnet_ids, String::clone))
         .set_emr_managed_master_security_group(ec2.emr_managed_master_security_group)
         .set_emr_managed_slave_security_group(ec2.emr_managed_slave_security_group)
-        .set_additional_master_security_groups(split(ec2.additional_master_security_groups))
-        .set_additional_slave_security_groups(split(ec2.additional_slave_security_groups))
+        .set_additional_master_security_groups(ec2.additional_master_security_groups.as_deref().map(split_ids))
+        .set_additional_slave_security_groups(ec2.additional_slave_security_groups.as_deref().map(split_ids))
         .set_service_access_security_group(ec2.service_access_security_group)
         .build()
+}
+
+pub fn split_ids(list: &str) -> Vec<String> {
+    list.split([',', ' ']).filter(|id| !id.is_empty()).map(str::to_owned).collect()
 }
 
 pub fn group(pool: &Pool, label: Option<&str>) -> sdk::InstanceGroupConfig {
@@ -98,17 +100,13 @@ pub fn fleet(pool: &Pool) -> sdk::InstanceFleetConfig {
 }
 
 pub fn fleet_type(config: &FleetType) -> sdk::InstanceTypeConfig {
-    let file = |file: &TypeConfiguration| {
-        let (classification, properties) = (file.classification.clone(), file.properties.clone());
-        configuration(&Configuration { classification, properties, configurations: Vec::new() })
-    };
     sdk::InstanceTypeConfig::builder()
         .instance_type(&config.instance_type)
         .set_weighted_capacity(config.weighted_capacity)
         .set_bid_price(bid(&config.bid_price))
         .set_bid_price_as_percentage_of_on_demand_price(config.bid_price_as_percentage_of_on_demand_price)
         .set_ebs_configuration(ebs(&config.ebs_configs, None))
-        .set_configurations(each(&config.configurations, file))
+        .set_configurations(each(&config.configurations, |file| configuration(&file.into())))
         .build()
 }
 
@@ -147,9 +145,8 @@ fn ebs(volumes: &[Volume], optimized: Option<bool>) -> Option<sdk::EbsConfigurat
     })
 }
 
-/// `OnDemandPrice` is the AWS command line's word for a spot request with no limit of its own.
 fn bid(price: &Option<String>) -> Option<String> {
-    price.clone().filter(|price| price != "OnDemandPrice")
+    price.clone().filter(|price| price != ON_DEMAND_PRICE)
 }
 
 pub fn autoscaling_policy(policy: &AutoscalingPolicy) -> sdk::AutoScalingPolicy {

@@ -1,9 +1,13 @@
 //! Kind `aws-emr`.
 
+mod adoption;
 mod changes;
+mod console;
 mod credentials;
+mod drift;
 mod others_clients;
 mod pitfalls;
+mod replacement;
 mod rules;
 
 use serde_json::{Value, json};

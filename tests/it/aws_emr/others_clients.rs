@@ -2,19 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::*;
-use crate::harness::process::{Running, python, run};
+use super::{console::Console, *};
+use crate::harness::process::{python, run};
 
 #[tokio::test]
 async fn boto3_confirms_each_stage_on_moto_with_signatures_checked() {
-    let (muster, home) = (Muster::start().await, tempfile::TempDir::new().unwrap());
-    let mut moto = Running::start(python("moto_emr.py", home.path()).env("INITIAL_NO_AUTH_ACTION_COUNT", "3"));
-    let mut account: Value = serde_json::from_str(&moto.says("account:").await).unwrap();
-    account = with(&account, json!({"name": "moto", "kind": "aws-emr", "rate_factor": 100}));
-    let mut seen_by_boto3 = async |cluster: &Value| {
-        moto.tell(text(&cluster["provider_id"])).await;
-        serde_json::from_str::<Value>(&moto.says("cluster:").await).unwrap()
-    };
+    let (muster, (mut boto3, account)) = (Muster::start().await, Console::of_moto().await);
+    let mut seen_by_boto3 = async |cluster: &Value| boto3.sees(&cluster["provider_id"]).await;
 
     let forged = with(&account, json!({"credentials": {"secret_access_key": "not-the-secret"}}));
     assert_says(muster.api.post("/accounts?verify=true", forged).await.expect(422), "SignatureDoesNotMatch");
@@ -42,6 +36,59 @@ async fn boto3_confirms_each_stage_on_moto_with_signatures_checked() {
 
     assert_eq!(muster.succeeds(muster.api.delete("/clusters/etl").await).await["state"], "terminated");
     assert_eq!(seen_by_boto3(&cluster).await["state"], "TERMINATED");
+}
+
+#[tokio::test]
+async fn what_boto3_changes_on_moto_is_drift_and_is_reverted_on_request() {
+    let (muster, (mut boto3, account)) = (Muster::start().await, Console::of_moto().await);
+    muster.api.post("/accounts", account).await.expect(201);
+    let document =
+        with(&emr(), json!({"account": "moto", "labels": {"unit": "data"}, "spec": {"tags": {"env": "test"}}}));
+    let id = &muster.running(&document).await["provider_id"];
+    let declared = boto3.sees(id).await;
+    assert_eq!(muster.drift("etl").await, []);
+
+    let resize = json!({"InstanceGroupId": boto3.group_id(id, "CORE").await, "InstanceCount": 6});
+    boto3.call("modify_instance_groups", json!({"ClusterId": id, "InstanceGroups": [resize]})).await;
+    let tags = json!([{"Key": "env", "Value": "prod"}, {"Key": "theirs", "Value": "1"}]);
+    boto3.call("add_tags", json!({"ResourceId": id, "Tags": tags})).await;
+    boto3.call("remove_tags", json!({"ResourceId": id, "TagKeys": ["unit"]})).await;
+    let mut drift = muster.drift("etl").await;
+    drift.sort_by(|a, b| a.0.cmp(&b.0));
+    let expected = json!([
+        ["labels.unit", "data", null],
+        ["spec.core_instance_group.instance_count", 2, 6],
+        ["spec.tags.env", "test", "prod"],
+    ]);
+    assert_eq!(json!(drift), expected);
+    assert_eq!(boto3.sees(id).await["counts"]["CORE"], 6, "seeing drift changes nothing");
+
+    muster.revert("etl").await;
+    assert_eq!(boto3.sees(id).await, with(&declared, json!({"tags": {"theirs": "1"}})));
+    assert_eq!(muster.drift("etl").await, []);
+}
+
+#[tokio::test]
+async fn a_cluster_that_boto3_made_on_moto_is_discovered_adopted_and_scaled() {
+    let (muster, (mut boto3, account)) = (Muster::start().await, Console::of_moto().await);
+    muster.api.post("/accounts", account).await.expect(201);
+    let id = boto3.launch(&[json!({}), json!({})], json!({})).await;
+    let found = muster.api.items("/accounts/moto/discover").await;
+    assert_eq!((found.len(), &found[0]["provider_id"], &found[0]["name"]), (1, &id, &json!("Made by hand")));
+
+    // moto answers HTTP 500 when asked for either policy.
+    let adoption = json!({"account": "moto", "provider_id": id, "name": "etl"});
+    let plan = muster.api.post("/adoptions", with(&adoption, json!({"dry_run": true}))).await.expect(200);
+    assert_says(&plan, "could not be read from EMR");
+    let adopted = muster.succeeds(muster.api.post("/adoptions", adoption).await).await;
+    let plan = muster.api.post("/plans", &adopted["document"]).await.expect(200);
+    assert_eq!((&plan["action"], &plan["changes"]), (&json!("none"), &json!([])));
+    assert_eq!(muster.drift("etl").await, []);
+
+    muster.succeeds(muster.scale("etl", "core", 4).await).await;
+    muster.succeeds(muster.scale("etl", "Task instance group-2", 3).await).await;
+    let counts: Vec<Value> = boto3.groups(&id).await.iter().map(|it| it["RequestedInstanceCount"].clone()).collect();
+    assert_eq!(counts, [1, 4, 1, 3]);
 }
 
 #[tokio::test]

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// An Amazon EMR cluster on EC2. Its nodes are either instance groups or instance fleets, never both.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-computed" = ["arn", "cluster_state", "id", "master_public_dns", "tags_all"]))]
 pub struct Spec {
     /// The name in the EMR console. The document's name unless set.
@@ -293,21 +293,26 @@ impl Spec {
         self.master_instance_fleet.is_some()
     }
 
-    /// Major and minor version, for the labels that have them.
-    pub fn release(&self) -> Option<(u32, u32)> {
-        let mut numbers = self.release_label.strip_prefix("emr-")?.split('.').map(str::parse);
-        Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+    /// One setting of the applications.
+    pub fn property(&self, classification: &str, key: &str) -> Option<&str> {
+        let mut files = self.configurations_json.iter().flat_map(|all| all.iter());
+        let file = files.find(|file| file.classification.as_deref() == Some(classification))?;
+        file.properties.get(key).map(String::as_str)
     }
 
     /// How many copies of each block HDFS keeps in a cluster created from this spec.
     pub fn hdfs_replication(&self) -> u32 {
-        let mut files = self.configurations_json.iter().flat_map(|all| all.iter());
-        let hdfs = files.find(|file| file.classification.as_deref() == Some("hdfs-site"));
         let by_size = match self.pool(CORE).map_or(0, |core| core.size.total()) {
             ..4 => 1,
             4..10 => 2,
             10.. => 3,
         };
-        hdfs.and_then(|file| file.properties.get("dfs.replication")?.parse().ok()).unwrap_or(by_size)
+        self.property("hdfs-site", "dfs.replication").and_then(|copies| copies.parse().ok()).unwrap_or(by_size)
     }
+}
+
+/// Major and minor version, for the labels that have them.
+pub fn release_of(label: &str) -> Option<(u32, u32)> {
+    let mut numbers = label.strip_prefix("emr-")?.split('.').map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }

@@ -3,12 +3,15 @@
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
-use super::{AutoscalingPolicy, Configurations};
+use super::{AutoscalingPolicy, Configuration, Configurations};
 use crate::{
     model::{MAX_GROUP_NODES, Tags, mark::*},
     providers::choices,
     schema::JsonField,
 };
+
+/// The AWS command line's word for a spot request with no limit of its own.
+pub const ON_DEMAND_PRICE: &str = "OnDemandPrice";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-computed" = ["id"]))]
@@ -164,6 +167,12 @@ pub struct TypeConfiguration {
     #[serde(default)]
     #[schemars(transform = properties)]
     pub properties: Tags,
+}
+
+impl From<&TypeConfiguration> for Configuration {
+    fn from(TypeConfiguration { classification, properties }: &TypeConfiguration) -> Self {
+        Self { classification: classification.clone(), properties: properties.clone(), configurations: Vec::new() }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

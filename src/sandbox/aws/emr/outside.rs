@@ -19,6 +19,8 @@ pub enum Action {
     Resize { group: String, count: u32 },
     /// Nodes keep failing, and EMR gives up on the group.
     Suspend { group: String },
+    /// Someone in the console sets a tag, or removes it.
+    Tag { key: String, value: Option<String> },
     /// Someone in the console ends the cluster, protected or not.
     Terminate {},
     /// EMR forgets the cluster.
@@ -47,6 +49,8 @@ impl Emr {
                 pool.resize(pool.target_of(count), now);
             }
             Action::Suspend { group } => running_pool(&mut cluster, &group)?.suspend(now),
+            Action::Tag { key, value: Some(value) } => _ = cluster.tags.insert(key, value),
+            Action::Tag { key, value: None } => _ = cluster.tags.remove(&key),
             Action::Terminate {} => cluster.terminate(Ending::UserRequest),
             Action::Purge {} => {
                 self.clusters.remove(id);
