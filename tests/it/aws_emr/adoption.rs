@@ -90,3 +90,21 @@ async fn a_group_that_muster_once_added_stays_though_the_document_leaves_it_out(
     muster.succeeds(muster.scale("etl", "core", 4).await).await;
     assert_eq!(requested(&muster).await, [1, 4, 3]);
 }
+
+#[tokio::test]
+async fn a_cluster_that_sets_every_field_is_adopted_unchanged_with_and_without_its_document() {
+    for spec in files_in("tests/specs/aws-emr") {
+        let muster = Muster::start().await;
+        let document = json!({"name": "etl", "kind": "aws-emr", "spec": document_in(&spec)});
+        let document = with_spec(&document, json!({"auto_termination_policy": {"idle_timeout": 604800}}));
+        let cluster = muster.running(&document).await;
+        assert_eq!(muster.drift("etl").await, [], "{spec:?}");
+
+        for given in [json!({"document": document}), json!({})] {
+            muster.forget("etl").await;
+            muster.succeeds(muster.adopt(&cluster, given).await).await;
+            assert_eq!(muster.drift("etl").await, [], "{spec:?}");
+        }
+        assert_eq!(muster.cloud.take_writes().await.0, [""; 0], "{spec:?}");
+    }
+}
