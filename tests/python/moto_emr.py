@@ -32,7 +32,8 @@ def make_keys(endpoint):
 def main():
     if os.environ.get("INITIAL_NO_AUTH_ACTION_COUNT") != "3":
         sys.exit("set INITIAL_NO_AUTH_ACTION_COUNT=3, or moto checks no signature")
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    # Each operation that moto lacks would print a traceback.
+    logging.getLogger("werkzeug").setLevel(logging.CRITICAL)
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     endpoint = "http://{}:{}".format(*server.get_host_and_port())

@@ -35,7 +35,8 @@ pub fn memo_of(spec: &Spec, live: &Live) -> Memo {
 /// Every task group, with a name that no other has. Of namesakes, one that has nodes keeps the name.
 pub fn named_groups(live: &Live) -> Vec<(String, &LivePool)> {
     let mut groups: Vec<_> = live.pools.iter().filter(|pool| pool.role == NodeRole::Task && !pool.is_fleet).collect();
-    groups.sort_by_key(|group| group.requested.total() == 0);
+    let has_nodes = |name: &str| live.pools.iter().any(|pool| pool.name() == name && pool.requested.total() > 0);
+    groups.sort_by_key(|group| group.requested.total() == 0 && has_nodes(group.name()));
     let stem = |group: &LivePool| match group.name().trim() {
         "" => "task".to_owned(),
         name => name.chars().take(LONGEST_STEM).collect(),

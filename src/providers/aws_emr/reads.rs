@@ -59,10 +59,7 @@ impl Session<'_> {
 
     /// Takes a cluster's id or ARN, and returns its id with all that EMR tells about it.
     pub async fn inspect(&self, given: &str) -> Result<(String, Live), Fault> {
-        let unknown = || {
-            Fault::new(FaultClass::Gone, "EMR has no such cluster in this account and region.")
-                .with_hint("Give a cluster's id, such as j-1A2B3C4D5E6F7, or its ARN.")
-        };
+        let unknown = || Fault::new(FaultClass::Gone, "EMR has no such cluster in this account and region.");
         let id = cluster_id(given).ok_or_else(unknown)?;
         let mut live = self.observe(id, &Memo::default(), None).await?;
         if given != id && live.cluster.cluster_arn() != Some(given) {

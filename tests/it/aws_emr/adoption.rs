@@ -46,7 +46,7 @@ async fn a_document_is_read_without_what_emr_filled_in_and_without_steps() {
     let id = Console::of(&muster.cloud).launch(&[json!({"AutoScalingPolicy": policy(1, 4)})], extra).await;
     let arn = json!(format!("arn:aws:elasticmapreduce:us-east-1:123456789012:cluster/{}", text(&id)));
     let elsewhere = json!(text(&arn).replace("us-east-1", "eu-west-1"));
-    assert_says(muster.api.post("/adoptions", adoption(&elsewhere)).await.text, "no such cluster");
+    assert_says(muster.api.post("/adoptions", adoption(&elsewhere)).await.expect(422), "has no cluster");
 
     let adopted = muster.succeeds(muster.api.post("/adoptions", adoption(&arn)).await).await;
     assert_eq!(adopted["provider_id"], id);

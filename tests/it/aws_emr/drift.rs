@@ -48,7 +48,7 @@ async fn each_setting_of_a_cluster_drifts_and_is_reverted_with_its_own_call() {
             "spec.managed_scaling_policy.compute_limits.maximum_capacity_units", "PutManagedScalingPolicy"),
         ("remove_managed_scaling_policy", json!({"ClusterId": id}),
             "spec.managed_scaling_policy", "PutManagedScalingPolicy"),
-        ("remove_tags", json!({"ResourceId": id, "TagKeys": ["env"]}), "spec.tags.env", "AddTags"),
+        ("remove_tags", json!({"ResourceId": id, "TagKeys": ["env"]}), r#"spec.tags["env"]"#, "AddTags"),
     ];
     for (operation, input, path, call) in changes {
         console.call(operation, input).await;
@@ -79,8 +79,12 @@ async fn a_groups_size_policy_and_settings_drift_and_are_reverted() {
 
     let change = json!({"InstanceGroupId": core, "Configurations": yarn("c")});
     console.call("modify_instance_groups", json!({"ClusterId": id, "InstanceGroups": [change]})).await;
-    reverts(&muster, &["spec.core_instance_group.configurations_json[0].Properties.a"], &["ModifyInstanceGroups"])
-        .await;
+    reverts(
+        &muster,
+        &[r#"spec.core_instance_group.configurations_json[0].Properties["a"]"#],
+        &["ModifyInstanceGroups"],
+    )
+    .await;
 }
 
 #[tokio::test]

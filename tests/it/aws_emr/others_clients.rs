@@ -56,9 +56,9 @@ async fn what_boto3_changes_on_moto_is_drift_and_is_reverted_on_request() {
     let mut drift = muster.drift("etl").await;
     drift.sort_by(|a, b| a.0.cmp(&b.0));
     let expected = json!([
-        ["labels.unit", "data", null],
+        [r#"labels["unit"]"#, "data", null],
         ["spec.core_instance_group.instance_count", 2, 6],
-        ["spec.tags.env", "test", "prod"],
+        [r#"spec.tags["env"]"#, "test", "prod"],
     ]);
     assert_eq!(json!(drift), expected);
     assert_eq!(boto3.sees(id).await["counts"]["CORE"], 6, "seeing drift changes nothing");
