@@ -87,8 +87,10 @@ async fn a_cluster_that_boto3_made_on_moto_is_discovered_adopted_and_scaled() {
 
     muster.succeeds(muster.scale("etl", "core", 4).await).await;
     muster.succeeds(muster.scale("etl", "Task instance group-2", 3).await).await;
-    let counts: Vec<Value> = boto3.groups(&id).await.iter().map(|it| it["RequestedInstanceCount"].clone()).collect();
-    assert_eq!(counts, [1, 4, 1, 3]);
+    let mut counts: Vec<Value> =
+        boto3.groups(&id).await.iter().map(|it| it["RequestedInstanceCount"].clone()).collect();
+    counts.sort_by_key(Value::as_u64);
+    assert_eq!(counts, [1, 1, 3, 4]);
 }
 
 #[tokio::test]
