@@ -4,17 +4,16 @@ use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::{
     Dataproc, errors,
     live::{Live, is_past_create},
     memo::{Address, Memo},
-    replies::{Cluster, Operation, Page},
+    replies::{Cluster, Jobs, Operation, Page},
 };
 use crate::{
     model::{Fault, FaultClass},
-    providers::{Gate, Handle, Limit, Listed, http::Reply},
+    providers::{Gate, Handle, Limit, http::Reply},
 };
 
 // Google states these by the minute, for each project and region. The split is a guess: a tenth at once, the rest spread out.
@@ -83,34 +82,26 @@ impl Dataproc {
             None if memo.is_deleting || (operation.is_some() && !memo.has_run) => {}
             None => return Err(gone()),
         }
-        Ok(Live { cluster, operation })
+        Ok(Live { cluster, operation, is_in_other_project: memo.address.project != self.project })
     }
 
-    pub(super) async fn has_jobs(&self, gate: &dyn Gate, address: &Address) -> Result<bool, Fault> {
+    pub(super) async fn active_jobs(&self, gate: &dyn Gate, address: &Address) -> Result<usize, Fault> {
         let path = format!("projects/{}/regions/{}/jobs", address.project, address.region);
-        let query = [("clusterName", address.name.as_str()), ("jobStateMatcher", "ACTIVE"), ("pageSize", "1")];
-        Ok(!self.get::<Value>(gate, &path, &query).await?["jobs"][0].is_null())
+        let (mut count, mut token) = (0, String::new());
+        loop {
+            let query = [("clusterName", address.name.as_str()), ("jobStateMatcher", "ACTIVE"), ("pageToken", &token)];
+            let Jobs { jobs, next_page_token } = self.get(gate, &path, &query).await?;
+            count += jobs.len();
+            if next_page_token.is_empty() || next_page_token == token {
+                return Ok(count);
+            }
+            token = next_page_token;
+        }
     }
 
     pub(super) async fn page(&self, gate: &dyn Gate, size: &str, token: &str) -> Result<Page, Fault> {
         let here = Address { project: self.project.clone(), region: self.region.clone(), name: String::new() };
         self.get(gate, &here.clusters(), &[("pageSize", size), ("pageToken", token)]).await
-    }
-
-    pub(super) async fn survey(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
-        let (mut listed, mut token) = (Vec::new(), String::new());
-        loop {
-            let Page { clusters, next_page_token } = self.page(gate, "200", &token).await?;
-            listed.extend(clusters.into_iter().map(|it| Listed {
-                provider_id: it.cluster_uuid,
-                provider_state: Some(it.status.state),
-                ..Listed::default()
-            }));
-            if next_page_token.is_empty() || next_page_token == token {
-                return Ok(listed);
-            }
-            token = next_page_token;
-        }
     }
 }
 
@@ -129,6 +120,6 @@ pub fn unless_gone<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
     }
 }
 
-fn gone() -> Fault {
+pub fn gone() -> Fault {
     Fault::new(FaultClass::Gone, "Dataproc has no such cluster.")
 }

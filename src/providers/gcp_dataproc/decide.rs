@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    labels,
+    errors, labels,
     live::{Live, trouble},
     memo::Call,
     replies::Cluster,
@@ -24,8 +24,8 @@ pub fn next(goal: &Goal<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
     match goal {
         Goal::End(_) | Goal::Discard => end(live, sent),
         _ if live.is_busy() => Next::Wait(progress(cluster)),
-        Goal::Run(want) if want.is_new && cluster.status.state == "ERROR" => {
-            let cause = live.failure().or_else(|| trouble(cluster).map(|(reason, _)| Fault::fatal(reason)));
+        Goal::Run(want) if want.is_new && !is_adoption(want) && cluster.status.state == "ERROR" => {
+            let cause = live.failure().or_else(|| trouble(cluster).map(|(reason, _)| errors::of_failure(&reason)));
             Next::Abandon(cause.unwrap_or_else(|| Fault::fatal("Dataproc gave no reason.")))
         }
         // The failure of an earlier job's call is not this job's.
@@ -61,10 +61,17 @@ fn run(want: &Want<Spec>, cluster: &Cluster, sent: &[Sent<Call>]) -> Next<Call> 
         ("RUNNING", Some(call)) => once(call, sent),
         ("RUNNING", None) => machines(want, cluster, sent),
         ("STOPPED", None) => Next::Done,
+        // Only a running cluster takes labels, and the lack of them is no reason to turn one away.
+        ("STOPPED" | "ERROR" | "ERROR_DUE_TO_UPDATE", _) if is_adoption(want) => Next::Done,
         ("ERROR" | "ERROR_DUE_TO_UPDATE", _) if asks_nothing => Next::Done,
         ("STOPPED" | "ERROR" | "ERROR_DUE_TO_UPDATE", _) => Next::Failed(unchangeable(cluster)),
         _ => Next::Wait(progress(cluster)),
     }
+}
+
+/// All that is asked is to label a cluster that Muster has not labelled before.
+fn is_adoption(want: &Want<Spec>) -> bool {
+    matches!(&want.earlier[..], [found] if found.tags.is_empty() && found.spec == want.now.spec && want.resize.is_empty())
 }
 
 /// A call that succeeded and changed nothing would do the same again.
@@ -158,7 +165,8 @@ mod tests {
         let now = Wish { spec: serde_json::from_value(spec).unwrap(), tags: Default::default() };
         let want = Want { now, earlier: Vec::new(), resize: vec!["secondary".into()], is_new: false };
         let cluster = json!({"status": {"state": "RUNNING"}, "config": {"secondaryWorkerConfig": secondary}});
-        let live = Live { cluster: serde_json::from_value(cluster).unwrap(), operation: None };
+        let live =
+            Live { cluster: serde_json::from_value(cluster).unwrap(), operation: None, is_in_other_project: false };
         let call = Call::Resize { group: "secondary".into(), size: 2, grace: None };
         next(&Goal::Run(want), &live, &[Sent { call, age: Duration::from_secs(seconds_ago) }])
     }

@@ -9,7 +9,9 @@ use crate::{
 };
 
 const NO_CAPACITY: &str = "Ask for fewer machines, another machine type or another zone, or have the quota raised.";
+const CANCELLED: i32 = 1;
 const RESOURCE_EXHAUSTED: i32 = 8;
+const ABORTED: i32 = 10;
 const UNAVAILABLE: i32 = 14;
 
 pub fn of_reply(reply: &Reply) -> Fault {
@@ -22,6 +24,7 @@ pub fn of_reply(reply: &Reply) -> Fault {
     let fault = |class| Fault::new(class, &message);
     let says = |words: &str| said.is_some_and(|said| said.to_lowercase().contains(words));
     match reply.status.as_u16() {
+        400 | 403 | 429 if said.is_some_and(tells_of_scarcity) => fault(FaultClass::NoCapacity).with_hint(NO_CAPACITY),
         429 => {
             let asked = reply.headers.get("retry-after").and_then(|it| it.to_str().ok()?.parse().ok());
             fault(FaultClass::Throttled { retry_after: Duration::from_secs(asked.unwrap_or(1).min(60)) })
@@ -32,7 +35,6 @@ pub fn of_reply(reply: &Reply) -> Fault {
         404 => fault(FaultClass::Passing).with_hint("Check the account's endpoint."),
         408 | 499..=599 => fault(FaultClass::OutcomeUnknown),
         409 if code == Some("ABORTED") => fault(FaultClass::Passing),
-        400 if says("insufficient") && says("quota") => fault(FaultClass::NoCapacity).with_hint(NO_CAPACITY),
         400 if says("other pending") => fault(FaultClass::Passing),
         _ => fault(FaultClass::Final).with_hint(MEND_REQUEST),
     }
@@ -41,8 +43,29 @@ pub fn of_reply(reply: &Reply) -> Fault {
 pub fn of_operation(error: &OperationError) -> Fault {
     match error.code {
         RESOURCE_EXHAUSTED | UNAVAILABLE => Fault::new(FaultClass::NoCapacity, &error.message).with_hint(NO_CAPACITY),
-        _ => Fault::fatal(&error.message).with_hint(MEND_REQUEST),
+        _ => of_failure(&error.message),
     }
+}
+
+/// For a failure of which only the words are known.
+pub fn of_failure(message: &str) -> Fault {
+    match tells_of_scarcity(message) {
+        true => Fault::new(FaultClass::NoCapacity, message).with_hint(NO_CAPACITY),
+        false => Fault::fatal(message).with_hint(MEND_REQUEST),
+    }
+}
+
+/// Whether the operation ended because somebody cancelled it, or deleted its cluster.
+pub fn was_called_off(error: &OperationError) -> bool {
+    matches!(error.code, CANCELLED | ABORTED)
+}
+
+/// Compute Engine's words for a full zone or a spent quota of machines, which come under all sorts of codes.
+fn tells_of_scarcity(message: &str) -> bool {
+    let message = message.to_lowercase();
+    let says = |words: &str| message.contains(words);
+    let is_quota = (says("insufficient '") && says("quota")) || (says("quota '") && says("exceeded"));
+    is_quota || says("not have enough resources") || says("resource_pool_exhausted")
 }
 
 pub fn is_name_taken(fault: &Fault) -> bool {
@@ -59,6 +82,12 @@ mod tests {
     fn replies_are_classed_by_status_and_wording() {
         let cases = [
             (400_u16, json!({"message": "Insufficient 'CPUS' quota."}), FaultClass::NoCapacity),
+            (429, json!({"message": "Quota 'N2_CPUS' exceeded. Limit: 24.0"}), FaultClass::NoCapacity),
+            (
+                429,
+                json!({"message": "Quota exceeded for quota metric 'Requests'."}),
+                FaultClass::Throttled { retry_after: Duration::from_secs(1) },
+            ),
             (400, json!({"message": "… while it has other pending delete operations."}), FaultClass::Passing),
             (400, json!({"message": "Bad machine type."}), FaultClass::Final),
             (403, json!({"status": "PERMISSION_DENIED"}), FaultClass::Credentials),

@@ -3,11 +3,12 @@
 use super::spec::Spec;
 use crate::{
     model::{Findings, Tags, path, reserved_key_fault},
-    providers::{Want, Wish},
+    providers::{Want, Wish, tags_as_found},
 };
 
 /// Holds the create's token, by which the cluster is recognised after a lost answer.
 pub const INTENT: &str = "muster-intent";
+const INSTALLATION: &str = "muster-installation";
 const LONGEST: usize = 63;
 /// Dataproc allows 32 labels, of which Muster needs 5.
 const MOST: usize = 27;
@@ -27,6 +28,19 @@ pub fn after(want: &Want<Spec>, live: &Tags) -> Tags {
         labels.extend(now.clone().into_iter().filter(|(key, value)| earlier.get(key) != Some(value)));
     }
     labels
+}
+
+/// The wish's own tags as the cluster has them.
+pub fn as_found(wish: &Wish<Spec>, live: &Tags) -> Tags {
+    let sent = of(wish);
+    tags_as_found(&wish.tags, live, |name, text| {
+        // One that another label shadows was never sent, and Google's own keys are Google's to overwrite.
+        Some((key(name), value(text))).filter(|(key, value)| sent.get(key) == Some(value) && !key.starts_with("goog-"))
+    })
+}
+
+pub fn installation(live: &Tags) -> Option<String> {
+    live.get(INSTALLATION).cloned()
 }
 
 pub fn check(spec: &Spec, of_document: &Tags, findings: &mut Findings) {

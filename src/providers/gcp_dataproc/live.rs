@@ -11,13 +11,15 @@ use super::{
     spec::short_name,
     wire::pruned,
 };
-use crate::model::{Ending, Endpoint, Fault, GroupState, Node, Observed, ObservedGroup, Phase};
+use crate::model::{Ending, Endpoint, Fault, FaultClass, GroupState, Node, Observed, ObservedGroup, Phase, Setback};
 
 pub struct Live {
     /// `None` once it is certainly gone, or while its create has nothing to show yet.
     pub cluster: Option<Cluster>,
     /// The operation of Muster's newest call, unless that has succeeded.
     pub operation: Option<Operation>,
+    /// Its project is not the account's.
+    pub is_in_other_project: bool,
 }
 
 impl Live {
@@ -29,16 +31,24 @@ impl Live {
         self.operation.as_ref()?.error.as_ref().map(errors::of_operation)
     }
 
+    /// Why the create failed, unless somebody called it off.
+    fn failed_create(&self, memo: &Memo) -> Option<Fault> {
+        let create = self.operation.as_ref().filter(|it| it.metadata["operationType"] == "CREATE" && !memo.has_run)?;
+        create.error.as_ref().filter(|error| !errors::was_called_off(error)).map(errors::of_operation)
+    }
+
     pub fn view(&self, memo: &Memo) -> Observed {
         let Some(cluster) = &self.cluster else { return self.view_of_nothing(memo) };
         let phase = phase(cluster, memo);
         let (reason, hint) = trouble(cluster).unzip();
+        // A cluster in ERROR does not end by itself: `next` abandons it.
+        let failure = self.failed_create(memo).filter(|_| phase == Phase::Ending);
         Observed {
-            setback: None,
+            setback: failure.as_ref().map(setback),
             has_worked: false,
             phase,
             provider_state: cluster.status.state.clone(),
-            reason,
+            reason: failure.map(|fault| fault.message).or(reason),
             hint: hint.map(Into::into),
             groups: cluster.groups().into_iter().map(|(name, instances)| group(name, instances, phase)).collect(),
             outputs: outputs(cluster, &memo.address),
@@ -47,13 +57,19 @@ impl Live {
     }
 
     fn view_of_nothing(&self, memo: &Memo) -> Observed {
-        let (phase, state, reason) = match self.failure() {
-            Some(fault) if !memo.has_run => (Phase::Ended(Ending::Failed), "ERROR", Some(fault.message)),
+        let failure = self.failed_create(memo);
+        let setback = failure.as_ref().map(setback);
+        let (phase, state, reason) = match failure {
+            Some(fault) => (Phase::Ended(Ending::Failed), "ERROR", Some(fault.message)),
             _ if self.is_busy() && !memo.has_run && !memo.is_deleting => (Phase::Starting, "CREATING", None),
             _ => (Phase::Ended(Ending::Terminated), "DELETED", Some("Dataproc has deleted the cluster.".into())),
         };
-        Observed { phase, provider_state: state.into(), reason, ..Observed::gone() }
+        Observed { phase, provider_state: state.into(), reason, setback, ..Observed::gone() }
     }
+}
+
+fn setback(fault: &Fault) -> Setback {
+    if fault.class == FaultClass::NoCapacity { Setback::Capacity } else { Setback::Other }
 }
 
 pub fn is_past_create(state: &str) -> bool {

@@ -6,7 +6,10 @@ mod decide;
 mod errors;
 mod labels;
 mod live;
+mod lookup;
 mod memo;
+mod reading;
+mod replacement;
 mod replies;
 mod rules;
 mod spec;
@@ -24,7 +27,8 @@ use self::{
     spec::Spec,
 };
 use super::{
-    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Sent, Surroundings, Wish, http::Http,
+    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Reading, Sent, Surroundings, Wish,
+    http::Http,
 };
 use crate::model::{AccountSettings, Fault, FaultClass, Findings, Node, Observed};
 
@@ -104,12 +108,16 @@ impl Provider for Dataproc {
 
     fn outline(spec: &Spec) -> Outline {
         Outline {
-            loss: String::new(),
+            loss: replacement::loss(spec).into(),
             region: spec.region.clone().unwrap_or_default(),
             groups: spec.group_specs(),
             termination_lock: None,
             stop_obstacle: rules::stop_obstacle(spec),
         }
+    }
+
+    fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
+        replacement::rivalry(old, new)
     }
 
     fn create(Wish { spec, .. }: &Wish<Spec>) -> Call {
@@ -123,6 +131,10 @@ impl Provider for Dataproc {
 
     fn view(live: &Live, memo: &Memo, _: Option<&Spec>) -> Observed {
         live.view(memo)
+    }
+
+    fn read(live: &Live, memo: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
+        reading::read(live, memo, declared)
     }
 
     async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
@@ -150,6 +162,10 @@ impl Provider for Dataproc {
         self.describe(gate, handle).await
     }
 
+    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Live), Fault> {
+        self.look_up(gate, provider_id).await
+    }
+
     async fn send(
         &self,
         gate: &dyn Gate,
@@ -165,11 +181,15 @@ impl Provider for Dataproc {
         let Call::Create { project, region, name } = &intent.call else { return Ok(Vec::new()) };
         let address = self.address(project, region, name);
         let ours = self.holder_of(gate, &address).await?.filter(|holder| writes::is_made_by(holder, intent.token));
-        Ok(ours.map(|cluster| writes::handle_of(cluster, address)).into_iter().collect())
+        Ok(ours.map(|cluster| writes::handle_of(&cluster, address)).into_iter().collect())
     }
 
     async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<bool, Fault> {
-        self.has_jobs(gate, &handle.memo.address).await
+        Ok(self.active_jobs(gate, &handle.memo.address).await? > 0)
+    }
+
+    async fn unfinished_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<usize, Fault> {
+        self.active_jobs(gate, &handle.memo.address).await
     }
 
     async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {

@@ -1,27 +1,30 @@
 //! The parts of Dataproc's answers that Muster reads. Google leaves out zeros, so everything has a default.
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 use super::spec::{MASTER, SECONDARY, WORKER, short_name};
-use crate::model::Tags;
+use crate::model::{Tags, Timestamp};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Cluster {
+    pub cluster_name: String,
     pub cluster_uuid: String,
     pub labels: Tags,
     pub status: Status,
+    status_history: Vec<Status>,
     pub config: Option<Config>,
     pub virtual_cluster_config: Value,
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Status {
     pub state: String,
     pub substate: String,
     pub detail: Option<String>,
+    state_start_time: String,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -38,20 +41,23 @@ pub struct Config {
     pub autoscaling_config: Value,
     pub lifecycle_config: Value,
     pub endpoint_config: Value,
+    #[serde(flatten)]
+    pub rest: Value,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Auxiliary {
     node_group_id: Option<String>,
-    node_group: NodeGroup,
+    pub node_group: NodeGroup,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct NodeGroup {
+pub struct NodeGroup {
     name: String,
-    node_group_config: Instances,
+    pub roles: Value,
+    pub node_group_config: Instances,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -62,12 +68,21 @@ pub struct Instances {
     pub machine_type_uri: Option<String>,
     pub preemptibility: String,
     pub instance_flexibility_policy: Value,
+    #[serde(flatten)]
+    pub rest: Value,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Page {
     pub clusters: Vec<Cluster>,
+    pub next_page_token: String,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Jobs {
+    pub jobs: Vec<IgnoredAny>,
     pub next_page_token: String,
 }
 
@@ -89,13 +104,20 @@ pub struct OperationError {
 }
 
 impl Cluster {
+    /// `None` for a virtual cluster, although that may come with a `config` too.
+    pub fn machines(&self) -> Option<&Config> {
+        self.config.as_ref().filter(|_| self.virtual_cluster_config.is_null())
+    }
+
+    pub fn created_at(&self) -> Option<Timestamp> {
+        let states = self.status_history.iter().chain([&self.status]);
+        let first = states.filter(|it| matches!(it.state.as_str(), "SCHEDULED" | "CREATING"));
+        first.filter_map(|it| it.state_start_time.parse().ok()).min()
+    }
+
     pub fn groups(&self) -> Vec<(&str, &Instances)> {
-        let Some(config) = self.config.as_ref().filter(|_| self.virtual_cluster_config.is_null()) else {
-            return Vec::new();
-        };
-        let auxiliary = config.auxiliary_node_groups.iter().map(|it| {
-            (it.node_group_id.as_deref().unwrap_or(short_name(&it.node_group.name)), &it.node_group.node_group_config)
-        });
+        let Some(config) = self.machines() else { return Vec::new() };
+        let auxiliary = config.auxiliary_node_groups.iter().map(|it| (it.id(), &it.node_group.node_group_config));
         let usual = [
             (MASTER, &config.master_config),
             (WORKER, &config.worker_config),
@@ -114,6 +136,12 @@ impl Cluster {
 
     pub fn timer(&self, name: &str) -> Option<&str> {
         self.config.as_ref()?.lifecycle_config[name].as_str()
+    }
+}
+
+impl Auxiliary {
+    pub fn id(&self) -> &str {
+        self.node_group_id.as_deref().unwrap_or(short_name(&self.node_group.name))
     }
 }
 

@@ -98,7 +98,7 @@ pub fn region(at: &str, region: &str, findings: &mut Findings) {
 }
 
 /// The form of most names at Compute Engine.
-fn is_host_name(name: &str) -> bool {
+pub fn is_host_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_lowercase())
         && !name.ends_with('-')
         && name.len() <= 63

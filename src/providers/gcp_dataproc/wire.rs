@@ -139,16 +139,15 @@ fn gke(gke: &Gke) -> Value {
 
 /// For parts of the spec whose names differ from Google's only in case. They must hold no map of the user's.
 fn camel_cased(part: &impl Serialize) -> Value {
-    fn recase(value: Value) -> Value {
-        match value {
-            Value::Object(fields) => {
-                fields.into_iter().map(|(name, it)| (name.to_lower_camel_case(), recase(it))).collect()
-            }
-            Value::Array(items) => items.into_iter().map(recase).collect(),
-            scalar => scalar,
-        }
+    recased(json!(part), str::to_lower_camel_case)
+}
+
+pub fn recased(value: Value, case: fn(&str) -> String) -> Value {
+    match value {
+        Value::Object(fields) => fields.into_iter().map(|(name, it)| (case(&name), recased(it, case))).collect(),
+        Value::Array(items) => items.into_iter().map(|it| recased(it, case)).collect(),
+        scalar => scalar,
     }
-    recase(json!(part))
 }
 
 /// Drops what is unset or empty.

@@ -104,7 +104,7 @@ impl Dataproc {
             }
             Err(fault) if errors::is_name_taken(&fault) => match self.holder_of(gate, &address).await? {
                 // Dataproc had forgotten the `requestId` of our own first try.
-                Some(holder) if is_made_by(&holder, token) => Ok(handle_of(holder, address)),
+                Some(holder) if is_made_by(&holder, token) => Ok(handle_of(&holder, address)),
                 Some(holder) if holder.status.state != "DELETING" => {
                     Err(fault.with_hint("Another cluster has this name at Google. Set `spec.name` to a free one."))
                 }
@@ -119,8 +119,8 @@ pub fn is_made_by(cluster: &Cluster, token: Uuid) -> bool {
     cluster.labels.get(labels::INTENT) == Some(&token.to_string())
 }
 
-pub fn handle_of(cluster: Cluster, address: Address) -> Handle<Memo> {
-    Handle { provider_id: Some(cluster.cluster_uuid), memo: Memo { address, ..Memo::default() } }
+pub fn handle_of(cluster: &Cluster, address: Address) -> Handle<Memo> {
+    Handle { provider_id: Some(cluster.cluster_uuid.clone()), memo: Memo { address, ..Memo::default() } }
 }
 
 /// "Not found" about a subnetwork or a policy must not pass for the end of the cluster.

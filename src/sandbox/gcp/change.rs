@@ -56,7 +56,8 @@ fn update(cluster: &mut Cluster, call: &Call, now: Moment) -> Result<Outcome, Er
         resize(cluster, &call.group, &call.body["size"])?;
     } else {
         for mask in call.parameter("updateMask").unwrap_or_default().split(',') {
-            set(cluster, mask, &call.body, now)?;
+            let value = mask.split('.').fold(&call.body, |value, step| &value[step.to_lower_camel_case()]);
+            set(cluster, mask, value, now)?;
         }
     }
     Ok(match cluster.groups.iter().any(|it| it.requested == DOOMED_SIZE && it.present != DOOMED_SIZE) {
@@ -66,9 +67,8 @@ fn update(cluster: &mut Cluster, call: &Call, now: Moment) -> Result<Outcome, Er
 }
 
 /// A field that the mask names and the body leaves out is cleared.
-fn set(cluster: &mut Cluster, mask: &str, body: &Value, now: Moment) -> Result<(), Error> {
+pub fn set(cluster: &mut Cluster, mask: &str, value: &Value, now: Moment) -> Result<(), Error> {
     let steps: Vec<String> = mask.split('.').map(|step| step.to_lower_camel_case()).collect();
-    let value = steps.iter().fold(body, |value, step| &value[step]);
     match steps.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["labels"] => {
             cluster.labels.retain(|key, _| key.starts_with("goog-"));

@@ -48,6 +48,9 @@ pub struct Cluster {
     pub created: Moment,
     pub detail: Option<String>,
     pub operations: Vec<Operation>,
+    /// How many jobs others have running on it.
+    #[serde(default)]
+    pub active_jobs: u8,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -90,6 +93,12 @@ impl Outcome {
 impl Cluster {
     pub fn path(&self) -> String {
         format!("projects/{}/regions/{}/clusters/{}", self.project, self.region, self.name)
+    }
+
+    /// The GKE cluster and the namespace of a virtual cluster.
+    pub fn place_on_gke(&self) -> Option<(&str, &str)> {
+        let kubernetes = &self.virtual_config["kubernetesClusterConfig"];
+        kubernetes["gkeClusterConfig"]["gkeClusterTarget"].as_str().zip(kubernetes["kubernetesNamespace"].as_str())
     }
 
     pub fn size_of(&self, group: &str) -> Option<u32> {
@@ -151,7 +160,7 @@ impl Cluster {
         self.expiry(now).map(|at| self.delete(None, at)).is_some()
     }
 
-    /// When a timer ran out, if one has. No job ever runs here, so a cluster is idle from its last operation on.
+    /// When a timer ran out, if one has. A cluster counts as idle from its last operation on.
     fn expiry(&self, now: Moment) -> Option<Moment> {
         if !matches!(self.state, State::Running | State::Stopped) {
             return None;

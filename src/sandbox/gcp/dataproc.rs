@@ -23,7 +23,9 @@ pub struct Dataproc {
 #[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Action {
     Resize { group: String, count: u32 },
-    Label { key: String, value: String },
+    Tag { key: String, value: Option<String> },
+    Update { mask: String, value: Value },
+    Jobs { active: u8 },
     Stop,
     Terminate,
 }
@@ -41,7 +43,10 @@ impl Dataproc {
         match call.rpc {
             Rpc::GetCluster => self.named(call, &call.name).map(describe::cluster),
             Rpc::ListClusters => self.list(call, conditions),
-            Rpc::ListJobs => Ok(json!({})),
+            Rpc::ListJobs => {
+                let cluster = self.named(call, call.parameter("clusterName").unwrap_or_default());
+                Ok(describe::without_zeros(json!({"jobs": cluster.ok().map(describe::active_jobs)})))
+            }
             Rpc::GetOperation => {
                 let found = self.operation(call, |it| it.id == call.name);
                 found.ok_or_else(|| Error::not_found(&format!("Operation {}", call.name)))
@@ -59,11 +64,16 @@ impl Dataproc {
             }
         }
         let cluster = if call.rpc == Rpc::CreateCluster {
-            let cluster = launch(call, now)?;
+            let is_retry = self.clusters.rows().any(|it| is_in(it, call) && call.body["clusterName"] == it.name);
+            let cluster = launch(call, is_retry, now)?;
             if self.named(call, &cluster.name).is_ok() {
                 let message = format!("Already exists: Failed to create cluster: Cluster {}", cluster.path());
                 return Err(Error::new(StatusCode::CONFLICT, "ALREADY_EXISTS", message));
             }
+            let mut places =
+                self.clusters.rows().filter(|it| it.state != State::Deleted).filter_map(Cluster::place_on_gke);
+            let is_taken = places.any(|place| Some(place) == cluster.place_on_gke());
+            require(!is_taken, "Another virtual cluster is installed in the namespace.")?;
             cluster
         } else {
             // A copy, so that a call that is refused halfway changes nothing.
@@ -119,7 +129,12 @@ impl Dataproc {
             (Action::Stop, State::Running) => {
                 cluster.begin(State::Stopping, Outcome::success(State::Stopped), None, now)
             }
-            (Action::Label { key, value }, State::Running) => _ = cluster.labels.insert(key, value),
+            (Action::Tag { key, value: Some(value) }, State::Running) => _ = cluster.labels.insert(key, value),
+            (Action::Tag { key, value: None }, State::Running) => _ = cluster.labels.remove(&key),
+            (Action::Jobs { active }, State::Running) => cluster.active_jobs = active,
+            (Action::Update { mask, value }, State::Running) => {
+                change::set(&mut cluster, &mask, &value, now).map_err(|it| ControlError::invalid(it.message))?
+            }
             (Action::Resize { group, count }, State::Running) => {
                 if group == MASTER || cluster.size_of(&group).is_none() {
                     return Err(ControlError::invalid(format!("there is no group `{group}` that can be resized")));

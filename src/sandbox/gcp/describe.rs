@@ -21,6 +21,8 @@ pub fn cluster(cluster: &Cluster) -> Value {
             "detail": cluster.detail,
             "stateStartTime": timestamp(cluster.since.wall),
         },
+        "statusHistory": (cluster.state != State::Creating)
+            .then(|| json!([{"state": "CREATING", "stateStartTime": timestamp(cluster.created.wall)}])),
     }))
 }
 
@@ -93,6 +95,17 @@ pub fn operation(of: &Cluster, operation: &Operation) -> Value {
         }
     }
     without_zeros(reply)
+}
+
+pub fn active_jobs(cluster: &Cluster) -> Value {
+    let job = |index| {
+        json!({
+            "reference": {"projectId": cluster.project, "jobId": format!("job-{index}")},
+            "placement": {"clusterName": cluster.name, "clusterUuid": cluster.uuid},
+            "status": {"state": "RUNNING"},
+        })
+    };
+    (0..cluster.active_jobs).map(job).collect()
 }
 
 pub fn inventory_item(cluster: &Cluster) -> InventoryItem {

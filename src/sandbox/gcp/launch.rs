@@ -12,6 +12,8 @@ use crate::sandbox::clock::Moment;
 
 const COMPUTE: &str = "https://www.googleapis.com/compute/v1";
 const BASE_SCOPES: [&str; 3] = ["cloud.useraccounts.readonly", "devstorage.read_write", "logging.write"];
+const DEFAULT_SCOPES: [&str; 4] = ["bigquery", "bigtable.admin.table", "bigtable.data", "devstorage.full_control"];
+const NO_CAPACITY: &str = "The zone does not have enough resources available to fulfill the request.";
 const NODE_QUOTA: u32 = 1000;
 const OBJECTS: [&str; 8] = [
     "gceClusterConfig",
@@ -24,7 +26,8 @@ const OBJECTS: [&str; 8] = [
     "endpointConfig",
 ];
 
-pub fn launch(call: &Call, now: Moment) -> Result<Cluster, Error> {
+/// `is_retry`: there has been a cluster of this name before.
+pub fn launch(call: &Call, is_retry: bool, now: Moment) -> Result<Cluster, Error> {
     let (body, name) = (&call.body, call.body["clusterName"].as_str().unwrap_or_default());
     let is_plain = name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'));
     let has_good_ends = name.starts_with(char::is_alphabetic) && !name.ends_with('-');
@@ -43,6 +46,7 @@ pub fn launch(call: &Call, now: Moment) -> Result<Cluster, Error> {
         created: now,
         detail: None,
         operations: Vec::new(),
+        active_jobs: 0,
     };
     if cluster.virtual_config.is_null() {
         on_machines(&mut cluster, now)?
@@ -51,19 +55,23 @@ pub fn launch(call: &Call, now: Moment) -> Result<Cluster, Error> {
     }
     let own = [("cluster-name", name), ("cluster-uuid", &cluster.uuid), ("location", &call.region)];
     cluster.labels.extend(own.map(|(key, value)| (format!("goog-dataproc-{key}"), value.to_owned())));
-    let outcome = fate(&mut cluster);
+    let outcome = fate(&mut cluster, is_retry);
     cluster.begin(State::Creating, outcome, call.parameter("requestId"), now);
     Ok(cluster)
 }
 
 /// What the magic values ask for.
-fn fate(cluster: &mut Cluster) -> Outcome {
+fn fate(cluster: &mut Cluster, is_retry: bool) -> Outcome {
     let zone = cluster.config["gceClusterConfig"]["zoneUri"].as_str().unwrap_or_default().to_owned();
     let least = count(&cluster.config["workerConfig"]["minNumInstances"]);
     let runs =
         |script: &str| items(&cluster.config["initializationActions"]).iter().any(|it| it["executableFile"] == script);
     if runs("gs://sandbox/fail.sh") {
         Outcome::failure(State::Error, 3, "Initialization action failed. Failed action 'gs://sandbox/fail.sh'.")
+    } else if runs("gs://sandbox/fail-once.sh") && !is_retry {
+        Outcome::failure(State::Error, 3, "Initialization action failed. Failed action 'gs://sandbox/fail-once.sh'.")
+    } else if zone.ends_with("-y") {
+        Outcome::failure(State::Deleting, 14, NO_CAPACITY)
     } else if runs("gs://sandbox/delete-cluster.sh") {
         Outcome::success(State::Deleting)
     } else if !zone.ends_with("-x") {
@@ -72,7 +80,7 @@ fn fate(cluster: &mut Cluster) -> Outcome {
         cluster.resize(WORKER, least);
         Outcome::success(State::Running)
     } else {
-        Outcome::failure(State::Error, 14, "The zone does not have enough resources available to fulfill the request.")
+        Outcome::failure(State::Error, 14, NO_CAPACITY)
     }
 }
 
@@ -89,6 +97,7 @@ fn on_gke(cluster: &mut Cluster) -> Result<(), Error> {
 
     let bucket = bucket(cluster, "staging");
     fill(&mut cluster.virtual_config["stagingBucket"], bucket);
+    fill(&mut cluster.virtual_config["kubernetesClusterConfig"]["kubernetesNamespace"], cluster.name.as_str());
     let pools = cluster.virtual_config.pointer_mut("/kubernetesClusterConfig/gkeClusterConfig/nodePoolTarget");
     for pool in pools.and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut) {
         pool.remove("nodePoolConfig");
@@ -109,7 +118,10 @@ fn on_machines(cluster: &mut Cluster, now: Moment) -> Result<(), Error> {
         let timeout = &action["executionTimeout"];
         require(timeout.is_null() || duration(timeout).is_some(), "Invalid value at 'execution_timeout'.")?;
     }
-    let image = software(&mut config["softwareConfig"])?;
+    let image = software(&mut config["softwareConfig"], &cluster.name)?;
+    if config["gceClusterConfig"]["zoneUri"].is_null() {
+        cluster.labels.insert("goog-dataproc-autozone".into(), "enabled".into());
+    }
     let zone = machines(&mut config["gceClusterConfig"], &cluster.project, &cluster.region, &image)?;
     cluster.groups = groups(config)?;
 
@@ -123,10 +135,14 @@ fn on_machines(cluster: &mut Cluster, now: Moment) -> Result<(), Error> {
     for group in &cluster.groups {
         let Some(nodes) = config.pointer_mut(&group.pointer) else { continue };
         expand(&mut nodes["machineTypeUri"], "n2-standard-4", &format!("{zone}/machineTypes"));
-        fill(
+        expand(
             &mut nodes["imageUri"],
-            format!("{COMPUTE}/projects/cloud-dataproc/global/images/{}", image.replace('.', "-")),
+            &image.replace('.', "-"),
+            &format!("{COMPUTE}/projects/cloud-dataproc/global/images"),
         );
+        for card in nodes["accelerators"].as_array_mut().into_iter().flatten() {
+            expand(&mut object(card)?["acceleratorTypeUri"], "", &format!("{zone}/acceleratorTypes"));
+        }
         fill(&mut nodes["minCpuPlatform"], "AUTOMATIC");
         let disks = object(&mut nodes["diskConfig"])?;
         fill(&mut disks["bootDiskSizeGb"], 1000);
@@ -156,15 +172,18 @@ fn groups(config: &mut Value) -> Result<Vec<Group>, Error> {
 }
 
 /// Returns the image's full version.
-fn software(software: &mut Value) -> Result<String, Error> {
+fn software(software: &mut Value, name: &str) -> Result<String, Error> {
     let asked = software["imageVersion"].as_str().unwrap_or("2.2");
     let (version, system) = asked.split_once('-').unwrap_or((asked, "debian12"));
     let image = format!("{version}{}-{system}", if version.matches('.').count() == 1 { ".47" } else { "" });
     software["imageVersion"] = json!(image);
     let properties = object(&mut software["properties"])?;
-    for (key, value) in
-        [("hdfs:dfs.replication", "2"), ("spark:spark.executor.cores", "2"), ("yarn:yarn.acl.enable", "false")]
-    {
+    for (key, value) in [
+        ("distcp:mapreduce.map.memory.mb", "1024"),
+        ("hdfs:dfs.namenode.servicerpc-address", &format!("{name}-m:8051")),
+        ("spark:spark.executor.cores", "2"),
+        ("spark:spark.scheduler.mode", "FAIR"),
+    ] {
         fill(&mut properties[key], value);
     }
     Ok(image)
@@ -181,14 +200,21 @@ fn machines(machines: &mut Value, project: &str, region: &str, image: &str) -> R
     }
     expand(&mut machines["zoneUri"], &format!("{region}-b"), &format!("{in_project}/zones"));
     fill(&mut machines["internalIpOnly"], image >= "2.2");
-    fill(&mut machines["shieldedInstanceConfig"], json!({"enableSecureBoot": true, "enableVtpm": true}));
+    if image >= "2.1" {
+        let shielding = json!({"enableSecureBoot": true, "enableVtpm": true, "enableIntegrityMonitoring": true});
+        fill(&mut machines["shieldedInstanceConfig"], shielding);
+    }
 
     let mut scopes = items(&machines["serviceAccountScopes"]).to_vec();
     require(
         scopes.iter().all(|it| it.as_str().is_some_and(|it| it.starts_with("https://"))),
         "A scope must be a URL.",
     )?;
-    let base = BASE_SCOPES.map(|name| json!(format!("https://www.googleapis.com/auth/{name}")));
+    let url = |name| json!(format!("https://www.googleapis.com/auth/{name}"));
+    if scopes.is_empty() {
+        scopes.extend(DEFAULT_SCOPES.map(url));
+    }
+    let base = BASE_SCOPES.map(url);
     scopes.retain(|scope| !base.contains(scope));
     machines["serviceAccountScopes"] = scopes.into_iter().chain(base).collect();
     Ok(machines["zoneUri"].as_str().unwrap_or_default().into())
@@ -264,10 +290,12 @@ fn fill(place: &mut Value, default: impl Into<Value>) {
     }
 }
 
-/// Turns a short name into a URL.
+/// Turns a short or partial name into a URL.
 fn expand(place: &mut Value, default: &str, parent: &str) {
     let name = place.as_str().unwrap_or(default);
     if !name.contains('/') {
         *place = json!(format!("{parent}/{name}"));
+    } else if name.starts_with("projects/") {
+        *place = json!(format!("{COMPUTE}/{name}"));
     }
 }

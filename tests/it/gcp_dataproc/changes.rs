@@ -73,7 +73,7 @@ async fn relabelling_keeps_what_others_have_changed() {
     let muster = Muster::start().await;
     let document = with_spec(&dataproc(json!({})), json!({"labels": {"old": "1", "stage": "dev"}}));
     let cluster = muster.running(&document).await;
-    muster.cloud.meddle(&cluster, json!({"action": "label", "key": "audit", "value": "yes"})).await;
+    muster.cloud.meddle(&cluster, json!({"action": "tag", "key": "audit", "value": "yes"})).await;
     muster.cloud.meddle(&cluster, json!({"action": "resize", "group": "worker", "count": 6})).await;
 
     let patch = json!({"labels": {"Cost.Centre": "R&D"}, "spec": {"labels": {"old": null, "stage": "prod"}}});
@@ -87,7 +87,7 @@ async fn relabelling_keeps_what_others_have_changed() {
         .map(|key| truth["tags"][key].clone())
         .into_iter()
         .collect();
-    assert_eq!(labels, json!([null, "prod", "yes", "r-d", cluster["id"]]));
+    assert_eq!(labels, json!([null, "prod", "yes", "r-d", "etl"]));
     assert_eq!(group(&truth, "worker")["requested"], 6);
 }
 

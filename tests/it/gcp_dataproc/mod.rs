@@ -1,10 +1,13 @@
 //! Kind `gcp-dataproc`.
 
+mod adoption;
 mod changes;
 mod credentials;
+mod drift;
 mod others_clients;
 mod pitfalls;
 mod power;
+mod replacement;
 mod rules;
 
 use reqwest::Method;
@@ -26,6 +29,13 @@ fn dataproc(patch: Value) -> Value {
 
 fn with_config(document: &Value, patch: Value) -> Value {
     with_spec(document, json!({"cluster_config": patch}))
+}
+
+/// On Compute Engine and on GKE, less the one conflict among the fields.
+fn specs_with_every_field() -> [Value; 2] {
+    let [machines, gke] =
+        ["compute-engine", "gke"].map(|name| document_in(&file(&format!("tests/specs/{KIND}/{name}.yaml"))));
+    [with(&machines, json!({"cluster_config": {"gce_cluster_config": {"network": null}}})), gke]
 }
 
 fn running_script(script: &str) -> Value {

@@ -6,10 +6,7 @@ use crate::harness::process::{python, run};
 #[tokio::test]
 async fn googles_sdk_drives_the_sandbox_and_reads_musters_requests() {
     let (muster, home) = (Muster::start().await, tempfile::TempDir::new().unwrap());
-    // The specs that set every field, less the one conflict among those fields.
-    let mut machines = document_in(&file("tests/specs/gcp-dataproc/compute-engine.yaml"));
-    machines["cluster_config"]["gce_cluster_config"]["network"] = Value::Null;
-    for (name, spec) in [("etl", machines), ("gke", document_in(&file("tests/specs/gcp-dataproc/gke.yaml")))] {
+    for (name, spec) in ["etl", "gke"].into_iter().zip(specs_with_every_field()) {
         muster.succeeds(muster.api.post("/clusters", json!({"name": name, "kind": KIND, "spec": spec})).await).await;
     }
     muster.succeeds(muster.scale("etl", "drivers", 1).await).await;
