@@ -65,7 +65,9 @@ async fn a_cluster_is_discovered_adopted_under_a_new_name_scaled_and_terminated(
         assert_eq!([&discover().await[0]["managed"], &found[0]["suggested_name"]], [&json!(false), &json!("etl")]);
 
         let adopted = muster.succeeds(muster.adopt(&cluster, json!({"name": "taken-in"})).await).await;
-        assert_eq!((&adopted["state"], &adopted["outputs"]), (&json!("running"), &cluster["outputs"]), "{context}");
+        // Dataproc's outputs show its labels, one of which holds the name.
+        let outputs = |cluster: &Value| with(&cluster["outputs"], json!({"effective_labels": null}));
+        assert_eq!((&adopted["state"], outputs(&adopted)), (&json!("running"), outputs(&cluster)), "{context}");
         let name = group_to_scale(&adopted);
         muster.succeeds(muster.scale("taken-in", name, 5).await).await;
         assert_eq!(group(&muster.cloud.only().await, name)["running"], 5, "{context}");
