@@ -83,11 +83,15 @@ impl Client {
 }
 
 impl Session<'_> {
+    pub fn region(&self) -> &str {
+        &self.client.access.region
+    }
+
     /// One Cloud Control action, and its `Result`.
     pub async fn call(&self, action: &str, mut body: Value) -> Result<Value, Fault> {
         let limit = if body.get("ClientToken").is_some() { WRITES } else { READS };
         if body.get("TypeName").is_some() {
-            body["RegionID"] = self.client.access.region.as_str().into();
+            body["RegionID"] = self.region().into();
         }
         self.gate.pass(&[limit]).await?;
         let result = self.client.post(&CLOUD_CONTROL, action, body.to_string()).await;

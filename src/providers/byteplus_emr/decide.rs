@@ -71,7 +71,8 @@ fn run(want: &Want<Spec>, live: &Live, cluster: &Resource) -> Next<Call> {
     let step = cluster_change(want, cluster)
         .map(Next::Send)
         .or_else(|| groups.iter().find_map(|group| group_step(want, group, live)))
-        .or_else(|| removal(want, live));
+        .or_else(|| removal(want, live))
+        .or_else(|| groups.iter().find_map(|group| refusal_to_shrink(want, group, live)));
     step.unwrap_or(Next::Done)
 }
 
@@ -103,7 +104,7 @@ fn missing_group(want: &Want<Spec>, group: &Group, live: &Live) -> Next<Call> {
     } else if want.earlier.iter().any(|earlier| earlier.spec.group(&name).is_none()) {
         Next::Send(Call::AddGroup { name })
     } else {
-        let hint = "If it was renamed in the console, rename it back. If it was deleted, take it out of the document.";
+        let hint = "Revert the drift to add the group again, or take it out of the document.";
         Next::Failed(Fault::fatal(format!("BytePlus lists no group called {name}.")).with_hint(hint))
     }
 }
@@ -118,7 +119,7 @@ fn group_change(want: &Want<Spec>, group: &Group, actual: &Resource, live: &Live
         return Some(GroupChange::InstanceType(instance_type.clone()));
     }
     if was_edited(want, group, |_, group| group.data_disk_size())
-        && actual.properties["DataDisks"][0]["Size"].as_u64() < Some(group.data_disk_size().into())
+        && actual.data_disk_size() < Some(group.data_disk_size().into())
     {
         return Some(GroupChange::DiskSize(group.data_disk_size()));
     }
@@ -153,6 +154,17 @@ fn removal(want: &Want<Spec>, live: &Live) -> Option<Next<Call>> {
     let actual = live.groups.iter().find(|actual| was_dropped(actual.group_name()))?;
     let call = Call::RemoveGroup { name: actual.group_name().into(), id: actual.group_id().into() };
     while_busy(actual).or(Some(Next::Send(call)))
+}
+
+/// A revert can ask for smaller disks. This is looked at last, so that all the other drift is undone first.
+fn refusal_to_shrink(want: &Want<Spec>, group: &Group, live: &Live) -> Option<Next<Call>> {
+    let (name, wanted) = (&group.node_group_name, group.data_disk_size());
+    let size = live.group(name)?.data_disk_size().filter(|size| *size > wanted.into())?;
+    let mut old_selves = want.earlier.iter().filter_map(|earlier| earlier.spec.group(name));
+    old_selves.any(|old| old.data_disk_size() > wanted).then(|| {
+        let fault = Fault::fatal(format!("The data disks of {name} have {size} GB, and cannot shrink to {wanted}."));
+        Next::Failed(fault.with_hint("Accept the drift, or put their size in the document."))
+    })
 }
 
 fn while_busy(actual: &Resource) -> Option<Next<Call>> {

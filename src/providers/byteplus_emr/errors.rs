@@ -13,7 +13,8 @@ const BAD_KEYS: &[&str] =
     &["InvalidAccessKey", "SignatureDoesNotMatch", "InvalidSecretToken", "InvalidCredential", "InvalidAuthorization"];
 const THROTTLED: &[&str] = &["FlowLimitExceeded", "Throttling"];
 const BROKEN: &[&str] = &["InternalError", "InternalServiceError", "InternalServiceTimeout", "ServiceInternalError"];
-const NO_CAPACITY: &[&str] = &["Insufficient", "QuotaExceed", "SoldOut"];
+const NO_CAPACITY: &[&str] =
+    &["Insufficient", "NotEnough", "OutOfStock", "QuotaExceed", "ServiceLimitExceeded", "SoldOut"];
 
 /// The `Result` of a reply. An error may come with any status, 200 included.
 pub fn result_of(status: u16, mut reply: Value) -> Result<Value, Fault> {
@@ -57,8 +58,14 @@ pub fn failure(code: &str, message: &str) -> Fault {
     let mentions = |causes: &[&str]| causes.iter().any(|cause| words.contains(cause));
     let (class, hint) = if mentions(&["AccessDenied", "LackPolicy"]) {
         (FaultClass::Final, "Give the account's key the permissions that Muster lists for this kind.")
+    } else if mentions(&["Balance"]) {
+        // Worded like a lack of machines, but no fallback would help.
+        (FaultClass::Final, "Check the account's balance in the BytePlus console.")
     } else if mentions(NO_CAPACITY) {
-        (FaultClass::NoCapacity, "Try fewer nodes, another instance type or another zone, or check quota and balance.")
+        (
+            FaultClass::NoCapacity,
+            "Try fewer nodes, another instance type or another zone, or check the account's quota.",
+        )
     } else if mentions(THROTTLED) || mentions(BROKEN) || mentions(&["ResourceConflict"]) {
         (FaultClass::NotYet, "Try again in a while.")
     } else {
@@ -93,6 +100,8 @@ mod tests {
             (500, "InternalError", "HandlerErrorCode: NotFound", FaultClass::Gone),
             (401, "SignatureDoesNotMatch", "", FaultClass::Credentials),
             (403, "AccessDenied", "", FaultClass::Final),
+            (400, "ServiceLimitExceeded", "", FaultClass::NoCapacity),
+            (400, "InsufficientBalance", "", FaultClass::Final),
         ];
         for (status, code, message, class) in cases {
             let reply = json!({"ResponseMetadata": {"Error": {"Code": code, "Message": message}}, "Result": {}});

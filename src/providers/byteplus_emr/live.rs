@@ -5,8 +5,13 @@ use std::collections::BTreeMap;
 use heck::{ToSnakeCase, ToUpperCamelCase};
 use serde_json::Value;
 
-use super::{errors, memo::Call};
-use crate::model::{Ending, Endpoint, Fault, GroupState, Node, Observed, ObservedGroup, Phase, Tags, Timestamp};
+use super::{errors, memo::Call, spec::ChargeType, tags::INSTALLATION_TAG};
+use crate::{
+    model::{
+        Ending, Endpoint, Fault, FaultClass, GroupState, Node, Observed, ObservedGroup, Phase, Setback, Tags, Timestamp,
+    },
+    providers::Listed,
+};
 
 const OUTPUTS: &[&str] = &[
     "account_id",
@@ -29,6 +34,7 @@ const INTERFACES: &[(&str, &str, u16)] =
     &[("YARN", "YARN ResourceManager", 8088), ("HDFS", "HDFS NameNode", 9870), ("SPARK", "Spark history", 18080)];
 
 pub struct Live {
+    pub region: String,
     /// The last call, and how its task stands.
     pub task: Option<(Call, Progress)>,
     pub cluster: Option<Resource>,
@@ -46,11 +52,17 @@ pub enum Progress {
 pub struct Resource {
     pub identifier: String,
     pub properties: Value,
+    /// Muster's name for a group that the console calls something else.
+    pub alias: Option<String>,
 }
 
 impl Live {
     pub fn group(&self, name: &str) -> Option<&Resource> {
         self.groups.iter().find(|group| group.group_name() == name)
+    }
+
+    pub fn master(&self) -> Option<&Resource> {
+        self.groups.iter().find(|group| group.text("NodeGroupType") == "MASTER")
     }
 
     /// Whether it is thanks to Muster's own call that there is no cluster to read, yet or any more.
@@ -61,11 +73,25 @@ impl Live {
         )
     }
 
+    /// The task and the cluster each give a reason, and a lack of capacity may show in only one of them.
     pub fn create_failure(&self) -> Option<Fault> {
-        match (&self.task, &self.cluster) {
-            (Some((Call::Create { .. }, Progress::Failed(fault))), _) => Some(fault.clone()),
-            (_, Some(cluster)) if cluster.cluster_state() == "FAILED" => Some(cluster.last_change()),
+        let of_task = match &self.task {
+            Some((Call::Create { .. }, Progress::Failed(fault))) => Some(fault.clone()),
             _ => None,
+        };
+        let failed = self.cluster.iter().filter(|it| matches!(it.cluster_state(), "FAILED" | "TERMINATED_WITH_ERROR"));
+        of_task.into_iter().chain(failed.map(Resource::last_change)).min_by_key(|it| it.class != FaultClass::NoCapacity)
+    }
+
+    fn awaits_create_task(&self) -> bool {
+        matches!(self.task, Some((Call::Create { .. }, Progress::Running)))
+    }
+
+    fn setback(&self) -> Option<Setback> {
+        match self.create_failure()?.class {
+            _ if matches!(self.task, Some((Call::Release, _))) => None,
+            FaultClass::NoCapacity => Some(Setback::Capacity),
+            _ => (!self.awaits_create_task()).then_some(Setback::Other),
         }
     }
 
@@ -76,6 +102,8 @@ impl Live {
             None | Some("TERMINATED") if self.create_failure().is_some() => Phase::Ended(Ending::Failed),
             None if is_being_created => Phase::Starting,
             None | Some("TERMINATED") => Phase::Ended(Ending::Terminated),
+            // The task has yet to say why.
+            Some("TERMINATED_WITH_ERROR") if self.awaits_create_task() => Phase::Starting,
             Some("TERMINATED_WITH_ERROR") => Phase::Ended(Ending::Failed),
             Some("TERMINATING") => Phase::Ending,
             // A cluster that failed to start has not ended: it has to be released.
@@ -96,7 +124,7 @@ impl Live {
         let unusual = cluster.filter(|cluster| !matches!(cluster.cluster_state(), "CREATING" | "RUNNING"));
         let explained = unusual.filter(|cluster| cluster.properties["StateChangeReason"]["Reason"].is_string());
         Observed {
-            setback: None,
+            setback: self.setback(),
             has_worked: false,
             phase,
             provider_state: cluster.map_or(unnamed_state, Resource::cluster_state).into(),
@@ -109,10 +137,9 @@ impl Live {
     }
 
     fn endpoints(&self) -> Option<Vec<Endpoint>> {
-        let master = self.groups.iter().find(|group| group.text("NodeGroupType") == "MASTER")?.nodes().next()?;
-        let (address, applications) = (master.private_address?, self.cluster.as_ref()?.items("Applications"));
+        let master = self.master()?.nodes().next()?;
+        let (address, names) = (master.private_address?, self.cluster.as_ref()?.applications());
         let door = master.public_address.unwrap_or_else(|| address.clone());
-        let names: Vec<_> = applications.iter().filter_map(|it| it["ApplicationName"].as_str()).collect();
         let served = INTERFACES.iter().filter(|(prefix, ..)| names.iter().any(|name| name.starts_with(prefix)));
         let endpoint = |&(_, name, port): &(&str, &str, u16)| Endpoint {
             name: name.into(),
@@ -124,11 +151,15 @@ impl Live {
 }
 
 impl Resource {
+    pub fn new(identifier: String, properties: Value) -> Self {
+        Self { identifier, properties, alias: None }
+    }
+
     pub fn text(&self, name: &str) -> &str {
         self.properties[name].as_str().unwrap_or_default()
     }
 
-    fn items(&self, name: &str) -> &[Value] {
+    pub fn items(&self, name: &str) -> &[Value] {
         self.properties[name].as_array().map_or(&[], Vec::as_slice)
     }
 
@@ -143,6 +174,28 @@ impl Resource {
     pub fn tags(&self) -> Tags {
         let pair = |tag: &Value| Some((tag["Key"].as_str()?.into(), tag["Value"].as_str().unwrap_or_default().into()));
         self.items("Tags").iter().filter_map(pair).collect()
+    }
+
+    pub fn installation(&self) -> Option<String> {
+        self.tags().remove(INSTALLATION_TAG)
+    }
+
+    pub fn is_prepaid(&self) -> bool {
+        self.text("ChargeType") == ChargeType::Prepaid.word()
+    }
+
+    pub fn applications(&self) -> Vec<&str> {
+        self.items("Applications").iter().filter_map(|it| it["ApplicationName"].as_str()).collect()
+    }
+
+    pub fn listed(&self) -> Listed {
+        Listed {
+            provider_id: self.identifier.clone(),
+            name: self.properties["ClusterName"].as_str().unwrap_or(&self.identifier).into(),
+            provider_state: self.properties["ClusterState"].as_str().map(Into::into),
+            created_at: self.properties["CreatedTime"].as_i64().and_then(timestamp),
+            installation: self.installation(),
+        }
     }
 
     fn last_change(&self) -> Fault {
@@ -160,7 +213,15 @@ impl Resource {
     }
 
     pub fn group_name(&self) -> &str {
+        self.alias.as_deref().unwrap_or(self.console_name())
+    }
+
+    pub fn console_name(&self) -> &str {
         self.text("NodeGroupName")
+    }
+
+    pub fn data_disk_size(&self) -> Option<u64> {
+        self.properties["DataDisks"][0]["Size"].as_u64()
     }
 
     pub fn node_count(&self) -> u32 {
@@ -202,7 +263,7 @@ impl Resource {
                 Phase::Stopped => GroupState::Stopped,
                 _ => self.group_state(),
             },
-            reason: None,
+            reason: self.alias.as_ref().map(|_| format!("The BytePlus console calls it {}.", self.console_name())),
         }
     }
 }

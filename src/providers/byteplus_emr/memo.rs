@@ -5,7 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::spec::{ChargeType, Subscription};
+use super::{
+    names::Names,
+    spec::{ChargeType, Subscription},
+};
 use crate::{
     model::Tags,
     providers::{self, Repeat},
@@ -15,6 +18,8 @@ use crate::{
 pub struct Memo {
     /// The last task that Muster started, until it is seen to have succeeded. Muster runs one at a time.
     pub task: Option<Task>,
+    #[serde(default)]
+    pub names: Names,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -5,6 +5,8 @@ mod decide;
 mod errors;
 mod live;
 mod memo;
+mod names;
+mod reading;
 mod reads;
 mod rules;
 mod signing;
@@ -23,7 +25,7 @@ use self::{
     spec::{Group, GroupType, Spec},
 };
 use super::{
-    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Sent, Surroundings, Wish,
+    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Reading, Sent, Surroundings, Wish,
     keys::Credentials,
 };
 use crate::model::{AccountSettings, Count, Fault, FaultClass, Findings, GroupSpec, Node, Observed};
@@ -112,7 +114,7 @@ impl Provider for BytePlusEmr {
             scaled_by: None,
         };
         let groups = spec.placed_groups().map(outline_of).collect();
-        Outline { region: spec.region.clone().unwrap_or_default(), groups, ..Outline::default() }
+        Outline { region: spec.region.clone().unwrap_or_default(), groups, loss: spec.loss(), ..Outline::default() }
     }
 
     fn create(wish: &Wish<Spec>) -> Call {
@@ -125,6 +127,14 @@ impl Provider for BytePlusEmr {
 
     fn view(live: &Live, _: &Memo, _: Option<&Spec>) -> Observed {
         live.view()
+    }
+
+    fn read(live: &Live, _: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
+        reading::read(live, declared)
+    }
+
+    fn adopt(spec: &Spec, live: &Live, memo: &mut Memo) {
+        memo.names.learn(spec, &live.groups);
     }
 
     async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
@@ -140,8 +150,15 @@ impl Provider for BytePlusEmr {
         }
     }
 
-    async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, _: Option<&Spec>) -> Result<Live, Fault> {
-        self.0.through(gate).observe(handle).await
+    async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, spec: Option<&Spec>) -> Result<Live, Fault> {
+        self.0.through(gate).observe(handle, spec).await
+    }
+
+    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Live), Fault> {
+        let session = self.0.through(gate);
+        let mut handle = Handle { provider_id: Some(session.id_of(provider_id.trim()).await?), memo: Memo::default() };
+        let live = session.observe(&mut handle, None).await?;
+        Ok((handle, live))
     }
 
     async fn send(
@@ -165,7 +182,7 @@ impl Provider for BytePlusEmr {
             (None, Progress::Failed(fault)) => return Err(fault),
             (None, _) => return Err(errors::unreadable()),
         };
-        Ok(Handle { provider_id, memo: Memo { task } })
+        Ok(Handle { provider_id, memo: Memo { task, ..handle.memo } })
     }
 
     /// How long BytePlus remembers a token is unknown, so what must not be made twice is also looked for.
@@ -179,12 +196,14 @@ impl Provider for BytePlusEmr {
         let ids = match &intent.call {
             Call::Create { .. } => session.created_with(intent.token).await?,
             Call::AddGroup { name } => {
-                let exists = session.groups(handle.id()?).await?.iter().any(|group| group.group_name() == name);
+                let groups = session.named_groups(handle.id()?, &handle.memo.names).await?;
+                let exists = groups.iter().any(|group| group.group_name() == name);
                 handle.provider_id.filter(|_| exists).into_iter().collect()
             }
             _ => Vec::new(),
         };
-        Ok(ids.into_iter().map(|id| Handle { provider_id: Some(id), memo: Memo::default() }).collect())
+        let memo = Memo { task: None, ..handle.memo };
+        Ok(ids.into_iter().map(|id| Handle { provider_id: Some(id), memo: memo.clone() }).collect())
     }
 
     /// Cloud Control shows nothing of the jobs on a cluster.
@@ -193,18 +212,19 @@ impl Provider for BytePlusEmr {
     }
 
     async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
-        let live = self.0.through(gate).clusters().await?.into_iter().filter(|cluster| !cluster.has_ended());
-        Ok(live
-            .map(|it| Listed {
-                provider_state: Some(it.cluster_state().into()),
-                provider_id: it.identifier,
-                ..Listed::default()
-            })
-            .collect())
+        self.0.through(gate).survey().await
+    }
+
+    /// A list may leave out the tags.
+    async fn installation_of(&self, gate: &dyn Gate, listed: &Listed) -> Result<Option<String>, Fault> {
+        if listed.installation.is_some() {
+            return Ok(listed.installation.clone());
+        }
+        Ok(self.0.through(gate).cluster(&listed.provider_id).await?.and_then(|cluster| cluster.installation()))
     }
 
     async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
         let Some(id) = &handle.provider_id else { return Ok(Vec::new()) };
-        Ok(self.0.through(gate).groups(id).await?.iter().flat_map(Resource::nodes).collect())
+        Ok(self.0.through(gate).named_groups(id, &handle.memo.names).await?.iter().flat_map(Resource::nodes).collect())
     }
 }

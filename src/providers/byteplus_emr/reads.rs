@@ -8,12 +8,14 @@ use super::{
     errors::{self, unless_gone},
     live::{Live, Progress, Resource},
     memo::{Call, Memo},
+    names::Names,
+    spec::Spec,
     tags::TOKEN_TAG,
     wire,
 };
 use crate::{
     model::{Fault, FaultClass},
-    providers::Handle,
+    providers::{Handle, Listed},
 };
 
 const PAGE_SIZE: u32 = 50;
@@ -39,22 +41,40 @@ impl From<Value> for Event {
 }
 
 impl Session<'_> {
-    pub async fn observe(&self, handle: &mut Handle<Memo>) -> Result<Live, Fault> {
+    pub async fn observe(&self, handle: &mut Handle<Memo>, spec: Option<&Spec>) -> Result<Live, Fault> {
         // The task comes first: what is read after its end shows its effect.
         let task = self.follow_task(handle).await?;
         let cluster = match &handle.provider_id {
-            Some(id) => unless_gone(self.get(CLUSTER, id).await)?,
+            Some(id) => self.cluster(id).await?,
             None => None,
         };
-        let mut live = Live { task, cluster, groups: Vec::new() };
+        let mut live = Live { region: self.region().into(), task, cluster, groups: Vec::new() };
         match &live.cluster {
             Some(cluster) if !cluster.has_ended() => live.groups = self.groups(&cluster.identifier).await?,
-            None if !live.task_explains_absence() => {
-                return Err(Fault::new(FaultClass::Gone, "BytePlus has no such cluster."));
-            }
+            None if !live.task_explains_absence() => return Err(no_such_cluster()),
             _ => {}
         }
+        if let Some(spec) = spec {
+            handle.memo.names.learn(spec, &live.groups);
+        }
+        handle.memo.names.apply(&mut live.groups);
         Ok(live)
+    }
+
+    /// The id of the cluster that a user's text stands for: its id, or a name that no other cluster has.
+    pub async fn id_of(&self, text: &str) -> Result<String, Fault> {
+        // An id is asked for directly, since a new cluster may not be listed yet.
+        if looks_like_id(text) && self.cluster(text).await?.is_some() {
+            return Ok(text.into());
+        }
+        let is_meant = |it: &Listed| it.provider_id == text || it.name == text;
+        let ids: Vec<_> = self.survey().await?.into_iter().filter(is_meant).map(|it| it.provider_id).collect();
+        match ids.as_slice() {
+            [] => Err(no_such_cluster()),
+            [id] => Ok(id.clone()),
+            _ => Err(Fault::fatal(format!("Several clusters have that name: {}.", ids.join(", ")))
+                .with_hint("Give the id of the one that you mean.")),
+        }
     }
 
     async fn follow_task(&self, handle: &mut Handle<Memo>) -> Result<Option<(Call, Progress)>, Fault> {
@@ -82,7 +102,7 @@ impl Session<'_> {
             // A list may give only some of the properties.
             let cluster = match listed.properties.get("Tags") {
                 Some(_) => Some(listed),
-                None => unless_gone(self.get(CLUSTER, &listed.identifier).await)?,
+                None => self.cluster(&listed.identifier).await?,
             };
             found.extend(cluster.filter(|cluster| cluster.tags().get(TOKEN_TAG) == Some(&token)));
         }
@@ -90,12 +110,27 @@ impl Session<'_> {
         Ok(found.into_iter().map(|cluster| cluster.identifier).collect())
     }
 
-    pub async fn clusters(&self) -> Result<Vec<Resource>, Fault> {
+    pub async fn cluster(&self, id: &str) -> Result<Option<Resource>, Fault> {
+        unless_gone(self.get(CLUSTER, id).await)
+    }
+
+    /// The clusters that have not ended.
+    pub async fn survey(&self) -> Result<Vec<Listed>, Fault> {
+        Ok(self.clusters().await?.iter().filter(|cluster| !cluster.has_ended()).map(Resource::listed).collect())
+    }
+
+    async fn clusters(&self) -> Result<Vec<Resource>, Fault> {
         self.list(json!({"TypeName": CLUSTER})).await
     }
 
+    pub async fn named_groups(&self, cluster: &str, names: &Names) -> Result<Vec<Resource>, Fault> {
+        let mut groups = self.groups(cluster).await?;
+        names.apply(&mut groups);
+        Ok(groups)
+    }
+
     /// Each group is read by itself, since a list leaves out the nodes.
-    pub async fn groups(&self, cluster: &str) -> Result<Vec<Resource>, Fault> {
+    async fn groups(&self, cluster: &str) -> Result<Vec<Resource>, Fault> {
         let listed = unless_gone(self.list(json!({"TypeName": NODE_GROUP, "Filter": {"ClusterId": cluster}})).await)?;
         let mut groups = Vec::new();
         for group in listed.unwrap_or_default() {
@@ -114,7 +149,7 @@ impl Session<'_> {
     async fn get(&self, type_name: &str, identifier: &str) -> Result<Resource, Fault> {
         let result = self.call("GetResource", json!({"TypeName": type_name, "Identifier": identifier})).await?;
         let properties = properties(&result["ResourceDescription"]).ok_or_else(errors::unreadable)?;
-        Ok(Resource { identifier: identifier.into(), properties })
+        Ok(Resource::new(identifier.into(), properties))
     }
 
     async fn list(&self, mut request: Value) -> Result<Vec<Resource>, Fault> {
@@ -124,7 +159,7 @@ impl Session<'_> {
             let page = self.call("ListResources", request.clone()).await?;
             for listed in page["ResourceDescriptions"].as_array().into_iter().flatten() {
                 let identifier = listed["Identifier"].as_str().ok_or_else(errors::unreadable)?.into();
-                all.push(Resource { identifier, properties: properties(listed).unwrap_or_default() });
+                all.push(Resource::new(identifier, properties(listed).unwrap_or_default()));
             }
             match page["NextToken"].as_str() {
                 None | Some("") => return Ok(all),
@@ -133,6 +168,15 @@ impl Session<'_> {
             }
         }
     }
+}
+
+fn no_such_cluster() -> Fault {
+    Fault::new(FaultClass::Gone, "BytePlus has no such cluster.")
+}
+
+fn looks_like_id(text: &str) -> bool {
+    text.strip_prefix("emr-")
+        .is_some_and(|rest| (1..=60).contains(&rest.len()) && rest.bytes().all(|c| c.is_ascii_alphanumeric()))
 }
 
 /// They come as JSON inside a string.

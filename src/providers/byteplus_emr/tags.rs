@@ -1,17 +1,43 @@
-//! Which tags a cluster gets, and how they change.
+//! Which tags a cluster gets, how they change, and how they read back.
 
-use super::spec::Spec;
+use super::spec::{Spec, Tag};
 use crate::{
     model::{Findings, Tags, path, reserved_key_fault},
-    providers::{Want, Wish},
+    providers::{Want, Wish, tags_as_found},
 };
 
 /// Holds the client token of the create, by which the cluster is found should BytePlus have forgotten the token.
 pub const TOKEN_TAG: &str = "muster:token";
+pub const INSTALLATION_TAG: &str = "muster:installation";
 
 pub fn wished(wish: &Wish<Spec>) -> Tags {
-    let of_spec = wish.spec.tags.iter().map(|tag| (tag.key.clone(), tag.value.clone().unwrap_or_default()));
-    of_spec.chain(wish.tags.iter().map(|(key, value)| (adapted(key), adapted(value)))).collect()
+    of_spec(&wish.spec).chain(wish.tags.iter().map(|(key, value)| (adapted(key), adapted(value)))).collect()
+}
+
+fn of_spec(spec: &Spec) -> impl Iterator<Item = (String, String)> {
+    spec.tags.iter().map(|tag| (tag.key.clone(), tag.value.clone().unwrap_or_default()))
+}
+
+/// `spec.tags` as they are in `live`. Without a document, that is every tag but BytePlus's and Muster's own.
+pub fn of_spec_as_found(live: &Tags, declared: Option<&Wish<Spec>>) -> Vec<Tag> {
+    let Some(wish) = declared else {
+        let of_users = live.clone().into_iter().filter(|(key, _)| !is_system(key) && reserved_key_fault(key).is_none());
+        return of_users.map(|(key, value)| Tag { key, value: Some(value).filter(|it| !it.is_empty()) }).collect();
+    };
+    let found = as_found(&of_spec(&wish.spec).collect(), live, wish, str::to_owned);
+    found.into_iter().map(|(key, value)| Tag { key, value: Some(value) }).collect()
+}
+
+pub fn labels_as_found(live: &Tags, wish: &Wish<Spec>) -> Tags {
+    as_found(&wish.tags, live, wish, adapted)
+}
+
+/// Where two keys come out the same, only one of the values was sent.
+fn as_found(declared: &Tags, live: &Tags, wish: &Wish<Spec>, worded: fn(&str) -> String) -> Tags {
+    let sent = wished(wish);
+    tags_as_found(declared, live, |key, value| {
+        Some((worded(key), worded(value))).filter(|(key, value)| sent.get(key) == Some(value))
+    })
 }
 
 /// `live` with the edits between the revisions. Other tags stay, whether BytePlus or a person put them there.

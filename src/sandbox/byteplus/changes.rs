@@ -37,8 +37,11 @@ fn edits(patch: &Value) -> Result<Vec<Edit>, Error> {
 #[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Intervention {
     Resize { group: String, count: u32 },
+    EditGroup { group: String, property: String, value: Value },
+    DeleteGroup { group: String },
+    Rename { name: String },
     Terminate {},
-    Tag { key: String, value: String },
+    Tag { key: String, value: Option<String> },
     Lock {},
     Unlock {},
     Conflict { times: u32 },
@@ -95,8 +98,7 @@ impl Cluster {
             if group.shape.node_group_type != "TASK" {
                 return failing(Failure::of_emr("Only TASK groups can be deleted."));
             }
-            group.begin("REDUCING", now);
-            group.is_leaving = true;
+            group.leave(now);
             return Ok(Work::on(identifier, CHANGE_TIME));
         };
         let (mut shape, mut state) = (group.shape.clone(), None);
@@ -124,23 +126,38 @@ impl Cluster {
             return Err(ControlError::Conflict(format!("{} has been released", self.id)));
         }
         match intervention {
-            Intervention::Resize { group: name, count } => {
-                let is_named = |group: &&mut Group| group.exists(now) && group.shape.node_group_name == name;
-                let group = self.groups.iter_mut().find(is_named);
-                let group = group.ok_or_else(|| ControlError::NotFound(format!("no group is called {name}")))?;
-                let resized = group.shape.patched("/NodeCount", &count.into());
-                let (shape, state) = resized.map_err(|_| ControlError::invalid("count must be from 1 to 1000"))?;
-                group.begin(state.unwrap_or_default(), now);
-                group.shape = shape;
-            }
+            Intervention::Resize { group, count } => self.edit_group(&group, "NodeCount", &count.into(), now)?,
+            Intervention::EditGroup { group, property, value } => self.edit_group(&group, &property, &value, now)?,
+            Intervention::DeleteGroup { group } => match self.group_called(&group, now)? {
+                group if group.shape.node_group_type == "TASK" => group.leave(now),
+                _ => return Err(ControlError::invalid("only TASK groups can be deleted")),
+            },
+            Intervention::Rename { name } => self.settings["ClusterName"] = name.into(),
             Intervention::Terminate {} => {
                 self.release = Some(Release { done_at: now.simulated + RELEASE_TIME, stays_visible: true });
             }
-            Intervention::Tag { key, value } => _ = self.tags.insert(key, value),
+            Intervention::Tag { key, value: Some(value) } => _ = self.tags.insert(key, value),
+            Intervention::Tag { key, value: None } => _ = self.tags.remove(&key),
             Intervention::Lock {} => self.locked = true,
             Intervention::Unlock {} => self.locked = false,
             Intervention::Conflict { times } => self.conflicts = times,
         }
+        Ok(())
+    }
+
+    fn group_called(&mut self, name: &str, now: Moment) -> Result<&mut Group, ControlError> {
+        let found = self.groups.iter_mut().find(|group| group.exists(now) && group.shape.node_group_name == name);
+        found.ok_or_else(|| ControlError::NotFound(format!("no group is called {name}")))
+    }
+
+    fn edit_group(&mut self, name: &str, property: &str, value: &Value, now: Moment) -> Result<(), ControlError> {
+        let group = self.group_called(name, now)?;
+        let patched = group.shape.patched(&format!("/{property}"), value);
+        let (shape, state) = patched.map_err(|error| ControlError::invalid(error.message))?;
+        if let Some(state) = state {
+            group.begin(state, now);
+        }
+        group.shape = shape;
         Ok(())
     }
 }

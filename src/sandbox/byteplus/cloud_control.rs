@@ -130,7 +130,8 @@ impl CloudControl {
             let failure = Failure::of_emr("InvalidVpc.NotFound: vpc-missing does not exist");
             return Ok(Work::failing(None, Duration::ZERO, failure));
         }
-        let work = Work { failure: cluster.failure.clone(), ..Work::on(&cluster.id, CREATE_TIME) };
+        let vague = cluster.ends_by_itself().then(|| Failure::of_emr("The cluster did not reach RUNNING."));
+        let work = Work { failure: vague.or(cluster.failure.clone()), ..Work::on(&cluster.id, CREATE_TIME) };
         self.clusters.put(&cluster.id.clone(), cluster);
         Ok(work)
     }

@@ -27,7 +27,7 @@ pub struct Cluster {
     pub account: String,
     pub region: String,
     pub created: Moment,
-    /// The properties that read back as they were given.
+    /// The properties that read back as they stand here.
     pub settings: Value,
     applications: Vec<String>,
     prepaid_months: Option<u32>,
@@ -63,6 +63,7 @@ impl Cluster {
         }
         settings.retain(|name, _| !WRITE_ONLY.contains(&name.as_str()));
         settings.entry("ProjectName").or_insert("default".into());
+        settings.insert("ChargePreConfig".into(), renewal(target));
 
         let mut cluster = Self {
             id: new_id("emr"),
@@ -91,7 +92,7 @@ impl Cluster {
         has_master.then_some(cluster).ok_or_else(|| Error::invalid("A cluster needs a MASTER group."))
     }
 
-    /// Checks a new group against the others, and fills in how it is billed.
+    /// Checks a new group against the others, and fills in its zone and how it is billed.
     pub fn admit(&self, mut shape: Shape, now: Moment) -> Result<Shape, Error> {
         for (_, other) in self.groups_at(now) {
             if other.shape.node_group_name == shape.node_group_name {
@@ -104,6 +105,7 @@ impl Cluster {
         if shape.charge_type.is_none() || shape.node_group_type != "TASK" || self.prepaid_months.is_none() {
             shape.charge_type = self.settings["ChargeType"].as_str().map(Into::into);
         }
+        shape.zone_id = shape.zone_id.or(self.settings["NodeAttribute"]["ZoneId"].as_str().map(Into::into));
         Ok(shape)
     }
 
@@ -121,11 +123,16 @@ impl Cluster {
         Ok(())
     }
 
+    pub fn ends_by_itself(&self) -> bool {
+        self.failure.is_some() && self.groups.iter().any(|group| group.shape.is_scarce())
+    }
+
     pub fn state(&self, now: Moment) -> &'static str {
         match self.release {
             Some(release) if now.simulated < release.done_at => "TERMINATING",
             Some(_) => "TERMINATED",
             None if now.simulated < self.created.simulated + CREATE_TIME => "CREATING",
+            None if self.ends_by_itself() => "TERMINATED_WITH_ERROR",
             None if self.failure.is_some() => "FAILED",
             None => "RUNNING",
         }
@@ -143,7 +150,12 @@ impl Cluster {
 
     /// As in a list.
     pub fn summary(&self, now: Moment) -> Value {
-        json!({"ClusterId": self.id, "ClusterName": self.settings["ClusterName"], "ClusterState": self.state(now)})
+        json!({
+            "ClusterId": self.id,
+            "ClusterName": self.settings["ClusterName"],
+            "ClusterState": self.state(now),
+            "CreatedTime": milliseconds(self.created),
+        })
     }
 
     pub fn properties(&self, now: Moment) -> Value {
@@ -166,7 +178,7 @@ impl Cluster {
             all["ExpireTime"] = (created + i64::from(months.min(1200)) * SECONDS_A_MONTH * 1000).into();
         }
         match &self.failure {
-            Some(Failure { code, message }) if state == "FAILED" => {
+            Some(Failure { code, message }) if matches!(state, "FAILED" | "TERMINATED_WITH_ERROR") => {
                 all["StateChangeReason"] = json!({"Code": code, "Reason": message});
             }
             _ if self.release.is_some() => {
@@ -179,12 +191,13 @@ impl Cluster {
 
     pub fn inventory(&self, now: Moment) -> InventoryItem {
         let state = self.state(now);
+        let ended = state.starts_with("TERMINATED");
         let group = |(_, group): (usize, &Group)| InventoryGroup {
             id: group.id.clone(),
             name: group.shape.node_group_name.clone(),
             role: group.shape.node_group_type.clone(),
             requested: group.shape.node_count,
-            running: if state == "TERMINATED" { 0 } else { group.running(now) },
+            running: if ended { 0 } else { group.running(now) },
             state: group.state(now).into(),
         };
         InventoryItem {
@@ -194,7 +207,7 @@ impl Cluster {
             id: self.id.clone(),
             name: self.settings["ClusterName"].as_str().unwrap_or_default().into(),
             state: state.into(),
-            ended: state == "TERMINATED",
+            ended,
             tags: self.tags.clone(),
             groups: self.groups_at(now).map(group).collect(),
         }
@@ -208,6 +221,17 @@ fn prepaid_months(target: &Value) -> Result<Option<u32>, Error> {
     let terms = target.get("ChargePreConfig").ok_or_else(|| Error::missing("ChargePreConfig"))?;
     let period = read::<Option<u32>>(&terms["ChargePeriod"])?.unwrap_or(1);
     Ok(Some(period.saturating_mul(if terms["ChargePeriodUnit"] == "Year" { 12 } else { 1 })))
+}
+
+/// What reads back of `ChargePreConfig`: never the period, and the rest even if there is no subscription.
+fn renewal(target: &Value) -> Value {
+    let terms = &target["ChargePreConfig"];
+    json!({
+        "ChargeType": target["ChargeType"],
+        "AutoRenew": terms["AutoRenew"] == true,
+        "AutoRenewPeriod": terms["AutoRenewPeriod"].as_u64().unwrap_or(1),
+        "AutoRenewPeriodUnit": terms["AutoRenewPeriodUnit"].as_str().unwrap_or("Month"),
+    })
 }
 
 fn failing_script(target: &Value) -> Option<Failure> {

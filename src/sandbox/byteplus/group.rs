@@ -11,6 +11,8 @@ use crate::sandbox::clock::Moment;
 
 pub const CHANGE_TIME: Duration = Duration::from_secs(5);
 const SOLD_OUT: &str = "ecs.soldout.";
+/// Sold out too, but a cluster that asks for it ends by itself, and its task does not say why.
+const SCARCE: &str = "ecs.scarce.";
 const NODE_QUOTA: u32 = 500;
 
 /// The properties that a group has however it was made.
@@ -25,7 +27,7 @@ pub struct Shape {
     system_disk: Disk,
     data_disks: [Disk; 1],
     pub charge_type: Option<String>,
-    zone_id: Option<String>,
+    pub zone_id: Option<String>,
     #[serde(default)]
     with_public_ip: bool,
 }
@@ -61,10 +63,14 @@ impl Shape {
         }
     }
 
+    pub fn is_scarce(&self) -> bool {
+        self.ecs_instance_types[0].starts_with(SCARCE)
+    }
+
     /// Why the machines cannot be had, if they cannot.
     pub fn shortage(&self) -> Option<Failure> {
         let [instance_type] = &self.ecs_instance_types;
-        if instance_type.starts_with(SOLD_OUT) {
+        if instance_type.starts_with(SOLD_OUT) || self.is_scarce() {
             return Some(Failure::of_emr(format!("InsufficientInventory: {instance_type} is sold out")));
         }
         let over_quota = self.node_count > NODE_QUOTA;
@@ -107,7 +113,7 @@ pub struct Group {
     busy_until: Duration,
     nodes_before: u32,
     /// It is gone when that change is over.
-    pub is_leaving: bool,
+    is_leaving: bool,
 }
 
 impl Group {
@@ -119,6 +125,11 @@ impl Group {
     pub fn begin(&mut self, state: &str, now: Moment) {
         self.nodes_before = self.running(now);
         (self.busy_as, self.busy_until) = (state.into(), now.simulated + CHANGE_TIME);
+    }
+
+    pub fn leave(&mut self, now: Moment) {
+        self.begin("REDUCING", now);
+        self.is_leaving = true;
     }
 
     pub fn is_busy(&self, now: Moment) -> bool {

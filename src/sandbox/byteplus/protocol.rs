@@ -37,7 +37,7 @@ pub fn query(request: &Request) -> Vec<(String, String)> {
 pub struct Error {
     status: StatusCode,
     code: String,
-    message: String,
+    pub message: String,
 }
 
 impl Error {

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod changes;
+mod drift;
 mod failures;
 mod pitfalls;
 mod rules;

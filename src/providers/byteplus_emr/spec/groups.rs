@@ -1,5 +1,7 @@
 //! Node groups and their disks.
 
+use std::ops::RangeInclusive;
+
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -10,6 +12,8 @@ use crate::{
     providers::choices,
 };
 
+pub const DISK_GB: RangeInclusive<u32> = 60..=2048;
+pub const DATA_DISKS: RangeInclusive<u32> = 1..=15;
 const DEFAULT_DISK_GB: u32 = 80;
 const DEFAULT_DATA_DISKS: u32 = 4;
 
@@ -77,7 +81,7 @@ pub struct SystemDisk {
     #[schemars(extend("examples" = ["ESSD_FlexPL"]))]
     pub volume_type: Option<String>,
     /// In GB.
-    #[schemars(range(min = 60, max = 2048), extend("default" = DEFAULT_DISK_GB))]
+    #[schemars(range(min = *DISK_GB.start(), max = *DISK_GB.end()), extend("default" = DEFAULT_DISK_GB))]
     pub size: Option<u32>,
 }
 
@@ -87,11 +91,11 @@ pub struct DataDisks {
     #[schemars(extend("examples" = ["ESSD_FlexPL"]))]
     pub volume_type: Option<String>,
     /// Of each disk, in GB. On a running cluster it can only grow.
-    #[schemars(range(min = 60, max = 2048), transform = in_place, transform = unconfirmed)]
+    #[schemars(range(min = *DISK_GB.start(), max = *DISK_GB.end()), transform = in_place, transform = unconfirmed)]
     #[schemars(extend("default" = DEFAULT_DISK_GB))]
     pub size: Option<u32>,
     /// How many disks each node has.
-    #[schemars(range(min = 1, max = 15), extend("default" = DEFAULT_DATA_DISKS))]
+    #[schemars(range(min = *DATA_DISKS.start(), max = *DATA_DISKS.end()), extend("default" = DEFAULT_DATA_DISKS))]
     pub count: Option<u32>,
 }
 
@@ -113,7 +117,7 @@ pub const VOLUME_TYPES: &[&str] = &[
     "LOCAL_SSD_SRIOV",
 ];
 
-fn respell(volume_type: &mut Option<String>) {
+pub fn respell(volume_type: &mut Option<String>) {
     if let Some(given) = volume_type
         && let Some(known) = VOLUME_TYPES.iter().find(|known| known.eq_ignore_ascii_case(given))
     {

@@ -10,6 +10,8 @@ pub use software::*;
 
 use crate::{model::mark::*, providers::choices};
 
+pub const DEFAULT_PROJECT: &str = "default";
+
 /// A BytePlus E-MapReduce cluster.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-computed" = [
@@ -61,7 +63,7 @@ pub struct Spec {
     pub history_server_mode: Option<HistoryServerMode>,
     /// The BytePlus project that the cluster is filed under.
     #[schemars(pattern("^[A-Za-z0-9_.-]{1,64}$"))]
-    #[schemars(extend("default" = "default", "x-expected" = "1 to 64 letters, digits, _, . and -"))]
+    #[schemars(extend("default" = DEFAULT_PROJECT, "x-expected" = "1 to 64 letters, digits, _, . and -"))]
     pub project_name: Option<String>,
     /// Settings, placement and metadata store, application by application.
     #[serde(default)]
@@ -90,6 +92,28 @@ impl Spec {
 
     pub fn charge_type_of(&self, group: &Group) -> ChargeType {
         group.charge_type.unwrap_or(self.charge_type)
+    }
+
+    /// What goes with the cluster when it ends.
+    pub fn loss(&self) -> String {
+        let installs = |name: &str| self.application_names.iter().any(|it| it.eq_ignore_ascii_case(name));
+        let has_hdfs = installs("HDFS") || self.cluster_type.eq_ignore_ascii_case("Hadoop");
+        let stores_elsewhere = |extra: &ApplicationExtra| {
+            extra.application_name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("HIVE"))
+                && extra.connection_type.is_some_and(|store| store != ConnectionType::BuiltIn)
+        };
+        let holds_metastore = installs("HIVE") && !self.application_extras.iter().any(stores_elsewhere);
+        let data = match (has_hdfs, holds_metastore) {
+            (true, true) => "HDFS, Hive's built-in metastore and all else",
+            (true, false) => "HDFS and all else",
+            (false, true) => "Hive's built-in metastore and all else",
+            (false, false) => "everything",
+        };
+        let fees = match self.charge_type {
+            ChargeType::Prepaid => " It is prepaid: BytePlus may keep the fees, or refuse to end it before its term.",
+            ChargeType::PayAsYouGo => "",
+        };
+        format!("Running jobs are lost, with {data} on the nodes' disks.{fees}")
     }
 
     /// The group of `before` that `group` is a new name for. A task group under a new name is a new group.
