@@ -19,6 +19,9 @@ const ENDPOINT: &str = "https://api.spotinst.io";
 /// Spot counts requests over a minute, so a block that states no length is taken to last that long.
 const WINDOW: Duration = Duration::from_secs(60);
 const LONGEST_BLOCK: Duration = Duration::from_secs(3600);
+/// How AWS says that it has no machines or quota. Spot passes AWS's refusals on.
+const NO_CAPACITY: &[&str] =
+    &["InsufficientInstanceCapacity", "InstanceLimitExceeded", "VcpuLimitExceeded", "MaxSpotInstanceCountExceeded"];
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -180,6 +183,8 @@ fn classify(reply: &Reply) -> Fault {
         _ if message.contains("Invalid IAM Instance Profile") => {
             Fault::new(FaultClass::NotYet, message).with_hint("Check that `job_flow_role` names an instance profile.")
         }
+        _ if NO_CAPACITY.iter().any(|code| message.contains(code)) => Fault::new(FaultClass::NoCapacity, message)
+            .with_hint("Offer more instance types or zones, or raise the AWS account's quota."),
         _ => Fault::fatal(message).with_hint(MEND_REQUEST),
     }
 }

@@ -9,7 +9,7 @@ use super::{
     wire,
 };
 use crate::{
-    model::Fault,
+    model::{Fault, FaultClass, Setback},
     providers::{Goal, Next, Sent, Want, age_of},
 };
 
@@ -47,16 +47,11 @@ fn run(want: &Want<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) -> Next
         Stage::Up => {}
         Stage::Starting | Stage::Ending => return Next::Wait(format!("The EMR cluster is {}", live.state())),
         Stage::Ended if live.may_retry(memo) => return Next::Wait("An attempt has ended; Spot tries again".into()),
-        Stage::Ended => {
-            let fault = Fault::fatal(format!("The EMR cluster is {} before it had all its machines.", live.state()));
-            let hint =
-                "The EMR console has the cause. After a provisioning timeout, offer more instance types or zones.";
-            return Next::Abandon(fault.with_hint(hint));
-        }
+        Stage::Ended => return Next::Abandon(early_end(live, memo)),
     }
 
     // Settings go first: a policy that is being removed must not undo the size that follows.
-    if let Some(update) = update(want, memo).filter(|update| age_of(update, sent).is_none()) {
+    if let Some(update) = update(want, live, memo).filter(|update| age_of(update, sent).is_none()) {
         return Next::Send(update);
     }
     for group in live.groups() {
@@ -74,9 +69,18 @@ fn run(want: &Want<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) -> Next
     }
 }
 
-fn update(want: &Want<Spec>, memo: &Memo) -> Option<Call> {
+fn early_end(live: &Live, memo: &Memo) -> Fault {
+    let message = format!("The EMR cluster is {} before it had all its machines.", live.state());
+    match live.setback(memo) {
+        Some(Setback::Capacity) => Fault::new(FaultClass::NoCapacity, message)
+            .with_hint("The provisioning timeout ran out. Offer more instance types or zones."),
+        _ => Fault::fatal(message).with_hint("The EMR console has the cause."),
+    }
+}
+
+fn update(want: &Want<Spec>, live: &Live, memo: &Memo) -> Option<Call> {
     let earlier: Vec<_> = want.earlier.iter().map(|wish| wire::scaler(wish, &memo.token)).collect();
-    let (settings, patch) = wire::changes(&earlier, &wire::scaler(&want.now, &memo.token));
+    let (settings, patch) = wire::changes(&earlier, &wire::scaler(&want.now, &memo.token), &live.scaler);
     (!settings.is_empty()).then_some(Call::Update { settings, patch })
 }
 

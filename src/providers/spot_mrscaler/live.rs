@@ -5,10 +5,11 @@ use serde_json::Value;
 
 use super::{
     api::list_of,
+    marks,
     memo::Memo,
     spec::{Capacity, Lifecycle, Role, Spec, TimeoutAction, Unit},
 };
-use crate::model::{Ending, GroupState, Node, Observed, ObservedGroup, Phase, Timestamp};
+use crate::model::{Ending, GroupState, Node, Observed, ObservedGroup, Phase, Setback, Timestamp};
 
 /// How long Spot gets to start its next attempt. Nothing that it reports says whether one is coming.
 const RETRY_WITHIN: TimeDelta = TimeDelta::minutes(10);
@@ -45,16 +46,24 @@ pub fn newest(clusters: Vec<Value>) -> Value {
 }
 
 /// Spot writes some numbers as text.
-fn number(value: &Value) -> Option<u32> {
+pub fn number(value: &Value) -> Option<u32> {
     value.as_u64().and_then(|number| number.try_into().ok()).or_else(|| value.as_str()?.parse().ok())
 }
 
-fn is(value: &Value, word: &str) -> bool {
+pub fn is(value: &Value, word: &str) -> bool {
     value.as_str().is_some_and(|text| text.eq_ignore_ascii_case(word))
 }
 
+pub fn time(value: &Value) -> Option<Timestamp> {
+    value.as_str()?.parse().ok()
+}
+
+pub fn group(scaler: &Value, role: Role) -> &Value {
+    &scaler["compute"]["instanceGroups"][role.key()]
+}
+
 pub fn capacity(scaler: &Value, role: Role) -> Option<Capacity> {
-    let group = &scaler["compute"]["instanceGroups"][role.key()];
+    let group = group(scaler, role);
     let stated = |key: &str| number(&group["capacity"][key]);
     let target = stated("target").or(number(&group["target"]))?;
     Some(Capacity {
@@ -71,6 +80,19 @@ impl Live {
 
     pub fn is_protected(&self) -> bool {
         self.scaler["cluster"]["terminationProtected"] == true
+    }
+
+    fn is_transient(&self) -> bool {
+        self.scaler["cluster"]["keepJobFlowAliveWhenNoSteps"] == false
+    }
+
+    fn has_failed(&self) -> bool {
+        self.state().contains("error")
+    }
+
+    /// EMR calls a cluster `running` while it has a step to run, and `waiting` otherwise.
+    pub fn runs_a_step(&self) -> bool {
+        self.state() == "running"
     }
 
     pub fn state(&self) -> String {
@@ -95,7 +117,7 @@ impl Live {
     }
 
     fn settings(&self, role: Role) -> &Value {
-        &self.scaler["compute"]["instanceGroups"][role.key()]
+        group(&self.scaler, role)
     }
 
     /// By role and not by group id, since Spot starts a substitute for a group that is stuck.
@@ -131,8 +153,17 @@ impl Live {
             memo.clusters.push(id.into());
             memo.down_since = None;
         }
+        memo.was_up |= self.stage() == Stage::Up;
         memo.provisioned |= self.stage() == Stage::Up && self.groups().all(|group| !group.is_short);
         memo.down_since = (self.stage() == Stage::Ended).then(|| memo.down_since.unwrap_or(self.seen_at));
+    }
+
+    /// The memo of a scaler that Muster meets for the first time. One that is up counts as made, even if short of nodes.
+    pub fn first_memo(&self) -> Memo {
+        let token = marks::token(&self.scaler).unwrap_or_default().into();
+        let mut memo = Memo { token, provisioned: self.stage() != Stage::Starting, ..Memo::default() };
+        self.note_in(&mut memo);
+        memo
     }
 
     /// Whether Spot may yet replace the cluster that has ended.
@@ -144,9 +175,33 @@ impl Live {
             && memo.down_since.is_none_or(|since| self.seen_at - since < RETRY_WITHIN)
     }
 
+    fn has_outlived_timeout(&self) -> bool {
+        let minutes = number(&self.scaler["strategy"]["provisioningTimeout"]["timeout"]);
+        // Spot's clock may be ahead of Muster's.
+        let now = time(&self.cluster["updatedAt"]).unwrap_or(self.seen_at).max(self.seen_at);
+        let age = time(&self.scaler["createdAt"]).map(|created_at| now - created_at);
+        age.zip(minutes).is_some_and(|(age, minutes)| age >= TimeDelta::minutes(minutes.into()))
+    }
+
+    /// Spot gives no reason for an end. A clean one before the timeout is somebody's doing, and no setback.
+    pub fn setback(&self, memo: &Memo) -> Option<Setback> {
+        if self.stage() != Stage::Ended || memo.deleted || memo.provisioned || self.may_retry(memo) {
+            None
+        } else if self.has_failed() {
+            Some(Setback::Other)
+        } else {
+            self.has_outlived_timeout().then_some(Setback::Capacity)
+        }
+    }
+
+    fn has_worked(&self, memo: &Memo) -> bool {
+        let has_steps = self.scaler["compute"]["steps"]["file"].is_object();
+        // A cluster that ends after its steps may have come and gone between two looks.
+        has_steps && (memo.was_up || memo.provisioned || (self.is_transient() && self.stage() == Stage::Ended))
+    }
+
     fn phase(&self, memo: &Memo) -> Phase {
-        let failed = self.state().contains("error");
-        let transient = self.scaler["cluster"]["keepJobFlowAliveWhenNoSteps"] == false;
+        let (failed, transient) = (self.has_failed(), self.is_transient());
         let may_have_timed_out = !memo.provisioned && self.scaler["strategy"]["provisioningTimeout"].is_object();
         match self.stage() {
             Stage::Ended if memo.deleted => Phase::Ended(Ending::Terminated),
@@ -184,8 +239,8 @@ impl Live {
         let outputs = outputs.into_iter().filter(|(_, value)| !value.is_null());
         let ended_by_itself = matches!(phase, Phase::Spent(_));
         Observed {
-            setback: None,
-            has_worked: false,
+            setback: self.setback(memo),
+            has_worked: self.has_worked(memo),
             phase,
             provider_state: self.state(),
             reason: ended_by_itself.then(|| format!("Spot reports the EMR cluster as {}.", self.state())),

@@ -14,12 +14,14 @@ use crate::{
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memo {
-    /// The token of the create, which stays in the description.
+    /// The token of the create, which stays in the description. Empty on a scaler that Muster did not make.
     pub token: String,
     /// Every EMR cluster that the scaler was seen with. A retry makes another.
     pub clusters: Vec<String>,
     /// The cluster has had all its machines, so the provisioning timeout no longer applies.
     pub provisioned: bool,
+    /// A cluster has been up, if only with some of its machines, so its steps may have started.
+    pub was_up: bool,
     /// Since when the scaler has been seen with only an ended cluster.
     pub down_since: Option<Timestamp>,
     /// Spot has accepted the delete.

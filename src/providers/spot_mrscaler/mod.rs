@@ -3,7 +3,9 @@
 mod api;
 mod decide;
 mod live;
+mod marks;
 mod memo;
+mod reading;
 mod rules;
 mod spec;
 mod wire;
@@ -17,23 +19,89 @@ use self::{
     memo::{Call, Memo},
     spec::Spec,
 };
-use super::{About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Sent, Surroundings, Wish};
+use super::{
+    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Reading, Sent, Surroundings, Wish,
+};
 use crate::model::{AccountSettings, Fault, FaultClass, Findings, Issue, Node, Observed};
 
-pub struct MrScaler(Api);
+const CLUSTER_LOSS: &str = "The EMR cluster ends, and HDFS and everything else on its nodes' disks goes with it.";
+const WRAP_LOSS: &str =
+    "The task nodes go, with the work that runs on them. The wrapped cluster is not Muster's to end.";
+
+pub struct MrScaler {
+    api: Api,
+    region: String,
+}
 
 impl MrScaler {
     async fn scaler(&self, gate: &dyn Gate, id: &str) -> Result<Value, Fault> {
-        Ok(self.0.ask(gate, Route::Get, id, None).await?.pop().unwrap_or_default())
+        Ok(self.api.ask(gate, Route::Get, id, None).await?.pop().unwrap_or_default())
     }
 
-    async fn read(&self, gate: &dyn Gate, id: &str) -> Result<Live, Fault> {
+    async fn live(&self, gate: &dyn Gate, id: &str) -> Result<Live, Fault> {
         let scaler = self.scaler(gate, id).await?;
-        let cluster = live::newest(self.0.ask(gate, Route::Cluster, id, None).await?);
+        let cluster = self.cluster(gate, id).await?;
         let instances =
-            if cluster.is_null() { Vec::new() } else { self.0.ask(gate, Route::Instances, id, None).await? };
+            if cluster.is_null() { Vec::new() } else { self.api.ask(gate, Route::Instances, id, None).await? };
         Ok(Live { scaler, cluster, instances, seen_at: chrono::Utc::now() })
     }
+
+    async fn cluster(&self, gate: &dyn Gate, id: &str) -> Result<Value, Fault> {
+        Ok(live::newest(self.api.ask(gate, Route::Cluster, id, None).await?))
+    }
+
+    /// The id of the scaler that a user means by its id, its name or the id of its EMR cluster.
+    async fn id_of(&self, gate: &dyn Gate, text: &str) -> Result<String, Fault> {
+        if is_id("simrs-", text) {
+            return Ok(text.into());
+        }
+        let mut ids = Vec::new();
+        for Listed { provider_id, name, .. } in self.list(gate).await? {
+            if name == text || (is_id("j-", text) && self.cluster(gate, &provider_id).await?["id"] == text) {
+                ids.push(provider_id);
+            }
+        }
+        match ids.as_slice() {
+            [] => Err(self.unknown_scaler()),
+            [id] => Ok(id.clone()),
+            _ => Err(Fault::fatal(format!("Several scalers match: {}.", ids.join(", "))).with_hint("Give one id.")),
+        }
+    }
+
+    fn unknown_scaler(&self) -> Fault {
+        Fault::new(FaultClass::Gone, format!("Spot has no such scaler in {}.", self.region))
+    }
+
+    /// Two scalers would each count the other's task nodes as their own.
+    async fn refuse_second_wrap(&self, gate: &dyn Gate, cluster: &str, token: &str) -> Result<(), Fault> {
+        // Whatever became of the list, the create has not been sent.
+        let scalers = self.api.list(gate).await.map_err(|fault| match fault.class {
+            FaultClass::OutcomeUnknown => Fault { class: FaultClass::Passing, ..fault },
+            _ => fault,
+        })?;
+        let is_rival =
+            |it: &&Value| it["strategy"]["wrapping"]["sourceClusterId"] == cluster && !marks::bears(it, token);
+        match scalers.iter().filter(is_rival).find_map(|rival| rival["id"].as_str()) {
+            Some(rival) => Err(Fault::fatal(format!("The scaler {rival} already wraps {cluster}."))
+                .with_hint("Adopt that scaler, or delete it first.")),
+            None => Ok(()),
+        }
+    }
+}
+
+fn is_id(prefix: &str, text: &str) -> bool {
+    let is_serial = |rest: &str| (1..=40).contains(&rest.len()) && rest.bytes().all(|it| it.is_ascii_alphanumeric());
+    text.strip_prefix(prefix).is_some_and(is_serial)
+}
+
+fn listed(scaler: &Value) -> Option<Listed> {
+    Some(Listed {
+        provider_id: scaler["id"].as_str()?.into(),
+        name: scaler["name"].as_str().unwrap_or_default().into(),
+        provider_state: None,
+        created_at: live::time(&scaler["createdAt"]),
+        installation: marks::installation(scaler),
+    })
 }
 
 fn created(id: &str, token: &str) -> Handle<Memo> {
@@ -90,12 +158,17 @@ impl Provider for MrScaler {
     fn outline(spec: &Spec) -> Outline {
         let lock = Issue::new("spec.termination_protected", "is on; apply the document with it off first");
         Outline {
-            loss: String::new(),
+            loss: if spec.wrapped().is_some() { WRAP_LOSS } else { CLUSTER_LOSS }.into(),
             region: spec.region.clone().unwrap_or_default(),
             groups: spec.groups().map(|group| group.to_group_spec()).collect(),
             termination_lock: (spec.termination_protected == Some(true)).then_some(lock),
             stop_obstacle: None,
         }
+    }
+
+    fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
+        let cluster = old.wrapped().filter(|cluster| new.wrapped() == Some(cluster))?;
+        Some(format!("Only one scaler at a time may wrap {cluster}."))
     }
 
     fn create(_: &Wish<Spec>) -> Call {
@@ -110,22 +183,35 @@ impl Provider for MrScaler {
         live.view(memo, spec)
     }
 
+    fn read(live: &Live, _: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
+        reading::read(&live.scaler, declared)
+    }
+
     async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
-        Api::new(access).map(Self)
+        Ok(Self { region: access.region.clone(), api: Api::new(access)? })
     }
 
     async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
-        match self.0.list(gate).await {
+        match self.api.list(gate).await {
             // Spot throttles by organization, so it has recognised the token.
-            Ok(_) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(self.0.account_id.clone()),
+            Ok(_) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(self.api.account_id.clone()),
             Err(fault) => Err(fault),
         }
     }
 
     async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, _: Option<&Spec>) -> Result<Live, Fault> {
-        let live = self.read(gate, handle.id()?).await?;
+        let live = self.live(gate, handle.id()?).await?;
         live.note_in(&mut handle.memo);
         Ok(live)
+    }
+
+    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Live), Fault> {
+        let id = self.id_of(gate, provider_id.trim()).await?;
+        let live = self.live(gate, &id).await?;
+        if live.scaler["region"] != self.region {
+            return Err(self.unknown_scaler());
+        }
+        Ok((Handle { provider_id: Some(id), memo: live.first_memo() }, live))
     }
 
     async fn send(
@@ -139,14 +225,17 @@ impl Provider for MrScaler {
             Call::Create => {
                 let wish = wish.ok_or_else(|| Fault::fatal("The document of this cluster cannot be read."))?;
                 let token = intent.token.to_string();
-                return Ok(created(&self.0.create(gate, wire::scaler(wish, &token)).await?, &token));
+                if let Some(cluster) = wish.spec.wrapped() {
+                    self.refuse_second_wrap(gate, cluster, &token).await?;
+                }
+                return Ok(created(&self.api.create(gate, wire::scaler(wish, &token)).await?, &token));
             }
             Call::Update { patch, .. } => (Route::Update, Some(patch.clone())),
             Call::Resize { role, capacity } => (Route::Update, Some(wire::resize(*role, *capacity))),
             Call::LiftProtection => (Route::Update, Some(json!({"cluster": {"terminationProtected": false}}))),
             Call::Delete => (Route::Delete, None),
         };
-        self.0.ask(gate, route, handle.id()?, patch).await?;
+        self.api.ask(gate, route, handle.id()?, patch).await?;
         handle.memo.deleted |= route == Route::Delete;
         Ok(handle)
     }
@@ -160,11 +249,8 @@ impl Provider for MrScaler {
         match &intent.call {
             Call::Create => {
                 let token = intent.token.to_string();
-                let mut scalers = self.0.list(gate).await?;
-                scalers.retain(|scaler| {
-                    scaler["description"].as_str().is_some_and(|text| text.contains(&wire::mark(&token)))
-                        || api::list_of(&scaler["compute"]["tags"]).iter().any(|tag| tag["tagValue"] == token)
-                });
+                let mut scalers = self.api.list(gate).await?;
+                scalers.retain(|scaler| marks::bears(scaler, &token));
                 scalers.sort_by(|a, b| a["createdAt"].as_str().cmp(&b["createdAt"].as_str()));
                 Ok(scalers.iter().filter_map(|scaler| Some(created(scaler["id"].as_str()?, &token))).collect())
             }
@@ -181,12 +267,19 @@ impl Provider for MrScaler {
         Ok(false)
     }
 
-    /// Spot's list has no states, so it would hint at nothing and is not worth a request.
-    async fn list(&self, _: &dyn Gate) -> Result<Vec<Listed>, Fault> {
-        Ok(Vec::new())
+    /// Only the state of the cluster shows that there is any. The steps of a wrapped cluster outlast its scaler.
+    async fn unfinished_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<usize, Fault> {
+        let live = self.live(gate, handle.id()?).await?;
+        Ok((live.runs_a_step() && !live.is_wrap()).into())
+    }
+
+    /// Spot's list has no states, so a scaler whose cluster has ended is in it until somebody deletes it.
+    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+        let scalers = self.api.list(gate).await?;
+        Ok(scalers.iter().filter(|scaler| scaler["region"] == self.region).filter_map(listed).collect())
     }
 
     async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
-        Ok(self.read(gate, handle.id()?).await?.nodes())
+        Ok(self.live(gate, handle.id()?).await?.nodes())
     }
 }

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::spec::*;
+use super::{marks, spec::*};
 use crate::{
-    model::{Findings, RESERVED_TAG_PREFIX, path},
+    model::{Findings, path},
     providers::{Surroundings, ends_in_number},
 };
 
@@ -317,7 +317,7 @@ fn tags(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
     }
     for (index, Tag { key, value }) in spec.tags.iter().enumerate() {
         let at = format!("spec.tags[{index}].key");
-        if let Some(prefix) = [RESERVED_TAG_PREFIX, "aws:"].iter().find(|it| key.to_lowercase().starts_with(**it)) {
+        if let Some(prefix) = marks::reserved_prefix(key) {
             findings.error(at, format!("keys that start with `{prefix}` are reserved"));
         } else if spec.tags[..index].iter().any(|other| other.key == *key) {
             findings.error(at, "is given twice");

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::spec::*;
+use super::{api::list_of, marks, spec::*};
 use crate::{
     model::{RESERVED_TAG_PREFIX, Tags},
     providers::Wish,
@@ -26,11 +26,6 @@ const CHANGEABLE: &[(&str, &str)] = &[
     ("termination policies", "/terminationPolicies"),
 ];
 
-/// Spot has no idempotency token, and a wrap has no tags, so the token of the create goes into the description.
-pub fn mark(token: &str) -> String {
-    format!("[{RESERVED_TAG_PREFIX}:{token}]")
-}
-
 /// The whole scaler, as it is created. `token` is that of the create.
 pub fn scaler(wish: &Wish<Spec>, token: &str) -> Value {
     let spec = &wish.spec;
@@ -39,7 +34,7 @@ pub fn scaler(wish: &Wish<Spec>, token: &str) -> Value {
         each(&spec.termination_policies, |it| json!({"statements": each(&it.statements, statement)}));
     pruned(json!({
         "name": spec.name,
-        "description": spec.description.as_ref().map_or_else(|| mark(token), |text| format!("{text} {}", mark(token))),
+        "description": marks::marked(spec.description.as_deref(), token),
         "region": spec.region,
         "strategy": strategy(spec),
         "compute": compute(wish, token),
@@ -52,7 +47,7 @@ pub fn scaler(wish: &Wish<Spec>, token: &str) -> Value {
 }
 
 /// The settings in which `now` differs from any of `earlier`, and the update that sets them. `null` clears one.
-pub fn changes(earlier: &[Value], now: &Value) -> (Vec<String>, Value) {
+pub fn changes(earlier: &[Value], now: &Value, live: &Value) -> (Vec<String>, Value) {
     let (mut names, mut patch) = (Vec::new(), Value::Null);
     for (name, place) in CHANGEABLE {
         let value = now.pointer(place);
@@ -66,10 +61,23 @@ pub fn changes(earlier: &[Value], now: &Value) -> (Vec<String>, Value) {
                 members.entry(key).or_insert(Value::Null);
             }
         }
+        // It replaces lists whole, so the items that others have added go back with it.
+        let others = added_outside(place, live, earlier.iter().chain([now]));
+        if !others.is_empty() {
+            value = list_of(&value).iter().chain(others).cloned().collect();
+        }
         *place.split('/').skip(1).fold(&mut patch, |parent, key| &mut parent[key]) = value;
         names.push((*name).to_owned());
     }
     (names, patch)
+}
+
+/// The policies or weights at `place` whose name is in none of `ours`.
+fn added_outside<'a>(place: &str, live: &'a Value, ours: impl Iterator<Item = &'a Value>) -> Vec<&'a Value> {
+    let items = |scaler: &'a Value| list_of(scaler.pointer(place).unwrap_or(&Value::Null));
+    let name = |item: &'a Value| item["policyName"].as_str().or(item["instanceType"].as_str());
+    let known: Vec<_> = ours.flat_map(items).filter_map(name).collect();
+    items(live).iter().filter(|item| name(item).is_some_and(|name| !known.contains(&name))).collect()
 }
 
 pub fn resize(role: Role, capacity: Capacity) -> Value {

@@ -1,5 +1,7 @@
 //! The control API's side of a scaler: the truth about it, and what happens to it without its caller.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -20,6 +22,10 @@ pub enum Action {
     Delete,
     /// Turns termination protection on.
     Protect,
+    /// As the console would. `settings` is what an update has under `mrScaler`.
+    Update { settings: Value },
+    /// Keeps the EMR cluster busy with a step for so many simulated seconds.
+    RunStep { seconds: u32 },
 }
 
 pub fn intervene(mut scaler: Scaler, action: Action, now: Moment) -> Result<Scaler, ControlError> {
@@ -43,6 +49,11 @@ pub fn intervene(mut scaler: Scaler, action: Action, now: Moment) -> Result<Scal
         }
         Action::Delete => scaler.deleted(now),
         Action::Protect => scaler.updated(&json!({"cluster": {"terminationProtected": true}}), now),
+        Action::Update { settings } => scaler.updated(&settings, now),
+        Action::RunStep { seconds } => {
+            scaler.busy_until = Some(now.simulated + Duration::from_secs(seconds.into()));
+            Ok(scaler)
+        }
     };
     changed.map_err(|error| ControlError::Conflict(error.message))
 }

@@ -30,6 +30,8 @@ pub struct Scaler {
     deleted_at: Option<Duration>,
     /// When the EMR cluster was told to end behind the scaler's back.
     pub terminated_at: Option<Duration>,
+    /// When the step ends that someone gave the EMR cluster.
+    pub busy_until: Option<Duration>,
 }
 
 impl Scaler {
@@ -43,6 +45,7 @@ impl Scaler {
             resized: BTreeMap::new(),
             deleted_at: None,
             terminated_at: None,
+            busy_until: None,
         }
     }
 
@@ -99,6 +102,12 @@ impl Scaler {
         (attempt, age.saturating_sub(period * attempt))
     }
 
+    fn has_timed_out(&self, now: Moment) -> bool {
+        let (attempt, age) = self.attempt(now);
+        let was_left_alone = self.terminated_at.or(self.deleted_at).is_none();
+        was_left_alone && attempt < self.starved_attempts() && self.timeout().is_some_and(|timeout| age >= timeout)
+    }
+
     pub fn state(&self, now: Moment) -> &'static str {
         let (attempt, age) = self.attempt(now);
         let is_starved = attempt < self.starved_attempts();
@@ -108,12 +117,12 @@ impl Scaler {
             Some(at) if now.simulated >= at + END => "terminated",
             Some(_) => "terminating",
             None if self.wrapped().is_some() => "waiting",
-            None if is_starved && self.timeout().is_some_and(|timeout| age >= timeout) => "terminated",
+            None if self.has_timed_out(now) => "terminated",
             None if is_starved || age < BOOTSTRAP => "starting",
             None if age < START => "bootstrapping",
             None if has_bad_bootstrap => "terminated_with_errors",
             None if is_transient && age >= START + STEPS => "terminated",
-            None if is_transient => "running",
+            None if is_transient || self.busy_until.is_some_and(|end| now.simulated < end) => "running",
             None => "waiting",
         }
     }
@@ -165,12 +174,15 @@ impl Scaler {
     pub fn cluster(&self, now: Moment) -> Option<Value> {
         let own_id = format!("j-{}{:05}", self.serial().to_uppercase(), self.attempt(now).0);
         let first_zone = format!("{}a", self.settings["region"].as_str().unwrap_or_default());
+        // A timeout is dated by the simulated clock, so that it comes no sooner after the create than it says.
+        let timeout = self.timeout().filter(|_| self.has_timed_out(now));
+        let updated = timeout.map_or(self.updated.wall, |timeout| self.created.wall + (timeout + END).as_secs_f64());
         let cluster = json!({
             "id": self.wrapped().unwrap_or(&own_id),
             "state": self.state(now),
             "availabilityZone": self.settings["compute"]["availabilityZones"][0]["name"].as_str().unwrap_or(&first_zone),
             "createdAt": timestamp(self.created.wall),
-            "updatedAt": timestamp(self.updated.wall),
+            "updatedAt": timestamp(updated),
         });
         (now.simulated >= self.created.simulated + APPEAR).then_some(cluster)
     }

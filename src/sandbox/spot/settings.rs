@@ -44,6 +44,9 @@ pub fn of_new(mut settings: Value) -> Result<Value, Error> {
     if settings["cluster"]["jobFlowRole"] == "missing" {
         return Err(Error::bad_request("InvalidParameterValue", "Invalid IAM Instance Profile name"));
     }
+    if ROLES.iter().any(|role| group(&settings, role)["instanceTypes"][0] == "x9.overquota") {
+        return Err(Error::bad_request("VcpuLimitExceeded", "The account's vCPU limit does not allow this request"));
+    }
     rewrite(&mut settings);
     Ok(settings)
 }

@@ -1,10 +1,13 @@
 //! Kind `spot-mrscaler`.
 
+mod adoption;
 mod changes;
 mod credentials;
+mod drift;
 mod lifetime;
 mod others_clients;
 mod pitfalls;
+mod replacement;
 mod rules;
 mod strategies;
 
@@ -21,6 +24,12 @@ fn example(name: &str) -> Value {
 /// One master, one core node, and two of at most ten task nodes.
 fn minimal(patch: Value) -> Value {
     with_spec(&example("minimal"), patch)
+}
+
+/// Sets every field that the strategy takes.
+fn everything(strategy: &str) -> Value {
+    let spec = document_in(&file(&format!("tests/specs/spot-mrscaler/{strategy}.yaml")));
+    json!({"name": "etl", "kind": "spot-mrscaler", "spec": spec})
 }
 
 fn policy(action: Value) -> Value {

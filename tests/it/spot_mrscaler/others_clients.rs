@@ -7,8 +7,7 @@ use crate::harness::process::{python, run};
 async fn spots_sdk_drives_the_sandbox_and_has_a_place_for_what_muster_sends() {
     let (muster, home) = (Muster::start().await, tempfile::TempDir::new().unwrap());
     for strategy in ["new", "clone", "wrap"] {
-        let spec = document_in(&file(&format!("tests/specs/spot-mrscaler/{strategy}.yaml")));
-        let document = json!({"name": strategy, "kind": "spot-mrscaler", "spec": spec});
+        let document = with(&everything(strategy), json!({"name": strategy}));
         muster.succeeds(muster.api.post("/clusters", document).await).await;
     }
     muster.succeeds(muster.scale("wrap", "task", 8).await).await;

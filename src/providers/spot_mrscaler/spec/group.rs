@@ -41,9 +41,23 @@ impl Role {
         format!("{self}Group")
     }
 
+    /// The key of its scaling policies in a scaler. Masters have none.
+    pub fn scaling_key(self) -> Option<&'static str> {
+        match self {
+            Self::Master => None,
+            Self::Core => Some("coreScaling"),
+            Self::Task => Some("scaling"),
+        }
+    }
+
+    /// The name of one of its fields in a spec.
+    pub fn field(self, name: &str) -> String {
+        format!("{self}_{name}")
+    }
+
     /// The path of one of its fields in a document.
     pub fn path(self, field: &str) -> String {
-        format!("spec.{self}_{field}")
+        format!("spec.{}", self.field(field))
     }
 
     pub fn count_path(self) -> String {
@@ -68,6 +82,11 @@ impl Capacity {
 }
 
 impl Spec {
+    /// The EMR cluster that a wrap adds its nodes to.
+    pub fn wrapped(&self) -> Option<&str> {
+        self.cluster_id.as_deref().filter(|_| self.strategy == Strategy::Wrap)
+    }
+
     /// The groups that have instance types and that the strategy sends.
     pub fn groups(&self) -> impl Iterator<Item = Group<'_>> {
         Role::ALL.into_iter().filter_map(|role| self.group(role))
