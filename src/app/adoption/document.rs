@@ -75,7 +75,8 @@ impl Given {
         let written = documents::from_value(value)?;
 
         let declared = self.resolved(&written)?;
-        let mut reading = inspection.read(Some(&Wish { spec: declared.spec.clone(), tags: Tags::new() }))?;
+        let mut reading =
+            inspection.read(Some(&Wish { spec: declared.spec.clone(), tags: declared.labels.clone() }))?;
         // Labels are Muster's own, and the provider has yet to get them.
         reading.tags = None;
         let actual = compare::actual(self.kind, &declared, &reading, Scope::All)?;
