@@ -44,6 +44,12 @@ pub struct Edit {
 /// New values by key, where `None` removes the key.
 pub type Patch<T> = BTreeMap<String, Option<T>>;
 
+pub fn patched<T: Clone>(live: &BTreeMap<String, T>, patch: &Patch<T>) -> BTreeMap<String, T> {
+    let kept = live.iter().filter(|(key, _)| !patch.contains_key(*key));
+    let set = patch.iter().filter_map(|(key, value)| Some((key, value.as_ref()?)));
+    kept.chain(set).map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
 impl providers::Call for Call {
     fn repeat(&self) -> Repeat {
         match self {

@@ -39,6 +39,10 @@ impl Client {
         })
     }
 
+    pub fn region(&self) -> &str {
+        &self.access.region
+    }
+
     pub async fn project(&self, gate: &dyn Gate) -> Result<&str, Fault> {
         self.project.get_or_try_init(|| self.look_up_project(gate)).await.map(String::as_str)
     }

@@ -84,13 +84,14 @@ fn edit(want: &Want<Spec>, pool: &Pool, sent: &[Sent<Call>]) -> Edit {
     let spec = &want.now.spec;
     // Asking again for the same size makes CCE try again.
     let is_due = |count: &u32| *count != pool.requested || (pool.is_sold_out() && sent.is_empty());
+    let tag_patch = patch(want, &pool.tags, |wish| tags::chosen(&wish.spec.tags, &wish.tags));
     Edit {
         name: spec.name.clone().filter(|name| want.changed(Spec::pool_name) && *name != pool.name),
         count: spec.fixed_size().filter(|count| sets_size(want) && is_due(count)),
         autoscaling: patch(want, &pool.autoscaling, |wish| wire::autoscaling(&wish.spec)),
         labels: patch(want, &pool.labels, |wish| wish.spec.labels.clone()),
         taints: patch(want, &pool.taints, |wish| wire::taints(&wish.spec)),
-        tags: patch(want, &pool.tags, |wish| tags::chosen(&wish.spec.tags, &wish.tags)),
+        tags: tags::fitted(tag_patch, &spec.tags, &pool.tags),
     }
 }
 

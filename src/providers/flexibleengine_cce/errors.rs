@@ -26,6 +26,8 @@ pub fn classify(reply: &Reply, is_write: bool) -> Fault {
         // The gateway answers 404 too, for a route that it does not know.
         (404, "CCE.01404001") => fault(FaultClass::Gone),
         (404, _) => fault(FaultClass::Final).with_hint("Check the account's region and endpoint."),
+        (409, "CCE.01409001") => fault(FaultClass::Final)
+            .with_hint("The Kubernetes cluster may have a pool of that name. Choose another name, or adopt that pool."),
         // Locked by another operation. Unlike throttling, that need not ever end.
         (429, "CCE.01429002") => fault(FaultClass::Passing),
         (429, _) => fault(FaultClass::Throttled { retry_after: retry_after(reply) }),

@@ -11,9 +11,12 @@ use crate::model::*;
 pub const MEND_CAPACITY: &str = "Ask for fewer nodes, raise the project's quotas, or use another flavor or zone.";
 /// CCE puts this label on every pool by itself, from the pool's name.
 pub const POOL_LABEL: &str = "cce.cloud.com/cce-nodepool";
+/// What CCE calls the nodes of a cluster that are in no pool. It can be neither changed nor deleted.
+pub const DEFAULT_POOL: &str = "DefaultPool";
 
 #[derive(Debug, Clone, Default)]
 pub struct Pool {
+    pub region: String,
     pub cluster_id: String,
     pub id: String,
     pub name: String,
@@ -26,7 +29,10 @@ pub struct Pool {
     pub taints: Tags,
     pub tags: Tags,
     pub billing_mode: u32,
+    /// As CCE gave it, for the settings that only a reading needs.
+    pub spec: Value,
     pub status: Status,
+    pub created_at: Option<Timestamp>,
     /// The time since Muster asked for the pool, where that is known.
     pub age: Duration,
 }
@@ -41,6 +47,8 @@ pub struct Status {
     pub deleting: u32,
     /// What the pool's conditions have to say.
     pub remarks: Vec<String>,
+    /// One of the conditions is a lack of machines or quota.
+    pub is_short: bool,
 }
 
 /// Reads the parts of a reply leniently, since FlexibleEngine's CCE may be older than any that is documented.
@@ -48,15 +56,19 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
 }
 
+pub fn given(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
 fn number(value: &Value) -> Option<u32> {
     u32::deserialize(value).ok()
 }
 
-fn each(list: &Value) -> impl Iterator<Item = &Value> {
+pub fn each(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
+pub fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
     map.as_object().into_iter().flatten()
 }
 
@@ -70,7 +82,7 @@ fn unreadable(what: &str) -> Fault {
 }
 
 pub fn uid(resource: &Value) -> Option<&str> {
-    resource["metadata"]["uid"].as_str().filter(|uid| !uid.is_empty())
+    given(&resource["metadata"]["uid"])
 }
 
 /// As Terraform imports a pool.
@@ -82,8 +94,24 @@ pub fn taint_id(key: &str, effect: &str) -> String {
     format!("{key}:{effect}")
 }
 
+/// The key, the effect and the value of each.
+pub fn taint_parts(taints: &Tags) -> impl Iterator<Item = (&str, &str, &str)> {
+    taints.iter().filter_map(|(id, value)| id.rsplit_once(':').map(|(key, effect)| (key, effect, value.as_str())))
+}
+
+fn tells_of_shortage(condition: &Value) -> bool {
+    let is_lack = matches!(given(&condition["type"]), Some("QuotaInsufficient" | "ResourceInsufficient"));
+    is_lack && condition["status"] == "True"
+}
+
 impl Pool {
-    pub fn read(cluster_id: &str, reply: &Value) -> Result<Self, Fault> {
+    /// The pools of a list that can be managed.
+    pub fn read_all(region: &str, cluster_id: &str, reply: &Value) -> Result<Vec<Self>, Fault> {
+        let pools = items(reply)?.filter(|item| item["metadata"]["name"] != DEFAULT_POOL);
+        pools.map(|item| Self::read(region, cluster_id, item)).collect()
+    }
+
+    pub fn read(region: &str, cluster_id: &str, reply: &Value) -> Result<Self, Fault> {
         let (spec, status) = (&reply["spec"], &reply["status"]);
         let template = &spec["nodeTemplate"];
         let id = uid(reply).filter(|_| template.is_object()).ok_or_else(|| unreadable("a node pool"))?;
@@ -91,6 +119,7 @@ impl Pool {
         let taint = |taint: &Value| (taint_id(&text(&taint["key"]), &text(&taint["effect"])), text(&taint["value"]));
         let remarks = each(&status["conditions"]).map(|condition| text(&condition["message"]));
         Ok(Self {
+            region: region.into(),
             cluster_id: cluster_id.into(),
             id: id.into(),
             name: text(&reply["metadata"]["name"]),
@@ -102,13 +131,16 @@ impl Pool {
             taints: each(&template["taints"]).map(taint).collect(),
             tags: each(&template["userTags"]).map(|tag| (text(&tag["key"]), text(&tag["value"]))).collect(),
             billing_mode: number(&template["billingMode"]).unwrap_or(0),
+            spec: spec.clone(),
             status: Status {
                 phase: text(&status["phase"]),
                 current,
                 creating: number(&status["creatingNode"]).unwrap_or(0),
                 deleting: number(&status["deletingNode"]).unwrap_or(0),
                 remarks: remarks.filter(|remark| !remark.is_empty()).collect(),
+                is_short: each(&status["conditions"]).any(tells_of_shortage),
             },
+            created_at: timestamp(&text(&reply["metadata"]["creationTimestamp"])),
             age: Duration::ZERO,
         })
     }
@@ -119,6 +151,14 @@ impl Pool {
 
     pub fn provider_state(&self) -> &str {
         if self.status.phase.is_empty() { "Active" } else { &self.status.phase }
+    }
+
+    pub fn template(&self) -> &Value {
+        &self.spec["nodeTemplate"]
+    }
+
+    pub fn installation(&self) -> Option<String> {
+        self.tags.get(tags::INSTALLATION).cloned()
     }
 
     pub fn carries(&self, token: uuid::Uuid) -> bool {
@@ -136,7 +176,8 @@ impl Pool {
     }
 
     pub fn is_sold_out(&self) -> bool {
-        self.status.phase == "SoldOut" && self.status.current < self.requested
+        let Status { phase, current, is_short, .. } = &self.status;
+        (phase == "SoldOut" || (phase == "Error" && *is_short)) && *current < self.requested
     }
 
     /// Why the pool will not get to its size by itself.
@@ -144,7 +185,7 @@ impl Pool {
         let fault =
             |class, what: String| Fault::new(class, [vec![what], self.status.remarks.clone()].concat().join(" "));
         if self.is_sold_out() {
-            let what = format!("CCE is out of capacity or quota (SoldOut), with {}.", self.progress());
+            let what = format!("CCE is out of capacity or quota ({}), with {}.", self.status.phase, self.progress());
             return Some(fault(FaultClass::NoCapacity, what).with_hint(MEND_CAPACITY));
         }
         (self.status.phase == "Error").then(|| {
@@ -176,6 +217,7 @@ impl Pool {
             ("billing_mode", json!(self.billing_mode)),
         ];
         Observed {
+            // A pool never ends by itself, so a shortage reaches the engine as the fault of `next`.
             setback: None,
             has_worked: false,
             phase,
@@ -201,15 +243,14 @@ fn autoscaling_of(reported: &Value) -> BTreeMap<String, Value> {
 /// One of a cluster's nodes, if it belongs to the pool.
 pub fn node_of(pool_id: &str, node: &Value) -> Option<Node> {
     let (metadata, status) = (&node["metadata"], &node["status"]);
-    let given = |value: &Value| Some(text(value)).filter(|text| !text.is_empty());
     (metadata["annotations"]["kubernetes.io/node-pool.id"] == pool_id).then(|| Node {
         id: text(&metadata["uid"]),
         group: GROUP.into(),
-        instance_type: given(&node["spec"]["flavor"]),
+        instance_type: given(&node["spec"]["flavor"]).map(Into::into),
         state: text(&status["phase"]).to_lowercase(),
         spot: false,
-        private_address: given(&status["privateIP"]),
-        public_address: given(&status["publicIP"]),
+        private_address: given(&status["privateIP"]).map(Into::into),
+        public_address: given(&status["publicIP"]).map(Into::into),
         created_at: timestamp(&text(&metadata["creationTimestamp"])),
     })
 }
@@ -218,4 +259,17 @@ pub fn node_of(pool_id: &str, node: &Value) -> Option<Node> {
 fn timestamp(text: &str) -> Option<Timestamp> {
     let of_go = chrono::DateTime::parse_and_remainder(text, "%Y-%m-%d %H:%M:%S%.f %z");
     of_go.map(|(time, _)| time.to_utc()).or_else(|_| text.parse()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_pool_is_left_out_of_a_list() {
+        let pool = |name, spec| json!({"metadata": {"name": name, "uid": name}, "spec": spec});
+        let reply = json!({"items": [pool(DEFAULT_POOL, json!({})), pool("etl", json!({"nodeTemplate": {}}))]});
+        let pools = Pool::read_all("eu-west-0", "c", &reply).unwrap();
+        assert_eq!(Vec::from_iter(pools.iter().map(Pool::provider_id)), ["c/etl"]);
+    }
 }

@@ -8,6 +8,7 @@ mod errors;
 mod live;
 mod lockout;
 mod pools;
+mod reading;
 mod rules;
 mod signing;
 mod spec;
@@ -25,7 +26,7 @@ use self::{
     spec::Spec,
 };
 use super::{
-    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Sent, Surroundings, Wish,
+    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Reading, Sent, Surroundings, Wish,
     keys::Credentials,
 };
 use crate::model::{AccountSettings, Fault, FaultClass, Findings, Node, Observed};
@@ -101,7 +102,19 @@ impl Provider for Cce {
     }
 
     fn outline(spec: &Spec) -> Outline {
-        Outline { region: spec.region.clone().unwrap_or_default(), groups: vec![spec.group()], ..Outline::default() }
+        Outline {
+            region: spec.region.clone().unwrap_or_default(),
+            groups: vec![spec.group()],
+            loss: "The pool's nodes are deleted with their disks. Their pods are evicted, and start again only where \
+                   other nodes have room for them."
+                .into(),
+            ..Outline::default()
+        }
+    }
+
+    fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
+        let name = new.pool_name();
+        old.is_namesake_of(new).then(|| format!("A Kubernetes cluster can have only one pool called {name}."))
     }
 
     fn create(wish: &Wish<Spec>) -> Call {
@@ -118,6 +131,10 @@ impl Provider for Cce {
 
     fn view(pool: &Pool, memo: &Memo, _: Option<&Spec>) -> Observed {
         pool.view(memo)
+    }
+
+    fn read(pool: &Pool, _: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
+        reading::read(pool, declared)
     }
 
     async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
@@ -137,6 +154,13 @@ impl Provider for Cce {
         let pool = self.through(gate).get(handle.id()?).await?;
         handle.memo.has_started |= pool.is_settled() || pool.trouble().is_some();
         Ok(Pool { age: (chrono::Utc::now() - handle.memo.created_at).to_std().unwrap_or_default(), ..pool })
+    }
+
+    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Pool), Fault> {
+        let pool = self.through(gate).named(provider_id.trim()).await?;
+        // Nodes that are on their way count as a resize: the create was not Muster's to wait for.
+        let memo = Memo { created_at: pool.created_at.unwrap_or_else(chrono::Utc::now), has_started: true };
+        Ok((Handle { provider_id: Some(pool.provider_id()), memo }, pool))
     }
 
     async fn send(
@@ -184,16 +208,14 @@ impl Provider for Cce {
     }
 
     async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
-        let (pools, mut all) = (self.through(gate), Vec::new());
-        for cluster in pools.cluster_ids().await? {
-            all.extend(pools.of_cluster(&cluster).await?);
-        }
         let listed = |pool: &Pool| Listed {
             provider_id: pool.provider_id(),
+            name: pool.name.clone(),
             provider_state: Some(pool.provider_state().into()),
-            ..Listed::default()
+            created_at: pool.created_at,
+            installation: pool.installation(),
         };
-        Ok(all.iter().map(listed).collect())
+        Ok(self.through(gate).all(None).await?.iter().map(listed).collect())
     }
 
     async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::{
     call::Edit,
     client::Client,
-    live::{self, Pool},
+    live::{self, DEFAULT_POOL, Pool},
     spec::Spec,
     wire,
 };
@@ -34,12 +34,45 @@ impl Pools<'_> {
     /// CCE neither pages nor filters this list.
     pub async fn of_cluster(&self, cluster: &str) -> Result<Vec<Pool>, Fault> {
         let reply = self.client.get(self.gate, &[cluster, "nodepools"]).await?;
-        live::items(&reply)?.map(|item| Pool::read(cluster, item)).collect()
+        Pool::read_all(self.client.region(), cluster, &reply)
+    }
+
+    /// The pools of the region, or of just one of its Kubernetes clusters.
+    pub async fn all(&self, only: Option<&str>) -> Result<Vec<Pool>, Fault> {
+        let mut all = Vec::new();
+        for cluster in self.cluster_ids().await?.iter().filter(|id| only.is_none_or(|only| only == *id)) {
+            match self.of_cluster(cluster).await {
+                Ok(pools) => all.extend(pools),
+                // The cluster was deleted a moment ago.
+                Err(Fault { class: FaultClass::Gone, .. }) => {}
+                Err(fault) => return Err(fault),
+            }
+        }
+        Ok(all)
+    }
+
+    /// Takes a pool's id or name, alone or after `cluster/`. The text is only compared with what CCE lists.
+    pub async fn named(&self, text: &str) -> Result<Pool, Fault> {
+        let (cluster, wanted) = text.split_once('/').map_or((None, text), |(cluster, pool)| (Some(cluster), pool));
+        if wanted == DEFAULT_POOL {
+            return Err(Fault::fatal("A cluster's default pool cannot be managed: CCE neither scales nor deletes it.")
+                .with_hint("Create a pool, and drain the default pool's nodes."));
+        }
+        let pools = self.all(cluster).await?;
+        let ids: Vec<_> =
+            pools.iter().filter(|it| it.id == wanted || it.name == wanted).map(Pool::provider_id).collect();
+        match &ids[..] {
+            [id] => self.get(id).await,
+            [] => Err(Fault::new(FaultClass::Gone, format!("CCE has no such node pool in {}.", self.client.region()))
+                .with_hint("Give the ids of the Kubernetes cluster and of the pool, as `cluster/pool`.")),
+            _ => Err(Fault::fatal(format!("Several pools have that name: {}.", ids.join(", ")))
+                .with_hint("Give one of these ids.")),
+        }
     }
 
     pub async fn get(&self, id: &str) -> Result<Pool, Fault> {
         let (cluster, pool) = split(id)?;
-        Pool::read(cluster, &self.client.get(self.gate, &[cluster, "nodepools", pool]).await?)
+        Pool::read(self.client.region(), cluster, &self.client.get(self.gate, &[cluster, "nodepools", pool]).await?)
     }
 
     pub async fn nodes(&self, id: &str) -> Result<Vec<Node>, Fault> {

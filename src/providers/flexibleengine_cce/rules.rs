@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::{encoding, live::POOL_LABEL, spec::*, tags, wire};
 use crate::{
-    model::{Findings, counted, path, reserved_key_fault},
+    model::{Findings, REDACTED, counted, path, reserved_key_fault},
     providers::{Surroundings, ends_in_number},
 };
 
@@ -72,6 +72,7 @@ fn login(spec: &Spec, findings: &mut Findings) {
     match (&spec.key_pair, spec.password.as_ref().map(|password| password.expose())) {
         (None, None) => findings.error("spec.key_pair", "is required unless there is a `password`"),
         (Some(_), Some(_)) => findings.error("spec.password", "give either this or `key_pair`, not both"),
+        (None, Some(REDACTED)) => {}
         (None, Some(password)) if password.len() > MAX_PASSWORD => {
             findings.error("spec.password", format!("is longer than the limit of {MAX_PASSWORD} characters"));
         }
@@ -170,7 +171,8 @@ fn taints(spec: &Spec, findings: &mut Findings) {
         if spec.taints[..index].iter().any(|other| (&other.key, other.effect) == (&taint.key, taint.effect)) {
             findings.error(&at, "another taint has the same key and effect");
         }
-        kubernetes_pair((&path::field(&at, "key"), &taint.key), (&path::field(&at, "value"), &taint.value), findings);
+        let value = taint.value.as_deref().unwrap_or_default();
+        kubernetes_pair((&path::field(&at, "key"), &taint.key), (&path::field(&at, "value"), value), findings);
     }
 }
 

@@ -140,7 +140,7 @@ pub struct Taint {
     /// What a pod's toleration has to name.
     pub key: String,
     /// What a toleration may also compare.
-    pub value: String,
+    pub value: Option<String>,
     /// What happens to pods that do not tolerate it.
     pub effect: TaintEffect,
 }
@@ -201,6 +201,11 @@ impl Spec {
             fixed_because: None,
             scaled_by: self.bounds().map(|_| "CCE's autoscaler".into()),
         }
+    }
+
+    /// Whether pools made from the two would have one name in one Kubernetes cluster.
+    pub fn is_namesake_of(&self, other: &Self) -> bool {
+        (&self.cluster_id, &self.name) == (&other.cluster_id, &other.name)
     }
 
     pub fn create_timeout(&self) -> Timeout<'_> {

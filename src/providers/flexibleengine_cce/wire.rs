@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
 use super::{
-    call::{Edit, Patch},
+    call::{Edit, patched},
     encoding,
-    live::{POOL_LABEL, Pool, taint_id},
+    live::{POOL_LABEL, Pool, taint_id, taint_parts},
     spec::*,
     tags,
 };
@@ -23,6 +23,11 @@ pub fn takes_number(key: &str) -> bool {
     [MAX_PODS, "dockerBaseSize", "containerBaseSize", "periodNum", "chargingMode"].contains(&key)
         || key.starts_with("kubeReserved")
         || key.starts_with("systemReserved")
+}
+
+/// The number that a value of `extend_param` is sent as, if it is sent as one.
+pub fn number_for(key: &str, value: &str) -> Option<u32> {
+    value.trim().parse().ok().filter(|_| takes_number(key))
 }
 
 pub fn create(wish: &Wish<Spec>, token: Uuid) -> Value {
@@ -104,12 +109,12 @@ pub fn autoscaling(spec: &Spec) -> BTreeMap<String, Value> {
 }
 
 pub fn taints(spec: &Spec) -> Tags {
-    spec.taints.iter().map(|taint| (taint_id(&taint.key, taint.effect.word()), taint.value.clone())).collect()
+    let entry = |taint: &Taint| (taint_id(&taint.key, taint.effect.word()), taint.value.clone().unwrap_or_default());
+    spec.taints.iter().map(entry).collect()
 }
 
 fn taint_list(taints: &Tags) -> Value {
-    let parts = taints.iter().filter_map(|(id, value)| Some((id.rsplit_once(':')?, value)));
-    parts.map(|((key, effect), value)| json!({"key": key, "value": value, "effect": effect})).collect()
+    taint_parts(taints).map(|(key, effect, value)| json!({"key": key, "value": value, "effect": effect})).collect()
 }
 
 fn tag_list(tags: &Tags) -> Value {
@@ -127,8 +132,7 @@ fn volume(volume: &Volume) -> Value {
 
 fn extend_param(spec: &Spec) -> Map<String, Value> {
     let typed = |(key, value): (&String, &String)| {
-        let number = value.trim().parse::<u32>().ok().filter(|_| takes_number(key));
-        (key.clone(), number.map_or_else(|| json!(value), Value::from))
+        (key.clone(), number_for(key, value).map_or_else(|| json!(value), Value::from))
     };
     let script = |script: &Option<String>| script.as_deref().map(encoding::script_for_wire).map(Value::from);
     let named = [
@@ -138,12 +142,6 @@ fn extend_param(spec: &Spec) -> Map<String, Value> {
     ];
     let named = named.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
     spec.extend_param.iter().map(typed).chain(named).collect()
-}
-
-fn patched<T: Clone>(live: &BTreeMap<String, T>, patch: &Patch<T>) -> BTreeMap<String, T> {
-    let kept = live.iter().filter(|(key, _)| !patch.contains_key(*key));
-    let set = patch.iter().filter_map(|(key, value)| Some((key, value.as_ref()?)));
-    kept.chain(set).map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
 fn without_nulls(value: Value) -> Value {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::error::Error;
-use super::input::{self, QUOTA, Tag, Taint};
+use super::input::{self, Autoscaling, QUOTA, Taint};
 use super::pool::Pool;
 use super::route::{Action, Route};
 use crate::sandbox::clock::Moment;
@@ -37,6 +37,24 @@ pub enum Intervention {
         taints: Vec<Taint>,
         #[serde(default)]
         tags: BTreeMap<String, String>,
+    },
+    /// Sets one tag, or removes it.
+    Tag {
+        key: String,
+        value: Option<String>,
+    },
+    /// Replaces each setting that it names.
+    Edit {
+        name: Option<String>,
+        autoscaling: Option<Autoscaling>,
+        labels: Option<BTreeMap<String, String>>,
+        taints: Option<Vec<Taint>>,
+    },
+    /// Is addressed to a Kubernetes cluster. The body is that of the API's create.
+    Create {
+        account: String,
+        region: String,
+        body: Value,
     },
 }
 
@@ -68,7 +86,13 @@ impl Cce {
                 return list(listed.map(|pool| pool.describe(now)).collect());
             }
             Action::ShowNodePool => return Ok(named()?.describe(now)),
-            Action::CreateNodePool => created(route, caller, now)?,
+            Action::CreateNodePool => {
+                let pool = created(route.cluster, &route.body, caller, now)?;
+                if route.cluster.starts_with("strict") && in_cluster().any(|other| other.name == pool.name) {
+                    return Err(Error::new(StatusCode::CONFLICT, "CCE.01409001", "the node pool already exists"));
+                }
+                pool
+            }
             Action::UpdateNodePool => updated(named()?, &route.body, now)?,
             Action::DeleteNodePool => {
                 let mut pool = named()?;
@@ -83,29 +107,60 @@ impl Cce {
     }
 
     pub fn intervene(&mut self, key: &str, intervention: Intervention, now: Moment) -> Result<(), ControlError> {
-        let mut pool = self.pools.get(key).cloned().ok_or(ControlError::NotFound(format!("there is no pool {key}")))?;
-        if pool.is_deleting() {
-            return Err(ControlError::Conflict(format!("{key} has been deleted")));
-        }
-        match intervention {
-            Intervention::Resize { group, .. } if group != "pool" && group != pool.id => {
-                return Err(ControlError::NotFound(format!("the only group is `pool`, not `{group}`")));
+        let pool = match intervention {
+            Intervention::Create { account, region, body } => {
+                let caller = Caller { account, region, principal: "console".into() };
+                created(key, &body, &caller, now).map_err(|error| ControlError::invalid(error.message))?
             }
-            Intervention::Resize { count, .. } if count > QUOTA => {
-                return Err(ControlError::invalid(format!("a pool has at most {QUOTA} nodes")));
+            Intervention::Resize { group, count } => {
+                let mut pool = self.changeable(key)?;
+                if group != "pool" && group != pool.id {
+                    return Err(ControlError::NotFound(format!("the only group is `pool`, not `{group}`")));
+                }
+                if count > QUOTA {
+                    return Err(ControlError::invalid(format!("a pool has at most {QUOTA} nodes")));
+                }
+                pool.resize(count, now);
+                pool
             }
-            Intervention::Resize { count, .. } => pool.resize(count, now),
-            Intervention::Terminate => pool.delete(now),
+            Intervention::Terminate => {
+                let mut pool = self.changeable(key)?;
+                pool.delete(now);
+                pool
+            }
             Intervention::Mark { labels, taints, tags } => {
+                let mut pool = self.changeable(key)?;
                 let markings = &mut pool.settings.node_template;
                 markings.k8s_tags.extend(labels);
                 markings.taints.extend(taints);
-                markings.user_tags.retain(|tag| !tags.contains_key(&tag.key));
-                markings.user_tags.extend(tags.into_iter().map(|(key, value)| Tag { key, value }));
+                tags.into_iter().for_each(|(key, value)| markings.set_tag(key, Some(value)));
+                pool
             }
-        }
-        self.pools.put(key, pool);
+            Intervention::Tag { key: tag, value } => {
+                let mut pool = self.changeable(key)?;
+                pool.settings.node_template.set_tag(tag, value);
+                pool
+            }
+            Intervention::Edit { name, autoscaling, labels, taints } => {
+                let mut pool = self.changeable(key)?;
+                pool.name = name.unwrap_or(pool.name);
+                pool.settings.autoscaling = autoscaling.unwrap_or(pool.settings.autoscaling);
+                let markings = &mut pool.settings.node_template;
+                markings.k8s_tags = labels.unwrap_or_else(|| markings.k8s_tags.clone());
+                markings.taints = taints.unwrap_or_else(|| markings.taints.clone());
+                pool
+            }
+        };
+        self.pools.put(&pool.key(), pool);
         Ok(())
+    }
+
+    fn changeable(&self, key: &str) -> Result<Pool, ControlError> {
+        match self.pools.get(key) {
+            None => Err(ControlError::NotFound(format!("there is no pool {key}"))),
+            Some(pool) if pool.is_deleting() => Err(ControlError::Conflict(format!("{key} has been deleted"))),
+            Some(pool) => Ok(pool.clone()),
+        }
     }
 }
 
@@ -118,13 +173,12 @@ fn cluster(id: &str) -> Value {
     json!({"kind": "Cluster", "apiVersion": "v3", "metadata": {"uid": id, "name": "sandbox"}, "status": {"phase": phase}})
 }
 
-/// A name that is taken is let through, so that a create that is sent twice shows as two pools.
-fn created(route: &Route, caller: &Caller, now: Moment) -> Result<Pool, Error> {
-    if is_asleep(route.cluster) {
+/// Only a strict cluster refuses a name that is taken. Elsewhere, a create that is sent twice shows as two pools.
+fn created(cluster: &str, body: &Value, caller: &Caller, now: Moment) -> Result<Pool, Error> {
+    if is_asleep(cluster) {
         return Err(Error::new(StatusCode::FORBIDDEN, "CCE.01403001", "the cluster is not available"));
     }
-    let body = &route.body;
-    Ok(Pool::new(caller, route.cluster, input::name(body)?, input::launch(body)?, input::settings(body, None)?, now))
+    Ok(Pool::new(caller, cluster, input::name(body)?, input::launch(body)?, input::settings(body, None)?, now))
 }
 
 fn updated(mut pool: Pool, body: &Value, now: Moment) -> Result<Pool, Error> {

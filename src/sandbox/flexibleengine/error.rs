@@ -11,7 +11,7 @@ use crate::sandbox::cloud::Refusal;
 pub struct Error {
     status: StatusCode,
     code: String,
-    message: String,
+    pub message: String,
 }
 
 impl Error {

@@ -12,6 +12,7 @@ use super::error::Error;
 
 /// The most nodes in a pool.
 pub const QUOTA: u32 = 200;
+const CLUSTER_SUBNET: &str = "5a0c7e19-84d3-4b62-9f15-c3e8a6d2b470";
 
 /// What an update replaces. Whatever a request leaves out of it becomes zero or empty.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -52,6 +53,13 @@ pub struct Taint {
 pub struct Tag {
     pub key: String,
     pub value: String,
+}
+
+impl Markings {
+    pub fn set_tag(&mut self, key: String, value: Option<String>) {
+        self.user_tags.retain(|tag| tag.key != key);
+        self.user_tags.extend(value.map(|value| Tag { key, value }));
+    }
 }
 
 fn require(holds: bool, otherwise: &str) -> Result<(), Error> {
@@ -110,7 +118,12 @@ pub fn launch(body: &Value) -> Result<Value, Error> {
     login(&mut template["login"])?;
     template["extendParam"] = extend_param(&template["extendParam"])?.into();
 
-    let defaults = serde_json::json!({"os": "EulerOS 2.9", "runtime": {"name": "docker"}, "publicIP": {"eip": {}}});
+    let defaults = serde_json::json!({
+        "os": "EulerOS 2.9",
+        "runtime": {"name": "docker"},
+        "publicIP": {"eip": {}},
+        "nodeNicSpec": {"primaryNic": {"subnetId": CLUSTER_SUBNET}},
+    });
     for (name, default) in defaults.as_object().into_iter().flatten() {
         if template[name].is_null() {
             template[name] = default.clone();
@@ -146,5 +159,6 @@ fn extend_param(given: &Value) -> Result<Map<String, Value>, Error> {
     let scripts: Vec<&str> = scripts.iter().flatten().filter_map(Value::as_str).collect();
     require(scripts.iter().all(|script| STANDARD.decode(script).is_ok()), "a script must be in base64")?;
     require(scripts.concat().len() <= 10_240, "the scripts are too long")?;
+    params.entry("ecs:performancetype").or_insert("normal".into());
     Ok(params)
 }

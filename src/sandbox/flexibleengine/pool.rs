@@ -84,7 +84,7 @@ impl Pool {
 
     fn fit_nodes(&mut self, now: Moment) {
         let capacity = match self.family() {
-            "soldout" | "broken" => 0,
+            "soldout" | "overquota" | "broken" => 0,
             "scarce" => 3,
             _ => u32::MAX,
         };
@@ -126,8 +126,9 @@ impl Pool {
             left if left > SYNCHRONIZED => "Synchronizing",
             left if !left.is_zero() => "Synchronized",
             _ if self.family() == "broken" => "Error",
-            _ if self.size() < self.settings.initial_node_count => "SoldOut",
-            _ => "",
+            _ if self.size() == self.settings.initial_node_count => "",
+            _ if self.family() == "overquota" => "Error",
+            _ => "SoldOut",
         }
     }
 
@@ -137,13 +138,18 @@ impl Pool {
             return json!({"phase": "", "currentNode": before});
         }
         let (phase, running) = (self.phase(now), self.running(now));
-        let shortage = json!({"type": "ResourceInsufficient", "status": "True", "message": "The flavor is sold out."});
+        let shortage = match (phase, self.family()) {
+            ("SoldOut", _) => Some(("ResourceInsufficient", "The flavor is sold out.")),
+            ("Error", "overquota") => Some(("QuotaInsufficient", "The quota of cores is used up.")),
+            _ => None,
+        };
+        let condition = shortage.map(|(name, message)| json!({"type": name, "status": "True", "message": message}));
         json!({
             "phase": phase,
             "currentNode": self.size(),
             "creatingNode": self.size() - running,
             "deletingNode": if now.simulated < self.change.end { before - running } else { 0 },
-            "conditions": Vec::from_iter((phase == "SoldOut").then_some(shortage)),
+            "conditions": Vec::from_iter(condition),
         })
     }
 
