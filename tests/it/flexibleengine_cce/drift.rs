@@ -25,13 +25,13 @@ fn numbered_tags(count: u32) -> Value {
 /// Makes the pool `theirs` as someone would in the console, with a patch on CCE's `spec`. Returns its provider id.
 async fn foreign_pool(muster: &Muster, cluster: &str, patch: Value) -> Value {
     let disk = json!({"size": 100, "volumetype": "SSD"});
-    let template =
-        json!({"flavor": "c6.large.2", "az": "random", "login": {"sshKey": "ops"}, "rootVolume": disk, "dataVolumes": [disk]});
+    let template = json!({"flavor": "c6.large.2", "az": "random", "login": {"sshKey": "ops"}, "rootVolume": disk, "dataVolumes": [disk]});
     let spec = with(&json!({"type": "vm", "initialNodeCount": 3, "nodeTemplate": template}), patch);
     let body = json!({"kind": "NodePool", "apiVersion": "v3", "metadata": {"name": "theirs"}, "spec": spec});
     let create = json!({"action": "create", "account": "DEMO", "region": "eu-west-0", "body": body});
     muster.cloud.control(Method::POST, &format!("/flexibleengine/clusters/{cluster}"), create).await;
-    let at_rest = async || muster.cloud.live().await.pop().filter(|pool| !text(&pool["state"]).starts_with("Synchroniz"));
+    let at_rest =
+        async || muster.cloud.live().await.pop().filter(|pool| !text(&pool["state"]).starts_with("Synchroniz"));
     eventually("the pool", at_rest).await["id"].clone()
 }
 
@@ -158,6 +158,31 @@ async fn a_pool_from_the_console_is_adopted_without_what_cce_added_and_can_be_ma
 }
 
 #[tokio::test]
+async fn every_setting_that_cce_shows_survives_adoption_with_or_without_the_document() {
+    for specimen in files_in("tests/specs/flexibleengine-cce") {
+        let muster = Muster::start().await;
+        let document = json!({"name": "etl", "kind": KIND, "spec": document_in(&specimen)});
+        let cluster = muster.running(&document).await;
+        for given in [document.clone(), Value::Null] {
+            muster.forget("etl").await;
+            let plan = muster.adopt(&cluster, json!({"document": given, "dry_run": true})).await.expect(200);
+            assert_eq!(plan["changes"], json!([]));
+            muster.succeeds(muster.adopt(&cluster, json!({"document": given})).await).await;
+            assert_eq!(drifted_paths(&muster).await, NO_DRIFT);
+        }
+        assert!(muster.cloud.take_writes().await.0.is_empty());
+
+        let hidden = ["password", "max_pods", "preinstall", "postinstall", "timeouts"];
+        let plan = muster.api.post("/plans", &document).await.expect(200);
+        for change in plan["changes"].as_array().unwrap() {
+            let is_hidden = hidden.iter().any(|field| text(&change["path"]).starts_with(&format!("spec.{field}")));
+            let is_filled_in = ["spec.os", "spec.runtime", "spec.subnet_id"].contains(&text(&change["path"]));
+            assert!(is_hidden || (is_filled_in && change["to"].is_null()), "{change}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn adoption_adds_only_the_tags_that_fit() {
     for (theirs, writes) in [(6, &[UPDATE][..]), (8, &[])] {
         let muster = Muster::start().await;
@@ -186,8 +211,8 @@ async fn a_name_finds_a_pool_unless_it_is_ambiguous_or_the_default_pool() {
     for name in ["one/theirs", text(&id).trim_start_matches("one/")] {
         assert_eq!(try_with(name).await.expect(200)["document"]["spec"]["cluster_id"], "one");
     }
-    assert_says(try_with("theirs").await.expect(422), "Several pools");
-    assert_says(try_with("one/DefaultPool").await.expect(422), "default pool cannot be managed");
+    assert_says(try_with("theirs").await.expect(502), "Several pools");
+    assert_says(try_with("one/DefaultPool").await.expect(502), "default pool cannot be managed");
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 mod changes;
 mod credentials;
+mod drift;
 mod failures;
 mod others_clients;
 mod pitfalls;
