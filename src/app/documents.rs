@@ -80,7 +80,7 @@ pub fn from_value(value: Value) -> Result<Document> {
 
 pub fn surroundings(document: &Document, region: &str) -> Surroundings {
     let (name, labels) = (document.name.clone(), document.labels.clone());
-    Surroundings { name, labels, region: region.into(), protected: document.is_protected() }
+    Surroundings { name, labels, region: region.into(), identity: None, protected: document.is_protected() }
 }
 
 /// `document` with the defaults of its spec filled in, which is the form in which documents are compared.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{App, Result, documents, kinds};
 use crate::{
     model::*,
-    providers::{Kind, Outline, Want, Wish},
+    providers::{Kind, Outline, Surroundings, Want, Wish},
     schema::{Difference, Shape, Update, diff, merge, patched, restore},
     store::{
         Db,
@@ -27,6 +27,7 @@ pub struct History {
     /// A newer one still, which takes another resource.
     pub replacement: Option<Document>,
     region: String,
+    identity: Option<String>,
     own_tags: Tags,
     detour: Option<Detour>,
 }
@@ -49,19 +50,17 @@ impl History {
         let rows = revisions::range(db, cluster.id, applied..=cluster.revision).await?;
         let mut all = rows.iter().map(|row| documents::open(app, row));
         let first = all.next().ok_or_else(|| anyhow!("revision {applied} of cluster {} is missing", cluster.id))??;
-        let own = [
-            ("installation", &app.installation.to_string()),
-            ("cluster", &cluster.name),
-            ("team", &cluster.team),
-            ("owner", &cluster.owner),
-        ];
+        let own = [("cluster", &cluster.name), ("team", &cluster.team), ("owner", &cluster.owner)];
+        let mut own_tags = Tags::from(own.map(|(key, value)| (format!("{RESERVED_TAG_PREFIX}:{key}"), value.clone())));
+        own_tags.insert(INSTALLATION_TAG.into(), app.installation.to_string());
         let mut history = Self {
             kind: kinds::stored(&cluster.kind)?,
             earlier: Vec::new(),
             current: first.clone(),
             replacement: None,
             region: cluster.region.clone(),
-            own_tags: own.map(|(key, value)| (format!("{RESERVED_TAG_PREFIX}:{key}"), value.clone())).into(),
+            identity: cluster.identity.clone(),
+            own_tags,
             detour: None,
         };
         if let Some(index) = lineage.fallback {
@@ -95,7 +94,13 @@ impl History {
             Some(Detour { written, taken }) => merge(spec_shape(self.kind), written, &document.spec, taken),
             None => document.spec.clone(),
         };
-        documents::resolved(self.kind, &Document { spec, ..document.clone() }, &self.region)
+        Ok(Document { spec: self.resolve(&spec, document)?, ..document.clone() })
+    }
+
+    fn resolve(&self, spec: &Value, document: &Document) -> Result<Value> {
+        let around =
+            Surroundings { identity: self.identity.clone(), ..documents::surroundings(document, &self.region) };
+        Ok(self.kind.resolve(spec, &around)?)
     }
 
     pub fn outline(&self, document: &Document) -> Result<Outline> {
@@ -133,9 +138,9 @@ impl History {
 
     /// Why a cluster made from `new` cannot come up before the current one ends, if it cannot.
     pub fn rivalry(&self, new: &Document, has_been_ready: bool) -> Result<Option<String>> {
-        let (old, new) = (self.as_run(&self.current)?, documents::resolved(self.kind, new, &self.region)?);
+        let (old, new) = (self.as_run(&self.current)?, self.resolve(&new.spec, new)?);
         let unfinished = || (!has_been_ready).then(|| "The old cluster never came up.".into());
-        Ok(self.kind.rivalry(&old.spec, &new.spec)?.or_else(unfinished))
+        Ok(self.kind.rivalry(&old.spec, &new)?.or_else(unfinished))
     }
 }
 

@@ -9,6 +9,8 @@ use super::{Change, Provisioning, Tags, Timestamp, mark::*, word_enum};
 
 /// Tag keys that start with this belong to Muster.
 pub const RESERVED_TAG_PREFIX: &str = "muster";
+/// Holds the id of the installation that made or adopted a cluster.
+pub const INSTALLATION_TAG: &str = "muster:installation";
 pub const MAX_GROUP_NODES: u32 = 10_000;
 
 /// Why a user may not have this tag key, if they may not.

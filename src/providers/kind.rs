@@ -213,7 +213,10 @@ impl<P: Provider> Connection for P {
         wish: Option<&Wish<Value>>,
     ) -> Result<Sight, Fault> {
         let (mut handle, wish) = (typed_handle(handle)?, wish.and_then(|wish| typed_wish(wish).ok()));
-        let live = Provider::observe(self, gate, &mut handle, wish.as_ref().map(|wish| &wish.spec)).await?;
+        let mut live = Provider::observe(self, gate, &mut handle, wish.as_ref().map(|wish| &wish.spec)).await?;
+        if let Some(wish) = &wish {
+            self.look_closer(gate, &handle.memo, &wish.spec, &mut live).await?;
+        }
         Ok(sight::<P>(&live, &handle, wish.as_ref()))
     }
 
@@ -234,9 +237,8 @@ impl<P: Provider> Connection for P {
         let sent = sent.collect::<Result<Vec<_>, Fault>>()?;
         let wish = goal.want().map(|want| &want.now);
 
-        let live = Provider::observe(self, gate, &mut handle, wish.map(|wish| &wish.spec)).await?;
-        let sight = sight::<P>(&live, &handle, wish);
-        let next = match sight.observed.phase {
+        let mut live = Provider::observe(self, gate, &mut handle, wish.map(|wish| &wish.spec)).await?;
+        let next = match P::view(&live, &handle.memo, None).phase {
             Phase::Ended(_) => Next::Done,
             Phase::Ending => P::overdue_end(&goal, &sent).map_or(Next::Wait("Shutting down".into()), Next::Failed),
             _ => match P::next(&goal, &live, &handle.memo, &sent) {
@@ -247,7 +249,10 @@ impl<P: Provider> Connection for P {
                 Next::Abandon(fault) => Next::Abandon(fault),
             },
         };
-        Ok((sight, next))
+        if let (Next::Done, Goal::Run(want)) = (&next, &goal) {
+            self.look_closer(gate, &handle.memo, &want.now.spec, &mut live).await?;
+        }
+        Ok((sight::<P>(&live, &handle, wish), next))
     }
 
     async fn send(

@@ -73,9 +73,7 @@ pub trait Provider: Sized + Send + Sync + 'static {
     fn view(live: &Self::Live, memo: &Self::Memo, spec: Option<&Self::Spec>) -> Observed;
 
     /// `live` in the words of a spec. `declared` is what the user wrote, if they did.
-    fn read(_live: &Self::Live, _memo: &Self::Memo, _declared: Option<&Wish<Self::Spec>>) -> Reading {
-        Reading::default()
-    }
+    fn read(live: &Self::Live, memo: &Self::Memo, declared: Option<&Wish<Self::Spec>>) -> Reading;
 
     /// Adds to the memo of an inspected cluster what it would hold had Muster created it from `spec`.
     fn adopt(_spec: &Self::Spec, _live: &Self::Live, _memo: &mut Self::Memo) {}
@@ -94,11 +92,20 @@ pub trait Provider: Sized + Send + Sync + 'static {
         spec: Option<&Self::Spec>,
     ) -> Result<Self::Live, Fault>;
 
+    /// Adds what it takes to tell drift from an autoscaler's work, where that is too dear to ask for at every look.
+    async fn look_closer(
+        &self,
+        _gate: &dyn Gate,
+        _memo: &Self::Memo,
+        _spec: &Self::Spec,
+        _live: &mut Self::Live,
+    ) -> Result<(), Fault> {
+        Ok(())
+    }
+
     /// Reads all there is to read of a cluster that Muster has no handle on. `provider_id` is a user's text: what
     /// names no cluster is a fault of class `Gone`.
-    async fn inspect(&self, _gate: &dyn Gate, _provider_id: &str) -> Result<(Handle<Self::Memo>, Self::Live), Fault> {
-        Err(Fault::fatal("This kind cannot be adopted."))
-    }
+    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Self::Memo>, Self::Live), Fault>;
 
     /// Sends the call exactly once, with no retry of any sort, and returns the handle as it now stands.
     async fn send(
@@ -177,6 +184,8 @@ pub struct About {
 pub struct Surroundings {
     pub name: String,
     pub region: String,
+    /// The cloud identity that a live cluster runs in.
+    pub identity: Option<String>,
     pub labels: Tags,
     pub protected: bool,
 }

@@ -14,10 +14,9 @@ pub fn patched(base: &Value, patch: &Value) -> Value {
 
 /// What `winner` and `other` have each changed about `base`, together. Where both changed one thing, `winner` stands.
 pub fn merge(shape: &Shape, base: &Value, winner: &Value, other: &Value) -> Value {
-    let is_unchanged = |version| diff(shape, base, version).is_empty();
     match shape {
-        _ if is_unchanged(winner) => other.clone(),
-        _ if is_unchanged(other) || winner.is_null() || other.is_null() => winner.clone(),
+        _ if diff(shape, base, winner).is_empty() => other.clone(),
+        _ if winner.is_null() || other.is_null() => winner.clone(),
         Shape::Json(inner) => merge(inner, base, winner, other),
         Shape::Object(object) => without_nulls(object.fields.iter().map(|field| {
             let name = &field.name;

@@ -11,8 +11,8 @@ macro_rules! select_clusters {
     ($rest:literal) => {
         concat!(
             "SELECT c.*, t.name AS team, u.name AS owner, a.name AS account, a.simulated,
-                    r.provider_id, r.applied_revision, r.made_from, r.fallback, r.tagged, r.ready_at, r.observed,
-                    r.observed_at, d.cluster_id IS NOT NULL AS drifted
+                    r.identity, r.provider_id, r.applied_revision, r.made_from, r.fallback, r.tagged, r.ready_at,
+                    r.observed, r.observed_at, d.cluster_id IS NOT NULL AS drifted
              FROM clusters c
              JOIN teams t ON t.id = c.team_id
              JOIN users u ON u.id = c.owner_id
@@ -47,6 +47,7 @@ pub struct ClusterRow {
     pub groups: Vec<GroupSpec>,
     pub state: ClusterState,
     pub state_reason: Option<String>,
+    pub identity: Option<String>,
     pub provider_id: Option<String>,
     #[sqlx(flatten)]
     pub lineage: Lineage,

@@ -9,6 +9,8 @@ use crate::{
     schema::{Scope, Shape, Tree, completed, diff, parse_text, read, restore},
 };
 
+pub const INCOMPLETE: &str = "What the provider tells does not make a valid document. Give the rest in `document`.";
+
 /// What the request says about the cluster, which may be as little as its name.
 pub struct Given {
     kind: &'static dyn Kind,
@@ -97,8 +99,7 @@ impl Given {
         let shape = self.kind.document_shape();
         let (mut value, findings) = read(shape, &Tree::from(&completed(shape, &self.value, found)));
         if !findings.errors.is_empty() {
-            let detail = "What the provider tells does not make a valid document. Give the rest in `document`.";
-            return Err(Problem { errors: findings.errors, ..Problem::new(Code::InvalidDocument, detail) }.into());
+            return Err(Problem { errors: findings.errors, ..Problem::new(Code::InvalidDocument, INCOMPLETE) }.into());
         }
         let resolved = |value: &Value| self.resolved(&documents::from_value(value.clone())?).map(|it| it.to_value());
         let meaning = resolved(&value)?;

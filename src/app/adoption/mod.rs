@@ -76,7 +76,7 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
     if let Err(Error::Refused(problem)) = &mut draft
         && problem.code == Code::InvalidDocument
     {
-        problem.detail = "What the provider tells does not make a valid document. Give the rest in `document`.".into();
+        problem.detail = document::INCOMPLETE.into();
     }
     let mut draft = draft?;
     let sight = inspection.adopt(&given.resolved(&draft.document)?.spec)?;
@@ -102,6 +102,11 @@ async fn inspect(cloud: &Cloud<'_>, provider_id: &str, region: &str) -> Result<B
         Err(fault) if fault.class == FaultClass::Gone => {
             let message = format!("`{}` has no cluster `{provider_id}` in {region}", cloud.account.name);
             Err(Issue::new("provider_id", message).into())
+        }
+        Err(fault) if fault.class == FaultClass::Final => {
+            let Fault { message, hint, .. } = fault.scrubbed(&cloud.scrubber);
+            Err(Issue::new("provider_id", [Some(message), hint].into_iter().flatten().collect::<Vec<_>>().join(" "))
+                .into())
         }
         Err(fault) => Err(fault.scrubbed(&cloud.scrubber).into()),
         Ok(inspection) if inspection.is_over() => {

@@ -66,10 +66,11 @@ async fn settled_drift(
     let history = History::of(app, tx, cluster).await?;
     if row.revision != cluster.revision {
         let then = documents::load(app, tx, cluster.id, row.revision).await?;
-        if (&then.spec, &then.labels) != (&history.current.spec, &history.current.labels) {
+        if history.as_run(&then)?.spec != history.as_run(&history.current)?.spec {
             return Err(Error::refused(Code::Conflict, "The document has changed since. Refresh, and look again."));
         }
-        actual = Document { spec: actual.spec, labels: actual.labels, ..history.current.clone() };
+        let labels = if then.labels == history.current.labels { actual.labels } else { history.current.labels.clone() };
+        actual = Document { spec: actual.spec, labels, ..history.current.clone() };
     }
     Ok(Some((history, row.changes, actual)))
 }

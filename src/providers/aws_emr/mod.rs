@@ -177,6 +177,10 @@ impl Provider for Emr {
         self.through(gate).observe(handle.id()?, &handle.memo, spec).await
     }
 
+    async fn look_closer(&self, gate: &dyn Gate, memo: &Memo, spec: &Spec, live: &mut Live) -> Result<(), Fault> {
+        self.through(gate).explain_sizes(memo, spec, live).await
+    }
+
     async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Live), Fault> {
         let (id, live) = self.through(gate).inspect(provider_id.trim()).await?;
         Ok((Handle { provider_id: Some(id), memo: Memo::default() }, live))

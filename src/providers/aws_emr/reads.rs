@@ -8,11 +8,11 @@ use super::{
     live::{self, Answer, Inspection, Live, LivePool},
     memo::{Call, Memo, marked},
     operations::Operation::*,
-    spec::{NodeRole, Spec, release_of},
-    wire::{INSTALLATION_TAG, TOKEN_TAG},
+    spec::{NodeRole, Pool, Spec, release_of},
+    wire::TOKEN_TAG,
 };
 use crate::{
-    model::{Fault, FaultClass, Node, Phase, Timestamp},
+    model::{Fault, FaultClass, INSTALLATION_TAG, Node, Phase, Timestamp},
     providers::{Intent, Listed},
 };
 
@@ -55,6 +55,17 @@ impl Session<'_> {
             live.steps = Some(self.call(ListSteps, request.send()).await?.steps.unwrap_or_default());
         }
         Ok(live)
+    }
+
+    /// A size that has moved may be the work of managed scaling that somebody else turned on.
+    pub async fn explain_sizes(&self, memo: &Memo, spec: &Spec, live: &mut Live) -> Result<(), Fault> {
+        let has_moved = |pool: &Pool| {
+            pool.scaled_by.is_none() && live.pool_for(pool, memo).is_some_and(|it| it.requested != pool.size)
+        };
+        if spec.pools().iter().any(has_moved) {
+            live.managed_scaling = answer(self.managed_scaling(live.cluster.id().unwrap_or_default()).await)?;
+        }
+        Ok(())
     }
 
     /// Takes a cluster's id or ARN, and returns its id with all that EMR tells about it.
@@ -222,7 +233,7 @@ fn cluster_id(given: &str) -> Option<&str> {
     ((1..=64).contains(&rest.len()) && rest.bytes().all(|byte| byte.is_ascii_alphanumeric())).then_some(id)
 }
 
-/// A policy that EMR fails to tell is a gap in an adoption, unless a moment's patience is all it takes.
+/// A policy that EMR fails to tell stays unknown, unless a moment's patience is all it takes.
 fn answer<T>(reply: Result<Option<T>, Fault>) -> Result<Answer<T>, Fault> {
     match reply {
         Err(fault @ Fault { class: FaultClass::Throttled { .. }, .. }) => Err(fault),

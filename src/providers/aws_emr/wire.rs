@@ -7,7 +7,6 @@ use crate::{model::Tags, providers::Wish};
 
 /// The tag that carries the token of the create call.
 pub const TOKEN_TAG: &str = "muster:token";
-pub const INSTALLATION_TAG: &str = "muster:installation";
 
 pub fn all_tags(wish: &Wish<Spec>) -> Tags {
     wish.tags.clone().into_iter().chain(wish.spec.tags.clone()).collect()

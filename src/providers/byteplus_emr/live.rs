@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use heck::{ToSnakeCase, ToUpperCamelCase};
 use serde_json::Value;
 
-use super::{errors, memo::Call, spec::ChargeType, tags::INSTALLATION_TAG};
+use super::{errors, memo::Call, spec::ChargeType};
 use crate::{
     model::{
-        Ending, Endpoint, Fault, FaultClass, GroupState, Node, Observed, ObservedGroup, Phase, Setback, Tags, Timestamp,
+        Ending, Endpoint, Fault, FaultClass, GroupState, INSTALLATION_TAG, Node, Observed, ObservedGroup, Phase,
+        Setback, Tags, Timestamp,
     },
     providers::Listed,
 };

@@ -8,7 +8,6 @@ use crate::{
 
 /// Holds the client token of the create, by which the cluster is found should BytePlus have forgotten the token.
 pub const TOKEN_TAG: &str = "muster:token";
-pub const INSTALLATION_TAG: &str = "muster:installation";
 
 pub fn wished(wish: &Wish<Spec>) -> Tags {
     of_spec(&wish.spec).chain(wish.tags.iter().map(|(key, value)| (adapted(key), adapted(value)))).collect()

@@ -4,7 +4,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::api::list_of;
-use crate::model::{RESERVED_TAG_PREFIX, Tags};
+use crate::model::{INSTALLATION_TAG, RESERVED_TAG_PREFIX, Tags};
 
 /// Spot has no idempotency token, and a wrap has no tags, so the token of the create goes into the description.
 fn mark(token: &str) -> String {
@@ -53,5 +53,5 @@ pub fn reserved_prefix(key: &str) -> Option<&'static str> {
 }
 
 pub fn installation(scaler: &Value) -> Option<String> {
-    tags(scaler).remove(&format!("{RESERVED_TAG_PREFIX}:installation"))
+    tags(scaler).remove(INSTALLATION_TAG)
 }

@@ -138,3 +138,19 @@ async fn a_policy_is_asked_for_only_if_declared_and_never_fails_a_refresh() {
         assert_eq!(calls_of_refresh().await, ["DescribeCluster", "ListInstanceGroups", "GetManagedScalingPolicy"]);
     }
 }
+
+#[tokio::test]
+async fn a_size_that_managed_scaling_moves_is_no_drift_even_if_somebody_else_turned_that_on() {
+    let muster = Muster::start().await;
+    let cluster = muster.running(&emr()).await;
+    let limits =
+        json!({"ComputeLimits": {"UnitType": "Instances", "MinimumCapacityUnits": 2, "MaximumCapacityUnits": 9}});
+    let request = json!({"ClusterId": cluster["provider_id"], "ManagedScalingPolicy": limits});
+    Console::of(&muster.cloud).call("put_managed_scaling_policy", request).await;
+    muster.cloud.meddle(&cluster, json!({"action": "resize", "group": "core", "count": 6})).await;
+    eventually("the new size", async || {
+        assert_eq!(muster.drift("etl").await, []);
+        (group(&muster.cluster("etl").await, "core")["requested"] == 6).then_some(())
+    })
+    .await;
+}

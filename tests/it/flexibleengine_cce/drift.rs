@@ -211,8 +211,8 @@ async fn a_name_finds_a_pool_unless_it_is_ambiguous_or_the_default_pool() {
     for name in ["one/theirs", text(&id).trim_start_matches("one/")] {
         assert_eq!(try_with(name).await.expect(200)["document"]["spec"]["cluster_id"], "one");
     }
-    assert_says(try_with("theirs").await.expect(502), "Several pools");
-    assert_says(try_with("one/DefaultPool").await.expect(502), "default pool cannot be managed");
+    assert_says(try_with("theirs").await.expect(422), "Several pools");
+    assert_says(try_with("one/DefaultPool").await.expect(422), "default pool cannot be managed");
 }
 
 #[tokio::test]

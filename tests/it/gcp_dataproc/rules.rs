@@ -111,3 +111,13 @@ async fn the_doubtful_gets_a_warning_and_the_examples_get_none() {
         assert_says(warnings, words);
     }
 }
+
+#[tokio::test]
+async fn spelling_out_the_accounts_project_takes_no_new_cluster() {
+    let muster = Muster::start().await;
+    let document = with(&document_in(&file("examples/gcp-dataproc/minimal.yaml")), json!({"name": "etl"}));
+    muster.running(&document).await;
+    let project = muster.api.get("/accounts/gcp-dataproc").await.expect(200)["status"]["identity"].clone();
+    muster.put(&with_spec(&document, json!({"project": project}))).await.expect(200);
+    muster.put(&with_spec(&document, json!({"project": "another-project"}))).await.refused(409, "replacement_required");
+}

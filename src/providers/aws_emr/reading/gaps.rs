@@ -24,7 +24,7 @@ impl Reader<'_> {
             note(
                 spec.managed_scaling_policy.is_none() && self.managed_scaling().is_some(),
                 "spec.managed_scaling_policy",
-                "is set at EMR; declare it, or the sizes that it moves show as drift",
+                "is set at EMR; declare it, or Muster will not refuse to scale what it owns",
             );
             let pairs = adoption::pair(spec, live);
             for (name, group) in adoption::named_groups(live) {

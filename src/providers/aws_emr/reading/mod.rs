@@ -20,10 +20,10 @@ use super::{
     live::{Live, LivePool},
     memo::Memo,
     spec::*,
-    wire::{INSTALLATION_TAG, split_ids},
+    wire::split_ids,
 };
 use crate::{
-    model::{REDACTED, Tags, reserved_key_fault},
+    model::{INSTALLATION_TAG, REDACTED, Tags, reserved_key_fault},
     providers::{Reading, Wish, as_declared, tags_as_found},
     schema::JsonField,
 };

@@ -10,6 +10,7 @@ impl Spec {
     pub fn resolve(&mut self, around: &Surroundings) {
         self.name.get_or_insert_with(|| around.name.clone());
         self.region.get_or_insert_with(|| around.region.clone());
+        self.project.take_if(|project| around.identity.as_ref() == Some(project));
         self.graceful_decommission_timeout.iter_mut().for_each(respell_duration);
 
         let is_single_node = self.is_single_node();
