@@ -16,7 +16,7 @@ CREATE TABLE jobs (
     error         jsonb,
     -- Tells a running job to end as cancelled, with this error, once its call in flight is recorded.
     stop          jsonb,
-    superseded_by uuid REFERENCES jobs DEFERRABLE INITIALLY DEFERRED,
+    superseded_by uuid REFERENCES jobs ON DELETE SET NULL DEFERRABLE INITIALLY DEFERRED,
     requested_by  text NOT NULL,
     run_at        timestamptz NOT NULL DEFAULT now(),
     -- Rises with every claim. Each write checks it, so a worker that was only paused cannot write.
@@ -30,7 +30,10 @@ CREATE TABLE jobs (
 CREATE UNIQUE INDEX cluster_runs_one_job ON jobs (cluster_id) WHERE state = 'running';
 CREATE UNIQUE INDEX cluster_has_one_goal ON jobs (cluster_id) WHERE ended_at IS NULL AND stop IS NULL;
 CREATE INDEX jobs_by_due_time ON jobs (run_at) WHERE ended_at IS NULL;
+CREATE INDEX jobs_by_turn ON jobs (account_id, (type <> 'terminate'), run_at) WHERE ended_at IS NULL;
 CREATE INDEX jobs_by_cluster ON jobs (cluster_id, id);
+CREATE INDEX unfinished_jobs_by_cluster ON jobs (cluster_id) WHERE ended_at IS NULL;
+CREATE INDEX jobs_by_successor ON jobs (superseded_by) WHERE superseded_by IS NOT NULL;
 
 -- A mutating call, committed before it is sent. It belongs to the resource and outlives its job.
 CREATE TABLE intents (
@@ -54,6 +57,7 @@ CREATE TABLE intents (
 );
 CREATE UNIQUE INDEX resource_has_one_open_intent ON intents (resource_id) WHERE state = 'open';
 CREATE INDEX intents_by_resource ON intents (resource_id);
+CREATE INDEX intents_by_job ON intents (job_id);
 CREATE INDEX intents_being_watched ON intents (watch_until) WHERE watch_until IS NOT NULL;
 
 CREATE TABLE events (

@@ -75,3 +75,12 @@ need_chromium() {
   [ -n "${CHROMIUM:-}" ] || has chromium || has chromium-browser || has google-chrome ||
     install chromium chromium chromium || fail "Chromium is missing. Install it, or set CHROMIUM to its path."
 }
+
+# run_tool NAME ARGUMENTS: runs a package of tools/ against a release build.
+run_tool() {
+  need_rust
+  need_postgres
+  need_python
+  cargo build --release --locked
+  PYTHONPATH=tools exec "$python_env/bin/python" -m "$1" --binary "${CARGO_TARGET_DIR:-target}/release/muster" "${@:2}"
+}

@@ -1,6 +1,6 @@
 //! Events, as a list or as a stream of server-sent events.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{
     Extension,
@@ -12,6 +12,7 @@ use axum::{
     },
 };
 use futures::{StreamExt, stream};
+use tokio::time::Instant;
 
 use super::{
     Route,
@@ -29,6 +30,7 @@ use crate::{
     model::*,
 };
 
+const BATCH_EVERY: Duration = Duration::from_millis(100);
 const STREAMING: &str = "With `Accept: text/event-stream` the answer is a stream. It starts after `Last-Event-ID` or \
                          `cursor`, or else from now, and misses nothing.";
 
@@ -82,7 +84,7 @@ async fn answer(
         let order = window.order.unwrap_or(EventOrder::Newest);
         return ok(events::list(&app, actor, cluster.as_ref(), order, &window.paging).await?);
     }
-    let follower = Follower::start(app.clone(), actor, cluster.as_ref(), &resumed(headers, window.paging)).await?;
+    let follower = Follower::start(&app, actor, cluster.as_ref(), &resumed(headers, window.paging)).await?;
     Ok(stream(app, follower, move |app| async move { tokens::bearer(&app, token.0).await.ok() }))
 }
 
@@ -99,12 +101,16 @@ where
     F: Future<Output = Option<Actor>> + Send,
 {
     // Proxies pass the headers on only once some of the body has come.
-    let opening = sse::Event::default().comment(format!("following events after {}", follower.position()));
-    let batches = stream::unfold(follower, move |mut follower| {
+    let opening = sse::Event::default().comment(format!("following events after {}", follower.position));
+    let batches = stream::unfold((follower, Instant::now()), move |(mut follower, turn)| {
         let (app, reader) = (app.clone(), reader.clone());
         async move {
-            let actor = reader(app.clone()).await.filter(|_| !app.shutdown.is_cancelled())?;
-            Some((follower.next(&actor).await.ok()?, follower))
+            // What happens meanwhile goes out together, at the price of one check.
+            tokio::time::sleep_until(turn).await;
+            let mut batch = follower.next(&app).await.ok()?;
+            let teams = reader(app.clone()).await.filter(|_| !app.shutdown.is_cancelled())?.visible_teams();
+            batch.retain(|event| teams.as_ref().is_none_or(|teams| teams.contains(&event.team_id)));
+            Some((batch, (follower, Instant::now() + BATCH_EVERY)))
         }
     });
     let to_sse =

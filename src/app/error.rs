@@ -39,7 +39,7 @@ impl Error {
             Self::Refused(problem) => *problem,
             Self::Provider(fault) => Problem::new(Code::ProviderError, fault.message),
             Self::Database(error) if store::is_outage(&error) => {
-                tracing::warn!(%error, "the database is out of reach");
+                tracing::debug!(%error, "a request found the database out of reach");
                 Problem::new(Code::Unavailable, "The database is out of reach. Try again shortly.")
             }
             error => {

@@ -1,8 +1,8 @@
 //! Reading events, as a list or as they happen.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 use uuid::Uuid;
 
 use super::{
@@ -30,46 +30,54 @@ pub async fn latest_id(app: &App) -> Result<i64> {
     Ok(events::latest_id(&mut *app.db().await?).await?)
 }
 
-/// Reads events as they are committed. It holds no database connection while it waits.
+/// Reads events as they are committed. It holds no database connection, and seldom needs one.
 pub struct Follower {
-    app: Arc<App>,
     cluster: Option<Uuid>,
-    window: Window<i64>,
-    signal: watch::Receiver<()>,
+    /// The id of the last event that it has passed.
+    pub position: i64,
+    signal: watch::Receiver<u64>,
 }
 
 impl Follower {
     /// Starts after the event that `paging` has as its cursor, or else from now.
-    pub async fn start(app: Arc<App>, actor: &Actor, cluster: Option<&Target>, paging: &Paging) -> Result<Self> {
-        let (signal, mut window) = (app.signals.events.subscribe(), paging.window()?);
-        if window.after.is_none() {
-            window.after = Some(latest_id(&app).await?);
-        }
-        Ok(Self { cluster: cluster_id(&app, actor, cluster).await?, app, window, signal })
+    pub async fn start(app: &App, actor: &Actor, cluster: Option<&Target>, paging: &Paging) -> Result<Self> {
+        Self::of(app, cluster_id(app, actor, cluster).await?, paging.window()?.after).await
     }
 
-    /// The id of the last event that it has passed.
-    pub fn position(&self) -> i64 {
-        self.window.after.unwrap_or_default()
+    pub(super) async fn of(app: &App, cluster: Option<Uuid>, after: Option<i64>) -> Result<Self> {
+        let signal = app.signals.events.subscribe();
+        let position = match after {
+            Some(after) => after,
+            None => latest_id(app).await?,
+        };
+        Ok(Self { cluster, position, signal })
     }
 
-    /// The next events that `actor` may see. If there are none it waits a while, and returns none.
-    pub async fn next(&mut self, actor: &Actor) -> Result<Vec<Event>> {
-        let teams = actor.visible_teams();
-        let batch =
-            events::list(&mut *self.app.db().await?, teams.as_deref(), self.cluster, EventOrder::Oldest, &self.window)
-                .await?;
-        match batch.last() {
-            Some(last) => self.window.after = Some(last.id),
-            None => something_happened(&self.app, &mut self.signal).await,
+    /// The next events, of any team: the caller sifts them. If none comes for a while, it returns none.
+    pub async fn next(&mut self, app: &App) -> Result<Vec<Event>> {
+        let give_up = Instant::now() + POLL;
+        loop {
+            let batch = self.read(app).await?;
+            let wait = tokio::time::timeout_at(give_up, self.signal.changed());
+            if !batch.is_empty() || !matches!(app.shutdown.run_until_cancelled(wait).await, Some(Ok(_))) {
+                return Ok(batch);
+            }
         }
+    }
+
+    async fn read(&mut self, app: &App) -> Result<Vec<Event>> {
+        let is_wanted = |event: &Event| self.cluster.is_none_or(|cluster| cluster == event.cluster_id);
+        if let Some((batch, position)) = app.feed.since(app, self.position, is_wanted).await? {
+            self.position = position;
+            return Ok(batch);
+        }
+        let mut db = app.db().await?;
+        let (latest, mut window) = (events::latest_id(&mut db).await?, Paging::first(500).window()?);
+        window.after = Some(self.position);
+        let batch = events::list(&mut db, None, self.cluster, EventOrder::Oldest, &window).await?;
+        self.position = batch.last().map_or(latest.max(self.position), |last| last.id);
         Ok(batch)
     }
-}
-
-/// Returns when it is worth looking again.
-pub(super) async fn something_happened(app: &App, signal: &mut watch::Receiver<()>) {
-    _ = app.shutdown.run_until_cancelled(tokio::time::timeout(POLL, signal.changed())).await;
 }
 
 async fn cluster_id(app: &App, actor: &Actor, target: Option<&Target>) -> Result<Option<Uuid>> {

@@ -10,7 +10,8 @@ use uuid::Uuid;
 use super::{
     Actor, App, Error, Result, Transaction, changes,
     clusters::{Target, find},
-    events, state,
+    events::Follower,
+    state,
 };
 use crate::{
     model::*,
@@ -68,14 +69,17 @@ pub async fn list(app: &App, actor: &Actor, filter: &JobFilter) -> Result<Page<J
 pub async fn view(app: &App, actor: &Actor, id: &str, wait: Duration) -> Result<Job> {
     let not_found = || Error::not_found("job", id);
     let id = Uuid::try_parse(id).map_err(|_| not_found())?;
-    let (deadline, mut signal) = (Instant::now() + wait, app.signals.events.subscribe());
+    let (deadline, teams, mut follower) = (Instant::now() + wait, actor.visible_teams(), None);
     loop {
-        let job =
-            jobs::find(&mut *app.db().await?, id, actor.visible_teams().as_deref()).await?.ok_or_else(not_found)?;
+        let job = jobs::find(&mut *app.db().await?, id, teams.as_deref()).await?.ok_or_else(not_found)?;
         if job.state.has_ended() || Instant::now() >= deadline || app.shutdown.is_cancelled() {
             return Ok(job);
         }
-        _ = tokio::time::timeout_at(deadline, events::something_happened(app, &mut signal)).await;
+        match &mut follower {
+            // The job is read once more, in case it ended just before.
+            None => follower = Some(Follower::of(app, Some(job.cluster_id), None).await?),
+            Some(follower) => _ = tokio::time::timeout_at(deadline, follower.next(app)).await.ok().transpose()?,
+        }
     }
 }
 
@@ -85,12 +89,20 @@ pub async fn cancel(app: &App, actor: &Actor, id: &str) -> Result<Job> {
     if job.state.has_ended() {
         return Err(Error::refused(Code::Conflict, format!("The job has already ended: it is {}.", job.state)));
     }
+    if job.job_type == JobType::Replace && cluster.provider_id.is_none() && has_retired(&mut tx, cluster.id).await? {
+        let detail = "The old cluster is already being ended, so to cancel now would leave none. Terminate, if that is what you want.";
+        return Err(Error::refused(Code::Conflict, detail));
+    }
     let why = JobError::new("cancelled", format!("Cancelled by {}.", actor.me.name), None);
     if job.superseded_by.is_none() && jobs::stop(&mut tx, job.id, &why, None).await? {
         announce_end(&mut tx, cluster.id, job.id, job.job_type, JobState::Cancelled, Some(&why));
         state::update(&mut tx, cluster.id).await?;
     }
     finish(tx, actor, "job.cancel", &cluster, job.id).await
+}
+
+async fn has_retired(tx: &mut Transaction<'_>, cluster: Uuid) -> Result<bool> {
+    Ok(resources::of_cluster(tx, cluster).await?.iter().any(|resource| resource.role == resources::Role::Retired))
 }
 
 /// Pursues the goal of a failed or cancelled job again, as a new job.

@@ -13,6 +13,7 @@ pub mod documents;
 pub mod drift;
 mod error;
 pub mod events;
+mod feed;
 mod gate;
 pub mod history;
 pub mod idempotency;
@@ -21,6 +22,8 @@ pub mod kinds;
 pub mod plans;
 pub mod state;
 mod transaction;
+
+use std::time::Duration;
 
 pub use actor::Actor;
 use anyhow::ensure;
@@ -36,6 +39,8 @@ use crate::{
     store::{self, Signals},
 };
 
+const OUTAGE_PATIENCE: Duration = Duration::from_millis(100);
+
 pub struct App {
     pub key: SecretKey,
     pub installation: Uuid,
@@ -44,6 +49,7 @@ pub struct App {
     pub shutdown: CancellationToken,
     pool: PgPool,
     connections: cloud::Connections,
+    feed: feed::Feed,
 }
 
 impl App {
@@ -63,12 +69,28 @@ impl App {
             shutdown: CancellationToken::new(),
             pool,
             connections: Default::default(),
+            feed: Default::default(),
         })
     }
 
     /// Give it back before calling a provider, or before asking for another.
     pub async fn db(&self) -> Result<PoolConnection<Postgres>> {
-        Ok(self.pool.acquire().await?)
+        self.unless_down(self.pool.acquire()).await
+    }
+
+    /// During an outage the pool would keep each caller waiting until its timeout.
+    async fn unless_down<T>(&self, acquire: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+        let mut outage = self.signals.outage.subscribe();
+        let is_down = async {
+            _ = outage.wait_for(|is_down| *is_down).await;
+            // A database that only has no room for another connection still serves those in the pool.
+            tokio::time::sleep(OUTAGE_PATIENCE).await;
+        };
+        tokio::select! {
+            biased;
+            acquired = acquire => Ok(acquired?),
+            () = is_down => Err(sqlx::Error::PoolTimedOut.into()),
+        }
     }
 
     pub async fn check_ready(&self) -> Result<()> {

@@ -23,7 +23,7 @@ pub struct Transaction<'a> {
 
 impl App {
     pub async fn begin(&self) -> Result<Transaction<'_>> {
-        Ok(Transaction { app: self, inner: self.pool.begin().await?, events: Vec::new() })
+        Ok(Transaction { app: self, inner: self.unless_down(self.pool.begin()).await?, events: Vec::new() })
     }
 }
 

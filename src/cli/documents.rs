@@ -13,13 +13,10 @@ use super::{
     Changing, WouldChange,
     client::{Answer, Client},
     confirm,
-    files::{self, Files, Source},
+    files::{self, Files, PLAN_FILE, Source},
     progress, render,
 };
 use crate::model::{Action, Plan, Problem, counted};
-
-/// The key under which a plan file has its format, and the format that is written.
-const PLAN_FILE: (&str, u64) = ("muster_plan_format", 1);
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("input").args(["paths"]).required(true))]
@@ -65,6 +62,12 @@ pub struct Planned {
 
 impl MakePlan {
     pub async fn run(self, client: &Client) -> Result<()> {
+        if let Some(file) =
+            self.out.as_ref().filter(|file| fs::metadata(file).is_ok_and(|it| it.is_file() && it.len() > 0))
+        {
+            let is_plan = files::read_json(file)?.get(PLAN_FILE.0).is_some();
+            ensure!(is_plan, "{} exists, and is not a saved plan; choose another name for --out", file.display());
+        }
         let all = plan_all(client, self.files.read()?, self.out.is_some()).await?;
         for planned in &all {
             client.show(&planned.answer, |plan| render::plan(&plan))?;
@@ -95,6 +98,9 @@ impl Apply {
 impl Applying {
     pub async fn run(&self, client: &Client, all: &[Planned]) -> Result<()> {
         all.iter().for_each(|planned| client.tell(&render::plan(&planned.plan)));
+        if let Some(Planned { plan, .. }) = all.iter().find(|planned| planned.plan.obstacle.is_some()) {
+            bail!("nothing was changed: the plan for `{}` cannot be applied", plan.document.name);
+        }
         let replaced = all.iter().filter(|planned| planned.plan.action == Action::Replace);
         let replaced = replaced.map(|planned| &*planned.plan.document.name).collect::<Vec<_>>().join(", ");
         ensure!(

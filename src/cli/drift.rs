@@ -22,7 +22,7 @@ pub struct Drift {
     /// Put the document's values back at the provider
     #[arg(long, group = "then")]
     revert: bool,
-    /// Exit with 3 if there is any
+    /// Exit with 3 if there is any, or if the cluster has ended
     #[arg(long, group = "then")]
     check: bool,
     /// Show what Muster last saw, and do not ask the provider first
@@ -38,7 +38,10 @@ impl Drift {
         let answer = client.all(client.get(&["clusters", &cluster.id.to_string(), "drift"])).await?;
         let changes = answer.read::<Page<Change>>()?.items;
         let (action, question) = match (self.accept, self.revert) {
-            _ if changes.is_empty() => return client.show(&answer, |_: Page<Change>| describe(&cluster, &[])),
+            _ if changes.is_empty() => {
+                client.show(&answer, |_: Page<Change>| describe(&cluster, &[]))?;
+                return if self.check && cluster.state.has_ended() { Err(WouldChange.into()) } else { Ok(()) };
+            }
             (true, _) => ("accept", "Write the provider's values into the document?"),
             (_, true) => ("revert", "Put the document's values back? Nodes that go take their data with them."),
             _ => {

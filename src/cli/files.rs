@@ -13,6 +13,9 @@ use crate::schema::{MAX_BODY_BYTES, Tree, decode, parse, parse_all};
 /// A file may hold many documents, each within the server's limit.
 const MAX_FILE_BYTES: usize = 32 * MAX_BODY_BYTES;
 
+/// The key under which a plan file has its format, and the format that is written.
+pub const PLAN_FILE: (&str, u64) = ("muster_plan_format", 1);
+
 #[derive(clap::Args)]
 pub struct Files {
     /// A JSON or YAML file, a folder of them, or - for standard input
@@ -37,7 +40,10 @@ impl Files {
             let advice = if self.recursive { "" } else { "; -R reads the folders within it too" };
             ensure!(!files.is_empty(), "{} holds no .json, .yaml or .yml file{advice}", path.display());
             for file in files {
-                read.push((documents_in(&file, &mut inlined).with_context(|| name_of(&file))?, file));
+                let trees = documents_in(&file, &mut inlined).with_context(|| name_of(&file))?;
+                let is_plan = trees.iter().any(|tree| tree.get(PLAN_FILE.0).is_some());
+                ensure!(!is_plan || path.is_dir(), "{} is a saved plan; apply it with --plan", name_of(&file));
+                read.extend((!is_plan).then_some((trees, file)));
             }
         }
         // A folder may hold a document together with the settings that it names.

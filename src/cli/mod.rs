@@ -30,7 +30,7 @@ use console::style;
 use tracing_subscriber::EnvFilter;
 
 use self::client::{Client, ClientSettings};
-use crate::server::{self, SandboxSettings, ServeSettings, StorageSettings};
+use crate::server::{self, SandboxSettings, ServeSettings, StorageSettings, WorkSettings};
 
 /// Creates, scales and ends data clusters.
 #[derive(Parser)]
@@ -39,7 +39,12 @@ enum Command {
     /// Run the API, the pages and a worker
     Serve(ServeSettings),
     /// Run a worker alone; run as many as you like
-    Worker(StorageSettings),
+    Worker {
+        #[command(flatten)]
+        storage: StorageSettings,
+        #[command(flatten)]
+        work: WorkSettings,
+    },
     /// Run the simulated clouds alone
     Sandbox(SandboxSettings),
     /// Act as the admin, straight on the database
@@ -139,7 +144,7 @@ pub fn main() -> ExitCode {
 async fn run(command: Command) -> Result<()> {
     match command {
         Command::Serve(settings) => operator::serve(settings).await,
-        Command::Worker(storage) => server::run_worker(&storage).await,
+        Command::Worker { storage, work } => server::run_worker(&storage, &work).await,
         Command::Sandbox(settings) => server::run_sandbox(settings).await,
         Command::Admin(admin) => admin.run().await,
         Command::Login(login) => login.run().await,

@@ -20,6 +20,7 @@ pub fn plan(plan: &Plan) -> String {
     let order = plan.replacement.iter().flat_map(|replacement| &replacement.order);
     lines.extend((1..).zip(order).map(|(number, step)| format!("  {number}. {step}")));
     lines.extend(plan.warnings.iter().map(warning));
+    lines.extend(plan.obstacle.iter().map(|why| format!("  {} {why}", style("cannot be applied:").red().bold())));
     lines.join("\n") + "\n"
 }
 

@@ -17,6 +17,8 @@ pub struct Event {
     pub message: String,
     pub cluster_id: Uuid,
     pub cluster_name: String,
+    #[serde(skip)]
+    pub team_id: Uuid,
     pub job_id: Option<Uuid>,
     /// A user's name, or `muster`.
     pub actor: String,

@@ -8,6 +8,9 @@ use serde_json::Value;
 
 use super::{JobError, Scrubber, Timestamp, word_enum};
 
+/// How the error of a job starts whose cluster has ended.
+pub const HAS_ENDED: &str = "The cluster has ended. ";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Observed {
     pub phase: Phase,
@@ -126,7 +129,7 @@ impl Observed {
     pub fn end_as_error(&self) -> JobError {
         let reason = self.reason.as_deref().unwrap_or("The provider gave no reason.");
         let hint = self.hint.as_deref().unwrap_or("Apply the document again for a new cluster.");
-        JobError::new("cluster_ended", format!("The cluster has ended. {reason}"), Some(hint))
+        JobError::new("cluster_ended", format!("{HAS_ENDED}{reason}"), Some(hint))
     }
 
     pub fn has_ended(&self) -> bool {

@@ -25,6 +25,8 @@ pub struct Plan {
     pub changes: Vec<Change>,
     /// How a plan with the action `replace` goes about it.
     pub replacement: Option<Replacement>,
+    /// Why applying it would be refused as things stand, such as a cluster that is protected or stopped.
+    pub obstacle: Option<String>,
     pub hourly_cost: CostChange,
     pub warnings: Vec<Issue>,
     /// Team policies that the document breaks. Teams have no policies in this version.

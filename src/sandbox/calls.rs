@@ -19,6 +19,10 @@ pub struct LoggedCall {
     pub request: Value,
     pub status: u16,
     pub throttled: bool,
+    /// An ordered fault struck it.
+    pub faulted: bool,
+    /// When it arrived, in seconds since 1970.
+    pub at: f64,
     #[serde(skip)]
     pub body_bytes: usize,
 }
@@ -61,6 +65,8 @@ mod tests {
                 request: Value::Null,
                 status: 200,
                 throttled: false,
+                faulted: false,
+                at: 0.0,
                 body_bytes: MAX_BODY_BYTES / 2,
             });
         }

@@ -17,7 +17,7 @@ use super::buckets::Buckets;
 use super::calls::CallLog;
 use super::clock::wall_time;
 use super::cloud::ControlError;
-use super::faults::{ANY_OPERATION, Fault, Faults};
+use super::faults::{ANY_OPERATION, Fault};
 
 /// About 30 years: enough for any test, and far from overflow.
 const MAX_SECONDS: f64 = 1e9;
@@ -26,8 +26,9 @@ type Reply = Result<Json<Value>, ControlError>;
 
 pub fn routes() -> Router<Sandbox> {
     Router::new()
+        .route("/accounts", get(async || Json(json!({"items": super::demo_accounts()}))))
         .route("/calls", get(calls_list).delete(calls_clear))
-        .route("/faults", post(fault_add).delete(faults_clear))
+        .route("/faults", get(faults_count).post(fault_add).delete(faults_clear))
         .route("/clock", post(clock_update))
         .route("/settings", patch(settings_update))
         .route("/inventory", get(inventory_list))
@@ -57,8 +58,12 @@ async fn fault_add(State(sandbox): State<Sandbox>, body: Bytes) -> Reply {
     })
 }
 
+async fn faults_count(State(sandbox): State<Sandbox>) -> Json<Value> {
+    sandbox.with_world(|world| Json(json!({"struck": world.faults.struck})))
+}
+
 async fn faults_clear(State(sandbox): State<Sandbox>) -> Reply {
-    sandbox.with_world(|world| world.faults = Faults::default());
+    sandbox.with_world(|world| world.faults.clear());
     done()
 }
 

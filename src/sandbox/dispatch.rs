@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::Sandbox;
 use super::calls::{LoggedCall, NO_STATUS};
+use super::clock::wall_time;
 use super::cloud::{Caller, Refusal, Request};
 use super::faults::Effect;
 use super::world::World;
@@ -73,6 +74,7 @@ fn receive(world: &mut World, request: &Request) -> Outcome {
         let error = format!("no simulated cloud recognises {} {}", request.method, request.uri.path());
         return Outcome::Reply((StatusCode::NOT_FOUND, Json(json!({"error": error}))).into_response());
     };
+    let (at, struck) = (wall_time(), world.faults.struck);
     let outcome = answer(world, index, &operation.name, request);
     world.calls.record(LoggedCall {
         cloud: world.clouds[index].name(),
@@ -81,6 +83,8 @@ fn receive(world: &mut World, request: &Request) -> Outcome {
         request: operation.input,
         status: outcome.status(),
         throttled: matches!(outcome, Outcome::Throttled(_)),
+        faulted: world.faults.struck > struck,
+        at,
         body_bytes: request.body.len(),
     });
     outcome

@@ -51,17 +51,25 @@ fn once() -> NonZeroU32 {
 }
 
 #[derive(Default)]
-pub struct Faults(Vec<Fault>);
+pub struct Faults {
+    waiting: Vec<Fault>,
+    /// How many calls they have hit.
+    pub struck: u64,
+}
 
 impl Faults {
     pub fn add(&mut self, fault: Fault) {
-        self.0.push(fault);
+        self.waiting.push(fault);
+    }
+
+    pub fn clear(&mut self) {
+        self.waiting.clear();
     }
 
     /// Counts a call against every fault that is still skipping, and spends the oldest one that is due.
     pub fn strike(&mut self, operation: &str) -> Option<Effect> {
         let mut due = None;
-        for (index, fault) in self.0.iter_mut().enumerate() {
+        for (index, fault) in self.waiting.iter_mut().enumerate() {
             if fault.operation != operation && fault.operation != ANY_OPERATION {
                 continue;
             }
@@ -71,9 +79,10 @@ impl Faults {
             }
         }
         let index = due?;
-        let fault = &mut self.0[index];
+        self.struck += 1;
+        let fault = &mut self.waiting[index];
         let Some(left) = NonZeroU32::new(fault.times.get() - 1) else {
-            return Some(self.0.remove(index).effect);
+            return Some(self.waiting.remove(index).effect);
         };
         fault.times = left;
         Some(fault.effect.clone())
@@ -87,7 +96,7 @@ mod tests {
     use super::*;
 
     fn ordered<const N: usize>(faults: [Value; N]) -> Faults {
-        Faults(faults.map(|fault| from_value(fault).unwrap()).into())
+        Faults { waiting: faults.map(|fault| from_value(fault).unwrap()).into(), struck: 0 }
     }
 
     #[test]

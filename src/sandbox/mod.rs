@@ -71,7 +71,7 @@ impl Sandbox {
 }
 
 /// An account that the sandbox accepts, ready to be registered with the control plane.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize)]
 pub struct DemoAccount {
     pub kind: &'static str,
     pub region: &'static str,

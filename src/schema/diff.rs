@@ -119,7 +119,8 @@ impl Differ {
     }
 
     fn note(&mut self, shape: &Shape, from: &Value, to: &Value, at: &str, update: Update) {
-        let shown = |value| without_blanks(redact(shape, value));
+        let shown =
+            |value| if holds_patch(shape) { redact(shape, value) } else { without_blanks(redact(shape, value)) };
         self.found.push(Difference { path: at.to_owned(), from: shown(from), to: shown(to), update });
     }
 }
@@ -141,6 +142,15 @@ pub(super) fn same_set(shape: &Shape, old: &[Value], new: &[Value]) -> bool {
     let mut take =
         |item| unmatched.iter().position(|known| same(known, item)).map(|index| unmatched.swap_remove(index));
     old.len() == new.len() && new.iter().all(|item| take(item).is_some())
+}
+
+/// In a patch, a null says something.
+fn holds_patch(shape: &Shape) -> bool {
+    match shape {
+        Shape::List { item, .. } => holds_patch(item),
+        Shape::Object(object) => object.fields.iter().any(|field| holds_patch(&field.shape)),
+        shape => matches!(shape, Shape::Patch(_)),
+    }
 }
 
 /// Drops the nulls and empty collections that serializing a typed spec adds to what the user wrote.

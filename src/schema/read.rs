@@ -106,7 +106,13 @@ impl Reader {
         for (field, tree) in object.fields.iter().zip(self.given(object, entries, at)) {
             let at = path::field(at, &field.name);
             match tree.filter(|tree| !is_unset(field, tree)) {
-                Some(tree) => _ = values.insert(field.name.clone(), self.value(&field.shape, tree, &at)),
+                Some(tree) => {
+                    let value = self.value(&field.shape, tree, &at);
+                    // No stand-in would pass for text of a fixed form, such as a duration.
+                    if field.required || value != "" || !matches!(field.shape, Shape::Text { pattern: Some(_), .. }) {
+                        values.insert(field.name.clone(), value);
+                    }
+                }
                 None if field.required => {
                     self.fault(&at, "is required");
                     values.insert(field.name.clone(), stand_in(&field.shape));

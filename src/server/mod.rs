@@ -18,7 +18,7 @@ use tokio::{
 };
 use url::Url;
 
-use crate::{app::App, worker};
+use crate::{app::App, model::Span, worker};
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 /// Long enough for a call in flight to time out and be recorded.
@@ -30,6 +30,8 @@ pub struct ServeSettings {
     pub storage: StorageSettings,
     #[command(flatten)]
     pub address: AddressSettings,
+    #[command(flatten)]
+    pub work: WorkSettings,
     /// Requests a second for each API token; 0 turns the limit off
     #[arg(long, env = "MUSTER_RATE_LIMIT", default_value_t = 100, value_name = "N")]
     pub rate_limit: u32,
@@ -39,9 +41,25 @@ pub struct ServeSettings {
     /// Simulated seconds that pass in a real one [default: 1]
     #[arg(long, requires = "sandbox", value_name = "N")]
     pub sandbox_speed: Option<f64>,
-    /// Leave the jobs to `muster worker`
+    /// Leave the jobs, the sync and the pruning to `muster worker`
     #[arg(long)]
     pub no_worker: bool,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct WorkSettings {
+    /// How long events and ended jobs are kept
+    #[arg(long, env = "MUSTER_RETENTION", default_value = "90d", value_name = "DURATION", value_parser = retention)]
+    pub retention: Span,
+}
+
+fn retention(text: &str) -> Result<Span, String> {
+    let span = Span::try_from(text.trim().to_owned())?;
+    if (Span::days(1).0..=Span::days(36_500).0).contains(&span.0) {
+        Ok(span)
+    } else {
+        Err("must be from 1d to 36500d".into())
+    }
 }
 
 #[derive(Clone, clap::Args)]
@@ -102,7 +120,7 @@ impl Server {
         let router = http::router(app, url.starts_with("https:"), NonZeroU32::new(settings.rate_limit));
         tasks.spawn(http::serve(listener, router, app.shutdown.clone()));
         if !settings.no_worker {
-            tasks.spawn(worker::run(app.clone()));
+            tasks.spawn(worker::run(app.clone(), settings.work.retention.0));
         }
         Ok(Self {
             url,
@@ -125,11 +143,11 @@ impl Server {
     }
 }
 
-pub async fn run_worker(storage: &StorageSettings) -> Result<()> {
+pub async fn run_worker(storage: &StorageSettings, work: &WorkSettings) -> Result<()> {
     let told_to_stop = stop_signal()?;
     let installation = Installation::open(storage).await?;
     let mut tasks = JoinSet::new();
-    tasks.spawn(worker::run(installation.app.clone()));
+    tasks.spawn(worker::run(installation.app.clone(), work.retention.0));
     tracing::info!("the worker is running");
     told_to_stop.await;
     drain(installation, tasks).await;

@@ -5,6 +5,15 @@ use uuid::Uuid;
 use super::{Db, Result, signals};
 use crate::model::{Event, EventOrder, Window};
 
+macro_rules! select_events {
+    ($rest:literal) => {
+        concat!(
+            "SELECT e.*, c.name AS cluster_name, c.team_id FROM events e JOIN clusters c ON c.id = e.cluster_id ",
+            $rest
+        )
+    };
+}
+
 pub struct NewEvent {
     pub cluster_id: Uuid,
     pub job_id: Option<Uuid>,
@@ -15,19 +24,18 @@ pub struct NewEvent {
 /// Must be the last thing in its transaction. It holds a lock until the commit, so that no event with a lower id can
 /// become visible later, which a reader that follows a cursor would miss.
 pub async fn append(db: &mut Db, actor: &str, events: &[NewEvent]) -> Result<()> {
-    sqlx::query("SELECT pg_advisory_xact_lock('events'::regclass::oid::bigint), pg_notify($1, '')")
-        .bind(signals::EVENTS)
-        .execute(&mut *db)
-        .await?;
+    // A row gets its id as it leaves the join, which is after the lock has been taken.
     sqlx::query(
-        "INSERT INTO events (cluster_id, job_id, type, message, actor)
-         SELECT *, $5 FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[])",
+        "WITH turn AS MATERIALIZED (SELECT pg_advisory_xact_lock('events'::regclass::oid::bigint), pg_notify($6, ''))
+         INSERT INTO events (cluster_id, job_id, type, message, actor)
+         SELECT new.*, $5 FROM turn, unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[]) AS new",
     )
     .bind(events.iter().map(|event| event.cluster_id).collect::<Vec<_>>())
     .bind(events.iter().map(|event| event.job_id).collect::<Vec<_>>())
     .bind(events.iter().map(|event| event.event_type.as_str()).collect::<Vec<_>>())
     .bind(events.iter().map(|event| event.message.as_str()).collect::<Vec<_>>())
     .bind(actor)
+    .bind(signals::EVENTS)
     .execute(db)
     .await
     .map(drop)
@@ -40,9 +48,7 @@ pub async fn list(
     order: EventOrder,
     window: &Window<i64>,
 ) -> Result<Vec<Event>> {
-    let mut query = sqlx::QueryBuilder::new(
-        "SELECT e.*, c.name AS cluster_name FROM events e JOIN clusters c ON c.id = e.cluster_id WHERE true",
-    );
+    let mut query = sqlx::QueryBuilder::new(select_events!("WHERE true"));
     let (beyond, direction) = if order == EventOrder::Newest { ("<", "DESC") } else { (">", "ASC") };
     if let Some(teams) = teams {
         query.push(" AND c.team_id = ANY(").push_bind(teams).push(")");
@@ -55,6 +61,12 @@ pub async fn list(
     }
     query.push(" ORDER BY e.id ").push(direction).push(" LIMIT ").push_bind(window.rows());
     query.build_query_as().fetch_all(db).await
+}
+
+/// Newest first.
+pub async fn newest_after(db: &mut Db, id: i64, limit: usize) -> Result<Vec<Event>> {
+    let query = sqlx::query_as(select_events!("WHERE e.id > $1 ORDER BY e.id DESC LIMIT $2"));
+    query.bind(id).bind(i64::try_from(limit).unwrap_or(i64::MAX)).fetch_all(db).await
 }
 
 pub async fn latest_id(db: &mut Db) -> Result<i64> {

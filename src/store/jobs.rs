@@ -124,18 +124,22 @@ pub async fn list(
     state: Option<JobState>,
     window: &Window<Uuid>,
 ) -> Result<Vec<Job>> {
-    sqlx::query_as(select_jobs!(
-        "WHERE ($1::uuid[] IS NULL OR c.team_id = ANY($1)) AND ($2::uuid IS NULL OR j.cluster_id = $2)
-           AND ($3::text IS NULL OR j.state = $3) AND ($4::uuid IS NULL OR j.id < $4)
-         ORDER BY j.id DESC LIMIT $5"
-    ))
-    .bind(teams)
-    .bind(cluster)
-    .bind(state)
-    .bind(window.after)
-    .bind(window.rows())
-    .fetch_all(db)
-    .await
+    // Built to measure: a plan for "any cluster or one" would read all jobs to find one cluster's.
+    let mut query = sqlx::QueryBuilder::new(select_jobs!("WHERE true"));
+    if let Some(teams) = teams {
+        query.push(" AND c.team_id = ANY(").push_bind(teams).push(")");
+    }
+    if let Some(cluster) = cluster {
+        query.push(" AND j.cluster_id = ").push_bind(cluster);
+    }
+    if let Some(state) = state {
+        query.push(" AND j.state = ").push_bind(state);
+    }
+    if let Some(after) = window.after {
+        query.push(" AND j.id < ").push_bind(after);
+    }
+    query.push(" ORDER BY j.id DESC LIMIT ").push_bind(window.rows());
+    query.build_query_as().fetch_all(db).await
 }
 
 /// Brings forward the account's jobs that are waiting out an error.

@@ -14,6 +14,7 @@ pub mod intents;
 pub mod jobs;
 pub mod queue;
 pub mod resources;
+pub mod retention;
 pub mod revisions;
 pub mod sightings;
 pub mod sign_ins;
@@ -35,13 +36,24 @@ pub type Result<T> = sqlx::Result<T>;
 const POOL_SIZE: u32 = 16;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// A connection that worked this recently is not tried before it is used. No database restarts faster.
+const TRUSTED_FOR: Duration = Duration::from_millis(50);
+
 /// Connects, and brings the schema up to date.
 pub async fn open(options: PgConnectOptions) -> anyhow::Result<PgPool> {
     // A process that is paused inside a transaction must not keep its locks from the one that takes over.
     let options = options.application_name("muster").options([("idle_in_transaction_session_timeout", "10s")]);
     reach(&options).await?;
-    let pool =
-        PgPoolOptions::new().max_connections(POOL_SIZE).acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
+    let pool = PgPoolOptions::new()
+        .max_connections(POOL_SIZE)
+        .acquire_timeout(ACQUIRE_TIMEOUT)
+        .test_before_acquire(false)
+        .before_acquire(|db, about| {
+            Box::pin(
+                async move { if about.idle_for < TRUSTED_FOR { Ok(true) } else { db.ping().await.map(|()| true) } },
+            )
+        })
+        .connect_lazy_with(options);
     sqlx::migrate!().run(&pool).await?;
     Ok(pool)
 }

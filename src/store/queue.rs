@@ -31,17 +31,20 @@ impl Claim {
     }
 }
 
-/// Takes a job that is due or whose worker has died, terminates first, from an account not among `busy_accounts`.
+/// Takes a job that is due or whose worker has died: terminates first, and then the one that has been due longest.
+/// Each account's first is looked up by itself, so that a backlog in one of `busy_accounts` costs nothing.
 pub async fn claim(db: &mut Db, life: Duration, busy_accounts: &[Uuid]) -> Result<Option<Claim>> {
     let claimed = sqlx::query_as(
         "UPDATE jobs SET state = 'running', lease = lease + 1, lease_until = now() + make_interval(secs => $1)
          WHERE id = (
-             SELECT id FROM jobs j
-             WHERE ended_at IS NULL AND run_at <= now() AND account_id <> ALL($2)
-               AND CASE WHEN state = 'running' THEN lease_until < now()
-                        ELSE NOT EXISTS (SELECT FROM jobs WHERE cluster_id = j.cluster_id AND state = 'running') END
-             ORDER BY type = 'terminate' DESC, state = 'queued' DESC, run_at
-             LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
+             SELECT first.id FROM accounts a, LATERAL (
+                 SELECT id, type, run_at FROM jobs j
+                 WHERE account_id = a.id AND ended_at IS NULL AND run_at <= now()
+                   AND CASE WHEN state = 'running' THEN lease_until < now()
+                       ELSE NOT EXISTS (SELECT FROM jobs WHERE cluster_id = j.cluster_id AND state = 'running' OFFSET 0) END
+                 ORDER BY type <> 'terminate', run_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED) AS first
+             WHERE a.id <> ALL($2)
+             ORDER BY first.type <> 'terminate', first.run_at LIMIT 1)
          RETURNING *, extract(epoch FROM now() - created_at)::float8 AS age_seconds",
     );
     match claimed.bind(life.as_secs_f64()).bind(busy_accounts).fetch_optional(db).await {
@@ -64,18 +67,26 @@ pub struct Held {
     pub stop: Option<JobError>,
 }
 
-/// Extends the lease, and in a transaction fences it: nobody can take the job over until the commit.
-/// `None` if somebody already has.
+/// Extends the lease. `None` if somebody else has the job.
 pub async fn renew(db: &mut Db, claim: &Claim, life: Duration) -> Result<Option<Held>> {
-    sqlx::query_as(
-        "UPDATE jobs SET lease_until = now() + make_interval(secs => $3)
-         WHERE id = $1 AND lease = $2 AND state = 'running' RETURNING stop",
-    )
-    .bind(claim.id)
-    .bind(claim.lease)
-    .bind(life.as_secs_f64())
-    .fetch_optional(db)
-    .await
+    let statement = "UPDATE jobs SET lease_until = now() + make_interval(secs => $3)
+                     WHERE id = $1 AND lease = $2 AND state = 'running' RETURNING stop";
+    hold(db, statement, claim, life).await
+}
+
+/// Locks the job's cluster and then extends the lease, so that nobody can take the job over until the commit.
+/// `None` if somebody already has.
+pub async fn fence(db: &mut Db, claim: &Claim, life: Duration) -> Result<Option<Held>> {
+    let statement = "UPDATE jobs SET lease_until = clock_timestamp() + make_interval(secs => $3)
+                     WHERE id = $1 AND lease = $2 AND state = 'running' AND cluster_id = (
+                         SELECT c.id FROM clusters c JOIN jobs ON c.id = cluster_id WHERE jobs.id = $1
+                         FOR NO KEY UPDATE OF c)
+                     RETURNING stop";
+    hold(db, statement, claim, life).await
+}
+
+async fn hold(db: &mut Db, statement: &'static str, claim: &Claim, life: Duration) -> Result<Option<Held>> {
+    sqlx::query_as(statement).bind(claim.id).bind(claim.lease).bind(life.as_secs_f64()).fetch_optional(db).await
 }
 
 pub struct Pause<'a> {
@@ -86,7 +97,7 @@ pub struct Pause<'a> {
     pub costs_attempt: bool,
 }
 
-/// Gives the job back until later. Call it after `renew`, in the same transaction.
+/// Gives the job back until later. Call it after `fence`, in the same transaction.
 pub async fn pause(db: &mut Db, id: Uuid, pause: Pause<'_>) -> Result<()> {
     sqlx::query(
         "UPDATE jobs SET state = 'waiting', lease_until = NULL, run_at = now() + make_interval(secs => $2),
@@ -104,7 +115,7 @@ pub async fn pause(db: &mut Db, id: Uuid, pause: Pause<'_>) -> Result<()> {
     .map(drop)
 }
 
-/// Call it after `renew`, in the same transaction.
+/// Call it after `fence`, in the same transaction.
 pub async fn finish(db: &mut Db, id: Uuid, state: JobState, error: Option<&JobError>) -> Result<()> {
     sqlx::query(
         "UPDATE jobs SET state = $2, error = $3, progress = NULL, lease_until = NULL, ended_at = now() WHERE id = $1",

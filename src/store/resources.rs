@@ -219,15 +219,25 @@ pub async fn of_cluster(db: &mut Db, cluster: Uuid) -> Result<Vec<ResourceRow>> 
     sqlx::query_as(select_resources!("WHERE r.cluster_id = $1 ORDER BY r.id")).bind(cluster).fetch_all(db).await
 }
 
-/// The account's running resources that no job is looking after, the longest unseen first.
-pub async fn unattended(db: &mut Db, account: Uuid) -> Result<Vec<ResourceRow>> {
-    sqlx::query_as(select_resources!(
-        "JOIN clusters c ON c.id = r.cluster_id
-         WHERE c.account_id = $1 AND c.ended_at IS NULL AND r.ended_at IS NULL AND r.memo IS NOT NULL
-           AND r.role = 'current'
+/// Just enough of a resource to decide when to read it: an account may have thousands.
+#[derive(sqlx::FromRow)]
+pub struct Unattended {
+    pub id: Uuid,
+    pub region: String,
+    pub provider_id: Option<String>,
+    pub provider_state: Option<String>,
+}
+
+/// The running resources of the account's present identity that no job is looking after, the longest unseen first.
+pub async fn unattended(db: &mut Db, account: Uuid) -> Result<Vec<Unattended>> {
+    sqlx::query_as(
+        "SELECT r.id, r.region, r.provider_id, r.observed ->> 'provider_state' AS provider_state
+         FROM resources r JOIN clusters c ON c.id = r.cluster_id JOIN accounts a ON a.id = c.account_id
+         WHERE a.id = $1 AND r.identity = a.identity AND c.ended_at IS NULL AND r.ended_at IS NULL
+           AND r.memo IS NOT NULL AND r.role = 'current'
            AND NOT EXISTS (SELECT FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL)
-         ORDER BY r.observed_at NULLS FIRST"
-    ))
+         ORDER BY r.observed_at NULLS FIRST",
+    )
     .bind(account)
     .fetch_all(db)
     .await

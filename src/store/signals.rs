@@ -10,36 +10,45 @@ use tokio::sync::watch;
 pub(super) const JOBS: &str = "muster_jobs";
 pub(super) const EVENTS: &str = "muster_events";
 
+const RECONNECT_AFTER: Duration = Duration::from_millis(200);
+
+/// `jobs` and `events` count their signals.
 #[derive(Clone, Default)]
 pub struct Signals {
-    pub jobs: watch::Sender<()>,
-    pub events: watch::Sender<()>,
+    pub jobs: watch::Sender<u64>,
+    pub events: watch::Sender<u64>,
+    /// True from when a new connection is refused until one is accepted.
+    pub outage: watch::Sender<bool>,
 }
 
 impl Signals {
     /// Runs until the pool is closed.
     pub async fn relay(self, pool: PgPool) {
-        while let Err(error) = self.listen(&pool).await {
-            if pool.is_closed() {
-                return;
+        while !pool.is_closed() {
+            // The pool would hide a refusal behind its timeout.
+            let reached = super::reach(&pool.connect_options()).await;
+            match (&reached, self.outage.send_replace(reached.is_err())) {
+                (Err(error), false) => tracing::warn!(%error, "the database is out of reach"),
+                (Ok(()), true) => tracing::info!("the database is back"),
+                _ => {}
             }
-            tracing::warn!(%error, "not listening to the database; trying again");
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            if reached.is_err() || self.listen(&pool).await.is_err() {
+                tokio::time::sleep(RECONNECT_AFTER).await;
+            }
         }
     }
 
+    /// Returns when the connection is lost.
     async fn listen(&self, pool: &PgPool) -> sqlx::Result<()> {
         let mut listener = PgListener::connect_with(pool).await?;
+        listener.eager_reconnect(false);
         listener.listen_all([JOBS, EVENTS]).await?;
-        let mut heard = None;
-        loop {
-            // `None` is a new connection, before which anything may have been missed.
-            for (channel, signal) in [(JOBS, &self.jobs), (EVENTS, &self.events)] {
-                if heard.as_deref().is_none_or(|heard| heard == channel) {
-                    signal.send_replace(());
-                }
-            }
-            heard = listener.try_recv().await?.map(|notice| notice.channel().to_owned());
+        let raise = |signal: &watch::Sender<u64>| signal.send_modify(|count| *count += 1);
+        // Anything may have been missed before this connection.
+        [&self.jobs, &self.events].into_iter().for_each(raise);
+        while let Some(notice) = listener.try_recv().await? {
+            raise(if notice.channel() == JOBS { &self.jobs } else { &self.events });
         }
+        Ok(())
     }
 }

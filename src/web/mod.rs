@@ -93,7 +93,7 @@ pub fn router(app: &Arc<App>, https: bool) -> Router {
 async fn live(State(site): State<Site>, visitor: Visitor, headers: HeaderMap, query: Fields) -> Outcome {
     let cluster = query.get("cluster").map(crate::app::clusters::Target::new);
     let paging = api::events::resumed(&headers, Paging::default());
-    let follower = Follower::start(site.app.clone(), &visitor.actor, cluster.as_ref(), &paging).await?;
+    let follower = Follower::start(&site.app, &visitor.actor, cluster.as_ref(), &paging).await?;
     let cookie = visitor.cookie;
     Ok(api::events::stream(site.app, follower, move |app| {
         let cookie = cookie.clone();

@@ -65,7 +65,7 @@ pub async fn try_again(
         failed.provider_id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default(),
         next.map_or("Nothing is left to try".into(), |next| format!("Next is {}", describe(next))),
     );
-    let cause = failure.cause.message.trim_end_matches('.');
+    let cause = failure.cause.message.trim_start_matches(HAS_ENDED).trim_end_matches('.');
     let message = format!("The attempt with {}{id} failed. {cause}. {then}", describe(last));
     tx.emit(failed.cluster_id, Some(job), "provisioning.failed", message);
     let Some(attempt) = next else { return Ok(false) };

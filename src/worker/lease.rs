@@ -6,7 +6,6 @@ use crate::{
     app::{self, App, Transaction, jobs::announce_end, state},
     model::{JobError, JobState, JobType},
     store::{
-        clusters,
         queue::{self, Claim, Pause},
         resources,
     },
@@ -110,8 +109,7 @@ impl<'a> Lease<'a> {
     /// Locks the cluster and the job, and says whether the job was told to stop.
     async fn fence(&self) -> Result<(Transaction<'a>, Option<JobError>), Halt> {
         let mut tx = self.app.begin().await?;
-        clusters::lock(&mut tx, self.job.cluster_id).await?;
-        let held = queue::renew(&mut tx, self.job, LIFE).await?.ok_or(Halt::LeaseLost)?;
+        let held = queue::fence(&mut tx, self.job, LIFE).await?.ok_or(Halt::LeaseLost)?;
         Ok((tx, held.stop))
     }
 }

@@ -22,7 +22,7 @@ use uuid::Uuid;
 
 use crate::{
     app::{App, Result},
-    store::{idempotency, queue, sign_ins},
+    store::{idempotency, queue, retention, sign_ins},
 };
 
 const JOBS_AT_ONCE: usize = 32;
@@ -32,9 +32,9 @@ const JOBS_AT_ONCE_PER_ACCOUNT: usize = 8;
 const POLL: Duration = Duration::from_secs(1);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 
-/// Runs until shutdown, and then until the calls in flight are recorded.
-pub async fn run(app: Arc<App>) {
-    let chores = app.shutdown.run_until_cancelled(async { tokio::join!(sync::run(&app), prune(&app)) });
+/// Runs until shutdown, and then until the calls in flight are recorded. History older than `retention` is deleted.
+pub async fn run(app: Arc<App>, retention: Duration) {
+    let chores = app.shutdown.run_until_cancelled(async { tokio::join!(sync::run(&app), prune(&app, retention)) });
     tokio::join!(Jobs::default().run(&app), chores);
 }
 
@@ -51,7 +51,9 @@ impl Jobs {
         let mut signal = app.signals.jobs.subscribe();
         while !app.shutdown.is_cancelled() {
             let idle = self.fill(app).await.unwrap_or_else(|error| {
-                tracing::warn!(%error, "cannot take jobs");
+                if !*app.signals.outage.borrow() {
+                    tracing::warn!(%error, "cannot take jobs");
+                }
                 POLL
             });
             tokio::select! {
@@ -86,14 +88,15 @@ impl Jobs {
     }
 }
 
-async fn prune(app: &App) {
-    async fn once(app: &App) -> Result<()> {
+async fn prune(app: &App, age: Duration) {
+    async fn once(app: &App, age: Duration) -> Result<()> {
         let mut db = app.db().await?;
+        retention::prune(&mut db, age).await?;
         idempotency::prune(&mut db).await?;
         Ok(sign_ins::prune(&mut db).await?)
     }
     loop {
-        if let Err(error) = once(app).await {
+        if let Err(error) = once(app, age).await {
             tracing::warn!(%error, "cannot prune expired records");
         }
         tokio::time::sleep(PRUNE_EVERY).await;

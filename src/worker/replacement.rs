@@ -31,7 +31,10 @@ impl Pursuit<'_> {
         if let Some(successor) = successor {
             match self.bring_up(successor).await? {
                 Step::Done => {}
-                Step::Failed(error) => return Ok(untouched(error)),
+                Step::Failed(error) => {
+                    let message = format!("The new one failed. {}", error.message.trim_start_matches(HAS_ENDED));
+                    return Ok(untouched(JobError { message, ..error }));
+                }
                 Step::Wait(progress) => return Ok(Step::Wait(format!("The new cluster: {progress}"))),
                 step => return Ok(step),
             }
@@ -109,7 +112,8 @@ impl Pursuit<'_> {
             Some(new) => {
                 resources::set_role(&mut tx, new.id, Role::Current).await?;
                 resources::set_applied(&mut tx, cluster).await?;
-                format!("{} takes over from {old_id}", new.handle().id()?)
+                let new_id = resources::get(&mut tx, new.id).await?.provider_id;
+                format!("{} takes over from {old_id}", new_id.as_deref().unwrap_or("The new cluster"))
             }
             None => {
                 resources::insert(&mut tx, old.sibling(Role::Current)).await?;
@@ -127,7 +131,7 @@ impl Pursuit<'_> {
 fn untouched(error: JobError) -> Step {
     let hint = "Apply a mended document with consent to replace, or go back to the revision that is running.";
     Step::Failed(JobError {
-        message: format!("The old cluster is untouched, since it could not be replaced. {}", error.message),
+        message: format!("The old cluster is untouched. {}", error.message),
         hint: error.hint.or(Some(hint.into())),
         ..error
     })

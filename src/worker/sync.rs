@@ -24,7 +24,7 @@ use crate::{
     model::{AccountState, Fault, FaultClass, Observed},
     store::{
         accounts, clusters, intents, jobs,
-        resources::{self, ResourceRow},
+        resources::{self, Role, Unattended},
         sightings,
     },
 };
@@ -81,7 +81,7 @@ async fn try_round(app: &App, account: Uuid) -> Result<()> {
 
     // Where no cluster runs there may still be a stray.
     let others = sightings::regions(&mut *app.db().await?, account).await?.into_iter().chain([row.account.region]);
-    let mut regions: BTreeMap<String, Vec<ResourceRow>> = others.map(|region| (region, Vec::new())).collect();
+    let mut regions: BTreeMap<String, Vec<Unattended>> = others.map(|region| (region, Vec::new())).collect();
     let unattended = resources::unattended(&mut *app.db().await?, account).await?;
     for resource in unattended {
         regions.entry(resource.region.clone()).or_default().push(resource);
@@ -90,9 +90,9 @@ async fn try_round(app: &App, account: Uuid) -> Result<()> {
     futures::future::join_all(surveys).await.into_iter().collect()
 }
 
-async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<ResourceRow>, end: Instant) -> Result<()> {
+async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Unattended>, end: Instant) -> Result<()> {
     let mut cloud = Cloud::open(app, account, &region).await?;
-    resources.retain(|resource| resource.identity == cloud.identity);
+
     // The list only sets the order, so the round goes on without it.
     let soon = Instant::now() + end.saturating_duration_since(Instant::now()) / 4;
     let listed = cloud.connection.list(&cloud.gate(Urgency::Background(soon))).await;
@@ -101,20 +101,26 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Res
             listed.iter().filter_map(|it| Some((&it.provider_id, it.provider_state.as_ref()?))).collect();
         resources.sort_by_key(|resource| {
             let listed = resource.provider_id.as_ref().and_then(|id| states.get(id).copied());
-            listed == resource.observed.as_ref().map(|observed| &observed.provider_state) && listed.is_some()
+            listed == resource.provider_state.as_ref() && listed.is_some()
         });
     }
     for resource in resources.iter().take_while(|_| Instant::now() < end) {
-        match observe(app, &mut cloud, resource, end).await {
+        match observe(app, &mut cloud, resource.id, end).await {
             Err(Error::Provider(fault)) if fault.class == FaultClass::Credentials => {
                 return Err(fault.scrubbed(&cloud.scrubber).into());
             }
-            Ok(()) | Err(Error::Provider(Fault { class: FaultClass::Throttled { .. }, .. })) => {}
+            Ok(()) => {}
+            // The next round starts with those that this one did not get to.
+            Err(Error::Provider(Fault { class: FaultClass::Throttled { retry_after }, .. })) => {
+                if Instant::now() + retry_after >= end {
+                    break;
+                }
+            }
             // One cluster that cannot be read must not keep the others from being read.
             Err(error) => {
                 let mut error = error.to_string();
                 cloud.scrubber.scrub(&mut error);
-                tracing::warn!(cluster = %resource.cluster_id, error, "could not refresh a cluster");
+                tracing::warn!(resource = resource.provider_id, error, "could not refresh a cluster");
             }
         }
     }
@@ -124,8 +130,12 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Res
     }
 }
 
-async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: &ResourceRow, end: Instant) -> Result<()> {
+async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant) -> Result<()> {
     let mut db = app.db().await?;
+    let resource = &resources::get(&mut db, resource).await?;
+    if resource.role != Role::Current || resource.ended_at.is_some() || resource.identity != cloud.identity {
+        return Ok(());
+    }
     let cluster = clusters::get(&mut db, resource.cluster_id).await?;
     let history = History::of(app, &mut db, &cluster).await.ok();
     let lag = READ_LAG.min(Duration::from_secs(cloud.account.settle_seconds.unsigned_abs().into()));

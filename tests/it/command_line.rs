@@ -174,7 +174,10 @@ async fn a_reviewed_plan_is_applied_exactly_or_not_at_all() {
     shell.write("clusters/team/b.json", "edited after the review");
     shell.run("apply -y --plan plan.json").await.exits(0);
     assert_says(json!(shell.muster.cloud.take_writes().await.1), "hunter2");
-    shell.run("plan -f clusters --check").await.exits(0);
+    for _ in 0..2 {
+        shell.run("plan -f clusters --check --out clusters/plan.json").await.exits(0);
+    }
+    assert_says(shell.run("plan -f clusters --out clusters/a.json").await.exits(1).err, "not a saved plan");
 
     shell.write("clusters/a.json", named("a", json!({"configurations": "hive.json", "tags": {"env": "test"}})));
     shell.write("clusters/team/b.json", named("b", json!({"release_label": "emr-7.6.0"})));
@@ -183,6 +186,9 @@ async fn a_reviewed_plan_is_applied_exactly_or_not_at_all() {
         assert_says(&shown, words);
     }
     assert_says(shell.run("apply -y --plan plan.json").await.exits(1).err, "pass --replace");
+    shell.run("observe b").await.exits(0);
+    assert_says(shell.run("apply -y --replace --plan plan.json").await.exits(1).out, "Muster only watches `b`");
+    shell.run("manage b").await.exits(0);
     shell.run("scale b core 3 -y").await.exits(0);
     assert_says(shell.run("apply -y --replace --plan plan.json").await.exits(1).err, "`b` is at revision 2 now");
     assert_eq!(shell.muster.cluster("a").await["revision"], 1);
@@ -219,4 +225,9 @@ async fn a_cluster_is_forgotten_discovered_adopted_and_has_its_drift_settled() {
         assert_says(shell.run(&format!("drift etl {settle} -y")).await.exits(0).out, ends_at);
     }
     assert_says(shell.run("strays").await.exits(0).out, "No strays");
+    assert_says(shell.run("discover aws-emr --region nope").await.exits(1).err, "region");
+    shell.muster.cloud.meddle(&cluster, json!({"action": "terminate"})).await;
+    shell.muster.set_account("aws-emr", json!({"refresh_seconds": 1})).await;
+    shell.muster.reaches("etl", "terminated").await;
+    assert_says(shell.run("drift etl --check").await.exits(3).out, "user request");
 }

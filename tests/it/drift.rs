@@ -125,3 +125,16 @@ async fn a_cluster_that_ends_outside_has_the_providers_reason_and_no_drift() {
     assert_says(&ended["state_reason"], "user request");
     assert_eq!(ended["drifted"], false);
 }
+
+#[tokio::test]
+async fn a_plan_that_touches_what_has_drifted_starts_from_there_and_an_older_one_is_stale() {
+    let muster = Muster::start().await;
+    let cluster = muster.running(&emr()).await;
+    let grown = with_spec(&emr(), json!({"core_instance_group": {"instance_count": 3}}));
+    let reviewed = muster.api.post("/plans", &grown).await.expect(200);
+    resized_outside(&muster, &cluster, 9).await;
+    let plan = muster.api.post("/plans", &grown).await.expect(200);
+    assert_eq!([&plan["changes"][0]["from"], &plan["changes"][0]["to"]], [9, 3]);
+    assert_says(&plan["warnings"], "HDFS");
+    muster.api.post("/plans/apply", reviewed).await.refused(412, "stale_revision");
+}

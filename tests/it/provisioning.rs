@@ -143,6 +143,14 @@ async fn a_fallback_is_checked_when_it_is_written() {
         assert_eq!(error["path"], format!("provisioning.fallbacks[0]{path}"));
         assert_says(error, message);
     }
+    for timeout in [json!(30), json!("0s"), json!("1h30m")] {
+        let reply = muster.api.post("/plans", with(&emr(), json!({"provisioning": {"timeout": timeout}}))).await;
+        assert_says(reply.refused(422, "invalid_document"), "provisioning.timeout: expected a duration");
+    }
+    let mut unsetting = emr();
+    unsetting["provisioning"] = json!({"fallbacks": [{"log_uri": null}]});
+    assert_says(&muster.api.post("/plans", unsetting).await.expect(200)["changes"], r#""to":{"log_uri":null}"#);
+
     let secret = json!({"configurations_json": [{"Classification": "x", "Properties": {"db.password": "hunter2"}}]});
     let plan = muster.api.post("/plans", with(&emr(), json!({"provisioning": {"fallbacks": [secret]}}))).await;
     assert!(!plan.expect(200).to_string().contains("hunter2"), "{}", plan.text);

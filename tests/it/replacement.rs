@@ -59,8 +59,7 @@ async fn when_the_new_one_fails_the_old_one_is_untouched_and_one_can_go_back() {
     let old = muster.running(&emr()).await;
     let broken = with_spec(&emr(), json!({"bootstrap_actions": [{"name": "x", "path": "s3://b/fail.sh"}]}));
     let error = muster.fails(muster.replace(&broken).await).await;
-    assert_says(&error, "The old cluster is untouched");
-    assert_says(&error, "BOOTSTRAP_FAILURE");
+    assert_says(&error, "The old cluster is untouched. The new one failed. BOOTSTRAP_FAILURE");
     assert_eq!(muster.cloud.take_writes().await.0, ["RunJobFlow"]);
     let cluster = muster.cluster("etl").await;
     assert_eq!([&cluster["state"], &cluster["provider_id"]], [&old["state"], &old["provider_id"]]);
@@ -166,4 +165,17 @@ async fn a_secret_that_an_adoption_could_not_read_is_learnt_without_one_and_need
     assert_eq!(muster.put(&document).await.expect(200)["cluster"]["applied_revision"], 2);
     muster.succeeds(muster.replace(&changed).await).await;
     assert_says(&muster.cloud.take_writes().await.1[0], "hunter2-hunter2");
+}
+
+#[tokio::test]
+async fn where_the_old_one_ends_first_a_cancel_cannot_leave_none() {
+    let (muster, kind) = (Muster::start().await, muster::providers::kind_named("gcp-dataproc").unwrap());
+    muster.running(&minimal(kind)).await;
+    muster.cloud.freeze().await;
+    let replace = muster.replace(&needing_replacement(kind)).await;
+    muster.has_event("etl", "cluster.replaced").await;
+    let cancel = format!("/jobs/{}/cancel", text(&replace.expect(202)["job"]["id"]));
+    assert_says(muster.api.post(&cancel, "").await.refused(409, "conflict"), "would leave none");
+    muster.cloud.thaw().await;
+    is_left_with(&muster, &muster.succeeds(replace).await).await;
 }

@@ -7,9 +7,10 @@ use serde_json::json;
 use super::{
     Actor, App, Error, Result, Transaction, Urgency, accounts,
     changes::{accept, insert_cluster},
-    cloud::Cloud,
+    cloud::{self, Cloud},
     documents::Cause,
     jobs::enqueue,
+    kinds,
     plans::{self, Draft, Purpose},
 };
 use crate::{
@@ -28,7 +29,7 @@ pub async fn discover(app: &App, actor: &Actor, account: &str, filter: &Discover
     let (account, window) = (accounts::view(app, actor, account).await?, filter.paging.window()?);
     actor.may_look_into(&account)?;
     let region = filter.region.clone().unwrap_or(account.region);
-    let cloud = Cloud::open(app, account.id, &region).await?;
+    let cloud = cloud_in(app, account.id, &region).await?;
     let listed = cloud.connection.list(&cloud.gate(Urgency::Asked)).await.map_err(|it| it.scrubbed(&cloud.scrubber))?;
     let page = window.page_of_all(listed, |listed| listed.provider_id.clone());
 
@@ -67,7 +68,7 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
     let account = accounts::view(app, actor, &request.account).await?;
     actor.may_look_into(&account)?;
     let given = document::Given::new(&request, &account, input.get("document"))?;
-    let cloud = Cloud::open(app, account.id, &given.region).await?;
+    let cloud = cloud_in(app, account.id, &given.region).await?;
     let inspection = inspect(&cloud, request.provider_id.trim(), &given.region).await?;
     let settled = given.settle(&*inspection)?;
 
@@ -95,6 +96,15 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
         return Ok(Adoption::DryRun(draft.plan));
     }
     record(tx, actor, &cloud, draft, sight, observe_only).await.map(Adoption::Accepted)
+}
+
+/// A region that the kind cannot have would pass for an empty one, or for a provider that is down.
+async fn cloud_in<'a>(app: &'a App, account: uuid::Uuid, region: &str) -> Result<Cloud<'a>> {
+    let row = store::accounts::get(&mut *app.db().await?, account).await?;
+    let settings = AccountSettings { region: region.into(), ..cloud::settings_of(app, &row)? };
+    let mut errors = kinds::stored(&settings.kind)?.check_account(&settings)?.errors;
+    errors.retain(|error| error.path == "region");
+    if errors.is_empty() { Cloud::open(app, account, region).await } else { Err(errors.into()) }
 }
 
 async fn inspect(cloud: &Cloud<'_>, provider_id: &str, region: &str) -> Result<Box<dyn Inspection>> {

@@ -3,7 +3,7 @@
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{accept, refuse_if_over, refuse_over, refuse_unless_changeable};
+use super::{accept, obstacle, refuse_over, refuse_unless_changeable};
 use crate::{
     app::{
         Actor, App, Error, Result, Transaction,
@@ -55,10 +55,7 @@ pub(super) async fn carry_out(
     let Some((cluster, history)) = &draft.live else { return start(app, tx, actor, draft).await };
     let Comparison { is_new_revision, is_news_to_provider, .. } = draft.comparison;
     actor.may_change(cluster)?;
-    refuse_if_over(cluster)?;
-    if draft.comparison.needs_call() {
-        refuse_unless_changeable(cluster)?;
-    }
+    obstacle(cluster, history, &draft.document, &draft.comparison)?;
 
     let under_way =
         jobs::unfinished(&mut tx, cluster.id).await?.filter(|job| job.job_type.applies_document() && !job.stopping);

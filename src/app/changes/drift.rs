@@ -60,7 +60,8 @@ async fn settled_drift(
     let Some((row, mut actual)) = drift::found(app, tx, cluster.id).await? else { return Ok(None) };
     let is_busy = jobs::unfinished(tx, cluster.id).await?.is_some_and(|job| job.job_type != JobType::Refresh);
     if is_busy || cluster.lineage.applied_revision != Some(cluster.revision) {
-        let detail = "A change to the cluster has not finished. Wait for it, or apply a document, and then look again.";
+        let detail =
+            "A change to the cluster is under way or has failed. See it through or take it back, and look again.";
         return Err(Error::refused(Code::Conflict, detail));
     }
     let history = History::of(app, tx, cluster).await?;

@@ -24,6 +24,7 @@ use super::{
     history::History,
     jobs::enqueue,
     kinds,
+    plans::Comparison,
 };
 use crate::{
     model::*,
@@ -128,6 +129,18 @@ pub(super) async fn refuse_unless_endable(tx: &mut Transaction<'_>, cluster: &Cl
     // A document that cannot be read must not keep a cluster alive. The provider then has the last word.
     let locks = History::of(tx.app(), tx, cluster).await.and_then(|it| documents::locks(&it, it.newest()));
     refuse_over(locks.unwrap_or_else(|_| cluster.protected.then(documents::protection).into_iter().collect()))
+}
+
+/// What would make `apply` refuse this change, whoever asked for it and with any consent.
+pub(super) fn obstacle(cluster: &ClusterRow, history: &History, new: &Document, change: &Comparison) -> Result<()> {
+    refuse_if_over(cluster)?;
+    if change.needs_call() {
+        refuse_unless_changeable(cluster)?;
+    }
+    if change.needs_replacement() && change.is_news_to_provider {
+        refuse_over(documents::locks(history, new)?)?;
+    }
+    Ok(())
 }
 
 fn refuse_over(locks: Vec<Issue>) -> Result<()> {

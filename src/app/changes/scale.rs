@@ -25,7 +25,8 @@ pub async fn scale(app: &App, actor: &Actor, target: &Target, request: &ScaleReq
     refuse_unless_changeable(&cluster)?;
     let history = History::of(app, &mut tx, &cluster).await?;
     if history.replacement.is_some() {
-        let detail = "A replacement has not finished. Wait for it, or apply the document that the cluster runs.";
+        let detail = "The newest document takes a replacement, which is under way or has failed. \
+                      See that through, or go back to the revision that is applied.";
         return Err(Error::refused(Code::Conflict, detail));
     }
     if jobs::unfinished(&mut tx, cluster.id).await?.is_none_or(|job| job.stopping || !job.job_type.applies_document()) {

@@ -2,7 +2,7 @@
 
 use crate::{
     app::{Result, documents, history::History},
-    model::{Document, Findings, GroupSpec, path},
+    model::{Change, Document, Findings, GroupSpec, Issue, path},
     providers::Outline,
     schema::{Difference, Update, diff},
 };
@@ -63,6 +63,25 @@ pub fn compare(history: &History, new: &Document, outline: &Outline, findings: &
     edits.retain(|edit| !differences.iter().any(|known| path::overlaps(&known.path, &edit.path)));
     differences.extend(edits.into_iter().map(|edit| Difference { update: Update::Local, ..edit }));
     Ok(Comparison { differences, is_new_revision, is_news_to_provider: !for_provider(history.newest())?.is_empty() })
+}
+
+/// Where a change falls on a setting that has drifted, it starts from the provider's value: 2 → 3 may be 9 → 3.
+/// `warnings` are the kind's about getting from the provider's values to the new document.
+pub fn start_from_drift(drift: &[Change], warnings: Vec<Issue>, comparison: &mut Comparison, findings: &mut Findings) {
+    findings.warn("", "The cluster was changed outside Muster. What this plan does not name stays as it is there.");
+    for difference in comparison.differences.iter_mut().filter(|it| it.update != Update::Local) {
+        let Some(drifted) = drift.iter().find(|it| it.path == difference.path && it.to != difference.to) else {
+            continue;
+        };
+        findings.warn(
+            &drifted.path,
+            format!("was changed outside Muster from {} to {}, and this undoes that", drifted.from, drifted.to),
+        );
+        difference.from = drifted.to.clone();
+        let is_news = |it: &&Issue| path::overlaps(&it.path, &drifted.path) && !findings.warnings.contains(it);
+        let news: Vec<Issue> = warnings.iter().filter(is_news).cloned().collect();
+        findings.warnings.extend(news);
+    }
 }
 
 /// `scaled` has the groups whose size was last set by `scale`, each with who did it.

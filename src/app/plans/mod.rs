@@ -13,7 +13,7 @@ pub(super) use self::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use uuid::Uuid;
 
-use super::{Actor, App, Error, Result, documents, history::History, kinds};
+use super::{Actor, App, Error, Result, changes, documents, drift, history::History, kinds};
 use crate::{
     model::*,
     providers::{Kind, Outline},
@@ -113,7 +113,7 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         fallbacks::check(kind, &document, region, place.cluster.is_some(), &mut findings)?;
     }
 
-    let (mut comparison, mut replacement) = (compare::Comparison::default(), None);
+    let (mut comparison, mut replacement, mut obstacle) = (compare::Comparison::default(), None, None);
     if let (Some(cluster), Some(history), []) = (&place.cluster, &history, &*findings.errors) {
         comparison = compare::compare(history, &document, &outline, &mut findings)?;
         if comparison.needs_replacement() {
@@ -122,7 +122,12 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         } else {
             outline = history.outline(&document)?;
             check_change(cluster, history, &document, &mut comparison, &mut findings)?;
+            if let Some((drift, actual)) = drift::found(app, db, cluster.id).await? {
+                let from_there = kind.check_change(&actual.spec, &history.as_run(&document)?.spec).unwrap_or_default();
+                compare::start_from_drift(&drift.changes, from_there.warnings, &mut comparison, &mut findings);
+            }
         }
+        obstacle = changes::obstacle(cluster, history, &document, &comparison).err().map(|it| it.into_problem().detail);
         let scaled = revisions::scaled_by_hand(db, cluster.id).await?;
         compare::warn_of_undone_scaling(&scaled, &cluster.groups, &outline.groups, &mut findings);
     }
@@ -139,6 +144,7 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         base_revision: place.cluster.as_ref().map(|cluster| cluster.revision),
         changes,
         replacement,
+        obstacle,
         hourly_cost: CostChange::default(),
         warnings: findings.warnings,
         violations: Vec::new(),
@@ -163,15 +169,10 @@ fn check_change(
     if cluster.observe_only {
         let labels = comparison.differences.iter_mut().filter(|it| path::is_within(&it.path, "labels"));
         labels.for_each(|label| label.update = Update::Local);
-        if comparison.needs_call() {
-            findings.warn("", "Muster only watches this cluster, so this cannot be applied.");
-        }
     } else if new.labels != history.current.labels {
         findings.follow_with(history.kind.check_relabel(&as_run.spec)?);
     }
-    if cluster.drifted {
-        findings.warn("", "The cluster was changed outside Muster. What this plan does not name stays as it is there.");
-    }
+
     Ok(())
 }
 

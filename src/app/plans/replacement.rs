@@ -1,7 +1,7 @@
 //! What a plan says when it takes a new cluster.
 
 use crate::{
-    app::{Result, documents, history::History},
+    app::{Result, history::History},
     model::*,
     schema::{Difference, Update, restore},
 };
@@ -19,10 +19,6 @@ pub fn describe(
     }
     let loss = history.outline(&history.current)?.loss;
     findings.warn("", format!("The old cluster ends. {loss}"));
-    let locks = documents::locks(history, new)?;
-    findings
-        .warnings
-        .extend(locks.into_iter().map(|it| Issue::new(it.path, "forbids replacing the cluster while it is on")));
 
     let rivalry = history.rivalry(new, has_been_ready)?;
     let [create, finish, end] = [
@@ -32,7 +28,7 @@ pub fn describe(
     ];
     let order = if rivalry.is_some() { [finish, end, create] } else { [create, finish, end] };
     if let Some(why) = &rivalry {
-        findings.warn("", format!("{why} So the old one ends first, and if the new one fails there is none."));
+        findings.warn("", format!("{why} So the old one ends first, and if the new one fails there is none. It cannot be cancelled halfway."));
     }
     let forcing = differences.iter().filter(|difference| difference.update == Update::Replace);
     Ok(Replacement {

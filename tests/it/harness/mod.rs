@@ -12,9 +12,9 @@ pub use database::Database;
 pub use http::{Http, Reply};
 use muster::{
     auth,
-    model::TokenRequest,
+    model::{Span, TokenRequest},
     sandbox::demo_accounts,
-    server::{AddressSettings, ServeSettings, Server, StorageSettings},
+    server::{AddressSettings, ServeSettings, Server, StorageSettings, WorkSettings},
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -46,6 +46,7 @@ impl Muster {
                 postgres_bin: None,
             },
             address: AddressSettings { listen: "127.0.0.1:0".into(), public_url: None },
+            work: WorkSettings { retention: Span::days(90) },
             rate_limit: 0,
             sandbox: false,
             sandbox_speed: None,

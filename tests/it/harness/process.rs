@@ -28,11 +28,23 @@ pub fn isolated(program: impl AsRef<OsStr>, home: &Path) -> Command {
 }
 
 pub fn python(script: &str, home: &Path) -> Command {
-    let python =
-        std::env::var("MUSTER_TEST_PYTHON").expect("run the tests with scripts/test, which installs their tools");
-    let mut command = isolated(python, home);
+    let mut command = interpreter(home);
     command.arg(file("tests/python").join(script));
     command
+}
+
+/// A package of `tools/`, on the binary under test.
+pub fn tool(name: &str, home: &Path) -> Command {
+    let mut command = interpreter(home);
+    command.env("PYTHONPATH", file("tools")).args(["-m", name, "--binary", MUSTER]);
+    command
+}
+
+fn interpreter(home: &Path) -> Command {
+    isolated(
+        std::env::var("MUSTER_TEST_PYTHON").expect("run the tests with scripts/test, which installs their tools"),
+        home,
+    )
 }
 
 pub struct Ran {
@@ -45,7 +57,7 @@ pub async fn run(command: &mut Command, input: &str) -> Ran {
     let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
     // A program may well end without reading.
     _ = child.stdin.take().unwrap().write_all(input.as_bytes()).await;
-    let output = timeout(PATIENCE * 2, child.wait_with_output()).await.unwrap().unwrap();
+    let output = timeout(PATIENCE * 5, child.wait_with_output()).await.expect("the program hangs").unwrap();
     let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap();
     Ran { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
 }

@@ -1,0 +1,36 @@
+//! Deletes history that has outlived its use, a batch at a time so that no lock lasts long.
+
+use std::time::Duration;
+
+use super::{Db, Result};
+
+const BATCH: i64 = 5_000;
+
+/// In an order in which nothing is deleted that a surviving row refers to.
+const STATEMENTS: [&str; 3] = [
+    // A step that may have been sent is remembered for as long as its cluster runs, so that it never is again.
+    "DELETE FROM intents WHERE token IN (
+         SELECT token FROM intents i JOIN resources r ON r.id = i.resource_id JOIN jobs j ON j.id = i.job_id
+         WHERE j.ended_at < now() - make_interval(secs => $1) AND i.state <> 'open' AND i.watch_until IS NULL
+           AND (i.repeat <> 'never' OR r.ended_at IS NOT NULL)
+         LIMIT $2)",
+    // A cluster's state is worked out from its last wish, so that one stays.
+    "DELETE FROM jobs WHERE id IN (
+         SELECT id FROM jobs j
+         WHERE ended_at < now() - make_interval(secs => $1) AND NOT EXISTS (SELECT FROM intents WHERE job_id = j.id)
+           AND (type IN ('refresh', 'cleanup') OR EXISTS (
+               SELECT FROM jobs WHERE cluster_id = j.cluster_id AND id > j.id AND type NOT IN ('refresh', 'cleanup')))
+         ORDER BY id LIMIT $2 FOR UPDATE SKIP LOCKED)",
+    // Ids rise with time, so the oldest are found without an index on the time.
+    "DELETE FROM events WHERE id IN (
+         SELECT id FROM (SELECT id, created_at FROM events ORDER BY id LIMIT $2) AS oldest
+         WHERE created_at < now() - make_interval(secs => $1))",
+];
+
+/// Deletes the events, ended jobs and settled calls that are older than `age`.
+pub async fn prune(db: &mut Db, age: Duration) -> Result<()> {
+    for statement in STATEMENTS {
+        while sqlx::query(statement).bind(age.as_secs_f64()).bind(BATCH).execute(&mut *db).await?.rows_affected() > 0 {}
+    }
+    Ok(())
+}

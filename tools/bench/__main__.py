@@ -1,0 +1,41 @@
+"""Runs benchmarks, each on an installation of its own. Exits with 1 if a target is missed."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from rig.installation import installation
+
+from . import jobs, provider, size
+
+ALL = [
+    jobs.latency,
+    jobs.throughput,
+    jobs.takeover,
+    jobs.outage,
+    provider.calls,
+    provider.limits,
+    size.size,
+    size.streams,
+]
+
+
+def main() -> int:
+    by_name = {benchmark.__name__: benchmark for benchmark in ALL}
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("--binary", type=Path, required=True, help="the `muster` to run")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(by_name)}; all unless named")
+    options = parser.parse_args()
+    if unknown := set(options.names) - by_name.keys():
+        parser.error(f"there is no benchmark {', '.join(sorted(unknown))}")
+    missed = False
+    for name in options.names or by_name:
+        print(f"{name}:")
+        with installation(options.binary) as rig:
+            for figure in by_name[name](rig):
+                print(f"  {figure}", flush=True)
+                missed |= figure.is_missed()
+    return int(missed)
+
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Random requests against random failures. `scripts/chaos` runs it."""

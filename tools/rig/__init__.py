@@ -1,0 +1,1 @@
+"""A real installation on loopback, for the chaos campaign and the benchmarks."""
