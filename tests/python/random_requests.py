@@ -49,7 +49,7 @@ def tame(case, finds_something):
     if "wait" in case.query:
         case.query["wait"] = 0
     # An account's settings decide whom the server calls, and that must never be anyone but the sandbox.
-    if case.path.startswith("/accounts") and case.method.upper() in ("POST", "PATCH") and case.operation.body:
+    if "/accounts" in case.path and case.method.upper() in ("POST", "PATCH") and case.operation.body:
         body = case.body if isinstance(case.body, dict) else {}
         case.body = json.loads(json.dumps(body, default=str).replace("ambient", "keys")) | {"endpoint": SANDBOX}
         case.body["name"] = "aws-emr" if finds_something and case.path_parameters else f"a{uuid.uuid4().hex}"
@@ -67,7 +67,7 @@ def exercise(operation, mode):
     @given(operation.as_strategy(generation_mode=mode), st.booleans())
     def call(case, finds_something):
         tame(case, finds_something)
-        response = case.call(base_url=API, session=session)
+        response = case.call(base_url=API.removesuffix("/api/v1"), session=session)
         statuses[response.status_code] += 1
         case.validate_response(response, checks=CHECKS)
 
@@ -81,4 +81,5 @@ for operation in sorted(operations, key=lambda operation: operation.method.upper
     exercise(operation, schemathesis.GenerationMode.POSITIVE)
     if operation.body or operation.query:
         exercise(operation, schemathesis.GenerationMode.NEGATIVE)
+assert statuses[200] and statuses[202] and statuses[422], f"the requests got nowhere: {statuses}"
 print(f"{len(operations)} operations, {statuses.total()} requests: {dict(sorted(statuses.items()))}")

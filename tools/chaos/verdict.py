@@ -51,7 +51,8 @@ def violations(
         if cluster["state"] != ("terminated" if wish.terminated else "running"):
             yield f"{about} is {cluster['state']}: {cluster['state_reason']}"
         elif not wish.terminated:
-            group = next(group for group in inventory[cluster["provider_id"]]["groups"] if group["name"] == wish.group)
+            groups = inventory[cluster["provider_id"]]["groups"]
+            (group,) = (group for group in groups if wish.group in (group["name"], group["role"].lower()))
             if not group["requested"] == group["running"] == wish.size:
                 yield f"{about} has {group['running']} of {group['requested']} nodes, and should have {wish.size}"
             if not cluster["applied_revision"] == cluster["revision"] == wish.revision:
