@@ -47,7 +47,8 @@ CREATE TABLE clusters (
     description  text,
     labels       jsonb NOT NULL,
     protected    boolean NOT NULL,
-    groups       jsonb NOT NULL,
+    -- As text, like `resources.observed`: lists send both on whole, and jsonb would be printed anew each time.
+    groups       json NOT NULL,
     observe_only boolean NOT NULL DEFAULT false,
     state        text NOT NULL,
     state_reason text,
@@ -90,7 +91,7 @@ CREATE TABLE resources (
     on_trial         boolean NOT NULL,
     -- It has been given Muster's tags and the document's labels. An adopted one starts without.
     tagged           boolean NOT NULL DEFAULT true,
-    observed         jsonb,
+    observed         json,
     observed_at      timestamptz,
     -- How the cluster ended, when that left something at the provider which Muster has to remove.
     demise           jsonb,

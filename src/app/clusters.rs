@@ -7,6 +7,7 @@ use crate::{
     store::{
         Db,
         clusters::{self, ClusterRow},
+        drifts, events, jobs,
         resources::{self, Role},
         revisions,
     },
@@ -62,6 +63,30 @@ pub async fn view(app: &App, actor: &Actor, target: &Target) -> Result<Cluster> 
     let mut db = app.db().await?;
     let row = find(&mut db, actor, target).await?;
     with_document(app, &mut db, row).await
+}
+
+/// All that a cluster's page shows.
+pub struct Overview {
+    pub cluster: Cluster,
+    pub newest_job: Option<Job>,
+    /// Newest first.
+    pub events: Vec<Event>,
+    pub drift: Vec<Change>,
+}
+
+pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u16) -> Result<Overview> {
+    let mut db = app.db().await?;
+    let row = find(&mut db, actor, target).await?;
+    let (id, window) = (Some(row.id), Paging::first(events_shown).window()?);
+    let jobs = jobs::list(&mut db, None, id, None, &Paging::first(1).window()?).await?;
+    let events = events::list(&mut db, None, id, EventOrder::Newest, &window).await?;
+    let drift = if row.drifted { drifts::of(&mut db, row.id).await? } else { None };
+    Ok(Overview {
+        cluster: with_document(app, &mut db, row).await?,
+        newest_job: jobs.into_iter().next(),
+        events: window.page(events, |event| event.id).items,
+        drift: drift.map(|drift| drift.changes).unwrap_or_default(),
+    })
 }
 
 /// A document that cannot be read is left out, so that the cluster can still be seen and terminated.

@@ -11,6 +11,7 @@ use crate::{
     store::{
         Db,
         clusters::{self, ClusterRow},
+        intents,
         resources::Lineage,
         revisions,
     },
@@ -42,7 +43,12 @@ struct Detour {
 impl History {
     /// Of the cluster's current resource.
     pub async fn of(app: &App, db: &mut Db, cluster: &ClusterRow) -> Result<Self> {
-        Self::along(app, db, cluster, cluster.lineage).await
+        let mut lineage = cluster.lineage;
+        // A create whose answer has not come may well have made the resource, from the revision of its time.
+        if lineage.applied_revision.is_none() && cluster.identity.is_some() {
+            lineage.applied_revision = intents::create_in_doubt(db, cluster.id).await?;
+        }
+        Self::along(app, db, cluster, lineage).await
     }
 
     pub async fn along(app: &App, db: &mut Db, cluster: &ClusterRow, lineage: Lineage) -> Result<Self> {

@@ -72,12 +72,15 @@ impl ClusterRow {
 
 impl From<ClusterRow> for Cluster {
     fn from(row: ClusterRow) -> Self {
-        let (observed, ended) = (row.observed.as_ref(), row.state.has_ended());
+        let ended = row.state.has_ended();
+        let groups = row.groups.into_iter().map(|group| group.beside(row.observed.as_ref(), ended)).collect();
+        let (provider_state, outputs, endpoints) =
+            row.observed.map(|it| (Some(it.provider_state), it.outputs, it.endpoints)).unwrap_or_default();
         Self {
-            groups: row.groups.into_iter().map(|group| group.beside(observed, ended)).collect(),
-            provider_state: observed.map(|observed| observed.provider_state.clone()),
-            outputs: observed.map(|observed| observed.outputs.clone()).unwrap_or_default(),
-            endpoints: observed.map(|observed| observed.endpoints.clone()).unwrap_or_default(),
+            groups,
+            provider_state,
+            outputs,
+            endpoints,
             id: row.id,
             name: row.name,
             team: row.team,
@@ -217,34 +220,41 @@ pub async fn list(
     filter: &ClusterFilter,
     window: &Window<Uuid>,
 ) -> Result<Vec<ClusterRow>> {
-    let label = filter.label.as_deref().map(|label| label.split_once('=').map_or((label, None), |(k, v)| (k, Some(v))));
-    sqlx::query_as(select_clusters!(
-        "WHERE ($1::uuid[] IS NULL OR c.team_id = ANY($1))
-           AND ($2::text IS NULL OR t.name = $2)
-           AND ($3::text IS NULL OR c.kind = $3)
-           AND ($4::text IS NULL OR c.state = $4)
-           AND ($5::text IS NULL OR u.name = $5)
-           AND ($6::text IS NULL OR c.labels ->> $6 = coalesce($7, c.labels ->> $6))
-           AND ($8::text IS NULL OR strpos(lower(concat_ws(' ', c.name, c.description, r.provider_id)), lower($8)) > 0)
-           AND ($9::boolean IS NULL OR (c.ended_at IS NOT NULL) = $9)
-           AND ($10::uuid IS NULL OR c.id < $10)
-           AND ($12::boolean IS NULL OR (d.cluster_id IS NOT NULL) = $12)
-         ORDER BY c.id DESC LIMIT $11"
-    ))
-    .bind(teams)
-    .bind(&filter.team)
-    .bind(&filter.kind)
-    .bind(filter.state)
-    .bind(&filter.owner)
-    .bind(label.map(|(key, _)| key))
-    .bind(label.and_then(|(_, value)| value))
-    .bind(&filter.q)
-    .bind(filter.ended)
-    .bind(window.after)
-    .bind(window.rows())
-    .bind(filter.drifted)
-    .fetch_all(db)
-    .await
+    let mut query = sqlx::QueryBuilder::new(select_clusters!("WHERE true"));
+    if let Some(teams) = teams {
+        query.push(" AND c.team_id = ANY(").push_bind(teams).push(")");
+    }
+    let state = filter.state.map(|state| state.to_string());
+    for (column, wanted) in
+        [("t.name", &filter.team), ("c.kind", &filter.kind), ("c.state", &state), ("u.name", &filter.owner)]
+    {
+        if let Some(wanted) = wanted {
+            query.push(" AND ").push(column).push(" = ").push_bind(wanted);
+        }
+    }
+    for (column, is_set) in [("c.ended_at", filter.ended), ("d.cluster_id", filter.drifted)] {
+        if let Some(is_set) = is_set {
+            query.push(" AND ").push(column).push(if is_set { " IS NOT NULL" } else { " IS NULL" });
+        }
+    }
+    match filter.label.as_deref().map(|label| label.split_once('=').ok_or(label)) {
+        Some(Ok((key, value))) => _ = query.push(" AND c.labels @> ").push_bind(serde_json::json!({key: value})),
+        Some(Err(key)) => _ = query.push(" AND c.labels ? ").push_bind(key),
+        None => {}
+    }
+    if let Some(text) = &filter.q {
+        // Each table is searched by itself, and only what is found is joined.
+        query.push(
+            " AND c.id IN (SELECT id FROM clusters WHERE strpos(lower(concat_ws(' ', name, description)), lower(",
+        );
+        query.push_bind(text).push(")) > 0 UNION SELECT cluster_id FROM resources WHERE role = 'current'");
+        query.push(" AND strpos(lower(provider_id), lower(").push_bind(text).push(")) > 0)");
+    }
+    if let Some(after) = window.after {
+        query.push(" AND c.id < ").push_bind(after);
+    }
+    super::close(&mut query, "c.id DESC", window);
+    query.build_query_as().fetch_all(db).await
 }
 
 /// The account's clusters that have an unsettled intent or a resource to discard, and no job to see to it.

@@ -49,7 +49,7 @@ pub async fn list(
     window: &Window<i64>,
 ) -> Result<Vec<Event>> {
     let mut query = sqlx::QueryBuilder::new(select_events!("WHERE true"));
-    let (beyond, direction) = if order == EventOrder::Newest { ("<", "DESC") } else { (">", "ASC") };
+    let (beyond, direction) = if order == EventOrder::Newest { ("<", "e.id DESC") } else { (">", "e.id") };
     if let Some(teams) = teams {
         query.push(" AND c.team_id = ANY(").push_bind(teams).push(")");
     }
@@ -59,7 +59,7 @@ pub async fn list(
     if let Some(after) = window.after {
         query.push(" AND e.id ").push(beyond).push_bind(after);
     }
-    query.push(" ORDER BY e.id ").push(direction).push(" LIMIT ").push_bind(window.rows());
+    super::close(&mut query, direction, window);
     query.build_query_as().fetch_all(db).await
 }
 

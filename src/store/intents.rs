@@ -156,3 +156,14 @@ pub async fn recent_revision(db: &mut Db, resource: Uuid, span: Duration) -> Res
     .fetch_one(db)
     .await
 }
+
+/// The revision of the open intent on the cluster's current resource, if that is to create it.
+pub async fn create_in_doubt(db: &mut Db, cluster: Uuid) -> Result<Option<i32>> {
+    sqlx::query_scalar(
+        "SELECT i.revision FROM intents i JOIN resources r ON r.id = i.resource_id
+         WHERE r.cluster_id = $1 AND r.role = 'current' AND i.state = 'open' AND i.creates",
+    )
+    .bind(cluster)
+    .fetch_optional(db)
+    .await
+}

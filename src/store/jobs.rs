@@ -138,7 +138,7 @@ pub async fn list(
     if let Some(after) = window.after {
         query.push(" AND j.id < ").push_bind(after);
     }
-    query.push(" ORDER BY j.id DESC LIMIT ").push_bind(window.rows());
+    super::close(&mut query, "j.id DESC", window);
     query.build_query_as().fetch_all(db).await
 }
 

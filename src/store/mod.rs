@@ -30,6 +30,8 @@ use sqlx::{
     postgres::{PgConnectOptions, PgPool, PgPoolOptions},
 };
 
+use crate::model::Window;
+
 pub type Db = sqlx::PgConnection;
 pub type Result<T> = sqlx::Result<T>;
 
@@ -79,6 +81,11 @@ pub fn is_outage(error: &sqlx::Error) -> bool {
         sqlx::Error::Database(error) => error.code().is_some_and(|code| ["08", "53", "57"].contains(&&code[..2])),
         _ => false,
     }
+}
+
+/// Ends a list query. The limit goes into the text: PostgreSQL plans anew each time for one that is a parameter.
+fn close<Key: ToString>(query: &mut sqlx::QueryBuilder<sqlx::Postgres>, order: &str, window: &Window<Key>) {
+    query.push(" ORDER BY ").push(order).push(" LIMIT ").push(window.rows());
 }
 
 fn seconds(seconds: f64) -> Duration {

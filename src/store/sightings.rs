@@ -61,7 +61,7 @@ pub async fn strays(db: &mut Db) -> Result<Vec<Stray>> {
              WHERE r.region = s.region
                AND (r.ended_at IS NULL OR r.ended_at > now() - interval '10 minutes' OR c.state = 'forgotten')
                AND (r.provider_id = s.provider_id
-                    OR s.provider_id IN (SELECT value FROM jsonb_each_text(r.observed -> 'outputs'))
+                    OR s.provider_id IN (SELECT value FROM json_each_text(r.observed -> 'outputs'))
                     OR (r.identity = s.identity AND r.provider_id IS NULL AND r.ended_at IS NULL)))",
     )
     .fetch_all(db)

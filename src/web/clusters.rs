@@ -11,8 +11,7 @@ use super::{
 use crate::{
     app::{
         Result, accounts, changes,
-        clusters::{self, Target},
-        drift, events, jobs,
+        clusters::{self, Overview, Target},
     },
     model::*,
     providers::kind_named,
@@ -188,20 +187,9 @@ async fn back_to_cluster(site: &Site, visitor: &Visitor, name: &str, result: Res
 }
 
 async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Problem>) -> Outcome {
-    let (app, actor) = (&site.app, &visitor.actor);
-    let cluster = clusters::view(app, actor, &Target::new(name)).await?;
-    let newest = JobFilter { cluster: Some(cluster.id.to_string()), state: None, paging: Paging::first(1) };
-    let job = jobs::list(app, actor, &newest).await?.items.pop().filter(|job| job.state != JobState::Succeeded);
-    let events =
-        events::list(app, actor, Some(&Target::new(cluster.id)), EventOrder::Newest, &Paging::first(EVENTS_SHOWN))
-            .await?;
-    let drift = match cluster.drifted {
-        true => drift::list(app, actor, &Target::new(cluster.id), &Paging::first(500)).await?.items,
-        false => Vec::new(),
-    };
+    let Overview { cluster, newest_job, events, drift } =
+        clusters::overview(&site.app, &visitor.actor, &Target::new(name), EVENTS_SHOWN).await?;
+    let job = newest_job.filter(|job| job.state != JobState::Succeeded);
     let document = cluster.document.as_ref().map(as_yaml).transpose()?;
-    show_with(
-        problem,
-        ClusterPage { frame: visitor.frame(), cluster, job, events: events.items, drift, document, problem },
-    )
+    show_with(problem, ClusterPage { frame: visitor.frame(), cluster, job, events, drift, document, problem })
 }
