@@ -8,7 +8,7 @@ use crate::{
     model::*,
     store::{
         clusters, drifts, jobs,
-        resources::{self, Role},
+        resources::{self, ResourceRow, Role},
     },
 };
 
@@ -20,6 +20,9 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
     }
     let mut job = jobs::unfinished(tx, id).await?;
     let mut all = resources::of_cluster(tx, id).await?;
+    if job.is_none() {
+        reinstate(tx, &mut all).await?;
+    }
     for resource in &mut all {
         if resource.role == Role::Successor && job.is_none_or(|job| job.job_type != JobType::Replace) {
             resources::dismiss_successor(tx, id).await?;
@@ -37,8 +40,7 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
             resources::end_trial(tx, resource.id).await?;
         }
     }
-    let is_never_made =
-        |resource: &&resources::ResourceRow| job.is_none() && resource.memo.is_none() && !resource.unsettled;
+    let is_never_made = |resource: &&ResourceRow| job.is_none() && resource.memo.is_none() && !resource.unsettled;
     let current = all.iter().find(|resource| resource.role == Role::Current).filter(|it| !is_never_made(it));
     let last_wish = if job.is_none() { Some(jobs::last_wish(tx, id).await?) } else { None };
 
@@ -73,6 +75,20 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
     if state != cluster.state {
         let why = reason.filter(|_| state.has_ended()).map(|reason| format!(": {reason}")).unwrap_or_default();
         tx.emit(id, None, format!("cluster.{state}"), format!("{}{why}", state.to_string().to_title_case()));
+    }
+    Ok(())
+}
+
+/// Where the old resource had to end first and its job could not end it, it is the cluster's again. Or else a cleanup
+/// would end it some day, with nobody there to make the new one.
+async fn reinstate(tx: &mut Transaction<'_>, all: &mut [ResourceRow]) -> Result<()> {
+    let unmade = all.iter().position(|it| it.role == Role::Current && it.memo.is_none() && !it.unsettled);
+    let old = all.iter().rposition(|it| it.role == Role::Retired && it.exists());
+    if let (Some(unmade), Some(old)) = (unmade, old) {
+        for (index, role) in [(unmade, Role::Surplus), (old, Role::Current)] {
+            resources::set_role(tx, all[index].id, role).await?;
+            all[index].role = role;
+        }
     }
     Ok(())
 }

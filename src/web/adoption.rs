@@ -86,7 +86,7 @@ async fn adopt_one(
     Ok(match adoption::adopt(&site.app, &visitor.actor, &request).await {
         Ok(Adoption::DryRun(plan)) => {
             let yaml = as_yaml(&plan.document)?;
-            Verdict::Would(Box::new(plan), yaml)
+            Verdict::Would(plan, yaml)
         }
         Ok(Adoption::Accepted(accepted)) => Verdict::Adopted(accepted.cluster.id),
         Err(error) => Verdict::Refused(Box::new(error.into_problem())),

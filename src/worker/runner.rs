@@ -125,9 +125,8 @@ impl<'a> Runner<'a> {
         let with_role = |role| resources.iter().find(|resource| resource.role == role);
         let (current, existing) = (with_role(Role::Current), resources.iter().filter(|resource| resource.exists()));
         let unsettled = existing.clone().find(|resource| resource.unsettled);
-        let retired = existing.clone().find(|resource| resource.role == Role::Retired);
-        let surplus = existing.clone().find(|resource| resource.role == Role::Surplus);
-        let leftover = surplus.or(retired.filter(|_| cluster.hold().is_none()));
+        let has_current = current.is_some_and(ResourceRow::exists);
+        let leftover = existing.clone().find(|it| ends_first(job_type, it.role, has_current, cluster.hold().is_some()));
 
         let has_remains = current.is_some_and(|resource| resource.exists() && resource.demise.is_some());
         let is_idle = match current {
@@ -161,10 +160,6 @@ impl<'a> Runner<'a> {
                 step => step,
             });
         }
-        if let (Some(_), Some(hold), JobType::Replace) = (retired, cluster.hold(), job_type) {
-            let message = format!("{} The old one stays until that is lifted.", hold.message);
-            return Ok(Step::Failed(JobError { message, ..hold }));
-        }
         match (current, history) {
             (Some(old), Ok(history)) if history.replacement.is_some() && job_type == JobType::Replace => {
                 pursuit.replace(old, with_role(Role::Successor), &history).await
@@ -192,6 +187,19 @@ impl<'a> Runner<'a> {
             history => history,
         };
         Ok(Facts { cluster, resources, history })
+    }
+}
+
+/// Whether a job ends a resource in this role before it sees to the current one. One that the provider refuses to end
+/// must not keep the current one from being scaled or terminated.
+fn ends_first(job_type: JobType, role: Role, has_current: bool, is_held: bool) -> bool {
+    match (role, job_type) {
+        (Role::Current | Role::Successor, _) => false,
+        _ if !has_current => true,
+        (_, JobType::Terminate) => false,
+        (Role::Surplus, _) | (Role::Retired, JobType::Replace) => true,
+        (Role::Retired, JobType::Cleanup | JobType::Forget) => !is_held,
+        (Role::Retired, _) => false,
     }
 }
 

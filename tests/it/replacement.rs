@@ -197,3 +197,30 @@ async fn an_edit_on_top_of_a_replacement_of_a_create_in_doubt_is_still_a_replace
     is_left_with(&muster, &muster.succeeds(replace).await).await;
     assert_eq!(muster.cloud.take_writes().await.0, ["RunJobFlow", "TerminateJobFlows", "RunJobFlow"]);
 }
+
+#[tokio::test]
+async fn an_old_one_that_the_provider_refuses_to_end_is_never_lost_and_blocks_nothing() {
+    let refusal = json!({"reject": {"code": "ValidationException", "message": "Not today"}});
+    for (name, delete) in [("aws-emr", "TerminateJobFlows"), ("gcp-dataproc", "dataproc.DeleteCluster")] {
+        let (muster, kind) = (Muster::start().await, muster::providers::kind_named(name).unwrap());
+        let old = muster.running(&minimal(kind)).await;
+        muster.cloud.fail_once(delete, refusal.clone()).await;
+        assert_says(muster.fails(muster.replace(&needing_replacement(kind)).await).await, "Not today");
+        let cluster = muster.cluster("etl").await;
+        assert_eq!(
+            (&cluster["state"], cluster["provider_id"] == old["provider_id"]),
+            (&json!("running"), name != "aws-emr")
+        );
+        if name == "aws-emr" {
+            muster.succeeds(muster.scale("etl", "core", 3).await).await;
+            assert_eq!(muster.cloud.live().await.len(), 2);
+        }
+        muster.set_account(name, json!({"refresh_seconds": 1})).await;
+        let seen_at = muster.cluster("etl").await["observed_at"].clone();
+        eventually("a round of the sync", async || {
+            (muster.cluster("etl").await["observed_at"] != seen_at).then_some(())
+        })
+        .await;
+        is_left_with(&muster, &cluster).await;
+    }
+}

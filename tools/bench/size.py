@@ -37,7 +37,7 @@ def p99_of(fleet: Fleet, client: Client, path: str) -> float:
     script = fleet.rig.folder / "wrk.lua"
     script.write_text(WRK_SCRIPT % (path, fleet.size - 1))
     headers = [f"--header={name}: {value}" for name, value in client.headers.items()]
-    load = ["--threads=1", "--connections=8", "--duration=6s", f"--script={script}", *headers]
+    load = ["--threads=1", "--connections=8", "--duration=8s", f"--script={script}", *headers]
     output = subprocess.check_output(["wrk", *load, f"http://127.0.0.1:{client.port}"], text=True)
     microseconds, errors = re.findall(r"p99 (\d+) errors (\d+)", output)[0]
     if int(errors):
@@ -60,7 +60,7 @@ def read_times(fleet: Fleet, size: int, reads: dict[str, str]) -> dict[str, floa
     sql("VACUUM ANALYZE")
     sql("CHECKPOINT")
     # The sync runs meanwhile, at the provider's real limits.
-    fleet.set_account("rate_factor = 1, refresh_seconds = 10, next_sync_at = now()")
+    fleet.set_account("rate_factor = 1, next_sync_at = now()")
     pages, api = fleet.pages(), Client(fleet.api.port, token=fleet.rig.token)
     times = {name: p99_of(fleet, api if "API" in name else pages, path) for name, path in reads.items()}
     fleet.set_account("next_sync_at = now() + interval '1 day'")

@@ -42,7 +42,8 @@ def listed(counts: Counter[str]) -> str:
 
 def campaign(rig: Installation, options: argparse.Namespace) -> list[str]:
     sandbox = rig.sandbox(SANDBOX_SPEED, RATE_FACTOR)[1]
-    servers, apis = zip(rig.serve("--no-worker"), rig.serve("--no-worker"), strict=True)
+    serving = [rig.serve("--no-worker") for _ in range(2)]
+    servers, apis = [server for server, _ in serving], [api for _, api in serving]
     workers = [rig.start("worker") for _ in range(3)]
     kinds = connect(apis[0], sandbox, rate_factor=RATE_FACTOR, settle_seconds=SETTLE_SECONDS, refresh_seconds=5)
     foreign = make_foreign(apis[0], sandbox, kinds)
@@ -53,7 +54,7 @@ def campaign(rig: Installation, options: argparse.Namespace) -> list[str]:
     impatient = [Client(api.port, api.prefix, rig.token, timeout=4) for api in apis]
     ledger, listener, began = Ledger(), Listener(impatient), time.monotonic()
     users = [User(number, options.seed, kinds, impatient, ledger) for number in range(options.users)]
-    saboteur = Saboteur(options.seed, list(servers), workers, rig.postgres, sandbox)
+    saboteur = Saboteur(options.seed, servers, workers, rig.postgres, sandbox)
     saboteur.lose_the_next_reply_to_each_write()
     for thread in [listener, *users]:
         thread.start()

@@ -21,8 +21,8 @@ use crate::{
 };
 
 pub enum Adoption {
-    DryRun(Plan),
-    Accepted(Accepted),
+    DryRun(Box<Plan>),
+    Accepted(Box<Accepted>),
 }
 
 pub async fn discover(app: &App, actor: &Actor, account: &str, filter: &DiscoveryFilter) -> Result<Page<Discovered>> {
@@ -93,9 +93,9 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
         draft.plan.warnings.push(Issue::new("provider_id", warning));
     }
     if dry_run {
-        return Ok(Adoption::DryRun(draft.plan));
+        return Ok(Adoption::DryRun(draft.plan.into()));
     }
-    record(tx, actor, &cloud, draft, sight, observe_only).await.map(Adoption::Accepted)
+    record(tx, actor, &cloud, draft, sight, observe_only).await.map(|accepted| Adoption::Accepted(accepted.into()))
 }
 
 /// A region that the kind cannot have would pass for an empty one, or for a provider that is down.

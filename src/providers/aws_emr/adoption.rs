@@ -60,7 +60,8 @@ pub fn pair<'s, 'l>(spec: &'s Spec, live: &'l Live) -> Vec<(Pool<'s>, &'l LivePo
     let is_anonymous = |group: &LivePool| {
         group.name().trim().is_empty() || live.pools.iter().filter(|other| other.name() == group.name()).count() > 1
     };
-    let tests: [&dyn Fn(&Pool, &str, &LivePool) -> bool; 4] = [
+    type Test<'a> = &'a dyn Fn(&Pool, &str, &LivePool) -> bool;
+    let tests: [Test; 4] = [
         &|pool, name, group| pool.name == name && fits(pool, group),
         &|pool, _, group| pool.name == group.name() && fits(pool, group),
         &|pool, _, group| is_anonymous(group) && fits(pool, group),
