@@ -677,7 +677,7 @@ class Faults(SandboxTest):
         self.assertEqual([call["status"] for call in calls], [200, 200, 400, 400, 200])
         self.assertEqual((calls[0]["operation"], calls[0]["mutating"]), ("RunJobFlow", True))
         call = {"cloud": "aws", "operation": "DescribeCluster", "mutating": False, "request": {"ClusterId": self.id}}
-        self.assertEqual(calls[2], call | {"status": 400, "throttled": True})
+        self.assertEqual(calls[2], call | {"status": 400, "throttled": True, "faulted": True, "at": calls[2]["at"]})
 
 
 class Control(SandboxTest):

@@ -9,8 +9,11 @@ use muster::server::PrivatePostgres;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// Keeps the tests within PostgreSQL's 100 connections, however many cores there are.
+/// Keeps the tests within `MAX_CONNECTIONS`, however many cores there are.
 static AT_ONCE: Semaphore = Semaphore::const_new(5);
+
+/// A Muster that a test is done with keeps its pool until the whole test ends.
+const MAX_CONNECTIONS: &str = "max_connections = 400";
 
 /// The folder of the server's socket.
 static SERVER: LazyLock<String> = LazyLock::new(|| std::thread::spawn(start_server).join().unwrap());
@@ -27,7 +30,10 @@ const CLEAN_UP: &str = r#"
 async fn start_server() -> String {
     let data = tempfile::TempDir::new().unwrap().keep();
     let programs = std::env::var_os("MUSTER_POSTGRES_BIN").map(std::path::PathBuf::from);
-    let server = PrivatePostgres::start(&data, programs.as_deref()).await.unwrap();
+    let start = async || PrivatePostgres::start(&data, programs.as_deref()).await.unwrap();
+    drop(start().await);
+    std::fs::write(data.join("postgres/data/postgresql.auto.conf"), MAX_CONNECTIONS).unwrap();
+    let server = start().await;
     let socket = server.options().get_socket().unwrap().to_str().unwrap().to_owned();
 
     let mut shell = Command::new("sh");
