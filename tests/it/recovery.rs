@@ -77,11 +77,7 @@ async fn a_late_twin_that_somebody_gave_work_is_reported_and_stays() {
 #[tokio::test]
 async fn a_terminate_settles_a_create_in_doubt_before_it_counts_as_done() {
     let muster = Muster::start().await;
-    muster.set_account("aws-emr", json!({"settle_seconds": 600})).await;
-    muster.cloud.set(json!({"list_lag_seconds": 600})).await;
-    muster.cloud.fail_once("RunJobFlow", json!("drop_reply")).await;
-    muster.api.post("/clusters", emr()).await.expect(202);
-    muster.has_event("etl", "call.unknown").await;
+    create_in_doubt(&muster).await;
 
     let terminate = muster.api.delete("/clusters/etl").await;
     let job = &terminate.expect(202)["job"];
@@ -106,6 +102,15 @@ async fn a_cancelled_create_in_doubt_is_still_tracked() {
 
     muster.cloud.set(json!({"list_lag_seconds": 0})).await;
     assert_eq!(muster.reaches("etl", "running").await["provider_id"], muster.cloud.only().await["id"]);
+}
+
+/// It stays in doubt until the list lag is taken away.
+pub async fn create_in_doubt(muster: &Muster) {
+    muster.set_account("aws-emr", json!({"settle_seconds": 600})).await;
+    muster.cloud.set(json!({"list_lag_seconds": 600})).await;
+    muster.cloud.fail_once("RunJobFlow", json!("drop_reply")).await;
+    muster.api.post("/clusters", emr()).await.expect(202);
+    muster.has_event("etl", "call.unknown").await;
 }
 
 fn with_groups(count: usize) -> Value {

@@ -183,11 +183,7 @@ async fn where_the_old_one_ends_first_a_cancel_cannot_leave_none() {
 #[tokio::test]
 async fn an_edit_on_top_of_a_replacement_of_a_create_in_doubt_is_still_a_replacement() {
     let muster = Muster::start().await;
-    muster.set_account("aws-emr", json!({"settle_seconds": 600})).await;
-    muster.cloud.set(json!({"list_lag_seconds": 600})).await;
-    muster.cloud.fail_once("RunJobFlow", json!("drop_reply")).await;
-    muster.api.post("/clusters", emr()).await.expect(202);
-    muster.has_event("etl", "call.unknown").await;
+    crate::recovery::create_in_doubt(&muster).await;
     muster.replace(&upgraded()).await.expect(202);
     let relabelled = with(&upgraded(), json!({"labels": {"tier": "gold"}}));
     muster.put(&relabelled).await.refused(409, "replacement_required");
