@@ -49,6 +49,8 @@ CREATE TABLE clusters (
     protected    boolean NOT NULL,
     -- As text, like `resources.observed`: lists send both on whole, and jsonb would be printed anew each time.
     groups       json NOT NULL,
+    -- The template that it was last launched from.
+    origin       jsonb,
     observe_only boolean NOT NULL DEFAULT false,
     state        text NOT NULL,
     state_reason text,

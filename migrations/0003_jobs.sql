@@ -62,7 +62,9 @@ CREATE INDEX intents_being_watched ON intents (watch_until) WHERE watch_until IS
 
 CREATE TABLE events (
     id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    cluster_id uuid NOT NULL,
+    -- An event is about a cluster, or else about a whole team.
+    cluster_id uuid,
+    team_id    uuid CHECK ((team_id IS NULL) <> (cluster_id IS NULL)),
     job_id     uuid,
     type       text NOT NULL,
     message    text NOT NULL,

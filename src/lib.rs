@@ -6,6 +6,7 @@ pub mod api;
 pub mod app;
 pub mod auth;
 pub mod cli;
+pub mod cost;
 pub mod crypto;
 pub mod model;
 pub mod providers;

@@ -2,7 +2,7 @@
 
 use axum::{
     Extension,
-    extract::{RawPathParams, State},
+    extract::State,
     http::{Method, StatusCode},
 };
 use schemars::JsonSchema;
@@ -164,9 +164,8 @@ async fn revision(
     State(app): AppState,
     Extension(actor): Caller,
     OnCluster(target, _): OnCluster,
-    path: RawPathParams,
+    NamedPair(_, text): NamedPair,
 ) -> Reply {
-    let text = path.iter().last().map_or("", |(_, text)| text);
-    let number = text.parse().map_err(|_| Error::not_found("revision", text))?;
+    let number = text.parse().map_err(|_| Error::not_found("revision", &text))?;
     ok(clusters::revision(&app, &actor, &target, number).await?)
 }

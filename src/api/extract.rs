@@ -38,10 +38,27 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        let all = Path::<Vec<String>>::from_request_parts(parts, state).await.ok();
-        let name = all.and_then(|all| all.0.into_iter().next()).filter(|name| !name.contains('\0'));
-        name.map(Self).ok_or_else(|| Error::refused(Code::NotFound, "Nothing has such a name."))
+        Ok(Self(names_in(parts, state).await?.swap_remove(0)))
     }
+}
+
+/// Both parameters in the path.
+pub struct NamedPair(pub String, pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for NamedPair {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let mut names = names_in(parts, state).await?;
+        Ok(Self(names.remove(0), names.pop().unwrap_or_default()))
+    }
+}
+
+/// At least one.
+async fn names_in<S: Send + Sync>(parts: &mut Parts, state: &S) -> Result<Vec<String>> {
+    let names = Path::<Vec<String>>::from_request_parts(parts, state).await.ok().map(|names| names.0);
+    let names = names.filter(|names| !names.is_empty() && !names.concat().contains('\0'));
+    names.ok_or_else(|| Error::refused(Code::NotFound, "Nothing has such a name."))
 }
 
 /// The cluster that the path, `?team=` and `If-Match` name, and the rest of the query.

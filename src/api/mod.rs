@@ -13,12 +13,15 @@ mod openapi;
 mod plans;
 mod reply;
 mod route;
+mod teams;
 mod tokens;
+mod users;
 
 use std::{num::NonZeroU32, sync::Arc};
 
 use axum::{Router, extract::OriginalUri, http::Method, middleware::from_fn_with_state};
 pub use openapi::document as openapi;
+pub use reply::csv_file;
 pub use route::Route;
 
 use crate::{
@@ -39,6 +42,8 @@ pub fn routes() -> Vec<Route> {
         events::routes,
         accounts::routes,
         kinds::routes,
+        users::routes,
+        teams::routes,
         tokens::routes,
         openapi::routes,
     ];

@@ -107,6 +107,9 @@ impl Builder {
             if route.streams {
                 reply["content"]["text/event-stream"]["schema"] = json!({"type": "string"});
             }
+            if route.has_csv {
+                reply["content"]["text/csv"]["schema"] = json!({"type": "string"});
+            }
             if *status == StatusCode::ACCEPTED {
                 reply["headers"]["Location"] =
                     json!({"description": "The job's address", "schema": {"type": "string"}});
@@ -127,7 +130,7 @@ fn parameters(route: &Route) -> Vec<Value> {
     let in_path = route.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
     let describe = |name| match name {
         "cluster" => "An id, or a name. A name finds the live cluster, else the last one that ended.",
-        "account" => "An id or a name.",
+        "account" | "team" | "user" => "An id or a name.",
         "kind" => "A kind's name, such as `aws-emr`.",
         _ => "An id.",
     };

@@ -2,6 +2,7 @@
 
 use axum::{
     Json,
+    body::Body,
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
@@ -23,6 +24,13 @@ pub fn ok(body: impl Serialize) -> Reply {
 /// 202 with a job to wait for, and 200 without.
 pub fn accepted(reply: Accepted) -> Reply {
     Ok(with_status(if reply.job.is_some() { StatusCode::ACCEPTED } else { StatusCode::OK }, reply))
+}
+
+/// A download. `name` is one of Muster's own words, never a user's.
+pub fn csv_file(name: &'static str, lines: impl Into<Body>) -> Response {
+    let disposition = format!("attachment; filename=\"{name}.csv\"");
+    ([(header::CONTENT_TYPE, "text/csv; charset=utf-8"), (header::CONTENT_DISPOSITION, &disposition)], lines.into())
+        .into_response()
 }
 
 /// Adds `ETag` and `Location` by what the body holds, so that a replayed answer gets them too.

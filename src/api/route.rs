@@ -31,6 +31,8 @@ pub struct Route {
     /// The first is also the status of a replayed answer.
     pub(super) replies: Vec<(StatusCode, Option<SchemaOf>)>,
     pub(super) streams: bool,
+    /// Whether `?format=csv` turns the reply into a file.
+    pub(super) has_csv: bool,
     pub(super) handler: MethodRouter<Arc<App>>,
 }
 
@@ -56,6 +58,7 @@ impl Route {
             body: None,
             replies: Vec::new(),
             streams: false,
+            has_csv: false,
         }
     }
 
@@ -90,6 +93,10 @@ impl Route {
 
     pub(super) fn or_streams(self) -> Self {
         Self { streams: true, ..self }
+    }
+
+    pub(super) fn or_csv(self) -> Self {
+        Self { has_csv: true, ..self }
     }
 
     pub(super) fn changing_nothing(self) -> Self {

@@ -1,4 +1,4 @@
-//! The caller, and API tokens.
+//! API tokens.
 
 use axum::{
     Extension,
@@ -16,7 +16,6 @@ use crate::{auth::tokens, model::*, schema::read_as};
 
 pub fn routes() -> Vec<Route> {
     vec![
-        Route::new(Method::GET, "/me", me).named("me_view", "See who you are").gives::<Me>(StatusCode::OK),
         Route::new(Method::GET, "/tokens", list)
             .named("token_list", "List your tokens; an admin sees everybody's")
             .query::<Paging>()
@@ -29,10 +28,6 @@ pub fn routes() -> Vec<Route> {
             .named("token_revoke", "Revoke a token, at once")
             .gives_nothing(),
     ]
-}
-
-async fn me(Extension(actor): Caller) -> Reply {
-    ok(actor.me)
 }
 
 async fn list(State(app): AppState, Extension(actor): Caller, Query(paging): Query<Paging>) -> Reply {

@@ -11,7 +11,7 @@ use crate::{
     store::{
         self,
         accounts::{self, AccountRow},
-        audit, jobs, users,
+        audit, jobs, teams,
     },
 };
 
@@ -172,7 +172,7 @@ async fn team_ids(app: &App, settings: &AccountSettings) -> Result<Vec<Uuid>> {
     let mut db = app.db().await?;
     let (mut ids, mut unknown) = (Vec::new(), Vec::new());
     for (index, name) in settings.teams.clone().unwrap_or_else(|| vec![DEFAULT_TEAM.into()]).iter().enumerate() {
-        match users::team_id(&mut db, name).await? {
+        match teams::id_of(&mut db, name).await? {
             Some(id) => ids.push(id),
             None => unknown.push(Issue::new(path::item("teams", index), format!("there is no team `{name}`"))),
         }

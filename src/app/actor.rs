@@ -60,14 +60,24 @@ impl Actor {
         allow(self.role_in(team) >= Some(Role::Member), "Viewers can only read.")
     }
 
+    pub fn may_maintain(&self, team: Uuid) -> Result<()> {
+        self.may_write()?;
+        allow(self.maintains(team), "Only the team's maintainers may do this.")
+    }
+
     pub fn may_change(&self, cluster: &ClusterRow) -> Result<()> {
         self.may_write()?;
         self.may_plan_in(cluster.team_id)?;
-        let allowed = cluster.owner_id == self.me.id || self.role_in(cluster.team_id) == Some(Role::Maintainer);
+        let allowed = cluster.owner_id == self.me.id || self.maintains(cluster.team_id);
         allow(allowed, "Only its owner and the team's maintainers may change a cluster.")
     }
 
-    fn role_in(&self, team: Uuid) -> Option<Role> {
+    pub fn maintains(&self, team: Uuid) -> bool {
+        self.role_in(team) == Some(Role::Maintainer)
+    }
+
+    /// An admin is a maintainer of every team.
+    pub fn role_in(&self, team: Uuid) -> Option<Role> {
         let as_member = self.me.teams.iter().find(|membership| membership.id == team).map(|membership| membership.role);
         if self.me.admin { Some(Role::Maintainer) } else { as_member }
     }

@@ -66,7 +66,7 @@ impl Follower {
     }
 
     async fn read(&mut self, app: &App) -> Result<Vec<Event>> {
-        let is_wanted = |event: &Event| self.cluster.is_none_or(|cluster| cluster == event.cluster_id);
+        let is_wanted = |event: &Event| self.cluster.is_none() || self.cluster == event.cluster_id;
         if let Some((batch, position)) = app.feed.since(app, self.position, is_wanted).await? {
             self.position = position;
             return Ok(batch);

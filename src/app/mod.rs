@@ -9,6 +9,7 @@ pub mod adoption;
 pub mod changes;
 pub mod cloud;
 pub mod clusters;
+pub mod costs;
 pub mod documents;
 pub mod drift;
 mod error;
@@ -20,8 +21,11 @@ pub mod idempotency;
 pub mod jobs;
 pub mod kinds;
 pub mod plans;
+pub mod prices;
 pub mod state;
+pub mod teams;
 mod transaction;
+pub mod users;
 
 use std::time::Duration;
 
@@ -95,6 +99,11 @@ impl App {
 
     pub async fn check_ready(&self) -> Result<()> {
         Ok(store::ping(&mut *self.db().await?).await?)
+    }
+
+    /// Tells every process where users reach Muster.
+    pub async fn announce(&self, public_url: &str) -> Result<()> {
+        Ok(store::installation::set_public_url(&mut *self.db().await?, public_url).await?)
     }
 
     pub async fn close(&self) {

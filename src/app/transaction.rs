@@ -39,7 +39,13 @@ impl<'a> Transaction<'a> {
         event_type: impl Into<String>,
         message: impl Into<String>,
     ) {
-        self.events.push(NewEvent { cluster_id, job_id, event_type: event_type.into(), message: message.into() });
+        let (event_type, message) = (event_type.into(), message.into());
+        self.events.push(NewEvent { cluster_id: Some(cluster_id), team_id: None, job_id, event_type, message });
+    }
+
+    pub fn emit_to_team(&mut self, team_id: Uuid, event_type: &str, message: String) {
+        let event_type = event_type.into();
+        self.events.push(NewEvent { cluster_id: None, team_id: Some(team_id), job_id: None, event_type, message });
     }
 
     /// Commits what somebody asked for. There is no way to do that without an audit row.

@@ -5,19 +5,19 @@ pub mod tokens;
 
 use crate::{
     app::{Actor, App, Error, Result},
-    model::FIRST_ADMIN,
+    model::{FIRST_ADMIN, Me},
     store::users,
 };
 
 /// For commands that hold the database and the key, and so need no further proof.
 pub async fn first_admin(app: &App) -> Result<Actor> {
-    Ok(first_user(app).await?.me.into())
+    Ok(Me::from(first_user(app).await?.user).into())
 }
 
 pub async fn first_admin_has_password(app: &App) -> Result<bool> {
     Ok(first_user(app).await?.password_hash.is_some())
 }
 
-async fn first_user(app: &App) -> Result<users::User> {
-    users::named(&mut *app.db().await?, FIRST_ADMIN).await?.ok_or_else(|| Error::not_found("user", FIRST_ADMIN))
+async fn first_user(app: &App) -> Result<users::UserRow> {
+    users::find(&mut *app.db().await?, FIRST_ADMIN).await?.ok_or_else(|| Error::not_found("user", FIRST_ADMIN))
 }

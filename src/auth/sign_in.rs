@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::sync::Semaphore;
+use uuid::Uuid;
 
 use crate::{
     app::{Actor, App, Error, Result, Transaction},
     crypto,
-    model::{Code, Issue},
+    model::{Code, Issue, Me},
     store::{
-        audit,
+        audit, installation,
         sign_ins::{self, Purpose, SignIn},
         users,
     },
@@ -18,11 +19,21 @@ use crate::{
 
 pub const COOKIE_LIFE: Duration = Duration::from_secs(7 * 86_400);
 const LINK_LIFE: Duration = Duration::from_secs(86_400);
+const INVITATION_LIFE: Duration = Duration::from_secs(7 * 86_400);
 const PASSWORD_LENGTH: std::ops::RangeInclusive<usize> = 10..=1000;
 
 /// The secret of a link that signs `actor` in once.
 pub async fn issue_link(app: &App, actor: &Actor) -> Result<String> {
     grant(app, app.begin().await?, actor, Purpose::Link, "sign_in.link").await
+}
+
+/// The address of a link that signs `user` in once. It takes the place of any earlier one.
+pub async fn invite(tx: &mut Transaction<'_>, user: Uuid) -> Result<String> {
+    let secret = crypto::random_secret();
+    let digest = digest(tx.app(), &secret);
+    sign_ins::delete_links_of(tx, user).await?;
+    sign_ins::insert(tx, &digest, user, Purpose::Link, INVITATION_LIFE).await?;
+    Ok(format!("{}/invitation?token={secret}", installation::public_url(tx).await?))
 }
 
 /// Spends the link, and returns a cookie.
@@ -41,11 +52,18 @@ pub async fn with_link(app: &App, secret: &str) -> Result<String> {
 }
 
 pub async fn with_password(app: &App, name: &str, password: &str) -> Result<String> {
-    let user = users::named(&mut *app.db().await?, &name.trim().to_lowercase()).await?;
+    let user = users::find(&mut *app.db().await?, &name.trim().to_lowercase()).await?;
     let matches = password_matches(password, user.as_ref().and_then(|user| user.password_hash.clone())).await?;
-    match user.filter(|_| matches) {
+    match user.filter(|row| matches && !row.user.disabled) {
         Some(user) => {
-            grant(app, app.begin().await?, &user.me.into(), Purpose::PasswordCookie, "sign_in.with_password").await
+            grant(
+                app,
+                app.begin().await?,
+                &Me::from(user.user).into(),
+                Purpose::PasswordCookie,
+                "sign_in.with_password",
+            )
+            .await
         }
         None => Err(Error::refused(Code::Unauthenticated, "The name or the password is wrong.")),
     }
@@ -73,7 +91,7 @@ pub async fn set_password(app: &App, sign_in: &SignIn, old: &str, new: &str) -> 
         let (shortest, longest) = PASSWORD_LENGTH.into_inner();
         return Err(Issue::new("password", format!("must have {shortest} to {longest} characters")).into());
     }
-    let user = users::named(&mut *app.db().await?, &sign_in.me.name).await?;
+    let user = users::find(&mut *app.db().await?, &sign_in.me.name).await?;
     if needs_old_password(sign_in) && !password_matches(old, user.and_then(|user| user.password_hash)).await? {
         return Err(Issue::new("old_password", "is wrong").into());
     }

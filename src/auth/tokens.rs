@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::{
     app::{Actor, App, Error, Result},
     model::*,
-    store::{audit, tokens},
+    store::{Db, audit, tokens, users},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -21,20 +21,31 @@ struct Claims {
 
 pub async fn create(app: &App, actor: &Actor, request: &TokenRequest) -> Result<IssuedToken> {
     actor.may_write()?;
-    if request.user.as_ref().is_some_and(|user| *user != actor.me.name) {
-        return Err(Error::of_field(Code::Unsupported, "user", "this version of Muster has no service users"));
-    }
     let (life, read_only) =
         (request.expires_in.unwrap_or(TokenRequest::DEFAULT_LIFE).0, request.read_only == Some(true));
     let mut tx = app.begin().await?;
-    let about = tokens::insert(&mut tx, &actor.me, &request.name, read_only, life).await?;
+    let holder = holder(&mut tx, actor, request.user.as_deref()).await?;
+    let about = tokens::insert(&mut tx, &holder, &request.name, read_only, life).await?;
 
-    let claims = Claims { iss: app.installation, sub: actor.me.id, jti: about.id, exp: about.expires_at.timestamp() };
+    let claims = Claims { iss: app.installation, sub: holder.id, jti: about.id, exp: about.expires_at.timestamp() };
     let sign =
         || jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &EncodingKey::from_secret(&signing_key(app))?);
     let token = sign().map_err(anyhow::Error::from)?;
     let entry = audit::Entry { action: "token.create", team: None, target: &request.name, detail: json!(about) };
     tx.commit_for(actor, entry, IssuedToken { about, token }).await
+}
+
+/// Nobody gets a token that acts as another person.
+async fn holder(db: &mut Db, actor: &Actor, user: Option<&str>) -> Result<Me> {
+    let Some(name) = user.filter(|name| *name != actor.me.name) else { return Ok(actor.me.clone()) };
+    actor.may_administer()?;
+    let fault = match users::find(db, name).await?.map(|row| row.user) {
+        None => format!("there is no user `{name}`"),
+        Some(user) if !user.service => format!("`{name}` is a person, and people make their own tokens"),
+        Some(user) if user.disabled => format!("`{name}` is disabled"),
+        Some(user) => return Ok(user.into()),
+    };
+    Err(Issue::new("user", fault).into())
 }
 
 /// The caller's own tokens; for an admin, everybody's.
@@ -73,8 +84,14 @@ pub fn verify(app: &App, token: &str) -> Result<Uuid> {
 }
 
 pub async fn bearer(app: &App, token: Uuid) -> Result<Actor> {
-    let me = tokens::bearer(&mut *app.db().await?, token).await?;
-    Ok(me.ok_or_else(|| Error::refused(Code::Unauthenticated, "The token was revoked, or has expired."))?.into())
+    let mut db = app.db().await?;
+    let found = tokens::bearer(&mut db, token).await?;
+    let bearer =
+        found.ok_or_else(|| Error::refused(Code::Unauthenticated, "The token was revoked, or has expired."))?;
+    if !bearer.is_noted {
+        tokens::note_use(&mut db, token).await?;
+    }
+    Ok(bearer.me.into())
 }
 
 fn owner(actor: &Actor) -> Option<Uuid> {

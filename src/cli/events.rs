@@ -63,7 +63,13 @@ fn print(client: &Client, json: Value) -> Result<i64> {
         say!("{}", answer.0);
     } else {
         let (time, actor) = (event.created_at.format("%F %T UTC"), format!("({})", event.actor));
-        say!("{}  {}  {} {}", style(time).dim(), style(&event.cluster_name).bold(), event.message, style(actor).dim());
+        say!(
+            "{}  {}  {} {}",
+            style(time).dim(),
+            style(event.cluster_name.as_ref().unwrap_or(&event.team)).bold(),
+            event.message,
+            style(actor).dim()
+        );
     }
     Ok(event.id)
 }

@@ -40,6 +40,8 @@ pub struct Cluster {
     pub drifted: bool,
     /// US dollars an hour. `null` is an unknown price, and this version knows no prices.
     pub hourly_cost: Option<f64>,
+    /// The template that it was last launched from.
+    pub template: Option<TemplateUse>,
     pub outputs: BTreeMap<String, Value>,
     pub groups: Vec<Group>,
     pub endpoints: Vec<Endpoint>,
@@ -93,6 +95,20 @@ pub struct GroupSpec {
     /// Why the group cannot be resized, if it cannot.
     pub fixed_because: Option<String>,
     pub scaled_by: Option<String>,
+    #[serde(default, skip_serializing_if = "Billing::is_plain")]
+    pub billing: Billing,
+}
+
+/// What a group's cost depends on besides its instance types and its size.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Billing {
+    /// All of its nodes are spot or preemptible.
+    pub spot: bool,
+    /// For each instance type, the units of the group's size that one node counts as. Empty if that is 1 for all.
+    pub weights: Vec<u32>,
+    /// The largest size that the provider's own autoscaler or schedule may give it, where the spec tells.
+    pub ceiling: Option<u32>,
 }
 
 /// A size, and the place in the document that holds it.
@@ -175,7 +191,22 @@ impl Group {
     }
 }
 
+impl Billing {
+    fn is_plain(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn weight(&self, instance_type: usize) -> u32 {
+        self.weights.get(instance_type).map_or(1, |weight| (*weight).max(1))
+    }
+}
+
 impl GroupSpec {
+    /// The most nodes that it can take to reach `size`.
+    pub fn nodes(&self, size: u32) -> u32 {
+        size.div_ceil((0..self.instance_types.len()).map(|index| self.billing.weight(index)).min().unwrap_or(1))
+    }
+
     pub fn counts(&self) -> impl Iterator<Item = &Count> {
         std::iter::once(&self.count).chain(&self.spot_count)
     }

@@ -1,4 +1,4 @@
-//! The record of what happened to clusters.
+//! The record of what happened to clusters and teams.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,8 +15,10 @@ pub struct Event {
     #[sqlx(rename = "type")]
     pub event_type: String,
     pub message: String,
-    pub cluster_id: Uuid,
-    pub cluster_name: String,
+    /// `null` for an event about the whole team, such as `budget.warning`.
+    pub cluster_id: Option<Uuid>,
+    pub cluster_name: Option<String>,
+    pub team: String,
     #[serde(skip)]
     pub team_id: Uuid,
     pub job_id: Option<Uuid>,

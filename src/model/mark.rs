@@ -60,3 +60,14 @@ pub fn region(schema: &mut Schema) {
     schema.insert("pattern".into(), "^[a-z][a-z0-9-]{1,39}$".into());
     schema.insert("x-expected".into(), "a region such as us-east-1".into());
 }
+
+/// The rule for names of users. It has room for `first.last`.
+pub fn user_name(schema: &mut Schema) {
+    schema.insert("pattern".into(), "^[a-z][a-z0-9._-]{0,49}$".into());
+    schema.insert("x-expected".into(), "1 to 50 of a-z, 0-9, ., _ and -, starting with a letter".into());
+}
+
+pub fn email(schema: &mut Schema) {
+    schema.insert("pattern".into(), "^[A-Za-z0-9._%+'=-]{1,64}@[A-Za-z0-9.-]{1,189}$".into());
+    schema.insert("x-expected".into(), "an address such as name@example.com".into());
+}

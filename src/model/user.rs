@@ -1,28 +1,18 @@
-//! People, their teams and their API tokens.
+//! People, and the programs that act beside them.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Span, Timestamp, mark::basic, word_enum};
+use super::{
+    Membership, Timestamp,
+    mark::{email, user_name},
+};
 
-/// The team and the user that every installation starts with.
-pub const DEFAULT_TEAM: &str = "default";
+/// The user that every installation starts with.
 pub const FIRST_ADMIN: &str = "admin";
 /// Who is named when Muster acts by itself.
 pub const SYSTEM: &str = "muster";
-
-word_enum! {
-    #[derive(PartialOrd, Ord)]
-    pub enum Role { Viewer, Member, Maintainer }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Membership {
-    pub id: Uuid,
-    pub name: String,
-    pub role: Role,
-}
 
 /// The caller.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
@@ -36,44 +26,49 @@ pub struct Me {
     pub teams: Vec<Membership>,
 }
 
-/// An API token, without its secret.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
-pub struct Token {
+pub struct User {
     pub id: Uuid,
     pub name: String,
-    pub user: String,
-    pub read_only: bool,
+    pub email: Option<String>,
+    pub admin: bool,
+    pub service: bool,
+    pub disabled: bool,
+    #[sqlx(json)]
+    pub teams: Vec<Membership>,
     pub created_at: Timestamp,
-    pub expires_at: Timestamp,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
-pub struct TokenRequest {
-    /// What the token is for.
-    #[schemars(length(max = 100), transform = basic, extend("examples" = ["laptop"]))]
+pub struct UserRequest {
+    /// What they sign in with. It goes on their clusters as a tag, and cannot change.
+    #[schemars(transform = user_name)]
     pub name: String,
-    /// How long it works.
-    #[schemars(transform = basic, extend("default" = "90d"))]
-    pub expires_in: Option<Span>,
-    /// Limits it to reading and planning.
-    #[schemars(transform = basic, extend("default" = false))]
-    pub read_only: Option<bool>,
-    /// Whom it acts as. In this version, that can only be the caller.
-    pub user: Option<String>,
+    /// Where their invitation and their notifications go.
+    #[schemars(transform = email)]
+    pub email: Option<String>,
+    /// A program, such as a scheduler. It has tokens, and cannot sign in.
+    #[schemars(extend("default" = false))]
+    pub service: Option<bool>,
+    /// Manages accounts, users and policies, and is a maintainer of every team.
+    #[schemars(extend("default" = false))]
+    pub admin: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct UserPatch {
+    /// Disabling ends their tokens and sign-ins at once. Their clusters go on running.
+    pub disabled: Option<bool>,
+    pub admin: Option<bool>,
+    /// `null` removes it.
+    #[schemars(transform = email)]
+    pub email: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct IssuedToken {
+pub struct InvitedUser {
     #[serde(flatten)]
-    pub about: Token,
-    /// Send it as `Authorization: Bearer …`. It is shown this once.
-    pub token: String,
-}
-
-impl TokenRequest {
-    pub const DEFAULT_LIFE: Span = Span::days(90);
-
-    pub fn named(name: &str) -> Self {
-        Self { name: name.into(), expires_in: None, read_only: None, user: None }
-    }
+    pub user: User,
+    /// Signs them in once, within 7 days, to set a password. It is shown this once. `null` for a service user.
+    pub invite_url: Option<String>,
 }

@@ -111,6 +111,7 @@ impl Server {
         let local_url = AddressSettings { public_url: None, ..settings.address.clone() }.url(bound)?;
         let installation = Installation::open(&settings.storage).await?;
         let app = &installation.app;
+        app.announce(&url).await?;
 
         let mut sandbox = None;
         if settings.sandbox {

@@ -14,13 +14,15 @@ pub struct Entry<'a> {
 }
 
 pub async fn insert(db: &mut Db, actor: &str, entry: Entry<'_>) -> Result<()> {
-    sqlx::query("INSERT INTO audit_log (actor, action, team, target, detail) VALUES ($1, $2, $3, $4, $5)")
-        .bind(actor)
-        .bind(entry.action)
-        .bind(entry.team)
-        .bind(entry.target)
-        .bind(entry.detail)
-        .execute(db)
-        .await
-        .map(drop)
+    sqlx::query(
+        "INSERT INTO audit_log (actor, action, outcome, team, target, detail) VALUES ($1, $2, 'done', $3, $4, $5)",
+    )
+    .bind(actor)
+    .bind(entry.action)
+    .bind(entry.team)
+    .bind(entry.target)
+    .bind(entry.detail)
+    .execute(db)
+    .await
+    .map(drop)
 }

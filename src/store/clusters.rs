@@ -43,6 +43,8 @@ pub struct ClusterRow {
     pub labels: Tags,
     pub protected: bool,
     pub observe_only: bool,
+    #[sqlx(json(nullable))]
+    pub origin: Option<Origin>,
     #[sqlx(json)]
     pub groups: Vec<GroupSpec>,
     pub state: ClusterState,
@@ -103,6 +105,7 @@ impl From<ClusterRow> for Cluster {
             ended_at: row.ended_at,
             drifted: row.drifted,
             hourly_cost: None,
+            template: row.origin.map(|origin| origin.template),
             observe_only: row.observe_only,
             expires_at: None,
             loss: None,
@@ -155,6 +158,11 @@ pub async fn revise(db: &mut Db, id: Uuid, document: &Document, groups: &[GroupS
 pub async fn set_groups(db: &mut Db, id: Uuid, groups: &[GroupSpec]) -> Result<()> {
     let update = sqlx::query("UPDATE clusters SET groups = $2 WHERE id = $1");
     update.bind(id).bind(sqlx::types::Json(groups)).execute(db).await.map(drop)
+}
+
+pub async fn set_origin(db: &mut Db, id: Uuid, origin: &Origin) -> Result<()> {
+    let update = sqlx::query("UPDATE clusters SET origin = $2 WHERE id = $1");
+    update.bind(id).bind(sqlx::types::Json(origin)).execute(db).await.map(drop)
 }
 
 /// Tags are not kept up while Muster only watches, so they count as missing afterwards.

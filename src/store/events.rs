@@ -8,14 +8,19 @@ use crate::model::{Event, EventOrder, Window};
 macro_rules! select_events {
     ($rest:literal) => {
         concat!(
-            "SELECT e.*, c.name AS cluster_name, c.team_id FROM events e JOIN clusters c ON c.id = e.cluster_id ",
+            "SELECT e.id, e.type, e.message, e.cluster_id, e.job_id, e.actor, e.created_at,
+                    c.name AS cluster_name, t.id AS team_id, t.name AS team
+             FROM events e LEFT JOIN clusters c ON c.id = e.cluster_id
+             JOIN teams t ON t.id = coalesce(c.team_id, e.team_id) ",
             $rest
         )
     };
 }
 
 pub struct NewEvent {
-    pub cluster_id: Uuid,
+    pub cluster_id: Option<Uuid>,
+    /// Only where there is no cluster.
+    pub team_id: Option<Uuid>,
     pub job_id: Option<Uuid>,
     pub event_type: String,
     pub message: String,
@@ -27,8 +32,8 @@ pub async fn append(db: &mut Db, actor: &str, events: &[NewEvent]) -> Result<()>
     // A row gets its id as it leaves the join, which is after the lock has been taken.
     sqlx::query(
         "WITH turn AS MATERIALIZED (SELECT pg_advisory_xact_lock('events'::regclass::oid::bigint), pg_notify($6, ''))
-         INSERT INTO events (cluster_id, job_id, type, message, actor)
-         SELECT new.*, $5 FROM turn, unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[]) AS new",
+         INSERT INTO events (cluster_id, job_id, type, message, team_id, actor)
+         SELECT new.*, $5 FROM turn, unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $7::uuid[]) AS new",
     )
     .bind(events.iter().map(|event| event.cluster_id).collect::<Vec<_>>())
     .bind(events.iter().map(|event| event.job_id).collect::<Vec<_>>())
@@ -36,6 +41,7 @@ pub async fn append(db: &mut Db, actor: &str, events: &[NewEvent]) -> Result<()>
     .bind(events.iter().map(|event| event.message.as_str()).collect::<Vec<_>>())
     .bind(actor)
     .bind(signals::EVENTS)
+    .bind(events.iter().map(|event| event.team_id).collect::<Vec<_>>())
     .execute(db)
     .await
     .map(drop)
@@ -51,7 +57,7 @@ pub async fn list(
     let mut query = sqlx::QueryBuilder::new(select_events!("WHERE true"));
     let (beyond, direction) = if order == EventOrder::Newest { ("<", "e.id DESC") } else { (">", "e.id") };
     if let Some(teams) = teams {
-        query.push(" AND c.team_id = ANY(").push_bind(teams).push(")");
+        query.push(" AND t.id = ANY(").push_bind(teams).push(")");
     }
     if let Some(cluster) = cluster {
         query.push(" AND e.cluster_id = ").push_bind(cluster);

@@ -16,3 +16,12 @@ pub async fn establish(db: &mut Db, key_check: &[u8]) -> Result<(Uuid, Vec<u8>)>
 pub async fn exists(db: &mut Db) -> Result<bool> {
     sqlx::query_scalar("SELECT EXISTS (SELECT FROM installation)").fetch_one(db).await
 }
+
+pub async fn set_public_url(db: &mut Db, url: &str) -> Result<()> {
+    sqlx::query("UPDATE installation SET public_url = $1").bind(url).execute(db).await.map(drop)
+}
+
+/// Without a final slash.
+pub async fn public_url(db: &mut Db) -> Result<String> {
+    sqlx::query_scalar("SELECT public_url FROM installation").fetch_one(db).await
+}

@@ -12,6 +12,7 @@ pub mod idempotency;
 pub mod installation;
 pub mod intents;
 pub mod jobs;
+pub mod prices;
 pub mod queue;
 pub mod resources;
 pub mod retention;
@@ -19,6 +20,7 @@ pub mod revisions;
 pub mod sightings;
 pub mod sign_ins;
 mod signals;
+pub mod teams;
 pub mod tokens;
 pub mod users;
 

@@ -35,7 +35,8 @@ pub async fn find(db: &mut Db, digest: &[u8]) -> Result<Option<SignIn>> {
         "SELECT ",
         me_columns!(),
         ", false AS read_only, s.purpose, u.password_hash IS NOT NULL AS has_password
-         FROM sign_ins s JOIN users u ON u.id = s.user_id WHERE s.digest = $1 AND s.expires_at > now()"
+         FROM sign_ins s JOIN users u ON u.id = s.user_id WHERE s.digest = $1 AND s.expires_at > now()
+           AND NOT u.disabled"
     ))
     .bind(digest)
     .fetch_optional(db)
@@ -50,6 +51,10 @@ pub async fn delete(db: &mut Db, digest: &[u8]) -> Result<bool> {
 
 pub async fn delete_all_of(db: &mut Db, user: Uuid) -> Result<()> {
     sqlx::query("DELETE FROM sign_ins WHERE user_id = $1").bind(user).execute(db).await.map(drop)
+}
+
+pub async fn delete_links_of(db: &mut Db, user: Uuid) -> Result<()> {
+    sqlx::query("DELETE FROM sign_ins WHERE user_id = $1 AND purpose = 'link'").bind(user).execute(db).await.map(drop)
 }
 
 pub async fn prune(db: &mut Db) -> Result<()> {

@@ -22,15 +22,32 @@ pub async fn insert(db: &mut Db, user: &Me, name: &str, read_only: bool, life: D
     .await
 }
 
-pub async fn bearer(db: &mut Db, token: Uuid) -> Result<Option<Me>> {
+#[derive(sqlx::FromRow)]
+pub struct Bearer {
+    #[sqlx(flatten)]
+    pub me: Me,
+    /// Its last use was noted within the minute. Noting each would turn every read into a write.
+    pub is_noted: bool,
+}
+
+pub async fn bearer(db: &mut Db, token: Uuid) -> Result<Option<Bearer>> {
     sqlx::query_as(concat!(
         "SELECT ",
         me_columns!(),
-        ", k.read_only FROM tokens k JOIN users u ON u.id = k.user_id WHERE k.id = $1 AND k.expires_at > now()"
+        ", k.read_only, coalesce(k.last_used_at > now() - interval '1 minute', false) AS is_noted
+         FROM tokens k JOIN users u ON u.id = k.user_id WHERE k.id = $1 AND k.expires_at > now() AND NOT u.disabled"
     ))
     .bind(token)
     .fetch_optional(db)
     .await
+}
+
+pub async fn note_use(db: &mut Db, token: Uuid) -> Result<()> {
+    sqlx::query("UPDATE tokens SET last_used_at = now() WHERE id = $1").bind(token).execute(db).await.map(drop)
+}
+
+pub async fn delete_all_of(db: &mut Db, user: Uuid) -> Result<()> {
+    sqlx::query("DELETE FROM tokens WHERE user_id = $1").bind(user).execute(db).await.map(drop)
 }
 
 /// The tokens of one user, or with `None` of all.

@@ -1,9 +1,11 @@
-//! Users, teams and who is in which.
+//! Users. `teams` has who is in which.
 
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::Me;
+use crate::model::{Me, User, UserRequest, Window};
+
+pub const NAME_INDEX: &str = "users_name_key";
 
 /// The columns of a `Me` but for `read_only`, from `users u`.
 macro_rules! me_columns {
@@ -15,28 +17,67 @@ macro_rules! me_columns {
 }
 pub(super) use me_columns;
 
+macro_rules! select_users {
+    ($rest:literal) => {
+        concat!("SELECT ", me_columns!(), ", email, service, disabled, created_at, password_hash FROM users u ", $rest)
+    };
+}
+
 #[derive(sqlx::FromRow)]
-pub struct User {
+pub struct UserRow {
     #[sqlx(flatten)]
-    pub me: Me,
+    pub user: User,
     pub password_hash: Option<String>,
 }
 
-pub async fn named(db: &mut Db, name: &str) -> Result<Option<User>> {
-    sqlx::query_as(concat!(
-        "SELECT ",
-        me_columns!(),
-        ", false AS read_only, password_hash FROM users u WHERE name = $1"
-    ))
-    .bind(name)
-    .fetch_optional(db)
-    .await
+impl From<User> for Me {
+    fn from(User { id, name, admin, teams, .. }: User) -> Self {
+        Self { id, name, admin, teams, read_only: false }
+    }
+}
+
+pub async fn insert(db: &mut Db, new: &UserRequest) -> Result<Uuid> {
+    sqlx::query_scalar("INSERT INTO users (name, email, admin, service) VALUES ($1, $2, $3, $4) RETURNING id")
+        .bind(&new.name)
+        .bind(&new.email)
+        .bind(new.admin == Some(true))
+        .bind(new.service == Some(true))
+        .fetch_one(db)
+        .await
+}
+
+pub async fn update(db: &mut Db, user: &User) -> Result<()> {
+    sqlx::query("UPDATE users SET email = $2, admin = $3, disabled = $4 WHERE id = $1")
+        .bind(user.id)
+        .bind(&user.email)
+        .bind(user.admin)
+        .bind(user.disabled)
+        .execute(db)
+        .await
+        .map(drop)
+}
+
+pub async fn get(db: &mut Db, id: Uuid) -> Result<User> {
+    sqlx::query_as(select_users!("WHERE u.id = $1")).bind(id).fetch_one(db).await
+}
+
+pub async fn find(db: &mut Db, name_or_id: &str) -> Result<Option<UserRow>> {
+    let query = sqlx::query_as(select_users!("WHERE u.name = $1 OR u.id = $2 ORDER BY u.name = $1"));
+    query.bind(name_or_id).bind(Uuid::try_parse(name_or_id).ok()).fetch_optional(db).await
+}
+
+/// By name.
+pub async fn list(db: &mut Db, window: &Window<String>) -> Result<Vec<User>> {
+    let query = sqlx::query_as(select_users!("WHERE u.name > coalesce($1, '') ORDER BY u.name LIMIT $2"));
+    query.bind(&window.after).bind(window.rows()).fetch_all(db).await
+}
+
+/// Keeps others from changing any user until the commit, and returns the admins who can sign in.
+pub async fn lock_admins(db: &mut Db) -> Result<Vec<Uuid>> {
+    sqlx::query("SELECT pg_advisory_xact_lock('users'::regclass::oid::bigint)").execute(&mut *db).await?;
+    sqlx::query_scalar("SELECT id FROM users WHERE admin AND NOT disabled AND NOT service").fetch_all(db).await
 }
 
 pub async fn set_password(db: &mut Db, user: Uuid, hash: &str) -> Result<()> {
     sqlx::query("UPDATE users SET password_hash = $2 WHERE id = $1").bind(user).bind(hash).execute(db).await.map(drop)
-}
-
-pub async fn team_id(db: &mut Db, name: &str) -> Result<Option<Uuid>> {
-    sqlx::query_scalar("SELECT id FROM teams WHERE name = $1").bind(name).fetch_optional(db).await
 }

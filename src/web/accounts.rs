@@ -8,6 +8,7 @@ use super::{
     Site,
     form::{self, Form},
     page::{Frame, Outcome, go_to, show, show_with},
+    route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
@@ -20,6 +21,18 @@ use crate::{
     providers::{About, KINDS, Kind},
     schema::{Shape, Tree},
 };
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/accounts", list),
+        get("/accounts/new/{kind}", blank),
+        post("/accounts/new/{kind}", create),
+        get("/accounts/{account}", view),
+        post("/accounts/{account}", update),
+        post("/accounts/{account}/check", check),
+        post("/accounts/{account}/remove", remove),
+    ]
+}
 
 #[derive(Template)]
 #[template(path = "accounts.html")]
@@ -42,7 +55,7 @@ struct AccountPage<'a> {
     problem: Option<&'a Problem>,
 }
 
-pub async fn list(State(site): State<Site>, visitor: Visitor) -> Outcome {
+async fn list(State(site): State<Site>, visitor: Visitor) -> Outcome {
     let accounts = accounts::visible(&site.app, &visitor.actor).await?;
     let strays = match visitor.actor.me.admin {
         true => adoption::strays(&site.app, &visitor.actor, &Paging::first(500)).await?.items,
@@ -51,7 +64,7 @@ pub async fn list(State(site): State<Site>, visitor: Visitor) -> Outcome {
     show(ListPage { frame: visitor.frame(), accounts, strays, kinds: KINDS.iter().map(|kind| kind.about()).collect() })
 }
 
-pub async fn blank(visitor: Visitor, Named(kind): Named) -> Outcome {
+async fn blank(visitor: Visitor, Named(kind): Named) -> Outcome {
     let (kind, mut fields) = (kinds::named(&kind)?, Fields::default());
     if let Some(Shape::Variants(variants)) = kind.account_shape().field("credentials").map(|field| &field.shape) {
         fields.set("credentials.type", &variants[0].0);
@@ -59,7 +72,7 @@ pub async fn blank(visitor: Visitor, Named(kind): Named) -> Outcome {
     page(&visitor, kind, None, &fields, None)
 }
 
-pub async fn create(State(site): State<Site>, Named(kind): Named, Posted(visitor, mut fields): Posted) -> Outcome {
+async fn create(State(site): State<Site>, Named(kind): Named, Posted(visitor, mut fields): Posted) -> Outcome {
     let kind = kinds::named(&kind)?;
     fields.set("kind", kind.about().name);
     let create = async {
@@ -72,11 +85,11 @@ pub async fn create(State(site): State<Site>, Named(kind): Named, Posted(visitor
     }
 }
 
-pub async fn view(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
+async fn view(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
     existing(&site, &visitor, &name, None, None).await
 }
 
-pub async fn update(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+async fn update(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let kind = kinds::stored(&accounts::view(&site.app, &visitor.actor, &name).await?.kind)?;
     let update =
         async { accounts::update(&site.app, &visitor.actor, &name, &patch(kind, &fields)?, IfRefused::Reject).await };
@@ -86,11 +99,11 @@ pub async fn update(State(site): State<Site>, Named(name): Named, Posted(visitor
     }
 }
 
-pub async fn check(State(site): State<Site>, Named(name): Named, Posted(visitor, _): Posted) -> Outcome {
+async fn check(State(site): State<Site>, Named(name): Named, Posted(visitor, _): Posted) -> Outcome {
     go_to(format!("/accounts/{}", accounts::check(&site.app, &visitor.actor, &name).await?.name))
 }
 
-pub async fn remove(State(site): State<Site>, Named(name): Named, Posted(visitor, _): Posted) -> Outcome {
+async fn remove(State(site): State<Site>, Named(name): Named, Posted(visitor, _): Posted) -> Outcome {
     match accounts::delete(&site.app, &visitor.actor, &name).await {
         Ok(()) => go_to("/accounts"),
         Err(error) => existing(&site, &visitor, &name, None, Some(&error.into_problem())).await,

@@ -7,6 +7,7 @@ use super::{
     Site,
     clusters::as_yaml,
     page::{Frame, Outcome, PageError, go_to, link, show_with},
+    route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
@@ -17,6 +18,10 @@ use crate::{
     model::*,
     schema::{Tree, read_as},
 };
+
+pub fn routes() -> Vec<Route> {
+    vec![get("/accounts/{account}/discover", discover), post("/accounts/{account}/discover", adopt)]
+}
 
 #[derive(Template)]
 #[template(path = "discover.html")]
@@ -50,12 +55,12 @@ impl DiscoverPage<'_> {
     }
 }
 
-pub async fn discover(State(site): State<Site>, visitor: Visitor, Named(account): Named, query: Fields) -> Outcome {
+async fn discover(State(site): State<Site>, visitor: Visitor, Named(account): Named, query: Fields) -> Outcome {
     page(&site, &visitor, &account, &query, Vec::new(), None).await
 }
 
 /// Each cluster is adopted, or refused, by itself.
-pub async fn adopt(State(site): State<Site>, Named(account): Named, Posted(visitor, fields): Posted) -> Outcome {
+async fn adopt(State(site): State<Site>, Named(account): Named, Posted(visitor, fields): Posted) -> Outcome {
     fields.check_size()?;
     let mut verdicts = Vec::new();
     for id in fields.with_prefix("pick:") {

@@ -8,9 +8,14 @@ use sha2::{Digest, Sha256};
 
 use super::{
     page::{Outcome, show},
+    route::{Route, get},
     visitor::Named,
 };
 use crate::app::Error;
+
+pub fn routes() -> Vec<Route> {
+    vec![get("/static/{file}", own), get("/docs", api_reference), get("/docs/{file}", api_viewer)]
+}
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const FILES: [(&str, &str, &str); 4] = [
@@ -27,21 +32,21 @@ pub fn url(file: &str) -> String {
     format!("/static/{file}?v={}", *VERSION)
 }
 
-pub async fn own(Named(name): Named) -> Outcome {
+async fn own(Named(name): Named) -> Outcome {
     let (_, sort, text) =
         FILES.into_iter().find(|file| file.0 == name).ok_or_else(|| Error::not_found("file", &name))?;
     Ok(([(header::CONTENT_TYPE, sort), (header::CACHE_CONTROL, "public, max-age=31536000, immutable")], text)
         .into_response())
 }
 
-pub async fn api_reference() -> Outcome {
+async fn api_reference() -> Outcome {
     #[derive(Template)]
     #[template(path = "docs.html")]
     struct Page;
     show(Page)
 }
 
-pub async fn api_viewer(Named(name): Named) -> Outcome {
+async fn api_viewer(Named(name): Named) -> Outcome {
     let wanted = ["swagger-ui.css", "swagger-ui-bundle.js"].contains(&name.as_str());
     let file = utoipa_swagger_ui::serve(&name, Arc::default()).ok().flatten().filter(|_| wanted);
     let file = file.ok_or_else(|| Error::not_found("file", &name))?;

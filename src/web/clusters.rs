@@ -1,11 +1,12 @@
 //! The list of clusters, one cluster, and the changes that take no document.
 
 use askama::Template;
-use axum::extract::State;
+use axum::{extract::State, response::Redirect};
 
 use super::{
     Site,
     page::{Frame, Outcome, PageError, go_to, link, show, show_with},
+    route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
@@ -17,6 +18,24 @@ use crate::{
     providers::kind_named,
     schema::{Tree, read_as},
 };
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/", Redirect::to("/clusters")),
+        get("/clusters", list),
+        get("/clusters/{cluster}", view),
+        get("/clusters/{cluster}/nodes", nodes),
+        post("/clusters/{cluster}/scale", scale),
+        post("/clusters/{cluster}/power", power),
+        post("/clusters/{cluster}/refresh", refresh),
+        get("/clusters/{cluster}/terminate", confirm_terminate),
+        post("/clusters/{cluster}/terminate", terminate),
+        post("/clusters/{cluster}/drift", settle_drift),
+        post("/clusters/{cluster}/custody", set_custody),
+        get("/clusters/{cluster}/forget", confirm_forget),
+        post("/clusters/{cluster}/forget", forget),
+    ]
+}
 
 const EVENTS_SHOWN: u16 = 30;
 
@@ -84,7 +103,7 @@ impl ClusterPage<'_> {
     }
 }
 
-pub async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
+async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
     let (search, with_ended) = (query.get("q"), query.get("ended").is_some());
     let ended = (!with_ended).then_some(false);
     let filter = ClusterFilter { q: search.map(Into::into), ended, paging: query.paging(), ..ClusterFilter::default() };
@@ -102,11 +121,11 @@ pub async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> 
     })
 }
 
-pub async fn view(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
+async fn view(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
     page(&site, &visitor, &name, None).await
 }
 
-pub async fn nodes(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
+async fn nodes(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
     let page = clusters::nodes(&site.app, &visitor.actor, &Target::new(cluster.id), &query.paging()).await?;
     let more =
@@ -114,7 +133,7 @@ pub async fn nodes(State(site): State<Site>, visitor: Visitor, Named(name): Name
     show(NodesPage { frame: visitor.frame(), cluster, nodes: page.items, more })
 }
 
-pub async fn scale(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+async fn scale(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let given = ["group", "count", "spot_count"].map(|name| (name.to_owned(), fields.raw(name).to_owned()));
     let scale = async {
         changes::scale(&site.app, &visitor.actor, &Target::new(&name), &read_as(&Tree::from_pairs(given))?).await
@@ -122,17 +141,17 @@ pub async fn scale(State(site): State<Site>, Named(name): Named, Posted(visitor,
     back_to_cluster(&site, &visitor, &name, scale.await).await
 }
 
-pub async fn power(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+async fn power(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let result = changes::power(&site.app, &visitor.actor, &Target::new(&name), fields.get("on").is_some()).await;
     back_to_cluster(&site, &visitor, &name, result).await
 }
 
-pub async fn refresh(State(site): State<Site>, Named(name): Named, Posted(visitor, _): Posted) -> Outcome {
+async fn refresh(State(site): State<Site>, Named(name): Named, Posted(visitor, _): Posted) -> Outcome {
     back_to_cluster(&site, &visitor, &name, changes::refresh(&site.app, &visitor.actor, &Target::new(&name)).await)
         .await
 }
 
-pub async fn settle_drift(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+async fn settle_drift(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let result = match fields.get("revert") {
         Some(_) => changes::revert_drift(&site.app, &visitor.actor, &Target::new(&name)).await,
         None => changes::accept_drift(&site.app, &visitor.actor, &Target::new(&name)).await,
@@ -140,27 +159,27 @@ pub async fn settle_drift(State(site): State<Site>, Named(name): Named, Posted(v
     back_to_cluster(&site, &visitor, &name, result).await
 }
 
-pub async fn set_custody(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+async fn set_custody(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let patch = ClusterPatch { observe_only: Some(fields.get("observe_only").is_some()) };
     let result = changes::patch(&site.app, &visitor.actor, &Target::new(&name), &patch).await;
     back_to_cluster(&site, &visitor, &name, result.map(|cluster| Accepted { cluster, job: None })).await
 }
 
-pub async fn confirm_forget(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
+async fn confirm_forget(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
     show(ForgetPage { frame: visitor.frame(), cluster })
 }
 
-pub async fn forget(State(site): State<Site>, Named(name): Named, Posted(visitor, _): Posted) -> Outcome {
+async fn forget(State(site): State<Site>, Named(name): Named, Posted(visitor, _): Posted) -> Outcome {
     back_to_cluster(&site, &visitor, &name, changes::forget(&site.app, &visitor.actor, &Target::new(&name)).await).await
 }
 
-pub async fn confirm_terminate(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
+async fn confirm_terminate(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
     show(TerminatePage { frame: visitor.frame(), cluster, problem: None })
 }
 
-pub async fn terminate(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+async fn terminate(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
     let result = match fields.get("name") == Some(&cluster.name) {
         true => changes::terminate(&site.app, &visitor.actor, &Target::new(cluster.id)).await,

@@ -4,7 +4,7 @@
 //! the plan was made from.
 
 use askama::Template;
-use axum::extract::State;
+use axum::{extract::State, response::Redirect};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 
 use super::{
@@ -12,6 +12,7 @@ use super::{
     clusters::as_yaml,
     form::{self, Form},
     page::{Frame, Outcome, PageError, go_to, show, show_with},
+    route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
@@ -24,6 +25,18 @@ use crate::{
     providers::{About, KINDS},
     schema::{Tree, parse_text},
 };
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/clusters/{cluster}/edit", edit),
+        get("/new", pick_kind),
+        get("/new/{kind}", blank),
+        get("/plan", Redirect::to("/new")),
+        post("/plan", plan),
+        post("/plan/revise", revise),
+        post("/plan/apply", apply),
+    ]
+}
 
 /// Fields of the page itself. The underscore keeps them apart from a document's.
 const YAML: &str = "_yaml";
@@ -67,7 +80,7 @@ struct PlanPage<'a> {
     problem: Option<&'a Problem>,
 }
 
-pub async fn pick_kind(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
+async fn pick_kind(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
     if query.get("as") == Some("yaml") {
         return editor(&site, &visitor, &Fields::default(), None).await;
     }
@@ -77,7 +90,7 @@ pub async fn pick_kind(State(site): State<Site>, visitor: Visitor, query: Fields
     show(KindsPage { frame: visitor.frame(), kinds: KINDS.iter().map(|kind| of_kind(kind.about())).collect() })
 }
 
-pub async fn blank(State(site): State<Site>, visitor: Visitor, Named(kind): Named) -> Outcome {
+async fn blank(State(site): State<Site>, visitor: Visitor, Named(kind): Named) -> Outcome {
     let kind = kinds::named(&kind)?;
     // A simulation takes any role and subnet, so the examples make a cluster that works. A real account does not.
     let only_simulated = accounts_of(&site, &visitor, kind.about().name).await?.iter().all(|account| account.simulated);
@@ -87,7 +100,7 @@ pub async fn blank(State(site): State<Site>, visitor: Visitor, Named(kind): Name
     editor(&site, &visitor, &fields, None).await
 }
 
-pub async fn edit(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
+async fn edit(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
     editor(&site, &visitor, &editing(cluster.id, cluster.document.as_ref())?, None).await
 }
@@ -116,11 +129,11 @@ async fn plan_page(site: &Site, visitor: &Visitor, mut fields: Fields, problem: 
     }
 }
 
-pub async fn revise(State(site): State<Site>, Posted(visitor, posted): Posted) -> Outcome {
+async fn revise(State(site): State<Site>, Posted(visitor, posted): Posted) -> Outcome {
     editor(&site, &visitor, &unseal(&site, &visitor, &posted)?, None).await
 }
 
-pub async fn apply(State(site): State<Site>, Posted(visitor, posted): Posted) -> Outcome {
+async fn apply(State(site): State<Site>, Posted(visitor, posted): Posted) -> Outcome {
     let fields = unseal(&site, &visitor, &posted)?;
     let document = document_in(&fields)?;
     let result = match (fields.get(CLUSTER), fields.raw(REVISION).parse()) {

@@ -6,12 +6,17 @@ use axum::extract::State;
 use super::{
     Site,
     page::{Frame, Outcome, go_to, link, show},
+    route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
     app::jobs,
     model::{Job, JobFilter},
 };
+
+pub fn routes() -> Vec<Route> {
+    vec![get("/jobs", list), post("/jobs/{id}/cancel", cancel), post("/jobs/{id}/retry", retry)]
+}
 
 #[derive(Template)]
 #[template(path = "jobs.html")]
@@ -21,7 +26,7 @@ struct JobsPage {
     older: Option<String>,
 }
 
-pub async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
+async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
     let filter = JobFilter { cluster: query.get("cluster").map(Into::into), state: None, paging: query.paging() };
     let page = jobs::list(&site.app, &visitor.actor, &filter).await?;
     let older =
@@ -29,10 +34,10 @@ pub async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> 
     show(JobsPage { frame: visitor.frame(), jobs: page.items, older })
 }
 
-pub async fn cancel(State(site): State<Site>, Named(id): Named, Posted(visitor, _): Posted) -> Outcome {
+async fn cancel(State(site): State<Site>, Named(id): Named, Posted(visitor, _): Posted) -> Outcome {
     go_to(format!("/clusters/{}", jobs::cancel(&site.app, &visitor.actor, &id).await?.cluster_id))
 }
 
-pub async fn retry(State(site): State<Site>, Named(id): Named, Posted(visitor, _): Posted) -> Outcome {
+async fn retry(State(site): State<Site>, Named(id): Named, Posted(visitor, _): Posted) -> Outcome {
     go_to(format!("/clusters/{}", jobs::retry(&site.app, &visitor.actor, &id).await?.cluster_id))
 }

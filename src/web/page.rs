@@ -15,7 +15,25 @@ pub struct Frame {
     pub user: String,
     pub csrf: String,
     pub admin: bool,
+    /// Of any team.
+    pub maintainer: bool,
     pub lacks_password: bool,
+}
+
+impl Frame {
+    /// The address and the name of each page under Settings that the visitor may open.
+    pub fn settings(&self) -> Vec<(&'static str, &'static str)> {
+        let all = [
+            ("/teams", "Teams", true),
+            ("/accounts", "Accounts", true),
+            ("/prices", "Prices", true),
+            ("/users", "Users", self.admin),
+            ("/sso", "Sign-on", self.admin),
+            ("/webhooks", "Notifications", self.maintainer),
+            ("/audit", "Audit log", self.maintainer),
+        ];
+        all.into_iter().filter_map(|(href, label, is_open)| is_open.then_some((href, label))).collect()
+    }
 }
 
 pub enum PageError {

@@ -9,6 +9,7 @@ use axum::{
 use super::{
     Site,
     page::{Frame, Outcome, go_to, show_with},
+    route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor, set_cookie},
 };
 use crate::{
@@ -16,6 +17,15 @@ use crate::{
     model::{IssuedToken, Paging, Problem, Token, TokenRequest},
     schema::{Tree, read_as},
 };
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/profile", view),
+        post("/profile/password", set_password),
+        post("/profile/tokens", create_token),
+        post("/profile/tokens/{id}/revoke", revoke_token),
+    ]
+}
 
 #[derive(Template)]
 #[template(path = "profile.html")]
@@ -29,18 +39,18 @@ struct ProfilePage<'a> {
     fields: &'a Fields,
 }
 
-pub async fn view(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
+async fn view(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
     page(&site, &visitor, &query, None, None).await
 }
 
-pub async fn set_password(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outcome {
+async fn set_password(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outcome {
     match sign_in::set_password(&site.app, &visitor.sign_in, fields.raw("old_password"), fields.raw("password")).await {
         Ok(cookie) => Ok((set_cookie(&site, Some(&cookie)), Redirect::to("/profile?done=password")).into_response()),
         Err(error) => page(&site, &visitor, &fields, None, Some(&error.into_problem())).await,
     }
 }
 
-pub async fn create_token(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outcome {
+async fn create_token(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outcome {
     let given = ["name", "expires_in", "read_only"].map(|name| (name.to_owned(), fields.raw(name).to_owned()));
     let create =
         async { tokens::create(&site.app, &visitor.actor, &read_as::<TokenRequest>(&Tree::from_pairs(given))?).await };
@@ -50,7 +60,7 @@ pub async fn create_token(State(site): State<Site>, Posted(visitor, fields): Pos
     }
 }
 
-pub async fn revoke_token(State(site): State<Site>, Named(id): Named, Posted(visitor, _): Posted) -> Outcome {
+async fn revoke_token(State(site): State<Site>, Named(id): Named, Posted(visitor, _): Posted) -> Outcome {
     tokens::revoke(&site.app, &visitor.actor, &id).await?;
     go_to("/profile")
 }

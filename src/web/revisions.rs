@@ -6,12 +6,17 @@ use axum::extract::State;
 use super::{
     Site, documents,
     page::{Frame, Outcome, link, show},
+    route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
     app::clusters::{self, Target},
     model::*,
 };
+
+pub fn routes() -> Vec<Route> {
+    vec![get("/clusters/{cluster}/revisions", list), post("/clusters/{cluster}/revisions", go_back)]
+}
 
 #[derive(Template)]
 #[template(path = "revisions.html")]
@@ -22,7 +27,7 @@ struct RevisionsPage {
     older: Option<String>,
 }
 
-pub async fn list(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
+async fn list(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
     let page = clusters::revisions(&site.app, &visitor.actor, &Target::new(cluster.id), &query.paging()).await?;
     let older = page.next_cursor.map(|cursor| link("", &[("cursor", Some(&cursor))]));
@@ -30,7 +35,7 @@ pub async fn list(State(site): State<Site>, visitor: Visitor, Named(name): Named
 }
 
 /// Leads to the plan that any other edit gets.
-pub async fn go_back(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+async fn go_back(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let number = fields.raw("revision").parse().unwrap_or_default();
     let revision = clusters::revision(&site.app, &visitor.actor, &Target::new(name), number).await?;
     let fields = documents::editing(revision.cluster_id, Some(&revision.document))?;

@@ -9,9 +9,20 @@ use axum::{
 use super::{
     Site,
     page::{Outcome, link, show_with},
+    route::{Route, get, post},
     visitor::{Fields, Posted, PostedByAnyone, set_cookie},
 };
 use crate::{app::Result, auth::sign_in, model::Problem};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/sign-in", form),
+        post("/sign-in", with_password),
+        // A mail scanner that only peeks must not spend the link.
+        Route { handler: axum::routing::get(with_link).head(""), ..get("/sign-in/link", with_link) },
+        post("/sign-out", sign_out),
+    ]
+}
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
@@ -24,19 +35,19 @@ pub fn link_url(public_url: &str, secret: &str) -> String {
     link(&format!("{public_url}/sign-in/link"), &[("token", Some(secret))])
 }
 
-pub async fn form(fields: Fields) -> Outcome {
+async fn form(fields: Fields) -> Outcome {
     show_with(None, SignInPage { fields: &fields, problem: None })
 }
 
-pub async fn with_password(State(site): State<Site>, PostedByAnyone(fields): PostedByAnyone) -> Outcome {
+async fn with_password(State(site): State<Site>, PostedByAnyone(fields): PostedByAnyone) -> Outcome {
     enter(&site, &fields, sign_in::with_password(&site.app, fields.raw("name"), fields.raw("password")).await)
 }
 
-pub async fn with_link(State(site): State<Site>, fields: Fields) -> Outcome {
+async fn with_link(State(site): State<Site>, fields: Fields) -> Outcome {
     enter(&site, &fields, sign_in::with_link(&site.app, fields.raw("token")).await)
 }
 
-pub async fn sign_out(State(site): State<Site>, Posted(visitor, _): Posted) -> Outcome {
+async fn sign_out(State(site): State<Site>, Posted(visitor, _): Posted) -> Outcome {
     sign_in::sign_out(&site.app, &visitor.actor, &visitor.cookie).await?;
     Ok((set_cookie(&site, None), Redirect::to("/sign-in")).into_response())
 }

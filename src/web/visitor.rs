@@ -16,8 +16,8 @@ use super::{
 use crate::{
     app::{Actor, Error},
     auth::sign_in::{self, COOKIE_LIFE},
-    model::{Code, Issue, Paging},
-    schema::MAX_BODY_BYTES,
+    model::{Code, Issue, Paging, Role},
+    schema::{MAX_BODY_BYTES, Tree},
     store::sign_ins::SignIn,
 };
 
@@ -37,6 +37,7 @@ impl Visitor {
             user: me.name.clone(),
             csrf: self.csrf.clone(),
             admin: me.admin,
+            maintainer: me.admin || me.teams.iter().any(|team| team.role == Role::Maintainer),
             lacks_password: !self.sign_in.has_password,
         }
     }
@@ -113,6 +114,11 @@ impl Fields {
     pub fn set(&mut self, name: &str, value: impl ToString) {
         self.0.retain(|(key, _)| key != name);
         self.0.push((name.into(), value.to_string()));
+    }
+
+    /// Those of `names` that were sent, for the same reader as a request's body.
+    pub fn tree(&self, names: &[&str]) -> Tree {
+        Tree::from_pairs(names.iter().filter_map(|name| Some((name.to_string(), self.get(name)?.to_owned()))))
     }
 
     pub fn paging(&self) -> Paging {

@@ -16,7 +16,11 @@ pub struct Browser {
 
 impl Browser {
     pub async fn signed_in(muster: &Muster) -> Self {
-        let entered = Http::new(&muster.sign_in_link().await, None).get("").await;
+        Self::signed_in_as(muster, "admin").await
+    }
+
+    pub async fn signed_in_as(muster: &Muster, name: &str) -> Self {
+        let entered = Http::new(&muster.sign_in_link_of(name).await, None).get("").await;
         let cookie = entered.header("set-cookie").split(';').next().unwrap().to_owned();
         let mut browser = Self { http: Http::new(&muster.server().url, None), cookie, csrf: String::new() };
         browser.csrf = hidden_field(&browser.get("/clusters").await, "csrf");
@@ -33,7 +37,7 @@ impl Browser {
     }
 }
 
-fn hidden_field(page: &Reply, name: &str) -> String {
+pub fn hidden_field(page: &Reply, name: &str) -> String {
     page.text.split(&format!(r#"name="{name}" value=""#)).nth(1).unwrap().split('"').next().unwrap().into()
 }
 

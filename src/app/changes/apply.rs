@@ -28,6 +28,17 @@ pub async fn create(app: &App, actor: &Actor, input: &Tree) -> Result<Accepted> 
     start(app, tx, actor, draft).await
 }
 
+/// Creates a cluster from a document that a template made. With `update`, a live one of that name is changed in place.
+pub async fn launch(app: &App, actor: &Actor, input: &Tree, origin: Origin, update: bool) -> Result<Accepted> {
+    actor.may_write()?;
+    let mut tx = app.begin().await?;
+    let draft = plans::draft(app, &mut tx, actor, input, if update { Purpose::Apply } else { Purpose::Create }).await?;
+    if let Some((cluster, _)) = &draft.live {
+        clusters::set_origin(&mut tx, cluster.id, &origin).await?;
+    }
+    carry_out(app, tx, actor, Draft { origin: Some(origin), ..draft }, false).await
+}
+
 /// Creates the cluster, or brings it in line with the document.
 pub async fn apply(app: &App, actor: &Actor, target: &Target, input: &Tree, replace: bool) -> Result<Accepted> {
     actor.may_write()?;
@@ -128,6 +139,9 @@ pub(in crate::app) async fn insert_cluster(
         Err(error) if store::violates(&error, clusters::NAME_INDEX) => return Err(plans::name_taken(&document.name)),
         result => result?,
     };
+    if let Some(origin) = &draft.origin {
+        clusters::set_origin(tx, id, origin).await?;
+    }
     documents::write(tx.app(), tx, actor, id, document, &outline.groups, cause).await?;
     Ok(id)
 }

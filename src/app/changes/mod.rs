@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 pub(super) use self::apply::insert_cluster;
 pub use self::{
-    apply::{apply, create},
+    apply::{apply, create, launch},
     custody::{forget, patch},
     drift::{accept_drift, revert_drift},
     reviewed::{apply_plan, check_plan},

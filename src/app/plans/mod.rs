@@ -34,6 +34,8 @@ pub(super) struct Draft {
     pub live: Option<(ClusterRow, History)>,
     pub plan: Plan,
     pub comparison: compare::Comparison,
+    /// Set when a template made the document.
+    pub origin: Option<Origin>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +51,12 @@ pub(super) enum Purpose {
 
 pub async fn plan(app: &App, actor: &Actor, input: &Tree) -> Result<Plan> {
     Ok(draft(app, &mut *app.db().await?, actor, input, Purpose::Plan).await?.plan)
+}
+
+/// The plan of a document that a template made. `update` is as for [`changes::launch`].
+pub async fn plan_launch(app: &App, actor: &Actor, input: &Tree, origin: Origin, update: bool) -> Result<Plan> {
+    let purpose = if update { Purpose::Plan } else { Purpose::Create };
+    Ok(Draft { origin: Some(origin), ..draft(app, &mut *app.db().await?, actor, input, purpose).await? }.plan)
 }
 
 /// A plan that can be applied later without its document.
@@ -152,7 +160,7 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         document: documents::redacted(kind, &document)?,
         sealed: None,
     };
-    Ok(Draft { document, outline, team_id, account, live: place.cluster.zip(history), plan, comparison })
+    Ok(Draft { document, outline, team_id, account, live: place.cluster.zip(history), plan, comparison, origin: None })
 }
 
 /// What to know about changing the running cluster in place.

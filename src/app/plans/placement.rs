@@ -10,7 +10,7 @@ use crate::{
         Db,
         accounts::{self, AccountRow},
         clusters::{self, ClusterRow},
-        users,
+        teams,
     },
 };
 
@@ -92,7 +92,7 @@ async fn team(
         findings.error("team", "is required, since you are not in exactly one team");
         return Ok(None);
     };
-    let id = users::team_id(db, name).await?.filter(|_| actor.is_in_any(std::slice::from_ref(name)));
+    let id = teams::id_of(db, name).await?.filter(|_| actor.is_in_any(std::slice::from_ref(name)));
     if id.is_none() {
         findings.error("team", format!("there is no team `{name}`"));
     }

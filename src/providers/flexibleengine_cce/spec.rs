@@ -194,6 +194,7 @@ impl Spec {
 
     pub fn group(&self) -> GroupSpec {
         GroupSpec {
+            billing: Default::default(),
             name: GROUP.into(),
             instance_types: vec![self.flavor_id.clone()],
             count: Count { value: self.initial_node_count, path: COUNT_PATH.into() },

@@ -67,8 +67,8 @@ impl Database {
         PgConnection::connect(&self.url).await.unwrap()
     }
 
-    pub async fn run(&self, statement: &'static str) {
-        sqlx::raw_sql(statement).execute(&mut self.connect().await).await.unwrap();
+    pub async fn run(&self, statement: &str) {
+        sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut self.connect().await).await.unwrap();
     }
 
     /// The one column of text that `query` selects.

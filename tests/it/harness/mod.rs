@@ -3,6 +3,8 @@
 mod cloud;
 mod database;
 mod http;
+mod people;
+mod prices;
 pub mod process;
 
 use std::{path::Path, time::Duration};
@@ -103,9 +105,7 @@ impl Muster {
     }
 
     pub async fn sign_in_link(&self) -> String {
-        let app = self.server().app();
-        let secret = auth::sign_in::issue_link(app, &auth::first_admin(app).await.unwrap()).await.unwrap();
-        muster::web::link_url(&self.server().url, &secret)
+        self.sign_in_link_of("admin").await
     }
 
     /// Returns the cluster once it runs, and forgets the calls that got it there.

@@ -178,6 +178,7 @@ impl<'a> Pool<'a> {
         let of_fleet = self.fleet_types().iter().map(|config| &config.instance_type);
         let spot = Count { value: self.size.spot, path: format!("{}.target_spot_capacity", self.path) };
         GroupSpec {
+            billing: Default::default(),
             name: self.name.into(),
             instance_types: of_group.into_iter().chain(of_fleet).cloned().collect(),
             count: Count { value: self.size.count, path: self.count_path() },

@@ -105,6 +105,7 @@ impl Spec {
 
     pub fn group_specs(&self) -> Vec<GroupSpec> {
         let outline = |group: Group| GroupSpec {
+            billing: Default::default(),
             instance_types: self.machine_types(&group),
             count: Count { value: group.size, path: group.count_path() },
             spot_count: None,

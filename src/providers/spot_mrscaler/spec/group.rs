@@ -140,6 +140,7 @@ impl Group<'_> {
 
     pub fn to_group_spec(&self) -> GroupSpec {
         GroupSpec {
+            billing: Default::default(),
             name: self.role.to_string(),
             instance_types: self.instance_types.to_vec(),
             count: Count { value: self.capacity.target, path: self.role.count_path() },

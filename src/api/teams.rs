@@ -1,0 +1,76 @@
+//! Teams and their members.
+
+use axum::{
+    Extension,
+    extract::State,
+    http::{Method, StatusCode},
+    response::IntoResponse,
+};
+
+use super::{
+    Route,
+    extract::*,
+    reply::{Reply, ok, with_status},
+};
+use crate::{app::teams, model::*, schema::read_as};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/teams", list)
+            .named("team_list", "List your teams; an admin sees all")
+            .query::<Paging>()
+            .gives::<Page<Team>>(StatusCode::OK),
+        Route::new(Method::POST, "/teams", create)
+            .named("team_create", "Add a team")
+            .details("It starts with no member and no account. An account's `teams` say who may use it.")
+            .takes_json::<TeamRequest>()
+            .gives::<Team>(StatusCode::CREATED),
+        Route::new(Method::GET, "/teams/{team}", view).named("team_view", "Read a team").gives::<Team>(StatusCode::OK),
+        Route::new(Method::GET, "/teams/{team}/members", members)
+            .named("member_list", "List a team's members")
+            .query::<Paging>()
+            .gives::<Page<Member>>(StatusCode::OK),
+        Route::new(Method::PUT, "/teams/{team}/members/{user}", set_member)
+            .named("member_set", "Add a user to a team, or change their role")
+            .takes_json::<MemberRequest>()
+            .gives::<Member>(StatusCode::OK),
+        Route::new(Method::DELETE, "/teams/{team}/members/{user}", remove_member)
+            .named("member_remove", "Take a user out of a team")
+            .details("Their clusters go on running, for a maintainer to hand over.")
+            .gives_nothing(),
+    ]
+}
+
+async fn list(State(app): AppState, Extension(actor): Caller, Query(paging): Query<Paging>) -> Reply {
+    ok(teams::list(&app, &actor, &paging).await?)
+}
+
+async fn create(State(app): AppState, Extension(actor): Caller, Written(body): Written) -> Reply {
+    Ok(with_status(StatusCode::CREATED, teams::create(&app, &actor, &read_as(&body)?).await?))
+}
+
+async fn view(State(app): AppState, Extension(actor): Caller, Named(team): Named) -> Reply {
+    ok(teams::view(&app, &actor, &team).await?)
+}
+
+async fn members(
+    State(app): AppState,
+    Extension(actor): Caller,
+    Named(team): Named,
+    Query(paging): Query<Paging>,
+) -> Reply {
+    ok(teams::members(&app, &actor, &team, &paging).await?)
+}
+
+async fn set_member(
+    State(app): AppState,
+    Extension(actor): Caller,
+    NamedPair(team, user): NamedPair,
+    Written(body): Written,
+) -> Reply {
+    ok(teams::set_member(&app, &actor, &team, &user, read_as::<MemberRequest>(&body)?.role).await?)
+}
+
+async fn remove_member(State(app): AppState, Extension(actor): Caller, NamedPair(team, user): NamedPair) -> Reply {
+    teams::remove_member(&app, &actor, &team, &user).await.map(|()| StatusCode::NO_CONTENT.into_response())
+}

@@ -1,0 +1,75 @@
+//! Teams and their members.
+
+use serde_json::{Value, json};
+
+use super::{Actor, App, Error, Result};
+use crate::{
+    model::*,
+    store::{self, Db, audit, teams, users},
+};
+
+pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Team>> {
+    let window = paging.window()?;
+    let rows = teams::list(&mut *app.db().await?, actor.visible_teams().as_deref(), &window).await?;
+    Ok(window.page(rows, |team| team.name.clone()))
+}
+
+pub async fn view(app: &App, actor: &Actor, name_or_id: &str) -> Result<Team> {
+    find(&mut *app.db().await?, actor, name_or_id).await
+}
+
+pub async fn create(app: &App, actor: &Actor, request: &TeamRequest) -> Result<Team> {
+    actor.may_administer()?;
+    let mut tx = app.begin().await?;
+    let team = match teams::insert(&mut tx, &request.name).await {
+        Err(error) if store::violates(&error, teams::NAME_INDEX) => {
+            return Err(Error::of_field(
+                Code::NameTaken,
+                "name",
+                format!("a team is already called `{}`", request.name),
+            ));
+        }
+        result => result?,
+    };
+    tx.commit_for(actor, entry("team.create", &team, &team.name, json!({})), team.clone()).await
+}
+
+pub async fn members(app: &App, actor: &Actor, team: &str, paging: &Paging) -> Result<Page<Member>> {
+    let (mut db, window) = (app.db().await?, paging.window()?);
+    let team = find(&mut db, actor, team).await?;
+    Ok(window.page(teams::members(&mut db, team.id, &window).await?, |member| member.user.clone()))
+}
+
+pub async fn set_member(app: &App, actor: &Actor, team: &str, user: &str, role: Role) -> Result<Member> {
+    let mut tx = app.begin().await?;
+    let (team, user) = to_manage(&mut tx, actor, team, user).await?;
+    teams::set_role(&mut tx, team.id, user.id, role).await?;
+    let member = Member { user: user.name.clone(), role, service: user.service, disabled: user.disabled };
+    tx.commit_for(actor, entry("member.set", &team, &user.name, json!({"role": role})), member).await
+}
+
+/// Their clusters stay theirs until a maintainer hands them over, but they can no longer see or change them.
+pub async fn remove_member(app: &App, actor: &Actor, team: &str, user: &str) -> Result<()> {
+    let mut tx = app.begin().await?;
+    let (team, user) = to_manage(&mut tx, actor, team, user).await?;
+    if !teams::remove_member(&mut tx, team.id, user.id).await? {
+        return Err(Error::not_found("member", user.name));
+    }
+    tx.commit_for(actor, entry("member.remove", &team, &user.name, json!({})), ()).await
+}
+
+/// A team that the actor is not in does not exist for them.
+pub(super) async fn find(db: &mut Db, actor: &Actor, name_or_id: &str) -> Result<Team> {
+    let team = teams::find(db, name_or_id).await?;
+    team.filter(|team| actor.role_in(team.id).is_some()).ok_or_else(|| Error::not_found("team", name_or_id))
+}
+
+async fn to_manage(db: &mut Db, actor: &Actor, team: &str, user: &str) -> Result<(Team, User)> {
+    let team = find(db, actor, team).await?;
+    actor.may_maintain(team.id)?;
+    Ok((team, users::find(db, user).await?.ok_or_else(|| Error::not_found("user", user))?.user))
+}
+
+fn entry<'a>(action: &'static str, team: &'a Team, target: &'a str, detail: Value) -> audit::Entry<'a> {
+    audit::Entry { action, team: Some(&team.name), target, detail }
+}

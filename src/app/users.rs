@@ -1,0 +1,94 @@
+//! Inviting, changing and disabling users.
+
+use serde_json::{Value, json};
+
+use super::{Actor, App, Error, Result, Transaction};
+use crate::{
+    auth::sign_in,
+    model::*,
+    schema::{Tree, read_as},
+    store::{self, Db, audit, sign_ins, tokens, users},
+};
+
+pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<User>> {
+    actor.may_oversee()?;
+    let window = paging.window()?;
+    Ok(window.page(users::list(&mut *app.db().await?, &window).await?, |user| user.name.clone()))
+}
+
+pub async fn view(app: &App, actor: &Actor, name_or_id: &str) -> Result<User> {
+    find(&mut *app.db().await?, actor, name_or_id).await
+}
+
+pub async fn create(app: &App, actor: &Actor, request: &UserRequest) -> Result<InvitedUser> {
+    actor.may_administer()?;
+    let taken = || Error::of_field(Code::NameTaken, "name", format!("`{}` is taken", request.name));
+    if request.name == SYSTEM {
+        return Err(taken());
+    }
+    let mut tx = app.begin().await?;
+    let id = match users::insert(&mut tx, request).await {
+        Err(error) if store::violates(&error, users::NAME_INDEX) => return Err(taken()),
+        result => result?,
+    };
+    let user = users::get(&mut tx, id).await?;
+    let detail = json!({"email": user.email, "admin": user.admin, "service": user.service});
+    let invited = invited(&mut tx, user).await?;
+    tx.commit_for(actor, entry("user.create", &request.name, detail), invited).await
+}
+
+/// A new link, for an invitation that has run out or a password that is forgotten.
+pub async fn invite(app: &App, actor: &Actor, name_or_id: &str) -> Result<InvitedUser> {
+    let mut tx = app.begin().await?;
+    let user = find(&mut tx, actor, name_or_id).await?;
+    actor.may_administer()?;
+    if user.service || user.disabled {
+        let what = if user.service { "a service user" } else { "disabled" };
+        return Err(Error::refused(Code::Conflict, format!("`{}` is {what}, and cannot sign in.", user.name)));
+    }
+    let invited = invited(&mut tx, user.clone()).await?;
+    tx.commit_for(actor, entry("user.invite", &user.name, json!({})), invited).await
+}
+
+/// People may change their own address. The rest is for admins.
+pub async fn update(app: &App, actor: &Actor, name_or_id: &str, input: &Tree) -> Result<User> {
+    let patch: UserPatch = read_as(input)?;
+    let mut tx = app.begin().await?;
+    let admins = users::lock_admins(&mut tx).await?;
+    let old = find(&mut tx, actor, name_or_id).await?;
+    if patch.admin.is_some() || patch.disabled.is_some() {
+        actor.may_administer()?
+    } else {
+        actor.may_write()?
+    }
+    let user = User {
+        admin: patch.admin.unwrap_or(old.admin),
+        disabled: patch.disabled.unwrap_or(old.disabled),
+        email: if input.get("email").is_some() { patch.email.clone() } else { old.email.clone() },
+        ..old
+    };
+    if admins == [user.id] && (user.disabled || !user.admin) {
+        return Err(Error::refused(Code::Conflict, format!("`{}` is the last admin. Make another first.", user.name)));
+    }
+    users::update(&mut tx, &user).await?;
+    if user.disabled {
+        tokens::delete_all_of(&mut tx, user.id).await?;
+        sign_ins::delete_all_of(&mut tx, user.id).await?;
+    }
+    tx.commit_for(actor, entry("user.update", &user.name, json!(patch)), user.clone()).await
+}
+
+async fn invited(tx: &mut Transaction<'_>, user: User) -> Result<InvitedUser> {
+    let invite_url = if user.service { None } else { Some(sign_in::invite(tx, user.id).await?) };
+    Ok(InvitedUser { user, invite_url })
+}
+
+/// Admins see everybody, and others themselves.
+async fn find(db: &mut Db, actor: &Actor, name_or_id: &str) -> Result<User> {
+    let user = users::find(db, name_or_id).await?.map(|row| row.user);
+    user.filter(|user| actor.me.admin || user.id == actor.me.id).ok_or_else(|| Error::not_found("user", name_or_id))
+}
+
+fn entry<'a>(action: &'static str, name: &'a str, detail: Value) -> audit::Entry<'a> {
+    audit::Entry { action, team: None, target: name, detail }
+}

@@ -1,0 +1,51 @@
+//! API tokens.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Span, Timestamp, mark::basic};
+
+/// An API token, without its secret.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
+pub struct Token {
+    pub id: Uuid,
+    pub name: String,
+    pub user: String,
+    pub read_only: bool,
+    pub created_at: Timestamp,
+    pub expires_at: Timestamp,
+    /// To the minute. `null` if it has never been used.
+    pub last_used_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+pub struct TokenRequest {
+    /// What the token is for.
+    #[schemars(length(max = 100), transform = basic, extend("examples" = ["laptop"]))]
+    pub name: String,
+    /// How long it works.
+    #[schemars(transform = basic, extend("default" = "90d"))]
+    pub expires_in: Option<Span>,
+    /// Limits it to reading and planning.
+    #[schemars(transform = basic, extend("default" = false))]
+    pub read_only: Option<bool>,
+    /// Whom it acts as: the caller, or a service user if the caller is an admin.
+    pub user: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct IssuedToken {
+    #[serde(flatten)]
+    pub about: Token,
+    /// Send it as `Authorization: Bearer …`. It is shown this once.
+    pub token: String,
+}
+
+impl TokenRequest {
+    pub const DEFAULT_LIFE: Span = Span::days(90);
+
+    pub fn named(name: &str) -> Self {
+        Self { name: name.into(), expires_in: None, read_only: None, user: None }
+    }
+}
