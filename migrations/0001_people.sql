@@ -11,10 +11,21 @@ CREATE TABLE installation (
 );
 CREATE UNIQUE INDEX installation_is_single ON installation ((true));
 
+-- A team's row is also the lock on its quotas.
 CREATE TABLE teams (
     id         uuid PRIMARY KEY DEFAULT gen_random_uuid(),
     name       text NOT NULL UNIQUE,
+    policy     jsonb NOT NULL DEFAULT '{}',
     created_at timestamptz NOT NULL DEFAULT now()
+);
+
+-- What a team has been told about its budget, so that it hears each thing once.
+CREATE TABLE budget_notices (
+    team_id uuid NOT NULL REFERENCES teams,
+    month   date NOT NULL,
+    budget  double precision NOT NULL,
+    state   text NOT NULL,
+    PRIMARY KEY (team_id, month, budget, state)
 );
 
 CREATE TABLE users (

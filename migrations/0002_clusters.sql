@@ -62,6 +62,16 @@ CREATE UNIQUE INDEX live_cluster_name_is_unique ON clusters (team_id, name) WHER
 CREATE INDEX clusters_by_name ON clusters (name);
 CREATE INDEX clusters_by_account ON clusters (account_id);
 
+-- A cluster's time limit.
+CREATE TABLE expiries (
+    cluster_id uuid PRIMARY KEY REFERENCES clusters,
+    started_at timestamptz NOT NULL DEFAULT now(),
+    expires_at timestamptz NOT NULL,
+    -- When to warn, to terminate, or to see whether that worked. Null once the cluster has ended.
+    look_at    timestamptz
+);
+CREATE INDEX expiries_by_due_time ON expiries (look_at) WHERE look_at IS NOT NULL;
+
 CREATE TABLE revisions (
     cluster_id   uuid NOT NULL REFERENCES clusters,
     revision     integer NOT NULL,

@@ -18,7 +18,10 @@ CREATE TABLE jobs (
     stop          jsonb,
     superseded_by uuid REFERENCES jobs ON DELETE SET NULL DEFERRABLE INITIALLY DEFERRED,
     requested_by  text NOT NULL,
-    run_at        timestamptz NOT NULL DEFAULT now(),
+    -- Null until it is approved.
+    run_at        timestamptz DEFAULT now(),
+    -- A change to a live cluster that has not been approved. It waits beside the cluster's goal, and affects nothing.
+    aside         boolean NOT NULL DEFAULT false,
     -- Rises with every claim. Each write checks it, so a worker that was only paused cannot write.
     lease         integer NOT NULL DEFAULT 0,
     lease_until   timestamptz,
@@ -28,12 +31,28 @@ CREATE TABLE jobs (
     CHECK ((state = 'running') = (lease_until IS NOT NULL))
 );
 CREATE UNIQUE INDEX cluster_runs_one_job ON jobs (cluster_id) WHERE state = 'running';
-CREATE UNIQUE INDEX cluster_has_one_goal ON jobs (cluster_id) WHERE ended_at IS NULL AND stop IS NULL;
+CREATE UNIQUE INDEX cluster_has_one_goal ON jobs (cluster_id) WHERE ended_at IS NULL AND stop IS NULL AND NOT aside;
+CREATE UNIQUE INDEX cluster_awaits_one_approval ON jobs (cluster_id) WHERE state = 'awaiting_approval';
 CREATE INDEX jobs_by_due_time ON jobs (run_at) WHERE ended_at IS NULL;
 CREATE INDEX jobs_by_turn ON jobs (account_id, (type <> 'terminate'), run_at) WHERE ended_at IS NULL;
 CREATE INDEX jobs_by_cluster ON jobs (cluster_id, id);
 CREATE INDEX unfinished_jobs_by_cluster ON jobs (cluster_id) WHERE ended_at IS NULL;
 CREATE INDEX jobs_by_successor ON jobs (superseded_by) WHERE superseded_by IS NOT NULL;
+
+-- Without a verdict, it is pending while its job awaits approval, and withdrawn after that.
+CREATE TABLE approvals (
+    job_id       uuid PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
+    requester_id uuid NOT NULL REFERENCES users,
+    reason       text NOT NULL,
+    -- Both encrypted, like a revision.
+    plan         bytea NOT NULL,
+    proposal     bytea NOT NULL,
+    verdict      text CHECK (verdict IN ('approved', 'rejected')),
+    decided_by   text,
+    comment      text,
+    created_at   timestamptz NOT NULL DEFAULT now(),
+    decided_at   timestamptz
+);
 
 -- A mutating call, committed before it is sent. It belongs to the resource and outlives its job.
 CREATE TABLE intents (

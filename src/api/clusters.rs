@@ -42,7 +42,7 @@ pub fn routes() -> Vec<Route> {
             .gives::<Accepted>(StatusCode::ACCEPTED)
             .gives::<Accepted>(StatusCode::OK),
         Route::new(Method::PATCH, "/clusters/{cluster}", patch)
-            .named("cluster_patch", "Have Muster manage a cluster, or only watch it")
+            .named("cluster_patch", "Hand a cluster over, or have Muster only watch it")
             .takes_json::<ClusterPatch>()
             .gives::<Cluster>(StatusCode::OK),
         Route::new(Method::DELETE, "/clusters/{cluster}", terminate)

@@ -91,6 +91,18 @@ impl<S: Send + Sync> FromRequest<S> for Written {
     }
 }
 
+/// A body that may be left out.
+pub struct Optional<T>(pub T);
+
+impl<S: Send + Sync, T: JsonSchema + DeserializeOwned + Default + 'static> FromRequest<S> for Optional<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        let body = bytes(request, state).await?;
+        Ok(Self(if body.trim_ascii().is_empty() { T::default() } else { read_as(&parse(&body)?)? }))
+    }
+}
+
 pub struct WrittenDocument(pub Tree);
 
 impl<S: Send + Sync> FromRequest<S> for WrittenDocument {
@@ -110,7 +122,11 @@ pub fn read_pairs<T: JsonSchema + DeserializeOwned + 'static>(pairs: Vec<(String
 }
 
 async fn tree<S: Send + Sync>(request: Request, state: &S) -> Result<Tree, Issue> {
-    parse(&Bytes::from_request(request, state).await.map_err(|error| Issue::new("", error.body_text()))?)
+    parse(&bytes(request, state).await?)
+}
+
+async fn bytes<S: Send + Sync>(request: Request, state: &S) -> Result<Bytes, Issue> {
+    Bytes::from_request(request, state).await.map_err(|error| Issue::new("", error.body_text()))
 }
 
 fn if_match(headers: &HeaderMap) -> Result<Option<Vec<i32>>> {

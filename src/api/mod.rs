@@ -2,6 +2,7 @@
 
 mod accounts;
 mod adoptions;
+mod approvals;
 mod clusters;
 mod drift;
 pub mod events;
@@ -11,6 +12,7 @@ mod jobs;
 mod kinds;
 mod openapi;
 mod plans;
+mod policies;
 mod reply;
 mod route;
 mod teams;
@@ -44,6 +46,8 @@ pub fn routes() -> Vec<Route> {
         kinds::routes,
         users::routes,
         teams::routes,
+        policies::routes,
+        approvals::routes,
         tokens::routes,
         openapi::routes,
     ];

@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use super::{Error, Result, idempotency::Repeatable};
 use crate::{
-    model::{Account, Code, Me, Role, SYSTEM},
+    model::{Account, Code, Me, Problem, Role, SYSTEM},
     store::clusters::ClusterRow,
 };
 
@@ -67,9 +67,9 @@ impl Actor {
 
     pub fn may_change(&self, cluster: &ClusterRow) -> Result<()> {
         self.may_write()?;
-        self.may_plan_in(cluster.team_id)?;
-        let allowed = cluster.owner_id == self.me.id || self.maintains(cluster.team_id);
-        allow(allowed, "Only its owner and the team's maintainers may change a cluster.")
+        let is_owner = cluster.owner_id == self.me.id && self.may_plan_in(cluster.team_id).is_ok();
+        let refusal = Problem::new(Code::Forbidden, "Only its owner and the team's maintainers may change a cluster.");
+        if is_owner || self.maintains(cluster.team_id) { Ok(()) } else { Err(refusal.in_team(&cluster.team).into()) }
     }
 
     pub fn maintains(&self, team: Uuid) -> bool {

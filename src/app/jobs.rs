@@ -8,9 +8,11 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::{
-    Actor, App, Error, Result, Transaction, changes,
+    Actor, App, Error, Result, Transaction, approvals, changes,
     clusters::{Target, find},
     events::Follower,
+    guardrails::Subject,
+    history::History,
     state,
 };
 use crate::{
@@ -27,7 +29,19 @@ pub async fn enqueue(
     resize: Option<&str>,
 ) -> Result<Uuid> {
     let id = Uuid::now_v7();
-    if let Some(old) = jobs::unfinished(tx, cluster).await?.filter(|job| !job.stopping) {
+    enqueue_as(tx, actor, id, cluster, job_type, resize).await.map(|()| id)
+}
+
+/// `id` is new, or that of a job that has just been approved.
+pub async fn enqueue_as(
+    tx: &mut Transaction<'_>,
+    actor: &Actor,
+    id: Uuid,
+    cluster: Uuid,
+    job_type: JobType,
+    resize: Option<&str>,
+) -> Result<()> {
+    if let Some(old) = jobs::unfinished(tx, cluster).await?.filter(|job| !job.stopping && job.id != id) {
         let why = JobError::new("superseded", format!("A newer {job_type} took over."), None);
         if jobs::stop(tx, old.id, &why, Some(id)).await? {
             announce_end(tx, cluster, old.id, old.job_type, JobState::Cancelled, Some(&why));
@@ -39,8 +53,21 @@ pub async fn enqueue(
     }
     jobs::insert(tx, id, cluster, job_type, resize, &actor.me.name).await?;
     tx.emit(cluster, Some(id), "job.queued", format!("{} queued", title(job_type)));
-    state::update(tx, cluster).await?;
-    Ok(id)
+    state::update(tx, cluster).await
+}
+
+/// Cancels a job now, or has it stop if it is running. The cluster must be locked.
+pub(super) async fn stop(
+    tx: &mut Transaction<'_>,
+    cluster: Uuid,
+    job: Uuid,
+    job_type: JobType,
+    why: &JobError,
+) -> Result<()> {
+    if jobs::stop(tx, job, why, None).await? {
+        announce_end(tx, cluster, job, job_type, JobState::Cancelled, Some(why));
+    }
+    Ok(())
 }
 
 pub fn announce_end(
@@ -94,8 +121,8 @@ pub async fn cancel(app: &App, actor: &Actor, id: &str) -> Result<Job> {
         return Err(Error::refused(Code::Conflict, detail));
     }
     let why = JobError::new("cancelled", format!("Cancelled by {}.", actor.me.name), None);
-    if job.superseded_by.is_none() && jobs::stop(&mut tx, job.id, &why, None).await? {
-        announce_end(&mut tx, cluster.id, job.id, job.job_type, JobState::Cancelled, Some(&why));
+    if job.superseded_by.is_none() {
+        stop(&mut tx, cluster.id, job.id, job.job_type, &why).await?;
         state::update(&mut tx, cluster.id).await?;
     }
     finish(tx, actor, "job.cancel", &cluster, job.id).await
@@ -126,8 +153,13 @@ pub async fn retry(app: &App, actor: &Actor, id: &str) -> Result<Job> {
         }
         _ => changes::refuse_if_over(&cluster)?,
     }
+    if job.job_type.applies_document() || job.job_type == JobType::Start {
+        let history = History::of(app, &mut tx, &cluster).await?;
+        Subject::of(&cluster, &history, job.job_type).admit(&mut tx, actor).await?;
+    }
     let retry = enqueue(&mut tx, actor, cluster.id, job.job_type, None).await?;
     jobs::hand_over(&mut tx, job.id, retry).await?;
+    approvals::withdraw_outdated(&mut tx, cluster.id).await?;
     finish(tx, actor, "job.retry", &cluster, retry).await
 }
 

@@ -3,7 +3,7 @@
 use heck::ToTitleCase;
 use uuid::Uuid;
 
-use super::{Result, Transaction};
+use super::{Result, Transaction, approvals};
 use crate::{
     model::*,
     store::{
@@ -69,8 +69,9 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
     if (state, &reason) != (cluster.state, &cluster.state_reason) {
         clusters::set_state(tx, id, state, reason.as_deref()).await?;
     }
-    if cluster.drifted && state.has_ended() {
+    if state.has_ended() {
         drifts::clear(tx, id).await?;
+        approvals::withdraw_outdated(tx, id).await?;
     }
     if state != cluster.state {
         let why = reason.filter(|_| state.has_ended()).map(|reason| format!(": {reason}")).unwrap_or_default();

@@ -55,7 +55,7 @@ pub struct Cluster {
     pub created_at: Timestamp,
     /// When Muster last read the cluster from its provider.
     pub observed_at: Option<Timestamp>,
-    /// When a lifetime will end the cluster. This version has no lifetimes.
+    /// When the team's `max_age` ends the cluster.
     pub expires_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
     /// What goes with the cluster when it ends. Lists leave it out.
@@ -140,8 +140,10 @@ pub struct ScaleRequest {
     pub hold: Option<Span>,
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct ClusterPatch {
+    /// Hands it over to another member of its team.
+    pub owner: Option<String>,
     /// On, Muster writes nothing more to the cluster, and a change that is under way fails at its next call.
     pub observe_only: Option<bool>,
 }
@@ -213,6 +215,11 @@ impl GroupSpec {
 
     pub fn total(&self) -> u32 {
         self.counts().map(|count| count.value).sum()
+    }
+
+    /// The most that it can have without anybody asking Muster.
+    pub fn largest(&self) -> u32 {
+        self.total().max(self.billing.ceiling.unwrap_or(0))
     }
 
     /// The group as users see it: what is asked for, beside what the provider reports.

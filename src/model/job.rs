@@ -8,8 +8,9 @@ use super::{Fault, Paging, Timestamp, word_enum};
 
 word_enum! {
     /// `cleanup` is Muster's own: it settles calls whose outcome was unknown, and ends what arrived too late.
+    /// `retag` tells the provider of a new owner.
     pub enum JobType {
-        Create, Adopt, Update, Replace, Scale, Revert, Stop, Start, Terminate, Forget, Refresh, Cleanup,
+        Create, Adopt, Update, Replace, Scale, Revert, Stop, Start, Terminate, Forget, Refresh, Cleanup, Retag,
     }
 }
 
@@ -61,6 +62,11 @@ pub struct JobFilter {
 }
 
 impl JobType {
+    /// Whether it leaves what a user last asked for standing.
+    pub fn is_upkeep(self) -> bool {
+        matches!(self, Self::Refresh | Self::Cleanup | Self::Retag)
+    }
+
     /// Whether the job brings a cluster in line with its document.
     pub fn applies_document(self) -> bool {
         matches!(self, Self::Create | Self::Update | Self::Replace | Self::Scale | Self::Revert)

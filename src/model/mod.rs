@@ -2,6 +2,7 @@
 
 mod account;
 mod adoption;
+mod approval;
 mod cluster;
 mod document;
 mod event;
@@ -15,6 +16,7 @@ mod origin;
 mod page;
 pub mod path;
 mod plan;
+mod policy;
 mod problem;
 mod provisioning;
 mod secret;
@@ -26,6 +28,7 @@ mod user;
 
 pub use account::*;
 pub use adoption::*;
+pub use approval::*;
 pub use cluster::*;
 pub use document::*;
 pub use event::*;
@@ -37,6 +40,7 @@ pub use observed::*;
 pub use origin::*;
 pub use page::*;
 pub use plan::*;
+pub use policy::*;
 pub use problem::*;
 pub use provisioning::*;
 pub use secret::*;

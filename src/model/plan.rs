@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{Document, Issue, word_enum};
+use super::{Document, Issue, dollars, word_enum};
 
 word_enum! {
     pub enum Action { Create, Update, Replace, None }
@@ -29,8 +29,10 @@ pub struct Plan {
     pub obstacle: Option<String>,
     pub hourly_cost: CostChange,
     pub warnings: Vec<Issue>,
-    /// Team policies that the document breaks. Teams have no policies in this version.
+    /// What the team's policy has against it. With any, applying it gets 403.
     pub violations: Vec<Issue>,
+    /// Why it would wait for a maintainer's approval, if it would.
+    pub approval: Option<String>,
     /// Whether the account is a simulation.
     pub simulated: bool,
     /// The document as Muster read it, with secrets redacted.
@@ -61,11 +63,34 @@ pub struct Change {
     pub effect: Effect,
 }
 
-/// US dollars an hour. `null` is an unknown price, and this version knows no prices.
+/// US dollars an hour: an estimate from the list prices of machines. `null` is an unknown price.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct CostChange {
     pub from: Option<f64>,
     pub to: Option<f64>,
+    /// Set where an autoscaler's maximum or a fallback would cost more than `to`.
+    pub at_most: Option<f64>,
+}
+
+impl Plan {
+    /// With nothing said about it yet.
+    pub fn to_create(document: Document, simulated: bool) -> Self {
+        Self {
+            action: Action::Create,
+            cluster_id: None,
+            base_revision: None,
+            changes: Vec::new(),
+            replacement: None,
+            obstacle: None,
+            hourly_cost: CostChange::default(),
+            warnings: Vec::new(),
+            violations: Vec::new(),
+            approval: None,
+            simulated,
+            document,
+            sealed: None,
+        }
+    }
 }
 
 impl Action {
@@ -76,6 +101,17 @@ impl Action {
             _ if changes.iter().any(Change::forces_replacement) => Self::Replace,
             _ => Self::Update,
         }
+    }
+}
+
+impl std::fmt::Display for CostChange {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Some(to) = self.to else { return f.write_str("unknown") };
+        if let Some(from) = self.from.filter(|from| *from != to && *from != 0.0) {
+            write!(f, "{} → ", dollars(from))?;
+        }
+        write!(f, "{} an hour", dollars(to))?;
+        self.at_most.iter().try_for_each(|most| write!(f, ", at most {}", dollars(most)))
     }
 }
 

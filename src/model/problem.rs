@@ -13,6 +13,7 @@ word_enum! {
         BadRequest,
         Unauthenticated,
         Forbidden,
+        PolicyViolation,
         NotFound,
         MethodNotAllowed,
         NameTaken,
@@ -45,6 +46,9 @@ pub struct Problem {
     /// Comes with `replacement_required`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,
+    /// Whose maintainers see the refusal in the audit log.
+    #[serde(skip)]
+    pub team: Option<String>,
 }
 
 impl Code {
@@ -53,6 +57,7 @@ impl Code {
             Self::BadRequest => (400, "The request cannot be read"),
             Self::Unauthenticated => (401, "Not signed in"),
             Self::Forbidden => (403, "Not allowed"),
+            Self::PolicyViolation => (403, "Against the team's policy"),
             Self::NotFound => (404, "Not found"),
             Self::MethodNotAllowed => (405, "Method not allowed"),
             Self::NameTaken => (409, "The name is taken"),
@@ -78,7 +83,7 @@ impl Code {
 impl Problem {
     pub fn new(code: Code, detail: impl Into<String>) -> Self {
         let (status, title) = code.status_and_title();
-        Self { status, code, title: title.into(), detail: detail.into(), errors: Vec::new(), plan: None }
+        Self { status, code, title: title.into(), detail: detail.into(), errors: Vec::new(), plan: None, team: None }
     }
 
     pub fn of_fields(code: Code, errors: Vec<Issue>) -> Self {
@@ -88,6 +93,10 @@ impl Problem {
             count => format!("{first} (and {} more)", count - 1),
         };
         Self { errors, ..Self::new(code, detail) }
+    }
+
+    pub fn in_team(self, team: &str) -> Self {
+        Self { team: Some(team.into()), ..self }
     }
 
     /// Whether `detail` says more than `errors` does.

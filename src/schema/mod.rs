@@ -26,8 +26,8 @@ pub use json_field::JsonField;
 pub use merge::{merge, patched};
 pub use overlay::{Scope, completed, overlay};
 pub use parse::{MAX_BODY_BYTES, MAX_NESTING, decode, parse, parse_all, parse_text};
-pub use read::{read, read_as};
-pub use secrets::{redact, restore, secrets_in};
+pub use read::{read, read_as, spells};
+pub use secrets::{entry_shape, redact, restore, secrets_in};
 pub use shape::{Field, Object, Order, Shape, Update};
 pub use tree::Tree;
 

@@ -256,7 +256,7 @@ fn is_unset(field: &Field, tree: &Tree) -> bool {
 }
 
 /// Whether `key` is the field `name`, in snake_case, camelCase or PascalCase.
-pub(super) fn spells(key: &str, name: &str) -> bool {
+pub fn spells(key: &str, name: &str) -> bool {
     let letters = |text: &str| text.bytes().filter(|byte| *byte != b'_').count();
     let recased = || key.to_snake_case() == name.to_snake_case() || key == name.to_lower_camel_case();
     key == name || (letters(key) == letters(name) && recased())

@@ -35,7 +35,7 @@ pub fn restore(shape: &Shape, value: &mut Value, stored: &Value) -> Vec<Issue> {
 }
 
 /// The shape of what a map holds under `key`, which is or was each of `values`.
-pub(super) fn entry_shape<'a>(map: &'a Shape, key: &str, values: [&Value; 2]) -> &'a Shape {
+pub fn entry_shape<'a>(map: &'a Shape, key: &str, values: [&Value; 2]) -> &'a Shape {
     match map {
         Shape::Map { properties: true, .. } | Shape::Any if is_secret_property(key, values) => &Shape::Secret,
         Shape::Map { value, .. } => value,

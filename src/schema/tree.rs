@@ -71,6 +71,17 @@ impl Tree {
         Self::Map([entries, given.clone()].concat())
     }
 
+    /// Turns each number into text that would otherwise be spelled anew, such as the version `2.10`.
+    pub fn keep_spelling(&mut self) {
+        let is_respelled = self.literal().is_some_and(|literal| Some(literal.to_string().as_str()) != self.as_text());
+        match self {
+            Self::Scalar { quoted, .. } => *quoted |= is_respelled,
+            Self::List(items) => items.iter_mut().for_each(Self::keep_spelling),
+            Self::Map(entries) => entries.iter_mut().for_each(|(_, value)| value.keep_spelling()),
+            Self::Null => {}
+        }
+    }
+
     /// The number or boolean that unquoted text spells in JSON.
     pub(super) fn literal(&self) -> Option<Value> {
         let Self::Scalar { text, quoted: false } = self else { return None };

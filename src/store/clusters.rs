@@ -12,12 +12,13 @@ macro_rules! select_clusters {
         concat!(
             "SELECT c.*, t.name AS team, u.name AS owner, a.name AS account, a.simulated,
                     r.identity, r.provider_id, r.applied_revision, r.made_from, r.fallback, r.tagged, r.ready_at,
-                    r.observed, r.observed_at, d.cluster_id IS NOT NULL AS drifted
+                    r.observed, r.observed_at, d.cluster_id IS NOT NULL AS drifted, x.expires_at
              FROM clusters c
              JOIN teams t ON t.id = c.team_id
              JOIN users u ON u.id = c.owner_id
              JOIN accounts a ON a.id = c.account_id
              LEFT JOIN drifts d ON d.cluster_id = c.id
+             LEFT JOIN expiries x ON x.cluster_id = c.id
              LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current' ",
             $rest
         )
@@ -60,6 +61,7 @@ pub struct ClusterRow {
     pub observed: Option<Observed>,
     pub observed_at: Option<Timestamp>,
     pub created_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
 }
 
@@ -107,7 +109,7 @@ impl From<ClusterRow> for Cluster {
             hourly_cost: None,
             template: row.origin.map(|origin| origin.template),
             observe_only: row.observe_only,
-            expires_at: None,
+            expires_at: row.expires_at,
             loss: None,
             document: None,
         }
@@ -173,6 +175,19 @@ pub async fn set_observe_only(db: &mut Db, id: Uuid, on: bool) -> Result<()> {
     )
     .bind(id)
     .bind(on)
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+/// The owner's name is among the tags, which count as missing from here on.
+pub async fn set_owner(db: &mut Db, id: Uuid, owner: Uuid) -> Result<()> {
+    sqlx::query(
+        "WITH untagged AS (UPDATE resources SET tagged = false WHERE cluster_id = $1 AND role IN ('current', 'successor'))
+         UPDATE clusters SET owner_id = $2 WHERE id = $1",
+    )
+    .bind(id)
+    .bind(owner)
     .execute(db)
     .await
     .map(drop)
@@ -273,7 +288,7 @@ pub async fn with_loose_ends(db: &mut Db, account: Uuid) -> Result<Vec<Uuid>> {
            AND (r.role = 'surplus' OR r.demise IS NOT NULL
                 OR (r.role = 'retired' AND NOT c.protected AND NOT c.observe_only)
                 OR EXISTS (SELECT FROM intents WHERE resource_id = r.id AND state = 'open'))
-           AND NOT EXISTS (SELECT FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL)",
+           AND NOT EXISTS (SELECT FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL AND NOT aside)",
     )
     .bind(account)
     .fetch_all(db)

@@ -18,7 +18,8 @@ macro_rules! select_jobs {
 
 /// Queues a job towards the cluster's newest revision, and wakes the workers when the transaction commits.
 ///
-/// It inherits the named resizes of the job that it takes over from, or they would be lost.
+/// It inherits the named resizes of the job that it takes over from, or they would be lost. A job with this id that
+/// has awaited approval starts here, as if it were new.
 pub async fn insert(
     db: &mut Db,
     id: Uuid,
@@ -33,6 +34,8 @@ pub async fn insert(
              SELECT unnest(resize) FROM jobs WHERE cluster_id = c.id AND superseded_by = $1
              UNION SELECT $4::text WHERE $4 IS NOT NULL)
          FROM clusters c WHERE c.id = $2
+         ON CONFLICT (id) DO UPDATE SET state = 'queued', aside = false, progress = NULL, run_at = now(),
+             created_at = now(), revision = excluded.revision, resize = excluded.resize
          RETURNING pg_notify($6, '')",
     )
     .bind(id)
@@ -52,7 +55,8 @@ pub async fn stop(db: &mut Db, id: Uuid, why: &JobError, superseded_by: Option<U
         "UPDATE jobs SET stop = $2, superseded_by = $3,
              state = CASE WHEN state = 'running' THEN state ELSE 'cancelled' END,
              error = CASE WHEN state = 'running' THEN error ELSE $2 END,
-             ended_at = CASE WHEN state <> 'running' THEN now() END
+             ended_at = CASE WHEN state <> 'running' THEN now() END,
+             progress = CASE WHEN state <> 'awaiting_approval' THEN progress END
          WHERE id = $1 AND ended_at IS NULL RETURNING ended_at IS NOT NULL",
     )
     .bind(id)
@@ -90,8 +94,8 @@ pub async fn get(db: &mut Db, id: Uuid) -> Result<Job> {
 /// The job that holds the cluster's goal, or failing that one that is still stopping.
 pub async fn unfinished(db: &mut Db, cluster: Uuid) -> Result<Option<Unfinished>> {
     sqlx::query_as(
-        "SELECT id, type AS job_type, stop IS NOT NULL AS stopping FROM jobs
-         WHERE cluster_id = $1 AND ended_at IS NULL ORDER BY stopping LIMIT 1",
+        "SELECT id, type AS job_type, stop IS NOT NULL AS stopping, run_at IS NULL AS awaits_approval FROM jobs
+         WHERE cluster_id = $1 AND ended_at IS NULL AND NOT aside ORDER BY stopping LIMIT 1",
     )
     .bind(cluster)
     .fetch_optional(db)
@@ -103,12 +107,13 @@ pub struct Unfinished {
     pub id: Uuid,
     pub job_type: JobType,
     pub stopping: bool,
+    pub awaits_approval: bool,
 }
 
 /// The newest job with which a user set out to change the cluster.
 pub async fn last_wish(db: &mut Db, cluster: Uuid) -> Result<Job> {
     sqlx::query_as(select_jobs!(
-        "WHERE j.cluster_id = $1 AND j.type NOT IN ('refresh', 'cleanup')
+        "WHERE j.cluster_id = $1 AND NOT j.aside AND j.type NOT IN ('refresh', 'cleanup', 'retag')
          ORDER BY j.superseded_by IS NULL DESC, j.id DESC LIMIT 1"
     ))
     .bind(cluster)

@@ -1,17 +1,20 @@
 //! All SQL, a file per table. Time is always the database's.
 //!
-//! Locks are taken in one order: account, cluster, the cluster's other rows, and last the event counter.
+//! Locks are taken in one order: account, cluster, team, the cluster's other rows, and last the event counter.
 
 pub mod accounts;
+pub mod approvals;
 pub mod audit;
 pub mod buckets;
 pub mod clusters;
 pub mod drifts;
 pub mod events;
+pub mod expiries;
 pub mod idempotency;
 pub mod installation;
 pub mod intents;
 pub mod jobs;
+pub mod policies;
 pub mod prices;
 pub mod queue;
 pub mod resources;

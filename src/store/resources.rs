@@ -235,7 +235,7 @@ pub async fn unattended(db: &mut Db, account: Uuid) -> Result<Vec<Unattended>> {
          FROM resources r JOIN clusters c ON c.id = r.cluster_id JOIN accounts a ON a.id = c.account_id
          WHERE a.id = $1 AND r.identity = a.identity AND c.ended_at IS NULL AND r.ended_at IS NULL
            AND r.memo IS NOT NULL AND r.role = 'current'
-           AND NOT EXISTS (SELECT FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL)
+           AND NOT EXISTS (SELECT FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL AND NOT aside)
          ORDER BY r.observed_at NULLS FIRST",
     )
     .bind(account)

@@ -18,8 +18,9 @@ const STATEMENTS: [&str; 3] = [
     "DELETE FROM jobs WHERE id IN (
          SELECT id FROM jobs j
          WHERE ended_at < now() - make_interval(secs => $1) AND NOT EXISTS (SELECT FROM intents WHERE job_id = j.id)
-           AND (type IN ('refresh', 'cleanup') OR EXISTS (
-               SELECT FROM jobs WHERE cluster_id = j.cluster_id AND id > j.id AND type NOT IN ('refresh', 'cleanup')))
+           AND (aside OR type IN ('refresh', 'cleanup', 'retag') OR EXISTS (
+               SELECT FROM jobs WHERE cluster_id = j.cluster_id AND id > j.id AND NOT aside
+                  AND type NOT IN ('refresh', 'cleanup', 'retag')))
          ORDER BY id LIMIT $2 FOR UPDATE SKIP LOCKED)",
     // Ids rise with time, so the oldest are found without an index on the time.
     "DELETE FROM events WHERE id IN (

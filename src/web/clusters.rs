@@ -160,7 +160,7 @@ async fn settle_drift(State(site): State<Site>, Named(name): Named, Posted(visit
 }
 
 async fn set_custody(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
-    let patch = ClusterPatch { observe_only: Some(fields.get("observe_only").is_some()) };
+    let patch = ClusterPatch { observe_only: Some(fields.get("observe_only").is_some()), owner: None };
     let result = changes::patch(&site.app, &visitor.actor, &Target::new(&name), &patch).await;
     back_to_cluster(&site, &visitor, &name, result.map(|cluster| Accepted { cluster, job: None })).await
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::lease::Halt;
 use crate::{
-    app::{Transaction, history},
+    app::{Transaction, guardrails, history},
     model::*,
     providers::{Next, Order},
     store::resources::{self, NewResource, ResourceRow, Role},
@@ -60,13 +60,19 @@ pub async fn try_again(
 ) -> Result<bool, Halt> {
     let (Some(provisioning), Some(setback)) = (provisioning, failure.setback) else { return Ok(false) };
     let last = Attempt { fallback: failed.lineage.fallback, retries_used: failed.retries_used };
-    let next = provisioning.after(last, setback);
+    let (mut next, mut skipped) = (provisioning.after(last, setback), String::new());
+    while let Some(attempt @ Attempt { fallback: Some(index), .. }) = next
+        && let Some(violation) = guardrails::against_fallback(tx, failed.cluster_id, index).await?.pop()
+    {
+        skipped = format!("fallbacks[{index}] is passed over ({}). ", violation.to_string().trim_end_matches('.'));
+        next = provisioning.after(attempt, Setback::Capacity);
+    }
     let (id, then) = (
         failed.provider_id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default(),
         next.map_or("Nothing is left to try".into(), |next| format!("Next is {}", describe(next))),
     );
     let cause = failure.cause.message.trim_start_matches(HAS_ENDED).trim_end_matches('.');
-    let message = format!("The attempt with {}{id} failed. {cause}. {then}", describe(last));
+    let message = format!("The attempt with {}{id} failed. {cause}. {skipped}{then}", describe(last));
     tx.emit(failed.cluster_id, Some(job), "provisioning.failed", message);
     let Some(attempt) = next else { return Ok(false) };
 

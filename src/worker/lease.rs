@@ -86,7 +86,7 @@ impl<'a> Lease<'a> {
             ((tx, None), Err(error)) => self.end(tx, JobState::Failed, Some(error)).await,
             ((mut tx, None), Ok(())) => {
                 match self.job.job_type {
-                    JobType::Adopt => resources::set_tagged(&mut tx, self.job.cluster_id).await?,
+                    JobType::Adopt | JobType::Retag => resources::set_tagged(&mut tx, self.job.cluster_id).await?,
                     JobType::Forget => resources::release(&mut tx, self.job.cluster_id).await?,
                     job_type if job_type.applies_document() => {
                         resources::set_applied(&mut tx, self.job.cluster_id).await?

@@ -5,6 +5,7 @@
 
 mod attempts;
 mod calls;
+mod guardrails;
 mod late_arrivals;
 mod lease;
 mod observations;
@@ -34,7 +35,9 @@ const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 
 /// Runs until shutdown, and then until the calls in flight are recorded. History older than `retention` is deleted.
 pub async fn run(app: Arc<App>, retention: Duration) {
-    let chores = app.shutdown.run_until_cancelled(async { tokio::join!(sync::run(&app), prune(&app, retention)) });
+    let chores = app
+        .shutdown
+        .run_until_cancelled(async { tokio::join!(sync::run(&app), prune(&app, retention), guardrails::run(&app)) });
     tokio::join!(Jobs::default().run(&app), chores);
 }
 

@@ -67,7 +67,7 @@ impl Pursuit<'_> {
         let untagged = is_untagged.then(|| Wish { tags: Tags::new(), ..want.now.clone() });
         Ok(match job.job_type {
             JobType::Stop | JobType::Start => Goal::Power { on: job.job_type == JobType::Start, want },
-            JobType::Adopt => Goal::Run(Want { earlier: untagged.into_iter().collect(), ..want }),
+            JobType::Adopt | JobType::Retag => Goal::Run(Want { earlier: untagged.into_iter().collect(), ..want }),
             job_type if job_type.applies_document() => {
                 let reverted = self.reverted().await?.map(|actual| history.wish_as_is(actual));
                 want.earlier.extend(reverted.into_iter().chain(untagged));

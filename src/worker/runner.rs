@@ -206,7 +206,8 @@ fn ends_first(job_type: JobType, role: Role, has_current: bool, is_held: bool) -
 /// How a job ends that has nothing left to do at the provider.
 fn outcome_of_end(job_type: JobType, resource: Option<&ResourceRow>) -> Step {
     match (job_type, cause_of_end(resource)) {
-        (JobType::Terminate | JobType::Forget | JobType::Refresh | JobType::Cleanup, _) => Step::Done,
+        (JobType::Terminate | JobType::Forget, _) => Step::Done,
+        _ if job_type.is_upkeep() => Step::Done,
         (JobType::Create | JobType::Replace, (Phase::Ended(Ending::Finished), _)) => Step::Done,
         (_, (_, error)) => Step::Failed(error),
     }

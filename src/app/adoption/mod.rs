@@ -92,8 +92,18 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
             "carries the tag of another Muster installation. If that one still manages it, the two will fight";
         draft.plan.warnings.push(Issue::new("provider_id", warning));
     }
+    // A cluster that is only watched is outside the team's policy.
+    let subject = draft.subject(Some(JobType::Adopt));
     if dry_run {
-        return Ok(Adoption::DryRun(draft.plan.into()));
+        let mut plan = draft.plan.clone();
+        if !observe_only {
+            subject.annotate(&mut tx, actor, &mut plan).await?;
+        }
+        let cost = subject.cost(&mut tx).await?;
+        return Ok(Adoption::DryRun(Plan { hourly_cost: CostChange { from: cost.to, ..cost }, ..plan }.into()));
+    }
+    if !observe_only {
+        subject.admit(&mut tx, actor).await?;
     }
     record(tx, actor, &cloud, draft, sight, observe_only).await.map(|accepted| Adoption::Accepted(accepted.into()))
 }

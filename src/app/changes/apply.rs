@@ -3,10 +3,14 @@
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{accept, obstacle, refuse_over, refuse_unless_changeable};
+use super::{
+    accept, expiry, obstacle,
+    proposal::{Proposal, Revised, Submitted},
+    refuse_over, refuse_unless_changeable,
+};
 use crate::{
     app::{
-        Actor, App, Error, Result, Transaction,
+        Actor, App, Error, Result, Transaction, approvals,
         clusters::{Target, find},
         documents::{self, Cause},
         jobs::enqueue,
@@ -15,9 +19,9 @@ use crate::{
     model::*,
     schema::Tree,
     store::{
-        self, accounts,
+        self, Db, accounts,
         clusters::{self, NewCluster},
-        jobs, resources, revisions,
+        jobs, resources,
     },
 };
 
@@ -33,9 +37,6 @@ pub async fn launch(app: &App, actor: &Actor, input: &Tree, origin: Origin, upda
     actor.may_write()?;
     let mut tx = app.begin().await?;
     let draft = plans::draft(app, &mut tx, actor, input, if update { Purpose::Apply } else { Purpose::Create }).await?;
-    if let Some((cluster, _)) = &draft.live {
-        clusters::set_origin(&mut tx, cluster.id, &origin).await?;
-    }
     carry_out(app, tx, actor, Draft { origin: Some(origin), ..draft }, false).await
 }
 
@@ -55,7 +56,49 @@ pub async fn apply(app: &App, actor: &Actor, target: &Target, input: &Tree, repl
     carry_out(app, tx, actor, draft, replace).await
 }
 
+/// What has to happen at the provider for a draft to hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::app) enum Course {
+    Start(JobType),
+    /// This job is already seeing to it.
+    CarryOn(Uuid),
+    /// Nothing. `is_applied`: the provider then runs the new revision as well as it did the last.
+    Rest {
+        is_applied: bool,
+    },
+}
+
+impl Course {
+    pub fn job_type(self) -> Option<JobType> {
+        if let Self::Start(job_type) = self { Some(job_type) } else { None }
+    }
+}
+
 /// `replace` consents to a replacement.
+pub(in crate::app) async fn course_of(db: &mut Db, draft: &Draft, replace: bool) -> Result<Course> {
+    let Some((cluster, history)) = &draft.live else { return Ok(Course::Start(JobType::Create)) };
+    let Comparison { is_new_revision, is_news_to_provider, .. } = draft.comparison;
+    let under_way =
+        jobs::unfinished(db, cluster.id).await?.filter(|job| job.job_type.applies_document() && !job.stopping);
+    // A create can fail and leave the cluster there, with nothing to tell its document from what was sent.
+    let last = jobs::last_wish(db, cluster.id).await?;
+    let is_retry =
+        last.job_type.applies_document() && last.state == JobState::Failed && refuse_unless_changeable(cluster).is_ok();
+    Ok(match under_way {
+        Some(job) if !is_news_to_provider => Course::CarryOn(job.id),
+        // An edit of the document alone, such as turning `protected` on, needs no new consent and gives none.
+        _ if is_new_revision && !is_news_to_provider && !replace && history.replacement.is_some() => {
+            Course::Rest { is_applied: false }
+        }
+        _ if draft.comparison.needs_replacement() => Course::Start(JobType::Replace),
+        // Going back from a replacement needs no call, but a job has to take over from it and say what is applied.
+        _ if draft.comparison.needs_call() || is_retry || history.replacement.is_some() => {
+            Course::Start(JobType::Update)
+        }
+        _ => Course::Rest { is_applied: true },
+    })
+}
+
 pub(super) async fn carry_out(
     app: &App,
     mut tx: Transaction<'_>,
@@ -64,56 +107,59 @@ pub(super) async fn carry_out(
     replace: bool,
 ) -> Result<Accepted> {
     let Some((cluster, history)) = &draft.live else { return start(app, tx, actor, draft).await };
-    let Comparison { is_new_revision, is_news_to_provider, .. } = draft.comparison;
     actor.may_change(cluster)?;
-    obstacle(cluster, history, &draft.document, &draft.comparison)?;
-
-    let under_way =
-        jobs::unfinished(&mut tx, cluster.id).await?.filter(|job| job.job_type.applies_document() && !job.stopping);
-    let carries_on = under_way.filter(|_| !is_news_to_provider);
-    // An edit of the document alone, such as turning `protected` on, needs no new consent and gives none.
-    let only_annotates = is_new_revision && !is_news_to_provider && !replace && history.replacement.is_some();
-    let replaces = draft.comparison.needs_replacement() && carries_on.is_none() && !only_annotates;
-    if replaces {
+    if let Some(refusal) = obstacle(&mut tx, cluster, history, &draft.document, &draft.comparison).await? {
+        return Err(refusal.into());
+    }
+    let course = course_of(&mut tx, &draft, replace).await?;
+    if course == Course::Start(JobType::Replace) {
         refuse_over(documents::locks(history, &draft.document)?)?;
         if !replace {
-            return Err(consent_required(draft.plan));
+            return Err(consent_required(draft.shown(&mut tx, actor).await?));
         }
     }
 
-    if is_new_revision {
-        let (groups, cause) = (&draft.outline.groups, if replaces { Cause::Replace } else { Cause::Update });
-        let revision = documents::write(app, &mut tx, actor, cluster.id, &draft.document, groups, cause).await?;
-        let resized: Vec<String> =
-            plans::resized(&cluster.groups, groups).map(|(_, group)| group.name.clone()).collect();
-        revisions::forget_scaling(&mut tx, cluster.id, &resized).await?;
-        tx.emit(cluster.id, None, "cluster.revised", format!("Revision {revision}: {}", paths_of(&draft.plan.changes)));
-    }
-    // A create can fail and leave the cluster there, with nothing to tell its document from what was sent.
-    let last = jobs::last_wish(&mut tx, cluster.id).await?;
-    let is_retry =
-        last.job_type.applies_document() && last.state == JobState::Failed && refuse_unless_changeable(cluster).is_ok();
-    let job = match carries_on {
-        Some(job) => Some(job.id),
-        _ if replaces => Some(enqueue(&mut tx, actor, cluster.id, JobType::Replace, None).await?),
-        _ if only_annotates => None,
-        // Going back from a replacement needs no call, but a job has to take over from it and say what is applied.
-        _ if draft.comparison.needs_call() || is_retry || history.replacement.is_some() => {
-            Some(enqueue(&mut tx, actor, cluster.id, JobType::Update, None).await?)
-        }
-        _ => {
+    let revision = draft.comparison.is_new_revision.then(|| Revised {
+        document: draft.document.clone(),
+        groups: draft.outline.groups.clone(),
+        summary: paths_of(&draft.plan.changes),
+    });
+    let proposal = Proposal { revision, job_type: course.job_type(), resize: None, origin: draft.origin.clone() };
+    let submitted = proposal.submit(&mut tx, actor, (cluster, history), || Ok(draft.plan.clone())).await?;
+    let job = match (course, &submitted) {
+        (Course::CarryOn(job), Submitted::Enacted(_)) => Some(job),
+        (Course::Rest { is_applied: true }, Submitted::Enacted(_)) => {
             resources::carry_applied(&mut tx, cluster.id, cluster.revision).await?;
             None
         }
+        _ => submitted.job(),
     };
     accept(app, tx, actor, "cluster.update", cluster.id, job, json!({"changes": draft.plan.changes})).await
 }
 
 async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) -> Result<Accepted> {
+    let subject = draft.subject(Some(JobType::Create));
+    let assessment = subject.admit(&mut tx, actor).await?;
     let (id, account) = (insert_cluster(&mut tx, actor, &draft, Cause::Create).await?, &draft.account.account.name);
     tx.emit(id, None, "cluster.pending", format!("Accepted for {account} in {}", draft.outline.region));
-    let job = enqueue(&mut tx, actor, id, JobType::Create, None).await?;
-    accept(app, tx, actor, "cluster.create", id, Some(job), json!({"account": account})).await
+    let job = match assessment.approval {
+        Some(reason) => {
+            let plan = Plan { hourly_cost: subject.cost(&mut tx).await?, ..draft.plan.clone() };
+            let proposal = Proposal {
+                revision: None,
+                job_type: Some(JobType::Create),
+                resize: None,
+                origin: draft.origin.clone(),
+            };
+            approvals::request(&mut tx, actor, id, &proposal, plan, reason).await?
+        }
+        None => {
+            expiry::start(&mut tx, id, assessment.max_age).await?;
+            enqueue(&mut tx, actor, id, JobType::Create, None).await?
+        }
+    };
+    let template = draft.origin.as_ref().map(|origin| &origin.template);
+    accept(app, tx, actor, "cluster.create", id, Some(job), json!({"account": account, "template": template})).await
 }
 
 /// With its first revision.

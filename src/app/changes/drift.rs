@@ -9,6 +9,7 @@ use crate::{
         clusters::Target,
         documents::{self, Cause},
         drift::{self, compare},
+        guardrails::Subject,
         history::History,
         jobs::enqueue,
         plans,
@@ -43,11 +44,11 @@ pub async fn accept_drift(app: &App, actor: &Actor, target: &Target) -> Result<A
 pub async fn revert_drift(app: &App, actor: &Actor, target: &Target) -> Result<Accepted> {
     let (mut tx, cluster) = lock(app, actor, target).await?;
     refuse_unless_changeable(&cluster)?;
-    let changes = settled_drift(&mut tx, &cluster).await?.map(|(_, changes, _)| changes).unwrap_or_default();
-    let job = match changes.as_slice() {
-        [] => None,
-        _ => Some(enqueue(&mut tx, actor, cluster.id, JobType::Revert, None).await?),
-    };
+    let (mut job, mut changes) = (None, Vec::new());
+    if let Some((history, found, _)) = settled_drift(&mut tx, &cluster).await? {
+        Subject::of(&cluster, &history, JobType::Revert).admit(&mut tx, actor).await?;
+        (job, changes) = (Some(enqueue(&mut tx, actor, cluster.id, JobType::Revert, None).await?), found);
+    }
     accept(app, tx, actor, "cluster.drift.revert", cluster.id, job, json!({"changes": changes})).await
 }
 
@@ -58,7 +59,9 @@ async fn settled_drift(
 ) -> Result<Option<(History, Vec<Change>, Document)>> {
     let app = tx.app();
     let Some((row, mut actual)) = drift::found(app, tx, cluster.id).await? else { return Ok(None) };
-    let is_busy = jobs::unfinished(tx, cluster.id).await?.is_some_and(|job| job.job_type != JobType::Refresh);
+    let is_busy = jobs::unfinished(tx, cluster.id)
+        .await?
+        .is_some_and(|job| ![JobType::Refresh, JobType::Retag].contains(&job.job_type));
     if is_busy || cluster.lineage.applied_revision != Some(cluster.revision) {
         let detail =
             "A change to the cluster is under way or has failed. See it through or take it back, and look again.";

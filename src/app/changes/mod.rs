@@ -3,13 +3,14 @@
 mod apply;
 mod custody;
 mod drift;
+pub mod expiry;
+mod proposal;
 mod reviewed;
 mod scale;
 
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-pub(super) use self::apply::insert_cluster;
 pub use self::{
     apply::{apply, create, launch},
     custody::{forget, patch},
@@ -17,10 +18,15 @@ pub use self::{
     reviewed::{apply_plan, check_plan},
     scale::scale,
 };
+pub(super) use self::{
+    apply::{course_of, insert_cluster},
+    proposal::Proposal,
+};
 use super::{
-    Actor, App, Error, Result, Transaction,
+    Actor, App, Error, Result, Transaction, approvals,
     clusters::{Target, find, with_document},
     documents,
+    guardrails::Subject,
     history::History,
     jobs::enqueue,
     kinds,
@@ -29,7 +35,7 @@ use super::{
 use crate::{
     model::*,
     store::{
-        audit,
+        Db, audit,
         clusters::{self, ClusterRow},
         jobs,
     },
@@ -71,6 +77,9 @@ pub async fn power(app: &App, actor: &Actor, target: &Target, on: bool) -> Resul
         return Err(Problem::of_fields(Code::Unsupported, vec![obstacle]).into());
     }
     let (job_type, action) = if on { (JobType::Start, "cluster.start") } else { (JobType::Stop, "cluster.stop") };
+    if on {
+        Subject::of(&cluster, &history, job_type).admit(&mut tx, actor).await?;
+    }
     let job = enqueue(&mut tx, actor, cluster.id, job_type, None).await?;
     accept(app, tx, actor, action, cluster.id, Some(job), json!({})).await
 }
@@ -105,13 +114,13 @@ pub(super) fn refuse_if_over(cluster: &ClusterRow) -> Result<()> {
     Err(Error::refused(Code::Conflict, format!("`{}` {detail}.", cluster.name)))
 }
 
-fn refuse_if_watched(cluster: &ClusterRow) -> Result<()> {
+pub(super) fn refuse_if_watched(cluster: &ClusterRow) -> Result<()> {
     let detail = format!("Muster only watches `{}`. Have it manage the cluster first, or forget it.", cluster.name);
     if cluster.observe_only { Err(Error::refused(Code::ObserveOnly, detail)) } else { Ok(()) }
 }
 
 /// For whatever has to call the provider about a running cluster.
-fn refuse_unless_changeable(cluster: &ClusterRow) -> Result<()> {
+pub(super) fn refuse_unless_changeable(cluster: &ClusterRow) -> Result<()> {
     refuse_if_over(cluster)?;
     refuse_if_watched(cluster)?;
     let detail =
@@ -132,13 +141,40 @@ pub(super) async fn refuse_unless_endable(tx: &mut Transaction<'_>, cluster: &Cl
 }
 
 /// What would make `apply` refuse this change, whoever asked for it and with any consent.
-pub(super) fn obstacle(cluster: &ClusterRow, history: &History, new: &Document, change: &Comparison) -> Result<()> {
-    refuse_if_over(cluster)?;
-    if change.needs_call() {
-        refuse_unless_changeable(cluster)?;
+pub(super) async fn obstacle(
+    db: &mut Db,
+    cluster: &ClusterRow,
+    history: &History,
+    new: &Document,
+    change: &Comparison,
+) -> Result<Option<Problem>> {
+    let check = async {
+        refuse_if_over(cluster)?;
+        if change.is_new_revision {
+            refuse_if_unapproved(db, cluster).await?;
+        }
+        if change.needs_call() {
+            refuse_unless_changeable(cluster)?;
+        }
+        if change.needs_replacement() && change.is_news_to_provider {
+            refuse_over(documents::locks(history, new)?)?;
+        }
+        Ok(())
+    };
+    match check.await {
+        Err(Error::Refused(problem)) => Ok(Some(*problem)),
+        result => result.map(|()| None),
     }
-    if change.needs_replacement() && change.is_news_to_provider {
-        refuse_over(documents::locks(history, new)?)?;
+}
+
+/// Any other job would create the cluster in place of the one that waits.
+async fn refuse_if_unapproved(db: &mut Db, cluster: &ClusterRow) -> Result<()> {
+    if cluster.state == ClusterState::Pending
+        && jobs::unfinished(db, cluster.id).await?.is_some_and(|job| job.awaits_approval)
+    {
+        let detail =
+            format!("`{}` awaits approval as it is. To ask for something else, terminate it first.", cluster.name);
+        return Err(Error::refused(Code::Conflict, detail));
     }
     Ok(())
 }
@@ -156,6 +192,7 @@ pub(super) async fn accept(
     job: Option<Uuid>,
     mut detail: Value,
 ) -> Result<Accepted> {
+    approvals::withdraw_outdated(&mut tx, cluster).await?;
     let row = clusters::get(&mut tx, cluster).await?;
     let (team, name) = (row.team.clone(), row.name.clone());
     (detail["id"], detail["revision"], detail["job"]) = (json!(cluster), json!(row.revision), json!(job));
@@ -163,6 +200,9 @@ pub(super) async fn accept(
         Some(job) => Some(jobs::get(&mut tx, job).await?),
         None => None,
     };
+    if job.as_ref().is_some_and(|job| job.state == JobState::AwaitingApproval) {
+        detail["awaits_approval"] = true.into();
+    }
     let reply = Accepted { cluster: with_document(app, &mut tx, row).await?, job };
     tx.commit_for(actor, audit::Entry { action, team: Some(&team), target: &name, detail }, reply).await
 }

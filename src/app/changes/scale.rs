@@ -4,16 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{accept, lock, refuse_unless_changeable};
+use super::{
+    accept, lock,
+    proposal::{Proposal, Revised},
+    refuse_if_unapproved, refuse_unless_changeable,
+};
 use crate::{
-    app::{
-        Actor, App, Error, Result,
-        clusters::Target,
-        documents::{self, Cause},
-        history::History,
-        jobs::enqueue,
-        plans,
-    },
+    app::{Actor, App, Error, Result, clusters::Target, documents, history::History, plans},
     model::*,
     providers::Kind,
     schema::Update,
@@ -23,6 +20,7 @@ use crate::{
 pub async fn scale(app: &App, actor: &Actor, target: &Target, request: &ScaleRequest) -> Result<Accepted> {
     let (mut tx, cluster) = lock(app, actor, target).await?;
     refuse_unless_changeable(&cluster)?;
+    refuse_if_unapproved(&mut tx, &cluster).await?;
     let history = History::of(app, &mut tx, &cluster).await?;
     if history.replacement.is_some() {
         let detail = "The newest document takes a replacement, which is under way or has failed. \
@@ -33,22 +31,36 @@ pub async fn scale(app: &App, actor: &Actor, target: &Target, request: &ScaleReq
         refuse_to_revive(&cluster, &history, &request.group)?;
     }
     let counts = counts_for(&cluster.groups, request)?;
+    let mut revision = None;
     if counts.iter().any(|(count, to)| count.value != *to) {
         let document = with_counts(history.kind, &history.current, &cluster.region, &counts)?;
-        let groups = history.outline(&document)?.groups;
-        let cause = Cause::Scale { group: &request.group };
-        let revision = documents::write(app, &mut tx, actor, cluster.id, &document, &groups, cause).await?;
         let spot = request.spot_count.map(|spot| format!(" on-demand and {spot} spot")).unwrap_or_default();
-        tx.emit(
-            cluster.id,
-            None,
-            "cluster.revised",
-            format!("Revision {revision}: {} to {}{spot}", request.group, request.count),
-        );
+        let summary = format!("{} to {}{spot}", request.group, request.count);
+        revision = Some(Revised { groups: history.outline(&document)?.groups, document, summary });
     }
-    let job = enqueue(&mut tx, actor, cluster.id, JobType::Scale, Some(&request.group)).await?;
+    let proposal =
+        Proposal { revision, job_type: Some(JobType::Scale), resize: Some(request.group.clone()), origin: None };
+    let plan = || plan_of(&cluster, &history, &counts);
+    let job = proposal.submit(&mut tx, actor, (&cluster, &history), plan).await?.job();
     let detail = json!({"group": request.group, "count": request.count, "spot_count": request.spot_count});
-    accept(app, tx, actor, "cluster.scale", cluster.id, Some(job), detail).await
+    accept(app, tx, actor, "cluster.scale", cluster.id, job, detail).await
+}
+
+fn plan_of(cluster: &ClusterRow, history: &History, counts: &[(&Count, u32)]) -> Result<Plan> {
+    let change = |(count, to): &(&Count, u32)| Change {
+        path: count.path.clone(),
+        from: json!(count.value),
+        to: json!(to),
+        effect: Effect::InPlace,
+    };
+    let document = with_counts(history.kind, &history.current, &cluster.region, counts)?;
+    Ok(Plan {
+        action: Action::Update,
+        cluster_id: Some(cluster.id),
+        base_revision: Some(cluster.revision),
+        changes: counts.iter().filter(|(count, to)| count.value != *to).map(change).collect(),
+        ..Plan::to_create(documents::redacted(history.kind, &document)?, cluster.simulated)
+    })
 }
 
 /// A job applies the whole document, so it would also send what an earlier one failed to, and nobody asked for that.

@@ -13,7 +13,8 @@ pub(super) use self::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use uuid::Uuid;
 
-use super::{Actor, App, Error, Result, changes, documents, drift, history::History, kinds};
+use self::placement::Place;
+use super::{Actor, App, Error, Result, changes, documents, drift, guardrails::Subject, history::History, kinds};
 use crate::{
     model::*,
     providers::{Kind, Outline},
@@ -26,6 +27,7 @@ pub(super) const SEAL: &str = "the document of a plan";
 
 /// A valid document, where it would go, and what applying it would do.
 pub(super) struct Draft {
+    pub kind: &'static dyn Kind,
     /// With its secrets, its team and its account.
     pub document: Document,
     pub outline: Outline,
@@ -49,21 +51,48 @@ pub(super) enum Purpose {
     Adopt,
 }
 
+impl Draft {
+    /// For the team's policy. `job_type` is the job that applying it takes.
+    pub fn subject(&self, job_type: Option<JobType>) -> Subject<'_> {
+        Subject {
+            kind: self.kind,
+            team_id: self.team_id,
+            team: self.document.team.as_deref().unwrap_or_default(),
+            account_id: self.account.account.id,
+            region: &self.outline.region,
+            live: self.live.as_ref().map(|(cluster, history)| (cluster, history)),
+            document: &self.document,
+            job_type,
+            resize: None,
+            origin: self.origin.as_ref(),
+        }
+    }
+
+    /// The plan, with its cost and what the team's policy says to it.
+    pub async fn shown(&self, db: &mut Db, actor: &Actor) -> Result<Plan> {
+        let mut plan = self.plan.clone();
+        self.subject(changes::course_of(db, self, true).await?.job_type()).annotate(db, actor, &mut plan).await?;
+        Ok(plan)
+    }
+}
+
 pub async fn plan(app: &App, actor: &Actor, input: &Tree) -> Result<Plan> {
-    Ok(draft(app, &mut *app.db().await?, actor, input, Purpose::Plan).await?.plan)
+    let mut db = app.db().await?;
+    draft(app, &mut db, actor, input, Purpose::Plan).await?.shown(&mut db, actor).await
 }
 
 /// The plan of a document that a template made. `update` is as for [`changes::launch`].
 pub async fn plan_launch(app: &App, actor: &Actor, input: &Tree, origin: Origin, update: bool) -> Result<Plan> {
-    let purpose = if update { Purpose::Plan } else { Purpose::Create };
-    Ok(Draft { origin: Some(origin), ..draft(app, &mut *app.db().await?, actor, input, purpose).await? }.plan)
+    let (mut db, purpose) = (app.db().await?, if update { Purpose::Plan } else { Purpose::Create });
+    Draft { origin: Some(origin), ..draft(app, &mut db, actor, input, purpose).await? }.shown(&mut db, actor).await
 }
 
 /// A plan that can be applied later without its document.
 pub async fn sealed_plan(app: &App, actor: &Actor, input: &Tree) -> Result<Plan> {
-    let Draft { document, plan, .. } = draft(app, &mut *app.db().await?, actor, input, Purpose::Plan).await?;
-    let sealed = (document != plan.document).then(|| app.key.seal(SEAL, &document)).transpose()?;
-    Ok(Plan { sealed: sealed.map(|bytes| BASE64_STANDARD.encode(bytes)), ..plan })
+    let mut db = app.db().await?;
+    let draft = draft(app, &mut db, actor, input, Purpose::Plan).await?;
+    let sealed = (draft.document != draft.plan.document).then(|| app.key.seal(SEAL, &draft.document)).transpose()?;
+    Ok(Plan { sealed: sealed.map(|bytes| BASE64_STANDARD.encode(bytes)), ..draft.shown(&mut db, actor).await? })
 }
 
 /// What the schema and the kind's rules have against a document that has been read once.
@@ -90,19 +119,27 @@ pub fn invalid(errors: Vec<Issue>) -> Error {
 pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, purpose: Purpose) -> Result<Draft> {
     let kind = kinds::named_in(input, shape_of::<Document>()).map_err(invalid)?;
     let shape = kind.document_shape();
-    let (mut value, mut findings) = read(shape, input);
-    value["kind"] = kind.about().name.into();
+    let read_input = |input: &Tree| {
+        let (mut value, findings) = read(shape, input);
+        value["kind"] = kind.about().name.into();
+        (value, findings)
+    };
+    let (mut value, mut findings) = read_input(input);
 
     let mut rules = Findings::default();
-    let place = placement::place(db, actor, &documents::from_value(value.clone())?, purpose, &mut rules).await?;
+    let mut place = Place::find(db, actor, &documents::from_value(value.clone())?, purpose, &mut rules).await?;
     let history = match &place.cluster {
         Some(cluster) => Some(History::of(app, db, cluster).await?),
         None => None,
     };
     let stored = history.as_ref().map(|history| history.newest().to_value()).unwrap_or_default();
     if purpose != Purpose::Adopt {
+        if let Some(filled) = place.with_defaults(db, kind, input, history.is_some().then_some(&stored)).await? {
+            (value, findings) = read_input(&filled);
+        }
         rules.errors.extend(restore(shape, &mut value, &stored));
     }
+    place.find_account(db, &documents::from_value(value.clone())?, &mut rules).await?;
 
     let mut document = documents::from_value(value)?;
     document.team = place.team.as_ref().map(|(_, name)| name.clone());
@@ -135,7 +172,8 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
                 compare::start_from_drift(&drift.changes, from_there.warnings, &mut comparison, &mut findings);
             }
         }
-        obstacle = changes::obstacle(cluster, history, &document, &comparison).err().map(|it| it.into_problem().detail);
+        let refusal = changes::obstacle(db, cluster, history, &document, &comparison).await?;
+        obstacle = refusal.map(|problem| problem.detail);
         let scaled = revisions::scaled_by_hand(db, cluster.id).await?;
         compare::warn_of_undone_scaling(&scaled, &cluster.groups, &outline.groups, &mut findings);
     }
@@ -153,14 +191,20 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         changes,
         replacement,
         obstacle,
-        hourly_cost: CostChange::default(),
         warnings: findings.warnings,
-        violations: Vec::new(),
-        simulated: account.account.simulated,
-        document: documents::redacted(kind, &document)?,
-        sealed: None,
+        ..Plan::to_create(documents::redacted(kind, &document)?, account.account.simulated)
     };
-    Ok(Draft { document, outline, team_id, account, live: place.cluster.zip(history), plan, comparison, origin: None })
+    Ok(Draft {
+        kind,
+        document,
+        outline,
+        team_id,
+        account,
+        live: place.cluster.zip(history),
+        plan,
+        comparison,
+        origin: None,
+    })
 }
 
 /// What to know about changing the running cluster in place.

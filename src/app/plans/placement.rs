@@ -1,16 +1,20 @@
 //! Finds the team, the account and the live cluster that a document means.
 
+use serde_json::Value;
 use uuid::Uuid;
 
 use super::Purpose;
 use crate::{
     app::{Actor, Error, Result},
-    model::{Account, AccountState, ClusterState, Code, Document, Findings, Issue},
+    model::{Account, AccountState, ClusterState, Code, Document, Findings, Issue, Role},
+    policy::Rulebook,
+    providers::Kind,
+    schema::Tree,
     store::{
         Db,
         accounts::{self, AccountRow},
         clusters::{self, ClusterRow},
-        teams,
+        policies, teams,
     },
 };
 
@@ -28,51 +32,76 @@ impl Place {
         let of_account = self.account.as_ref().map(|row| &row.account.region);
         self.cluster.as_ref().map(|cluster| &cluster.region).or(of_account).map_or("", String::as_str)
     }
-}
 
-pub async fn place(
-    db: &mut Db,
-    actor: &Actor,
-    document: &Document,
-    purpose: Purpose,
-    findings: &mut Findings,
-) -> Result<Place> {
-    let Some((team_id, team)) = team(db, actor, document, findings).await? else { return Ok(Place::default()) };
-    actor.may_plan_in(team_id)?;
+    /// Finds the team and the cluster. The account comes later, since the team's policy may name it.
+    pub async fn find(
+        db: &mut Db,
+        actor: &Actor,
+        document: &Document,
+        purpose: Purpose,
+        findings: &mut Findings,
+    ) -> Result<Self> {
+        let Some((team_id, team)) = team(db, actor, document, findings).await? else { return Ok(Self::default()) };
+        actor.may_plan_in(team_id)?;
 
-    let mut namesake = clusters::find(db, &document.name, Some(&team), None).await?.pop();
-    if let (Some(cluster), Purpose::Apply) = (&mut namesake, purpose) {
-        clusters::lock(db, cluster.id).await?;
-        *cluster = clusters::get(db, cluster.id).await?;
+        let mut namesake = clusters::find(db, &document.name, Some(&team), None).await?.pop();
+        if let (Some(cluster), Purpose::Apply) = (&mut namesake, purpose) {
+            clusters::lock(db, cluster.id).await?;
+            *cluster = clusters::get(db, cluster.id).await?;
+        }
+        if let Some(ended) = namesake.take_if(|cluster| cluster.state.has_ended()) {
+            let warning = match ended.state {
+                ClusterState::Forgotten => {
+                    "the last cluster of this name was forgotten and may still run; this starts another".into()
+                }
+                state => format!("the last cluster of this name has ended ({state}); this starts a new one"),
+            };
+            findings.warnings.extend((purpose != Purpose::Adopt).then(|| Issue::new("name", warning)));
+        }
+        if namesake.is_some() && matches!(purpose, Purpose::Create | Purpose::Adopt) {
+            return Err(name_taken(&document.name));
+        }
+
+        if let Some(other) = namesake.as_ref().filter(|cluster| cluster.kind != document.kind) {
+            findings
+                .error("kind", format!("the live cluster of this name is of kind {}, which cannot change", other.kind));
+        }
+        let cluster = namesake.filter(|cluster| cluster.kind == document.kind);
+        Ok(Self { team: Some((team_id, team)), account: None, cluster })
     }
-    if let Some(ended) = namesake.take_if(|cluster| cluster.state.has_ended()) {
-        let warning = match ended.state {
-            ClusterState::Forgotten => {
-                "the last cluster of this name was forgotten and may still run; this starts another".into()
-            }
-            state => format!("the last cluster of this name has ended ({state}); this starts a new one"),
+
+    /// `input` with what the team's policy fills in, if that is anything.
+    pub async fn with_defaults(
+        &self,
+        db: &mut Db,
+        kind: &dyn Kind,
+        input: &Tree,
+        stored: Option<&Value>,
+    ) -> Result<Option<Tree>> {
+        let Some((team, _)) = self.team else { return Ok(None) };
+        let rules = Rulebook::new(&policies::of(db, team).await?.rules, kind.about().name, kind.document_shape());
+        Ok((!rules.is_empty()).then(|| {
+            let mut filled = input.clone();
+            rules.fill(&mut filled, stored);
+            filled
+        }))
+    }
+
+    pub async fn find_account(&mut self, db: &mut Db, document: &Document, findings: &mut Findings) -> Result<()> {
+        self.account = match (&self.cluster, &self.team) {
+            (Some(cluster), _) => Some(account_of(db, cluster, document, findings).await?),
+            (None, Some((_, team))) => account_for(db, team, document, findings).await?,
+            (None, None) => None,
         };
-        findings.warnings.extend((purpose != Purpose::Adopt).then(|| Issue::new("name", warning)));
+        if let Some(Account { name, status, .. }) = self.account.as_ref().map(|row| &row.account)
+            && status.state == AccountState::Error
+        {
+            let error = status.error.as_deref().unwrap_or_default();
+            findings
+                .warn("account", format!("`{name}` does not work at present, and jobs wait until it does: {error}"));
+        }
+        Ok(())
     }
-    if namesake.is_some() && matches!(purpose, Purpose::Create | Purpose::Adopt) {
-        return Err(name_taken(&document.name));
-    }
-
-    let account = match &namesake {
-        Some(cluster) => Some(account_of(db, cluster, document, findings).await?),
-        None => account_for(db, &team, document, findings).await?,
-    };
-    if let Some(Account { name, status, .. }) = account.as_ref().map(|row| &row.account)
-        && status.state == AccountState::Error
-    {
-        let error = status.error.as_deref().unwrap_or_default();
-        findings.warn("account", format!("`{name}` does not work at present, and jobs wait until it does: {error}"));
-    }
-    Ok(Place {
-        team: Some((team_id, team)),
-        account,
-        cluster: namesake.filter(|cluster| cluster.kind == document.kind),
-    })
 }
 
 pub fn name_taken(name: &str) -> Error {
@@ -86,7 +115,12 @@ async fn team(
     findings: &mut Findings,
 ) -> Result<Option<(Uuid, String)>> {
     let Some(name) = &document.team else {
-        if let [only] = actor.me.teams.as_slice() {
+        // Teams in which they can only look do not make it a choice.
+        let mut teams = actor.me.teams.clone();
+        if teams.iter().any(|team| team.role >= Role::Member) && !actor.me.admin {
+            teams.retain(|team| team.role >= Role::Member);
+        }
+        if let [only] = teams.as_slice() {
             return Ok(Some((only.id, only.name.clone())));
         }
         findings.error("team", "is required, since you are not in exactly one team");
@@ -105,10 +139,6 @@ async fn account_of(
     document: &Document,
     findings: &mut Findings,
 ) -> Result<AccountRow> {
-    if document.kind != cluster.kind {
-        findings
-            .error("kind", format!("the live cluster of this name is of kind {}, which cannot change", cluster.kind));
-    }
     if document.account.as_ref().is_some_and(|name| *name != cluster.account) {
         findings.error("account", format!("the cluster runs in `{}`, and cannot move", cluster.account));
     }

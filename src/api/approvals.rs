@@ -1,0 +1,63 @@
+//! Changes that wait for a maintainer.
+
+use axum::{
+    Extension,
+    extract::State,
+    http::{Method, StatusCode},
+};
+
+use super::{
+    Route,
+    extract::*,
+    reply::{Reply, ok},
+};
+use crate::{app::approvals, model::*};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/approvals", list)
+            .named("approval_list", "List requests for approval, newest first")
+            .query::<ApprovalFilter>()
+            .gives::<Page<Approval>>(StatusCode::OK),
+        Route::new(Method::GET, "/approvals/{id}", view)
+            .named("approval_view", "Read a request, with its plan")
+            .details("It has the id of its job. To withdraw it, cancel that.")
+            .gives::<Approval>(StatusCode::OK),
+        Route::new(Method::POST, "/approvals/{id}/approve", approve)
+            .named("approval_approve", "Let somebody else's change go ahead, as a maintainer")
+            .details("The body may be left out. 403 if the team has no room for the change by now.")
+            .takes_json::<Decision>()
+            .gives::<Approval>(StatusCode::OK),
+        Route::new(Method::POST, "/approvals/{id}/reject", reject)
+            .named("approval_reject", "Turn a change down, as a maintainer")
+            .details("The body may be left out.")
+            .takes_json::<Decision>()
+            .gives::<Approval>(StatusCode::OK),
+    ]
+}
+
+async fn list(State(app): AppState, Extension(actor): Caller, Query(filter): Query<ApprovalFilter>) -> Reply {
+    ok(approvals::list(&app, &actor, &filter).await?)
+}
+
+async fn view(State(app): AppState, Extension(actor): Caller, Named(id): Named) -> Reply {
+    ok(approvals::view(&app, &actor, &id).await?)
+}
+
+async fn approve(
+    State(app): AppState,
+    Extension(actor): Caller,
+    Named(id): Named,
+    Optional(decision): Optional<Decision>,
+) -> Reply {
+    ok(approvals::approve(&app, &actor, &id, &decision).await?)
+}
+
+async fn reject(
+    State(app): AppState,
+    Extension(actor): Caller,
+    Named(id): Named,
+    Optional(decision): Optional<Decision>,
+) -> Reply {
+    ok(approvals::reject(&app, &actor, &id, &decision).await?)
+}

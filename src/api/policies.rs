@@ -1,0 +1,42 @@
+//! A team's policy, and how much of it is used.
+
+use axum::{
+    Extension,
+    extract::State,
+    http::{Method, StatusCode},
+};
+
+use super::{
+    Route,
+    extract::*,
+    reply::{Reply, ok},
+};
+use crate::{app::policies, model::*};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/teams/{team}/policy", view)
+            .named("policy_view", "Read a team's policy")
+            .gives::<Policy>(StatusCode::OK),
+        Route::new(Method::PUT, "/teams/{team}/policy", set)
+            .named("policy_set", "Replace a team's policy, as an admin")
+            .details("`{}` lifts it. A policy never blocks shrinking, and never ends a cluster that came before it.")
+            .takes_json::<Policy>()
+            .gives::<Policy>(StatusCode::OK),
+        Route::new(Method::GET, "/teams/{team}/usage", usage)
+            .named("team_usage_view", "See what counts against a team's limits")
+            .gives::<TeamUsage>(StatusCode::OK),
+    ]
+}
+
+async fn view(State(app): AppState, Extension(actor): Caller, Named(team): Named) -> Reply {
+    ok(policies::view(&app, &actor, &team).await?)
+}
+
+async fn set(State(app): AppState, Extension(actor): Caller, Named(team): Named, Written(body): Written) -> Reply {
+    ok(policies::set(&app, &actor, &team, &body).await?)
+}
+
+async fn usage(State(app): AppState, Extension(actor): Caller, Named(team): Named) -> Reply {
+    ok(policies::usage(&app, &actor, &team).await?)
+}

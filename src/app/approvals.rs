@@ -1,0 +1,189 @@
+//! Changes that wait for a maintainer.
+//!
+//! A change to a live cluster waits outside its revisions, sealed, so that no other job can bring it about. It is for
+//! the revision that it was made from, and any other change to the cluster withdraws it.
+
+use serde_json::json;
+use uuid::Uuid;
+
+use super::{
+    Actor, App, Error, Result, Transaction,
+    changes::{self, Proposal, expiry},
+    guardrails::Subject,
+    history::History,
+    jobs, state,
+};
+use crate::{
+    model::*,
+    store::{
+        Db,
+        approvals::{self, ApprovalRow, NewApproval},
+        audit,
+        clusters::{self, ClusterRow},
+        users,
+    },
+};
+
+pub async fn list(app: &App, actor: &Actor, filter: &ApprovalFilter) -> Result<Page<Approval>> {
+    let window = filter.paging.window()?;
+    let rows = approvals::list(&mut *app.db().await?, actor.visible_teams().as_deref(), filter, &window).await?;
+    Ok(window.page(rows.into_iter().map(|row| shown(app, row)).collect::<Result<_>>()?, |approval| approval.id))
+}
+
+pub async fn view(app: &App, actor: &Actor, id: &str) -> Result<Approval> {
+    shown(app, find(&mut *app.db().await?, actor, id).await?)
+}
+
+/// Returns the job that waits. The same request again gets the same job, and another takes its place.
+pub(super) async fn request(
+    tx: &mut Transaction<'_>,
+    actor: &Actor,
+    cluster_id: Uuid,
+    proposal: &Proposal,
+    plan: Plan,
+    reason: String,
+) -> Result<Uuid> {
+    let (key, job_id) = (&tx.app().key, Uuid::now_v7());
+    if let Some(old) = approvals::pending_for(tx, cluster_id).await? {
+        if key.open::<Proposal>(&place("proposal", old.job_id), &old.proposal)? == *proposal {
+            return Ok(old.job_id);
+        }
+        let why = JobError::new("superseded", "A newer request took its place.", None);
+        jobs::stop(tx, cluster_id, old.job_id, old.job_type, &why).await?;
+    }
+    let job_type = proposal.job_type.unwrap_or(JobType::Update);
+    let new = NewApproval {
+        job_id,
+        job_type,
+        cluster_id,
+        requester: &actor.me,
+        reason: &reason,
+        plan: key.seal(&place("plan", job_id), &Plan { approval: Some(reason.clone()), ..plan })?,
+        proposal: key.seal(&place("proposal", job_id), proposal)?,
+    };
+    approvals::insert(tx, new).await?;
+    let message = format!("{} asks for approval to {job_type} the cluster. {reason}", actor.me.name);
+    tx.emit(cluster_id, Some(job_id), "approval.requested", message);
+    Ok(job_id)
+}
+
+/// The cluster must be locked.
+pub(super) async fn withdraw_outdated(tx: &mut Transaction<'_>, cluster: Uuid) -> Result<()> {
+    let Some((job, job_type)) = approvals::outdated(tx, cluster).await? else { return Ok(()) };
+    let why = JobError::new("superseded", "The cluster changed before this was approved.", Some("Ask again."));
+    jobs::stop(tx, cluster, job, job_type, &why).await
+}
+
+/// The policy has its say again: the team may have used up its room meanwhile.
+pub async fn approve(app: &App, actor: &Actor, id: &str, decision: &Decision) -> Result<Approval> {
+    let (mut tx, approval, cluster) = lock(app, actor, id).await?;
+    if approval.requester_id == actor.me.id {
+        let refusal = Problem::new(Code::Forbidden, "Another maintainer has to approve your own request.");
+        return Err(refusal.in_team(&approval.team).into());
+    }
+    let requester = requester(&mut tx, &approval, &cluster).await?;
+    changes::refuse_unless_changeable(&cluster)?;
+    let proposal: Proposal = app.key.open(&place("proposal", approval.job_id), &approval.proposal)?;
+    let history = History::of(app, &mut tx, &cluster).await?;
+    let subject = proposal.subject(&cluster, &history);
+    if approval.job_type == JobType::Create {
+        let assessment =
+            Subject { live: None, ..subject }.admit_in_place_of(&mut tx, &requester, Some(&cluster)).await?;
+        expiry::start(&mut tx, cluster.id, assessment.max_age).await?;
+    } else {
+        subject.admit(&mut tx, &requester).await?;
+    }
+    note(&mut tx, actor, &approval, ApprovalState::Approved, decision).await?;
+    proposal.enact(&mut tx, &requester, &cluster, approval.job_id).await?;
+    finish(tx, actor, "approval.approve", &approval, decision).await
+}
+
+pub async fn reject(app: &App, actor: &Actor, id: &str, decision: &Decision) -> Result<Approval> {
+    let (mut tx, approval, cluster) = lock(app, actor, id).await?;
+    let why =
+        JobError::new("rejected", note(&mut tx, actor, &approval, ApprovalState::Rejected, decision).await?, None);
+    jobs::stop(&mut tx, cluster.id, approval.job_id, approval.job_type, &why).await?;
+    state::update(&mut tx, cluster.id).await?;
+    finish(tx, actor, "approval.reject", &approval, decision).await
+}
+
+async fn lock<'a>(app: &'a App, actor: &Actor, id: &str) -> Result<(Transaction<'a>, ApprovalRow, ClusterRow)> {
+    let mut tx = app.begin().await?;
+    let ApprovalRow { cluster_id, team_id, .. } = find(&mut tx, actor, id).await?;
+    actor.may_maintain(team_id)?;
+    clusters::lock(&mut tx, cluster_id).await?;
+    let (approval, cluster) = (find(&mut tx, actor, id).await?, clusters::get(&mut tx, cluster_id).await?);
+    match approval.state {
+        ApprovalState::Pending => Ok((tx, approval, cluster)),
+        state => Err(Error::refused(Code::Conflict, format!("The request has been {state}."))),
+    }
+}
+
+/// The change is made in their name, so they must still be allowed to make it.
+async fn requester(db: &mut Db, approval: &ApprovalRow, cluster: &ClusterRow) -> Result<Actor> {
+    let user = users::get(db, approval.requester_id).await?;
+    let requester = Some(user).filter(|user| !user.disabled).map(|user| Actor::from(Me::from(user)));
+    let detail = format!("{} may no longer change this cluster. Reject the request.", approval.requested_by);
+    requester.filter(|it| it.may_change(cluster).is_ok()).ok_or_else(|| Error::refused(Code::Conflict, detail))
+}
+
+/// Records the verdict, and returns it as a sentence.
+async fn note(
+    tx: &mut Transaction<'_>,
+    actor: &Actor,
+    approval: &ApprovalRow,
+    verdict: ApprovalState,
+    decision: &Decision,
+) -> Result<String> {
+    let comment = decision.comment.as_deref().map(str::trim);
+    approvals::decide(tx, approval.job_id, verdict, &actor.me.name, comment).await?;
+    let comment = comment.map_or(".".into(), |comment| format!(": {comment}"));
+    let sentence = format!("{} {verdict} the request to {}{comment}", actor.me.name, approval.job_type);
+    let event_type = if verdict == ApprovalState::Approved { "approval.approved" } else { "approval.rejected" };
+    tx.emit(approval.cluster_id, Some(approval.job_id), event_type, &sentence);
+    Ok(sentence)
+}
+
+async fn finish(
+    mut tx: Transaction<'_>,
+    actor: &Actor,
+    action: &'static str,
+    approval: &ApprovalRow,
+    decision: &Decision,
+) -> Result<Approval> {
+    let reply = shown(tx.app(), find(&mut tx, actor, &approval.job_id.to_string()).await?)?;
+    let detail = json!({
+        "id": approval.cluster_id, "job": approval.job_id, "requested_by": approval.requested_by,
+        "hourly_cost": reply.plan.hourly_cost, "comment": decision.comment,
+    });
+    let entry = audit::Entry { action, team: Some(&approval.team), target: &approval.cluster_name, detail };
+    tx.commit_for(actor, entry, reply).await
+}
+
+async fn find(db: &mut Db, actor: &Actor, id: &str) -> Result<ApprovalRow> {
+    let not_found = || Error::not_found("approval", id);
+    let found = approvals::find(db, Uuid::try_parse(id).map_err(|_| not_found())?).await?;
+    found.filter(|row| actor.role_in(row.team_id).is_some()).ok_or_else(not_found)
+}
+
+fn shown(app: &App, row: ApprovalRow) -> Result<Approval> {
+    Ok(Approval {
+        plan: app.key.open(&place("plan", row.job_id), &row.plan)?,
+        id: row.job_id,
+        state: row.state,
+        job_type: row.job_type,
+        cluster_id: row.cluster_id,
+        cluster_name: row.cluster_name,
+        team: row.team,
+        requested_by: row.requested_by,
+        reason: row.reason,
+        decided_by: row.decided_by,
+        comment: row.comment,
+        created_at: row.created_at,
+        decided_at: row.decided_at,
+    })
+}
+
+fn place(what: &str, job: Uuid) -> String {
+    format!("the {what} of job {job}")
+}

@@ -1,0 +1,114 @@
+//! The last step of every change to a document: the team's policy lets it through, refuses it, or has it wait.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::{
+    app::{
+        Actor, Result, Transaction, approvals,
+        documents::{self, Cause},
+        guardrails::Subject,
+        history::History,
+        jobs::enqueue_as,
+        plans,
+    },
+    model::*,
+    store::{
+        clusters::{self, ClusterRow},
+        revisions,
+    },
+};
+
+/// All that it takes to carry a change out, now or once it is approved.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    pub revision: Option<Revised>,
+    pub job_type: Option<JobType>,
+    /// The group that is scaled by name.
+    pub resize: Option<String>,
+    pub origin: Option<Origin>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Revised {
+    pub document: Document,
+    pub groups: Vec<GroupSpec>,
+    /// For the timeline.
+    pub summary: String,
+}
+
+pub enum Submitted {
+    /// With the job, if it took one.
+    Enacted(Option<Uuid>),
+    AwaitsApproval(Uuid),
+}
+
+impl Submitted {
+    pub fn job(&self) -> Option<Uuid> {
+        match *self {
+            Self::Enacted(job) => job,
+            Self::AwaitsApproval(job) => Some(job),
+        }
+    }
+}
+
+impl Proposal {
+    pub fn subject<'a>(&'a self, cluster: &'a ClusterRow, history: &'a History) -> Subject<'a> {
+        Subject {
+            document: self.revision.as_ref().map_or(history.newest(), |revised| &revised.document),
+            job_type: self.job_type,
+            resize: self.resize.as_deref(),
+            origin: self.origin.as_ref(),
+            ..Subject::of(cluster, history, JobType::Update)
+        }
+    }
+
+    /// `plan` is what an approver would get to see.
+    pub async fn submit(
+        self,
+        tx: &mut Transaction<'_>,
+        actor: &Actor,
+        (cluster, history): (&ClusterRow, &History),
+        plan: impl FnOnce() -> Result<Plan>,
+    ) -> Result<Submitted> {
+        let subject = self.subject(cluster, history);
+        let Some(reason) = subject.admit(tx, actor).await?.approval else {
+            return Ok(Submitted::Enacted(self.enact(tx, actor, cluster, Uuid::now_v7()).await?));
+        };
+        let plan = Plan { hourly_cost: subject.cost(tx).await?, ..plan()? };
+        // Whoever waits for an approval waits for a job. One that changes only a fallback takes over the job under way.
+        let needs_replacement = history.replacement.is_some();
+        let job_type = self.job_type.unwrap_or(if needs_replacement { JobType::Replace } else { JobType::Update });
+        let proposal = Self { job_type: Some(job_type), ..self };
+        Ok(Submitted::AwaitsApproval(approvals::request(tx, actor, cluster.id, &proposal, plan, reason).await?))
+    }
+
+    /// Writes the revision, and queues the job as `job`.
+    pub async fn enact(
+        &self,
+        tx: &mut Transaction<'_>,
+        actor: &Actor,
+        cluster: &ClusterRow,
+        job: Uuid,
+    ) -> Result<Option<Uuid>> {
+        if let Some(origin) = &self.origin {
+            clusters::set_origin(tx, cluster.id, origin).await?;
+        }
+        if let Some(Revised { document, groups, summary }) = &self.revision {
+            let cause = match (&self.resize, self.job_type) {
+                (Some(group), _) => Cause::Scale { group },
+                (None, Some(JobType::Replace)) => Cause::Replace,
+                (None, _) => Cause::Update,
+            };
+            let revision = documents::write(tx.app(), tx, actor, cluster.id, document, groups, cause).await?;
+            if self.resize.is_none() {
+                let resized: Vec<String> =
+                    plans::resized(&cluster.groups, groups).map(|(_, it)| it.name.clone()).collect();
+                revisions::forget_scaling(tx, cluster.id, &resized).await?;
+            }
+            tx.emit(cluster.id, None, "cluster.revised", format!("Revision {revision}: {summary}"));
+        }
+        let Some(job_type) = self.job_type else { return Ok(None) };
+        enqueue_as(tx, actor, job, cluster.id, job_type, self.resize.as_deref()).await.map(|()| Some(job))
+    }
+}

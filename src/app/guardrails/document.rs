@@ -1,0 +1,106 @@
+//! What a policy has against a document, whatever else the team runs.
+
+use super::{
+    Subject,
+    sizes::{Layouts, with_each_fallback},
+};
+use crate::{
+    app::{Actor, Result, documents},
+    model::*,
+    policy::{Before, Rulebook},
+    schema::diff,
+};
+
+pub fn violations(
+    subject: &Subject,
+    actor: &Actor,
+    policy: &Policy,
+    layouts: &Layouts,
+    grows: bool,
+) -> Result<Vec<Issue>> {
+    // A stopped cluster cannot be edited, so a rule that kept it from starting would strand its disks.
+    let grows = grows && subject.job_type != Some(JobType::Start);
+    let mut found = against_rules(subject, policy, layouts, grows)?;
+    if policy.templates_only == Some(true) && !actor.maintains(subject.team_id) && subject.origin.is_none() {
+        found.extend(beyond_template(subject, layouts)?);
+    }
+    found.extend(against_expiry(subject, policy)?);
+    Ok(found)
+}
+
+pub fn warnings(subject: &Subject, policy: &Policy, layouts: &Layouts) -> Vec<Issue> {
+    let life = policy.max_age.filter(|_| subject.job_type == Some(JobType::Create) && subject.live.is_none());
+    let life = life.map(|age| Issue::new("policy.max_age", format!("The cluster is terminated after {age}.")));
+    let is_limited = policy.max_nodes.is_some() || policy.max_hourly_cost.is_some();
+    let unbounded = layouts.proposed().iter().filter(|group| is_limited && group.billing.ceiling.is_none());
+    let unbounded = unbounded.filter_map(|group| {
+        let message =
+            format!("Muster cannot see the maximum of {}, which may pass the team's limits", group.scaled_by.as_ref()?);
+        Some(Issue::new(&group.count.path, message))
+    });
+    life.into_iter().chain(unbounded).collect()
+}
+
+/// Each fallback is held to the rules too, as the spec that it would make.
+fn against_rules(subject: &Subject, policy: &Policy, layouts: &Layouts, grows: bool) -> Result<Vec<Issue>> {
+    let &Subject { kind, region, document, .. } = subject;
+    let rules = Rulebook::new(&policy.rules, kind.about().name, kind.document_shape());
+    if rules.is_empty() {
+        return Ok(Vec::new());
+    }
+    let judge = |new: &Document, old: Option<&Document>| -> Result<Vec<Issue>> {
+        let shrunk = layouts.counts().filter(|(count, old)| count.value < *old).map(|(count, _)| &*count.path);
+        let old = old.map(Document::to_value);
+        let before = old.as_ref().map(|document| Before { document, grows, shrunk: shrunk.collect() });
+        Ok(rules.violations(&new.to_value(), &documents::resolved(kind, new, region)?.to_value(), before.as_ref()))
+    };
+    let stored = subject.live.map(|(_, history)| history.newest());
+    let stored_fallbacks = stored.map(|it| with_each_fallback(kind, it, region)).transpose()?.unwrap_or_default();
+    let own = judge(document, stored)?;
+    let mut found = own.clone();
+    for (index, variant) in with_each_fallback(kind, document, region)?.iter().enumerate() {
+        for Issue { path, message } in judge(variant, stored_fallbacks.get(index).or(stored))? {
+            if let (Some(within), false) = (path.strip_prefix("spec"), own.iter().any(|known| known.path == path)) {
+                found.push(Issue::new(format!("provisioning.fallbacks[{index}]{within}"), message));
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// Without a template, a member may still resize within its bounds, and do what it takes to terminate.
+fn beyond_template(subject: &Subject, layouts: &Layouts) -> Result<Vec<Issue>> {
+    let refusal = || Issue::new("policy.templates_only", "the team's members may only launch templates");
+    let Some((cluster, history)) = subject.live else { return Ok(vec![refusal()]) };
+    let mut found = Vec::new();
+    for (count, old) in layouts.counts() {
+        let most =
+            cluster.origin.as_ref().and_then(|origin| origin.largest.get(&count.path)).map_or(old, |it| old.max(*it));
+        if count.value > most {
+            found.push(Issue::new(
+                &count.path,
+                format!("can be at most {most}, since the team is limited to templates"),
+            ));
+        }
+    }
+    let old = Document { account: subject.document.account.clone(), ..history.newest().clone() };
+    let edits = diff(subject.kind.document_shape(), &old.to_value(), &subject.document.to_value());
+    let is_size = |path: &str| layouts.counts().any(|(count, _)| count.path == path);
+    let is_harmless = |path: &str| path == "description" || (path == "protected" && !subject.document.is_protected());
+    let is_scaling = subject.job_type == Some(JobType::Scale);
+    found.extend((!is_scaling && edits.iter().any(|it| !is_size(&it.path) && !is_harmless(&it.path))).then(refusal));
+    Ok(found)
+}
+
+/// Muster ends nothing that is protected, so protection would be a way out of `max_age`.
+fn against_expiry(subject: &Subject, policy: &Policy) -> Result<Vec<Issue>> {
+    let expires = match subject.live {
+        Some((cluster, _)) => cluster.expires_at.is_some(),
+        None => subject.job_type == Some(JobType::Create),
+    };
+    let Some(age) = policy.max_age.filter(|_| expires) else { return Ok(Vec::new()) };
+    let lock = documents::outline(subject.kind, subject.document, subject.region)?.termination_lock;
+    let paths =
+        subject.document.is_protected().then(|| "protected".to_owned()).into_iter().chain(lock.map(|it| it.path));
+    Ok(paths.map(|path| Issue::new(path, format!("must be off, since the team's clusters end after {age}"))).collect())
+}

@@ -1,0 +1,81 @@
+//! How much of a team's limits some node groups take up.
+
+use std::{collections::BTreeSet, iter::Sum, ops::Add};
+
+use crate::{
+    cost::Rates,
+    model::{GroupSpec, rounded},
+};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Footprint {
+    pub nodes: u64,
+    /// Of the nodes that have a price.
+    pub hourly: f64,
+    pub unpriced_nodes: u64,
+    /// Their instance types, or their groups where the spec names no type.
+    pub unpriced: BTreeSet<String>,
+}
+
+impl Footprint {
+    pub fn of(groups: &[GroupSpec], rates: &Rates, size: impl Fn(&GroupSpec) -> u32) -> Self {
+        let of_group = |group: &GroupSpec| {
+            let nodes = group.nodes(size(group)).into();
+            if let Some(hourly) = rates.hourly(group, size(group)) {
+                return Self { nodes, hourly, ..Self::default() };
+            }
+            let types = group.instance_types.iter().filter(|name| !rates.0.contains_key(*name)).cloned();
+            let unnamed = group.instance_types.is_empty().then(|| format!("the machines of `{}`", group.name));
+            Self { nodes, hourly: 0.0, unpriced_nodes: nodes, unpriced: types.chain(unnamed).collect() }
+        };
+        groups.iter().map(of_group).sum()
+    }
+
+    /// The worse of the two in each respect.
+    pub fn or(mut self, other: Self) -> Self {
+        self.unpriced.extend(other.unpriced);
+        Self {
+            nodes: self.nodes.max(other.nodes),
+            hourly: self.hourly.max(other.hourly),
+            unpriced_nodes: self.unpriced_nodes.max(other.unpriced_nodes),
+            unpriced: self.unpriced,
+        }
+    }
+
+    pub fn cost(&self) -> Option<f64> {
+        (self.unpriced_nodes == 0).then_some(self.hourly)
+    }
+
+    /// Whether it costs more than `other`, or may.
+    pub fn is_dearer_than(&self, other: &Self) -> bool {
+        self.hourly > other.hourly || self.has_more_unpriced_than(other)
+    }
+
+    pub fn has_more_unpriced_than(&self, other: &Self) -> bool {
+        self.unpriced_nodes > other.unpriced_nodes || !self.unpriced.is_subset(&other.unpriced)
+    }
+
+    pub fn unpriced_types(&self) -> String {
+        self.unpriced.iter().map(String::as_str).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl Add for Footprint {
+    type Output = Self;
+
+    fn add(mut self, other: Self) -> Self {
+        self.unpriced.extend(other.unpriced);
+        Self {
+            nodes: self.nodes + other.nodes,
+            hourly: rounded(self.hourly + other.hourly),
+            unpriced_nodes: self.unpriced_nodes + other.unpriced_nodes,
+            unpriced: self.unpriced,
+        }
+    }
+}
+
+impl Sum for Footprint {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), Add::add)
+    }
+}

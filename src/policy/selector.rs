@@ -1,0 +1,193 @@
+//! A rule's path, fitted to the shape of one kind's documents.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::{
+    model::{nearest, path},
+    schema::{Field, Shape, Tree, entry_shape, spells},
+};
+
+#[derive(Clone)]
+pub struct Selector {
+    steps: Vec<Step>,
+    /// Of the values that it selects.
+    pub shape: &'static Shape,
+}
+
+#[derive(Clone)]
+enum Step {
+    /// `stands_alone`: its object needs no other field, and so can be made just to hold this one.
+    Field {
+        field: &'static Field,
+        stands_alone: bool,
+    },
+    Key(String),
+    Item(usize),
+    Every,
+}
+
+/// One place in a document that a selector names.
+pub struct Place<'a> {
+    pub path: String,
+    /// `Null` if it is not set.
+    pub value: &'a Value,
+    /// What the provider takes it to be if it is not set.
+    pub assumed: Option<&'static Value>,
+    /// Whether a value could be put there without making up others.
+    pub can_be_filled: bool,
+}
+
+impl Selector {
+    /// The error comes with how many steps did fit, which tells the kind that was most likely meant.
+    pub fn fit(text: &str, document: &'static Shape) -> Result<Self, (usize, String)> {
+        static STEP: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"^(?:\.?([^.\[\]"\s]+)|\[(\*|[0-9]{1,4})\]|\[("(?:[^"\\]|\\.)+")\])"#)
+                .expect("a valid pattern")
+        });
+        let (mut selector, mut rest) = (Self { steps: Vec::new(), shape: document }, text.trim());
+        while !rest.is_empty() || selector.steps.is_empty() {
+            let malformed = || (usize::MAX, r#"is not a path such as spec.steps[*].name or labels["a.b"]"#.to_owned());
+            let found = STEP.captures(rest).ok_or_else(malformed)?;
+            let stepped = match (found.get(1), found.get(2), found.get(3)) {
+                (Some(name), ..) if name.as_str() == "*" => selector.into_items(None),
+                (Some(name), ..) => selector.into_named(name.as_str()),
+                (_, Some(index), _) => selector.into_items(index.as_str().parse().ok()),
+                (.., key) => {
+                    let key = key.and_then(|key| serde_json::from_str::<String>(key.as_str()).ok());
+                    selector.into_named(&key.ok_or_else(malformed)?)
+                }
+            };
+            (selector, rest) = (stepped?, &rest[found[0].len()..]);
+        }
+        Ok(selector)
+    }
+
+    fn into_named(self, name: &str) -> Result<Self, (usize, String)> {
+        let fields: Vec<&'static Field> = match self.shape {
+            Shape::Object(object) => object.fields.iter().collect(),
+            Shape::Variants(variants) => variants.iter().flat_map(|(_, variant)| &variant.fields).collect(),
+            map @ (Shape::Map { .. } | Shape::Any) => {
+                return Ok(self.then(Step::Key(name.into()), entry_shape(map, name, [&Value::Null; 2])));
+            }
+            Shape::List { .. } => {
+                return Err(self.misfit(format!("needs `[*]` before `{name}`, to look into the list")));
+            }
+            _ => return Err(self.misfit(format!("has `{name}` inside a single value"))),
+        };
+        let Some(field) = fields.iter().find(|field| spells(name, &field.name)) else {
+            let advice = nearest(name, fields.iter().map(|field| &*field.name));
+            let advice = advice.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
+            return Err(self.misfit(format!("names the unknown field `{name}`{advice}")));
+        };
+        let is_needed_anyway = matches!(self.steps.last(), Some(Step::Field { field, .. }) if field.required);
+        let stands_alone = is_needed_anyway || fields.iter().all(|other| !other.required || other.name == field.name);
+        Ok(self.then(Step::Field { field, stands_alone }, &field.shape))
+    }
+
+    fn into_items(self, index: Option<usize>) -> Result<Self, (usize, String)> {
+        match (self.shape, index) {
+            (Shape::List { item, .. }, _) => Ok(self.then(index.map_or(Step::Every, Step::Item), item)),
+            (Shape::Map { value, .. }, None) => Ok(self.then(Step::Every, value)),
+            (Shape::Any, _) => Ok(self.then(index.map_or(Step::Every, Step::Item), &Shape::Any)),
+            _ => Err(self.misfit("has `[…]` after something that is not a list".into())),
+        }
+    }
+
+    fn then(mut self, step: Step, shape: &'static Shape) -> Self {
+        self.steps.push(step);
+        self.shape = if let Shape::Json(inner) = shape { inner } else { shape };
+        self
+    }
+
+    fn misfit(&self, message: String) -> (usize, String) {
+        (self.steps.len(), message)
+    }
+
+    /// For a list or a map, its items. A demand on single values is about each of them.
+    pub fn down_to_items(self) -> Self {
+        match self.shape {
+            Shape::List { item: inner, .. } | Shape::Map { value: inner, .. } => self.then(Step::Every, inner),
+            _ => self,
+        }
+    }
+
+    /// The name of a form's control for it, unless it reaches into a list or a map.
+    pub fn control(&self) -> Option<String> {
+        self.steps.iter().try_fold(String::new(), |at, step| match step {
+            Step::Field { field, .. } => Some(path::field(&at, &field.name)),
+            _ => None,
+        })
+    }
+
+    pub fn places<'a>(&self, document: &'a Value) -> Vec<Place<'a>> {
+        let root = Place { path: String::new(), value: document, assumed: None, can_be_filled: true };
+        self.steps.iter().fold(vec![root], |places, step| places.iter().flat_map(|place| place.below(step)).collect())
+    }
+
+    /// Gives each place that is not set what `value_for` has for its path.
+    pub fn fill(&self, document: &mut Tree, value_for: &dyn Fn(&str) -> Option<Value>) {
+        fill(&self.steps, document, "", value_for);
+    }
+}
+
+impl<'a> Place<'a> {
+    fn below(&self, step: &Step) -> Vec<Place<'a>> {
+        let is_set = !self.value.is_null();
+        let place = |path, value, can_be_filled| Place { path, value, assumed: None, can_be_filled };
+        match (step, self.value) {
+            (Step::Field { field, stands_alone }, value) => {
+                let can_be_filled = is_set || (self.can_be_filled && *stands_alone);
+                let place = place(path::field(&self.path, &field.name), &value[&field.name], can_be_filled);
+                vec![Place { assumed: field.default.as_ref().filter(|_| is_set), ..place }]
+            }
+            (Step::Key(key), value) => vec![place(path::key(&self.path, key), &value[key], self.can_be_filled)],
+            (Step::Item(index), value) => {
+                vec![place(path::item(&self.path, *index), &value[index], !value[index].is_null())]
+            }
+            (Step::Every, Value::Array(items)) => {
+                items.iter().enumerate().map(|(index, item)| place(path::item(&self.path, index), item, true)).collect()
+            }
+            (Step::Every, Value::Object(entries)) => {
+                entries.iter().map(|(key, value)| place(path::key(&self.path, key), value, true)).collect()
+            }
+            (Step::Every, _) => Vec::new(),
+        }
+    }
+}
+
+fn fill(steps: &[Step], tree: &mut Tree, at: &str, value_for: &dyn Fn(&str) -> Option<Value>) {
+    let is_unset = *tree == Tree::Null || tree.as_text().is_some_and(|text| text.trim().is_empty());
+    let Some((step, rest)) = steps.split_first() else {
+        if let (true, Some(value)) = (is_unset, value_for(at)) {
+            *tree = Tree::from(&value);
+        }
+        return;
+    };
+    let (name, at, stands_alone) = match (step, &mut *tree) {
+        (Step::Field { field, stands_alone }, _) => (&field.name, path::field(at, &field.name), *stands_alone),
+        (Step::Key(key), _) => (key, path::key(at, key), true),
+        (_, Tree::List(items)) => {
+            let is_meant = |index: usize| !matches!(step, Step::Item(wanted) if *wanted != index);
+            let meant = items.iter_mut().enumerate().filter(|(index, _)| is_meant(*index));
+            return meant.for_each(|(index, item)| fill(rest, item, &path::item(at, index), value_for));
+        }
+        _ => return,
+    };
+    let is_it = |key: &str| key == name || (matches!(step, Step::Field { .. }) && spells(key, name));
+    if let Tree::Map(entries) = tree
+        && let Some((_, child)) = entries.iter_mut().find(|(key, _)| is_it(key))
+    {
+        return fill(rest, child, &at, value_for);
+    }
+    let mut child = Tree::Null;
+    fill(rest, &mut child, &at, value_for);
+    match tree {
+        _ if child == Tree::Null => {}
+        Tree::Map(entries) => entries.push((name.clone(), child)),
+        _ if is_unset && stands_alone => *tree = Tree::Map(vec![(name.clone(), child)]),
+        _ => {}
+    }
+}

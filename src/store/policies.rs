@@ -1,0 +1,75 @@
+//! Teams' policies, and what counts against them.
+
+use sqlx::types::Json;
+use uuid::Uuid;
+
+use super::{Db, Result};
+use crate::model::{BudgetState, ClusterState, GroupSpec, ObservedGroup, Policy};
+
+pub async fn of(db: &mut Db, team: Uuid) -> Result<Policy> {
+    read(db, "SELECT policy FROM teams WHERE id = $1", team).await
+}
+
+/// Keeps the team's other clusters from growing until the commit.
+pub async fn lock(db: &mut Db, team: Uuid) -> Result<Policy> {
+    read(db, "SELECT policy FROM teams WHERE id = $1 FOR NO KEY UPDATE", team).await
+}
+
+async fn read(db: &mut Db, query: &'static str, team: Uuid) -> Result<Policy> {
+    sqlx::query_scalar(query).bind(team).fetch_one(db).await.map(|Json(policy)| policy)
+}
+
+pub async fn set(db: &mut Db, team: Uuid, policy: &Policy) -> Result<()> {
+    sqlx::query("UPDATE teams SET policy = $2 WHERE id = $1").bind(team).bind(Json(policy)).execute(db).await.map(drop)
+}
+
+/// What a live cluster asks for, and what its provider has been told.
+#[derive(sqlx::FromRow)]
+pub struct Holding {
+    pub id: Uuid,
+    pub owner_id: Uuid,
+    pub account_id: Uuid,
+    pub region: String,
+    pub state: ClusterState,
+    #[sqlx(json)]
+    pub groups: Vec<GroupSpec>,
+    /// Of the resource that `groups` are meant for.
+    #[sqlx(json)]
+    pub observed: Vec<ObservedGroup>,
+    /// Of each other one that still runs, such as the old cluster during a replacement.
+    #[sqlx(json)]
+    pub extra: Vec<Vec<ObservedGroup>>,
+}
+
+/// Leaves out the clusters that Muster only watches.
+pub async fn holdings(db: &mut Db, team: Uuid) -> Result<Vec<Holding>> {
+    sqlx::query_as(
+        "SELECT c.id, c.owner_id, c.account_id, c.region, c.state, c.groups,
+                coalesce(seen.observed -> 0, '[]') AS observed, coalesce(seen.extra, '[]') AS extra
+         FROM clusters c, LATERAL (
+             SELECT CASE WHEN EXISTS (SELECT FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL AND NOT aside
+                                      AND type = 'replace') THEN 'successor' ELSE 'current' END AS role) AS main,
+         LATERAL (
+             SELECT json_agg(observed -> 'groups') FILTER (WHERE role = main.role) AS observed,
+                    json_agg(observed -> 'groups') FILTER (WHERE role <> main.role) AS extra
+             FROM resources WHERE cluster_id = c.id AND ended_at IS NULL AND observed IS NOT NULL) AS seen
+         WHERE c.team_id = $1 AND c.ended_at IS NULL AND NOT c.observe_only",
+    )
+    .bind(team)
+    .fetch_all(db)
+    .await
+}
+
+pub async fn budgets(db: &mut Db) -> Result<Vec<(Uuid, f64)>> {
+    let query = "SELECT id, (policy -> 'monthly_budget')::float8 FROM teams WHERE policy ? 'monthly_budget'";
+    sqlx::query_as(query).fetch_all(db).await
+}
+
+/// Whether this is news: the team has not been told so this month, about a budget of this size.
+pub async fn note_budget(db: &mut Db, team: Uuid, budget: f64, state: BudgetState) -> Result<bool> {
+    let insert = sqlx::query(
+        "INSERT INTO budget_notices VALUES ($1, date_trunc('month', now() AT TIME ZONE 'UTC'), $2, $3)
+         ON CONFLICT DO NOTHING",
+    );
+    Ok(insert.bind(team).bind(budget).bind(state).execute(db).await?.rows_affected() == 1)
+}
