@@ -1,4 +1,5 @@
 //! What every request passes before its handler: the token, its rate, the size of the body, and idempotency.
+//! On the way back, a refusal goes into the audit log.
 
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
@@ -21,11 +22,11 @@ use super::{
 };
 use crate::{
     app::{
-        App, Error, Result,
+        Actor, App, Error, Result, audit,
         idempotency::{self, Repeatable},
     },
     auth::tokens,
-    model::{Code, Issue},
+    model::{Code, Issue, Problem},
     schema::MAX_BODY_BYTES,
 };
 
@@ -45,6 +46,7 @@ pub struct TokenId(pub Uuid);
 pub struct Guard {
     app: Arc<App>,
     limiter: Option<Limiter>,
+    id: &'static str,
     needs_token: bool,
     reads_query: bool,
     changes_something: bool,
@@ -53,9 +55,9 @@ pub struct Guard {
 
 impl Guard {
     pub fn new(app: Arc<App>, limiter: Option<Limiter>, route: &Route) -> Self {
-        let Route { needs_token, changes_something, .. } = *route;
+        let Route { id, needs_token, changes_something, .. } = *route;
         let reads_query = route.query.is_some() || route.names_a_cluster();
-        Self { app, limiter, needs_token, reads_query, changes_something, success: route.replies[0].0 }
+        Self { app, limiter, id, needs_token, reads_query, changes_something, success: route.replies[0].0 }
     }
 }
 
@@ -63,37 +65,50 @@ pub async fn admit(State(guard): State<Guard>, request: Request, next: Next) -> 
     if !guard.needs_token {
         return Ok(next.run(request).await);
     }
-    let (mut parts, body) = request.into_parts();
-    let token = tokens::verify(&guard.app, bearer(&parts.headers)?)?;
-    if guard.limiter.as_ref().is_some_and(|limiter| limiter.check_key(&token).is_err()) {
+    let token = tokens::verify(&guard.app, bearer(request.headers())?)?;
+    if guard.limiter.as_ref().is_some_and(|limiter| limiter.check_key(&token.id).is_err()) {
         let refusal =
             Error::refused(Code::RateLimited, "This token is over the request limit set by MUSTER_RATE_LIMIT.");
         return Ok(([(header::RETRY_AFTER, "1")], refusal).into_response());
     }
-    let mut actor = tokens::bearer(&guard.app, token).await?;
-    if !guard.reads_query {
-        read_pairs::<NoQuery>(query_pairs(&parts.uri))?;
+    let path = request.uri().path().to_owned();
+    let (name, response) = match tokens::bearer(&guard.app, token.id).await {
+        Ok(actor) => (actor.me.name.clone(), guard.handle(actor, token.id, request, next).await.into_response()),
+        Err(refusal @ Error::Refused(_)) => (tokens::holder_of(&guard.app, &token).await?, refusal.into_response()),
+        Err(error) => return Err(error),
+    };
+    let is_refusal = |problem: &&Problem| problem.status == 401 || audit::is_refusal(problem, guard.changes_something);
+    if let Some(problem) = response.extensions().get::<Problem>().filter(is_refusal) {
+        audit::refused(&guard.app, &name, &guard.id.replace('_', "."), &path, problem).await;
     }
-    let body = read_body(&parts.headers, body).await?;
-
-    if let (&Method::POST, Some(key)) = (&parts.method, parts.headers.get("idempotency-key")) {
-        if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
-            return Err(Issue::new("Idempotency-Key", format!("must have 1 to {MAX_KEY_BYTES} characters")).into());
-        }
-        let request = [parts.uri.query().unwrap_or_default().as_bytes(), b"\0", &body].concat();
-        actor.repeatable = Some(Repeatable::new(&guard.app, &actor.me, parts.uri.path(), key.as_bytes(), &request));
-    }
-    let repeatable = actor.repeatable.clone();
-    parts.extensions.insert(actor);
-    parts.extensions.insert(TokenId(token));
-    let handle = next.run(Request::from_parts(parts, body.into()));
-    match repeatable {
-        Some(repeatable) => guard.once(&repeatable, handle).await,
-        None => Ok(handle.await),
-    }
+    Ok(response)
 }
 
 impl Guard {
+    async fn handle(&self, mut actor: Actor, token: Uuid, request: Request, next: Next) -> Result<Response> {
+        let (mut parts, body) = request.into_parts();
+        if !self.reads_query {
+            read_pairs::<NoQuery>(query_pairs(&parts.uri))?;
+        }
+        let body = read_body(&parts.headers, body).await?;
+
+        if let (&Method::POST, Some(key)) = (&parts.method, parts.headers.get("idempotency-key")) {
+            if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
+                return Err(Issue::new("Idempotency-Key", format!("must have 1 to {MAX_KEY_BYTES} characters")).into());
+            }
+            let request = [parts.uri.query().unwrap_or_default().as_bytes(), b"\0", &body].concat();
+            actor.repeatable = Some(Repeatable::new(&self.app, &actor.me, parts.uri.path(), key.as_bytes(), &request));
+        }
+        let repeatable = actor.repeatable.clone();
+        parts.extensions.insert(actor);
+        parts.extensions.insert(TokenId(token));
+        let handle = next.run(Request::from_parts(parts, body.into()));
+        match repeatable {
+            Some(repeatable) => self.once(&repeatable, handle).await,
+            None => Ok(handle.await),
+        }
+    }
+
     async fn once(&self, repeatable: &Repeatable, handle: impl Future<Output = Response>) -> Result<Response> {
         let replay =
             |first: Value| ([("idempotent-replayed", "true")], reply::with_status(self.success, first)).into_response();

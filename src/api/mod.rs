@@ -3,6 +3,7 @@
 mod accounts;
 mod adoptions;
 mod approvals;
+mod audit;
 mod clusters;
 mod drift;
 pub mod events;
@@ -48,6 +49,7 @@ pub fn routes() -> Vec<Route> {
         teams::routes,
         policies::routes,
         approvals::routes,
+        audit::routes,
         tokens::routes,
         openapi::routes,
     ];

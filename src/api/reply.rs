@@ -1,7 +1,7 @@
 //! From results to HTTP.
 
 use axum::{
-    Json,
+    Extension, Json,
     body::Body,
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
@@ -53,6 +53,8 @@ impl IntoResponse for Error {
         let problem = self.into_problem();
         let status = StatusCode::from_u16(problem.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let challenge = (problem.code == Code::Unauthenticated).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (status, challenge, [(header::CONTENT_TYPE, "application/problem+json")], Json(problem)).into_response()
+        let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
+        // The guard looks for the extension, to audit refusals.
+        (status, challenge, content_type, Extension(problem.clone()), Json(problem)).into_response()
     }
 }

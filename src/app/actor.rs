@@ -67,13 +67,25 @@ impl Actor {
 
     pub fn may_change(&self, cluster: &ClusterRow) -> Result<()> {
         self.may_write()?;
-        let is_owner = cluster.owner_id == self.me.id && self.may_plan_in(cluster.team_id).is_ok();
         let refusal = Problem::new(Code::Forbidden, "Only its owner and the team's maintainers may change a cluster.");
-        if is_owner || self.maintains(cluster.team_id) { Ok(()) } else { Err(refusal.in_team(&cluster.team).into()) }
+        if self.has_say_over(&cluster.team, &cluster.owner) {
+            Ok(())
+        } else {
+            Err(refusal.in_team(&cluster.team).into())
+        }
+    }
+
+    /// Over a cluster with this team and this owner.
+    pub fn has_say_over(&self, team: &str, owner: &str) -> bool {
+        self.role_in_named(team) >= Some(if owner == self.me.name { Role::Member } else { Role::Maintainer })
     }
 
     pub fn maintains(&self, team: Uuid) -> bool {
         self.role_in(team) == Some(Role::Maintainer)
+    }
+
+    pub fn role_in_named(&self, team: &str) -> Option<Role> {
+        self.role_in(self.me.teams.iter().find(|it| it.name == team).map_or(Uuid::nil(), |it| it.id))
     }
 
     /// An admin is a maintainer of every team.

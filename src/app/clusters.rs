@@ -69,6 +69,8 @@ pub async fn view(app: &App, actor: &Actor, target: &Target) -> Result<Cluster> 
 pub struct Overview {
     pub cluster: Cluster,
     pub newest_job: Option<Job>,
+    /// Whether that job is the last change that was asked for and let through, and did not succeed.
+    pub can_retry: bool,
     /// Newest first.
     pub events: Vec<Event>,
     pub drift: Vec<Change>,
@@ -81,7 +83,12 @@ pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u
     let jobs = jobs::list(&mut db, None, id, None, &Paging::first(1).window()?).await?;
     let events = events::list(&mut db, None, id, EventOrder::Newest, &window).await?;
     let drift = if row.drifted { drifts::of(&mut db, row.id).await? } else { None };
+    let can_retry = match jobs.first().filter(|job| matches!(job.state, JobState::Failed | JobState::Cancelled)) {
+        Some(job) => jobs::last_wish(&mut db, row.id).await?.id == job.id,
+        None => false,
+    };
     Ok(Overview {
+        can_retry,
         cluster: with_document(app, &mut db, row).await?,
         newest_job: jobs.into_iter().next(),
         events: window.page(events, |event| event.id).items,

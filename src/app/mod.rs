@@ -7,6 +7,7 @@ pub mod accounts;
 mod actor;
 pub mod adoption;
 pub mod approvals;
+pub mod audit;
 pub mod changes;
 pub mod cloud;
 pub mod clusters;

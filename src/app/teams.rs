@@ -14,6 +14,14 @@ pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Team
     Ok(window.page(rows, |team| team.name.clone()))
 }
 
+/// The names of those that the actor may create clusters in. An admin's own come first.
+pub async fn open_to(app: &App, actor: &Actor) -> Result<Vec<String>> {
+    let mut teams = list(app, actor, &Paging::all()).await?.items;
+    teams.retain(|team| actor.may_plan_in(team.id).is_ok());
+    teams.sort_by_key(|team| actor.me.teams.iter().all(|own| own.id != team.id));
+    Ok(teams.into_iter().map(|team| team.name).collect())
+}
+
 pub async fn view(app: &App, actor: &Actor, name_or_id: &str) -> Result<Team> {
     find(&mut *app.db().await?, actor, name_or_id).await
 }

@@ -23,7 +23,7 @@ pub async fn view(app: &App, actor: &Actor, name_or_id: &str) -> Result<User> {
 pub async fn create(app: &App, actor: &Actor, request: &UserRequest) -> Result<InvitedUser> {
     actor.may_administer()?;
     let taken = || Error::of_field(Code::NameTaken, "name", format!("`{}` is taken", request.name));
-    if request.name == SYSTEM {
+    if [SYSTEM, UNKNOWN_USER].contains(&&*request.name) {
         return Err(taken());
     }
     let mut tx = app.begin().await?;

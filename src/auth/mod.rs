@@ -1,5 +1,6 @@
 //! Finds out who is asking: by token for the API, by cookie for pages.
 
+mod passwords;
 pub mod sign_in;
 pub mod tokens;
 
@@ -18,6 +19,7 @@ pub async fn first_admin_has_password(app: &App) -> Result<bool> {
     Ok(first_user(app).await?.password_hash.is_some())
 }
 
+/// `admin`, or once that has been disabled or demoted, the admin who has been there longest.
 async fn first_user(app: &App) -> Result<users::UserRow> {
-    users::find(&mut *app.db().await?, FIRST_ADMIN).await?.ok_or_else(|| Error::not_found("user", FIRST_ADMIN))
+    users::oldest_admin(&mut *app.db().await?).await?.ok_or_else(|| Error::not_found("user", FIRST_ADMIN))
 }

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tokio::sync::Semaphore;
 use uuid::Uuid;
 
+use super::passwords;
 use crate::{
-    app::{Actor, App, Error, Result, Transaction},
+    app::{self, Actor, App, Error, Result, Transaction},
     crypto,
-    model::{Code, Issue, Me},
+    model::{Code, Issue, Me, UNKNOWN_USER},
     store::{
         audit, installation,
         sign_ins::{self, Purpose, SignIn},
@@ -20,7 +20,6 @@ use crate::{
 pub const COOKIE_LIFE: Duration = Duration::from_secs(7 * 86_400);
 const LINK_LIFE: Duration = Duration::from_secs(86_400);
 const INVITATION_LIFE: Duration = Duration::from_secs(7 * 86_400);
-const PASSWORD_LENGTH: std::ops::RangeInclusive<usize> = 10..=1000;
 
 /// The secret of a link that signs `actor` in once.
 pub async fn issue_link(app: &App, actor: &Actor) -> Result<String> {
@@ -36,37 +35,57 @@ pub async fn invite(tx: &mut Transaction<'_>, user: Uuid) -> Result<String> {
     Ok(format!("{}/invitation?token={secret}", installation::public_url(tx).await?))
 }
 
-/// Spends the link, and returns a cookie.
-pub async fn with_link(app: &App, secret: &str) -> Result<String> {
-    let digest = digest(app, secret);
-    let mut tx = app.begin().await?;
-    match sign_ins::find(&mut tx, &digest).await? {
-        Some(link) if link.purpose == Purpose::Link && sign_ins::delete(&mut tx, &digest).await? => {
-            grant(app, tx, &link.me.into(), Purpose::LinkCookie, "sign_in.with_link").await
+/// Whose link this is. Looking does not spend it, since mail scanners look too.
+pub async fn invitee(app: &App, secret: &str) -> Result<Me> {
+    let found = sign_ins::find(&mut *app.db().await?, &digest(app, secret)).await?;
+    found.filter(|link| link.purpose == Purpose::Link).map(|link| link.me).ok_or_else(spent)
+}
+
+/// Spends the link, and returns a cookie. With a password, that becomes the user's.
+pub async fn with_link(app: &App, secret: &str, password: Option<&str>) -> Result<String> {
+    let spend = async {
+        let me = invitee(app, secret).await?;
+        let hash = match password {
+            Some(password) => Some(passwords::hash(password).await?),
+            None => None,
+        };
+        let mut tx = app.begin().await?;
+        match (sign_ins::delete(&mut tx, &digest(app, secret)).await?, hash) {
+            (false, _) => Err(spent()),
+            (true, Some(hash)) => replace_password(tx, me, &hash, "sign_in.with_invitation").await,
+            (true, None) => grant(app, tx, &me.into(), Purpose::LinkCookie, "sign_in.with_link").await,
         }
-        _ => Err(Error::refused(
-            Code::Unauthenticated,
-            "This link was used or has expired. `muster admin link` prints a new one.",
-        )),
-    }
+    };
+    noting_refusal(app, UNKNOWN_USER, "sign_in.with_link", spend.await).await
 }
 
 pub async fn with_password(app: &App, name: &str, password: &str) -> Result<String> {
-    let user = users::find(&mut *app.db().await?, &name.trim().to_lowercase()).await?;
-    let matches = password_matches(password, user.as_ref().and_then(|user| user.password_hash.clone())).await?;
-    match user.filter(|row| matches && !row.user.disabled) {
-        Some(user) => {
-            grant(
-                app,
-                app.begin().await?,
-                &Me::from(user.user).into(),
-                Purpose::PasswordCookie,
-                "sign_in.with_password",
-            )
-            .await
-        }
+    const ACTION: &str = "sign_in.with_password";
+    let typed = name.trim().to_lowercase();
+    let row = users::find(&mut *app.db().await?, &typed).await?.filter(|row| row.user.name == typed);
+    let matches =
+        passwords::matches(app, &typed, password, row.as_ref().and_then(|it| it.password_hash.clone())).await?;
+    // What was typed for a name may be a password, so it is logged only if it is somebody's name.
+    let name = if row.is_some() { &typed } else { UNKNOWN_USER };
+    let result = match row.filter(|_| matches).map(|row| row.user) {
+        Some(user) if user.disabled => Err(Error::refused(Code::Unauthenticated, "This user is disabled.")),
+        Some(user) => grant(app, app.begin().await?, &Me::from(user).into(), Purpose::PasswordCookie, ACTION).await,
         None => Err(Error::refused(Code::Unauthenticated, "The name or the password is wrong.")),
+    };
+    noting_refusal(app, name, ACTION, result).await
+}
+
+async fn noting_refusal(app: &App, name: &str, action: &str, result: Result<String>) -> Result<String> {
+    if let Err(Error::Refused(problem)) = &result
+        && problem.code == Code::Unauthenticated
+    {
+        app::audit::refused(app, name, action, name, problem).await;
     }
+    result
+}
+
+fn spent() -> Error {
+    Error::refused(Code::Unauthenticated, "This link was used or has expired. An admin can make a new one.")
 }
 
 pub async fn holder(app: &App, cookie: &str) -> Result<Option<SignIn>> {
@@ -87,21 +106,18 @@ pub fn needs_old_password(sign_in: &SignIn) -> bool {
 
 /// Ends every sign-in of the user, and returns a cookie for a new one.
 pub async fn set_password(app: &App, sign_in: &SignIn, old: &str, new: &str) -> Result<String> {
-    if !PASSWORD_LENGTH.contains(&new.chars().count()) {
-        let (shortest, longest) = PASSWORD_LENGTH.into_inner();
-        return Err(Issue::new("password", format!("must have {shortest} to {longest} characters")).into());
-    }
-    let user = users::find(&mut *app.db().await?, &sign_in.me.name).await?;
-    if needs_old_password(sign_in) && !password_matches(old, user.and_then(|user| user.password_hash)).await? {
+    let (hash, name) = (passwords::hash(new).await?, &sign_in.me.name);
+    let stored = users::find(&mut *app.db().await?, name).await?.and_then(|row| row.password_hash);
+    if needs_old_password(sign_in) && !passwords::matches(app, name, old, stored).await? {
         return Err(Issue::new("old_password", "is wrong").into());
     }
-    let new = new.to_owned();
-    let hash = hashing(move || crypto::hash_password(&new)).await??;
+    replace_password(app.begin().await?, sign_in.me.clone(), &hash, "user.set_password").await
+}
 
-    let mut tx = app.begin().await?;
-    users::set_password(&mut tx, sign_in.me.id, &hash).await?;
-    sign_ins::delete_all_of(&mut tx, sign_in.me.id).await?;
-    grant(app, tx, &sign_in.me.clone().into(), Purpose::PasswordCookie, "user.set_password").await
+async fn replace_password(mut tx: Transaction<'_>, me: Me, hash: &str, action: &'static str) -> Result<String> {
+    users::set_password(&mut tx, me.id, hash).await?;
+    sign_ins::delete_all_of(&mut tx, me.id).await?;
+    grant(tx.app(), tx, &me.into(), Purpose::PasswordCookie, action).await
 }
 
 async fn grant(
@@ -115,26 +131,6 @@ async fn grant(
     let life = if purpose == Purpose::Link { LINK_LIFE } else { COOKIE_LIFE };
     sign_ins::insert(&mut tx, &digest(app, &secret), actor.me.id, purpose, life).await?;
     tx.commit_for(actor, entry(action, actor), secret).await
-}
-
-/// Takes as long without a hash as with one, so that timing does not tell which names exist.
-async fn password_matches(password: &str, hash: Option<String>) -> Result<bool> {
-    let password = password.to_owned();
-    hashing(move || match hash {
-        Some(hash) => crypto::password_matches(&password, &hash),
-        None => {
-            _ = crypto::hash_password(&password);
-            false
-        }
-    })
-    .await
-}
-
-/// Each hash takes a core and 19 MiB, so a flood of sign-ins has to queue.
-async fn hashing<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    static AT_ONCE: Semaphore = Semaphore::const_new(2);
-    let _turn = AT_ONCE.acquire().await.map_err(anyhow::Error::from)?;
-    Ok(tokio::task::spawn_blocking(work).await.map_err(anyhow::Error::from)?)
 }
 
 fn digest(app: &App, secret: &str) -> [u8; 32] {

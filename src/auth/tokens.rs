@@ -54,6 +54,11 @@ pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Toke
     Ok(window.page(tokens::list(&mut *app.db().await?, owner(actor), &window).await?, |token| token.id))
 }
 
+/// One user's, for themselves or an admin.
+pub async fn of(app: &App, actor: &Actor, user: Uuid) -> Result<Vec<Token>> {
+    Ok(tokens::list(&mut *app.db().await?, owner(actor).or(Some(user)), &Paging::all().window()?).await?)
+}
+
 pub async fn revoke(app: &App, actor: &Actor, id: &str) -> Result<()> {
     actor.may_write()?;
     let not_found = || Error::not_found("token", id);
@@ -68,13 +73,19 @@ pub async fn revoke(app: &App, actor: &Actor, id: &str) -> Result<()> {
     .await
 }
 
-/// The id of a token that this installation signed. It asks no database, so the token may have been revoked.
-pub fn verify(app: &App, token: &str) -> Result<Uuid> {
+/// A token that this installation signed. It may have been revoked since.
+pub struct Signed {
+    pub id: Uuid,
+    user: Uuid,
+}
+
+/// Asks no database.
+pub fn verify(app: &App, token: &str) -> Result<Signed> {
     let decode = || {
         let key = DecodingKey::from_secret(&signing_key(app))?;
         jsonwebtoken::decode::<Claims>(token, &key, &Validation::new(Algorithm::HS256))
     };
-    decode().map(|token| token.claims.jti).map_err(|error| match error.kind() {
+    decode().map(|token| Signed { id: token.claims.jti, user: token.claims.sub }).map_err(|error| match error.kind() {
         ErrorKind::ExpiredSignature => Error::refused(Code::Unauthenticated, "The token has expired."),
         _ => Error::refused(
             Code::Unauthenticated,
@@ -92,6 +103,12 @@ pub async fn bearer(app: &App, token: Uuid) -> Result<Actor> {
         tokens::note_use(&mut db, token).await?;
     }
     Ok(bearer.me.into())
+}
+
+/// The name of the user that it was made for.
+pub async fn holder_of(app: &App, token: &Signed) -> Result<String> {
+    let user = users::find(&mut *app.db().await?, &token.user.to_string()).await?;
+    Ok(user.map_or(UNKNOWN_USER.into(), |row| row.user.name))
 }
 
 fn owner(actor: &Actor) -> Option<Uuid> {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use reqwest::Method;
 use serde_json::json;
 
@@ -104,6 +104,7 @@ impl Adopt {
             return client.show(&tried, |_: Plan| preview);
         }
         client.tell(&preview);
+        ensure!(tried.read::<Plan>()?.violations.is_empty(), "nothing was changed: that is against the team's policy");
         confirm(&format!("Adopt {} as {name}?", self.provider_id), self.changing.yes)?;
         progress::follow(client, vec![client.send(request(false)).await?], self.changing.no_wait).await
     }
@@ -127,7 +128,7 @@ impl Adopt {
             lines.push("\nYour document differs from the cluster. Applying it afterwards would change:".into());
             lines.extend(plan.changes.iter().map(render::change));
         }
-        lines.extend(plan.warnings.iter().map(render::warning));
+        lines.extend(render::remarks(plan));
         Ok(lines.join("\n") + "\n")
     }
 }

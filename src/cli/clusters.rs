@@ -180,6 +180,7 @@ fn describe(cluster: Cluster, job: Option<Job>) -> String {
         ("revision", Some(revision)),
         ("made with", cluster.fallback.map(|index| format!("provisioning.fallbacks[{index}]"))),
         ("created", Some(render::ago(cluster.created_at))),
+        ("expires", cluster.expires_at.map(|at| at.format("%F %R UTC").to_string())),
         ("observed", cluster.observed_at.map(render::ago)),
     ];
     let outputs = cluster.outputs.iter().map(|(name, value)| (name.as_str(), Some(render::plain(value))));

@@ -75,6 +75,7 @@ impl MakePlan {
         if all.len() > 1 {
             client.tell(&summary(&all));
         }
+        refuse_violations(&all)?;
         if let Some(file) = &self.out {
             let plans: Vec<&Value> = all.iter().map(|planned| &planned.answer.0).collect();
             let text = format!("{:#}\n", json!({PLAN_FILE.0: PLAN_FILE.1, "plans": plans}));
@@ -101,6 +102,7 @@ impl Applying {
         if let Some(Planned { plan, .. }) = all.iter().find(|planned| planned.plan.obstacle.is_some()) {
             bail!("nothing was changed: the plan for `{}` cannot be applied", plan.document.name);
         }
+        refuse_violations(all)?;
         let replaced = all.iter().filter(|planned| planned.plan.action == Action::Replace);
         let replaced = replaced.map(|planned| &*planned.plan.document.name).collect::<Vec<_>>().join(", ");
         ensure!(
@@ -187,6 +189,15 @@ fn unless_refused(result: Result<Answer>, origin: &str, faults: &mut Vec<String>
             Ok(None)
         }
         result => result.map(Some),
+    }
+}
+
+fn refuse_violations(all: &[Planned]) -> Result<()> {
+    match all.iter().find(|planned| !planned.plan.violations.is_empty()) {
+        Some(Planned { plan, .. }) => {
+            bail!("nothing was changed: `{}` is against the team's policy", plan.document.name)
+        }
+        None => Ok(()),
     }
 }
 

@@ -10,6 +10,7 @@ macro_rules! say {
 
 mod accounts;
 mod adoption;
+mod approvals;
 mod client;
 mod clusters;
 mod documents;
@@ -88,6 +89,8 @@ enum Command {
     Strays(ClientSettings),
     /// Show what has happened, or follow it
     Events(With<events::Events>),
+    /// Decide on changes that wait for a maintainer
+    Approval(With<approvals::Approvals>),
     /// Manage cloud accounts
     Account(With<AccountCommand>),
 }
@@ -166,6 +169,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Forget(With { own, client }) => own.forget(&Client::new(client)?).await,
         Command::Strays(client) => adoption::strays(&Client::new(client)?).await,
         Command::Events(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Approval(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Account(With { own, client }) => own.command.run(&Client::new(client)?).await,
     }
 }

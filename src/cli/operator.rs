@@ -103,7 +103,7 @@ async fn keep_local_token(server: &Server, settings: &ServeSettings) -> Result<S
 
 async fn still_good(app: &App, file: &Path) -> Option<String> {
     let token = std::fs::read_to_string(file).ok()?.trim().strip_prefix(HEADER_START)?.to_owned();
-    tokens::bearer(app, tokens::verify(app, &token).ok()?).await.ok().map(|_| token)
+    tokens::bearer(app, tokens::verify(app, &token).ok()?.id).await.ok().map(|_| token)
 }
 
 async fn admin_token(app: &App, name: &str) -> Result<String> {

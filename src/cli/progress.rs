@@ -28,6 +28,9 @@ pub async fn follow(client: &Client, answers: Vec<Answer>, no_wait: bool) -> Res
             Some(job) if job.state.has_ended() && job.state != JobState::Succeeded => {
                 failures.push(render::failure(job))
             }
+            Some(job) if job.state == JobState::AwaitingApproval => {
+                client.tell(&format!("{}: {}", cluster.name, render::status(job)))
+            }
             Some(job) if !job.state.has_ended() => {
                 client.tell(&format!("{}: {} accepted as job {}", cluster.name, job.job_type, job.id))
             }

@@ -19,13 +19,18 @@ pub fn plan(plan: &Plan) -> String {
     lines.extend(plan.changes.iter().map(change));
     let order = plan.replacement.iter().flat_map(|replacement| &replacement.order);
     lines.extend((1..).zip(order).map(|(number, step)| format!("  {number}. {step}")));
-    lines.extend(plan.warnings.iter().map(warning));
+    lines.push(format!("  {} {}", style("cost at list prices:").dim(), plan.hourly_cost));
+    lines.extend(remarks(plan));
     lines.extend(plan.obstacle.iter().map(|why| format!("  {} {why}", style("cannot be applied:").red().bold())));
     lines.join("\n") + "\n"
 }
 
-pub fn warning(warning: &Issue) -> String {
-    format!("  {} {warning}", style("warning:").yellow().bold())
+/// Its warnings, and what the team's policy says to it.
+pub fn remarks(plan: &Plan) -> Vec<String> {
+    let warnings = plan.warnings.iter().map(|it| format!("  {} {it}", style("warning:").yellow().bold()));
+    let violations = plan.violations.iter().map(|it| format!("  {} {it}", style("against policy:").red().bold()));
+    let approval = plan.approval.iter().map(|why| format!("  {} {why}", style("needs approval:").yellow().bold()));
+    warnings.chain(violations).chain(approval).collect()
 }
 
 pub fn change(change: &Change) -> String {
@@ -80,6 +85,9 @@ pub fn status(job: &Job) -> String {
             format!("waiting: {}. {hint}", message.trim_end_matches('.'))
         }
         (Some(error), _) => format!("waiting: {}", error.message),
+        (None, Some(why)) if job.state == JobState::AwaitingApproval => {
+            format!("waiting for a maintainer to run `muster approval approve {}`. {why}", job.id)
+        }
         (None, Some(progress)) => progress.clone(),
         (None, None) => format!("{} {}", job.job_type, job.state),
     }

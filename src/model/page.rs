@@ -36,6 +36,11 @@ impl Paging {
         Self { limit: Some(limit), cursor: None }
     }
 
+    /// For a page that shows a short list whole.
+    pub fn all() -> Self {
+        Self::first(u16::MAX)
+    }
+
     pub fn window<Key: FromStr>(&self) -> Result<Window<Key>, Issue> {
         let after = self.cursor.as_deref().map(str::parse).transpose();
         let after = after.map_err(|_| Issue::new("cursor", "is not a `next_cursor` of this list"))?;

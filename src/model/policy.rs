@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Span, word_enum};
+use super::{Span, mark::basic, word_enum};
 
 /// The share of a budget at which a team is warned.
 const WARNING_SHARE: f64 = 0.8;
@@ -13,33 +13,38 @@ const WARNING_SHARE: f64 = 0.8;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Policy {
-    /// What documents may say.
-    #[schemars(length(max = 200))]
-    pub rules: Vec<Rule>,
     /// In all of the team's clusters together. An autoscaled group counts at its maximum.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = basic)]
     pub max_nodes: Option<u32>,
     /// How many of the team's live clusters one person may own.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = basic)]
     pub max_clusters_per_user: Option<u32>,
     /// Of all of the team's clusters together.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 0, max = 1e9))]
+    #[schemars(range(min = 0, max = 1e9), transform = basic)]
     pub max_hourly_cost: Option<f64>,
     /// For a calendar month in UTC. The team is warned at 80%, and nothing grows past 100%.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 0, max = 1e12))]
+    #[schemars(range(min = 0, max = 1e12), transform = basic)]
     pub monthly_budget: Option<f64>,
     /// Clusters that are created from now on are terminated at this age.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = basic)]
     pub max_age: Option<Span>,
     /// A change that takes one cluster's hourly cost above this waits for a maintainer other than the requester.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 0, max = 1e9))]
+    #[schemars(range(min = 0, max = 1e9), transform = basic)]
     pub approval_above_hourly_cost: Option<f64>,
     /// Members may only launch templates, and stay within their bounds. Maintainers may still write documents.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = basic, extend("default" = false))]
     pub templates_only: Option<bool>,
+    /// What documents may say.
+    #[schemars(length(max = 200), transform = basic)]
+    #[schemars(extend("examples" = [[{"path": "labels.cost_centre", "required": true}]]))]
+    pub rules: Vec<Rule>,
 }
 
 /// A demand on one field: `fixed`, `forbidden`, `required`, `one_of`, `none_of`, `pattern`, or `min` and `max`.

@@ -16,6 +16,10 @@ word_enum! {
     pub enum Role { Viewer, Member, Maintainer }
 }
 
+impl Role {
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
 pub struct Team {
     pub id: Uuid,

@@ -13,6 +13,8 @@ use super::{
 pub const FIRST_ADMIN: &str = "admin";
 /// Who is named when Muster acts by itself.
 pub const SYSTEM: &str = "muster";
+/// Who is named for a request from somebody who could not prove who they are.
+pub const UNKNOWN_USER: &str = "unknown";
 
 /// The caller.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]

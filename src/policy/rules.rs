@@ -18,6 +18,7 @@ const PLACING: [&str; 3] = ["name", "kind", "team"];
 pub struct Rulebook(Vec<Fitted>);
 
 struct Fitted {
+    path: String,
     selector: Selector,
     demand: Demand,
     default: Option<Value>,
@@ -109,6 +110,13 @@ impl Rulebook {
         found
     }
 
+    /// The rules that no control can show, each as its path and its demand.
+    pub fn beyond_controls(&self) -> Vec<Issue> {
+        let rules =
+            self.0.iter().filter(|rule| rule.selector.control().is_none() && !matches!(rule.demand, Demand::Nothing));
+        rules.map(|rule| Issue::new(&rule.path, rule.demand.to_string())).collect()
+    }
+
     /// For each rule on a field that has a control in forms: its name, the demand and the default.
     pub fn on_controls(&self) -> impl Iterator<Item = (String, &Demand, Option<&Value>)> {
         self.0.iter().filter_map(|rule| Some((rule.selector.control()?, &rule.demand, rule.default.as_ref())))
@@ -139,6 +147,6 @@ impl Fitted {
         if !items.into_iter().all(|value| demand.is_met_by(value, shape)) {
             return Err(Issue::new("default", demand.to_string()));
         }
-        Ok(Self { selector, demand, default, message: rule.message.clone() })
+        Ok(Self { path: rule.path.clone(), selector, demand, default, message: rule.message.clone() })
     }
 }

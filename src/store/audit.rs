@@ -1,12 +1,13 @@
-//! Who changed what.
+//! Who changed what. A trigger keeps rows from being changed or deleted.
 
 use serde_json::Value;
 
 use super::{Db, Result};
+use crate::model::{AuditEntry, AuditFilter, Timestamp, Window};
 
 pub struct Entry<'a> {
     /// Noun, then verb: `cluster.scale`.
-    pub action: &'static str,
+    pub action: &'a str,
     pub team: Option<&'a str>,
     pub target: &'a str,
     /// Never a secret.
@@ -14,15 +15,59 @@ pub struct Entry<'a> {
 }
 
 pub async fn insert(db: &mut Db, actor: &str, entry: Entry<'_>) -> Result<()> {
-    sqlx::query(
-        "INSERT INTO audit_log (actor, action, outcome, team, target, detail) VALUES ($1, $2, 'done', $3, $4, $5)",
-    )
-    .bind(actor)
-    .bind(entry.action)
-    .bind(entry.team)
-    .bind(entry.target)
-    .bind(entry.detail)
-    .execute(db)
-    .await
-    .map(drop)
+    append(db, actor, "done", entry).await
+}
+
+pub async fn insert_refusal(db: &mut Db, actor: &str, entry: Entry<'_>) -> Result<()> {
+    append(db, actor, "refused", entry).await
+}
+
+async fn append(db: &mut Db, actor: &str, outcome: &str, entry: Entry<'_>) -> Result<()> {
+    sqlx::query("INSERT INTO audit_log (actor, action, outcome, team, target, detail) VALUES ($1, $2, $3, $4, $5, $6)")
+        .bind(actor)
+        .bind(entry.action)
+        .bind(outcome)
+        .bind(entry.team)
+        .bind(entry.target)
+        .bind(entry.detail)
+        .execute(db)
+        .await
+        .map(drop)
+}
+
+/// Newest first. With `teams`, only what belongs to one of them.
+pub async fn list(
+    db: &mut Db,
+    teams: Option<&[String]>,
+    filter: &AuditFilter,
+    (from, to): (Option<Timestamp>, Option<Timestamp>),
+    window: &Window<i64>,
+) -> Result<Vec<AuditEntry>> {
+    let mut query = sqlx::QueryBuilder::new("SELECT * FROM audit_log WHERE true");
+    if let Some(teams) = teams {
+        query.push(" AND team = ANY(").push_bind(teams).push(")");
+    }
+    let outcome = filter.outcome.map(|outcome| outcome.to_string());
+    for (column, wanted) in [("actor", &filter.actor), ("team", &filter.team), ("outcome", &outcome)] {
+        if let Some(wanted) = wanted {
+            query.push(" AND ").push(column).push(" = ").push_bind(wanted.trim());
+        }
+    }
+    if let Some(action) = &filter.action {
+        query.push(" AND starts_with(action || '.', ").push_bind(format!("{}.", action.trim())).push(")");
+    }
+    if let Some(text) = &filter.q {
+        query.push(" AND strpos(lower(concat_ws(' ', actor, action, team, target, detail)), lower(");
+        query.push_bind(text.trim()).push(")) > 0");
+    }
+    for (comparison, bound) in [(" AND created_at >= ", from), (" AND created_at < ", to)] {
+        if let Some(bound) = bound {
+            query.push(comparison).push_bind(bound);
+        }
+    }
+    if let Some(after) = window.after {
+        query.push(" AND id < ").push_bind(after);
+    }
+    super::close(&mut query, "id DESC", window);
+    query.build_query_as().fetch_all(db).await
 }

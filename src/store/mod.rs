@@ -21,6 +21,7 @@ pub mod resources;
 pub mod retention;
 pub mod revisions;
 pub mod sightings;
+pub mod sign_in_failures;
 pub mod sign_ins;
 mod signals;
 pub mod teams;

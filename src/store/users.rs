@@ -66,6 +66,12 @@ pub async fn find(db: &mut Db, name_or_id: &str) -> Result<Option<UserRow>> {
     query.bind(name_or_id).bind(Uuid::try_parse(name_or_id).ok()).fetch_optional(db).await
 }
 
+pub async fn oldest_admin(db: &mut Db) -> Result<Option<UserRow>> {
+    sqlx::query_as(select_users!("WHERE admin AND NOT disabled AND NOT service ORDER BY created_at"))
+        .fetch_optional(db)
+        .await
+}
+
 /// By name.
 pub async fn list(db: &mut Db, window: &Window<String>) -> Result<Vec<User>> {
     let query = sqlx::query_as(select_users!("WHERE u.name > coalesce($1, '') ORDER BY u.name LIMIT $2"));

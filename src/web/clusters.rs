@@ -16,7 +16,7 @@ use crate::{
     },
     model::*,
     providers::kind_named,
-    schema::{Tree, read_as},
+    schema::read_as,
 };
 
 pub fn routes() -> Vec<Route> {
@@ -55,6 +55,8 @@ struct ListPage<'a> {
 struct ClusterPage<'a> {
     frame: Frame,
     cluster: Cluster,
+    may_change: bool,
+    can_retry: bool,
     /// The newest, while it is under way or if it did not succeed.
     job: Option<Job>,
     events: Vec<Event>,
@@ -98,6 +100,7 @@ impl ClusterPage<'_> {
             ClusterState::Terminating => Some("The cluster is terminating."),
             ClusterState::Forgotten => Some("Muster has forgotten the cluster."),
             state if state.has_ended() => Some("The cluster has ended."),
+            _ if !self.may_change => Some("Only its owner and the team's maintainers may change it."),
             _ => self.cluster.observe_only.then_some("Muster only watches the cluster."),
         }
     }
@@ -134,10 +137,8 @@ async fn nodes(State(site): State<Site>, visitor: Visitor, Named(name): Named, q
 }
 
 async fn scale(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
-    let given = ["group", "count", "spot_count"].map(|name| (name.to_owned(), fields.raw(name).to_owned()));
-    let scale = async {
-        changes::scale(&site.app, &visitor.actor, &Target::new(&name), &read_as(&Tree::from_pairs(given))?).await
-    };
+    let request = fields.tree(&["group", "count", "spot_count"]);
+    let scale = async { changes::scale(&site.app, &visitor.actor, &Target::new(&name), &read_as(&request)?).await };
     back_to_cluster(&site, &visitor, &name, scale.await).await
 }
 
@@ -206,9 +207,13 @@ async fn back_to_cluster(site: &Site, visitor: &Visitor, name: &str, result: Res
 }
 
 async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Problem>) -> Outcome {
-    let Overview { cluster, newest_job, events, drift } =
+    let Overview { cluster, newest_job, can_retry, events, drift } =
         clusters::overview(&site.app, &visitor.actor, &Target::new(name), EVENTS_SHOWN).await?;
     let job = newest_job.filter(|job| job.state != JobState::Succeeded);
     let document = cluster.document.as_ref().map(as_yaml).transpose()?;
-    show_with(problem, ClusterPage { frame: visitor.frame(), cluster, job, events, drift, document, problem })
+    let may_change = visitor.actor.has_say_over(&cluster.team, &cluster.owner);
+    show_with(
+        problem,
+        ClusterPage { frame: visitor.frame(), cluster, may_change, can_retry, job, events, drift, document, problem },
+    )
 }

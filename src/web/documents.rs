@@ -19,10 +19,11 @@ use crate::{
     app::{
         Error, Result, accounts, changes,
         clusters::{self, Target},
-        kinds, plans,
+        kinds, plans, policies, teams,
     },
     model::*,
-    providers::{About, KINDS},
+    policy::Rulebook,
+    providers::{About, KINDS, Kind},
     schema::{Tree, parse_text},
 };
 
@@ -58,6 +59,11 @@ struct FormPage<'a> {
     frame: Frame,
     about: About,
     form: Form,
+    /// Those that the visitor may create clusters in, and the one whose policy the form follows.
+    teams: Vec<String>,
+    team: String,
+    other_rules: Vec<Issue>,
+    is_limited_to_templates: bool,
     problem: Option<&'a Problem>,
 }
 
@@ -90,13 +96,21 @@ async fn pick_kind(State(site): State<Site>, visitor: Visitor, query: Fields) ->
     show(KindsPage { frame: visitor.frame(), kinds: KINDS.iter().map(|kind| of_kind(kind.about())).collect() })
 }
 
-async fn blank(State(site): State<Site>, visitor: Visitor, Named(kind): Named) -> Outcome {
-    let kind = kinds::named(&kind)?;
+async fn blank(State(site): State<Site>, visitor: Visitor, Named(kind): Named, query: Fields) -> Outcome {
+    let (kind, mut fields) = (kinds::named(&kind)?, Fields::default());
+    let terms = Terms::of(&site, &visitor, kind, query.get("team")).await?;
     // A simulation takes any role and subnet, so the examples make a cluster that works. A real account does not.
-    let only_simulated = accounts_of(&site, &visitor, kind.about().name).await?.iter().all(|account| account.simulated);
-    let mut fields = if only_simulated { form::examples(kind.document_shape()) } else { Fields::default() };
+    if terms.accounts.iter().all(|account| account.simulated) {
+        fields = form::examples(kind.document_shape());
+        terms
+            .rules
+            .on_controls()
+            .filter(|(.., default)| default.is_some())
+            .for_each(|(name, ..)| fields.set(&name, ""));
+    }
     fields.set("name", "");
     fields.set("kind", kind.about().name);
+    fields.set("team", &terms.team);
     editor(&site, &visitor, &fields, None).await
 }
 
@@ -162,18 +176,49 @@ async fn editor(site: &Site, visitor: &Visitor, fields: &Fields, problem: Option
         return show_with(problem, YamlPage { frame, yaml: fields.raw(YAML), editing: fields.get(EDITING), problem });
     };
     let kind = kinds::named(kind)?;
-    let mut form = Form::new(kind.document_shape(), fields, problem, &["kind"]);
+    let Terms { teams, team, accounts, rules, is_limited_to_templates } =
+        Terms::of(site, visitor, kind, fields.get("team")).await?;
+    let mut form = Form::new(kind.document_shape(), fields, problem, &["kind", "team"]);
     let label = |account: Account| {
         let note = if account.simulated { ", simulated" } else { "" };
         (account.name.clone(), format!("{} ({}{note})", account.name, account.region))
     };
-    form.offer("account", accounts_of(site, visitor, kind.about().name).await?.into_iter().map(label).collect());
-    form.offer("team", visitor.actor.me.teams.iter().map(|team| (team.name.clone(), team.name.clone())).collect());
-    show_with(problem, FormPage { frame, about: kind.about(), form, problem })
+    form.offer("account", accounts.into_iter().map(label).collect());
+    form.obey(&rules);
+    let other_rules = rules.beyond_controls();
+    show_with(
+        problem,
+        FormPage { frame, about: kind.about(), form, teams, team, other_rules, is_limited_to_templates, problem },
+    )
 }
 
-async fn accounts_of(site: &Site, visitor: &Visitor, kind: &str) -> Result<Vec<Account>> {
-    Ok(accounts::visible(&site.app, &visitor.actor).await?.into_iter().filter(|account| account.kind == kind).collect())
+/// On what terms the visitor may create a cluster of one kind in one team.
+struct Terms {
+    teams: Vec<String>,
+    team: String,
+    accounts: Vec<Account>,
+    rules: Rulebook,
+    is_limited_to_templates: bool,
+}
+
+impl Terms {
+    /// In the team that is `chosen`, or else in the first of their own.
+    async fn of(site: &Site, visitor: &Visitor, kind: &dyn Kind, chosen: Option<&str>) -> Result<Self> {
+        let (app, actor) = (&site.app, &visitor.actor);
+        let teams = teams::open_to(app, actor).await?;
+        let team = teams.iter().find(|team| Some(team.as_str()) == chosen).or(teams.first()).cloned();
+        let team = team.ok_or_else(|| Error::refused(Code::Forbidden, "Only a team's members can create clusters."))?;
+        let (policy, mut accounts) = (policies::view(app, actor, &team).await?, accounts::visible(app, actor).await?);
+        accounts.retain(|account| account.kind == kind.about().name && account.teams.contains(&team));
+        Ok(Self {
+            rules: Rulebook::new(&policy.rules, kind.about().name, kind.document_shape()),
+            is_limited_to_templates: policy.templates_only == Some(true)
+                && actor.role_in_named(&team) == Some(Role::Member),
+            teams,
+            team,
+            accounts,
+        })
+    }
 }
 
 fn document_in(fields: &Fields) -> Result<Tree> {

@@ -2,16 +2,23 @@
 
 mod accounts;
 mod adoption;
+mod approvals;
 mod assets;
+mod audit;
 mod clusters;
 mod documents;
 mod form;
+mod handover;
+mod invitation;
 mod jobs;
 mod page;
 mod profile;
+mod refusals;
 mod revisions;
 mod route;
 mod sign_in;
+mod teams;
+mod users;
 mod visitor;
 
 use std::sync::Arc;
@@ -20,6 +27,7 @@ use axum::{
     Router,
     extract::{DefaultBodyLimit, State},
     http::HeaderMap,
+    middleware::from_fn_with_state,
 };
 pub use route::Route;
 pub use sign_in::link_url;
@@ -53,6 +61,12 @@ pub fn routes() -> Vec<Route> {
         jobs::routes,
         accounts::routes,
         adoption::routes,
+        handover::routes,
+        approvals::routes,
+        teams::routes,
+        users::routes,
+        invitation::routes,
+        audit::routes,
         profile::routes,
         assets::routes,
     ];
@@ -60,13 +74,15 @@ pub fn routes() -> Vec<Route> {
 }
 
 pub fn router(app: &Arc<App>, https: bool) -> Router {
+    let site = Site { app: app.clone(), https };
     routes()
         .into_iter()
         .fold(Router::new(), |router, route| router.route(route.path, route.handler))
         .fallback(|| async { PageError::from(Error::refused(Code::NotFound, "There is no such page.")) })
         // A form spells a byte with up to three.
         .layer(DefaultBodyLimit::max(4 * MAX_BODY_BYTES))
-        .with_state(Site { app: app.clone(), https })
+        .layer(from_fn_with_state(site.clone(), refusals::record))
+        .with_state(site)
 }
 
 /// The events that make an open page fetch itself again.

@@ -2,6 +2,7 @@
 
 use askama::Template;
 use axum::{
+    Extension,
     http::StatusCode,
     response::{Html, IntoResponse, Redirect, Response},
 };
@@ -56,7 +57,7 @@ pub fn show(page: impl Template) -> Outcome {
 pub fn show_with(problem: Option<&Problem>, page: impl Template) -> Outcome {
     let html = page.render().map_err(|error| Error::from(anyhow::Error::from(error)))?;
     let status = problem.and_then(|problem| StatusCode::from_u16(problem.status).ok()).unwrap_or(StatusCode::OK);
-    Ok((status, Html(html)).into_response())
+    Ok((status, problem.cloned().map(Extension), Html(html)).into_response())
 }
 
 pub fn go_to(path: impl AsRef<str>) -> Outcome {

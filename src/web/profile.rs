@@ -1,4 +1,4 @@
-//! The visitor's own password and API tokens.
+//! The visitor's own password, address and API tokens.
 
 use askama::Template;
 use axum::{
@@ -13,8 +13,9 @@ use super::{
     visitor::{Fields, Named, Posted, Visitor, set_cookie},
 };
 use crate::{
+    app::users,
     auth::{sign_in, tokens},
-    model::{IssuedToken, Paging, Problem, Token, TokenRequest},
+    model::{IssuedToken, Problem, Token, User},
     schema::{Tree, read_as},
 };
 
@@ -22,6 +23,7 @@ pub fn routes() -> Vec<Route> {
     vec![
         get("/profile", view),
         post("/profile/password", set_password),
+        post("/profile/email", set_email),
         post("/profile/tokens", create_token),
         post("/profile/tokens/{id}/revoke", revoke_token),
     ]
@@ -33,6 +35,7 @@ struct ProfilePage<'a> {
     frame: Frame,
     needs_old_password: bool,
     password_was_set: bool,
+    user: User,
     tokens: Vec<Token>,
     issued: Option<IssuedToken>,
     problem: Option<&'a Problem>,
@@ -50,19 +53,28 @@ async fn set_password(State(site): State<Site>, Posted(visitor, fields): Posted)
     }
 }
 
+async fn set_email(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outcome {
+    let patch = Tree::from_pairs([("email".into(), fields.raw("email").into())]);
+    match users::update(&site.app, &visitor.actor, &visitor.actor.me.name, &patch).await {
+        Ok(_) => go_to("/profile"),
+        Err(error) => page(&site, &visitor, &fields, None, Some(&error.into_problem())).await,
+    }
+}
+
 async fn create_token(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outcome {
-    let given = ["name", "expires_in", "read_only"].map(|name| (name.to_owned(), fields.raw(name).to_owned()));
-    let create =
-        async { tokens::create(&site.app, &visitor.actor, &read_as::<TokenRequest>(&Tree::from_pairs(given))?).await };
-    match create.await {
+    let request = fields.tree(&["name", "expires_in", "read_only"]);
+    match async { tokens::create(&site.app, &visitor.actor, &read_as(&request)?).await }.await {
         Ok(issued) => page(&site, &visitor, &Fields::default(), Some(issued), None).await,
         Err(error) => page(&site, &visitor, &fields, None, Some(&error.into_problem())).await,
     }
 }
 
-async fn revoke_token(State(site): State<Site>, Named(id): Named, Posted(visitor, _): Posted) -> Outcome {
+async fn revoke_token(State(site): State<Site>, Named(id): Named, Posted(visitor, fields): Posted) -> Outcome {
     tokens::revoke(&site.app, &visitor.actor, &id).await?;
-    go_to("/profile")
+    match fields.get("of").filter(|name| *name != visitor.actor.me.name) {
+        Some(name) => go_to(format!("/users/{}", users::view(&site.app, &visitor.actor, name).await?.name)),
+        None => go_to("/profile"),
+    }
 }
 
 async fn page(
@@ -76,7 +88,8 @@ async fn page(
         frame: visitor.frame(),
         needs_old_password: sign_in::needs_old_password(&visitor.sign_in),
         password_was_set: fields.get("done") == Some("password"),
-        tokens: tokens::list(&site.app, &visitor.actor, &Paging::first(500)).await?.items,
+        user: users::view(&site.app, &visitor.actor, &visitor.actor.me.name).await?,
+        tokens: tokens::of(&site.app, &visitor.actor, visitor.actor.me.id).await?,
         issued,
         problem,
         fields,

@@ -44,7 +44,7 @@ async fn with_password(State(site): State<Site>, PostedByAnyone(fields): PostedB
 }
 
 async fn with_link(State(site): State<Site>, fields: Fields) -> Outcome {
-    enter(&site, &fields, sign_in::with_link(&site.app, fields.raw("token")).await)
+    enter(&site, &fields, sign_in::with_link(&site.app, fields.raw("token"), None).await)
 }
 
 async fn sign_out(State(site): State<Site>, Posted(visitor, _): Posted) -> Outcome {

@@ -62,7 +62,7 @@ pub fn set_cookie(site: &Site, secret: Option<&str>) -> [(HeaderName, String); 1
     [(header::SET_COOKIE, cookie.http_only(true).same_site(SameSite::Lax).secure(site.https).to_string())]
 }
 
-fn cookie_in(headers: &HeaderMap) -> Option<String> {
+pub fn cookie_in(headers: &HeaderMap) -> Option<String> {
     let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
     lines
         .flat_map(Cookie::split_parse)

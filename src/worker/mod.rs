@@ -23,7 +23,7 @@ use uuid::Uuid;
 
 use crate::{
     app::{App, Result},
-    store::{idempotency, queue, retention, sign_ins},
+    store::{idempotency, queue, retention, sign_in_failures, sign_ins},
 };
 
 const JOBS_AT_ONCE: usize = 32;
@@ -96,6 +96,7 @@ async fn prune(app: &App, age: Duration) {
         let mut db = app.db().await?;
         retention::prune(&mut db, age).await?;
         idempotency::prune(&mut db).await?;
+        sign_in_failures::prune(&mut db).await?;
         Ok(sign_ins::prune(&mut db).await?)
     }
     loop {

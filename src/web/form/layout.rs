@@ -31,6 +31,9 @@ pub struct Control {
     pub value: String,
     pub placeholder: String,
     pub required: bool,
+    /// It is shown, but cannot be changed and is not sent.
+    pub is_fixed: bool,
+    pub(super) takes_several: bool,
     pub errors: Vec<String>,
 }
 
@@ -72,7 +75,7 @@ impl Form {
             Some(section.controls.remove(section.controls.iter().position(|control| control.name == name)?))
         });
         if let (Some(mut control), Some(first)) = (taken, self.basic.first_mut()) {
-            if let [(only, _)] = options.as_slice() {
+            if let ([(only, _)], "") = (options.as_slice(), &*control.value) {
                 control.value = only.clone();
             }
             first.controls.push(Control {
@@ -91,7 +94,7 @@ impl Form {
         }
     }
 
-    fn controls(&mut self) -> impl Iterator<Item = &mut Control> {
+    pub(super) fn controls(&mut self) -> impl Iterator<Item = &mut Control> {
         self.basic.iter_mut().chain(&mut self.advanced).flat_map(|section| &mut section.controls)
     }
 
@@ -169,6 +172,8 @@ impl Control {
             value,
             placeholder,
             required,
+            is_fixed: false,
+            takes_several: !field.shape.is_scalar(),
             errors: Vec::new(),
         }
     }

@@ -4,6 +4,7 @@
 //! whatever has more structure gets a box of YAML.
 
 mod layout;
+mod rules;
 
 pub use layout::{Form, Widget};
 use serde_json::Value;

@@ -1,0 +1,85 @@
+//! Reading the audit log, and adding refusals to it. Changes add themselves as they commit.
+
+use std::sync::Arc;
+
+use futures::{Stream, StreamExt, stream};
+use serde_json::json;
+
+use super::{Actor, App, Error, Result};
+use crate::{model::*, store::audit};
+
+const COLUMNS: [&str; 8] = ["id", "time", "actor", "action", "outcome", "team", "target", "detail"];
+/// A path is the caller's to choose, and the log is for ever.
+const LONGEST_TEXT: usize = 500;
+
+/// Admins see all of it, and maintainers what belongs to their teams.
+pub async fn list(app: &App, actor: &Actor, filter: &AuditFilter) -> Result<Page<AuditEntry>> {
+    let maintained = actor.me.teams.iter().filter(|team| team.role == Role::Maintainer).map(|team| team.name.clone());
+    let teams = (!actor.me.admin).then(|| maintained.collect::<Vec<_>>());
+    if teams.as_ref().is_some_and(Vec::is_empty) {
+        return Err(Error::refused(Code::Forbidden, "Only admins and maintainers may read the audit log."));
+    }
+    let (bounds, window) = (read_bounds(filter.from.as_deref(), filter.to.as_deref())?, filter.paging.window()?);
+    let rows = audit::list(&mut *app.db().await?, teams.as_deref(), filter, bounds, &window).await?;
+    Ok(window.page(rows, |entry| entry.id))
+}
+
+/// As CSV, read a page at a time as the client takes it.
+pub async fn export(
+    app: Arc<App>,
+    actor: Actor,
+    mut filter: AuditFilter,
+) -> Result<impl Stream<Item = Result<String>>> {
+    if filter.paging.limit.replace(500).is_some() {
+        return Err(Issue::new("limit", "does not go with CSV, which has every entry").into());
+    }
+    let first = list(&app, &actor, &filter).await?;
+    let head = csv_line(COLUMNS) + &lines(&first);
+    let rest = stream::try_unfold(first.next_cursor, move |cursor| {
+        let (app, actor, mut filter) = (app.clone(), actor.clone(), filter.clone());
+        async move {
+            let Some(cursor) = cursor else { return Ok(None) };
+            filter.paging.cursor = Some(cursor);
+            list(&app, &actor, &filter).await.map(|page| Some((lines(&page), page.next_cursor)))
+        }
+    });
+    Ok(stream::iter([Ok(head)]).chain(rest))
+}
+
+fn lines(page: &Page<AuditEntry>) -> String {
+    let line = |AuditEntry { id, created_at, actor, action, outcome, team, target, detail }: &AuditEntry| {
+        let (id, time) = (id.to_string(), created_at.format("%FT%T%.3fZ").to_string());
+        csv_line([
+            &id,
+            &time,
+            actor,
+            action,
+            &outcome.to_string(),
+            team.as_deref().unwrap_or(""),
+            target,
+            &detail.to_string(),
+        ])
+    };
+    page.items.iter().map(line).collect()
+}
+
+/// Whether a request that got this answer goes into the log. Of reads, only those that were forbidden do.
+pub fn is_refusal(problem: &Problem, would_change: bool) -> bool {
+    problem.status == 403 || (would_change && problem.status < 500 && problem.code != Code::RateLimited)
+}
+
+/// Only the places of faults are kept: what is said about one may quote a secret that was typed there.
+pub async fn refused(app: &App, actor: &str, action: &str, path: &str, problem: &Problem) {
+    let cut = |text: &str| text.chars().filter(|c| *c != '\0').take(LONGEST_TEXT).collect::<String>();
+    let mut detail = json!({"code": problem.code});
+    match problem.status {
+        400 | 422 => detail["fields"] = problem.errors.iter().take(10).map(|issue| cut(&issue.path)).collect(),
+        _ => detail["why"] = cut(&problem.detail).into(),
+    }
+    let entry = audit::Entry { action, team: problem.team.as_deref(), target: &cut(path), detail };
+    if let Err(error) =
+        async { Ok::<_, Error>(audit::insert_refusal(&mut *app.db().await?, actor, entry).await?) }.await
+    {
+        tracing::warn!(%error, "cannot record a refusal");
+    }
+}

@@ -1,0 +1,70 @@
+//! `approval`: seeing and deciding what waits for a maintainer.
+
+use anyhow::Result;
+use reqwest::Method;
+use serde_json::json;
+
+use super::{client::Client, confirm, render};
+use crate::model::{Approval, Page};
+
+#[derive(clap::Args)]
+pub struct Approvals {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List the requests that are pending
+    List,
+    /// Show a request's plan, and let it go ahead
+    Approve(Decide),
+    /// Show a request's plan, and turn it down
+    Reject(Decide),
+}
+
+#[derive(clap::Args)]
+struct Decide {
+    id: String,
+    /// For the requester
+    #[arg(long, value_name = "TEXT")]
+    comment: Option<String>,
+    /// Do not ask first
+    #[arg(short, long)]
+    yes: bool,
+}
+
+impl Approvals {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        match self.command {
+            Command::List => list(client).await,
+            Command::Approve(decide) => decide.run(client, "approve").await,
+            Command::Reject(decide) => decide.run(client, "reject").await,
+        }
+    }
+}
+
+async fn list(client: &Client) -> Result<()> {
+    let row = |it: Approval| {
+        let (what, cost) = (format!("{} {}", it.job_type, it.cluster_name), it.plan.hourly_cost.to_string());
+        vec![it.id.to_string(), what, cost, it.team, it.requested_by, render::ago(it.created_at)]
+    };
+    let pending = client.all(client.get(&["approvals"]).query(&[("state", "pending")])).await?;
+    client.show(&pending, |page: Page<Approval>| match page.items.is_empty() {
+        true => "Nothing awaits approval.".into(),
+        false => {
+            render::table(&["ID", "REQUEST", "COST", "TEAM", "ASKED BY", "ASKED"], page.items.into_iter().map(row))
+        }
+    })
+}
+
+impl Decide {
+    async fn run(self, client: &Client, verb: &str) -> Result<()> {
+        let approval: Approval = client.send(client.get(&["approvals", &self.id])).await?.read()?;
+        client.tell(&render::plan(&approval.plan));
+        confirm(&format!("Go ahead and {verb} this request of {}?", approval.requested_by), self.yes)?;
+        let request =
+            client.request(Method::POST, &["approvals", &self.id, verb]).json(&json!({"comment": self.comment}));
+        client.show(&client.send(request).await?, |it: Approval| format!("{}: {}", it.cluster_name, it.state))
+    }
+}

@@ -1,0 +1,51 @@
+//! Giving a cluster a new owner.
+
+use askama::Template;
+use axum::extract::State;
+
+use super::{
+    Site,
+    page::{Frame, Outcome, go_to, show_with},
+    route::{Route, get, post},
+    visitor::{Named, Posted, Visitor},
+};
+use crate::{
+    app::{
+        changes,
+        clusters::{self, Target},
+        teams,
+    },
+    model::*,
+};
+
+pub fn routes() -> Vec<Route> {
+    vec![get("/clusters/{cluster}/owner", choose), post("/clusters/{cluster}/owner", hand_over)]
+}
+
+#[derive(Template)]
+#[template(path = "handover.html")]
+struct HandoverPage<'a> {
+    frame: Frame,
+    cluster: Cluster,
+    candidates: Vec<Member>,
+    problem: Option<&'a Problem>,
+}
+
+async fn choose(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
+    page(&site, &visitor, &name, None).await
+}
+
+async fn hand_over(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+    let patch = ClusterPatch { owner: Some(fields.raw("owner").into()), observe_only: None };
+    match changes::patch(&site.app, &visitor.actor, &Target::new(&name), &patch).await {
+        Ok(cluster) => go_to(format!("/clusters/{}", cluster.id)),
+        Err(error) => page(&site, &visitor, &name, Some(&error.into_problem())).await,
+    }
+}
+
+async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Problem>) -> Outcome {
+    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
+    let mut candidates = teams::members(&site.app, &visitor.actor, &cluster.team, &Paging::all()).await?.items;
+    candidates.retain(|member| member.role >= Role::Member && !member.disabled && member.user != cluster.owner);
+    show_with(problem, HandoverPage { frame: visitor.frame(), cluster, candidates, problem })
+}

@@ -1,0 +1,178 @@
+//! Teams: their members, their policy, and how much of it they use.
+
+use askama::Template;
+use axum::extract::State;
+
+use super::{
+    Site,
+    form::{self, Form},
+    page::{Frame, Outcome, go_to, show_with},
+    route::{Route, get, post},
+    visitor::{Fields, Named, Posted, Visitor},
+};
+use crate::{
+    app::{Result, policies, teams},
+    model::*,
+    schema::{read_as, shape_of},
+};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/teams", list),
+        post("/teams", create),
+        get("/teams/{team}", view),
+        post("/teams/{team}/members", set_member),
+        get("/teams/{team}/policy", edit_policy),
+        post("/teams/{team}/policy", set_policy),
+    ]
+}
+
+#[derive(Template)]
+#[template(path = "teams.html")]
+struct ListPage<'a> {
+    frame: Frame,
+    /// Each with the visitor's role in it.
+    teams: Vec<(Team, Option<Role>)>,
+    fields: &'a Fields,
+    problem: Option<&'a Problem>,
+}
+
+#[derive(Template)]
+#[template(path = "team.html")]
+struct TeamPage<'a> {
+    frame: Frame,
+    team: Team,
+    is_maintainer: bool,
+    members: Vec<Member>,
+    policy: Policy,
+    rules: String,
+    usage: TeamUsage,
+    fields: &'a Fields,
+    problem: Option<&'a Problem>,
+}
+
+#[derive(Template)]
+#[template(path = "policy.html")]
+struct PolicyPage<'a> {
+    frame: Frame,
+    team: Team,
+    form: Form,
+    problem: Option<&'a Problem>,
+}
+
+/// A figure beside its limit, if it has one.
+struct Gauge {
+    label: &'static str,
+    figure: String,
+    /// In words, and how much of it is used.
+    limit: Option<(String, f64)>,
+}
+
+impl TeamPage<'_> {
+    fn gauges(&self) -> [Gauge; 3] {
+        let gauge = |label, used: f64, limit: Option<f64>, spell: fn(f64) -> String| Gauge {
+            label,
+            figure: spell(used),
+            limit: limit.map(|limit| (spell(limit), if used < limit { used / limit } else { 1.0 })),
+        };
+        let Self { usage, policy, .. } = self;
+        [
+            gauge("Spent this month", usage.spent_this_month, policy.monthly_budget, dollars),
+            gauge("Hourly cost", usage.hourly_cost, policy.max_hourly_cost, dollars),
+            gauge("Nodes", usage.nodes as f64, policy.max_nodes.map(f64::from), |nodes| nodes.to_string()),
+        ]
+    }
+
+    fn budget_message(&self) -> Option<String> {
+        crate::policy::budget_message(self.usage.spent_this_month, self.policy.monthly_budget?)
+    }
+}
+
+async fn list(State(site): State<Site>, visitor: Visitor) -> Outcome {
+    list_page(&site, &visitor, &Fields::default(), None).await
+}
+
+async fn create(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outcome {
+    match async { teams::create(&site.app, &visitor.actor, &read_as(&fields.tree(&["name"]))?).await }.await {
+        Ok(team) => go_to(format!("/teams/{}", team.name)),
+        Err(error) => list_page(&site, &visitor, &fields, Some(&error.into_problem())).await,
+    }
+}
+
+async fn view(State(site): State<Site>, visitor: Visitor, Named(team): Named) -> Outcome {
+    team_page(&site, &visitor, &team, &Fields::default(), None).await
+}
+
+async fn set_member(State(site): State<Site>, Named(team): Named, Posted(visitor, fields): Posted) -> Outcome {
+    let (app, actor, user) = (&site.app, &visitor.actor, fields.raw("user").trim().to_lowercase());
+    let change = async {
+        if fields.get("remove").is_some() {
+            return teams::remove_member(app, actor, &team, &user).await;
+        }
+        let MemberRequest { role } = read_as(&fields.tree(&["role"]))?;
+        teams::set_member(app, actor, &team, &user, role).await.map(drop)
+    };
+    match change.await {
+        Ok(()) if user == actor.me.name => go_to("/teams"),
+        Ok(()) => go_to(format!("/teams/{team}")),
+        Err(error) => team_page(&site, &visitor, &team, &fields, Some(&error.into_problem())).await,
+    }
+}
+
+async fn edit_policy(State(site): State<Site>, visitor: Visitor, Named(team): Named) -> Outcome {
+    let policy = policies::view(&site.app, &visitor.actor, &team).await?;
+    visitor.actor.may_oversee()?;
+    let mut fields = form::filled(shape_of::<Policy>(), &serde_json::json!(policy));
+    fields.set("rules", rules_as_yaml(&policy)?);
+    policy_page(&site, &visitor, &team, &fields, None).await
+}
+
+async fn set_policy(State(site): State<Site>, Named(team): Named, Posted(visitor, fields): Posted) -> Outcome {
+    let set =
+        async { policies::set(&site.app, &visitor.actor, &team, &form::read(shape_of::<Policy>(), &fields)?).await };
+    match set.await {
+        Ok(_) => go_to(format!("/teams/{team}")),
+        Err(error) => policy_page(&site, &visitor, &team, &fields, Some(&error.into_problem())).await,
+    }
+}
+
+async fn list_page(site: &Site, visitor: &Visitor, fields: &Fields, problem: Option<&Problem>) -> Outcome {
+    let own_role = |team: &Team| visitor.actor.me.teams.iter().find(|own| own.id == team.id).map(|own| own.role);
+    let all = teams::list(&site.app, &visitor.actor, &Paging::all()).await?.items;
+    let teams = all.into_iter().map(|team| (team.clone(), own_role(&team))).collect();
+    show_with(problem, ListPage { frame: visitor.frame(), teams, fields, problem })
+}
+
+async fn team_page(site: &Site, visitor: &Visitor, name: &str, fields: &Fields, problem: Option<&Problem>) -> Outcome {
+    let (app, actor) = (&site.app, &visitor.actor);
+    let (team, policy) = (teams::view(app, actor, name).await?, policies::view(app, actor, name).await?);
+    let page = TeamPage {
+        frame: visitor.frame(),
+        is_maintainer: actor.maintains(team.id),
+        members: teams::members(app, actor, name, &Paging::all()).await?.items,
+        usage: policies::usage(app, actor, name).await?,
+        rules: rules_as_yaml(&policy)?,
+        team,
+        policy,
+        fields,
+        problem,
+    };
+    show_with(problem, page)
+}
+
+async fn policy_page(
+    site: &Site,
+    visitor: &Visitor,
+    name: &str,
+    fields: &Fields,
+    problem: Option<&Problem>,
+) -> Outcome {
+    let team = teams::view(&site.app, &visitor.actor, name).await?;
+    let form = Form::new(shape_of::<Policy>(), fields, problem, &[]);
+    show_with(problem, PolicyPage { frame: visitor.frame(), team, form, problem })
+}
+
+fn rules_as_yaml(policy: &Policy) -> Result<String> {
+    let yaml = (!policy.rules.is_empty()).then(|| serde_saphyr::to_string(&policy.rules)).transpose();
+    Ok(yaml.map_err(anyhow::Error::from)?.unwrap_or_default())
+}
