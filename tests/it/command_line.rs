@@ -40,6 +40,24 @@ impl Shell {
 }
 
 #[tokio::test]
+async fn a_plan_shows_cost_and_policy_and_a_maintainer_approves() {
+    let shell = Shell::logged_in().await;
+    shell.muster.set_prices("aws-emr", &[("m5.xlarge", 1.0)]).await;
+    shell.muster.set_policy(json!({"max_nodes": 10, "approval_above_hourly_cost": 4})).await;
+    shell.write("huge.json", emr_of("etl", 20));
+    assert_says(shell.run("plan -f huge.json").await.exits(1).out, "against policy: policy.max_nodes");
+    shell.run("apply -f huge.json --yes").await.exits(1);
+    shell.write("large.json", emr_of("mine", 4));
+    assert_says(shell.run("plan -f large.json").await.exits(0).out, "needs approval: It can cost $5.00 an hour");
+
+    let ada = shell.muster.person("ada", "default", "member").await;
+    let job = ada.post("/clusters", emr_of("etl", 5)).await.expect(202)["job"].take();
+    assert_says(shell.run("approval list").await.exits(0).out, "$6.00 an hour");
+    assert_says(shell.run(&format!("approval approve {} --yes", text(&job["id"]))).await.exits(0).out, "etl: approved");
+    assert_eq!(shell.muster.ended(&job).await["state"], "succeeded");
+}
+
+#[tokio::test]
 async fn a_cluster_is_planned_applied_scaled_and_terminated() {
     let shell = Shell::logged_in().await;
     shell.write("etl.json", emr());

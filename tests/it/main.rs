@@ -2,6 +2,8 @@
 
 mod accounts;
 mod adoption;
+mod approvals;
+mod audit;
 mod aws_emr;
 mod bad_input;
 mod byteplus_emr;
@@ -20,7 +22,10 @@ mod generated;
 mod harness;
 mod jobs;
 mod pages;
+mod people;
 mod plans;
+mod policy_limits;
+mod policy_rules;
 mod processes;
 mod provisioning;
 mod recovery;

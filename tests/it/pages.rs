@@ -76,6 +76,17 @@ async fn chromium_adopts_settles_drift_replaces_and_goes_back() {
 }
 
 #[tokio::test]
+async fn chromium_sets_a_team_up_and_takes_a_cluster_through_approval() {
+    let (muster, home) = (Muster::with_policy(json!({})).await, tempfile::TempDir::new().unwrap());
+    let screenshots = std::env::var_os("MUSTER_TEST_SCREENSHOTS");
+    run(python("browser_team.py", home.path()).arg(muster.sign_in_link().await).args(screenshots), "").await.exits(0);
+
+    let cluster = muster.cluster("large").await;
+    assert_eq!((&cluster["owner"], &cluster["labels"]), (&json!("bo"), &json!({"tier": "bronze"})));
+    assert_eq!(cluster["document"]["spec"]["service_role"], "PlatformRole");
+}
+
+#[tokio::test]
 async fn a_link_signs_in_once_and_pages_need_a_cookie() {
     let muster = Muster::start().await;
     let link = Http::new(&muster.sign_in_link().await, None);

@@ -4,6 +4,7 @@ mod cloud;
 mod database;
 mod http;
 mod people;
+mod policy;
 mod prices;
 pub mod process;
 
@@ -241,6 +242,11 @@ pub fn document_in(file: &Path) -> Value {
 /// `examples/aws-emr/minimal.yaml`, called `etl`: one master and two core nodes.
 pub fn emr() -> Value {
     with(&document_in(&file("examples/aws-emr/minimal.yaml")), json!({"name": "etl"}))
+}
+
+/// `emr()` under another name, with this many core nodes beside its master.
+pub fn emr_of(name: &str, core: u32) -> Value {
+    with(&emr(), json!({"name": name, "spec": {"core_instance_group": {"instance_count": core}}}))
 }
 
 /// Applies a JSON merge patch.
