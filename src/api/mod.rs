@@ -5,6 +5,7 @@ mod adoptions;
 mod approvals;
 mod audit;
 mod clusters;
+mod costs;
 mod drift;
 pub mod events;
 mod extract;
@@ -43,6 +44,7 @@ pub fn routes() -> Vec<Route> {
         adoptions::routes,
         jobs::routes,
         events::routes,
+        costs::routes,
         accounts::routes,
         kinds::routes,
         users::routes,

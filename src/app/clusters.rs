@@ -9,7 +9,7 @@ use crate::{
         clusters::{self, ClusterRow},
         drifts, events, jobs,
         resources::{self, Role},
-        revisions,
+        revisions, usage,
     },
 };
 
@@ -74,6 +74,8 @@ pub struct Overview {
     /// Newest first.
     pub events: Vec<Event>,
     pub drift: Vec<Change>,
+    /// Since it was created or adopted.
+    pub spent: Spending,
 }
 
 pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u16) -> Result<Overview> {
@@ -89,6 +91,7 @@ pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u
     };
     Ok(Overview {
         can_retry,
+        spent: usage::of_cluster(&mut db, row.id).await?.into(),
         cluster: with_document(app, &mut db, row).await?,
         newest_job: jobs.into_iter().next(),
         events: window.page(events, |event| event.id).items,

@@ -4,7 +4,7 @@ use anyhow::{anyhow, ensure};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{Actor, App, Result, history::History};
+use super::{Actor, App, Result, Transaction, costs, history::History};
 use crate::{
     model::*,
     providers::{Kind, Outline, Surroundings},
@@ -30,14 +30,14 @@ pub enum Cause<'a> {
 
 pub async fn write(
     app: &App,
-    db: &mut Db,
+    tx: &mut Transaction<'_>,
     actor: &Actor,
     cluster_id: Uuid,
     document: &Document,
     groups: &[GroupSpec],
     cause: Cause<'_>,
 ) -> Result<i32> {
-    let revision = clusters::revise(db, cluster_id, document, groups).await?;
+    let revision = clusters::revise(tx, cluster_id, document, groups).await?;
     let (cause, scaled_group) = match cause {
         Cause::Create => (RevisionCause::Create, None),
         Cause::Adopt => (RevisionCause::Adopt, None),
@@ -49,7 +49,11 @@ pub async fn write(
     let document = app.key.seal(&place(cluster_id, revision), document)?;
     let new =
         NewRevision { cluster_id, revision, format: FORMAT, document, cause, scaled_group, author: &actor.me.name };
-    revisions::insert(db, new).await?;
+    revisions::insert(tx, new).await?;
+    // Queueing a job meters the cluster too, but only the first revision is sure to get one.
+    if revision > 1 {
+        costs::meter(tx, cluster_id).await?;
+    }
     Ok(revision)
 }
 

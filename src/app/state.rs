@@ -1,13 +1,14 @@
-//! Keeps a cluster's state in step with its jobs and resources. Whoever changes those calls this before committing.
+//! Keeps a cluster's state and cost in step with its jobs and resources. Whoever changes those calls this before committing.
 
 use heck::ToTitleCase;
 use uuid::Uuid;
 
-use super::{Result, Transaction, approvals};
+use super::{Result, Transaction, approvals, costs};
 use crate::{
     model::*,
     store::{
-        clusters, drifts, jobs,
+        clusters::{self, ClusterRow},
+        drifts, jobs,
         resources::{self, ResourceRow, Role},
     },
 };
@@ -16,7 +17,8 @@ use crate::{
 pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
     let cluster = clusters::get(tx, id).await?;
     if cluster.state.has_ended() {
-        return Ok(());
+        // A twin can turn up even now.
+        return costs::meter(tx, id).await;
     }
     let mut job = jobs::unfinished(tx, id).await?;
     let mut all = resources::of_cluster(tx, id).await?;
@@ -77,7 +79,7 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
         let why = reason.filter(|_| state.has_ended()).map(|reason| format!(": {reason}")).unwrap_or_default();
         tx.emit(id, None, format!("cluster.{state}"), format!("{}{why}", state.to_string().to_title_case()));
     }
-    Ok(())
+    costs::meter_loaded(tx, &ClusterRow { state, ..cluster }, &all, job.map(|job| job.job_type)).await
 }
 
 /// Where the old resource had to end first and its job could not end it, it is the cluster's again. Or else a cleanup

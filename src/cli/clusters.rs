@@ -122,14 +122,15 @@ impl List {
         let row = |cluster: Cluster| {
             let nodes = format!("{}/{}", cluster.running_nodes(), cluster.desired_nodes());
             let (state, account) = (render::standing(&cluster), labelled(&cluster.account, cluster.simulated));
-            vec![cluster.name, state, nodes, cluster.kind, account, cluster.owner, render::ago(cluster.created_at)]
+            let (cost, created) = (render::hourly(cluster.hourly_cost), render::ago(cluster.created_at));
+            vec![cluster.name, state, nodes, cluster.kind, account, cluster.owner, cost, created]
         };
         client.show(&client.all(client.get(&["clusters"]).query(&query)).await?, |page: Page<Cluster>| {
             match page.items.len() {
                 0 if all => "No clusters.".into(),
                 0 => "No clusters. --all also lists those that have ended.".into(),
                 _ => render::table(
-                    &["NAME", "STATE", "NODES", "KIND", "ACCOUNT", "OWNER", "CREATED"],
+                    &["NAME", "STATE", "NODES", "KIND", "ACCOUNT", "OWNER", "COST", "CREATED"],
                     page.items.into_iter().map(row),
                 ),
             }
@@ -175,6 +176,7 @@ fn describe(cluster: Cluster, job: Option<Job>) -> String {
         ("provider state", cluster.provider_state),
         ("team", Some(cluster.team)),
         ("owner", Some(cluster.owner)),
+        ("cost", Some(render::hourly(cluster.hourly_cost))),
         ("labels", Some(labels).filter(|labels| !labels.is_empty())),
         ("protected", cluster.protected.then(|| "yes".into())),
         ("revision", Some(revision)),

@@ -121,6 +121,10 @@ pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, Option<String>)>) -> 
     table(&[], known)
 }
 
+pub fn hourly(cost: Option<f64>) -> String {
+    cost.map_or("no price".into(), |amount| format!("{}/h", dollars(amount)))
+}
+
 pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -38,7 +38,8 @@ pub struct Cluster {
     pub fallback: Option<i32>,
     /// Whether it was changed outside Muster. `GET …/drift` says how.
     pub drifted: bool,
-    /// US dollars an hour. `null` is an unknown price, and this version knows no prices.
+    /// US dollars an hour at list prices, at the size that it is meant to have. During a replacement it covers both
+    /// clusters while both exist. 0 when it is stopped or has ended, and `null` if any of its nodes has no price.
     pub hourly_cost: Option<f64>,
     /// The template that it was last launched from.
     pub template: Option<TemplateUse>,

@@ -50,6 +50,8 @@ pub struct ClusterRow {
     pub groups: Vec<GroupSpec>,
     pub state: ClusterState,
     pub state_reason: Option<String>,
+    pub hourly_cost: Option<f64>,
+    pub cost_basis: Option<Vec<u8>>,
     pub identity: Option<String>,
     pub provider_id: Option<String>,
     #[sqlx(flatten)]
@@ -106,7 +108,7 @@ impl From<ClusterRow> for Cluster {
             observed_at: row.observed_at,
             ended_at: row.ended_at,
             drifted: row.drifted,
-            hourly_cost: None,
+            hourly_cost: row.hourly_cost,
             template: row.origin.map(|origin| origin.template),
             observe_only: row.observe_only,
             expires_at: row.expires_at,
@@ -160,6 +162,11 @@ pub async fn revise(db: &mut Db, id: Uuid, document: &Document, groups: &[GroupS
 pub async fn set_groups(db: &mut Db, id: Uuid, groups: &[GroupSpec]) -> Result<()> {
     let update = sqlx::query("UPDATE clusters SET groups = $2 WHERE id = $1");
     update.bind(id).bind(sqlx::types::Json(groups)).execute(db).await.map(drop)
+}
+
+pub async fn set_cost(db: &mut Db, id: Uuid, hourly_cost: Option<f64>, basis: &[u8]) -> Result<()> {
+    let update = sqlx::query("UPDATE clusters SET hourly_cost = $2, cost_basis = $3 WHERE id = $1");
+    update.bind(id).bind(hourly_cost).bind(basis).execute(db).await.map(drop)
 }
 
 pub async fn set_origin(db: &mut Db, id: Uuid, origin: &Origin) -> Result<()> {

@@ -26,6 +26,8 @@ pub mod sign_ins;
 mod signals;
 pub mod teams;
 pub mod tokens;
+pub mod usage;
+pub mod usage_reports;
 pub mod users;
 
 use std::time::Duration;

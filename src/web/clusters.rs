@@ -61,6 +61,7 @@ struct ClusterPage<'a> {
     job: Option<Job>,
     events: Vec<Event>,
     drift: Vec<Change>,
+    spent: Spending,
     document: Option<String>,
     problem: Option<&'a Problem>,
 }
@@ -207,13 +208,13 @@ async fn back_to_cluster(site: &Site, visitor: &Visitor, name: &str, result: Res
 }
 
 async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Problem>) -> Outcome {
-    let Overview { cluster, newest_job, can_retry, events, drift } =
+    let Overview { cluster, newest_job, can_retry, events, drift, spent } =
         clusters::overview(&site.app, &visitor.actor, &Target::new(name), EVENTS_SHOWN).await?;
     let job = newest_job.filter(|job| job.state != JobState::Succeeded);
     let document = cluster.document.as_ref().map(as_yaml).transpose()?;
     let may_change = visitor.actor.has_say_over(&cluster.team, &cluster.owner);
     show_with(
         problem,
-        ClusterPage { frame: visitor.frame(), cluster, may_change, can_retry, job, events, drift, document, problem },
+        ClusterPage { frame: visitor.frame(), cluster, may_change, can_retry, job, events, drift, spent, document, problem },
     )
 }

@@ -5,7 +5,9 @@ mod adoption;
 mod approvals;
 mod assets;
 mod audit;
+mod chart;
 mod clusters;
+mod costs;
 mod documents;
 mod form;
 mod handover;
@@ -59,6 +61,7 @@ pub fn routes() -> Vec<Route> {
         documents::routes,
         revisions::routes,
         jobs::routes,
+        costs::routes,
         accounts::routes,
         adoption::routes,
         handover::routes,

@@ -8,6 +8,8 @@ mod aws_emr;
 mod bad_input;
 mod byteplus_emr;
 mod command_line;
+mod costs_accrual;
+mod costs_reports;
 mod drift;
 mod endurance;
 mod every_fault;

@@ -7,6 +7,7 @@ use crate::{
     app::{
         Actor, App, Error, Result, Transaction, approvals,
         clusters::{Target, with_document},
+        costs,
         guardrails::{self, Subject},
         history::History,
         jobs::enqueue,
@@ -62,6 +63,7 @@ async fn hand_over(tx: &mut Transaction<'_>, cluster: &ClusterRow, name: &str) -
     };
     guardrails::may_take_over(tx, cluster, &owner).await?;
     clusters::set_owner(tx, cluster.id, owner.id).await?;
+    costs::meter(tx, cluster.id).await?;
     tx.emit(cluster.id, None, "cluster.handed_over", format!("Handed over from {} to {}.", cluster.owner, owner.name));
     Ok(())
 }

@@ -7,6 +7,7 @@ mod people;
 mod policy;
 mod prices;
 pub mod process;
+mod usage;
 
 use std::{path::Path, time::Duration};
 

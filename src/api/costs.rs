@@ -1,0 +1,37 @@
+//! Reports of what clusters have cost.
+
+use axum::{
+    Extension,
+    extract::State,
+    http::{Method, StatusCode},
+};
+
+use super::{
+    Route,
+    extract::*,
+    reply::{Reply, csv_file, ok},
+};
+use crate::{app::costs, model::*};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/costs", list)
+            .named("cost_list", "Report what your teams' clusters have cost")
+            .details(
+                "From the nodes that were seen running, with prices, owners and labels as they stood at the time. \
+                 These are estimates from list prices, without disks, network, discounts or taxes.",
+            )
+            .query::<CostFilter>()
+            .gives::<CostReport>(StatusCode::OK)
+            .or_csv(),
+    ]
+}
+
+async fn list(State(app): AppState, Extension(actor): Caller, Query(filter): Query<CostFilter>) -> Reply {
+    let window = filter.paging.window()?;
+    let breakdown = costs::report(&app, &actor, &filter).await?;
+    match filter.format {
+        Some(Format::Csv) => Ok(csv_file("costs", breakdown.to_csv())),
+        _ => ok(breakdown.page(&window)),
+    }
+}

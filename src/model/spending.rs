@@ -1,0 +1,175 @@
+//! What was spent, and the reports that break it down.
+
+use std::{collections::BTreeMap, fmt, iter::Sum, str::FromStr};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Dimension, Format, Page, Paging, Period, Timestamp, Window, csv_line, rounded};
+
+pub const MAX_COST_ROWS: usize = 50_000;
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct CostFilter {
+    /// A date in UTC, or an RFC 3339 time. By default, the first of the month in which the range ends.
+    pub from: Option<String>,
+    /// A date, which is included whole, or a time, which is left out. By default, today. At most 731 days after `from`.
+    pub to: Option<String>,
+    /// Up to 10 of `team`, `owner`, `account`, `kind`, `cluster`, `day`, `month` and `label:KEY`, with commas between.
+    #[schemars(extend("default" = "team"))]
+    pub group_by: Option<String>,
+    pub team: Option<String>,
+    pub owner: Option<String>,
+    pub account: Option<String>,
+    pub kind: Option<String>,
+    /// An id, or a name, which stands for every cluster that has had it.
+    pub cluster: Option<String>,
+    /// `csv` gives a file with all rows.
+    pub format: Option<Format>,
+    #[serde(flatten)]
+    pub paging: Paging,
+}
+
+/// An estimate from list prices, which leaves out disks, network, discounts and taxes.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct CostReport {
+    pub from: Timestamp,
+    /// The first moment that is left out.
+    pub to: Timestamp,
+    /// Of all rows, on whichever page.
+    pub total: Spending,
+    /// In the order of their groups.
+    pub items: Vec<CostRow>,
+    /// Send it as `cursor` for the next page. `null` on the last one.
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct CostRow {
+    /// The row's value for each name in `group_by`. `null` for a label that its clusters did not have.
+    pub group: BTreeMap<String, Option<String>>,
+    #[serde(flatten)]
+    pub spending: Spending,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
+pub struct Spending {
+    /// US dollars for the nodes that had a price. `null` if none had one.
+    pub cost: Option<f64>,
+    /// The part of `cost` that comes from simulated accounts, and that nobody bills.
+    pub simulated_cost: Option<f64>,
+    /// Of all nodes, with a price or without.
+    pub node_hours: f64,
+    /// The part of `node_hours` that had no price, and is missing from `cost`.
+    pub unpriced_node_hours: f64,
+}
+
+/// A [`Spending`] that can still be added up.
+#[derive(Debug, Clone, Copy, Default, sqlx::FromRow)]
+pub struct Sums {
+    pub cost: f64,
+    simulated_cost: f64,
+    priced_node_hours: f64,
+    unpriced_node_hours: f64,
+}
+
+/// A whole report, before it is paged or drawn.
+pub struct Breakdown {
+    pub period: Period,
+    pub dimensions: Vec<Dimension>,
+    /// In the order of their keys.
+    pub lines: Vec<CostLine>,
+}
+
+#[derive(sqlx::FromRow)]
+pub struct CostLine {
+    /// A value for each dimension.
+    pub key: Vec<Option<String>>,
+    #[sqlx(flatten)]
+    pub sums: Sums,
+}
+
+/// The key of a line, in a form that an address can hold.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct CostCursor(Vec<Option<String>>);
+
+impl Breakdown {
+    pub fn total(&self) -> Spending {
+        self.lines.iter().map(|line| line.sums).sum::<Sums>().into()
+    }
+
+    /// The values of one dimension that cost the most, dearest first.
+    pub fn dearest(&self, dimension: usize, count: usize) -> Vec<Option<String>> {
+        let mut costs = BTreeMap::<&Option<String>, f64>::new();
+        for line in self.lines.iter().filter(|line| line.sums.cost > 0.0) {
+            *costs.entry(&line.key[dimension]).or_default() += line.sums.cost;
+        }
+        let mut costs = Vec::from_iter(costs);
+        costs.sort_by(|a, b| b.1.total_cmp(&a.1));
+        costs.into_iter().take(count).map(|(value, _)| value.clone()).collect()
+    }
+
+    pub fn page(self, window: &Window<CostCursor>) -> CostReport {
+        let (total, names) = (self.total(), self.dimensions.iter().map(Dimension::to_string));
+        let row = |line: CostLine| CostRow { group: names.clone().zip(line.key).collect(), spending: line.sums.into() };
+        let Page { items, next_cursor } = window.page_of_all(self.lines, |line| CostCursor(line.key.clone())).map(row);
+        CostReport { from: self.period.from, to: self.period.to, total, items, next_cursor }
+    }
+
+    pub fn to_csv(&self) -> String {
+        let titles = ["cost", "simulated_cost", "node_hours", "unpriced_node_hours"].map(String::from);
+        let row = |line: &CostLine| {
+            let Spending { cost, simulated_cost, node_hours, unpriced_node_hours } = line.sums.into();
+            let figures = [cost, simulated_cost, Some(node_hours), Some(unpriced_node_hours)];
+            let cells = line.key.iter().cloned().chain(figures.map(|figure| figure.map(|it| it.to_string())));
+            csv_line(cells.map(Option::unwrap_or_default))
+        };
+        let mut csv = csv_line(self.dimensions.iter().map(Dimension::to_string).chain(titles));
+        csv.extend(self.lines.iter().map(row));
+        csv
+    }
+}
+
+impl Spending {
+    pub fn is_partly_simulated(&self) -> bool {
+        self.simulated_cost > Some(0.0)
+    }
+}
+
+impl From<Sums> for Spending {
+    fn from(sums: Sums) -> Self {
+        let is_known = sums.priced_node_hours > 0.0 || sums.unpriced_node_hours == 0.0;
+        Self {
+            cost: is_known.then_some(rounded(sums.cost)),
+            simulated_cost: is_known.then_some(rounded(sums.simulated_cost)),
+            node_hours: rounded(sums.priced_node_hours + sums.unpriced_node_hours),
+            unpriced_node_hours: rounded(sums.unpriced_node_hours),
+        }
+    }
+}
+
+impl Sum for Sums {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |a, b| Self {
+            cost: a.cost + b.cost,
+            simulated_cost: a.simulated_cost + b.simulated_cost,
+            priced_node_hours: a.priced_node_hours + b.priced_node_hours,
+            unpriced_node_hours: a.unpriced_node_hours + b.unpriced_node_hours,
+        })
+    }
+}
+
+impl fmt::Display for CostCursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&BASE64_URL_SAFE_NO_PAD.encode(serde_json::json!(self.0).to_string()))
+    }
+}
+
+impl FromStr for CostCursor {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        Ok(Self(serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(text)?)?))
+    }
+}

@@ -1,0 +1,131 @@
+//! The geometry of charts, which `chart.html` draws as SVG.
+//!
+//! Lengths are percentages of the plot, from its top left. So a chart fits any width, and its text keeps its size.
+
+/// How many series have a colour of their own. One more is grey.
+pub const COLOURS: usize = 6;
+
+/// The most steps on the value axis, and captions under the columns. That many fit on a phone.
+const MARKS: usize = 5;
+/// The part of its column that a bar fills.
+const BAR_WIDTH: f64 = 0.8;
+
+pub struct Series {
+    pub name: String,
+    /// One for each column.
+    pub values: Vec<f64>,
+}
+
+/// How values are written, and the least difference that this shows.
+pub struct Unit {
+    pub spell: fn(f64) -> String,
+    pub finest: f64,
+}
+
+pub struct StackedBars {
+    pub bars: Vec<Bar>,
+    /// Up the value axis.
+    pub ticks: Vec<Mark>,
+    /// Under some of the columns.
+    pub captions: Vec<Mark>,
+    /// The names of the series.
+    pub legend: Vec<String>,
+}
+
+pub struct Bar {
+    pub x: f64,
+    pub y: f64,
+    pub width: f64,
+    pub height: f64,
+    pub series: usize,
+    pub title: String,
+}
+
+pub struct Mark {
+    pub at: f64,
+    pub text: String,
+}
+
+impl StackedBars {
+    /// The first series is at the bottom. A value that is not above zero gets no bar.
+    pub fn new(columns: &[String], series: Vec<Series>, unit: &Unit) -> Self {
+        let value = |series: &Series, column: usize| series.values.get(column).map_or(0.0, |value| value.max(0.0));
+        let totals = (0..columns.len()).map(|column| series.iter().map(|it| value(it, column)).sum::<f64>());
+        let (step, steps) = axis(totals.fold(0.0, f64::max), unit.finest);
+        let (top, across) = (step * f64::from(steps), columns.len() as f64);
+
+        let mut bars = Vec::new();
+        for (column, caption) in columns.iter().enumerate() {
+            let mut stacked = 0.0;
+            for (index, one) in series.iter().enumerate().filter(|(_, it)| value(it, column) > 0.0) {
+                let value = value(one, column);
+                stacked += value;
+                bars.push(Bar {
+                    x: percent(column as f64 + (1.0 - BAR_WIDTH) / 2.0, across),
+                    y: percent(top - stacked, top),
+                    width: percent(BAR_WIDTH, across),
+                    height: percent(value, top),
+                    series: index,
+                    title: format!("{caption}, {}: {}", one.name, (unit.spell)(value)),
+                });
+            }
+        }
+        let tick = |value: f64| Mark { at: percent(top - value, top), text: (unit.spell)(value) };
+        let caption =
+            |(column, text): (usize, &String)| Mark { at: percent(column as f64 + 0.5, across), text: text.clone() };
+        Self {
+            bars,
+            ticks: (0..=steps).map(|count| tick(step * f64::from(count))).collect(),
+            captions: columns.iter().enumerate().step_by(columns.len().div_ceil(MARKS).max(1)).map(caption).collect(),
+            legend: series.into_iter().map(|series| series.name).collect(),
+        }
+    }
+}
+
+/// To three decimals, and 0 of a whole that is nothing.
+pub fn percent(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 && part > 0.0 { (part / whole * 1e5).round() / 1e3 } else { 0.0 }
+}
+
+/// A step of 1, 2 or 5 times a power of ten, and how many of them reach `highest`.
+fn axis(highest: f64, finest: f64) -> (f64, u32) {
+    let least = (highest / MARKS as f64).max(finest);
+    let power = 10f64.powf(least.log10().floor());
+    let step = [1.0, 2.0, 5.0].map(|factor| factor * power).into_iter().find(|step| *step >= least);
+    let step = step.unwrap_or(10.0 * power);
+    (step, ((highest / step).ceil() as u32).clamp(1, MARKS as u32))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chart(columns: usize, series: &[&[f64]]) -> StackedBars {
+        let columns: Vec<_> = (1..=columns).map(|number| format!("day {number}")).collect();
+        let series = series.iter().map(|values| Series { name: "etl".into(), values: values.to_vec() });
+        StackedBars::new(&columns, series.collect(), &Unit { spell: |value| value.to_string(), finest: 1.0 })
+    }
+
+    fn marks(marks: &[Mark]) -> Vec<(f64, &str)> {
+        marks.iter().map(|mark| (mark.at, &*mark.text)).collect()
+    }
+
+    #[test]
+    fn bars_stack_from_the_bottom_under_a_round_top() {
+        let chart = chart(2, &[&[20.0, 0.0], &[15.0, 10.0]]);
+        let bars: Vec<_> = chart.bars.iter().map(|bar| (bar.series, [bar.x, bar.y, bar.width, bar.height])).collect();
+        assert_eq!(bars, [(0, [5.0, 50.0, 40.0, 50.0]), (1, [5.0, 12.5, 40.0, 37.5]), (1, [55.0, 75.0, 40.0, 25.0])]);
+        assert_eq!(chart.bars[1].title, "day 1, etl: 15");
+        assert_eq!(marks(&chart.ticks), [(100.0, "0"), (75.0, "10"), (50.0, "20"), (25.0, "30"), (0.0, "40")]);
+        assert_eq!(marks(&chart.captions), [(25.0, "day 1"), (75.0, "day 2")]);
+    }
+
+    #[test]
+    fn nothing_to_draw_still_has_an_axis_and_many_columns_have_few_captions() {
+        for empty in [chart(0, &[]), chart(3, &[&[0.0, -1.0]])] {
+            assert!(empty.bars.is_empty());
+            assert_eq!(marks(&empty.ticks), [(100.0, "0"), (0.0, "1")]);
+        }
+        assert_eq!(chart(731, &[]).captions.len(), MARKS);
+    }
+}
