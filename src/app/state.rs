@@ -1,4 +1,6 @@
-//! Keeps a cluster's state and cost in step with its jobs and resources. Whoever changes those calls this before committing.
+//! Keeps a cluster's state and cost in step with its jobs and resources.
+//!
+//! Whoever changes those calls this before committing.
 
 use heck::ToTitleCase;
 use uuid::Uuid;

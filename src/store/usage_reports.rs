@@ -78,7 +78,7 @@ fn push_value(query: &mut Query, dimension: &Dimension) {
     };
 }
 
-/// `FROM` and `WHERE`: the spans `s`, each with its `hours`. With a unit of time, once for each `slice` that it touches.
+/// `FROM` and `WHERE`: the spans `s`, each with its `hours`. With a unit, once for each `slice` that it touches.
 fn push_spans(query: &mut Query, scope: &Scope<'_>, unit: Option<Dimension>) {
     let (from, to) = (scope.period.from, scope.period.to.min(scope.now));
     query.push(
