@@ -76,6 +76,17 @@ need_chromium() {
     install chromium chromium chromium || fail "Chromium is missing. Install it, or set CHROMIUM to its path."
 }
 
+# A real OpenID Connect server for the tests of single sign-on, in $oidc_provider. Version 9 wants Node 22.
+need_oidc_provider() {
+  local version=8.8.1
+  oidc_provider="$cache/oidc-provider-$version"
+  has npm || install npm npm node || fail "Node.js and npm are missing."
+  [ -e "$oidc_provider/installed" ] && return
+  note "installing oidc-provider into $oidc_provider"
+  npm install --prefix "$oidc_provider" --no-package-lock --ignore-scripts --no-audit --no-fund "oidc-provider@$version" >&2
+  touch "$oidc_provider/installed"
+}
+
 # run_tool NAME ARGUMENTS: runs a package of tools/ against a release build.
 run_tool() {
   need_rust

@@ -17,6 +17,7 @@ mod plans;
 mod policies;
 mod reply;
 mod route;
+mod sign_on;
 mod teams;
 mod tokens;
 mod users;
@@ -53,6 +54,7 @@ pub fn routes() -> Vec<Route> {
         approvals::routes,
         audit::routes,
         tokens::routes,
+        sign_on::routes,
         openapi::routes,
     ];
     nouns.into_iter().flat_map(|routes| routes()).collect()

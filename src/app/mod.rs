@@ -26,6 +26,7 @@ pub mod kinds;
 pub mod plans;
 pub mod policies;
 pub mod prices;
+pub mod sign_on;
 pub mod state;
 pub mod teams;
 mod transaction;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Actor, App, Error, Result};
 use crate::{
     model::*,
-    store::{self, Db, audit, teams, users},
+    store::{self, Db, audit, identities, teams, users},
 };
 
 pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Team>> {
@@ -52,6 +52,10 @@ pub async fn set_member(app: &App, actor: &Actor, team: &str, user: &str, role: 
     let mut tx = app.begin().await?;
     let (team, user) = to_manage(&mut tx, actor, team, user).await?;
     teams::set_role(&mut tx, team.id, user.id, role).await?;
+    // Nobody makes their own role outlast the group that gave it.
+    if user.id != actor.me.id {
+        identities::detach_role_from_groups(&mut tx, team.id, user.id).await?;
+    }
     let member = Member { user: user.name.clone(), role, service: user.service, disabled: user.disabled };
     tx.commit_for(actor, entry("member.set", &team, &user.name, json!({"role": role})), member).await
 }

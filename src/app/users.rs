@@ -7,7 +7,7 @@ use crate::{
     auth::sign_in,
     model::*,
     schema::{Tree, read_as},
-    store::{self, Db, audit, sign_ins, tokens, users},
+    store::{self, Db, audit, identities, sign_ins, tokens, users},
 };
 
 pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<User>> {
@@ -23,7 +23,7 @@ pub async fn view(app: &App, actor: &Actor, name_or_id: &str) -> Result<User> {
 pub async fn create(app: &App, actor: &Actor, request: &UserRequest) -> Result<InvitedUser> {
     actor.may_administer()?;
     let taken = || Error::of_field(Code::NameTaken, "name", format!("`{}` is taken", request.name));
-    if [SYSTEM, UNKNOWN_USER].contains(&&*request.name) {
+    if RESERVED_NAMES.contains(&&*request.name) {
         return Err(taken());
     }
     let mut tx = app.begin().await?;
@@ -31,6 +31,7 @@ pub async fn create(app: &App, actor: &Actor, request: &UserRequest) -> Result<I
         Err(error) if store::violates(&error, users::NAME_INDEX) => return Err(taken()),
         result => result?,
     };
+    identities::set_email_by_admin(&mut tx, id, true).await?;
     let user = users::get(&mut tx, id).await?;
     let detail = json!({"email": user.email, "admin": user.admin, "service": user.service});
     let invited = invited(&mut tx, user).await?;
@@ -45,6 +46,9 @@ pub async fn invite(app: &App, actor: &Actor, name_or_id: &str) -> Result<Invite
     if user.service || user.disabled {
         let what = if user.service { "a service user" } else { "disabled" };
         return Err(Error::refused(Code::Conflict, format!("`{}` is {what}, and cannot sign in.", user.name)));
+    }
+    if user.id == actor.me.id && identities::exists_for(&mut tx, user.id).await? {
+        return Err(Error::refused(Code::Forbidden, "You use single sign-on, so only another admin may invite you."));
     }
     let invited = invited(&mut tx, user.clone()).await?;
     tx.commit_for(actor, entry("user.invite", &user.name, json!({})), invited).await
@@ -71,6 +75,9 @@ pub async fn update(app: &App, actor: &Actor, name_or_id: &str, input: &Tree) ->
         return Err(Error::refused(Code::Conflict, format!("`{}` is the last admin. Make another first.", user.name)));
     }
     users::update(&mut tx, &user).await?;
+    if user.email != old.email {
+        identities::set_email_by_admin(&mut tx, user.id, actor.me.admin).await?;
+    }
     if user.disabled {
         tokens::delete_all_of(&mut tx, user.id).await?;
         sign_ins::delete_all_of(&mut tx, user.id).await?;

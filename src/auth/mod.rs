@@ -2,6 +2,7 @@
 
 mod passwords;
 pub mod sign_in;
+pub mod sign_on;
 pub mod tokens;
 
 use crate::{

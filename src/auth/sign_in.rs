@@ -104,8 +104,16 @@ pub fn needs_old_password(sign_in: &SignIn) -> bool {
     sign_in.has_password && sign_in.purpose == Purpose::PasswordCookie
 }
 
+/// A password would still let them in when the provider no longer does.
+pub fn may_set_password(sign_in: &SignIn) -> bool {
+    sign_in.purpose != Purpose::SignOnCookie
+}
+
 /// Ends every sign-in of the user, and returns a cookie for a new one.
 pub async fn set_password(app: &App, sign_in: &SignIn, old: &str, new: &str) -> Result<String> {
+    if !may_set_password(sign_in) {
+        return Err(Error::refused(Code::Forbidden, "You came by single sign-on, so you cannot set a password."));
+    }
     let (hash, name) = (passwords::hash(new).await?, &sign_in.me.name);
     let stored = users::find(&mut *app.db().await?, name).await?.and_then(|row| row.password_hash);
     if needs_old_password(sign_in) && !passwords::matches(app, name, old, stored).await? {
@@ -133,7 +141,7 @@ async fn grant(
     tx.commit_for(actor, entry(action, actor), secret).await
 }
 
-fn digest(app: &App, secret: &str) -> [u8; 32] {
+pub(super) fn digest(app: &App, secret: &str) -> [u8; 32] {
     app.key.digest("sign-in", secret.as_bytes())
 }
 

@@ -98,7 +98,7 @@ pub fn is_on_loopback(endpoint: Option<&str>) -> bool {
 
 /// Says what is wrong with an endpoint. Signed requests go there, so it must not be readable on the way.
 pub fn check_endpoint(text: &str) -> Result<(), &'static str> {
-    let url = Url::parse(text).ok().filter(Url::has_host).ok_or("must be a URL such as https://emr.example.com")?;
+    let url = Url::parse(text).ok().filter(Url::has_host).ok_or("must be a URL such as https://example.com")?;
     if !url.username().is_empty() || url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
         return Err("must not hold a user, a password, a query or a fragment");
     }

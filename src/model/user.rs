@@ -15,6 +15,7 @@ pub const FIRST_ADMIN: &str = "admin";
 pub const SYSTEM: &str = "muster";
 /// Who is named for a request from somebody who could not prove who they are.
 pub const UNKNOWN_USER: &str = "unknown";
+pub const RESERVED_NAMES: [&str; 2] = [SYSTEM, UNKNOWN_USER];
 
 /// The caller.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]

@@ -68,6 +68,6 @@ pub fn unreachable(provider: &str, cause: &str) -> Fault {
         .with_hint("Check the account's region and endpoint, and the server's network.")
 }
 
-fn root_cause(error: reqwest::Error) -> String {
+pub fn root_cause(error: reqwest::Error) -> String {
     anyhow::Error::from(error.without_url()).root_cause().to_string()
 }

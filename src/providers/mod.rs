@@ -6,7 +6,7 @@ mod byteplus_emr;
 mod flexibleengine_cce;
 mod gate;
 mod gcp_dataproc;
-mod http;
+pub(crate) mod http;
 mod keys;
 mod kind;
 mod provider;

@@ -8,7 +8,7 @@ use super::{Db, Result, users::me_columns};
 use crate::model::{Me, word_enum};
 
 word_enum! {
-    pub enum Purpose { Link, LinkCookie, PasswordCookie }
+    pub enum Purpose { Link, LinkCookie, PasswordCookie, SignOnCookie }
 }
 
 #[derive(sqlx::FromRow)]

@@ -47,7 +47,8 @@ pub async fn insert(db: &mut Db, new: &UserRequest) -> Result<Uuid> {
 }
 
 pub async fn update(db: &mut Db, user: &User) -> Result<()> {
-    sqlx::query("UPDATE users SET email = $2, admin = $3, disabled = $4 WHERE id = $1")
+    let statement = "UPDATE users SET email = $2, admin = $3, admin_by_groups = admin_by_groups AND $3, disabled = $4 WHERE id = $1";
+    sqlx::query(statement)
         .bind(user.id)
         .bind(&user.email)
         .bind(user.admin)

@@ -21,6 +21,8 @@ mod route;
 mod sign_in;
 mod teams;
 mod users;
+mod sign_on;
+mod sign_on_settings;
 mod visitor;
 
 use std::sync::Arc;
@@ -58,6 +60,8 @@ pub fn routes() -> Vec<Route> {
     let nouns = [
         clusters::routes,
         sign_in::routes,
+        sign_on::routes,
+        sign_on_settings::routes,
         documents::routes,
         revisions::routes,
         jobs::routes,

@@ -33,6 +33,7 @@ pub fn routes() -> Vec<Route> {
 #[template(path = "profile.html")]
 struct ProfilePage<'a> {
     frame: Frame,
+    may_set_password: bool,
     needs_old_password: bool,
     password_was_set: bool,
     user: User,
@@ -86,6 +87,7 @@ async fn page(
 ) -> Outcome {
     let page = ProfilePage {
         frame: visitor.frame(),
+        may_set_password: sign_in::may_set_password(&visitor.sign_in),
         needs_old_password: sign_in::needs_old_password(&visitor.sign_in),
         password_was_set: fields.get("done") == Some("password"),
         user: users::view(&site.app, &visitor.actor, &visitor.actor.me.name).await?,

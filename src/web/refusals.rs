@@ -7,12 +7,12 @@ use axum::{
     response::Response,
 };
 
-use super::{Site, visitor::cookie_in};
+use super::{Site, visitor::{COOKIE, cookie_in}};
 use crate::{app::audit, auth::sign_in, model::Problem};
 
 pub async fn record(State(site): State<Site>, request: Request, next: Next) -> Response {
     let (is_form, path) = (request.method() == Method::POST, request.uri().path().to_owned());
-    let cookie = cookie_in(request.headers());
+    let cookie = cookie_in(request.headers(), COOKIE);
     let response = next.run(request).await;
     // A sign-in that fails records itself, under the name that was tried.
     let is_refusal = |problem: &&Problem| problem.status != 401 && audit::is_refusal(problem, is_form);

@@ -10,6 +10,7 @@ use super::{
     Site,
     page::{Outcome, link, show_with},
     route::{Route, get, post},
+    sign_on,
     visitor::{Fields, Posted, PostedByAnyone, set_cookie},
 };
 use crate::{app::Result, auth::sign_in, model::Problem};
@@ -29,22 +30,32 @@ pub fn routes() -> Vec<Route> {
 struct SignInPage<'a> {
     fields: &'a Fields,
     problem: Option<&'a Problem>,
+    sign_on: Option<sign_on::Button>,
 }
 
 pub fn link_url(public_url: &str, secret: &str) -> String {
     link(&format!("{public_url}/sign-in/link"), &[("token", Some(secret))])
 }
 
-async fn form(fields: Fields) -> Outcome {
-    show_with(None, SignInPage { fields: &fields, problem: None })
+pub async fn page(site: &Site, fields: &Fields, problem: Option<&Problem>) -> Outcome {
+    show_with(problem, SignInPage { fields, problem, sign_on: sign_on::button(site, fields).await? })
+}
+
+/// Where signing in leads.
+pub fn next_page(fields: &Fields) -> &str {
+    fields.get("next").filter(|next| is_own_page(next)).unwrap_or("/clusters")
+}
+
+async fn form(State(site): State<Site>, fields: Fields) -> Outcome {
+    page(&site, &fields, None).await
 }
 
 async fn with_password(State(site): State<Site>, PostedByAnyone(fields): PostedByAnyone) -> Outcome {
-    enter(&site, &fields, sign_in::with_password(&site.app, fields.raw("name"), fields.raw("password")).await)
+    enter(&site, &fields, sign_in::with_password(&site.app, fields.raw("name"), fields.raw("password")).await).await
 }
 
 async fn with_link(State(site): State<Site>, fields: Fields) -> Outcome {
-    enter(&site, &fields, sign_in::with_link(&site.app, fields.raw("token"), None).await)
+    enter(&site, &fields, sign_in::with_link(&site.app, fields.raw("token"), None).await).await
 }
 
 async fn sign_out(State(site): State<Site>, Posted(visitor, _): Posted) -> Outcome {
@@ -52,16 +63,10 @@ async fn sign_out(State(site): State<Site>, Posted(visitor, _): Posted) -> Outco
     Ok((set_cookie(&site, None), Redirect::to("/sign-in")).into_response())
 }
 
-fn enter(site: &Site, fields: &Fields, cookie: Result<String>) -> Outcome {
+async fn enter(site: &Site, fields: &Fields, cookie: Result<String>) -> Outcome {
     match cookie {
-        Ok(cookie) => {
-            let next = fields.get("next").filter(|next| is_own_page(next)).unwrap_or("/clusters");
-            Ok((set_cookie(site, Some(&cookie)), Redirect::to(next)).into_response())
-        }
-        Err(error) => {
-            let problem = Some(&error.into_problem());
-            show_with(problem, SignInPage { fields, problem })
-        }
+        Ok(cookie) => Ok((set_cookie(site, Some(&cookie)), Redirect::to(next_page(fields))).into_response()),
+        Err(error) => page(site, fields, Some(&error.into_problem())).await,
     }
 }
 

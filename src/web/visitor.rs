@@ -1,5 +1,7 @@
 //! Extractors for pages: who is signed in, and what they sent.
 
+use std::time::Duration;
+
 use axum::{
     body::Bytes,
     extract::{FromRequest, FromRequestParts, Path, Request},
@@ -21,7 +23,7 @@ use crate::{
     store::sign_ins::SignIn,
 };
 
-const COOKIE: &str = "muster_sign_in";
+pub const COOKIE: &str = "muster_sign_in";
 
 pub struct Visitor {
     pub actor: Actor,
@@ -38,7 +40,7 @@ impl Visitor {
             csrf: self.csrf.clone(),
             admin: me.admin,
             maintainer: me.admin || me.teams.iter().any(|team| team.role == Role::Maintainer),
-            lacks_password: !self.sign_in.has_password,
+            lacks_password: !self.sign_in.has_password && sign_in::may_set_password(&self.sign_in),
         }
     }
 }
@@ -48,7 +50,7 @@ impl FromRequestParts<Site> for Visitor {
 
     async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, PageError> {
         let come_back = || PageError::SignInFirst((parts.method == Method::GET).then(|| parts.uri.to_string()));
-        let cookie = cookie_in(&parts.headers).ok_or_else(come_back)?;
+        let cookie = cookie_in(&parts.headers, COOKIE).ok_or_else(come_back)?;
         let sign_in = sign_in::holder(&site.app, &cookie).await?.ok_or_else(come_back)?;
         let csrf = hex::encode(site.app.key.digest("csrf", cookie.as_bytes()));
         Ok(Self { actor: sign_in.me.clone().into(), sign_in, cookie, csrf })
@@ -57,17 +59,22 @@ impl FromRequestParts<Site> for Visitor {
 
 /// The header that keeps a sign-in in the browser, or with `None` ends it.
 pub fn set_cookie(site: &Site, secret: Option<&str>) -> [(HeaderName, String); 1] {
-    let life = if secret.is_some() { COOKIE_LIFE.try_into().unwrap_or_default() } else { Default::default() };
-    let cookie = Cookie::build((COOKIE, secret.unwrap_or_default())).path("/").max_age(life);
-    [(header::SET_COOKIE, cookie.http_only(true).same_site(SameSite::Lax).secure(site.https).to_string())]
+    [cookie_header(site, COOKIE, secret.map(|secret| (secret, COOKIE_LIFE)))]
 }
 
-pub fn cookie_in(headers: &HeaderMap) -> Option<String> {
+/// Sets a cookie to a value for a time, or with `None` removes it.
+pub fn cookie_header(site: &Site, name: &str, kept: Option<(&str, Duration)>) -> (HeaderName, String) {
+    let (value, life) = kept.unwrap_or_default();
+    let cookie = Cookie::build((name, value)).path("/").max_age(life.try_into().unwrap_or_default());
+    (header::SET_COOKIE, cookie.http_only(true).same_site(SameSite::Lax).secure(site.https).to_string())
+}
+
+pub fn cookie_in(headers: &HeaderMap, name: &str) -> Option<String> {
     let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
     lines
         .flat_map(Cookie::split_parse)
         .flatten()
-        .find(|cookie| cookie.name() == COOKIE)
+        .find(|cookie| cookie.name() == name)
         .map(|cookie| cookie.value().into())
 }
 

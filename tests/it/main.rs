@@ -34,4 +34,5 @@ mod recovery;
 mod replacement;
 mod rest;
 mod secrets;
+mod sign_on;
 mod spot_mrscaler;

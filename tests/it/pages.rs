@@ -22,6 +22,10 @@ impl Browser {
     pub async fn signed_in_as(muster: &Muster, name: &str) -> Self {
         let entered = Http::new(&muster.sign_in_link_of(name).await, None).get("").await;
         let cookie = entered.header("set-cookie").split(';').next().unwrap().to_owned();
+        Self::with_cookie(muster, cookie).await
+    }
+
+    pub async fn with_cookie(muster: &Muster, cookie: String) -> Self {
         let mut browser = Self { http: Http::new(&muster.server().url, None), cookie, csrf: String::new() };
         browser.csrf = hidden_field(&browser.get("/clusters").await, "csrf");
         browser

@@ -1,0 +1,128 @@
+//! The protocol: discovery, the request for a code, and the checks of the ID token that the code buys.
+//!
+//! Nothing of the provider's is cached, so a new key counts at once, and so does one that is withdrawn.
+
+use anyhow::{Context, Result, ensure};
+use openidconnect::{
+    AdditionalClaims, AuthType, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet,
+    EndpointSet, IdToken, IssuerUrl, Nonce, OAuth2TokenResponse, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl,
+    Scope, TokenResponse, UserInfoClaims,
+    core::{
+        CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreGenderClaim, CoreJweContentEncryptionAlgorithm,
+        CoreJwsSigningAlgorithm as Algorithm, CoreProviderMetadata,
+    },
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{http::Caller, identity::Identity, quotable};
+use crate::model::SignOnSettings;
+
+/// Only asymmetric ones. With HS256, whoever knows the client secret could sign as the provider.
+const ALGORITHMS: [Algorithm; 9] = [
+    Algorithm::RsaSsaPkcs1V15Sha256,
+    Algorithm::RsaSsaPkcs1V15Sha384,
+    Algorithm::RsaSsaPkcs1V15Sha512,
+    Algorithm::RsaSsaPssSha256,
+    Algorithm::RsaSsaPssSha384,
+    Algorithm::RsaSsaPssSha512,
+    Algorithm::EcdsaP256Sha256,
+    Algorithm::EcdsaP384Sha384,
+    Algorithm::EdDsa,
+];
+const SCOPES: [&str; 3] = ["openid", "profile", "email"];
+
+type Client = CoreClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet, EndpointMaybeSet>;
+type WholeIdToken = IdToken<OtherClaims, CoreGenderClaim, CoreJweContentEncryptionAlgorithm, Algorithm>;
+
+/// The claims that no standard names, such as groups.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct OtherClaims(Map<String, Value>);
+
+impl AdditionalClaims for OtherClaims {}
+
+/// What ties the provider's answers to one attempt.
+pub struct Proofs {
+    pub state: String,
+    pub nonce: String,
+    /// For PKCE.
+    pub verifier: String,
+}
+
+/// Its errors are causes, worded for whoever is at the browser.
+pub struct Provider<'a> {
+    settings: &'a SignOnSettings,
+    client: Client,
+    http: Caller,
+}
+
+impl<'a> Provider<'a> {
+    pub async fn discover(settings: &'a SignOnSettings, redirect_uri: &str) -> Result<Self, String> {
+        let http = Caller::new(&settings.issuer);
+        match client(settings, redirect_uri, &http).await {
+            Ok(client) => Ok(Self { settings, client, http }),
+            Err(error) => Err(quotable(settings, format!("The provider's discovery failed: {error:#}"))),
+        }
+    }
+
+    pub(super) fn authorization_url(&self, proofs: &Proofs) -> String {
+        let (state, nonce) = (CsrfToken::new(proofs.state.clone()), Nonce::new(proofs.nonce.clone()));
+        let challenge = PkceCodeChallenge::from_code_verifier_sha256(&PkceCodeVerifier::new(proofs.verifier.clone()));
+        let extra = self.settings.scopes.iter().map(String::as_str).filter(|scope| !SCOPES.contains(scope));
+        // The library adds the first by itself.
+        let scopes = SCOPES.into_iter().skip(1).chain(extra).map(|scope| Scope::new(scope.into()));
+        let request = self.client.authorize_url(CoreAuthenticationFlow::AuthorizationCode, || state, || nonce);
+        request.add_scopes(scopes).set_pkce_challenge(challenge).url().0.into()
+    }
+
+    pub(super) async fn identify(&self, code: &str, proofs: &Proofs) -> Result<Identity, String> {
+        let identity = self.claims(code, proofs).await.and_then(|sources| Identity::read(self.settings, &sources));
+        identity.map_err(|error| quotable(self.settings, format!("{error:#}")))
+    }
+
+    /// Those of the ID token, and then those of userinfo if the first lack something.
+    async fn claims(&self, code: &str, proofs: &Proofs) -> Result<Vec<Value>> {
+        let exchange = self.client.exchange_code(AuthorizationCode::new(code.into()));
+        let exchange = exchange.set_pkce_verifier(PkceCodeVerifier::new(proofs.verifier.clone()));
+        let tokens = exchange.request_async(&self.http).await.context("The provider gave no token for the code")?;
+        let id_token: WholeIdToken = tokens.id_token().context("The provider gave no ID token")?.to_string().parse()?;
+
+        let verifier = self.client.id_token_verifier().set_allowed_algs(ALGORITHMS);
+        let claims = id_token.into_claims(&verifier, &Nonce::new(proofs.nonce.clone()));
+        let claims = claims.context("The provider's ID token was refused")?;
+        ensure!(
+            claims.authorized_party().is_none_or(|party| party.as_str() == self.settings.client_id),
+            "The provider's ID token was refused: it was issued to another client"
+        );
+
+        let mut sources = vec![json!(claims)];
+        if !Identity::is_all_in(self.settings, &sources[0])
+            && let Ok(request) = self.client.user_info(tokens.access_token().clone(), Some(claims.subject().clone()))
+        {
+            let more: UserInfoClaims<OtherClaims, CoreGenderClaim> =
+                request.request_async(&self.http).await.context("The provider's userinfo could not be read")?;
+            sources.push(json!(more));
+        }
+        Ok(sources)
+    }
+}
+
+async fn client(settings: &SignOnSettings, redirect_uri: &str, http: &Caller) -> Result<Client> {
+    let metadata = CoreProviderMetadata::discover_async(IssuerUrl::new(settings.issuer.clone())?, http).await?;
+    let token_endpoint = metadata.token_endpoint().context("it names no token endpoint")?.clone();
+    http.check(metadata.authorization_endpoint().url())?;
+    http.check(token_endpoint.url())?;
+    metadata.userinfo_endpoint().map(|endpoint| http.check(endpoint.url())).transpose()?;
+    ensure!(
+        metadata.id_token_signing_alg_values_supported().iter().any(|algorithm| ALGORITHMS.contains(algorithm)),
+        "it signs ID tokens with no algorithm that Muster accepts, such as RS256 or ES256"
+    );
+
+    let methods = metadata.token_endpoint_auth_methods_supported();
+    let takes_basic = methods.is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
+    let secret = settings.client_secret.as_ref().map(|secret| ClientSecret::new(secret.expose().into()));
+    Ok(CoreClient::from_provider_metadata(metadata, ClientId::new(settings.client_id.clone()), secret)
+        .set_token_uri(token_endpoint)
+        .set_auth_type(if takes_basic { AuthType::BasicAuth } else { AuthType::RequestBody })
+        .set_redirect_uri(RedirectUrl::new(redirect_uri.into())?))
+}

@@ -1,0 +1,97 @@
+//! Which user a provider's subject is, and which of their rights come from its groups.
+
+use uuid::Uuid;
+
+use super::{Db, Result};
+use crate::model::Role;
+
+/// A user who has a certain address.
+#[derive(Debug, Clone, Copy, sqlx::FromRow)]
+pub struct Addressee {
+    pub id: Uuid,
+    pub service: bool,
+    pub email_by_admin: bool,
+    /// Whether another subject of the same issuer is this user already.
+    pub is_linked: bool,
+}
+
+#[derive(Debug, sqlx::FromRow)]
+pub struct HeldRole {
+    pub team: String,
+    pub role: Role,
+    pub by_groups: bool,
+}
+
+pub async fn user_of(db: &mut Db, issuer: &str, subject: &str) -> Result<Option<Uuid>> {
+    let query = sqlx::query_scalar("SELECT user_id FROM identities WHERE issuer = $1 AND subject = $2");
+    query.bind(issuer).bind(subject).fetch_optional(db).await
+}
+
+pub async fn exists_for(db: &mut Db, user: Uuid) -> Result<bool> {
+    sqlx::query_scalar("SELECT EXISTS (SELECT FROM identities WHERE user_id = $1)").bind(user).fetch_one(db).await
+}
+
+pub async fn insert(db: &mut Db, issuer: &str, subject: &str, user: Uuid) -> Result<()> {
+    let insert = sqlx::query("INSERT INTO identities VALUES ($1, $2, $3)");
+    insert.bind(issuer).bind(subject).bind(user).execute(db).await.map(drop)
+}
+
+pub async fn addressees(db: &mut Db, issuer: &str, email: &str) -> Result<Vec<Addressee>> {
+    sqlx::query_as(
+        "SELECT id, service, email_by_admin,
+                EXISTS (SELECT FROM identities WHERE user_id = users.id AND issuer = $1) AS is_linked
+         FROM users WHERE lower(email) = lower($2)",
+    )
+    .bind(issuer)
+    .bind(email)
+    .fetch_all(db)
+    .await
+}
+
+pub async fn set_email_by_admin(db: &mut Db, user: Uuid, by_admin: bool) -> Result<()> {
+    let update = sqlx::query("UPDATE users SET email_by_admin = $2 WHERE id = $1");
+    update.bind(user).bind(by_admin).execute(db).await.map(drop)
+}
+
+pub async fn names_starting_with(db: &mut Db, stem: &str) -> Result<Vec<String>> {
+    sqlx::query_scalar("SELECT name FROM users WHERE starts_with(name, $1)").bind(stem).fetch_all(db).await
+}
+
+/// Keeps others from changing them until the commit.
+pub async fn lock_roles(db: &mut Db, user: Uuid) -> Result<Vec<HeldRole>> {
+    sqlx::query_as(
+        "SELECT t.name AS team, m.role, m.by_groups FROM memberships m JOIN teams t ON t.id = m.team_id
+         WHERE m.user_id = $1 ORDER BY t.name FOR UPDATE OF m",
+    )
+    .bind(user)
+    .fetch_all(db)
+    .await
+}
+
+pub async fn set_role_by_groups(db: &mut Db, team: Uuid, user: Uuid, role: Role) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO memberships (team_id, user_id, role, by_groups) VALUES ($1, $2, $3, true)
+         ON CONFLICT (user_id, team_id) DO UPDATE SET role = $3 WHERE memberships.by_groups",
+    )
+    .bind(team)
+    .bind(user)
+    .bind(role)
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+/// From now on the membership is as good as one made by hand.
+pub async fn detach_role_from_groups(db: &mut Db, team: Uuid, user: Uuid) -> Result<()> {
+    let update = sqlx::query("UPDATE memberships SET by_groups = false WHERE team_id = $1 AND user_id = $2");
+    update.bind(team).bind(user).execute(db).await.map(drop)
+}
+
+pub async fn is_admin_by_groups(db: &mut Db, user: Uuid) -> Result<bool> {
+    sqlx::query_scalar("SELECT admin_by_groups FROM users WHERE id = $1").bind(user).fetch_one(db).await
+}
+
+pub async fn set_admin_by_groups(db: &mut Db, user: Uuid, admin: bool) -> Result<()> {
+    let update = sqlx::query("UPDATE users SET admin = $2, admin_by_groups = $2 WHERE id = $1");
+    update.bind(user).bind(admin).execute(db).await.map(drop)
+}
