@@ -5,7 +5,6 @@ ALTER TABLE clusters
     ADD COLUMN hourly_cost double precision,
     -- A digest of all but the prices that this and the open spans were worked out from.
     ADD COLUMN cost_basis  bytea;
-UPDATE clusters SET hourly_cost = 0 WHERE ended_at IS NOT NULL;
 
 -- A stretch of time in which a resource ran the same nodes, at the same rate, for the same people.
 -- There are no foreign keys: checking one would lock a team or an account after the cluster, against the lock order.

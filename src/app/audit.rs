@@ -1,8 +1,9 @@
 //! Reading the audit log, and adding refusals to it. Changes add themselves as they commit.
 
-use std::sync::Arc;
+use std::{num::NonZeroU32, sync::Arc};
 
 use futures::{Stream, StreamExt, stream};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use serde_json::json;
 
 use super::{Actor, App, Error, Result};
@@ -11,6 +12,7 @@ use crate::{model::*, store::audit};
 const COLUMNS: [&str; 8] = ["id", "time", "actor", "action", "outcome", "team", "target", "detail"];
 /// A path is the caller's to choose, and the log is for ever.
 const LONGEST_TEXT: usize = 500;
+const STRANGERS_A_MINUTE: NonZeroU32 = NonZeroU32::new(60).expect("not zero");
 
 /// Admins see all of it, and maintainers what belongs to their teams.
 pub async fn list(app: &App, actor: &Actor, filter: &AuditFilter) -> Result<Page<AuditEntry>> {
@@ -77,9 +79,19 @@ pub async fn refused(app: &App, actor: &str, action: &str, path: &str, problem: 
         _ => detail["why"] = cut(&problem.detail).into(),
     }
     let entry = audit::Entry { action, team: problem.team.as_deref(), target: &cut(path), detail };
-    if let Err(error) =
-        async { Ok::<_, Error>(audit::insert_refusal(&mut *app.db().await?, actor, entry).await?) }.await
-    {
+    record_refusal(app, actor, entry).await;
+}
+
+/// Anybody can be refused, and the log is never pruned, so those who are unknown get only so much of it.
+pub async fn record_refusal(app: &App, actor: &str, entry: audit::Entry<'_>) {
+    let insert = async { Ok::<_, Error>(audit::insert_refusal(&mut *app.db().await?, actor, entry).await?) };
+    if actor == UNKNOWN_USER && app.strangers.check().is_err() {
+        tracing::warn!("a sign-in was refused, and is not audited: there are too many");
+    } else if let Err(error) = insert.await {
         tracing::warn!(%error, "cannot record a refusal");
     }
+}
+
+pub(super) fn stranger_limiter() -> DefaultDirectRateLimiter {
+    RateLimiter::direct(Quota::per_minute(STRANGERS_A_MINUTE))
 }

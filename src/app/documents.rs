@@ -29,7 +29,6 @@ pub enum Cause<'a> {
 }
 
 pub async fn write(
-    app: &App,
     tx: &mut Transaction<'_>,
     actor: &Actor,
     cluster_id: Uuid,
@@ -46,7 +45,7 @@ pub async fn write(
         Cause::Drift => (RevisionCause::Drift, None),
         Cause::Scale { group } => (RevisionCause::Scale, Some(group)),
     };
-    let document = app.key.seal(&place(cluster_id, revision), document)?;
+    let document = tx.app().key.seal(&place(cluster_id, revision), document)?;
     let new =
         NewRevision { cluster_id, revision, format: FORMAT, document, cause, scaled_group, author: &actor.me.name };
     revisions::insert(tx, new).await?;

@@ -59,6 +59,7 @@ pub struct App {
     pool: PgPool,
     connections: cloud::Connections,
     feed: feed::Feed,
+    strangers: governor::DefaultDirectRateLimiter,
 }
 
 impl App {
@@ -79,6 +80,7 @@ impl App {
             pool,
             connections: Default::default(),
             feed: Default::default(),
+            strangers: audit::stranger_limiter(),
         })
     }
 

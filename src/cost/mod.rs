@@ -1,7 +1,7 @@
 //! What machines cost. No network, database or clock.
 
-mod footprint;
+mod machines;
 mod rates;
 
-pub use footprint::{Footprint, Running};
+pub use machines::{Machines, Running};
 pub use rates::{Rate, Rates};

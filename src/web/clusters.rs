@@ -215,6 +215,17 @@ async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Probl
     let may_change = visitor.actor.has_say_over(&cluster.team, &cluster.owner);
     show_with(
         problem,
-        ClusterPage { frame: visitor.frame(), cluster, may_change, can_retry, job, events, drift, spent, document, problem },
+        ClusterPage {
+            frame: visitor.frame(),
+            cluster,
+            may_change,
+            can_retry,
+            job,
+            events,
+            drift,
+            spent,
+            document,
+            problem,
+        },
     )
 }

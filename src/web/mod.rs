@@ -19,10 +19,10 @@ mod refusals;
 mod revisions;
 mod route;
 mod sign_in;
-mod teams;
-mod users;
 mod sign_on;
 mod sign_on_settings;
+mod teams;
+mod users;
 mod visitor;
 
 use std::sync::Arc;

@@ -7,7 +7,10 @@ use axum::{
     response::Response,
 };
 
-use super::{Site, visitor::{COOKIE, cookie_in}};
+use super::{
+    Site,
+    visitor::{COOKIE, cookie_in},
+};
 use crate::{app::audit, auth::sign_in, model::Problem};
 
 pub async fn record(State(site): State<Site>, request: Request, next: Next) -> Response {

@@ -188,7 +188,7 @@ pub(in crate::app) async fn insert_cluster(
     if let Some(origin) = &draft.origin {
         clusters::set_origin(tx, id, origin).await?;
     }
-    documents::write(tx.app(), tx, actor, id, document, &outline.groups, cause).await?;
+    documents::write(tx, actor, id, document, &outline.groups, cause).await?;
     Ok(id)
 }
 

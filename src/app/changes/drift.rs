@@ -31,7 +31,7 @@ pub async fn accept_drift(app: &App, actor: &Actor, target: &Target) -> Result<A
             return Err(Problem { errors, ..Problem::new(Code::Conflict, detail) }.into());
         }
         let groups = history.outline(&document)?.groups;
-        let revision = documents::write(app, &mut tx, actor, cluster.id, &document, &groups, Cause::Drift).await?;
+        let revision = documents::write(&mut tx, actor, cluster.id, &document, &groups, Cause::Drift).await?;
         resources::carry_applied(&mut tx, cluster.id, cluster.revision).await?;
         drifts::clear(&mut tx, cluster.id).await?;
         tx.emit(cluster.id, None, "cluster.revised", format!("Revision {revision}: accepted {}", paths_of(changes)));

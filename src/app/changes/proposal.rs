@@ -100,7 +100,7 @@ impl Proposal {
                 (None, Some(JobType::Replace)) => Cause::Replace,
                 (None, _) => Cause::Update,
             };
-            let revision = documents::write(tx.app(), tx, actor, cluster.id, document, groups, cause).await?;
+            let revision = documents::write(tx, actor, cluster.id, document, groups, cause).await?;
             if self.resize.is_none() {
                 let resized: Vec<String> =
                     plans::resized(&cluster.groups, groups).map(|(_, it)| it.name.clone()).collect();

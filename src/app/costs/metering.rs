@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use crate::{
     app::{App, Error, Result, Transaction, history::History, prices},
-    cost::{Footprint, Rates},
+    cost::{Machines, Rates},
     model::*,
     store::{
         clusters::{self, ClusterRow},
@@ -99,30 +99,30 @@ impl<'a> Basis<'a> {
         }
         let every_group: Vec<_> = groups.iter().flatten().chain(&cluster.groups).cloned().collect();
         let rates = prices::rates(tx, cluster.account_id, &cluster.region, &every_group).await?;
-        let footprints: Vec<_> = std::iter::zip(&self.resources, &groups)
-            .map(|(resource, groups)| (*resource, Footprint { groups, observed: resource.observed.as_ref() }))
+        let all_machines: Vec<_> = std::iter::zip(&self.resources, &groups)
+            .map(|(resource, groups)| (*resource, Machines { groups, observed: resource.observed.as_ref() }))
             .collect();
 
-        let (hourly_cost, digest) = (self.hourly_cost(&footprints, &rates), self.digest());
+        let (hourly_cost, digest) = (self.hourly_cost(&all_machines, &rates), self.digest());
         if hourly_cost != cluster.hourly_cost || cluster.cost_basis.as_ref() != Some(&digest) {
             clusters::set_cost(tx, cluster.id, hourly_cost, &digest).await?;
         }
-        let present: Vec<_> = footprints
+        let present: Vec<_> = all_machines
             .iter()
-            .filter_map(|(resource, footprint)| Some(Usage::new(cluster, resource.id, footprint.running(&rates)?)))
+            .filter_map(|(resource, machines)| Some(Usage::new(cluster, resource.id, machines.running(&rates)?)))
             .collect();
         turn_ledger(tx, cluster.id, &present).await
     }
 
     /// Before a replacement has its second resource, the new one is counted in place of the old.
-    fn hourly_cost(&self, footprints: &[(&ResourceRow, Footprint)], rates: &Rates) -> Option<f64> {
+    fn hourly_cost(&self, all_machines: &[(&ResourceRow, Machines)], rates: &Rates) -> Option<f64> {
         if self.cluster.state.has_ended() {
             return Some(0.0);
         }
-        let awaited = self.awaits_resource.then_some(Footprint { groups: &self.cluster.groups, observed: None });
+        let awaited = self.awaits_resource.then_some(Machines { groups: &self.cluster.groups, observed: None });
         let gives_way = |resource: &ResourceRow| self.awaits_resource && resource.role == Role::Current;
-        let counted = footprints.iter().filter(|(resource, _)| !self.rests(resource) && !gives_way(resource));
-        let costs = counted.map(|(_, footprint)| footprint).chain(&awaited).map(|footprint| footprint.hourly(rates));
+        let counted = all_machines.iter().filter(|(resource, _)| !self.rests(resource) && !gives_way(resource));
+        let costs = counted.map(|(_, machines)| machines).chain(&awaited).map(|machines| machines.hourly(rates));
         costs.sum::<Option<f64>>().map(rounded)
     }
 }

@@ -18,10 +18,11 @@ use super::sign_in;
 use crate::{
     app::{
         App, Error, Result,
+        audit::record_refusal,
         sign_on::{PLACE, not_set_up},
     },
     crypto,
-    model::{Code, Me, Scrubber, SignOnSettings},
+    model::{Code, Me, Scrubber, SignOnSettings, UNKNOWN_USER},
     store::{
         audit, installation,
         sign_ins::{self, Purpose},
@@ -36,8 +37,6 @@ pub const ATTEMPT_LIFE: Duration = Duration::from_secs(10 * 60);
 pub const COOKIE_LIFE: Duration = Duration::from_secs(12 * 3600);
 
 const ACTION: &str = "sign_in.with_sso";
-/// Stands in the audit log for somebody who was not let in. No user can have this name.
-const STRANGER: &str = "(unknown)";
 
 pub struct Departure {
     pub provider_url: String,
@@ -127,10 +126,10 @@ async fn enter(app: &App, settings: &SignOnSettings, identity: &Identity) -> Res
 /// Fails with `error`, after auditing it unless it is a failure of Muster's own.
 async fn refuse<T>(app: &App, identity: Option<&Identity>, error: Error) -> Result<T> {
     if let Error::Refused(problem) = &error {
-        let detail = json!({"reason": problem.detail, "subject": identity.map(|identity| &identity.subject)});
-        let target = identity.map_or(STRANGER, |identity| &identity.name);
+        let detail = json!({"why": problem.detail, "subject": identity.map(|identity| &identity.subject)});
+        let target = identity.map_or(UNKNOWN_USER, |identity| &identity.name);
         let entry = audit::Entry { action: ACTION, team: None, target, detail };
-        audit::insert_refusal(&mut *app.db().await?, STRANGER, entry).await?;
+        record_refusal(app, UNKNOWN_USER, entry).await;
     }
     Err(error)
 }

@@ -91,6 +91,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
         #[test]
         fn any_claim_gives_a_valid_name(claim in "[ -~ßİé王]{0,120}") {
             let stem = derive([claim.as_str()]);

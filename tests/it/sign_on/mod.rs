@@ -98,7 +98,7 @@ impl Scene {
         assert_eq!(reply.header("set-cookie"), "");
         let row = self.audited().await;
         assert_eq!(row["outcome"], "refused");
-        assert_says(&row["detail"]["reason"], cause);
+        assert_says(&row["detail"]["why"], cause);
     }
 
     async fn users(&self) -> Vec<String> {

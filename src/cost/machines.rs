@@ -5,7 +5,7 @@ use crate::model::{GroupSpec, Observed, Phase, rounded};
 
 /// The groups that a resource is asked to have, beside what its provider last reported.
 #[derive(Clone, Copy)]
-pub struct Footprint<'a> {
+pub struct Machines<'a> {
     pub groups: &'a [GroupSpec],
     pub observed: Option<&'a Observed>,
 }
@@ -19,7 +19,7 @@ pub struct Running {
     pub unpriced_nodes: u32,
 }
 
-impl Footprint<'_> {
+impl Machines<'_> {
     /// At the sizes that are asked for. A group that an autoscaler owns has the provider's size.
     pub fn hourly(&self, rates: &Rates) -> Option<f64> {
         let size = |group: &GroupSpec| group.clone().beside(self.observed, false).desired;
@@ -76,14 +76,14 @@ mod tests {
     }
 
     fn running(groups: &[GroupSpec], observed: &Observed) -> Option<(f64, u32, u32)> {
-        let running = Footprint { groups, observed: Some(observed) }.running(&rates())?;
+        let running = Machines { groups, observed: Some(observed) }.running(&rates())?;
         Some((running.hourly_cost, running.priced_nodes, running.unpriced_nodes))
     }
 
     #[test]
     fn only_an_autoscaled_group_is_meant_to_have_the_providers_size() {
         let observed = seen(Phase::Ready, &[("core", 7, 5)]);
-        let hourly = |group| Footprint { groups: &[group], observed: Some(&observed) }.hourly(&rates());
+        let hourly = |group| Machines { groups: &[group], observed: Some(&observed) }.hourly(&rates());
         assert_eq!(hourly(group(&["small"], 2)), Some(2.0));
         assert_eq!(hourly(GroupSpec { scaled_by: Some("a policy".into()), ..group(&["small"], 2) }), Some(7.0));
     }
