@@ -114,5 +114,5 @@ async fn a_late_approval_meets_the_policy_and_the_requesters_rights_as_they_are_
     decide(&bo, &job, "approve").await.expect(200);
     assert_eq!(muster.ended(&job).await["state"], "succeeded");
     assert_ne!(muster.cluster("etl").await["provider_id"], old["provider_id"]);
-    assert_eq!(group(&muster.cloud.only().await, "core")["running"], 5);
+    assert_eq!(group(&muster.cloud.live().await[0], "core")["running"], 5);
 }

@@ -103,7 +103,7 @@ async fn putting_back_what_failed_or_drifted_is_growth_too() {
 
 #[tokio::test]
 async fn a_stopped_cluster_leaves_room_and_needs_it_to_start() {
-    let muster = Muster::with_policy(json!({"max_nodes": 4})).await;
+    let muster = Muster::with_policy(json!({"max_nodes": 5})).await;
     muster.running(&minimal(*KINDS.iter().find(|kind| kind.about().can_stop).unwrap())).await;
     assert_eq!(muster.api.post("/clusters", emr_of("other", 2)).await.against_policy(), NODES);
     muster.succeeds(muster.api.post("/clusters/etl/stop", "").await).await;

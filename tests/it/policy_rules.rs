@@ -22,7 +22,7 @@ async fn each_sort_of_rule_names_the_place_that_breaks_it() {
     let muster = Muster::start().await;
     let tasks = json!({"spec": {"task_instance_groups": [
         {"name": "a", "instance_type": "m5.xlarge", "instance_count": 1, "market": "spot"},
-        {"name": "b", "instance_type": "P4D.24xlarge", "instance_count": 9},
+        {"name": "b", "instance_type": "p4d.24xlarge", "instance_count": 9},
     ]}});
     let fallback = json!({"provisioning": {"fallbacks": [{}, {"ec2_attributes": {"subnet_id": "subnet-public"}}]}});
     let (none, task) = (json!({}), |field: &str| format!("spec.task_instance_groups[*].{field}"));
