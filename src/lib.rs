@@ -9,6 +9,7 @@ pub mod cli;
 pub mod cost;
 pub mod crypto;
 pub mod model;
+pub mod notify;
 pub mod policy;
 pub mod providers;
 pub mod sandbox;

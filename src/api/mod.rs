@@ -21,6 +21,7 @@ mod sign_on;
 mod teams;
 mod tokens;
 mod users;
+mod webhooks;
 
 use std::{num::NonZeroU32, sync::Arc};
 
@@ -55,6 +56,7 @@ pub fn routes() -> Vec<Route> {
         audit::routes,
         tokens::routes,
         sign_on::routes,
+        webhooks::routes,
         openapi::routes,
     ];
     nouns.into_iter().flat_map(|routes| routes()).collect()

@@ -12,6 +12,7 @@ pub mod changes;
 pub mod cloud;
 pub mod clusters;
 pub mod costs;
+pub mod deliveries;
 pub mod documents;
 pub mod drift;
 mod error;
@@ -23,6 +24,7 @@ pub mod history;
 pub mod idempotency;
 pub mod jobs;
 pub mod kinds;
+pub mod notifications;
 pub mod plans;
 pub mod policies;
 pub mod prices;
@@ -31,6 +33,7 @@ pub mod state;
 pub mod teams;
 mod transaction;
 pub mod users;
+pub mod webhooks;
 
 use std::time::Duration;
 
@@ -45,6 +48,7 @@ use uuid::Uuid;
 
 use crate::{
     crypto::SecretKey,
+    notify::Channels,
     store::{self, Signals},
 };
 
@@ -54,6 +58,7 @@ pub struct App {
     pub key: SecretKey,
     pub installation: Uuid,
     pub signals: Signals,
+    pub channels: Channels,
     /// Ends long waits and streams, so that the process can stop.
     pub shutdown: CancellationToken,
     pool: PgPool,
@@ -63,7 +68,7 @@ pub struct App {
 }
 
 impl App {
-    pub async fn new(pool: PgPool, key: SecretKey) -> anyhow::Result<Self> {
+    pub async fn new(pool: PgPool, key: SecretKey, channels: Channels) -> anyhow::Result<Self> {
         let check = key.digest("key check", b"");
         let (installation, first_check) = store::installation::establish(&mut *pool.acquire().await?, &check).await?;
         ensure!(
@@ -76,6 +81,7 @@ impl App {
             key,
             installation,
             signals,
+            channels,
             shutdown: CancellationToken::new(),
             pool,
             connections: Default::default(),

@@ -87,7 +87,11 @@ pub async fn update(app: &App, actor: &Actor, name_or_id: &str, input: &Tree) ->
 
 async fn invited(tx: &mut Transaction<'_>, user: User) -> Result<InvitedUser> {
     let invite_url = if user.service { None } else { Some(sign_in::invite(tx, user.id).await?) };
-    Ok(InvitedUser { user, invite_url })
+    let mailed = match &invite_url {
+        Some(link) => super::notifications::mail_invitation(tx, &user, link).await?,
+        None => false,
+    };
+    Ok(InvitedUser { user, invite_url, mailed })
 }
 
 /// Admins see everybody, and others themselves.

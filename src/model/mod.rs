@@ -30,6 +30,7 @@ mod spending;
 mod team;
 mod token;
 mod user;
+mod webhook;
 
 pub use account::*;
 pub use adoption::*;
@@ -59,6 +60,7 @@ pub use spending::*;
 pub use team::*;
 pub use token::*;
 pub use user::*;
+pub use webhook::*;
 
 pub type Timestamp = chrono::DateTime<chrono::Utc>;
 pub type Tags = std::collections::BTreeMap<String, String>;

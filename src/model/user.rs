@@ -74,4 +74,6 @@ pub struct InvitedUser {
     pub user: User,
     /// Signs them in once, within 7 days, to set a password. It is shown this once. `null` for a service user.
     pub invite_url: Option<String>,
+    /// Whether the link was also queued as mail, which takes an `email` and a mail server.
+    pub mailed: bool,
 }

@@ -7,6 +7,7 @@ mod flexibleengine_cce;
 mod gate;
 mod gcp_dataproc;
 pub(crate) mod http;
+pub mod http;
 mod keys;
 mod kind;
 mod provider;

@@ -2,6 +2,7 @@
 
 mod demo;
 mod http;
+mod notifications;
 mod postgres;
 mod storage;
 
@@ -9,6 +10,7 @@ use std::{net::SocketAddr, num::NonZeroU32, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 pub use demo::{SandboxSettings, run_sandbox};
+pub use notifications::NotifySettings;
 pub use postgres::PrivatePostgres;
 pub use storage::{Installation, StorageSettings};
 use tokio::{
@@ -41,7 +43,7 @@ pub struct ServeSettings {
     /// Simulated seconds that pass in a real one [default: 1]
     #[arg(long, requires = "sandbox", value_name = "N")]
     pub sandbox_speed: Option<f64>,
-    /// Leave the jobs, the sync and the pruning to `muster worker`
+    /// Leave the jobs, the notifications, the sync and the pruning to `muster worker`
     #[arg(long)]
     pub no_worker: bool,
 }
@@ -51,6 +53,8 @@ pub struct WorkSettings {
     /// How long events and ended jobs are kept
     #[arg(long, env = "MUSTER_RETENTION", default_value = "90d", value_name = "DURATION", value_parser = retention)]
     pub retention: Span,
+    #[command(flatten)]
+    pub notify: NotifySettings,
 }
 
 fn retention(text: &str) -> Result<Span, String> {
@@ -109,9 +113,10 @@ impl Server {
         let bound = Some(listener.local_addr()?);
         let url = settings.address.url(bound)?;
         let local_url = AddressSettings { public_url: None, ..settings.address.clone() }.url(bound)?;
-        let installation = Installation::open(&settings.storage).await?;
+        let installation = Installation::open_with(&settings.storage, settings.work.notify.channels()?).await?;
         let app = &installation.app;
         app.announce(&url).await?;
+        notifications::announce_mail(app).await?;
 
         let mut sandbox = None;
         if settings.sandbox {
@@ -146,7 +151,8 @@ impl Server {
 
 pub async fn run_worker(storage: &StorageSettings, work: &WorkSettings) -> Result<()> {
     let told_to_stop = stop_signal()?;
-    let installation = Installation::open(storage).await?;
+    let installation = Installation::open_with(storage, work.notify.channels()?).await?;
+    notifications::announce_mail(&installation.app).await?;
     let mut tasks = JoinSet::new();
     tasks.spawn(worker::run(installation.app.clone(), work.retention.0));
     tracing::info!("the worker is running");

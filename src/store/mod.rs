@@ -7,6 +7,7 @@ pub mod approvals;
 pub mod audit;
 pub mod buckets;
 pub mod clusters;
+pub mod deliveries;
 pub mod drifts;
 pub mod events;
 pub mod expiries;
@@ -15,6 +16,7 @@ pub mod identities;
 pub mod installation;
 pub mod intents;
 pub mod jobs;
+pub mod notifier;
 pub mod policies;
 pub mod prices;
 pub mod queue;
@@ -31,6 +33,7 @@ pub mod tokens;
 pub mod usage;
 pub mod usage_reports;
 pub mod users;
+pub mod webhooks;
 
 use std::time::Duration;
 

@@ -7,7 +7,7 @@ use super::{Db, Result};
 const BATCH: i64 = 5_000;
 
 /// In an order in which nothing is deleted that a surviving row refers to.
-const STATEMENTS: [&str; 3] = [
+const STATEMENTS: [&str; 4] = [
     // A step that may have been sent is remembered for as long as its cluster runs, so that it never is again.
     "DELETE FROM intents WHERE token IN (
          SELECT token FROM intents i JOIN resources r ON r.id = i.resource_id JOIN jobs j ON j.id = i.job_id
@@ -26,9 +26,12 @@ const STATEMENTS: [&str; 3] = [
     "DELETE FROM events WHERE id IN (
          SELECT id FROM (SELECT id, created_at FROM events ORDER BY id LIMIT $2) AS oldest
          WHERE created_at < now() - make_interval(secs => $1))",
+    "DELETE FROM deliveries WHERE id IN (
+         SELECT id FROM (SELECT id, created_at FROM deliveries ORDER BY id LIMIT $2) AS oldest
+         WHERE created_at < now() - make_interval(secs => $1))",
 ];
 
-/// Deletes the events, ended jobs and settled calls that are older than `age`.
+/// Deletes the events, ended jobs, settled calls and notifications that are older than `age`.
 pub async fn prune(db: &mut Db, age: Duration) -> Result<()> {
     for statement in STATEMENTS {
         while sqlx::query(statement).bind(age.as_secs_f64()).bind(BATCH).execute(&mut *db).await?.rows_affected() > 0 {}

@@ -79,6 +79,11 @@ pub async fn list(db: &mut Db, window: &Window<String>) -> Result<Vec<User>> {
     query.bind(&window.after).bind(window.rows()).fetch_all(db).await
 }
 
+/// Those who are enabled and have an address.
+pub async fn reachable(db: &mut Db) -> Result<Vec<User>> {
+    sqlx::query_as(select_users!("WHERE email IS NOT NULL AND NOT disabled ORDER BY u.name")).fetch_all(db).await
+}
+
 /// Keeps others from changing any user until the commit, and returns the admins who can sign in.
 pub async fn lock_admins(db: &mut Db) -> Result<Vec<Uuid>> {
     sqlx::query("SELECT pg_advisory_xact_lock('users'::regclass::oid::bigint)").execute(&mut *db).await?;

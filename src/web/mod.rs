@@ -24,6 +24,7 @@ mod sign_on_settings;
 mod teams;
 mod users;
 mod visitor;
+mod webhooks;
 
 use std::sync::Arc;
 
@@ -75,6 +76,7 @@ pub fn routes() -> Vec<Route> {
         invitation::routes,
         audit::routes,
         profile::routes,
+        webhooks::routes,
         assets::routes,
     ];
     nouns.into_iter().flat_map(|routes| routes()).chain([route::get("/live", live)]).collect()

@@ -5,6 +5,7 @@
 
 mod attempts;
 mod calls;
+mod deliveries;
 mod guardrails;
 mod late_arrivals;
 mod lease;
@@ -38,7 +39,7 @@ pub async fn run(app: Arc<App>, retention: Duration) {
     let chores = app
         .shutdown
         .run_until_cancelled(async { tokio::join!(sync::run(&app), prune(&app, retention), guardrails::run(&app)) });
-    tokio::join!(Jobs::default().run(&app), chores);
+    tokio::join!(Jobs::default().run(&app), deliveries::Deliveries::default().run(&app), chores);
 }
 
 #[derive(Default)]

@@ -23,6 +23,8 @@ mod gcp_dataproc;
 mod generated;
 mod harness;
 mod jobs;
+mod notify_mail;
+mod notify_webhooks;
 mod pages;
 mod people;
 mod plans;

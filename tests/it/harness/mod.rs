@@ -3,10 +3,12 @@
 mod cloud;
 mod database;
 mod http;
+mod mailbox;
 mod people;
 mod policy;
 mod prices;
 pub mod process;
+mod receiver;
 mod usage;
 
 use std::{path::Path, time::Duration};
@@ -14,12 +16,14 @@ use std::{path::Path, time::Duration};
 pub use cloud::Cloud;
 pub use database::Database;
 pub use http::{Http, Reply};
+pub use mailbox::Mailbox;
 use muster::{
     auth,
     model::{Span, TokenRequest},
     sandbox::demo_accounts,
     server::{AddressSettings, ServeSettings, Server, StorageSettings, WorkSettings},
 };
+pub use receiver::{Received, Receiver};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -50,7 +54,7 @@ impl Muster {
                 postgres_bin: None,
             },
             address: AddressSettings { listen: "127.0.0.1:0".into(), public_url: None },
-            work: WorkSettings { retention: Span::days(90) },
+            work: WorkSettings { retention: Span::days(90), notify: Default::default() },
             rate_limit: 0,
             sandbox: false,
             sandbox_speed: None,

@@ -1,0 +1,42 @@
+//! Which people are mailed about an event without having asked for it.
+
+use crate::model::{Notice, Role, User};
+
+const FOR_THE_OWNER: &[&str] =
+    &["job.failed", "cluster.failed", "drift.found", "cluster.expiring", "cluster.expired", "cluster.handed_over"];
+const FOR_OWNER_AND_REQUESTER: &[&str] = &["approval.approved", "approval.rejected"];
+const FOR_MAINTAINERS: &[&str] = &["approval.requested", "budget.warning", "budget.exceeded"];
+
+pub fn types() -> Vec<&'static str> {
+    [FOR_THE_OWNER, FOR_OWNER_AND_REQUESTER, FOR_MAINTAINERS].concat()
+}
+
+/// Those of `users` who are to be told. Nobody is told of what they did themselves.
+pub fn of<'a>(notice: &Notice, users: &'a [User]) -> Vec<&'a User> {
+    let role = |user: &User| user.teams.iter().find(|team| Some(team.id) == notice.team_id).map(|team| team.role);
+    let those = |is_meant: &dyn Fn(&User) -> bool| -> Vec<&'a User> {
+        let may_know = |user: &&User| user.name != notice.actor && (user.admin || role(user).is_some());
+        users.iter().filter(may_know).filter(|user| is_meant(user)).collect()
+    };
+    let owns = |user: &User| notice.cluster.as_ref().is_some_and(|cluster| cluster.owner == user.name);
+    match notice.event_type.as_str() {
+        it if FOR_THE_OWNER.contains(&it) => those(&owns),
+        it if FOR_OWNER_AND_REQUESTER.contains(&it) => {
+            those(&|user| owns(user) || notice.requested_by.as_ref() == Some(&user.name))
+        }
+        it if FOR_MAINTAINERS.contains(&it) => {
+            let maintainers = those(&|user| !user.service && role(user) == Some(Role::Maintainer));
+            if maintainers.is_empty() { those(&|user| !user.service && user.admin) } else { maintainers }
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The same for all events that tell of one thing, of which an address gets one mail. `None` for a test.
+pub fn happening(notice: &Notice) -> Option<String> {
+    let ended_job = match notice.event_type.as_str() {
+        "job.failed" | "approval.rejected" => notice.job_id,
+        _ => notice.fatal_job_id,
+    };
+    ended_job.map(|job| format!("end of job {job}")).or(notice.event_id.map(|id| format!("event {id}")))
+}

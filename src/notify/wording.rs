@@ -1,0 +1,74 @@
+//! What a notification says. An event's message may quote a provider or a user, and must stay text.
+
+use serde_json::json;
+
+use crate::model::{Notice, WebhookType};
+
+const LONGEST_MESSAGE: usize = 2000;
+pub const INVITATION_SUMMARY: &str = "Your link to sign in";
+
+/// Such as "data/etl: cluster failed". It is a mail's subject too, so it holds nothing that a provider wrote.
+pub fn summary(notice: &Notice) -> String {
+    let what = notice.event_type.replace(['.', '_'], " ");
+    match (&notice.team, &notice.cluster) {
+        (Some(team), Some(cluster)) => format!("{team}/{}: {what}", cluster.name),
+        (Some(team), None) => format!("{team}: {what}"),
+        (None, _) => what,
+    }
+}
+
+/// `site` is Muster's public address.
+pub fn body(form: WebhookType, notice: &Notice, site: &str) -> String {
+    let link = link(notice, site);
+    match form {
+        WebhookType::Webhook => {
+            let Notice { event_id, message, actor, job_id, team, cluster, .. } = notice;
+            let event = json!({"id": event_id, "message": message, "actor": actor, "job_id": job_id});
+            let data = json!({"event": event, "team": team, "cluster": cluster, "link": link});
+            json!({"type": notice.event_type, "timestamp": notice.created_at, "data": data}).to_string()
+        }
+        WebhookType::Slack => {
+            let (summary, message) = (inert(&summary(notice)), inert(&notice.message));
+            json!({"text": format!("*{summary}*\n{message}\n<{link}|Open in Muster>")}).to_string()
+        }
+        WebhookType::Email => {
+            let (summary, at) = (one_line(&summary(notice)), notice.created_at.format("%F %R UTC"));
+            format!("{summary}, {at}\n\n    {}\n\nOpen in Muster: {link}\n", one_line(&notice.message))
+        }
+    }
+}
+
+pub fn invitation(user: &str, link: &str) -> String {
+    format!(
+        "You have an account on Muster, as {user}. This link signs you in, so that you can set a password.\n\
+         It works once, within 7 days.\n\n{link}\n"
+    )
+}
+
+/// The page on which one would act.
+fn link(notice: &Notice, site: &str) -> String {
+    match (notice.event_type.split_once('.'), &notice.cluster) {
+        (Some(("approval", "requested")), _) | (Some(("approval", _)), None) => format!("{site}/approvals"),
+        (Some(("budget", _)), _) => format!("{site}/costs"),
+        (_, Some(cluster)) => format!("{site}/clusters/{}", cluster.id),
+        (_, None) => format!("{site}/webhooks"),
+    }
+}
+
+/// With no line of its own, quoted text cannot pass for a header or for Muster's words.
+pub(super) fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let line = words.collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(LONGEST_MESSAGE) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}
+
+/// Slack's mentions and links start with `<`. Others that take its format also act on a bare `@channel`, a bare URL or
+/// Markdown's `[text](url)`, and a space of no width breaks those.
+fn inert(text: &str) -> String {
+    let escapes = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;")];
+    let breaks = [("@", "@\u{200b}"), ("://", ":\u{200b}//"), ("](", "]\u{200b}(")];
+    escapes.iter().chain(&breaks).fold(one_line(text), |text, (from, to)| text.replace(from, to))
+}

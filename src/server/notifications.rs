@@ -1,0 +1,55 @@
+//! The settings for webhooks and mail.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Result, bail};
+
+use crate::{
+    app::{App, notifications::offer_mail},
+    notify::{Channels, Guard, Mailer, Poster},
+};
+
+const OFFER_EVERY: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Default, clap::Args)]
+pub struct NotifySettings {
+    /// Private ranges that webhooks may reach, over plain HTTP too, such as 10.20.0.0/16,fd00::/8
+    #[arg(long, env = "MUSTER_WEBHOOK_ALLOW", value_name = "RANGES")]
+    pub webhook_allow: Option<Guard>,
+    /// The sender of mail, which goes through the server in MUSTER_SMTP_URL
+    #[arg(long, env = "MUSTER_MAIL_FROM", value_name = "ADDRESS")]
+    pub mail_from: Option<String>,
+    // It holds a password, so it has no flag.
+    #[arg(skip = std::env::var("MUSTER_SMTP_URL").ok())]
+    pub smtp_url: Option<String>,
+}
+
+impl NotifySettings {
+    pub(super) fn channels(&self) -> Result<Channels> {
+        let [url, from] = [&self.smtp_url, &self.mail_from].map(|it| it.as_deref().map(str::trim).unwrap_or_default());
+        let mail = match (url, from) {
+            ("", "") => None,
+            ("", _) => bail!("MUSTER_MAIL_FROM is set, but no mail server; set MUSTER_SMTP_URL too, or neither"),
+            (_, "") => bail!("MUSTER_SMTP_URL is set, but no sender; set MUSTER_MAIL_FROM or --mail-from too"),
+            _ => Some(Mailer::new(url, from)?),
+        };
+        Ok(Channels { http: Poster::new(self.webhook_allow.clone().unwrap_or_default()), mail })
+    }
+}
+
+/// If this process has a mail server, keeps the others told of it, so that they queue mail.
+pub(super) async fn announce_mail(app: &Arc<App>) -> Result<()> {
+    if app.channels.mail.is_none() {
+        return Ok(());
+    }
+    offer_mail(app).await?;
+    let app = app.clone();
+    tokio::spawn(async move {
+        while app.shutdown.run_until_cancelled(tokio::time::sleep(OFFER_EVERY)).await.is_some() {
+            if let Err(error) = offer_mail(&app).await {
+                tracing::warn!(%error, "cannot tell the other processes of the mail server");
+            }
+        }
+    });
+    Ok(())
+}

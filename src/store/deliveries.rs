@@ -1,0 +1,152 @@
+//! The queue of notifications. As with jobs, no lock or connection is held while one is sent, only a lease.
+
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::{Db, Result};
+use crate::model::{Delivery, DeliveryState, Timestamp, Window};
+
+pub struct NewDelivery {
+    pub id: Uuid,
+    pub webhook_id: Option<Uuid>,
+    pub recipient: Option<String>,
+    pub happening: Option<String>,
+    pub event_type: String,
+    pub summary: String,
+    /// Sealed.
+    pub body: Vec<u8>,
+}
+
+/// Leaves out mail to an address that has been told of the same happening.
+pub async fn insert(db: &mut Db, new: &[NewDelivery]) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO deliveries (id, webhook_id, recipient, happening, event_type, summary, body)
+         SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bytea[])
+         ON CONFLICT DO NOTHING",
+    )
+    .bind(new.iter().map(|it| it.id).collect::<Vec<_>>())
+    .bind(new.iter().map(|it| it.webhook_id).collect::<Vec<_>>())
+    .bind(new.iter().map(|it| it.recipient.as_deref()).collect::<Vec<_>>())
+    .bind(new.iter().map(|it| it.happening.as_deref()).collect::<Vec<_>>())
+    .bind(new.iter().map(|it| it.event_type.as_str()).collect::<Vec<_>>())
+    .bind(new.iter().map(|it| it.summary.as_str()).collect::<Vec<_>>())
+    .bind(new.iter().map(|it| it.body.as_slice()).collect::<Vec<_>>())
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+pub async fn withdraw_mail(db: &mut Db, happening: &str) -> Result<()> {
+    let statement = sqlx::query("DELETE FROM deliveries WHERE happening = $1 AND recipient IS NOT NULL");
+    statement.bind(happening).execute(db).await.map(drop)
+}
+
+#[derive(Default)]
+pub struct Filter<'a> {
+    /// Those of these teams' webhooks. `None` is all, with the mail to people.
+    pub teams: Option<&'a [Uuid]>,
+    pub ids: Option<&'a [Uuid]>,
+    pub webhook: Option<Uuid>,
+    pub state: Option<DeliveryState>,
+}
+
+/// Newest first.
+pub async fn list(db: &mut Db, filter: Filter<'_>, window: &Window<Uuid>) -> Result<Vec<Delivery>> {
+    let mut query = sqlx::QueryBuilder::new(
+        "SELECT d.id, d.webhook_id, w.name AS webhook, d.recipient AS to, d.event_type, d.summary, d.state, d.attempts,
+                d.last_error, CASE WHEN d.state = 'pending' THEN d.run_at END AS next_try_at, d.created_at
+         FROM deliveries d LEFT JOIN webhooks w ON w.id = d.webhook_id WHERE true",
+    );
+    if let Some(teams) = filter.teams {
+        query.push(" AND w.team_id = ANY(").push_bind(teams).push(")");
+    }
+    if let Some(ids) = filter.ids {
+        query.push(" AND d.id = ANY(").push_bind(ids).push(")");
+    }
+    if let Some(webhook) = filter.webhook {
+        query.push(" AND d.webhook_id = ").push_bind(webhook);
+    }
+    if let Some(state) = filter.state {
+        query.push(" AND d.state = ").push_bind(state);
+    }
+    if let Some(after) = window.after {
+        query.push(" AND d.id < ").push_bind(after);
+    }
+    super::close(&mut query, "d.id DESC", window);
+    query.build_query_as().fetch_all(db).await
+}
+
+/// Makes it due now. False if it has arrived.
+pub async fn retry(db: &mut Db, id: Uuid) -> Result<bool> {
+    let statement = "UPDATE deliveries SET state = 'pending', run_at = now() WHERE id = $1 AND state <> 'succeeded'";
+    Ok(sqlx::query(statement).bind(id).execute(db).await?.rows_affected() == 1)
+}
+
+/// A delivery, as it stood when this worker took it.
+#[derive(sqlx::FromRow)]
+pub struct Claim {
+    pub id: Uuid,
+    /// The webhook's id, or the nil id for the mail server.
+    pub target: Uuid,
+    pub recipient: Option<String>,
+    pub summary: String,
+    pub body: Vec<u8>,
+    /// With this one.
+    pub attempts: i32,
+    pub endpoint: Option<Vec<u8>>,
+    /// Whether the webhook's secret was replaced within the last day.
+    pub just_rotated: bool,
+    pub now: Timestamp,
+}
+
+/// Takes the delivery that has been due longest of each target that is not `busy`, and at most `room` in all. Each
+/// target's first is looked up by itself, so that the backlog of a slow one costs nothing.
+pub async fn claim(db: &mut Db, life: Duration, busy: &[Uuid], can_mail: bool, room: usize) -> Result<Vec<Claim>> {
+    sqlx::query_as(
+        "WITH due AS MATERIALIZED (
+             SELECT first.id, t.endpoint, t.rotated_at
+             FROM (SELECT id, endpoint, rotated_at FROM webhooks WHERE enabled AND endpoint IS NOT NULL
+                   UNION ALL SELECT $5, NULL, NULL WHERE $3) AS t,
+             LATERAL (
+                 SELECT id, run_at FROM deliveries d
+                 WHERE target = t.id AND state = 'pending' AND run_at <= now() AND coalesce(lease_until < now(), true)
+                   AND NOT EXISTS (SELECT FROM webhooks WHERE id = d.webhook_id AND NOT enabled)
+                 ORDER BY run_at, id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED) AS first
+             WHERE t.id <> ALL($2) ORDER BY first.run_at LIMIT $4)
+         UPDATE deliveries d SET attempts = attempts + 1, lease_until = now() + make_interval(secs => $1)
+         FROM due WHERE d.id = due.id
+         RETURNING d.id, target, recipient, summary, body, attempts, endpoint, now(),
+                   coalesce(rotated_at > now() - interval '1 day', false) AS just_rotated",
+    )
+    .bind(life.as_secs_f64())
+    .bind(busy)
+    .bind(can_mail)
+    .bind(i64::try_from(room).unwrap_or(i64::MAX))
+    .bind(Uuid::nil())
+    .fetch_all(db)
+    .await
+}
+
+/// It counts even from a worker that has lost its lease: what has arrived has arrived.
+pub async fn set_succeeded(db: &mut Db, id: Uuid) -> Result<()> {
+    let statement =
+        "UPDATE deliveries SET state = 'succeeded', body = NULL, last_error = NULL, lease_until = NULL WHERE id = $1";
+    sqlx::query(statement).bind(id).execute(db).await.map(drop)
+}
+
+/// Gives it back until after `pause`, or without one fails it. Does nothing if another worker has taken over.
+pub async fn set_missed(db: &mut Db, claim: &Claim, error: &str, pause: Option<Duration>) -> Result<()> {
+    sqlx::query(
+        "UPDATE deliveries SET state = $3, last_error = $4, run_at = now() + make_interval(secs => $5), lease_until = NULL
+         WHERE id = $1 AND attempts = $2 AND state = 'pending'",
+    )
+    .bind(claim.id)
+    .bind(claim.attempts)
+    .bind(if pause.is_some() { DeliveryState::Pending } else { DeliveryState::Failed })
+    .bind(error)
+    .bind(pause.unwrap_or_default().as_secs_f64())
+    .execute(db)
+    .await
+    .map(drop)
+}

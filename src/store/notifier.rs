@@ -1,0 +1,54 @@
+//! How far the events have been turned into deliveries, and whether any process can send mail.
+
+use std::ops::RangeInclusive;
+
+use super::{Db, Result};
+use crate::model::{Notice, Timestamp};
+
+/// The ids of the events that nobody has seen to, which are then this transaction's. `None` if there are none, or if
+/// another worker is at them.
+pub async fn take_turn(db: &mut Db) -> Result<Option<RangeInclusive<i64>>> {
+    let query = "SELECT event_id + 1, latest FROM notifier, (SELECT max(id) AS latest FROM events) AS e
+                 WHERE event_id < latest FOR UPDATE OF notifier SKIP LOCKED";
+    Ok(sqlx::query_as::<_, (i64, i64)>(query).fetch_optional(db).await?.map(|(first, last)| first..=last))
+}
+
+pub async fn advance_to(db: &mut Db, event: i64) -> Result<()> {
+    sqlx::query("UPDATE notifier SET event_id = $1").bind(event).execute(db).await.map(drop)
+}
+
+/// The events among `ids` whose type may match one of `patterns`, oldest first.
+pub async fn notices(db: &mut Db, ids: &RangeInclusive<i64>, patterns: &[&str]) -> Result<Vec<Notice>> {
+    // A job took its cluster down if both ended at once, or for the same reason.
+    sqlx::query_as(
+        "SELECT e.id AS event_id, e.type AS event_type, e.message, e.actor, e.created_at, e.job_id,
+                t.id AS team_id, t.name AS team, (SELECT requested_by FROM jobs WHERE id = e.job_id) AS requested_by,
+                (SELECT jsonb_build_object('id', c.id, 'name', c.name, 'kind', c.kind, 'owner', u.name, 'labels', c.labels)
+                 FROM users u WHERE u.id = c.owner_id) AS cluster,
+                (SELECT j.id FROM jobs j
+                 WHERE e.type = 'cluster.failed' AND j.cluster_id = c.id AND j.state IN ('failed', 'cancelled')
+                   AND (j.ended_at > e.created_at - interval '10 seconds' OR strpos(e.message, j.error->>'message') > 0)
+                 ORDER BY j.id DESC LIMIT 1) AS fatal_job_id
+         FROM events e LEFT JOIN clusters c ON c.id = e.cluster_id JOIN teams t ON t.id = coalesce(c.team_id, e.team_id)
+         WHERE e.id BETWEEN $1 AND $2 AND e.type LIKE ANY($3) ORDER BY e.id",
+    )
+    .bind(ids.start())
+    .bind(ids.end())
+    .bind(patterns.iter().map(|pattern| pattern.replace('*', "%")).collect::<Vec<_>>())
+    .fetch_all(db)
+    .await
+}
+
+pub async fn now(db: &mut Db) -> Result<Timestamp> {
+    sqlx::query_scalar("SELECT now()").fetch_one(db).await
+}
+
+pub async fn offer_mail(db: &mut Db) -> Result<()> {
+    sqlx::query("UPDATE notifier SET mail_seen_at = now()").execute(db).await.map(drop)
+}
+
+/// An offer holds for a day, so that mail is still queued while the process that sends it is down.
+pub async fn has_mail(db: &mut Db) -> Result<bool> {
+    let query = "SELECT coalesce(mail_seen_at > now() - interval '1 day', false) FROM notifier";
+    sqlx::query_scalar(query).fetch_one(db).await
+}

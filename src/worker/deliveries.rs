@@ -1,0 +1,102 @@
+//! Follows the events, and sends the notifications that they lead to. It shares no slot with the jobs.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use tokio::{
+    task::{self, JoinSet},
+    time::MissedTickBehavior,
+};
+use uuid::Uuid;
+
+use crate::{
+    app::{App, Error, Result, notifications, webhooks},
+    notify::{Failure, SEND_TIMEOUT},
+    store::deliveries::{self, Claim},
+};
+
+/// Each gets one delivery at a time, so a slow one holds up only itself.
+const TARGETS_AT_ONCE: usize = 64;
+/// No signal cuts this short: a busy second's events are seen to in one go.
+const POLL: Duration = Duration::from_secs(1);
+/// Outlasts any try, so that it needs no heartbeat.
+const LEASE: Duration = SEND_TIMEOUT.saturating_mul(3);
+
+#[derive(Default)]
+pub struct Deliveries {
+    tasks: JoinSet<()>,
+    /// The target of each task.
+    targets: HashMap<task::Id, Uuid>,
+}
+
+impl Deliveries {
+    /// Runs until shutdown, and then until the tries in flight are recorded.
+    pub async fn run(mut self, app: &Arc<App>) {
+        let mut poll = tokio::time::interval(POLL);
+        poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        while !app.shutdown.is_cancelled() {
+            tokio::select! {
+                Some(ended) = self.tasks.join_next_with_id() => {
+                    self.targets.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
+                }
+                _ = poll.tick() => match notifications::queue_new_events(app).await {
+                    Ok(true) => poll.reset_immediately(),
+                    Ok(false) => {}
+                    Err(error) => complain(app, "cannot queue notifications", &error),
+                },
+                () = app.shutdown.cancelled() => break,
+            }
+            if let Err(error) = self.fill(app).await {
+                complain(app, "cannot take notifications", &error);
+            }
+        }
+        while self.tasks.join_next().await.is_some() {}
+    }
+
+    async fn fill(&mut self, app: &Arc<App>) -> Result<()> {
+        let busy: Vec<Uuid> = self.targets.values().copied().collect();
+        let (can_mail, room) = (app.channels.mail.is_some(), TARGETS_AT_ONCE - busy.len());
+        let claims = deliveries::claim(&mut *app.db().await?, LEASE, &busy, can_mail, room).await?;
+        for claim in claims {
+            let (app, target) = (app.clone(), claim.target);
+            let task = self.tasks.spawn(async move {
+                // The lease then runs out, and it is sent again.
+                if let Err(error) = deliver(&app, &claim).await {
+                    complain(&app, "cannot record a delivery", &error);
+                }
+            });
+            self.targets.insert(task.id(), target);
+        }
+        Ok(())
+    }
+}
+
+async fn deliver(app: &App, claim: &Claim) -> Result<()> {
+    let sent = send(app, claim).await;
+    let mut db = app.db().await?;
+    let Err(failure) = sent else { return Ok(deliveries::set_succeeded(&mut db, claim.id).await?) };
+    let pause = failure.pause_after(claim.attempts);
+    if pause.is_none() {
+        tracing::warn!(delivery = %claim.id, error = %failure.message, "gave up on a notification");
+    }
+    Ok(deliveries::set_missed(&mut db, claim, &failure.message, pause).await?)
+}
+
+async fn send(app: &App, claim: &Claim) -> Result<(), Failure> {
+    let unreadable = |error: Error| Failure::new(format!("Muster {error}"));
+    let body = notifications::open_body(app, claim.id, &claim.body).map_err(unreadable)?;
+    if let (Some(to), Some(mailer)) = (&claim.recipient, &app.channels.mail) {
+        return mailer.send(claim.id, to, &claim.summary, body).await;
+    }
+    let mut endpoint = webhooks::open_endpoint(app, claim.target, claim.endpoint.as_deref()).map_err(unreadable)?;
+    if !claim.just_rotated {
+        endpoint.forget_former_key();
+    }
+    app.channels.http.post(&endpoint, claim.id, claim.now, body).await
+}
+
+/// An outage is logged once, by whoever finds it.
+fn complain(app: &App, what: &str, error: &Error) {
+    if !*app.signals.outage.borrow() {
+        tracing::warn!(%error, "{what}");
+    }
+}
