@@ -53,3 +53,33 @@ pub(super) async fn announce_mail(app: &Arc<App>) -> Result<()> {
     });
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Command {
+        #[command(flatten)]
+        settings: NotifySettings,
+    }
+
+    #[test]
+    fn faulty_or_half_given_settings_stop_the_start() {
+        let parse = |ranges| Command::try_parse_from(["muster", "--webhook-allow", ranges]).map(|it| it.settings);
+        assert!(parse("").is_ok() && parse("10.20.0.0/16,fd00::/8").is_ok());
+        assert!(parse("intranet").err().unwrap().to_string().contains("`intranet` is not a range"));
+
+        let has_mail = |url: &str, from: &str| {
+            let settings =
+                NotifySettings { webhook_allow: None, smtp_url: Some(url.into()), mail_from: Some(from.into()) };
+            settings.channels().map(|channels| channels.mail.is_some()).map_err(|error| error.to_string())
+        };
+        assert_eq!(has_mail("", ""), Ok(false));
+        assert_eq!(has_mail("smtp://localhost", "muster@example.com"), Ok(true));
+        assert!(has_mail("smtp://localhost", "").unwrap_err().contains("no sender"));
+        assert!(has_mail("", "muster@example.com").unwrap_err().contains("no mail server"));
+    }
+}
