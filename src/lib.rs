@@ -16,5 +16,6 @@ pub mod sandbox;
 pub mod schema;
 pub mod server;
 pub mod store;
+pub mod templating;
 pub mod web;
 pub mod worker;

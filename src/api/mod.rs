@@ -19,6 +19,7 @@ mod reply;
 mod route;
 mod sign_on;
 mod teams;
+mod templates;
 mod tokens;
 mod users;
 mod webhooks;
@@ -44,6 +45,7 @@ pub fn routes() -> Vec<Route> {
         clusters::routes,
         drift::routes,
         adoptions::routes,
+        templates::routes,
         jobs::routes,
         events::routes,
         costs::routes,

@@ -131,6 +131,8 @@ fn parameters(route: &Route) -> Vec<Value> {
     let describe = |name| match name {
         "cluster" => "An id, or a name. A name finds the live cluster, else the last one that ended.",
         "account" | "team" | "user" => "An id or a name.",
+        "template" => "An id or a name. A team's own template wins over one for all.",
+        "version" => "A version's number.",
         "kind" => "A kind's name, such as `aws-emr`.",
         _ => "An id.",
     };

@@ -31,6 +31,7 @@ pub mod prices;
 pub mod sign_on;
 pub mod state;
 pub mod teams;
+pub mod templates;
 mod transaction;
 pub mod users;
 pub mod webhooks;

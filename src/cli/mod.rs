@@ -22,6 +22,7 @@ mod operator;
 mod progress;
 mod render;
 mod revisions;
+mod templates;
 
 use std::{io::IsTerminal, process::ExitCode};
 
@@ -57,6 +58,8 @@ enum Command {
     Plan(With<documents::MakePlan>),
     /// Create or update clusters from documents
     Apply(With<documents::Apply>),
+    /// Launch a cluster from a template
+    Launch(With<templates::Launch>),
     /// List clusters
     List(With<clusters::List>),
     /// Show one cluster
@@ -91,6 +94,8 @@ enum Command {
     Events(With<events::Events>),
     /// Decide on changes that wait for a maintainer
     Approval(With<approvals::Approvals>),
+    /// Manage templates
+    Template(With<templates::Templates>),
     /// Manage cloud accounts
     Account(With<AccountCommand>),
 }
@@ -153,6 +158,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Login(login) => login.run().await,
         Command::Plan(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Apply(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Launch(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::List(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Show(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Scale(With { own, client }) => own.run(&Client::new(client)?).await,
@@ -170,6 +176,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Strays(client) => adoption::strays(&Client::new(client)?).await,
         Command::Events(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Approval(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Template(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Account(With { own, client }) => own.command.run(&Client::new(client)?).await,
     }
 }

@@ -15,6 +15,7 @@ use crate::{
     app::{
         Actor, App,
         accounts::{self, IfRefused},
+        templates::starters,
     },
     providers::kind_named,
     sandbox::{self, Sandbox},
@@ -78,6 +79,7 @@ impl Demo {
                 .await
                 .with_context(|| format!("cannot add the sandbox's {} account", account.kind))?;
         }
+        starters::install(app).await.context("cannot add the starters as templates")?;
         Ok(demo)
     }
 

@@ -29,6 +29,7 @@ pub mod sign_ins;
 pub mod sign_on;
 mod signals;
 pub mod teams;
+pub mod templates;
 pub mod tokens;
 pub mod usage;
 pub mod usage_reports;

@@ -23,6 +23,7 @@ mod sign_on;
 mod sign_on_settings;
 mod teams;
 mod users;
+mod templates;
 mod visitor;
 mod webhooks;
 
@@ -65,6 +66,7 @@ pub fn routes() -> Vec<Route> {
         sign_on_settings::routes,
         documents::routes,
         revisions::routes,
+        templates::routes,
         jobs::routes,
         costs::routes,
         accounts::routes,

@@ -38,3 +38,5 @@ mod rest;
 mod secrets;
 mod sign_on;
 mod spot_mrscaler;
+mod templates;
+mod templates_command_line;

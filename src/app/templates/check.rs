@@ -1,0 +1,173 @@
+//! Checks a template as a whole, so that its faults meet the maintainer and not the person who launches it.
+
+use std::mem;
+
+use anyhow::anyhow;
+use serde_json::Value;
+
+use crate::{
+    app::{Result, documents, kinds, plans},
+    model::*,
+    providers::Kind,
+    schema::{Shape, Tree, read, restore, shape_of},
+    templating::{Blueprint, Place, Values, extremes, sample, settle},
+};
+
+const MAX_DOCUMENT_BYTES: usize = 64 << 10;
+/// Stands in for the cluster's name, and for a string that has no default.
+const EXAMPLE: &str = "example";
+/// A fault counts only if it is the same in both. One that depends on the account's region is left to the plan.
+const REGIONS: [&str; 2] = ["north-1", "south-2"];
+
+/// The template that `input` spells, with every fault at once. `[redacted]` keeps the secrets of `stored`.
+pub fn definition(mut input: Tree, stored: Option<&TemplateDefinition>) -> Result<TemplateDefinition> {
+    // Only its kind's shape can read the document.
+    let document = input.get_mut("document").map(|document| mem::replace(document, Tree::Map(Vec::new())));
+    let (value, mut findings) = read(shape_of::<TemplateDefinition>(), &input);
+    let mut definition: TemplateDefinition =
+        serde_json::from_value(value).map_err(|_| anyhow!("a template does not fit its own shape"))?;
+    if definition.title.is_empty() {
+        definition.title = definition.name.clone();
+    }
+    check_parameters(&mut definition.parameters, &mut findings);
+
+    if let Some(mut document) = document
+        && let Some(kind) = check_outside(&mut document, &mut findings)
+    {
+        check_paths(kind.document_shape(), &document, &mut definition.parameters, &mut findings);
+        let kept = stored.filter(|stored| stored.kind() == kind.about().name).map_or(&Value::Null, |it| &it.document);
+        definition.document = try_out(&Trial { kind, kept }, document, &definition.parameters, &mut findings)?;
+    }
+    if findings.errors.is_empty() { Ok(definition) } else { Err(plans::invalid(findings.errors)) }
+}
+
+fn check_parameters(parameters: &mut [Parameter], findings: &mut Findings) {
+    for index in 0..parameters.len() {
+        if !is_sound(index, findings) {
+            continue;
+        }
+        for fault in settle(&mut parameters[index]) {
+            findings.error(of_parameter(index, &fault.path), fault.message);
+        }
+        if parameters[..index].iter().any(|earlier| earlier.name == parameters[index].name) {
+            findings.error(of_parameter(index, "name"), "is given twice");
+        }
+    }
+}
+
+/// Gives the document a name. Returns its kind, unless there is no use in looking further.
+fn check_outside(document: &mut Tree, findings: &mut Findings) -> Option<&'static dyn Kind> {
+    if document.to_string().len() > MAX_DOCUMENT_BYTES {
+        findings.error("document", format!("is over the limit of {} KiB", MAX_DOCUMENT_BYTES >> 10));
+        return None;
+    }
+    for field in ["name", "team"].into_iter().filter(|field| document.text_of(field).is_some()) {
+        findings.error(of_document(field), "is given at the launch; remove it");
+    }
+    document.set("name", Tree::text(EXAMPLE));
+    let report =
+        |faults: Vec<Issue>| faults.into_iter().for_each(|it| findings.error(of_document(&it.path), it.message));
+    kinds::named_in(document, shape_of::<Document>()).map_err(report).ok()
+}
+
+/// Also respells each path as plans do.
+fn check_paths(shape: &'static Shape, document: &Tree, parameters: &mut [Parameter], findings: &mut Findings) {
+    let mut taken: Vec<(String, String)> = Vec::new();
+    for (index, Parameter { name, value_type, paths, .. }) in parameters.iter_mut().enumerate() {
+        let has_type = findings.errors.iter().all(|issue| issue.path != of_parameter(index, "type"));
+        for (position, written) in paths.iter_mut().enumerate() {
+            let verdict = Place::find(shape, document, written).and_then(|place| {
+                written.clone_from(&place.path);
+                match taken.iter().find(|(path, _)| *path == place.path) {
+                    Some((path, other)) => Err(format!("`{path}` is already set by `{other}`")),
+                    None if has_type => place.takes(*value_type),
+                    None => Ok(()),
+                }
+            });
+            match verdict {
+                Ok(()) => taken.push((written.clone(), name.clone())),
+                Err(why) => findings.error(of_parameter(index, &path::item("paths", position)), why),
+            }
+        }
+    }
+}
+
+/// Tries the document with the defaults, and then with each bound and choice in turn. Returns it with the defaults.
+fn try_out(trial: &Trial<'_>, document: Tree, parameters: &[Parameter], findings: &mut Findings) -> Result<Value> {
+    let sound: Vec<(usize, &Parameter)> = parameters.iter().enumerate().filter(|it| is_sound(it.0, findings)).collect();
+    let blueprint = Blueprint::new(trial.kind.document_shape(), document, sound.iter().map(|it| it.1).collect())?;
+    let usual: Values = sound.iter().map(|(_, it)| (it.name.clone(), sample(it).unwrap_or(EXAMPLE.into()))).collect();
+    let owner = |path: &str| parameters.iter().position(|it| it.paths.iter().any(|own| own == path));
+    // Nothing can be said about a place whose value is not known.
+    let unknown: Vec<usize> =
+        (0..parameters.len()).filter(|&at| !is_sound(at, findings) || sample(&parameters[at]).is_none()).collect();
+    let counts = |fault: &Issue| owner(&fault.path).is_none_or(|index| !unknown.contains(&index));
+
+    for (index, path) in blueprint.secrets_among(&usual).into_iter().filter_map(|(_, at)| Some((owner(at)?, at))) {
+        findings.error(of_parameter(index, "paths"), format!("`{path}` is a secret, which no parameter can set"));
+    }
+    let (mut document, faults) = trial.run(&blueprint.render(&usual))?;
+    for fault in faults.iter().filter(|fault| counts(fault)) {
+        match owner(&fault.path).map(|index| (index, &parameters[index].default)) {
+            Some((index, Some(_))) => findings.error(of_parameter(index, "default"), fault.to_string()),
+            Some((index, None)) => findings.error(path::item("parameters", index), fault.to_string()),
+            None => findings.error(of_document(&fault.path), &fault.message),
+        }
+    }
+    for (index, parameter) in sound {
+        for (bound, value) in extremes(parameter) {
+            let mut values = usual.clone();
+            values.insert(parameter.name.clone(), value.clone());
+            let mut found = trial.run(&blueprint.render(&values))?.1.into_iter();
+            if let Some(fault) = found.find(|fault| counts(fault) && !faults.contains(fault)) {
+                findings.error(of_parameter(index, &bound), format!("with {value}, {fault}"));
+            }
+        }
+    }
+    if let Some(fields) = document.as_object_mut() {
+        fields.shift_remove("name");
+    }
+    Ok(document)
+}
+
+/// Checks documents as a plan would, but with no account.
+struct Trial<'a> {
+    kind: &'static dyn Kind,
+    /// The document whose secrets `[redacted]` stands for.
+    kept: &'a Value,
+}
+
+impl Trial<'_> {
+    fn run(&self, input: &Tree) -> Result<(Value, Vec<Issue>)> {
+        let (kind, shape) = (self.kind, self.kind.document_shape());
+        let (mut value, mut findings) = read(shape, input);
+        value["kind"] = kind.about().name.into();
+        let mut errors = restore(shape, &mut value, self.kept);
+
+        let document = documents::from_value(value.clone())?;
+        let reserved = |key: &String| Some(Issue::new(path::key("labels", key), reserved_key_fault(key)?));
+        errors.extend(document.labels.keys().filter_map(reserved));
+        let [here, there] = REGIONS.map(|region| -> Result<Vec<Issue>> {
+            let spec = documents::resolved(kind, &document, region)?.spec;
+            Ok(kind.check(&spec, &documents::surroundings(&document, region))?.errors)
+        });
+        let there = there?;
+        errors.extend(here?.into_iter().filter(|fault| there.contains(fault)));
+        findings.follow_with(Findings { errors, warnings: Vec::new() });
+        Ok((value, findings.errors))
+    }
+}
+
+fn is_sound(index: usize, findings: &Findings) -> bool {
+    let at = path::item("parameters", index);
+    !findings.errors.iter().any(|issue| path::is_within(&issue.path, &at))
+}
+
+fn of_parameter(index: usize, field: &str) -> String {
+    format!("parameters[{index}].{field}")
+}
+
+fn of_document(path: &str) -> String {
+    let dot = if path.is_empty() || path.starts_with('[') { "" } else { "." };
+    format!("document{dot}{path}")
+}

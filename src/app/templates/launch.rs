@@ -1,0 +1,138 @@
+//! Planning and launching a cluster from a template.
+
+use std::collections::BTreeMap;
+
+use super::{Address, earlier, find, open};
+use crate::{
+    app::{Actor, App, Error, Result, changes, documents, kinds, plans},
+    model::*,
+    providers::Kind,
+    schema::{Tree, read},
+    store::{Db, clusters, templates::TemplateRow},
+    templating::Blueprint,
+};
+
+/// What stands in the way of a plan whose action is `replace`.
+const NO_REPLACEMENT: &str =
+    "These values take a new cluster. Launch one under another name, or terminate this one first.";
+
+pub async fn plan(app: &App, actor: &Actor, address: &Address, request: &LaunchRequest) -> Result<Plan> {
+    let launch = Launch::prepare(app, actor, address, request).await?;
+    let blueprint = launch.blueprint()?;
+    let (document, origin) = launch.render(&blueprint)?;
+    let planned = plans::plan_launch(app, actor, &document, origin, request.update).await;
+    let mut plan = planned.map_err(|error| reworded(error, &blueprint))?;
+    blueprint.attribute(&mut plan.warnings);
+    blueprint.attribute(&mut plan.violations);
+    if plan.action == Action::Replace {
+        plan.obstacle.get_or_insert(NO_REPLACEMENT.into());
+    }
+    Ok(plan)
+}
+
+pub async fn launch(app: &App, actor: &Actor, address: &Address, request: &LaunchRequest) -> Result<Accepted> {
+    let launch = Launch::prepare(app, actor, address, request).await?;
+    let blueprint = launch.blueprint()?;
+    let (document, origin) = launch.render(&blueprint)?;
+    changes::launch(app, actor, &document, origin, request.update).await.map_err(|error| reworded(error, &blueprint))
+}
+
+/// A version of a template, and what was asked of it.
+struct Launch {
+    kind: &'static dyn Kind,
+    definition: TemplateDefinition,
+    version: i32,
+    /// With the team settled where it can be, and in an update with the cluster's values where it gives none.
+    request: LaunchRequest,
+}
+
+impl Launch {
+    async fn prepare(app: &App, actor: &Actor, address: &Address, request: &LaunchRequest) -> Result<Self> {
+        let mut db = app.db().await?;
+        let newest = find(&mut db, actor, &address.or_team(request.team.as_deref())).await?;
+        let row = match request.version {
+            Some(seen) if seen != newest.version && request.allow_old => earlier(&mut db, actor, &newest, seen).await?,
+            Some(seen) if seen != newest.version => return Err(stale(&newest)),
+            None if request.allow_old => return Err(Issue::new("version", "is required with `allow_old`").into()),
+            _ => newest,
+        };
+        let definition = open(app, &row)?;
+        let mut request = LaunchRequest { team: team_for(actor, &row, address, request)?, ..request.clone() };
+        if request.update {
+            let mut kept = values_in_use(&mut db, actor, &definition, &request).await?;
+            kept.append(&mut request.parameters);
+            request.parameters = kept;
+        }
+        Ok(Self { kind: kinds::stored(definition.kind())?, definition, version: row.version, request })
+    }
+
+    fn blueprint(&self) -> Result<Blueprint<'_>> {
+        let TemplateDefinition { document, parameters, .. } = &self.definition;
+        Ok(Blueprint::new(self.kind.document_shape(), document.into(), parameters.iter().collect())?)
+    }
+
+    fn render(&self, blueprint: &Blueprint<'_>) -> Result<(Tree, Origin)> {
+        let LaunchRequest { name, team, account, parameters, .. } = &self.request;
+        let parameters = blueprint.values(parameters)?;
+        let mut document = blueprint.render(&parameters);
+        if let Some((fixed, _)) =
+            document.text_of("account").zip(account.as_ref()).filter(|(fixed, asked)| fixed != asked)
+        {
+            return Err(Issue::new("account", format!("the template launches in `{fixed}`")).into());
+        }
+        for (field, text) in [("name", Some(name)), ("team", team.as_ref()), ("account", account.as_ref())] {
+            if let Some(text) = text {
+                document.set(field, Tree::text(text));
+            }
+        }
+        let as_read = documents::from_value(read(self.kind.document_shape(), &document).0)?;
+        let groups = documents::outline(self.kind, &as_read, "")?.groups;
+        let most = |count: &Count| (count.path.clone(), blueprint.most_at(&count.path).unwrap_or(count.value));
+        let template = TemplateUse { name: self.definition.name.clone(), version: self.version, parameters };
+        Ok((document, Origin { template, largest: groups.iter().flat_map(GroupSpec::counts).map(most).collect() }))
+    }
+}
+
+fn team_for(actor: &Actor, row: &TemplateRow, address: &Address, request: &LaunchRequest) -> Result<Option<String>> {
+    match (&row.team, request.team.as_ref().or(address.team.as_ref()), actor.me.teams.as_slice()) {
+        (Some(own), Some(asked), _) if own != asked => {
+            Err(Issue::new("team", format!("the template is for the team `{own}` alone")).into())
+        }
+        (Some(team), ..) | (None, Some(team), _) => Ok(Some(team.clone())),
+        (None, None, [only]) => Ok(Some(only.name.clone())),
+        (None, None, _) => Ok(None),
+    }
+}
+
+/// What the live cluster of this name was launched with, if it came from this template.
+async fn values_in_use(
+    db: &mut Db,
+    actor: &Actor,
+    definition: &TemplateDefinition,
+    request: &LaunchRequest,
+) -> Result<BTreeMap<String, ParameterValue>> {
+    let found = clusters::find(db, &request.name, request.team.as_deref(), actor.visible_teams().as_deref()).await?;
+    let origin = found.into_iter().find(|cluster| !cluster.state.has_ended()).and_then(|cluster| cluster.origin);
+    let used = origin.map(|origin| origin.template).filter(|used| used.name == definition.name);
+    let values = used.into_iter().flat_map(|used| used.parameters);
+    let known = values.filter(|(name, _)| definition.parameters.iter().any(|parameter| parameter.name == *name));
+    Ok(known.map(|(name, value)| (name, ParameterValue(value))).collect())
+}
+
+fn stale(newest: &TemplateRow) -> Error {
+    let detail = format!("The template is at version {} now. Plan again.", newest.version);
+    Problem { title: "The template has changed meanwhile".into(), ..Problem::new(Code::StaleRevision, detail) }.into()
+}
+
+/// Speaks of parameters to someone who never saw the document.
+fn reworded(error: Error, blueprint: &Blueprint<'_>) -> Error {
+    let Error::Refused(mut problem) = error else { return error };
+    let has_own_detail = problem.has_own_detail();
+    blueprint.attribute(&mut problem.errors);
+    if problem.code == Code::ReplacementRequired {
+        problem.detail = NO_REPLACEMENT.into();
+    } else if !has_own_detail {
+        problem.detail = Problem::of_fields(problem.code, problem.errors.clone()).detail;
+    }
+    Error::Refused(problem)
+}

@@ -1,0 +1,131 @@
+//! Creating, replacing and deleting templates.
+
+use serde_json::json;
+use uuid::Uuid;
+
+use super::{Address, check, find, may_manage, open, place, shown};
+use crate::{
+    app::{Actor, App, Error, Result, Transaction, plans},
+    model::*,
+    schema::Tree,
+    store::{
+        self, Db, audit, teams,
+        templates::{self, TemplateRow},
+    },
+};
+
+pub async fn create(app: &App, actor: &Actor, input: &Tree) -> Result<Template> {
+    actor.may_write()?;
+    let (team_id, team) = team_for(&mut *app.db().await?, actor, input.text_of("team")).await?.unzip();
+    let definition = TemplateDefinition { team, ..checked(input.clone(), None).await? };
+
+    let (mut tx, id) = (app.begin().await?, Uuid::now_v7());
+    match templates::insert(&mut tx, id, &definition.name, team_id).await {
+        Err(error) if store::violates(&error, templates::NAME_INDEX) => {
+            let message = format!("there is already a template called `{}`", definition.name);
+            return Err(Error::of_field(Code::NameTaken, "name", message));
+        }
+        result => result?,
+    }
+    let row = append(&mut tx, actor, id, 1, &definition).await?;
+    commit(tx, actor, "template.create", row).await
+}
+
+/// Makes a new version, unless nothing differs from the newest.
+pub async fn replace(app: &App, actor: &Actor, address: &Address, input: &Tree) -> Result<Template> {
+    let newest = to_replace(&mut *app.db().await?, actor, &address.or_team(input.text_of("team"))).await?;
+    actor.may_write()?;
+    may_manage(actor, &newest)?;
+    let (stored, input) = (open(app, &newest)?, addressed(input, &newest)?);
+    let definition = checked(input, Some(stored.clone())).await?;
+    let definition = TemplateDefinition { team: newest.team.clone(), ..definition };
+
+    let mut tx = app.begin().await?;
+    let row = match definition == stored {
+        true => newest,
+        false => append(&mut tx, actor, newest.id, newest.version + 1, &definition).await?,
+    };
+    commit(tx, actor, "template.replace", row).await
+}
+
+/// With all its versions. Its clusters stay as they are.
+pub async fn delete(app: &App, actor: &Actor, address: &Address) -> Result<()> {
+    let mut tx = app.begin().await?;
+    let row = find(&mut tx, actor, address).await?;
+    actor.may_write()?;
+    may_manage(actor, &row)?;
+    if !templates::delete(&mut tx, row.id).await? {
+        return Err(Error::not_found("template", &address.name_or_id));
+    }
+    tx.commit_for(actor, entry("template.delete", &row), ()).await
+}
+
+/// The team of a new template. Only for an admin does naming none mean all of them.
+async fn team_for(db: &mut Db, actor: &Actor, named: Option<&str>) -> Result<Option<(Uuid, String)>> {
+    let fault = |message: String| plans::invalid(vec![Issue::new("team", message)]);
+    if let Some(name) = named {
+        let id = if name.contains('\0') { None } else { teams::id_of(db, name).await? };
+        let id =
+            id.filter(|id| actor.role_in(*id).is_some()).ok_or_else(|| fault(format!("there is no team `{name}`")))?;
+        actor.may_maintain(id)?;
+        return Ok(Some((id, name.into())));
+    }
+    let maintained: Vec<&Membership> = actor.me.teams.iter().filter(|team| team.role == Role::Maintainer).collect();
+    match maintained.as_slice() {
+        _ if actor.me.admin => Ok(None),
+        [] => Err(Error::refused(Code::Forbidden, "Only maintainers and admins may save templates.")),
+        [only] => Ok(Some((only.id, only.name.clone()))),
+        _ => Err(fault("is required, since you maintain several teams; only an admin saves for all".into())),
+    }
+}
+
+/// What an admin writes with no team is for all, and must not land on a team's template of the same name.
+async fn to_replace(db: &mut Db, actor: &Actor, address: &Address) -> Result<TemplateRow> {
+    if actor.me.admin
+        && address.team.is_none()
+        && let Some(for_all) = templates::find(db, &address.name_or_id, Some(&[])).await?.pop()
+    {
+        return Ok(for_all);
+    }
+    find(db, actor, address).await
+}
+
+/// The input with the template's name, unless it would rename or move the template.
+fn addressed(input: &Tree, row: &TemplateRow) -> Result<Tree> {
+    let kept = [("name", Some(row.name.as_str())), ("team", row.team.as_deref())];
+    let moved = kept.into_iter().filter(|(field, kept)| input.text_of(field).is_some_and(|given| Some(given) != *kept));
+    let errors: Vec<Issue> =
+        moved.map(|(field, _)| Issue::new(field, "cannot change; save a copy as a new template instead")).collect();
+    if errors.is_empty() { Ok(input.over(&json!({"name": row.name}))) } else { Err(plans::invalid(errors)) }
+}
+
+/// It tries up to some hundred documents, so it has a thread of its own and holds no connection.
+async fn checked(input: Tree, stored: Option<TemplateDefinition>) -> Result<TemplateDefinition> {
+    let checking = tokio::task::spawn_blocking(move || check::definition(input, stored.as_ref()));
+    checking.await.map_err(anyhow::Error::from)?
+}
+
+async fn append(
+    tx: &mut Transaction<'_>,
+    actor: &Actor,
+    id: Uuid,
+    version: i32,
+    definition: &TemplateDefinition,
+) -> Result<TemplateRow> {
+    let sealed = tx.app().key.seal(&place(id, version), definition)?;
+    let row = match templates::append(tx, id, version, &sealed, &actor.me.name).await? {
+        true => templates::version(tx, id, version).await?,
+        false => None,
+    };
+    row.ok_or_else(|| Error::refused(Code::Conflict, "The template was changed meanwhile. Try again."))
+}
+
+async fn commit(tx: Transaction<'_>, actor: &Actor, action: &'static str, row: TemplateRow) -> Result<Template> {
+    let template = shown(tx.app(), &row)?;
+    tx.commit_for(actor, entry(action, &row), template).await
+}
+
+fn entry<'a>(action: &'static str, row: &'a TemplateRow) -> audit::Entry<'a> {
+    let detail = json!({"id": row.id, "version": row.version});
+    audit::Entry { action, team: row.team.as_deref(), target: &row.name, detail }
+}

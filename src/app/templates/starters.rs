@@ -1,0 +1,56 @@
+//! The templates that come with Muster, from the folder `starters/`.
+
+use crate::{
+    app::{Actor, App, Error, Result},
+    model::{Code, Page, Paging, Starter},
+    schema::{Tree, parse_text},
+    store::templates,
+};
+
+const FILES: [&str; 7] = [
+    include_str!("../../../starters/emr-spark.yaml"),
+    include_str!("../../../starters/emr-spot-batch.yaml"),
+    include_str!("../../../starters/dataproc-notebooks.yaml"),
+    include_str!("../../../starters/dataproc-spot-batch.yaml"),
+    include_str!("../../../starters/byteplus-spark.yaml"),
+    include_str!("../../../starters/mrscaler-spot-batch.yaml"),
+    include_str!("../../../starters/cce-spark-executors.yaml"),
+];
+
+pub fn all() -> Result<Vec<Starter>> {
+    FILES.into_iter().map(starter).collect()
+}
+
+pub fn list(paging: &Paging) -> Result<Page<Starter>> {
+    Ok(paging.window()?.page_of_all(all()?, |starter| starter.name.clone()))
+}
+
+pub fn named(name: &str) -> Result<Starter> {
+    all()?.into_iter().find(|starter| starter.name == name).ok_or_else(|| Error::not_found("starter", name))
+}
+
+/// Saves each as a template for all, once. As they are, they work only in the sandbox, which takes any subnet or role.
+pub async fn install(app: &App) -> Result<()> {
+    let installed = templates::installed_starters(&mut *app.db().await?).await?;
+    for starter in all()?.into_iter().filter(|starter| !installed.contains(&starter.name)) {
+        match super::create(app, &Actor::system(), &parse_text(starter.yaml)?).await {
+            Err(Error::Refused(problem)) if problem.code == Code::NameTaken => {}
+            result => _ = result?,
+        }
+        templates::mark_installed(&mut *app.db().await?, &starter.name).await?;
+    }
+    Ok(())
+}
+
+fn starter(yaml: &'static str) -> Result<Starter> {
+    let tree = parse_text(yaml)?;
+    let text = |tree: &Tree, field: &str| tree.text_of(field).unwrap_or_default().to_owned();
+    let kind = tree.get("document").map(|document| text(document, "kind")).unwrap_or_default();
+    Ok(Starter {
+        name: text(&tree, "name"),
+        kind,
+        title: text(&tree, "title"),
+        description: text(&tree, "description"),
+        yaml,
+    })
+}

@@ -1,0 +1,151 @@
+//! The places in a document that a parameter may fill.
+
+use std::sync::LazyLock;
+
+use heck::ToSnakeCase;
+use regex::Regex;
+use serde_json::Value;
+
+use crate::{
+    model::{ParameterType, nearest, path},
+    schema::{Field, Object, Shape, Tree},
+};
+
+/// A place for one plain value.
+pub struct Place {
+    /// Spelled as plans and errors spell it.
+    pub path: String,
+    shape: &'static Shape,
+    steps: Vec<Step>,
+}
+
+enum Step {
+    Field(&'static str),
+    Key(String),
+    Item(usize),
+}
+
+/// A step as it was written. Only the shape can tell a field from a key.
+enum Written {
+    Name(String),
+    Item(usize),
+}
+
+impl Place {
+    /// Fails with why no parameter can have this path.
+    pub fn find(root: &'static Shape, document: &Tree, written: &str) -> Result<Self, String> {
+        let steps =
+            parse(written.trim()).ok_or(r#"expected a path such as `spec.steps[0].name` or `labels["a.b"]`"#)?;
+        let place =
+            steps.into_iter().try_fold(Self { path: String::new(), shape: root, steps: Vec::new() }, Self::step)?;
+        let fault = match place.shape {
+            _ if ["name", "kind", "team"].contains(&place.path.as_str()) => "cannot be set by a parameter",
+            Shape::Secret => "is a secret, which no parameter can set",
+            Shape::Json(_) | Shape::Any => "holds JSON, which no parameter can set",
+            shape if !shape.is_scalar() => "is a structure; name one value within it",
+            _ if place.within(&mut document.clone()).is_none() => "lies in a list item that the document does not have",
+            _ => return Ok(place),
+        };
+        Err(format!("`{}` {fault}", place.path))
+    }
+
+    /// Fails with why a parameter of this type does not fit here.
+    pub fn takes(&self, value_type: ParameterType) -> Result<(), String> {
+        use ParameterType as Type;
+        let fitting: &[Type] = match self.shape {
+            _ if self.path == "account" => &[Type::Choice],
+            Shape::Boolean => &[Type::Boolean, Type::Choice],
+            Shape::Integer(_) => &[Type::Integer, Type::Choice],
+            Shape::Number(_) => &[Type::Integer, Type::Number, Type::Choice],
+            Shape::Text { .. } => return Ok(()),
+            _ => &[Type::Choice],
+        };
+        let types = fitting.iter().map(Type::to_string).collect::<Vec<_>>().join(" or ");
+        let fault = format!("`{}` takes a parameter of the type {types}", self.path);
+        if fitting.contains(&value_type) { Ok(()) } else { Err(fault) }
+    }
+
+    /// Makes missing objects on the way, but never an item of a list.
+    pub(super) fn within<'a>(&self, document: &'a mut Tree) -> Option<&'a mut Tree> {
+        self.steps.iter().try_fold(document, |parent, step| {
+            if *parent == Tree::Null {
+                *parent = Tree::Map(Vec::new());
+            }
+            match (step, parent) {
+                (Step::Item(index), Tree::List(items)) => items.get_mut(*index),
+                (Step::Key(key), Tree::Map(entries)) => {
+                    if entries.iter().all(|(known, _)| known != key) {
+                        entries.push((key.clone(), Tree::Null));
+                    }
+                    entries.iter_mut().find(|(known, _)| known == key).map(|(_, value)| value)
+                }
+                (Step::Field(name), object) => {
+                    if object.get(name).is_none() {
+                        object.set(name, Tree::Null);
+                    }
+                    object.get_mut(name)
+                }
+                _ => None,
+            }
+        })
+    }
+
+    pub(super) fn value_in<'a>(&self, document: &'a Value) -> &'a Value {
+        self.steps.iter().fold(document, |parent, step| match step {
+            Step::Field(name) => &parent[*name],
+            Step::Key(key) => &parent[key],
+            Step::Item(index) => &parent[*index],
+        })
+    }
+
+    fn step(mut self, written: Written) -> Result<Self, String> {
+        let at = &self.path;
+        let (path, shape, step): (_, &'static Shape, _) = match (self.shape, written) {
+            (Shape::Object(object), Written::Name(name)) => {
+                let field = field_of(object, at, &name)?;
+                (path::field(at, &field.name), &field.shape, Step::Field(&field.name))
+            }
+            (Shape::Map { value, .. }, Written::Name(key)) => (path::key(at, &key), value, Step::Key(key)),
+            (Shape::List { item, .. }, Written::Item(index)) => (path::item(at, index), item, Step::Item(index)),
+            (Shape::List { .. }, _) => return Err(format!("`{at}` is a list; name an item, as in `{at}[0]`")),
+            (Shape::Json(_) | Shape::Patch(_) | Shape::Any, _) => {
+                return Err(format!("`{at}` holds JSON, which no parameter can reach into"));
+            }
+            (_, Written::Item(_)) => return Err(format!("there is no list at `{}`", path::item(at, 0))),
+            (_, Written::Name(name)) => return Err(format!("there is no field `{}`", path::field(at, &name))),
+        };
+        self.steps.push(step);
+        Ok(Self { path, shape, steps: self.steps })
+    }
+}
+
+fn field_of(object: &'static Object, at: &str, name: &str) -> Result<&'static Field, String> {
+    let Some(field) = object.fields.iter().find(|field| field.name == name || field.name == name.to_snake_case())
+    else {
+        let near = nearest(name, object.fields.iter().map(|field| field.name.as_str()));
+        let advice = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+        return Err(format!("there is no field `{}`{advice}", path::field(at, name)));
+    };
+    // Whoever could rename a property called `…password` could read its value.
+    if object.fields.iter().any(|other| other.named_by.as_ref() == Some(&field.name)) {
+        return Err(format!("`{}` decides whether a value is a secret, so no parameter can set it", field.name));
+    }
+    Ok(field)
+}
+
+fn parse(mut rest: &str) -> Option<Vec<Written>> {
+    static STEP: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"\A(?:\.?([A-Za-z0-9_]+)|\[([0-9]+)\]|\[("(?:[^"\\]|\\.)+")\])"#).expect("a valid pattern")
+    });
+    let mut steps = Vec::new();
+    while steps.is_empty() || !rest.is_empty() {
+        let found = STEP.captures(rest)?;
+        steps.push(match (found.get(1), found.get(2)) {
+            (Some(name), _) => Written::Name(name.as_str().into()),
+            (_, Some(index)) => Written::Item(index.as_str().parse().ok()?),
+            _ => Written::Name(serde_json::from_str(found.get(3)?.as_str()).ok()?),
+        });
+        rest = &rest[found[0].len()..];
+    }
+    Some(steps)
+}

@@ -1,0 +1,213 @@
+//! A template's page: the form, the confirmation with the cost, and the launch.
+
+use axum::extract::State;
+use uuid::Uuid;
+
+use super::as_yaml;
+use crate::{
+    app::{
+        Error, Result, accounts,
+        clusters::{self, Target},
+        teams,
+        templates::{self, Address},
+    },
+    model::*,
+    schema::{Tree, read_as},
+    templating,
+    web::{
+        Site,
+        page::{Frame, Outcome, go_to, show, show_with},
+        visitor::{Fields, Named, Posted, Visitor},
+    },
+};
+
+/// The fields of the form besides the parameters.
+const FIELDS: [&str; 6] = ["name", "team", "account", "version", "allow_old", "update"];
+
+#[derive(askama::Template)]
+#[template(path = "template.html")]
+struct FormPage<'a> {
+    frame: Frame,
+    template: Template,
+    yaml: String,
+    is_old: bool,
+    manages: bool,
+    teams: Vec<String>,
+    accounts: Vec<Account>,
+    asks_for_account: bool,
+    fields: &'a Fields,
+    problem: Option<&'a Problem>,
+}
+
+#[derive(askama::Template)]
+#[template(path = "template_plan.html")]
+struct PlanPage<'a> {
+    frame: Frame,
+    template: Template,
+    plan: Plan,
+    fields: &'a Fields,
+}
+
+/// Where a visitor can launch.
+pub struct Options {
+    /// Their own come first.
+    teams: Vec<String>,
+    accounts: Vec<Account>,
+}
+
+impl Options {
+    pub async fn of(site: &Site, Visitor { actor, .. }: &Visitor) -> Result<Self> {
+        let mut teams = teams::list(&site.app, actor, &Paging::first(500)).await?.items;
+        teams.retain(|team| actor.may_plan_in(team.id).is_ok());
+        teams.sort_by_key(|team| actor.me.teams.iter().all(|own| own.id != team.id));
+        let teams = teams.into_iter().map(|team| team.name).collect();
+        Ok(Self { teams, accounts: accounts::visible(&site.app, actor).await? })
+    }
+
+    /// A request to learn the cost from: for the first team and account that fit, under a name that nobody uses.
+    pub fn at_defaults(&self, template: &Template) -> LaunchRequest {
+        let pair = |team: String| Some((self.accounts_for(template, std::slice::from_ref(&team)).pop()?.name, team));
+        let (account, team) = self.teams_for(template).into_iter().find_map(pair).unzip();
+        let account = account.filter(|_| !template.definition.names_account());
+        let name = format!("cost-{:08x}", Uuid::new_v4().as_fields().0);
+        LaunchRequest { name, team, account, ..LaunchRequest::default() }
+    }
+
+    fn teams_for(&self, template: &Template) -> Vec<String> {
+        let fits = |team: &&String| template.definition.team.as_ref().is_none_or(|own| own == *team);
+        self.teams.iter().filter(fits).cloned().collect()
+    }
+
+    fn accounts_for(&self, template: &Template, teams: &[String]) -> Vec<Account> {
+        let fits = |it: &&Account| it.kind == template.kind && it.teams.iter().any(|team| teams.contains(team));
+        self.accounts.iter().filter(fits).cloned().collect()
+    }
+}
+
+impl FormPage<'_> {
+    fn is_update(&self) -> bool {
+        self.fields.get("update").is_some()
+    }
+
+    fn errors(&self, name: &str) -> Vec<&str> {
+        let errors = self.problem.iter().flat_map(|problem| &problem.errors);
+        errors.filter(|issue| issue.path == name).map(|issue| issue.message.as_str()).collect()
+    }
+}
+
+impl PlanPage<'_> {
+    /// What the form sent, to send it again.
+    fn hidden(&self) -> Vec<(String, &str)> {
+        let parameters = self.template.definition.parameters.iter().map(control_of);
+        let names = FIELDS.into_iter().map(String::from).chain(parameters);
+        names.filter_map(|name| self.fields.get(&name).map(|value| (name, value))).collect()
+    }
+
+    fn is_blocked(&self) -> bool {
+        self.plan.obstacle.is_some() || !self.plan.violations.is_empty()
+    }
+}
+
+/// With `?version=`, an earlier one.
+pub async fn blank(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
+    let mut fields = Fields::default();
+    if let Some(version) = query.get("version") {
+        fields.set("version", version);
+        fields.set("allow_old", true);
+    }
+    form(&site, &visitor, &Address::new(name), &fields, None).await
+}
+
+/// The form as an update of a cluster, filled in with its values.
+pub async fn of_cluster(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
+    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
+    let not_launched = || Error::refused(Code::NotFound, "The cluster was not launched from a template.");
+    let (used, mut fields) = (cluster.template.ok_or_else(not_launched)?, Fields::default());
+    fields.set("name", &cluster.name);
+    fields.set("team", &cluster.team);
+    fields.set("account", &cluster.account);
+    if !cluster.state.has_ended() {
+        fields.set("update", true);
+    }
+    used.parameters.into_iter().for_each(|(name, value)| fields.set(&templating::at(&name), ParameterValue(value)));
+    form(&site, &visitor, &Address { name_or_id: used.name, team: Some(cluster.team) }, &fields, None).await
+}
+
+pub async fn revise(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+    form(&site, &visitor, &Address::new(name), &fields, None).await
+}
+
+pub async fn plan(State(site): State<Site>, Named(name): Named, Posted(visitor, mut fields): Posted) -> Outcome {
+    let (template, _) = chosen(&site, &visitor, &Address::new(name), &fields).await?;
+    let address = Address::new(template.id);
+    if fields.get("version").is_none() {
+        fields.set("version", template.version);
+    }
+    match async { templates::plan(&site.app, &visitor.actor, &address, &request_in(&fields)?).await }.await {
+        Ok(plan) => show(PlanPage { frame: visitor.frame(), template, plan, fields: &fields }),
+        Err(error) => form(&site, &visitor, &address, &fields, Some(&error.into_problem())).await,
+    }
+}
+
+pub async fn launch(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+    let address = Address::new(name);
+    match async { templates::launch(&site.app, &visitor.actor, &address, &request_in(&fields)?).await }.await {
+        Ok(accepted) => go_to(format!("/clusters/{}", accepted.cluster.id)),
+        Err(error) => form(&site, &visitor, &address, &fields, Some(&error.into_problem())).await,
+    }
+}
+
+async fn form(
+    site: &Site,
+    visitor: &Visitor,
+    address: &Address,
+    fields: &Fields,
+    problem: Option<&Problem>,
+) -> Outcome {
+    let (template, is_old) = chosen(site, visitor, address, fields).await?;
+    let options = Options::of(site, visitor).await?;
+    let teams = options.teams_for(&template);
+    let has_several = |team: &String| options.accounts_for(&template, std::slice::from_ref(team)).len() > 1;
+    let page = FormPage {
+        frame: visitor.frame(),
+        yaml: as_yaml(&template.definition)?,
+        is_old,
+        manages: templates::manages(&visitor.actor, template.definition.team.as_deref()),
+        accounts: options.accounts_for(&template, &teams),
+        asks_for_account: !template.definition.names_account() && teams.iter().any(has_several),
+        teams,
+        template,
+        fields,
+        problem,
+    };
+    show_with(problem, page)
+}
+
+/// The version that the form is about, and whether that is an old one.
+async fn chosen(site: &Site, visitor: &Visitor, address: &Address, fields: &Fields) -> Result<(Template, bool)> {
+    let newest = templates::view(&site.app, &visitor.actor, address).await?;
+    let asked = fields.get("allow_old").and(fields.get("version")).and_then(|number| number.parse::<i32>().ok());
+    match asked.filter(|number| *number != newest.version) {
+        Some(number) => Ok((templates::version(&site.app, &visitor.actor, address, number).await?, true)),
+        None => Ok((newest, false)),
+    }
+}
+
+fn request_in(fields: &Fields) -> Result<LaunchRequest> {
+    fields.check_size()?;
+    let given = |name: &str| (name.to_owned(), fields.raw(&format!("parameters.{name}")).to_owned());
+    let mut request = fields.tree(&FIELDS);
+    request.set("parameters", Tree::from_pairs(fields.with_prefix("parameters.").into_iter().map(given)));
+    Ok(read_as(&request)?)
+}
+
+/// A control has the name at which errors about its value are reported.
+fn control_of(parameter: &Parameter) -> String {
+    templating::at(&parameter.name)
+}
+
+/// What was typed, or else the default.
+fn value_of(parameter: &Parameter, fields: &Fields) -> String {
+    let default = || parameter.default.as_ref().map(ToString::to_string).unwrap_or_default();
+    fields.get(&control_of(parameter)).map_or_else(default, Into::into)
+}

@@ -1,0 +1,161 @@
+//! The pages of templates: the list, and what maintainers do. `launch` has a template's own page.
+
+mod launch;
+
+use axum::extract::State;
+
+use super::{
+    Site,
+    page::{Frame, Outcome, PageError, go_to, link, show, show_with},
+    route::{Route, get, post},
+    visitor::{Fields, Named, Posted, Visitor},
+};
+use crate::{
+    app::{
+        Error, Result, plans,
+        templates::{self, Address, starters},
+    },
+    model::*,
+    schema::{Tree, parse_text},
+};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/templates", list),
+        get("/templates/new", blank),
+        post("/templates/new", create),
+        get("/templates/{template}", launch::blank),
+        post("/templates/{template}", launch::revise),
+        post("/templates/{template}/plan", launch::plan),
+        post("/templates/{template}/launch", launch::launch),
+        get("/templates/{template}/edit", edit),
+        post("/templates/{template}/edit", replace),
+        get("/templates/{template}/versions", versions),
+        get("/templates/{template}/delete", confirm_delete),
+        post("/templates/{template}/delete", delete),
+        get("/clusters/{cluster}/template", launch::of_cluster),
+    ]
+}
+
+#[derive(askama::Template)]
+#[template(path = "templates.html")]
+struct ListPage {
+    frame: Frame,
+    /// Each with its hourly cost at the defaults, where that is known.
+    templates: Vec<(Template, Option<f64>)>,
+    starters: Vec<Starter>,
+    more: Option<String>,
+}
+
+#[derive(askama::Template)]
+#[template(path = "template_editor.html")]
+struct EditorPage<'a> {
+    frame: Frame,
+    /// `None` for a new one.
+    editing: Option<&'a Template>,
+    yaml: &'a str,
+    problem: Option<&'a Problem>,
+}
+
+#[derive(askama::Template)]
+#[template(path = "template_versions.html")]
+struct VersionsPage {
+    frame: Frame,
+    template: Template,
+    versions: Vec<Template>,
+    older: Option<String>,
+}
+
+#[derive(askama::Template)]
+#[template(path = "template_delete.html")]
+struct DeletePage {
+    frame: Frame,
+    template: Template,
+}
+
+async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
+    let (frame, page) = (visitor.frame(), templates::list(&site.app, &visitor.actor, &query.paging()).await?);
+    let (options, mut templates) = (launch::Options::of(&site, &visitor).await?, Vec::new());
+    for template in page.items {
+        let request = options.at_defaults(&template);
+        let plan = templates::plan(&site.app, &visitor.actor, &Address::new(template.id), &request).await;
+        templates.push((template, plan.ok().and_then(|plan| plan.hourly_cost.to)));
+    }
+    let starters = if frame.maintainer { starters::all()? } else { Vec::new() };
+    let more = page.next_cursor.map(|cursor| link("/templates", &[("cursor", Some(&cursor))]));
+    show(ListPage { frame, templates, starters, more })
+}
+
+async fn blank(visitor: Visitor, query: Fields) -> Outcome {
+    let frame = visitor.frame();
+    if !frame.maintainer {
+        return Err(Error::refused(Code::Forbidden, "Only maintainers and admins may save templates.").into());
+    }
+    let yaml = query.get("starter").map(starters::named).transpose()?.map_or("", |starter| starter.yaml);
+    show(EditorPage { frame, editing: None, yaml, problem: None })
+}
+
+async fn create(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outcome {
+    let saved = async { templates::create(&site.app, &visitor.actor, &written(&fields)?).await };
+    after_saving(&visitor, None, &fields, saved.await)
+}
+
+async fn edit(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
+    let template = managed(&site, &visitor, &name).await?;
+    let from = match query.get("version").and_then(|number| number.parse().ok()) {
+        Some(number) => templates::version(&site.app, &visitor.actor, &Address::new(template.id), number).await?,
+        None => template.clone(),
+    };
+    let yaml = &as_yaml(&from.definition)?;
+    show(EditorPage { frame: visitor.frame(), editing: Some(&template), yaml, problem: None })
+}
+
+async fn replace(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+    let template = managed(&site, &visitor, &name).await?;
+    let address = Address::new(template.id);
+    let saved = async { templates::replace(&site.app, &visitor.actor, &address, &written(&fields)?).await };
+    after_saving(&visitor, Some(&template), &fields, saved.await)
+}
+
+async fn versions(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
+    let template = managed(&site, &visitor, &name).await?;
+    let page = templates::versions(&site.app, &visitor.actor, &Address::new(template.id), &query.paging()).await?;
+    let older = page
+        .next_cursor
+        .map(|cursor| link(&format!("/templates/{}/versions", template.id), &[("cursor", Some(&cursor))]));
+    show(VersionsPage { frame: visitor.frame(), template, versions: page.items, older })
+}
+
+async fn confirm_delete(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
+    let template = managed(&site, &visitor, &name).await?;
+    show(DeletePage { frame: visitor.frame(), template })
+}
+
+async fn delete(State(site): State<Site>, Named(name): Named, Posted(visitor, _): Posted) -> Outcome {
+    templates::delete(&site.app, &visitor.actor, &Address::new(name)).await?;
+    go_to("/templates")
+}
+
+async fn managed(site: &Site, visitor: &Visitor, name: &str) -> Result<Template> {
+    let template = templates::view(&site.app, &visitor.actor, &Address::new(name)).await?;
+    templates::may_manage_those_of(&visitor.actor, template.definition.team.as_deref()).map(|()| template)
+}
+
+fn written(fields: &Fields) -> Result<Tree> {
+    fields.check_size()?;
+    parse_text(fields.raw("yaml")).map_err(|issue| plans::invalid(vec![issue]))
+}
+
+fn after_saving(visitor: &Visitor, editing: Option<&Template>, fields: &Fields, saved: Result<Template>) -> Outcome {
+    match saved {
+        Ok(template) => go_to(format!("/templates/{}", template.id)),
+        Err(error) => {
+            let problem = Some(&error.into_problem());
+            show_with(problem, EditorPage { frame: visitor.frame(), editing, yaml: fields.raw("yaml"), problem })
+        }
+    }
+}
+
+fn as_yaml(definition: &TemplateDefinition) -> Result<String, PageError> {
+    Ok(serde_saphyr::to_string(definition).map_err(anyhow::Error::from)?)
+}

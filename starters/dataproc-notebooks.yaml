@@ -1,0 +1,38 @@
+# Put your own values on the lines marked "yours".
+name: dataproc-notebooks
+title: Jupyter on Dataproc
+description: Notebooks with Spark behind them. Dataproc deletes the cluster once it has been idle for a while.
+parameters:
+  - name: workers
+    type: integer
+    label: Workers
+    default: 2
+    min: 2
+    max: 10
+    paths: [spec.cluster_config.worker_config.num_instances]
+  - name: machine
+    type: choice
+    label: Machine
+    description: The number counts its CPUs, and highmem has twice the memory.
+    default: n2-standard-4
+    choices: [n2-standard-4, n2-standard-8, n2-highmem-4]
+    paths: [spec.cluster_config.worker_config.machine_type]
+  - name: idle
+    type: choice
+    label: Delete when idle for
+    default: 2h
+    choices: [1h, 2h, 8h]
+    paths: [spec.cluster_config.lifecycle_config.idle_delete_ttl]
+document:
+  kind: gcp-dataproc
+  spec:
+    cluster_config:
+      software_config:
+        image_version: 2.2-debian12
+        optional_components: [JUPYTER]
+      endpoint_config:
+        enable_http_port_access: true
+      gce_cluster_config:
+        subnetwork: default  # yours
+      master_config:
+        machine_type: n2-standard-4

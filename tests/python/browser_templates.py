@@ -1,0 +1,46 @@
+"""A member launches a cluster from the template `Spark`, and then gives it more workers."""
+
+from chromium import LINK, URL, click, open_page, shoot
+from playwright.sync_api import expect
+
+
+def launch(page):
+    page.goto(f"{URL}/new")
+    click(page, "a template", "link")
+    shoot(page, "templates")
+    click(page, "Spark", "link")
+    expect(page.get_by_label("Team")).to_have_count(0)
+    expect(page.get_by_label("Account")).to_have_count(0)
+    expect(page.get_by_text("Takes 1 to 8.")).to_be_visible()
+    page.get_by_label("Name").fill("My Spark")
+    page.get_by_label("Workers").fill("3")
+    page.get_by_label("Machine").select_option("r5.xlarge")
+    click(page, "See the cost")
+    expect(page.get_by_role("alert")).to_contain_text("starting with a letter")
+    shoot(page, "template")
+    page.get_by_label("Name").fill("my-spark")
+    click(page, "See the cost")
+    click(page, "Go back and edit")
+    expect(page.get_by_label("Workers")).to_have_value("3")
+    click(page, "See the cost")
+    expect(page.locator("#cost")).to_be_visible()
+    expect(page.get_by_text("spec.release_label")).to_be_hidden()
+    shoot(page, "template-plan")
+    click(page, "Launch")
+    expect(page.locator("#state")).to_have_text("running")
+
+
+def grow(page):
+    expect(page.get_by_text("spark, version 1")).to_be_visible()
+    click(page, "Change the values", "link")
+    expect(page.get_by_label("Machine")).to_have_value("r5.xlarge")
+    page.get_by_label("Workers").fill("4")
+    click(page, "See the cost")
+    click(page, "Apply changes")
+    expect(page.get_by_role("row", name="core")).to_contain_text("4 of 4")
+
+
+with open_page() as page:
+    page.goto(LINK)
+    launch(page)
+    grow(page)
