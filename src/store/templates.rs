@@ -27,7 +27,7 @@ macro_rules! select_versions {
     ($rest:literal) => {
         concat!(
             r#"SELECT * FROM (
-                 SELECT t.*, v.*, teams.name AS team, concat(t.name, ' ', teams.name) COLLATE "C" AS key
+                 SELECT t.*, v.*, teams.name AS team, concat_ws('.', t.name, teams.name) COLLATE "C" AS key
                  FROM templates t JOIN template_versions v ON v.template_id = t.id LEFT JOIN teams ON teams.id = t.team_id
                ) versions "#,
             $rest

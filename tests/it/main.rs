@@ -40,3 +40,4 @@ mod sign_on;
 mod spot_mrscaler;
 mod templates;
 mod templates_command_line;
+mod templates_pages;

@@ -1,13 +1,40 @@
-"""A member launches a cluster from the template `Spark`, and then gives it more workers."""
+"""A member launches a cluster from the template `Spark`, and then gives it more workers.
+
+Before that, a maintainer copies a starter. Their sign-in link comes on standard input.
+"""
 
 from chromium import LINK, URL, click, open_page, shoot
 from playwright.sync_api import expect
 
 
+def copy_a_starter(page):
+    click(page, "Templates", "link")
+    click(page, "Copy emr-spot-batch", "link")
+    yaml = page.get_by_label("YAML or JSON")
+    yaml.fill(yaml.input_value().replace("max: 40", "max: 40000"))
+    click(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("parameters[0].max")
+    shoot(page, "template-editor")
+    yaml.fill(yaml.input_value().replace("max: 40000", "max: 12"))
+    click(page, "Save")
+    expect(page.get_by_text("Takes 0 to 12.")).to_be_visible()
+    shoot(page, "template-managed")
+    click(page, "Edit", "link")
+    click(page, "Save")
+    click(page, "Versions", "link")
+    expect(page.get_by_role("rowheader")).to_have_text(["Version 1 newest"])
+    shoot(page, "template-versions")
+    page.go_back()
+    click(page, "Delete", "link")
+    shoot(page, "template-delete")
+    click(page, "Keep it", "link")
+    page.goto(f"{URL}/templates")
+    shoot(page, "templates")
+
+
 def launch(page):
     page.goto(f"{URL}/new")
     click(page, "a template", "link")
-    shoot(page, "templates")
     click(page, "Spark", "link")
     expect(page.get_by_label("Team")).to_have_count(0)
     expect(page.get_by_label("Account")).to_have_count(0)
@@ -41,6 +68,8 @@ def grow(page):
 
 
 with open_page() as page:
+    page.goto(input())
+    copy_a_starter(page)
     page.goto(LINK)
     launch(page)
     grow(page)
