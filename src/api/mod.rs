@@ -15,6 +15,7 @@ mod kinds;
 mod openapi;
 mod plans;
 mod policies;
+mod prices;
 mod reply;
 mod route;
 mod sign_on;
@@ -50,6 +51,7 @@ pub fn routes() -> Vec<Route> {
         events::routes,
         costs::routes,
         accounts::routes,
+        prices::routes,
         kinds::routes,
         users::routes,
         teams::routes,

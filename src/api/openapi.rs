@@ -94,8 +94,12 @@ impl Builder {
             let schema = match body {
                 Body::Of(schema_of) => schema_of(&mut self.requests).to_value(),
                 Body::Document => json!({"$ref": format!("#{SCHEMAS}AnyDocument")}),
+                Body::Csv => json!({"type": "string"}),
             };
-            let content = json!({"application/json": {"schema": schema}, "application/yaml": {"schema": schema}});
+            let content = match body {
+                Body::Csv => json!({"text/csv": {"schema": schema}}),
+                _ => json!({"application/json": {"schema": schema}, "application/yaml": {"schema": schema}}),
+            };
             operation["requestBody"] = json!({"required": true, "content": content});
         }
         for (status, schema_of) in &route.replies {

@@ -40,6 +40,7 @@ pub(super) enum Body {
     Of(SchemaOf),
     /// A cluster document of any kind.
     Document,
+    Csv,
 }
 
 impl Route {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Actor, App, Error, Result, cloud, kinds};
+use super::{Actor, App, Error, Result, cloud, kinds, prices};
 use crate::{
     model::*,
     providers::Kind,
@@ -165,7 +165,10 @@ async fn save(
     jobs::resume(&mut tx, id).await?;
     let account = accounts::get(&mut tx, id).await?.account;
     let action = if old.is_some() { "account.update" } else { "account.create" };
-    tx.commit_for(actor, entry(action, &settings.name, json!(account)), account).await
+    let for_prices = prices::AccountEdit::begin(&mut tx, old.as_ref().map(|old| &old.account), &account).await?;
+    let account = tx.commit_for(actor, entry(action, &settings.name, json!(account)), account).await?;
+    for_prices.finish(app).await;
+    Ok(account)
 }
 
 async fn team_ids(app: &App, settings: &AccountSettings) -> Result<Vec<Uuid>> {

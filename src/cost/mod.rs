@@ -2,6 +2,8 @@
 
 mod machines;
 mod rates;
+mod sheet;
 
 pub use machines::{Machines, Running};
 pub use rates::{Rate, Rates};
+pub use sheet::{PriceSheet, read_sheet};

@@ -9,6 +9,7 @@ use crate::model::{Fault, FaultClass};
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_REPLY_BYTES: usize = 64 << 20;
 pub const MEND_ACCOUNT: &str = "Mend the account's credentials. Its waiting jobs then resume by themselves.";
 pub const MEND_REQUEST: &str = "Change what the message names, and try again.";
 
@@ -46,20 +47,28 @@ impl Http {
 
     /// Fails only when no whole answer came. Unless no connection was made at all, the outcome is then unknown.
     pub async fn send(&self, request: reqwest::Result<Request>) -> Result<Reply, Fault> {
+        let (status, headers, body) = self.exchange(request).await?;
+        Ok(Reply { status, headers, json: serde_json::from_slice(&body).unwrap_or_default() })
+    }
+
+    /// The same, for an answer that need not be JSON.
+    pub async fn exchange(&self, request: reqwest::Result<Request>) -> Result<(StatusCode, HeaderMap, Vec<u8>), Fault> {
         let request =
             request.map_err(|error| Fault::fatal(format!("Cannot build the request: {}", root_cause(error))))?;
-        let exchange = async {
-            let response = self.client.execute(request).await?;
-            let (status, headers) = (response.status(), response.headers().clone());
-            Ok(Reply { status, headers, json: serde_json::from_slice(&response.bytes().await?).unwrap_or_default() })
-        };
-        exchange.await.map_err(|error: reqwest::Error| match error.is_connect() {
+        let unanswered =
+            |cause: &str| Fault::new(FaultClass::OutcomeUnknown, format!("{} did not answer: {cause}", self.provider));
+        let failed = |error: reqwest::Error| match error.is_connect() {
             true => unreachable(self.provider, &root_cause(error)),
-            false => Fault::new(
-                FaultClass::OutcomeUnknown,
-                format!("{} did not answer: {}", self.provider, root_cause(error)),
-            ),
-        })
+            false => unanswered(&root_cause(error)),
+        };
+        let (mut response, mut body) = (self.client.execute(request).await.map_err(failed)?, Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(failed)? {
+            body.extend_from_slice(&chunk);
+            if body.len() > MAX_REPLY_BYTES {
+                return Err(unanswered(&format!("its reply is over {} MiB", MAX_REPLY_BYTES >> 20)));
+            }
+        }
+        Ok((response.status(), response.headers().clone(), body))
     }
 }
 

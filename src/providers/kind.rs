@@ -16,6 +16,7 @@ use crate::{
 #[async_trait]
 pub trait Kind: Send + Sync {
     fn about(&self) -> About;
+    fn pricing(&self) -> Pricing;
     fn permissions(&self) -> Value;
     fn document_shape(&self) -> &'static Shape;
     fn document_schema(&self) -> Value;
@@ -75,6 +76,7 @@ pub trait Connection: Send + Sync {
     async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault>;
     async fn installation_of(&self, gate: &dyn Gate, listed: &Listed) -> Result<Option<String>, Fault>;
     async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<Vec<Node>, Fault>;
+    async fn prices(&self, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault>;
 }
 
 pub struct Sight {
@@ -127,6 +129,10 @@ impl<P> Erased<P> {
 impl<P: Provider> Kind for Erased<P> {
     fn about(&self) -> About {
         P::ABOUT
+    }
+
+    fn pricing(&self) -> Pricing {
+        P::PRICING
     }
 
     fn permissions(&self) -> Value {
@@ -296,6 +302,10 @@ impl<P: Provider> Connection for P {
 
     async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<Vec<Node>, Fault> {
         Provider::nodes(self, gate, &typed_handle(handle)?).await
+    }
+
+    async fn prices(&self, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
+        Provider::prices(self, gate).await
     }
 }
 

@@ -10,6 +10,7 @@ pub(crate) mod http;
 pub mod http;
 mod keys;
 mod kind;
+mod pricing;
 mod provider;
 mod reading;
 mod spot_mrscaler;
@@ -17,6 +18,7 @@ mod want;
 
 pub use gate::{Gate, Limit};
 pub use kind::{Connection, Inspection, Kind, Order, Sight};
+pub use pricing::Pricing;
 pub use provider::*;
 pub use reading::*;
 pub use want::{Goal, Want, Wish};

@@ -8,7 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{Gate, Goal, Reading, Wish};
+use super::{Gate, Goal, Pricing, Reading, Wish};
 use crate::model::*;
 
 /// A connection to one provider, as one account in one region, together with what is known about its kind.
@@ -19,6 +19,7 @@ use crate::model::*;
 #[async_trait]
 pub trait Provider: Sized + Send + Sync + 'static {
     const ABOUT: About;
+    const PRICING: Pricing = Pricing::UPLOAD_ONLY;
 
     /// The `spec` of a document. Its schema drives reading, diffing, redaction, forms and docs.
     type Spec: Data + JsonSchema;
@@ -142,6 +143,11 @@ pub trait Provider: Sized + Send + Sync + 'static {
     }
 
     async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Self::Memo>) -> Result<Vec<Node>, Fault>;
+
+    /// All list prices of the region, one for each instance type, on a kind whose `PRICING` says that it reads them.
+    async fn prices(&self, _gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
+        Ok(Vec::new())
+    }
 }
 
 pub trait Data: Serialize + DeserializeOwned + Send + Sync + 'static {}

@@ -15,6 +15,8 @@ mod faults;
 mod flexibleengine;
 mod gcp;
 mod journal;
+mod paging;
+mod price_sheets;
 mod spot;
 mod table;
 mod world;
@@ -25,6 +27,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use axum::Router;
 
 use cloud::Cloud;
+pub use price_sheets::demo_prices;
 use world::World;
 
 /// How a sandbox starts. Speed and rate factor can be changed later through the control API.

@@ -15,6 +15,7 @@ use crate::{
     app::{
         Actor, App,
         accounts::{self, IfRefused},
+        prices,
         templates::starters,
     },
     providers::kind_named,
@@ -93,7 +94,7 @@ impl Demo {
     /// The port may be new, so an account from an earlier start is pointed at it.
     async fn connect(&self, app: &App, demo: &sandbox::DemoAccount) -> Result<()> {
         let (name, system) = (format!("sandbox-{}", demo.kind), Actor::system());
-        match accounts::visible(app, &system).await?.into_iter().find(|account| account.name == name) {
+        let account = match accounts::visible(app, &system).await?.into_iter().find(|account| account.name == name) {
             Some(account) if !account.simulated => anyhow::bail!("a real account is called `{name}`; rename it"),
             Some(_) => {
                 accounts::update(app, &system, &name, &Tree::from(&json!({"endpoint": self.url})), IfRefused::Save)
@@ -114,6 +115,9 @@ impl Demo {
                 accounts::create(app, &system, &Tree::from(&settings), IfRefused::Reject).await?
             }
         };
+        if let Some(csv) = sandbox::demo_prices(demo.kind) {
+            prices::invent(app, &account, &csv).await?;
+        }
         Ok(())
     }
 }

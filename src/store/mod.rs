@@ -18,6 +18,7 @@ pub mod intents;
 pub mod jobs;
 pub mod notifier;
 pub mod policies;
+pub mod price_sources;
 pub mod prices;
 pub mod queue;
 pub mod resources;

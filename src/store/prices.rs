@@ -3,17 +3,69 @@
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::cost::{Rate, Rates};
+use crate::model::{ListPrice, Price};
 
-/// Of those instance types that have a price.
-pub async fn rates(db: &mut Db, account: Uuid, _region: &str, instance_types: &[&str]) -> Result<Rates> {
-    let rows: Vec<(String, f64, Option<f64>)> = sqlx::query_as(
-        "SELECT instance_type, on_demand, spot FROM prices JOIN accounts a USING (kind)
-         WHERE a.id = $1 AND instance_type = ANY($2)",
+/// Kinds whose prices can be read, each beside the kind whose accounts read them: itself, or the one it borrows from.
+pub struct Readers {
+    pub kinds: Vec<&'static str>,
+    pub readers: Vec<&'static str>,
+}
+
+/// The price that counts for each instance type, or for each of `instance_types`.
+///
+/// An upload comes first, and within it a row for the region. It takes what it leaves unknown of fee, vCPUs and
+/// memory from the other sources. Those count only if they are as simulated, or as real, as the account.
+pub async fn in_effect(
+    db: &mut Db,
+    readers: &Readers,
+    account: Uuid,
+    region: &str,
+    instance_types: Option<&[&str]>,
+) -> Result<Vec<Price>> {
+    let found: Vec<Price> = sqlx::query_as(
+        "SELECT DISTINCT ON (p.instance_type)
+                a.name AS account, a.kind, $2 AS region, p.instance_type, p.on_demand, p.spot, s.simulated, s.read_at,
+                coalesce(p.fee, max(p.fee) FILTER (WHERE s.origin <> 'uploaded') OVER same_type) AS fee,
+                coalesce(p.vcpus, max(p.vcpus) OVER same_type) AS vcpus,
+                coalesce(p.memory_gib, max(p.memory_gib) OVER same_type) AS memory_gib,
+                CASE WHEN s.kind = a.kind THEN s.origin ELSE 'borrowed' END AS source
+         FROM accounts a
+         JOIN price_sources s ON CASE
+             WHEN s.origin = 'uploaded' THEN s.kind = a.kind
+             WHEN s.simulated <> a.simulated OR s.region NOT IN ($2, '') THEN false
+             WHEN s.kind = a.kind THEN s.account_id = a.id
+             ELSE s.kind = ($4::text[])[array_position($3::text[], a.kind)] END
+         JOIN prices p ON p.source_id = s.id AND p.region IN ($2, '')
+         WHERE a.id = $1 AND ($5::text[] IS NULL OR p.instance_type = ANY($5))
+         WINDOW same_type AS (PARTITION BY p.instance_type)
+         ORDER BY p.instance_type, s.origin <> 'uploaded', p.region = '', s.read_at DESC",
     )
     .bind(account)
+    .bind(region)
+    .bind(&readers.kinds)
+    .bind(&readers.readers)
     .bind(instance_types)
     .fetch_all(db)
     .await?;
-    Ok(Rates(rows.into_iter().map(|(name, on_demand, spot)| (name, Rate { on_demand, spot })).collect()))
+    let with_sums = |price: Price| Price {
+        hourly_cost: price.listed.hourly(),
+        hourly_spot_cost: price.listed.hourly_spot(),
+        ..price
+    };
+    Ok(found.into_iter().map(with_sums).collect())
+}
+
+/// Makes these the only prices of the source. Call it in a transaction that has locked the source's row.
+pub async fn replace(db: &mut Db, source: Uuid, prices: &[ListPrice]) -> Result<()> {
+    sqlx::query("DELETE FROM prices WHERE source_id = $1").bind(source).execute(&mut *db).await?;
+    sqlx::query(
+        "INSERT INTO prices (source_id, instance_type, region, on_demand, spot, fee, vcpus, memory_gib)
+         SELECT $1, instance_type, region, on_demand, spot, fee, vcpus, memory_gib
+         FROM jsonb_populate_recordset(NULL::prices, $2)",
+    )
+    .bind(source)
+    .bind(sqlx::types::Json(prices))
+    .execute(db)
+    .await
+    .map(drop)
 }

@@ -14,6 +14,7 @@ mod handover;
 mod invitation;
 mod jobs;
 mod page;
+mod prices;
 mod profile;
 mod refusals;
 mod revisions;
@@ -24,6 +25,7 @@ mod sign_on_settings;
 mod teams;
 mod users;
 mod templates;
+mod upload;
 mod visitor;
 mod webhooks;
 
@@ -70,6 +72,7 @@ pub fn routes() -> Vec<Route> {
         jobs::routes,
         costs::routes,
         accounts::routes,
+        prices::routes,
         adoption::routes,
         handover::routes,
         approvals::routes,

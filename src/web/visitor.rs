@@ -182,6 +182,6 @@ fn forged() -> PageError {
     Error::refused(Code::Forbidden, "This form is out of date, or came from another site. Load the page again.").into()
 }
 
-fn too_large() -> Error {
+pub fn too_large() -> Error {
     Error::refused(Code::TooLarge, format!("The form is over the limit of {} MiB.", MAX_BODY_BYTES >> 20))
 }

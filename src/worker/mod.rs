@@ -5,12 +5,13 @@
 
 mod attempts;
 mod calls;
+mod chores;
 mod deliveries;
-mod guardrails;
 mod late_arrivals;
 mod lease;
 mod observations;
 mod pace;
+mod prices;
 mod pursuit;
 mod replacement;
 mod runner;
@@ -24,7 +25,7 @@ use uuid::Uuid;
 
 use crate::{
     app::{App, Result},
-    store::{idempotency, queue, retention, sign_in_failures, sign_ins},
+    store::queue,
 };
 
 const JOBS_AT_ONCE: usize = 32;
@@ -32,13 +33,11 @@ const JOBS_AT_ONCE: usize = 32;
 const JOBS_AT_ONCE_PER_ACCOUNT: usize = 8;
 /// Backs up the signal, and finds the jobs of dead workers.
 const POLL: Duration = Duration::from_secs(1);
-const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 
 /// Runs until shutdown, and then until the calls in flight are recorded. History older than `retention` is deleted.
 pub async fn run(app: Arc<App>, retention: Duration) {
-    let chores = app
-        .shutdown
-        .run_until_cancelled(async { tokio::join!(sync::run(&app), prune(&app, retention), guardrails::run(&app)) });
+    let chores = async { tokio::join!(sync::run(&app), prices::run(&app), chores::run(&app, retention)) };
+    let chores = app.shutdown.run_until_cancelled(chores);
     tokio::join!(Jobs::default().run(&app), deliveries::Deliveries::default().run(&app), chores);
 }
 
@@ -89,21 +88,5 @@ impl Jobs {
     fn busy_accounts(&self) -> Vec<Uuid> {
         let load = |account: &Uuid| self.accounts.values().filter(|other| *other == account).count();
         self.accounts.values().copied().filter(|account| load(account) >= JOBS_AT_ONCE_PER_ACCOUNT).collect()
-    }
-}
-
-async fn prune(app: &App, age: Duration) {
-    async fn once(app: &App, age: Duration) -> Result<()> {
-        let mut db = app.db().await?;
-        retention::prune(&mut db, age).await?;
-        idempotency::prune(&mut db).await?;
-        sign_in_failures::prune(&mut db).await?;
-        Ok(sign_ins::prune(&mut db).await?)
-    }
-    loop {
-        if let Err(error) = once(app, age).await {
-            tracing::warn!(%error, "cannot prune expired records");
-        }
-        tokio::time::sleep(PRUNE_EVERY).await;
     }
 }

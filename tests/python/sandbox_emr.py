@@ -723,5 +723,30 @@ class Control(SandboxTest):
                     self.assertIn(words, json.load(reply)["error"])
 
 
+class Prices(SandboxTest):
+    def test_products_are_filtered_and_paged(self):
+        def prices(service, **terms):
+            filters = [{"Type": "TERM_MATCH", "Field": field, "Value": value} for field, value in terms.items()]
+            pages = client("pricing", self.key).get_paginator("get_products")
+            found = {}
+            for page in pages.paginate(ServiceCode=service, Filters=filters):
+                for offer in map(json.loads, page["PriceList"]):
+                    (term,) = offer["terms"]["OnDemand"].values()
+                    (rate,) = term["priceDimensions"].values()
+                    found[offer["product"]["attributes"]["instanceType"]] = float(rate["pricePerUnit"]["USD"])
+            return found
+
+        machines = prices("AmazonEC2", operatingSystem="Linux", regionCode="eu-west-1")
+        self.assertEqual((len(machines), machines["m5.xlarge"]), (71, 0.192))
+        self.assertEqual(prices("ElasticMapReduce", softwareType="EMR", instanceType="m5.xlarge"), {"m5.xlarge": 0.048})
+
+    def test_spot_prices_differ_by_zone(self):
+        history = client("ec2", self.key).describe_spot_price_history(InstanceTypes=["m5.xlarge"])["SpotPriceHistory"]
+        by_zone = {item["AvailabilityZone"]: float(item["SpotPrice"]) for item in history}
+        self.assertEqual(by_zone, {"us-east-1a": 0.048, "us-east-1b": 0.096})
+        with self.assertRaisesRegex(ClientError, "AuthFailure"):
+            client("ec2", self.key, secret="wrong").describe_spot_price_history()
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -53,7 +53,7 @@ pub fn classify<E: ProvideErrorMetadata + Error + 'static>(error: &SdkError<E, H
     }
 }
 
-fn of_reply(status: u16, code: Option<&str>, message: Option<&str>, body: &str) -> Fault {
+pub fn of_reply(status: u16, code: Option<&str>, message: Option<&str>, body: &str) -> Fault {
     // What stands in front of EMR may answer in XML, which its SDK does not read.
     static XML: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?s)<Code>([^<]*)</Code>.*?<Message>([^<]*)<").expect("a valid pattern"));

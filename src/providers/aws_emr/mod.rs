@@ -7,6 +7,7 @@ mod errors;
 mod live;
 mod memo;
 mod operations;
+mod prices;
 mod reading;
 mod reads;
 mod rules;
@@ -31,13 +32,15 @@ use self::{
     spec::Spec,
 };
 use super::{
-    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Reading, Sent, Surroundings, Wish,
+    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider, Reading, Sent, Surroundings,
+    Wish,
 };
-use crate::model::{AccountSettings, Fault, FaultClass, Findings, Issue, Node, Observed};
+use crate::model::{AccountSettings, Fault, FaultClass, Findings, Issue, ListPrice, Node, Observed};
 
 pub struct Emr {
     emr: aws_sdk_emr::Client,
     sts: aws_sdk_sts::Client,
+    config: aws_config::SdkConfig,
 }
 
 /// The client together with the gate that its requests pass.
@@ -82,6 +85,7 @@ impl Provider for Emr {
         can_stop: false,
         evidence: "Tested against moto and Muster's sandbox. It has not been run against AWS itself.",
     };
+    const PRICING: Pricing = Pricing { read_by: Some(Self::ABOUT.name), ..Pricing::UPLOAD_ONLY };
 
     type Spec = Spec;
     type Credentials = Credentials;
@@ -128,7 +132,7 @@ impl Provider for Emr {
         Outline {
             loss: "Everything in HDFS and on the nodes' disks is lost. Data in S3 stays.".into(),
             region: spec.region.clone().unwrap_or_default(),
-            groups: spec.pools().iter().map(spec::Pool::to_group_spec).collect(),
+            groups: spec.group_specs(),
             termination_lock: (spec.termination_protection == Some(true)).then_some(lock),
             stop_obstacle: None,
         }
@@ -160,7 +164,7 @@ impl Provider for Emr {
 
     async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
         let config = credentials::sdk_config(access).await;
-        Ok(Self { emr: aws_sdk_emr::Client::new(&config), sts: aws_sdk_sts::Client::new(&config) })
+        Ok(Self { emr: aws_sdk_emr::Client::new(&config), sts: aws_sdk_sts::Client::new(&config), config })
     }
 
     async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
@@ -232,5 +236,9 @@ impl Provider for Emr {
 
     async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
         self.through(gate).nodes(handle.id()?, &handle.memo).await
+    }
+
+    async fn prices(&self, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
+        prices::read(&self.config, gate).await
     }
 }

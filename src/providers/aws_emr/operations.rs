@@ -65,6 +65,12 @@ pub fn least_privilege_policy() -> Value {
         "Statement": [
             {"Sid": "ManageClusters", "Effect": "Allow", "Action": actions, "Resource": "*"},
             {
+                "Sid": "ReadListPrices",
+                "Effect": "Allow",
+                "Action": ["pricing:GetProducts", "ec2:DescribeSpotPriceHistory"],
+                "Resource": "*",
+            },
+            {
                 "Sid": "PassTheRolesThatDocumentsName",
                 "Effect": "Allow",
                 "Action": "iam:PassRole",

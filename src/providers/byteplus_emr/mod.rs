@@ -105,6 +105,7 @@ impl Provider for BytePlusEmr {
 
     fn outline(spec: &Spec) -> Outline {
         let outline_of = |(at, group): (String, &Group)| GroupSpec {
+            // The spec has no spot nodes, weights or autoscaler.
             billing: Default::default(),
             name: group.node_group_name.clone(),
             instance_types: group.ecs_instance_types.clone(),

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{Count, GroupSpec, MAX_GROUP_NODES, Secret, Span, Tags, mark::*},
+    model::{Billing, Count, GroupSpec, MAX_GROUP_NODES, Secret, Span, Tags, mark::*},
     providers::choices,
 };
 
@@ -194,7 +194,7 @@ impl Spec {
 
     pub fn group(&self) -> GroupSpec {
         GroupSpec {
-            billing: Default::default(),
+            billing: Billing { ceiling: self.bounds().map(|(_, most)| most), ..Billing::default() },
             name: GROUP.into(),
             instance_types: vec![self.flavor_id.clone()],
             count: Count { value: self.initial_node_count, path: COUNT_PATH.into() },

@@ -38,7 +38,12 @@ impl Dataproc {
         }
     }
 
-    async fn exchange(&self, gate: &dyn Gate, limit: Limit, request: RequestBuilder) -> Result<Reply, Fault> {
+    pub(super) async fn exchange(
+        &self,
+        gate: &dyn Gate,
+        limit: Limit,
+        request: RequestBuilder,
+    ) -> Result<Reply, Fault> {
         let token = self.tokens.current(&self.http).await?;
         gate.pass(&[limit]).await?;
         let reply = self.http.send(request.bearer_auth(token).build()).await?;
@@ -105,7 +110,7 @@ impl Dataproc {
     }
 }
 
-fn parsed<T: DeserializeOwned>(reply: Reply) -> Result<T, Fault> {
+pub fn parsed<T: DeserializeOwned>(reply: Reply) -> Result<T, Fault> {
     if !reply.status.is_success() {
         return Err(errors::of_reply(&reply));
     }

@@ -8,6 +8,7 @@ mod labels;
 mod live;
 mod lookup;
 mod memo;
+mod prices;
 mod reading;
 mod replacement;
 mod replies;
@@ -27,10 +28,10 @@ use self::{
     spec::Spec,
 };
 use super::{
-    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Reading, Sent, Surroundings, Wish,
-    http::Http,
+    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider, Reading, Sent, Surroundings,
+    Wish, http::Http,
 };
-use crate::model::{AccountSettings, Fault, FaultClass, Findings, Node, Observed};
+use crate::model::{AccountSettings, Fault, FaultClass, Findings, ListPrice, Node, Observed};
 
 /// Serves every region.
 const GOOGLE: &str = "https://dataproc.googleapis.com";
@@ -53,6 +54,11 @@ impl Provider for Dataproc {
         can_stop: true,
         evidence: "Tested against Muster's sandbox and the types of Google's SDK. It has not been run against Google itself.",
     };
+    const PRICING: Pricing = Pricing {
+        read_by: Some(Self::ABOUT.name),
+        fee_per_vcpu: Some(prices::FEE_PER_VCPU),
+        caveat: Some("The nodes of Dataproc on GKE are GKE's, and are not counted."),
+    };
 
     type Spec = Spec;
     type Credentials = Credentials;
@@ -67,6 +73,7 @@ impl Provider for Dataproc {
             "description": "Runs Dataproc clusters for Muster",
             "stage": "GA",
             "includedPermissions": [
+                "compute.machineTypes.list",
                 "dataproc.autoscalingPolicies.use",
                 "dataproc.clusters.create",
                 "dataproc.clusters.delete",
@@ -198,5 +205,9 @@ impl Provider for Dataproc {
 
     async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
         Ok(live::nodes(&self.cluster(gate, handle).await?))
+    }
+
+    async fn prices(&self, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
+        self.list_prices(gate).await
     }
 }

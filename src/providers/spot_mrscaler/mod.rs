@@ -20,7 +20,8 @@ use self::{
     spec::Spec,
 };
 use super::{
-    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Reading, Sent, Surroundings, Wish,
+    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider, Reading, Sent, Surroundings,
+    Wish,
 };
 use crate::model::{AccountSettings, Fault, FaultClass, Findings, Issue, Node, Observed};
 
@@ -118,6 +119,12 @@ impl Provider for MrScaler {
         can_stop: false,
         evidence: "Tested against Muster's sandbox and the models of Spot's SDK. It has not been run against Spot itself.",
     };
+    /// Its clusters are EMR's, but its accounts have no AWS credentials.
+    const PRICING: Pricing = Pricing {
+        read_by: Some("aws-emr"),
+        fee_per_vcpu: None,
+        caveat: Some("Spot MrScaler borrows the prices of Amazon EMR, without Spot's own fee."),
+    };
 
     type Spec = Spec;
     type Credentials = Credentials;
@@ -160,7 +167,7 @@ impl Provider for MrScaler {
         Outline {
             loss: if spec.wrapped().is_some() { WRAP_LOSS } else { CLUSTER_LOSS }.into(),
             region: spec.region.clone().unwrap_or_default(),
-            groups: spec.groups().map(|group| group.to_group_spec()).collect(),
+            groups: spec.groups().map(|group| group.to_group_spec(spec)).collect(),
             termination_lock: (spec.termination_protected == Some(true)).then_some(lock),
             stop_obstacle: None,
         }

@@ -64,8 +64,9 @@ impl Error {
             }
         };
         match service {
-            Service::Emr => Self::new(emr_code, denial.to_string()),
+            Service::Emr | Service::PriceList => Self::new(emr_code, denial.to_string()),
             Service::Sts => Self::new(sts_code, denial.to_string()).with_status(StatusCode::FORBIDDEN),
+            Service::Ec2 => Self::new("AuthFailure", denial.to_string()).with_status(StatusCode::UNAUTHORIZED),
         }
     }
 
@@ -73,6 +74,8 @@ impl Error {
         let (throttled, failed) = match service {
             Service::Emr => ("ThrottlingException", "InternalServerError"),
             Service::Sts => ("Throttling", "InternalFailure"),
+            Service::PriceList => ("ThrottlingException", "InternalErrorException"),
+            Service::Ec2 => ("RequestLimitExceeded", "InternalError"),
         };
         match refusal {
             Refusal::Throttled => Self::new(throttled, "Rate exceeded"),

@@ -1,8 +1,9 @@
-//! Simulated AWS: EMR, and as much of STS as it takes to reach it through a role.
+//! Simulated AWS: EMR, its prices, and as much of STS as it takes to reach it through a role.
 
 mod emr;
 mod error;
 mod identity;
+mod prices;
 mod protocol;
 mod sigv4;
 mod sts;
@@ -42,19 +43,20 @@ impl Cloud for Aws {
     }
 
     fn has_operation(&self, name: &str) -> bool {
-        emr::has_operation(name) || sts::OPERATIONS.contains(&name)
+        emr::has_operation(name) || sts::OPERATIONS.contains(&name) || prices::OPERATIONS.contains(&name)
     }
 
     fn recognise(&self, request: &Request) -> Option<Operation> {
         match Service::of(request) {
-            Service::Emr => {
+            Service::Emr | Service::PriceList => {
                 let name = protocol::json_operation(request);
                 let input = serde_json::from_slice(&request.body).unwrap_or_default();
                 Some(Operation { name: name.to_owned(), mutating: emr::is_mutating(name), input })
             }
-            Service::Sts => {
+            Service::Sts | Service::Ec2 => {
                 let form = protocol::form(request);
-                form.get("Version").filter(|version| *version == sts::VERSION)?;
+                form.get("Version")
+                    .filter(|version| [sts::VERSION, prices::EC2_VERSION].contains(&version.as_str()))?;
                 Some(Operation { name: form.get("Action")?.clone(), mutating: false, input: json!(form) })
             }
         }
@@ -78,6 +80,8 @@ impl Cloud for Aws {
                 self.emr.serve(operation, &request.body, caller, conditions).map(protocol::json_reply)
             }
             Service::Sts => sts::serve(&protocol::form(request), caller, conditions.now.wall),
+            Service::PriceList => prices::serve_price_list(protocol::json_operation(request), &request.body),
+            Service::Ec2 => prices::serve_ec2(&protocol::form(request), caller, conditions.now.wall),
         };
         reply.unwrap_or_else(|error| service.error_reply(error))
     }

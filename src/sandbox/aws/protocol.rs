@@ -1,4 +1,4 @@
-//! The two wire protocols: JSON 1.1 for EMR, and form parameters answered in XML for STS.
+//! The two wire protocols: JSON 1.1 for EMR and the Price List, and form parameters answered in XML for STS and EC2.
 
 use std::collections::BTreeMap;
 
@@ -8,9 +8,11 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::error::Error;
+use super::prices::EC2_VERSION;
 use crate::sandbox::cloud::Request;
 
 const TARGET_HEADER: &str = "x-amz-target";
+const PRICE_LIST: &str = "AWSPriceListService.";
 const JSON: &str = "application/x-amz-json-1.1";
 const XML: &str = "text/xml";
 const STS_NAMESPACE: &str = "https://sts.amazonaws.com/doc/2011-06-15/";
@@ -21,25 +23,34 @@ pub type Form = BTreeMap<String, String>;
 pub enum Service {
     Emr,
     Sts,
+    PriceList,
+    Ec2,
 }
 
 impl Service {
     /// AWS tells its services apart by host name. Here they share one, so the protocol decides.
     pub fn of(request: &Request) -> Self {
-        if request.headers.contains_key(TARGET_HEADER) { Self::Emr } else { Self::Sts }
+        match request.header(TARGET_HEADER) {
+            Some(target) if target.starts_with(PRICE_LIST) => Self::PriceList,
+            Some(_) => Self::Emr,
+            None if form(request).get("Version").is_some_and(|version| version == EC2_VERSION) => Self::Ec2,
+            None => Self::Sts,
+        }
     }
 
     pub fn signing_name(self) -> &'static str {
         match self {
             Self::Emr => "elasticmapreduce",
             Self::Sts => "sts",
+            Self::PriceList => "pricing",
+            Self::Ec2 => "ec2",
         }
     }
 
     pub fn error_reply(self, error: Error) -> Response {
         let Error { status, code, message, detail } = error;
         match self {
-            Self::Emr => {
+            Self::Emr | Self::PriceList => {
                 let mut body = json!({"__type": code, "Message": message, "ErrorCode": detail});
                 drop_nulls(&mut body);
                 reply(status, JSON, Uuid::new_v4(), body.to_string())
@@ -51,6 +62,11 @@ impl Service {
                 let content = format!("<Error>{error}</Error><RequestId>{id}</RequestId>");
                 reply(status, XML, id, document("Error", &content))
             }
+            Self::Ec2 => {
+                let (error, id) = (elements(&[("Code", &code), ("Message", &message)]), Uuid::new_v4());
+                let content = format!("<Errors><Error>{error}</Error></Errors><RequestID>{id}</RequestID>");
+                reply(status, XML, id, format!("<Response>{content}</Response>"))
+            }
         }
     }
 }
@@ -58,7 +74,7 @@ impl Service {
 /// The operation that a JSON request names. Another service's target is left whole, and so matches none of EMR's.
 pub fn json_operation(request: &Request) -> &str {
     let target = request.header(TARGET_HEADER).unwrap_or_default();
-    target.strip_prefix("ElasticMapReduce.").unwrap_or(target)
+    target.strip_prefix("ElasticMapReduce.").or(target.strip_prefix(PRICE_LIST)).unwrap_or(target)
 }
 
 pub fn json_reply(mut output: Value) -> Response {
@@ -78,6 +94,12 @@ pub fn xml_reply(action: &str, result: &str) -> Response {
     let id = Uuid::new_v4();
     let metadata = format!("<ResponseMetadata><RequestId>{id}</RequestId></ResponseMetadata>");
     reply(StatusCode::OK, XML, id, document(action, &format!("<{action}Result>{result}</{action}Result>{metadata}")))
+}
+
+pub fn ec2_reply(action: &str, content: &str) -> Response {
+    let (id, namespace) = (Uuid::new_v4(), format!("http://ec2.amazonaws.com/doc/{EC2_VERSION}/"));
+    let content = format!("<requestId>{id}</requestId>{content}");
+    reply(StatusCode::OK, XML, id, format!("<{action}Response xmlns=\"{namespace}\">{content}</{action}Response>"))
 }
 
 /// A run of XML elements that hold text.

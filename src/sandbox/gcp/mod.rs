@@ -1,4 +1,4 @@
-//! Simulated Google Cloud: Dataproc, and as much of OAuth and IAM as it takes to get a token for it.
+//! Simulated Google Cloud: Dataproc, its prices, and as much of OAuth and IAM as it takes to get a token for it.
 
 mod change;
 mod cluster;
@@ -7,6 +7,7 @@ mod describe;
 mod error;
 mod identity;
 mod launch;
+mod prices;
 mod route;
 
 use axum::Json;
@@ -68,7 +69,7 @@ impl Cloud for Gcp {
 
     fn limits(&self, operation: &str) -> Vec<Limit> {
         match Rpc::named(operation) {
-            None | Some(Rpc::Token | Rpc::GenerateAccessToken) => Vec::new(),
+            None | Some(Rpc::Token | Rpc::GenerateAccessToken | Rpc::ListSkus | Rpc::ListMachineTypes) => Vec::new(),
             Some(rpc) => vec![if rpc.is_mutating() { MUTATIONS } else { OTHERS }],
         }
     }
@@ -85,6 +86,8 @@ impl Cloud for Gcp {
                 let expires = describe::timestamp(wall + identity::TOKEN_SECONDS);
                 Ok(json!({"accessToken": identity::token_for(&call.name, wall), "expireTime": expires}))
             }
+            Rpc::ListSkus => prices::skus(&call),
+            Rpc::ListMachineTypes => prices::machine_types(&call),
             _ => self.dataproc.serve(&call, conditions),
         });
         reply.map(Json).into_response()
@@ -133,7 +136,7 @@ fn bearer(request: &Request, call: &Call, wall: f64) -> Result<String, Error> {
         Rpc::GenerateAccessToken if call.name.starts_with("forbidden@") => {
             Err(Error::denied("Permission 'iam.serviceAccounts.getAccessToken' denied on resource."))
         }
-        Rpc::GenerateAccessToken => Ok(email),
+        Rpc::GenerateAccessToken | Rpc::ListSkus => Ok(email),
         _ if identity::may_act_in(&email, &call.project) => Ok(email),
         _ => Err(Error::denied(format!("{email} has no permission on the project {}.", call.project))),
     }

@@ -6,6 +6,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use strum::{EnumString, IntoStaticStr};
 
+use super::prices::COMPUTE_ENGINE;
 use crate::sandbox::cloud::Request;
 
 pub const PREFIX: &str = "dataproc.";
@@ -24,6 +25,8 @@ pub enum Rpc {
     ResizeNodeGroup,
     GetOperation,
     ListJobs,
+    ListSkus,
+    ListMachineTypes,
 }
 
 impl Rpc {
@@ -59,6 +62,10 @@ impl Call {
             ("POST", ["token"], "") => (Rpc::Token, "", "", "", ""),
             ("POST", ["v1", "projects", "-", "serviceAccounts", email], "generateAccessToken") => {
                 (Rpc::GenerateAccessToken, "", "", *email, "")
+            }
+            ("GET", ["v1", "services", COMPUTE_ENGINE, "skus"], "") => (Rpc::ListSkus, "", "", "", ""),
+            ("GET", ["compute", "v1", "projects", project, "aggregated", "machineTypes"], "") => {
+                (Rpc::ListMachineTypes, *project, "", "", "")
             }
             (_, ["v1", "projects", project, "regions", region, rest @ ..], _) => {
                 let part = |index: usize| rest.get(index).copied().unwrap_or_default();

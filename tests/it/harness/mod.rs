@@ -71,6 +71,7 @@ impl Muster {
         }
         // A new account is due at once, and that first round could see a change before the test does.
         muster.database.run("UPDATE accounts SET next_sync_at = now() + interval '1 day'").await;
+        muster.prices_are_read().await;
         muster
     }
 

@@ -1,5 +1,6 @@
 //! The `spec` of an `aws-emr` document. Doc comments here are the field reference that users read.
 
+mod billing;
 mod nodes;
 mod pool;
 mod scaling;

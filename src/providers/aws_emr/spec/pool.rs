@@ -173,12 +173,12 @@ impl<'a> Pool<'a> {
         format!("{}.{field}", self.path)
     }
 
-    pub fn to_group_spec(&self) -> GroupSpec {
+    pub(super) fn to_group_spec(&self) -> GroupSpec {
         let of_group = self.hardware().map(|hardware| &hardware.instance_type);
         let of_fleet = self.fleet_types().iter().map(|config| &config.instance_type);
         let spot = Count { value: self.size.spot, path: format!("{}.target_spot_capacity", self.path) };
         GroupSpec {
-            billing: Default::default(),
+            billing: self.billing(),
             name: self.name.into(),
             instance_types: of_group.into_iter().chain(of_fleet).cloned().collect(),
             count: Count { value: self.size.count, path: self.count_path() },

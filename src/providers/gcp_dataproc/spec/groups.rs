@@ -1,7 +1,7 @@
 //! A spec seen as node groups.
 
-use super::{Disks, Hardware, Selection, Spec, short_name};
-use crate::model::{Count, GroupSpec};
+use super::{Disks, Hardware, Preemptibility, Selection, Spec, short_name};
+use crate::model::{Billing, Count, GroupSpec};
 
 pub const MASTER: &str = "master";
 pub const WORKER: &str = "worker";
@@ -105,7 +105,8 @@ impl Spec {
 
     pub fn group_specs(&self) -> Vec<GroupSpec> {
         let outline = |group: Group| GroupSpec {
-            billing: Default::default(),
+            // No ceiling: an autoscaling policy is a resource of its own, whose bounds the spec does not tell.
+            billing: Billing { spot: group.role == Role::Secondary && self.is_preemptible(), ..Billing::default() },
             instance_types: self.machine_types(&group),
             count: Count { value: group.size, path: group.count_path() },
             spot_count: None,
@@ -118,6 +119,11 @@ impl Spec {
             name: group.name,
         };
         self.groups().into_iter().map(outline).collect()
+    }
+
+    fn is_preemptible(&self) -> bool {
+        let chosen = || self.config()?.preemptible_worker_config.as_ref()?.preemptibility;
+        chosen() != Some(Preemptibility::Never)
     }
 
     fn machine_types(&self, group: &Group) -> Vec<String> {

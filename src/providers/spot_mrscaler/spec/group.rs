@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::*;
-use crate::model::{Count, GroupSpec};
+use crate::model::{Billing, Count, GroupSpec};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -138,9 +138,30 @@ impl Group<'_> {
         !self.up.is_empty() || !self.down.is_empty()
     }
 
-    pub fn to_group_spec(&self) -> GroupSpec {
+    /// Policies stay within the group's maximum, but they and the schedule can move that, or set a size beyond it.
+    fn ceiling(&self, schedule: &[ScheduledTask]) -> Option<u32> {
+        let updates = self.up.iter().chain(self.down).filter(|it| it.action_type == Some(ActionType::UpdateCapacity));
+        let by_policy = updates.flat_map(|policy| [&policy.target, &policy.minimum, &policy.maximum]).map(number);
+        let tasks = schedule.iter().filter(|task| self.role == Role::Task && task.is_enabled != Some(false));
+        let by_schedule = tasks.flat_map(|task| {
+            let room = number(&task.max_capacity).filter(|_| self.has_policies());
+            [number(&task.desired_capacity), number(&task.min_capacity), room]
+        });
+        let own = self.has_policies().then_some(self.capacity.maximum);
+        by_policy.chain(by_schedule).chain([own]).flatten().max().map(|most| most.max(self.capacity.target))
+    }
+
+    pub fn to_group_spec(&self, spec: &Spec) -> GroupSpec {
+        let weight = |name: &String| {
+            spec.instance_weights.iter().find(|it| it.instance_type == *name).map_or(1, |it| it.weighted_capacity)
+        };
+        let weighted = if self.unit == Some(Unit::Weight) { self.instance_types } else { &[] };
         GroupSpec {
-            billing: Default::default(),
+            billing: Billing {
+                spot: self.lifecycle == Lifecycle::Spot,
+                weights: weighted.iter().map(weight).collect(),
+                ceiling: self.ceiling(&spec.scheduled_tasks),
+            },
             name: self.role.to_string(),
             instance_types: self.instance_types.to_vec(),
             count: Count { value: self.capacity.target, path: self.role.count_path() },

@@ -1,0 +1,208 @@
+//! List prices: machines and EMR's fee from the Price List API, and spot prices from EC2.
+//!
+//! These are two calls, and EC2's SDK alone is larger than all of Muster, so the requests are signed and sent by hand.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::SystemTime,
+};
+
+use aws_config::SdkConfig;
+use aws_credential_types::{Credentials, provider::ProvideCredentials};
+use aws_sigv4::{
+    http_request::{SignableBody, SignableRequest, SigningSettings, sign},
+    sign::v4::SigningParams,
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::errors;
+use crate::{
+    model::{Fault, ListPrice},
+    providers::{Gate, Limit, http::Http},
+};
+
+/// It lists the prices of all regions but China's.
+const PRICE_LIST_REGION: &str = "us-east-1";
+const REQUESTS: Limit = Limit { name: "prices", burst: 10, per_second: 5.0 };
+const PLAIN_LINUX: &[(&str, &str)] = &[
+    ("operatingSystem", "Linux"),
+    ("tenancy", "Shared"),
+    ("preInstalledSw", "NA"),
+    ("capacitystatus", "Used"),
+    ("marketoption", "OnDemand"),
+];
+
+pub async fn read(config: &SdkConfig, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
+    let provider = config.credentials_provider().ok_or_else(|| Fault::fatal("The account has no credentials."))?;
+    let keys = provider.provide_credentials().await.map_err(|error| {
+        Fault::fatal(format!("Cannot get AWS credentials: {}", anyhow::Error::from(error).root_cause()))
+    })?;
+    let (endpoint, region) = (config.endpoint_url(), config.region().map_or("", |region| region.as_ref()));
+    let reader = Reader { http: Http::new("AWS", endpoint)?, gate, keys, endpoint, region };
+
+    let machines = reader.products("AmazonEC2", PLAIN_LINUX).await?;
+    let fees = reader.products("ElasticMapReduce", &[("softwareType", "EMR")]).await?;
+    let spot = reader.spot_prices().await?;
+    let complete = |(name, machine): (String, ListPrice)| ListPrice {
+        fee: fees.get(&name).map(|fee| fee.on_demand),
+        spot: spot.get(&name).copied(),
+        ..machine
+    };
+    Ok(machines.into_iter().map(complete).collect())
+}
+
+struct Reader<'a> {
+    http: Http,
+    gate: &'a dyn Gate,
+    keys: Credentials,
+    endpoint: Option<&'a str>,
+    region: &'a str,
+}
+
+struct Service<'a> {
+    name: &'static str,
+    host: &'static str,
+    region: &'a str,
+    headers: &'static [(&'static str, &'static str)],
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Products {
+    /// Each is a JSON document in a string.
+    price_list: Vec<String>,
+    next_token: Option<String>,
+}
+
+impl Reader<'_> {
+    /// By instance type.
+    async fn products(&self, code: &str, terms: &[(&str, &str)]) -> Result<BTreeMap<String, ListPrice>, Fault> {
+        let headers =
+            &[("content-type", "application/x-amz-json-1.1"), ("x-amz-target", "AWSPriceListService.GetProducts")];
+        let service = Service { name: "pricing", host: "api.pricing", region: PRICE_LIST_REGION, headers };
+        let filter = |(field, value): (&str, &str)| json!({"Type": "TERM_MATCH", "Field": field, "Value": value});
+        let filters: Vec<Value> = terms.iter().copied().chain([("regionCode", self.region)]).map(filter).collect();
+        let mut request =
+            json!({"ServiceCode": code, "Filters": filters, "FormatVersion": "aws_v1", "MaxResults": 100});
+
+        let mut found = BTreeMap::<String, ListPrice>::new();
+        loop {
+            let reply = self.post(&service, request.to_string()).await?;
+            let page: Products = serde_json::from_str(&reply).map_err(|_| unreadable())?;
+            for product in &page.price_list {
+                let product = serde_json::from_str(product).map_err(|_| unreadable())?;
+                if let Some(price) = hourly_price(&product)
+                    && found.get(&price.instance_type).is_none_or(|other| other.on_demand < price.on_demand)
+                {
+                    found.insert(price.instance_type.clone(), price);
+                }
+            }
+            match page.next_token.filter(|token| !token.is_empty()) {
+                Some(token) => request["NextToken"] = token.into(),
+                None => return Ok(found),
+            }
+        }
+    }
+
+    /// By instance type: the present price in the dearest zone.
+    async fn spot_prices(&self) -> Result<HashMap<String, f64>, Fault> {
+        let headers = &[("content-type", "application/x-www-form-urlencoded; charset=utf-8")];
+        let service = Service { name: "ec2", host: "ec2", region: self.region, headers };
+        let now = chrono::Utc::now().format("%FT%TZ").to_string();
+        let parameters = [
+            ("Action", "DescribeSpotPriceHistory"),
+            ("Version", "2016-11-15"),
+            ("ProductDescription.1", "Linux/UNIX"),
+            ("StartTime", now.as_str()),
+            ("MaxResults", "1000"),
+        ];
+        let (mut found, mut token) = (HashMap::new(), None::<String>);
+        loop {
+            let form = url::form_urlencoded::Serializer::new(String::new())
+                .extend_pairs(parameters)
+                .extend_pairs(token.as_deref().map(|token| ("NextToken", token)))
+                .finish();
+            let reply = self.post(&service, form).await?;
+            if !reply.contains("</DescribeSpotPriceHistoryResponse>") {
+                return Err(unreadable());
+            }
+            for item in reply.split("<item>").skip(1) {
+                if let (Some(name), Some(price)) =
+                    (element(item, "instanceType"), element(item, "spotPrice").and_then(amount))
+                {
+                    let dearest = found.entry(name.to_owned()).or_insert(price);
+                    *dearest = price.max(*dearest);
+                }
+            }
+            token = element(&reply, "nextToken").map(Into::into);
+            if token.is_none() {
+                return Ok(found);
+            }
+        }
+    }
+
+    async fn post(&self, service: &Service<'_>, body: String) -> Result<String, Fault> {
+        self.gate.pass(&[REQUESTS]).await?;
+        let url = match self.endpoint {
+            Some(endpoint) => format!("{endpoint}/"),
+            None => format!("https://{}.{}.amazonaws.com/", service.host, service.region),
+        };
+        let headers = self.signed_headers(service, &url, &body);
+        let headers = headers.map_err(|error| Fault::fatal(format!("Cannot sign the request: {error}")))?;
+        let request =
+            headers.into_iter().fold(self.http.client.post(url), |request, (name, value)| request.header(name, value));
+        let (status, _, reply) = self.http.exchange(request.body(body).build()).await?;
+        let reply = String::from_utf8_lossy(&reply).into_owned();
+        if status.is_success() {
+            return Ok(reply);
+        }
+        let error: Value = serde_json::from_str(&reply).unwrap_or_default();
+        let code = error["__type"].as_str().and_then(|name| name.rsplit('#').next());
+        Err(errors::of_reply(status.as_u16(), code, error["Message"].as_str().or(error["message"].as_str()), &reply))
+    }
+
+    fn signed_headers(&self, service: &Service, url: &str, body: &str) -> anyhow::Result<Vec<(String, String)>> {
+        let identity = self.keys.clone().into();
+        let parameters = SigningParams::builder().identity(&identity).region(service.region).name(service.name);
+        let parameters = parameters.time(SystemTime::now()).settings(SigningSettings::default()).build()?.into();
+        let own = || service.headers.iter().copied();
+        let request = SignableRequest::new("POST", url, own(), SignableBody::Bytes(body.as_bytes()))?;
+        let (added, _) = sign(request, &parameters)?.into_parts();
+        Ok(added
+            .headers()
+            .chain(service.headers.iter().map(|(name, value)| (*name, *value)))
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect())
+    }
+}
+
+/// `None` for a product that is no instance type, or has no price by the hour in US dollars.
+fn hourly_price(product: &Value) -> Option<ListPrice> {
+    let attribute = |name: &str| product["product"]["attributes"][name].as_str();
+    let terms = product["terms"]["OnDemand"].as_object()?.values();
+    let dimensions = terms.filter_map(|term| term["priceDimensions"].as_object()).flat_map(|all| all.values());
+    let by_the_hour = dimensions.filter(|it| it["unit"].as_str().is_some_and(|unit| ["Hrs", "Hours"].contains(&unit)));
+    Some(ListPrice {
+        instance_type: attribute("instanceType")?.into(),
+        on_demand: by_the_hour.filter_map(|it| amount(it["pricePerUnit"]["USD"].as_str()?)).reduce(f64::max)?,
+        vcpus: attribute("vcpu").and_then(amount),
+        memory_gib: attribute("memory").and_then(|memory| amount(&memory.strip_suffix(" GiB")?.replace(',', ""))),
+        ..ListPrice::default()
+    })
+}
+
+/// AWS lists what it does not sell at 0, which is no price.
+fn amount(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount > 0.0)
+}
+
+/// The text of the first such element that has any.
+fn element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
+    let (_, rest) = xml.split_once(&format!("<{name}>"))?;
+    Some(rest.split_once('<')?.0.trim()).filter(|text| !text.is_empty())
+}
+
+fn unreadable() -> Fault {
+    Fault::fatal("AWS's list of prices could not be read.")
+}

@@ -1,0 +1,49 @@
+//! The extractor for a form with a file input.
+
+use axum::{
+    body::Bytes,
+    extract::{FromRequest, Multipart, Request, multipart::MultipartError},
+    http::{StatusCode, header},
+};
+
+use super::{
+    Site,
+    page::PageError,
+    visitor::{Posted, too_large},
+};
+use crate::{app::Error, model::Code, schema::MAX_BODY_BYTES};
+
+/// A form, and the content of its input `file`. That is empty if none was chosen.
+pub struct PostedWithFile(pub Posted, pub Bytes);
+
+impl FromRequest<Site> for PostedWithFile {
+    type Rejection = PageError;
+
+    async fn from_request(request: Request, site: &Site) -> Result<Self, PageError> {
+        let content_type = request.headers().get(header::CONTENT_TYPE);
+        if !content_type.is_some_and(|it| it.as_bytes().starts_with(b"multipart/")) {
+            return Ok(Self(Posted::from_request(request, site).await?, Bytes::new()));
+        }
+        let (parts, body) = request.into_parts();
+        let form = Multipart::from_request(Request::from_parts(parts.clone(), body), site).await;
+        let mut form = form.map_err(|error| Error::refused(Code::BadRequest, error.body_text()))?;
+        let (mut fields, mut file) = (Vec::new(), Bytes::new());
+        while let Some(field) = form.next_field().await.map_err(unreadable)? {
+            match field.name().unwrap_or_default().to_owned() {
+                name if name == "file" => file = field.bytes().await.map_err(unreadable)?,
+                name => fields.push((name, field.text().await.map_err(unreadable)?)),
+            }
+        }
+        // The other fields go on as an ordinary form, and so pass the same checks as every other.
+        let ordinary = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        let posted = Posted::from_request(Request::from_parts(parts, ordinary.into()), site).await?;
+        if file.len() > MAX_BODY_BYTES { Err(too_large().into()) } else { Ok(Self(posted, file)) }
+    }
+}
+
+fn unreadable(error: MultipartError) -> Error {
+    match error.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => too_large(),
+        _ => Error::refused(Code::BadRequest, error.body_text()),
+    }
+}
