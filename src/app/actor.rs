@@ -31,6 +31,11 @@ impl Actor {
         (!self.me.admin).then(|| self.me.teams.iter().map(|team| team.id).collect())
     }
 
+    /// `None` is all of them.
+    pub fn maintained_teams(&self) -> Option<Vec<Uuid>> {
+        self.visible_teams().map(|teams| teams.into_iter().filter(|team| self.maintains(*team)).collect())
+    }
+
     pub fn is_in_any(&self, teams: &[String]) -> bool {
         self.me.admin || self.me.teams.iter().any(|team| teams.contains(&team.name))
     }

@@ -16,8 +16,7 @@ const STRANGERS_A_MINUTE: NonZeroU32 = NonZeroU32::new(60).expect("not zero");
 
 /// Admins see all of it, and maintainers what belongs to their teams.
 pub async fn list(app: &App, actor: &Actor, filter: &AuditFilter) -> Result<Page<AuditEntry>> {
-    let maintained = actor.me.teams.iter().filter(|team| team.role == Role::Maintainer).map(|team| team.name.clone());
-    let teams = (!actor.me.admin).then(|| maintained.collect::<Vec<_>>());
+    let teams = actor.maintained_teams();
     if teams.as_ref().is_some_and(Vec::is_empty) {
         return Err(Error::refused(Code::Forbidden, "Only admins and maintainers may read the audit log."));
     }

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::{
     Actor, App, Error, Result,
     notifications::{NO_MAIL, Outbox},
-    webhooks::{self, maintained_teams},
+    webhooks,
 };
 use crate::{
     model::*,
@@ -18,7 +18,7 @@ use crate::{
 };
 
 pub async fn list(app: &App, actor: &Actor, filter: &DeliveryFilter) -> Result<Page<Delivery>> {
-    let (mut db, window, teams) = (app.db().await?, filter.paging.window()?, maintained_teams(actor));
+    let (mut db, window, teams) = (app.db().await?, filter.paging.window()?, actor.maintained_teams());
     let webhook = match &filter.webhook {
         Some(name_or_id) => Some(webhooks::find(&mut db, actor, name_or_id).await?.id),
         None => None,
@@ -89,6 +89,6 @@ async fn find(db: &mut Db, actor: &Actor, id: &str) -> Result<Delivery> {
 }
 
 async fn with_ids(db: &mut Db, actor: &Actor, ids: &[Uuid]) -> Result<Vec<Delivery>> {
-    let (teams, window) = (maintained_teams(actor), Paging::default().window()?);
+    let (teams, window) = (actor.maintained_teams(), Paging::default().window()?);
     Ok(deliveries::list(db, Filter { teams: teams.as_deref(), ids: Some(ids), ..Filter::default() }, &window).await?)
 }

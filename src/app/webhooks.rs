@@ -13,7 +13,7 @@ use crate::{
 
 pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Webhook>> {
     let window = paging.window()?;
-    let rows = webhooks::list(&mut *app.db().await?, maintained_teams(actor).as_deref(), &window).await?;
+    let rows = webhooks::list(&mut *app.db().await?, actor.maintained_teams().as_deref(), &window).await?;
     Ok(window.page(rows, |webhook| webhook.id))
 }
 
@@ -78,13 +78,8 @@ pub fn open_endpoint(app: &App, id: Uuid, sealed: Option<&[u8]>) -> Result<Endpo
     Ok(sealed.map(|sealed| app.key.open(&place(id), sealed)).transpose()?.unwrap_or_default())
 }
 
-/// `None` is all of them.
-pub(super) fn maintained_teams(actor: &Actor) -> Option<Vec<Uuid>> {
-    actor.visible_teams().map(|teams| teams.into_iter().filter(|team| actor.maintains(*team)).collect())
-}
-
 pub(super) async fn find(db: &mut Db, actor: &Actor, name_or_id: &str) -> Result<Webhook> {
-    let mut found = webhooks::find(db, maintained_teams(actor).as_deref(), name_or_id).await?;
+    let mut found = webhooks::find(db, actor.maintained_teams().as_deref(), name_or_id).await?;
     if found.len() > 1 {
         return Err(Error::refused(
             Code::Conflict,
@@ -112,7 +107,7 @@ pub(super) fn entry<'a>(action: &'static str, webhook: &'a Webhook, detail: Valu
 
 /// The team that a new webhook is for, or `None` for all.
 async fn team_for(db: &mut Db, actor: &Actor, named: Option<&str>) -> Result<Option<Team>> {
-    let name_or_id = match (named, maintained_teams(actor).as_deref()) {
+    let name_or_id = match (named, actor.maintained_teams().as_deref()) {
         (Some(name), _) => name.to_owned(),
         (None, None) => return actor.may_administer().map(|()| None),
         (None, Some([])) => return Err(Error::refused(Code::Forbidden, "Only a team's maintainers may do this.")),

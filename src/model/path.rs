@@ -1,6 +1,39 @@
 //! Paths into a document, written like `spec.steps[0].name` and `spec.tags["app.tier"]`.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
+
+/// A step of a path as somebody wrote it. Only a shape can tell a field from a key.
+#[derive(Debug, PartialEq)]
+pub enum Written {
+    Name(String),
+    Item(usize),
+    /// `[*]`
+    Every,
+}
+
+pub fn parse(text: &str) -> Result<Vec<Written>, &'static str> {
+    static STEP: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"^(?:\.([^.\[\]"\s]+)|\[(\*|[0-9]{1,4})\]|\[("(?:[^"\\]|\\.)+")\])"#).expect("a valid pattern")
+    });
+    const MALFORMED: &str = r#"is not a path such as `spec.steps[0].name` or `labels["a.b"]`"#;
+    let (text, mut steps) = (format!(".{}", text.trim()), Vec::new());
+    let mut rest = text.as_str();
+    while !rest.is_empty() {
+        let found = STEP.captures(rest).ok_or(MALFORMED)?;
+        let (whole, [part]) = found.extract();
+        steps.push(match part {
+            "*" => Written::Every,
+            name if whole.starts_with('.') => Written::Name(name.into()),
+            key if key.starts_with('"') => Written::Name(serde_json::from_str(key).map_err(|_| MALFORMED)?),
+            index => Written::Item(index.parse().map_err(|_| MALFORMED)?),
+        });
+        rest = &rest[whole.len()..];
+    }
+    Ok(steps)
+}
 
 pub fn field(parent: &str, name: &str) -> String {
     let plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
@@ -57,6 +90,16 @@ mod tests {
     fn keys_are_quoted_and_escaped() {
         assert_eq!(key("spec.tags", "app.\"tier\""), r#"spec.tags["app.\"tier\""]"#);
         assert_eq!(field("spec", "two words"), r#"spec["two words"]"#);
+    }
+
+    #[test]
+    fn a_written_path_has_names_keys_and_items() {
+        let name = |name: &str| Written::Name(name.into());
+        let steps = [name("a"), Written::Item(2), name("0"), Written::Every, name("x.\"y")];
+        assert_eq!(parse(r#" a[2].0[*]["x.\"y"] "#).unwrap(), steps);
+        for malformed in ["", "a.", "a..b", "[0]", "a[-1]", "a[b]", "a[0]b", r#"a["\x"]"#] {
+            assert!(parse(malformed).is_err(), "{malformed}");
+        }
     }
 
     #[test]

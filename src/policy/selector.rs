@@ -1,12 +1,9 @@
 //! A rule's path, fitted to the shape of one kind's documents.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::Value;
 
 use crate::{
-    model::{nearest, path},
+    model::{nearest, path::{self, Written}},
     schema::{Field, Shape, Tree, entry_shape, spells},
 };
 
@@ -43,26 +40,12 @@ pub struct Place<'a> {
 impl Selector {
     /// The error comes with how many steps did fit, which tells the kind that was most likely meant.
     pub fn fit(text: &str, document: &'static Shape) -> Result<Self, (usize, String)> {
-        static STEP: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"^(?:\.?([^.\[\]"\s]+)|\[(\*|[0-9]{1,4})\]|\[("(?:[^"\\]|\\.)+")\])"#)
-                .expect("a valid pattern")
-        });
-        let (mut selector, mut rest) = (Self { steps: Vec::new(), shape: document }, text.trim());
-        while !rest.is_empty() || selector.steps.is_empty() {
-            let malformed = || (usize::MAX, r#"is not a path such as spec.steps[*].name or labels["a.b"]"#.to_owned());
-            let found = STEP.captures(rest).ok_or_else(malformed)?;
-            let stepped = match (found.get(1), found.get(2), found.get(3)) {
-                (Some(name), ..) if name.as_str() == "*" => selector.into_items(None),
-                (Some(name), ..) => selector.into_named(name.as_str()),
-                (_, Some(index), _) => selector.into_items(index.as_str().parse().ok()),
-                (.., key) => {
-                    let key = key.and_then(|key| serde_json::from_str::<String>(key.as_str()).ok());
-                    selector.into_named(&key.ok_or_else(malformed)?)
-                }
-            };
-            (selector, rest) = (stepped?, &rest[found[0].len()..]);
-        }
-        Ok(selector)
+        let steps = path::parse(text).map_err(|why| (0, why.to_owned()))?;
+        steps.iter().try_fold(Self { steps: Vec::new(), shape: document }, |selector, step| match step {
+            Written::Name(name) => selector.into_named(name),
+            Written::Item(index) => selector.into_items(Some(*index)),
+            Written::Every => selector.into_items(None),
+        })
     }
 
     fn into_named(self, name: &str) -> Result<Self, (usize, String)> {

@@ -1,6 +1,7 @@
 //! Who changed what. A trigger keeps rows from being changed or deleted.
 
 use serde_json::Value;
+use uuid::Uuid;
 
 use super::{Db, Result};
 use crate::model::{AuditEntry, AuditFilter, Timestamp, Window};
@@ -38,14 +39,14 @@ async fn append(db: &mut Db, actor: &str, outcome: &str, entry: Entry<'_>) -> Re
 /// Newest first. With `teams`, only what belongs to one of them.
 pub async fn list(
     db: &mut Db,
-    teams: Option<&[String]>,
+    teams: Option<&[Uuid]>,
     filter: &AuditFilter,
     (from, to): (Option<Timestamp>, Option<Timestamp>),
     window: &Window<i64>,
 ) -> Result<Vec<AuditEntry>> {
     let mut query = sqlx::QueryBuilder::new("SELECT * FROM audit_log WHERE true");
     if let Some(teams) = teams {
-        query.push(" AND team = ANY(").push_bind(teams).push(")");
+        query.push(" AND team IN (SELECT name FROM teams WHERE id = ANY(").push_bind(teams).push("))");
     }
     let outcome = filter.outcome.map(|outcome| outcome.to_string());
     for (column, wanted) in [("actor", &filter.actor), ("team", &filter.team), ("outcome", &outcome)] {

@@ -1,14 +1,10 @@
 //! The places in a document that a parameter may fill.
 
-use std::sync::LazyLock;
-
-use heck::ToSnakeCase;
-use regex::Regex;
 use serde_json::Value;
 
 use crate::{
-    model::{ParameterType, nearest, path},
-    schema::{Field, Object, Shape, Tree},
+    model::{ParameterType, nearest, path::{self, Written}},
+    schema::{Field, Object, Shape, Tree, spells},
 };
 
 /// A place for one plain value.
@@ -25,17 +21,10 @@ enum Step {
     Item(usize),
 }
 
-/// A step as it was written. Only the shape can tell a field from a key.
-enum Written {
-    Name(String),
-    Item(usize),
-}
-
 impl Place {
     /// Fails with why no parameter can have this path.
     pub fn find(root: &'static Shape, document: &Tree, written: &str) -> Result<Self, String> {
-        let steps =
-            parse(written.trim()).ok_or(r#"expected a path such as `spec.steps[0].name` or `labels["a.b"]`"#)?;
+        let steps = path::parse(written)?;
         let place =
             steps.into_iter().try_fold(Self { path: String::new(), shape: root, steps: Vec::new() }, Self::step)?;
         let fault = match place.shape {
@@ -101,6 +90,7 @@ impl Place {
     fn step(mut self, written: Written) -> Result<Self, String> {
         let at = &self.path;
         let (path, shape, step): (_, &'static Shape, _) = match (self.shape, written) {
+            (_, Written::Every) => return Err("has `[*]`; name each place by itself".into()),
             (Shape::Object(object), Written::Name(name)) => {
                 let field = field_of(object, at, &name)?;
                 (path::field(at, &field.name), &field.shape, Step::Field(&field.name))
@@ -131,21 +121,4 @@ fn field_of(object: &'static Object, at: &str, name: &str) -> Result<&'static Fi
         return Err(format!("`{}` decides whether a value is a secret, so no parameter can set it", field.name));
     }
     Ok(field)
-}
-
-fn parse(mut rest: &str) -> Option<Vec<Written>> {
-    static STEP: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"\A(?:\.?([A-Za-z0-9_]+)|\[([0-9]+)\]|\[("(?:[^"\\]|\\.)+")\])"#).expect("a valid pattern")
-    });
-    let mut steps = Vec::new();
-    while steps.is_empty() || !rest.is_empty() {
-        let found = STEP.captures(rest)?;
-        steps.push(match (found.get(1), found.get(2)) {
-            (Some(name), _) => Written::Name(name.as_str().into()),
-            (_, Some(index)) => Written::Item(index.as_str().parse().ok()?),
-            _ => Written::Name(serde_json::from_str(found.get(3)?.as_str()).ok()?),
-        });
-        rest = &rest[found[0].len()..];
-    }
-    Some(steps)
 }

@@ -65,6 +65,7 @@ async fn list(State(site): State<Site>, visitor: Visitor) -> Outcome {
 }
 
 async fn blank(visitor: Visitor, Named(kind): Named) -> Outcome {
+    visitor.actor.may_oversee()?;
     let (kind, mut fields) = (kinds::named(&kind)?, Fields::default());
     if let Some(Shape::Variants(variants)) = kind.account_shape().field("credentials").map(|field| &field.shape) {
         fields.set("credentials.type", &variants[0].0);
@@ -73,6 +74,7 @@ async fn blank(visitor: Visitor, Named(kind): Named) -> Outcome {
 }
 
 async fn create(State(site): State<Site>, Named(kind): Named, Posted(visitor, mut fields): Posted) -> Outcome {
+    visitor.actor.may_administer()?;
     let kind = kinds::named(&kind)?;
     fields.set("kind", kind.about().name);
     let create = async {

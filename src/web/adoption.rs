@@ -94,6 +94,7 @@ async fn adopt_one(
             Verdict::Would(plan, yaml)
         }
         Ok(Adoption::Accepted(accepted)) => Verdict::Adopted(accepted.cluster.id),
+        Err(Error::Refused(problem)) if problem.code == Code::Forbidden => return Err((*problem).into()),
         Err(error) => Verdict::Refused(Box::new(error.into_problem())),
     })
 }

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     app::{Actor, Error},
     auth::sign_in::{self, COOKIE_LIFE},
-    model::{Code, Issue, Paging, Role},
+    model::{Code, Issue, Paging},
     schema::{MAX_BODY_BYTES, Tree},
     store::sign_ins::SignIn,
 };
@@ -39,7 +39,7 @@ impl Visitor {
             user: me.name.clone(),
             csrf: self.csrf.clone(),
             admin: me.admin,
-            maintainer: me.admin || me.teams.iter().any(|team| team.role == Role::Maintainer),
+            maintainer: self.actor.maintained_teams().is_none_or(|teams| !teams.is_empty()),
             lacks_password: !self.sign_in.has_password && sign_in::may_set_password(&self.sign_in),
         }
     }

@@ -11,7 +11,6 @@ mod late_arrivals;
 mod lease;
 mod observations;
 mod pace;
-mod prices;
 mod pursuit;
 mod replacement;
 mod runner;
@@ -36,7 +35,7 @@ const POLL: Duration = Duration::from_secs(1);
 
 /// Runs until shutdown, and then until the calls in flight are recorded. History older than `retention` is deleted.
 pub async fn run(app: Arc<App>, retention: Duration) {
-    let chores = async { tokio::join!(sync::run(&app), prices::run(&app), chores::run(&app, retention)) };
+    let chores = async { tokio::join!(sync::run(&app), chores::run(&app, retention)) };
     let chores = app.shutdown.run_until_cancelled(chores);
     tokio::join!(Jobs::default().run(&app), deliveries::Deliveries::default().run(&app), chores);
 }

@@ -10,8 +10,8 @@ use crate::harness::{
 
 pub struct Browser {
     http: Http,
-    cookie: String,
-    csrf: String,
+    pub cookie: String,
+    pub csrf: String,
 }
 
 impl Browser {

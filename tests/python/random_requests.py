@@ -33,26 +33,31 @@ session.headers["Authorization"] = f"Bearer {TOKEN}"
 statuses = Counter()
 
 
-def existing(hole):
+def existing(hole, path):
     """Random names find nothing, and would get no further than 404."""
     if hole == "id":
-        return session.get(f"{API}/jobs").json()["items"][0]["id"]
-    return {"cluster": "etl", "account": "aws-emr", "kind": "aws-emr", "revision": "1"}[hole]
+        noun = path.split("/")[3].replace("tokens", "jobs")
+        return next((item["id"] for item in session.get(f"{API}/{noun}").json()["items"]), "none")
+    named = {"cluster": "etl", "account": "aws-emr", "kind": "aws-emr", "revision": "1", "version": "1"}
+    return named.get(hole, "spare")
 
 
 def tame(case, finds_something):
     if finds_something:
-        case.path_parameters = {hole: existing(hole) for hole in case.path_parameters or {}}
+        case.path_parameters = {hole: existing(hole, case.path) for hole in case.path_parameters or {}}
         case.headers.pop("If-Match", None)
         case.query.pop("team", None)
     case.headers["Authorization"] = session.headers["Authorization"]
     if "wait" in case.query:
         case.query["wait"] = 0
-    # An account's settings decide whom the server calls, and that must never be anyone but the sandbox.
-    if "/accounts" in case.path and case.method.upper() in ("POST", "PATCH") and case.operation.body:
+    # These fields decide whom the server calls, and that must never be anyone but the sandbox.
+    address = {"accounts": "endpoint", "webhooks": "url", "sso": "issuer"}.get(case.path.split("/")[3])
+    if address and case.operation.body and "/prices/" not in case.path:
         body = case.body if isinstance(case.body, dict) else {}
-        case.body = json.loads(json.dumps(body, default=str).replace("ambient", "keys")) | {"endpoint": SANDBOX}
-        case.body["name"] = "aws-emr" if finds_something and case.path_parameters else f"a{uuid.uuid4().hex}"
+        case.body = json.loads(json.dumps(body, default=str).replace("ambient", "keys")) | {address: SANDBOX}
+        if address != "issuer":
+            is_edit = finds_something and case.path_parameters
+            case.body["name"] = next(iter(case.path_parameters.values())) if is_edit else f"a{uuid.uuid4().hex}"
 
 
 def exercise(operation, mode):

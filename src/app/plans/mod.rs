@@ -1,7 +1,7 @@
 //! From a document as someone wrote it to a plan. Applying a document starts here too.
 
 mod compare;
-mod fallbacks;
+pub(super) mod fallbacks;
 mod placement;
 mod replacement;
 

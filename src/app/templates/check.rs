@@ -149,7 +149,11 @@ impl Trial<'_> {
         errors.extend(document.labels.keys().filter_map(reserved));
         let [here, there] = REGIONS.map(|region| -> Result<Vec<Issue>> {
             let spec = documents::resolved(kind, &document, region)?.spec;
-            Ok(kind.check(&spec, &documents::surroundings(&document, region))?.errors)
+            let mut found = kind.check(&spec, &documents::surroundings(&document, region))?;
+            if found.errors.is_empty() && findings.errors.is_empty() && errors.is_empty() {
+                plans::fallbacks::check(kind, &document, region, false, &mut found)?;
+            }
+            Ok(found.errors)
         });
         let there = there?;
         errors.extend(here?.into_iter().filter(|fault| there.contains(fault)));

@@ -61,11 +61,16 @@ impl Http {
 impl Reply {
     pub async fn to(request: RequestBuilder) -> Self {
         let response = request.send().await.unwrap();
-        Self {
-            status: response.status().as_u16(),
-            headers: response.headers().clone(),
-            text: response.text().await.unwrap(),
-        }
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let is_endless = headers.get("content-type").is_some_and(|sort| sort == "text/event-stream");
+        Self { status, headers, text: if is_endless { String::new() } else { response.text().await.unwrap() } }
+    }
+
+    /// The status, and the error of a page or the start of any other body.
+    pub fn gist(&self) -> String {
+        let from_alert = self.text.split_once(r#"role="alert">"#).or(self.text.split_once("<h1>"));
+        let words: Vec<&str> = from_alert.map_or(&*self.text, |(_, rest)| rest).split_whitespace().take(30).collect();
+        format!("{} {}", self.status, words.join(" "))
     }
 
     /// The body, or `null` if it is not JSON.

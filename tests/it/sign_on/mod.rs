@@ -2,7 +2,7 @@
 
 mod people;
 mod protocol;
-mod provider;
+pub mod provider;
 mod settings;
 
 use std::collections::HashMap;

@@ -1,0 +1,37 @@
+//! What has to be done again and again. Each chore is safe with any number of workers at it.
+
+use std::time::Duration;
+
+use crate::{
+    app::{App, Result, changes::expiry, policies, prices},
+    store::{idempotency, retention, sign_in_failures, sign_ins},
+};
+
+/// History older than `retention` is deleted.
+pub async fn run(app: &App, retention: Duration) {
+    tokio::join!(
+        every(5, app, "end expired clusters", || expiry::enforce(app)),
+        every(5, app, "refresh prices", || prices::read_due(app)),
+        every(60, app, "check budgets", || policies::report_budgets(app)),
+        every(3600, app, "prune expired records", || prune(app, retention)),
+    );
+}
+
+async fn every<F: Future<Output = Result<()>>>(seconds: u64, app: &App, what: &str, chore: impl Fn() -> F) {
+    loop {
+        if let Err(error) = chore().await
+            && !*app.signals.outage.borrow()
+        {
+            tracing::warn!(%error, "cannot {what}");
+        }
+        tokio::time::sleep(Duration::from_secs(seconds)).await;
+    }
+}
+
+async fn prune(app: &App, age: Duration) -> Result<()> {
+    let mut db = app.db().await?;
+    retention::prune(&mut db, age).await?;
+    idempotency::prune(&mut db).await?;
+    sign_in_failures::prune(&mut db).await?;
+    Ok(sign_ins::prune(&mut db).await?)
+}

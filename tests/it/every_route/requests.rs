@@ -1,0 +1,110 @@
+//! For each route, a request that succeeds for those who may make it.
+
+use reqwest::RequestBuilder;
+use serde_json::{Value, json};
+
+use super::{
+    Who,
+    stage::{PASSWORD, PRICES, Stage, document, template},
+};
+use crate::harness::*;
+
+pub fn to(stage: &Stage, route: &str, who: Who) -> RequestBuilder {
+    let (method, path) = route.split_once(' ').unwrap();
+    let request = stage.site.request(method.parse().unwrap(), &filled(stage, path));
+    match (method, path.strip_prefix("/api/v1")) {
+        ("GET", None) if ["/sign-in/link", "/invitation"].contains(&path) => {
+            request.query(&[("token", text(&stage.props["link"]))])
+        }
+        ("GET" | "DELETE", _) => request,
+        (_, Some("/prices/uploads/{kind}")) => request.body(PRICES),
+        (_, Some(path)) => request.json(&body(stage, &format!("{method} {path}"))),
+        (_, None) => {
+            let mut fields = form(stage, path, who);
+            fields["csrf"] = stage.browsers.get(&who).map_or("", |browser| &browser.csrf).into();
+            request.form(&fields)
+        }
+    }
+}
+
+fn filled(stage: &Stage, path: &str) -> String {
+    let id = match path {
+        _ if path.contains("/tokens/") => "token",
+        _ if path.contains("/deliveries/") => "delivery",
+        _ if path.ends_with("/retry") => "cancelled",
+        _ => "waiting",
+    };
+    let holes = [
+        ("{id}", text(&stage.props[id])),
+        ("{cluster}", "hush-etl"),
+        ("{template}", "hush-template"),
+        ("{account}", "hush-account"),
+        ("{webhook}", "hush-hook"),
+        ("{user}", if path.ends_with("/tokens") { "hush-service" } else { "hush-person" }),
+        ("{team}", "data"),
+        ("{kind}", "aws-emr"),
+        ("{type}", "webhook"),
+        ("{revision}", "1"),
+        ("{version}", "1"),
+        ("{file}", if path.starts_with("/docs") { "swagger-ui.css" } else { "muster.css" }),
+    ];
+    holes.iter().fold(path.to_owned(), |path, (hole, name)| path.replace(hole, name))
+}
+
+fn body(stage: &Stage, route: &str) -> Value {
+    let Stage { props, muster, .. } = stage;
+    match route {
+        "POST /clusters" | "POST /plans" => document("new"),
+        "POST /plans/check" | "POST /plans/apply" => props["plan"].clone(),
+        "PUT /clusters/{cluster}" => with(&props["document"], json!({"description": "edited"})),
+        "PATCH /clusters/{cluster}" => json!({"owner": "member"}),
+        "POST /clusters/{cluster}/scale" => json!({"group": "worker", "count": 3}),
+        "POST /adoptions" => json!({"account": "aws-emr", "provider_id": props["provider_id"], "name": "new", "team": "data"}),
+        "POST /accounts" => muster.account("new", "aws-emr"),
+        "POST /templates" => template("new"),
+        "PUT /templates/{template}" => with(&template("hush-template"), json!({"title": "Edited"})),
+        "POST /templates/{template}/plan" | "POST /templates/{template}/launch" => json!({"name": "new"}),
+        "POST /tokens" | "POST /users" | "POST /teams" => json!({"name": "new"}),
+        "PATCH /users/{user}" => json!({"disabled": true}),
+        "PUT /teams/{team}/members/{user}" => json!({"role": "maintainer"}),
+        "PUT /teams/{team}/policy" => json!({"max_nodes": 1}),
+        "PUT /sso" => json!({"issuer": stage.provider.issuer, "client_id": "other"}),
+        "POST /webhooks" => json!({"name": "new", "team": "data", "type": "slack", "url": stage.receiver.url("/")}),
+        _ => json!({}),
+    }
+}
+
+fn form(stage: &Stage, path: &str, who: Who) -> Value {
+    let (props, id) = (&stage.props, text(&stage.props["provider_id"]));
+    match path {
+        "/sign-in" => json!({"name": "returning", "password": PASSWORD}),
+        "/invitation" | "/profile/password" => json!({"token": props["link"], "password": PASSWORD}),
+        "/profile/email" => json!({"email": "new@example.com"}),
+        "/plan" => json!({"_yaml": document("new").to_string()}),
+        "/plan/revise" | "/plan/apply" => json!({"sealed": stage.sealed_plans.get(&who).map_or("", String::as_str)}),
+        "/clusters/{cluster}/scale" => json!({"group": "worker", "count": "3"}),
+        "/clusters/{cluster}/custody" => json!({"observe_only": "true"}),
+        "/clusters/{cluster}/owner" => json!({"owner": "member"}),
+        "/clusters/{cluster}/terminate" => json!({"name": "hush-etl"}),
+        "/clusters/{cluster}/revisions" => json!({"revision": "1"}),
+        "/approvals/{id}" => json!({"approve": "true"}),
+        "/templates/new" => json!({"yaml": template("new").to_string()}),
+        "/templates/{template}/edit" => json!({"yaml": body(stage, "PUT /templates/{template}").to_string()}),
+        "/accounts/new/{kind}" | "/accounts/{account}" => {
+            let account = stage.muster.account("new", "aws-emr");
+            let own = ["name", "region", "endpoint"].map(|name| (name.to_owned(), account[name].clone()));
+            let credentials = account["credentials"].as_object().unwrap().iter();
+            credentials.map(|(name, value)| (format!("credentials.{name}"), value.clone())).chain(own).collect()
+        }
+        "/accounts/{account}/discover" => json!({format!("pick:{id}"): "on", format!("name:{id}"): "new", "team": "data"}),
+        "/prices/uploads" => json!({"kind": "aws-emr", "csv": PRICES}),
+        "/prices/refresh" => json!({"account": "aws-emr"}),
+        "/users/{user}" => json!({"disabled": "true"}),
+        "/teams/{team}/members" => json!({"user": "hush-person", "role": "maintainer"}),
+        "/teams/{team}/policy" => json!({"max_nodes": "1"}),
+        "/sso" => body(stage, "PUT /sso"),
+        "/webhooks/new/{type}" => json!({"name": "new", "team": "data", "url": stage.receiver.url("/")}),
+        "/webhooks/{webhook}" => json!({"name": "new", "enabled": "true"}),
+        _ => json!({"name": "new"}),
+    }
+}
