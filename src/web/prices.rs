@@ -100,15 +100,19 @@ async fn page(
     outcome: Result<Option<PriceUpload>, &Problem>,
 ) -> Outcome {
     let (app, actor) = (&site.app, &visitor.actor);
-    let filter: PriceFilter = read_as(&query.tree(&["account", "region", "q", "cursor"]))?;
-    let Page { items, next_cursor } = prices::list(app, actor, &filter).await?;
+    let search =
+        async { prices::list(app, actor, &read_as(&query.tree(&["account", "region", "q", "cursor"]))?).await };
+    let (items, next_cursor, bad_search) = match search.await {
+        Ok(found) => (found.items, found.next_cursor, None),
+        Err(error) => (Vec::new(), None, Some(error.into_problem())),
+    };
     let more = next_cursor.map(|cursor| {
         let [account, region, q] = ["account", "region", "q"].map(|name| (name, query.get(name)));
         link("/prices", &[account, region, q, ("cursor", Some(&cursor))]) + "#prices"
     });
     let accounts = accounts::visible(app, actor).await?;
     let reads = |account: &&Account| KINDS.iter().any(|kind| kind.pricing().read_by == Some(account.kind.as_str()));
-    let problem = outcome.as_ref().err().copied();
+    let problem = outcome.as_ref().err().copied().or(bad_search.as_ref());
     let page = PricesPage {
         frame: visitor.frame(),
         readers: accounts.iter().filter(reads).map(|account| account.name.clone()).collect(),

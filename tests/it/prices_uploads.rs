@@ -75,6 +75,8 @@ async fn everybody_sees_prices_and_only_admins_change_them() {
     assert_eq!(attempts.map(|reply| reply.status), [403; 6]);
     let page = browser.get("/prices?account=aws-emr&q=M5.x").await.text;
     assert!(page.contains("$0.2400") && page.contains("leave out") && !page.contains("Upload a CSV"), "{page}");
+    let mistyped = browser.get("/prices?region=US+East").await;
+    assert!(mistyped.status == 422 && mistyped.text.contains(r#"value="US East""#), "{}", mistyped.text);
 }
 
 #[tokio::test]

@@ -53,6 +53,7 @@ pub fn read_sheet(bytes: &[u8], fee_per_vcpu: Option<f64>) -> Result<PriceSheet,
 struct Table {
     header: Header,
     body: Vec<Row>,
+    separator: u8,
     marks: DecimalMarks,
     fee_per_vcpu: Option<f64>,
 }
@@ -83,7 +84,7 @@ impl Table {
         }
         let numeric = [Column::OnDemand, Column::Spot, Column::Fee, Column::Vcpus, Column::MemoryGib];
         let marks = DecimalMarks::of(body.iter().flat_map(|row| numeric.map(|it| header.cell(row, it))), separator);
-        if faults.is_empty() { Ok(Self { header, body, marks, fee_per_vcpu }) } else { Err(faults) }
+        if faults.is_empty() { Ok(Self { header, body, separator, marks, fee_per_vcpu }) } else { Err(faults) }
     }
 
     fn read(&self) -> Result<PriceSheet, Vec<String>> {
@@ -120,7 +121,8 @@ impl Table {
             let advice = "a value that holds the separator, such as a decimal comma, needs quotes";
             return Err(format!("line {}: has more cells than the header; {advice}", row.line));
         }
-        if let Some(cell) = row.cells.iter().find(|cell| cell.contains('\n') && cell.contains(['\t', ';', ','])) {
+        let is_like_row = |line: &str| line.split(char::from(self.separator)).count() >= self.header.row.cells.len();
+        if let Some(cell) = row.cells.iter().find(|cell| cell.lines().skip(1).any(is_like_row)) {
             return Err(format!("line {}: {} runs into the next lines; close its quotes", row.line, quoted(cell)));
         }
         let Some(on_demand) = self.dollars(row, Column::OnDemand)? else { return Ok(None) };

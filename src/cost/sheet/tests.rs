@@ -29,11 +29,11 @@ fn what_a_spreadsheet_saves_reads_like_the_clean_file() {
 
     let german = "sep=;\r\nPreise für Dezember;;;\r\n;;;\r\n\
         Instance Type;REGION;On-Demand ($/h);Spot price;EMR fee;vCPU;Memory (GiB);Notiz;\r\n\
-        Big.One ;North-1;1,008;$ 0,30;0,25;16;1.024;groß;\r\n\r\n small.one;;0,192 USD;n/a;-;4;7,5 GiB;;\r\nTotal;;1,2\r\n;;;\r\n";
+        Big.One ;North-1;1,008;$ 0,30;0,25;16;1.024;\"groß,\nteuer; selten\";\r\n\r\n small.one;;0,192 USD;n/a;-;4;7,5 GiB;;\r\nTotal;;1,2\r\n;;;\r\n";
     let sheet = read(german);
     assert_eq!(
         (&sheet.prices, sheet.ignored_columns, sheet.skipped_lines),
-        (&clean, vec!["Notiz".to_owned()], vec![8])
+        (&clean, vec!["Notiz".to_owned()], vec![9])
     );
 
     let utf16 = format!("\u{feff}{}", CLEAN.replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
