@@ -3,7 +3,10 @@
 use serde_json::Value;
 
 use crate::{
-    model::{nearest, path::{self, Written}},
+    model::{
+        nearest,
+        path::{self, Written},
+    },
     schema::{Field, Shape, Tree, entry_shape, spells},
 };
 

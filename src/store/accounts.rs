@@ -30,12 +30,13 @@ pub struct AccountRow {
 /// What trying the credentials gave: the identity, or the error.
 pub type Verdict = std::result::Result<String, String>;
 
-/// Inserts the account, or overwrites it.
+/// Inserts the account, or overwrites it. One that was edited is synced at once; a new one has no cluster to see to.
 pub async fn save(db: &mut Db, id: Uuid, settings: &AccountSettings, sealed: &[u8], verdict: &Verdict) -> Result<()> {
     sqlx::query(
         "INSERT INTO accounts AS old (id, name, kind, region, project, endpoint, simulated, credentials, rate_factor,
-                                      settle_seconds, refresh_seconds, identity, status_error, status)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, CASE WHEN $13 IS NULL THEN 'ok' ELSE 'error' END)
+                                      settle_seconds, refresh_seconds, identity, status_error, status, next_sync_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, CASE WHEN $13 IS NULL THEN 'ok' ELSE 'error' END,
+                 now() + make_interval(secs => $11::integer))
          ON CONFLICT (id) DO UPDATE SET
              name = $2, region = $4, project = $5, endpoint = $6, simulated = $7, credentials = $8, rate_factor = $9,
              settle_seconds = $10, refresh_seconds = $11, identity = coalesce($12, old.identity), status_error = $13,

@@ -3,7 +3,10 @@
 use serde_json::Value;
 
 use crate::{
-    model::{ParameterType, nearest, path::{self, Written}},
+    model::{
+        ParameterType, nearest,
+        path::{self, Written},
+    },
     schema::{Field, Object, Shape, Tree, spells},
 };
 
@@ -110,8 +113,7 @@ impl Place {
 }
 
 fn field_of(object: &'static Object, at: &str, name: &str) -> Result<&'static Field, String> {
-    let Some(field) = object.fields.iter().find(|field| field.name == name || field.name == name.to_snake_case())
-    else {
+    let Some(field) = object.fields.iter().find(|field| spells(name, &field.name)) else {
         let near = nearest(name, object.fields.iter().map(|field| field.name.as_str()));
         let advice = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
         return Err(format!("there is no field `{}`{advice}", path::field(at, name)));

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     app::{
-        accounts,
+        Error, accounts,
         adoption::{self, Adoption},
     },
     model::*,

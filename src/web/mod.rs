@@ -23,9 +23,9 @@ mod sign_in;
 mod sign_on;
 mod sign_on_settings;
 mod teams;
-mod users;
 mod templates;
 mod upload;
+mod users;
 mod visitor;
 mod webhooks;
 

@@ -170,7 +170,11 @@ async fn schemathesis_gets_no_server_error_and_no_reply_outside_the_schema() {
     muster.set_policy(json!({"approval_above_hourly_cost": 100})).await;
     muster.person("spare", "default", "member").await.post("/clusters", emr_of("large", 5000)).await.expect(202);
     muster.api.post("/templates", with(&crate::templates::spark(), json!({"name": "spare"}))).await.expect(201);
-    muster.api.post("/webhooks", json!({"name": "spare", "type": "webhook", "url": muster.cloud.url()})).await.expect(201);
+    muster
+        .api
+        .post("/webhooks", json!({"name": "spare", "type": "webhook", "url": muster.cloud.url()}))
+        .await
+        .expect(201);
     let (examples, seed) = (setting("MUSTER_FUZZ_ROUNDS", 4000) / 400, setting("MUSTER_FUZZ_SEED", 1));
     let mut command = python("random_requests.py", home.path());
     command.args([&muster.api.base, muster.api.token.as_ref().unwrap(), muster.cloud.url()]);

@@ -1,5 +1,7 @@
 //! The pages: the journey in Chromium, and their defences over plain HTTP.
 
+use std::collections::{BTreeMap, btree_map::Entry};
+
 use reqwest::Method;
 use serde_json::json;
 
@@ -29,6 +31,26 @@ impl Browser {
         let mut browser = Self { http: Http::new(&muster.server().url, None), cookie, csrf: String::new() };
         browser.csrf = hidden_field(&browser.get("/clusters").await, "csrf");
         browser
+    }
+
+    /// The same sign-in at another server of the installation.
+    pub fn at(self, url: &str) -> Self {
+        Self { http: Http::new(url, None), ..self }
+    }
+
+    /// Every page that links lead to from the list of clusters, by its address. Queries are left off.
+    pub async fn crawl(&self) -> BTreeMap<String, String> {
+        let (mut pages, mut queue) = (BTreeMap::new(), vec!["/clusters".to_owned()]);
+        while let Some(path) = queue.pop() {
+            if let Entry::Vacant(entry) = pages.entry(path) {
+                let page = self.get(entry.key()).await;
+                assert!(page.status < 400, "{}: {}", entry.key(), page.gist());
+                let links = page.text.split(r#"<a "#).filter_map(|tag| tag.split('>').next()?.split_once(r#"href="/"#));
+                queue.extend(links.map(|(_, rest)| format!("/{}", rest.split(['"', '?', '#']).next().unwrap())));
+                entry.insert(page.text);
+            }
+        }
+        pages
     }
 
     pub async fn get(&self, path: &str) -> Reply {
@@ -155,13 +177,24 @@ async fn users_and_providers_text_stays_text() {
     );
     muster.fails(muster.api.post("/clusters", &document).await).await;
 
+    let rule = json!({"path": format!("labels[{}]", json!(hostile)), "none_of": ["<script>"], "message": hostile});
+    muster.set_policy(json!({"approval_above_hourly_cost": 0, "rules": [rule]})).await;
+    let ada = muster.person("ada", "default", "member").await;
+    let job = ada.post("/clusters", with(&document, json!({"name": "large"}))).await.expect(202)["job"].take();
+    muster.api.post(&format!("/approvals/{}/reject", text(&job["id"])), json!({"comment": hostile})).await.expect(200);
+    muster.api.post("/tokens", json!({"name": hostile})).await.expect(201);
+
     let browser = Browser::signed_in(&muster).await;
-    let plan = browser.post("/plan", &[("_yaml", &document.to_string())]).await;
-    for page in
-        [browser.get("/clusters/etl").await, browser.get("/clusters/etl/edit").await, browser.get("/jobs").await, plan]
-    {
-        assert!(page.text.contains("alert(1)") && !page.text.contains(hostile), "{}", page.text);
+    let mut pages = browser.crawl().await;
+    pages.insert("/plan".into(), browser.post("/plan", &[("_yaml", &document.to_string())]).await.text);
+    for (path, page) in &pages {
+        assert!(!page.contains("<script>"), "{path}");
     }
+    let of_job = format!("/approvals/{}", text(&job["id"]));
+    for path in ["/plan", "/jobs", "/audit", "/profile", "/teams/default", "/new/aws-emr", &of_job] {
+        assert_says(&pages[path], "alert(1)");
+    }
+    assert_says(browser.get("/clusters/etl").await.text, "alert(1)");
 }
 
 #[tokio::test]

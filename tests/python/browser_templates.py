@@ -50,7 +50,7 @@ def launch(page):
     click(page, "Go back and edit")
     expect(page.get_by_label("Workers")).to_have_value("3")
     click(page, "See the cost")
-    expect(page.locator("#cost")).to_be_visible()
+    expect(page.locator("#cost")).to_contain_text("$")
     expect(page.get_by_text("spec.release_label")).to_be_hidden()
     shoot(page, "template-plan")
     click(page, "Launch")

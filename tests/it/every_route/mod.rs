@@ -97,7 +97,9 @@ async fn fault(stage: &Stage, line: &Line, who: Who) -> Option<String> {
         () if is_allowed && (reply.status >= 400 || is_sent_to_sign_in) => format!("got {}", reply.gist()),
         () if !is_allowed && !is_refused => format!("was not refused as expected, but got {}", reply.gist()),
         () if aftermath.done != expected => format!("was audited as {:?}", aftermath.done),
-        () if expected.is_empty() && !aftermath.changed.is_empty() => format!("changed {:?} unaudited", aftermath.changed),
+        () if expected.is_empty() && !aftermath.changed.is_empty() => {
+            format!("changed {:?} unaudited", aftermath.changed)
+        }
         () if !is_allowed && who != Nobody && line.audited_as.is_some() && aftermath.refusals != 1 => {
             format!("left {} refusals in the audit log", aftermath.refusals)
         }

@@ -59,7 +59,9 @@ fn body(stage: &Stage, route: &str) -> Value {
         "PUT /clusters/{cluster}" => with(&props["document"], json!({"description": "edited"})),
         "PATCH /clusters/{cluster}" => json!({"owner": "member"}),
         "POST /clusters/{cluster}/scale" => json!({"group": "worker", "count": 3}),
-        "POST /adoptions" => json!({"account": "aws-emr", "provider_id": props["provider_id"], "name": "new", "team": "data"}),
+        "POST /adoptions" => {
+            json!({"account": "aws-emr", "provider_id": props["provider_id"], "name": "new", "team": "data"})
+        }
         "POST /accounts" => muster.account("new", "aws-emr"),
         "POST /templates" => template("new"),
         "PUT /templates/{template}" => with(&template("hush-template"), json!({"title": "Edited"})),
@@ -96,7 +98,9 @@ fn form(stage: &Stage, path: &str, who: Who) -> Value {
             let credentials = account["credentials"].as_object().unwrap().iter();
             credentials.map(|(name, value)| (format!("credentials.{name}"), value.clone())).chain(own).collect()
         }
-        "/accounts/{account}/discover" => json!({format!("pick:{id}"): "on", format!("name:{id}"): "new", "team": "data"}),
+        "/accounts/{account}/discover" => {
+            json!({format!("pick:{id}"): "on", format!("name:{id}"): "new", "team": "data"})
+        }
         "/prices/uploads" => json!({"kind": "aws-emr", "csv": PRICES}),
         "/prices/refresh" => json!({"account": "aws-emr"}),
         "/users/{user}" => json!({"disabled": "true"}),

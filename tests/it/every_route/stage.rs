@@ -74,21 +74,35 @@ impl Stage {
         let reader = muster.api.post("/tokens", json!({"name": "reader", "read_only": true})).await.expect(201);
         tokens.insert(Reader, text(&reader["token"]).into());
 
-        let mut tables = muster.database.texts("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'").await;
+        let mut tables =
+            muster.database.texts("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'").await;
         tables.retain(|table| !BOOKKEEPING.contains(&table.as_str()));
-        let copies: String = tables.iter().map(|table| format!("CREATE TABLE saved.{table} AS TABLE {table};")).collect();
+        let copies: String =
+            tables.iter().map(|table| format!("CREATE TABLE saved.{table} AS TABLE {table};")).collect();
         // Noting a token's last use would pass for a change.
         let setup = "UPDATE tokens SET last_used_at = now() + interval '1 day'; CREATE SCHEMA saved;";
         muster.database.run(&format!("{setup} {copies}")).await;
         let mut db = muster.database.connect().await;
         // It switches foreign keys and the audit log's trigger off.
         sqlx::raw_sql("SET session_replication_role = replica; DELETE FROM audit_log").execute(&mut db).await.unwrap();
-        Self { site: Http::new(&muster.server().url, None), muster, receiver, provider, props, browsers, sealed_plans, tokens, tables, db: db.into() }
+        Self {
+            site: Http::new(&muster.server().url, None),
+            muster,
+            receiver,
+            provider,
+            props,
+            browsers,
+            sealed_plans,
+            tokens,
+            tables,
+            db: db.into(),
+        }
     }
 
     pub async fn send(&self, request: RequestBuilder, who: Who) -> Reply {
         let request = self.tokens.get(&who).into_iter().fold(request, RequestBuilder::bearer_auth);
-        let request = self.browsers.get(&who).into_iter().fold(request, |request, it| request.header("cookie", &it.cookie));
+        let request =
+            self.browsers.get(&who).into_iter().fold(request, |request, it| request.header("cookie", &it.cookie));
         Reply::to(request).await
     }
 
@@ -96,11 +110,13 @@ impl Stage {
     pub async fn rewind(&self) -> Aftermath {
         let db = &mut *self.db.lock().await;
         let rows = |table: &str| format!("ARRAY(SELECT t::text FROM {table} t ORDER BY 1)");
-        let differs = |table: &String| format!("SELECT '{table}' WHERE {} <> {}", rows(table), rows(&format!("saved.{table}")));
+        let differs =
+            |table: &String| format!("SELECT '{table}' WHERE {} <> {}", rows(table), rows(&format!("saved.{table}")));
         let compare = self.tables.iter().map(differs).collect::<Vec<_>>().join(" UNION ALL ");
         let changed: Vec<String> = sqlx::query_scalar(AssertSqlSafe(compare)).fetch_all(&mut *db).await.unwrap();
         for table in &changed {
-            let restore = format!("DELETE FROM {table}; INSERT INTO {table} OVERRIDING SYSTEM VALUE TABLE saved.{table}");
+            let restore =
+                format!("DELETE FROM {table}; INSERT INTO {table} OVERRIDING SYSTEM VALUE TABLE saved.{table}");
             sqlx::raw_sql(AssertSqlSafe(restore)).execute(&mut *db).await.unwrap();
         }
         let audited: Vec<(String, bool)> =
@@ -138,7 +154,8 @@ async fn people(muster: &Muster) -> HashMap<Who, String> {
 /// All that takes a worker.
 async fn clusters(muster: &Muster, owner: &Http) -> Value {
     muster.api.post("/templates", template("hush-template")).await.expect(201);
-    let cluster = muster.succeeds(owner.post("/templates/hush-template/launch", json!({"name": "hush-etl"})).await).await;
+    let cluster =
+        muster.succeeds(owner.post("/templates/hush-template/launch", json!({"name": "hush-etl"})).await).await;
     muster.succeeds(owner.post("/clusters", document("hush-old")).await).await;
     let forgotten = muster.running(&document("forgotten")).await;
     muster.forget("forgotten").await;

@@ -69,8 +69,6 @@ impl Muster {
         for demo in demo_accounts() {
             muster.api.post("/accounts?verify=true", muster.account(demo.kind, demo.kind)).await.expect(201);
         }
-        // A new account is due at once, and that first round could see a change before the test does.
-        muster.database.run("UPDATE accounts SET next_sync_at = now() + interval '1 day'").await;
         muster.prices_are_read().await;
         muster
     }
