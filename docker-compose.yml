@@ -11,6 +11,10 @@ x-muster: &muster
     DATABASE_URL: postgres://muster:${POSTGRES_PASSWORD:?set it in .env}@postgres/muster
     MUSTER_SECRET_KEY: ${MUSTER_SECRET_KEY:?set it in .env}
     MUSTER_PUBLIC_URL: ${MUSTER_PUBLIC_URL:-http://127.0.0.1:8080}
+    # Passed on only where they are set.
+    MUSTER_SMTP_URL:
+    MUSTER_MAIL_FROM:
+    MUSTER_WEBHOOK_ALLOW:
 
 services:
   postgres:

@@ -6,7 +6,6 @@ mod byteplus_emr;
 mod flexibleengine_cce;
 mod gate;
 mod gcp_dataproc;
-pub(crate) mod http;
 pub mod http;
 mod keys;
 mod kind;
