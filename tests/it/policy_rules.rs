@@ -43,9 +43,14 @@ async fn each_sort_of_rule_names_the_place_that_breaks_it() {
             r#"labels["cost_centre"] must be set. Ask finance"#,
         ),
         (
-            json!({"path": task("market"), "one_of": ["Spot"]}),
+            json!({"path": task("market"), "one_of": ["on-demand"]}),
             &tasks,
-            "spec.task_instance_groups[1].market must be one of SPOT",
+            "spec.task_instance_groups[0].market must be one of ON_DEMAND",
+        ),
+        (
+            json!({"path": "spec.step_concurrency_level", "min": 2}),
+            &none,
+            "spec.step_concurrency_level must be at least 2",
         ),
         (
             json!({"path": task("instance_type"), "none_of": ["p4d.24xlarge"]}),

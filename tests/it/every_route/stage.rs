@@ -115,8 +115,13 @@ impl Stage {
         let compare = self.tables.iter().map(differs).collect::<Vec<_>>().join(" UNION ALL ");
         let changed: Vec<String> = sqlx::query_scalar(AssertSqlSafe(compare)).fetch_all(&mut *db).await.unwrap();
         for table in &changed {
-            let restore =
-                format!("DELETE FROM {table}; INSERT INTO {table} OVERRIDING SYSTEM VALUE TABLE saved.{table}");
+            let stored = "SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute
+                          WHERE attrelid = $1::regclass AND attnum > 0 AND attgenerated = ''";
+            let columns: String = sqlx::query_scalar(stored).bind(table).fetch_one(&mut *db).await.unwrap();
+            let restore = format!(
+                "DELETE FROM {table};
+                 INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE SELECT {columns} FROM saved.{table}"
+            );
             sqlx::raw_sql(AssertSqlSafe(restore)).execute(&mut *db).await.unwrap();
         }
         let audited: Vec<(String, bool)> =
