@@ -72,6 +72,7 @@ impl Actor {
 
     pub fn may_change(&self, cluster: &ClusterRow) -> Result<()> {
         self.may_write()?;
+        self.may_plan_in(cluster.team_id)?;
         let refusal = Problem::new(Code::Forbidden, "Only its owner and the team's maintainers may change a cluster.");
         if self.has_say_over(&cluster.team, &cluster.owner) {
             Ok(())

@@ -9,7 +9,6 @@ use uuid::Uuid;
 use super::{
     Actor, App, Error, Result, Transaction,
     changes::{self, Proposal, expiry},
-    guardrails::Subject,
     history::History,
     jobs, state,
 };
@@ -25,13 +24,17 @@ use crate::{
 };
 
 pub async fn list(app: &App, actor: &Actor, filter: &ApprovalFilter) -> Result<Page<Approval>> {
-    let window = filter.paging.window()?;
-    let rows = approvals::list(&mut *app.db().await?, actor.visible_teams().as_deref(), filter, &window).await?;
-    Ok(window.page(rows.into_iter().map(|row| shown(app, row)).collect::<Result<_>>()?, |approval| approval.id))
+    let (mut db, window, mut all) = (app.db().await?, filter.paging.window()?, Vec::new());
+    for row in approvals::list(&mut db, actor.visible_teams().as_deref(), filter, &window).await? {
+        all.push(shown(app, &mut db, row).await?);
+    }
+    Ok(window.page(all, |approval| approval.id))
 }
 
 pub async fn view(app: &App, actor: &Actor, id: &str) -> Result<Approval> {
-    shown(app, find(&mut *app.db().await?, actor, id).await?)
+    let mut db = app.db().await?;
+    let row = find(&mut db, actor, id).await?;
+    shown(app, &mut db, row).await
 }
 
 /// Returns the job that waits. The same request again gets the same job, and another takes its place.
@@ -45,7 +48,7 @@ pub(super) async fn request(
 ) -> Result<Uuid> {
     let (key, job_id) = (&tx.app().key, Uuid::now_v7());
     if let Some(old) = approvals::pending_for(tx, cluster_id).await? {
-        if key.open::<Proposal>(&place("proposal", old.job_id), &old.proposal)? == *proposal {
+        if old.requester_id == actor.me.id && proposal_of(tx.app(), &old)? == *proposal {
             return Ok(old.job_id);
         }
         let why = JobError::new("superseded", "A newer request took its place.", None);
@@ -83,15 +86,12 @@ pub async fn approve(app: &App, actor: &Actor, id: &str, decision: &Decision) ->
     }
     let requester = requester(&mut tx, &approval, &cluster).await?;
     changes::refuse_unless_changeable(&cluster)?;
-    let proposal: Proposal = app.key.open(&place("proposal", approval.job_id), &approval.proposal)?;
-    let history = History::of(app, &mut tx, &cluster).await?;
-    let subject = proposal.subject(&cluster, &history);
-    if approval.job_type == JobType::Create {
-        let assessment =
-            Subject { live: None, ..subject }.admit_in_place_of(&mut tx, &requester, Some(&cluster)).await?;
+    let (proposal, history) = (proposal_of(app, &approval)?, History::of(app, &mut tx, &cluster).await?);
+    let placeholder = (approval.job_type == JobType::Create).then_some(&cluster);
+    let assessment =
+        proposal.subject(app, &cluster, &history).admit_in_place_of(&mut tx, &requester, placeholder).await?;
+    if placeholder.is_some() {
         expiry::start(&mut tx, cluster.id, assessment.max_age).await?;
-    } else {
-        subject.admit(&mut tx, &requester).await?;
     }
     note(&mut tx, actor, &approval, ApprovalState::Approved, decision).await?;
     proposal.enact(&mut tx, &requester, &cluster, approval.job_id).await?;
@@ -136,7 +136,8 @@ async fn note(
     decision: &Decision,
 ) -> Result<String> {
     let comment = decision.comment.as_deref().map(str::trim);
-    approvals::decide(tx, approval.job_id, verdict, &actor.me.name, comment).await?;
+    let plan = tx.app().key.seal(&place("plan", approval.job_id), &plan_of(tx.app(), tx, approval).await?)?;
+    approvals::decide(tx, approval.job_id, verdict, &actor.me.name, comment, &plan).await?;
     let comment = comment.map_or(".".into(), |comment| format!(": {comment}"));
     let sentence = format!("{} {verdict} the request to {}{comment}", actor.me.name, approval.job_type);
     let event_type = if verdict == ApprovalState::Approved { "approval.approved" } else { "approval.rejected" };
@@ -151,7 +152,8 @@ async fn finish(
     approval: &ApprovalRow,
     decision: &Decision,
 ) -> Result<Approval> {
-    let reply = shown(tx.app(), find(&mut tx, actor, &approval.job_id.to_string()).await?)?;
+    let decided = find(&mut tx, actor, &approval.job_id.to_string()).await?;
+    let reply = shown(tx.app(), &mut tx, decided).await?;
     let detail = json!({
         "id": approval.cluster_id, "job": approval.job_id, "requested_by": approval.requested_by,
         "hourly_cost": reply.plan.hourly_cost, "comment": decision.comment,
@@ -166,9 +168,24 @@ async fn find(db: &mut Db, actor: &Actor, id: &str) -> Result<ApprovalRow> {
     found.filter(|row| actor.role_in(row.team_id).is_some()).ok_or_else(not_found)
 }
 
-fn shown(app: &App, row: ApprovalRow) -> Result<Approval> {
+fn proposal_of(app: &App, row: &ApprovalRow) -> Result<Proposal> {
+    Ok(app.key.open(&place("proposal", row.job_id), &row.proposal)?)
+}
+
+/// While the request is pending, its cost follows the prices: that is what the approver agrees to.
+async fn plan_of(app: &App, db: &mut Db, row: &ApprovalRow) -> Result<Plan> {
+    let plan = app.key.open(&place("plan", row.job_id), &row.plan)?;
+    if row.state != ApprovalState::Pending {
+        return Ok(plan);
+    }
+    let (proposal, cluster) = (proposal_of(app, row)?, clusters::get(db, row.cluster_id).await?);
+    let history = History::of(app, db, &cluster).await?;
+    Ok(Plan { hourly_cost: proposal.subject(app, &cluster, &history).cost(db).await?, ..plan })
+}
+
+async fn shown(app: &App, db: &mut Db, row: ApprovalRow) -> Result<Approval> {
     Ok(Approval {
-        plan: app.key.open(&place("plan", row.job_id), &row.plan)?,
+        plan: plan_of(app, db, &row).await?,
         id: row.job_id,
         state: row.state,
         job_type: row.job_type,

@@ -82,7 +82,11 @@ pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u
     let mut db = app.db().await?;
     let row = find(&mut db, actor, target).await?;
     let (id, window) = (Some(row.id), Paging::first(events_shown).window()?);
-    let jobs = jobs::list(&mut db, None, id, None, &Paging::first(1).window()?).await?;
+    let newest = Paging::first(1).window()?;
+    let mut jobs = jobs::list(&mut db, None, id, None, &newest).await?;
+    if jobs.first().is_some_and(|job| job.job_type.is_upkeep() && job.state == JobState::Succeeded) {
+        jobs = jobs::list(&mut db, None, id, Some(JobState::AwaitingApproval), &newest).await?;
+    }
     let events = events::list(&mut db, None, id, EventOrder::Newest, &window).await?;
     let drift = if row.drifted { drifts::of(&mut db, row.id).await? } else { None };
     let can_retry = match jobs.first().filter(|job| matches!(job.state, JobState::Failed | JobState::Cancelled)) {

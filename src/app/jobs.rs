@@ -120,6 +120,10 @@ pub async fn cancel(app: &App, actor: &Actor, id: &str) -> Result<Job> {
         let detail = "The old cluster is already being ended, so to cancel now would leave none. Terminate, if that is what you want.";
         return Err(Error::refused(Code::Conflict, detail));
     }
+    if job.job_type == JobType::Terminate && job.requested_by == SYSTEM && !actor.me.admin {
+        let refusal = Problem::new(Code::PolicyViolation, "The cluster has reached the team's maximum age.");
+        return Err(refusal.in_team(&cluster.team).into());
+    }
     let why = JobError::new("cancelled", format!("Cancelled by {}.", actor.me.name), None);
     if job.superseded_by.is_none() {
         stop(&mut tx, cluster.id, job.id, job.job_type, &why).await?;
@@ -155,7 +159,7 @@ pub async fn retry(app: &App, actor: &Actor, id: &str) -> Result<Job> {
     }
     if job.job_type.applies_document() || job.job_type == JobType::Start {
         let history = History::of(app, &mut tx, &cluster).await?;
-        Subject::of(&cluster, &history, job.job_type).admit(&mut tx, actor).await?;
+        Subject::of(app, &cluster, &history, job.job_type).admit(&mut tx, actor).await?;
     }
     let retry = enqueue(&mut tx, actor, cluster.id, job.job_type, None).await?;
     jobs::hand_over(&mut tx, job.id, retry).await?;

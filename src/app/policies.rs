@@ -39,7 +39,8 @@ pub async fn usage(app: &App, actor: &Actor, team: &str) -> Result<TeamUsage> {
     let mut db = app.db().await?;
     let team = teams::find(&mut db, actor, team).await?;
     let holdings = Holdings::of(&mut db, team.id, None).await?;
-    let (footprint, spent) = (holdings.footprint(&mut db).await?, costs::spent_this_month(&mut db, team.id).await?);
+    let (footprint, spent) =
+        (holdings.footprint(app, &mut db).await?, costs::spent_this_month(&mut db, team.id).await?);
     Ok(TeamUsage {
         clusters: holdings.clusters(),
         nodes: footprint.nodes,

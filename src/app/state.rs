@@ -9,6 +9,7 @@ use super::{Result, Transaction, approvals, costs};
 use crate::{
     model::*,
     store::{
+        self,
         clusters::{self, ClusterRow},
         drifts, jobs,
         resources::{self, ResourceRow, Role},
@@ -48,6 +49,11 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
     let current = all.iter().find(|resource| resource.role == Role::Current).filter(|it| !is_never_made(it));
     let last_wish = if job.is_none() { Some(jobs::last_wish(tx, id).await?) } else { None };
 
+    let was_cancelled = |job: &Job| job.job_type == JobType::Create && job.state == JobState::Cancelled;
+    // Nothing has failed where a create was not let through.
+    let was_declined = last_wish.as_ref().is_some_and(was_cancelled) && store::approvals::lacks_one(tx, id).await?;
+    let fulfilled = last_wish.as_ref().filter(|job| job.state == JobState::Succeeded).map(|job| job.job_type);
+
     let observed = current.and_then(|resource| resource.observed.as_ref());
     let demise = current.and_then(|resource| resource.demise.as_ref());
     let state = ClusterState::of(Situation {
@@ -61,12 +67,12 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
         loose_ends: all
             .iter()
             .any(|resource| resource.unsettled || (resource.role != Role::Current && resource.exists())),
-        fulfilled: last_wish.as_ref().filter(|job| job.state == JobState::Succeeded).map(|job| job.job_type),
+        fulfilled: fulfilled.or(was_declined.then_some(JobType::Terminate)),
     });
     let of_job = last_wish
-        .filter(|job| job.state == JobState::Failed || state == ClusterState::Failed)
+        .filter(|job| job.state == JobState::Failed || state == ClusterState::Failed || was_declined)
         .and_then(|job| job.error);
-    let of_job = of_job.filter(|_| state != ClusterState::Terminated).map(|error| error.message);
+    let of_job = of_job.filter(|_| state != ClusterState::Terminated || was_declined).map(|error| error.message);
     let of_provider = observed.and_then(|observed| observed.reason.clone());
     let reason = demise.map(|demise| demise.cause.message.clone()).or(of_provider).or(of_job);
 

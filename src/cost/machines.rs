@@ -20,9 +20,11 @@ pub struct Running {
 }
 
 impl Machines<'_> {
-    /// At the sizes that are asked for. A group that an autoscaler owns has the provider's size.
-    pub fn hourly(&self, rates: &Rates) -> Option<f64> {
-        let size = |group: &GroupSpec| group.clone().beside(self.observed, false).desired;
+    /// At the provider's sizes, or while a change is under way at those that it asks for.
+    pub fn hourly(&self, rates: &Rates, is_changing: bool) -> Option<f64> {
+        let size = |group: &GroupSpec| group.meant_size(self.observed.map_or(&[], |it| &it.groups), is_changing);
+        // A spec without groups leaves its machines to something else, such as a Kubernetes cluster.
+        self.groups.first()?;
         self.groups.iter().map(|group| rates.hourly(group, size(group))).sum()
     }
 
@@ -81,9 +83,9 @@ mod tests {
     }
 
     #[test]
-    fn only_an_autoscaled_group_is_meant_to_have_the_providers_size() {
+    fn during_a_change_only_an_autoscaled_group_has_the_providers_size() {
         let observed = seen(Phase::Ready, &[("core", 7, 5)]);
-        let hourly = |group| Machines { groups: &[group], observed: Some(&observed) }.hourly(&rates());
+        let hourly = |group| Machines { groups: &[group], observed: Some(&observed) }.hourly(&rates(), true);
         assert_eq!(hourly(group(&["small"], 2)), Some(2.0));
         assert_eq!(hourly(GroupSpec { scaled_by: Some("a policy".into()), ..group(&["small"], 2) }), Some(7.0));
     }

@@ -36,7 +36,7 @@ impl Rates {
             let rate = self.0.get(instance_type)?;
             Some(rate.spot.filter(|_| spot).unwrap_or(rate.on_demand) / f64::from(group.billing.weight(index)))
         };
-        let all: Vec<f64> = group.instance_types.iter().enumerate().map(of_type).collect::<Option<_>>()?;
+        let all: Vec<f64> = group.priced_types().iter().enumerate().map(of_type).collect::<Option<_>>()?;
         all.into_iter().reduce(f64::max)
     }
 }

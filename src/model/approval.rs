@@ -22,9 +22,9 @@ pub struct Approval {
     pub cluster_name: String,
     pub team: String,
     pub requested_by: String,
-    /// Why it needs approval.
+    /// Why it needed approval when it was asked for.
     pub reason: String,
-    /// As it was when the change was asked for.
+    /// Its cost follows the prices until the request is decided.
     pub plan: Plan,
     pub decided_by: Option<String>,
     pub comment: Option<String>,

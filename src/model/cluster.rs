@@ -38,7 +38,7 @@ pub struct Cluster {
     pub fallback: Option<i32>,
     /// Whether it was changed outside Muster. `GET …/drift` says how.
     pub drifted: bool,
-    /// US dollars an hour at list prices, at the size that it is meant to have. During a replacement it covers both
+    /// US dollars an hour at list prices, at its size or the one that it is changing to. During a replacement it covers both
     /// clusters while both exist. 0 when it is stopped or has ended, and `null` if any of its nodes has no price.
     pub hourly_cost: Option<f64>,
     /// The template that it was last launched from.
@@ -110,6 +110,10 @@ pub struct Billing {
     pub weights: Vec<u32>,
     /// The largest size that the provider's own autoscaler or schedule may give it, where the spec tells.
     pub ceiling: Option<u32>,
+    /// That autoscaler may also put here the nodes that other groups' ceilings leave room for.
+    pub takes_others_room: bool,
+    /// Dear hardware that each node has beyond its instance type, such as `2x_nvidia-tesla-t4`.
+    pub extras: Vec<String>,
 }
 
 /// A size, and the place in the document that holds it.
@@ -205,6 +209,12 @@ impl Billing {
 }
 
 impl GroupSpec {
+    /// What its nodes are called in a price list: each instance type, with the extras after an underscore.
+    pub fn priced_types(&self) -> Vec<String> {
+        let with_extras = |name: &String| [std::slice::from_ref(name), &self.billing.extras].concat().join("_");
+        self.instance_types.iter().map(with_extras).collect()
+    }
+
     /// The most nodes that it can take to reach `size`.
     pub fn nodes(&self, size: u32) -> u32 {
         size.div_ceil((0..self.instance_types.len()).map(|index| self.billing.weight(index)).min().unwrap_or(1))
@@ -216,6 +226,12 @@ impl GroupSpec {
 
     pub fn total(&self) -> u32 {
         self.counts().map(|count| count.value).sum()
+    }
+
+    /// The size that the provider aims at, unless a change is about to give it another.
+    pub fn meant_size(&self, observed: &[ObservedGroup], is_changing: bool) -> u32 {
+        let seen = observed.iter().find(|seen| seen.name == self.name);
+        seen.filter(|_| !is_changing || self.scaled_by.is_some()).map_or(self.total(), |seen| seen.requested)
     }
 
     /// The most that it can have without anybody asking Muster.

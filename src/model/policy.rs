@@ -79,9 +79,11 @@ pub struct Rule {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1000))]
     pub pattern: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "without_needless_fraction")]
+    #[schemars(with = "Option<f64>")]
     pub min: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "without_needless_fraction")]
+    #[schemars(with = "Option<f64>")]
     pub max: Option<f64>,
     /// Filled in where a new document has no value.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -107,9 +109,9 @@ pub struct TeamUsage {
 }
 
 impl Policy {
-    /// Whether a cluster that Muster let go of would escape something.
+    /// Whether it limits what the team's clusters take up together.
     pub fn has_limits(&self) -> bool {
-        self.max_nodes.is_some() || self.max_clusters_per_user.is_some() || self.max_age.is_some() || self.limits_cost()
+        self.max_nodes.is_some() || self.max_clusters_per_user.is_some() || self.limits_cost()
     }
 
     pub fn limits_cost(&self) -> bool {
@@ -124,5 +126,12 @@ impl BudgetState {
             _ if spent >= super::rounded(budget * WARNING_SHARE) => Self::Warning,
             _ => Self::Within,
         }
+    }
+}
+
+fn without_needless_fraction<S: serde::Serializer>(number: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+    match *number {
+        Some(whole) if whole.fract() == 0.0 && whole.abs() < 1e15 => serializer.serialize_i64(whole as i64),
+        other => other.serialize(serializer),
     }
 }

@@ -139,7 +139,7 @@ pub fn read_value(at: &str, value: &Value, shape: &Shape) -> Result<Value, Issue
     }
 }
 
-fn plain(value: &Value) -> String {
+pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 

@@ -19,16 +19,27 @@ pub struct Footprint {
 
 impl Footprint {
     pub fn of(groups: &[GroupSpec], rates: &Rates, size: impl Fn(&GroupSpec) -> u32) -> Self {
+        if groups.is_empty() {
+            return Self { unpriced: ["machines that the spec does not size".into()].into(), ..Self::default() };
+        }
         let of_group = |group: &GroupSpec| {
-            let nodes = group.nodes(size(group)).into();
-            if let Some(hourly) = rates.hourly(group, size(group)) {
-                return Self { nodes, hourly, ..Self::default() };
-            }
-            let types = group.instance_types.iter().filter(|name| !rates.0.contains_key(*name)).cloned();
-            let unnamed = group.instance_types.is_empty().then(|| format!("the machines of `{}`", group.name));
-            Self { nodes, hourly: 0.0, unpriced_nodes: nodes, unpriced: types.chain(unnamed).collect() }
+            let room = if size(group) == group.largest() { group.largest() - group.total() } else { 0 };
+            let takers = groups.iter().filter(|other| room > 0 && other.billing.takes_others_room);
+            let elsewhere =
+                takers.map(|other| Self::of_group(group, rates, group.total()) + Self::of_group(other, rates, room));
+            elsewhere.fold(Self::of_group(group, rates, size(group)), Self::or)
         };
         groups.iter().map(of_group).sum()
+    }
+
+    fn of_group(group: &GroupSpec, rates: &Rates, size: u32) -> Self {
+        let nodes = group.nodes(size).into();
+        if let Some(hourly) = rates.hourly(group, size) {
+            return Self { nodes, hourly, ..Self::default() };
+        }
+        let types = group.priced_types().into_iter().filter(|name| !rates.0.contains_key(name));
+        let unnamed = group.instance_types.is_empty().then(|| format!("the machines of `{}`", group.name));
+        Self { nodes, hourly: 0.0, unpriced_nodes: nodes, unpriced: types.chain(unnamed).collect() }
     }
 
     /// The worse of the two in each respect.
@@ -43,7 +54,7 @@ impl Footprint {
     }
 
     pub fn cost(&self) -> Option<f64> {
-        (self.unpriced_nodes == 0).then_some(self.hourly)
+        self.unpriced.is_empty().then_some(self.hourly)
     }
 
     /// Whether it costs more than `other`, or may.

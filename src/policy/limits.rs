@@ -41,7 +41,9 @@ pub fn limit_violations(policy: &Policy, growth: &Growth, others: &Others) -> Ve
     if policy.limits_cost() && after.has_more_unpriced_than(before) {
         let limit = if policy.max_hourly_cost.is_some() { "policy.max_hourly_cost" } else { "policy.monthly_budget" };
         let types = after.unpriced_types();
-        let message = format!("there is no price for {types}, so no limit on cost can hold. An admin can upload one");
+        let message = format!(
+            "there is no price for {types}, so no limit on cost can hold. An admin can read the region's prices, or upload some"
+        );
         found.push(Issue::new(limit, message));
     }
     if let Some((budget, spent)) = policy.monthly_budget.zip(others.spent)

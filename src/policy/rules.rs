@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    demand::{DEMANDS, Demand, is_blank, read_value},
+    demand::{DEMANDS, Demand, is_blank, plain, read_value},
     selector::{Place, Selector},
 };
 use crate::{
@@ -38,16 +38,22 @@ pub struct Before<'a> {
 pub fn check_rules(rules: &[Rule], kinds: &[(&str, &'static Shape)]) -> Vec<Issue> {
     let check = |(index, rule): (usize, &Rule)| {
         let meant = kinds.iter().filter(|(name, _)| rule.is_for(name));
-        let fitted: Vec<_> = meant.map(|(_, shape)| Selector::fit(&rule.path, shape)).collect();
-        let fault = match fitted.iter().any(Result::is_ok) {
-            true => fitted.into_iter().flatten().find_map(|selector| Fitted::new(rule, selector).err())?,
-            false => match fitted.into_iter().filter_map(Result::err).max_by_key(|(steps, why)| (*steps, why.len())) {
-                Some((_, why)) => Issue::new("path", why),
-                None => {
-                    let names = kinds.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
-                    Issue::new("kind", format!("must be one of {names}"))
-                }
-            },
+        let (fitting, misfits): (Vec<_>, Vec<_>) =
+            meant.map(|(name, shape)| (name, Selector::fit(&rule.path, shape))).partition(|(_, it)| it.is_ok());
+        let tried: Vec<_> =
+            fitting.into_iter().flat_map(|(name, it)| it.map(|it| (name, Fitted::new(rule, it).err()))).collect();
+        let nearest = misfits.into_iter().filter_map(|(_, it)| it.err()).max_by_key(|(steps, why)| (*steps, why.len()));
+        let fault = match (tried.iter().find_map(|(name, fault)| Some((name, fault.clone()?))), nearest) {
+            (Some((name, Issue { path, message })), _) if tried.iter().any(|(_, fault)| fault.is_none()) => {
+                Issue::new(path, format!("for {name}, {message}; give the rule a `kind`"))
+            }
+            (Some((_, fault)), _) => fault,
+            _ if !tried.is_empty() => return None,
+            (None, Some((_, why))) => Issue::new("path", why),
+            (None, None) => {
+                let names = kinds.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+                Issue::new("kind", format!("must be one of {names}"))
+            }
         };
         let at = path::item("rules", index);
         Some(Issue::new(if fault.path.is_empty() { at } else { format!("{at}.{}", fault.path) }, fault.message))
@@ -77,7 +83,7 @@ impl Rulebook {
         for Fitted { selector, default, .. } in self.0.iter().chain(&self.0) {
             let Some(default) = default else { continue };
             let known = stored.map(|stored| selector.places(stored)).unwrap_or_default();
-            selector.fill(document, &|at| match known.iter().find(|place| place.path == at) {
+            selector.fill(document, &|id| match known.iter().find(|place| place.id == id) {
                 Some(place) => Some(place.value.clone()).filter(|value| !value.is_null()),
                 None => Some(default.clone()),
             });
@@ -87,11 +93,11 @@ impl Rulebook {
     /// `resolved` is `written` with the name and the region filled in. No message repeats a value of either.
     pub fn violations(&self, written: &Value, resolved: &Value, before: Option<&Before>) -> Vec<Issue> {
         let mut found = Vec::new();
-        for Fitted { selector, demand, message, .. } in &self.0 {
+        for rule @ Fitted { selector, demand, .. } in &self.0 {
             let selector = demand.scope(selector);
             let old = before.map(|before| selector.places(before.document)).unwrap_or_default();
             let is_excused = |place: &Place, as_written: &Value| {
-                let is_unchanged = old.iter().any(|old| old.path == place.path && old.value == as_written);
+                let is_unchanged = old.iter().any(|old| old.id == place.id && old.value == as_written);
                 before.is_some_and(|it| it.shrunk.contains(&&*place.path) || (is_unchanged && !it.grows))
             };
             let own = selector.places(written);
@@ -102,19 +108,21 @@ impl Rulebook {
                     demand => demand.is_met_at(&place, selector.shape),
                 };
                 if !is_met && !is_excused(&place, as_written) {
-                    let why = message.as_ref().map(|message| format!(". {message}")).unwrap_or_default();
-                    found.push(Issue::new(place.path, format!("{demand}{why}")));
+                    found.push(Issue::new(place.path, format!("{demand}{}", rule.why())));
                 }
             }
         }
         found
     }
 
-    /// The rules that no control can show, each as its path and its demand.
+    /// Each rule as its path and a sentence.
+    pub fn in_words(&self) -> Vec<Issue> {
+        self.0.iter().map(Fitted::in_words).collect()
+    }
+
+    /// The same, for the rules that no control of a form can show.
     pub fn beyond_controls(&self) -> Vec<Issue> {
-        let rules =
-            self.0.iter().filter(|rule| rule.selector.control().is_none() && !matches!(rule.demand, Demand::Nothing));
-        rules.map(|rule| Issue::new(&rule.path, rule.demand.to_string())).collect()
+        self.0.iter().filter(|rule| rule.selector.control().is_none()).map(Fitted::in_words).collect()
     }
 
     /// For each rule on a field that has a control in forms: its name, the demand and the default.
@@ -124,6 +132,16 @@ impl Rulebook {
 }
 
 impl Fitted {
+    fn in_words(&self) -> Issue {
+        let default = self.default.as_ref().filter(|_| !matches!(self.demand, Demand::Fixed(_)));
+        let default = default.map(|value| format!(", and is `{}` unless set", plain(value))).unwrap_or_default();
+        Issue::new(&self.path, format!("{}{default}{}", self.demand, self.why()))
+    }
+
+    fn why(&self) -> String {
+        self.message.as_ref().map(|message| format!(". {message}")).unwrap_or_default()
+    }
+
     fn new(rule: &Rule, selector: Selector) -> Result<Self, Issue> {
         let demand = Demand::of(rule, &selector)?;
         let given = rule.default.as_ref().map(|value| read_value("default", value, selector.shape)).transpose()?;

@@ -7,7 +7,7 @@ use crate::{
         nearest,
         path::{self, Written},
     },
-    schema::{Field, Shape, Tree, entry_shape, spells},
+    schema::{Field, Order, Shape, Tree, entry_shape, spells},
 };
 
 #[derive(Clone)]
@@ -26,12 +26,15 @@ enum Step {
     },
     Key(String),
     Item(usize),
-    Every,
+    /// With the fields that tell the items apart. Where there are none, their order does.
+    Every(&'static [String]),
 }
 
 /// One place in a document that a selector names.
 pub struct Place<'a> {
     pub path: String,
+    /// Names the same place in another revision, even if items before it have come or gone.
+    pub id: String,
     /// `Null` if it is not set.
     pub value: &'a Value,
     /// What the provider takes it to be if it is not set.
@@ -74,10 +77,13 @@ impl Selector {
     }
 
     fn into_items(self, index: Option<usize>) -> Result<Self, (usize, String)> {
+        let keys: &[String] = if let Shape::List { order: Order::Keyed(keys), .. } = self.shape { keys } else { &[] };
+        let step = index.map_or(Step::Every(keys), Step::Item);
         match (self.shape, index) {
-            (Shape::List { item, .. }, _) => Ok(self.then(index.map_or(Step::Every, Step::Item), item)),
-            (Shape::Map { value, .. }, None) => Ok(self.then(Step::Every, value)),
-            (Shape::Any, _) => Ok(self.then(index.map_or(Step::Every, Step::Item), &Shape::Any)),
+            (Shape::List { item: inner, .. }, _) | (Shape::Map { value: inner, .. }, None) => {
+                Ok(self.then(step, inner))
+            }
+            (Shape::Any, _) => Ok(self.then(step, &Shape::Any)),
             _ => Err(self.misfit("has `[…]` after something that is not a list".into())),
         }
     }
@@ -95,7 +101,7 @@ impl Selector {
     /// For a list or a map, its items. A demand on single values is about each of them.
     pub fn down_to_items(self) -> Self {
         match self.shape {
-            Shape::List { item: inner, .. } | Shape::Map { value: inner, .. } => self.then(Step::Every, inner),
+            Shape::List { item: inner, .. } | Shape::Map { value: inner, .. } => self.then(Step::Every(&[]), inner),
             _ => self,
         }
     }
@@ -109,11 +115,12 @@ impl Selector {
     }
 
     pub fn places<'a>(&self, document: &'a Value) -> Vec<Place<'a>> {
-        let root = Place { path: String::new(), value: document, assumed: None, can_be_filled: true };
+        let root =
+            Place { path: String::new(), id: String::new(), value: document, assumed: None, can_be_filled: true };
         self.steps.iter().fold(vec![root], |places, step| places.iter().flat_map(|place| place.below(step)).collect())
     }
 
-    /// Gives each place that is not set what `value_for` has for its path.
+    /// Gives each place that is not set what `value_for` has for its id.
     pub fn fill(&self, document: &mut Tree, value_for: &dyn Fn(&str) -> Option<Value>) {
         fill(&self.steps, document, "", value_for);
     }
@@ -122,26 +129,41 @@ impl Selector {
 impl<'a> Place<'a> {
     fn below(&self, step: &Step) -> Vec<Place<'a>> {
         let is_set = !self.value.is_null();
-        let place = |path, value, can_be_filled| Place { path, value, assumed: None, can_be_filled };
+        let at = |extend: &dyn Fn(&str) -> String, value, can_be_filled| Place {
+            path: extend(&self.path),
+            id: extend(&self.id),
+            value,
+            assumed: None,
+            can_be_filled,
+        };
         match (step, self.value) {
             (Step::Field { field, stands_alone }, value) => {
                 let can_be_filled = is_set || (self.can_be_filled && *stands_alone);
-                let place = place(path::field(&self.path, &field.name), &value[&field.name], can_be_filled);
+                let place = at(&|parent| path::field(parent, &field.name), &value[&field.name], can_be_filled);
                 vec![Place { assumed: field.default.as_ref().filter(|_| is_set), ..place }]
             }
-            (Step::Key(key), value) => vec![place(path::key(&self.path, key), &value[key], self.can_be_filled)],
+            (Step::Key(key), value) => vec![at(&|parent| path::key(parent, key), &value[key], self.can_be_filled)],
             (Step::Item(index), value) => {
-                vec![place(path::item(&self.path, *index), &value[index], !value[index].is_null())]
+                vec![at(&|parent| path::item(parent, *index), &value[index], !value[index].is_null())]
             }
-            (Step::Every, Value::Array(items)) => {
-                items.iter().enumerate().map(|(index, item)| place(path::item(&self.path, index), item, true)).collect()
+            (Step::Every(keys), Value::Array(items)) => {
+                let place = |(index, item): (usize, &'a Value)| Place {
+                    id: id_of_item(&self.id, index, keys, &Tree::from(item)),
+                    ..at(&|parent| path::item(parent, index), item, true)
+                };
+                items.iter().enumerate().map(place).collect()
             }
-            (Step::Every, Value::Object(entries)) => {
-                entries.iter().map(|(key, value)| place(path::key(&self.path, key), value, true)).collect()
+            (Step::Every(_), Value::Object(entries)) => {
+                entries.iter().map(|(key, value)| at(&|parent| path::key(parent, key), value, true)).collect()
             }
-            (Step::Every, _) => Vec::new(),
+            (Step::Every(_), _) => Vec::new(),
         }
     }
+}
+
+fn id_of_item(list: &str, index: usize, keys: &[String], item: &Tree) -> String {
+    let names: Vec<&str> = keys.iter().filter_map(|key| item.text_of(key)).chain(item.as_text()).collect();
+    if names.is_empty() { path::item(list, index) } else { path::key(list, &names.join(" ")) }
 }
 
 fn fill(steps: &[Step], tree: &mut Tree, at: &str, value_for: &dyn Fn(&str) -> Option<Value>) {
@@ -155,10 +177,15 @@ fn fill(steps: &[Step], tree: &mut Tree, at: &str, value_for: &dyn Fn(&str) -> O
     let (name, at, stands_alone) = match (step, &mut *tree) {
         (Step::Field { field, stands_alone }, _) => (&field.name, path::field(at, &field.name), *stands_alone),
         (Step::Key(key), _) => (key, path::key(at, key), true),
-        (_, Tree::List(items)) => {
-            let is_meant = |index: usize| !matches!(step, Step::Item(wanted) if *wanted != index);
-            let meant = items.iter_mut().enumerate().filter(|(index, _)| is_meant(*index));
-            return meant.for_each(|(index, item)| fill(rest, item, &path::item(at, index), value_for));
+        (Step::Item(index), Tree::List(items)) if *index < items.len() => {
+            return fill(rest, &mut items[*index], &path::item(at, *index), value_for);
+        }
+        (Step::Every(keys), Tree::List(items)) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                let id = id_of_item(at, index, keys, item);
+                fill(rest, item, &id, value_for);
+            }
+            return;
         }
         _ => return,
     };

@@ -71,14 +71,22 @@ pub async fn insert(db: &mut Db, new: NewApproval<'_>) -> Result<()> {
     .map(drop)
 }
 
-pub async fn decide(db: &mut Db, id: Uuid, verdict: ApprovalState, by: &str, comment: Option<&str>) -> Result<()> {
+pub async fn decide(
+    db: &mut Db,
+    id: Uuid,
+    verdict: ApprovalState,
+    by: &str,
+    comment: Option<&str>,
+    plan: &[u8],
+) -> Result<()> {
     sqlx::query(
-        "UPDATE approvals SET verdict = $2, decided_by = $3, comment = $4, decided_at = now() WHERE job_id = $1",
+        "UPDATE approvals SET verdict = $2, decided_by = $3, comment = $4, plan = $5, decided_at = now() WHERE job_id = $1",
     )
     .bind(id)
     .bind(verdict)
     .bind(by)
     .bind(comment)
+    .bind(plan)
     .execute(db)
     .await
     .map(drop)
@@ -93,6 +101,17 @@ pub async fn pending_for(db: &mut Db, cluster: Uuid) -> Result<Option<ApprovalRo
         "WHERE job_id = (SELECT id FROM jobs WHERE cluster_id = $1 AND state = 'awaiting_approval')"
     ));
     query.bind(cluster).fetch_optional(db).await
+}
+
+/// Whether the cluster's create needed an approval, and has not got it.
+pub async fn lacks_one(db: &mut Db, cluster: Uuid) -> Result<bool> {
+    sqlx::query_scalar(
+        "SELECT EXISTS (SELECT FROM approvals p JOIN jobs j ON j.id = p.job_id
+                        WHERE j.cluster_id = $1 AND j.type = 'create' AND p.verdict IS DISTINCT FROM 'approved')",
+    )
+    .bind(cluster)
+    .fetch_one(db)
+    .await
 }
 
 /// The cluster's pending request, if it was made before the latest revision or wish, or the cluster has ended.

@@ -94,7 +94,7 @@ pub async fn get(db: &mut Db, id: Uuid) -> Result<Job> {
 /// The job that holds the cluster's goal, or failing that one that is still stopping.
 pub async fn unfinished(db: &mut Db, cluster: Uuid) -> Result<Option<Unfinished>> {
     sqlx::query_as(
-        "SELECT id, type AS job_type, stop IS NOT NULL AS stopping, run_at IS NULL AS awaits_approval FROM jobs
+        "SELECT id, type AS job_type, stop IS NOT NULL AS stopping FROM jobs
          WHERE cluster_id = $1 AND ended_at IS NULL AND NOT aside ORDER BY stopping LIMIT 1",
     )
     .bind(cluster)
@@ -107,7 +107,6 @@ pub struct Unfinished {
     pub id: Uuid,
     pub job_type: JobType,
     pub stopping: bool,
-    pub awaits_approval: bool,
 }
 
 /// The newest job with which a user set out to change the cluster.

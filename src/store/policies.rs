@@ -33,26 +33,21 @@ pub struct Holding {
     pub state: ClusterState,
     #[sqlx(json)]
     pub groups: Vec<GroupSpec>,
-    /// Of the resource that `groups` are meant for.
+    /// Of its current resource.
     #[sqlx(json)]
     pub observed: Vec<ObservedGroup>,
-    /// Of each other one that still runs, such as the old cluster during a replacement.
-    #[sqlx(json)]
-    pub extra: Vec<Vec<ObservedGroup>>,
+    /// It has just that resource, which runs its newest document.
+    pub is_settled: bool,
 }
 
 /// Leaves out the clusters that Muster only watches.
 pub async fn holdings(db: &mut Db, team: Uuid) -> Result<Vec<Holding>> {
     sqlx::query_as(
         "SELECT c.id, c.owner_id, c.account_id, c.region, c.state, c.groups,
-                coalesce(seen.observed -> 0, '[]') AS observed, coalesce(seen.extra, '[]') AS extra
-         FROM clusters c, LATERAL (
-             SELECT CASE WHEN EXISTS (SELECT FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL AND NOT aside
-                                      AND type = 'replace') THEN 'successor' ELSE 'current' END AS role) AS main,
-         LATERAL (
-             SELECT json_agg(observed -> 'groups') FILTER (WHERE role = main.role) AS observed,
-                    json_agg(observed -> 'groups') FILTER (WHERE role <> main.role) AS extra
-             FROM resources WHERE cluster_id = c.id AND ended_at IS NULL AND observed IS NOT NULL) AS seen
+                coalesce(r.observed -> 'groups', '[]') AS observed,
+                coalesce(r.applied_revision, c.revision) = c.revision AND NOT EXISTS (
+                    SELECT FROM resources WHERE cluster_id = c.id AND role <> 'current' AND ended_at IS NULL) AS is_settled
+         FROM clusters c LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current'
          WHERE c.team_id = $1 AND c.ended_at IS NULL AND NOT c.observe_only",
     )
     .bind(team)

@@ -99,7 +99,7 @@ fn a_parameter_reaches_only_plain_values() {
     let config = "spec.application_extras[0].application_configs[0].config_item_key";
     for (kind, path, expected) in [
         ("aws-emr", "name", "cannot be set"),
-        ("aws-emr", "[\"team\"]", "cannot be set"),
+        ("aws-emr", "team", "cannot be set"),
         ("aws-emr", "Kind", "cannot be set"),
         ("aws-emr", "account", "the type choice"),
         ("aws-emr", "spec", "is a structure"),
@@ -110,8 +110,8 @@ fn a_parameter_reaches_only_plain_values() {
         ("aws-emr", "spec.task_instance_groups[1].name", "does not have"),
         ("aws-emr", "spec.core_instance_group.instance_count", "the type integer or choice"),
         ("aws-emr", "spec.log_url", "did you mean `log_uri`"),
-        ("aws-emr", "spec..é", "expected a path"),
-        ("aws-emr", "", "expected a path"),
+        ("aws-emr", "spec..é", "is not a path"),
+        ("aws-emr", "", "is not a path"),
         ("byteplus-emr", config, "decides whether a value is a secret"),
     ] {
         let place = Place::find(shape(kind), &parse_text(DOCUMENT).unwrap(), path);

@@ -18,6 +18,8 @@ pub struct Frame {
     pub admin: bool,
     /// Of any team.
     pub maintainer: bool,
+    /// Of any team, and so able to create clusters.
+    pub member: bool,
     pub lacks_password: bool,
 }
 

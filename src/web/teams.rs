@@ -13,6 +13,8 @@ use super::{
 use crate::{
     app::{Result, policies, teams},
     model::*,
+    policy::{Rulebook, budget_message},
+    providers::KINDS,
     schema::{read_as, shape_of},
 };
 
@@ -45,7 +47,8 @@ struct TeamPage<'a> {
     is_maintainer: bool,
     members: Vec<Member>,
     policy: Policy,
-    rules: String,
+    /// In words, each with its kind if it has one.
+    rules: Vec<(Issue, Option<String>)>,
     usage: TeamUsage,
     fields: &'a Fields,
     problem: Option<&'a Problem>,
@@ -84,7 +87,7 @@ impl TeamPage<'_> {
     }
 
     fn budget_message(&self) -> Option<String> {
-        crate::policy::budget_message(self.usage.spent_this_month, self.policy.monthly_budget?)
+        budget_message(self.usage.spent_this_month, self.policy.monthly_budget?)
     }
 }
 
@@ -151,7 +154,7 @@ async fn team_page(site: &Site, visitor: &Visitor, name: &str, fields: &Fields, 
         is_maintainer: actor.maintains(team.id),
         members: teams::members(app, actor, name, &Paging::all()).await?.items,
         usage: policies::usage(app, actor, name).await?,
-        rules: rules_as_yaml(&policy)?,
+        rules: policy.rules.iter().filter_map(|rule| Some((in_words(rule)?, rule.kind.clone()))).collect(),
         team,
         policy,
         fields,
@@ -170,6 +173,11 @@ async fn policy_page(
     let team = teams::view(&site.app, &visitor.actor, name).await?;
     let form = Form::new(shape_of::<Policy>(), fields, problem, &[]);
     show_with(problem, PolicyPage { frame: visitor.frame(), team, form, problem })
+}
+
+fn in_words(rule: &Rule) -> Option<Issue> {
+    let alone = std::slice::from_ref(rule);
+    KINDS.iter().find_map(|kind| Rulebook::new(alone, kind.about().name, kind.document_shape()).in_words().pop())
 }
 
 fn rules_as_yaml(policy: &Policy) -> Result<String> {

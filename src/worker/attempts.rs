@@ -61,10 +61,11 @@ pub async fn try_again(
     let (Some(provisioning), Some(setback)) = (provisioning, failure.setback) else { return Ok(false) };
     let last = Attempt { fallback: failed.lineage.fallback, retries_used: failed.retries_used };
     let (mut next, mut skipped) = (provisioning.after(last, setback), String::new());
-    while let Some(attempt @ Attempt { fallback: Some(index), .. }) = next
-        && let Some(violation) = guardrails::against_fallback(tx, failed.cluster_id, index).await?.pop()
+    while let Some(attempt) = next
+        && let Some(violation) = guardrails::against_attempt(tx, failed, attempt).await?.pop()
     {
-        skipped = format!("fallbacks[{index}] is passed over ({}). ", violation.to_string().trim_end_matches('.'));
+        let why = violation.to_string();
+        skipped = format!("Muster passes over {} ({}). ", describe(attempt), why.trim_end_matches('.'));
         next = provisioning.after(attempt, Setback::Capacity);
     }
     let (id, then) = (

@@ -61,6 +61,7 @@ async fn a_create_that_is_rejected_or_taken_back_makes_nothing_and_frees_its_nam
     let job = waiting(ada.post("/clusters", emr_of("etl", 9)).await);
     bo.post(&format!("/approvals/{}/reject", text(&job["id"])), json!({"comment": "Use spot"})).await.expect(200);
     assert_eq!(muster.ended(&job).await["error"]["message"], "bo rejected the request to create: Use spot");
+    assert_says(&muster.reaches("etl", "terminated").await["state_reason"], "Use spot");
     ada.post(&format!("/jobs/{}/retry", text(&job["id"])), "").await.refused(409, "conflict");
 
     let job = waiting(ada.post("/clusters", emr_of("etl", 9)).await);
@@ -115,4 +116,42 @@ async fn a_late_approval_meets_the_policy_and_the_requesters_rights_as_they_are_
     assert_eq!(muster.ended(&job).await["state"], "succeeded");
     assert_ne!(muster.cluster("etl").await["provider_id"], old["provider_id"]);
     assert_eq!(group(&muster.cloud.live().await[0], "core")["running"], 5);
+}
+
+#[tokio::test]
+async fn an_edit_that_sends_nothing_cannot_slip_in_what_a_replacement_would_then_take_as_approved() {
+    let (muster, ada, bo) = team().await;
+    muster.succeeds(ada.post("/clusters", emr()).await).await;
+    let dearer = json!({"core_instance_group": {"instance_type": "r5.xlarge"}});
+    let job = waiting(ada.put("/clusters/etl", with(&emr(), json!({"provisioning": {"fallbacks": [dearer]}}))).await);
+    decide(&bo, &job, "approve").await.expect(200);
+    assert_eq!(muster.ended(&job).await["state"], "succeeded");
+    assert_eq!(muster.cluster("etl").await["revision"], 2);
+}
+
+#[tokio::test]
+async fn forgetting_a_create_that_waits_does_not_free_it_for_another_job() {
+    let (mut muster, ada, _) = team().await;
+    muster.settings.no_worker = true;
+    muster.restart().await;
+    let ada = muster.api.as_bearer_of(ada.token.as_deref());
+    let accepted = ada.post("/clusters", emr_of("etl", 9)).await.expect(202);
+    assert_eq!(accepted["cluster"]["hourly_cost"], 10.0);
+    ada.delete("/clusters/etl?forget=true").await.expect(202);
+    scale(&ada, 9).await.refused(409, "conflict");
+}
+
+#[tokio::test]
+async fn a_request_follows_the_prices_until_it_is_decided_and_belongs_to_whoever_asked() {
+    let (muster, ada, bo) = team().await;
+    muster.succeeds(ada.post("/clusters", emr()).await).await;
+    let hers = waiting(scale(&ada, 9).await);
+    let his = waiting(scale(&bo, 9).await);
+    assert_eq!((state(&muster, &hers).await, &his["requested_by"]), (json!("withdrawn"), &json!("bo")));
+    muster.set_prices("aws-emr", &[("m5.xlarge", 2.0)]).await;
+    let cost = async || ada.items("/approvals").await[0]["plan"]["hourly_cost"]["to"].clone();
+    assert_eq!(cost().await, 20.0);
+    decide(&muster.api, &his, "approve").await.expect(200);
+    muster.set_prices("aws-emr", &[("m5.xlarge", 3.0)]).await;
+    assert_eq!(cost().await, 20.0);
 }

@@ -24,7 +24,7 @@ async fn twenty_racing_creates_cannot_pass_a_quota() {
 }
 
 #[tokio::test]
-async fn racing_scales_share_what_is_left_and_a_shrink_frees_it_only_once_the_provider_knows() {
+async fn racing_scales_share_what_is_left_and_a_shrink_frees_it_only_once_it_is_through() {
     let muster = Muster::with_policy(json!({"max_nodes": 15})).await;
     let names = ["a", "b", "c", "d"];
     join_all(names.map(async |name| muster.running(&emr_of(name, 2)).await)).await;
@@ -58,7 +58,7 @@ async fn a_budget_warns_at_80_percent_and_past_100_lets_clusters_only_shrink_and
     assert_eq!(told(&muster, 1).await, ["budget.warning"]);
     assert_says(
         &muster.api.post("/plans", emr_of("etl", 7)).await.expect(200)["warnings"],
-        "of its budget of $1000.00",
+        "of its budget of $1,000.00",
     );
 
     muster.spend("default", 200.0).await;
@@ -83,6 +83,8 @@ async fn putting_back_what_failed_or_drifted_is_growth_too() {
     let cluster = muster.running(&emr_of("etl", 5)).await;
     muster.cloud.meddle(&cluster, json!({"action": "resize", "group": "core", "count": 2})).await;
     eventually("drift", async || muster.drift("etl").await.pop()).await;
+    let cost = muster.api.post("/plans", emr_of("etl", 4)).await.expect(200)["hourly_cost"].take();
+    assert_eq!([&muster.cluster("etl").await["hourly_cost"], &cost["from"], &cost["to"]], [3.0, 3.0, 5.0]);
     muster.set_policy(json!({"monthly_budget": 0})).await;
     assert_eq!(muster.api.post("/clusters/etl/drift/revert", "").await.against_policy(), BUDGET);
     assert_eq!(muster.scale("etl", "core", 4).await.against_policy(), BUDGET);
@@ -125,11 +127,28 @@ async fn a_plan_counts_autoscalers_fallbacks_and_both_halves_of_a_replacement() 
     let managed = plan(with_spec(&emr(), json!({"managed_scaling_policy": {"compute_limits": limits}}))).await;
     assert_eq!(managed["hourly_cost"], json!({"from": 0.0, "to": 3.0, "at_most": 10.0}));
     assert_eq!(broken(&managed), json!(["policy.max_nodes", "policy.max_hourly_cost"]));
+    let tasks = ["m5.xlarge", "r5.xlarge"].map(|it| json!({"name": it, "instance_type": it, "instance_count": 0}));
+    let either = with_spec(&managed["document"], json!({"task_instance_groups": tasks}));
+    assert_eq!(plan(either).await["hourly_cost"]["at_most"], 17.0);
     let dearer = json!({"provisioning": {"fallbacks": [{"core_instance_group": {"instance_type": "r5.xlarge"}}]}});
     assert_eq!(broken(&plan(with(&emr_of("etl", 3), dearer)).await), json!(["policy.max_hourly_cost"]));
     let unknown = plan(with_spec(&emr(), json!({"core_instance_group": {"instance_type": "zz9.huge"}}))).await;
     assert_eq!(unknown["hourly_cost"]["to"], json!(null));
     assert_says(&unknown["violations"], "no price for zz9.huge");
+
+    let on_gke =
+        json!({"name": "gke", "kind": "gcp-dataproc", "spec": document_in(&file("tests/specs/gcp-dataproc/gke.yaml"))});
+    let on_gke = plan(on_gke).await;
+    assert_eq!(
+        (&on_gke["hourly_cost"]["to"], broken(&on_gke)),
+        (&json!(null), json!(["policy.max_nodes", "policy.max_hourly_cost"]))
+    );
+    let cards = json!([{"accelerator_type": "nvidia-tesla-t4", "accelerator_count": 2}]);
+    let workers = json!({"machine_type": "n1-standard-8", "accelerators": cards});
+    let with_gpus =
+        plan(json!({"name": "gpu", "kind": "gcp-dataproc", "spec": {"cluster_config": {"worker_config": workers}}}))
+            .await;
+    assert_says(&with_gpus["violations"], "n1-standard-8_2x_nvidia-tesla-t4");
 
     muster.running(&emr()).await;
     assert_eq!(plan(emr_of("etl", 4)).await["hourly_cost"], json!({"from": 3.0, "to": 5.0, "at_most": null}));
@@ -153,7 +172,7 @@ async fn a_fallback_that_has_lost_its_room_is_passed_over() {
     assert_eq!(muster.succeeds(accepted).await["fallback"], 1);
     assert_says(
         muster.has_event("etl", "provisioning.failed").await,
-        "fallbacks[0] is passed over (policy.max_hourly_cost",
+        "passes over fallbacks[0] (policy.max_hourly_cost",
     );
 }
 
@@ -190,6 +209,8 @@ async fn a_maximum_age_ends_new_clusters_after_a_warning_and_never_an_older_one(
         muster.api.post("/clusters", locked).await.against_policy(),
         ["protected", "spec.termination_protection"]
     );
+    let locked_later = with(&emr(), json!({"provisioning": {"fallbacks": [{"termination_protection": true}]}}));
+    assert_eq!(muster.api.post("/clusters", locked_later).await.against_policy(), ["spec.termination_protection"]);
     assert_says(&muster.api.post("/plans", emr()).await.expect(200)["warnings"], "terminated after 8h");
     let expires_at = async |name| muster.cluster(name).await["expires_at"].as_str().map(str::to_owned);
     muster.running(&emr()).await;
@@ -204,11 +225,36 @@ async fn a_maximum_age_ends_new_clusters_after_a_warning_and_never_an_older_one(
     muster.database.run("UPDATE expiries SET look_at = now()").await;
     muster.has_event("etl", "cluster.expiring").await;
     assert_eq!(muster.cluster("etl").await["state"], "running");
+    muster.cloud.freeze().await;
     muster.database.run("UPDATE expiries SET look_at = now(), expires_at = now()").await;
+    muster.reaches("etl", "terminating").await;
+    let cancel = format!("/jobs/{}/cancel", text(&muster.api.items("/jobs").await[0]["id"]));
+    muster.person("bo", "default", "maintainer").await.post(&cancel, "").await.refused(403, "policy_violation");
+    muster.cloud.thaw().await;
     muster.reaches("etl", "terminated").await;
     assert_eq!(muster.api.items("/audit?action=cluster.expire").await[0]["actor"], "muster");
 
     muster.running(&emr()).await;
     muster.set_policy(json!({})).await;
     assert_eq!((expires_at("etl").await, muster.cloud.live().await.len()), (None, 2));
+}
+
+#[tokio::test]
+async fn a_replacement_that_failed_frees_nothing_of_what_still_runs() {
+    let muster = Muster::with_policy(json!({"max_hourly_cost": 12})).await;
+    muster.running(&with_spec(&emr_of("etl", 4), json!({"core_instance_group": {"instance_type": "r5.xlarge"}}))).await;
+    muster.cloud.fail_once("RunJobFlow", json!({"reject": {"code": "ValidationException", "message": "No"}})).await;
+    muster.fails(muster.replace(&emr_of("etl", 1)).await).await;
+    assert_eq!(muster.api.get("/teams/default/usage").await.expect(200)["hourly_cost"], 9.0);
+    assert_eq!(muster.api.post("/clusters", emr_of("other", 3)).await.against_policy(), ["policy.max_hourly_cost"]);
+}
+
+#[tokio::test]
+async fn a_fallback_holds_no_room_that_a_cluster_could_grow_into_while_it_is_created() {
+    let muster = Muster::with_policy(json!({"max_hourly_cost": 7})).await;
+    muster.cloud.freeze().await;
+    let dearer = json!({"provisioning": {"fallbacks": [{"core_instance_group": {"instance_type": "r5.xlarge"}}]}});
+    muster.api.post("/clusters", with(&emr(), dearer)).await.expect(202);
+    muster.api.post("/clusters", emr_of("other", 3)).await.expect(202);
+    assert_eq!(muster.put(&emr_of("etl", 4)).await.against_policy(), ["policy.max_hourly_cost"]);
 }

@@ -63,7 +63,11 @@ async fn each_sort_of_rule_names_the_place_that_breaks_it() {
             "spec.task_instance_groups[1].instance_count must be from 1 to 8",
         ),
         (json!({"path": "name", "pattern": "et|data-.*"}), &none, "name must match `et|data-.*`"),
-        (json!({"path": "spec.applications", "one_of": ["Hive"]}), &none, "spec.applications[0] must be one of Hive"),
+        (
+            json!({"path": "spec.applications", "kind": "aws-emr", "one_of": ["Hive"]}),
+            &none,
+            "spec.applications[0] must be one of Hive",
+        ),
         (json!({"path": "spec.region", "one_of": ["eu-west-1"]}), &none, "spec.region must be one of eu-west-1"),
         (
             json!({"path": "spec.ec2_attributes.subnet_id", "pattern": "subnet-[0-9a-f]+"}),
@@ -94,6 +98,7 @@ async fn a_rule_that_could_never_hold_is_refused_with_the_cause() {
         (json!({"path": "spec..x[", "required": true}), ".path", "is not a path"),
         (json!({"path": "name", "kind": "emr", "required": true}), ".kind", "aws-emr"),
         (json!({"path": CORE_SIZE}), "", "needs one of"),
+        (json!({"path": "spec.applications", "one_of": ["Hive"]}), ".one_of[0]", "give the rule a `kind`"),
         (json!({"path": CORE_SIZE, "max": 3, "one_of": [1]}), "", "a rule for each"),
         (json!({"path": CORE_SIZE, "one_of": [1, "many"]}), ".one_of[1]", "a whole number"),
         (json!({"path": CORE_SIZE, "max": 3, "default": 4}), ".default", "at most 3"),
@@ -172,6 +177,7 @@ async fn members_of_a_team_limited_to_templates_stay_within_their_bounds() {
     assert_eq!(ada.post("/clusters", emr()).await.against_policy(), only_templates);
 
     let cluster = muster.succeeds(ada.post("/templates/adhoc/launch", json!({"name": "etl"})).await).await;
+    ada.delete("/clusters/etl?forget=true").await.against_policy();
     let scale = |count: u32| ada.post("/clusters/etl/scale", json!({"group": "core", "count": count}));
     assert_eq!(scale(5).await.against_policy(), [CORE_SIZE]);
     let edited = with_spec(&cluster["document"], json!({"step_concurrency_level": 4}));
@@ -179,4 +185,36 @@ async fn members_of_a_team_limited_to_templates_stay_within_their_bounds() {
     muster.succeeds(scale(4).await).await;
     muster.succeeds(muster.put(&edited).await).await;
     muster.succeeds(ada.delete("/clusters/etl").await).await;
+}
+
+#[tokio::test]
+async fn a_team_limited_to_templates_can_still_lower_a_maximum_and_unlock_a_cluster() {
+    let muster = Muster::with_policy(json!({})).await;
+    let ada = muster.person("ada", "default", "member").await;
+    let document = |most: u32, is_locked: bool| {
+        let limits = json!({"unit_type": "Instances", "minimum_capacity_units": 2, "maximum_capacity_units": most});
+        with_spec(
+            &emr(),
+            json!({"managed_scaling_policy": {"compute_limits": limits}, "termination_protection": is_locked}),
+        )
+    };
+    muster.succeeds(ada.post("/clusters", document(9, true)).await).await;
+    muster.set_policy(json!({"templates_only": true})).await;
+    assert_eq!(ada.put("/clusters/etl", document(10, true)).await.against_policy(), ["policy.templates_only"]);
+    muster.succeeds(ada.put("/clusters/etl", document(4, false)).await).await;
+    muster.succeeds(ada.delete("/clusters/etl").await).await;
+}
+
+#[tokio::test]
+async fn a_group_keeps_its_values_and_its_excuse_when_one_before_it_goes() {
+    let muster = Muster::with_policy(json!({})).await;
+    let group = |name: &str, market: Value| json!({"name": name, "instance_type": "r5.xlarge", "instance_count": 1, "market": market});
+    let (first, second) =
+        (with(&group("a", "SPOT".into()), json!({"instance_type": "m5.xlarge"})), group("b", Value::Null));
+    muster.running(&with_spec(&emr(), json!({"task_instance_groups": [first, second]}))).await;
+    let at = |field: &str| format!("spec.task_instance_groups[*].{field}");
+    muster.set_policy(json!({"rules": [{"path": at("market"), "default": "SPOT"}, {"path": at("instance_type"), "one_of": ["m5.xlarge"]}]})).await;
+    let cluster =
+        muster.succeeds(muster.put(&with_spec(&emr(), json!({"task_instance_groups": [second]}))).await).await;
+    assert_eq!(cluster["document"]["spec"]["task_instance_groups"][0]["market"], Value::Null);
 }

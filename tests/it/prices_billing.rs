@@ -1,7 +1,7 @@
 //! What each kind says about the market, the weights and the ceiling of its groups.
 
 use muster::{
-    model::{Billing, GroupSpec},
+    model::GroupSpec,
     providers::{Surroundings, kind_named},
     schema::{Tree, read},
 };
@@ -41,7 +41,11 @@ fn groups_carry_their_market_weights_and_ceiling() {
     ];
     for (path, patch, name, spot, weights, ceiling) in cases {
         let group = groups_of(&example(path, patch)).into_iter().find(|group| group.name == name).unwrap();
-        assert_eq!(group.billing, Billing { spot, weights, ceiling }, "{name} of {path}");
+        assert_eq!(
+            (group.billing.spot, group.billing.weights, group.billing.ceiling),
+            (spot, weights, ceiling),
+            "{name} of {path}"
+        );
     }
     let task = groups_of(&example("spot-mrscaler/autoscaled", json!({}))).pop().unwrap();
     let large = task.instance_types.iter().position(|name| name == "r5.2xlarge").unwrap();

@@ -93,7 +93,7 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
         draft.plan.warnings.push(Issue::new("provider_id", warning));
     }
     // A cluster that is only watched is outside the team's policy.
-    let subject = draft.subject(Some(JobType::Adopt));
+    let subject = draft.subject(app, Some(JobType::Adopt));
     if dry_run {
         let mut plan = draft.plan.clone();
         if !observe_only {

@@ -12,6 +12,7 @@ use crate::{
     app::{
         Actor, App, Error, Result, Transaction, approvals,
         clusters::{Target, find},
+        costs,
         documents::{self, Cause},
         jobs::enqueue,
         plans::{self, Comparison, Draft, Purpose},
@@ -115,7 +116,7 @@ pub(super) async fn carry_out(
     if course == Course::Start(JobType::Replace) {
         refuse_over(documents::locks(history, &draft.document)?)?;
         if !replace {
-            return Err(consent_required(draft.shown(&mut tx, actor).await?));
+            return Err(consent_required(draft.shown(app, &mut tx, actor).await?));
         }
     }
 
@@ -138,7 +139,7 @@ pub(super) async fn carry_out(
 }
 
 async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) -> Result<Accepted> {
-    let subject = draft.subject(Some(JobType::Create));
+    let subject = draft.subject(app, Some(JobType::Create));
     let assessment = subject.admit(&mut tx, actor).await?;
     let (id, account) = (insert_cluster(&mut tx, actor, &draft, Cause::Create).await?, &draft.account.account.name);
     tx.emit(id, None, "cluster.pending", format!("Accepted for {account} in {}", draft.outline.region));
@@ -151,7 +152,8 @@ async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) 
                 resize: None,
                 origin: draft.origin.clone(),
             };
-            approvals::request(&mut tx, actor, id, &proposal, plan, reason).await?
+            let job = approvals::request(&mut tx, actor, id, &proposal, plan, reason).await?;
+            costs::meter(&mut tx, id).await.map(|()| job)?
         }
         None => {
             expiry::start(&mut tx, id, assessment.max_age).await?;

@@ -56,10 +56,15 @@ pub async fn patch(app: &App, actor: &Actor, target: &Target, patch: &ClusterPat
 
 async fn hand_over(tx: &mut Transaction<'_>, cluster: &ClusterRow, name: &str) -> Result<()> {
     refuse_if_over(cluster)?;
-    let can_own =
-        |user: &User| !user.disabled && Actor::from(Me::from(user.clone())).may_plan_in(cluster.team_id).is_ok();
-    let Some(owner) = users::find(tx, name).await?.map(|row| row.user).filter(can_own) else {
-        return Err(Issue::new("owner", format!("`{name}` is not a member or maintainer of `{}`", cluster.team)).into());
+    let can_own = |user: &User| user.teams.iter().any(|team| team.id == cluster.team_id && team.role >= Role::Member);
+    let owner = match users::find(tx, name).await?.map(|row| row.user).filter(can_own) {
+        Some(user) if !user.disabled => user,
+        Some(_) => return Err(Issue::new("owner", format!("`{name}` is disabled")).into()),
+        None => {
+            return Err(
+                Issue::new("owner", format!("`{name}` is not a member or maintainer of `{}`", cluster.team)).into()
+            );
+        }
     };
     guardrails::may_take_over(tx, cluster, &owner).await?;
     clusters::set_owner(tx, cluster.id, owner.id).await?;
@@ -77,7 +82,7 @@ async fn set_custody(tx: &mut Transaction<'_>, actor: &Actor, cluster: &ClusterR
         guardrails::may_let_go(tx, actor, cluster).await?;
     } else {
         let history = History::of(tx.app(), tx, cluster).await?;
-        let adoption = Subject { live: None, ..Subject::of(cluster, &history, JobType::Adopt) };
+        let adoption = Subject { live: None, ..Subject::of(tx.app(), cluster, &history, JobType::Adopt) };
         adoption.admit_in_place_of(tx, actor, Some(cluster)).await?;
     }
     clusters::set_observe_only(tx, cluster.id, observe_only).await?;

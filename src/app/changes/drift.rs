@@ -46,7 +46,7 @@ pub async fn revert_drift(app: &App, actor: &Actor, target: &Target) -> Result<A
     refuse_unless_changeable(&cluster)?;
     let (mut job, mut changes) = (None, Vec::new());
     if let Some((history, found, _)) = settled_drift(&mut tx, &cluster).await? {
-        Subject::of(&cluster, &history, JobType::Revert).admit(&mut tx, actor).await?;
+        Subject::of(app, &cluster, &history, JobType::Revert).admit(&mut tx, actor).await?;
         (job, changes) = (Some(enqueue(&mut tx, actor, cluster.id, JobType::Revert, None).await?), found);
     }
     accept(app, tx, actor, "cluster.drift.revert", cluster.id, job, json!({"changes": changes})).await

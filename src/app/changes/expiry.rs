@@ -14,6 +14,8 @@ use crate::{
 
 /// After a terminate that failed or was cancelled.
 const AGAIN_AFTER: Duration = Duration::from_secs(600);
+/// After finding that the cluster may not be ended.
+const REMIND_AFTER: Duration = Duration::from_secs(86_400);
 
 pub(in crate::app) async fn start(db: &mut Db, cluster: Uuid, max_age: Option<Span>) -> Result<()> {
     match max_age {
@@ -33,25 +35,30 @@ pub async fn enforce(app: &App) -> Result<()> {
 async fn look_at(app: &App, id: Uuid) -> Result<()> {
     let system = Actor::system();
     let (mut tx, cluster) = lock(app, &system, &Target::new(id)).await?;
-    let Some((expires_at, has_expired)) = expiries::take(&mut tx, id, AGAIN_AFTER).await? else { return Ok(()) };
-    let is_spared = match refuse_unless_endable(&mut tx, &cluster).await {
-        Err(Error::Refused(_)) => true,
-        result => result.map(|()| cluster.state.has_ended() || cluster.state == ClusterState::Terminating)?,
+    let obstacle = match refuse_unless_endable(&mut tx, &cluster).await {
+        Err(Error::Refused(problem)) => Some(problem.detail),
+        result => result.map(|()| None)?,
     };
-    if is_spared {
-        return tx.commit().await;
+    let again = if obstacle.is_some() { REMIND_AFTER } else { AGAIN_AFTER };
+    let Some((expires_at, has_expired)) = expiries::take(&mut tx, id, again).await? else { return Ok(()) };
+    match obstacle {
+        _ if cluster.state.has_ended() || cluster.state == ClusterState::Terminating => {}
+        _ if !has_expired => {
+            let message = format!(
+                "It reaches the team's maximum age at {}, and is then terminated.",
+                expires_at.format("%F %R UTC")
+            );
+            tx.emit(id, None, "cluster.expiring", message);
+        }
+        Some(why) => {
+            tx.emit(id, None, "cluster.expired", format!("It is past the team's maximum age, but runs on: {why}"))
+        }
+        None => {
+            tx.emit(id, None, "cluster.expired", "It has reached the team's maximum age, and is being terminated.");
+            let job = enqueue(&mut tx, &system, id, JobType::Terminate, None).await?;
+            let detail = json!({"expires_at": expires_at});
+            return accept(app, tx, &system, "cluster.expire", id, Some(job), detail).await.map(drop);
+        }
     }
-    if !has_expired {
-        let at = expires_at.format("%F %R UTC");
-        tx.emit(
-            id,
-            None,
-            "cluster.expiring",
-            format!("It reaches the team's maximum age at {at}, and is then terminated."),
-        );
-        return tx.commit().await;
-    }
-    tx.emit(id, None, "cluster.expired", "It has reached the team's maximum age, and is being terminated.");
-    let job = enqueue(&mut tx, &system, id, JobType::Terminate, None).await?;
-    accept(app, tx, &system, "cluster.expire", id, Some(job), json!({"expires_at": expires_at})).await.map(drop)
+    tx.commit().await
 }

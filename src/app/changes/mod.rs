@@ -35,7 +35,7 @@ use super::{
 use crate::{
     model::*,
     store::{
-        Db, audit,
+        self, Db, audit,
         clusters::{self, ClusterRow},
         jobs,
     },
@@ -78,7 +78,7 @@ pub async fn power(app: &App, actor: &Actor, target: &Target, on: bool) -> Resul
     }
     let (job_type, action) = if on { (JobType::Start, "cluster.start") } else { (JobType::Stop, "cluster.stop") };
     if on {
-        Subject::of(&cluster, &history, job_type).admit(&mut tx, actor).await?;
+        Subject::of(app, &cluster, &history, job_type).admit(&mut tx, actor).await?;
     }
     let job = enqueue(&mut tx, actor, cluster.id, job_type, None).await?;
     accept(app, tx, actor, action, cluster.id, Some(job), json!({})).await
@@ -169,9 +169,7 @@ pub(super) async fn obstacle(
 
 /// Any other job would create the cluster in place of the one that waits.
 async fn refuse_if_unapproved(db: &mut Db, cluster: &ClusterRow) -> Result<()> {
-    if cluster.state == ClusterState::Pending
-        && jobs::unfinished(db, cluster.id).await?.is_some_and(|job| job.awaits_approval)
-    {
+    if cluster.state == ClusterState::Pending && store::approvals::lacks_one(db, cluster.id).await? {
         let detail =
             format!("`{}` awaits approval as it is. To ask for something else, terminate it first.", cluster.name);
         return Err(Error::refused(Code::Conflict, detail));

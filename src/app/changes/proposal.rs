@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use crate::{
     app::{
-        Actor, Result, Transaction, approvals,
+        Actor, App, Result, Transaction, approvals,
         documents::{self, Cause},
         guardrails::Subject,
         history::History,
@@ -53,13 +53,15 @@ impl Submitted {
 }
 
 impl Proposal {
-    pub fn subject<'a>(&'a self, cluster: &'a ClusterRow, history: &'a History) -> Subject<'a> {
+    pub fn subject<'a>(&'a self, app: &'a App, cluster: &'a ClusterRow, history: &'a History) -> Subject<'a> {
         Subject {
             document: self.revision.as_ref().map_or(history.newest(), |revised| &revised.document),
+            // A cluster whose create awaits approval only holds its place.
+            live: (self.job_type != Some(JobType::Create)).then_some((cluster, history)),
             job_type: self.job_type,
             resize: self.resize.as_deref(),
             origin: self.origin.as_ref(),
-            ..Subject::of(cluster, history, JobType::Update)
+            ..Subject::of(app, cluster, history, JobType::Update)
         }
     }
 
@@ -71,7 +73,7 @@ impl Proposal {
         (cluster, history): (&ClusterRow, &History),
         plan: impl FnOnce() -> Result<Plan>,
     ) -> Result<Submitted> {
-        let subject = self.subject(cluster, history);
+        let subject = self.subject(tx.app(), cluster, history);
         let Some(reason) = subject.admit(tx, actor).await?.approval else {
             return Ok(Submitted::Enacted(self.enact(tx, actor, cluster, Uuid::now_v7()).await?));
         };

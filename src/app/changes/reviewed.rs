@@ -23,7 +23,7 @@ pub async fn apply_plan(app: &App, actor: &Actor, reviewed: &Plan, replace: bool
 /// Refuses a plan that is stale.
 pub async fn check_plan(app: &App, actor: &Actor, reviewed: &Plan) -> Result<Plan> {
     let mut tx = app.begin().await?;
-    redraft(&mut tx, actor, reviewed, Purpose::Plan).await?.shown(&mut tx, actor).await
+    redraft(&mut tx, actor, reviewed, Purpose::Plan).await?.shown(app, &mut tx, actor).await
 }
 
 async fn redraft(tx: &mut Transaction<'_>, actor: &Actor, reviewed: &Plan, purpose: Purpose) -> Result<Draft> {

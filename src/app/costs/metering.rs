@@ -58,6 +58,7 @@ struct Basis<'a> {
     resources: Vec<&'a ResourceRow>,
     /// A job has yet to ask for the resource that the newest document describes.
     awaits_resource: bool,
+    is_changing: bool,
 }
 
 impl<'a> Basis<'a> {
@@ -70,7 +71,7 @@ impl<'a> Basis<'a> {
             Some(job) => job.applies_document() && !has(Role::Current),
             None => false,
         };
-        Self { cluster, resources, awaits_resource }
+        Self { cluster, resources, awaits_resource, is_changing: job.is_some_and(JobType::applies_document) }
     }
 
     fn digest(&self) -> Vec<u8> {
@@ -82,7 +83,16 @@ impl<'a> Basis<'a> {
         };
         let resources: Vec<_> = self.resources.iter().map(of_resource).collect();
         let ClusterRow { revision, groups, owner_id, simulated, state, .. } = self.cluster;
-        let all = json!([revision, groups, owner_id, simulated, state.has_ended(), self.awaits_resource, resources]);
+        let all = json!([
+            revision,
+            groups,
+            owner_id,
+            simulated,
+            state.has_ended(),
+            self.awaits_resource,
+            self.is_changing,
+            resources
+        ]);
         Sha256::digest(all.to_string()).to_vec()
     }
 
@@ -122,7 +132,10 @@ impl<'a> Basis<'a> {
         let awaited = self.awaits_resource.then_some(Machines { groups: &self.cluster.groups, observed: None });
         let gives_way = |resource: &ResourceRow| self.awaits_resource && resource.role == Role::Current;
         let counted = all_machines.iter().filter(|(resource, _)| !self.rests(resource) && !gives_way(resource));
-        let costs = counted.map(|(_, machines)| machines).chain(&awaited).map(|machines| machines.hourly(rates));
+        let costs = counted
+            .map(|(_, machines)| machines)
+            .chain(&awaited)
+            .map(|machines| machines.hourly(rates, self.is_changing));
         costs.sum::<Option<f64>>().map(rounded)
     }
 }

@@ -1,5 +1,7 @@
 //! What a policy has against a document, whatever else the team runs.
 
+use std::collections::BTreeSet;
+
 use super::{
     Subject,
     sizes::{Layouts, with_each_fallback},
@@ -7,8 +9,8 @@ use super::{
 use crate::{
     app::{Actor, Result, documents},
     model::*,
-    policy::{Before, Rulebook},
-    schema::diff,
+    policy::{Before, Growth, Rulebook},
+    schema::{Difference, diff},
 };
 
 pub fn violations(
@@ -16,15 +18,19 @@ pub fn violations(
     actor: &Actor,
     policy: &Policy,
     layouts: &Layouts,
-    grows: bool,
+    growth: &Growth,
 ) -> Result<Vec<Issue>> {
     // A stopped cluster cannot be edited, so a rule that kept it from starting would strand its disks.
-    let grows = grows && subject.job_type != Some(JobType::Start);
+    let grows = growth.is_any() && subject.job_type != Some(JobType::Start);
     let mut found = against_rules(subject, policy, layouts, grows)?;
     if policy.templates_only == Some(true) && !actor.maintains(subject.team_id) && subject.origin.is_none() {
-        found.extend(beyond_template(subject, layouts)?);
+        found.extend(beyond_template(subject, layouts, growth)?);
     }
-    found.extend(against_expiry(subject, policy)?);
+    if policy.max_nodes.is_some() && grows && layouts.proposed().is_empty() {
+        found
+            .push(Issue::new("policy.max_nodes", "the spec does not size its machines, so no limit on nodes can hold"));
+    }
+    found.extend(against_expiry(subject, policy, grows)?);
     Ok(found)
 }
 
@@ -68,8 +74,8 @@ fn against_rules(subject: &Subject, policy: &Policy, layouts: &Layouts, grows: b
     Ok(found)
 }
 
-/// Without a template, a member may still resize within its bounds, and do what it takes to terminate.
-fn beyond_template(subject: &Subject, layouts: &Layouts) -> Result<Vec<Issue>> {
+/// Without a template, a member may still resize within its bounds, and do what it takes to shrink or to terminate.
+fn beyond_template(subject: &Subject, layouts: &Layouts, growth: &Growth) -> Result<Vec<Issue>> {
     let refusal = || Issue::new("policy.templates_only", "the team's members may only launch templates");
     let Some((cluster, history)) = subject.live else { return Ok(vec![refusal()]) };
     let mut found = Vec::new();
@@ -85,22 +91,32 @@ fn beyond_template(subject: &Subject, layouts: &Layouts) -> Result<Vec<Issue>> {
     }
     let old = Document { account: subject.document.account.clone(), ..history.newest().clone() };
     let edits = diff(subject.kind.document_shape(), &old.to_value(), &subject.document.to_value());
-    let is_size = |path: &str| layouts.counts().any(|(count, _)| count.path == path);
-    let is_harmless = |path: &str| path == "description" || (path == "protected" && !subject.document.is_protected());
-    let is_scaling = subject.job_type == Some(JobType::Scale);
-    found.extend((!is_scaling && edits.iter().any(|it| !is_size(&it.path) && !is_harmless(&it.path))).then(refusal));
+    let lock = history.outline(&history.current)?.termination_lock;
+    let shrinks = subject.job_type == Some(JobType::Update) && !growth.is_any() && layouts.lowers_a_ceiling();
+    let is_harmless = |edit: &Difference| match edit.path.as_str() {
+        "description" => true,
+        "protected" => !subject.document.is_protected(),
+        path if layouts.counts().any(|(count, _)| count.path == path) => true,
+        path if lock.as_ref().is_some_and(|lock| lock.path == path) => edit.to != true,
+        _ => shrinks && edit.to.as_f64().zip(edit.from.as_f64()).is_some_and(|(to, from)| to < from),
+    };
+    found.extend((subject.job_type != Some(JobType::Scale) && !edits.iter().all(is_harmless)).then(refusal));
     Ok(found)
 }
 
 /// Muster ends nothing that is protected, so protection would be a way out of `max_age`.
-fn against_expiry(subject: &Subject, policy: &Policy) -> Result<Vec<Issue>> {
-    let expires = match subject.live {
-        Some((cluster, _)) => cluster.expires_at.is_some(),
-        None => subject.job_type == Some(JobType::Create),
-    };
+fn against_expiry(subject: &Subject, policy: &Policy, grows: bool) -> Result<Vec<Issue>> {
+    let &Subject { kind, region, document, live, .. } = subject;
+    let expires = live.map_or(subject.job_type == Some(JobType::Create), |(cluster, _)| cluster.expires_at.is_some());
     let Some(age) = policy.max_age.filter(|_| expires) else { return Ok(Vec::new()) };
-    let lock = documents::outline(subject.kind, subject.document, subject.region)?.termination_lock;
-    let paths =
-        subject.document.is_protected().then(|| "protected".to_owned()).into_iter().chain(lock.map(|it| it.path));
-    Ok(paths.map(|path| Issue::new(path, format!("must be off, since the team's clusters end after {age}"))).collect())
+    let locks = |document: &Document| -> Result<BTreeSet<String>> {
+        let mut paths = BTreeSet::from_iter(document.is_protected().then(|| "protected".to_owned()));
+        for variant in with_each_fallback(kind, document, region)?.iter().chain([document]) {
+            paths.extend(documents::outline(kind, variant, region)?.termination_lock.map(|lock| lock.path));
+        }
+        Ok(paths)
+    };
+    let excused = live.filter(|_| !grows).map(|(_, history)| locks(history.newest())).transpose()?.unwrap_or_default();
+    let why = format!("must be off, since the team's clusters end after {age}");
+    Ok(locks(document)?.difference(&excused).map(|path| Issue::new(path, &why)).collect())
 }

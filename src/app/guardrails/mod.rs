@@ -4,13 +4,17 @@
 //! so that requests which race cannot pass a limit together.
 
 mod document;
+mod holdings;
 mod sizes;
 mod team;
 
 use uuid::Uuid;
 
-pub use self::team::{Holdings, against_fallback, may_let_go, may_take_over};
-use super::{Actor, Result, costs, history::History, prices};
+pub use self::{
+    holdings::Holdings,
+    team::{against_attempt, may_let_go, may_take_over},
+};
+use super::{Actor, App, Result, costs, history::History, prices};
 use crate::{
     cost::Rates,
     model::*,
@@ -21,6 +25,7 @@ use crate::{
 
 /// A change to one cluster.
 pub struct Subject<'a> {
+    pub app: &'a App,
     pub kind: &'static dyn Kind,
     pub team_id: Uuid,
     pub team: &'a str,
@@ -49,8 +54,9 @@ pub struct Assessment {
 
 impl<'a> Subject<'a> {
     /// A job that is to bring about the document which the cluster already has.
-    pub fn of(cluster: &'a ClusterRow, history: &'a History, job_type: JobType) -> Self {
+    pub fn of(app: &'a App, cluster: &'a ClusterRow, history: &'a History, job_type: JobType) -> Self {
         Self {
+            app,
             kind: history.kind,
             team_id: cluster.team_id,
             team: &cluster.team,
@@ -114,7 +120,7 @@ impl<'a> Subject<'a> {
         let layouts = self.layouts(db).await?;
         let rates = self.rates(db, &layouts).await?;
         let growth = layouts.growth(&rates);
-        assessment.violations = document::violations(self, actor, policy, &layouts, growth.is_any())?;
+        assessment.violations = document::violations(self, actor, policy, &layouts, &growth)?;
         assessment.warnings = document::warnings(self, policy, &layouts);
 
         if growth.is_any() || self.live.is_none() {
@@ -123,8 +129,8 @@ impl<'a> Subject<'a> {
             assessment.violations.extend(findings.errors);
             assessment.warnings.extend(findings.warnings);
         }
-        if growth.is_any() && self.job_type != Some(JobType::Adopt) {
-            assessment.approval = policy::approval_reason(policy, &layouts.between_documents(&rates));
+        if self.job_type != Some(JobType::Adopt) {
+            assessment.approval = policy::approval_reason(policy, &layouts.allowance(&rates));
         }
         Ok(assessment)
     }
@@ -151,7 +157,7 @@ impl<'a> Subject<'a> {
             let (id, name) = own.map_or((actor.me.id, &actor.me.name), |cluster| (cluster.owner_id, &cluster.owner));
             findings.errors.extend(policy::cluster_quota(policy, name, others.owned_by(id)));
         }
-        let footprint = others.footprint(db).await?;
+        let footprint = others.footprint(self.app, db).await?;
         findings.errors.extend(policy::limit_violations(policy, growth, &Others { footprint, spent }));
         if let Some((spent, budget)) = spent.zip(policy.monthly_budget)
             && BudgetState::of(spent, budget) == BudgetState::Warning

@@ -53,8 +53,9 @@ pub(super) enum Purpose {
 
 impl Draft {
     /// For the team's policy. `job_type` is the job that applying it takes.
-    pub fn subject(&self, job_type: Option<JobType>) -> Subject<'_> {
+    pub fn subject<'a>(&'a self, app: &'a App, job_type: Option<JobType>) -> Subject<'a> {
         Subject {
+            app,
             kind: self.kind,
             team_id: self.team_id,
             team: self.document.team.as_deref().unwrap_or_default(),
@@ -69,22 +70,22 @@ impl Draft {
     }
 
     /// The plan, with its cost and what the team's policy says to it.
-    pub async fn shown(&self, db: &mut Db, actor: &Actor) -> Result<Plan> {
+    pub async fn shown(&self, app: &App, db: &mut Db, actor: &Actor) -> Result<Plan> {
         let mut plan = self.plan.clone();
-        self.subject(changes::course_of(db, self, true).await?.job_type()).annotate(db, actor, &mut plan).await?;
+        self.subject(app, changes::course_of(db, self, true).await?.job_type()).annotate(db, actor, &mut plan).await?;
         Ok(plan)
     }
 }
 
 pub async fn plan(app: &App, actor: &Actor, input: &Tree) -> Result<Plan> {
     let mut db = app.db().await?;
-    draft(app, &mut db, actor, input, Purpose::Plan).await?.shown(&mut db, actor).await
+    draft(app, &mut db, actor, input, Purpose::Plan).await?.shown(app, &mut db, actor).await
 }
 
 /// The plan of a document that a template made. `update` is as for [`changes::launch`].
 pub async fn plan_launch(app: &App, actor: &Actor, input: &Tree, origin: Origin, update: bool) -> Result<Plan> {
     let (mut db, purpose) = (app.db().await?, if update { Purpose::Plan } else { Purpose::Create });
-    Draft { origin: Some(origin), ..draft(app, &mut db, actor, input, purpose).await? }.shown(&mut db, actor).await
+    Draft { origin: Some(origin), ..draft(app, &mut db, actor, input, purpose).await? }.shown(app, &mut db, actor).await
 }
 
 /// A plan that can be applied later without its document.
@@ -92,7 +93,7 @@ pub async fn sealed_plan(app: &App, actor: &Actor, input: &Tree) -> Result<Plan>
     let mut db = app.db().await?;
     let draft = draft(app, &mut db, actor, input, Purpose::Plan).await?;
     let sealed = (draft.document != draft.plan.document).then(|| app.key.seal(SEAL, &draft.document)).transpose()?;
-    Ok(Plan { sealed: sealed.map(|bytes| BASE64_STANDARD.encode(bytes)), ..draft.shown(&mut db, actor).await? })
+    Ok(Plan { sealed: sealed.map(|bytes| BASE64_STANDARD.encode(bytes)), ..draft.shown(app, &mut db, actor).await? })
 }
 
 /// What the schema and the kind's rules have against a document that has been read once.

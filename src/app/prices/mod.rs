@@ -3,6 +3,8 @@
 mod fetching;
 mod uploads;
 
+use std::collections::BTreeSet;
+
 pub(super) use fetching::AccountEdit;
 pub use fetching::{read_due, refresh};
 pub use uploads::{invent, remove, upload};
@@ -21,7 +23,8 @@ use crate::{
 
 /// For the instance types of `groups`. It calls no provider.
 pub async fn rates(db: &mut Db, account: Uuid, region: &str, groups: &[GroupSpec]) -> Result<Rates> {
-    let types: Vec<&str> = groups.iter().flat_map(|group| &group.instance_types).map(String::as_str).collect();
+    let types: BTreeSet<String> = groups.iter().flat_map(GroupSpec::priced_types).collect();
+    let types: Vec<&str> = types.iter().map(String::as_str).collect();
     let rate = |price: Price| {
         Some((price.listed.instance_type, Rate { on_demand: price.hourly_cost?, spot: price.hourly_spot_cost }))
     };

@@ -9,11 +9,12 @@ use muster::server::PrivatePostgres;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// Keeps the tests within `MAX_CONNECTIONS`, however many cores there are.
+/// Keeps the tests within the server's connections, however many cores there are.
 static AT_ONCE: Semaphore = Semaphore::const_new(5);
 
-/// A Muster that a test is done with keeps its pool until the whole test ends.
-const MAX_CONNECTIONS: &str = "max_connections = 400";
+/// A Muster that a test is done with keeps its pool until the whole test ends. The tests that crash a database have
+/// servers of their own, so this one need not wait for the disk.
+const SETTINGS: &str = "max_connections = 400\nfsync = off\nfull_page_writes = off";
 
 /// The folder of the server's socket.
 static SERVER: LazyLock<String> = LazyLock::new(|| std::thread::spawn(start_server).join().unwrap());
@@ -32,9 +33,12 @@ async fn start_server() -> String {
     let programs = std::env::var_os("MUSTER_POSTGRES_BIN").map(std::path::PathBuf::from);
     let start = async || PrivatePostgres::start(&data, programs.as_deref()).await.unwrap();
     drop(start().await);
-    std::fs::write(data.join("postgres/data/postgresql.auto.conf"), MAX_CONNECTIONS).unwrap();
+    std::fs::write(data.join("postgres/data/postgresql.auto.conf"), SETTINGS).unwrap();
     let server = start().await;
     let socket = server.options().get_socket().unwrap().to_str().unwrap().to_owned();
+
+    // Every new database is a copy of this one, and so starts out migrated.
+    muster::store::open(server.options().clone().database("template1")).await.unwrap().close().await;
 
     let mut shell = Command::new("sh");
     shell

@@ -11,8 +11,11 @@ impl Spec {
         let pools = self.pools();
         let mut groups: Vec<GroupSpec> = pools.iter().map(Pool::to_group_spec).collect();
         if let Some(policy) = &self.managed_scaling_policy {
-            for (group, ceiling) in groups.iter_mut().zip(shares(&policy.compute_limits, &pools)) {
+            for ((group, pool), ceiling) in groups.iter_mut().zip(&pools).zip(shares(&policy.compute_limits, &pools)) {
                 group.billing.ceiling = ceiling;
+                // Under a limit in vCPUs, a node of one pool is not a node of another.
+                group.billing.takes_others_room =
+                    pool.role == NodeRole::Task && policy.compute_limits.unit_type != CapacityUnit::Vcpu;
             }
         }
         groups
@@ -28,6 +31,7 @@ impl Pool<'_> {
             spot: self.hardware().is_some_and(|hardware| hardware.market == Market::Spot),
             weights: if is_weighted { weights } else { Vec::new() },
             ceiling: self.policy.map(|policy| policy.constraints.max_capacity.unsigned_abs()),
+            ..Billing::default()
         }
     }
 }

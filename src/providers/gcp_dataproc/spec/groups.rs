@@ -29,6 +29,12 @@ pub struct Group<'a> {
 }
 
 impl Group<'_> {
+    fn accelerators(&self) -> Vec<String> {
+        let all = self.hardware.iter().flat_map(|hardware| &hardware.accelerators);
+        let model = |name: &str| name.rsplit('/').next().unwrap_or_default().to_owned();
+        all.map(|it| format!("{}x_{}", it.accelerator_count, model(&it.accelerator_type))).collect()
+    }
+
     pub fn count_path(&self) -> String {
         format!("{}.num_instances", self.path)
     }
@@ -106,7 +112,11 @@ impl Spec {
     pub fn group_specs(&self) -> Vec<GroupSpec> {
         let outline = |group: Group| GroupSpec {
             // No ceiling: an autoscaling policy is a resource of its own, whose bounds the spec does not tell.
-            billing: Billing { spot: group.role == Role::Secondary && self.is_preemptible(), ..Billing::default() },
+            billing: Billing {
+                spot: group.role == Role::Secondary && self.is_preemptible(),
+                extras: group.accelerators(),
+                ..Billing::default()
+            },
             instance_types: self.machine_types(&group),
             count: Count { value: group.size, path: group.count_path() },
             spot_count: None,

@@ -161,6 +161,7 @@ impl Group<'_> {
                 spot: self.lifecycle == Lifecycle::Spot,
                 weights: weighted.iter().map(weight).collect(),
                 ceiling: self.ceiling(&spec.scheduled_tasks),
+                ..Billing::default()
             },
             name: self.role.to_string(),
             instance_types: self.instance_types.to_vec(),

@@ -1,0 +1,96 @@
+//! What a team's clusters take up together.
+
+use std::collections::BTreeMap;
+
+use uuid::Uuid;
+
+use crate::{
+    app::{App, Error, Result, history::History, prices},
+    cost::Rates,
+    model::*,
+    policy::Footprint,
+    store::{
+        Db, clusters, jobs,
+        policies::{self, Holding},
+        resources::{self, Role},
+    },
+};
+
+pub struct Holdings(Vec<Holding>);
+
+/// One resource, made or about to be.
+struct Part {
+    /// Any of which it may have at the moment.
+    layouts: Vec<Vec<GroupSpec>>,
+    observed: Vec<ObservedGroup>,
+}
+
+impl Holdings {
+    pub async fn of(db: &mut Db, team: Uuid, except: Option<Uuid>) -> Result<Self> {
+        Ok(Self(policies::holdings(db, team).await?.into_iter().filter(|it| Some(it.id) != except).collect()))
+    }
+
+    pub fn clusters(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn owned_by(&self, user: Uuid) -> usize {
+        self.0.iter().filter(|holding| holding.owner_id == user).count()
+    }
+
+    pub async fn footprint(&self, app: &App, db: &mut Db) -> Result<Footprint> {
+        let mut places: BTreeMap<_, Vec<Part>> = BTreeMap::new();
+        for holding in self.0.iter().filter(|holding| holding.state != ClusterState::Stopped) {
+            places.entry((holding.account_id, &holding.region)).or_default().extend(parts_of(app, db, holding).await?);
+        }
+        let mut total = Footprint::default();
+        for ((account, region), parts) in places {
+            let groups: Vec<GroupSpec> = parts.iter().flat_map(|part| part.layouts.concat()).collect();
+            let rates = prices::rates(db, account, region, &groups).await?;
+            total = total + parts.iter().map(|part| part.footprint(&rates)).sum();
+        }
+        Ok(total)
+    }
+}
+
+/// Until a change is through, a resource may run any document since the last that was applied in full.
+async fn parts_of(app: &App, db: &mut Db, holding: &Holding) -> Result<Vec<Part>> {
+    let as_asked = |observed| Part { layouts: vec![holding.groups.clone()], observed };
+    if holding.is_settled {
+        return Ok(vec![as_asked(holding.observed.clone())]);
+    }
+    let (cluster, mut parts) = (clusters::get(db, holding.id).await?, Vec::new());
+    let mut resources = resources::of_cluster(db, holding.id).await?;
+    resources.retain(|resource| resource.exists());
+    for resource in &resources {
+        let observed = resource.observed.clone().map(|observed| observed.groups).unwrap_or_default();
+        let layouts = History::along(app, db, &cluster, resource.lineage).await.and_then(|history| {
+            history.earlier.iter().chain([&history.current]).map(|it| Ok(history.outline(it)?.groups)).collect()
+        });
+        parts.push(match layouts {
+            Ok(layouts) => Part { layouts, observed },
+            Err(error @ Error::Database(_)) => return Err(error),
+            // One document that cannot be read must not stop the whole team.
+            Err(_) => as_asked(observed),
+        });
+    }
+    let is_replacing = jobs::unfinished(db, holding.id).await?.is_some_and(|job| job.job_type == JobType::Replace);
+    let is_behind = cluster.lineage.applied_revision.is_some_and(|applied| applied != cluster.revision);
+    let awaited = if is_replacing && is_behind { Role::Successor } else { Role::Current };
+    parts.extend(resources.iter().all(|resource| resource.role != awaited).then(|| as_asked(Vec::new())));
+    Ok(parts)
+}
+
+impl Part {
+    fn footprint(&self, rates: &Rates) -> Footprint {
+        let size = |group: &GroupSpec| match self.observed.iter().find(|seen| seen.name == group.name) {
+            Some(seen) if group.scaled_by.is_some() => seen.requested.max(group.billing.ceiling.unwrap_or(0)),
+            seen => group.largest().max(seen.map_or(0, |seen| seen.requested)),
+        };
+        let is_unknown = |seen: &&ObservedGroup| self.layouts.iter().flatten().all(|group| group.name != seen.name);
+        let nodes = self.observed.iter().filter(is_unknown).map(|seen| u64::from(seen.requested)).sum();
+        let known = self.layouts.iter().map(|groups| Footprint::of(groups, rates, size));
+        known.fold(Footprint::default(), Footprint::or)
+            + Footprint { nodes, unpriced_nodes: nodes, ..Footprint::default() }
+    }
+}
