@@ -18,7 +18,7 @@ use super::{
 use crate::{
     app::{Actor, Error},
     auth::sign_in::{self, COOKIE_LIFE},
-    model::{Code, Issue, Paging},
+    model::{Code, Issue, Paging, Role},
     schema::{MAX_BODY_BYTES, Tree},
     store::sign_ins::SignIn,
 };
@@ -114,6 +114,10 @@ impl Fields {
         Some(self.raw(name).trim()).filter(|value| !value.is_empty())
     }
 
+    pub fn is(&self, name: &str, value: impl AsRef<str>) -> bool {
+        self.raw(name) == value.as_ref()
+    }
+
     /// The rest of each name that starts with `prefix`.
     pub fn with_prefix(&self, prefix: &str) -> Vec<&str> {
         self.0.iter().filter_map(|(name, _)| name.strip_prefix(prefix)).collect()
@@ -127,6 +131,11 @@ impl Fields {
     /// Those of `names` that were sent, for the same reader as a request's body.
     pub fn tree(&self, names: &[&str]) -> Tree {
         Tree::from_pairs(names.iter().filter_map(|name| Some((name.to_string(), self.get(name)?.to_owned()))))
+    }
+
+    /// The one that is chosen in the control `role`.
+    pub fn role(&self) -> Role {
+        Role::ALL.iter().copied().find(|role| self.is("role", role.to_string())).unwrap_or(Role::Member)
     }
 
     pub fn paging(&self) -> Paging {

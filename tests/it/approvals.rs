@@ -131,14 +131,13 @@ async fn an_edit_that_sends_nothing_cannot_slip_in_what_a_replacement_would_then
 
 #[tokio::test]
 async fn forgetting_a_create_that_waits_does_not_free_it_for_another_job() {
-    let (mut muster, ada, _) = team().await;
+    let (mut muster, ..) = team().await;
     muster.settings.no_worker = true;
     muster.restart().await;
-    let ada = muster.api.as_bearer_of(ada.token.as_deref());
-    let accepted = ada.post("/clusters", emr_of("etl", 9)).await.expect(202);
+    let accepted = muster.api.post("/clusters", emr_of("etl", 9)).await.expect(202);
     assert_eq!(accepted["cluster"]["hourly_cost"], 10.0);
-    ada.delete("/clusters/etl?forget=true").await.expect(202);
-    scale(&ada, 9).await.refused(409, "conflict");
+    muster.api.delete("/clusters/etl?forget=true").await.expect(202);
+    scale(&muster.api, 9).await.refused(409, "conflict");
 }
 
 #[tokio::test]

@@ -100,7 +100,7 @@ async fn a_delivery_is_tried_again_under_one_id_until_its_tries_run_out() {
     muster.database.run("UPDATE deliveries SET run_at = now(), attempts = 9, lease_until = now()").await;
     let failed = has_error(api, &delivery, "redirects are not followed").await;
     assert_eq!((&failed["state"], &failed["attempts"]), (&json!("failed"), &json!(10)));
-    assert_eq!(api.items("/deliveries?webhook=pager&state=failed").await, [failed.clone()]);
+    assert_eq!(api.items("/deliveries?webhook=pager&state=failed").await, std::slice::from_ref(&failed));
 
     api.post(&format!("{delivery}/retry"), "").await.expect(200);
     muster.has_notified().await;

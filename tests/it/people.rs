@@ -126,7 +126,7 @@ async fn a_team_has_only_the_accounts_granted_to_it_and_sees_nothing_of_another(
     muster.running(&emr()).await;
     assert_says(ada.post("/clusters", emr()).await.refused(422, "invalid_document"), "the team has no aws-emr account");
     for list in ["/clusters", "/jobs", "/events", "/accounts", "/approvals", "/costs", "/audit?q=etl"] {
-        assert_eq!(ada.items(list).await, [json!(0); 0], "{list}");
+        assert!(ada.items(list).await.is_empty(), "{list}");
     }
     muster.set_account("aws-emr", json!({"teams": ["default", "data"]})).await;
     assert_eq!(ada.get("/teams/data").await.expect(200)["accounts"], json!(["aws-emr"]));

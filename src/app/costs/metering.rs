@@ -58,7 +58,8 @@ struct Basis<'a> {
     resources: Vec<&'a ResourceRow>,
     /// A job has yet to ask for the resource that the newest document describes.
     awaits_resource: bool,
-    is_changing: bool,
+    /// The one that is applying a document.
+    job: Option<JobType>,
 }
 
 impl<'a> Basis<'a> {
@@ -71,7 +72,7 @@ impl<'a> Basis<'a> {
             Some(job) => job.applies_document() && !has(Role::Current),
             None => false,
         };
-        Self { cluster, resources, awaits_resource, is_changing: job.is_some_and(JobType::applies_document) }
+        Self { cluster, resources, awaits_resource, job: job.filter(|job| job.applies_document()) }
     }
 
     fn digest(&self) -> Vec<u8> {
@@ -90,10 +91,17 @@ impl<'a> Basis<'a> {
             simulated,
             state.has_ended(),
             self.awaits_resource,
-            self.is_changing,
+            self.is_resizing(),
             resources
         ]);
         Sha256::digest(all.to_string()).to_vec()
+    }
+
+    /// A job is to give the provider sizes that it does not have yet.
+    fn is_resizing(&self) -> bool {
+        let observed = self.cluster.observed.as_ref().map_or(&[][..], |observed| &observed.groups);
+        let differs = |group: &GroupSpec| group.meant_size(observed, false) != group.meant_size(observed, true);
+        self.job.is_some() && self.cluster.groups.iter().any(differs)
     }
 
     /// It is stopped, and nobody has asked to start it.
@@ -105,7 +113,7 @@ impl<'a> Basis<'a> {
     async fn record(&self, tx: &mut Transaction<'_>) -> Result<()> {
         let (cluster, mut groups) = (self.cluster, Vec::new());
         for resource in &self.resources {
-            groups.push(groups_of(tx, cluster, resource).await?);
+            groups.push(self.groups_of(tx, resource).await?);
         }
         let every_group: Vec<_> = groups.iter().flatten().chain(&cluster.groups).cloned().collect();
         let rates = prices::rates(tx, cluster.account_id, &cluster.region, &every_group).await?;
@@ -124,6 +132,25 @@ impl<'a> Basis<'a> {
         turn_ledger(tx, cluster.id, &present).await
     }
 
+    /// The cluster's groups are those of its newest document, which a resource that is being replaced does not follow.
+    async fn groups_of(&self, tx: &mut Transaction<'_>, resource: &ResourceRow) -> Result<Vec<GroupSpec>> {
+        let (cluster, is_catching_up) = (self.cluster, self.job.is_some_and(|job| job != JobType::Replace));
+        let is_up_to_date = resource.lineage.applied_revision.is_none_or(|applied| applied == cluster.revision);
+        if resource.role == Role::Current && (is_up_to_date || is_catching_up) {
+            return Ok(cluster.groups.clone());
+        }
+        let outline = History::along(tx.app(), tx, cluster, resource.lineage).await.and_then(|history| {
+            let is_left_behind = matches!(resource.role, Role::Retired | Role::Surplus);
+            history.outline(history.earlier.first().filter(|_| is_left_behind).unwrap_or(&history.current))
+        });
+        match outline {
+            Ok(outline) => Ok(outline.groups),
+            Err(error @ Error::Database(_)) => Err(error),
+            // A document that cannot be read must not keep a cluster from being terminated.
+            Err(_) => Ok(cluster.groups.clone()),
+        }
+    }
+
     /// Before a replacement has its second resource, the new one is counted in place of the old.
     fn hourly_cost(&self, all_machines: &[(&ResourceRow, Machines)], rates: &Rates) -> Option<f64> {
         if self.cluster.state.has_ended() {
@@ -135,26 +162,8 @@ impl<'a> Basis<'a> {
         let costs = counted
             .map(|(_, machines)| machines)
             .chain(&awaited)
-            .map(|machines| machines.hourly(rates, self.is_changing));
+            .map(|machines| machines.hourly(rates, self.is_resizing()));
         costs.sum::<Option<f64>>().map(rounded)
-    }
-}
-
-/// The cluster's groups are those of its newest document, which a resource that is being replaced does not follow.
-async fn groups_of(tx: &mut Transaction<'_>, cluster: &ClusterRow, resource: &ResourceRow) -> Result<Vec<GroupSpec>> {
-    let is_up_to_date = resource.lineage.applied_revision.is_none_or(|applied| applied == cluster.revision);
-    if resource.role == Role::Current && is_up_to_date {
-        return Ok(cluster.groups.clone());
-    }
-    let outline = History::along(tx.app(), tx, cluster, resource.lineage).await.and_then(|history| {
-        let is_left_behind = matches!(resource.role, Role::Retired | Role::Surplus);
-        history.outline(history.earlier.first().filter(|_| is_left_behind).unwrap_or(&history.current))
-    });
-    match outline {
-        Ok(outline) => Ok(outline.groups),
-        Err(error @ Error::Database(_)) => Err(error),
-        // A document that cannot be read must not keep a cluster from being terminated.
-        Err(_) => Ok(cluster.groups.clone()),
     }
 }
 
