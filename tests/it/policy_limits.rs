@@ -258,3 +258,13 @@ async fn a_fallback_holds_no_room_that_a_cluster_could_grow_into_while_it_is_cre
     muster.api.post("/clusters", emr_of("other", 3)).await.expect(202);
     assert_eq!(muster.put(&emr_of("etl", 4)).await.against_policy(), ["policy.max_hourly_cost"]);
 }
+
+#[tokio::test]
+async fn an_old_cluster_that_waits_to_be_ended_counts_against_the_one_that_replaced_it() {
+    let muster = Muster::with_policy(json!({"max_nodes": 7})).await;
+    muster.running(&emr()).await;
+    muster.cloud.fail("TerminateJobFlows", json!("throttle"), 1000).await;
+    muster.replace(&with_spec(&emr(), json!({"release_label": "emr-7.6.0"}))).await.expect(202);
+    muster.has_event("etl", "cluster.replaced").await;
+    assert_says(muster.scale("etl", "core", 4).await.refused(403, "policy_violation"), "the others have 3");
+}

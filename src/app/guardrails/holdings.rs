@@ -16,10 +16,15 @@ use crate::{
     },
 };
 
-pub struct Holdings(Vec<Holding>);
+pub struct Holdings {
+    all: Vec<Holding>,
+    /// A cluster that is being judged. Of that, only an old resource that waits to be ended counts here.
+    except: Option<Uuid>,
+}
 
 /// One resource, made or about to be.
 struct Part {
+    role: Role,
     /// Any of which it may have at the moment.
     layouts: Vec<Vec<GroupSpec>>,
     observed: Vec<ObservedGroup>,
@@ -27,21 +32,23 @@ struct Part {
 
 impl Holdings {
     pub async fn of(db: &mut Db, team: Uuid, except: Option<Uuid>) -> Result<Self> {
-        Ok(Self(policies::holdings(db, team).await?.into_iter().filter(|it| Some(it.id) != except).collect()))
+        Ok(Self { all: policies::holdings(db, team).await?, except })
     }
 
     pub fn clusters(&self) -> usize {
-        self.0.len()
+        self.all.len()
     }
 
     pub fn owned_by(&self, user: Uuid) -> usize {
-        self.0.iter().filter(|holding| holding.owner_id == user).count()
+        self.all.iter().filter(|holding| holding.owner_id == user && Some(holding.id) != self.except).count()
     }
 
     pub async fn footprint(&self, app: &App, db: &mut Db) -> Result<Footprint> {
         let mut places: BTreeMap<_, Vec<Part>> = BTreeMap::new();
-        for holding in self.0.iter().filter(|holding| holding.state != ClusterState::Stopped) {
-            places.entry((holding.account_id, &holding.region)).or_default().extend(parts_of(app, db, holding).await?);
+        for holding in self.all.iter().filter(|holding| holding.state != ClusterState::Stopped) {
+            let mut parts = parts_of(app, db, holding).await?;
+            parts.retain(|part| Some(holding.id) != self.except || part.role == Role::Retired);
+            places.entry((holding.account_id, &holding.region)).or_default().extend(parts);
         }
         let mut total = Footprint::default();
         for ((account, region), parts) in places {
@@ -55,9 +62,9 @@ impl Holdings {
 
 /// Until a change is through, a resource may run any document since the last that was applied in full.
 async fn parts_of(app: &App, db: &mut Db, holding: &Holding) -> Result<Vec<Part>> {
-    let as_asked = |observed| Part { layouts: vec![holding.groups.clone()], observed };
+    let as_asked = |role, observed| Part { role, layouts: vec![holding.groups.clone()], observed };
     if holding.is_settled {
-        return Ok(vec![as_asked(holding.observed.clone())]);
+        return Ok(vec![as_asked(Role::Current, holding.observed.clone())]);
     }
     let (cluster, mut parts) = (clusters::get(db, holding.id).await?, Vec::new());
     let mut resources = resources::of_cluster(db, holding.id).await?;
@@ -68,16 +75,26 @@ async fn parts_of(app: &App, db: &mut Db, holding: &Holding) -> Result<Vec<Part>
             history.earlier.iter().chain([&history.current]).map(|it| Ok(history.outline(it)?.groups)).collect()
         });
         parts.push(match layouts {
-            Ok(layouts) => Part { layouts, observed },
+            Ok(layouts) => Part { role: resource.role, layouts, observed },
             Err(error @ Error::Database(_)) => return Err(error),
             // One document that cannot be read must not stop the whole team.
-            Err(_) => as_asked(observed),
+            Err(_) => as_asked(resource.role, observed),
         });
     }
     let is_replacing = jobs::unfinished(db, holding.id).await?.is_some_and(|job| job.job_type == JobType::Replace);
     let is_behind = cluster.lineage.applied_revision.is_some_and(|applied| applied != cluster.revision);
     let awaited = if is_replacing && is_behind { Role::Successor } else { Role::Current };
-    parts.extend(resources.iter().all(|resource| resource.role != awaited).then(|| as_asked(Vec::new())));
+    if resources.iter().all(|resource| resource.role != awaited) {
+        let comes_first = awaited == Role::Successor && {
+            let history = History::of(app, db, &cluster).await?;
+            history.rivalry(history.newest(), cluster.ready_at.is_some())?.is_none()
+        };
+        // One that has to wait for the last to end takes over its room.
+        match parts.last_mut().filter(|_| !comes_first) {
+            Some(last) => last.layouts.push(holding.groups.clone()),
+            None => parts.push(as_asked(awaited, Vec::new())),
+        }
+    }
     Ok(parts)
 }
 

@@ -57,7 +57,7 @@ impl Provider for Dataproc {
     const PRICING: Pricing = Pricing {
         read_by: Some(Self::ABOUT.name),
         fee_per_vcpu: Some(prices::FEE_PER_VCPU),
-        caveat: Some("The nodes of Dataproc on GKE are GKE's, and are not counted."),
+        caveat: Some("Dataproc on GKE has no price, and nodes with added GPUs only an uploaded one."),
     };
 
     type Spec = Spec;
