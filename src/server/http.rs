@@ -44,7 +44,9 @@ pub fn router(app: &Arc<App>, https: bool, rate_limit: Option<NonZeroU32>) -> Ro
 
 pub async fn serve(listener: TcpListener, router: Router, shutdown: CancellationToken) {
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    if let Err(error) = axum::serve(listener, router).with_graceful_shutdown(shutdown.cancelled_owned()).await {
+    // Given the router itself, axum would build every route anew for each connection.
+    let service = router.into_make_service();
+    if let Err(error) = axum::serve(listener, service).with_graceful_shutdown(shutdown.cancelled_owned()).await {
         tracing::error!(%error, "the listener failed");
     }
 }

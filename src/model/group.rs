@@ -1,0 +1,134 @@
+//! Node groups: the view of a spec that is the same for every kind.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{GroupState, Observed, ObservedGroup};
+
+/// Nodes that are scaled together. For a fleet, the counts are capacity units.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Group {
+    pub name: String,
+    pub instance_types: Vec<String>,
+    pub desired: u32,
+    /// For a fleet, how much of `desired` is spot capacity.
+    pub desired_spot: Option<u32>,
+    /// The size that the provider aims at. It differs from `desired` during a change, and after one made outside Muster.
+    pub requested: Option<u32>,
+    pub running: u32,
+    pub state: GroupState,
+    pub state_reason: Option<String>,
+    pub scalable: bool,
+    /// The autoscaler that owns the count, if one does.
+    pub scaled_by: Option<String>,
+}
+
+/// A node group as a spec asks for it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct GroupSpec {
+    pub name: String,
+    pub instance_types: Vec<String>,
+    pub count: Count,
+    /// Fleets count spot capacity apart.
+    pub spot_count: Option<Count>,
+    /// Why the group cannot be resized, if it cannot.
+    pub fixed_because: Option<String>,
+    pub scaled_by: Option<String>,
+    #[serde(default, skip_serializing_if = "Billing::is_plain")]
+    pub billing: Billing,
+}
+
+/// What a group's cost depends on besides its instance types and its size.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Billing {
+    /// All of its nodes are spot or preemptible.
+    pub spot: bool,
+    /// For each instance type, the units of the group's size that one node counts as. Empty if that is 1 for all.
+    pub weights: Vec<u32>,
+    /// The largest size that the provider's own autoscaler or schedule may give it, where the spec tells.
+    pub ceiling: Option<u32>,
+    /// That autoscaler may also put here the nodes that other groups' ceilings leave room for.
+    pub takes_others_room: bool,
+    /// Dear hardware that each node has beyond its instance type, such as `2x_nvidia-tesla-t4`.
+    pub extras: Vec<String>,
+}
+
+/// A size, and the place in the document that holds it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Count {
+    pub value: u32,
+    pub path: String,
+}
+
+impl Group {
+    /// The size at the provider, when that has settled on another one than Muster asked for.
+    pub fn settled_otherwise(&self) -> Option<u32> {
+        self.requested.filter(|requested| *requested != self.desired && self.state == GroupState::Ready)
+    }
+
+    /// The `count` of a scale request that would change nothing.
+    pub fn count(&self) -> u32 {
+        self.desired.saturating_sub(self.desired_spot.unwrap_or(0))
+    }
+}
+
+impl Billing {
+    fn is_plain(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn weight(&self, instance_type: usize) -> u32 {
+        self.weights.get(instance_type).map_or(1, |weight| (*weight).max(1))
+    }
+}
+
+impl GroupSpec {
+    /// What its nodes are called in a price list: each instance type, with the extras after an underscore.
+    pub fn priced_types(&self) -> Vec<String> {
+        let with_extras = |name: &String| [std::slice::from_ref(name), &self.billing.extras].concat().join("_");
+        self.instance_types.iter().map(with_extras).collect()
+    }
+
+    /// The most nodes that it can take to reach `size`.
+    pub fn nodes(&self, size: u32) -> u32 {
+        size.div_ceil((0..self.instance_types.len()).map(|index| self.billing.weight(index)).min().unwrap_or(1))
+    }
+
+    pub fn counts(&self) -> impl Iterator<Item = &Count> {
+        std::iter::once(&self.count).chain(&self.spot_count)
+    }
+
+    pub fn total(&self) -> u32 {
+        self.counts().map(|count| count.value).sum()
+    }
+
+    /// The size that the provider aims at, unless a change is about to give it another.
+    pub fn meant_size(&self, observed: &[ObservedGroup], is_changing: bool) -> u32 {
+        let seen = observed.iter().find(|seen| seen.name == self.name);
+        seen.filter(|_| !is_changing || self.scaled_by.is_some()).map_or(self.total(), |seen| seen.requested)
+    }
+
+    /// The most that it can have without anybody asking Muster.
+    pub fn largest(&self) -> u32 {
+        self.total().max(self.billing.ceiling.unwrap_or(0))
+    }
+
+    /// The group as users see it: what is asked for, beside what the provider reports.
+    pub fn beside(self, observed: Option<&Observed>, ended: bool) -> Group {
+        let seen = observed.filter(|_| !ended).and_then(|all| all.groups.iter().find(|group| group.name == self.name));
+        let unseen = if ended { GroupState::Ended } else { GroupState::Pending };
+        Group {
+            desired: seen.filter(|_| self.scaled_by.is_some()).map_or(self.total(), |seen| seen.requested),
+            desired_spot: self.spot_count.map(|count| count.value),
+            requested: seen.map(|seen| seen.requested),
+            running: seen.map_or(0, |seen| seen.running),
+            state: seen.map_or(unseen, |seen| seen.state),
+            state_reason: seen.and_then(|seen| seen.reason.clone()),
+            scalable: self.fixed_because.is_none(),
+            scaled_by: self.scaled_by,
+            name: self.name,
+            instance_types: self.instance_types,
+        }
+    }
+}
