@@ -154,3 +154,17 @@ async fn a_request_follows_the_prices_until_it_is_decided_and_belongs_to_whoever
     muster.set_prices("aws-emr", &[("m5.xlarge", 3.0)]).await;
     assert_eq!(cost().await, 20.0);
 }
+
+#[tokio::test]
+async fn an_approval_never_stands_in_for_consent_to_replace() {
+    let (muster, ada, _) = team().await;
+    muster.succeeds(ada.post("/clusters", emr()).await).await;
+    let replacement = with_spec(&emr(), json!({"release_label": "emr-7.6.0"}));
+    muster.cloud.fail_once("RunJobFlow", json!({"reject": {"code": "ValidationException", "message": "No"}})).await;
+    muster.fails(ada.put("/clusters/etl?replace=true", &replacement).await).await;
+
+    let dearer = json!({"core_instance_group": {"instance_type": "r5.xlarge"}});
+    let edited = with(&replacement, json!({"provisioning": {"fallbacks": [dearer]}}));
+    ada.put("/clusters/etl", &edited).await.refused(409, "conflict");
+    assert_eq!(waiting(ada.put("/clusters/etl?replace=true", &edited).await)["type"], "replace");
+}

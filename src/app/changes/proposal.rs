@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use crate::{
     app::{
-        Actor, App, Result, Transaction, approvals,
+        Actor, App, Error, Result, Transaction, approvals,
         documents::{self, Cause},
         guardrails::Subject,
         history::History,
@@ -78,9 +78,13 @@ impl Proposal {
             return Ok(Submitted::Enacted(self.enact(tx, actor, cluster, Uuid::now_v7()).await?));
         };
         let plan = Plan { hourly_cost: subject.cost(tx).await?, ..plan()? };
-        // Whoever waits for an approval waits for a job. One that changes only a fallback takes over the job under way.
-        let needs_replacement = history.replacement.is_some();
-        let job_type = self.job_type.unwrap_or(if needs_replacement { JobType::Replace } else { JobType::Update });
+        // Whoever waits for an approval waits for a job. Here that would be a replacement, which this gives no consent to.
+        if self.job_type.is_none() && history.replacement.is_some() {
+            let detail = "This edit needs approval, and a replacement is under way or has failed. \
+                          Wait for it to end, or ask for it again with this document.";
+            return Err(Error::refused(Code::Conflict, detail));
+        }
+        let job_type = self.job_type.unwrap_or(JobType::Update);
         let proposal = Self { job_type: Some(job_type), ..self };
         Ok(Submitted::AwaitsApproval(approvals::request(tx, actor, cluster.id, &proposal, plan, reason).await?))
     }
