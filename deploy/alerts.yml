@@ -45,3 +45,7 @@ groups:
         for: 2h
         labels: {severity: ticket}
         annotations: {summary: "No cluster has been scaled or ended for two hours. Run `muster admin resume`."}
+      - alert: MusterLoopPanics
+        expr: max by (task) (increase(muster_background_failures_total{cause="panic"}[10m])) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "The background loop {{ $labels.task }} keeps panicking. The worker's log has the cause."}

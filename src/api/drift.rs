@@ -25,10 +25,12 @@ pub fn routes() -> Vec<Route> {
             .gives::<Page<Change>>(StatusCode::OK),
         Route::new(Method::POST, "/clusters/{cluster}/drift/accept", accept)
             .named("cluster_drift_accept", "Write the provider's values into the document")
+            .query::<DriftSeen>()
             .gives::<Accepted>(StatusCode::OK),
         Route::new(Method::POST, "/clusters/{cluster}/drift/revert", revert)
             .named("cluster_drift_revert", "Put the document's values back at the provider")
             .details("200 with `job: null` if there is no drift.")
+            .query::<DriftSeen>()
             .gives::<Accepted>(StatusCode::ACCEPTED)
             .gives::<Accepted>(StatusCode::OK),
     ]
@@ -38,10 +40,18 @@ async fn list(State(app): AppState, Extension(actor): Caller, OnCluster(target, 
     ok(drift::list(&app, &actor, &target, &paging).await?)
 }
 
-async fn accept(State(app): AppState, Extension(actor): Caller, OnCluster(target, _): OnCluster) -> Reply {
-    accepted(changes::accept_drift(&app, &actor, &target).await?)
+async fn accept(
+    State(app): AppState,
+    Extension(actor): Caller,
+    OnCluster(target, seen): OnCluster<DriftSeen>,
+) -> Reply {
+    accepted(changes::accept_drift(&app, &actor, &target, &seen).await?)
 }
 
-async fn revert(State(app): AppState, Extension(actor): Caller, OnCluster(target, _): OnCluster) -> Reply {
-    accepted(changes::revert_drift(&app, &actor, &target).await?)
+async fn revert(
+    State(app): AppState,
+    Extension(actor): Caller,
+    OnCluster(target, seen): OnCluster<DriftSeen>,
+) -> Reply {
+    accepted(changes::revert_drift(&app, &actor, &target, &seen).await?)
 }

@@ -64,6 +64,9 @@ pub(super) async fn request(
         proposal: key.seal(&place("proposal", job_id), proposal)?,
     };
     approvals::insert(tx, new).await?;
+    if let Some(summary) = proposal.summary() {
+        crate::store::jobs::set_summary(tx, job_id, &summary).await?;
+    }
     let message = format!("{} asks for approval to {job_type} the cluster. {reason}", actor.me.name);
     tx.emit(cluster_id, Some(job_id), "approval.requested", message);
     Ok(job_id)
@@ -91,7 +94,14 @@ pub async fn approve(app: &App, actor: &Actor, id: &str, decision: &Decision) ->
         proposal.subject(app, &cluster, &history).admit_in_place_of(&mut tx, &requester, placeholder).await?;
     note(&mut tx, actor, &approval, ApprovalState::Approved, decision).await?;
     if placeholder.is_some() {
-        runs::begin(&mut tx, &requester, (cluster.id, history.newest()), assessment.max_age, approval.job_id).await?;
+        runs::begin(
+            &mut tx,
+            &requester,
+            (cluster.id, history.newest()),
+            assessment.max_age,
+            (approval.job_id, approval.job_type),
+        )
+        .await?;
     } else {
         proposal.enact(&mut tx, &requester, &cluster, approval.job_id).await?;
     }

@@ -29,6 +29,9 @@ const MAX_HEADER_BYTES: u64 = 1 << 20;
 const CHUNK_BYTES: usize = 1 << 20;
 const DAMAGED: &str = "the backup is damaged, or was cut short";
 
+const NOT_GZIP: &str = "the file is damaged, or is not the gzip file that `muster admin backup` made. \
+                        An unpacked backup has lost its checksum, so take the original";
+
 #[derive(Serialize, Deserialize)]
 pub struct Header {
     muster_backup: u32,
@@ -78,23 +81,16 @@ pub struct Backup {
 }
 
 impl Backup {
-    /// Also takes one that a browser or a file manager has unpacked.
-    pub async fn open(mut input: impl AsyncBufRead + Unpin + Send + 'static) -> Result<Self> {
-        let mut rest: Box<dyn AsyncBufRead + Unpin + Send> = match input.fill_buf().await?.first() {
-            Some(0x1f) => Box::new(BufReader::new(GzipDecoder::new(input))),
-            _ => Box::new(input),
-        };
+    /// Only as gzip, whose checksum is the only one that a backup has.
+    pub async fn open(input: impl AsyncBufRead + Unpin + Send + 'static) -> Result<Self> {
+        let mut rest: Box<dyn AsyncBufRead + Unpin + Send> = Box::new(BufReader::new(GzipDecoder::new(input)));
         let mut line = Vec::new();
-        (&mut rest).take(MAX_HEADER_BYTES).read_until(b'\n', &mut line).await.context(DAMAGED)?;
+        (&mut rest).take(MAX_HEADER_BYTES).read_until(b'\n', &mut line).await.context(NOT_GZIP)?;
         let first: serde_json::Value = serde_json::from_slice(&line).unwrap_or_default();
         let format = first["muster_backup"].as_u64().context("that is not a file that `muster admin backup` made")?;
         ensure!(
             format == u64::from(FORMAT),
             "the backup is from a newer Muster, in format {format}. Run the newer release"
-        );
-        ensure!(
-            !line.ends_with(b"\r\n"),
-            "the backup's line ends were changed, as by a transfer in text mode; take the original"
         );
         let header: Header = serde_json::from_value(first).context(DAMAGED)?;
         schema::check("the backup", &header.schema)?;

@@ -50,7 +50,13 @@ impl Target {
 
 pub(super) async fn find(db: &mut Db, actor: &Actor, target: &Target) -> Result<ClusterRow> {
     let teams = actor.visible_teams();
-    let mut found = clusters::find(db, &target.name_or_id, target.team.as_deref(), teams.as_deref()).await?.into_iter();
+    let mut found = match clusters::find(db, &target.name_or_id, target.team.as_deref(), teams.as_deref()).await {
+        Err(error @ sqlx::Error::ColumnDecode { .. }) => {
+            tracing::error!(%error, cluster = target.name_or_id, "cannot read a cluster's record");
+            return Err(Error::refused(Code::Internal, format!("`{}`: {UNREADABLE}", target.name_or_id)));
+        }
+        found => found?.into_iter(),
+    };
     match (found.next(), found.next()) {
         (None, _) => Err(Error::not_found("cluster", &target.name_or_id)),
         (Some(first), Some(second)) if !second.state.has_ended() => {
@@ -64,7 +70,11 @@ pub(super) async fn find(db: &mut Db, actor: &Actor, target: &Target) -> Result<
 pub async fn list(app: &App, actor: &Actor, filter: &ClusterFilter) -> Result<Page<Cluster>> {
     let window = filter.paging.window()?;
     let rows = clusters::list(&mut *app.db().await?, actor.visible_teams().as_deref(), filter, &window).await?;
-    Ok(window.page(rows, |row| row.id).map(Cluster::from))
+    Ok(window.page(rows, |cluster| cluster.id))
+}
+
+pub async fn count(app: &App, actor: &Actor, filter: &ClusterFilter) -> Result<i64> {
+    Ok(clusters::count(&mut *app.db().await?, actor.visible_teams().as_deref(), filter).await?)
 }
 
 pub async fn view(app: &App, actor: &Actor, target: &Target) -> Result<Cluster> {
@@ -78,7 +88,10 @@ const STEPS_SHOWN: u16 = 5;
 /// All that a cluster's page shows.
 pub struct Overview {
     pub cluster: Cluster,
+    /// The job that is under way, or else one that waits for approval, or else the last change if it did not succeed.
     pub newest_job: Option<Job>,
+    /// What Muster keeps failing to do for the cluster in the background.
+    pub blocked: Vec<String>,
     /// Whether that job is the last change that was asked for and let through, and did not succeed.
     pub can_retry: bool,
     /// Newest first.
@@ -89,7 +102,7 @@ pub struct Overview {
     pub scaling: Scaling,
     /// Since it was created or adopted.
     pub spent: Spending,
-    pub group_costs: Vec<costs::GroupCost>,
+    pub costs: costs::Parts,
 }
 
 pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u16) -> Result<Overview> {
@@ -97,10 +110,16 @@ pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u
     let row = find(&mut db, actor, target).await?;
     let (id, window) = (Some(row.id), Paging::first(events_shown).window()?);
     let mut newest_job = jobs::headline(&mut db, row.id).await?;
-    if newest_job.as_ref().is_some_and(|job| job.job_type.is_upkeep() && job.state == JobState::Succeeded) {
+    if newest_job.as_ref().is_some_and(|job| job.job_type.is_upkeep() && job.state.has_ended()) {
         let awaiting = JobFilter { state: Some(JobState::AwaitingApproval), ..JobFilter::default() };
-        newest_job = jobs::list(&mut db, None, id, &awaiting, &Paging::first(1).window()?).await?.pop();
+        newest_job =
+            match (jobs::list(&mut db, None, id, &awaiting, &Paging::first(1).window()?).await?.pop(), &row.failure) {
+                (Some(awaiting), _) => Some(awaiting),
+                (None, Some(failure)) => Some(jobs::get(&mut db, failure.job_id).await?),
+                (None, None) => Some(jobs::last_wish(&mut db, row.id).await?),
+            };
     }
+    newest_job.take_if(|job| job.job_type == JobType::Revert && job.state.has_ended() && !row.drifted);
     let few = Paging::first(STEPS_SHOWN).window()?;
     let steps = few.page(store::steps::list(&mut db, row.id, None, &few).await?, |step| step.id).items;
     let events = events::list(&mut db, None, id, EventOrder::Newest, &window).await?;
@@ -115,7 +134,8 @@ pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u
         steps: steps::all_shown(app, &row, steps)?,
         scaling: steering::outlook(&mut db, row.id).await?,
         spent: usage::of_cluster(&mut db, row.id).await?.into(),
-        group_costs: costs::of_groups(&mut db, &row).await?,
+        costs: costs::parts(app, &mut db, row.id).await?,
+        blocked: store::backoffs::reported_of(&mut db, row.id).await?,
         cluster: with_document(app, &mut db, row).await?,
         newest_job,
         events: window.page(events, |event| event.id).items,
@@ -125,13 +145,22 @@ pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u
 
 /// A document that cannot be read is left out, so that the cluster can still be seen and terminated.
 pub(super) async fn with_document(app: &App, db: &mut Db, row: ClusterRow) -> Result<Cluster> {
-    let stored = revisions::range(db, row.id, row.revision..=row.revision).await?.pop();
-    let shown = stored.map(|stored| documents::redacted(kinds::stored(&row.kind)?, &documents::open(app, &stored)?));
-    let document =
-        shown.and_then(|shown| shown.inspect_err(|error| tracing::error!(%error, "unreadable document")).ok());
+    let document = shown_document(app, db, &row, row.revision).await?;
+    let applied_document = match row.lineage.applied_revision.filter(|it| *it != row.revision && !row.state.has_ended())
+    {
+        Some(applied) => shown_document(app, db, &row, applied).await?,
+        None => None,
+    };
     let outline =
         document.as_ref().and_then(|it| documents::outline(kinds::stored(&row.kind).ok()?, it, &row.region).ok());
-    Ok(Cluster { document, loss: outline.map(|outline| outline.loss), ..row.into() })
+    Ok(Cluster { document, applied_document, loss: outline.map(|outline| outline.loss), ..row.into() })
+}
+
+async fn shown_document(app: &App, db: &mut Db, cluster: &ClusterRow, revision: i32) -> Result<Option<Document>> {
+    let stored = revisions::range(db, cluster.id, revision..=revision).await?.pop();
+    let shown =
+        stored.map(|stored| documents::redacted(kinds::stored(&cluster.kind)?, &documents::open(app, &stored)?));
+    Ok(shown.and_then(|shown| shown.inspect_err(|error| tracing::error!(%error, "unreadable document")).ok()))
 }
 
 pub async fn revisions(app: &App, actor: &Actor, target: &Target, paging: &Paging) -> Result<Page<Revision>> {

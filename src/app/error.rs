@@ -2,10 +2,15 @@
 
 use crate::{
     model::{Code, Fault, Issue, Problem},
-    store,
+    store::Outage,
 };
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+tokio::task_local! {
+    /// The outage that the present request was refused over, which `/readyz` has to know of.
+    pub static OUTAGE_MET: std::cell::Cell<Option<Outage>>;
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -33,6 +38,10 @@ impl Error {
         Self::refused(Code::NotFound, format!("There is no {noun} `{name}`."))
     }
 
+    pub fn outage(&self) -> Option<Outage> {
+        if let Self::Database(error) = self { Outage::of(error) } else { None }
+    }
+
     /// What the caller gets to see. The rest goes to the log.
     pub fn into_problem(self) -> Problem {
         match self {
@@ -41,9 +50,20 @@ impl Error {
             Self::Provider(Fault { message, hint: Some(hint), .. }) => {
                 Problem::new(Code::ProviderError, format!("{}. {hint}", message.trim_end_matches('.')))
             }
-            Self::Database(error) if store::is_outage(&error) => {
-                tracing::debug!(%error, "a request found the database out of reach");
-                Problem::new(Code::Unavailable, "The database is out of reach. Try again shortly.")
+            Self::Database(error) if let Some(outage) = Outage::of(&error) => {
+                // Whoever finds that no connection can be used has logged that once.
+                if error.as_database_error().is_some() || matches!(error, sqlx::Error::PoolTimedOut) {
+                    tracing::warn!(%error, "a request could not use the database");
+                }
+                _ = OUTAGE_MET.try_with(|met| met.set(Some(outage)));
+                Problem::new(Code::Unavailable, format!("{outage} Try again shortly."))
+            }
+            Self::Database(error @ sqlx::Error::ColumnDecode { .. }) => {
+                tracing::error!(%error, "a request met a record that cannot be read");
+                Problem::new(
+                    Code::Internal,
+                    "Muster cannot read a record that this needs. The server's log has the cause.",
+                )
             }
             error => {
                 tracing::error!("a request failed: {:#}", anyhow::Error::from(error));

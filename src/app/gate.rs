@@ -73,7 +73,10 @@ impl Gate for BucketGate<'_> {
             |retry_after| Fault::new(FaultClass::Throttled { retry_after }, "Waiting for the provider's request limit");
         let draws: Vec<Draw> = limits.iter().map(|limit| self.draw_on(limit, self.urgency.share())).collect();
         loop {
-            let wait = self.draw(&draws).await.map_err(|_| held_back(Duration::from_secs(1)))?;
+            let wait = self.draw(&draws).await.map_err(|error| {
+                self.app.report("rate_limiter", &error);
+                Fault::new(FaultClass::Passing, "Muster's database failed, so the request was not sent.")
+            })?;
             let booked = wait <= self.urgency.patience();
             if !booked && !matches!(self.urgency, Urgency::Background(until) if Instant::now() + wait < until) {
                 self.app.counts.add(Counter::ProviderThrottles, &[("kind", self.kind), ("by", "muster")]);
@@ -96,8 +99,10 @@ impl Gate for BucketGate<'_> {
         self.app.counts.add(Counter::ProviderThrottles, &[("kind", self.kind), ("by", "provider")]);
         let Draw { key, credit, .. } = self.draw_on(&limit, 1.0);
         // Only a courtesy to other workers: if it is lost, the provider throttles them too.
-        if let Ok(mut db) = self.app.db().await {
-            _ = buckets::exhaust(&mut db, &key, credit + pause.as_secs_f64()).await;
+        let exhaust =
+            async { Ok(buckets::exhaust(&mut *self.app.db().await?, &key, credit + pause.as_secs_f64()).await?) };
+        if let Err(error) = exhaust.await {
+            self.app.report("rate_limiter", &error);
         }
     }
 }

@@ -227,6 +227,14 @@ pub async fn regroup(app: &App, db: &mut Db, id: uuid::Uuid) -> Result<()> {
     Ok(clusters::set_groups(db, id, &history.outline(&history.current)?.groups).await?)
 }
 
+/// A document that cannot be read must not keep a job from ending.
+pub async fn regroup_if_readable(app: &App, db: &mut Db, id: uuid::Uuid) -> Result<()> {
+    match regroup(app, db, id).await {
+        Err(error @ super::Error::Database(_)) => Err(error),
+        _ => Ok(()),
+    }
+}
+
 pub fn spec_shape(kind: &dyn Kind) -> &'static Shape {
     kind.document_shape().field("spec").map_or(&Shape::Any, |field| &field.shape)
 }

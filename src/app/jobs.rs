@@ -51,6 +51,14 @@ pub async fn enqueue_as(
             resources::dismiss_successor(tx, cluster).await?;
         }
     }
+    // After a replacement that did not succeed, lists show the old cluster's groups again.
+    if job_type == JobType::Replace {
+        let row = store::clusters::get(tx, cluster).await?;
+        if let Some(new) = History::of(tx.app(), tx, &row).await?.replacement {
+            let outline = super::documents::outline(super::kinds::stored(&row.kind)?, &new, &row.region)?;
+            store::clusters::set_groups(tx, cluster, &outline.groups).await?;
+        }
+    }
     jobs::insert(tx, id, cluster, job_type, resize, &actor.me.name).await?;
     tx.emit(cluster, Some(id), "job.queued", format!("{} queued", title(job_type)));
     state::update(tx, cluster).await
@@ -126,12 +134,35 @@ pub async fn cancel(app: &App, actor: &Actor, id: &str) -> Result<Job> {
         _ => {
             refuse_unless_cancellable(&mut tx, actor, &cluster, &job).await?;
             if job.superseded_by.is_none() {
-                stop(&mut tx, cluster.id, job.id, job.job_type, &JobError::cancelled_by(&actor.me.name)).await?;
+                let why = cancellation(&actor.me.name, &job, &store::intents::summaries_of(&mut tx, job.id).await?);
+                stop(&mut tx, cluster.id, job.id, job.job_type, &why).await?;
+                if job.job_type == JobType::Replace {
+                    super::history::regroup_if_readable(app, &mut tx, cluster.id).await?;
+                }
                 state::update(&mut tx, cluster.id).await?;
             }
         }
     }
     finish(tx, actor, "job.cancel", &cluster, job.id).await
+}
+
+/// A cancel cannot take back what the provider has been `asked`, and has to say so.
+fn cancellation(user: &str, job: &Job, asked: &[String]) -> JobError {
+    let plain = JobError::cancelled_by(user);
+    if asked.is_empty() || job.job_type == JobType::Replace {
+        return plain;
+    }
+    let message = format!(
+        "{} The provider already had the request to {}, and carries on.",
+        plain.message,
+        asked.join(", and to ")
+    );
+    let hint = match job.job_type {
+        JobType::Create => Some("The cluster is billed while it runs. Terminate it if you do not need it."),
+        JobType::Terminate => None,
+        _ => Some("To undo the change, ask for the old values."),
+    };
+    JobError::new(&plain.code, message, hint)
 }
 
 async fn refuse_unless_cancellable(
@@ -181,6 +212,12 @@ pub async fn retry(app: &App, actor: &Actor, id: &str) -> Result<Job> {
     }
     match job.job_type {
         JobType::Forget => {}
+        // A revert acts on whatever drift is stored, and nobody may have seen the newer one.
+        JobType::Revert
+            if !store::events::of_type(&mut tx, cluster.id, "drift.found", job.created_at, 1).await?.is_empty() =>
+        {
+            return Err(Error::refused(Code::Conflict, "The drift has changed since. Look at it, and revert again."));
+        }
         JobType::Terminate => changes::refuse_unless_endable(&mut tx, &cluster).await?,
         JobType::Replace => {
             changes::refuse_if_over(&cluster)?;

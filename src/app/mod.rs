@@ -8,8 +8,10 @@ mod actor;
 pub mod adoption;
 pub mod approvals;
 pub mod audit;
+pub mod backoff;
 pub mod backtests;
 pub mod backups;
+pub mod ceilings;
 pub mod changes;
 pub mod cloud;
 pub mod clusters;
@@ -42,6 +44,7 @@ pub mod runs;
 pub mod state;
 pub mod steering;
 pub mod steps;
+pub mod supervisor;
 pub mod teams;
 pub mod templates;
 mod transaction;
@@ -53,7 +56,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use actor::Actor;
 use anyhow::ensure;
-pub use error::{Error, Result};
+pub use error::{Error, OUTAGE_MET, Result};
 pub use gate::Urgency;
 use sqlx::{PgPool, Postgres, pool::PoolConnection};
 use tokio_util::sync::CancellationToken;
@@ -84,6 +87,7 @@ pub struct App {
     pool: PgPool,
     connections: cloud::Connections,
     feed: feed::Feed,
+    health: supervisor::Health,
     strangers: governor::DefaultDirectRateLimiter,
     computing: Arc<tokio::sync::Mutex<()>>,
 }
@@ -91,9 +95,17 @@ pub struct App {
 impl App {
     pub async fn new(pool: PgPool, key: SecretKey, channels: Channels, host: Option<Host>) -> anyhow::Result<Self> {
         let row = store::installation::establish(&mut *pool.acquire().await?, &key.check()).await?;
-        let app = Self::of(pool.clone(), &row, key, channels, host)?;
-        tokio::spawn(app.signals.clone().relay(pool));
-        Ok(app)
+        Self::of(pool, &row, key, channels, host)
+    }
+
+    /// Keeps `signals` current until the pool is closed.
+    pub async fn listen(&self) {
+        self.signals.clone().relay(self.pool.clone()).await;
+    }
+
+    /// For a private database, which has another socket after each start.
+    pub fn reconnect(&self, socket: &std::path::Path) {
+        self.pool.set_connect_options((*self.pool.connect_options()).clone().socket(socket));
     }
 
     fn of(
@@ -115,6 +127,7 @@ impl App {
             pool,
             connections: Default::default(),
             feed: Default::default(),
+            health: Default::default(),
             strangers: audit::stranger_limiter(),
             computing: Arc::default(),
         })
@@ -136,25 +149,22 @@ impl App {
     async fn unless_down<T>(&self, acquire: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
         let mut outage = self.signals.outage.subscribe();
         let is_down = async {
-            _ = outage.wait_for(|is_down| *is_down).await;
+            let cause = outage.wait_for(Option::is_some).await.ok().and_then(|cause| *cause);
             // A database that only has no room for another connection still serves those in the pool.
             tokio::time::sleep(OUTAGE_PATIENCE).await;
+            cause.unwrap_or(store::Outage::Unreachable)
         };
         tokio::select! {
             biased;
             acquired = acquire => Ok(acquired?),
-            () = is_down => Err(sqlx::Error::PoolTimedOut.into()),
+            cause = is_down => Err(sqlx::Error::from(cause).into()),
         }
-    }
-
-    pub async fn check_ready(&self) -> Result<()> {
-        Ok(store::ping(&mut *self.db().await?).await?)
     }
 
     /// Resolves if the database comes back from an outage with another key, as after a rotation that missed this process.
     pub async fn loses_its_key(&self) {
         let mut outage = self.signals.outage.subscribe();
-        while outage.wait_for(|is_down| *is_down).await.is_ok() && outage.wait_for(|is_down| !is_down).await.is_ok() {
+        while outage.wait_for(Option::is_some).await.is_ok() && outage.wait_for(Option::is_none).await.is_ok() {
             let row = async { Ok::<_, Error>(store::installation::get(&mut *self.db().await?).await?) };
             if row.await.is_ok_and(|row| row.key_check != self.key.check()) {
                 return;

@@ -5,7 +5,6 @@
 use std::{
     collections::BTreeMap,
     sync::{Mutex, MutexGuard, PoisonError, atomic::AtomicU64},
-    time::Duration,
 };
 
 use prometheus_client::{
@@ -21,8 +20,6 @@ use crate::{
     store::{monitoring, sightings},
 };
 
-const FLUSH_EVERY: Duration = Duration::from_secs(5);
-
 /// The comment on each is its help text.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, EnumMessage, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -37,6 +34,8 @@ pub enum Counter {
     ProviderFaults,
     /// One for each worker every five seconds
     WorkerBeats,
+    /// Failures of background work, by task and cause: an error, one item that failed, or a panic
+    BackgroundFailures,
 }
 
 const GAUGES: [(&str, &str); 10] = [
@@ -77,13 +76,7 @@ impl Counts {
     }
 }
 
-/// Until shutdown. What cannot be written waits for the next time.
-pub async fn keep_flushing(app: &App) {
-    while app.shutdown.run_until_cancelled(tokio::time::sleep(FLUSH_EVERY)).await.is_some() {
-        _ = flush(app).await;
-    }
-}
-
+/// What cannot be written waits for the next time.
 pub async fn flush(app: &App) -> Result<()> {
     let counts = std::mem::take(&mut *app.counts.lock());
     if counts.is_empty() {

@@ -13,12 +13,17 @@ use super::{
 };
 use crate::{
     model::*,
+    providers::Outline,
     store::{clusters::ClusterRow, jobs, steps},
 };
 
 /// The type of the job that a create answers with.
-pub(super) fn job_type_for(document: &Document) -> JobType {
-    if document.is_transient() { JobType::Run } else { JobType::Create }
+pub(super) fn job_type_for(document: &Document, outline: &Outline) -> JobType {
+    if document.is_transient() || (outline.has_steps && outline.ends_by_itself) {
+        JobType::Run
+    } else {
+        JobType::Create
+    }
 }
 
 /// `job` is the id of that job: new, or one that has just been approved. The cluster must be locked.
@@ -27,11 +32,11 @@ pub(super) async fn begin(
     actor: &Actor,
     (cluster, document): (Uuid, &Document),
     max_age: Option<Span>,
-    job: Uuid,
+    (job, job_type): (Uuid, JobType),
 ) -> Result<()> {
     expiry::start(tx, cluster, max_age, document).await?;
     let mut parts = Vec::new();
-    if document.is_transient() {
+    if job_type == JobType::Run {
         jobs::insert_aside(tx, job, cluster, JobType::Run, &actor.me.name).await?;
         tx.emit(cluster, Some(job), "job.queued", "Run queued");
         parts.push(enqueue(tx, actor, cluster, JobType::Create, None).await?);
@@ -41,7 +46,7 @@ pub(super) async fn begin(
     for step in &document.steps {
         parts.push(records::queue(tx, actor, cluster, StepSource::Document, step).await?.1);
     }
-    if document.is_transient() {
+    if job_type == JobType::Run {
         jobs::set_part_of(tx, &parts, job).await?;
     }
     Ok(())
@@ -49,6 +54,12 @@ pub(super) async fn begin(
 
 /// Cancels the steps, whoever submitted them, and so makes them count. The run goes on to terminate the cluster.
 pub(super) async fn cancel(tx: &mut Transaction<'_>, actor: &Actor, cluster: &ClusterRow, run: Uuid) -> Result<()> {
+    // Steps that are in the spec can be stopped only together with their cluster.
+    if steps::of_document(tx, cluster.id).await?.is_empty() && changes::refuse_if_over(cluster).is_ok() {
+        changes::refuse_unless_endable(tx, cluster).await?;
+        let job = enqueue(tx, actor, cluster.id, JobType::Terminate, None).await?;
+        return Ok(jobs::set_part_of(tx, &[job], run).await?);
+    }
     let unfinished = steps::unfinished(tx, cluster.id).await?;
     if unfinished.is_empty() {
         return Err(Error::refused(Code::Conflict, "The steps have ended, and only terminating the cluster is left."));
@@ -65,6 +76,7 @@ pub async fn terminate(mut tx: Transaction<'_>, cluster: &ClusterRow, run: Uuid)
     let system = Actor::system();
     let job = enqueue(&mut tx, &system, cluster.id, JobType::Terminate, None).await?;
     jobs::set_part_of(&mut tx, &[job], run).await?;
+    jobs::set_summary(&mut tx, job, "Its steps have ended.").await?;
     changes::accept(tx.app(), tx, &system, "cluster.terminate", cluster.id, Some(job), json!({"run": run}))
         .await
         .map(drop)

@@ -71,17 +71,21 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
     });
     // To a provider, that is a request like any other.
     let is_own_end = |job: &Job| job.job_type == JobType::Terminate && job.requested_by == SYSTEM;
-    let by_timer = (state == ClusterState::Terminated && last_wish.as_ref().is_some_and(is_own_end))
-        .then(|| "Muster ended it, as its lifetime or a schedule said.".into());
+    let by_timer = last_wish.as_ref().filter(|job| state == ClusterState::Terminated && is_own_end(job));
+    let by_timer =
+        by_timer.map(|job| format!("Muster ended it. {}", job.summary.as_deref().unwrap_or("A timer ran out.")));
     let of_job = last_wish
         .filter(|job| job.state == JobState::Failed || state == ClusterState::Failed || was_declined)
+        .filter(|job| job.job_type != JobType::Revert || cluster.drifted)
         .and_then(|job| job.error);
     let of_job = of_job.filter(|_| state != ClusterState::Terminated || was_declined).map(|error| error.message);
     // That it is gone is no news to whoever asked for that.
     let is_news =
         |reason: &String| fulfilled != Some(JobType::Terminate) || Some(reason) != Observed::gone().reason.as_ref();
     let of_provider = observed.and_then(|observed| observed.reason.clone()).filter(is_news);
-    let reason = demise.map(|demise| demise.cause.message.clone()).or(by_timer).or(of_provider).or(of_job);
+    let let_go = (state == ClusterState::Forgotten && observed.is_some_and(|observed| !observed.phase.is_over()))
+        .then(|| "Muster no longer manages the cluster. It still runs at the provider, and is billed.".into());
+    let reason = demise.map(|demise| demise.cause.message.clone()).or(let_go).or(by_timer).or(of_provider).or(of_job);
 
     if (state, &reason) != (cluster.state, &cluster.state_reason) {
         clusters::set_state(tx, id, state, reason.as_deref()).await?;

@@ -24,3 +24,7 @@ pub async fn first_admin_has_password(app: &App) -> Result<bool> {
 async fn first_user(app: &App) -> Result<users::UserRow> {
     users::oldest_admin(&mut *app.db().await?).await?.ok_or_else(|| Error::not_found("user", FIRST_ADMIN))
 }
+
+/// Where a request comes from, behind any trusted proxy.
+#[derive(Clone, Copy)]
+pub struct ClientAddress(pub std::net::IpAddr);

@@ -2,9 +2,14 @@
 
 use std::time::Duration;
 
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde_json::json;
+use subtle::ConstantTimeEq;
 
-use super::passwords;
+use super::{
+    ClientAddress,
+    passwords::{self, Guesser},
+};
 use crate::{
     app::{
         self, Actor, App, Error, Result, Transaction,
@@ -37,6 +42,8 @@ pub async fn reset_password(app: &App, name: &str) -> Result<String> {
         return Err(Error::refused(Code::Conflict, format!("`{}` {why}.", user.name)));
     }
     users::set_password(&mut tx, user.id, None).await?;
+
+    passwords::forget_failures(app, &mut tx, &user.name).await?;
     sign_ins::delete_all_of(&mut tx, user.id).await?;
     let link = invitations::issue(&mut tx, user.id).await?;
     let entry = audit::Entry { action: "user.reset_password", team: None, target: &user.name, detail: json!({}) };
@@ -67,12 +74,24 @@ pub async fn with_link(app: &App, secret: &str, password: Option<&str>) -> Resul
     noting_refusal(app, UNKNOWN_USER, "sign_in.with_link", spend.await).await
 }
 
-pub async fn with_password(app: &App, name: &str, password: &str) -> Result<String> {
+/// What a browser keeps after a sign-in with a password, to show later that it is the owner's. It signs nobody in.
+pub fn browser_proof(app: &App, name: &str) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(app.key.digest("known browser", name.trim().to_lowercase().as_bytes()))
+}
+
+pub async fn with_password(
+    app: &App,
+    (ClientAddress(address), proof): (ClientAddress, Option<&str>),
+    name: &str,
+    password: &str,
+) -> Result<String> {
     const ACTION: &str = "sign_in.with_password";
     let typed = name.trim().to_lowercase();
+    let is_known = proof.is_some_and(|proof| proof.as_bytes().ct_eq(browser_proof(app, name).as_bytes()).into());
+    let guesser = if is_known { Guesser::KnownBrowser } else { Guesser::Stranger(address) };
     let row = users::find(&mut *app.db().await?, &typed).await?.filter(|row| row.user.name == typed);
-    let matches =
-        passwords::matches(app, &typed, password, row.as_ref().and_then(|it| it.password_hash.clone())).await?;
+    let hash = row.as_ref().and_then(|row| row.password_hash.clone());
+    let matches = passwords::matches(app, guesser, &typed, password, hash).await?;
     // What was typed for a name may be a password, so it is logged only if it is somebody's name.
     let name = if row.is_some() { &typed } else { UNKNOWN_USER };
     let result = match row.filter(|_| matches).map(|row| row.user) {
@@ -124,7 +143,7 @@ pub async fn set_password(app: &App, sign_in: &SignIn, old: &str, new: &str) -> 
     }
     let (hash, name) = (passwords::hash(new).await?, &sign_in.me.name);
     let stored = users::find(&mut *app.db().await?, name).await?.and_then(|row| row.password_hash);
-    if needs_old_password(sign_in) && !passwords::matches(app, name, old, stored).await? {
+    if needs_old_password(sign_in) && !passwords::matches(app, Guesser::KnownBrowser, name, old, stored).await? {
         return Err(Issue::new("old_password", "is wrong").into());
     }
     replace_password(app.begin().await?, sign_in.me.clone(), &hash, "user.set_password").await
@@ -132,6 +151,8 @@ pub async fn set_password(app: &App, sign_in: &SignIn, old: &str, new: &str) -> 
 
 async fn replace_password(mut tx: Transaction<'_>, me: Me, hash: &str, action: &'static str) -> Result<String> {
     users::set_password(&mut tx, me.id, Some(hash)).await?;
+
+    passwords::forget_failures(tx.app(), &mut tx, &me.name).await?;
     sign_ins::delete_all_of(&mut tx, me.id).await?;
     grant(tx.app(), tx, &me.into(), Purpose::PasswordCookie, action).await
 }

@@ -52,7 +52,9 @@ impl Drift {
         };
         client.tell(&describe(&cluster, &changes));
         confirm(question, self.changing.yes)?;
-        let answer = client.send(change(client, Method::POST, &cluster, &["drift", action])).await?;
+        // The id was read before the list, so drift that changed in between is refused too.
+        let seen = [("drift", cluster.drift_id.as_deref().unwrap_or("none"))];
+        let answer = client.send(change(client, Method::POST, &cluster, &["drift", action]).query(&seen)).await?;
         progress::follow(client, vec![answer], self.changing.no_wait).await
     }
 

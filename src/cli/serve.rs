@@ -19,9 +19,10 @@ const HEADER_START: &str = "Authorization: Bearer ";
 
 pub async fn run(settings: ServeSettings) -> Result<()> {
     let told_to_stop = server::stop_signal()?;
-    let server = Server::start(&settings).await?;
+    let mut server = Server::prepare(&settings).await?;
     let ending = async {
         welcome(&server, &settings).await?;
+        server.listen();
         server::until_stopped(server.app(), told_to_stop).await
     };
     let ending = ending.await;

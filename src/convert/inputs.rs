@@ -35,8 +35,7 @@ impl<'a> Inputs<'a> {
     pub fn new(request: &'a ConversionRequest, more: &'a dyn Fn(&str) -> Option<String>) -> Result<Self, Issue> {
         let mut files = BTreeMap::new();
         for GivenFile { name, content } in &request.files {
-            let text =
-                if Self::is_configuration(name, content) { as_before_pasting(&tidy(content)) } else { tidy(content) };
+            let text = tidy(content);
             if files.insert(joined("", name), text).is_some() {
                 return Err(Issue::new(name, "is given twice; put its folder before each name"));
             }
@@ -153,22 +152,7 @@ fn is_literal(text: &str) -> bool {
 }
 
 fn tidy(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
-}
-
-/// HCL from a web page or a chat: in a Markdown fence, with no-break spaces, or with spaces after a heredoc's mark.
-fn as_before_pasting(text: &str) -> String {
-    static LAYOUT: LazyLock<Regex> = LazyLock::new(|| {
-        let (fence, spaces, mark) =
-            (r"\A\s*```\w*|(?m:^)```\s*\z", r"(?m:^[ \xA0]*(?:[\w-]+[ \xA0]+=[ \xA0]*)?)", r"(?m:(<<-?\w+) +$)");
-        Regex::new(&format!("{fence}|{spaces}|{mark}")).expect("a valid pattern")
-    });
-    let plain = |found: &regex::Captures| match found.get(1) {
-        Some(mark) => mark.as_str().into(),
-        None if found[0].contains('`') => found[0].replace(|it: char| !it.is_whitespace(), ""),
-        None => found[0].replace('\u{a0}', " "),
-    };
-    LAYOUT.replace_all(text, plain).into()
+    text.replace("\r\n", "\n")
 }
 
 pub fn has_ending(name: &str, endings: &[&str]) -> bool {

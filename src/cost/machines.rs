@@ -1,13 +1,32 @@
-//! What one resource of a cluster is meant to cost, and what its running nodes do cost.
+//! What one resource of a cluster costs. Every cost of a cluster that Muster shows or records comes from here.
 
 use super::Rates;
-use crate::model::{GroupSpec, Observed, Phase, rounded};
+use crate::model::{GroupSpec, Observed, ObservedGroup, Phase, rounded};
 
 /// The groups that a resource is asked to have, beside what its provider last reported.
 #[derive(Clone, Copy)]
 pub struct Machines<'a> {
     pub groups: &'a [GroupSpec],
     pub observed: Option<&'a Observed>,
+}
+
+/// Which size of a group is priced.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Sizing {
+    Running,
+    /// What runs, and the nodes that a change under way will add.
+    Growing,
+    /// What the group will have once a change is through.
+    Asked,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct GroupCost {
+    pub group: String,
+    pub nodes: u32,
+    pub hourly: Option<f64>,
+    /// What one node more would add.
+    pub each: Option<f64>,
 }
 
 /// The nodes that run at one moment.
@@ -20,40 +39,62 @@ pub struct Running {
 }
 
 impl Machines<'_> {
-    /// At the provider's sizes, or while a change is under way at those that it asks for.
-    pub fn hourly(&self, rates: &Rates, is_changing: bool) -> Option<f64> {
-        let size = |group: &GroupSpec| group.meant_size(self.observed.map_or(&[], |it| &it.groups), is_changing);
+    /// The document's groups, and then those that only the provider has.
+    pub fn all_groups(&self) -> Vec<GroupSpec> {
+        self.groups.iter().cloned().chain(ObservedGroup::outside(self.seen(), self.groups)).collect()
+    }
+
+    /// `sizing` is asked about the document's groups. The others count as they run.
+    pub fn costs(&self, rates: &Rates, sizing: impl Fn(&GroupSpec) -> Sizing) -> Vec<GroupCost> {
+        let cost = |(index, mut group): (usize, GroupSpec)| {
+            let (running, asked) = (self.running_size(&group), group.meant_size(self.seen(), true));
+            let sizing = if index < self.groups.len() { sizing(&group) } else { Sizing::Running };
+            let size = if sizing == Sizing::Asked || (sizing == Sizing::Growing && asked > running) {
+                asked
+            } else {
+                let running_spot = self.seen_as(&group).and_then(|seen| seen.running_spot);
+                if let Some((spot, running_spot)) = group.spot_count.as_mut().zip(running_spot) {
+                    (group.count.value, spot.value) = (running.saturating_sub(running_spot), running_spot);
+                }
+                running
+            };
+            let [hourly, grown] = [size, size.saturating_add(1)].map(|size| rates.hourly(&group, size).map(rounded));
+            let each = grown.zip(hourly).map(|(to, from)| rounded(to - from));
+            GroupCost { nodes: group.nodes(size), hourly, each, group: group.name }
+        };
+        self.all_groups().into_iter().enumerate().map(cost).collect()
+    }
+
+    /// `None` if any node has no price.
+    pub fn hourly(&self, rates: &Rates, sizing: impl Fn(&GroupSpec) -> Sizing) -> Option<f64> {
         // A spec without groups leaves its machines to something else, such as a Kubernetes cluster.
         self.groups.first()?;
-        self.groups.iter().map(|group| rates.hourly(group, size(group))).sum()
+        self.costs(rates, sizing).iter().map(|cost| cost.hourly).sum::<Option<f64>>().map(rounded)
     }
 
     /// `None` if no node runs.
     pub fn running(&self, rates: &Rates) -> Option<Running> {
         let mut running = Running::default();
-        for (name, size) in self.running_sizes() {
-            let group = self.groups.iter().find(|group| group.name == name);
-            let nodes = group.map_or(size, |group| group.nodes(size));
-            match group.and_then(|group| rates.hourly(group, size)) {
-                Some(cost) => {
-                    running.hourly_cost = rounded(running.hourly_cost + cost);
-                    running.priced_nodes += nodes;
-                }
-                None => running.unpriced_nodes += nodes,
-            }
+        for GroupCost { nodes, hourly, .. } in self.costs(rates, |_| Sizing::Running) {
+            running.hourly_cost = rounded(running.hourly_cost + hourly.unwrap_or(0.0));
+            *(if hourly.is_some() { &mut running.priced_nodes } else { &mut running.unpriced_nodes }) += nodes;
         }
         (running != Running::default()).then_some(running)
     }
 
-    fn running_sizes(&self) -> Vec<(&str, u32)> {
-        let Some(observed) = self.observed else { return Vec::new() };
-        match observed.phase {
-            Phase::Stopped | Phase::Spent(_) | Phase::Ended(_) => Vec::new(),
-            // EMR's adapter names groups by the spec, and has none for a resource that it is only to end.
-            Phase::Ready if observed.groups.is_empty() => {
-                self.groups.iter().map(|group| (&*group.name, group.total())).collect()
-            }
-            _ => observed.groups.iter().map(|group| (&*group.name, group.running)).collect(),
+    fn seen(&self) -> &[ObservedGroup] {
+        self.observed.map_or(&[], |observed| &observed.groups)
+    }
+
+    fn seen_as(&self, group: &GroupSpec) -> Option<&ObservedGroup> {
+        self.seen().iter().find(|seen| seen.name == group.name)
+    }
+
+    fn running_size(&self, group: &GroupSpec) -> u32 {
+        match self.observed.map(|observed| observed.phase) {
+            None | Some(Phase::Stopped | Phase::Spent(_) | Phase::Ended(_)) => 0,
+            Some(Phase::Ready) if self.seen().is_empty() => group.total(),
+            _ => self.seen_as(group).map_or(0, |seen| seen.running),
         }
     }
 }
@@ -63,16 +104,12 @@ mod tests {
     use super::*;
     use crate::{
         cost::rates::tests::{group, rates},
-        model::{GroupState, ObservedGroup},
+        model::GroupState,
     };
 
     fn seen(phase: Phase, groups: &[(&str, u32, u32)]) -> Observed {
-        let group = |&(name, requested, running): &(&str, u32, u32)| ObservedGroup {
-            name: name.into(),
-            requested,
-            running,
-            state: GroupState::Ready,
-            reason: None,
+        let group = |&(name, requested, running): &(&str, u32, u32)| {
+            ObservedGroup::new(name, requested, running, GroupState::Ready)
         };
         Observed { phase, groups: groups.iter().map(group).collect(), ..Observed::gone() }
     }
@@ -83,11 +120,15 @@ mod tests {
     }
 
     #[test]
-    fn during_a_change_only_an_autoscaled_group_has_the_providers_size() {
+    fn a_change_never_lowers_the_cost_below_what_runs() {
         let observed = seen(Phase::Ready, &[("core", 7, 5)]);
-        let hourly = |group| Machines { groups: &[group], observed: Some(&observed) }.hourly(&rates(), true);
-        assert_eq!(hourly(group(&["small"], 2)), Some(2.0));
-        assert_eq!(hourly(GroupSpec { scaled_by: Some("a policy".into()), ..group(&["small"], 2) }), Some(7.0));
+        let hourly =
+            |group, sizing| Machines { groups: &[group], observed: Some(&observed) }.hourly(&rates(), |_| sizing);
+        let by_sizing =
+            |size| [Sizing::Running, Sizing::Growing, Sizing::Asked].map(|it| hourly(group(&["small"], size), it));
+        assert_eq!([by_sizing(2), by_sizing(9)], [[5.0, 5.0, 2.0], [5.0, 9.0, 9.0]].map(|costs| costs.map(Some)));
+        let autoscaled = GroupSpec { scaled_by: Some("a policy".into()), ..group(&["small"], 2) };
+        assert_eq!(hourly(autoscaled, Sizing::Growing), Some(7.0));
     }
 
     #[test]

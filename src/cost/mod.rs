@@ -4,6 +4,6 @@ mod machines;
 mod rates;
 mod sheet;
 
-pub use machines::{Machines, Running};
+pub use machines::{GroupCost, Machines, Running, Sizing};
 pub use rates::{Rate, Rates};
 pub use sheet::{PriceSheet, read_sheet};

@@ -12,12 +12,17 @@ use super::*;
 word_enum! {
     /// `terminated` and `failed` have both ended: nothing is left at the provider. A `forgotten` cluster has ended
     /// only for Muster, and was left as it was.
+    #[derive(Default)]
     pub enum ClusterState {
+        #[default]
         Pending, Creating, Running, Updating, Stopping, Stopped, Starting, Terminating, Terminated, Failed, Forgotten,
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+/// What users are told of a cluster whose stored record cannot be decoded.
+pub const UNREADABLE: &str = "Muster cannot read its record of this cluster. The server's log has the cause.";
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Cluster {
     pub id: Uuid,
     pub name: String,
@@ -38,8 +43,13 @@ pub struct Cluster {
     pub fallback: Option<i32>,
     /// Whether it was changed outside Muster. `GET …/drift` says how.
     pub drifted: bool,
-    /// US dollars an hour at list prices, at its size or the one that it is changing to. During a replacement it covers both
-    /// clusters while both exist. 0 when it is stopped or has ended, and `null` if any of its nodes has no price.
+    /// Names the drift as it is now. Send it as `?drift=` to accept or revert only the drift that you have seen.
+    pub drift_id: Option<String>,
+    /// The last change, if that failed. A resize by the autoscaler counts as a change.
+    pub failure: Option<FailedChange>,
+    /// US dollars an hour at list prices, for the nodes that run. While a change is under way, the nodes that it adds
+    /// count too. During a replacement it covers both clusters while both exist. 0 when it is stopped or has ended.
+    /// `null` if any of its nodes has no price, and after it was forgotten.
     pub hourly_cost: Option<f64>,
     /// The template that it was last launched from.
     pub template: Option<TemplateUse>,
@@ -58,6 +68,8 @@ pub struct Cluster {
     pub observed_at: Option<Timestamp>,
     /// When `lifetime.max_age` or the team's `max_age` ends the cluster, whichever is sooner.
     pub expires_at: Option<Timestamp>,
+    /// The earliest end that is known. `null` if there is none, or while protection holds the cluster.
+    pub ends: Option<Ends>,
     pub ended_at: Option<Timestamp>,
     /// What goes with the cluster when it ends. Lists leave it out.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,6 +77,24 @@ pub struct Cluster {
     /// The current document, with secrets redacted. Lists leave it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub document: Option<Document>,
+    /// The document of `applied_revision`, while that is behind `revision`. Lists leave it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applied_document: Option<Document>,
+}
+
+/// A change that failed.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct FailedChange {
+    pub job_id: Uuid,
+    #[serde(rename = "type")]
+    pub job_type: JobType,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct DriftSeen {
+    /// The cluster's `drift_id` when you read its drift. If the drift has changed since, the answer is 412.
+    pub drift: Option<String>,
 }
 
 /// The answer to a request that changes a cluster.
@@ -105,7 +135,7 @@ pub struct ClusterFilter {
     pub owner: Option<String>,
     /// `key=value`, or just `key`.
     pub label: Option<String>,
-    /// Text to find in the name, the description or the provider's id.
+    /// Words that must all be in the name, description, labels, owner, team, Muster's id or the provider's id.
     pub q: Option<String>,
     /// `false` for clusters that have not ended, `true` for those that have.
     pub ended: Option<bool>,
@@ -120,8 +150,8 @@ pub struct ClusterFilter {
 }
 
 word_enum! {
-    /// An unknown cost counts as the lowest, and no `expires_at` as the latest.
-    pub enum ClusterSort { Name, State, HourlyCost, Owner, ExpiresAt, CreatedAt }
+    /// An unknown cost counts as the lowest, and no `expires_at` or `ends` as the latest.
+    pub enum ClusterSort { Name, State, HourlyCost, Owner, ExpiresAt, CreatedAt, Ends }
 }
 
 word_enum! {
@@ -143,6 +173,11 @@ impl Cluster {
 
     pub fn desired_nodes(&self) -> u32 {
         self.groups.iter().map(|group| group.desired).sum()
+    }
+
+    /// Whether a maximum age is set that cannot end the cluster as things stand.
+    pub fn is_held_past_age(&self) -> bool {
+        self.expires_at.is_some() && self.ends.is_none() && !self.state.has_ended()
     }
 
     /// The older revision that the provider still runs, if it does.

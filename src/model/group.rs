@@ -21,6 +21,8 @@ pub struct Group {
     pub scalable: bool,
     /// The autoscaler that owns the count, if one does.
     pub scaled_by: Option<String>,
+    /// `false` for a group that runs at the provider although the document does not have it.
+    pub in_document: bool,
 }
 
 /// A node group as a spec asks for it.
@@ -52,6 +54,9 @@ pub struct Billing {
     pub weights: Vec<u32>,
     /// The largest size that an autoscaler or a schedule may give it, where the document tells.
     pub ceiling: Option<u32>,
+    /// Where that autoscaler's maximum is kept, if the provider keeps it apart from the cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
     /// That autoscaler may also put here the nodes that other groups' ceilings leave room for.
     pub takes_others_room: bool,
     /// Dear hardware that each node has beyond its instance type, such as `2x_nvidia-tesla-t4`.
@@ -94,6 +99,20 @@ impl Billing {
 }
 
 impl GroupSpec {
+    /// A group that only the provider has.
+    pub fn outside(name: &str, instance_types: Vec<String>, size: u32) -> Self {
+        Self {
+            name: name.into(),
+            instance_types,
+            count: Count { value: size, path: String::new() },
+            spot_count: None,
+            fixed_because: Some("the group is not in the document".into()),
+            scaled_by: None,
+            is_autoscaled: false,
+            billing: Billing::default(),
+        }
+    }
+
     /// What its nodes are called in a price list: each instance type, with the extras after an underscore.
     pub fn priced_types(&self) -> Vec<String> {
         let with_extras = |name: &String| [std::slice::from_ref(name), &self.billing.extras].concat().join("_");
@@ -134,8 +153,16 @@ impl GroupSpec {
         self.total().max(self.billing.ceiling.unwrap_or(0))
     }
 
-    /// The group as users see it: what is asked for, beside what the provider reports.
-    pub fn beside(self, observed: Option<&Observed>, ended: bool) -> Group {
+    /// All groups as users see them: those of the document, and then those that only the provider has.
+    pub fn shown(groups: Vec<Self>, observed: Option<&Observed>, ended: bool) -> Vec<Group> {
+        let seen = observed.filter(|_| !ended).map_or(&[][..], |observed| &observed.groups);
+        let outside = |group: Self| Group { in_document: false, ..group.beside(observed, ended) };
+        let outside: Vec<_> = ObservedGroup::outside(seen, &groups).map(outside).collect();
+        groups.into_iter().map(|group| group.beside(observed, ended)).chain(outside).collect()
+    }
+
+    /// What is asked for, beside what the provider reports.
+    fn beside(self, observed: Option<&Observed>, ended: bool) -> Group {
         let seen = observed.filter(|_| !ended).and_then(|all| all.groups.iter().find(|group| group.name == self.name));
         let unseen = if ended { GroupState::Ended } else { GroupState::Pending };
         Group {
@@ -149,6 +176,10 @@ impl GroupSpec {
             scaled_by: self.scaled_by.or(self.is_autoscaled.then(|| OWN_AUTOSCALER.into())),
             name: self.name,
             instance_types: self.instance_types,
+            in_document: true,
         }
     }
 }
+
+/// The most nodes that an autoscaling policy may give each group, by the group's name.
+pub type Ceilings = std::collections::BTreeMap<String, u32>;

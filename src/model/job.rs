@@ -9,7 +9,8 @@ use super::{Fault, Paging, Timestamp, word_enum};
 word_enum! {
     /// `cleanup` is Muster's own: it settles calls whose outcome was unknown, and ends what arrived too late.
     /// `retag` tells the provider of a new owner. `step` follows one step. `run` is the whole life of a cluster with
-    /// `lifetime.after_steps`: it has other jobs create it, run its steps and terminate it. `autoscale` is a resize
+    /// `lifetime.after_steps`, or whose spec ends it after its steps: other jobs create it, run steps and terminate it.
+    /// `autoscale` is a resize
     /// that the autoscaler or a schedule asks for, and changes nothing else.
     pub enum JobType {
         Create, Adopt, Update, Replace, Scale, Revert, Stop, Start, Terminate, Forget, Refresh, Cleanup, Retag,
@@ -31,6 +32,8 @@ pub struct Job {
     pub cluster_name: String,
     /// The revision that the job works towards.
     pub revision: i32,
+    /// What the job was asked to do, or why, such as `core to 5`.
+    pub summary: Option<String>,
     pub state: JobState,
     pub progress: Option<String>,
     /// 1, and one more for each call that failed. Waiting, throttling and bad credentials cost none.

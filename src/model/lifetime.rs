@@ -3,12 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Span};
+use super::{Condition, Span, Timestamp, word_enum};
 
 /// When Muster terminates the cluster by itself. `protected` holds it back.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Lifetime {
-    /// After this long with no step and no application, as fresh metrics show.
+    /// After this long with no step and no application, as fresh metrics show. It ends nothing on a cluster with
+    /// services whose work YARN does not see, such as Trino or HBase.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idle: Option<Span>,
     /// This long after it was created or adopted, whatever it is doing.
@@ -28,4 +29,34 @@ pub struct Lifetime {
 pub struct ExtendRequest {
     /// How much later the cluster is to end.
     pub by: Span,
+}
+
+word_enum! {
+    /// `provider` is the provider's own timer.
+    pub enum EndReason { Idle, MaxAge, Schedule, Provider }
+}
+
+/// The earliest end of a cluster that is known.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Ends {
+    pub at: Timestamp,
+    pub reason: EndReason,
+}
+
+impl EndReason {
+    /// Completes "The cluster ends at 12:00, …".
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Idle => "if it stays idle",
+            Self::MaxAge => "at its maximum age",
+            Self::Schedule => "by a schedule",
+            Self::Provider => "by the provider's own timer",
+        }
+    }
+}
+
+impl std::fmt::Display for Ends {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}, {}", self.at.format("%F %R UTC"), self.reason.in_words())
+    }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{JobError, Scrubber, Timestamp, word_enum};
+use super::{GroupSpec, JobError, Scrubber, Timestamp, word_enum};
 
 /// How the error of a job starts whose cluster has ended.
 pub const HAS_ENDED: &str = "The cluster has ended. ";
@@ -27,6 +27,19 @@ pub struct Observed {
     pub setback: Option<Setback>,
     /// A step of its spec may have started, so that making the cluster again could run it twice.
     pub has_worked: bool,
+    /// Somebody has turned on the provider's termination protection, and Muster may not turn it off.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_protected: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timer: Option<ProviderTimer>,
+}
+
+/// The provider will end the cluster by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct ProviderTimer {
+    /// When the timer began to run, if the provider tells.
+    pub since: Option<Timestamp>,
+    pub ends_at: Timestamp,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,6 +86,28 @@ pub struct ObservedGroup {
     pub running: u32,
     pub state: GroupState,
     pub reason: Option<String>,
+    /// How much of `running` is spot capacity, in a group that mixes both markets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub running_spot: Option<u32>,
+    /// The provider's own description of a group that the spec does not have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub described: Option<Box<GroupSpec>>,
+}
+
+impl ObservedGroup {
+    pub fn new(name: impl Into<String>, requested: u32, running: u32, state: GroupState) -> Self {
+        Self { name: name.into(), requested, running, state, reason: None, running_spot: None, described: None }
+    }
+
+    /// The groups among `observed` that have or await nodes, and are not among the document's `groups`.
+    pub fn outside<'a>(observed: &'a [Self], groups: &'a [GroupSpec]) -> impl Iterator<Item = GroupSpec> + 'a {
+        let is_outside =
+            |seen: &&Self| seen.requested + seen.running > 0 && groups.iter().all(|it| it.name != seen.name);
+        observed.iter().filter(is_outside).map(|seen| match &seen.described {
+            Some(described) => GroupSpec { name: seen.name.clone(), ..(**described).clone() },
+            None => GroupSpec::outside(&seen.name, Vec::new(), seen.requested),
+        })
+    }
 }
 
 word_enum! {
@@ -122,6 +157,8 @@ impl Observed {
             endpoints: Vec::new(),
             setback: None,
             has_worked: false,
+            is_protected: false,
+            timer: None,
         }
     }
 

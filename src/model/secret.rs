@@ -53,6 +53,10 @@ impl Scrubber {
         self.0.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     }
 
+    pub fn secrets(&self) -> &[String] {
+        &self.0
+    }
+
     pub fn scrub(&self, text: &mut String) {
         for secret in &self.0 {
             *text = text.replace(secret, REDACTED);

@@ -1,4 +1,4 @@
-//! Durations as people write them: `90s`, `30m`, `12h`, `7d`.
+//! Durations as people write them: `90s`, `30m`, `1h30m`, `7d`.
 
 use std::{borrow::Cow, fmt, time::Duration};
 
@@ -25,11 +25,16 @@ impl TryFrom<String> for Span {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        UNITS
-            .into_iter()
-            .find_map(|(unit, seconds)| Some(u64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds))
+        let seconds_in = |part: &str| {
+            UNITS
+                .into_iter()
+                .find_map(|(unit, size)| Some(u64::from(part.strip_suffix(unit)?.parse::<u32>().ok()?) * size))
+        };
+        let parts = text.split_inclusive(char::is_alphabetic).map(|part| seconds_in(part.trim_start()));
+        let seconds = parts.reduce(|sum, part| sum?.checked_add(part?)).flatten();
+        seconds
             .map(|seconds| Self(Duration::from_secs(seconds)))
-            .ok_or_else(|| format!("`{text}` is not a duration such as 90s, 30m, 12h or 7d"))
+            .ok_or_else(|| format!("`{text}` is not a duration such as 90s, 30m, 1h30m or 7d"))
     }
 }
 
@@ -38,6 +43,10 @@ impl fmt::Display for Span {
         let seconds = self.0.as_secs();
         let divides = |(_, size): &(char, u64)| seconds > 0 && seconds.is_multiple_of(*size);
         let (unit, size) = UNITS.into_iter().find(divides).unwrap_or(('s', 1));
+        // The schema's pattern allows six digits in each part.
+        if seconds / size > 999_999 && unit != 'd' {
+            return write!(f, "{}d{}{unit}", seconds / 86_400, seconds % 86_400 / size);
+        }
         write!(f, "{}{unit}", seconds / size)
     }
 }
@@ -60,8 +69,8 @@ impl JsonSchema for Span {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({
             "type": "string",
-            "pattern": "^[1-9][0-9]{0,5}[smhd]$",
-            "x-expected": "a duration such as 90s, 30m, 12h or 7d",
+            "pattern": "^[1-9][0-9]{0,5}[smhd]( ?[0-9]{1,5}[smh]){0,3}$",
+            "x-expected": "a duration such as 90s, 30m, 1h30m or 7d",
         })
     }
 }

@@ -2,8 +2,15 @@
 
 use crate::model::{Notice, Role, User};
 
-const FOR_THE_OWNER: &[&str] =
-    &["job.failed", "cluster.failed", "drift.found", "cluster.expiring", "cluster.expired", "cluster.handed_over"];
+const FOR_THE_OWNER: &[&str] = &[
+    "job.failed",
+    "cluster.failed",
+    "cluster.blocked",
+    "drift.found",
+    "cluster.expiring",
+    "cluster.expired",
+    "cluster.handed_over",
+];
 const FOR_OWNER_AND_REQUESTER: &[&str] = &["approval.approved", "approval.rejected"];
 const FOR_MAINTAINERS: &[&str] = &["approval.requested", "budget.warning", "budget.exceeded"];
 

@@ -15,6 +15,7 @@ pub const TYPES: &[&str] = &[
     "call.sent",
     "call.unknown",
     "cluster.adopted",
+    "cluster.blocked",
     "cluster.creating",
     "cluster.custody",
     "cluster.expired",
@@ -60,6 +61,7 @@ pub const TYPES: &[&str] = &[
 /// What a webhook hears of unless it asks for something else.
 pub const USUAL: &[&str] = &[
     "cluster.failed",
+    "cluster.blocked",
     "job.failed",
     "cluster.running",
     "cluster.terminated",

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, iter::Sum, ops::Add};
 
 use crate::{
     cost::Rates,
-    model::{GroupSpec, rounded},
+    model::{GroupSpec, ObservedGroup, rounded},
 };
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -30,6 +30,18 @@ impl Footprint {
             elsewhere.fold(Self::of_group(group, rates, size(group)), Self::or)
         };
         groups.iter().map(of_group).sum()
+    }
+
+    /// Adds to the footprint of `groups` the observed groups that are not among them. Those that the cluster's own
+    /// autoscaler has added use up the room that its maximum already counts.
+    pub fn with_outside(self, groups: &[GroupSpec], observed: &[ObservedGroup], rates: &Rates) -> Self {
+        let requested = |group: &GroupSpec| Self::of_group(group, rates, group.meant_size(observed, false));
+        let (managed, others): (Vec<_>, Vec<_>) =
+            ObservedGroup::outside(observed, groups).partition(|it| it.scaled_by.is_some());
+        let is_first = |(index, group): &(usize, &GroupSpec)| groups[..*index].iter().all(|it| it.name != group.name);
+        let distinct = groups.iter().enumerate().filter(is_first).map(|(_, group)| group);
+        let at_present = managed.first().map(|_| managed.iter().chain(distinct).map(requested).sum());
+        self.or(at_present.unwrap_or_default()) + others.iter().map(requested).sum()
     }
 
     fn of_group(group: &GroupSpec, rates: &Rates, size: u32) -> Self {

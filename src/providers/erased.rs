@@ -95,6 +95,20 @@ impl<P: Provider> Kind for Erased<P> {
         Ok(P::outline(&typed(resolved)?))
     }
 
+    fn means_the_same(&self, field: &str, declared: &str, found: &str) -> bool {
+        P::means_the_same(field, declared, found)
+    }
+
+    fn check_replacement(&self, old: &Value, handle: &Handle<Value>, new: &Value) -> Result<Findings, Fault> {
+        let mut findings = Findings::default();
+        P::check_replacement(&typed(old)?, &typed_handle(handle)?.memo, &typed(new)?, &mut findings);
+        Ok(findings)
+    }
+
+    fn has_separate_policies(&self) -> bool {
+        P::HAS_SEPARATE_POLICIES
+    }
+
     fn rivalry(&self, old: &Value, new: &Value) -> Result<Option<String>, Fault> {
         Ok(P::rivalry(&typed(old)?, &typed(new)?))
     }
@@ -229,6 +243,10 @@ impl<P: Provider> Connection for P {
         Provider::metrics(self, gate, &handles.iter().map(typed_handle).collect::<Result<Vec<_>, _>>()?, since).await
     }
 
+    async fn ceilings(&self, gate: &dyn Gate, policy: &str) -> Result<Ceilings, Fault> {
+        Provider::ceilings(self, gate, policy).await
+    }
+
     async fn prices(&self, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
         Provider::prices(self, gate).await
     }
@@ -264,7 +282,7 @@ fn typed_goal<Spec: DeserializeOwned>(goal: &Goal<Value>) -> Result<Goal<Spec>, 
     match goal {
         Goal::Run(want) => typed_want(want).map(Goal::Run),
         Goal::End(want) => Ok(Goal::End(want.as_ref().and_then(|want| typed_want(want).ok()))),
-        Goal::Discard => Ok(Goal::Discard),
+        Goal::Discard(want) => Ok(Goal::Discard(want.as_ref().and_then(|want| typed_want(want).ok()))),
         Goal::Power { on, want } => Ok(Goal::Power { on: *on, want: typed_want(want)? }),
     }
 }

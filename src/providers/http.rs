@@ -12,7 +12,7 @@ use crate::model::{Fault, FaultClass};
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
-const MAX_REPLY_BYTES: usize = 64 << 20;
+pub const MAX_REPLY_BYTES: usize = 64 << 20;
 pub const MEND_ACCOUNT: &str = "Mend the account's credentials. Its waiting jobs then resume by themselves.";
 pub const MEND_REQUEST: &str = "Change what the message names, and try again.";
 

@@ -26,6 +26,9 @@ pub trait Kind: Send + Sync {
     fn check_relabel(&self, resolved: &Value) -> Result<Findings, Fault>;
     fn check_step(&self, resolved: &Value, step: &StepSpec) -> Result<Findings, Fault>;
     fn outline(&self, resolved: &Value) -> Result<Outline, Fault>;
+    fn means_the_same(&self, field: &str, declared: &str, found: &str) -> bool;
+    fn check_replacement(&self, old: &Value, handle: &Handle<Value>, new: &Value) -> Result<Findings, Fault>;
+    fn has_separate_policies(&self) -> bool;
     fn rivalry(&self, old: &Value, new: &Value) -> Result<Option<String>, Fault>;
     fn replication(&self, made_from: &Value, handle: &Handle<Value>, group: &str)
     -> Result<Option<Replication>, Fault>;
@@ -83,6 +86,7 @@ pub trait Connection: Send + Sync {
         handles: &[Handle<Value>],
         since: Timestamp,
     ) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault>;
+    async fn ceilings(&self, gate: &dyn Gate, policy: &str) -> Result<Ceilings, Fault>;
     async fn prices(&self, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault>;
 }
 

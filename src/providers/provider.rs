@@ -22,6 +22,8 @@ pub trait Provider: Sized + Send + Sync + 'static {
     const PRICING: Pricing = Pricing::UPLOAD_ONLY;
     /// Its clusters are processes on a [`Host`] of Muster's own, and each of its accounts belongs to one.
     const IS_LOCAL: bool = false;
+    /// Its autoscaling policies are resources of their own, whose bounds only [`ceilings`](Self::ceilings) tells.
+    const HAS_SEPARATE_POLICIES: bool = false;
 
     /// The `spec` of a document. Its schema drives reading, diffing, redaction, forms and docs.
     type Spec: Data + JsonSchema;
@@ -55,6 +57,14 @@ pub trait Provider: Sized + Send + Sync + 'static {
     fn check_step(_spec: &Self::Spec, _step: &StepSpec, _findings: &mut Findings) {}
 
     fn outline(spec: &Self::Spec) -> Outline;
+
+    /// Whether `found` is only another way to write the `declared` value of a field. Drift and plans both go by it.
+    fn means_the_same(_field: &str, _declared: &str, _found: &str) -> bool {
+        false
+    }
+
+    /// What rules out ending the resource that `old` made, in order to make one from `new`.
+    fn check_replacement(_old: &Self::Spec, _memo: &Self::Memo, _new: &Self::Spec, _findings: &mut Findings) {}
 
     /// Why a cluster made from `new` cannot run beside the one made from `old`, if it cannot. A whole sentence.
     fn rivalry(_old: &Self::Spec, _new: &Self::Spec) -> Option<String> {
@@ -175,6 +185,11 @@ pub trait Provider: Sized + Send + Sync + 'static {
         Ok(Vec::new())
     }
 
+    /// Reads the policy that a group's `billing.policy` names.
+    async fn ceilings(&self, _gate: &dyn Gate, _policy: &str) -> Result<Ceilings, Fault> {
+        Ok(Ceilings::new())
+    }
+
     /// All list prices of the region, one for each instance type, on a kind whose `PRICING` says that it reads them.
     async fn prices(&self, _gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
         Ok(Vec::new())
@@ -243,6 +258,19 @@ pub struct Outline {
     pub stop_obstacle: Option<Issue>,
     /// What goes with the cluster when it ends, in a sentence or two.
     pub loss: String,
+    /// The spec has steps of its own.
+    pub has_steps: bool,
+    /// The provider ends the cluster once it has no step left to run.
+    pub ends_by_itself: bool,
+    /// Its services that work outside YARN, so that the cluster can be busy while YARN is idle.
+    pub unseen_services: Vec<String>,
+}
+
+/// Those of a cluster's applications that serve queries or data without YARN.
+pub fn outside_yarn<'a>(applications: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    const SERVICES: [&str; 9] = ["trino", "presto", "hbase", "phoenix", "impala", "druid", "solr", "kafka", "pinot"];
+    let is_service = |name: &&String| SERVICES.iter().any(|service| name.to_lowercase().starts_with(service));
+    applications.into_iter().filter(is_service).cloned().collect()
 }
 
 pub struct Access<Credentials> {

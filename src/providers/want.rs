@@ -31,8 +31,9 @@ pub enum Goal<Spec> {
     Run(Want<Spec>),
     /// The user's terminate. It comes without a spec when the stored one cannot be read.
     End(Option<Want<Spec>>),
-    /// End a twin that Muster made by accident, or what a failed create left, whatever protects it.
-    Discard,
+    /// End a twin that Muster made by accident, or what a failed create left. Protection is lifted only if one of the
+    /// resource's own specs turned it on.
+    Discard(Option<Want<Spec>>),
     /// Start or stop. Only for kinds that can.
     Power {
         on: bool,
@@ -57,6 +58,11 @@ impl<Spec> Want<Spec> {
         self.earlier.len() > 1
     }
 
+    /// Whether `test` holds for any spec that the provider may be following.
+    pub fn any(&self, test: impl Fn(&Spec) -> bool) -> bool {
+        self.earlier.iter().chain([&self.now]).any(|wish| test(&wish.spec))
+    }
+
     pub fn changed<'a, T: PartialEq>(&'a self, setting: impl Fn(&'a Spec) -> T) -> bool {
         self.earlier.iter().any(|earlier| setting(&earlier.spec) != setting(&self.now.spec))
     }
@@ -66,8 +72,11 @@ impl<Spec> Goal<Spec> {
     pub fn want(&self) -> Option<&Want<Spec>> {
         match self {
             Self::Run(want) | Self::Power { want, .. } => Some(want),
-            Self::End(want) => want.as_ref(),
-            Self::Discard => None,
+            Self::End(want) | Self::Discard(want) => want.as_ref(),
         }
+    }
+
+    pub fn destroys(&self) -> bool {
+        matches!(self, Self::End(_) | Self::Discard(_))
     }
 }

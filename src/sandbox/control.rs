@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::body::Bytes;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, patch, post};
@@ -62,8 +62,14 @@ async fn faults_count(State(sandbox): State<Sandbox>) -> Json<Value> {
     sandbox.with_world(|world| Json(json!({"struck": world.faults.struck})))
 }
 
-async fn faults_clear(State(sandbox): State<Sandbox>) -> Reply {
-    sandbox.with_world(|world| world.faults.clear());
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FaultScope {
+    region: Option<String>,
+}
+
+async fn faults_clear(State(sandbox): State<Sandbox>, Query(scope): Query<FaultScope>) -> Reply {
+    sandbox.with_world(|world| world.faults.clear(scope.region.as_deref()));
     done()
 }
 

@@ -110,7 +110,7 @@ fn answer(world: &mut World, index: usize, operation: &str, request: &Request) -
 
     // Faults come last, so that none is wasted on a call that would have been turned away.
     let mut serve = || cloud.serve(request, &caller, conditions);
-    match world.faults.strike(operation) {
+    match world.faults.strike(operation, &caller.region) {
         None => Outcome::Reply(serve()),
         Some(Effect::Delay { ms }) => Outcome::Delayed(serve(), Duration::from_millis(ms.into())),
         Some(Effect::Late { ms }) => Outcome::Late { cloud: index, caller, after: Duration::from_millis(ms.into()) },

@@ -39,6 +39,8 @@ pub enum Effect {
 pub struct Fault {
     pub operation: String,
     effect: Effect,
+    /// Unless set, it hits calls in every region.
+    region: Option<String>,
     #[serde(default = "once")]
     times: NonZeroU32,
     /// Matching calls to let through first.
@@ -62,15 +64,17 @@ impl Faults {
         self.waiting.push(fault);
     }
 
-    pub fn clear(&mut self) {
-        self.waiting.clear();
+    /// With a `region`, only the faults that were ordered for it. An empty one stands for those that name none.
+    pub fn clear(&mut self, region: Option<&str>) {
+        self.waiting.retain(|fault| region.is_some_and(|region| fault.region.as_deref().unwrap_or_default() != region));
     }
 
     /// Counts a call against every fault that is still skipping, and spends the oldest one that is due.
-    pub fn strike(&mut self, operation: &str) -> Option<Effect> {
+    pub fn strike(&mut self, operation: &str, region: &str) -> Option<Effect> {
         let mut due = None;
         for (index, fault) in self.waiting.iter_mut().enumerate() {
-            if fault.operation != operation && fault.operation != ANY_OPERATION {
+            let is_elsewhere = fault.region.as_ref().is_some_and(|only| only != region);
+            if is_elsewhere || (fault.operation != operation && fault.operation != ANY_OPERATION) {
                 continue;
             }
             match fault.skip.checked_sub(1) {
@@ -102,7 +106,7 @@ mod tests {
     #[test]
     fn a_fault_skips_then_strikes_then_is_spent() {
         let mut faults = ordered([json!({"operation": "Create", "effect": "throttle", "skip": 1, "times": 2})]);
-        let struck = ["Create", "List", "Create", "Create", "Create"].map(|call| faults.strike(call).is_some());
+        let struck = ["Create", "List", "Create", "Create", "Create"].map(|call| faults.strike(call, "here").is_some());
         assert_eq!(struck, [false, false, true, true, false]);
     }
 
@@ -112,7 +116,7 @@ mod tests {
             json!({"operation": "*", "effect": "drop_reply"}),
             json!({"operation": "Create", "effect": {"late": {"ms": 5}}}),
         ]);
-        assert_eq!(faults.strike("Create"), Some(Effect::DropReply));
-        assert_eq!(faults.strike("Create"), Some(Effect::Late { ms: 5 }));
+        assert_eq!(faults.strike("Create", "here"), Some(Effect::DropReply));
+        assert_eq!(faults.strike("Create", "here"), Some(Effect::Late { ms: 5 }));
     }
 }

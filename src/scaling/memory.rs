@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Seconds, Steering, idle::Quiet};
+use super::{SHORTEST_NOTICE, Seconds, Steering, cron::Times, idle::Quiet, notice, seconds, timestamp};
 use crate::model::{Autoscaling, ScalingActionType, ScheduledAction};
 
 /// How long a size that was refused is not asked for again.
@@ -28,6 +28,11 @@ pub struct Memory {
     /// The start of the idleness that users were warned of, and when they were.
     pub warned: Option<(Seconds, Seconds)>,
     pub extended_until: Option<Seconds>,
+    /// When idleness and a schedule would end the cluster. SQL reads these two by name, for the cluster's `ends`.
+    pub idle_ends_at: Option<Seconds>,
+    pub terminates_at: Option<Seconds>,
+    /// When to warn of `terminates_at`, until that is done.
+    pub warn_at: Option<Seconds>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -64,6 +69,9 @@ impl Memory {
         if old.schedules != new.schedules {
             (self.scheduled_until, self.owed_action) = (now, None);
         }
+        if (&old.schedules, old.is_protected) != (&new.schedules, new.is_protected) {
+            self.find_termination(new, now);
+        }
         if (old.idle, &old.when, old.is_protected) != (new.idle, &new.when, new.is_protected) {
             self.rearm(now);
         }
@@ -82,8 +90,23 @@ impl Memory {
         self
     }
 
+    /// Looks up the next time at which a schedule terminates the cluster.
+    pub fn find_termination(&mut self, plan: &Steering, now: Seconds) {
+        let terminating =
+            plan.schedules.iter().filter(|it| it.action == ScheduledAction::Terminate && !plan.is_protected);
+        self.terminates_at =
+            terminating.filter_map(|it| Times::of(it).ok()?.after(timestamp(now)).next()).min().map(seconds);
+        self.warn_at = self.terminates_at.map(|at| at - notice(at - now).max(SHORTEST_NOTICE));
+    }
+
+    pub fn extend(&mut self, until: Seconds) {
+        (self.extended_until, self.warned) = (Some(until), None);
+        self.idle_ends_at = self.idle_ends_at.map(|at| at.max(until));
+    }
+
     /// Idleness and conditions start afresh.
     pub fn rearm(&mut self, now: Seconds) {
+        self.idle_ends_at = None;
         (self.armed_at, self.quiet, self.warned) = (now, Quiet::starting(now), None);
     }
 

@@ -25,6 +25,9 @@ pub use memory::{GroupMemory, Memory};
 pub use series::{Metrics, Point, Seconds, averaged, seconds, timestamp};
 pub use steering::Steering;
 
+/// So that the warning of even a short life falls between two looks.
+pub const SHORTEST_NOTICE: Seconds = 60.0;
+
 /// How long before an end users are warned of it.
 pub fn notice(life: Seconds) -> Seconds {
     (life / 4.0).min(3600.0)

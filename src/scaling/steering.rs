@@ -15,13 +15,15 @@ pub struct Steering {
     pub when: Vec<Condition>,
     /// A setting forbids terminating.
     pub is_protected: bool,
+    /// The cluster's services whose work no metric shows. `None` until the spec has been looked at.
+    pub unseen_services: Option<Vec<String>>,
 }
 
 impl Steering {
     pub fn of(document: &Document) -> Self {
         let Lifetime { idle, when, .. } = document.lifetime.clone().unwrap_or_default();
         let (autoscaling, schedules) = (document.autoscaling.clone(), document.schedules.clone());
-        Self { autoscaling, schedules, idle, when, is_protected: document.is_protected() }
+        Self { autoscaling, schedules, idle, when, is_protected: document.is_protected(), unseen_services: None }
     }
 
     pub fn is_empty(&self) -> bool {

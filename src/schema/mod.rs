@@ -19,6 +19,7 @@ mod read;
 mod rebase;
 mod secrets;
 mod shape;
+mod spelling;
 mod tree;
 mod yaml;
 
@@ -27,11 +28,12 @@ pub use diff::{Difference, diff, leaves};
 pub use json_field::JsonField;
 pub use merge::{merge, patched};
 pub use overlay::{Scope, completed, overlay};
-pub use parse::{MAX_BODY_BYTES, MAX_NESTING, decode, parse, parse_all, parse_text};
+pub use parse::{MAX_BODY_BYTES, MAX_NESTING, decode, decode_lossy, parse, parse_all, parse_text, paste_damage};
 pub use read::{read, read_as, spells};
 pub use rebase::rebased;
 pub use secrets::{entry_shape, redact, restore, secrets_in};
 pub use shape::{Field, Object, Order, Shape, Update};
+pub use spelling::keep_spelling;
 pub use tree::Tree;
 
 #[cfg(test)]

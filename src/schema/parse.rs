@@ -1,10 +1,7 @@
 //! From bytes to a tree: the encoding, then JSON or YAML, within the limits.
 
-use std::{borrow::Cow, sync::LazyLock};
-
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::UTF_8;
 use jsonc_parser::{ParseOptions, ast, errors::ParseErrorKind};
-use regex::{Captures, Regex};
 
 use super::{Tree, yaml};
 use crate::model::Issue;
@@ -31,7 +28,6 @@ pub fn parse_text(text: &str) -> Result<Tree, Issue> {
 
 /// Reads every document of a YAML stream, or the one of a JSON text.
 pub fn parse_all(text: &str) -> Result<Vec<Tree>, Issue> {
-    let text = &as_before_pasting(text);
     if !text.trim_start().starts_with(['{', '[', '/']) {
         return yaml::parse(text);
     }
@@ -39,34 +35,38 @@ pub fn parse_all(text: &str) -> Result<Vec<Tree>, Issue> {
     parse_json(text).or_else(|in_json| yaml::parse(text).map_err(|_| in_json))
 }
 
-/// Text from bytes as editors save them: UTF-8 or UTF-16, with or without a mark, or Windows' legacy code page.
+/// UTF-8, or UTF-16 with a byte order mark.
 pub fn decode(bytes: &[u8]) -> Result<String, Issue> {
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [0, 1..=255, ..] => (UTF_16BE, 0),
-        [1..=255, 0, ..] => (UTF_16LE, 0),
-        _ if std::str::from_utf8(bytes).is_ok() => (UTF_8, 0),
-        _ => (WINDOWS_1252, 0),
-    });
-    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
-    let text = text.filter(|text| !text.contains('\0'));
-    let text = text.ok_or_else(|| Issue::new("", "the input is not text; save it as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    let (text, _, had_errors) = UTF_8.decode(bytes);
+    match text.find(|character| character == '\0' || (had_errors && character == char::REPLACEMENT_CHARACTER)) {
+        None => Ok(text.into()),
+        Some(place) => {
+            let line = text[..place].matches('\n').count() + 1;
+            Err(Issue::new("", format!("line {line} is not valid text; save the file as UTF-8")))
+        }
+    }
 }
 
-/// Undoes what copying from a web page or a chat does: a Markdown fence around the text, and no-break spaces in the
-/// indentation or after a key, which YAML would take for part of the key.
-fn as_before_pasting(text: &str) -> Cow<'_, str> {
-    static LAYOUT: LazyLock<Regex> = LazyLock::new(|| {
-        let (fence, spaces) = (r"\A\s*```\w*|(?mR:^)```\s*\z", r#"(?mR)^[ \xA0-]*(?:"?[\w.-]+"?:\xA0+)?"#);
-        Regex::new(&format!("{fence}|{spaces}")).expect("a valid pattern")
-    });
-    if !text.contains(['\u{a0}', '`']) {
-        return text.into();
-    }
-    // The line ends stay, so that messages count lines as the user does.
-    LAYOUT.replace_all(text, |found: &Captures| {
-        found[0].replace('\u{a0}', " ").replace(|c: char| !c.is_whitespace() && found[0].contains('`'), "")
+/// The same for a table, in which only some cells matter. A byte that is not valid becomes U+FFFD.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    UTF_8.decode(bytes).0.into()
+}
+
+pub(super) const NO_BREAK_SPACE: char = '\u{a0}';
+
+/// What copying from a web page or a chat has left in a text that cannot be parsed, if anything.
+pub fn paste_damage(text: &str) -> Option<Issue> {
+    (1..).zip(text.lines()).find_map(|(line, content)| match content {
+        _ if content.starts_with("```") => Some(Issue::new("", format!("line {line} is a Markdown fence; delete it"))),
+        _ => content.contains(NO_BREAK_SPACE).then(|| no_break_space(line)),
     })
+}
+
+pub(super) fn no_break_space(line: usize) -> Issue {
+    Issue::new(
+        "",
+        format!("line {line} has a no-break space, as copied from a web page; replace each with a plain space"),
+    )
 }
 
 pub(super) fn too_deep() -> Issue {

@@ -71,8 +71,9 @@ fn merged_keys_give_way_to_own_ones() {
 }
 
 #[test]
-fn text_from_windows_keeps_its_accents() {
-    assert_eq!(value_of(b"image_version: caf\xe9\r\n")["image_version"], "café");
+fn a_byte_that_is_not_utf8_is_refused_and_never_guessed() {
+    let refusal = super::parse(b"a: b\r\nimage_version: caf\xe9\r\n").unwrap_err();
+    assert_eq!(refusal.message, "line 2 is not valid text; save the file as UTF-8");
 }
 
 #[test]

@@ -4,7 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use granit_parser::{Event, Parser, ScalarStyle, ScanError};
 
-use super::{MAX_BODY_BYTES, MAX_NESTING, Tree, parse::too_deep};
+use super::{
+    MAX_BODY_BYTES, MAX_NESTING, Tree,
+    parse::{NO_BREAK_SPACE, no_break_space, paste_damage, too_deep},
+};
 use crate::model::Issue;
 
 /// How much anchors and aliases may copy, in bytes of text plus `VALUE_WEIGHT` for each value.
@@ -14,7 +17,13 @@ const VALUE_WEIGHT: usize = 32;
 pub fn parse(text: &str) -> Result<Vec<Tree>, Issue> {
     let mut builder = Builder::default();
     for event in Parser::new_from_str(text) {
-        let (event, span) = event.map_err(|error| explain(&error, text))?;
+        let (event, span) = event.map_err(|error| paste_damage(text).unwrap_or_else(|| explain(&error, text)))?;
+        // YAML would take a no-break space for a part of the key or the value, and say nothing.
+        if let Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } = &event
+            && (value.starts_with(NO_BREAK_SPACE) || value.starts_with("-\u{a0}") || value.contains(":\u{a0}"))
+        {
+            return Err(no_break_space(span.start.line()));
+        }
         builder.line = span.start.line();
         builder.take(event)?;
     }

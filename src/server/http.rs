@@ -1,12 +1,12 @@
 //! Puts the API, the pages and the probes on one listener.
 
-use std::{num::NonZeroU32, sync::Arc, time::Duration};
+use std::{cell::Cell, net::SocketAddr, num::NonZeroU32, sync::Arc, time::Duration};
 
 use axum::{
     Router,
-    extract::Request,
+    extract::{Request, State},
     http::{HeaderValue, header},
-    middleware::map_request,
+    middleware::{Next, from_fn_with_state, map_request},
     response::{IntoResponse, Response},
     routing::get,
     serve::ListenerExt,
@@ -21,16 +21,20 @@ use tower_http::{
 };
 use tracing::Span;
 
+use super::{
+    ServeSettings,
+    clients::{self, Clients},
+};
 use crate::{
     api,
-    app::{App, Error},
+    app::{App, Error, OUTAGE_MET},
     web,
 };
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
                                        connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 
-pub fn router(app: &Arc<App>, url: &str, rate_limit: Option<NonZeroU32>) -> Router {
+pub fn router(app: &Arc<App>, url: &str, settings: &ServeSettings) -> Router {
     let probed = app.clone();
     let ready = || async move { probed.check_ready().await.map(|()| "ready\n") };
     let always = |name, value| SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value));
@@ -46,8 +50,10 @@ pub fn router(app: &Arc<App>, url: &str, rate_limit: Option<NonZeroU32>) -> Rout
     Router::new()
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
-        .merge(api::router(app, rate_limit))
+        .merge(api::router(app, NonZeroU32::new(settings.rate_limit)))
         .merge(web::router(app, url))
+        .layer(from_fn_with_state(app.clone(), note_outage))
+        .layer(from_fn_with_state(Clients::new(&settings.trusted_proxies, settings.rate_limit), clients::admit))
         .layer(CatchPanicLayer::custom(panicked))
         .layer(always(header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY))
         .layer(always(header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
@@ -57,6 +63,13 @@ pub fn router(app: &Arc<App>, url: &str, rate_limit: Option<NonZeroU32>) -> Rout
         .layer(PropagateRequestIdLayer::x_request_id())
         .layer(SetRequestIdLayer::x_request_id(MakeRequestUuid))
         .layer(map_request(without_odd_id))
+}
+
+async fn note_outage(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    let answer = async { (next.run(request).await, OUTAGE_MET.with(Cell::get)) };
+    let (response, outage) = OUTAGE_MET.scope(Cell::new(None), answer).await;
+    outage.into_iter().for_each(|outage| app.note_outage(outage));
+    response
 }
 
 /// A proxy's id is kept, so that the two logs can be joined. It goes into the log, so it has to look like one.
@@ -72,7 +85,7 @@ async fn without_odd_id(mut request: Request) -> Request {
 pub async fn serve(listener: TcpListener, router: Router, shutdown: CancellationToken) {
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
     // Given the router itself, axum would build every route anew for each connection.
-    let service = router.into_make_service();
+    let service = router.into_make_service_with_connect_info::<SocketAddr>();
     if let Err(error) = axum::serve(listener, service).with_graceful_shutdown(shutdown.cancelled_owned()).await {
         tracing::error!(%error, "the listener failed");
     }

@@ -1,5 +1,6 @@
 //! Start-up and shutdown of the long-running commands.
 
+mod clients;
 mod demo;
 mod http;
 pub mod keys;
@@ -8,7 +9,7 @@ mod notifications;
 mod postgres;
 mod storage;
 
-use std::{net::SocketAddr, num::NonZeroU32, sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 pub use demo::{SandboxSettings, run_sandbox};
@@ -18,12 +19,11 @@ pub use storage::{Database, Installation, StorageSettings};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
-    task::JoinSet,
 };
 use url::Url;
 
 use crate::{
-    app::{App, WRONG_KEY, hosts, monitoring, pauses},
+    app::{App, WRONG_KEY, hosts, monitoring, pauses, supervisor::Supervisor},
     model::Span,
     providers::Host,
     worker,
@@ -41,9 +41,13 @@ pub struct ServeSettings {
     pub address: AddressSettings,
     #[command(flatten)]
     pub work: WorkSettings,
-    /// Requests a second for each API token; 0 turns the limit off
+    /// Requests a second for each API token, and for each client on routes that need no sign-in; 0 turns both off
     #[arg(long, env = "MUSTER_RATE_LIMIT", default_value_t = 100, value_name = "N")]
     pub rate_limit: u32,
+    /// The proxies whose X-Forwarded-For names the client, as addresses or networks
+    #[arg(long, env = "MUSTER_TRUSTED_PROXIES", default_value = "127.0.0.0/8,::1", value_name = "LIST")]
+    #[arg(value_delimiter = ',', value_parser = clients::network)]
+    pub trusted_proxies: Vec<ipnet::IpNet>,
     /// Also run the simulated clouds, and add an account for each
     #[arg(long)]
     pub sandbox: bool,
@@ -78,15 +82,17 @@ impl WorkSettings {
         worker::Retention { history: self.retention.0, metrics: self.metrics_retention.0 }
     }
 
-    async fn open(&self, storage: &StorageSettings) -> Result<Installation> {
+    async fn open(&self, storage: &StorageSettings) -> Result<(Installation, Supervisor)> {
         let host = self.local_spark.then(|| Host::open(&storage.data_dir()?)).transpose()?;
         let installation = Installation::open_with(storage, self.notify.channels()?, host).await?;
         let app = installation.app.clone();
         if pauses::reason(&app).await?.is_some() {
             tracing::warn!("Muster is paused, and changes nothing at providers until `muster admin resume`");
         }
-        tokio::spawn(async move { monitoring::keep_flushing(&app).await });
-        Ok(installation)
+        let mut loops = Supervisor::new(&app);
+        loops.every("counters", 5, |app| async move { monitoring::flush(&app).await });
+        notifications::announce_mail(&app, &mut loops).await?;
+        Ok((installation, loops))
     }
 }
 
@@ -137,21 +143,30 @@ pub struct Server {
     /// The account that `--local-spark` has added.
     pub local_account: Option<String>,
     installation: Installation,
-    tasks: JoinSet<()>,
+    loops: Supervisor,
+    /// Until [`Server::listen`], connections only queue up.
+    unserved: Option<(TcpListener, axum::Router)>,
+    serving: Option<tokio::task::JoinHandle<()>>,
     sandbox: Option<demo::Demo>,
 }
 
 impl Server {
     pub async fn start(settings: &ServeSettings) -> Result<Self> {
+        let mut server = Self::prepare(settings).await?;
+        server.listen();
+        Ok(server)
+    }
+
+    /// Answers no request yet, so that the caller can finish what `/readyz` stands for.
+    pub async fn prepare(settings: &ServeSettings) -> Result<Self> {
         // First, so that a port in use is reported before a database is started.
         let listener = bind(&settings.address.listen).await?;
         let bound = Some(listener.local_addr()?);
         let url = settings.address.url(bound)?;
         let local_url = AddressSettings { public_url: None, ..settings.address.clone() }.url(bound)?;
-        let installation = settings.work.open(&settings.storage).await?;
+        let (installation, mut loops) = settings.work.open(&settings.storage).await?;
         let app = &installation.app;
         app.announce(&url).await?;
-        notifications::announce_mail(app).await?;
 
         let mut sandbox = None;
         if settings.sandbox {
@@ -161,11 +176,9 @@ impl Server {
         if let Some(host) = &app.host {
             local_account = Some(hosts::add_account(app, host).await.context("cannot add this host's account")?);
         }
-        let mut tasks = JoinSet::new();
-        let router = http::router(app, &url, NonZeroU32::new(settings.rate_limit));
-        tasks.spawn(http::serve(listener, router, app.shutdown.clone()));
+        let router = http::router(app, &url, settings);
         if !settings.no_worker {
-            tasks.spawn(worker::run(app.clone(), settings.work.retention()));
+            worker::start(&mut loops, settings.work.retention());
         }
         Ok(Self {
             url,
@@ -173,9 +186,17 @@ impl Server {
             sandbox_url: sandbox.as_ref().map(|demo| demo.url.clone()),
             local_account,
             installation,
-            tasks,
+            loops,
+            unserved: Some((listener, router)),
+            serving: None,
             sandbox,
         })
+    }
+
+    pub fn listen(&mut self) {
+        if let Some((listener, router)) = self.unserved.take() {
+            self.serving = Some(tokio::spawn(http::serve(listener, router, self.app().shutdown.clone())));
+        }
     }
 
     pub fn app(&self) -> &Arc<App> {
@@ -184,20 +205,20 @@ impl Server {
 
     /// Takes no new work, lets calls in flight be recorded, and then closes the database.
     pub async fn stop(self) {
-        drain(self.installation, self.tasks).await;
+        let in_flight =
+            async { _ = tokio::join!(self.loops.join(), futures::future::OptionFuture::from(self.serving)) };
+        drain(self.installation, in_flight).await;
         drop(self.sandbox);
     }
 }
 
 pub async fn run_worker(storage: &StorageSettings, work: &WorkSettings) -> Result<()> {
     let told_to_stop = stop_signal()?;
-    let installation = work.open(storage).await?;
-    notifications::announce_mail(&installation.app).await?;
-    let mut tasks = JoinSet::new();
-    tasks.spawn(worker::run(installation.app.clone(), work.retention()));
+    let (installation, mut loops) = work.open(storage).await?;
+    worker::start(&mut loops, work.retention());
     tracing::info!("the worker is running");
     let ending = until_stopped(&installation.app, told_to_stop).await;
-    drain(installation, tasks).await;
+    drain(installation, loops.join()).await;
     ending
 }
 
@@ -219,9 +240,9 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     })
 }
 
-async fn drain(installation: Installation, tasks: JoinSet<()>) {
+async fn drain(installation: Installation, in_flight: impl Future<Output = ()>) {
     installation.app.shutdown.cancel();
-    if tokio::time::timeout(DRAIN, tasks.join_all()).await.is_err() {
+    if tokio::time::timeout(DRAIN, in_flight).await.is_err() {
         tracing::warn!("stopping with work in flight; the next worker will settle it");
     }
     installation.close().await;

@@ -1,11 +1,11 @@
 //! The settings for webhooks and mail.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 
 use crate::{
-    app::{App, notifications::offer_mail},
+    app::{App, notifications::offer_mail, supervisor::Supervisor},
     notify::{Channels, Guard, Mailer, Poster},
 };
 
@@ -46,19 +46,11 @@ impl NotifySettings {
 }
 
 /// If this process has a mail server, keeps the others told of it, so that they queue mail.
-pub(super) async fn announce_mail(app: &Arc<App>) -> Result<()> {
-    if app.channels.mail.is_none() {
-        return Ok(());
+pub(super) async fn announce_mail(app: &App, loops: &mut Supervisor) -> Result<()> {
+    if app.channels.mail.is_some() {
+        offer_mail(app).await?;
+        loops.every("mail_offer", OFFER_EVERY.as_secs(), |app| async move { offer_mail(&app).await });
     }
-    offer_mail(app).await?;
-    let app = app.clone();
-    tokio::spawn(async move {
-        while app.shutdown.run_until_cancelled(tokio::time::sleep(OFFER_EVERY)).await.is_some() {
-            if let Err(error) = offer_mail(&app).await {
-                tracing::warn!(%error, "cannot tell the other processes of the mail server");
-            }
-        }
-    });
     Ok(())
 }
 

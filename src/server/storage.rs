@@ -1,6 +1,12 @@
 //! Opens an installation: its data folder, its database and its secret key.
 
-use std::{fs, os::unix::fs::DirBuilderExt, path::PathBuf, sync::Arc};
+use std::{
+    fs,
+    os::unix::fs::DirBuilderExt,
+    path::PathBuf,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow};
 use nix::unistd::geteuid;
@@ -8,7 +14,7 @@ use sqlx::postgres::PgConnectOptions;
 
 use super::{PrivatePostgres, keys};
 use crate::{
-    app::{App, monitoring},
+    app::{App, monitoring, supervisor::Supervisor},
     notify::Channels,
     providers::Host,
     store::{self, Db},
@@ -52,7 +58,7 @@ impl StorageSettings {
 /// Where the database is. A private one stops when this is dropped, unless another process still uses it.
 pub struct Database {
     pub options: PgConnectOptions,
-    private: Option<PrivatePostgres>,
+    private: Option<Arc<PrivatePostgres>>,
 }
 
 impl Database {
@@ -60,7 +66,7 @@ impl Database {
     pub async fn find(settings: &StorageSettings) -> Result<Self> {
         let Some(url) = settings.url() else {
             let private = PrivatePostgres::start(&settings.data_dir()?, settings.postgres_bin.as_deref()).await?;
-            return Ok(Self { options: private.options(), private: Some(private) });
+            return Ok(Self { options: private.options(), private: Some(private.into()) });
         };
         let options = url.parse().ok().filter(|_| url.starts_with("postgres"));
         let options = options.context("DATABASE_URL must look like postgres://user:password@host/database")?;
@@ -95,6 +101,8 @@ impl Database {
 
 pub struct Installation {
     pub app: Arc<App>,
+    /// They end with the connections, after all other work.
+    watchers: Supervisor,
     _database: Database,
 }
 
@@ -113,11 +121,40 @@ impl Installation {
             Some((_, check)) => keys::matching(settings, &check)?,
             None => keys::first(settings)?,
         };
-        Ok(Self { app: Arc::new(App::new(pool, key, channels, host).await?), _database: database })
+        let app = Arc::new(App::new(pool, key, channels, host).await?);
+        let mut watchers = Supervisor::new(&app);
+        watchers.run("database_listener", |app| async move { app.listen().await });
+        if let Some(private) = database.private.as_ref().map(Arc::downgrade) {
+            watchers.until_shutdown("private_database", move |app| keep_running(app, private.clone()));
+        }
+        Ok(Self { app, watchers, _database: database })
     }
 
     pub async fn close(self) {
         _ = monitoring::flush(&self.app).await;
+        self.app.shutdown.cancel();
         self.app.close().await;
+        self.watchers.join().await;
+    }
+}
+
+/// Starts the private PostgreSQL again whenever it has exited, as it does on a full disk.
+async fn keep_running(app: Arc<App>, private: Weak<PrivatePostgres>) {
+    const PAUSES: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(30));
+    let (mut outage, mut pause) = (app.signals.outage.subscribe(), PAUSES.0);
+    while outage.wait_for(Option::is_some).await.is_ok() {
+        let Some(private) = private.upgrade() else { return };
+        pause = match private.revive().await {
+            Ok(socket) => {
+                app.reconnect(&socket);
+                PAUSES.0
+            }
+            Err(error) => {
+                tracing::error!("cannot start the private PostgreSQL again: {error:#}");
+                PAUSES.1.min(pause * 2)
+            }
+        };
+        drop(private);
+        tokio::time::sleep(pause).await;
     }
 }

@@ -1,11 +1,54 @@
 //! Clusters, each read together with what was last seen of its current resource.
 
+use sqlx::{FromRow, Postgres, QueryBuilder, Row, postgres::PgRow};
 use uuid::Uuid;
 
 use super::{Db, Result, resources::Lineage};
 use crate::model::*;
 
 pub const NAME_INDEX: &str = "live_cluster_name_is_unique";
+const MAX_SEARCH_WORDS: usize = 10;
+
+/// The one definition of a cluster's earliest end, as the row `(at, reason)`. It needs the tables of `from_clusters`.
+/// Muster's own timers do not count while anything forbids Muster to terminate.
+macro_rules! from_earliest_end {
+    () => {
+        " FROM (SELECT x.expires_at, 'max_age' WHERE NOT x.is_held
+                UNION ALL SELECT r.provider_ends_at, 'provider'
+                UNION ALL SELECT to_timestamp((memory ->> key)::float8), reason FROM steering,
+                              (VALUES ('idle_ends_at', 'idle'), ('terminates_at', 'schedule')) AS field (key, reason)
+                          WHERE cluster_id = c.id) AS timer (at, reason)
+          WHERE at IS NOT NULL AND c.ended_at IS NULL AND c.state <> 'terminating'
+            AND (reason = 'provider' OR NOT (c.protected OR c.observe_only OR r.protected_at_provider IS TRUE))
+          ORDER BY at LIMIT 1"
+    };
+}
+
+/// The one definition of the last change to the live cluster `c` having failed, as the job `f`. A later change takes
+/// its place. The autoscaler's resize takes the place only of an earlier one, and a revert fails only while there is drift.
+macro_rules! from_failed_change {
+    () => {
+        " FROM jobs f WHERE f.cluster_id = c.id AND f.state = 'failed' AND NOT f.aside AND c.ended_at IS NULL
+            AND (NOT f.upkeep OR f.type = 'autoscale')
+            AND (f.type <> 'revert' OR EXISTS (SELECT FROM drifts WHERE cluster_id = c.id))
+            AND NOT EXISTS (SELECT FROM jobs WHERE cluster_id = c.id AND id > f.id AND NOT aside
+                            AND (NOT upkeep OR (type = f.type AND state = 'succeeded')))
+          ORDER BY f.upkeep, f.id DESC LIMIT 1"
+    };
+}
+
+macro_rules! from_clusters {
+    () => {
+        " FROM clusters c
+          JOIN teams t ON t.id = c.team_id
+          JOIN users u ON u.id = c.owner_id
+          JOIN accounts a ON a.id = c.account_id
+          LEFT JOIN drifts d ON d.cluster_id = c.id
+          LEFT JOIN expiries x ON x.cluster_id = c.id
+          LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current' "
+    };
+}
+pub(super) use {from_earliest_end, from_failed_change};
 
 macro_rules! select_clusters {
     ($rest:literal) => {
@@ -14,14 +57,15 @@ macro_rules! select_clusters {
                     a.host IS NOT NULL AND NOT EXISTS (
                         SELECT FROM account_teams WHERE account_id = a.id AND team_id = t.id) AS is_for_admins,
                     r.identity, r.provider_id, r.applied_revision, r.made_from, r.fallback, r.tagged, r.ready_at,
-                    r.observed, r.observed_at, d.cluster_id IS NOT NULL AS drifted, x.expires_at, x.policy_at
-             FROM clusters c
-             JOIN teams t ON t.id = c.team_id
-             JOIN users u ON u.id = c.owner_id
-             JOIN accounts a ON a.id = c.account_id
-             LEFT JOIN drifts d ON d.cluster_id = c.id
-             LEFT JOIN expiries x ON x.cluster_id = c.id
-             LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current' ",
+                    r.observed, r.observed_at, d.cluster_id IS NOT NULL AS drifted, x.expires_at, x.policy_at,
+                    left(encode(sha256(convert_to(d.changes::text, 'UTF8')), 'hex'), 16) AS drift_id,
+                    (SELECT json_build_object('at', at, 'reason', reason)",
+            from_earliest_end!(),
+            ") AS ends,
+                    (SELECT json_build_object('job_id', f.id, 'type', f.type, 'message', coalesce(f.error ->> 'message', ''))",
+            from_failed_change!(),
+            ") AS failure",
+            from_clusters!(),
             $rest
         )
     };
@@ -65,6 +109,11 @@ pub struct ClusterRow {
     pub tagged: Option<bool>,
     pub ready_at: Option<Timestamp>,
     pub drifted: bool,
+    pub drift_id: Option<String>,
+    #[sqlx(json(nullable))]
+    pub ends: Option<Ends>,
+    #[sqlx(json(nullable))]
+    pub failure: Option<FailedChange>,
     #[sqlx(json(nullable))]
     pub observed: Option<Observed>,
     pub observed_at: Option<Timestamp>,
@@ -86,8 +135,9 @@ impl ClusterRow {
 
 impl From<ClusterRow> for Cluster {
     fn from(row: ClusterRow) -> Self {
-        let ended = row.state.has_ended();
-        let groups = row.groups.into_iter().map(|group| group.beside(row.observed.as_ref(), ended)).collect();
+        // A forgotten cluster runs on. Its groups stay as they were last seen, and its cost is unknown.
+        let is_forgotten = row.state == ClusterState::Forgotten;
+        let groups = GroupSpec::shown(row.groups, row.observed.as_ref(), row.state.has_ended() && !is_forgotten);
         let (provider_state, outputs, endpoints) =
             row.observed.map(|it| (Some(it.provider_state), it.outputs, it.endpoints)).unwrap_or_default();
         Self {
@@ -116,14 +166,47 @@ impl From<ClusterRow> for Cluster {
             observed_at: row.observed_at,
             ended_at: row.ended_at,
             drifted: row.drifted,
-            hourly_cost: row.hourly_cost,
+            drift_id: row.drift_id,
+            failure: row.failure,
+            ends: row.ends,
+            hourly_cost: row.hourly_cost.filter(|_| !is_forgotten),
             template: row.origin.map(|origin| origin.template),
             observe_only: row.observe_only,
             expires_at: row.expires_at,
             loss: None,
             document: None,
+            applied_document: None,
         }
     }
+}
+
+/// A row that cannot be decoded is shown by its plain columns, so that a list names it and still has all the others.
+fn shown(row: &PgRow) -> Result<Cluster> {
+    let error = match ClusterRow::from_row(row) {
+        Ok(row) => return Ok(row.into()),
+        Err(error) => error,
+    };
+    let id: Uuid = row.try_get("id")?;
+    tracing::error!(%error, cluster_id = %id, "cannot read a cluster's record");
+    Ok(Cluster {
+        id,
+        name: row.try_get("name")?,
+        team: row.try_get("team")?,
+        kind: row.try_get("kind")?,
+        account: row.try_get("account")?,
+        owner: row.try_get("owner")?,
+        description: row.try_get("description")?,
+        state: row.try_get("state").unwrap_or_default(),
+        state_reason: Some(UNREADABLE.into()),
+        provider_id: row.try_get("provider_id")?,
+        revision: row.try_get("revision")?,
+        region: row.try_get("region")?,
+        protected: row.try_get("protected")?,
+        observe_only: row.try_get("observe_only")?,
+        simulated: row.try_get("simulated")?,
+        created_at: row.try_get("created_at").unwrap_or_default(),
+        ..Cluster::default()
+    })
 }
 
 pub struct NewCluster<'a> {
@@ -261,8 +344,31 @@ pub async fn list(
     teams: Option<&[Uuid]>,
     filter: &ClusterFilter,
     window: &Window<Uuid>,
-) -> Result<Vec<ClusterRow>> {
-    let mut query = sqlx::QueryBuilder::new(select_clusters!("WHERE true"));
+) -> Result<Vec<Cluster>> {
+    let mut query = QueryBuilder::new(select_clusters!("WHERE true"));
+    narrow(&mut query, teams, filter);
+    let (sort, order) = filter.sorting();
+    let (key, beyond) = (sort_key(sort), if order == SortOrder::Asc { ">" } else { "<" });
+    match (window.after, key) {
+        (None, _) => {}
+        (Some(after), None) => _ = query.push(format!(" AND c.id {beyond} ")).push_bind(after),
+        (Some(after), Some(key)) => {
+            query.push(format!(" AND ({key}, c.id) {beyond} (SELECT {key}, c.id {} WHERE c.id = ", from_clusters!()));
+            query.push_bind(after).push(")");
+        }
+    }
+    let first = key.map(|key| format!("{key} {order}, ")).unwrap_or_default();
+    super::close(&mut query, &format!("{first}c.id {order}"), window);
+    query.build().fetch_all(db).await?.iter().map(shown).collect()
+}
+
+pub async fn count(db: &mut Db, teams: Option<&[Uuid]>, filter: &ClusterFilter) -> Result<i64> {
+    let mut query = QueryBuilder::new(concat!("SELECT count(*)", from_clusters!(), "WHERE true"));
+    narrow(&mut query, teams, filter);
+    query.build_query_scalar().fetch_one(db).await
+}
+
+fn narrow(query: &mut QueryBuilder<Postgres>, teams: Option<&[Uuid]>, filter: &ClusterFilter) {
     if let Some(teams) = teams {
         query.push(" AND c.team_id = ANY(").push_bind(teams).push(")");
     }
@@ -271,7 +377,7 @@ pub async fn list(
         [("t.name", &filter.team), ("c.kind", &filter.kind), ("c.state", &state), ("u.name", &filter.owner)]
     {
         if let Some(wanted) = wanted {
-            query.push(" AND ").push(column).push(" = ").push_bind(wanted);
+            query.push(" AND ").push(column).push(" = ").push_bind(wanted.trim().to_lowercase());
         }
     }
     for (column, is_set) in [("c.ended_at", filter.ended), ("d.cluster_id", filter.drifted)] {
@@ -280,34 +386,19 @@ pub async fn list(
         }
     }
     match filter.label.as_deref().map(|label| label.split_once('=').ok_or(label)) {
-        Some(Ok((key, value))) => _ = query.push(" AND c.labels @> ").push_bind(serde_json::json!({key: value})),
-        Some(Err(key)) => _ = query.push(" AND c.labels ? ").push_bind(key),
+        Some(Ok((key, value))) => {
+            let spellings = [serde_json::json!({key: value}), serde_json::json!({key.trim(): value.trim()})];
+            query.push(" AND c.labels @> ANY(").push_bind(spellings.to_vec()).push(")");
+        }
+        Some(Err(key)) => _ = query.push(" AND c.labels ? ").push_bind(key.trim()),
         None => {}
     }
-    if let Some(text) = &filter.q {
-        // Each table is searched by itself, and only what is found is joined.
-        query.push(
-            " AND c.id IN (SELECT id FROM clusters WHERE strpos(lower(concat_ws(' ', name, description)), lower(",
-        );
-        query.push_bind(text).push(")) > 0 UNION SELECT cluster_id FROM resources WHERE role = 'current'");
-        query.push(" AND strpos(lower(provider_id), lower(").push_bind(text).push(")) > 0)");
+    let text = filter.q.as_deref().unwrap_or_default().split('=').map(str::trim).collect::<Vec<_>>().join("=");
+    for word in text.split_whitespace().take(MAX_SEARCH_WORDS) {
+        const SEARCHED: &str = r#"concat_ws(' ', c.name, c.description, u.name, t.name, c.id, r.provider_id,
+                                            replace(c.labels::text, '": "', '='))"#;
+        super::contains(query.push(" AND "), SEARCHED, word);
     }
-    let (sort, order) = filter.sorting();
-    let (key, beyond) = (sort_key(sort), if order == SortOrder::Asc { ">" } else { "<" });
-    match (window.after, key) {
-        (None, _) => {}
-        (Some(after), None) => _ = query.push(format!(" AND c.id {beyond} ")).push_bind(after),
-        (Some(after), Some(key)) => {
-            query.push(format!(
-                " AND ({key}, c.id) {beyond} (SELECT {key}, c.id FROM clusters c JOIN users u ON u.id = c.owner_id
-                                              LEFT JOIN expiries x ON x.cluster_id = c.id WHERE c.id = "
-            ));
-            query.push_bind(after).push(")");
-        }
-    }
-    let first = key.map(|key| format!("{key} {order}, ")).unwrap_or_default();
-    super::close(&mut query, &format!("{first}c.id {order}"), window);
-    query.build_query_as().fetch_all(db).await
 }
 
 /// Never null. Ids rise with time, so that needs none.
@@ -318,8 +409,36 @@ fn sort_key(sort: ClusterSort) -> Option<&'static str> {
         ClusterSort::HourlyCost => "coalesce(c.hourly_cost, -1)",
         ClusterSort::Owner => "u.name",
         ClusterSort::ExpiresAt => "coalesce(CASE WHEN c.ended_at IS NULL THEN x.expires_at END, 'infinity')",
+        ClusterSort::Ends => concat!("coalesce((SELECT at", from_earliest_end!(), "), 'infinity')"),
         ClusterSort::CreatedAt => return None,
     })
+}
+
+/// Live clusters that a new document may be meant to rename or move: those of its name in other teams, and then the
+/// newest few of the same owner that lists show alike.
+pub async fn lookalikes(
+    db: &mut Db,
+    document: &Document,
+    owner: Uuid,
+    teams: Option<&[Uuid]>,
+) -> Result<Vec<ClusterRow>> {
+    let query = sqlx::query(select_clusters!(
+        "WHERE c.ended_at IS NULL AND c.kind = $1 AND ($2::uuid[] IS NULL OR c.team_id = ANY($2))
+           AND (c.name = $3 OR (c.owner_id = $4 AND c.origin IS NULL AND c.labels = $5 AND c.description IS NOT DISTINCT FROM $6))
+         ORDER BY c.name <> $3, c.id DESC LIMIT 5"
+    ));
+    let query = query.bind(&document.kind).bind(teams).bind(&document.name).bind(owner);
+    Ok(super::readable(
+        query.bind(sqlx::types::Json(&document.labels)).bind(&document.description).fetch_all(db).await?,
+    ))
+}
+
+/// The cluster that last let go of this resource of an account.
+pub async fn forgotten(db: &mut Db, account: Uuid, provider_id: &str) -> Result<Option<ClusterRow>> {
+    let query = select_clusters!(
+        "WHERE c.account_id = $1 AND c.state = 'forgotten' AND r.provider_id = $2 ORDER BY c.id DESC LIMIT 1"
+    );
+    sqlx::query_as(query).bind(account).bind(provider_id).fetch_optional(db).await
 }
 
 /// The account's clusters that have an unsettled intent or a resource to discard, and no job to see to it.
@@ -330,6 +449,7 @@ pub async fn with_loose_ends(db: &mut Db, account: Uuid) -> Result<Vec<Uuid>> {
            AND (r.role = 'surplus' OR r.demise IS NOT NULL
                 OR (r.role = 'retired' AND NOT c.protected AND NOT c.observe_only)
                 OR EXISTS (SELECT FROM intents WHERE resource_id = r.id AND state = 'open'))
+           AND NOT EXISTS (SELECT FROM backoffs WHERE task = 'cleanup' AND item = r.id AND retry_at > now())
            AND NOT EXISTS (SELECT FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL AND NOT aside)",
     )
     .bind(account)

@@ -14,6 +14,7 @@ pub struct Expiry {
     pub own_at: Option<Timestamp>,
     pub expires_at: Option<Timestamp>,
     pub warned_of: Option<Timestamp>,
+    pub is_held: bool,
     pub is_due: bool,
     pub now: Timestamp,
 }
@@ -32,15 +33,18 @@ pub async fn insert(db: &mut Db, cluster: Uuid, by_policy: Option<Span>, own: Op
     .map(drop)
 }
 
-/// Follows an edit of the document. A new `life` drops any extension, and ends no sooner than `notice` from now.
+/// Follows an edit of the document. A longer `life` keeps all extensions and a shorter one drops them. Neither ends
+/// the cluster sooner than `notice` from now.
 pub async fn set_own_life(db: &mut Db, cluster: Uuid, life: Option<Span>, notice: f64) -> Result<()> {
     sqlx::query(
         "WITH added AS (
              INSERT INTO expiries (cluster_id, started_at, own_life, own_at, look_at)
              SELECT id, created_at, life, greatest(created_at + life, now() + make_interval(secs => $3)), now()
              FROM clusters, make_interval(secs => $2) AS life WHERE id = $1 AND life IS NOT NULL ON CONFLICT DO NOTHING)
-         UPDATE expiries SET look_at = now(), own_life = life, own_at = CASE
+         UPDATE expiries SET look_at = now(), own_life = life,
+             extended_by = CASE WHEN life >= own_life THEN extended_by ELSE '0' END, own_at = CASE
              WHEN life = own_life THEN own_at
+             WHEN life > own_life THEN greatest(own_at, started_at + life + extended_by, now() + make_interval(secs => $3))
              WHEN life IS NOT NULL THEN greatest(started_at + life, now() + make_interval(secs => $3)) END
          FROM make_interval(secs => $2) AS life WHERE cluster_id = $1",
     )
@@ -52,9 +56,17 @@ pub async fn set_own_life(db: &mut Db, cluster: Uuid, life: Option<Span>, notice
     .map(drop)
 }
 
-pub async fn extend(db: &mut Db, cluster: Uuid, to: Timestamp) -> Result<()> {
-    let statement = sqlx::query("UPDATE expiries SET own_at = $2, look_at = now() WHERE cluster_id = $1");
-    statement.bind(cluster).bind(to).execute(db).await.map(drop)
+/// Has the row looked at now. An end that was not set stays unset.
+pub async fn extend(db: &mut Db, cluster: Uuid, to: Option<Timestamp>) -> Result<()> {
+    let statement =
+        "UPDATE expiries SET extended_by = extended_by + coalesce($2 - own_at, '0'), own_at = $2, look_at = now()
+                     WHERE cluster_id = $1";
+    sqlx::query(statement).bind(cluster).bind(to).execute(db).await.map(drop)
+}
+
+pub async fn set_held(db: &mut Db, cluster: Uuid, is_held: bool) -> Result<()> {
+    let update = sqlx::query("UPDATE expiries SET is_held = $2 WHERE cluster_id = $1 AND is_held <> $2");
+    update.bind(cluster).bind(is_held).execute(db).await.map(drop)
 }
 
 /// Lets the team's live clusters have `life` in all if its policy gave them less, or with `None` for ever.
@@ -82,9 +94,8 @@ pub async fn of(db: &mut Db, cluster: Uuid) -> Result<Option<Expiry>> {
     sqlx::query_as(query).bind(cluster).fetch_optional(db).await
 }
 
-/// `None` for never again.
-pub async fn set_look(db: &mut Db, cluster: Uuid, at: Option<Timestamp>, has_warned: bool) -> Result<()> {
-    let statement = "UPDATE expiries SET look_at = $2, warned_of = CASE WHEN $3 THEN expires_at ELSE warned_of END
-                     WHERE cluster_id = $1";
-    sqlx::query(statement).bind(cluster).bind(at).bind(has_warned).execute(db).await.map(drop)
+/// `None` for never again. `warned_of` is the end that users have been warned of, if any.
+pub async fn set_look(db: &mut Db, cluster: Uuid, at: Option<Timestamp>, warned_of: Option<Timestamp>) -> Result<()> {
+    let statement = "UPDATE expiries SET look_at = $2, warned_of = $3 WHERE cluster_id = $1";
+    sqlx::query(statement).bind(cluster).bind(at).bind(warned_of).execute(db).await.map(drop)
 }

@@ -130,10 +130,23 @@ pub async fn first_opened_at(db: &mut Db, resource: Uuid, job: Uuid) -> Result<O
     sqlx::query_scalar(query).bind(resource).bind(job).fetch_one(db).await
 }
 
+/// What `job` has asked of the provider, or may have.
+pub async fn summaries_of(db: &mut Db, job: Uuid) -> Result<Vec<String>> {
+    let query = "SELECT summary FROM intents WHERE job_id = $1 GROUP BY summary ORDER BY min(opened_at)";
+    sqlx::query_scalar(query).bind(job).fetch_all(db).await
+}
+
+#[derive(sqlx::FromRow)]
+pub struct Watched {
+    pub cluster_id: Uuid,
+    #[sqlx(flatten)]
+    pub intent: IntentRow,
+}
+
 /// The account's abandoned calls that may still arrive.
-pub async fn watched(db: &mut Db, account: Uuid) -> Result<Vec<IntentRow>> {
-    sqlx::query_as(concat!(
-        "SELECT ",
+pub async fn watched(db: &mut Db, account: Uuid) -> Result<Vec<Watched>> {
+    sqlx::query(concat!(
+        "SELECT r.cluster_id, ",
         columns!(),
         " FROM intents i JOIN resources r ON r.id = i.resource_id JOIN clusters c ON c.id = r.cluster_id
          WHERE i.watch_until IS NOT NULL AND c.account_id = $1 ORDER BY i.opened_at"
@@ -141,6 +154,7 @@ pub async fn watched(db: &mut Db, account: Uuid) -> Result<Vec<IntentRow>> {
     .bind(account)
     .fetch_all(db)
     .await
+    .map(super::readable)
 }
 
 /// Ends the watch: at once if the call has `arrived`, else when its time is up. True for just one of two callers.

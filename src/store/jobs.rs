@@ -67,6 +67,17 @@ pub async fn insert_aside(db: &mut Db, id: Uuid, cluster: Uuid, job_type: JobTyp
     .map(drop)
 }
 
+pub async fn set_summary(db: &mut Db, id: Uuid, summary: &str) -> Result<()> {
+    sqlx::query("UPDATE jobs SET summary = $2 WHERE id = $1").bind(id).bind(summary).execute(db).await.map(drop)
+}
+
+/// How many terminates of the cluster have not succeeded.
+pub async fn failed_terminates(db: &mut Db, cluster: Uuid) -> Result<i64> {
+    let query =
+        "SELECT count(*) FROM jobs WHERE cluster_id = $1 AND type = 'terminate' AND state IN ('failed', 'cancelled')";
+    sqlx::query_scalar(query).bind(cluster).fetch_one(db).await
+}
+
 pub async fn add_resizes(db: &mut Db, id: Uuid, groups: &[&str]) -> Result<()> {
     let statement = "UPDATE jobs SET resize = ARRAY(SELECT DISTINCT unnest(resize || $2::text[])) WHERE id = $1";
     sqlx::query(statement).bind(id).bind(groups).execute(db).await.map(drop)
@@ -112,8 +123,8 @@ pub async fn stop(db: &mut Db, id: Uuid, why: &JobError, superseded_by: Option<U
 /// Records that `retry` takes over from a job that has already ended, named resizes included.
 pub async fn hand_over(db: &mut Db, id: Uuid, retry: Uuid) -> Result<()> {
     sqlx::query(
-        "WITH old AS (UPDATE jobs SET superseded_by = $2 WHERE id = $1 RETURNING resize)
-         UPDATE jobs SET resize = old.resize FROM old WHERE id = $2",
+        "WITH old AS (UPDATE jobs SET superseded_by = $2 WHERE id = $1 RETURNING resize, summary)
+         UPDATE jobs SET resize = old.resize, summary = old.summary FROM old WHERE id = $2",
     )
     .bind(id)
     .bind(retry)
@@ -206,7 +217,7 @@ pub async fn list(
         query.push(" AND j.id < ").push_bind(after);
     }
     super::close(&mut query, "j.id DESC", window);
-    query.build_query_as().fetch_all(db).await
+    query.build().fetch_all(db).await.map(super::readable)
 }
 
 /// Brings forward the account's jobs that are waiting out an error.

@@ -5,7 +5,9 @@
 pub mod accounts;
 pub mod approvals;
 pub mod audit;
+pub mod backoffs;
 pub mod buckets;
+pub mod ceilings;
 pub mod clusters;
 pub mod deliveries;
 pub mod drifts;
@@ -21,6 +23,7 @@ pub mod metric_sources;
 pub mod metrics;
 pub mod monitoring;
 pub mod notifier;
+mod outage;
 pub mod overview;
 pub mod pauses;
 pub mod policies;
@@ -50,10 +53,11 @@ pub mod webhooks;
 
 use std::time::Duration;
 
+pub use outage::{Outage, check_writable};
 pub use signals::Signals;
 use sqlx::{
-    Connection,
-    postgres::{PgConnectOptions, PgPool, PgPoolOptions},
+    Connection, Row,
+    postgres::{PgConnectOptions, PgPool, PgPoolOptions, PgRow},
 };
 
 use crate::model::{Timestamp, Window};
@@ -80,6 +84,8 @@ pub async fn open(options: PgConnectOptions) -> anyhow::Result<PgPool> {
         .max_connections(POOL_SIZE)
         .acquire_timeout(ACQUIRE_TIMEOUT)
         .test_before_acquire(false)
+        // A session that starts read-only can stay so after the database has recovered.
+        .after_connect(|db, _| Box::pin(async move { prepare(db).await.and(check_writable(db).await) }))
         .before_acquire(|db, about| {
             Box::pin(
                 async move { if about.idle_for < TRUSTED_FOR { Ok(true) } else { db.ping().await.map(|()| true) } },
@@ -91,7 +97,13 @@ pub async fn open(options: PgConnectOptions) -> anyhow::Result<PgPool> {
 
 /// One connection, to the database as it is.
 pub async fn connect(options: &PgConnectOptions) -> Result<Db> {
-    Db::connect_with(&options.clone().application_name("muster maintenance")).await
+    let mut db = Db::connect_with(&options.clone().application_name("muster maintenance")).await?;
+    prepare(&mut db).await.map(|()| db)
+}
+
+/// With few rows PostgreSQL overrates the cost of a join, and then spends half a second compiling it on each run.
+async fn prepare(db: &mut Db) -> Result<()> {
+    sqlx::raw_sql("SET jit = off").execute(db).await.map(drop)
 }
 
 /// Such as `15.18`.
@@ -108,22 +120,20 @@ pub async fn now(db: &mut Db) -> Result<Timestamp> {
     sqlx::query_scalar("SELECT clock_timestamp()").fetch_one(db).await
 }
 
-pub async fn ping(db: &mut Db) -> Result<()> {
-    db.ping().await
-}
-
 /// Whether `error` is the refusal of a second row by the named unique index.
 pub fn violates(error: &sqlx::Error, index: &str) -> bool {
     error.as_database_error().and_then(|error| error.constraint()) == Some(index)
 }
 
-/// Whether `error` says that the database is out of reach, rather than that a statement was wrong.
-pub fn is_outage(error: &sqlx::Error) -> bool {
-    match error {
-        sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => true,
-        sqlx::Error::Database(error) => error.code().is_some_and(|code| ["08", "53", "57"].contains(&&code[..2])),
-        _ => false,
-    }
+/// Leaves out and logs each row that cannot be decoded, so that one such row holds up no other.
+fn readable<T: for<'r> sqlx::FromRow<'r, PgRow>>(rows: Vec<PgRow>) -> Vec<T> {
+    let decode = |row: &PgRow| {
+        let id = || row.try_get::<uuid::Uuid, _>("id").ok().map(|id| id.to_string());
+        T::from_row(row)
+            .inspect_err(|error| tracing::error!(%error, id = id(), "skipping a row that cannot be read"))
+            .ok()
+    };
+    rows.iter().filter_map(decode).collect()
 }
 
 /// Ends a list query. The limit goes into the text: PostgreSQL plans anew each time for one that is a parameter.
@@ -133,4 +143,24 @@ fn close<Key: ToString>(query: &mut sqlx::QueryBuilder<sqlx::Postgres>, order: &
 
 fn seconds(seconds: f64) -> Duration {
     Duration::try_from_secs_f64(seconds).unwrap_or_default()
+}
+
+/// The condition that `text` holds `word` in any letter case. PostgreSQL's `lower` knows only ASCII in the C locale.
+fn contains(query: &mut sqlx::QueryBuilder<sqlx::Postgres>, text: &str, word: &str) {
+    let word = word.to_lowercase();
+    let with_capital =
+        |letter: char| Some(letter).zip(letter.to_uppercase().next()).filter(|_| letter.to_uppercase().len() == 1);
+    let (small, capital): (String, String) =
+        word.chars().filter(|letter| !letter.is_ascii()).filter_map(with_capital).unzip();
+    if small.is_empty() {
+        query.push(format!("strpos(lower({text}), "));
+    } else {
+        query
+            .push(format!("strpos(translate(lower({text}), "))
+            .push_bind(capital)
+            .push(", ")
+            .push_bind(small)
+            .push("), ");
+    }
+    query.push_bind(word).push(") > 0");
 }

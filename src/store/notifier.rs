@@ -20,10 +20,14 @@ pub async fn advance_to(db: &mut Db, event: i64) -> Result<()> {
 /// The events among `ids` whose type may match one of `patterns`, oldest first.
 pub async fn notices(db: &mut Db, ids: &RangeInclusive<i64>, patterns: &[&str]) -> Result<Vec<Notice>> {
     // A job took its cluster down if both ended at once, or for the same reason.
-    sqlx::query_as(
+    sqlx::query(concat!(
         "SELECT e.id AS event_id, e.type AS event_type, e.message, e.actor, e.created_at, e.job_id,
                 t.id AS team_id, t.name AS team, (SELECT requested_by FROM jobs WHERE id = e.job_id) AS requested_by,
-                (SELECT jsonb_build_object('id', c.id, 'name', c.name, 'kind', c.kind, 'owner', u.name, 'labels', c.labels)
+                (SELECT jsonb_build_object('id', c.id, 'name', c.name, 'kind', c.kind, 'owner', u.name, 'labels', c.labels,
+                            'hourly_cost', CASE WHEN c.state <> 'forgotten' THEN c.hourly_cost END,
+                            'ends', (SELECT json_build_object('at', at, 'reason', reason)",
+        super::clusters::from_earliest_end!(),
+        "))
                  FROM users u WHERE u.id = c.owner_id) AS cluster,
                 (SELECT part_of FROM jobs WHERE id = e.job_id AND type <> 'terminate') AS run_id,
                 (SELECT coalesce(j.part_of, j.id) FROM jobs j
@@ -31,13 +35,15 @@ pub async fn notices(db: &mut Db, ids: &RangeInclusive<i64>, patterns: &[&str]) 
                    AND (j.ended_at > e.created_at - interval '10 seconds' OR strpos(e.message, j.error->>'message') > 0)
                  ORDER BY j.id DESC LIMIT 1) AS fatal_job_id
          FROM events e LEFT JOIN clusters c ON c.id = e.cluster_id JOIN teams t ON t.id = coalesce(c.team_id, e.team_id)
+         LEFT JOIN expiries x ON x.cluster_id = c.id LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current'
          WHERE e.id BETWEEN $1 AND $2 AND e.type LIKE ANY($3) ORDER BY e.id",
-    )
+    ))
     .bind(ids.start())
     .bind(ids.end())
     .bind(patterns.iter().map(|pattern| pattern.replace('*', "%")).collect::<Vec<_>>())
     .fetch_all(db)
     .await
+    .map(super::readable)
 }
 
 pub async fn offer_mail(db: &mut Db) -> Result<()> {

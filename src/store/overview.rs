@@ -2,12 +2,16 @@
 
 use uuid::Uuid;
 
-use super::{Db, Result};
+use super::{
+    Db, Result,
+    backoffs::is_pending,
+    clusters::{from_earliest_end, from_failed_change},
+};
 use crate::model::{Timestamp, word_enum};
 
 word_enum! {
     /// The most pressing first.
-    pub enum Concern { Failed, ChangeFailed, Stuck, AwaitingApproval, Expiring, Drifted }
+    pub enum Concern { Failed, ChangeFailed, Stuck, Blocked, AwaitingApproval, Expiring, Drifted }
 }
 
 #[derive(sqlx::FromRow)]
@@ -22,35 +26,46 @@ pub struct Worry {
     pub total: i64,
 }
 
-/// A failure is one for three days, or until the name is used again or another change is asked for.
+/// A failed cluster or run is one for three days, or until its name is used again.
 pub async fn worries(db: &mut Db, teams: Option<&[Uuid]>, limit: i64) -> Result<Vec<Worry>> {
-    sqlx::query_as(
+    sqlx::query_as(concat!(
         "SELECT w.concern, w.cluster_id, c.name, w.job_id, w.detail, w.at, count(*) OVER () AS total FROM (
              SELECT 1, 'failed', id, NULL::uuid, state_reason, ended_at FROM clusters c
              WHERE state = 'failed' AND ended_at > now() - interval '3 days'
                AND NOT EXISTS (SELECT FROM clusters WHERE team_id = c.team_id AND name = c.name AND id > c.id)
              UNION ALL
-             SELECT 2, 'change_failed', j.cluster_id, j.id, j.error ->> 'message', j.ended_at FROM jobs j
-             WHERE j.state = 'failed' AND j.ended_at > now() - interval '3 days' AND NOT j.upkeep AND j.type <> 'step'
-               AND NOT EXISTS (SELECT FROM jobs WHERE cluster_id = j.cluster_id AND id > j.id AND NOT aside AND NOT upkeep
-                                                  AND part_of IS DISTINCT FROM j.id)
-               AND EXISTS (SELECT FROM clusters WHERE id = j.cluster_id AND (ended_at IS NULL OR (state <> 'failed' AND j.type = 'run')))
+             SELECT 2, 'change_failed', c.id, f.id, f.error ->> 'message', f.ended_at FROM clusters c, LATERAL (SELECT f.*",
+        from_failed_change!(),
+        ") AS f WHERE c.id IN (SELECT cluster_id FROM jobs WHERE state = 'failed' AND NOT aside)
              UNION ALL
+             SELECT 2, 'change_failed', c.id, j.id, j.error ->> 'message', j.ended_at
+             FROM jobs j JOIN clusters c ON c.id = j.cluster_id
+             WHERE j.state = 'failed' AND j.type = 'run' AND j.ended_at > now() - interval '3 days' AND c.state <> 'failed'
+               AND NOT EXISTS (SELECT FROM clusters WHERE team_id = c.team_id AND name = c.name AND id > c.id)
+             UNION ALL
+             SELECT 3, 'blocked', cluster_id, NULL, message, since FROM backoffs b WHERE reported AND ",
+        is_pending!(),
+        " UNION ALL
              SELECT 3, 'stuck', cluster_id, id, error ->> 'message', created_at FROM jobs
              WHERE ended_at IS NULL AND error IS NOT NULL AND created_at < now() - interval '1 minute'
              UNION ALL
              SELECT 4, 'awaiting_approval', j.cluster_id, j.id, a.reason, j.created_at
              FROM jobs j JOIN approvals a ON a.job_id = j.id WHERE j.state = 'awaiting_approval'
              UNION ALL
-             SELECT 5, 'expiring', cluster_id, NULL, NULL, expires_at FROM expiries
-             WHERE look_at IS NOT NULL AND expires_at < now() + interval '2 hours'
+             SELECT 5, 'expiring', c.id, NULL, earliest.reason, earliest.at FROM clusters c
+             LEFT JOIN expiries x ON x.cluster_id = c.id
+             LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current', LATERAL (SELECT at, reason",
+        from_earliest_end!(),
+        ") AS earliest WHERE earliest.at < now() + interval '2 hours' AND c.id IN (
+                 SELECT cluster_id FROM expiries WHERE look_at IS NOT NULL UNION SELECT cluster_id FROM steering
+                 UNION SELECT cluster_id FROM resources WHERE provider_ends_at IS NOT NULL AND ended_at IS NULL)
              UNION ALL
              SELECT 6, 'drifted', cluster_id, NULL, changes -> 0 ->> 'path', NULL FROM drifts
          ) AS w (rank, concern, cluster_id, job_id, detail, at)
          JOIN clusters c ON c.id = w.cluster_id
-         WHERE ($1::uuid[] IS NULL OR c.team_id = ANY($1)) AND (w.concern <> 'expiring' OR c.ended_at IS NULL)
-         ORDER BY w.rank, w.at DESC, c.id LIMIT $2",
-    )
+         WHERE ($1::uuid[] IS NULL OR c.team_id = ANY($1)) 
+         ORDER BY w.rank, CASE WHEN w.concern = 'expiring' THEN w.at END, w.at DESC, c.id LIMIT $2",
+    ))
     .bind(teams)
     .bind(limit)
     .fetch_all(db)

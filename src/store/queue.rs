@@ -133,6 +133,22 @@ pub async fn pause(db: &mut Db, claim: &Claim, pause: Pause<'_>) -> Result<()> {
     .map(drop)
 }
 
+/// Gives the job back without reading anything about its cluster, for when that is what fails.
+pub async fn put_off(db: &mut Db, claim: &Claim, pause: Duration, error: &JobError) -> Result<()> {
+    sqlx::query(
+        "UPDATE jobs SET state = 'waiting', lease_until = NULL, run_at = now() + make_interval(secs => $3),
+             error = $4, faults = faults + 1
+         WHERE id = $1 AND lease = $2 AND state = 'running'",
+    )
+    .bind(claim.id)
+    .bind(claim.lease)
+    .bind(pause.as_secs_f64())
+    .bind(Json(error))
+    .execute(db)
+    .await
+    .map(drop)
+}
+
 /// Call it after `fence`, in the same transaction.
 pub async fn finish(db: &mut Db, id: Uuid, state: JobState, error: Option<&JobError>) -> Result<()> {
     sqlx::query(

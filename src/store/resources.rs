@@ -60,6 +60,8 @@ pub struct ResourceRow {
     pub ended_at: Option<Timestamp>,
     /// An intent on it is open.
     pub unsettled: bool,
+    /// Why the resource could not be ended, until the next try is due.
+    pub postponed_because: Option<String>,
     age_seconds: Option<f64>,
 }
 
@@ -104,6 +106,8 @@ macro_rules! select_resources {
     ($rest:literal) => {
         concat!(
             "SELECT r.*, EXISTS (SELECT FROM intents WHERE resource_id = r.id AND state = 'open') AS unsettled,
+                    (SELECT message FROM backoffs WHERE task = 'cleanup' AND item = r.id AND retry_at > now())
+                        AS postponed_because,
                     extract(epoch FROM now() - r.accepted_at)::float8 AS age_seconds
              FROM resources r ",
             $rest
@@ -223,6 +227,7 @@ pub async fn of_cluster(db: &mut Db, cluster: Uuid) -> Result<Vec<ResourceRow>> 
 #[derive(sqlx::FromRow)]
 pub struct Unattended {
     pub id: Uuid,
+    pub cluster_id: Uuid,
     pub region: String,
     pub provider_id: Option<String>,
     pub provider_state: Option<String>,
@@ -247,7 +252,7 @@ pub async fn is_unattended(db: &mut Db, id: Uuid) -> Result<bool> {
 /// The running resources of the account's present identity that no job is looking after, the longest unseen first.
 pub async fn unattended(db: &mut Db, account: Uuid) -> Result<Vec<Unattended>> {
     sqlx::query_as(concat!(
-        "SELECT r.id, r.region, r.provider_id, r.observed ->> 'provider_state' AS provider_state
+        "SELECT r.id, r.cluster_id, r.region, r.provider_id, r.observed ->> 'provider_state' AS provider_state
          FROM resources r JOIN clusters c ON c.id = r.cluster_id JOIN accounts a ON a.id = c.account_id
          WHERE a.id = $1 AND r.identity = a.identity AND c.ended_at IS NULL AND r.ended_at IS NULL
            AND r.memo IS NOT NULL AND r.role = 'current' AND ",
@@ -280,7 +285,8 @@ pub async fn set_handle(db: &mut Db, id: Uuid, handle: &Handle<Value>, revision:
 pub async fn set_observed(db: &mut Db, id: Uuid, handle: &Handle<Value>, observed: &Observed) -> Result<()> {
     sqlx::query(
         "UPDATE resources SET provider_id = $2, memo = $3, observed = $4, observed_at = now(), times_missing = 0,
-             ended_at = CASE WHEN $5 THEN now() END, version = version + 1
+             ended_at = CASE WHEN $5 THEN now() END, version = version + 1, provider_ends_at = $6,
+             protected_at_provider = $7
          WHERE id = $1 AND ended_at IS NULL",
     )
     .bind(id)
@@ -288,6 +294,8 @@ pub async fn set_observed(db: &mut Db, id: Uuid, handle: &Handle<Value>, observe
     .bind(&handle.memo)
     .bind(Json(observed))
     .bind(observed.has_ended())
+    .bind(observed.timer.map(|timer| timer.ends_at))
+    .bind(observed.is_protected)
     .execute(db)
     .await
     .map(drop)

@@ -1,24 +1,30 @@
-//! Wrong passwords in a row, by a digest of the name that they were tried for.
+//! Wrong passwords in a row, by a digest of the name that they were tried for and a digest of who tried them.
 
 use std::time::Duration;
 
 use super::{Db, Result, seconds};
 
 /// How many there were, and how long ago the last one was.
-pub async fn lock(db: &mut Db, name: &[u8]) -> Result<(i32, Duration)> {
+pub async fn lock(db: &mut Db, name: &[u8], client: &[u8]) -> Result<(i32, Duration)> {
     let (count, since) = sqlx::query_as(
-        "INSERT INTO sign_in_failures VALUES ($1, 0, now()) ON CONFLICT (name) DO UPDATE SET name = $1
+        "INSERT INTO sign_in_failures (name, client, count, last_at) VALUES ($1, $2, 0, now())
+         ON CONFLICT (name, client) DO UPDATE SET name = $1
          RETURNING count, extract(epoch FROM clock_timestamp() - last_at)::float8",
     )
     .bind(name)
+    .bind(client)
     .fetch_one(db)
     .await?;
     Ok((count, seconds(since)))
 }
 
-pub async fn set(db: &mut Db, name: &[u8], count: i32) -> Result<()> {
-    let update = sqlx::query("UPDATE sign_in_failures SET count = $2, last_at = clock_timestamp() WHERE name = $1");
-    update.bind(name).bind(count).execute(db).await.map(drop)
+pub async fn set(db: &mut Db, name: &[u8], client: &[u8], count: i32) -> Result<()> {
+    let update = "UPDATE sign_in_failures SET count = $3, last_at = clock_timestamp() WHERE name = $1 AND client = $2";
+    sqlx::query(update).bind(name).bind(client).bind(count).execute(db).await.map(drop)
+}
+
+pub async fn delete_all_of(db: &mut Db, name: &[u8]) -> Result<()> {
+    sqlx::query("DELETE FROM sign_in_failures WHERE name = $1").bind(name).execute(db).await.map(drop)
 }
 
 pub async fn prune(db: &mut Db) -> Result<()> {

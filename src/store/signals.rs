@@ -4,8 +4,10 @@
 
 use std::time::Duration;
 
-use sqlx::{PgPool, postgres::PgListener};
+use sqlx::{Connection, PgPool, postgres::PgListener};
 use tokio::sync::watch;
+
+use super::{Db, Outage, check_writable};
 
 pub(super) const JOBS: &str = "muster_jobs";
 pub(super) const EVENTS: &str = "muster_events";
@@ -17,8 +19,8 @@ const RECONNECT_AFTER: Duration = Duration::from_millis(200);
 pub struct Signals {
     pub jobs: watch::Sender<u64>,
     pub events: watch::Sender<u64>,
-    /// True from when a new connection is refused until one is accepted.
-    pub outage: watch::Sender<bool>,
+    /// Set from when a new connection is refused or read-only until one can be used.
+    pub outage: watch::Sender<Option<Outage>>,
 }
 
 impl Signals {
@@ -26,10 +28,11 @@ impl Signals {
     pub async fn relay(self, pool: PgPool) {
         while !pool.is_closed() {
             // The pool would hide a refusal behind its timeout.
-            let reached = super::reach(&pool.connect_options()).await;
-            match (&reached, self.outage.send_replace(reached.is_err())) {
-                (Err(error), false) => tracing::warn!(%error, "the database is out of reach"),
-                (Ok(()), true) => tracing::info!("the database is back"),
+            let reached = probe(&pool).await;
+            let outage = reached.as_ref().err().map(|error| Outage::of(error).unwrap_or(Outage::Unreachable));
+            match (&reached, self.outage.send_replace(outage)) {
+                (Err(error), before) if before != outage => tracing::warn!(%error, "the database cannot be used"),
+                (Ok(()), Some(_)) => tracing::info!("the database is back"),
                 _ => {}
             }
             if reached.is_err() || self.listen(&pool).await.is_err() {
@@ -51,4 +54,9 @@ impl Signals {
         }
         Ok(())
     }
+}
+
+async fn probe(pool: &PgPool) -> sqlx::Result<()> {
+    let mut db = Db::connect_with(&pool.connect_options()).await?;
+    check_writable(&mut db).await.and(db.close().await)
 }

@@ -22,6 +22,7 @@ pub struct Steered {
     pub kind: String,
     pub state: ClusterState,
     pub observe_only: bool,
+    pub protected_at_provider: bool,
     #[sqlx(json)]
     pub groups: Vec<GroupSpec>,
     #[sqlx(json)]
@@ -49,19 +50,20 @@ pub async fn claim(db: &mut Db, limit: i64, pause: Duration, host: Option<Uuid>)
 }
 
 /// A row that cannot be read is an error of its own, so that it holds up no other.
-pub async fn load(db: &mut Db, clusters: &[Uuid]) -> Result<Vec<Result<Steered>>> {
+pub async fn load(db: &mut Db, clusters: &[Uuid]) -> Result<Vec<(Uuid, Result<Steered>)>> {
     let rows = sqlx::query(
         "SELECT s.*, c.kind, c.state, c.observe_only, c.groups, coalesce(r.observed -> 'groups', '[]') AS observed,
                 (SELECT type FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL AND NOT aside
                  ORDER BY stop IS NOT NULL LIMIT 1) AS job,
                 EXISTS (SELECT FROM steps WHERE cluster_id = c.id AND ended_at IS NULL OFFSET 0) AS has_unfinished_steps,
                 greatest(r.ready_at, (SELECT max(ended_at) FROM steps WHERE cluster_id = c.id)) AS worked_until,
-                clock_timestamp() AS now
+                r.protected_at_provider IS TRUE AS protected_at_provider, clock_timestamp() AS now
          FROM steering s JOIN clusters c ON c.id = s.cluster_id
          LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current'
          WHERE s.cluster_id = ANY($1)",
     );
-    Ok(rows.bind(clusters).fetch_all(db).await?.iter().map(sqlx::FromRow::from_row).collect())
+    let rows = rows.bind(clusters).fetch_all(db).await?;
+    rows.iter().map(|row| Ok((sqlx::Row::try_get(row, "cluster_id")?, sqlx::FromRow::from_row(row)))).collect()
 }
 
 /// Locks the row. The cluster must be locked.

@@ -141,6 +141,12 @@ pub async fn unfinished(db: &mut Db, cluster: Uuid) -> Result<Vec<StepRow>> {
         .await
 }
 
+/// How many steps Muster has sent to the resource, or is sending, and has not seen end.
+pub async fn in_flight(db: &mut Db, resource: Uuid) -> Result<i64> {
+    let query = "SELECT count(*) FROM steps WHERE resource_id = $1 AND ended_at IS NULL AND source <> 'provider'";
+    sqlx::query_scalar(query).bind(resource).fetch_one(db).await
+}
+
 /// Oldest first.
 pub async fn of_document(db: &mut Db, cluster: Uuid) -> Result<Vec<StepRow>> {
     let query = sqlx::query_as(select_steps!("WHERE cluster_id = $1 AND source = 'document' ORDER BY id"));

@@ -15,9 +15,9 @@ use crate::{
     app::{
         Result, changes,
         clusters::{self, Overview, Target},
-        costs::{self, GroupCost},
-        trends,
+        costs, trends,
     },
+    cost::GroupCost,
     model::*,
     providers::kind_named,
     schema::read_as,
@@ -187,9 +187,10 @@ async fn refresh(State(site): State<Site>, Named(name): Named, Posted(visitor, _
 }
 
 async fn settle_drift(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+    let seen = DriftSeen { drift: Some(fields.raw("drift").into()) };
     let result = match fields.get("revert") {
-        Some(_) => changes::revert_drift(&site.app, &visitor.actor, &Target::new(&name)).await,
-        None => changes::accept_drift(&site.app, &visitor.actor, &Target::new(&name)).await,
+        Some(_) => changes::revert_drift(&site.app, &visitor.actor, &Target::new(&name), &seen).await,
+        None => changes::accept_drift(&site.app, &visitor.actor, &Target::new(&name), &seen).await,
     };
     back_to_cluster(&site, &visitor, &name, result).await
 }
@@ -237,7 +238,7 @@ pub async fn back_to_cluster(site: &Site, visitor: &Visitor, name: &str, result:
 }
 
 async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Problem>, typed: &Fields) -> Outcome {
-    let Overview { cluster, newest_job, can_retry, events, drift, steps, scaling, spent, group_costs } =
+    let Overview { cluster, newest_job, can_retry, events, drift, steps, scaling, spent, costs, .. } =
         clusters::overview(&site.app, &visitor.actor, &Target::new(name), EVENTS_SHOWN).await?;
     let trend = trends::of_cluster(&site.app, &visitor.actor, &Target::new(cluster.id), CHARTED).await?;
     let job = newest_job.filter(|job| job.state != JobState::Succeeded);
@@ -256,7 +257,7 @@ async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Probl
             steps,
             scaling,
             spent,
-            group_costs,
+            group_costs: costs.groups,
             charts: trend_charts(&trend),
             document,
             problem,

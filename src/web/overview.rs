@@ -4,6 +4,8 @@ use askama::Template;
 use axum::extract::State;
 use chrono::Months;
 
+use strum::VariantArray;
+
 use super::{
     Site,
     chart::{DOLLARS, Join, Line, Lines},
@@ -129,8 +131,13 @@ impl From<&Worry> for Item {
             Concern::Failed => ("bad", "failed", detail),
             Concern::ChangeFailed => ("bad", "job failed", detail),
             Concern::Stuck => ("warn", "held up", detail),
+            Concern::Blocked => ("bad", "blocked", detail),
             Concern::AwaitingApproval => ("warn", "awaits approval", detail),
-            Concern::Expiring => ("warn", "expiring", "It is terminated at its maximum age.".into()),
+            Concern::Expiring => ("warn", "expiring", {
+                let reason = EndReason::VARIANTS.iter().find(|reason| reason.to_string() == detail);
+                let ends = worry.at.zip(reason).map(|(at, reason)| Ends { at, reason: *reason });
+                ends.map(|ends| format!("It ends at {ends}.")).unwrap_or_default()
+            }),
             Concern::Drifted => ("warn", "drifted", format!("Changed outside Muster, at `{detail}`.")),
         };
         let href = match worry.job_id.filter(|_| worry.concern == Concern::AwaitingApproval) {

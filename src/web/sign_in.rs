@@ -1,8 +1,12 @@
 //! Signing in and out.
 
+use std::time::Duration;
+
 use askama::Template;
 use axum::{
+    Extension,
     extract::State,
+    http::HeaderMap,
     response::{IntoResponse, Redirect},
 };
 
@@ -11,9 +15,16 @@ use super::{
     page::{Outcome, link, show_with},
     route::{Route, get, post},
     sign_on,
-    visitor::{Fields, Posted, PostedByAnyone, set_cookie},
+    visitor::{Fields, Posted, PostedByAnyone, cookie_header, cookie_in, set_cookie},
 };
-use crate::{app::Result, auth::sign_in, model::Problem};
+use crate::{
+    app::Result,
+    auth::{ClientAddress, sign_in},
+    model::Problem,
+};
+
+const KNOWN_BROWSER_COOKIE: &str = "muster_known_browser";
+const KNOWN_BROWSER_LIFE: Duration = Duration::from_secs(365 * 86_400);
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -50,8 +61,17 @@ async fn form(State(site): State<Site>, fields: Fields) -> Outcome {
     page(&site, &fields, None).await
 }
 
-async fn with_password(State(site): State<Site>, PostedByAnyone(fields): PostedByAnyone) -> Outcome {
-    enter(&site, &fields, sign_in::with_password(&site.app, fields.raw("name"), fields.raw("password")).await).await
+async fn with_password(
+    State(site): State<Site>,
+    Extension(address): Extension<ClientAddress>,
+    headers: HeaderMap,
+    PostedByAnyone(fields): PostedByAnyone,
+) -> Outcome {
+    let (name, proof) = (fields.raw("name"), cookie_in(&headers, KNOWN_BROWSER_COOKIE));
+    let cookie = sign_in::with_password(&site.app, (address, proof.as_deref()), name, fields.raw("password")).await;
+    let proof = cookie.is_ok().then(|| sign_in::browser_proof(&site.app, name));
+    let known = proof.map(|proof| cookie_header(&site, KNOWN_BROWSER_COOKIE, Some((&proof, KNOWN_BROWSER_LIFE))));
+    Ok((axum::response::AppendHeaders(known), enter(&site, &fields, cookie).await?).into_response())
 }
 
 async fn with_link(State(site): State<Site>, fields: Fields) -> Outcome {

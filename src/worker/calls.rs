@@ -86,8 +86,7 @@ impl Pursuit<'_> {
         let mut tx = self.lease.begin_unless_stopped().await?;
         let cluster = clusters::get(&mut tx, *cluster_id).await?;
         let is_waste = resource.is_some_and(|it| it.role == Role::Surplus || it.demise.is_some());
-        let destroys = matches!(goal, Goal::End(_) | Goal::Discard);
-        if let Some(hold) = cluster.hold().filter(|_| !is_waste && (destroys || cluster.observe_only)) {
+        if let Some(hold) = cluster.hold().filter(|_| !is_waste && (goal.destroys() || cluster.observe_only)) {
             return Ok(Err(hold));
         }
         let resource_id = match resource {

@@ -32,7 +32,9 @@ pub async fn collect(app: &App, account: Uuid, end: Instant) -> Result<()> {
         let error = match cloud.connection.metrics(&cloud.gate(Urgency::Background(end)), &handles, since).await {
             Ok(all) => {
                 for (source, samples) in sources.iter().zip(all).filter(|(_, samples)| !samples.is_empty()) {
-                    record(app, source.cluster_id, samples, now).await?;
+                    if let Err(error) = record(app, source.cluster_id, samples, now).await {
+                        app.report("metrics", &error);
+                    }
                 }
                 None
             }

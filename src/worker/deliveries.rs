@@ -1,6 +1,8 @@
 //! Follows the events, and sends the notifications that they lead to. It shares no slot with the jobs.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use futures::FutureExt;
 
 use tokio::{
     task::{self, JoinSet},
@@ -41,12 +43,12 @@ impl Deliveries {
                 _ = poll.tick() => match notifications::queue_new_events(app).await {
                     Ok(true) => poll.reset_immediately(),
                     Ok(false) => {}
-                    Err(error) => complain(app, "cannot queue notifications", &error),
+                    Err(error) => app.report("notifications", &error),
                 },
                 () = app.shutdown.cancelled() => break,
             }
             if let Err(error) = self.fill(app).await {
-                complain(app, "cannot take notifications", &error);
+                app.report("notifications", &error);
             }
         }
         while self.tasks.join_next().await.is_some() {}
@@ -64,7 +66,7 @@ impl Deliveries {
             let task = self.tasks.spawn(async move {
                 // The lease then runs out, and it is sent again.
                 if let Err(error) = deliver(&app, &claim).await {
-                    complain(&app, "cannot record a delivery", &error);
+                    app.report("notifications", &error);
                 }
             });
             self.targets.insert(task.id(), target);
@@ -74,7 +76,8 @@ impl Deliveries {
 }
 
 async fn deliver(app: &App, claim: &Claim) -> Result<()> {
-    let sent = send(app, claim).await;
+    let sent = AssertUnwindSafe(send(app, claim)).catch_unwind().await;
+    let sent = sent.unwrap_or_else(|_| Err(Failure::new("Muster failed. The cause is in the worker's log.")));
     let mut db = app.db().await?;
     let Err(failure) = sent else { return Ok(deliveries::set_succeeded(&mut db, claim.id).await?) };
     let pause = failure.pause_after(claim.attempts);
@@ -95,11 +98,4 @@ async fn send(app: &App, claim: &Claim) -> Result<(), Failure> {
         endpoint.forget_former_key();
     }
     app.channels.http.post(&endpoint, claim.id, claim.now, body).await
-}
-
-/// An outage is logged once, by whoever finds it.
-fn complain(app: &App, what: &str, error: &Error) {
-    if !*app.signals.outage.borrow() {
-        tracing::warn!(%error, "{what}");
-    }
 }

@@ -8,12 +8,18 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use crate::{
-    app::{Actor, App, Result, Urgency, cloud::Cloud, history::History, jobs::enqueue},
+    app::{
+        Actor, App, Error, Result, Urgency,
+        backoff::{Pass, Task},
+        cloud::Cloud,
+        history::History,
+        jobs::enqueue,
+    },
     model::{FaultClass, JobState, JobType},
     providers::{Goal, Handle, Next, Repeat},
     store::{
         clusters,
-        intents::{self, IntentRow},
+        intents::{self, IntentRow, Watched},
         jobs,
         resources::{self, Lineage, ResourceRow, Role},
     },
@@ -21,8 +27,16 @@ use crate::{
 
 pub async fn sweep(app: &App, account: Uuid) -> Result<()> {
     let watched = intents::watched(&mut *app.db().await?, account).await?;
-    for intent in watched {
-        look_for(app, account, &intent).await?;
+    if watched.is_empty() {
+        return Ok(());
+    }
+    let pass = Pass::begin(app, Task::LateCalls).await?;
+    for Watched { cluster_id, intent } in watched {
+        match pass.attempt(intent.token, cluster_id, look_for(app, account, &intent)).await {
+            // The request limit of one region says nothing about another's.
+            Ok(()) | Err(Error::Provider(_)) => {}
+            Err(error) => return Err(error),
+        }
     }
     Ok(())
 }
@@ -31,12 +45,15 @@ pub async fn sweep(app: &App, account: Uuid) -> Result<()> {
 pub async fn queue_cleanups(app: &App, account: Uuid) -> Result<()> {
     let untidy = clusters::with_loose_ends(&mut *app.db().await?, account).await?;
     for cluster in untidy {
-        let mut tx = app.begin().await?;
-        clusters::lock(&mut tx, cluster).await?;
-        if jobs::unfinished(&mut tx, cluster).await?.is_none() {
-            enqueue(&mut tx, &Actor::system(), cluster, JobType::Cleanup, None).await?;
-        }
-        tx.commit().await?;
+        let queue = async {
+            let mut tx = app.begin().await?;
+            clusters::lock(&mut tx, cluster).await?;
+            if jobs::unfinished(&mut tx, cluster).await?.is_none() {
+                enqueue(&mut tx, &Actor::system(), cluster, JobType::Cleanup, None).await?;
+            }
+            tx.commit().await
+        };
+        Pass::begin(app, Task::Sync).await?.attempt(cluster, cluster, queue).await?;
     }
     Ok(())
 }
@@ -101,6 +118,13 @@ async fn arrival_of(app: &App, account: Uuid, resource: &ResourceRow, intent: &I
         return Ok(None);
     }
     let cloud = Cloud::open(app, account, &resource.region).await?;
+    search(app, &cloud, resource, intent).await.map_err(|error| match error {
+        Error::Provider(fault) => fault.scrubbed(&cloud.scrubber).into(),
+        error => error,
+    })
+}
+
+async fn search(app: &App, cloud: &Cloud<'_>, resource: &ResourceRow, intent: &IntentRow) -> Result<Option<Arrival>> {
     let gate = cloud.gate(Urgency::Urgent);
     let from = if intent.creates { Handle::default() } else { resource.handle() };
     let found = match cloud.connection.find(&gate, &from, &intent.intent()).await {

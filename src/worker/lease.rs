@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    app::{self, App, Transaction, jobs::announce_end, state, steps::records},
+    app::{self, App, Transaction, history, jobs::announce_end, state, steps::records},
     model::{JobError, JobState, JobType, StepState},
     store::{
         queue::{self, Claim, Pause},
@@ -117,6 +117,9 @@ impl<'a> Lease<'a> {
             records::close(&mut tx, &step, StepState::Failed, error).await?;
         }
         queue::finish(&mut tx, id, state, error.as_ref()).await?;
+        if job_type == JobType::Replace && state != JobState::Succeeded {
+            history::regroup_if_readable(self.app, &mut tx, cluster_id).await?;
+        }
         if !aside {
             state::update(&mut tx, cluster_id).await?;
         }

@@ -20,6 +20,7 @@ mod steering;
 mod steps;
 mod strays;
 mod sync;
+mod teardown;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -28,13 +29,16 @@ use tokio::task::{self, JoinSet};
 use uuid::Uuid;
 
 use crate::{
-    app::{App, Result},
+    app::{App, Result, supervisor::Supervisor},
     store::queue,
 };
 
 const JOBS_AT_ONCE: usize = 32;
 /// Lower, so that one slow account cannot take every slot.
 const JOBS_AT_ONCE_PER_ACCOUNT: usize = 8;
+/// Accounts that hang can still fill every slot. Each account may then run this many, up to the second limit in all.
+const JOBS_ASSURED_PER_ACCOUNT: usize = 2;
+const JOBS_AT_MOST: usize = 8 * JOBS_AT_ONCE;
 /// Backs up the signal, and finds the jobs of dead workers.
 const POLL: Duration = Duration::from_secs(1);
 
@@ -45,11 +49,13 @@ pub struct Retention {
     pub metrics: Duration,
 }
 
-/// Runs until shutdown, and then until the calls in flight are recorded.
-pub async fn run(app: Arc<App>, retention: Retention) {
-    let chores = async { tokio::join!(sync::run(&app), steering::run(&app), chores::run(&app, retention)) };
-    let chores = app.shutdown.run_until_cancelled(chores);
-    tokio::join!(Jobs::default().run(&app), deliveries::Deliveries::default().run(&app), chores);
+/// The loops run until shutdown, and then until the calls in flight are recorded.
+pub fn start(loops: &mut Supervisor, retention: Retention) {
+    loops.run("jobs", |app| async move { Jobs::default().run(&app).await });
+    loops.run("notifications", |app| async move { deliveries::Deliveries::default().run(&app).await });
+    loops.until_shutdown("sync", |app| async move { sync::run(&app).await });
+    loops.until_shutdown("automation", |app| async move { steering::run(&app).await });
+    chores::start(loops, retention);
 }
 
 #[derive(Default)]
@@ -65,14 +71,11 @@ impl Jobs {
         let mut signal = app.signals.jobs.subscribe();
         while !app.shutdown.is_cancelled() {
             let idle = self.fill(app).await.unwrap_or_else(|error| {
-                if !*app.signals.outage.borrow() {
-                    tracing::warn!(%error, "cannot take jobs");
-                }
+                app.report("jobs", &error);
                 POLL
             });
             tokio::select! {
                 Some(ended) = self.tasks.join_next_with_id() => {
-                    // After a panic the lease runs out, and the job is taken up again.
                     self.accounts.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
                 }
                 _ = signal.changed() => {}
@@ -88,7 +91,7 @@ impl Jobs {
         let mut db = app.db().await?;
         // Asked first: a job that falls due between the two queries is then claimed, not slept through.
         let next_due = queue::next_due(&mut db).await?;
-        while self.tasks.len() < JOBS_AT_ONCE {
+        while self.tasks.len() < JOBS_AT_MOST {
             let Some(claim) = queue::claim(&mut db, lease::LIFE, &self.busy_accounts(), app.host_id()).await? else {
                 break;
             };
@@ -100,6 +103,7 @@ impl Jobs {
 
     fn busy_accounts(&self) -> Vec<Uuid> {
         let load = |account: &Uuid| self.accounts.values().filter(|other| *other == account).count();
-        self.accounts.values().copied().filter(|account| load(account) >= JOBS_AT_ONCE_PER_ACCOUNT).collect()
+        let limit = if self.tasks.len() < JOBS_AT_ONCE { JOBS_AT_ONCE_PER_ACCOUNT } else { JOBS_ASSURED_PER_ACCOUNT };
+        self.accounts.values().copied().filter(|account| load(account) >= limit).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! Records what a provider said about a resource, for jobs and for the sync alike.
 
 use crate::{
-    app::{Result, Transaction, cloud::Cloud, metrics},
+    app::{Result, Transaction, changes::expiry, cloud::Cloud, metrics},
     model::{Demise, Fault, FaultClass, Observed, Phase},
     providers::{Next, Order, Sight},
     scaling::{Point, seconds},
@@ -46,6 +46,9 @@ pub async fn record(
         observed.phase = Phase::Ended(ending);
     }
     resources::set_observed(tx, resource.id, &handle, &observed).await?;
+    if resource.role == Role::Current {
+        expiry::follow_provider(tx, cluster, &observed).await?;
+    }
     if let Phase::Spent(ending) = observed.phase {
         resources::set_demise(tx, resource.id, &Demise { ending, cause: observed.end_as_error() }).await?;
     }

@@ -23,6 +23,8 @@ pub enum Turn {
     Again,
     /// The same, and the provider has just taken a call.
     Sent,
+    /// The same, and what kept failing has been set aside.
+    Postponed,
     /// With the job's progress.
     Wait(String),
     Done,
@@ -41,7 +43,7 @@ impl Pursuit<'_> {
     /// Does what the job is for to a resource that has this history, making it first if need be.
     pub async fn follow(&self, resource: Option<&ResourceRow>, history: &History) -> Result<Turn, Halt> {
         if let Some(remains) = resource.filter(|resource| resource.demise.is_some()) {
-            return self.pursue(remains, &Goal::Discard, None).await;
+            return self.tear_down(remains).await;
         }
         let goal = self.goal(resource, history).await?;
         match (resource.filter(|resource| resource.memo.is_some()), &goal) {
@@ -60,8 +62,9 @@ impl Pursuit<'_> {
 
     async fn goal(&self, resource: Option<&ResourceRow>, history: &History) -> Result<Goal<Value>, Halt> {
         let job = self.lease.job;
+        let is_new = resource.is_none_or(|resource| resource.ready_at.is_none());
         if job.job_type == JobType::Terminate {
-            return Ok(Goal::End(history.want().ok()));
+            return Ok(Goal::End(history.want().ok().map(|want| Want { is_new, ..want })));
         }
         let mut want = history.want()?;
         let is_untagged = resource.is_some_and(|resource| !resource.tagged) && !self.cluster.observe_only;
@@ -72,7 +75,6 @@ impl Pursuit<'_> {
             job_type if job_type.applies_document() => {
                 let reverted = self.reverted().await?.map(|actual| history.wish_as_is(actual));
                 want.earlier.extend(reverted.into_iter().chain(untagged));
-                let is_new = resource.is_none_or(|resource| resource.ready_at.is_none());
                 Goal::Run(Want { resize: job.resize.clone(), is_new, ..want })
             }
             // It must not send again what an earlier change failed to.
@@ -108,7 +110,7 @@ impl Pursuit<'_> {
             && (job.job_type == JobType::Refresh || (job.job_type == JobType::Adopt && self.cluster.observe_only));
         let provisioning = history.and_then(|history| history.newest().provisioning.as_ref());
         let failure = match &sight {
-            Ok(sight) if resource.on_trial && goal.want().is_some_and(|want| want.is_new) => {
+            Ok(sight) if is_running && resource.on_trial && goal.want().is_some_and(|want| want.is_new) => {
                 self.failure(sight, &next, resource, provisioning).await?
             }
             _ => None,
@@ -137,7 +139,7 @@ impl Pursuit<'_> {
         Ok(match (after_failure, next) {
             (Some(turn), _) => turn,
             _ if observed.has_ended() => Turn::Again,
-            _ if resource.demise.is_some() && !matches!(goal, Goal::Discard) => Turn::Again,
+            _ if resource.demise.is_some() && !matches!(goal, Goal::Discard(_)) => Turn::Again,
             _ if only_looking => Turn::Done,
             (_, Next::Done) => Turn::Done,
             (_, Next::Wait(progress)) if overdue => {
@@ -149,7 +151,10 @@ impl Pursuit<'_> {
                 ))
             }
             (_, Next::Wait(progress)) => Turn::Wait(progress),
-            (_, Next::Send(order)) => self.send(Some(&resource), &order, goal).await?,
+            (_, Next::Send(order)) => match self.work_in_the_way(&resource, &observed).await? {
+                Some(work) => Turn::Failed(work),
+                None => self.send(Some(&resource), &order, goal).await?,
+            },
             (_, Next::Failed(fault) | Next::Abandon(fault)) => Turn::Failed((&fault.scrubbed(&cloud.scrubber)).into()),
         })
     }
@@ -214,7 +219,7 @@ impl Pursuit<'_> {
 }
 
 pub fn urgency_of(goal: &Goal<Value>) -> Urgency {
-    if matches!(goal, Goal::End(_) | Goal::Discard) { Urgency::Urgent } else { Urgency::Asked }
+    if goal.destroys() { Urgency::Urgent } else { Urgency::Asked }
 }
 
 /// How a resource ended, and what to tell a job that needed it.

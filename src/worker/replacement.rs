@@ -14,10 +14,11 @@ use crate::{
         history::{self, History},
     },
     model::*,
-    providers::{Goal, Next},
+    providers::{Goal, Next, Want},
     store::{
         clusters, drifts,
         resources::{self, ResourceRow, Role},
+        steps,
     },
 };
 
@@ -40,8 +41,9 @@ impl Pursuit<'_> {
             }
         }
 
+        let want = Want { is_new: old.ready_at.is_none(), ..history.want()? };
         // Asks what ending the old one would take, without doing it.
-        let (gate, goal) = (self.cloud.gate(Urgency::Asked), Goal::End(Some(history.want()?)));
+        let (gate, goal) = (self.cloud.gate(Urgency::Asked), Goal::End(Some(want)));
         let (sight, next) = observations::split(self.cloud.connection.look(&gate, &old.handle(), &goal, &[]).await);
         let mut tx = self.lease.begin_unless_stopped().await?;
         let observed = observations::record(&mut tx, self.cloud, self.cluster, old, sight).await?;
@@ -69,6 +71,11 @@ impl Pursuit<'_> {
             return Ok(untouched(error));
         }
         if !builds_first {
+            // The provider's list can lag behind a step that Muster has just sent.
+            let in_flight = steps::in_flight(&mut tx, old.id).await?;
+            if in_flight > 0 {
+                return Ok(self.await_work(in_flight as usize));
+            }
             return self.switch(tx, old, successor).await;
         }
         resources::insert(&mut tx, old.sibling(Role::Successor)).await?;

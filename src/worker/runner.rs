@@ -10,10 +10,12 @@ use super::{
     pace::{self, AfterFault},
     pursuit::{Pursuit, Turn, cause_of_end},
     runs, steps,
+    teardown::Need,
 };
 use crate::{
     app::{
         self, App,
+        backoff::{self, without_panic},
         cloud::{self, Cloud},
         history::History,
         monitoring::Counter,
@@ -21,9 +23,8 @@ use crate::{
     model::*,
     providers::Goal,
     store::{
-        self, clusters,
-        clusters::ClusterRow,
-        queue::{Claim, Pause},
+        clusters::{self, ClusterRow},
+        queue::{self, Claim, Pause},
         resources::{self, ResourceRow, Role},
     },
 };
@@ -42,14 +43,30 @@ pub async fn run(app: Arc<App>, job: Claim) {
     // The work comes first: once it has given the job back, the heartbeat would report the lease as lost.
     let result = tokio::select! {
         biased;
-        result = runner.run() => result,
+        result = without_panic(runner.run()) => result,
         () = lease.keep() => Err(Halt::LeaseLost),
     };
     match result {
         Ok(()) | Err(Halt::Stopped) => {}
         Err(Halt::LeaseLost) => tracing::warn!("another worker has taken the job over"),
-        Err(Halt::Error(error)) => tracing::warn!(%error, "the job resumes when its lease runs out"),
+        Err(Halt::Error(error)) => {
+            app.report("jobs", &error);
+            // After an outage the lease runs out, and the job resumes.
+            if error.outage().is_none()
+                && let Err(error) = put_off(&app, &job, &error).await
+            {
+                app.report("jobs", &error);
+            }
+        }
     }
+}
+
+/// For a job that has panicked, or cannot even record its own failure. It must not be taken up again at once, for ever.
+async fn put_off(app: &App, job: &Claim, error: &app::Error) -> app::Result<()> {
+    let (first, longest) = backoff::PAUSES;
+    let pause = longest.min(first * (1 << job.faults.clamp(0, 16)));
+    let error = JobError::new("internal", backoff::cause_for_users(error), None);
+    Ok(queue::put_off(&mut *app.db().await?, job, pause, &error).await?)
 }
 
 struct Runner<'a> {
@@ -92,12 +109,14 @@ impl<'a> Runner<'a> {
                 JobType::Run => runs::turn(self.lease).await,
                 _ => self.turn().await,
             };
-            if matches!(turn, Ok(Turn::Sent)) || (matches!(turn, Ok(Turn::Wait(_))) && !self.bearings.is_settling) {
+            if matches!(turn, Ok(Turn::Sent | Turn::Postponed))
+                || (matches!(turn, Ok(Turn::Wait(_))) && !self.bearings.is_settling)
+            {
                 self.faults = 0;
             }
             return match turn {
-                Ok(Turn::Again | Turn::Sent) if !self.lease.app.shutdown.is_cancelled() => continue,
-                Ok(Turn::Again | Turn::Sent) | Err(Halt::Stopped) => {
+                Ok(Turn::Again | Turn::Sent | Turn::Postponed) if !self.lease.app.shutdown.is_cancelled() => continue,
+                Ok(Turn::Again | Turn::Sent | Turn::Postponed) | Err(Halt::Stopped) => {
                     self.lease.pause(pause(Duration::ZERO, None, self.faults)).await
                 }
                 Ok(Turn::Wait(progress)) => {
@@ -108,7 +127,7 @@ impl<'a> Runner<'a> {
                 Ok(Turn::Failed(error)) => self.lease.finish(Err(error)).await,
                 Ok(Turn::Cancelled(why)) => self.lease.finish_as_cancelled(why).await,
                 Err(Halt::Error(app::Error::Provider(fault))) => self.suffer(fault).await,
-                Err(Halt::Error(app::Error::Database(error))) if store::is_outage(&error) => Err(error.into()),
+                Err(Halt::Error(error)) if error.outage().is_some() => Err(error.into()),
                 Err(Halt::Error(error)) => {
                     tracing::error!("a job failed: {:#}", anyhow::Error::from(error));
                     self.suffer(Fault::new(FaultClass::Passing, "Muster failed. The cause is in the worker's log."))
@@ -142,18 +161,37 @@ impl<'a> Runner<'a> {
     }
 
     async fn turn(&mut self) -> Result<Turn, Halt> {
-        let Facts { cluster, resources, history } = self.facts().await?;
+        let facts = self.facts().await?;
+        let postponed = facts.resources.iter().filter(|it| it.exists()).find_map(|it| it.postponed_because.clone());
+        Ok(match (self.advance(facts).await?, postponed) {
+            // It has not succeeded, and the cause has had its one notice.
+            (Turn::Done, Some(why)) if self.lease.job.job_type == JobType::Cleanup => {
+                Turn::Cancelled(JobError::new("postponed", why, Some("Muster tries again later.")))
+            }
+            (turn, _) => turn,
+        })
+    }
+
+    async fn advance(&mut self, Facts { cluster, resources, history }: Facts) -> Result<Turn, Halt> {
         let job_type = self.lease.job.job_type;
         let with_role = |role| resources.iter().find(|resource| resource.role == role);
-        let (current, existing) = (with_role(Role::Current), resources.iter().filter(|resource| resource.exists()));
-        let unsettled = existing.clone().find(|resource| resource.unsettled);
+        let current = with_role(Role::Current);
         let has_current = current.is_some_and(ResourceRow::exists);
+        let need = Need::of(job_type, has_current);
+        let is_leftover = |it: &&ResourceRow| {
+            matches!(it.role, Role::Retired | Role::Surplus) || (it.demise.is_some() && job_type == JobType::Cleanup)
+        };
+        let is_skipped =
+            |it: &&ResourceRow| need == Need::Optional && is_leftover(it) && it.postponed_because.is_some();
+        let existing = resources.iter().filter(|it| it.exists() && !is_skipped(it));
+        let unsettled = existing.clone().find(|resource| resource.unsettled);
         let leftover = existing.clone().find(|it| ends_first(job_type, it.role, has_current, cluster.hold().is_some()));
+        let leftover = leftover.or(existing.clone().find(|it| it.role == Role::Current && is_leftover(it)));
 
         let has_remains = current.is_some_and(|resource| resource.exists() && resource.demise.is_some());
         let is_idle = match current {
             _ if job_type == JobType::Forget => !has_remains,
-            Some(resource) if resource.exists() => false,
+            Some(resource) if resource.exists() => is_skipped(&resource),
             _ => !job_type.applies_document() || current.is_some_and(|resource| resource.ended_at.is_some()),
         };
         if is_idle && unsettled.or(leftover).is_none() {
@@ -168,10 +206,15 @@ impl<'a> Runner<'a> {
 
         self.bearings.is_settling = unsettled.is_some();
         if let Some(resource) = unsettled {
-            return pursuit.settle(resource).await;
+            let turn = pursuit.settle(resource).await;
+            return match is_leftover(&resource) {
+                true => pursuit.postpone_if_stuck(resource, turn, (need, self.faults)).await,
+                false => turn,
+            };
         }
         if let Some(leftover) = leftover {
-            return Ok(match pursuit.pursue(leftover, &Goal::Discard, None).await? {
+            let turn = pursuit.tear_down(leftover).await;
+            return Ok(match pursuit.postpone_if_stuck(leftover, turn, (need, self.faults)).await? {
                 Turn::Wait(_) => {
                     Turn::Wait(format!("Ending {}", leftover.provider_id.as_deref().unwrap_or("what is left")))
                 }
@@ -187,7 +230,7 @@ impl<'a> Runner<'a> {
                 Ok(Turn::Failed(JobError::new("replacement_required", "The document takes a new cluster.", hint)))
             }
             (_, Ok(history)) => pursuit.follow(current, &history).await,
-            (Some(resource), Err(_)) if has_remains => pursuit.pursue(resource, &Goal::Discard, None).await,
+            (Some(resource), Err(_)) if has_remains => pursuit.tear_down(resource).await,
             (Some(resource), Err(_)) if job_type == JobType::Terminate => {
                 pursuit.pursue(resource, &Goal::End(None), None).await
             }

@@ -1,11 +1,11 @@
 //! The job of a transient cluster: waits for its steps, terminates it however they end, and then has their result.
 
-use chrono::TimeDelta;
 use uuid::Uuid;
 
 use super::{
     lease::{Halt, Lease},
-    pursuit::Turn,
+    pursuit::{Turn, cause_of_end},
+    sync,
 };
 use crate::{
     app::{
@@ -19,18 +19,20 @@ use crate::{
         self,
         clusters::{self, ClusterRow},
         jobs,
+        resources::{self, Role},
         steps::{self, StepRow},
     },
 };
 
-/// After a terminate that failed.
-const AGAIN_AFTER: TimeDelta = TimeDelta::minutes(10);
 /// Faults in a row, about ten minutes of them, after which the cluster is ended without knowing whether it has other work.
 const MAX_LOOKS: i32 = 15;
 
 pub async fn turn(lease: &Lease<'_>) -> Result<Turn, Halt> {
     let mut tx = lease.begin().await?;
     let cluster = clusters::get(&mut tx, lease.job.cluster_id).await?;
+    if steps::of_document(&mut tx, cluster.id).await?.is_empty() {
+        return follow_spec_steps(lease, tx, &cluster).await;
+    }
     if let Some(turn) = before_the_end(&mut tx, &cluster, lease.job.id).await? {
         return Ok(turn);
     }
@@ -57,6 +59,45 @@ pub async fn turn(lease: &Lease<'_>) -> Result<Turn, Halt> {
     }
     runs::terminate(tx, &cluster, lease.job.id).await?;
     Ok(Turn::Sent)
+}
+
+/// The steps are in the spec, and the provider ends the cluster after them. The run only watches for the result.
+async fn follow_spec_steps(lease: &Lease<'_>, mut tx: Transaction<'_>, cluster: &ClusterRow) -> Result<Turn, Halt> {
+    let app = lease.app;
+    if !cluster.state.has_ended() {
+        if jobs::unfinished(&mut tx, cluster.id).await?.is_some() {
+            let progress = if cluster.ready_at.is_none() { "Creating the cluster" } else { "Waiting for another job" };
+            return Ok(Turn::Wait(progress.into()));
+        }
+        let history = History::of(app, &mut tx, cluster).await?;
+        if !history.outline(&history.current)?.ends_by_itself {
+            let why = "The cluster is now kept alive, so its steps no longer make a run.";
+            return Ok(Turn::Cancelled(JobError::new(JobError::CANCELLED, why, None)));
+        }
+        drop(tx);
+        sync::refresh(app, cluster).await?;
+        return Ok(Turn::Wait("Running the steps of the spec".into()));
+    }
+    drop(tx);
+    match discovery::discover(app, cluster, Urgency::Asked).await {
+        // How the cluster ended then has to do.
+        Err(app::Error::Provider(fault)) if is_lasting(&fault, lease.job.faults) => {}
+        result => result?,
+    }
+    let mut db = app.db().await?;
+    let current = resources::of_cluster(&mut db, cluster.id).await?.into_iter().find(|it| it.role == Role::Current);
+    let (by_steps, (ending, cause)) =
+        (result_of(&steps::of_run(&mut db, cluster.id, lease.job.id).await?), cause_of_end(current.as_ref()));
+    Ok(match (by_steps, cluster.state) {
+        (failed @ Turn::Failed(_), _) => failed,
+        (_, ClusterState::Failed) => Turn::Failed(jobs::last_wish(&mut db, cluster.id).await?.error.unwrap_or(cause)),
+        (by_steps, _) if ending == Phase::Ended(Ending::Finished) => by_steps,
+        (_, state) => Turn::Cancelled(JobError::new(
+            "cluster_ended",
+            format!("The cluster was {state} before it ended by itself."),
+            None,
+        )),
+    })
 }
 
 fn is_lasting(fault: &Fault, faults: i32) -> bool {
@@ -99,9 +140,9 @@ async fn before_the_end(tx: &mut Transaction<'_>, cluster: &ClusterRow, run: Uui
     }
     if let Job { job_type: JobType::Terminate, error: Some(error), ended_at: Some(ended_at), .. } =
         jobs::last_wish(tx, cluster.id).await?
-        && store::now(tx).await? - ended_at < AGAIN_AFTER
+        && store::now(tx).await? - ended_at < changes::expiry::pause_after_terminate(tx, cluster.id).await?
     {
-        return wait(&format!("Terminating failed, and is tried again every ten minutes. {}", error.message));
+        return wait(&format!("Terminating failed, and is tried again later. {}", error.message));
     }
     Ok(None)
 }

@@ -6,11 +6,12 @@ use tokio::{sync::Semaphore, task::JoinSet, time::Instant};
 
 use crate::app::{
     App,
+    backoff::{Pass, Task},
     steering::{self, CLUSTERS_IN_A_ROUND},
 };
 
 const POLL: Duration = Duration::from_secs(1);
-/// Each takes a connection, and may wait for a provider.
+/// Each takes a connection. One that waits for a provider gives up its turn meanwhile.
 const ACTS_AT_ONCE: usize = 4;
 
 /// Acting goes on beside the rounds, so a slow one holds up no decision about another cluster.
@@ -33,7 +34,7 @@ pub async fn run(app: &Arc<App>) {
                         .or_insert_with(|| acts.spawn(act(app.clone(), turns.clone(), cluster)).id());
                 }
             }
-            Err(error) if !*app.signals.outage.borrow() => tracing::warn!(%error, "cannot steer"),
+            Err(error) => app.report("automation", error),
             _ => {}
         }
         if !round.is_ok_and(|round| round.looked_at == CLUSTERS_IN_A_ROUND) {
@@ -43,8 +44,14 @@ pub async fn run(app: &Arc<App>) {
 }
 
 async fn act(app: Arc<App>, turns: Arc<Semaphore>, cluster: uuid::Uuid) {
-    let _turn = turns.acquire().await;
-    if let Err(error) = steering::act(&app, cluster).await {
-        tracing::warn!(%cluster, %error, "cannot act on a cluster's autoscaling, schedules or lifetime");
+    let attempt = async {
+        let pass = {
+            let _turn = turns.acquire().await;
+            Pass::begin(&app, Task::Automation).await?
+        };
+        pass.attempt(cluster, cluster, steering::act(&app, cluster, &turns)).await
+    };
+    if let Err(error) = attempt.await {
+        app.report("automation", &error);
     }
 }

@@ -16,13 +16,15 @@ use super::{collection, late_arrivals, observations, strays};
 use crate::{
     app::{
         App, Error, Result, Urgency,
+        backoff::{Pass, Task, without_panic},
+        ceilings,
         cloud::{self, Cloud},
         documents, drift,
-        history::History,
+        history::{self, History},
         kinds, state,
         steps::discovery,
     },
-    model::{AccountState, Fault, FaultClass, MetricSource, Observed},
+    model::{AccountState, Fault, FaultClass, MetricSource, Observed, ObservedGroup},
     store::{
         accounts, clusters, intents, jobs,
         resources::{self, Role, Unattended},
@@ -45,10 +47,12 @@ pub async fn run(app: &Arc<App>) {
             busy.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
         }
         let under_way: Vec<Uuid> = busy.values().copied().collect();
-        if let Ok(mut db) = app.db().await {
-            for account in accounts::claim_due(&mut db, &under_way, app.host_id()).await.unwrap_or_default() {
-                busy.insert(rounds.spawn(round(app.clone(), account)).id(), account);
+        let due = async { Ok(accounts::claim_due(&mut *app.db().await?, &under_way, app.host_id()).await?) };
+        match due.await {
+            Ok(due) => {
+                busy.extend(due.into_iter().map(|account| (rounds.spawn(round(app.clone(), account)).id(), account)))
             }
+            Err(error) => app.report("sync", &error),
         }
         tokio::time::sleep(POLL).await;
     }
@@ -64,13 +68,22 @@ pub async fn read_everything(app: &Arc<App>) -> Result<()> {
     Ok(())
 }
 
+/// Reads one cluster now, if the request limits have room.
+pub async fn refresh(app: &App, cluster: &clusters::ClusterRow) -> Result<()> {
+    let all = resources::of_cluster(&mut *app.db().await?, cluster.id).await?;
+    let Some(current) = all.iter().find(|it| it.role == Role::Current && it.memo.is_some()) else { return Ok(()) };
+    let mut cloud = Cloud::open(app, cluster.account_id, &cluster.region).await?;
+    observe(app, &mut cloud, current.id, Instant::now()).await
+}
+
+#[tracing::instrument(name = "sync", skip(app))]
 async fn round(app: Arc<App>, account: Uuid) {
-    let result = match try_round(&app, account).await {
+    let result = match without_panic(try_round(&app, account)).await {
         Err(Error::Provider(Fault { class: FaultClass::Credentials, .. })) => cloud::suspect(&app, account).await,
         result => result,
     };
     if let Err(error) = result {
-        tracing::warn!(%account, %error, "a round of the sync ended early");
+        app.report("sync", &error);
     }
 }
 
@@ -86,7 +99,7 @@ async fn try_round(app: &App, account: Uuid) -> Result<()> {
     let end = Instant::now() + length;
 
     if let Err(error) = late_arrivals::sweep(app, account).await {
-        tracing::warn!(%account, %error, "could not look for late arrivals");
+        app.report("late_calls", &error);
     }
     late_arrivals::queue_cleanups(app, account).await?;
 
@@ -119,24 +132,29 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Una
             listed == resource.provider_state.as_ref() && listed.is_some()
         });
     }
+    let pass = Pass::begin(app, Task::Sync).await?;
     for resource in resources.iter().take_while(|_| Instant::now() < end) {
-        match observe(app, &mut cloud, resource.id, end).await {
-            Err(Error::Provider(fault)) if fault.class == FaultClass::Credentials => {
-                return Err(fault.scrubbed(&cloud.scrubber).into());
+        let mut passing = None;
+        let read = async {
+            let Err(error) = observe(app, &mut cloud, resource.id, end).await else { return Ok(()) };
+            let Error::Provider(fault) = error else { return Err(error) };
+            let fault = fault.scrubbed(&cloud.scrubber);
+            // An outage of the provider is about no one cluster, and must not raise an alarm for each.
+            if fault.class == FaultClass::Final {
+                return Err(fault.into());
             }
-            Ok(()) => {}
+            passing = Some(fault);
+            Ok(())
+        };
+        pass.attempt(resource.cluster_id, resource.cluster_id, read).await?;
+        match passing {
+            Some(fault) if fault.class == FaultClass::Credentials => return Err(fault.into()),
             // The next round starts with those that this one did not get to.
-            Err(Error::Provider(Fault { class: FaultClass::Throttled { retry_after }, .. })) => {
-                if Instant::now() + retry_after >= end {
-                    break;
-                }
+            Some(Fault { class: FaultClass::Throttled { retry_after }, .. }) if Instant::now() + retry_after >= end => {
+                break;
             }
-            // One cluster that cannot be read must not keep the others from being read.
-            Err(error) => {
-                let mut error = error.to_string();
-                cloud.scrubber.scrub(&mut error);
-                tracing::warn!(resource = resource.provider_id, error, "could not refresh a cluster");
-            }
+            None | Some(Fault { class: FaultClass::Throttled { .. }, .. }) => {}
+            Some(fault) => tracing::warn!(resource = resource.provider_id, %fault, "could not refresh a cluster"),
         }
     }
     match listed {
@@ -160,6 +178,13 @@ async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant)
     };
     drop(db);
     cloud.scrubber.learn(history.iter().flat_map(History::secrets));
+    let mut lacks_policy = false;
+    if let Some(history) = history.as_ref().filter(|history| history.kind.has_separate_policies()) {
+        let groups = history.outline(&history.current)?.groups;
+        ceilings::read(app, cluster.account_id, &cluster.region, &groups, Urgency::Background(end)).await?;
+        lacks_policy =
+            std::iter::zip(&groups, &cluster.groups).any(|(now, stored)| now.billing.policy != stored.billing.policy);
+    }
     let wish = history.as_ref().and_then(|history| history.wish(&history.current).ok());
     let mut sight =
         cloud.connection.observe(&cloud.gate(Urgency::Background(end)), &resource.handle(), wish.as_ref()).await;
@@ -174,6 +199,9 @@ async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant)
         || !resources::is_unattended(&mut tx, resource.id).await?
     {
         return Ok(());
+    }
+    if lacks_policy {
+        history::regroup(app, &mut tx, cluster.id).await?;
     }
     // A job that a pause holds has yet to make its change, which would pass for drift.
     let is_settled = jobs::unfinished(&mut tx, cluster.id).await?.is_none();
@@ -195,7 +223,8 @@ async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant)
 }
 
 fn group_changes(before: &Observed, now: &Observed) -> Vec<String> {
-    let changed = now.groups.iter().filter(|group| !before.groups.contains(group));
+    let gist = |group: &ObservedGroup| (group.name.clone(), group.state, group.running, group.requested);
+    let changed = now.groups.iter().filter(|group| before.groups.iter().all(|old| gist(old) != gist(group)));
     changed
         .map(|group| format!("{} is {}: {} of {} running", group.name, group.state, group.running, group.requested))
         .collect()

@@ -81,18 +81,12 @@ async fn an_example_gives_the_same_plan_however_it_was_saved() {
     for example in files_in("examples/aws-emr") {
         let clean = std::fs::read_to_string(&example).unwrap();
         let plan = send(&muster, "/plans", clean.clone()).await.expect(200);
-        let saved: [(&str, Vec<u8>); 12] = [
+        let saved: [(&str, Vec<u8>); 9] = [
             ("CRLF", clean.replace('\n', "\r\n").into()),
             ("CR", clean.replace('\n', "\r").into()),
             ("byte-order mark", format!("\u{feff}{clean}").into()),
             ("UTF-16 LE", utf16(&format!("\u{feff}{clean}"), u16::to_le_bytes)),
-            ("UTF-16 BE without a mark", utf16(&clean, u16::to_be_bytes)),
-            ("no-break spaces", clean.replace("\n  ", "\n\u{a0}\u{a0}").into()),
-            (
-                "no-break space after a key",
-                clean.replacen("kind: ", "kind:\u{a0}", 1).replacen("\"kind\": ", "\"kind\":\u{a0}", 1).into(),
-            ),
-            ("in a Markdown fence", format!("```yaml\n{clean}```\n").into()),
+            ("UTF-16 BE", utf16(&format!("\u{feff}{clean}"), u16::to_be_bytes)),
             ("single quotes", clean.replace('"', "'").into()),
             (
                 "camelCase",
@@ -107,6 +101,22 @@ async fn an_example_gives_the_same_plan_however_it_was_saved() {
         for (how, bytes) in saved {
             assert_eq!(send(&muster, "/plans", bytes).await.expect(200), plan, "{how}: {}", example.display());
         }
+    }
+}
+
+#[tokio::test]
+async fn what_pasting_or_a_missing_byte_order_mark_has_damaged_is_refused_with_its_cause() {
+    let muster = Muster::start().await;
+    let clean = std::fs::read_to_string(file("examples/aws-emr/minimal.yaml")).unwrap();
+    let damaged: [(Vec<u8>, &str); 5] = [
+        (clean.encode_utf16().flat_map(u16::to_be_bytes).collect(), "line 1 is not valid text"),
+        (clean.replace("\n  ", "\n\u{a0}\u{a0}").into(), "no-break space"),
+        (clean.replacen("kind: ", "kind:\u{a0}", 1).into(), "no-break space"),
+        (format!("{clean}labels:\n  \u{a0}env: prod\n").into(), "no-break space"),
+        (format!("```yaml\n{clean}```\n").into(), "line 1 is a Markdown fence"),
+    ];
+    for (bytes, cause) in damaged {
+        assert_says(send(&muster, "/plans", bytes).await.refused(422, "invalid_document"), cause);
     }
 }
 

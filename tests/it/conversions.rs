@@ -71,6 +71,7 @@ fn every_field_goes_there_and_back_or_is_named_as_left_out() {
                 project: None,
                 provider_id: None,
                 group_ids: &Value::Null,
+                caveats: Vec::new(),
             };
             let program = Program::of(&subject).unwrap();
             for (name, content) in

@@ -72,14 +72,14 @@ async fn without_its_database_muster_answers_503_and_afterwards_carries_on() {
 
     cut.cancel();
     let (site, mut outage) = (Http::new(&muster.server().url, None), muster.server().app().signals.outage.subscribe());
-    outage.wait_for(|is_down| *is_down).await.unwrap();
+    outage.wait_for(Option::is_some).await.unwrap();
     assert_says(site.get("/readyz").await.refused(503, "unavailable"), "database is out of reach");
     muster.api.get("/clusters").await.refused(503, "unavailable");
     muster.scale("etl", "core", 3).await.refused(503, "unavailable");
     site.get("/healthz").await.expect(200);
 
     relay(TcpListener::bind(address).await.unwrap(), socket, CancellationToken::new());
-    outage.wait_for(|is_down| !is_down).await.unwrap();
+    outage.wait_for(Option::is_none).await.unwrap();
     muster.cloud.thaw().await;
     site.get("/readyz").await.expect(200);
     assert_eq!(muster.succeeds(create).await["provider_id"], muster.cloud.only().await["id"]);

@@ -47,6 +47,7 @@ mod recovery;
 mod replacement;
 mod rest;
 mod runs;
+mod safety;
 mod scaling;
 mod secrets;
 mod sign_on;

@@ -44,6 +44,35 @@ async fn an_invitation_works_once_and_is_not_spent_by_looking_or_by_a_weak_passw
 }
 
 #[tokio::test]
+async fn guessing_at_a_name_does_not_lock_its_owner_out_and_no_delay_outlasts_a_reset() {
+    let muster = Muster::start().await;
+    accept(&muster, &muster.api.post("/users", json!({"name": "ada"})).await.expect(201), PASSWORD).await.expect(303);
+    let from = async |address: &str, cookie: &str, password: &str| {
+        let request = Http::new(&muster.server().url, None).request(Method::POST, "/sign-in");
+        let request = request.header("x-forwarded-for", address).header("cookie", cookie);
+        request.form(&[("name", "ada"), ("password", password)]).send().await.unwrap()
+    };
+    for _ in 0..5 {
+        assert_eq!(from("203.0.113.9", "", "wrong").await.status(), 401);
+    }
+    assert_eq!(from("203.0.113.9", "", PASSWORD).await.status(), 429);
+    let entered = from("198.51.100.1", "", PASSWORD).await;
+    assert_eq!(entered.status(), 303);
+    let mut cookies = entered.headers().get_all("set-cookie").iter().map(|line| line.to_str().unwrap());
+    let known = cookies.find(|line| line.starts_with("muster_known_browser")).unwrap().split(';').next().unwrap();
+
+    // As after guesses from many addresses.
+    muster.database.run("UPDATE sign_in_failures SET count = 60, last_at = now()").await;
+    assert_eq!(from("192.0.2.7", "", PASSWORD).await.status(), 429);
+    assert_eq!(from("192.0.2.7", "muster_known_browser=made-up", PASSWORD).await.status(), 429);
+    assert_eq!(from("203.0.113.9", known, PASSWORD).await.status(), 303);
+
+    let link = muster::auth::sign_in::reset_password(muster.server().app(), "ada").await.unwrap();
+    accept(&muster, &json!({"invite_url": format!("token={link}")}), "a new good password").await.expect(303);
+    assert_eq!(from("203.0.113.9", "", "a new good password").await.status(), 303);
+}
+
+#[tokio::test]
 async fn wrong_passwords_are_slowed_down_even_when_they_race_and_whether_or_not_the_name_exists() {
     let muster = Muster::start().await;
     accept(&muster, &muster.api.post("/users", json!({"name": "ada"})).await.expect(201), PASSWORD).await.expect(303);

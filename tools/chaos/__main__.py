@@ -4,7 +4,10 @@ The seed fixes what each user and the saboteur choose. How their choices interle
 """
 
 import argparse
+import random
+import shutil
 import sys
+import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -12,7 +15,9 @@ from pathlib import Path
 from rig.installation import Installation, connect, installation, minimal
 from rig.web import Client, Json
 
+from .console import Operator
 from .faults import SETTLE_SECONDS, Saboteur
+from .lasting import LastingFaults
 from .users import Ledger, User
 from .verdict import Listener, keep_up_load, violations
 
@@ -40,13 +45,15 @@ def listed(counts: Counter[str]) -> str:
     return f"{counts.total()} ({', '.join(f'{name} {count}' for name, count in counts.most_common())})"
 
 
-def campaign(rig: Installation, options: argparse.Namespace) -> list[str]:
+def campaign(rig: Installation, options: argparse.Namespace, panics: Path) -> list[str]:
     sandbox = rig.sandbox(SANDBOX_SPEED, RATE_FACTOR)[1]
     serving = [rig.serve("--no-worker") for _ in range(2)]
     servers, apis = [server for server, _ in serving], [api for _, api in serving]
     workers = [rig.start("worker") for _ in range(3)]
     kinds = connect(apis[0], sandbox, rate_factor=RATE_FACTOR, settle_seconds=SETTLE_SECONDS, refresh_seconds=5)
     foreign = make_foreign(apis[0], sandbox, kinds)
+    lasting = LastingFaults(apis[0], sandbox, rig.postgres)
+    lasting.begin()
     if options.without_recovery:
         rig.postgres.sql(AMNESIA)
 
@@ -54,9 +61,11 @@ def campaign(rig: Installation, options: argparse.Namespace) -> list[str]:
     impatient = [Client(api.port, api.prefix, rig.token, timeout=4) for api in apis]
     ledger, listener, began = Ledger(), Listener(impatient), time.monotonic()
     users = [User(number, options.seed, kinds, impatient, ledger) for number in range(options.users)]
-    saboteur = Saboteur(options.seed, servers, workers, rig.postgres, sandbox)
+    operator = Operator(options.seed, impatient, sandbox, ledger)
+    operator.begin(apis[0], kinds)
+    saboteur = Saboteur(options.seed, servers, workers, rig.postgres, sandbox, panics)
     saboteur.lose_the_next_reply_to_each_write()
-    for thread in [listener, *users]:
+    for thread in [listener, operator, *users]:
         thread.start()
     for fault in range(1, options.faults + 1):
         # Users stay one stretch ahead, so that each fault meets work in flight.
@@ -68,12 +77,12 @@ def campaign(rig: Installation, options: argparse.Namespace) -> list[str]:
     ledger.await_total(options.operations)
     ledger.is_closed = True
     saboteur.mend()
-    for user in users:
-        user.join()
+    for thread in [operator, *users]:
+        thread.join()
 
     api, deadline = Client(apis[0].port, apis[0].prefix, rig.token), time.monotonic() + options.patience
     while (
-        found := list(violations(api, sandbox, rig.postgres, ledger, foreign, listener))
+        found := list(violations(api, sandbox, rig.postgres, ledger, foreign, listener, lasting, operator))
     ) and time.monotonic() < deadline:
         keep_up_load(api, ledger)
         time.sleep(2)
@@ -87,8 +96,11 @@ def campaign(rig: Installation, options: argparse.Namespace) -> list[str]:
         "SELECT concat_ws(' ', type, state, error->>'code') FROM jobs WHERE type IN ('step', 'autoscale')"
     )
     print(f"jobs of steps and autoscalers: {listed(Counter(outcomes))}")
+    print(f"the operator: {listed(operator.done)}")
+    print(f"under lasting faults: jobs {listed(lasting.jobs())}; notices {listed(lasting.notices())}")
+    print(f"all jobs: {listed(Counter(rig.postgres.sql('SELECT type FROM jobs')))}")
     print(f"made at the providers: {len(sandbox.get('/inventory')['items'])}; events heard: {len(listener.heard)}")
-    if found and options.logs:
+    if found:
         options.logs.mkdir(parents=True, exist_ok=True)
         lines = rig.postgres.sql("SELECT concat_ws(' ', cluster_id, created_at, type, message) FROM events ORDER BY id")
         (options.logs / "events.log").write_text("\n".join(lines))
@@ -98,17 +110,26 @@ def campaign(rig: Installation, options: argparse.Namespace) -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/chaos", description=__doc__)
     parser.add_argument("--binary", type=Path, required=True, help="the `muster` to run")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=random.randrange(1_000_000), help="[default: a random one]")
     parser.add_argument("--operations", type=int, default=10_000, help="accepted requests to make")
     parser.add_argument("--faults", type=int, default=500)
     parser.add_argument("--users", type=int, default=24)
     parser.add_argument("--patience", type=float, default=180, help="seconds for everything to settle afterwards")
-    parser.add_argument("--logs", type=Path, help="a folder for the processes' logs, and after a failure the events")
+    parser.add_argument("--logs", type=Path, help="a folder for the logs [default: one that is kept after a violation]")
     parser.add_argument("--without-recovery", action="store_true", help="show that the campaign can fail")
     options = parser.parse_args()
-    with installation(options.binary, options.logs) as rig:
-        found = campaign(rig, options)
+    print(f"seed {options.seed}", flush=True)
+    keeps_logs, options.logs = options.logs is not None, options.logs or Path(tempfile.mkdtemp(prefix="muster-chaos-"))
+    with (
+        tempfile.TemporaryDirectory() as panics,
+        installation(options.binary, options.logs, {"MUSTER_TEST_PANICS": panics}) as rig,
+    ):
+        found = campaign(rig, options, Path(panics))
     print(f"violations: {len(found)}", *found, sep="\n  ")
+    if found:
+        print(f"the events and the logs are in {options.logs}")
+    elif not keeps_logs:
+        shutil.rmtree(options.logs)
     return 1 if found else 0
 
 

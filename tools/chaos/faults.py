@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 
 from rig.installation import Process
 from rig.postgres import Postgres
@@ -32,11 +33,23 @@ SHARES = {
     "PostgreSQL crash": 3,
     "SIGSTOP of a server": 2,
     "PostgreSQL restart": 2,
+    "panic in a loop": 3,
+    "read-only database": 2,
 }
+LOOPS = ["jobs", "sync", "automation", "expiry", "notifications", "database_listener"]
 
 
 class Saboteur:
-    def __init__(self, seed: int, servers: list[Process], workers: list[Process], postgres: Postgres, sandbox: Client):
+    def __init__(
+        self,
+        seed: int,
+        servers: list[Process],
+        workers: list[Process],
+        postgres: Postgres,
+        sandbox: Client,
+        panics: Path,
+    ):
+        self.panics = panics
         self.random = random.Random(f"{seed}/faults")
         self.servers, self.workers, self.postgres, self.sandbox = servers, workers, postgres, sandbox
         self.done: Counter[str] = Counter()
@@ -69,6 +82,12 @@ class Saboteur:
             case "list lag":
                 # Often longer than an account waits for a lost create, so that twins are made and have to be found.
                 self.lasting("list", lambda: self.set_lag(3 * SETTLE_SECONDS * moment), 4, lambda: self.set_lag(0))
+            case "panic in a loop":
+                order = self.panics / self.random.choice(LOOPS)
+                self.lasting(order, order.touch, 1 + 2 * moment, order.unlink)
+            case "read-only database":
+                switch = self.postgres.set_read_only
+                self.lasting(self.postgres, lambda: switch(True), 1 + 3 * moment, lambda: switch(False))
             case "kill -9":
                 self.lasting(victim, victim.end, moment, victim.start)
             case "SIGSTOP":
@@ -96,6 +115,7 @@ class Saboteur:
     def mend(self) -> None:
         for fault in self.under_way.values():
             fault.join()
-        self.sandbox.call("DELETE", "/faults")
+        # The faults that were ordered for one region last.
+        self.sandbox.call("DELETE", "/faults?region=")
         # A process that was started just now has to get as far as listening.
         time.sleep(1)

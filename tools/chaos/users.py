@@ -115,7 +115,9 @@ class User(threading.Thread):
             if reply.status >= 300:
                 self.ledger.refused[f"{operation}: {reply.body['code']}"] += 1
                 # A name is taken until its last cluster has ended, and nothing is scaled during a replacement.
-                if (operation, reply.body["code"]) not in [("create", "name_taken"), ("scale", "conflict")]:
+                is_expected = (operation, reply.body["code"]) in [("create", "name_taken"), ("scale", "conflict")]
+                # A late twin holds its name too, until Muster has found and ended it.
+                if not is_expected and "muster adopt" not in reply.body["detail"]:
                     self.ledger.surprises.append(f"{operation} of {name} was refused: {reply.body['detail']}")
                 return
             self.note(name, operation, size, reply.body)
@@ -178,13 +180,24 @@ class User(threading.Thread):
         return Reply(200, {"cluster": self.insist("GET", path).body, "job": None}, reply.headers)
 
     def insist(self, method: str, path: str, body: Json = None, headers: dict[str, str] | None = None) -> Reply:
-        """Sends the same request to any server until one answers."""
-        headers = (headers or {}) | {"Idempotency-Key": str(uuid.uuid4())}
+        return insist(self.servers, self.ledger, method, path, body, headers)
 
-        def answered() -> Reply | None:
-            reply = random.choice(self.servers).send(method, path, body, headers)
-            if reply.status >= 500 and reply.status != 503:
-                self.ledger.surprises.append(f"{method} {path} was answered with {reply.status}")
-            return reply if reply.status < 500 else None
 
-        return wait_for(f"an answer to {method} {path}", answered, patience=180, every=0.1)
+def insist(
+    servers: list[Client],
+    ledger: Ledger,
+    method: str,
+    path: str,
+    body: Json = None,
+    headers: dict[str, str] | None = None,
+) -> Reply:
+    """Sends the same request to any server until one answers."""
+    headers = (headers or {}) | {"Idempotency-Key": str(uuid.uuid4())}
+
+    def answered() -> Reply | None:
+        reply = random.choice(servers).send(method, path, body, headers)
+        if reply.status >= 500 and reply.status != 503:
+            ledger.surprises.append(f"{method} {path} was answered with {reply.status}")
+        return reply if reply.status < 500 else None
+
+    return wait_for(f"an answer to {method} {path}", answered, patience=180, every=0.1)

@@ -9,7 +9,11 @@ from collections.abc import Iterator
 from rig.postgres import Postgres
 from rig.web import UNANSWERED, Client, Json, events_in
 
+from .console import Operator
+from .lasting import NOTICES, LastingFaults
 from .users import Ledger, load
+
+MOST_CLEANUPS = 15
 
 
 class Listener(threading.Thread):
@@ -48,8 +52,38 @@ def step_violations(job: Json, times_given: int, ledger: Ledger) -> Iterator[str
         yield f"{about} is {job['state']}: {job['error'] or job['progress']}"
 
 
+def smallest_size(api: Client, postgres: Postgres, cluster: Json, group: str) -> int:
+    """On BytePlus, HDFS keeps a copy on each core node that a cluster was made with, up to 3. No autoscaler goes below."""
+    if cluster["kind"] != "byteplus-emr":
+        return 0
+    (made_from,) = postgres.sql(
+        "SELECT made_from FROM resources WHERE cluster_id = %s AND role = 'current'", cluster["id"]
+    )
+    groups = api.get(f"/clusters/{cluster['id']}/revisions/{made_from}")["document"]["spec"]["node_group_attributes"]
+    (made,) = (it for it in groups if it["node_group_name"] == group)
+    return min(int(made["node_count"]), 3) if made["node_group_type"] == "CORE" else 0
+
+
+def figure_violations(cluster: Json, item: Json, postgres: Postgres) -> Iterator[str]:
+    about = f"{cluster['kind']} {cluster['name']} ({cluster['id']})"
+    shown, running = (sum(group["running"] for group in it["groups"]) for it in (cluster, item))
+    if shown != running:
+        yield f"{about} shows {shown} nodes, and {running} run"
+    open_spans = "SELECT hourly_cost FROM usage_spans WHERE cluster_id = %s AND ended_at = 'infinity'"
+    metered = sum(postgres.sql(open_spans, cluster["id"]))
+    if cluster["hourly_cost"] is not None and abs(cluster["hourly_cost"] - metered) > 1e-5:
+        yield f"{about} shows ${cluster['hourly_cost']} an hour, and the ledger has ${metered}"
+
+
 def violations(
-    api: Client, sandbox: Client, postgres: Postgres, ledger: Ledger, foreign: dict[str, Json], listener: Listener
+    api: Client,
+    sandbox: Client,
+    postgres: Postgres,
+    ledger: Ledger,
+    foreign: dict[str, Json],
+    listener: Listener,
+    lasting: LastingFaults,
+    operator: Operator,
 ) -> Iterator[str]:
     yield from ledger.surprises
     inventory = {item["id"]: item for item in sandbox.get("/inventory")["items"]}
@@ -58,11 +92,18 @@ def violations(
     live = {id for id, item in inventory.items() if not item["ended"]} - foreign.keys()
     recorded = set(postgres.sql("SELECT provider_id FROM resources WHERE ended_at IS NULL"))
     wanted = {cluster["provider_id"] for cluster in clusters.values() if not cluster["ended_at"]}
+    wanted |= set(lasting.old.values())
+    staged = set(lasting.clusters.values()) | operator.clusters.keys()
     yield from (f"{id} runs, unknown to the database" for id in live - recorded)
     yield from (f"{id} runs, and is no cluster's" for id in (live & recorded) - wanted)
     yield from (f"{id} is in the database, and does not run" for id in (recorded | wanted) - live)
     yield from (f"a foreign cluster was touched: {id}" for id, before in foreign.items() if inventory[id] != before)
-    yield from (f"nobody asked for the cluster {id}" for id in clusters.keys() - ledger.wishes.keys())
+    yield from (f"nobody asked for the cluster {id}" for id in clusters.keys() - ledger.wishes.keys() - staged)
+    yield from lasting.violations(clusters, inventory)
+    yield from operator.violations(clusters, inventory)
+    for cluster in clusters.values():
+        if cluster["state"] == "running" and cluster["groups"]:
+            yield from figure_violations(cluster, inventory[cluster["provider_id"]], postgres)
 
     for id, wish in ledger.wishes.items():
         cluster = clusters[id]
@@ -72,7 +113,8 @@ def violations(
         elif not wish.terminated:
             groups = inventory[cluster["provider_id"]]["groups"]
             (group,) = (group for group in groups if wish.group in (group["name"], group["role"].lower()))
-            if not group["requested"] == group["running"] == wish.size:
+            floor = smallest_size(api, postgres, cluster, wish.group) if wish.autoscaled else 0
+            if not wish.size <= group["requested"] == group["running"] <= max(wish.size, floor):
                 yield f"{about} has {group['running']} of {group['requested']} nodes, and should have {wish.size}"
             if not cluster["applied_revision"] == cluster["revision"] == wish.revision:
                 yield f"{about} runs revision {cluster['applied_revision']}, and should run {wish.revision}"
@@ -85,8 +127,20 @@ def violations(
     for job in jobs.values():
         if job["id"] in ledger.steps:
             yield from step_violations(job, given[ledger.steps[job["id"]]], ledger)
+        elif job["cluster_id"] in staged:
+            if not job["ended_at"] and job["type"] != "cleanup":
+                yield f"{job['type']} of {job['cluster_name']} has not ended: {job['error'] or job['progress']}"
+        # A cleanup that is put off has another after it, and the inventory shows whether that worked.
+        elif job["state"] == "cancelled" and job["error"]["code"] == "postponed":
+            continue
         elif job["state"] != "succeeded" and not (job["state"] == "cancelled" and job["superseded_by"]):
             yield f"{job['type']} of {job['cluster_name']} ({job['cluster_id']}) is {job['state']}: {job['error'] or job['progress']}"
+
+    own = Counter(job["cluster_id"] for job in jobs.values() if job["type"] == "cleanup")
+    yield from (f"the cluster {id} has {count} cleanups" for id, count in own.items() if count > MOST_CLEANUPS)
+    alarms = "SELECT concat_ws(' ', e.cluster_id, e.message) FROM events e LEFT JOIN jobs j ON j.id = e.job_id"
+    alarms += " WHERE e.type = ANY(%s) AND j.type IS DISTINCT FROM 'step' AND e.cluster_id::text <> ALL(%s)"
+    yield from (f"a false alarm: {alarm}" for alarm in postgres.sql(alarms, list(NOTICES), list(staged)))
 
     heard, written = list(listener.heard), postgres.sql("SELECT id FROM events ORDER BY id")
     if heard != written:

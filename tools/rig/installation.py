@@ -47,7 +47,7 @@ class Process:
 
 
 class Installation:
-    def __init__(self, binary: Path, folder: Path, postgres: Postgres) -> None:
+    def __init__(self, binary: Path, folder: Path, postgres: Postgres, settings: dict[str, str] | None) -> None:
         self.binary, self.folder, self.postgres = str(binary), folder, postgres
         self.processes: list[Process] = []
         self.settings = {
@@ -58,7 +58,7 @@ class Installation:
             "MUSTER_RATE_LIMIT": "0",
             "AWS_EC2_METADATA_DISABLED": "true",
             "NO_GCE_CHECK": "true",
-        }
+        } | (settings or {})
         self.token = self.admin("token")
 
     def admin(self, *arguments: str) -> str:
@@ -96,14 +96,16 @@ def connect(api: Client, sandbox: Client, kind: str | None = None, **settings: f
 
 
 @contextmanager
-def installation(binary: Path, logs: Path | None = None) -> Iterator[Installation]:
+def installation(
+    binary: Path, logs: Path | None = None, settings: dict[str, str] | None = None
+) -> Iterator[Installation]:
     """Leaves nothing behind, but for the processes' logs in `logs`."""
     # Not in TMPDIR: a socket's path has to be short.
     folder = Path(tempfile.mkdtemp(prefix="muster-rig-", dir="/tmp"))
     folder.chmod(0o711)
     postgres, made = Postgres(folder / "postgres"), None
     try:
-        made = Installation(binary.resolve(), folder, postgres)
+        made = Installation(binary.resolve(), folder, postgres, settings)
         yield made
     finally:
         for process in made.processes if made else []:

@@ -53,11 +53,20 @@ class Postgres:
         """An immediate stop is a crash: the next start replays the log."""
         self.run("pg_ctl", "stop", "--wait", f"--mode={mode}")
 
+    def set_read_only(self, on: bool) -> None:
+        """As in a failover: every connection is lost, and each one made meanwhile stays read-only."""
+        if on:
+            self.sql("ALTER DATABASE postgres SET default_transaction_read_only = on")
+            self.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'muster'")
+        else:
+            self.sql("ALTER DATABASE postgres RESET default_transaction_read_only")
+
     def is_running(self) -> bool:
         return (self.folder / "data/postmaster.pid").exists()
 
     def sql(self, statement: LiteralString, *values: object) -> list[Any]:
         """The first column of each row."""
-        with psycopg.connect(host=str(self.folder), user="muster", dbname="postgres", autocommit=True) as connection:
+        address = f"host={self.folder} user=muster dbname=postgres options='-c default_transaction_read_only=off'"
+        with psycopg.connect(address, autocommit=True) as connection:
             cursor = connection.execute(statement, values or None)
             return [row[0] for row in cursor] if cursor.description else []

@@ -31,13 +31,19 @@ pub struct Settled {
 }
 
 impl Given {
-    pub fn new(request: &AdoptionRequest, account: &Account, document: Option<&Tree>) -> Result<Self> {
+    /// `former` stands in where the request has no document.
+    pub fn new(
+        request: &AdoptionRequest,
+        account: &Account,
+        document: Option<&Tree>,
+        former: Option<Tree>,
+    ) -> Result<Self> {
         let kind = kinds::stored(&account.kind)?;
         let mut tree = match document {
             Some(Tree::Scalar { text, .. }) if !text.trim().is_empty() => {
                 parse_text(text).map_err(|issue| Issue::new("document", issue.message))?
             }
-            None | Some(Tree::Null | Tree::Scalar { .. }) => Tree::Map(Vec::new()),
+            None | Some(Tree::Null | Tree::Scalar { .. }) => former.unwrap_or(Tree::Map(Vec::new())),
             Some(tree) => tree.clone(),
         };
         if tree.text_of("kind").is_some_and(|name| !name.eq_ignore_ascii_case(&account.kind)) {

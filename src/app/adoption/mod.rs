@@ -67,11 +67,13 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
     }
     let account = accounts::view(app, actor, &request.account).await?;
     actor.may_look_into(&account)?;
-    let given = document::Given::new(&request, &account, input.get("document"))?;
+    let former = former_settings(app, actor, &account, &request).await?;
+    let given = document::Given::new(&request, &account, input.get("document"), former)?;
     let cloud = cloud_in(app, account.id, &given.region).await?;
     let inspection = inspect(&cloud, request.provider_id.trim(), &given.region).await?;
     let settled = given.settle(&*inspection)?;
 
+    plans::read_policies(app, actor, &Tree::from(&settled.document.to_value())).await?;
     let mut tx = app.begin().await?;
     let mut draft = plans::draft(app, &mut tx, actor, &Tree::from(&settled.document.to_value()), Purpose::Adopt).await;
     if let Err(Error::Refused(problem)) = &mut draft
@@ -106,6 +108,28 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
         subject.admit(&mut tx, actor).await?;
     }
     record(tx, actor, &cloud, draft, sight, observe_only).await.map(|accepted| Adoption::Accepted(accepted.into()))
+}
+
+/// What Muster did by itself for a cluster that it has forgotten. The provider knows nothing of these settings.
+async fn former_settings(
+    app: &App,
+    actor: &Actor,
+    account: &Account,
+    request: &AdoptionRequest,
+) -> Result<Option<Tree>> {
+    let mut db = app.db().await?;
+    let former = clusters::forgotten(&mut db, account.id, request.provider_id.trim()).await?;
+    let Some(former) = former.filter(|former| actor.role_in(former.team_id).is_some()) else { return Ok(None) };
+    let Ok(document) = super::documents::load(app, &mut db, former.id, former.revision).await else { return Ok(None) };
+    // A run cannot be taken up again.
+    let lifetime = document.lifetime.map(|lifetime| Lifetime { after_steps: None, ..lifetime });
+    let Document { autoscaling, schedules, protected, description, .. } = document;
+    let lifetime = lifetime.filter(|lifetime| *lifetime != Lifetime::default());
+    let kept = json!({
+        "autoscaling": autoscaling, "schedules": schedules, "lifetime": lifetime, "protected": protected,
+        "description": description,
+    });
+    Ok(Some(Tree::from(&crate::schema::patched(&json!({}), &kept))))
 }
 
 /// A region that the kind cannot have would pass for an empty one, or for a provider that is down.

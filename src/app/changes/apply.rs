@@ -28,6 +28,7 @@ use crate::{
 
 pub async fn create(app: &App, actor: &Actor, input: &Tree) -> Result<Accepted> {
     actor.may_write()?;
+    plans::read_policies(app, actor, input).await?;
     let mut tx = app.begin().await?;
     let draft = plans::draft(app, &mut tx, actor, input, Purpose::Create).await?;
     start(app, tx, actor, draft).await
@@ -36,6 +37,7 @@ pub async fn create(app: &App, actor: &Actor, input: &Tree) -> Result<Accepted> 
 /// Creates a cluster from a document that a template made. With `update`, a live one of that name is changed in place.
 pub async fn launch(app: &App, actor: &Actor, input: &Tree, origin: Origin, update: bool) -> Result<Accepted> {
     actor.may_write()?;
+    plans::read_policies(app, actor, input).await?;
     let mut tx = app.begin().await?;
     let draft = plans::draft(app, &mut tx, actor, input, if update { Purpose::Apply } else { Purpose::Create }).await?;
     carry_out(app, tx, actor, Draft { origin: Some(origin), ..draft }, false).await
@@ -44,8 +46,9 @@ pub async fn launch(app: &App, actor: &Actor, input: &Tree, origin: Origin, upda
 /// Creates the cluster, or brings it in line with the document.
 pub async fn apply(app: &App, actor: &Actor, target: &Target, input: &Tree, replace: bool) -> Result<Accepted> {
     actor.may_write()?;
+    let (input, meant) = addressed(&mut *app.db().await?, actor, target, input).await?;
+    plans::read_policies(app, actor, &input).await?;
     let mut tx = app.begin().await?;
-    let (input, meant) = addressed(&mut tx, actor, target, input).await?;
     let draft = plans::draft(app, &mut tx, actor, &input, Purpose::Apply).await?;
     target.check_revision(draft.plan.base_revision)?;
     if meant.is_some_and(|id| draft.plan.cluster_id != Some(id)) {
@@ -140,7 +143,8 @@ pub(super) async fn carry_out(
         _ => submitted.job(),
     };
     // Whoever applies a transient document waits for its steps, whatever else about it has changed.
-    let is_part_of_run = draft.document.is_transient() && matches!(submitted, Submitted::Enacted(_));
+    let is_part_of_run = runs::job_type_for(&draft.document, &draft.outline) == JobType::Run
+        && matches!(submitted, Submitted::Enacted(_));
     let job = if is_part_of_run { jobs::run_of(&mut tx, cluster.id).await?.or(job) } else { job };
     accept(app, tx, actor, "cluster.update", cluster.id, job, json!({"changes": draft.plan.changes})).await
 }
@@ -150,6 +154,7 @@ async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) 
     let assessment = subject.admit(&mut tx, actor).await?;
     let (id, account) = (insert_cluster(&mut tx, actor, &draft, Cause::Create).await?, &draft.account.account.name);
     tx.emit(id, None, "cluster.pending", format!("Accepted for {account} in {}", draft.outline.region));
+    let job_type = runs::job_type_for(&draft.document, &draft.outline);
     let job = match assessment.approval {
         Some(reason) => {
             let plan = Plan { hourly_cost: subject.cost(&mut tx).await?, ..draft.plan.clone() };
@@ -160,13 +165,14 @@ async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) 
                 steered: None,
                 origin: draft.origin.clone(),
             };
-            let job_type = runs::job_type_for(&draft.document);
             let job = approvals::request(&mut tx, actor, id, (job_type, &proposal), plan, reason).await?;
             costs::meter(&mut tx, id).await.map(|()| job)?
         }
         None => {
             let job = Uuid::now_v7();
-            runs::begin(&mut tx, actor, (id, &draft.document), assessment.max_age, job).await.map(|()| job)?
+            runs::begin(&mut tx, actor, (id, &draft.document), assessment.max_age, (job, job_type))
+                .await
+                .map(|()| job)?
         }
     };
     let template = draft.origin.as_ref().map(|origin| &origin.template);
@@ -204,15 +210,10 @@ pub(in crate::app) async fn insert_cluster(
 }
 
 /// The document with the name and team of the address that it was sent to, and the cluster if that was an id.
-async fn addressed(
-    tx: &mut Transaction<'_>,
-    actor: &Actor,
-    target: &Target,
-    input: &Tree,
-) -> Result<(Tree, Option<Uuid>)> {
+async fn addressed(db: &mut Db, actor: &Actor, target: &Target, input: &Tree) -> Result<(Tree, Option<Uuid>)> {
     let (mut name, mut team, mut id) = (target.name_or_id.clone(), target.team.clone(), None);
     if Uuid::try_parse(&name).is_ok() && input.text_of("name") != Some(&name) {
-        let cluster = find(tx, actor, target).await?;
+        let cluster = find(db, actor, target).await?;
         (name, team, id) = (cluster.name, Some(cluster.team), Some(cluster.id));
     }
     let mut input = input.clone();

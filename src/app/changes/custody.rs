@@ -30,10 +30,11 @@ pub async fn forget(app: &App, actor: &Actor, target: &Target) -> Result<Accepte
 
 pub async fn patch(app: &App, actor: &Actor, target: &Target, patch: &ClusterPatch) -> Result<Cluster> {
     let (mut tx, mut cluster) = lock(app, actor, target).await?;
-    let detail = json!({"id": cluster.id, "owner": patch.owner, "observe_only": patch.observe_only});
+    let mut detail = json!({"id": cluster.id, "owner": patch.owner, "observe_only": patch.observe_only});
     let mut job_type = None;
     if let Some(owner) = patch.owner.as_deref().map(str::trim).filter(|owner| *owner != cluster.owner) {
         hand_over(&mut tx, &cluster, owner).await?;
+        detail["former_owner"] = json!(cluster.owner);
         cluster = clusters::get(&mut tx, cluster.id).await?;
         job_type = (cluster.state == ClusterState::Running && !cluster.observe_only).then_some(JobType::Retag);
     }

@@ -12,15 +12,16 @@ use crate::{
         guardrails::Subject,
         history::History,
         jobs::enqueue,
-        plans,
+        plans, state,
     },
     model::*,
     store::{clusters::ClusterRow, drifts, jobs, resources},
 };
 
 /// Writes the provider's values into the document. No call is made.
-pub async fn accept_drift(app: &App, actor: &Actor, target: &Target) -> Result<Accepted> {
+pub async fn accept_drift(app: &App, actor: &Actor, target: &Target, seen: &DriftSeen) -> Result<Accepted> {
     let (mut tx, cluster) = lock(app, actor, target).await?;
+    refuse_unless_seen(&cluster, seen)?;
     refuse_if_over(&cluster)?;
     let found = settled_drift(&mut tx, &cluster).await?;
     if let Some((history, changes, actual)) = &found {
@@ -34,6 +35,7 @@ pub async fn accept_drift(app: &App, actor: &Actor, target: &Target) -> Result<A
         let revision = documents::write(&mut tx, actor, cluster.id, &document, &groups, Cause::Drift).await?;
         resources::carry_applied(&mut tx, cluster.id, cluster.revision).await?;
         drifts::clear(&mut tx, cluster.id).await?;
+        state::update(&mut tx, cluster.id).await?;
         tx.emit(cluster.id, None, "cluster.revised", format!("Revision {revision}: accepted {}", paths_of(changes)));
     }
     let changes = found.map(|(_, changes, _)| changes).unwrap_or_default();
@@ -41,15 +43,25 @@ pub async fn accept_drift(app: &App, actor: &Actor, target: &Target) -> Result<A
 }
 
 /// Puts the document's values back at the provider: those that were found to differ, and no others.
-pub async fn revert_drift(app: &App, actor: &Actor, target: &Target) -> Result<Accepted> {
+pub async fn revert_drift(app: &App, actor: &Actor, target: &Target, seen: &DriftSeen) -> Result<Accepted> {
     let (mut tx, cluster) = lock(app, actor, target).await?;
+    refuse_unless_seen(&cluster, seen)?;
     refuse_unless_changeable(&cluster)?;
     let (mut job, mut changes) = (None, Vec::new());
     if let Some((history, found, _)) = settled_drift(&mut tx, &cluster).await? {
         Subject::of(app, &cluster, &history, JobType::Revert).admit(&mut tx, actor).await?;
-        (job, changes) = (Some(enqueue(&mut tx, actor, cluster.id, JobType::Revert, None).await?), found);
+        let id = enqueue(&mut tx, actor, cluster.id, JobType::Revert, None).await?;
+        jobs::set_summary(&mut tx, id, &paths_of(&found)).await?;
+        (job, changes) = (Some(id), found);
     }
     accept(app, tx, actor, "cluster.drift.revert", cluster.id, job, json!({"changes": changes})).await
+}
+
+fn refuse_unless_seen(cluster: &ClusterRow, seen: &DriftSeen) -> Result<()> {
+    if seen.drift.is_some() && cluster.drifted && seen.drift != cluster.drift_id {
+        return Err(Error::refused(Code::StaleRevision, "The drift has changed since you read it. Look at it again."));
+    }
+    Ok(())
 }
 
 /// Drift can be told from Muster's own changes only once those are through.

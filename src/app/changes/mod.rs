@@ -157,7 +157,10 @@ pub(super) async fn refuse_unless_endable(tx: &mut Transaction<'_>, cluster: &Cl
 pub async fn obstacle_to_end(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<Option<String>> {
     match refuse_unless_endable(tx, cluster).await {
         Err(Error::Refused(problem)) => Ok(Some(problem.detail)),
-        result => result.map(|()| None),
+        result => result.map(|()| {
+            let is_protected = cluster.observed.as_ref().is_some_and(|observed| observed.is_protected);
+            is_protected.then(|| "termination protection was turned on at the provider.".into())
+        }),
     }
 }
 

@@ -15,7 +15,7 @@ use crate::{
     model::*,
     store::{
         clusters::{self, ClusterRow},
-        revisions,
+        jobs, revisions,
     },
 };
 
@@ -65,6 +65,11 @@ impl Proposal {
             origin: self.origin.as_ref(),
             ..Subject::of(app, cluster, history, JobType::Update)
         }
+    }
+
+    pub fn summary(&self) -> Option<String> {
+        let of_resize = || self.resize.as_ref().map(|group| format!("{group} to its size in the document"));
+        self.revision.as_ref().map(|revised| revised.summary.clone()).or_else(of_resize)
     }
 
     /// `plan` is what an approver would get to see.
@@ -122,6 +127,10 @@ impl Proposal {
             steering::edits::scaled_by_hand(tx, cluster.id, group, size, hold).await?;
         }
         let Some(job_type) = self.job_type else { return Ok(None) };
-        enqueue_as(tx, actor, job, cluster.id, job_type, self.resize.as_deref()).await.map(|()| Some(job))
+        enqueue_as(tx, actor, job, cluster.id, job_type, self.resize.as_deref()).await?;
+        if let Some(summary) = self.summary() {
+            jobs::set_summary(tx, job, &summary).await?;
+        }
+        Ok(Some(job))
     }
 }

@@ -15,6 +15,7 @@ use crate::{
 /// Does exactly what `reviewed` shows, or nothing.
 pub async fn apply_plan(app: &App, actor: &Actor, reviewed: &Plan, replace: bool) -> Result<Accepted> {
     actor.may_write()?;
+    plans::read_policies(app, actor, &Tree::from(&reviewed.document.to_value())).await?;
     let mut tx = app.begin().await?;
     let draft = redraft(&mut tx, actor, reviewed, Purpose::Apply).await?;
     carry_out(app, tx, actor, draft, replace).await

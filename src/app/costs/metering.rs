@@ -6,9 +6,10 @@ use uuid::Uuid;
 
 use crate::{
     app::{App, Error, Result, Transaction, history::History, prices},
-    cost::{Machines, Rates},
+    cost::{GroupCost, Machines, Rates, Sizing},
     model::*,
     store::{
+        Db,
         clusters::{self, ClusterRow},
         jobs,
         resources::{self, ResourceRow, Role},
@@ -37,18 +38,52 @@ pub async fn meter_loaded(
 pub async fn reprice(app: &App, kind: &str) -> Result<()> {
     let ids = usage::metered_clusters(&mut *app.db().await?, kind).await?;
     for id in ids {
-        let mut tx = app.begin().await?;
-        clusters::lock(&mut tx, id).await?;
-        let (cluster, resources, job) = load(&mut tx, id).await?;
-        Basis::new(&cluster, &resources, job).record(&mut tx).await?;
-        tx.commit().await?;
+        let reprice = async {
+            let mut tx = app.begin().await?;
+            clusters::lock(&mut tx, id).await?;
+            let (cluster, resources, job) = load(&mut tx, id).await?;
+            Basis::new(&cluster, &resources, job).record(&mut tx).await?;
+            tx.commit().await
+        };
+        match reprice.await {
+            Err(error) if error.outage().is_none() => {
+                tracing::error!(%error, cluster_id = %id, "cannot apply new prices")
+            }
+            result => result?,
+        }
     }
     Ok(())
 }
 
-async fn load(tx: &mut Transaction<'_>, id: Uuid) -> Result<(ClusterRow, Vec<ResourceRow>, Option<JobType>)> {
-    let job = jobs::unfinished(tx, id).await?.map(|job| job.job_type);
-    Ok((clusters::get(tx, id).await?, resources::of_cluster(tx, id).await?, job))
+/// The parts of a cluster's `hourly_cost`.
+#[derive(Default)]
+pub struct Parts {
+    /// Of what the cluster runs on, or is about to.
+    pub groups: Vec<GroupCost>,
+    /// Of each other resource that it has at the provider, such as the old cluster of a replacement, by its id there.
+    pub others: Vec<(String, Option<f64>)>,
+}
+
+pub async fn parts(app: &App, db: &mut Db, id: Uuid) -> Result<Parts> {
+    let (cluster, resources, job) = load(db, id).await?;
+    let basis = Basis::new(&cluster, &resources, job);
+    let (layouts, rates) = basis.load(app, db).await?;
+    let mut parts = Parts::default();
+    for (resource, machines) in basis.machines(&layouts) {
+        let sizing = |_: &GroupSpec| basis.sizing(resource);
+        match resource.filter(|resource| resource.role != Role::Current) {
+            Some(other) => {
+                parts.others.push((other.provider_id.clone().unwrap_or_default(), machines.hourly(&rates, sizing)))
+            }
+            None => parts.groups = machines.costs(&rates, sizing),
+        }
+    }
+    Ok(parts)
+}
+
+async fn load(db: &mut Db, id: Uuid) -> Result<(ClusterRow, Vec<ResourceRow>, Option<JobType>)> {
+    let job = jobs::unfinished(db, id).await?.map(|job| job.job_type);
+    Ok((clusters::get(db, id).await?, resources::of_cluster(db, id).await?, job))
 }
 
 /// All that a cluster's cost depends on, besides prices.
@@ -56,7 +91,7 @@ struct Basis<'a> {
     cluster: &'a ClusterRow,
     /// Those that are, or may be, at the provider.
     resources: Vec<&'a ResourceRow>,
-    /// A job has yet to ask for the resource that the newest document describes.
+    /// The cluster runs on nothing yet, and a job is about to ask for a resource.
     awaits_resource: bool,
     /// The one that is applying a document or a size.
     job: Option<JobType>,
@@ -65,13 +100,8 @@ struct Basis<'a> {
 impl<'a> Basis<'a> {
     fn new(cluster: &'a ClusterRow, all: &'a [ResourceRow], job: Option<JobType>) -> Self {
         let resources: Vec<_> = all.iter().filter(|resource| resource.exists()).collect();
-        let has = |role| resources.iter().any(|resource| resource.role == role);
-        let is_behind = cluster.lineage.applied_revision.is_some_and(|applied| applied != cluster.revision);
-        let awaits_resource = match job {
-            Some(JobType::Replace) if is_behind => !has(Role::Successor),
-            Some(job) => job.applies_document() && !has(Role::Current),
-            None => false,
-        };
+        let has_current = resources.iter().any(|resource| resource.role == Role::Current);
+        let awaits_resource = job.is_some_and(JobType::applies_document) && !has_current;
         Self {
             cluster,
             resources,
@@ -83,30 +113,29 @@ impl<'a> Basis<'a> {
     fn digest(&self) -> Vec<u8> {
         let of_resource = |resource: &&ResourceRow| {
             let observed = resource.observed.as_ref();
-            let groups = observed.iter().flat_map(|observed| &observed.groups);
-            let sizes: Vec<_> = groups.map(|group| (&group.name, group.requested, group.running)).collect();
-            json!([resource.id, resource.role, observed.map(|it| it.phase), self.rests(resource), sizes])
+            let (phase, groups) = (observed.map(|it| it.phase), observed.map(|it| &it.groups));
+            json!([resource.id, resource.role, phase, self.sizing(Some(resource)) as u8, self.rests(resource), groups])
         };
         let resources: Vec<_> = self.resources.iter().map(of_resource).collect();
         let ClusterRow { revision, groups, owner_id, simulated, state, .. } = self.cluster;
-        let all = json!([
-            revision,
-            groups,
-            owner_id,
-            simulated,
-            state.has_ended(),
-            self.awaits_resource,
-            self.is_resizing(),
-            resources
-        ]);
+        let all = json!([revision, groups, owner_id, simulated, state.has_ended(), self.awaits_resource, resources]);
         Sha256::digest(all.to_string()).to_vec()
     }
 
-    /// A job is to give the provider sizes that it does not have yet.
-    fn is_resizing(&self) -> bool {
-        let observed = self.cluster.observed.as_ref().map_or(&[][..], |observed| &observed.groups);
-        let differs = |group: &GroupSpec| group.meant_size(observed, false) != group.meant_size(observed, true);
-        self.job.is_some() && self.cluster.groups.iter().any(differs)
+    /// `None` is the resource that is yet to be asked for.
+    fn sizing(&self, resource: Option<&ResourceRow>) -> Sizing {
+        let Some(resource) = resource else { return Sizing::Growing };
+        let phase = resource.observed.as_ref().map_or(Phase::Starting, |observed| observed.phase);
+        let is_growing = match resource.role {
+            _ if phase.is_over() || self.cluster.state == ClusterState::Terminating => false,
+            Role::Retired | Role::Surplus => false,
+            Role::Successor => true,
+            Role::Current => {
+                let is_changing = self.job.is_some_and(|job| job != JobType::Replace || resource.ready_at.is_none());
+                is_changing || phase == Phase::Starting || self.cluster.state == ClusterState::Starting
+            }
+        };
+        if is_growing { Sizing::Growing } else { Sizing::Running }
     }
 
     /// It is stopped, and nobody has asked to start it.
@@ -115,36 +144,47 @@ impl<'a> Basis<'a> {
         is_stopped && self.cluster.state != ClusterState::Starting
     }
 
-    async fn record(&self, tx: &mut Transaction<'_>) -> Result<()> {
-        let (cluster, mut groups) = (self.cluster, Vec::new());
+    /// The groups of each resource, and the rates of them all.
+    async fn load(&self, app: &App, db: &mut Db) -> Result<(Vec<Vec<GroupSpec>>, Rates)> {
+        let mut layouts = Vec::new();
         for resource in &self.resources {
-            groups.push(self.groups_of(tx, resource).await?);
+            layouts.push(self.groups_of(app, db, resource).await?);
         }
-        let every_group: Vec<_> = groups.iter().flatten().chain(&cluster.groups).cloned().collect();
-        let rates = prices::rates(tx, cluster.account_id, &cluster.region, &every_group).await?;
-        let all_machines: Vec<_> = std::iter::zip(&self.resources, &groups)
-            .map(|(resource, groups)| (*resource, Machines { groups, observed: resource.observed.as_ref() }))
-            .collect();
+        let every_group: Vec<_> =
+            self.machines(&layouts).iter().flat_map(|(_, machines)| machines.all_groups()).collect();
+        let rates = prices::rates(db, self.cluster.account_id, &self.cluster.region, &every_group).await?;
+        Ok((layouts, rates))
+    }
 
+    fn machines<'b>(&'b self, layouts: &'b [Vec<GroupSpec>]) -> Vec<(Option<&'b ResourceRow>, Machines<'b>)> {
+        let existing = std::iter::zip(&self.resources, layouts)
+            .map(|(resource, groups)| (Some(*resource), Machines { groups, observed: resource.observed.as_ref() }));
+        let awaited = self.awaits_resource.then_some((None, Machines { groups: &self.cluster.groups, observed: None }));
+        existing.chain(awaited).collect()
+    }
+
+    async fn record(&self, tx: &mut Transaction<'_>) -> Result<()> {
+        let (cluster, (layouts, rates)) = (self.cluster, self.load(tx.app(), tx).await?);
+        let all_machines = self.machines(&layouts);
         let (hourly_cost, digest) = (self.hourly_cost(&all_machines, &rates), self.digest());
         if hourly_cost != cluster.hourly_cost || cluster.cost_basis.as_ref() != Some(&digest) {
             clusters::set_cost(tx, cluster.id, hourly_cost, &digest).await?;
         }
         let present: Vec<_> = all_machines
             .iter()
-            .filter_map(|(resource, machines)| Some(Usage::new(cluster, resource.id, machines.running(&rates)?)))
+            .filter_map(|(resource, machines)| Some(Usage::new(cluster, (*resource)?.id, machines.running(&rates)?)))
             .collect();
         turn_ledger(tx, cluster.id, &present).await
     }
 
     /// The cluster's groups are those of its newest document, which a resource that is being replaced does not follow.
-    async fn groups_of(&self, tx: &mut Transaction<'_>, resource: &ResourceRow) -> Result<Vec<GroupSpec>> {
+    async fn groups_of(&self, app: &App, db: &mut Db, resource: &ResourceRow) -> Result<Vec<GroupSpec>> {
         let (cluster, is_catching_up) = (self.cluster, self.job.is_some_and(|job| job != JobType::Replace));
         let is_up_to_date = resource.lineage.applied_revision.is_none_or(|applied| applied == cluster.revision);
         if resource.role == Role::Current && (is_up_to_date || is_catching_up) {
             return Ok(cluster.groups.clone());
         }
-        let outline = History::along(tx.app(), tx, cluster, resource.lineage).await.and_then(|history| {
+        let outline = History::along(app, db, cluster, resource.lineage).await.and_then(|history| {
             let is_left_behind = matches!(resource.role, Role::Retired | Role::Surplus);
             history.outline(history.earlier.first().filter(|_| is_left_behind).unwrap_or(&history.current))
         });
@@ -156,18 +196,12 @@ impl<'a> Basis<'a> {
         }
     }
 
-    /// Before a replacement has its second resource, the new one is counted in place of the old.
-    fn hourly_cost(&self, all_machines: &[(&ResourceRow, Machines)], rates: &Rates) -> Option<f64> {
+    fn hourly_cost(&self, all_machines: &[(Option<&ResourceRow>, Machines)], rates: &Rates) -> Option<f64> {
         if self.cluster.state.has_ended() {
             return Some(0.0);
         }
-        let awaited = self.awaits_resource.then_some(Machines { groups: &self.cluster.groups, observed: None });
-        let gives_way = |resource: &ResourceRow| self.awaits_resource && resource.role == Role::Current;
-        let counted = all_machines.iter().filter(|(resource, _)| !self.rests(resource) && !gives_way(resource));
-        let costs = counted
-            .map(|(_, machines)| machines)
-            .chain(&awaited)
-            .map(|machines| machines.hourly(rates, self.is_resizing()));
+        let awake = all_machines.iter().filter(|(resource, _)| !resource.is_some_and(|resource| self.rests(resource)));
+        let costs = awake.map(|(resource, machines)| machines.hourly(rates, |_| self.sizing(*resource)));
         costs.sum::<Option<f64>>().map(rounded)
     }
 }

@@ -1,15 +1,15 @@
 //! What clusters cost, and have cost.
 
-mod groups;
 mod metering;
+mod preview;
 mod report;
 
 use uuid::Uuid;
 
 pub(super) use self::metering::meter_loaded;
 pub use self::{
-    groups::{GroupCost, of_groups, of_scaling},
-    metering::{meter, reprice},
+    metering::{Parts, meter, parts, reprice},
+    preview::of_scaling,
     report::{CostOverview, Daily, overview, report},
 };
 use super::Result;

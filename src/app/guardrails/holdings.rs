@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use uuid::Uuid;
 
 use crate::{
-    app::{App, Error, Result, history::History, prices},
+    app::{App, Error, Result, ceilings, history::History, prices},
     cost::Rates,
     model::*,
     policy::Footprint,
@@ -46,13 +46,26 @@ impl Holdings {
     pub async fn footprint(&self, app: &App, db: &mut Db) -> Result<Footprint> {
         let mut places: BTreeMap<_, Vec<Part>> = BTreeMap::new();
         for holding in self.all.iter().filter(|holding| holding.state != ClusterState::Stopped) {
-            let mut parts = parts_of(app, db, holding).await?;
+            let mut parts = match parts_of(app, db, holding).await {
+                // One record that cannot be read must not stop the whole team.
+                Err(Error::Database(sqlx::Error::ColumnDecode { .. })) => {
+                    vec![Part { role: Role::Current, layouts: vec![holding.groups.clone()], observed: Vec::new() }]
+                }
+                parts => parts?,
+            };
             parts.retain(|part| Some(holding.id) != self.except || part.role == Role::Retired);
             places.entry((holding.account_id, &holding.region)).or_default().extend(parts);
         }
         let mut total = Footprint::default();
-        for ((account, region), parts) in places {
-            let groups: Vec<GroupSpec> = parts.iter().flat_map(|part| part.layouts.concat()).collect();
+        for ((account, region), mut parts) in places {
+            let mut groups = Vec::new();
+            for part in &mut parts {
+                for layout in &mut part.layouts {
+                    ceilings::fill(db, account, layout).await?;
+                }
+                let known = part.layouts.concat();
+                groups.extend(ObservedGroup::outside(&part.observed, &known).chain(known.iter().cloned()));
+            }
             let rates = prices::rates(db, account, region, &groups).await?;
             total = total + parts.iter().map(|part| part.footprint(&rates)).sum();
         }
@@ -104,10 +117,7 @@ impl Part {
             Some(seen) if group.scaled_by.is_some() => seen.requested.max(group.billing.ceiling.unwrap_or(0)),
             seen => group.largest().max(seen.map_or(0, |seen| seen.requested)),
         };
-        let is_unknown = |seen: &&ObservedGroup| self.layouts.iter().flatten().all(|group| group.name != seen.name);
-        let nodes = self.observed.iter().filter(is_unknown).map(|seen| u64::from(seen.requested)).sum();
         let known = self.layouts.iter().map(|groups| Footprint::of(groups, rates, size));
-        known.fold(Footprint::default(), Footprint::or)
-            + Footprint { nodes, unpriced_nodes: nodes, ..Footprint::default() }
+        known.fold(Footprint::default(), Footprint::or).with_outside(&self.layouts.concat(), &self.observed, rates)
     }
 }

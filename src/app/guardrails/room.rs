@@ -3,7 +3,7 @@
 use super::{Holdings, refuse};
 use crate::{
     app::{Result, Transaction, costs, prices},
-    cost::Rates,
+    cost::{Machines, Rates},
     model::*,
     policy::{self, Footprint, Growth, Others},
     store::{clusters::ClusterRow, policies},
@@ -25,7 +25,10 @@ impl Room {
         let policy = policies::lock(tx, cluster.team_id).await?;
         let footprint = Holdings::of(tx, cluster.team_id, Some(cluster.id)).await?.footprint(tx.app(), tx).await?;
         let spent = Some(costs::spent_this_month(tx, cluster.team_id).await?);
-        let rates = prices::rates(tx, cluster.account_id, &cluster.region, &cluster.groups).await?;
+        let machines = Machines { groups: &cluster.groups, observed: cluster.observed.as_ref() };
+        let rates = prices::rates(tx, cluster.account_id, &cluster.region, &machines.all_groups()).await?;
+        let observed = cluster.observed.as_ref().map_or(&[][..], |observed| &observed.groups);
+        let footprint = footprint + Footprint::default().with_outside(&cluster.groups, observed, &rates);
         Ok(Some(Self { policy, others: Others { footprint, spent }, rates }))
     }
 

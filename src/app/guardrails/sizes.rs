@@ -2,12 +2,13 @@
 
 use super::Subject;
 use crate::{
-    app::{Result, documents, history::with_fallback},
-    cost::Rates,
+    app::{Result, ceilings, documents, history::with_fallback},
+    cost::{Machines, Rates, Sizing},
     model::*,
     policy::{Footprint, Growth},
     providers::Kind,
     scaling::Steering,
+    store::Db,
 };
 
 /// The node groups on both sides of a change.
@@ -23,7 +24,10 @@ struct Live<'a> {
     stored: Side,
     /// What the provider has, or is about to have.
     running: Vec<GroupSpec>,
+    report: Option<&'a Observed>,
     observed: &'a [ObservedGroup],
+    /// Groups that only the provider has.
+    outside: Vec<GroupSpec>,
 }
 
 /// One document's groups.
@@ -92,16 +96,38 @@ impl<'a> Layouts<'a> {
             Course::Replace { .. } => as_written(document),
             _ => Ok(Side { groups: history.outline(document)?.groups, ..as_written(document)? }),
         };
-        let live = Live {
-            stored: side(history.newest())?,
-            running: history.outline(&history.current)?.groups,
-            observed: cluster.observed.as_ref().map_or(&[], |observed| &observed.groups),
-        };
+        let (report, running) = (cluster.observed.as_ref(), history.outline(&history.current)?.groups);
+        let observed = report.map_or(&[][..], |observed| &observed.groups);
+        let outside = ObservedGroup::outside(observed, &running).collect();
+        let live = Live { stored: side(history.newest())?, running, report, observed, outside };
         Ok(Self { live: Some(live), proposed: side(document)?, course })
     }
 
+    /// Adds the maximum of each autoscaling policy that the provider keeps apart from the cluster.
+    pub async fn with_ceilings(mut self, db: &mut Db, account: uuid::Uuid) -> Result<Self> {
+        let (stored, running) = self.live.as_mut().map(|live| (&mut live.stored, &mut live.running)).unzip();
+        let sides = stored.into_iter().chain([&mut self.proposed]);
+        let layouts: Vec<_> =
+            sides.flat_map(|side| side.variants.iter_mut().chain([&mut side.groups])).chain(running).collect();
+        for groups in layouts {
+            ceilings::fill(db, account, groups).await?;
+        }
+        Ok(self)
+    }
+
+    /// The groups whose autoscaling policy is new with this change, and could not be read.
+    pub fn unbounded(&self) -> impl Iterator<Item = &GroupSpec> {
+        let is_new = |group: &GroupSpec| {
+            let old = self.live.as_ref().and_then(|live| live.namesake(group));
+            old.is_none_or(|old| old.billing.policy != group.billing.policy)
+        };
+        self.proposed()
+            .iter()
+            .filter(move |it| it.billing.policy.is_some() && it.billing.ceiling.is_none() && is_new(it))
+    }
+
     pub fn all_groups(&self) -> Vec<GroupSpec> {
-        let of_live = self.live.iter().flat_map(|live| live.stored.layouts().chain([&live.running]));
+        let of_live = self.live.iter().flat_map(|live| live.stored.layouts().chain([&live.running, &live.outside]));
         self.proposed.layouts().chain(of_live).flatten().cloned().collect()
     }
 
@@ -135,9 +161,7 @@ impl<'a> Layouts<'a> {
     pub fn growth(&self, rates: &Rates) -> Growth {
         let Some(live) = &self.live else { return Growth { after: self.proposed.most(rates), ..Growth::default() } };
         match self.course {
-            Course::Create | Course::Start => {
-                Growth { after: Footprint::of(&live.running, rates, |it| live.size(it, true)), ..Growth::default() }
-            }
+            Course::Create | Course::Start => Growth { after: live.footprint(rates, true), ..Growth::default() },
             Course::Replace { overlaps } => {
                 let (before, new) = (live.footprint(rates, false), self.proposed.most(rates));
                 Growth { after: if overlaps { new + before.clone() } else { new }, before }
@@ -145,6 +169,7 @@ impl<'a> Layouts<'a> {
             Course::InPlace { sends: Sends::None, .. } => Growth::default(),
             Course::InPlace { sends, is_busy } => {
                 let after = Footprint::of(self.proposed(), rates, |group| live.size_after(group, sends, is_busy));
+                let after = after.with_outside(&[self.proposed(), &live.running].concat(), live.observed, rates);
                 Growth { before: live.footprint(rates, is_busy), after }
             }
         }
@@ -153,23 +178,47 @@ impl<'a> Layouts<'a> {
     /// From the most that the cluster has or was allowed, to the most that the new document allows by any way at all.
     /// Or an edit that sends nothing could slip in what a later change would then take as given.
     pub fn allowance(&self, rates: &Rates) -> Growth {
-        let before = self.live.as_ref().map(|live| live.stored.most(rates).or(live.footprint(rates, false)));
-        Growth { before: before.unwrap_or_default(), after: self.proposed.most(rates) }
+        let observed = self.live.as_ref().map_or(&[][..], |live| live.observed);
+        let known: Vec<_> = self.live.iter().flat_map(|live| &live.running).chain(self.proposed()).cloned().collect();
+        let most = |side: &Side| match self.course {
+            Course::Replace { .. } => side.most(rates),
+            _ => side.most(rates).with_outside(&known, observed, rates),
+        };
+        let before = self.live.as_ref().map(|live| most(&live.stored).or(live.footprint(rates, false)));
+        Growth { before: before.unwrap_or_default(), after: most(&self.proposed) }
     }
 
     pub fn cost(&self, rates: &Rates) -> CostChange {
-        let observed = self.live.as_ref().map_or(&[][..], |live| live.observed);
-        let of_proposed = |size: &dyn Fn(&GroupSpec) -> u32| Footprint::of(self.proposed(), rates, size).cost();
         let is_busy = matches!(self.course, Course::InPlace { is_busy: true, .. });
+        // What does not run at present is shown at what it costs when it does.
+        let is_ready = |live: &Live| live.report.is_some_and(|report| report.phase == Phase::Ready);
         let (to, most) = match (self.course, &self.live) {
             (Course::InPlace { sends, .. }, Some(live)) => {
-                let size = |group: &GroupSpec| group.meant_size(observed, is_busy || live.is_sent(group, sends));
-                let most = |group: &GroupSpec| size(group).max(group.billing.ceiling.unwrap_or(0));
-                (of_proposed(&size), of_proposed(&most))
+                // A group that the change drops is drained, and so is not among those that stay outside the document.
+                let mut report = live.report.cloned();
+                let stays =
+                    |seen: &ObservedGroup| self.proposed().iter().chain(&live.outside).any(|it| it.name == seen.name);
+                report.iter_mut().for_each(|report| report.groups.retain(stays));
+                let is_asked = |group: &GroupSpec| is_busy || !is_ready(live) || live.is_sent(group, sends);
+                let sizing = |group: &GroupSpec| if is_asked(group) { Sizing::Asked } else { Sizing::Running };
+                let most = |group: &GroupSpec| {
+                    group.meant_size(live.observed, is_asked(group)).max(group.billing.ceiling.unwrap_or(0))
+                };
+                let has_ceiling = self.proposed().iter().any(|group| group.billing.ceiling.is_some());
+                let seen = report.as_ref().map_or(&[][..], |report| &report.groups);
+                let most = Footprint::of(self.proposed(), rates, most).with_outside(self.proposed(), seen, rates);
+                let machines = Machines { groups: self.proposed(), observed: report.as_ref() };
+                (machines.hourly(rates, sizing), most.cost().filter(|_| has_ceiling))
             }
-            _ => (of_proposed(&GroupSpec::total), self.proposed.most(rates).cost()),
+            _ => {
+                let machines = Machines { groups: self.proposed(), observed: None };
+                (machines.hourly(rates, |_| Sizing::Asked), self.proposed.most(rates).cost())
+            }
         };
-        let of_live = |live: &Live| Footprint::of(&live.running, rates, |it| it.meant_size(observed, is_busy)).cost();
+        let of_live = |live: &Live| {
+            let sizing = if is_busy || !is_ready(live) { Sizing::Growing } else { Sizing::Running };
+            Machines { groups: &live.running, observed: live.report }.hourly(rates, |_| sizing)
+        };
         let from = self.live.as_ref().map_or(Some(0.0), of_live);
         CostChange { from, to, at_most: most.filter(|most| Some(*most) > to) }
     }
@@ -189,7 +238,11 @@ impl Side {
 
 impl Live<'_> {
     fn footprint(&self, rates: &Rates, is_busy: bool) -> Footprint {
-        Footprint::of(&self.running, rates, |group| self.size(group, is_busy))
+        Footprint::of(&self.running, rates, |group| self.size(group, is_busy)).with_outside(
+            &self.running,
+            self.observed,
+            rates,
+        )
     }
 
     /// What the group has, or may come to have with nothing more being asked.

@@ -6,6 +6,7 @@ mod placement;
 mod replacement;
 mod scaling;
 mod steps;
+mod surprises;
 
 pub(super) use self::{
     compare::{Comparison, resized},
@@ -16,12 +17,17 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use uuid::Uuid;
 
 use self::placement::Place;
-use super::{Actor, App, Error, Result, changes, documents, drift, guardrails::Subject, history::History, kinds};
+use super::{
+    Actor, App, Error, Result, Urgency, ceilings, changes, documents, drift,
+    guardrails::Subject,
+    history::{History, spec_shape},
+    kinds,
+};
 use crate::{
     model::*,
     providers::{Kind, Outline},
-    schema::{Tree, Update, leaves, read, restore, shape_of},
-    store::{Db, accounts::AccountRow, clusters::ClusterRow, jobs, revisions},
+    schema::{Tree, Update, keep_spelling, leaves, read, restore, shape_of},
+    store::{Db, accounts::AccountRow, clusters::ClusterRow, jobs, resources, revisions},
 };
 
 /// What a plan's sealed document is bound to.
@@ -79,19 +85,33 @@ impl Draft {
     }
 }
 
+/// Reads the autoscaling policies that a document only names, since no provider is called once a transaction is open.
+/// What is wrong with the document is left for the plan to say.
+pub(super) async fn read_policies(app: &App, actor: &Actor, input: &Tree) -> Result<()> {
+    if !kinds::named_in(input, shape_of::<Document>()).is_ok_and(|kind| kind.has_separate_policies()) {
+        return Ok(());
+    }
+    let drafted = draft(app, &mut *app.db().await?, actor, input, Purpose::Plan).await;
+    let Ok(Draft { account, outline, .. }) = drafted else { return Ok(()) };
+    ceilings::read(app, account.account.id, &outline.region, &outline.groups, Urgency::Asked).await
+}
+
 pub async fn plan(app: &App, actor: &Actor, input: &Tree) -> Result<Plan> {
+    read_policies(app, actor, input).await?;
     let mut db = app.db().await?;
     draft(app, &mut db, actor, input, Purpose::Plan).await?.shown(app, &mut db, actor).await
 }
 
 /// The plan of a document that a template made. `update` is as for [`changes::launch`].
 pub async fn plan_launch(app: &App, actor: &Actor, input: &Tree, origin: Origin, update: bool) -> Result<Plan> {
+    read_policies(app, actor, input).await?;
     let (mut db, purpose) = (app.db().await?, if update { Purpose::Plan } else { Purpose::Create });
     Draft { origin: Some(origin), ..draft(app, &mut db, actor, input, purpose).await? }.shown(app, &mut db, actor).await
 }
 
 /// A plan that can be applied later without its document.
 pub async fn sealed_plan(app: &App, actor: &Actor, input: &Tree) -> Result<Plan> {
+    read_policies(app, actor, input).await?;
     let mut db = app.db().await?;
     let draft = draft(app, &mut db, actor, input, Purpose::Plan).await?;
     let sealed = (draft.document != draft.plan.document).then(|| app.key.seal(SEAL, &draft.document)).transpose()?;
@@ -145,15 +165,21 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
     place.find_account(app, actor, db, &documents::from_value(value.clone())?, &mut rules).await?;
 
     let mut document = documents::from_value(value)?;
-    if purpose != Purpose::Adopt {
-        place.warn_of_strays(db, &document, &mut rules).await?;
-    }
     document.team = place.team.as_ref().map(|(_, name)| name.clone());
     document.account = place.account.as_ref().map(|row| row.account.name.clone());
     let region = place.region();
+    if let Some(history) = history.as_ref().filter(|_| findings.errors.is_empty()) {
+        document = as_spelled_before(history, document);
+    }
     let resolved = documents::resolved(kind, &document, region)?;
     let mut outline = documents::outline(kind, &document, region)?;
     check_labels(&document, &mut rules);
+    if purpose != Purpose::Adopt && place.cluster.is_none() {
+        surprises::refuse_strays(db, &resolved, &mut rules).await?;
+        surprises::warn_of_lookalikes(app, db, actor, &document, &mut rules).await?;
+    }
+    let redacted = documents::redacted(kind, &document)?;
+    surprises::warn_of_placeholders("", &document.to_value(), &redacted.to_value(), &mut rules);
     if place.cluster.is_some() && outline.region != region {
         rules.error("spec.region", format!("the cluster runs in {region}, and cannot move"));
     }
@@ -184,6 +210,11 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         if comparison.needs_replacement() {
             let (has_been_ready, differences) = (cluster.ready_at.is_some(), &comparison.differences);
             replacement = Some(replacement::describe(history, has_been_ready, &document, differences, &mut findings)?);
+            let all = resources::of_cluster(db, cluster.id).await?;
+            if let Some(old) = all.iter().find(|resource| resource.role == resources::Role::Current) {
+                let running = history.as_run(&history.current)?.spec;
+                findings.follow_with(kind.check_replacement(&running, &old.handle(), &resolved.spec)?);
+            }
         } else {
             outline = history.outline(&document)?;
             check_change(cluster, history, &document, &mut comparison, &mut findings)?;
@@ -194,7 +225,7 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         }
         let refusal = changes::obstacle(db, cluster, history, &document, &comparison).await?;
         obstacle = refusal.map(|problem| problem.detail);
-        if document.is_transient() && jobs::run_of(db, cluster.id).await?.is_some() {
+        if jobs::run_of(db, cluster.id).await?.is_some() {
             findings.warn("steps", "A run of these is under way. Applying waits for that one, and starts no other.");
         }
         let scaled = revisions::scaled_by_hand(db, cluster.id).await?;
@@ -215,7 +246,7 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         replacement,
         obstacle,
         warnings: findings.warnings,
-        ..Plan::to_create(documents::redacted(kind, &document)?, account.account.simulated)
+        ..Plan::to_create(redacted, account.account.simulated)
     };
     Ok(Draft {
         kind,
@@ -228,6 +259,20 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         comparison,
         origin: None,
     })
+}
+
+/// A value that only says in other words what the cluster has is no change, just as it is no drift. A new cluster
+/// gets the new words.
+fn as_spelled_before(history: &History, new: Document) -> Document {
+    let (kind, mut respelled) = (history.kind, new.clone());
+    let means_the_same = |field: &str, new: &str, old: &str| kind.means_the_same(field, new, old);
+    keep_spelling(spec_shape(kind), &mut respelled.spec, &history.current.spec, &means_the_same);
+    let stays = |document| {
+        history
+            .differences(&history.current, document)
+            .is_ok_and(|all| all.iter().all(|it| it.update != Update::Replace))
+    };
+    if respelled != new && stays(&respelled) { respelled } else { new }
 }
 
 /// What to know about changing the running cluster in place.

@@ -14,7 +14,7 @@ use crate::{
         Db,
         accounts::{self, AccountRow},
         clusters::{self, ClusterRow},
-        policies, sightings, teams,
+        policies, teams,
     },
 };
 
@@ -106,20 +106,6 @@ impl Place {
             let error = status.error.as_deref().unwrap_or_default();
             findings
                 .warn("account", format!("`{name}` does not work at present, and jobs wait until it does: {error}"));
-        }
-        Ok(())
-    }
-
-    /// After a restore, the cluster that a document would create may well be running already.
-    pub async fn warn_of_strays(&self, db: &mut Db, document: &Document, findings: &mut Findings) -> Result<()> {
-        let (None, Some(row)) = (&self.cluster, &self.account) else { return Ok(()) };
-        let strays = sightings::strays(db).await?;
-        if let Some(stray) = strays.iter().find(|it| it.account == row.account.name && it.name == document.name) {
-            let id = &stray.provider_id;
-            findings.warn(
-                "name",
-                format!("{id} already runs under this name, unknown to Muster; adopt it, or there will be two"),
-            );
         }
         Ok(())
     }

@@ -168,6 +168,13 @@ impl Subject<'_> {
         let unseen = plan.idle.and(self.without_samples(&format!("`{APPS_RUNNING}`")));
         findings.warnings.extend(unseen.map(|why| Issue::new("lifetime.idle", why)));
 
+        if plan.idle.is_some() && !self.outline.unseen_services.is_empty() {
+            let services = self.outline.unseen_services.join(" and ");
+            let why = format!("never ends this cluster, since YARN does not see the work of {services}");
+            findings
+                .warn("lifetime.idle", format!("{why}. Use `lifetime.when` with a metric that you push, or `max_age`"));
+        }
+
         let is_scheduled = plan.schedules.iter().any(|schedule| schedule.action == ScheduledAction::Terminate);
         let protection = self.document.is_protected().then_some("protected");
         let locks = protection.into_iter().chain(self.outline.termination_lock.as_ref().map(|lock| &*lock.path));
@@ -188,6 +195,10 @@ impl Subject<'_> {
                 Span(notice)
             );
             findings.warn("lifetime.max_age", message);
+        } else if stored.max_age().is_some_and(|old| {
+            age.0 < old.0 && cluster.expires_at > Some(cluster.created_at + old.0 + Duration::from_secs(60))
+        }) {
+            findings.warn("lifetime.max_age", "is lower than before, which also takes back the cluster's extensions");
         } else if stored.is_protected()
             && !self.document.is_protected()
             && cluster.expires_at.is_some_and(|at| at <= now)

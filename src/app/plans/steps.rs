@@ -68,7 +68,7 @@ fn check_lifetime(document: &Document, outline: &Outline, findings: &mut Finding
     if !document.is_transient() {
         return;
     }
-    if document.steps.is_empty() {
+    if document.steps.is_empty() && !(outline.has_steps && outline.ends_by_itself) {
         findings.error(AFTER_STEPS, "needs at least one step in `steps`");
     }
     let protection = document.is_protected().then_some("protected");

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
+use tokio::sync::Semaphore;
 use uuid::Uuid;
 
 use super::{edits, judge, resize};
@@ -21,11 +22,16 @@ use crate::{
 
 const ASK_AGAIN_AFTER: Span = Span(Duration::from_secs(600));
 
-pub async fn act(app: &App, id: Uuid) -> Result<()> {
+/// It takes one of `turns` for its transactions, and none while it waits for the provider.
+pub async fn act(app: &App, id: Uuid, turns: &Semaphore) -> Result<()> {
+    let turn = turns.acquire().await;
     if !act_unless_it_ends(app, id, false).await? {
         // Metrics lag, and another tool may have submitted a step since. If the provider cannot say, nothing ends.
         let cluster = clusters::get(&mut *app.db().await?, id).await?;
-        match discovery::discover(app, &cluster, Urgency::Asked).await {
+        drop(turn);
+        let listed = discovery::discover(app, &cluster, Urgency::Asked).await;
+        let _turn = turns.acquire().await;
+        match listed {
             Ok(()) => _ = act_unless_it_ends(app, id, true).await?,
             Err(Error::Provider(fault)) => put_off(app, id, &fault).await?,
             Err(error) => return Err(error),
@@ -34,12 +40,29 @@ pub async fn act(app: &App, id: Uuid) -> Result<()> {
     Ok(())
 }
 
+/// Ends the pause that a scale with `hold` has put on a group's autoscaler.
+pub async fn end_hold(app: &App, actor: &Actor, target: &Target, group: &str) -> Result<Accepted> {
+    let (mut tx, cluster) = changes::lock(app, actor, target).await?;
+    if !edits::end_hold(&mut tx, cluster.id, group).await? {
+        return Err(Error::of_field(Code::Conflict, "group", format!("`{group}` is not held")));
+    }
+    tx.emit(
+        cluster.id,
+        None,
+        "scaling.held",
+        format!("The hold on `{group}` has ended, and the autoscaler sizes it again."),
+    );
+    changes::accept(app, tx, actor, "cluster.resume.autoscaling", cluster.id, None, json!({"group": group})).await
+}
+
 /// As an extension, so that schedules and the autoscaler go on meanwhile.
 async fn put_off(app: &App, id: Uuid, fault: &Fault) -> Result<()> {
     let (mut tx, _) = changes::lock(app, &Actor::system(), &Target::new(id)).await?;
     let until = seconds(store::now(&mut tx).await?) + ASK_AGAIN_AFTER.seconds();
-    edits::change(&mut tx, id, |memory| memory.extended_until = Some(until.max(memory.extended_until.unwrap_or(0.0))))
-        .await?;
+    edits::change(&mut tx, id, |memory| {
+        memory.extended_until = Some(until.max(memory.extended_until.unwrap_or(0.0)));
+    })
+    .await?;
     let why = format!("Extended by {ASK_AGAIN_AFTER}, since the provider does not list its steps: {}", fault.message);
     tx.emit(id, None, "cluster.extended", why);
     tx.commit().await
@@ -49,8 +72,9 @@ async fn put_off(app: &App, id: Uuid, fault: &Fault) -> Result<()> {
 async fn act_unless_it_ends(app: &App, id: Uuid, has_listed_steps: bool) -> Result<bool> {
     let system = Actor::system();
     let (mut tx, cluster) = changes::lock(app, &system, &Target::new(id)).await?;
-    steering::of(&mut tx, id).await?;
-    let Some((steered, mut verdict)) = judge(&mut tx, &[id]).await?.pop() else { return Ok(true) };
+    edits::complete(&mut tx, &cluster).await?;
+    let Some((_, judged)) = judge(&mut tx, &[id]).await?.pop() else { return Ok(true) };
+    let (steered, mut verdict) = judged?;
     let (now, ends_by_lifetime) =
         (seconds(steered.now), verdict.order.as_ref().is_some_and(|it| it.cause == Cause::Lifetime));
     if ends_by_lifetime && !has_listed_steps {
@@ -69,6 +93,7 @@ async fn act_unless_it_ends(app: &App, id: Uuid, has_listed_steps: bool) -> Resu
     let Some(order) = verdict.order else { return tx.commit().await.map(|()| true) };
     match obey(&mut tx, &system, &cluster, &order).await {
         Ok(job) => {
+            store::jobs::set_summary(&mut tx, job, &order.why).await?;
             let action = match (order.cause, order.action) {
                 (Cause::Lifetime, _) => "cluster.expire",
                 (_, ScheduledAction::Stop) => "cluster.stop",
@@ -97,7 +122,9 @@ async fn obey(tx: &mut Transaction<'_>, system: &Actor, cluster: &ClusterRow, or
     if order.action != ScheduledAction::Terminate {
         return changes::queue_power(tx, system, cluster, order.action == ScheduledAction::Start).await;
     }
-    changes::refuse_unless_endable(tx, cluster).await?;
+    if let Some(why) = changes::obstacle_to_end(tx, cluster).await? {
+        return Err(Error::refused(Code::Protected, why));
+    }
     if order.cause == Cause::Lifetime {
         tx.emit(cluster.id, None, "cluster.expired", format!("{} It is being terminated.", order.why));
     }

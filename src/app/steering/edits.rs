@@ -29,8 +29,9 @@ pub async fn follow(
         return Ok(());
     }
     let cluster = clusters::get(tx, id).await?;
-    plan.is_protected |=
-        documents::outline(kinds::stored(&cluster.kind)?, document, &cluster.region)?.termination_lock.is_some();
+    let outline = documents::outline(kinds::stored(&cluster.kind)?, document, &cluster.region)?;
+    plan.is_protected |= outline.termination_lock.is_some();
+    plan.unseen_services = Some(outline.unseen_services);
     let (old, memory) = steering::of(tx, id).await?.unwrap_or_default();
     let memory = memory.after_edit(&old, &plan, seconds(store::now(tx).await?));
     steering::put(tx, id, &plan, &memory).await?;
@@ -51,6 +52,29 @@ pub async fn follow(
         sizes::save(tx, &cluster, history, &new).await?;
     }
     Ok(())
+}
+
+/// Completes a plan that was stored without the cluster's unseen services.
+pub async fn complete(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<()> {
+    if let Some((mut plan, memory)) = steering::of(tx, cluster.id).await?
+        && plan.unseen_services.is_none()
+    {
+        let history = History::of(tx.app(), tx, cluster).await?;
+        plan.unseen_services = Some(history.outline(&history.current)?.unseen_services);
+        steering::put(tx, cluster.id, &plan, &memory).await?;
+    }
+    Ok(())
+}
+
+/// Gives a group back to the autoscaler. False if it was not held.
+pub async fn end_hold(tx: &mut Transaction<'_>, id: Uuid, group: &str) -> Result<bool> {
+    let (now, mut was_held) = (seconds(store::now(tx).await?), false);
+    change(tx, id, |memory| {
+        was_held =
+            memory.groups.get_mut(group).and_then(|group| group.held_until.take()).is_some_and(|until| until > now);
+    })
+    .await?;
+    Ok(was_held)
 }
 
 /// Somebody has scaled a group that is steered.

@@ -8,11 +8,15 @@ pub(super) mod edits;
 mod resize;
 pub(super) mod sizes;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::BTreeMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    time::Duration,
+};
 
 use uuid::Uuid;
 
-pub use self::act::act;
+pub use self::act::{act, end_hold};
 use super::{
     Actor, App, Result,
     clusters::{Target, find},
@@ -46,8 +50,13 @@ pub async fn round(app: &App) -> Result<Round> {
     let mut db = app.db().await?;
     let due = steering::claim(&mut db, CLUSTERS_IN_A_ROUND as i64, LOOK_AGAIN_AFTER, app.host_id()).await?;
     let (mut to_act_on, mut memories) = (Vec::new(), Vec::new());
-    for (steered, verdict) in judge(&mut db, &due).await? {
-        if verdict.asks_for_anything() {
+    for (id, judged) in judge(&mut db, &due).await? {
+        // Acting meets the same fault, and reports it for this cluster alone.
+        let Ok((steered, verdict)) = judged else {
+            to_act_on.push(id);
+            continue;
+        };
+        if verdict.asks_for_anything() || (steered.plan.idle.is_some() && steered.plan.unseen_services.is_none()) {
             to_act_on.push(steered.cluster_id);
         } else if verdict.memory != steered.memory {
             memories.push((steered.cluster_id, steered.version, verdict.memory));
@@ -67,7 +76,7 @@ pub async fn view(app: &App, actor: &Actor, target: &Target) -> Result<Scaling> 
 
 pub(super) async fn outlook(db: &mut Db, cluster: Uuid) -> Result<Scaling> {
     let metrics_error = metric_sources::error_of(db, cluster).await?;
-    let Some((steered, verdict)) = judge(db, &[cluster]).await?.pop() else {
+    let Some((_, Ok((steered, verdict)))) = judge(db, &[cluster]).await?.pop() else {
         return Ok(Scaling { metrics_error, ..Scaling::default() });
     };
     let with_runs = |schedule: Schedule| {
@@ -81,30 +90,27 @@ pub(super) async fn outlook(db: &mut Db, cluster: Uuid) -> Result<Scaling> {
     })
 }
 
-async fn judge(db: &mut Db, clusters: &[Uuid]) -> Result<Vec<(Steered, Verdict)>> {
+/// A cluster that cannot be read or judged has an error of its own.
+async fn judge(db: &mut Db, clusters: &[Uuid]) -> Result<Vec<(Uuid, Result<(Steered, Verdict)>)>> {
     if clusters.is_empty() {
         return Ok(Vec::new());
     }
     let with_pace = |row: sqlx::Result<Steered>| -> Result<_> {
-        let steered = row?;
+        let mut steered = row?;
+        steered.plan.is_protected |= steered.protected_at_provider;
         Ok((kinds::stored(&steered.kind)?.about().pace, steered))
     };
-    let rows = steering::load(db, clusters).await?.into_iter().map(with_pace);
-    let all: Vec<_> = rows
-        .filter_map(|row| row.inspect_err(|error| tracing::error!(%error, "cannot steer a cluster")).ok())
-        .collect();
-    let wanted: Vec<_> = all.iter().flat_map(|(pace, steered)| wanted(steered, pace)).collect();
+    let all: Vec<_> = steering::load(db, clusters).await?.into_iter().map(|(id, row)| (id, with_pace(row))).collect();
+    let wanted: Vec<_> =
+        all.iter().flat_map(|(_, row)| row).flat_map(|(pace, steered)| wanted(steered, pace)).collect();
     let (mut metrics, none) = (metrics::read(db, &wanted).await?, Metrics::default());
-    let verdict = |(pace, steered): (Pace, Steered)| {
+    let mut verdict = |(pace, steered): (Pace, Steered)| {
         let own = metrics.remove(&steered.cluster_id);
-        let verdict = scaling::steer(
-            &steered.plan,
-            steered.memory.clone(),
-            &scene(&steered, pace, own.as_ref().unwrap_or(&none)),
-        );
-        (steered, verdict)
+        let scene = scene(&steered, pace, own.as_ref().unwrap_or(&none));
+        let verdict = catch_unwind(AssertUnwindSafe(|| scaling::steer(&steered.plan, steered.memory.clone(), &scene)));
+        Ok((steered, verdict.map_err(|_| anyhow::anyhow!("the autoscaler panicked"))?))
     };
-    Ok(all.into_iter().map(verdict).collect())
+    Ok(all.into_iter().map(|(id, row)| (id, row.and_then(&mut verdict))).collect())
 }
 
 fn wanted<'a>(steered: &'a Steered, pace: &Pace) -> impl Iterator<Item = Wanted<'a>> + use<'a> {

@@ -65,6 +65,9 @@ pub async fn carry_out(
     if !resized.is_empty() {
         let job = enqueue(tx, &Actor::system(), cluster.id, JobType::Autoscale, None).await?;
         jobs::add_resizes(tx, job, &resized).await?;
+        let sizes =
+            set.iter().filter(|(group, _)| resized.contains(&&**group)).map(|(group, to)| format!("{group} to {to}"));
+        jobs::set_summary(tx, job, &sizes.collect::<Vec<_>>().join(", ")).await?;
     }
     Ok(())
 }

@@ -87,6 +87,10 @@ async fn database(db: &mut Db) -> Result<String> {
         "it has schema {} of {own}; back it up, and `muster serve` will migrate it",
         lineage.len()
     );
+    store::check_writable(db).await.map_err(|error| match store::Outage::of(&error) {
+        Some(outage) => anyhow::Error::from(outage),
+        None => error.into(),
+    })?;
     Ok(format!("PostgreSQL {}, schema {own}", store::server_version(db).await?))
 }
 

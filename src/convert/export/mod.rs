@@ -22,6 +22,8 @@ pub struct Subject<'a> {
     pub provider_id: Option<&'a str>,
     /// The provider's id of each group, by its name.
     pub group_ids: &'a Value,
+    /// How the document differs from what runs.
+    pub caveats: Vec<String>,
 }
 
 /// The resources that a cluster comes to, the cluster itself first.
@@ -60,7 +62,7 @@ impl Program {
             provider_settings: Map::new(),
             labels: Tags::new(),
             is_protected: document.is_protected(),
-            notes: Vec::new(),
+            notes: subject.caveats.clone(),
         };
         match resource.kind {
             EMR | BYTEPLUS => {

@@ -51,6 +51,10 @@ impl Source<'_> {
     fn parse(&self) -> Result<Body, Issue> {
         // A last line without its end would leave a heredoc open.
         hcl::edit::parser::parse_body(&format!("{}\n", self.text)).map_err(|error| {
+            if let Some(damage) = crate::schema::paste_damage(&self.text) {
+                return Issue::new(&self.name, damage.message);
+            }
+
             let (line, column) = (error.location().line(), error.location().column());
             let message = format!("broken HCL at line {line}, column {column}: {}", error.message());
             Issue::new(format!("{}:{line}", self.name), message)

@@ -10,8 +10,15 @@ use crate::{
 fn exported(spec: Value, provider_id: Option<&str>) -> [String; 2] {
     let document = serde_json::from_value(json!({"name": "etl", "kind": "aws-emr", "spec": spec})).unwrap();
     let (kind, group_ids) = (kind_named("aws-emr").unwrap(), &json!({"a": "ig-1"}));
-    let program =
-        Program::of(&Subject { kind, document: &document, region: "us-east-1", project: None, provider_id, group_ids });
+    let program = Program::of(&Subject {
+        kind,
+        document: &document,
+        region: "us-east-1",
+        project: None,
+        provider_id,
+        group_ids,
+        caveats: Vec::new(),
+    });
     [export::terraform(program.as_ref().unwrap()), export::pulumi(&program.unwrap()).unwrap()]
 }
 

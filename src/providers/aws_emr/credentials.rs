@@ -67,6 +67,7 @@ pub async fn sdk_config(access: Access<Credentials>) -> SdkConfig {
     let mut config = SdkConfig::builder()
         .behavior_version(BehaviorVersion::latest())
         .region(region.clone())
+        .http_client(super::reply_limit::client())
         .time_source(aws_smithy_async::time::SystemTimeSource::new())
         .sleep_impl(aws_smithy_async::rt::sleep::TokioSleep::new())
         // A retry inside the SDK is how one lost reply becomes two clusters.

@@ -11,7 +11,7 @@ use super::{
     pool::LivePool,
     spec::*,
 };
-use crate::model::{Ending, Endpoint, GroupState, Node, Observed, ObservedGroup, Phase, Setback, Tags, Timestamp};
+use crate::model::{Ending, Endpoint, Node, Observed, ObservedGroup, Phase, Setback, Tags, Timestamp};
 
 #[derive(Debug, Clone)]
 pub struct Live {
@@ -80,16 +80,6 @@ impl Live {
     pub fn view(&self, memo: &Memo, spec: Option<&Spec>) -> Observed {
         let phase = self.phase();
         let over = !matches!(phase, Phase::Starting | Phase::Ready);
-        let seen = |pool: Pool| {
-            let live = self.pool_for(&pool, memo)?;
-            Some(ObservedGroup {
-                name: pool.name.into(),
-                requested: live.requested.total(),
-                running: live.running.total(),
-                state: live.state,
-                reason: live.reason.clone().filter(|_| live.state == GroupState::Suspended),
-            })
-        };
         let id_of = |pool: Pool| Some((pool.name.to_string(), json!(self.pool_for(&pool, memo)?.id)));
         let (mut outputs, ids) =
             (self.outputs(), Value::from_iter(spec.into_iter().flat_map(Spec::pools).filter_map(id_of)));
@@ -101,10 +91,31 @@ impl Live {
             provider_state: self.state().into(),
             reason: self.reason().filter(|_| over),
             hint: self.hint().filter(|_| over).map(Into::into),
-            groups: spec.into_iter().flat_map(Spec::pools).filter_map(seen).collect(),
+            groups: self.groups(memo, spec),
+            is_protected: self.cluster.termination_protected == Some(true)
+                && spec.is_some_and(|spec| !spec.is_protected()),
+            timer: None,
             outputs,
             endpoints: if phase == Phase::Ready { self.endpoints() } else { Vec::new() },
         }
+    }
+
+    /// The spec's groups, and then any others that have nodes, such as one that managed scaling has added.
+    fn groups(&self, memo: &Memo, spec: Option<&Spec>) -> Vec<ObservedGroup> {
+        let pools = spec.map(Spec::pools).unwrap_or_default();
+        let own: Vec<_> = pools.iter().filter_map(|pool| Some((pool.name, self.pool_for(pool, memo)?))).collect();
+        let mut groups: Vec<_> = own.iter().map(|(name, live)| live.observed(name)).collect();
+        let others = self.pools.iter().filter(|live| own.iter().all(|(_, known)| known.id != live.id));
+        for live in others.filter(|live| live.requested.total() + live.running.total() > 0) {
+            let mut names = pools.iter().map(|pool| pool.name).chain(groups.iter().map(|group| &*group.name));
+            let is_unclear = live.name().is_empty() || names.any(|name| name == live.name());
+            let name = if is_unclear { format!("{} ({})", live.name(), live.id) } else { live.name().into() };
+            let mut described = live.described();
+            let is_managed = spec.is_some_and(|spec| spec.managed_scaling_policy.is_some());
+            described.scaled_by = is_managed.then(|| MANAGED_SCALING.into());
+            groups.push(ObservedGroup { described: Some(described.into()), ..live.observed(name.trim()) });
+        }
+        groups
     }
 
     fn setback(&self) -> Option<Setback> {

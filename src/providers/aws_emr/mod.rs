@@ -13,6 +13,7 @@ mod pool;
 mod prices;
 mod reading;
 mod reads;
+mod reply_limit;
 mod rules;
 mod s3;
 pub(super) mod signing;
@@ -165,7 +166,14 @@ impl Provider for Emr {
             groups: spec.group_specs(),
             termination_lock: (spec.termination_protection == Some(true)).then_some(lock),
             stop_obstacle: None,
+            has_steps: !spec.steps.is_empty(),
+            ends_by_itself: !spec.keeps_alive(),
+            unseen_services: super::outside_yarn(&spec.applications),
         }
+    }
+
+    fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
+        reading::means_the_same(field, declared, found)
     }
 
     fn rivalry(old: &Spec, new: &Spec) -> Option<String> {

@@ -6,7 +6,7 @@ use super::{
     memo::{Call, KnownGroup, unmarked},
     spec::*,
 };
-use crate::model::GroupState;
+use crate::model::{Count, GroupSpec, GroupState, ObservedGroup};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct LivePool {
@@ -65,6 +65,33 @@ impl LivePool {
             Call::ModifyFleet { id, size, .. } => (id, *size) == (&self.id, self.requested),
             _ => false,
         }
+    }
+
+    pub fn observed(&self, name: &str) -> ObservedGroup {
+        ObservedGroup {
+            reason: self.reason.clone().filter(|_| self.state == GroupState::Suspended),
+            running_spot: self.is_fleet.then_some(self.running.spot),
+            ..ObservedGroup::new(name, self.requested.total(), self.running.total(), self.state)
+        }
+    }
+
+    /// What it takes to price a pool that no spec describes.
+    pub fn described(&self) -> GroupSpec {
+        let mut group = GroupSpec::outside(self.name(), Vec::new(), self.requested.count);
+        match &self.description {
+            Description::Group(found) => {
+                group.instance_types.extend(found.instance_type.clone());
+                group.billing.spot = found.market == Some(sdk::MarketType::Spot);
+            }
+            Description::Fleet(found) => {
+                for config in found.instance_type_specifications() {
+                    group.instance_types.push(config.instance_type.clone().unwrap_or_default());
+                    group.billing.weights.push(config.weighted_capacity.map_or(1, i32::unsigned_abs));
+                }
+                group.spot_count = Some(Count { value: self.requested.spot, path: String::new() });
+            }
+        }
+        group
     }
 
     /// What Muster calls it.

@@ -20,7 +20,7 @@ const PAUSE_BETWEEN_TRIES: Duration = Duration::from_secs(3);
 pub fn next(goal: &Goal<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
     let Some(cluster) = &live.cluster else { return Next::Wait("BytePlus is accepting the cluster".into()) };
     let unpaid = cluster.cluster_state() == "PENDING_FOR_PAYMENT";
-    let is_ending = matches!(goal, Goal::End(_) | Goal::Discard);
+    let is_ending = goal.destroys();
     let latest = sent.iter().min_by_key(|sent| sent.age).map(|sent| &sent.call);
     match &live.task {
         // This task lasts until somebody pays, and so must not hold up a release.

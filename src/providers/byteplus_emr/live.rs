@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::{errors, memo::Call, spec::ChargeType};
 use crate::{
     model::{
-        Ending, Endpoint, Fault, FaultClass, GroupState, INSTALLATION_TAG, Node, Observed, ObservedGroup, Phase,
-        Setback, Tags, Timestamp,
+        Ending, Endpoint, Fault, FaultClass, GroupSpec, GroupState, INSTALLATION_TAG, Node, Observed, ObservedGroup,
+        Phase, Setback, Tags, Timestamp,
     },
     providers::Listed,
 };
@@ -127,6 +127,8 @@ impl Live {
         Observed {
             setback: self.setback(),
             has_worked: false,
+            is_protected: false,
+            timer: None,
             phase,
             provider_state: cluster.map_or(unnamed_state, Resource::cluster_state).into(),
             hint: failure.as_ref().and_then(|fault| fault.hint.clone()),
@@ -255,7 +257,11 @@ impl Resource {
     }
 
     fn view_group(&self, phase: Phase) -> ObservedGroup {
+        // Any group may be one that the document lacks, since the console can add groups.
+        let instance_types = Vec::from_iter(self.properties["EcsInstanceTypes"][0].as_str().map(Into::into));
         ObservedGroup {
+            described: Some(GroupSpec::outside(self.group_name(), instance_types, self.node_count()).into()),
+            running_spot: None,
             name: self.group_name().into(),
             requested: self.node_count(),
             running: self.nodes().map(|node| u32::from(node.state == "running")).sum(),

@@ -107,6 +107,10 @@ impl Provider for BytePlusEmr {
         rules::check_change(from, to, findings);
     }
 
+    fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
+        matches!(field, "cluster_type" | "security_mode" | "volume_type") && declared.eq_ignore_ascii_case(found)
+    }
+
     fn outline(spec: &Spec) -> Outline {
         let outline_of = |(at, group): (String, &Group)| GroupSpec {
             // The spec has no spot nodes, weights or autoscaler.

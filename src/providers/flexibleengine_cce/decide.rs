@@ -20,7 +20,7 @@ pub fn next(goal: &Goal<Spec>, pool: &Pool, memo: &Memo, sent: &[Sent<Call>]) ->
     match goal {
         Goal::Run(want) => run(want, pool, memo, sent),
         Goal::Power { .. } => Next::Failed(Fault::fatal("A node pool cannot be stopped. Scale it to zero instead.")),
-        Goal::End(_) | Goal::Discard => match age_of(&Call::Delete, sent) {
+        Goal::End(_) | Goal::Discard(_) => match age_of(&Call::Delete, sent) {
             None => Next::Send(Call::Delete),
             Some(age) => match overdue_delete(goal, sent) {
                 Some(fault) => Next::Failed(fault),

@@ -227,9 +227,14 @@ impl Pool {
             // A pool never ends by itself, so a shortage reaches the engine as the fault of `next`.
             setback: None,
             has_worked: false,
+            is_protected: false,
+            timer: None,
             phase,
             provider_state: self.provider_state().into(),
-            groups: vec![ObservedGroup { name: GROUP.into(), requested, running, state, reason: reason.clone() }],
+            groups: vec![ObservedGroup {
+                reason: reason.clone(),
+                ..ObservedGroup::new(GROUP, requested, running, state)
+            }],
             reason,
             hint,
             outputs: outputs.into_iter().map(|(name, value)| (name.into(), value)).collect(),

@@ -114,6 +114,12 @@ impl Provider for Cce {
         }
     }
 
+    fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
+        let ignores_case =
+            matches!(field, "flavor_id" | "availability_zone" | "os" | "subnet_id" | "ecs_group_id" | "volumetype");
+        ignores_case && declared.eq_ignore_ascii_case(found)
+    }
+
     fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
         let name = new.pool_name();
         old.is_namesake_of(new).then(|| format!("A Kubernetes cluster can have only one pool called {name}."))

@@ -10,9 +10,10 @@ use super::{
     live::{Live, is_past_create},
     memo::{Address, Memo},
     replies::{Cluster, Operation, Page},
+    spec,
 };
 use crate::{
-    model::{Fault, FaultClass},
+    model::{Ceilings, Fault, FaultClass},
     providers::{Gate, Handle, Limit, http::Reply, unless_gone},
 };
 
@@ -125,6 +126,25 @@ impl Dataproc {
             None => return Err(gone()),
         }
         Ok(Live { cluster, operation, is_in_other_project: memo.address.project != self.project })
+    }
+
+    pub(super) async fn policy_ceilings(&self, gate: &dyn Gate, path: &str) -> Result<Ceilings, Fault> {
+        #[derive(Default, serde::Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Bounds {
+            max_instances: u32,
+        }
+        #[derive(serde::Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Policy {
+            worker_config: Bounds,
+            #[serde(default)]
+            secondary_worker_config: Bounds,
+        }
+        let path = path.replacen("projects/-/", &format!("projects/{}/", self.project), 1);
+        let Policy { worker_config, secondary_worker_config } = self.get(gate, &path, &[]).await?;
+        let groups = [(spec::WORKER, worker_config), (spec::SECONDARY, secondary_worker_config)];
+        Ok(groups.into_iter().map(|(name, bounds)| (name.into(), bounds.max_instances)).collect())
     }
 
     pub(super) async fn page(&self, gate: &dyn Gate, size: &str, token: &str) -> Result<Page, Fault> {

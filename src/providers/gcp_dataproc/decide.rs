@@ -19,10 +19,13 @@ const READ_LAG: Duration = Duration::from_secs(60);
 /// Secondary workers come after their operation, and never if Google has none to spare.
 const MACHINE_PATIENCE: Duration = Duration::from_secs(15 * 60);
 
+/// Dataproc's own default is 0, which kills the work on the nodes that go.
+const DEFAULT_GRACE: &str = "3600s";
+
 pub fn next(goal: &Goal<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
     let Some(cluster) = &live.cluster else { return Next::Wait("Waiting for Dataproc to begin".into()) };
     match goal {
-        Goal::End(_) | Goal::Discard => end(live, sent),
+        Goal::End(_) | Goal::Discard(_) => end(live, sent),
         _ if live.is_busy() => Next::Wait(progress(cluster)),
         Goal::Run(want) if want.is_new && !is_adoption(want) && cluster.status.state == "ERROR" => {
             let cause = live.failure().or_else(|| trouble(cluster).map(|(reason, _)| errors::of_failure(&reason)));
@@ -119,7 +122,7 @@ fn resize(want: &Want<Spec>, cluster: &Cluster) -> Option<Call> {
         Some((group.size < size, group))
     });
     let (shrinks, group) = off.min_by_key(|(shrinks, _)| *shrinks)?;
-    let grace = spec.graceful_decommission_timeout.clone().filter(|_| shrinks);
+    let grace = shrinks.then(|| spec.graceful_decommission_timeout.as_deref().unwrap_or(DEFAULT_GRACE).into());
     Some(Call::Resize { group: group.name, size: group.size, grace })
 }
 

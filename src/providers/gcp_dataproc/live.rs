@@ -2,16 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use chrono::TimeDelta;
 use serde_json::{Value, json};
 
 use super::{
     errors,
     memo::{Address, Memo},
     replies::{Cluster, Instances, Operation},
-    spec::short_name,
+    spec::{seconds, short_name},
     wire::pruned,
 };
-use crate::model::{Ending, Endpoint, Fault, FaultClass, GroupState, Node, Observed, ObservedGroup, Phase, Setback};
+use crate::model::{
+    Ending, Endpoint, Fault, FaultClass, GroupState, Node, Observed, ObservedGroup, Phase, ProviderTimer, Setback,
+    Timestamp,
+};
 
 pub struct Live {
     /// `None` once it is certainly gone, or while its create has nothing to show yet.
@@ -46,6 +50,8 @@ impl Live {
         Observed {
             setback: failure.as_ref().map(setback),
             has_worked: false,
+            is_protected: false,
+            timer: timer(cluster).filter(|_| !phase.is_over()),
             phase,
             provider_state: cluster.status.state.clone(),
             reason: failure.map(|fault| fault.message).or(reason),
@@ -116,7 +122,19 @@ fn group(name: &str, instances: &Instances, phase: Phase) -> ObservedGroup {
         Phase::Ready if named == requested => (named, GroupState::Ready),
         Phase::Ready => (named, GroupState::Resizing),
     };
-    ObservedGroup { name: name.into(), requested, running, state, reason: None }
+    ObservedGroup::new(name, requested, running, state)
+}
+
+/// The earlier of the fixed time and the idle limit. Dataproc gives `idleStartTime` only while the cluster is idle.
+fn timer(cluster: &Cluster) -> Option<ProviderTimer> {
+    let time = |name| cluster.timer(name)?.parse::<Timestamp>().ok();
+    let idle_limit =
+        cluster.timer("idleDeleteTtl").and_then(seconds).and_then(|ttl| TimeDelta::try_seconds(ttl as i64));
+    let by_idleness = time("idleStartTime").zip(idle_limit).and_then(|(since, limit)| {
+        Some(ProviderTimer { since: Some(since), ends_at: since.checked_add_signed(limit)? })
+    });
+    let by_time = time("autoDeleteTime").map(|ends_at| ProviderTimer { since: None, ends_at });
+    by_idleness.into_iter().chain(by_time).min_by_key(|timer| timer.ends_at)
 }
 
 fn zone(cluster: &Cluster) -> Option<&str> {

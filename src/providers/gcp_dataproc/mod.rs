@@ -67,6 +67,8 @@ impl Provider for Dataproc {
         caveat: Some("Dataproc on GKE has no price, and nodes with added GPUs only an uploaded one."),
     };
 
+    const HAS_SEPARATE_POLICIES: bool = true;
+
     type Spec = Spec;
     type Credentials = Credentials;
     type Memo = Memo;
@@ -81,6 +83,7 @@ impl Provider for Dataproc {
             "stage": "GA",
             "includedPermissions": [
                 "compute.machineTypes.list",
+                "dataproc.autoscalingPolicies.get",
                 "dataproc.autoscalingPolicies.use",
                 "dataproc.clusters.create",
                 "dataproc.clusters.delete",
@@ -135,9 +138,16 @@ impl Provider for Dataproc {
             loss: replacement::loss(spec).into(),
             region: spec.region.clone().unwrap_or_default(),
             groups: spec.group_specs(),
-            termination_lock: None,
             stop_obstacle: rules::stop_obstacle(spec),
+            unseen_services: super::outside_yarn(
+                spec.config().iter().flat_map(|it| &it.software_config).flat_map(|it| &it.optional_components),
+            ),
+            ..Outline::default()
         }
+    }
+
+    fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
+        reading::means_the_same(field, declared, found)
     }
 
     fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
@@ -238,6 +248,10 @@ impl Provider for Dataproc {
 
     async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
         Ok(live::nodes(&self.cluster(gate, handle).await?))
+    }
+
+    async fn ceilings(&self, gate: &dyn Gate, policy: &str) -> Result<crate::model::Ceilings, Fault> {
+        self.policy_ceilings(gate, policy).await
     }
 
     async fn prices(&self, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {

@@ -74,8 +74,8 @@ pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
         let Some(old) = from.group(&new.name) else { continue };
         if old.is_autoscaled {
             findings.warn(new.count_path(), format!("without the policy, `{}` goes back to {}", new.name, new.size));
-        } else if new.size < old.size && to.graceful_decommission_timeout.is_none() {
-            let message = "without `graceful_decommission_timeout`, work on the nodes that go is killed";
+        } else if new.size < old.size && to.graceful_decommission_timeout.as_deref().and_then(seconds) == Some(0.0) {
+            let message = "with a `graceful_decommission_timeout` of 0, work on the nodes that go is killed";
             findings.warn(new.count_path(), message);
         }
     }

@@ -51,7 +51,7 @@ impl fmt::Display for Call {
 
 pub fn next(goal: &Goal<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
     let want = match goal {
-        Goal::End(_) | Goal::Discard => return Next::Send(Call::End),
+        Goal::End(_) | Goal::Discard(_) => return Next::Send(Call::End),
         Goal::Run(want) | Goal::Power { want, .. } => want,
     };
     if live.status.is_none() {

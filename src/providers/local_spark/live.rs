@@ -138,6 +138,8 @@ impl Live {
             endpoints: self.endpoints(),
             setback: (phase == Phase::Spent(Ending::Failed)).then_some(Setback::Other),
             has_worked: false,
+            is_protected: false,
+            timer: None,
         }
     }
 
@@ -152,7 +154,7 @@ impl Live {
             None => GroupState::Ready,
         };
         let reason = obituary.map(|obituary| format!("{obituary} Scale to the same size to start another."));
-        ObservedGroup { name: GROUP.into(), requested, running, state, reason }
+        ObservedGroup { reason, ..ObservedGroup::new(GROUP, requested, running, state) }
     }
 
     fn outputs(&self) -> BTreeMap<String, Value> {

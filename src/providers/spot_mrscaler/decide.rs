@@ -26,7 +26,11 @@ pub fn next(goal: &Goal<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) ->
                 want.as_ref().is_some_and(|want| want.changed(|spec| spec.termination_protected == Some(true)));
             end(live, turned_off, sent)
         }
-        Goal::Discard => end(live, true, sent),
+        Goal::Discard(want) => {
+            let is_own = want.as_ref().is_some_and(|want| want.any(|spec| spec.termination_protected == Some(true)));
+            // Once the EMR cluster has ended, the protection guards nothing.
+            end(live, is_own || live.stage() == Stage::Ended, sent)
+        }
         Goal::Power { .. } => Next::Failed(Fault::fatal("Spot cannot stop or start a cluster.")),
     }
 }

@@ -9,7 +9,7 @@ use super::{
     memo::Memo,
     spec::{Capacity, Lifecycle, Role, Spec, TimeoutAction, Unit},
 };
-use crate::model::{Ending, GroupState, Node, Observed, ObservedGroup, Phase, Setback, Timestamp};
+use crate::model::{Ending, GroupSpec, GroupState, Node, Observed, ObservedGroup, Phase, Setback, Timestamp};
 
 /// How long Spot gets to start its next attempt. Nothing that it reports says whether one is coming.
 const RETRY_WITHIN: TimeDelta = TimeDelta::minutes(10);
@@ -218,17 +218,18 @@ impl Live {
 
     pub fn view(&self, memo: &Memo, spec: Option<&Spec>) -> Observed {
         let phase = self.phase(memo);
-        let group = |group: LiveGroup| ObservedGroup {
-            name: group.role.to_string(),
-            requested: group.capacity.target,
-            running: group.running,
-            state: match phase {
+        let group = |group: LiveGroup| {
+            let state = match phase {
                 Phase::Starting => GroupState::Starting,
                 Phase::Spent(_) | Phase::Ended(_) => GroupState::Ended,
                 _ if group.is_short || (group.has_surplus && !self.is_wrap()) => GroupState::Resizing,
                 _ => GroupState::Ready,
-            },
-            reason: None,
+            };
+            let is_declared = spec.is_some_and(|spec| spec.groups().any(|it| it.role == group.role));
+            ObservedGroup {
+                described: (!is_declared).then(|| self.described(&group).into()),
+                ..ObservedGroup::new(group.role.to_string(), group.capacity.target, group.running, state)
+            }
         };
         let exposed = spec.is_none_or(|spec| spec.expose_cluster_id != Some(false));
         let outputs = [
@@ -241,6 +242,8 @@ impl Live {
         Observed {
             setback: self.setback(memo),
             has_worked: self.has_worked(memo),
+            is_protected: self.is_protected() && spec.is_some_and(|spec| spec.termination_protected != Some(true)),
+            timer: None,
             phase,
             provider_state: self.state(),
             reason: ended_by_itself.then(|| format!("Spot reports the EMR cluster as {}.", self.state())),
@@ -249,6 +252,22 @@ impl Live {
             outputs: outputs.map(|(name, value)| (name.to_owned(), value.clone())).collect(),
             endpoints: Vec::new(),
         }
+    }
+
+    /// What it takes to price a group that the spec does not have.
+    fn described(&self, group: &LiveGroup) -> GroupSpec {
+        let settings = self.settings(group.role);
+        let names: Vec<_> = list_of(&settings["instanceTypes"]).iter().filter_map(Value::as_str).collect();
+        let mut described = GroupSpec::outside(&group.role.to_string(), Vec::new(), group.capacity.target);
+        described.billing.spot = is(&settings["lifeCycle"], "spot");
+        for name in names {
+            described.instance_types.push(name.into());
+            described
+                .billing
+                .weights
+                .push(self.weight(group.role, &serde_json::json!({"instanceType": name})).unwrap_or(1));
+        }
+        described
     }
 
     pub fn nodes(&self) -> Vec<Node> {

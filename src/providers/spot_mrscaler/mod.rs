@@ -111,12 +111,23 @@ impl Provider for MrScaler {
             groups: spec.groups().map(|group| group.to_group_spec(spec)).collect(),
             termination_lock: (spec.termination_protected == Some(true)).then_some(lock),
             stop_obstacle: None,
+            has_steps: !spec.steps_files.is_empty(),
+            ends_by_itself: spec.keep_job_flow_alive == Some(false),
+            unseen_services: super::outside_yarn(spec.applications.iter().map(|application| &application.name)),
         }
     }
 
     fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
         let cluster = old.wrapped().filter(|cluster| new.wrapped() == Some(cluster))?;
         Some(format!("Only one scaler at a time may wrap {cluster}."))
+    }
+
+    fn check_replacement(old: &Spec, memo: &Memo, new: &Spec, findings: &mut Findings) {
+        let is_own = |cluster: &&str| old.wrapped().is_none() && memo.clusters.iter().any(|own| own == cluster);
+        if let Some(cluster) = new.wrapped().filter(is_own) {
+            let why = format!("{cluster} is this cluster's own EMR cluster, which the replacement would terminate");
+            findings.error("spec.cluster_id", why);
+        }
     }
 
     fn create(_: &Wish<Spec>) -> Call {

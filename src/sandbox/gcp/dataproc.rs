@@ -13,7 +13,7 @@ use super::job::Job;
 use super::launch::{launch, require};
 use super::route::{Call, Rpc};
 use super::{change, describe, jobs};
-use crate::sandbox::clock::Moment;
+use crate::sandbox::clock::{Moment, timestamp};
 use crate::sandbox::cloud::{Conditions, ControlError};
 use crate::sandbox::load::Load;
 use crate::sandbox::pretence::Pretence;
@@ -112,6 +112,11 @@ impl Dataproc {
             let jobs = self.jobs.rows().filter(|job| job.cluster_uuid == cluster.uuid && !job.has_ended());
             let nodes = cluster.groups.iter().filter(|group| group.name != MASTER).map(|group| group.present).sum();
             described["metrics"] = describe::metrics(Load::of(nodes, jobs.map(|job| Pretence(&job.arguments).nodes())));
+        }
+        if let Some(idle_since) = described.pointer_mut("/config/lifecycleConfig/idleStartTime") {
+            let jobs = || self.jobs.rows().filter(|job| job.cluster_uuid == cluster.uuid);
+            let last_work = jobs().map(|job| job.status.since.wall).fold(cluster.since.wall, f64::max);
+            *idle_since = if jobs().all(Job::has_ended) { timestamp(last_work).into() } else { Value::Null };
         }
         described
     }

@@ -99,6 +99,14 @@ impl Cloud for Gcp {
                 let expires = super::clock::timestamp(wall + identity::TOKEN_SECONDS);
                 Ok(json!({"accessToken": identity::token_for(&call.name, wall), "expireTime": expires}))
             }
+            Rpc::GetAutoscalingPolicy if call.name.contains("missing") => {
+                Err(Error::not_found(&format!("Autoscaling policy {}", call.name)))
+            }
+            Rpc::GetAutoscalingPolicy => Ok(json!({
+                "id": call.name,
+                "workerConfig": {"minInstances": 2, "maxInstances": 10, "weight": 1},
+                "secondaryWorkerConfig": {"maxInstances": 40, "weight": 1},
+            })),
             Rpc::ListSkus => prices::skus(&call),
             Rpc::ListMachineTypes => prices::machine_types(&call),
             _ => self.dataproc.serve(&call, conditions),

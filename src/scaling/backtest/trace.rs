@@ -84,9 +84,7 @@ impl Layout {
 
     /// Files that were joined repeat their header.
     fn is_job(&self, row: &Row) -> bool {
-        let is_repeat = |header: &Row| {
-            self.places.iter().all(|place| cell(row, *place).trim_start_matches('\u{feff}') == cell(header, *place))
-        };
+        let is_repeat = |header: &Row| self.places.iter().all(|place| cell(row, *place) == cell(header, *place));
         !row.is_remark() && self.header.as_ref().is_none_or(|header| row.line > header.line && !is_repeat(header))
     }
 

@@ -14,7 +14,11 @@ pub fn judge(plan: &Steering, scene: &Scene, verdict: &mut Verdict) {
         None => scene.has_unfinished_steps.then(|| "A step is running or waiting.".into()),
         obstacle => obstacle,
     };
-    let by_idleness = plan.idle.and_then(|limit| idleness(limit, obstacle.as_ref(), scene, verdict));
+    let unseen = plan.unseen_services.as_ref().filter(|services| !services.is_empty());
+    let unknown = unseen.map(|services| format!("Muster cannot tell whether {} is idle.", services.join(" or ")));
+    verdict.memory.idle_ends_at = None;
+    let by_idleness =
+        plan.idle.and_then(|limit| idleness(limit, unknown.as_ref().or(obstacle.as_ref()), scene, verdict));
     let by_conditions = conditions(plan, scene, verdict).filter(|_| obstacle.is_none());
     let why = by_idleness.or(by_conditions).filter(|_| extended_until.is_none());
     verdict.order = why.map(|why| Order { action: ScheduledAction::Terminate, cause: Cause::Lifetime, why });
@@ -42,6 +46,7 @@ fn idleness(limit: Span, obstacle: Option<&String>, scene: &Scene, verdict: &mut
         );
         verdict.news.push(("cluster.expiring", message));
     }
+    memory.idle_ends_at = Some(ends_at);
     let (from, until) = (Some(timestamp(since)), Some(timestamp(ends_at)));
     verdict.outlook.idle = Some(Idleness { limit, since: from, ends_at: until, status: "It is idle.".into() });
     let is_proven = memory.quiet.until - since >= limit.seconds();

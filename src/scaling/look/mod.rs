@@ -74,6 +74,7 @@ pub enum Cause {
 pub fn steer(plan: &Steering, memory: Memory, scene: &Scene) -> Verdict {
     let mut verdict = Verdict { memory, ..Verdict::default() };
     schedules::take_in(plan, scene, &mut verdict);
+    schedules::warn(plan, scene, &mut verdict);
     lifetime::judge(plan, scene, &mut verdict);
     schedules::pay(scene, &mut verdict);
     sizes::judge(plan, scene, &mut verdict);

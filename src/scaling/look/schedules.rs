@@ -47,6 +47,21 @@ pub fn take_in(plan: &Steering, scene: &Scene, verdict: &mut Verdict) {
     }
 }
 
+/// Keeps track of the next scheduled terminate, and warns of it.
+pub fn warn(plan: &Steering, scene: &Scene, verdict: &mut Verdict) {
+    let memory = &mut verdict.memory;
+    if memory.terminates_at.is_none_or(|at| at <= scene.now) {
+        memory.find_termination(plan, scene.now);
+    }
+    let will_end = !plan.is_protected && !scene.is_only_watched && scene.state != ClusterState::Terminating;
+    let is_ending = memory.owed_action.as_ref().is_some_and(|(action, _)| *action == ScheduledAction::Terminate);
+    if let Some(at) = memory.terminates_at.filter(|_| will_end && !is_ending)
+        && memory.warn_at.take_if(|warn_at| *warn_at <= scene.now).is_some()
+    {
+        verdict.news.push(("cluster.expiring", format!("A schedule terminates it at {}.", in_utc(at))));
+    }
+}
+
 /// Gives the order that is owed, once the cluster can take it.
 pub fn pay(scene: &Scene, verdict: &mut Verdict) {
     use ClusterState::*;

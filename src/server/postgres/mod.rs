@@ -10,6 +10,7 @@ use std::{
     os::unix::{fs::MetadataExt, process::CommandExt},
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -32,7 +33,9 @@ const POLL: Duration = Duration::from_millis(25);
 
 pub struct PrivatePostgres {
     home: Home,
-    server: Postmaster,
+    programs: Option<PathBuf>,
+    /// The server that this process last started or joined.
+    server: Mutex<Postmaster>,
     in_use: File,
 }
 
@@ -40,6 +43,7 @@ pub struct PrivatePostgres {
 struct Home(PathBuf);
 
 /// What a running server says about itself in `postmaster.pid`.
+#[derive(Clone)]
 struct Postmaster {
     pid: Pid,
     socket_dir: PathBuf,
@@ -49,14 +53,27 @@ impl PrivatePostgres {
     pub async fn start(data_dir: &Path, programs: Option<&Path>) -> Result<Self> {
         let home = Home(data_dir.join("postgres"));
         fs::create_dir_all(&home.0).with_context(|| format!("cannot make {}", home.0.display()))?;
-        let _turn = home.take_turn()?;
+        let _turn = home.await_turn().await?;
         let in_use = home.lock_file("in-use.lock")?;
         in_use.lock_shared()?;
-        let server = match home.answering().await {
-            Some(server) => server,
-            None => home.launch(programs).await?,
-        };
-        Ok(Self { home, server, in_use })
+        let server = home.join_or_launch(programs).await?.into();
+        Ok(Self { home, programs: programs.map(Into::into), server, in_use })
+    }
+
+    /// Starts the server again if it has exited, or joins one that another process has started. Returns its socket.
+    pub async fn revive(&self) -> Result<PathBuf> {
+        let _turn = self.home.await_turn().await?;
+        let server = self.home.join_or_launch(self.programs.as_deref()).await?;
+        let old = std::mem::replace(&mut *self.server(), server.clone());
+        if old.socket_dir != server.socket_dir {
+            tracing::warn!("the private PostgreSQL had exited, and runs again");
+            _ = fs::remove_dir_all(old.socket_dir);
+        }
+        Ok(server.socket_dir)
+    }
+
+    fn server(&self) -> MutexGuard<'_, Postmaster> {
+        self.server.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn is_in(data_dir: &Path) -> bool {
@@ -64,25 +81,26 @@ impl PrivatePostgres {
     }
 
     pub fn options(&self) -> PgConnectOptions {
-        self.server.options()
+        self.server().options()
     }
 
     fn stop_if_last(&self) -> Result<()> {
         let _turn = self.home.take_turn()?;
+        let own = self.server().clone();
         self.in_use.unlock()?;
         // The pid is signalled only while the server's own file still names it.
-        let is_running = || self.home.postmaster().is_some_and(|server| server.pid == self.server.pid);
+        let is_running = || self.home.postmaster().is_some_and(|server| server.pid == own.pid);
         if self.in_use.try_lock().is_err() || !is_running() {
             return Ok(());
         }
-        kill(self.server.pid, Signal::SIGINT)?;
+        kill(own.pid, Signal::SIGINT)?;
         let deadline = Instant::now() + STOP_TIMEOUT;
         while is_running() {
-            ensure!(Instant::now() < deadline, "it is still running as process {}", self.server.pid);
+            ensure!(Instant::now() < deadline, "it is still running as process {}", own.pid);
             std::thread::sleep(POLL);
         }
         self.in_use.unlock()?;
-        Ok(fs::remove_dir(&self.server.socket_dir)?)
+        Ok(fs::remove_dir(&own.socket_dir)?)
     }
 }
 
@@ -108,6 +126,18 @@ impl Home {
         let turn = self.lock_file("turn.lock")?;
         turn.lock()?;
         Ok(turn)
+    }
+
+    async fn await_turn(&self) -> Result<File> {
+        let turn = self.lock_file("turn.lock")?;
+        Ok(tokio::task::spawn_blocking(move || turn.lock().map(|()| turn)).await??)
+    }
+
+    async fn join_or_launch(&self, programs: Option<&Path>) -> Result<Postmaster> {
+        match self.answering().await {
+            Some(server) => Ok(server),
+            None => self.launch(programs).await,
+        }
     }
 
     fn lock_file(&self, name: &str) -> Result<File> {
@@ -138,6 +168,8 @@ impl Home {
         runner.give(socket_dir.path())?;
 
         let log_path = self.0.join("postgres.log");
+        // What the last server said may be the only word on why it exited.
+        _ = fs::rename(&log_path, self.0.join("postgres.log.old"));
         let mut command = runner.command("postgres", "data");
         command.args(["-c", "listen_addresses=", "-c", "port=5432", "-k"]).arg(socket_dir.path());
         // In a group of its own, or Ctrl-C would stop it before Muster has finished with it.

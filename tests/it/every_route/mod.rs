@@ -64,6 +64,27 @@ fn the_table_names_every_route() {
 }
 
 #[tokio::test]
+async fn each_route_that_needs_no_sign_in_has_a_request_limit_for_each_client() {
+    let mut muster = Muster::start().await;
+    muster.settings.rate_limit = 1;
+    muster.restart().await;
+    let http = Http::new(&muster.server().url, None);
+    // Assets are served from memory, and `/plan` only sends a reload back to the list.
+    let is_free = |line: &Line| line.route.contains("/static/") || line.route == "GET /plan";
+    let open = table().into_iter().filter(|line| line.allowed.contains(&Nobody) && !is_free(line));
+    for (number, line) in open.enumerate() {
+        let (method, path) = line.route.split_once(' ').unwrap();
+        let send = async |client: usize| {
+            let request = http.request(method.parse().unwrap(), &path.replace("{file}", "index.css"));
+            Reply::to(request.header("x-forwarded-for", format!("203.0.113.{client}"))).await.status
+        };
+        let statuses = futures::future::join_all((0..30).map(|_| send(number))).await;
+        assert!(statuses.contains(&429), "{}: {statuses:?}", line.route);
+        assert_ne!(send(100 + number).await, 429, "{}", line.route);
+    }
+}
+
+#[tokio::test]
 async fn each_route_serves_just_those_it_is_for_and_audits_each_change_and_refusal() {
     let (stage, mut faults) = (Stage::set().await, Vec::new());
     for line in table() {

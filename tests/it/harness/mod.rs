@@ -63,6 +63,7 @@ impl Muster {
                 log_format: Default::default(),
             },
             rate_limit: 0,
+            trusted_proxies: vec!["127.0.0.0/8".parse().unwrap()],
             sandbox: false,
             sandbox_speed: None,
             no_worker: false,

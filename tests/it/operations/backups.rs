@@ -129,7 +129,13 @@ async fn nothing_from_a_backup_acts_on_the_clusters_of_today() {
 
     let app = muster.server().app();
     muster::app::changes::expiry::enforce(app).await.unwrap();
-    muster::app::steering::act(app, text(&muster.cluster("scheduled").await["id"]).parse().unwrap()).await.unwrap();
+    muster::app::steering::act(
+        app,
+        text(&muster.cluster("scheduled").await["id"]).parse().unwrap(),
+        &tokio::sync::Semaphore::new(1),
+    )
+    .await
+    .unwrap();
     muster::worker::read_everything(app).await.unwrap();
     assert_eq!(muster.database.texts("SELECT type FROM jobs WHERE ended_at IS NULL").await, [""; 0]);
     assert_eq!((muster.cloud.take_writes().await.0, muster.cloud.live().await), (Vec::new(), today));

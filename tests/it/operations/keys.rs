@@ -17,13 +17,14 @@ use crate::{
 };
 
 /// Digests, and samples of metrics.
-const NOT_SEALED: [&str; 9] = [
+const NOT_SEALED: [&str; 10] = [
     "clusters.cost_basis",
     "idempotency_records.key",
     "idempotency_records.request",
     "installation.key_check",
     "installation.signing_key",
     "metric_hours.samples",
+    "sign_in_failures.client",
     "sign_in_failures.name",
     "sign_ins.digest",
     "sign_on_attempts.digest",

@@ -23,7 +23,7 @@ fn obedient(group: &str, (min, max): (u32, u32), sizes: &[u32]) -> Value {
 }
 
 impl Muster {
-    async fn push(&self, name: &str, value: f64) {
+    pub async fn push(&self, name: &str, value: f64) {
         self.api.post(METRICS, json!({"samples": [{"name": name, "value": value}]})).await.expect(204);
     }
 
@@ -51,18 +51,18 @@ impl Muster {
         oldest_first.map(|event| text(&event["message"]).into()).collect()
     }
 
-    async fn outlook(&self) -> Value {
+    pub async fn outlook(&self) -> Value {
         self.api.get("/clusters/etl/scaling").await.expect(200)
     }
 
     /// Looks at the cluster as a worker would, and waits until that is done.
-    async fn steer(&self) {
+    pub async fn steer(&self) {
         let id = text(&self.cluster("etl").await["id"]).parse().unwrap();
-        muster::app::steering::act(self.server().app(), id).await.unwrap();
+        muster::app::steering::act(self.server().app(), id, &tokio::sync::Semaphore::new(1)).await.unwrap();
     }
 
     /// Puts a time that steering remembers this many seconds into the past.
-    async fn backdate(&self, path: &str, seconds: u32) {
+    pub async fn backdate(&self, path: &str, seconds: u32) {
         let time = format!("to_jsonb(extract(epoch FROM now()) - {seconds})");
         self.database.run(&format!("UPDATE steering SET memory = jsonb_set(memory, '{{{path}}}', {time}), version = version + 1, look_at = now()")).await;
     }

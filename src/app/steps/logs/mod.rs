@@ -1,6 +1,7 @@
 //! A step's logs, read from where the provider keeps them and passed on. Muster stores none of them.
 
 mod cursor;
+mod mask;
 mod source;
 
 use std::{sync::Arc, time::Duration};
@@ -12,6 +13,7 @@ use tokio::{sync::mpsc, time::Instant};
 
 use self::{
     cursor::{Cursor, Sink},
+    mask::Mask,
     source::Source,
 };
 use super::locate;
@@ -65,24 +67,26 @@ pub async fn open(
             "This cluster keeps no logs of its steps. Its spec has to say where they go, as in `spec.log_uri`.";
         return Err(Error::refused(Code::Unsupported, detail));
     }
-    let mut cursors: Vec<_> = streams.iter().map(|stream| (*stream, Cursor::at(query.offset.unwrap_or(0)))).collect();
-    let mut tails = Vec::new();
+    let at_offset = |name: &&'static str| Stream { name, cursor: Cursor::at(query.offset.unwrap_or(0)), mask: None };
+    let mut streams: Vec<_> = streams.iter().map(at_offset).collect();
+    let (mut tails, mut offset) = (Vec::new(), query.offset.unwrap_or(0));
     if let Some(source) = Source::of(app, &cluster, &step).await? {
-        for (stream, cursor) in &mut cursors {
-            let log = source.log(stream).await?;
+        for stream in &mut streams {
+            let log = source.log(stream.name).await?;
             if let Some(lines) = query.tail {
-                tails.push(cursor.tail(&source, &log.parts, lines).await?);
+                let tail = stream.cursor.tail(&source, &log.parts, lines).await?;
+                offset = stream.cursor.position - tail.len() as u64;
+                let mask = stream.mask.insert(Mask::new(source.scrubber()));
+                tails.push(mask.push(&tail));
+                tails.extend(log.is_complete.then(|| mask.finish()));
             }
         }
     }
-    let offset = match &cursors[..] {
-        [(_, only)] => Some(only.position - tails.first().map_or(0, |tail| tail.len() as u64)),
-        _ => None,
-    };
+    let offset = (streams.len() == 1).then_some(offset);
 
     let (sender, mut receiver) = mpsc::channel(2);
     let outlet = Outlet { app: app.clone(), sender, reader, team: cluster.team_id, checked_at: Instant::now() };
-    tokio::spawn(Relay { cluster, step, cursors, outlet }.run(tails, query.follow == Some(true)));
+    tokio::spawn(Relay { cluster, step, streams, outlet }.run(tails, query.follow == Some(true)));
     Ok(LogText { offset, body: Box::pin(stream::poll_fn(move |context| receiver.poll_recv(context))) })
 }
 
@@ -121,8 +125,24 @@ pub(super) async fn last_words(app: &App, cluster: &ClusterRow, step: &StepRow) 
 struct Relay {
     cluster: ClusterRow,
     step: StepRow,
-    cursors: Vec<(&'static str, Cursor)>,
+    streams: Vec<Stream>,
     outlet: Outlet,
+}
+
+struct Stream {
+    name: &'static str,
+    cursor: Cursor,
+    /// Made on the first read, when the secrets are known.
+    mask: Option<Mask>,
+}
+
+struct Masked<'a>(&'a mut Mask, &'a mut Outlet);
+
+#[async_trait]
+impl Sink for Masked<'_> {
+    async fn take(&mut self, chunk: Bytes) -> Result<(), Fault> {
+        self.1.take(self.0.push(&chunk)).await
+    }
 }
 
 impl Relay {
@@ -140,7 +160,7 @@ impl Relay {
 
     async fn pass_on(&mut self, tails: Vec<Bytes>, follows: bool) -> Result<()> {
         let is_answered = !tails.is_empty() && !follows;
-        for tail in tails.into_iter().filter(|tail| !tail.is_empty()) {
+        for tail in tails {
             self.outlet.take(tail).await?;
         }
         if is_answered {
@@ -150,8 +170,9 @@ impl Relay {
         loop {
             let before = self.position();
             match self.look().await {
-                Ok(is_complete) if is_complete || !follows => return Ok(()),
-                Ok(_) => faults = 0,
+                Ok(true) => return self.finish().await,
+                Ok(false) if !follows => return Ok(()),
+                Ok(false) => faults = 0,
                 Err(Error::Provider(Fault { class: FaultClass::Throttled { .. }, .. })) => {}
                 Err(Error::Provider(fault)) if fault.class != FaultClass::Final && faults < MAX_FAULTS => faults += 1,
                 Err(error) => return Err(error),
@@ -162,8 +183,15 @@ impl Relay {
         }
     }
 
+    async fn finish(&mut self) -> Result<()> {
+        for mask in self.streams.iter_mut().filter_map(|stream| stream.mask.as_mut()) {
+            self.outlet.take(mask.finish()).await?;
+        }
+        Ok(())
+    }
+
     fn position(&self) -> u64 {
-        self.cursors.iter().map(|(_, cursor)| cursor.position).sum()
+        self.streams.iter().map(|stream| stream.cursor.position).sum()
     }
 
     /// Passes on what is new, and says whether nothing more will come.
@@ -174,9 +202,14 @@ impl Relay {
             return Ok(self.step.state.has_ended());
         };
         let mut is_complete = true;
-        for (stream, cursor) in &mut self.cursors {
-            let log = source.log(stream).await?;
-            cursor.advance(&source, &log.parts, &mut self.outlet).await?;
+        for Stream { name, cursor, mask } in &mut self.streams {
+            let log = source.log(name).await?;
+            let mask = mask.get_or_insert_with(|| {
+                let mut mask = Mask::new(source.scrubber());
+                cursor.position = mask.start_before(cursor.position);
+                mask
+            });
+            cursor.advance(&source, &log.parts, &mut Masked(mask, &mut self.outlet)).await?;
             is_complete &= log.is_complete;
         }
         // Whoever asks for the result next should find it, so a job that is about to record the end is waited for.
@@ -210,6 +243,9 @@ impl Outlet {
 #[async_trait]
 impl Sink for Outlet {
     async fn take(&mut self, chunk: Bytes) -> Result<(), Fault> {
+        if chunk.is_empty() {
+            return Ok(());
+        }
         self.check_reader().await?;
         self.sender.send(Ok(chunk)).await.map_err(|_| Fault::fatal("The reader has gone."))
     }

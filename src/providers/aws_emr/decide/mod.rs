@@ -25,7 +25,10 @@ pub fn next(goal: &Goal<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) ->
     match goal {
         Goal::Run(want) => Change { want, spec: &want.now.spec, live, memo, sent }.next(),
         Goal::End(want) => end(want.as_ref().is_some_and(may_lift_protection), live, sent),
-        Goal::Discard => end(true, live, sent),
+        Goal::Discard(want) => {
+            let is_own = |want: &Want<Spec>| may_lift_protection(want) || want.any(Spec::is_protected);
+            end(want.as_ref().is_some_and(is_own), live, sent)
+        }
         Goal::Power { .. } => Next::Failed(Fault::fatal("EMR cannot stop or start a cluster.")),
     }
 }
@@ -33,7 +36,9 @@ pub fn next(goal: &Goal<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) ->
 /// Protection that EMR forced, or that the document has given up, is Muster's to lift. Anyone else's stays.
 fn may_lift_protection(want: &Want<Spec>) -> bool {
     let asks = |spec: &Spec| spec.termination_protection == Some(true);
-    !asks(&want.now.spec) && (want.now.spec.has_three_masters() || want.changed(asks))
+    // With three masters EMR turns protection on by itself. Muster turns it off during the create if the spec says so.
+    let is_forced = want.now.spec.has_three_masters() && (want.is_new || want.now.spec.is_protected());
+    !asks(&want.now.spec) && (is_forced || want.changed(Spec::is_protected))
 }
 
 fn end(may_lift: bool, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {

@@ -28,7 +28,7 @@ pub fn hardware(group: &sdk::InstanceGroup, declared: Option<&Hardware>) -> Hard
 pub fn price(found: Option<&str>, declared: Option<&str>) -> Option<String> {
     match declared {
         Some(ON_DEMAND_PRICE) => Some(ON_DEMAND_PRICE.into()),
-        _ => reworded(found, declared, |a, b| a.parse::<f64>() == b.parse()),
+        _ => reworded(found, declared, super::same_price),
     }
 }
 

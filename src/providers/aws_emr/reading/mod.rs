@@ -123,8 +123,7 @@ impl<'a> Reader<'a> {
         // EMR fills these in, and does not tell its own groups from a user's.
         let managed = |found: Option<&str>, declared: Option<String>| declared.and(text(found));
         let additional = |found: &[String], declared: Option<String>| {
-            let as_set = |list: &str| split_ids(list).into_iter().collect::<BTreeSet<_>>();
-            reworded(Some(&found.join(",")), declared.as_deref(), |a, b| as_set(a) == as_set(b))
+            reworded(Some(&found.join(",")), declared.as_deref(), same_ids)
         };
         let offered = ec2.requested_ec2_subnet_ids();
         let had_choice = offered.len() > 1 && said.subnet_id.is_none();
@@ -240,7 +239,31 @@ fn reworded(found: Option<&str>, declared: Option<&str>, same: impl Fn(&str, &st
 
 /// A role, instance profile or key, which goes by its name or by its ARN.
 fn resource(found: Option<&str>, declared: Option<&str>) -> Option<String> {
-    reworded(found, declared, |a, b| a.rsplit('/').next() == b.rsplit('/').next())
+    reworded(found, declared, same_resource)
+}
+
+pub fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
+    let same = match field {
+        "log_uri" => same_folder,
+        "service_role" | "autoscaling_role" | "instance_profile" | "log_encryption_kms_key_id" => same_resource,
+        "additional_master_security_groups" | "additional_slave_security_groups" => same_ids,
+        "bid_price" => same_price,
+        _ => return false,
+    };
+    same(declared, found)
+}
+
+/// Two ARNs can end alike and still be in different accounts.
+fn same_resource(a: &str, b: &str) -> bool {
+    a == b || (a.starts_with("arn:") != b.starts_with("arn:") && a.rsplit('/').next() == b.rsplit('/').next())
+}
+
+fn same_ids(a: &str, b: &str) -> bool {
+    BTreeSet::from_iter(split_ids(a)) == BTreeSet::from_iter(split_ids(b))
+}
+
+fn same_price(a: &str, b: &str) -> bool {
+    a.parse::<f64>().is_ok_and(|a| Ok(a) == b.parse())
 }
 
 fn same_folder(a: &str, b: &str) -> bool {

@@ -113,7 +113,7 @@ impl Spec {
         let mut pools: Vec<Pool> = master.chain(core).chain(tasks).chain(master_fleet).chain(fleets).collect();
         if self.managed_scaling_policy.is_some() {
             let workers = pools.iter_mut().filter(|pool| pool.role != NodeRole::Master);
-            workers.for_each(|pool| pool.scaled_by = Some("EMR managed scaling"));
+            workers.for_each(|pool| pool.scaled_by = Some(MANAGED_SCALING));
         }
         pools
     }
@@ -190,3 +190,5 @@ impl<'a> Pool<'a> {
         }
     }
 }
+
+pub const MANAGED_SCALING: &str = "EMR managed scaling";

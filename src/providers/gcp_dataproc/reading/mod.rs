@@ -5,6 +5,8 @@ mod found;
 mod gaps;
 mod rewording;
 
+pub use rewording::means_the_same;
+
 use serde_json::{Value, json};
 
 use super::{

@@ -33,7 +33,9 @@ fn value(field: &str, found: Value, declared: &Value) -> Value {
         (Value::Object(found), Value::Object(declared)) => object(field, found, declared),
         (Value::Array(found), Value::Array(declared)) => list(field, found, declared),
         (Value::String(found), Value::String(declared)) => {
-            json!(as_declared(Some(declared), Some(&found), |declared, found| is_same(field, declared, found)))
+            json!(as_declared(Some(declared), Some(&found), |declared, found| {
+                is_alias(field, declared) || means_the_same(field, declared, found)
+            }))
         }
         (found, _) => found,
     }
@@ -74,13 +76,19 @@ fn is_zero(value: &Value) -> bool {
     }
 }
 
-fn is_same(field: &str, declared: &str, found: &str) -> bool {
+/// An alias stands for whatever was newest when the cluster was made, so nothing that is found can contradict it.
+fn is_alias(field: &str, declared: &str) -> bool {
+    match field {
+        "image_version" | "component_version" => matches!(declared.split('-').next(), Some("preview" | "latest")),
+        _ => field == "image_uri" && declared.contains("/family/"),
+    }
+}
+
+pub fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
     match field {
         "image_version" | "component_version" => is_release_of(declared, found),
         "idle_delete_ttl" => seconds(declared) == seconds(found),
         "auto_delete_time" => in_utc(declared) == in_utc(found),
-        // A family stands for whichever image was its newest.
-        "image_uri" if declared.contains("/family/") => true,
         // These come back as URLs, at times with the project's number for its id.
         "zone"
         | "network"
@@ -92,17 +100,25 @@ fn is_same(field: &str, declared: &str, found: &str) -> bool {
         | "accelerator_type"
         | "policy_uri"
         | "node_pool"
-        | "dataproc_metastore_service" => short_name(declared) == short_name(found),
+        | "dataproc_metastore_service" => {
+            let differ =
+                |part| segment_after(part, declared).zip(segment_after(part, found)).is_some_and(|(a, b)| a != b);
+            short_name(declared) == short_name(found) && !["projects", "regions", "locations"].into_iter().any(differ)
+        }
         _ => false,
     }
+}
+
+/// `None` for a number, since a project's number cannot be compared with its id.
+fn segment_after<'a>(part: &str, uri: &'a str) -> Option<&'a str> {
+    uri.split('/').skip_while(|segment| *segment != part).nth(1).filter(|name| name.parse::<u64>().is_err())
 }
 
 /// Whether asking for the version `declared` can give the release `found`, as `2.2` gives `2.2.47-debian12`.
 fn is_release_of(declared: &str, found: &str) -> bool {
     let [(number, flavour), (found_number, found_flavour)] =
         [declared, found].map(|version| version.split_once('-').unwrap_or((version, "")));
-    let is_alias = matches!(number, "preview" | "latest");
-    (is_alias || format!("{found_number}.").starts_with(&format!("{number}."))) && found_flavour.contains(flavour)
+    format!("{found_number}.").starts_with(&format!("{number}.")) && found_flavour.contains(flavour)
 }
 
 #[cfg(test)]
@@ -111,7 +127,7 @@ mod tests {
 
     #[test]
     fn a_version_stands_for_its_releases_only() {
-        for declared in ["2.2", "2.2-debian12", "2.2-debian", "2.2.47", "2.2.47-debian12", "preview"] {
+        for declared in ["2.2", "2.2-debian12", "2.2-debian", "2.2.47", "2.2.47-debian12"] {
             assert!(is_release_of(declared, "2.2.47-debian12"), "{declared}");
         }
         for declared in ["2.1", "2.2.4", "2.2-ubuntu22", "preview-rocky9"] {

@@ -111,8 +111,8 @@ impl Spec {
 
     pub fn group_specs(&self) -> Vec<GroupSpec> {
         let outline = |group: Group| GroupSpec {
-            // No ceiling: an autoscaling policy is a resource of its own, whose bounds the spec does not tell.
             billing: Billing {
+                policy: self.policy().filter(|_| group.is_autoscaled).map(|uri| self.policy_path(uri)),
                 spot: group.role == Role::Secondary && self.is_preemptible(),
                 extras: group.accelerators(),
                 ..Billing::default()
@@ -130,6 +130,12 @@ impl Spec {
             name: group.name,
         };
         self.groups().into_iter().map(outline).collect()
+    }
+
+    /// A policy is in its cluster's project and region, however its address is written. `-` is the account's project.
+    fn policy_path(&self, uri: &str) -> String {
+        let (project, region) = (self.project.as_deref().unwrap_or("-"), self.region.as_deref().unwrap_or_default());
+        format!("projects/{project}/regions/{region}/autoscalingPolicies/{}", short_name(uri))
     }
 
     fn is_preemptible(&self) -> bool {

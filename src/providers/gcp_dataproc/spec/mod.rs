@@ -29,7 +29,7 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(transform = in_place)]
     pub labels: Tags,
-    /// How long running work may take to leave the nodes of a group that shrinks, up to a day. Unless set, it is killed.
+    /// How long running work may take to leave the nodes of a group that shrinks, up to a day. An hour unless set; `0s` kills the work.
     #[schemars(transform = duration, transform = local)]
     pub graceful_decommission_timeout: Option<String>,
     /// A cluster on Compute Engine. Without this and `virtual_cluster_config`, it gets one master and two workers.

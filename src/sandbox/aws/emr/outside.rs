@@ -21,6 +21,8 @@ pub enum Action {
     Suspend { group: String },
     /// Someone in the console sets a tag, or removes it.
     Tag { key: String, value: Option<String> },
+    /// Someone in the console turns termination protection on or off.
+    Protect { on: bool },
     /// Someone in the console ends the cluster, protected or not.
     Terminate {},
     /// EMR forgets the cluster.
@@ -51,6 +53,7 @@ impl Emr {
             Action::Suspend { group } => running_pool(&mut cluster, &group)?.suspend(now),
             Action::Tag { key, value: Some(value) } => _ = cluster.tags.insert(key, value),
             Action::Tag { key, value: None } => _ = cluster.tags.remove(&key),
+            Action::Protect { on } => cluster.protected = on,
             Action::Terminate {} => cluster.terminate(Ending::UserRequest),
             Action::Purge {} => {
                 self.clusters.remove(id);

@@ -1,0 +1,81 @@
+//! What a user who writes this document would probably not expect.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::{
+    app::{Actor, App, Result, documents},
+    model::{Document, Findings, REDACTED, path},
+    store::{Db, clusters, sightings},
+};
+
+/// A cluster is known by its name and team, so to change either makes a second one and leaves the first running.
+pub async fn warn_of_lookalikes(
+    app: &App,
+    db: &mut Db,
+    actor: &Actor,
+    new: &Document,
+    findings: &mut Findings,
+) -> Result<()> {
+    for other in clusters::lookalikes(db, new, actor.me.id, actor.visible_teams().as_deref()).await? {
+        let (field, likeness) = if other.name == new.name {
+            ("team", "this name")
+        } else if documents::load(app, db, other.id, other.revision).await.is_ok_and(|old| old.spec == new.spec) {
+            ("name", "the same spec")
+        } else {
+            continue;
+        };
+        let (team, name) = (&other.team, &other.name);
+        let message = format!(
+            "`{name}` of team `{team}` has {likeness}, and keeps running. Another {field} makes a second cluster; it moves or renames none"
+        );
+        findings.warn(field, message);
+        break;
+    }
+    Ok(())
+}
+
+/// After a restore, the cluster that a document would create may well be running already.
+pub async fn refuse_strays(db: &mut Db, resolved: &Document, findings: &mut Findings) -> Result<()> {
+    let names = [Some(&*resolved.name), resolved.spec["name"].as_str(), resolved.spec["cluster_name"].as_str()];
+    let strays = sightings::strays(db).await?;
+    let mut here = strays.iter().filter(|stray| Some(&stray.account) == resolved.account.as_ref());
+    if let Some(stray) = here.find(|stray| names.contains(&Some(&*stray.name))) {
+        let (id, account) = (&stray.provider_id, &stray.account);
+        let message = format!(
+            "{id} already runs under this name with Muster's tags, and this would start a second cluster. \
+             Take it in with `muster adopt {account} {id}`, or terminate it at the provider"
+        );
+        findings.error("name", message);
+    }
+    Ok(())
+}
+
+/// Muster fills in no variable, and the plan shows every secret as `[redacted]`, so nothing else would give this away.
+pub fn warn_of_placeholders(at: &str, value: &Value, redacted: &Value, findings: &mut Findings) {
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\$\{.+\}|\{\{.+\}\}|^\$\(.+\)$|^\$[A-Z][A-Z0-9_]+$|^%[A-Z][A-Z0-9_]+%$|^<[\w -]+>$")
+            .expect("a valid pattern")
+    });
+    match value {
+        Value::String(text) if redacted == REDACTED && PLACEHOLDER.is_match(text.trim()) => {
+            findings
+                .warn(at, "is a secret that looks like a placeholder. Muster fills in none, and sends it as written");
+        }
+        Value::Object(entries) => {
+            for (key, value) in entries {
+                let is_field = key.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+                let at = if is_field { path::field(at, key) } else { path::key(at, key) };
+                warn_of_placeholders(&at, value, &redacted[key], findings);
+            }
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                warn_of_placeholders(&path::item(at, index), item, &redacted[index], findings);
+            }
+        }
+        _ => {}
+    }
+}
