@@ -1,7 +1,7 @@
 // No plug-ins and no shared presets, so that linting needs nothing but eslint itself.
 const browser = [
   "document", "window", "location", "fetch", "setTimeout", "setInterval", "AbortController", "DOMParser", "EventSource",
-  "Node", "TextDecoder", "FormData", "URLSearchParams", "navigator",
+  "Node", "TextDecoder", "FormData", "URLSearchParams", "navigator", "history", "performance", "URL",
 ];
 const rules = [
   "eqeqeq", "no-cond-assign", "no-const-assign", "no-constant-condition", "no-dupe-keys", "no-empty", "no-eval",

@@ -11,14 +11,46 @@ function keyOf(node) {
   return name && `${node.nodeName} ${name}`;
 }
 
+// The forms that were sent from this page. Their ids stay, so that a second click counts as the same request.
+const sentForms = new Set();
+// A page that came back from a refusal has the input where the server's values usually are.
+let hasRefusedInput = new URLSearchParams(location.search).has("result");
+
+function isChanged(control) {
+  if (control.matches("select")) {
+    return control.selectedIndex !== Math.max(0, [...control.options].findIndex((option) => option.defaultSelected));
+  }
+  return control.type === "checkbox" ? control.checked !== control.defaultChecked : control.value !== control.defaultValue;
+}
+
+function isBeingEdited(form) {
+  const controls = [...(form?.querySelectorAll("input:not([type=hidden]), select, textarea") ?? [])];
+  return controls.some(isChanged) || (controls.length > 0 && form.contains(document.activeElement));
+}
+
+/** Whether a new value would move the cursor, or change what a form says behind its user's back. */
+function isLeftAlone(element) {
+  if (!element.matches("input, select, textarea")) return element.hasAttribute("data-keep");
+  if (element.name === "_form_id") return sentForms.has(element.form);
+  if (element.type === "hidden") return element.name === "_page" || (element.name !== "csrf" && isBeingEdited(element.form));
+  return element.hasAttribute("data-keep") || (element.form ?? element).contains(document.activeElement);
+}
+
+/** A box that was typed in ignores its `value` attribute from then on, so it is told of a new one. */
+function followValue(old, fresh) {
+  if (!old.matches("input:not([type=hidden], [type=checkbox]), textarea") || old.defaultValue === fresh.defaultValue) return;
+  const { value } = hasRefusedInput ? old : fresh;
+  old.value = value;
+}
+
 /** Makes `old` read like `fresh` in place, so that focus, typed text and unfolded sections survive. */
 function patch(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  // A field in use is left alone even before its first keystroke, or a new value would move the cursor.
-  if (old.hasAttribute("data-keep") || (old === document.activeElement && old.matches("input, select, textarea"))) return;
+  if (isLeftAlone(old)) return;
+  followValue(old, fresh);
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (name === "open" || value === old.getAttribute(name)) continue;
@@ -51,6 +83,13 @@ function patchChildren(parent, children) {
   while (next) drop();
 }
 
+/** Without the stored result of a form, which never changes. */
+function plainAddress() {
+  const address = new URL(location.href);
+  address.searchParams.delete("result");
+  return address;
+}
+
 function follow(region) {
   const offline = document.getElementById("offline");
   const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -67,11 +106,13 @@ function follow(region) {
       await pause(SETTLE_MS);
       stale = false;
       try {
-        const reply = await fetch(region.dataset.page ?? location.href);
-        if (reply.redirected) location.reload();
+        const reply = await fetch(region.dataset.page ?? plainAddress());
+        // The sign-in has ended. A form that is sent now is kept through the next one, and a reload would lose it.
+        if (reply.redirected && ![...document.forms].some(isBeingEdited)) location.reload();
         const fresh = new DOMParser().parseFromString(await reply.text(), "text/html").getElementById("live");
         polish(fresh);
         patch(region, fresh);
+        hasRefusedInput = false;
         region.querySelectorAll(".resize:has(output:not(:empty))").forEach(showCostOfSize);
         offline.hidden = events.readyState === EventSource.OPEN;
       } catch {
@@ -102,8 +143,12 @@ function follow(region) {
   document.addEventListener("visibilitychange", connect);
   // The stream is cut as the page is left, which is no loss to tell of.
   window.addEventListener("pagehide", () => events?.close());
-  window.addEventListener("pageshow", ({ persisted }) => persisted && connect());
-  setInterval(refresh, REFRESH_MS);
+  window.addEventListener("pageshow", ({ persisted }) => {
+    sentForms.clear();
+    if (persisted) connect();
+  });
+  region.addEventListener("submit", ({ target }) => sentForms.add(target));
+  setInterval(refresh, Number(region.dataset.every ?? REFRESH_MS));
   connect();
 }
 

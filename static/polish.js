@@ -1,16 +1,33 @@
 // Small comforts. Every page works without them. `live.js` is served in one file with this, after it.
 
-const UNITS = [["day", 86_400], ["hour", 3_600], ["minute", 60]];
-const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
+const UNITS = [["d", 1_440], ["h", 60], ["min", 1]];
+const TIMES_EVERY_MS = 20_000;
+
+/** In its two largest units, such as "in 1 h 28 min". */
+function distanceTo(at) {
+  const seconds = (at - Date.now()) / 1000;
+  if (Math.abs(seconds) < 60) return seconds > 5 ? "in under a minute" : "just now";
+  const minutes = Math.round(Math.abs(seconds) / 60);
+  const first = UNITS.findIndex(([, size]) => minutes >= size);
+  const counted = ([unit, size], index, shown) => [Math.floor((index ? minutes % shown[0][1] : minutes) / size), unit];
+  const words = UNITS.slice(first, first + 2).map(counted).filter(([count]) => count).flat().join(" ");
+  return seconds > 0 ? `in ${words}` : `${words} ago`;
+}
+
+/** The local time, with as much of the date as differs from today's. */
+function clockTime(at) {
+  const now = new Date();
+  const day = at.toDateString() === now.toDateString() ? {} : { month: "short", day: "numeric" };
+  const year = at.getFullYear() === now.getFullYear() ? {} : { year: "numeric" };
+  return at.toLocaleString("en", { hour: "2-digit", minute: "2-digit", hourCycle: "h23", ...day, ...year });
+}
 
 function showTimes(root) {
   for (const time of root.querySelectorAll("time")) {
     const at = new Date(time.dateTime);
-    const seconds = (at - Date.now()) / 1000;
-    const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
-    const soon = seconds > 5 ? "in a moment" : "just now";
-    time.textContent = unit ? relative.format(Math.round(seconds / size), unit) : soon;
-    time.title = at.toLocaleString();
+    const distance = Object.assign(document.createElement("small"), { textContent: `(${distanceTo(at)})` });
+    time.replaceChildren(`${clockTime(at)} `, distance);
+    time.title = at.toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
   }
   for (const caption of root.querySelectorAll("text[data-at]")) {
     const seconds = Number(caption.parentElement.dataset.seconds);
@@ -70,3 +87,4 @@ document.addEventListener("click", ({ target }) => target.matches("[data-copy]")
 document.documentElement.classList.add("scripted");
 document.querySelectorAll("[list=machines]").forEach(describeMachine);
 polish(document);
+setInterval(() => showTimes(document), TIMES_EVERY_MS);

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::{
     extract::*,
-    reply::{Reply, ok, with_status},
+    reply::{Reply, ok, tagged, with_status},
     route::{Body, Route},
 };
 use crate::{
@@ -33,15 +33,18 @@ pub fn routes() -> Vec<Route> {
             .gives::<Account>(StatusCode::CREATED),
         Route::new(Method::GET, "/accounts/{account}", view)
             .named("account_view", "Read an account")
+            .with_revision()
             .gives::<Account>(StatusCode::OK),
         Route::new(Method::PATCH, "/accounts/{account}", update)
             .named("account_update", "Change an account's settings or credentials")
+            .with_revision()
             .details("`null` unsets a setting. 409 for another cloud identity while it has live clusters. For admins.")
             .query::<SaveQuery>()
             .takes(Body::Of(any_settings))
             .gives::<Account>(StatusCode::OK),
         Route::new(Method::DELETE, "/accounts/{account}", delete)
             .named("account_delete", "Remove an account, and erase its credentials")
+            .with_revision()
             .details("409 while it has live clusters. For admins.")
             .gives_nothing(),
         Route::new(Method::POST, "/accounts/{account}/check", check)
@@ -82,7 +85,7 @@ async fn create(
 }
 
 async fn view(State(app): AppState, Extension(actor): Caller, Named(name): Named) -> Reply {
-    ok(accounts::view(&app, &actor, &name).await?)
+    tagged(accounts::view(&app, &actor, &name).await?)
 }
 
 async fn update(
@@ -92,7 +95,7 @@ async fn update(
     Query(query): Query<SaveQuery>,
     Written(patch): Written,
 ) -> Reply {
-    ok(accounts::update(&app, &actor, &name, &patch, query.if_refused()).await?)
+    tagged(accounts::update(&app, &actor, &name, &patch, query.if_refused()).await?)
 }
 
 async fn delete(State(app): AppState, Extension(actor): Caller, Named(name): Named) -> Reply {

@@ -129,12 +129,15 @@ async fn bytes<S: Send + Sync>(request: Request, state: &S) -> Result<Bytes, Iss
     Bytes::from_request(request, state).await.map_err(|error| Issue::new("", error.body_text()))
 }
 
-fn if_match(headers: &HeaderMap) -> Result<Option<Vec<i32>>> {
-    let Some(value) = headers.get(header::IF_MATCH).filter(|value| *value != "*") else { return Ok(None) };
+/// Those in `If-Match`. `None` if any will do.
+pub fn entity_tags(headers: &HeaderMap) -> Option<Vec<String>> {
+    let value = headers.get(header::IF_MATCH).filter(|value| *value != "*")?;
     // Proxies that compress weaken a tag, and people leave the quotes out.
-    let revision = |tag: &str| tag.trim().trim_start_matches("W/").trim_matches('"').parse().ok();
-    let revisions = value.to_str().ok().and_then(|tags| tags.split(',').map(revision).collect());
-    revisions
-        .map(Some)
-        .ok_or_else(|| Error::refused(Code::StaleRevision, "If-Match must be a revision, such as \"3\"."))
+    let bare = |tag: &str| tag.trim().trim_start_matches("W/").trim_matches('"').to_owned();
+    Some(value.to_str().unwrap_or_default().split(',').map(bare).collect())
+}
+
+fn if_match(headers: &HeaderMap) -> Result<Option<Vec<i32>>> {
+    let revisions = entity_tags(headers).map(|tags| tags.iter().map(|tag| tag.parse()).collect()).transpose();
+    revisions.map_err(|_| Error::refused(Code::StaleRevision, "If-Match must be a revision, such as \"3\"."))
 }

@@ -17,7 +17,7 @@ use uuid::Uuid;
 
 use super::{
     Route,
-    extract::{NoQuery, query_pairs, read_pairs},
+    extract::{NoQuery, entity_tags, query_pairs, read_pairs},
     reply,
 };
 use crate::{
@@ -46,6 +46,7 @@ pub struct Guard {
     app: Arc<App>,
     limiter: Option<Limiter>,
     id: &'static str,
+    path: &'static str,
     needs_token: bool,
     reads_query: bool,
     changes_something: bool,
@@ -55,12 +56,13 @@ pub struct Guard {
 
 impl Guard {
     pub fn new(app: Arc<App>, limiter: Option<Limiter>, route: &Route) -> Self {
-        let Route { id, needs_token, changes_something, max_body_bytes, .. } = *route;
+        let Route { id, path, needs_token, changes_something, max_body_bytes, .. } = *route;
         let reads_query = route.query.is_some() || route.names_a_cluster();
         Self {
             app,
             limiter,
             id,
+            path,
             needs_token,
             reads_query,
             changes_something,
@@ -81,14 +83,23 @@ pub async fn admit(State(guard): State<Guard>, request: Request, next: Next) -> 
         return Ok(([(header::RETRY_AFTER, "1")], refusal).into_response());
     }
     let path = request.uri().path().to_owned();
-    let (name, response) = match tokens::bearer(&guard.app, token.id).await {
-        Ok(actor) => (actor.me.name.clone(), guard.handle(actor, token.id, request, next).await.into_response()),
-        Err(refusal @ Error::Refused(_)) => (tokens::holder_of(&guard.app, &token).await?, refusal.into_response()),
+    let (name, actor, response) = match tokens::bearer(&guard.app, token.id).await {
+        Ok(actor) => {
+            let response = guard.handle(actor.clone(), token.id, request, next).await.into_response();
+            (actor.me.name.clone(), Some(actor), response)
+        }
+        Err(refusal @ Error::Refused(_)) => {
+            (tokens::holder_of(&guard.app, &token).await?, None, refusal.into_response())
+        }
         Err(error) => return Err(error),
     };
     let is_refusal = |problem: &&Problem| problem.status == 401 || audit::is_refusal(problem, guard.changes_something);
     if let Some(problem) = response.extensions().get::<Problem>().filter(is_refusal) {
-        audit::refused(&guard.app, &name, &guard.id.replace('_', "."), &path, problem).await;
+        let target = match &actor {
+            Some(actor) => audit::Target::in_path(&guard.app, actor, guard.path, &path).await.map(|it| it.name),
+            None => None,
+        };
+        audit::refused_at(&guard.app, &name, &guard.id.replace('_', "."), &path, target.as_deref(), problem).await;
     }
     Ok(response)
 }
@@ -108,6 +119,7 @@ impl Guard {
             let request = [parts.uri.query().unwrap_or_default().as_bytes(), b"\0", &body].concat();
             actor.repeatable = Some(Repeatable::new(&self.app, &actor.me, parts.uri.path(), key.as_bytes(), &request));
         }
+        actor.if_match = entity_tags(&parts.headers);
         let repeatable = actor.repeatable.clone();
         parts.extensions.insert(actor);
         parts.extensions.insert(TokenId(token));

@@ -123,6 +123,10 @@ impl Builder {
                 reply["headers"]["Location"] =
                     json!({"description": "The job's address", "schema": {"type": "string"}});
             }
+            if route.has_revision && schema_of.is_some() {
+                reply["headers"]["ETag"] =
+                    json!({"description": "The revision, to send as If-Match", "schema": {"type": "string"}});
+            }
             if route.id == "cluster_view" || (route.changes_something && is_of_cluster) {
                 reply["headers"]["ETag"] =
                     json!({"description": "The cluster's revision", "schema": {"type": "string"}});
@@ -168,7 +172,7 @@ fn parameters(route: &Route) -> Vec<Value> {
     if route.names_a_cluster() {
         all.push(text("query", "team", "Settles a name that two of your teams use."));
     }
-    if route.names_a_cluster() && route.changes_something {
+    if (route.names_a_cluster() || route.has_revision) && route.changes_something {
         all.push(text("header", "If-Match", "The revision that you saw. At any other, the answer is 412."));
     }
     if route.method == Method::POST {

@@ -9,7 +9,7 @@ use axum::{
 use super::{
     Route,
     extract::*,
-    reply::{Reply, ok},
+    reply::{Reply, ok, tagged},
 };
 use crate::{app::policies, model::*};
 
@@ -17,9 +17,11 @@ pub fn routes() -> Vec<Route> {
     vec![
         Route::new(Method::GET, "/teams/{team}/policy", view)
             .named("policy_view", "Read a team's policy")
+            .with_revision()
             .gives::<Policy>(StatusCode::OK),
         Route::new(Method::PUT, "/teams/{team}/policy", set)
             .named("policy_set", "Replace a team's policy, as an admin")
+            .with_revision()
             .details("`{}` lifts it. A policy never blocks shrinking, and never ends a cluster that came before it.")
             .takes_json::<Policy>()
             .gives::<Policy>(StatusCode::OK),
@@ -30,11 +32,11 @@ pub fn routes() -> Vec<Route> {
 }
 
 async fn view(State(app): AppState, Extension(actor): Caller, Named(team): Named) -> Reply {
-    ok(policies::view(&app, &actor, &team).await?)
+    tagged(policies::view(&app, &actor, &team).await?)
 }
 
 async fn set(State(app): AppState, Extension(actor): Caller, Named(team): Named, Written(body): Written) -> Reply {
-    ok(policies::set(&app, &actor, &team, &body).await?)
+    tagged(policies::set(&app, &actor, &team, &body).await?)
 }
 
 async fn usage(State(app): AppState, Extension(actor): Caller, Named(team): Named) -> Reply {

@@ -30,8 +30,10 @@ pub fn routes() -> Vec<Route> {
             .named("price_upload", "Replace a kind's uploaded prices")
             .details(
                 "The columns are `instance_type` and `on_demand`, and optionally `region`, `spot`, `fee`, `vcpus` and \
-                 `memory_gib`, in US dollars an hour. They win over fetched prices. For admins.",
+                 `memory_gib`, in US dollars an hour. They win over fetched prices. Without a column, fee and spot price \
+                 stay as they were. For admins.",
             )
+            .query::<PriceUploadOptions>()
             .takes(Body::Csv)
             .gives::<PriceUpload>(StatusCode::OK),
         Route::new(Method::DELETE, "/prices/uploads/{kind}", remove)
@@ -54,8 +56,14 @@ async fn sources(State(app): AppState, Extension(actor): Caller, Query(paging): 
     ok(prices::sources(&app, &actor, &paging).await?)
 }
 
-async fn upload(State(app): AppState, Extension(actor): Caller, Named(kind): Named, csv: Bytes) -> Reply {
-    ok(prices::upload(&app, &actor, &kind, &csv).await?)
+async fn upload(
+    State(app): AppState,
+    Extension(actor): Caller,
+    Named(kind): Named,
+    Query(options): Query<PriceUploadOptions>,
+    csv: Bytes,
+) -> Reply {
+    ok(prices::upload(&app, &actor, &kind, &csv, options).await?)
 }
 
 async fn remove(State(app): AppState, Extension(actor): Caller, Named(kind): Named) -> Reply {

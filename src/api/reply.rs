@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::PREFIX;
 use crate::{
-    app::Error,
+    app::{Error, idempotency::Revisioned},
     model::{Accepted, Code},
 };
 
@@ -19,6 +19,15 @@ pub type Reply = crate::app::Result<Response>;
 
 pub fn ok(body: impl Serialize) -> Reply {
     Ok(Json(body).into_response())
+}
+
+/// With its revision as `ETag`.
+pub fn tagged(body: impl Serialize + Revisioned) -> Reply {
+    Ok((etag(&body), Json(body)).into_response())
+}
+
+pub fn etag(of: &impl Revisioned) -> [(header::HeaderName, String); 1] {
+    [(header::ETAG, format!("\"{}\"", of.revision()))]
 }
 
 /// 202 with a job to wait for, and 200 without.

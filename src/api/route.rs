@@ -35,6 +35,8 @@ pub struct Route {
     /// Whether `?format=csv` turns the reply into a file.
     pub(super) has_csv: bool,
     pub(super) is_text: bool,
+    /// Whether a reply with a body has an `ETag`, and a change takes `If-Match`. Clusters have their own.
+    pub(super) has_revision: bool,
     pub(super) handler: MethodRouter<Arc<App>>,
 }
 
@@ -64,6 +66,7 @@ impl Route {
             streams: false,
             has_csv: false,
             is_text: false,
+            has_revision: false,
         }
     }
 
@@ -102,6 +105,10 @@ impl Route {
 
     pub(super) fn gives_text(self) -> Self {
         Self { replies: vec![(StatusCode::OK, None)], is_text: true, ..self }
+    }
+
+    pub(super) fn with_revision(self) -> Self {
+        Self { has_revision: true, ..self }
     }
 
     pub(super) fn or_streams(self) -> Self {

@@ -10,7 +10,7 @@ use axum::{
 use super::{
     Route,
     extract::*,
-    reply::{Reply, ok, with_status},
+    reply::{Reply, etag, ok, tagged, with_status},
 };
 use crate::{app::teams, model::*, schema::read_as};
 
@@ -25,17 +25,23 @@ pub fn routes() -> Vec<Route> {
             .details("It starts with no member and no account. An account's `teams` say who may use it.")
             .takes_json::<TeamRequest>()
             .gives::<Team>(StatusCode::CREATED),
-        Route::new(Method::GET, "/teams/{team}", view).named("team_view", "Read a team").gives::<Team>(StatusCode::OK),
+        Route::new(Method::GET, "/teams/{team}", view)
+            .named("team_view", "Read a team")
+            .with_revision()
+            .gives::<Team>(StatusCode::OK),
         Route::new(Method::GET, "/teams/{team}/members", members)
             .named("member_list", "List a team's members")
+            .with_revision()
             .query::<Paging>()
             .gives::<Page<Member>>(StatusCode::OK),
         Route::new(Method::PUT, "/teams/{team}/members/{user}", set_member)
             .named("member_set", "Add a user to a team, or change their role")
+            .with_revision()
             .takes_json::<MemberRequest>()
             .gives::<Member>(StatusCode::OK),
         Route::new(Method::DELETE, "/teams/{team}/members/{user}", remove_member)
             .named("member_remove", "Take a user out of a team")
+            .with_revision()
             .details("Their clusters go on running, for a maintainer to hand over.")
             .gives_nothing(),
     ]
@@ -50,7 +56,7 @@ async fn create(State(app): AppState, Extension(actor): Caller, Written(body): W
 }
 
 async fn view(State(app): AppState, Extension(actor): Caller, Named(team): Named) -> Reply {
-    ok(teams::view(&app, &actor, &team).await?)
+    tagged(teams::view(&app, &actor, &team).await?)
 }
 
 async fn members(
@@ -59,7 +65,9 @@ async fn members(
     Named(team): Named,
     Query(paging): Query<Paging>,
 ) -> Reply {
-    ok(teams::members(&app, &actor, &team, &paging).await?)
+    // Read first, so that the tag is never newer than the list.
+    let tag = etag(&teams::view(&app, &actor, &team).await?);
+    Ok((tag, ok(teams::members(&app, &actor, &team, &paging).await?)?).into_response())
 }
 
 async fn set_member(
@@ -68,7 +76,8 @@ async fn set_member(
     NamedPair(team, user): NamedPair,
     Written(body): Written,
 ) -> Reply {
-    ok(teams::set_member(&app, &actor, &team, &user, read_as::<MemberRequest>(&body)?.role).await?)
+    let (team, member) = teams::set_member(&app, &actor, &team, &user, read_as::<MemberRequest>(&body)?.role).await?;
+    Ok((etag(&team), ok(member)?).into_response())
 }
 
 async fn remove_member(State(app): AppState, Extension(actor): Caller, NamedPair(team, user): NamedPair) -> Reply {

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::{
     Route,
     extract::*,
-    reply::{Reply, accepted, ok, with_status},
+    reply::{Reply, accepted, ok, tagged, with_status},
 };
 use crate::{
     app::{
@@ -36,16 +36,19 @@ pub fn routes() -> Vec<Route> {
             .gives::<Template>(StatusCode::CREATED),
         Route::new(Method::GET, "/templates/{template}", view)
             .named("template_view", "Read a template's newest version")
+            .with_revision()
             .query::<TeamQuery>()
             .gives::<Template>(StatusCode::OK),
         Route::new(Method::PUT, "/templates/{template}", replace)
             .named("template_replace", "Save a new version of a template")
+            .with_revision()
             .details("If nothing differs, the version stays. `[redacted]` keeps a secret of the newest version.")
             .query::<TeamQuery>()
             .takes_json::<TemplateDefinition>()
             .gives::<Template>(StatusCode::OK),
         Route::new(Method::DELETE, "/templates/{template}", delete)
             .named("template_delete", "Delete a template with all its versions")
+            .with_revision()
             .details("Its clusters stay as they are.")
             .query::<TeamQuery>()
             .gives_nothing(),
@@ -113,7 +116,7 @@ async fn view(
     Named(name): Named,
     Query(of): Query<TeamQuery>,
 ) -> Reply {
-    ok(templates::view(&app, &actor, &of.address(name)).await?)
+    tagged(templates::view(&app, &actor, &of.address(name)).await?)
 }
 
 async fn replace(
@@ -123,7 +126,7 @@ async fn replace(
     Query(of): Query<TeamQuery>,
     WrittenDocument(body): WrittenDocument,
 ) -> Reply {
-    ok(templates::replace(&app, &actor, &of.address(name), &body).await?)
+    tagged(templates::replace(&app, &actor, &of.address(name), &body).await?)
 }
 
 async fn delete(

@@ -9,7 +9,7 @@ use axum::{
 use super::{
     Route,
     extract::*,
-    reply::{Reply, ok, with_status},
+    reply::{Reply, ok, tagged, with_status},
 };
 use crate::{app::users, model::*, schema::read_as};
 
@@ -25,9 +25,13 @@ pub fn routes() -> Vec<Route> {
             .details("They start in no team.")
             .takes_json::<UserRequest>()
             .gives::<InvitedUser>(StatusCode::CREATED),
-        Route::new(Method::GET, "/users/{user}", view).named("user_view", "Read a user").gives::<User>(StatusCode::OK),
+        Route::new(Method::GET, "/users/{user}", view)
+            .named("user_view", "Read a user")
+            .with_revision()
+            .gives::<User>(StatusCode::OK),
         Route::new(Method::PATCH, "/users/{user}", update)
             .named("user_update", "Disable a user, or change their address or rights")
+            .with_revision()
             .details("People may change their own `email`. 409 if no admin would be left.")
             .takes_json::<UserPatch>()
             .gives::<User>(StatusCode::OK),
@@ -51,11 +55,11 @@ async fn create(State(app): AppState, Extension(actor): Caller, Written(body): W
 }
 
 async fn view(State(app): AppState, Extension(actor): Caller, Named(user): Named) -> Reply {
-    ok(users::view(&app, &actor, &user).await?)
+    tagged(users::view(&app, &actor, &user).await?)
 }
 
 async fn update(State(app): AppState, Extension(actor): Caller, Named(user): Named, Written(body): Written) -> Reply {
-    ok(users::update(&app, &actor, &user, &body).await?)
+    tagged(users::update(&app, &actor, &user, &body).await?)
 }
 
 async fn invite(State(app): AppState, Extension(actor): Caller, Named(user): Named) -> Reply {

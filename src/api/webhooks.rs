@@ -10,7 +10,7 @@ use axum::{
 use super::{
     Route,
     extract::*,
-    reply::{Reply, ok, with_status},
+    reply::{Reply, etag, ok, tagged, with_status},
 };
 use crate::{
     app::{deliveries, webhooks},
@@ -31,17 +31,21 @@ pub fn routes() -> Vec<Route> {
             .gives::<WebhookWithSecret>(StatusCode::CREATED),
         Route::new(Method::GET, "/webhooks/{webhook}", view)
             .named("webhook_view", "Read a webhook")
+            .with_revision()
             .gives::<Webhook>(StatusCode::OK),
         Route::new(Method::PATCH, "/webhooks/{webhook}", update)
             .named("webhook_update", "Change or disable a webhook")
+            .with_revision()
             .details("What is left out stays. Pending deliveries go to the new URL.")
             .takes_json::<WebhookSettings>()
             .gives::<Webhook>(StatusCode::OK),
         Route::new(Method::DELETE, "/webhooks/{webhook}", delete)
             .named("webhook_delete", "Remove a webhook, with its deliveries")
+            .with_revision()
             .gives_nothing(),
         Route::new(Method::POST, "/webhooks/{webhook}/rotate", rotate)
             .named("webhook_rotate", "Make a new signing secret")
+            .with_revision()
             .details("For a day, deliveries carry a signature of the old secret as well.")
             .gives::<WebhookWithSecret>(StatusCode::OK),
         Route::new(Method::POST, "/webhooks/{webhook}/test", test)
@@ -71,7 +75,7 @@ async fn create(State(app): AppState, Extension(actor): Caller, Written(body): W
 }
 
 async fn view(State(app): AppState, Extension(actor): Caller, Named(webhook): Named) -> Reply {
-    ok(webhooks::view(&app, &actor, &webhook).await?)
+    tagged(webhooks::view(&app, &actor, &webhook).await?)
 }
 
 async fn update(
@@ -80,7 +84,7 @@ async fn update(
     Named(webhook): Named,
     Written(body): Written,
 ) -> Reply {
-    ok(webhooks::update(&app, &actor, &webhook, &body).await?)
+    tagged(webhooks::update(&app, &actor, &webhook, &body).await?)
 }
 
 async fn delete(State(app): AppState, Extension(actor): Caller, Named(webhook): Named) -> Reply {
@@ -88,7 +92,8 @@ async fn delete(State(app): AppState, Extension(actor): Caller, Named(webhook): 
 }
 
 async fn rotate(State(app): AppState, Extension(actor): Caller, Named(webhook): Named) -> Reply {
-    ok(webhooks::rotate(&app, &actor, &webhook).await?)
+    let rotated = webhooks::rotate(&app, &actor, &webhook).await?;
+    Ok((etag(&rotated.webhook), ok(rotated)?).into_response())
 }
 
 async fn test(State(app): AppState, Extension(actor): Caller, Named(webhook): Named) -> Reply {

@@ -13,11 +13,15 @@ pub struct Actor {
     pub me: Me,
     /// Set when the request carries an `Idempotency-Key`.
     pub repeatable: Option<Repeatable>,
+    /// Set when the request is a form from a page.
+    pub submission: Option<Uuid>,
+    /// The revisions that the request started from: its `If-Match`, or what its form carried.
+    pub if_match: Option<Vec<String>>,
 }
 
 impl From<Me> for Actor {
     fn from(me: Me) -> Self {
-        Self { me, repeatable: None }
+        Self { me, repeatable: None, submission: None, if_match: None }
     }
 }
 

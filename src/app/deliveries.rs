@@ -76,7 +76,7 @@ pub async fn retry(app: &App, actor: &Actor, id: &str) -> Result<Delivery> {
     tx.commit_for(actor, entry, delivery).await
 }
 
-fn refuse_if_off(webhook: &Webhook) -> Result<()> {
+pub fn refuse_if_off(webhook: &Webhook) -> Result<()> {
     match webhook.enabled {
         true => Ok(()),
         false => Err(Error::refused(Code::Conflict, format!("`{}` is disabled. Enable it first.", webhook.name))),

@@ -25,6 +25,7 @@ pub async fn set(app: &App, actor: &Actor, team: &str, input: &Tree) -> Result<P
     actor.may_administer()?;
     let policy = read_policy(input)?;
     let old = policies::lock(&mut tx, team.id).await?;
+    actor.check_revision(&old)?;
     policies::set(&mut tx, team.id, &policy).await?;
     expiries::relax(&mut tx, team.id, policy.max_age.map(|age| age.0)).await?;
     if let Some(budget) = policy.monthly_budget {

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Actor, App, Error, Result};
+use super::{Actor, App, Error, Result, Transaction};
 use crate::{
     model::*,
-    store::{self, Db, audit, identities, teams, users},
+    store::{self, Db, audit, identities, policies, teams, users},
 };
 
 pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Team>> {
@@ -48,16 +48,40 @@ pub async fn members(app: &App, actor: &Actor, team: &str, paging: &Paging) -> R
     Ok(window.page(teams::members(&mut db, team.id, &window).await?, |member| member.user.clone()))
 }
 
-pub async fn set_member(app: &App, actor: &Actor, team: &str, user: &str, role: Role) -> Result<Member> {
+/// Adds the user, or changes their role. Returns the team as it is then.
+pub async fn set_member(app: &App, actor: &Actor, team: &str, user: &str, role: Role) -> Result<(Team, Member)> {
     let mut tx = app.begin().await?;
     let (team, user) = to_manage(&mut tx, actor, team, user).await?;
+    give_role(tx, actor, team, user, role).await
+}
+
+/// Refuses somebody who is in the team, whose role would otherwise change unasked.
+pub async fn add_member(app: &App, actor: &Actor, team: &str, user: &str, role: Role) -> Result<(Team, Member)> {
+    let mut tx = app.begin().await?;
+    let (team, user) = to_manage(&mut tx, actor, team, user).await?;
+    if let Some(role) = teams::role_of(&mut tx, team.id, user.id).await? {
+        let detail = format!("`{}` is already in the team, as a {role}. Change the role in their row.", user.name);
+        return Err(Error::refused(Code::Conflict, detail));
+    }
+    give_role(tx, actor, team, user, role).await
+}
+
+async fn give_role(
+    mut tx: Transaction<'_>,
+    actor: &Actor,
+    team: Team,
+    user: User,
+    role: Role,
+) -> Result<(Team, Member)> {
     teams::set_role(&mut tx, team.id, user.id, role).await?;
     // Nobody makes their own role outlast the group that gave it.
     if user.id != actor.me.id {
         identities::detach_role_from_groups(&mut tx, team.id, user.id).await?;
     }
+    let team = find(&mut tx, actor, &team.id.to_string()).await?;
     let member = Member { user: user.name.clone(), role, service: user.service, disabled: user.disabled };
-    tx.commit_for(actor, entry("member.set", &team, &user.name, json!({"role": role})), member).await
+    let member = tx.commit_for(actor, entry("member.set", &team, &user.name, json!({"role": role})), member).await?;
+    Ok((team, member))
 }
 
 /// Their clusters stay theirs until a maintainer hands them over, but they can no longer see or change them.
@@ -76,9 +100,13 @@ pub(super) async fn find(db: &mut Db, actor: &Actor, name_or_id: &str) -> Result
     team.filter(|team| actor.role_in(team.id).is_some()).ok_or_else(|| Error::not_found("team", name_or_id))
 }
 
+/// Locks the team.
 async fn to_manage(db: &mut Db, actor: &Actor, team: &str, user: &str) -> Result<(Team, User)> {
     let team = find(db, actor, team).await?;
     actor.may_maintain(team.id)?;
+    policies::lock(db, team.id).await?;
+    let team = find(db, actor, &team.id.to_string()).await?;
+    actor.check_revision(&team)?;
     Ok((team, users::find(db, user).await?.ok_or_else(|| Error::not_found("user", user))?.user))
 }
 

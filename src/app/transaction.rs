@@ -75,6 +75,9 @@ impl<'a> Transaction<'a> {
         if let Some(repeatable) = &actor.repeatable {
             idempotency::record(self.app, &mut self.inner, repeatable, &reply).await?;
         }
+        if let Some(submission) = actor.submission {
+            idempotency::submissions::mark_acted(&mut self.inner, submission).await?;
+        }
         self.finish(&actor.me.name).await.map(|()| reply)
     }
 

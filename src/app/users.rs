@@ -1,6 +1,7 @@
 //! Inviting, changing and disabling users.
 
 use serde_json::{Value, json};
+use uuid::Uuid;
 
 use super::{Actor, App, Error, Result, Transaction, invitations};
 use crate::{
@@ -41,16 +42,41 @@ pub async fn create(app: &App, actor: &Actor, request: &UserRequest) -> Result<I
 pub async fn invite(app: &App, actor: &Actor, name_or_id: &str) -> Result<InvitedUser> {
     let mut tx = app.begin().await?;
     let user = find(&mut tx, actor, name_or_id).await?;
+    check_invite(&mut tx, actor, &user).await?;
+    let invited = invited(&mut tx, user.clone()).await?;
+    tx.commit_for(actor, entry("user.invite", &user.name, json!({})), invited).await
+}
+
+pub async fn may_invite(app: &App, actor: &Actor, user: &User) -> Result<()> {
+    check_invite(&mut *app.db().await?, actor, user).await
+}
+
+pub async fn may_disable(app: &App, actor: &Actor, user: &User) -> Result<()> {
+    actor.may_administer()?;
+    keep_an_admin(&users::admins(&mut *app.db().await?).await?, &User { disabled: true, ..user.clone() })
+}
+
+/// `changed` is a user as they are to be.
+fn keep_an_admin(admins: &[Uuid], changed: &User) -> Result<()> {
+    if admins == [changed.id] && (changed.disabled || !changed.admin) {
+        return Err(Error::refused(
+            Code::Conflict,
+            format!("`{}` is the last admin. Make another first.", changed.name),
+        ));
+    }
+    Ok(())
+}
+
+async fn check_invite(db: &mut Db, actor: &Actor, user: &User) -> Result<()> {
     actor.may_administer()?;
     if user.service || user.disabled {
         let what = if user.service { "a service user" } else { "disabled" };
         return Err(Error::refused(Code::Conflict, format!("`{}` is {what}, and cannot sign in.", user.name)));
     }
-    if user.id == actor.me.id && identities::exists_for(&mut tx, user.id).await? {
+    if user.id == actor.me.id && identities::exists_for(db, user.id).await? {
         return Err(Error::refused(Code::Forbidden, "You use single sign-on, so only another admin may invite you."));
     }
-    let invited = invited(&mut tx, user.clone()).await?;
-    tx.commit_for(actor, entry("user.invite", &user.name, json!({})), invited).await
+    Ok(())
 }
 
 /// People may change their own address. The rest is for admins.
@@ -64,15 +90,14 @@ pub async fn update(app: &App, actor: &Actor, name_or_id: &str, input: &Tree) ->
     } else {
         actor.may_write()?
     }
+    actor.check_revision(&old)?;
     let user = User {
         admin: patch.admin.unwrap_or(old.admin),
         disabled: patch.disabled.unwrap_or(old.disabled),
         email: if input.get("email").is_some() { patch.email.clone() } else { old.email.clone() },
         ..old
     };
-    if admins == [user.id] && (user.disabled || !user.admin) {
-        return Err(Error::refused(Code::Conflict, format!("`{}` is the last admin. Make another first.", user.name)));
-    }
+    keep_an_admin(&admins, &user)?;
     users::update(&mut tx, &user).await?;
     if user.email != old.email {
         identities::set_email_by_admin(&mut tx, user.id, actor.me.admin).await?;

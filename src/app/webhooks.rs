@@ -39,6 +39,7 @@ pub async fn create(app: &App, actor: &Actor, request: &WebhookRequest) -> Resul
         enabled: true,
         last_error: None,
         created_at: store::now(&mut tx).await?,
+        version: 1,
     };
     let mut endpoint = Endpoint::default();
     let secret = (request.webhook_type == WebhookType::Webhook).then(|| endpoint.rotate());
@@ -50,6 +51,8 @@ pub async fn create(app: &App, actor: &Actor, request: &WebhookRequest) -> Resul
 
 pub async fn update(app: &App, actor: &Actor, name_or_id: &str, input: &Tree) -> Result<Webhook> {
     let (mut tx, mut webhook, mut endpoint) = lock(app, actor, name_or_id).await?;
+    actor.check_revision(&webhook)?;
+    webhook.version += 1;
     if input.get("events") == Some(&Tree::Null) {
         webhook.events = usual_events();
     }
@@ -59,7 +62,9 @@ pub async fn update(app: &App, actor: &Actor, name_or_id: &str, input: &Tree) ->
 }
 
 pub async fn rotate(app: &App, actor: &Actor, name_or_id: &str) -> Result<WebhookWithSecret> {
-    let (mut tx, webhook, mut endpoint) = lock(app, actor, name_or_id).await?;
+    let (mut tx, mut webhook, mut endpoint) = lock(app, actor, name_or_id).await?;
+    actor.check_revision(&webhook)?;
+    webhook.version += 1;
     if webhook.webhook_type != WebhookType::Webhook {
         return Err(Error::refused(Code::Unsupported, "Only the type `webhook` is signed, and has a secret."));
     }
@@ -70,6 +75,7 @@ pub async fn rotate(app: &App, actor: &Actor, name_or_id: &str) -> Result<Webhoo
 
 pub async fn delete(app: &App, actor: &Actor, name_or_id: &str) -> Result<()> {
     let (mut tx, webhook, _) = lock(app, actor, name_or_id).await?;
+    actor.check_revision(&webhook)?;
     webhooks::delete(&mut tx, webhook.id).await?;
     tx.commit_for(actor, entry("webhook.delete", &webhook, json!({})), ()).await
 }

@@ -29,6 +29,9 @@ pub struct Account {
     pub settle_seconds: i32,
     pub refresh_seconds: i32,
     pub created_at: Timestamp,
+    /// Rises with each save.
+    #[serde(skip)]
+    pub version: i32,
 }
 
 word_enum! {

@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::{Format, Paging, Timestamp, word_enum};
 
 word_enum! {
-    pub enum AuditOutcome { Done, Refused }
+    /// `requested` waits for approval, and `rejected` is a maintainer's no to that. `refused` is Muster's own no.
+    pub enum AuditOutcome { Done, Refused, Requested, Rejected }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
@@ -16,11 +17,11 @@ pub struct AuditEntry {
     pub created_at: Timestamp,
     /// A user's name, `muster`, or `unknown`.
     pub actor: String,
-    /// Noun, then verb: `cluster.scale`. A refusal on a page is `page.view` or `page.submit`.
+    /// Noun, then verb: `cluster.scale`. A refusal to show a page is `page.view`, or after a form `page.submit`.
     pub action: String,
     pub outcome: AuditOutcome,
     pub team: Option<String>,
-    /// The name of what was changed. For a refusal, the path that was asked for.
+    /// The name of what was changed. For a refusal in the API, the path, with the name in `detail`.
     pub target: String,
     pub detail: Value,
 }
@@ -34,9 +35,9 @@ pub struct AuditFilter {
     pub action: Option<String>,
     pub team: Option<String>,
     pub outcome: Option<AuditOutcome>,
-    /// A date or a time.
+    /// A date in UTC, or a time.
     pub from: Option<String>,
-    /// A date, which is included, or a time, which is not.
+    /// A date in UTC, which is included, or a time, which is not.
     pub to: Option<String>,
     /// `csv` gives every entry that matches, and takes no `limit`.
     pub format: Option<Format>,

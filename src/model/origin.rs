@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use uuid::Uuid;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TemplateUse {
@@ -17,6 +18,8 @@ pub struct TemplateUse {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     pub template: TemplateUse,
-    /// For the path of each group's size, the most that the template can be made to give it.
+    /// `None` only in what 0.1.0 stored, where the name has to do.
+    pub template_id: Option<Uuid>,
+    /// For the path of each group's size, the most that this version of the template can give it.
     pub largest: BTreeMap<String, u32>,
 }

@@ -109,4 +109,30 @@ pub struct PriceUpload {
     pub ignored_columns: Vec<String>,
     /// Lines below the header that hold no on-demand price.
     pub skipped_lines: Vec<u64>,
+    /// What is probably not meant: an ignored column, a region that no account is in, or a price of $0.
+    pub warnings: Vec<String>,
+    /// How many prices change, counted in each account for its own region and those that the file names.
+    pub changed: usize,
+    /// The first 200 of those.
+    pub changes: Vec<PriceChange>,
+}
+
+/// US dollars for an hour of one node, with the fee. `null` is no price.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct PriceChange {
+    pub account: String,
+    pub region: String,
+    pub instance_type: String,
+    pub from: Option<f64>,
+    pub to: Option<f64>,
+    pub spot_from: Option<f64>,
+    pub spot_to: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
+pub struct PriceUploadOptions {
+    /// Only says what would change.
+    pub dry_run: Option<bool>,
+    /// Takes a file even though an ignored column seems to hold its regions.
+    pub confirm: Option<bool>,
 }

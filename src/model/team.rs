@@ -28,6 +28,9 @@ pub struct Team {
     /// The cloud accounts that it may use.
     pub accounts: Vec<String>,
     pub created_at: Timestamp,
+    /// Of who is in it, and in which role.
+    #[serde(skip)]
+    pub members_digest: String,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]

@@ -144,8 +144,13 @@ impl TemplateDefinition {
     }
 
     /// Whether the account is settled by the document or by a parameter.
+    /// The one that all its clusters run in, if it names one.
+    pub fn account(&self) -> Option<&str> {
+        self.document["account"].as_str()
+    }
+
     pub fn names_account(&self) -> bool {
-        self.document["account"].is_string()
+        self.account().is_some()
     }
 }
 

@@ -36,6 +36,9 @@ pub struct Webhook {
     /// Of the newest delivery that was tried. `null` if that arrived.
     pub last_error: Option<String>,
     pub created_at: Timestamp,
+    /// Rises with each save.
+    #[serde(skip)]
+    pub version: i32,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]

@@ -4,7 +4,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::{AuditEntry, AuditFilter, Timestamp, Window};
+use crate::model::{AuditEntry, AuditFilter, AuditOutcome, Timestamp, Window};
 
 pub struct Entry<'a> {
     /// Noun, then verb: `cluster.scale`.
@@ -15,15 +15,26 @@ pub struct Entry<'a> {
     pub detail: Value,
 }
 
+impl Entry<'_> {
+    /// Of a request that Muster did not refuse.
+    fn outcome(&self) -> AuditOutcome {
+        match self.action {
+            "approval.reject" => AuditOutcome::Rejected,
+            _ if self.detail["awaits_approval"] == true => AuditOutcome::Requested,
+            _ => AuditOutcome::Done,
+        }
+    }
+}
+
 pub async fn insert(db: &mut Db, actor: &str, entry: Entry<'_>) -> Result<()> {
-    append(db, actor, "done", entry).await
+    append(db, actor, entry.outcome(), entry).await
 }
 
 pub async fn insert_refusal(db: &mut Db, actor: &str, entry: Entry<'_>) -> Result<()> {
-    append(db, actor, "refused", entry).await
+    append(db, actor, AuditOutcome::Refused, entry).await
 }
 
-async fn append(db: &mut Db, actor: &str, outcome: &str, entry: Entry<'_>) -> Result<()> {
+async fn append(db: &mut Db, actor: &str, outcome: AuditOutcome, entry: Entry<'_>) -> Result<()> {
     sqlx::query("INSERT INTO audit_log (actor, action, outcome, team, target, detail) VALUES ($1, $2, $3, $4, $5, $6)")
         .bind(actor)
         .bind(entry.action)

@@ -65,6 +65,12 @@ pub async fn put_upload(db: &mut Db, kind: &str) -> Result<Uuid> {
     .await
 }
 
+/// Says which columns the source's sheet did not have.
+pub async fn set_lacking(db: &mut Db, id: Uuid, fee: bool, spot: bool) -> Result<()> {
+    let statement = sqlx::query("UPDATE price_sources SET lacks_fee = $2, lacks_spot = $3 WHERE id = $1");
+    statement.bind(id).bind(fee).bind(spot).execute(db).await.map(drop)
+}
+
 /// Returns whether there was one.
 pub async fn remove_upload(db: &mut Db, kind: &str) -> Result<bool> {
     let removal = sqlx::query("DELETE FROM price_sources WHERE kind = $1 AND account_id IS NULL").bind(kind);

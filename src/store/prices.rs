@@ -14,7 +14,8 @@ pub struct Readers {
 /// The price that counts for each instance type, or for each of `instance_types`.
 ///
 /// An upload comes first, and within it a row for the region. It takes what it leaves unknown of fee, vCPUs and
-/// memory from the other sources. Those count only if they are as simulated, or as real, as the account.
+/// memory from the other sources, and the spot price too if it has no column for that. Without a column for the fee or
+/// another source of it, the price is the whole price. Other sources count only if they are as simulated, or as real, as the account.
 pub async fn in_effect(
     db: &mut Db,
     readers: &Readers,
@@ -24,8 +25,10 @@ pub async fn in_effect(
 ) -> Result<Vec<Price>> {
     let found: Vec<Price> = sqlx::query_as(
         "SELECT DISTINCT ON (p.instance_type)
-                a.name AS account, a.kind, $2 AS region, p.instance_type, p.on_demand, p.spot, s.simulated, s.read_at,
-                coalesce(p.fee, max(p.fee) FILTER (WHERE s.origin <> 'uploaded') OVER same_type) AS fee,
+                a.name AS account, a.kind, $2 AS region, p.instance_type, p.on_demand, s.simulated, s.read_at,
+                coalesce(p.spot, CASE WHEN s.lacks_spot THEN max(p.spot) FILTER (WHERE s.origin <> 'uploaded') OVER same_type END) AS spot,
+                coalesce(p.fee, max(p.fee) FILTER (WHERE s.origin <> 'uploaded') OVER same_type,
+                         CASE WHEN s.lacks_fee THEN 0 END) AS fee,
                 coalesce(p.vcpus, max(p.vcpus) OVER same_type) AS vcpus,
                 coalesce(p.memory_gib, max(p.memory_gib) OVER same_type) AS memory_gib,
                 CASE WHEN s.kind = a.kind THEN s.origin ELSE 'borrowed' END AS source
@@ -53,6 +56,12 @@ pub async fn in_effect(
         ..price
     };
     Ok(found.into_iter().map(with_sums).collect())
+}
+
+pub async fn of_source(db: &mut Db, source: Uuid) -> Result<Vec<ListPrice>> {
+    let query =
+        "SELECT instance_type, region, on_demand, spot, fee, vcpus, memory_gib FROM prices WHERE source_id = $1";
+    sqlx::query_as(query).bind(source).fetch_all(db).await
 }
 
 /// Makes these the only prices of the source. Call it in a transaction that has locked the source's row.

@@ -7,7 +7,7 @@ use super::{Db, Result};
 /// A table, its column, and the place that a value there is sealed for. A test holds this against the schema.
 pub type Column = (&'static str, &'static str, &'static str);
 
-pub const COLUMNS: [Column; 11] = [
+pub const COLUMNS: [Column; 13] = [
     ("accounts", "credentials", "'the credentials of account ' || id"),
     ("revisions", "document", "'revision ' || revision || ' of cluster ' || cluster_id"),
     ("drifts", "actual", "'the drift of cluster ' || cluster_id"),
@@ -18,6 +18,8 @@ pub const COLUMNS: [Column; 11] = [
     ("sign_on_settings", "sealed", "'sign-on settings'"),
     ("webhooks", "endpoint", "'webhook ' || id"),
     ("deliveries", "body", "'delivery ' || id"),
+    ("form_submissions", "answer", "'the answer to form ' || id"),
+    ("form_drafts", "content", "'draft ' || id || ' of user ' || user_id"),
     ("idempotency_records", "reply", "'the reply to ' || encode(key, 'hex')"),
 ];
 
@@ -62,6 +64,7 @@ pub async fn shut_out_others(db: &mut Db) -> Result<i64> {
 /// Deletes all that the signing key vouches for.
 pub async fn revoke_signed(db: &mut Db) -> Result<()> {
     let statements = "DELETE FROM tokens; DELETE FROM sign_ins; DELETE FROM sign_on_attempts;
-                      DELETE FROM sign_in_failures; DELETE FROM idempotency_records";
+                      DELETE FROM sign_in_failures; DELETE FROM idempotency_records;
+                      DELETE FROM form_submissions; DELETE FROM form_drafts";
     sqlx::raw_sql(statements).execute(db).await.map(drop)
 }

@@ -8,6 +8,12 @@ pub async fn settings(db: &mut Db) -> Result<Option<Vec<u8>>> {
     sqlx::query_scalar("SELECT sealed FROM sign_on_settings").fetch_optional(db).await
 }
 
+/// Keeps others from changing the settings until the commit, whether there are any or not.
+pub async fn lock_settings(db: &mut Db) -> Result<Option<Vec<u8>>> {
+    sqlx::query("SELECT pg_advisory_xact_lock('sign_on_settings'::regclass::oid::bigint)").execute(&mut *db).await?;
+    settings(db).await
+}
+
 pub async fn set_settings(db: &mut Db, sealed: &[u8]) -> Result<()> {
     let statement = "INSERT INTO sign_on_settings VALUES ($1) ON CONFLICT ((true)) DO UPDATE SET sealed = $1";
     sqlx::query(statement).bind(sealed).execute(db).await.map(drop)

@@ -11,6 +11,8 @@ macro_rules! select_teams {
     ($rest:literal) => {
         concat!(
             "SELECT t.*, (SELECT count(*) FROM memberships WHERE team_id = t.id) AS members,
+                    (SELECT md5(coalesce(string_agg(user_id || role, ',' ORDER BY user_id), ''))
+                     FROM memberships WHERE team_id = t.id) AS members_digest,
                     ARRAY(SELECT a.name FROM account_teams g JOIN accounts a ON a.id = g.account_id
                           WHERE g.team_id = t.id AND a.deleted_at IS NULL ORDER BY a.name) AS accounts
              FROM teams t ",
@@ -20,7 +22,8 @@ macro_rules! select_teams {
 }
 
 pub async fn insert(db: &mut Db, name: &str) -> Result<Team> {
-    let statement = "INSERT INTO teams (name) VALUES ($1) RETURNING *, 0::bigint AS members, '{}'::text[] AS accounts";
+    let statement = "INSERT INTO teams (name) VALUES ($1) RETURNING *, 0::bigint AS members, '{}'::text[] AS accounts,
+                     md5('') AS members_digest";
     sqlx::query_as(statement).bind(name).fetch_one(db).await
 }
 
@@ -69,6 +72,11 @@ pub async fn set_role(db: &mut Db, team: Uuid, user: Uuid, role: Role) -> Result
     .execute(db)
     .await
     .map(drop)
+}
+
+pub async fn role_of(db: &mut Db, team: Uuid, user: Uuid) -> Result<Option<Role>> {
+    let query = sqlx::query_scalar("SELECT role FROM memberships WHERE team_id = $1 AND user_id = $2");
+    query.bind(team).bind(user).fetch_optional(db).await
 }
 
 /// Whether the user was in the team.

@@ -87,6 +87,11 @@ pub async fn reachable(db: &mut Db) -> Result<Vec<User>> {
 /// Keeps others from changing any user until the commit, and returns the admins who can sign in.
 pub async fn lock_admins(db: &mut Db) -> Result<Vec<Uuid>> {
     sqlx::query("SELECT pg_advisory_xact_lock('users'::regclass::oid::bigint)").execute(&mut *db).await?;
+    admins(db).await
+}
+
+/// Those who can sign in.
+pub async fn admins(db: &mut Db) -> Result<Vec<Uuid>> {
     sqlx::query_scalar("SELECT id FROM users WHERE admin AND NOT disabled AND NOT service").fetch_all(db).await
 }
 

@@ -25,7 +25,8 @@ pub async fn save(db: &mut Db, webhook: &Webhook, endpoint: Option<&[u8]>) -> Re
     sqlx::query(
         "INSERT INTO webhooks (id, name, team_id, type, endpoint, host, recipients, events, enabled)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-         ON CONFLICT (id) DO UPDATE SET endpoint = $5, host = $6, recipients = $7, events = $8, enabled = $9",
+         ON CONFLICT (id) DO UPDATE SET endpoint = $5, host = $6, recipients = $7, events = $8, enabled = $9,
+                                        version = webhooks.version + 1",
     )
     .bind(webhook.id)
     .bind(&webhook.name)
@@ -42,7 +43,8 @@ pub async fn save(db: &mut Db, webhook: &Webhook, endpoint: Option<&[u8]>) -> Re
 }
 
 pub async fn set_rotated(db: &mut Db, id: Uuid, endpoint: &[u8]) -> Result<()> {
-    let statement = sqlx::query("UPDATE webhooks SET endpoint = $2, rotated_at = now() WHERE id = $1");
+    let statement =
+        sqlx::query("UPDATE webhooks SET endpoint = $2, rotated_at = now(), version = version + 1 WHERE id = $1");
     statement.bind(id).bind(endpoint).execute(db).await.map(drop)
 }
 

@@ -7,17 +7,19 @@ use serde_json::json;
 use super::{
     Site,
     form::{self, Form},
-    page::{Frame, Outcome, go_to, show, show_with},
+    page::{Frame, Outcome, go_to, show, show_with, why_not},
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
     app::{
         Result,
-        accounts::{self, IfRefused},
-        adoption, kinds,
+        accounts::{self, IfRefused, StoredCredentials},
+        adoption,
+        idempotency::Revisioned,
+        kinds,
     },
-    model::{Account, Paging, Problem, Stray},
+    model::{Account, DEFAULT_TEAM, Paging, Problem, Stray},
     providers::{About, KINDS, Kind},
     schema::{Shape, Tree},
 };
@@ -38,7 +40,8 @@ pub fn routes() -> Vec<Route> {
 #[template(path = "accounts.html")]
 struct ListPage {
     frame: Frame,
-    accounts: Vec<Account>,
+    /// Each with whether the visitor may see what runs in it.
+    accounts: Vec<(Account, bool)>,
     kinds: Vec<About>,
     strays: Vec<Stray>,
 }
@@ -52,11 +55,13 @@ struct AccountPage<'a> {
     account: Option<Account>,
     form: Form,
     permissions: String,
+    why_not: Option<String>,
     problem: Option<&'a Problem>,
 }
 
 async fn list(State(site): State<Site>, visitor: Visitor) -> Outcome {
     let accounts = accounts::visible(&site.app, &visitor.actor).await?;
+    let accounts = accounts.into_iter().map(|it| (it.clone(), visitor.actor.may_look_into(&it).is_ok())).collect();
     let strays = match visitor.actor.me.admin {
         true => adoption::strays(&site.app, &visitor.actor, &Paging::first(500)).await?.items,
         false => Vec::new(),
@@ -70,6 +75,9 @@ async fn blank(visitor: Visitor, Named(kind): Named) -> Outcome {
     if let Some(Shape::Variants(variants)) = kind.account_shape().field("credentials").map(|field| &field.shape) {
         fields.set("credentials.type", &variants[0].0);
     }
+    if !kind.is_local() {
+        fields.set("teams", DEFAULT_TEAM);
+    }
     page(&visitor, kind, None, &fields, None)
 }
 
@@ -77,10 +85,8 @@ async fn create(State(site): State<Site>, Named(kind): Named, Posted(visitor, mu
     visitor.actor.may_administer()?;
     let kind = kinds::named(&kind)?;
     fields.set("kind", kind.about().name);
-    let create = async {
-        accounts::create(&site.app, &visitor.actor, &form::read(kind.account_shape(), &fields)?, IfRefused::Reject)
-            .await
-    };
+    let create =
+        async { accounts::create(&site.app, &visitor.actor, &settings_in(kind, &fields)?, IfRefused::Reject).await };
     match create.await {
         Ok(_) => go_to("/accounts"),
         Err(error) => page(&visitor, kind, None, &fields, Some(&error.into_problem())),
@@ -93,8 +99,10 @@ async fn view(State(site): State<Site>, visitor: Visitor, Named(name): Named) ->
 
 async fn update(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let kind = kinds::stored(&accounts::view(&site.app, &visitor.actor, &name).await?.kind)?;
-    let update =
-        async { accounts::update(&site.app, &visitor.actor, &name, &patch(kind, &fields)?, IfRefused::Reject).await };
+    let update = async {
+        let stored = StoredCredentials::of(&site.app, &visitor.actor, &name).await?;
+        accounts::update(&site.app, &visitor.actor, &name, &patch(kind, &fields, &stored)?, IfRefused::Reject).await
+    };
     match update.await {
         Ok(_) => go_to("/accounts"),
         Err(error) => existing(&site, &visitor, &name, Some(&fields), Some(&error.into_problem())).await,
@@ -112,9 +120,21 @@ async fn remove(State(site): State<Site>, Named(name): Named, Posted(visitor, _)
     }
 }
 
-/// A setting left blank is unset. Credentials left blank are kept, since the form cannot show them.
-fn patch(kind: &dyn Kind, fields: &Fields) -> Result<Tree> {
-    let mut patch = form::read(kind.account_shape(), fields)?;
+/// Teams left blank are none. Only in the API does leaving them out mean `default`.
+fn settings_in(kind: &dyn Kind, fields: &Fields) -> Result<Tree> {
+    let mut settings = form::read(kind.account_shape(), fields)?;
+    if settings.get("teams").is_none() {
+        settings.set("teams", Tree::List(Vec::new()));
+    }
+    Ok(settings)
+}
+
+/// A setting left blank is unset. Keys and secrets left blank are kept, since the form cannot show them.
+fn patch(kind: &dyn Kind, fields: &Fields, stored: &StoredCredentials) -> Result<Tree> {
+    let mut patch = settings_in(kind, fields)?;
+    if let Some(typed) = patch.get("credentials").cloned() {
+        patch.set("credentials", stored.complete(typed));
+    }
     let Shape::Object(settings) = kind.account_shape() else { return Ok(patch) };
     for field in settings.fields.iter().filter(|field| !["kind", "credentials"].contains(&field.name.as_str())) {
         if patch.get(&field.name).is_none() {
@@ -138,6 +158,11 @@ async fn existing(
     if account.simulated == crate::model::is_on_loopback(account.endpoint.as_deref()) {
         stored.set("simulated", "");
     }
+    if visitor.actor.may_oversee().is_ok() {
+        for (field, value) in StoredCredentials::of(&site.app, &visitor.actor, name).await?.shown() {
+            stored.set(&format!("credentials.{field}"), value);
+        }
+    }
     page(visitor, kind, Some(account), typed.unwrap_or(&stored), problem)
 }
 
@@ -156,8 +181,9 @@ fn page(
         if about.has_projects { &["kind"] } else { &["kind", "project"] },
     );
     if account.is_some() {
-        form.make_optional("credentials", "Leave these blank to keep the stored ones.");
+        form.make_optional("credentials", "Keys and secrets that you leave blank stay as they are stored.");
     }
     let permissions = format!("{:#}", kind.permissions());
-    show_with(problem, AccountPage { frame: visitor.frame(), about, account, form, permissions, problem })
+    let why_not = why_not(visitor.actor.may_administer())?;
+    show_with(problem, AccountPage { frame: visitor.frame(), about, account, form, permissions, why_not, problem })
 }

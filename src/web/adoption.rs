@@ -5,7 +5,7 @@ use axum::extract::State;
 
 use super::{
     Site,
-    page::{Frame, Outcome, PageError, go_to, link, show_with},
+    page::{Frame, Outcome, PageError, go_to, link, show_with, why_not},
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
@@ -13,6 +13,7 @@ use crate::{
     app::{
         Error, accounts,
         adoption::{self, Adoption},
+        guardrails,
     },
     model::*,
     schema::{Tree, read_as},
@@ -29,6 +30,7 @@ struct DiscoverPage<'a> {
     account: Account,
     fields: &'a Fields,
     teams: Vec<String>,
+    why_not: Option<String>,
     rows: Vec<Row>,
     more: Option<String>,
     problem: Option<&'a Problem>,
@@ -118,9 +120,10 @@ async fn page(
         Row { verdict: index.map(|index| verdicts.swap_remove(index).1), found }
     };
     let more = |cursor: String| link("", &[("region", fields.get("region")), ("cursor", Some(&cursor))]);
-    let teams = account.teams.iter().filter(|team| visitor.actor.is_in_any(std::slice::from_ref(team)));
-    let (rows, more, teams) =
-        (page.items.into_iter().map(row).collect(), page.next_cursor.map(more), teams.cloned().collect());
+    let (rows, more) = (page.items.into_iter().map(row).collect(), page.next_cursor.map(more));
+    let (app, actor) = (&site.app, &visitor.actor);
+    let allowed = guardrails::teams_for_documents_among(app, actor, |team| actor.may_use(&account, team)).await;
+    let (teams, why_not) = (allowed.as_ref().cloned().unwrap_or_default(), why_not(allowed)?);
     let problem = problem.as_ref();
-    show_with(problem, DiscoverPage { frame: visitor.frame(), account, fields, teams, rows, more, problem })
+    show_with(problem, DiscoverPage { frame: visitor.frame(), account, fields, teams, why_not, rows, more, problem })
 }

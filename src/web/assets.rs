@@ -21,7 +21,15 @@ const SCRIPT: &str = "text/javascript; charset=utf-8";
 const FILES: [(&str, &str, &str); 5] = [
     ("muster.css", "text/css; charset=utf-8", include_str!("../../static/muster.css")),
     // One request, and so one version, for what every page needs.
-    ("page.js", SCRIPT, concat!(include_str!("../../static/polish.js"), include_str!("../../static/live.js"))),
+    (
+        "page.js",
+        SCRIPT,
+        concat!(
+            include_str!("../../static/drafts.js"),
+            include_str!("../../static/polish.js"),
+            include_str!("../../static/live.js")
+        ),
+    ),
     ("log.js", SCRIPT, include_str!("../../static/log.js")),
     ("docs.js", SCRIPT, include_str!("../../static/docs.js")),
     ("icon.svg", "image/svg+xml", include_str!("../../static/icon.svg")),

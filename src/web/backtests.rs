@@ -1,14 +1,14 @@
 //! Trying a scaling policy from a cluster's page, on its recorded load or on a trace.
 
 use askama::Template;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 
 use super::{
     Site,
     chart::{COUNT, DOLLARS, Line, Lines, NODES},
     page::{Frame, Outcome, show_with},
     route::{Route, get, post},
-    upload::PostedWithFile,
+    upload::{self, PostedWithFile},
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
@@ -32,8 +32,7 @@ const SETTINGS: [(&str, &str, &str); 6] = [
 ];
 
 pub fn routes() -> Vec<Route> {
-    let mut run = post("/clusters/{cluster}/backtest", run);
-    run.handler = run.handler.route_layer(DefaultBodyLimit::max(MAX_TRACE_BYTES + MAX_BODY_BYTES));
+    let run = post("/clusters/{cluster}/backtest", run).up_to(MAX_TRACE_BYTES + MAX_BODY_BYTES);
     vec![get("/clusters/{cluster}/backtest", form), run]
 }
 
@@ -63,10 +62,17 @@ async fn form(State(site): State<Site>, visitor: Visitor, Named(name): Named) ->
 async fn run(
     State(site): State<Site>,
     Named(name): Named,
-    PostedWithFile(Posted(visitor, fields), file): PostedWithFile<MAX_TRACE_BYTES>,
+    PostedWithFile(Posted(visitor, mut fields), file): PostedWithFile<MAX_TRACE_BYTES>,
 ) -> Outcome {
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
-    let (outcome, problem) = match simulate(&site, &visitor, &cluster, &fields, &file).await {
+    let trace = if file.is_empty() {
+        upload::kept(&site, &visitor, &fields).await
+    } else {
+        fields.set("kept_file", upload::keep(&site, &visitor, &file).await?);
+        Ok(Some(file))
+    };
+    let simulation = async { simulate(&site, &visitor, &cluster, &fields, &trace?.unwrap_or_default()).await };
+    let (outcome, problem) = match simulation.await {
         Ok(outcome) => (Some(with_charts(outcome)), None),
         Err(error) => (None, Some(error.into_problem())),
     };

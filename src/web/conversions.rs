@@ -1,27 +1,23 @@
 //! Converting pasted or dropped files, and downloading an export.
 //!
-//! Nothing is stored, so the page carries the files along in a hidden field while it asks for what is unresolved.
+//! The page carries the files along in a hidden field while it asks for what is unresolved.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
-use axum::{
-    extract::{DefaultBodyLimit, State},
-    http::header,
-    response::IntoResponse,
-};
+use axum::{extract::State, http::header, response::IntoResponse};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
 
 use super::{
     Site,
-    page::{Frame, Outcome, show_with},
+    page::{Frame, Outcome, show_with, why_not},
     route::{Route, get, post},
     upload::{PostedWithFiles, Upload},
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
-    app::{Result, clusters::Target, conversions},
+    app::{Result, clusters::Target, conversions, guardrails},
     model::*,
     schema::{MAX_BODY_BYTES, decode, read_as},
 };
@@ -31,8 +27,7 @@ const PASTED: &str = "pasted";
 const ANSWER: &str = "answer:";
 
 pub fn routes() -> Vec<Route> {
-    let mut run = post("/convert", run);
-    run.handler = run.handler.route_layer(DefaultBodyLimit::max(MAX_CONVERSION_BYTES + MAX_BODY_BYTES));
+    let run = post("/convert", run).up_to(MAX_CONVERSION_BYTES + MAX_BODY_BYTES);
     vec![get("/convert", form), run, get("/clusters/{cluster}/export", export)]
 }
 
@@ -45,6 +40,7 @@ struct ConvertPage<'a> {
     carried: Vec<GivenFile>,
     fields: Fields,
     conversion: Option<Conversion>,
+    why_no_plan: Option<String>,
     problem: Option<&'a Problem>,
 }
 
@@ -78,7 +74,15 @@ async fn form(visitor: Visitor) -> Outcome {
     let (frame, fields) = (visitor.frame(), Fields::default());
     show_with(
         None,
-        ConvertPage { frame, pasted: String::new(), carried: Vec::new(), fields, conversion: None, problem: None },
+        ConvertPage {
+            frame,
+            pasted: String::new(),
+            carried: Vec::new(),
+            fields,
+            conversion: None,
+            why_no_plan: None,
+            problem: None,
+        },
     )
 }
 
@@ -93,7 +97,11 @@ async fn run(
         Err(error) => (None, Some(error.into_problem())),
     };
     let problem = problem.as_ref();
-    show_with(problem, ConvertPage { frame: visitor.frame(), pasted, carried, fields, conversion, problem })
+    let why_no_plan = why_not(guardrails::teams_for_documents(&site.app, &visitor.actor).await)?;
+    show_with(
+        problem,
+        ConvertPage { frame: visitor.frame(), pasted, carried, fields, conversion, why_no_plan, problem },
+    )
 }
 
 /// A file that is chosen again takes the place of the one that was carried. A folder has pictures and the like too.

@@ -1,6 +1,6 @@
 //! A document on its way through the editor and the plan page.
 //!
-//! Nothing is stored. The pages carry it in a hidden field, encrypted: it may hold secrets, and what is applied must be
+//! The pages carry it in a hidden field, encrypted: it may hold secrets, and what is applied must be
 //! exactly what was planned.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
@@ -20,7 +20,7 @@ use crate::{
     },
     model::*,
     providers::Kind,
-    schema::{MAX_BODY_BYTES, Tree, parse_text, read, rebased},
+    schema::{MAX_BODY_BYTES, Tree, parse_text, read, rebased, restore},
 };
 
 /// Fields of the page itself. The underscore keeps them apart from a document's.
@@ -48,6 +48,13 @@ impl Draft {
 
     pub fn of_document(document: &Document) -> Self {
         Self { text: document.to_yaml(), is_in_form: true, ..Self::default() }
+    }
+
+    /// An edit of `cluster` if that is live, and else a new cluster. Its account may have been renamed since `document`.
+    pub fn of_cluster(cluster: &Cluster, document: &Document) -> Self {
+        let document = Document { account: Some(cluster.account.clone()), ..document.clone() };
+        let opened = (!cluster.state.has_ended()).then_some((cluster.id, cluster.revision));
+        Self { opened, ..Self::of_document(&document) }
     }
 
     /// The one that the page carried, with what was typed into it.
@@ -99,6 +106,50 @@ impl Draft {
         if old != new {
             self.text = new.to_yaml();
         }
+    }
+
+    /// The paths at which a new cluster's document has a placeholder, although no secret is stored for it to stand for.
+    pub fn missing_secrets(&self) -> Vec<String> {
+        let Some((kind, tree)) = self.for_form().ok().filter(|_| self.opened.is_none()) else { return Vec::new() };
+        let shape = kind.document_shape();
+        restore(shape, &mut read(shape, &tree).0, &serde_json::Value::Null)
+            .into_iter()
+            .map(|issue| issue.path)
+            .collect()
+    }
+
+    /// A new cluster's document is never an update, and an edit is never about another cluster than it was opened for.
+    pub async fn plan(&self, site: &Site, visitor: &Visitor) -> Result<Plan> {
+        let (app, actor, mut tree) = (&site.app, &visitor.actor, self.tree()?);
+        let Some((id, _)) = self.opened else {
+            let plan = plans::plan(app, actor, &tree).await?;
+            let taken = format!("the team already has a live cluster called `{}`", plan.document.name);
+            return if plan.cluster_id.is_none() {
+                Ok(plan)
+            } else {
+                Err(Error::of_field(Code::NameTaken, "name", taken))
+            };
+        };
+        let cluster = clusters::view(app, actor, &Target::new(id)).await?;
+        if cluster.state.has_ended() {
+            return Err(Error::refused(
+                Code::Conflict,
+                "The cluster has ended since you opened it, and cannot be edited.",
+            ));
+        }
+        let mut faults = Vec::new();
+        for (field, own) in [("name", &cluster.name), ("team", &cluster.team)] {
+            match tree.text_of(field) {
+                Some(typed) if typed.trim() != own => {
+                    faults.push(Issue::new(
+                        field,
+                        format!("cannot change from `{own}`; for a second cluster, choose New cluster"),
+                    ));
+                }
+                _ => tree.set(field, Tree::text(own)),
+            }
+        }
+        if faults.is_empty() { plans::plan(app, actor, &tree).await } else { Err(plans::invalid(faults)) }
     }
 
     /// Takes in what others have changed since the editor was opened, so that this edit does not undo it.

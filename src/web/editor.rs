@@ -6,8 +6,9 @@ use axum::extract::State;
 use super::{
     Site,
     draft::Draft,
-    form::{self, Form},
-    page::{Frame, Outcome, go_to, show, show_with},
+    form::{self, Form, Widget},
+    page::{Frame, Outcome, go_to, show, show_with, why_not},
+    plans,
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
@@ -15,7 +16,7 @@ use crate::{
     app::{
         Error, Result, accounts,
         clusters::{self, Target},
-        kinds, policies, prices, teams,
+        guardrails, kinds, policies, prices, teams,
     },
     model::*,
     policy::Rulebook,
@@ -36,8 +37,10 @@ pub fn routes() -> Vec<Route> {
 #[template(path = "kinds.html")]
 struct KindsPage {
     frame: Frame,
-    /// Each with its accounts.
+    /// Each with the accounts in which the visitor may create a cluster.
     kinds: Vec<(About, Vec<Account>)>,
+    why_not: Option<String>,
+    why_no_account: Option<String>,
 }
 
 #[derive(Template)]
@@ -49,6 +52,10 @@ struct EditorPage<'a> {
     sealed: String,
     /// `None` shows the YAML.
     form: Option<FormView>,
+    /// With a reason, the document is only shown.
+    why_not: Option<String>,
+    missing_secrets: Vec<String>,
+    namesake: Option<Cluster>,
     problem: Option<&'a Problem>,
 }
 
@@ -63,15 +70,25 @@ async fn pick_kind(State(site): State<Site>, visitor: Visitor, query: Fields) ->
     if query.get("as") == Some("yaml") {
         return page(&site, &visitor, &Draft::default(), None).await;
     }
-    let accounts = accounts::visible(&site.app, &visitor.actor).await?;
+    let (app, actor) = (&site.app, &visitor.actor);
+    let (mut accounts, teams) =
+        (accounts::visible(app, actor).await?, guardrails::teams_for_documents(app, actor).await);
+    if let Ok(teams) = &teams {
+        accounts.retain(|account| teams.iter().any(|team| actor.may_use(account, team)));
+    }
     let of_kind =
         |about: About| (about, accounts.iter().filter(|account| account.kind == about.name).cloned().collect());
-    show(KindsPage { frame: visitor.frame(), kinds: KINDS.iter().map(|kind| of_kind(kind.about())).collect() })
+    show(KindsPage {
+        frame: visitor.frame(),
+        kinds: KINDS.iter().map(|kind| of_kind(kind.about())).collect(),
+        why_not: why_not(teams)?,
+        why_no_account: why_not(actor.may_administer())?,
+    })
 }
 
 async fn blank(State(site): State<Site>, visitor: Visitor, Named(kind): Named, query: Fields) -> Outcome {
     let kind = kinds::named(&kind)?;
-    let terms = Terms::of(&site, &visitor, kind, query.get("team")).await?;
+    let terms = Terms::of(&site, &visitor, kind, query.get("team"), false).await?;
     let own = [("name", query.get("name")), ("kind", Some(kind.about().name)), ("team", Some(&terms.team))];
     let mut tree = Tree::from_pairs(own.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))));
     // A simulation takes any role and subnet, so the examples make a cluster that works. A real account does not.
@@ -85,8 +102,8 @@ async fn blank(State(site): State<Site>, visitor: Visitor, Named(kind): Named, q
 
 async fn edit(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
-    let mut draft = cluster.document.as_ref().map(Draft::of_document).unwrap_or_default();
-    draft.is_in_form &= query.get("as") != Some("yaml") && visitor.frame().member;
+    let mut draft = cluster.document.as_ref().map(|document| Draft::of_cluster(&cluster, document)).unwrap_or_default();
+    draft.is_in_form &= query.get("as") != Some("yaml");
     draft.opened = (!cluster.state.has_ended()).then_some((cluster.id, cluster.revision));
     page(&site, &visitor, &draft, None).await
 }
@@ -126,7 +143,13 @@ async fn page_with_focus(
     grown_list: Option<&str>,
 ) -> Outcome {
     let (known, mut form) = (draft.for_form().ok(), None);
-    if let Some((kind, tree)) = known.as_ref().filter(|_| draft.is_in_form) {
+    let why_not = match draft.opened {
+        Some((cluster, _)) => why_not(guardrails::may_change(&site.app, &visitor.actor, cluster).await)?,
+        None => why_not(guardrails::teams_for_documents(&site.app, &visitor.actor).await)?,
+    };
+    let [name, team] = ["name", "team"].map(|field| known.as_ref().and_then(|(_, tree)| tree.text_of(field)));
+    let namesake = plans::namesake(site, visitor, problem, name.unwrap_or_default(), team).await;
+    if let Some((kind, tree)) = known.as_ref().filter(|_| draft.is_in_form && why_not.is_none()) {
         let view = form.insert(FormView::of(site, visitor, draft, (*kind, tree), problem).await?);
         grown_list.into_iter().for_each(|list| view.form.focus_on_last_of(list));
     }
@@ -138,7 +161,20 @@ async fn page_with_focus(
     // The box of YAML sends the text itself.
     let carried = Draft { text: if form.is_some() { draft.text.clone() } else { String::new() }, ..draft.clone() };
     let sealed = carried.seal(site, visitor)?;
-    show_with(problem, EditorPage { frame: visitor.frame(), title, draft, sealed, form, problem })
+    show_with(
+        problem,
+        EditorPage {
+            frame: visitor.frame(),
+            title,
+            draft,
+            sealed,
+            form,
+            why_not,
+            missing_secrets: draft.missing_secrets(),
+            namesake,
+            problem,
+        },
+    )
 }
 
 impl FormView {
@@ -149,7 +185,7 @@ impl FormView {
         (kind, tree): (&dyn Kind, &Tree),
         problem: Option<&Problem>,
     ) -> Result<Self> {
-        let terms = Terms::of(site, visitor, kind, tree.text_of("team")).await?;
+        let terms = Terms::of(site, visitor, kind, tree.text_of("team"), draft.opened.is_some()).await?;
         let mut form = Form::of_tree(kind.document_shape(), tree, &draft.unread.0, problem, &["kind", "team"]);
         let label = |account: &Account| {
             let note = if account.simulated { ", simulated" } else { "" };
@@ -159,6 +195,16 @@ impl FormView {
         form.obey(&terms.rules);
         for control in form.controls().filter(|it| draft.opened.is_some() && ["name", "account"].contains(&&*it.name)) {
             (control.is_fixed, control.help) = (true, "It cannot change while the cluster lives.".into());
+        }
+        let missing_secrets = draft.missing_secrets();
+        for control in form.controls() {
+            if matches!(control.widget, Widget::Password) && missing_secrets.contains(&control.name) {
+                control.value.clear();
+            }
+            // Such a member may resize, describe, and switch a protection off.
+            let is_open =
+                matches!(control.widget, Widget::Number) || control.name == "description" || control.value == "true";
+            control.is_fixed |= terms.is_limited_to_templates && !is_open;
         }
 
         let chosen = terms.accounts.iter().find(|account| Some(&*account.name) == tree.text_of("account"));
@@ -195,17 +241,20 @@ struct Terms {
 
 impl Terms {
     /// In the team that is `chosen`, or else in the first of their own.
-    async fn of(site: &Site, visitor: &Visitor, kind: &dyn Kind, chosen: Option<&str>) -> Result<Self> {
+    async fn of(site: &Site, visitor: &Visitor, kind: &dyn Kind, chosen: Option<&str>, is_edit: bool) -> Result<Self> {
         let (app, actor) = (&site.app, &visitor.actor);
-        let teams = teams::open_to(app, actor).await?;
+        let teams = if is_edit {
+            teams::open_to(app, actor).await?
+        } else {
+            guardrails::teams_for_documents(app, actor).await?
+        };
         let team = teams.iter().find(|team| Some(team.as_str()) == chosen).or(teams.first()).cloned();
         let team = team.ok_or_else(|| Error::refused(Code::Forbidden, "Only a team's members can create clusters."))?;
         let (policy, mut accounts) = (policies::view(app, actor, &team).await?, accounts::visible(app, actor).await?);
         accounts.retain(|account| account.kind == kind.about().name && actor.may_use(account, &team));
         Ok(Self {
             rules: Rulebook::new(&policy.rules, kind.about().name, kind.document_shape()),
-            is_limited_to_templates: policy.templates_only == Some(true)
-                && actor.role_in_named(&team) == Some(Role::Member),
+            is_limited_to_templates: guardrails::is_limited_to_templates(actor, &team, &policy),
             teams,
             team,
             accounts,

@@ -15,7 +15,7 @@ use super::{
 use crate::{auth::sign_in, model::Problem};
 
 pub fn routes() -> Vec<Route> {
-    vec![get("/invitation", form), post("/invitation", accept)]
+    vec![get("/invitation", form).without_sign_in(), post("/invitation", accept).without_sign_in()]
 }
 
 #[derive(Template)]

@@ -10,6 +10,7 @@ mod chart;
 mod cluster_list;
 mod clusters;
 mod commands;
+mod confirm;
 mod conversions;
 mod costs;
 mod draft;
@@ -31,6 +32,7 @@ mod sign_in;
 mod sign_on;
 mod sign_on_settings;
 mod steps;
+mod submission;
 mod teams;
 mod templates;
 mod upload;
@@ -42,9 +44,8 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::{DefaultBodyLimit, State},
-    http::{Extensions, HeaderMap, StatusCode, Version, header},
-    middleware::from_fn_with_state,
+    extract::State,
+    http::{Extensions, HeaderMap, Method, StatusCode, Version, header},
 };
 pub use route::Route;
 pub use sign_in::link_url;
@@ -59,7 +60,6 @@ use crate::{
     app::{App, Error, events::Follower},
     auth,
     model::{Code, Paging},
-    schema::MAX_BODY_BYTES,
 };
 
 #[derive(Clone)]
@@ -107,16 +107,19 @@ pub fn routes() -> Vec<Route> {
 pub fn router(app: &Arc<App>, url: &str) -> Router {
     let site = Site { app: app.clone(), url: url.into() };
     let not_by_itself = "This address takes a form, and cannot be opened by itself.";
+    let pages: Vec<&str> =
+        routes().iter().filter(|route| route.method == Method::GET).map(|route| route.path).collect();
+    let add = |router: Router<Site>, route: Route| {
+        let path = route.path;
+        router.route(path, route.into_service(&site, pages.contains(&path)))
+    };
     routes()
         .into_iter()
-        .fold(Router::new(), |router, route| router.route(route.path, route.handler))
+        .fold(Router::new(), add)
         .fallback(|| async { PageError::from(Error::refused(Code::NotFound, "There is no such page.")) })
         .method_not_allowed_fallback(move || async move {
             PageError::from(Error::refused(Code::MethodNotAllowed, not_by_itself))
         })
-        // A form spells a byte with up to three.
-        .layer(DefaultBodyLimit::max(4 * MAX_BODY_BYTES))
-        .layer(from_fn_with_state(site.clone(), refusals::record))
         .layer(CompressionLayer::new().compress_when(is_worth_compressing))
         .with_state(site)
 }

@@ -18,6 +18,10 @@ pub type Outcome = Result<Response, PageError>;
 pub struct Frame {
     pub user: String,
     pub csrf: String,
+    /// The address of the page, for its forms to come back to.
+    pub page: String,
+    /// Says whose the forms are, also after the sign-in has ended.
+    pub form_owner: String,
     pub admin: bool,
     /// Of any team.
     pub maintainer: bool,
@@ -54,6 +58,13 @@ pub enum PageError {
     Problem(Box<Problem>),
 }
 
+/// On a response that is a `PageError`: the handler has left it to `submission` to lead back to the form.
+#[derive(Clone, Copy)]
+pub enum Unhandled {
+    SignedOut,
+    Refusal,
+}
+
 #[derive(Template)]
 #[template(path = "error.html")]
 struct ErrorPage<'a> {
@@ -68,7 +79,7 @@ impl ErrorPage<'_> {
             500 => "If it happens again, tell whoever runs Muster, with the time.",
             502 => "Muster itself is well. The account's page shows whether its credentials still work.",
             503 => "Clusters keep running meanwhile, and jobs go on where they left off.",
-            _ => "Go back with your browser, where what you typed should still be.",
+            _ => "Nothing was changed. Go back, and try again.",
         }
     }
 }
@@ -86,6 +97,15 @@ pub fn show_with(problem: Option<&Problem>, page: impl Template) -> Outcome {
 
 pub fn go_to(path: impl AsRef<str>) -> Outcome {
     Ok(Redirect::to(path.as_ref()).into_response())
+}
+
+/// Why the visitor may not do something, for `ui::action`. `verdict` is the answer of the use case.
+pub fn why_not<T>(verdict: Result<T, Error>) -> Result<Option<String>, Error> {
+    match verdict {
+        Ok(_) => Ok(None),
+        Err(Error::Refused(problem)) => Ok(Some(problem.detail)),
+        Err(error) => Err(error),
+    }
 }
 
 /// Cuts text at its backticks, so that templates can set every second piece as code.
@@ -120,9 +140,15 @@ impl<E: Into<Error>> From<E> for PageError {
 impl IntoResponse for PageError {
     fn into_response(self) -> Response {
         match self {
-            Self::SignInFirst(next) => Redirect::to(&link("/sign-in", &[("next", next.as_deref())])).into_response(),
-            Self::Problem(problem) => show_with(Some(&problem), ErrorPage { problem: &problem })
-                .unwrap_or_else(|_| problem.detail.clone().into_response()),
+            Self::SignInFirst(next) => {
+                let to_sign_in = Redirect::to(&link("/sign-in", &[("next", next.as_deref())]));
+                (Extension(Unhandled::SignedOut), to_sign_in).into_response()
+            }
+            Self::Problem(problem) => {
+                let page = show_with(Some(&problem), ErrorPage { problem: &problem });
+                let page = page.unwrap_or_else(|_| problem.detail.clone().into_response());
+                (Extension(Unhandled::Refusal), page).into_response()
+            }
         }
     }
 }

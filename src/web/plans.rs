@@ -8,12 +8,17 @@ use super::{
     commands::Commands,
     draft::Draft,
     editor,
-    page::{Frame, Outcome, go_to, show_with},
+    page::{Frame, Outcome, go_to, show_with, why_not},
+    refusals::Attempt,
     route::{Route, get, post},
     visitor::{Posted, Visitor},
 };
 use crate::{
-    app::{Error, changes, clusters::Target, plans},
+    app::{
+        Error, audit, changes,
+        clusters::{self, Target},
+        guardrails,
+    },
     model::*,
 };
 
@@ -38,6 +43,14 @@ async fn plan(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outc
 async fn apply(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outcome {
     let draft = Draft::posted(&site, &visitor, &fields)?;
     let document = draft.whole()?;
+    let [name, team] = ["name", "team"].map(|field| document.text_of(field).map(String::from));
+    let attempt = Attempt {
+        action: if draft.planned.is_some() { "cluster.update" } else { "cluster.create" },
+        target: audit::Target {
+            name: name.unwrap_or_default(),
+            team: team.filter(|team| visitor.actor.is_in_any(std::slice::from_ref(team))),
+        },
+    };
     let result = match draft.planned {
         Some((id, revision)) => {
             let target = Target { if_revision: Some(vec![revision]), ..Target::new(id) };
@@ -47,14 +60,16 @@ async fn apply(State(site): State<Site>, Posted(visitor, fields): Posted) -> Out
         }
         None => changes::create(&site.app, &visitor.actor, &document).await,
     };
-    match result {
+    let mut response = match result {
         Ok(accepted) => go_to(format!("/clusters/{}", accepted.cluster.id)),
         Err(Error::Refused(problem)) if problem.code == Code::ReplacementRequired => {
             let problem = Problem::new(problem.code, "To consent, type the cluster's name exactly.");
             page(&site, &visitor, draft, Some(&problem)).await
         }
         Err(error) => editor::page(&site, &visitor, &draft, Some(&error.into_problem())).await,
-    }
+    }?;
+    response.extensions_mut().insert(attempt);
+    Ok(response)
 }
 
 /// The editor instead, if there can be no plan.
@@ -62,14 +77,38 @@ pub async fn page(site: &Site, visitor: &Visitor, mut draft: Draft, problem: Opt
     let planning = async {
         draft.whole()?;
         draft.catch_up(site, visitor).await?;
-        plans::plan(&site.app, &visitor.actor, &draft.tree()?).await
+        draft.plan(site, visitor).await
     };
     match planning.await {
-        Ok(plan) => {
+        Ok(mut plan) => {
+            review(site, visitor, &mut plan).await?;
             draft.planned = plan.cluster_id.zip(plan.base_revision);
             let (commands, sealed) = (Commands::to_apply(&site.url, &plan), draft.seal(site, visitor)?);
             show_with(problem, PlanPage { frame: visitor.frame(), plan, commands, sealed, problem })
         }
         Err(error) => editor::page(site, visitor, &draft, Some(&error.into_problem())).await,
     }
+}
+
+/// Has the plan say so if the visitor may not apply it, and audits one that policy stops.
+pub async fn review(site: &Site, visitor: &Visitor, plan: &mut Plan) -> Result<(), Error> {
+    if let Some(cluster) = plan.cluster_id {
+        plan.obstacle =
+            why_not(guardrails::may_change(&site.app, &visitor.actor, cluster).await)?.or(plan.obstacle.take());
+    }
+    audit::note_if_against_policy(&site.app, &visitor.actor, plan).await;
+    Ok(())
+}
+
+/// The live cluster whose name `problem` says is taken.
+pub async fn namesake(
+    site: &Site,
+    visitor: &Visitor,
+    problem: Option<&Problem>,
+    name: &str,
+    team: Option<&str>,
+) -> Option<Cluster> {
+    problem.filter(|problem| problem.code == Code::NameTaken)?;
+    let target = Target { team: team.map(Into::into), ..Target::new(name.trim()) };
+    clusters::view(&site.app, &visitor.actor, &target).await.ok()
 }

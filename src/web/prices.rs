@@ -1,17 +1,19 @@
 //! Prices, where they come from, and uploads.
 
 use askama::Template;
-use axum::extract::State;
+use axum::{body::Bytes, extract::State};
+use uuid::Uuid;
 
 use super::{
     Site,
-    page::{Frame, Outcome, go_to, link, show_with},
+    confirm::{self, Question},
+    page::{Frame, Outcome, go_to, link, show, show_with},
     route::{Route, get, post},
-    upload::PostedWithFile,
+    upload::{self, PostedWithFile},
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
-    app::{accounts, prices},
+    app::{Error, accounts, kinds, prices},
     model::*,
     providers::{About, KINDS},
     schema::read_as,
@@ -45,16 +47,27 @@ struct PricesPage<'a> {
     problem: Option<&'a Problem>,
 }
 
-impl PricesPage<'_> {
-    /// Finer than an estimate is shown, to be compared with a provider's list.
-    fn exact(&self, amount: &Option<f64>) -> String {
-        amount.map(|amount| format!("${amount:.4}")).unwrap_or_default()
-    }
+#[derive(Template)]
+#[template(path = "price_preview.html")]
+struct PreviewPage {
+    frame: Frame,
+    preview: PriceUpload,
+    kept_file: Uuid,
+}
 
-    fn first_of(&self, lines: &[u64]) -> String {
-        let first: Vec<String> = lines.iter().take(10).map(u64::to_string).collect();
-        first.join(", ") + if lines.len() > first.len() { " and more" } else { "" }
-    }
+/// Finer than an estimate is shown, to be compared with a provider's list.
+fn exact(amount: &Option<f64>) -> String {
+    amount.map(|amount| format!("${amount:.4}")).unwrap_or_default()
+}
+
+fn from_to(from: &Option<f64>, to: &Option<f64>) -> String {
+    let shown = |amount: &Option<f64>| if amount.is_some() { exact(amount) } else { "no price".into() };
+    if from == to { shown(to) } else { format!("{} → {}", shown(from), shown(to)) }
+}
+
+fn first_of(lines: &[u64]) -> String {
+    let first: Vec<String> = lines.iter().take(10).map(u64::to_string).collect();
+    first.join(", ") + if lines.len() > first.len() { " and more" } else { "" }
 }
 
 async fn view(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
@@ -64,20 +77,41 @@ async fn view(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outc
 async fn upload(State(site): State<Site>, PostedWithFile(Posted(visitor, fields), file): PostedWithFile) -> Outcome {
     visitor.actor.may_administer()?;
     fields.check_size()?;
-    let send = |csv| prices::upload(&site.app, &visitor.actor, fields.raw("kind"), csv);
-    let outcome = match (file.is_empty(), fields.get("csv")) {
-        (true, None) => Err(Issue::new("file", "choose a file, or paste the prices").into()),
-        (false, Some(_)) => Err(Issue::new("file", "choose a file or paste the prices, but not both").into()),
-        (true, Some(_)) => send(fields.raw("csv").as_bytes()).await,
-        (false, None) => send(&file[..]).await,
+    let is_confirmed = confirm::is_given(&fields);
+    let send = async {
+        let sheet = upload::kept(&site, &visitor, &fields).await?.map_or_else(|| sheet_in(&fields, file), Ok)?;
+        let options = PriceUploadOptions { dry_run: Some(!is_confirmed), confirm: Some(is_confirmed) };
+        Ok::<_, Error>((prices::upload(&site.app, &visitor.actor, fields.raw("kind"), &sheet, options).await?, sheet))
     };
-    match outcome {
-        Ok(receipt) => page(&site, &visitor, &Fields::default(), &Fields::default(), Ok(Some(receipt))).await,
+    match send.await {
+        Ok((receipt, _)) if is_confirmed => {
+            page(&site, &visitor, &Fields::default(), &Fields::default(), Ok(Some(receipt))).await
+        }
+        Ok((preview, sheet)) => {
+            let kept_file = upload::keep(&site, &visitor, &sheet).await?;
+            show(PreviewPage { frame: visitor.frame(), preview, kept_file })
+        }
         Err(error) => page(&site, &visitor, &Fields::default(), &fields, Err(&error.into_problem())).await,
     }
 }
 
-async fn remove(State(site): State<Site>, Named(kind): Named, Posted(visitor, _): Posted) -> Outcome {
+fn sheet_in(fields: &Fields, file: Bytes) -> Result<Bytes, Issue> {
+    match (file.is_empty(), fields.get("csv")) {
+        (true, None) => Err(Issue::new("file", "choose a file, or paste the prices")),
+        (false, Some(_)) => Err(Issue::new("file", "choose a file or paste the prices, but not both")),
+        (true, Some(_)) => Ok(fields.raw("csv").to_owned().into()),
+        (false, None) => Ok(file),
+    }
+}
+
+async fn remove(State(site): State<Site>, Named(kind): Named, Posted(visitor, fields): Posted) -> Outcome {
+    visitor.actor.may_administer()?;
+    if !confirm::is_given(&fields) {
+        let title = format!("Remove the uploaded prices of {}?", kinds::named(&kind)?.about().name);
+        let consequence = "Muster keeps no copy. The provider's prices count again, and a type that has none there has no \
+                           price in costs and budgets.";
+        return confirm::ask(&visitor, &fields, Question { title, consequence: consequence.into(), button: "Remove" });
+    }
     prices::remove(&site.app, &visitor.actor, &kind).await?;
     go_to("/prices")
 }

@@ -8,12 +8,13 @@ use axum::{
 
 use super::{
     Site,
+    confirm::{self, Question},
     page::{Frame, Outcome, go_to, show_with},
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor, set_cookie},
 };
 use crate::{
-    app::users,
+    app::{idempotency::Revisioned, users},
     auth::{sign_in, tokens},
     model::{IssuedToken, Problem, Token, User},
     schema::{Tree, read_as},
@@ -71,6 +72,11 @@ async fn create_token(State(site): State<Site>, Posted(visitor, fields): Posted)
 }
 
 async fn revoke_token(State(site): State<Site>, Named(id): Named, Posted(visitor, fields): Posted) -> Outcome {
+    if !confirm::is_given(&fields) {
+        let title = format!("Revoke {}?", fields.get("token_name").unwrap_or("the token"));
+        let consequence = "Each program that uses this token is refused from now on. That cannot be undone.".into();
+        return confirm::ask(&visitor, &fields, Question { title, consequence, button: "Revoke" });
+    }
     tokens::revoke(&site.app, &visitor.actor, &id).await?;
     match fields.get("of").filter(|name| *name != visitor.actor.me.name) {
         Some(name) => go_to(format!("/users/{}", users::view(&site.app, &visitor.actor, name).await?.name)),

@@ -9,21 +9,114 @@ use axum::{
 
 use super::{
     Site,
-    visitor::{COOKIE, cookie_in},
+    route::Traits,
+    submission::Submitted,
+    visitor::{COOKIE, Fields, cookie_in},
 };
-use crate::{app::audit, auth::sign_in, model::Problem};
+use crate::{
+    app::{
+        Actor,
+        audit::{self, Target},
+    },
+    auth::sign_in,
+    model::Problem,
+};
 
-pub async fn record(State(site): State<Site>, request: Request, next: Next) -> Response {
+/// On a response, for a form whose address and fields do not say what it asked for.
+#[derive(Clone)]
+pub struct Attempt {
+    pub action: &'static str,
+    pub target: Target,
+}
+
+pub async fn record(State((site, route)): State<(Site, Traits)>, request: Request, next: Next) -> Response {
     let (is_form, path) = (request.method() == Method::POST, request.uri().path().to_owned());
     let cookie = cookie_in(request.headers(), COOKIE);
+    let fields = request.extensions().get::<Submitted>().map(|form| form.fields.clone()).unwrap_or_default();
     let response = next.run(request).await;
     // A sign-in that fails records itself, under the name that was tried.
     let is_refusal = |problem: &&Problem| problem.status != 401 && audit::is_refusal(problem, is_form);
     if let Some((problem, cookie)) = response.extensions().get::<Problem>().filter(is_refusal).zip(cookie)
         && let Ok(Some(holder)) = sign_in::holder(&site.app, &cookie).await
     {
-        let action = if is_form { "page.submit" } else { "page.view" };
-        audit::refused(&site.app, &holder.me.name, action, &path, problem).await;
+        let actor = Actor::from(holder.me);
+        let Attempt { action, target } = match response.extensions().get::<Attempt>() {
+            Some(attempt) => attempt.clone(),
+            None => {
+                let action = if is_form { action_of(route.path, &fields) } else { "page.view" };
+                let in_path = Target::in_path(&site.app, &actor, route.path, &path).await;
+                let typed = target_field(action).and_then(|field| fields.get(field));
+                let name = typed.map(Into::into).or(in_path.as_ref().map(|it| it.name.clone())).unwrap_or(path);
+                Attempt { action, target: Target { name, team: in_path.and_then(|it| it.team) } }
+            }
+        };
+        audit::refused_on(&site.app, &actor.me.name, action, &target, problem).await;
     }
     response
+}
+
+/// The action that a form leaves in the log when it succeeds. One that changes nothing is `page.submit`.
+fn action_of(route: &str, fields: &Fields) -> &'static str {
+    let has = |field| fields.get(field).is_some();
+    match route {
+        "/plan/apply" => "cluster.create",
+        "/templates/{template}/launch" if has("update") => "cluster.update",
+        "/templates/{template}/launch" => "cluster.create",
+        "/clusters/{cluster}/scale" => "cluster.scale",
+        "/clusters/{cluster}/power" if has("on") => "cluster.start",
+        "/clusters/{cluster}/power" => "cluster.stop",
+        "/clusters/{cluster}/refresh" => "cluster.refresh",
+        "/clusters/{cluster}/drift" if has("revert") => "cluster.drift.revert",
+        "/clusters/{cluster}/drift" => "cluster.drift.accept",
+        "/clusters/{cluster}/custody" | "/clusters/{cluster}/owner" => "cluster.patch",
+        "/clusters/{cluster}/forget" => "cluster.forget",
+        "/clusters/{cluster}/terminate" => "cluster.terminate",
+        "/clusters/{cluster}/extend" => "cluster.extend",
+        "/clusters/{cluster}/new-step" => "step.submit",
+        "/clusters/{cluster}/steps/{step}/cancel" => "step.cancel",
+        "/jobs/{id}/cancel" => "job.cancel",
+        "/jobs/{id}/retry" => "job.retry",
+        "/approvals/{id}" if has("approve") => "approval.approve",
+        "/approvals/{id}" => "approval.reject",
+        "/templates/new" => "template.create",
+        "/templates/{template}/edit" => "template.replace",
+        "/templates/{template}/delete" => "template.delete",
+        "/accounts/new/{kind}" => "account.create",
+        "/accounts/{account}" => "account.update",
+        "/accounts/{account}/check" => "account.check",
+        "/accounts/{account}/remove" => "account.delete",
+        "/accounts/{account}/discover" => "adoption.create",
+        "/prices/uploads" => "price.upload",
+        "/prices/uploads/{kind}/remove" => "price.remove",
+        "/prices/refresh" => "price.refresh",
+        "/users" => "user.create",
+        "/users/{user}" | "/profile/email" => "user.update",
+        "/users/{user}/invite" => "user.invite",
+        "/profile/password" => "user.set_password",
+        "/users/{user}/tokens" | "/profile/tokens" => "token.create",
+        "/profile/tokens/{id}/revoke" => "token.revoke",
+        "/teams" => "team.create",
+        "/teams/{team}/members" if has("remove") => "member.remove",
+        "/teams/{team}/members" => "member.set",
+        "/teams/{team}/policy" => "policy.set",
+        "/sso" => "sso.set",
+        "/sso/remove" => "sso.remove",
+        "/webhooks/new/{type}" => "webhook.create",
+        "/webhooks/{webhook}" => "webhook.update",
+        "/webhooks/{webhook}/rotate" => "webhook.rotate",
+        "/webhooks/{webhook}/test" => "webhook.test",
+        "/webhooks/{webhook}/remove" => "webhook.delete",
+        "/deliveries/{id}/retry" => "delivery.retry",
+        _ => "page.submit",
+    }
+}
+
+/// The field that names the target, where the path does not.
+fn target_field(action: &str) -> Option<&'static str> {
+    match action {
+        "member.set" | "member.remove" => Some("user"),
+        "price.upload" => Some("kind"),
+        "price.refresh" => Some("account"),
+        _ => (action.ends_with(".create") || action == "cluster.update").then_some("name"),
+    }
 }

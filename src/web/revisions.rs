@@ -6,13 +6,16 @@ use axum::extract::State;
 use super::{
     Site,
     draft::Draft,
-    page::{Frame, Outcome, link, show},
+    page::{Frame, Outcome, link, show, why_not},
     plans,
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
-    app::clusters::{self, Target},
+    app::{
+        clusters::{self, Target},
+        guardrails,
+    },
     model::*,
 };
 
@@ -27,18 +30,21 @@ struct RevisionsPage {
     cluster: Cluster,
     revisions: Vec<Revision>,
     older: Option<String>,
+    why_not: Option<String>,
 }
 
 async fn list(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
     let page = clusters::revisions(&site.app, &visitor.actor, &Target::new(cluster.id), &query.paging()).await?;
     let older = page.next_cursor.map(|cursor| link("", &[("cursor", Some(&cursor))]));
-    show(RevisionsPage { frame: visitor.frame(), cluster, revisions: page.items, older })
+    let why_not = why_not(guardrails::may_change(&site.app, &visitor.actor, cluster.id).await)?;
+    show(RevisionsPage { frame: visitor.frame(), cluster, revisions: page.items, older, why_not })
 }
 
 /// Leads to the plan that any other edit gets.
 async fn go_back(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let number = fields.raw("revision").parse().unwrap_or_default();
-    let revision = clusters::revision(&site.app, &visitor.actor, &Target::new(name), number).await?;
-    plans::page(&site, &visitor, Draft::of_document(&revision.document), None).await
+    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
+    let revision = clusters::revision(&site.app, &visitor.actor, &Target::new(cluster.id), number).await?;
+    plans::page(&site, &visitor, Draft::of_cluster(&cluster, &revision.document), None).await
 }

@@ -1,23 +1,65 @@
 //! A line of the table of pages.
 
 use axum::{
+    extract::DefaultBodyLimit,
     handler::Handler,
     http::Method,
+    middleware::from_fn_with_state,
     routing::{self, MethodRouter},
 };
 
-use super::Site;
+use super::{Site, refusals, submission};
+use crate::schema::MAX_BODY_BYTES;
 
 pub struct Route {
     pub method: Method,
     pub path: &'static str,
     pub(super) handler: MethodRouter<Site>,
+    pub(super) traits: Traits,
+}
+
+/// What the layers around a handler need to know of its route.
+#[derive(Clone, Copy)]
+pub struct Traits {
+    pub path: &'static str,
+    pub max_body_bytes: usize,
+    /// Only forms and their pages say that they do not. Their results are then open to whoever has the address.
+    pub needs_sign_in: bool,
+    /// Whether the path can also be opened with GET.
+    pub has_page: bool,
 }
 
 pub(super) fn get<H: Handler<T, Site>, T: 'static>(path: &'static str, handler: H) -> Route {
-    Route { method: Method::GET, path, handler: routing::get(handler) }
+    Route::new(Method::GET, path, routing::get(handler))
 }
 
 pub(super) fn post<H: Handler<T, Site>, T: 'static>(path: &'static str, handler: H) -> Route {
-    Route { method: Method::POST, path, handler: routing::post(handler) }
+    Route::new(Method::POST, path, routing::post(handler))
+}
+
+impl Route {
+    fn new(method: Method, path: &'static str, handler: MethodRouter<Site>) -> Self {
+        // A form spells a byte with up to three.
+        let traits = Traits { path, max_body_bytes: 4 * MAX_BODY_BYTES, needs_sign_in: true, has_page: false };
+        Self { method, path, handler, traits }
+    }
+
+    pub(super) fn up_to(self, max_body_bytes: usize) -> Self {
+        Self { traits: Traits { max_body_bytes, ..self.traits }, ..self }
+    }
+
+    pub(super) fn without_sign_in(self) -> Self {
+        Self { traits: Traits { needs_sign_in: false, ..self.traits }, ..self }
+    }
+
+    /// The handler inside the layers that every route has.
+    pub(super) fn into_service(self, site: &Site, has_page: bool) -> MethodRouter<Site> {
+        let state = (site.clone(), Traits { has_page, ..self.traits });
+        let handler = self.handler.route_layer(DefaultBodyLimit::max(self.traits.max_body_bytes));
+        let audited = handler.route_layer(from_fn_with_state(state.clone(), refusals::record));
+        match self.method {
+            Method::POST => audited.route_layer(from_fn_with_state(state, submission::handle)),
+            _ => audited.route_layer(from_fn_with_state(state, submission::result::show)),
+        }
+    }
 }

@@ -17,8 +17,8 @@ use crate::{app::Result, auth::sign_in, model::Problem};
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("/sign-in", form),
-        post("/sign-in", with_password),
+        get("/sign-in", form).without_sign_in(),
+        post("/sign-in", with_password).without_sign_in(),
         // A mail scanner that only peeks must not spend the link.
         Route { handler: axum::routing::get(with_link).head(""), ..get("/sign-in/link", with_link) },
         post("/sign-out", sign_out),
@@ -71,7 +71,7 @@ async fn enter(site: &Site, fields: &Fields, cookie: Result<String>) -> Outcome 
 }
 
 /// Browsers read `//host` and `/\host` as another site.
-fn is_own_page(path: &str) -> bool {
+pub fn is_own_page(path: &str) -> bool {
     path.starts_with('/') && !path.starts_with("//") && path.chars().all(|c| c.is_ascii_graphic() && c != '\\')
 }
 

@@ -10,10 +10,11 @@ use super::{
     form::{self, Form},
     page::{Frame, Outcome, go_to, show_with},
     route::{Route, get, post},
+    submission::REVISION,
     visitor::{Fields, Posted, Visitor},
 };
 use crate::{
-    app::{Result, teams},
+    app::{Result, idempotency::Revisioned, teams},
     auth::sign_on::{redirect_uri, setup},
     model::{Paging, Problem, REDACTED, Role, SignOnSettings},
     schema::{Tree, shape_of},
@@ -49,8 +50,9 @@ struct SignOnPage<'a> {
 }
 
 async fn view(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
-    let stored = setup::view(&site.app, &visitor.actor).await?;
-    let mut fields = stored.map(|stored| filled(&stored.settings)).unwrap_or_default();
+    let stored = setup::view(&site.app, &visitor.actor).await?.map(|stored| stored.settings);
+    let mut fields = stored.as_ref().map(filled).unwrap_or_default();
+    fields.set(REVISION, stored.revision());
     fields.set("done", query.raw("done"));
     page(&site, &visitor, &fields, None).await
 }

@@ -5,13 +5,15 @@ use axum::extract::State;
 
 use super::{
     Site,
+    confirm::{self, Question},
     form::{self, Form},
     page::{Frame, Outcome, go_to, show_with},
     route::{Route, get, post},
+    submission::REVISION,
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
-    app::{Result, policies, teams},
+    app::{Result, idempotency::Revisioned, policies, teams},
     model::*,
     policy::{Rulebook, budget_message},
     providers::KINDS,
@@ -59,6 +61,7 @@ struct TeamPage<'a> {
 struct PolicyPage<'a> {
     frame: Frame,
     team: Team,
+    revision: String,
     form: Form,
     problem: Option<&'a Problem>,
 }
@@ -108,12 +111,23 @@ async fn view(State(site): State<Site>, visitor: Visitor, Named(team): Named) ->
 
 async fn set_member(State(site): State<Site>, Named(team): Named, Posted(visitor, fields): Posted) -> Outcome {
     let (app, actor, user) = (&site.app, &visitor.actor, fields.raw("user").trim().to_lowercase());
+    let removes = fields.get("remove").is_some();
+    if removes && !confirm::is_given(&fields) {
+        let team = teams::view(app, actor, &team).await?;
+        actor.may_maintain(team.id)?;
+        let consequence = "They can no longer see or change the team's clusters. Theirs go on running.".into();
+        let title = format!("Remove {user} from {}?", team.name);
+        return confirm::ask(&visitor, &fields, Question { title, consequence, button: "Remove" });
+    }
     let change = async {
-        if fields.get("remove").is_some() {
+        if removes {
             return teams::remove_member(app, actor, &team, &user).await;
         }
         let MemberRequest { role } = read_as(&fields.tree(&["role"]))?;
-        teams::set_member(app, actor, &team, &user, role).await.map(drop)
+        match fields.get("add") {
+            Some(_) => teams::add_member(app, actor, &team, &user, role).await.map(drop),
+            None => teams::set_member(app, actor, &team, &user, role).await.map(drop),
+        }
     };
     match change.await {
         Ok(()) if user == actor.me.name => go_to("/teams"),
@@ -127,6 +141,7 @@ async fn edit_policy(State(site): State<Site>, visitor: Visitor, Named(team): Na
     visitor.actor.may_oversee()?;
     let mut fields = form::filled(shape_of::<Policy>(), &serde_json::json!(policy));
     fields.set("rules", rules_as_yaml(&policy)?);
+    fields.set(REVISION, policy.revision());
     policy_page(&site, &visitor, &team, &fields, None).await
 }
 
@@ -172,7 +187,10 @@ async fn policy_page(
 ) -> Outcome {
     let team = teams::view(&site.app, &visitor.actor, name).await?;
     let form = Form::new(shape_of::<Policy>(), fields, problem, &[]);
-    show_with(problem, PolicyPage { frame: visitor.frame(), team, form, problem })
+    show_with(
+        problem,
+        PolicyPage { frame: visitor.frame(), team, revision: fields.raw(REVISION).into(), form, problem },
+    )
 }
 
 fn in_words(rule: &Rule) -> Option<Issue> {

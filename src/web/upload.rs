@@ -5,13 +5,18 @@ use axum::{
     extract::{FromRequest, Multipart, Request, multipart::MultipartError},
     http::{StatusCode, header},
 };
+use uuid::Uuid;
 
 use super::{
     Site,
     page::PageError,
-    visitor::{Posted, too_large},
+    visitor::{Fields, Posted, Visitor, too_large},
 };
-use crate::{app::Error, model::Code, schema::MAX_BODY_BYTES};
+use crate::{
+    app::{Error, idempotency::drafts},
+    model::Code,
+    schema::MAX_BODY_BYTES,
+};
 
 /// A form, and the content of its input `file`. That is empty if none was chosen.
 pub struct PostedWithFile<const LIMIT: usize = MAX_BODY_BYTES>(pub Posted, pub Bytes);
@@ -64,6 +69,20 @@ impl<const LIMIT: usize> FromRequest<Site> for PostedWithFiles<LIMIT> {
             Ok(Self(posted, files))
         }
     }
+}
+
+/// Keeps a file for the next form, since a page cannot fill a file input. That form sends the id as `kept_file`.
+pub async fn keep(site: &Site, visitor: &Visitor, content: &[u8]) -> Result<Uuid, Error> {
+    let id = Uuid::new_v4();
+    drafts::keep(&site.app, id, visitor.actor.me.id, content, drafts::LIFE).await.map(|()| id)
+}
+
+/// `None` if the form names none.
+pub async fn kept(site: &Site, visitor: &Visitor, fields: &Fields) -> Result<Option<Bytes>, Error> {
+    let Some(id) = fields.get("kept_file") else { return Ok(None) };
+    let content = drafts::find(&site.app, id.parse().unwrap_or_default(), visitor.actor.me.id).await?;
+    let expired = || Error::of_field(Code::InvalidRequest, "file", "is no longer kept; choose it again");
+    Ok(Some(content.ok_or_else(expired)?.into()))
 }
 
 fn unreadable<const LIMIT: usize>(error: MultipartError) -> Error {

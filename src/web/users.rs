@@ -5,12 +5,13 @@ use axum::extract::State;
 
 use super::{
     Site,
-    page::{Frame, Outcome, go_to, show_with},
+    confirm::{self, Question},
+    page::{Frame, Outcome, go_to, show_with, why_not},
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
-    app::{Error, Result, teams, users},
+    app::{Error, Result, approvals, clusters, idempotency::Revisioned, teams, users},
     auth::tokens,
     model::*,
     schema::{Tree, read_as},
@@ -43,9 +44,22 @@ struct UserPage<'a> {
     frame: Frame,
     user: User,
     tokens: Vec<Token>,
+    /// Those that have not ended.
+    clusters: Vec<Cluster>,
+    /// Those that wait for approval.
+    requests: Vec<Approval>,
+    why_no_invite: Option<String>,
+    why_no_disable: Option<String>,
     shown_once: Option<ShownOnce>,
     fields: &'a Fields,
     problem: Option<&'a Problem>,
+}
+
+impl UserPage<'_> {
+    /// As it was sent if the form was refused, and else as it is stored.
+    fn is_admin(&self) -> bool {
+        if self.fields.sent("email").is_some() { self.fields.get("admin").is_some() } else { self.user.admin }
+    }
 }
 
 enum ShownOnce {
@@ -83,6 +97,15 @@ async fn view(State(site): State<Site>, visitor: Visitor, Named(name): Named) ->
 }
 
 async fn update(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+    if fields.is("disabled", "true") && !confirm::is_given(&fields) {
+        let user = users::view(&site.app, &visitor.actor, &name).await?;
+        users::may_disable(&site.app, &visitor.actor, &user).await?;
+        let consequence = "Their tokens and sign-ins end at once, and enabling them again brings no token back. \
+                           Their clusters go on running.";
+        let question =
+            Question { title: format!("Disable {}?", user.name), consequence: consequence.into(), button: "Disable" };
+        return confirm::ask(&visitor, &fields, question);
+    }
     let mut patch = fields.tree(&["disabled"]);
     if fields.get("disabled").is_none() {
         patch.set("email", Tree::text(fields.raw("email")));
@@ -126,5 +149,28 @@ async fn user_page(
     let tokens = tokens::of(&site.app, &visitor.actor, user.id).await?;
     let (shown_once, problem) = result.map_or_else(|error| (None, Some(error.into_problem())), |shown| (shown, None));
     let problem = problem.as_ref();
-    show_with(problem, UserPage { frame: visitor.frame(), user, tokens, shown_once, fields, problem })
+    let (app, actor) = (&site.app, &visitor.actor);
+    let owned = ClusterFilter {
+        owner: Some(user.name.clone()),
+        ended: Some(false),
+        paging: Paging::first(500),
+        ..Default::default()
+    };
+    let pending =
+        ApprovalFilter { state: Some(ApprovalState::Pending), paging: Paging::first(500), ..Default::default() };
+    let mut requests = approvals::list(app, actor, &pending).await?.items;
+    requests.retain(|request| request.requested_by == user.name);
+    let page = UserPage {
+        frame: visitor.frame(),
+        clusters: clusters::list(app, actor, &owned).await?.items,
+        why_no_invite: why_not(users::may_invite(app, actor, &user).await)?,
+        why_no_disable: why_not(users::may_disable(app, actor, &user).await)?,
+        requests,
+        user,
+        tokens,
+        shown_once,
+        fields,
+        problem,
+    };
+    show_with(problem, page)
 }

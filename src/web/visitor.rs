@@ -10,10 +10,12 @@ use axum::{
 use cookie::{Cookie, SameSite};
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
+use uuid::Uuid;
 
 use super::{
     Site,
     page::{Frame, PageError},
+    submission::{REVISION, Submitted, result},
 };
 use crate::{
     app::{Actor, Error},
@@ -29,7 +31,12 @@ pub struct Visitor {
     pub actor: Actor,
     pub sign_in: SignIn,
     pub cookie: String,
+    /// The path of the request.
+    pub path: String,
+    /// The address at which the answer is shown.
+    pub page: String,
     csrf: [u8; 32],
+    owner_proof: [u8; 32],
 }
 
 impl Visitor {
@@ -38,6 +45,8 @@ impl Visitor {
         Frame {
             user: me.name.clone(),
             csrf: masked(self.csrf),
+            page: self.page.clone(),
+            form_owner: format!("{}.{}", me.id.simple(), masked(self.owner_proof)),
             admin: me.admin,
             maintainer: self.actor.maintained_teams().is_none_or(|teams| !teams.is_empty()),
             member: me.admin || me.teams.iter().any(|team| self.actor.may_plan_in(team.id).is_ok()),
@@ -54,9 +63,40 @@ impl FromRequestParts<Site> for Visitor {
         let come_back = || PageError::SignInFirst((parts.method == Method::GET).then(|| parts.uri.to_string()));
         let cookie = cookie_in(&parts.headers, COOKIE).ok_or_else(come_back)?;
         let sign_in = sign_in::holder(&site.app, &cookie).await?.ok_or_else(come_back)?;
-        let csrf = site.app.key.digest("csrf", cookie.as_bytes());
-        Ok(Self { actor: sign_in.me.clone().into(), sign_in, cookie, csrf })
+        let (submission, page) = parts.extensions.get::<Submitted>().and_then(|form| form.claim.clone()).unzip();
+        let address = parts.uri.path_and_query().filter(|_| parts.method == Method::GET);
+        Ok(Self {
+            actor: Actor { submission, ..sign_in.me.clone().into() },
+            path: parts.uri.path().into(),
+            page: page.unwrap_or_else(|| result::without_id(address.map_or("/", |address| address.as_str()))),
+            csrf: csrf_secret(site, &cookie),
+            owner_proof: owner_proof(site, sign_in.me.id),
+            sign_in,
+            cookie,
+        })
     }
+}
+
+fn csrf_secret(site: &Site, cookie: &str) -> [u8; 32] {
+    site.app.key.digest("csrf", cookie.as_bytes())
+}
+
+pub fn csrf_token(site: &Site, cookie: &str) -> String {
+    masked(csrf_secret(site, cookie))
+}
+
+fn owner_proof(site: &Site, user: Uuid) -> [u8; 32] {
+    site.app.key.digest("form owner", user.as_bytes())
+}
+
+/// The user for whom a form was drawn, from what it carries of `Frame::form_owner`.
+pub fn form_owner(site: &Site, carried: &str) -> Option<Uuid> {
+    let (user, proof) = carried.split_once('.')?;
+    user.parse().ok().filter(|user| unmasked(proof).ct_eq(&owner_proof(site, *user)).into())
+}
+
+pub fn is_cross_site(headers: &HeaderMap) -> bool {
+    headers.get("sec-fetch-site").is_some_and(|from| from != "same-origin" && from != "none")
 }
 
 /// The header that keeps a sign-in in the browser, or with `None` ends it.
@@ -173,6 +213,12 @@ impl Fields {
     }
 }
 
+impl FromIterator<(String, String)> for Fields {
+    fn from_iter<I: IntoIterator<Item = (String, String)>>(pairs: I) -> Self {
+        Self(pairs.into_iter().collect())
+    }
+}
+
 impl FromRequestParts<Site> for Fields {
     type Rejection = PageError;
 
@@ -188,7 +234,7 @@ impl FromRequest<Site> for PostedByAnyone {
     type Rejection = PageError;
 
     async fn from_request(request: Request, site: &Site) -> Result<Self, PageError> {
-        if request.headers().get("sec-fetch-site").is_some_and(|from| from != "same-origin" && from != "none") {
+        if is_cross_site(request.headers()) {
             return Err(forged());
         }
         Ok(Self(Fields::decode(&Bytes::from_request(request, site).await.map_err(|_| too_large(MAX_BODY_BYTES))?)?))
@@ -203,8 +249,9 @@ impl FromRequest<Site> for Posted {
 
     async fn from_request(request: Request, site: &Site) -> Result<Self, PageError> {
         let (mut parts, body) = request.into_parts();
-        let visitor = Visitor::from_request_parts(&mut parts, site).await?;
+        let mut visitor = Visitor::from_request_parts(&mut parts, site).await?;
         let PostedByAnyone(fields) = PostedByAnyone::from_request(Request::from_parts(parts, body), site).await?;
+        visitor.actor.if_match = fields.sent(REVISION).map(|revision| vec![revision.into()]);
         if unmasked(fields.raw("csrf")).ct_eq(&visitor.csrf).into() { Ok(Self(visitor, fields)) } else { Err(forged()) }
     }
 }
@@ -222,7 +269,8 @@ fn unmasked(text: &str) -> Vec<u8> {
 }
 
 fn forged() -> PageError {
-    Error::refused(Code::Forbidden, "This form is out of date, or came from another site. Load the page again.").into()
+    Error::refused(Code::Forbidden, "This form is out of date, or came from another site. Check it, and send it again.")
+        .into()
 }
 
 pub fn too_large(limit: usize) -> Error {

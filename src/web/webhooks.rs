@@ -13,7 +13,7 @@ use super::{
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
-    app::{Error, Result, deliveries, notifications, teams, webhooks},
+    app::{Error, Result, deliveries, idempotency::Revisioned, notifications, teams, webhooks},
     model::{Code, Delivery, DeliveryFilter, DeliveryState, Paging, Problem, Webhook, WebhookType},
     notify::topics,
     schema::{Tree, read_as},
@@ -66,6 +66,8 @@ struct WebhookPage<'a> {
 struct Log {
     deliveries: Vec<Delivery>,
     older: Option<String>,
+    /// The address of this page.
+    page: String,
 }
 
 /// What a webhook's page shows besides what is stored.
@@ -80,6 +82,12 @@ struct Extra {
 impl Extra {
     fn refusal(error: Error) -> Self {
         Self { problem: Some(error.into_problem()), ..Self::default() }
+    }
+}
+
+impl WebhookPage<'_> {
+    fn why_no_test(&self) -> Option<String> {
+        Some(deliveries::refuse_if_off(self.webhook.as_ref()?).err()?.into_problem().detail)
     }
 }
 
@@ -194,12 +202,12 @@ async fn existing(site: &Site, visitor: &Visitor, name: &str, extra: Extra) -> O
 }
 
 async fn log(site: &Site, visitor: &Visitor, of: Option<&Webhook>, cursor: Option<String>) -> Result<Log> {
-    let paging = Paging { limit: Some(25), cursor };
+    let paging = Paging { limit: Some(25), cursor: cursor.clone() };
     let filter = DeliveryFilter { webhook: of.map(|webhook| webhook.id.to_string()), state: None, paging };
     let page = deliveries::list(&site.app, &visitor.actor, &filter).await?;
     let here = of.map_or("/webhooks".into(), |webhook| address_of(webhook.id));
     let older = page.next_cursor.map(|cursor| link(&here, &[("cursor", Some(&cursor))]) + "#deliveries");
-    Ok(Log { deliveries: page.items, older })
+    Ok(Log { deliveries: page.items, older, page: link(&here, &[("cursor", cursor.as_deref())]) })
 }
 
 fn maintainers_frame(visitor: &Visitor) -> Result<Frame> {

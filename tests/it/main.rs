@@ -19,6 +19,7 @@ mod every_kind;
 mod every_route;
 mod examples;
 mod flexibleengine_cce;
+mod forms;
 mod fuzz;
 mod gcp_dataproc;
 mod generated;

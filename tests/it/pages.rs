@@ -5,11 +5,15 @@ use std::collections::{BTreeMap, btree_map::Entry};
 use reqwest::Method;
 use serde_json::json;
 
-use crate::harness::{
-    process::{python, run},
-    *,
+use crate::{
+    forms::Form,
+    harness::{
+        process::{python, run},
+        *,
+    },
 };
 
+#[derive(Clone)]
 pub struct Browser {
     http: Http,
     pub cookie: String,
@@ -57,9 +61,34 @@ impl Browser {
         Reply::to(self.http.request(Method::GET, path).header("cookie", &self.cookie)).await
     }
 
+    /// Sends a new form. A redirect to its stored result is followed, and any other is returned.
     pub async fn post(&self, path: &str, fields: &[(&str, &str)]) -> Reply {
-        let fields = [&[("csrf", self.csrf.as_str())], fields].concat();
-        Reply::to(self.http.request(Method::POST, path).header("cookie", &self.cookie).form(&fields)).await
+        let id = uuid::Uuid::new_v4().to_string();
+        let page = if ["/sign-in", "/invitation"].contains(&path) { path } else { "/" };
+        let fields = [fields, &[("csrf", self.csrf.as_str()), ("_form_id", &id), ("_page", page)]].concat();
+        let answer = self.post_exactly(path, &fields).await;
+        if answer.header("location").contains("result=") { self.get(answer.header("location")).await } else { answer }
+    }
+
+    pub async fn post_exactly(&self, path: &str, fields: &impl serde::Serialize) -> Reply {
+        Reply::to(self.http.request(Method::POST, path).header("cookie", &self.cookie).form(fields)).await
+    }
+
+    /// Sends the form as multipart, with `content` in its input `file`.
+    pub async fn upload(&self, form: &Form, boundary: &str, content: &str) -> Reply {
+        let part = |name: &str, value: &str| {
+            format!("--{boundary}\r\nContent-Disposition: form-data; name={name}\r\n\r\n{value}\r\n")
+        };
+        let fields: String = form.fields.iter().map(|(name, value)| part(&format!("\"{name}\""), value)).collect();
+        let body = format!("{fields}{}--{boundary}--\r\n", part(r#""file"; filename="a.csv""#, content));
+        let request = self.http.request(Method::POST, &form.action).header("cookie", &self.cookie);
+        Reply::to(request.header("content-type", format!("multipart/form-data; boundary={boundary}")).body(body)).await
+    }
+
+    /// The plan of an edit that types `yaml` into the cluster's editor.
+    pub async fn plan_edit(&self, cluster: &str, yaml: &str) -> Reply {
+        let editor = self.get(&format!("/clusters/{cluster}/edit?as=yaml")).await;
+        self.post("/plan", &[("sealed", &hidden_field(&editor, "sealed")), ("_yaml", yaml)]).await
     }
 }
 
@@ -156,7 +185,7 @@ async fn a_plan_that_has_gone_stale_is_not_applied() {
     let muster = Muster::start().await;
     muster.running(&emr()).await;
     let browser = Browser::signed_in(&muster).await;
-    let plan = browser.post("/plan", &[("_yaml", &with(&emr(), json!({"description": "mine"})).to_string())]).await;
+    let plan = browser.plan_edit("etl", &with(&emr(), json!({"description": "mine"})).to_string()).await;
     muster.succeeds(muster.scale("etl", "core", 5).await).await;
 
     let refused = browser.post("/plan/apply", &[("sealed", &hidden_field(&plan, "sealed"))]).await;

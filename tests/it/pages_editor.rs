@@ -101,7 +101,12 @@ async fn the_commands_on_a_plan_page_do_what_its_button_does() {
     let shell = Shell::new().await;
     let (muster, browser) = (&shell.muster, Browser::signed_in(&shell.muster).await);
     let by_command = async |document: Value, which: usize| {
-        let blocks = commands(&browser.post("/plan", &[("_yaml", &document.to_string())]).await);
+        let (name, yaml) = (text(&document["name"]), document.to_string());
+        let plan = match muster.api.get(&format!("/clusters/{name}")).await.status {
+            404 => browser.post("/plan", &[("_yaml", &yaml)]).await,
+            _ => browser.plan_edit(name, &yaml).await,
+        };
+        let blocks = commands(&plan);
         std::fs::write(shell.home.path().join(format!("{}.yaml", text(&document["name"]))), &blocks[0]).unwrap();
         run_line(&shell, &blocks[which]).await;
         muster.reaches(text(&document["name"]), "running").await["document"]["spec"].take()

@@ -19,9 +19,9 @@ async fn an_upload_wins_whole_until_it_is_replaced_or_removed() {
     let muster = Muster::start_with(|settings| settings.no_worker = true).await;
     let saved = "Our rates;;;\r\nInstance Type;Region;On-Demand;Spot;EMR Fee;Contact\r\n\
         m5.xlarge;;1,5;0,5;0,25;\r\nm5.xlarge;eu-west-1;2;;0;\r\nm5.2xlarge;;1;;;\r\nx9.huge;;9;;;\r\nm5.4xlarge;;n/a\r\n";
-    let receipt =
-        json!({"kind": "aws-emr", "prices": 4, "without_fee": 2, "ignored_columns": ["Contact"], "skipped_lines": [7]});
-    assert_eq!(muster.api.put(UPLOAD, saved).await.expect(200), receipt);
+    let receipt = muster.api.put(UPLOAD, saved).await.expect(200);
+    let counts = pick(&receipt, &["kind", "prices", "without_fee", "ignored_columns", "skipped_lines", "warnings"]);
+    assert_eq!(counts, json!(["aws-emr", 4, 2, ["Contact"], [7], []]));
     let cases = [
         ("aws-emr", "m5.xlarge", json!([1.75, 0.75, "uploaded"])),
         ("aws-emr&region=eu-west-1", "m5.xlarge", json!([2.0, null, "uploaded"])),

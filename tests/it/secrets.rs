@@ -33,7 +33,7 @@ async fn planted_secrets_show_in_no_reply_page_or_table() {
     let browser = Browser::signed_in(&muster).await;
     let mut shown = vec![plan.text, muster.put(&rotated).await.text, muster.database.dump().await];
     shown.push(muster.api.post("/plans", with(&document, json!({"name": "new"}))).await.text);
-    shown.push(browser.post("/plan", &[("_yaml", &rotated.to_string())]).await.text);
+    shown.push(browser.plan_edit("etl", &rotated.to_string()).await.text);
     for path in ["/clusters/etl", "/clusters/etl/revisions", "/events", "/jobs", "/accounts"] {
         shown.push(muster.api.get(path).await.expect(200).to_string());
     }

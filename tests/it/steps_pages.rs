@@ -29,10 +29,11 @@ async fn a_form_makes_one_step_however_often_it_is_sent_and_pages_say_what_is_mi
     let muster = Muster::start().await;
     muster.running(&emr()).await;
     let browser = Browser::signed_in(&muster).await;
-    let once = hidden_field(&browser.get("/clusters/etl/new-step").await, "_once");
+    let once = hidden_field(&browser.get("/clusters/etl/new-step").await, "_form_id");
     let send = async |timeout: &str| {
         let step = [("name", "<script>"), ("type", "pyspark"), ("file", "a.py"), ("timeout", timeout)];
-        let lists = [("args", " a, \"b\" \r\n- c: d\r\n\r\n"), ("py_files", " b.zip\r\n\r\nc.zip"), ("_once", &once)];
+        let lists =
+            [("args", " a, \"b\" \r\n- c: d\r\n\r\n"), ("py_files", " b.zip\r\n\r\nc.zip"), ("_form_id", &once)];
         browser.post("/clusters/etl/new-step", &[&step[..], &lists].concat()).await
     };
     let refused = send("soon").await;
@@ -82,7 +83,7 @@ async fn an_edit_keeps_the_steps_and_a_run_says_that_it_ends_its_cluster() {
     let editor = browser.get("/clusters/odd/edit?as=yaml").await.text;
     let shown = editor.split("<textarea").nth(1).unwrap().split(['>', '<']).nth(1).unwrap();
     let shown = quick_xml::escape::unescape(shown).unwrap();
-    let plan = browser.post("/plan", &[("_yaml", &typed(&format!("description: edited{shown}")))]).await;
+    let plan = browser.plan_edit("odd", &typed(&format!("description: edited{shown}"))).await;
     browser.post("/plan/apply", &[("sealed", &hidden_field(&plan, "sealed"))]).await.expect(303);
     let document = muster.cluster("odd").await["document"].take();
     assert_eq!((&document["description"], &document["steps"]), (&json!("edited"), &steps));

@@ -28,14 +28,12 @@ with open_page() as page:
     shoot(page, "webhook-secret")
 
     click(page, "Send a test")
-    while not page.get_by_text("status 503").count():
-        page.reload()
+    expect(page.get_by_text("status 503")).to_be_visible()
     shoot(page, "webhook")
     click(page, "Notifications", "link")
     shoot(page, "webhooks")
     click(page, "Try now: webhook test")
-    while not page.get_by_text("succeeded").count():
-        page.reload()
+    expect(page.locator("#live").get_by_text("succeeded")).to_be_visible()
 
     page.get_by_label("Enabled").uncheck()
     click(page, "Save")

@@ -10,11 +10,14 @@ def upload_a_file(page):
     page.get_by_text("Upload a CSV file").click()
     page.get_by_label("File", exact=True).set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": SAVED})
     click(page, "Upload")
+    expect(page.get_by_role("row", name="m5.xlarge")).to_contain_text("$0.2400 → $0.7980")
+    shoot(page, "prices-preview")
+    click(page, "Use these prices")
     expect(page.get_by_text("Uploaded 1 price for aws-emr")).to_be_visible()
     expect(page.get_by_text("Ignored columns: <i>Note</i>.")).to_be_visible()
     page.get_by_label("Instance type").fill("m5.xlarge")
     click(page, "Search")
-    expect(page.get_by_role("cell", name="$0.7500")).to_be_visible()
+    expect(page.get_by_role("cell", name="$0.7980")).to_be_visible()
 
 
 def paste(page):
@@ -28,6 +31,7 @@ def paste(page):
     shoot(page, "prices-refused")
     cells.fill(typed.replace("€", "$"))
     click(page, "Upload")
+    click(page, "Use these prices")
     expect(page.get_by_text("Uploaded 1 price for byteplus-emr")).to_be_visible()
 
 
@@ -45,5 +49,7 @@ with open_page() as page:
     paste(page)
     read_another_region(page)
     click(page, "Remove the upload for aws-emr")
+    click(page, "Remove")
+    expect(page.get_by_role("heading", name="Sources")).to_be_visible()
     expect(page.get_by_text("Every aws-emr account")).to_have_count(0)
     shoot(page, "prices")

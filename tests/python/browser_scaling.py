@@ -1,27 +1,33 @@
 """A cluster with autoscaling, schedules and a lifetime, which has recorded two hours of bursts."""
 
 import os
+import re
 
 from chromium import click, open_list, open_page, shoot
 from playwright.sync_api import expect
+
+
+def about(hours):
+    return re.compile(rf"in ({hours} h\)|{hours - 1} h 5\d min)")
+
 
 with open_page() as page:
     open_list(page)
     click(page, "etl", "link")
     expect(page.locator("#scaling")).to_contain_text("0 8 * * MON-FRI Europe/Berlin")
     expect(page.locator("#scaling")).to_contain_text("08:00")
-    expect(page.locator("#lifetime")).to_contain_text("in 12 hours")
+    expect(page.locator("#lifetime")).to_contain_text(about(12))
     page.get_by_label("Extend by").select_option("4h")
     other = page.context.new_page()
     other.goto(page.url)
     click(other, "Extend")
-    expect(other.locator("#lifetime")).to_contain_text("in 13 hours")
+    expect(other.locator("#lifetime")).to_contain_text(about(13))
     other.close()
     # The live update puts a paragraph above the form.
     expect(page.locator("#lifetime")).to_contain_text("Its extension ends")
     expect(page.get_by_label("Extend by")).to_have_value("4h")
     click(page, "Extend")
-    expect(page.locator("#lifetime")).to_contain_text("in 17 hours")
+    expect(page.locator("#lifetime")).to_contain_text(about(17))
     page.get_by_label("Size of burst").fill("6")
     click(page, "Scale burst")
     expect(page.locator("#scaling")).to_contain_text("scaled by hand")

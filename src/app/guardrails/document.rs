@@ -1,31 +1,22 @@
 //! What a policy has against a document, whatever else the team runs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Subject,
     sizes::{Layouts, with_each_fallback},
 };
 use crate::{
-    app::{Actor, Result, documents, steering::sizes::with_size},
+    app::{Result, documents, steering::sizes::with_size},
     model::*,
     policy::{Before, Growth, Rulebook},
     schema::{Difference, diff},
 };
 
-pub fn violations(
-    subject: &Subject,
-    actor: &Actor,
-    policy: &Policy,
-    layouts: &Layouts,
-    growth: &Growth,
-) -> Result<Vec<Issue>> {
+pub fn violations(subject: &Subject, policy: &Policy, layouts: &Layouts, growth: &Growth) -> Result<Vec<Issue>> {
     // A stopped cluster cannot be edited, so a rule that kept it from starting would strand its disks.
     let grows = growth.is_any() && subject.job_type != Some(JobType::Start);
     let mut found = against_rules(subject, policy, layouts, grows)?;
-    if policy.templates_only == Some(true) && !actor.maintains(subject.team_id) && subject.origin.is_none() {
-        found.extend(beyond_template(subject, layouts, growth)?);
-    }
     if policy.max_nodes.is_some() && grows && layouts.proposed().is_empty() {
         found
             .push(Issue::new("policy.max_nodes", "the spec does not size its machines, so no limit on nodes can hold"));
@@ -91,13 +82,17 @@ fn against_rules(subject: &Subject, policy: &Policy, layouts: &Layouts, grows: b
 }
 
 /// Without a template, a member may still resize within its bounds, and do what it takes to shrink or to terminate.
-fn beyond_template(subject: &Subject, layouts: &Layouts, growth: &Growth) -> Result<Vec<Issue>> {
+pub fn beyond_template(
+    subject: &Subject,
+    bounds: &BTreeMap<String, u32>,
+    layouts: &Layouts,
+    growth: &Growth,
+) -> Result<Vec<Issue>> {
     let refusal = || Issue::new("policy.templates_only", "the team's members may only launch templates");
-    let Some((cluster, history)) = subject.live else { return Ok(vec![refusal()]) };
+    let Some((_, history)) = subject.live else { return Ok(vec![refusal()]) };
     let mut found = Vec::new();
     for (count, old) in layouts.counts() {
-        let most =
-            cluster.origin.as_ref().and_then(|origin| origin.largest.get(&count.path)).map_or(old, |it| old.max(*it));
+        let most = bounds.get(&count.path).map_or(old, |it| old.max(*it));
         if count.value > most {
             found.push(Issue::new(
                 &count.path,
@@ -106,7 +101,7 @@ fn beyond_template(subject: &Subject, layouts: &Layouts, growth: &Growth) -> Res
         }
     }
     for group in layouts.raised_ceilings().filter(|_| subject.job_type == Some(JobType::Scale)) {
-        let allowed = cluster.origin.as_ref().and_then(|origin| origin.largest.get(&group.count.path));
+        let allowed = bounds.get(&group.count.path);
         if allowed.is_none_or(|most| group.largest() > *most) {
             found
                 .push(Issue::new(&group.count.path, "cannot pass its maximum, since the team is limited to templates"));

@@ -5,6 +5,7 @@
 
 mod document;
 mod holdings;
+mod permissions;
 mod room;
 mod sizes;
 mod step;
@@ -14,11 +15,12 @@ use uuid::Uuid;
 
 pub use self::{
     holdings::Holdings,
+    permissions::{is_limited_to_templates, may_change, teams_for_documents, teams_for_documents_among},
     room::Room,
     step::{may_run, with_step_defaults},
     team::{against_attempt, may_let_go, may_take_over},
 };
-use super::{Actor, App, Result, costs, history::History, prices};
+use super::{Actor, App, Result, costs, history::History, prices, templates};
 use crate::{
     cost::Rates,
     model::*,
@@ -124,7 +126,14 @@ impl<'a> Subject<'a> {
         let layouts = self.layouts(db).await?;
         let rates = self.rates(db, &layouts).await?;
         let growth = layouts.growth(&rates);
-        assessment.violations = document::violations(self, actor, policy, &layouts, &growth)?;
+        assessment.violations = document::violations(self, policy, &layouts, &growth)?;
+        if is_limited_to_templates(actor, self.team, policy) && self.origin.is_none() {
+            let bounds = match self.live {
+                Some((cluster, _)) => templates::size_bounds(self.app, db, cluster).await?,
+                None => Default::default(),
+            };
+            assessment.violations.extend(document::beyond_template(self, &bounds, &layouts, &growth)?);
+        }
         assessment.warnings = document::warnings(self, policy, &layouts);
 
         if growth.is_any() || self.live.is_none() {

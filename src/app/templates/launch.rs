@@ -2,13 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::{Address, earlier, find, open};
+use uuid::Uuid;
+
+use super::{Address, earlier, find, open, origin};
 use crate::{
     app::{Actor, App, Error, Result, changes, documents, kinds, plans},
     model::*,
     providers::Kind,
     schema::{Tree, read},
-    store::{Db, clusters, templates::TemplateRow},
+    store::{
+        Db,
+        clusters::{self, ClusterRow},
+        templates::TemplateRow,
+    },
     templating::Blueprint,
 };
 
@@ -41,6 +47,7 @@ pub async fn launch(app: &App, actor: &Actor, address: &Address, request: &Launc
 struct Launch {
     kind: &'static dyn Kind,
     definition: TemplateDefinition,
+    id: Uuid,
     version: i32,
     /// With the team settled where it can be, and in an update with the cluster's values where it gives none.
     request: LaunchRequest,
@@ -49,7 +56,16 @@ struct Launch {
 impl Launch {
     async fn prepare(app: &App, actor: &Actor, address: &Address, request: &LaunchRequest) -> Result<Self> {
         let mut db = app.db().await?;
-        let newest = find(&mut db, actor, &address.or_team(request.team.as_deref())).await?;
+        let mut newest = find(&mut db, actor, &address.or_team(request.team.as_deref())).await?;
+        let team = team_to_launch_in(actor, &newest, address, request)?;
+        let live =
+            if request.update { live_cluster(&mut db, actor, &request.name, team.as_deref()).await? } else { None };
+        // The name means the cluster's own template, even if the team has saved another with that name since.
+        if let Some(cluster) = &live
+            && let Some(own) = origin::newest(&mut db, cluster).await?.filter(|own| own.name == address.name_or_id)
+        {
+            newest = own;
+        }
         let row = match request.version {
             Some(seen) if seen != newest.version && request.allow_old => earlier(&mut db, actor, &newest, seen).await?,
             Some(seen) if seen != newest.version => return Err(stale(&newest)),
@@ -57,13 +73,13 @@ impl Launch {
             _ => newest,
         };
         let definition = open(app, &row)?;
-        let mut request = LaunchRequest { team: team_to_launch_in(actor, &row, address, request)?, ..request.clone() };
-        if request.update {
-            let mut kept = values_in_use(&mut db, actor, &definition, &request).await?;
+        let mut request = LaunchRequest { team, ..request.clone() };
+        if let Some(cluster) = live {
+            let mut kept = values_in_use(cluster, &definition);
             kept.append(&mut request.parameters);
             request.parameters = kept;
         }
-        Ok(Self { kind: kinds::stored(definition.kind())?, definition, version: row.version, request })
+        Ok(Self { kind: kinds::stored(definition.kind())?, definition, id: row.id, version: row.version, request })
     }
 
     fn blueprint(&self) -> Result<Blueprint<'_>> {
@@ -89,7 +105,14 @@ impl Launch {
         let groups = documents::outline(self.kind, &as_read, "")?.groups;
         let most = |count: &Count| (count.path.clone(), blueprint.most_at(&count.path).unwrap_or(count.value));
         let template = TemplateUse { name: self.definition.name.clone(), version: self.version, parameters };
-        Ok((document, Origin { template, largest: groups.iter().flat_map(GroupSpec::counts).map(most).collect() }))
+        Ok((
+            document,
+            Origin {
+                template,
+                template_id: Some(self.id),
+                largest: groups.iter().flat_map(GroupSpec::counts).map(most).collect(),
+            },
+        ))
     }
 }
 
@@ -109,19 +132,17 @@ fn team_to_launch_in(
     }
 }
 
-/// What the live cluster of this name was launched with, if it came from this template.
-async fn values_in_use(
-    db: &mut Db,
-    actor: &Actor,
-    definition: &TemplateDefinition,
-    request: &LaunchRequest,
-) -> Result<BTreeMap<String, ParameterValue>> {
-    let found = clusters::find(db, &request.name, request.team.as_deref(), actor.visible_teams().as_deref()).await?;
-    let origin = found.into_iter().find(|cluster| !cluster.state.has_ended()).and_then(|cluster| cluster.origin);
-    let used = origin.map(|origin| origin.template).filter(|used| used.name == definition.name);
+async fn live_cluster(db: &mut Db, actor: &Actor, name: &str, team: Option<&str>) -> Result<Option<ClusterRow>> {
+    let found = clusters::find(db, name, team, actor.visible_teams().as_deref()).await?;
+    Ok(found.into_iter().find(|cluster| !cluster.state.has_ended()))
+}
+
+/// What the cluster was launched with, if it came from a template of this name.
+fn values_in_use(cluster: ClusterRow, definition: &TemplateDefinition) -> BTreeMap<String, ParameterValue> {
+    let used = cluster.origin.map(|origin| origin.template).filter(|used| used.name == definition.name);
     let values = used.into_iter().flat_map(|used| used.parameters);
     let known = values.filter(|(name, _)| definition.parameters.iter().any(|parameter| parameter.name == *name));
-    Ok(known.map(|(name, value)| (name, ParameterValue(value))).collect())
+    known.map(|(name, value)| (name, ParameterValue(value))).collect()
 }
 
 fn stale(newest: &TemplateRow) -> Error {

@@ -2,10 +2,13 @@
 
 mod check;
 mod launch;
+mod origin;
 mod save;
 pub mod starters;
 
 pub use launch::{launch, plan};
+pub use origin::of_cluster;
+pub(super) use origin::size_bounds;
 pub use save::{create, delete, replace};
 use uuid::Uuid;
 

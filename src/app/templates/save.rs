@@ -36,6 +36,7 @@ pub async fn replace(app: &App, actor: &Actor, address: &Address, input: &Tree) 
     let newest = to_replace(&mut *app.db().await?, actor, &address.or_team(input.text_of("team"))).await?;
     actor.may_write()?;
     may_manage(actor, &newest)?;
+    actor.check_revision(&shown(app, &newest)?)?;
     let (stored, input) = (open(app, &newest)?, addressed(input, &newest)?);
     let definition = checked(input, Some(stored.clone())).await?;
     let definition = TemplateDefinition { team: newest.team.clone(), ..definition };
@@ -54,6 +55,7 @@ pub async fn delete(app: &App, actor: &Actor, address: &Address) -> Result<()> {
     let row = find(&mut tx, actor, address).await?;
     actor.may_write()?;
     may_manage(actor, &row)?;
+    actor.check_revision(&shown(app, &row)?)?;
     if !templates::delete(&mut tx, row.id).await? {
         return Err(Error::not_found("template", &address.name_or_id));
     }
@@ -117,7 +119,7 @@ async fn append(
         true => templates::version(tx, id, version).await?,
         false => None,
     };
-    row.ok_or_else(|| Error::refused(Code::Conflict, "The template was changed meanwhile. Try again."))
+    row.ok_or_else(|| actor.lost_race::<Template>().into())
 }
 
 async fn commit(tx: Transaction<'_>, actor: &Actor, action: &'static str, row: TemplateRow) -> Result<Template> {

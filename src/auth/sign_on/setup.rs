@@ -40,6 +40,8 @@ pub async fn set(app: &App, actor: &Actor, input: &Tree) -> Result<SignOn> {
     Provider::discover(&new, &reply.redirect_uri).await.map_err(|cause| Issue::new("issuer", cause))?;
 
     let mut tx = app.begin().await?;
+    let current = sign_on::lock_settings(&mut tx).await?.map(|sealed| app.key.open(PLACE, &sealed)).transpose()?;
+    actor.check_revision(&current.as_ref().map(redacted).transpose()?)?;
     sign_on::set_settings(&mut tx, &app.key.seal(PLACE, &whole)?).await?;
     if same_provider.is_none() {
         sign_on::end_all(&mut tx).await?;
@@ -76,8 +78,11 @@ async fn faults_of(app: &App, new: &SignOnSettings) -> Result<Vec<Issue>> {
 }
 
 async fn shown(app: &App, settings: &SignOnSettings) -> Result<SignOn> {
-    let redacted = serde_json::from_value(redact(shape_of::<SignOnSettings>(), &json!(settings)));
-    Ok(SignOn { settings: redacted.map_err(anyhow::Error::from)?, redirect_uri: redirect_uri(app).await? })
+    Ok(SignOn { settings: redacted(settings)?, redirect_uri: redirect_uri(app).await? })
+}
+
+fn redacted(settings: &SignOnSettings) -> Result<SignOnSettings> {
+    Ok(serde_json::from_value(redact(shape_of::<SignOnSettings>(), &json!(settings))).map_err(anyhow::Error::from)?)
 }
 
 fn entry<'a>(action: &'static str, settings: &'a SignOnSettings, detail: Value) -> audit::Entry<'a> {

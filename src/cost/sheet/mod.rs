@@ -1,6 +1,7 @@
 //! Reads a CSV file of prices as a spreadsheet saves it. What could be read in two ways is refused.
 
 mod columns;
+mod doubts;
 mod numbers;
 #[cfg(test)]
 mod tests;
@@ -24,9 +25,13 @@ pub struct PriceSheet {
     pub prices: Vec<ListPrice>,
     pub ignored_columns: Vec<String>,
     pub skipped_lines: Vec<u64>,
+    pub has_regions: bool,
+    /// Whether it says nothing about fees, in a column or through vCPUs. A blank cell says that the fee is unknown.
+    pub lacks_fee: bool,
+    pub lacks_spot: bool,
 }
 
-/// In a file with no column for it, the fee is `fee_per_vcpu` if there is one for vCPUs, and otherwise nothing.
+/// In a file with no column for it, the fee is `fee_per_vcpu` if there is one for vCPUs, and otherwise not given.
 pub fn read_sheet(bytes: &[u8], fee_per_vcpu: Option<f64>) -> Result<PriceSheet, Vec<Issue>> {
     let refusal = |faults: Vec<String>| -> Vec<Issue> {
         faults.into_iter().take(MAX_FAULTS).map(|fault| Issue::new("", fault)).collect()
@@ -92,7 +97,15 @@ impl Table {
             faults.push(format!("there is no price below the header on line {}", self.header.row.line));
         }
         let prices = found.into_values().map(|(_, price)| price).collect();
-        let sheet = PriceSheet { prices, ignored_columns: self.header.ignored(), skipped_lines };
+        let has = |column| self.header.place(column).is_some();
+        let sheet = PriceSheet {
+            prices,
+            ignored_columns: self.header.ignored(),
+            skipped_lines,
+            has_regions: has(Column::Region),
+            lacks_fee: !(has(Column::Fee) || (self.fee_per_vcpu.is_some() && has(Column::Vcpus))),
+            lacks_spot: !has(Column::Spot),
+        };
         if faults.is_empty() { Ok(sheet) } else { Err(faults) }
     }
 
@@ -130,7 +143,7 @@ impl Table {
         let fee = match self.fee_per_vcpu {
             _ if has(Column::Fee) => self.dollars(row, Column::Fee)?,
             Some(each) if has(Column::Vcpus) => vcpus.map(|vcpus| rounded(vcpus * each)),
-            _ => Some(0.0),
+            _ => None,
         };
         Ok(Some(ListPrice { instance_type, region, on_demand, spot, fee, vcpus, memory_gib }))
     }

@@ -45,13 +45,13 @@ fn what_a_spreadsheet_saves_reads_like_the_clean_file() {
 }
 
 #[test]
-fn without_a_fee_column_the_price_is_whole_unless_the_fee_follows_from_vcpus() {
+fn without_a_fee_column_the_fee_is_not_given_unless_it_follows_from_vcpus() {
     let fees = |text: &str, each| -> Vec<_> {
         read_sheet(text.as_bytes(), each).unwrap().prices.iter().map(|price| price.fee).collect()
     };
-    assert_eq!(fees("type,price,vcpus\na,1,4\nb,1,", None), [Some(0.0), Some(0.0)]);
+    assert_eq!(fees("type,price,vcpus\na,1,4\nb,1,", None), [None, None]);
     assert_eq!(fees("type,price,vcpus\na,1,4\nb,1,", Some(0.01)), [Some(0.04), None]);
-    assert_eq!(fees("type,price\na,1", Some(0.01)), [Some(0.0)]);
+    assert_eq!(fees("type,price\na,1", Some(0.01)), [None]);
 }
 
 #[test]
@@ -84,6 +84,21 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_place() {
         let faults = read_sheet(text.as_bytes(), None).expect_err(text);
         assert!(faults[0].message.contains(words), "{text:?}: {faults:?}");
     }
+}
+
+#[test]
+fn a_doubtful_column_region_or_zero_is_pointed_out() {
+    let cases = [
+        ("type,Region Name,price\na,US East (Ohio),1", "`Region Name` is ignored"),
+        ("type,price,Spot (avg)\na,1,0.3", "`Spot (avg)` is ignored"),
+        ("type,region,price\na,global,1", "region `global`"),
+        ("type,region,price\na,us-east1,1", "region `us-east1`"),
+        ("type,price\na,0", "`a` is $0"),
+    ];
+    for (text, words) in cases {
+        assert!(matches!(&read(text).doubts(&["us-east-1"])[..], [only] if only.contains(words)), "{text}");
+    }
+    assert_eq!(read("type,Region Name,region,price\na,Ohio,us-east-2,1").doubts(&["us-east-1"]), [""; 0]);
 }
 
 proptest! {

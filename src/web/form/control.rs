@@ -24,6 +24,8 @@ pub struct Control {
     /// It names an instance type, so the page's list of those is offered.
     pub is_machine: bool,
     pub has_focus: bool,
+    /// What is typed into it is never sent back to the browser.
+    pub is_secret: bool,
     pub(super) takes_several: bool,
     /// Each with the path that it is about, which may lie inside the value.
     pub errors: Vec<Issue>,
@@ -73,6 +75,7 @@ impl Control {
             is_fixed: false,
             is_machine: field.is_machine,
             has_focus: false,
+            is_secret: false,
             takes_several: !field.shape.is_scalar(),
             errors: Vec::new(),
         }

@@ -248,7 +248,7 @@ impl Layout<'_> {
             spelling == Spelling::Secret || (spelling == Spelling::Yaml && path::is_within(&at, "credentials"));
         let typed = self.typed.sent(&at).filter(|_| !is_secret);
         let shown = typed.map_or_else(|| spelling.write(value), Into::into);
-        Control::new(at, field, spelling, shown)
+        Control { is_secret, ..Control::new(at, field, spelling, shown) }
     }
 }
 

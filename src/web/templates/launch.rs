@@ -8,7 +8,7 @@ use crate::{
     app::{
         Actor, Error, Result, accounts,
         clusters::{self, Target},
-        teams,
+        guardrails, teams,
         templates::{self, Address},
     },
     model::*,
@@ -19,13 +19,17 @@ use crate::{
         commands::Commands,
         draft::Draft,
         editor,
-        page::{Frame, Outcome, go_to, show, show_with},
+        page::{Frame, Outcome, go_to, show, show_with, why_not},
+        plans,
         visitor::{Fields, Named, Posted, Visitor},
     },
 };
 
 /// The fields of the form besides the parameters.
 const FIELDS: [&str; 6] = ["name", "team", "account", "version", "allow_old", "update"];
+
+/// In an update, the cluster and the revision that the plan was made against.
+const PLANNED: &str = "planned";
 
 #[derive(askama::Template)]
 #[template(path = "template.html")]
@@ -38,6 +42,9 @@ struct FormPage<'a> {
     teams: Vec<String>,
     accounts: Vec<Account>,
     asks_for_account: bool,
+    why_not: Option<String>,
+    why_no_editor: Option<String>,
+    namesake: Option<Cluster>,
     fields: &'a Fields,
     problem: Option<&'a Problem>,
 }
@@ -75,24 +82,44 @@ impl Options {
         LaunchRequest { name, team, account, ..LaunchRequest::default() }
     }
 
-    pub fn can_launch(&self, template: &Template) -> bool {
-        !self.accounts_for(template, &self.teams_for(template)).is_empty()
+    pub fn why_not(&self, template: &Template) -> Option<String> {
+        let account = template.definition.account().map(|name| format!(" called {name}")).unwrap_or_default();
+        match self.teams.iter().any(|team| is_for(template, team)) {
+            false => Some("Only a team's members and maintainers can launch it.".into()),
+            true if self.teams_for(template).is_empty() => Some(format!(
+                "Your team has no {} account{account}. An admin has to grant it one first.",
+                template.kind
+            )),
+            true => None,
+        }
     }
 
+    /// Those that have an account for it.
     fn teams_for(&self, template: &Template) -> Vec<String> {
-        let fits = |team: &&String| template.definition.team.as_ref().is_none_or(|own| own == *team);
-        self.teams.iter().filter(fits).cloned().collect()
+        let has_account = |team: &&String| !self.accounts_for(template, std::slice::from_ref(team)).is_empty();
+        self.teams.iter().filter(|team| is_for(template, team)).filter(has_account).cloned().collect()
     }
 
     fn accounts_for(&self, template: &Template, teams: &[String]) -> Vec<Account> {
         let fits = |it: &&Account| it.kind == template.kind && teams.iter().any(|team| self.actor.may_use(it, team));
-        self.accounts.iter().filter(fits).cloned().collect()
+        let is_named = |it: &&Account| template.definition.account().is_none_or(|name| name == it.name);
+        self.accounts.iter().filter(fits).filter(is_named).cloned().collect()
     }
+}
+
+fn is_for(template: &Template, team: &str) -> bool {
+    template.definition.team.as_ref().is_none_or(|own| own == team)
 }
 
 impl FormPage<'_> {
     fn is_update(&self) -> bool {
         self.fields.get("update").is_some()
+    }
+
+    /// Text that has a default can be left blank, and then takes the default.
+    fn is_optional(&self, control: &str) -> bool {
+        let mut all = self.template.definition.parameters.iter();
+        all.any(|it| control_of(it) == control && it.value_type == ParameterType::String && it.default.is_some())
     }
 
     fn errors(&self, name: &str) -> Vec<&str> {
@@ -105,8 +132,8 @@ impl PlanPage<'_> {
     /// What the form sent, to send it again.
     fn hidden(&self) -> Vec<(String, &str)> {
         let parameters = self.template.definition.parameters.iter().map(control_of);
-        let names = FIELDS.into_iter().map(String::from).chain(parameters);
-        names.filter_map(|name| self.fields.get(&name).map(|value| (name, value))).collect()
+        let names = FIELDS.into_iter().chain([PLANNED]).map(String::from).chain(parameters);
+        names.filter_map(|name| self.fields.sent(&name).map(|value| (name, value))).collect()
     }
 }
 
@@ -133,7 +160,8 @@ pub async fn of_cluster(State(site): State<Site>, visitor: Visitor, Named(name):
         fields.set("update", true);
     }
     used.parameters.into_iter().for_each(|(name, value)| fields.set(&templating::at(&name), ParameterValue(value)));
-    form(&site, &visitor, &Address { name_or_id: used.name, team: Some(cluster.team) }, &fields, None).await
+    let template = templates::of_cluster(&site.app, &visitor.actor, cluster.id).await?;
+    form(&site, &visitor, &Address::new(template.id), &fields, None).await
 }
 
 pub async fn revise(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
@@ -151,7 +179,9 @@ pub async fn plan(State(site): State<Site>, Named(name): Named, Posted(visitor, 
             let draft = Draft { opened: plan.cluster_id.zip(plan.base_revision), ..Draft::of_document(&plan.document) };
             editor::page(&site, &visitor, &draft, None).await
         }
-        Ok(plan) => {
+        Ok(mut plan) => {
+            plans::review(&site, &visitor, &mut plan).await?;
+            fields.set(PLANNED, basis_of(&plan));
             let commands = Commands::to_launch(&site.url, &template, &request_in(&fields)?);
             show(PlanPage { frame: visitor.frame(), template, plan, commands, fields: &fields })
         }
@@ -161,10 +191,27 @@ pub async fn plan(State(site): State<Site>, Named(name): Named, Posted(visitor, 
 
 pub async fn launch(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let address = Address::new(name);
-    match async { templates::launch(&site.app, &visitor.actor, &address, &request_in(&fields)?).await }.await {
+    let launch = async {
+        let mut request = request_in(&fields)?;
+        if let Some(planned) = fields.sent(PLANNED).filter(|_| request.update) {
+            if planned != basis_of(&templates::plan(&site.app, &visitor.actor, &address, &request).await?) {
+                return Err(Error::refused(
+                    Code::StaleRevision,
+                    "It was changed or ended after you saw the plan. Plan again.",
+                ));
+            }
+            request.update = !planned.is_empty();
+        }
+        templates::launch(&site.app, &visitor.actor, &address, &request).await
+    };
+    match launch.await {
         Ok(accepted) => go_to(format!("/clusters/{}", accepted.cluster.id)),
         Err(error) => form(&site, &visitor, &address, &fields, Some(&error.into_problem())).await,
     }
+}
+
+fn basis_of(plan: &Plan) -> String {
+    plan.cluster_id.zip(plan.base_revision).map(|(id, revision)| format!("{id}.{revision}")).unwrap_or_default()
 }
 
 async fn form(
@@ -178,7 +225,24 @@ async fn form(
     let options = Options::of(site, visitor).await?;
     let teams = options.teams_for(&template);
     let has_several = |team: &String| options.accounts_for(&template, std::slice::from_ref(team)).len() > 1;
+    let (app, actor, team) = (&site.app, &visitor.actor, fields.get("team"));
+    let live = match fields.get("update") {
+        Some(_) => {
+            clusters::view(app, actor, &Target { team: team.map(Into::into), ..Target::new(fields.raw("name")) })
+                .await
+                .ok()
+        }
+        None => None,
+    };
+    let refusal = match &live {
+        Some(cluster) => why_not(guardrails::may_change(app, actor, cluster.id).await)?,
+        None => options.why_not(&template),
+    };
+    let is_offered = |name: &str| live.as_ref().map_or_else(|| teams.iter().any(|it| it == name), |it| it.team == name);
     let page = FormPage {
+        why_no_editor: why_not(guardrails::teams_for_documents_among(app, actor, is_offered).await)?,
+        why_not: refusal,
+        namesake: plans::namesake(site, visitor, problem, fields.raw("name"), team).await,
         frame: visitor.frame(),
         yaml: as_yaml(&template.definition)?,
         is_old,
@@ -208,7 +272,12 @@ fn request_in(fields: &Fields) -> Result<LaunchRequest> {
     let given = |name: &str| (name.to_owned(), fields.raw(&format!("parameters.{name}")).to_owned());
     let mut request = fields.tree(&FIELDS);
     request.set("parameters", Tree::from_pairs(fields.with_prefix("parameters.").into_iter().map(given)));
-    Ok(read_as(&request)?)
+    let mut request: LaunchRequest = read_as(&request)?;
+    // A blank means the default. Left out, it would mean the cluster's present value in an update.
+    for name in fields.with_prefix("parameters.").into_iter().filter(|_| request.update) {
+        request.parameters.entry(name.into()).or_insert_with(|| ParameterValue("".into()));
+    }
+    Ok(request)
 }
 
 /// A control has the name at which errors about its value are reported.

@@ -12,7 +12,9 @@ use super::{
 };
 use crate::{
     app::{
-        Error, Result, plans,
+        Error, Result,
+        idempotency::Revisioned,
+        plans,
         templates::{self, Address, starters},
     },
     model::*,
@@ -41,8 +43,8 @@ pub fn routes() -> Vec<Route> {
 #[template(path = "templates.html")]
 struct ListPage {
     frame: Frame,
-    /// Each with its hourly cost at the defaults, where that is known.
-    templates: Vec<(Template, Option<f64>)>,
+    /// Each with its hourly cost at the defaults, where that is known, and why the visitor cannot launch it.
+    templates: Vec<(Template, Option<f64>, Option<String>)>,
     starters: Vec<Starter>,
     more: Option<String>,
 }
@@ -79,7 +81,8 @@ async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outc
     for template in page.items {
         let request = options.at_defaults(&template);
         let plan = templates::plan(&site.app, &visitor.actor, &Address::new(template.id), &request).await;
-        templates.push((template, plan.ok().and_then(|plan| plan.hourly_cost.to)));
+        let why_not = options.why_not(&template);
+        templates.push((template, plan.ok().and_then(|plan| plan.hourly_cost.to), why_not));
     }
     let starters = if frame.maintainer { starters::all()? } else { Vec::new() };
     let more = page.next_cursor.map(|cursor| link("/templates", &[("cursor", Some(&cursor))]));
@@ -164,5 +167,5 @@ fn as_yaml(definition: &TemplateDefinition) -> Result<String, PageError> {
 pub async fn launchable(site: &Site, visitor: &Visitor) -> Result<Vec<Template>> {
     let options = launch::Options::of(site, visitor).await?;
     let all = templates::list(&site.app, &visitor.actor, &Paging::default()).await?.items;
-    Ok(all.into_iter().filter(|template| options.can_launch(template)).collect())
+    Ok(all.into_iter().filter(|template| options.why_not(template).is_none()).collect())
 }

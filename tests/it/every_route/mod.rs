@@ -1,14 +1,14 @@
 //! Tries every route, pages included, as everybody. `table.txt` says who may use which, and has to name them all.
 
-mod requests;
-mod stage;
+pub mod requests;
+pub mod stage;
 
 use std::collections::BTreeSet;
 
 use self::stage::{MARK, Stage};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-enum Who {
+pub enum Who {
     Nobody,
     /// A maintainer of another team.
     Stranger,
@@ -52,6 +52,11 @@ fn table() -> Vec<Line> {
         Line { route: words[..2].join(" "), allowed, audited_as: words.get(3).copied() }
     };
     include_str!("table.txt").lines().filter(|text| !text.is_empty() && !text.starts_with('#')).map(line).collect()
+}
+
+/// The action that a route, such as `POST /users`, leaves in the audit log.
+pub fn audited_as(route: &str) -> Option<&'static str> {
+    table().into_iter().find(|line| line.route == route)?.audited_as
 }
 
 #[test]
@@ -101,8 +106,13 @@ async fn fault(stage: &Stage, line: &Line, who: Who) -> Option<String> {
         () if action.is_none() && !aftermath.changed.is_empty() => {
             format!("changed {:?} unaudited", aftermath.changed)
         }
-        () if !is_allowed && who != Nobody && line.audited_as.is_some() && aftermath.refusals != 1 => {
-            format!("left {} refusals in the audit log", aftermath.refusals)
+        () if !is_allowed && who != Nobody && line.audited_as.is_some() && aftermath.refused.len() != 1 => {
+            format!("left {} refusals in the audit log", aftermath.refused.len())
+        }
+        () if !line.route.contains("/api/")
+            && line.audited_as.is_some_and(|it| aftermath.refused.iter().any(|own| own != it)) =>
+        {
+            format!("was refused as {:?}", aftermath.refused)
         }
         () if is_outsider && !gives_mark_away && reply.text.contains(MARK) => "saw something of the team's".into(),
         () => return None,

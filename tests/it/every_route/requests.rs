@@ -27,7 +27,7 @@ pub fn to(stage: &Stage, route: &str, who: Who) -> RequestBuilder {
     }
 }
 
-fn filled(stage: &Stage, path: &str) -> String {
+pub fn filled(stage: &Stage, path: &str) -> String {
     let id = match path {
         _ if path.contains("/tokens/") => "token",
         _ if path.contains("/deliveries/") => "delivery",
@@ -83,7 +83,7 @@ fn body(stage: &Stage, route: &str) -> Value {
     }
 }
 
-fn form(stage: &Stage, path: &str, who: Who) -> Value {
+pub fn form(stage: &Stage, path: &str, who: Who) -> Value {
     let (props, id) = (&stage.props, text(&stage.props["provider_id"]));
     match path {
         "/sign-in" => json!({"name": "returning", "password": PASSWORD}),
@@ -112,9 +112,10 @@ fn form(stage: &Stage, path: &str, who: Who) -> Value {
         "/accounts/{account}/discover" => {
             json!({format!("pick:{id}"): "on", format!("name:{id}"): "new", "team": "data"})
         }
-        "/prices/uploads" => json!({"kind": "aws-emr", "csv": PRICES}),
+        "/prices/uploads" => json!({"kind": "aws-emr", "csv": PRICES, "confirmed": "true"}),
+        "/prices/uploads/{kind}/remove" | "/profile/tokens/{id}/revoke" => json!({"confirmed": "true"}),
         "/prices/refresh" => json!({"account": "aws-emr"}),
-        "/users/{user}" => json!({"disabled": "true"}),
+        "/users/{user}" => json!({"disabled": "true", "confirmed": "true"}),
         "/teams/{team}/members" => json!({"user": "hush-person", "role": "maintainer"}),
         "/teams/{team}/policy" => json!({"max_nodes": "1"}),
         "/sso" => body(stage, "PUT /sso"),

@@ -20,7 +20,15 @@ pub const PASSWORD: &str = "long enough to pass";
 pub const PRICES: &str = "instance_type,price\nm5.xlarge,1\n";
 
 /// Tables that a request may write to without having changed anything for anybody.
-const BOOKKEEPING: [&str; 5] = ["audit_log", "counters", "rate_buckets", "sign_on_attempts", "_sqlx_migrations"];
+const BOOKKEEPING: [&str; 7] = [
+    "audit_log",
+    "counters",
+    "form_drafts",
+    "form_submissions",
+    "rate_buckets",
+    "sign_on_attempts",
+    "_sqlx_migrations",
+];
 
 pub struct Stage {
     pub muster: Muster,
@@ -40,7 +48,7 @@ pub struct Stage {
 pub struct Aftermath {
     pub changed: Vec<String>,
     pub done: Vec<String>,
-    pub refusals: usize,
+    pub refused: Vec<String>,
 }
 
 pub fn document(name: &str) -> Value {
@@ -129,9 +137,10 @@ impl Stage {
             sqlx::raw_sql(AssertSqlSafe(restore)).execute(&mut *db).await.unwrap();
         }
         let audited: Vec<(String, bool)> =
-            sqlx::query_as("DELETE FROM audit_log RETURNING action, outcome = 'done'").fetch_all(db).await.unwrap();
+            sqlx::query_as("DELETE FROM audit_log RETURNING action, outcome <> 'refused'").fetch_all(db).await.unwrap();
         let (done, refused): (Vec<_>, Vec<_>) = audited.into_iter().partition(|(_, is_done)| *is_done);
-        Aftermath { changed, done: done.into_iter().map(|(action, _)| action).collect(), refusals: refused.len() }
+        let [done, refused] = [done, refused].map(|rows| rows.into_iter().map(|(action, _)| action).collect());
+        Aftermath { changed, done, refused }
     }
 }
 

@@ -11,8 +11,8 @@ impl Muster {
         if prices.is_empty() {
             return muster::app::costs::reprice(self.server().app(), kind).await.unwrap();
         }
-        let rows: Vec<String> = prices.iter().map(|(name, price)| format!("{name},{price:.6}")).collect();
-        let csv = format!("instance_type,on_demand\n{}", rows.join("\n"));
+        let rows: Vec<String> = prices.iter().map(|(name, price)| format!("{name},{price:.6},,0")).collect();
+        let csv = format!("instance_type,on_demand,spot,fee\n{}", rows.join("\n"));
         self.api.put(&format!("/prices/uploads/{kind}"), csv).await.expect(200);
     }
 

@@ -1,5 +1,8 @@
 //! The first answers to requests that carried an `Idempotency-Key`, kept for 24 hours.
 
+pub mod drafts;
+pub mod submissions;
+
 use super::{Db, Result};
 
 /// The digest of the first request, and its sealed reply.
@@ -21,5 +24,7 @@ pub async fn insert(db: &mut Db, key: &[u8], request: &[u8], reply: &[u8]) -> Re
 }
 
 pub async fn prune(db: &mut Db) -> Result<()> {
+    submissions::prune(db).await?;
+    drafts::prune(db).await?;
     sqlx::query("DELETE FROM idempotency_records WHERE expires_at < now()").execute(db).await.map(drop)
 }

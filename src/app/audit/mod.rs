@@ -1,10 +1,13 @@
 //! Reading the audit log, and adding refusals to it. Changes add themselves as they commit.
 
+mod target;
+
 use std::{num::NonZeroU32, sync::Arc};
 
 use futures::{Stream, StreamExt, stream};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use serde_json::json;
+use serde_json::{Value, json};
+pub use target::Target;
 
 use super::{Actor, App, Error, Result};
 use crate::{model::*, store::audit};
@@ -69,16 +72,48 @@ pub fn is_refusal(problem: &Problem, would_change: bool) -> bool {
     problem.status == 403 || (would_change && problem.status < 500 && problem.code != Code::RateLimited)
 }
 
+pub async fn refused(app: &App, actor: &str, action: &str, target: &str, problem: &Problem) {
+    refused_on(app, actor, action, &Target { name: target.into(), team: None }, problem).await;
+}
+
+pub async fn refused_on(app: &App, actor: &str, action: &str, target: &Target, problem: &Problem) {
+    let team = problem.team.as_deref().or(target.team.as_deref());
+    let entry = audit::Entry { action, team, target: &cut(&target.name), detail: detail_of(problem) };
+    record_refusal(app, actor, entry).await;
+}
+
+/// For the API, whose refusals have the path as their target. `name` is what an id in that path stands for.
+pub async fn refused_at(app: &App, actor: &str, action: &str, path: &str, name: Option<&str>, problem: &Problem) {
+    let mut detail = detail_of(problem);
+    if let Some(name) = name.filter(|name| !path.contains(name)) {
+        detail["name"] = name.into();
+    }
+    record_refusal(app, actor, audit::Entry { action, team: problem.team.as_deref(), target: &cut(path), detail })
+        .await;
+}
+
+/// A page does not offer to confirm a plan that is against policy, so the plan is as far as such a request gets.
+pub async fn note_if_against_policy(app: &App, actor: &Actor, plan: &Plan) {
+    if !plan.violations.is_empty() {
+        let action = if plan.action == Action::Create { "cluster.create" } else { "cluster.update" };
+        let target = Target { name: plan.document.name.clone(), team: plan.document.team.clone() };
+        let problem = Problem::of_fields(Code::PolicyViolation, plan.violations.clone());
+        refused_on(app, &actor.me.name, action, &target, &problem).await;
+    }
+}
+
 /// Only the places of faults are kept: what is said about one may quote a secret that was typed there.
-pub async fn refused(app: &App, actor: &str, action: &str, path: &str, problem: &Problem) {
-    let cut = |text: &str| text.chars().filter(|c| *c != '\0').take(LONGEST_TEXT).collect::<String>();
+fn detail_of(problem: &Problem) -> Value {
     let mut detail = json!({"code": problem.code});
     match problem.status {
         400 | 422 => detail["fields"] = problem.errors.iter().take(10).map(|issue| cut(&issue.path)).collect(),
         _ => detail["why"] = cut(&problem.detail).into(),
     }
-    let entry = audit::Entry { action, team: problem.team.as_deref(), target: &cut(path), detail };
-    record_refusal(app, actor, entry).await;
+    detail
+}
+
+fn cut(text: &str) -> String {
+    text.chars().filter(|c| *c != '\0').take(LONGEST_TEXT).collect()
 }
 
 /// Anybody can be refused, and the log is never pruned, so those who are unknown get only so much of it.

@@ -3,6 +3,11 @@
 //! The record is written in the change's own transaction. Of two requests that race, the second fails to commit,
 //! and is then answered from the first one's record.
 
+pub mod drafts;
+mod revisions;
+pub mod submissions;
+
+pub use revisions::Revisioned;
 use serde::Serialize;
 use serde_json::Value;
 

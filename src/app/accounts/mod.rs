@@ -1,5 +1,8 @@
 //! Connecting, editing and removing cloud accounts.
 
+mod credentials;
+
+pub use credentials::StoredCredentials;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -56,6 +59,7 @@ pub async fn update(
 ) -> Result<Account> {
     let row = find(app, actor, name_or_id).await?;
     actor.may_administer()?;
+    actor.check_revision(&row.account)?;
     let kind = kinds::stored(&row.account.kind)?;
     let stored = json!(cloud::settings_of(app, &row)?);
     let mut merged = patch.over(&stored);
@@ -79,10 +83,12 @@ pub async fn check(app: &App, actor: &Actor, name_or_id: &str) -> Result<Account
 }
 
 pub async fn delete(app: &App, actor: &Actor, name_or_id: &str) -> Result<()> {
-    let Account { id, name, .. } = find(app, actor, name_or_id).await?.account;
+    let account = find(app, actor, name_or_id).await?.account;
+    let (id, name) = (account.id, account.name.clone());
     actor.may_administer()?;
     let mut tx = app.begin().await?;
-    accounts::lock(&mut tx, id).await?;
+    let version = accounts::lock(&mut tx, id).await?.ok_or_else(|| Error::not_found("account", name_or_id))?;
+    actor.check_revision(&Account { version, ..account })?;
     let usage = accounts::usage(&mut tx, id).await?;
     if usage.live_clusters > 0 {
         let clusters = counted(usage.live_clusters.unsigned_abs(), "live cluster");
@@ -146,7 +152,7 @@ async fn save(
     let mut tx = app.begin().await?;
     if let Some(old) = &old {
         if accounts::lock(&mut tx, id).await? != Some(old.version) {
-            return Err(Error::refused(Code::Conflict, "The account was changed meanwhile. Try again."));
+            return Err(actor.lost_race::<Account>().into());
         }
         let usage = accounts::usage(&mut tx, id).await?;
         if let (Ok(identity), Some(pinned)) = (&verdict, usage.pinned_identity)

@@ -1,0 +1,60 @@
+//! Editing credentials in a form, which cannot show all that is stored.
+
+use serde_json::{Value, json};
+
+use super::find;
+use crate::{
+    app::{Actor, App, Result, cloud, kinds},
+    schema::{Field, Shape, Tree, redact},
+};
+
+/// A secret that belongs to another setting, and not to the keys: it stays while that setting does.
+const GOES_WITH: [(&str, &str); 1] = [("external_id", "role_arn")];
+
+/// An account's credentials, with their secrets redacted.
+pub struct StoredCredentials {
+    value: Value,
+    fields: Vec<Field>,
+}
+
+impl StoredCredentials {
+    pub async fn of(app: &App, actor: &Actor, name_or_id: &str) -> Result<Self> {
+        let row = find(app, actor, name_or_id).await?;
+        actor.may_oversee()?;
+        let shape = kinds::stored(&row.account.kind)?.account_shape();
+        // An admin has to be able to replace credentials that no longer open.
+        let settings = cloud::settings_of(app, &row).map(|settings| json!(settings)).unwrap_or_default();
+        let value = redact(shape, &settings)["credentials"].take();
+        let object = shape.field("credentials").and_then(|field| field.shape.object_for(&value));
+        Ok(Self { fields: object.map(|object| object.fields.clone()).unwrap_or_default(), value })
+    }
+
+    /// What a form shows: their type, and the settings that are neither a key nor a secret, such as a role.
+    pub fn shown(&self) -> Vec<(&str, &str)> {
+        let settings = self.fields.iter().filter(|field| is_setting(field)).map(|field| field.name.as_str());
+        ["type"].into_iter().chain(settings).filter_map(|name| Some((name, self.value[name].as_str()?))).collect()
+    }
+
+    /// Fills in what the form could not show and `typed` leaves blank, as far as it still applies.
+    pub fn complete(&self, mut typed: Tree) -> Tree {
+        if typed.get("type").is_none() && self.value["type"].is_string() {
+            typed.set("type", Tree::from(&self.value["type"]));
+        }
+        let is_unchanged = |name: &str| typed.text_of(name) == self.value[name].as_str();
+        let is_typed = |field: &Field| field.name != "type" && typed.get(&field.name).is_some();
+        let has_new_keys = self.fields.iter().any(|field| field.required && is_typed(field));
+        let stays = |field: &&Field| match GOES_WITH.iter().find(|(secret, _)| *secret == field.name) {
+            _ if is_setting(field) || is_typed(field) || self.value[&field.name].is_null() => false,
+            Some((_, setting)) => is_unchanged(setting),
+            // A session token is of no use with other keys.
+            None => is_unchanged("type") && (field.required || !has_new_keys),
+        };
+        let kept: Vec<&Field> = self.fields.iter().filter(stays).collect();
+        kept.into_iter().for_each(|field| typed.set(&field.name, Tree::from(&self.value[&field.name])));
+        typed
+    }
+}
+
+fn is_setting(field: &Field) -> bool {
+    !field.required && matches!(field.shape, Shape::Text { .. })
+}
