@@ -5,7 +5,7 @@ const KEPT_HIDDEN = ["_form_id", "_revision", "sealed"];
 
 function draftControls() {
   const isKept = (it) => (it.type === "hidden" ? KEPT_HIDDEN.includes(it.name) : !["password", "file"].includes(it.type));
-  const all = document.querySelectorAll("main form[method=post] :is(input, select, textarea)[name]:not([data-secret])");
+  const all = document.querySelectorAll("#main form[method=post] :is(input, select, textarea)[name]:not([data-secret])");
   // What is on a live page follows the server, and a form of buttons alone has nothing to keep.
   const hasInput = (form) => form.querySelector("input:not([type=hidden]), select, textarea");
   return [...all].filter((it) => isKept(it) && !it.closest("#live") && hasInput(it.form));

@@ -26,7 +26,7 @@ function showTimes(root) {
   for (const time of root.querySelectorAll("time")) {
     const at = new Date(time.dateTime);
     const distance = Object.assign(document.createElement("small"), { textContent: `(${distanceTo(at)})` });
-    time.replaceChildren(`${clockTime(at)} `, distance);
+    time.replaceChildren(`${clockTime(at).replaceAll(" ", "\u00a0")} `, distance);
     time.title = at.toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
   }
   for (const caption of root.querySelectorAll("text[data-at]")) {

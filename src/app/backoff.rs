@@ -5,7 +5,7 @@
 
 use std::{collections::HashMap, panic::AssertUnwindSafe, time::Duration};
 
-use futures::FutureExt;
+use futures::{FutureExt, future::BoxFuture};
 use uuid::Uuid;
 
 use super::{App, Error, Result, Transaction, monitoring::Counter};
@@ -43,7 +43,16 @@ impl<'a> Pass<'a> {
 
     /// Does the work unless the item is waiting out a failure. It fails only over what is no fault of the item's own:
     /// an outage of the database, or a request limit.
-    pub async fn attempt(&self, id: Uuid, cluster_id: Uuid, work: impl Future<Output = Result<()>>) -> Result<()> {
+    pub fn attempt<'b>(
+        &'b self,
+        id: Uuid,
+        cluster_id: Uuid,
+        work: impl Future<Output = Result<()>> + Send + 'b,
+    ) -> BoxFuture<'b, Result<()>> {
+        Box::pin(self.attempt_boxed(id, cluster_id, Box::pin(work)))
+    }
+
+    async fn attempt_boxed(&self, id: Uuid, cluster_id: Uuid, work: BoxFuture<'_, Result<()>>) -> Result<()> {
         let (item, is_due) = (Item { task: self.task, id, cluster_id }, self.failing.get(&id).copied());
         if is_due == Some(false) {
             return Ok(());
@@ -77,8 +86,12 @@ pub async fn record(tx: &mut Transaction<'_>, item: Item, message: &str, notice:
 }
 
 /// Turns a panic into an error. The panic's own message has been logged by then.
-pub async fn without_panic<T, E: From<anyhow::Error>>(work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
-    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(anyhow::anyhow!("the work panicked").into()))
+pub fn without_panic<T, E: From<anyhow::Error>>(
+    work: impl Future<Output = Result<T, E>>,
+) -> impl Future<Output = Result<T, E>> {
+    // Boxed, since each wrapper would otherwise hold a copy of a large future on the stack.
+    let caught = AssertUnwindSafe(Box::pin(work)).catch_unwind();
+    caught.map(|result| result.unwrap_or_else(|_| Err(anyhow::anyhow!("the work panicked").into())))
 }
 
 /// A provider's fault must have been scrubbed.

@@ -108,7 +108,7 @@ pub struct Overview {
 pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u16) -> Result<Overview> {
     let mut db = app.db().await?;
     let row = find(&mut db, actor, target).await?;
-    let (id, window) = (Some(row.id), Paging::first(events_shown).window()?);
+    let (id, window) = (Some(row.id), Paging::first(2 * events_shown).window()?);
     let mut newest_job = jobs::headline(&mut db, row.id).await?;
     if newest_job.as_ref().is_some_and(|job| job.job_type.is_upkeep() && job.state.has_ended()) {
         let awaiting = JobFilter { state: Some(JobState::AwaitingApproval), ..JobFilter::default() };
@@ -138,7 +138,7 @@ pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u
         blocked: store::backoffs::reported_of(&mut db, row.id).await?,
         cluster: with_document(app, &mut db, row).await?,
         newest_job,
-        events: window.page(events, |event| event.id).items,
+        events: Event::without_repeats(&events).into_iter().take(events_shown.into()).collect(),
         drift: drift.map(|drift| drift.changes).unwrap_or_default(),
     })
 }

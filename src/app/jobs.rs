@@ -165,7 +165,7 @@ fn cancellation(user: &str, job: &Job, asked: &[String]) -> JobError {
     JobError::new(&plain.code, message, hint)
 }
 
-async fn refuse_unless_cancellable(
+pub(super) async fn refuse_unless_cancellable(
     tx: &mut Transaction<'_>,
     actor: &Actor,
     cluster: &ClusterRow,

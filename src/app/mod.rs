@@ -142,7 +142,8 @@ impl App {
 
     /// Give it back before calling a provider, or before asking for another.
     pub async fn db(&self) -> Result<PoolConnection<Postgres>> {
-        self.unless_down(self.pool.acquire()).await
+        // Boxed, since nearly every future in Muster holds this one.
+        self.unless_down(Box::pin(self.pool.acquire())).await
     }
 
     /// During an outage the pool would keep each caller waiting until its timeout.

@@ -56,9 +56,15 @@ pub async fn usage(app: &App, actor: &Actor, team: &str) -> Result<TeamUsage> {
 pub async fn report_budgets(app: &App) -> Result<()> {
     let budgets = policies::budgets(&mut *app.db().await?).await?;
     for (team, budget) in budgets {
-        let mut tx = app.begin().await?;
-        report_budget(&mut tx, team, budget).await?;
-        tx.commit().await?;
+        let report = async {
+            let mut tx = app.begin().await?;
+            report_budget(&mut tx, team, budget).await?;
+            tx.commit().await
+        };
+        // One team's failure must not keep the others from their notice.
+        if let Err(error) = super::backoff::without_panic(report).await {
+            app.report("budgets", &error);
+        }
     }
     Ok(())
 }

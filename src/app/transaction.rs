@@ -30,7 +30,7 @@ pub struct Transaction<'a> {
 
 impl App {
     pub async fn begin(&self) -> Result<Transaction<'_>> {
-        Ok(Transaction::around(self, self.unless_down(self.pool.begin()).await?))
+        Ok(Transaction::around(self, self.unless_down(Box::pin(self.pool.begin())).await?))
     }
 }
 

@@ -38,7 +38,7 @@ pub struct List {
     /// Only those that were changed outside Muster
     #[arg(long)]
     drifted: bool,
-    /// Text to find in the name, the description or the provider's id
+    /// Words to find in the name, description, labels, owner, team or ids
     search: Option<String>,
 }
 
@@ -130,17 +130,31 @@ impl List {
             ("drifted", drifted.then(|| "true".into())),
         ];
         let row = |cluster: Cluster| {
-            let nodes = format!("{}/{}", cluster.running_nodes(), cluster.desired_nodes());
+            let nodes = match cluster.state {
+                ClusterState::Forgotten => "unknown".into(),
+                _ => format!("{}/{}", cluster.running_nodes(), cluster.desired_nodes()),
+            };
+            let ends = cluster.ends.map(|ends| format!("{} ({})", ends.at.format("%F %R UTC"), ends.reason));
             let (state, account) = (render::standing(&cluster), labelled(&cluster.account, cluster.simulated));
-            let (cost, created) = (render::hourly(cluster.hourly_cost), render::ago(cluster.created_at));
-            vec![cluster.name, state, nodes, cluster.kind, account, cluster.owner, cost, created]
+            let (cost, created) = (render::cost(&cluster), render::ago(cluster.created_at));
+            vec![
+                cluster.name,
+                state,
+                nodes,
+                cluster.kind,
+                account,
+                cluster.owner,
+                cost,
+                created,
+                ends.unwrap_or_default(),
+            ]
         };
         client.show(&client.all(client.get(&["clusters"]).query(&query)).await?, |page: Page<Cluster>| {
             match page.items.len() {
                 0 if all => "No clusters.".into(),
                 0 => "No clusters. --all also lists those that have ended.".into(),
                 _ => render::table(
-                    &["NAME", "STATE", "NODES", "KIND", "ACCOUNT", "OWNER", "COST", "CREATED"],
+                    &["NAME", "STATE", "NODES", "KIND", "ACCOUNT", "OWNER", "COST", "CREATED", "ENDS"],
                     page.items.into_iter().map(row),
                 ),
             }
@@ -175,11 +189,16 @@ fn describe(cluster: Cluster, job: Option<Job>) -> String {
     let labels = cluster.labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(", ");
     let behind = cluster.behind_at().map(|at| format!(" (the provider runs {at})")).unwrap_or_default();
     let revision = format!("{}{behind}", cluster.revision);
-    let state = render::standing(&cluster);
+    let (state, cost) = (render::standing(&cluster), render::cost(&cluster));
+    let ends = cluster.ends.map(|ends| ends.to_string());
+    let ends =
+        ends.or(cluster.is_held_past_age().then(|| "never by its maximum age, since protection holds it".into()));
+    let failure = cluster.failure.filter(|_| !cluster.state.has_ended());
     let own = [
         ("name", Some(cluster.name)),
         ("state", Some(state)),
         ("reason", cluster.state_reason),
+        ("failure", failure.map(|failure| failure.message)),
         ("job", job),
         ("description", cluster.description),
         ("kind", Some(cluster.kind)),
@@ -189,21 +208,22 @@ fn describe(cluster: Cluster, job: Option<Job>) -> String {
         ("provider state", cluster.provider_state),
         ("team", Some(cluster.team)),
         ("owner", Some(cluster.owner)),
-        ("cost", Some(render::hourly(cluster.hourly_cost))),
+        ("cost", Some(cost)),
         ("labels", Some(labels).filter(|labels| !labels.is_empty())),
         ("protected", cluster.protected.then(|| "yes".into())),
         ("revision", Some(revision)),
         ("made with", cluster.fallback.map(|index| format!("provisioning.fallbacks[{index}]"))),
         ("created", Some(render::ago(cluster.created_at))),
-        ("expires", cluster.expires_at.map(|at| at.format("%F %R UTC").to_string())),
+        ("ends", ends),
         ("observed", cluster.observed_at.map(render::ago)),
     ];
     let outputs = cluster.outputs.iter().map(|(name, value)| (name.as_str(), Some(render::plain(value))));
     let endpoints = cluster.endpoints.iter().map(|endpoint| (endpoint.name.as_str(), Some(endpoint.url.clone())));
     let group = |group: Group| {
         let otherwise = group.settled_otherwise().map(|size| format!("the provider is set to {size}"));
-        let note =
-            group.state_reason.or(otherwise).or(group.scaled_by.map(|by| format!("sized by {by}"))).unwrap_or_default();
+        let outside = (!group.in_document).then(|| "not in the document".into());
+        let sized = group.scaled_by.map(|by| format!("sized by {by}"));
+        let note = group.state_reason.or(outside).or(otherwise).or(sized).unwrap_or_default();
         let nodes = format!("{}/{}", group.running, group.desired);
         vec![group.name, group.state.to_string(), nodes, group.instance_types.join(", "), note]
     };

@@ -54,7 +54,9 @@ pub fn labelled(name: &str, simulated: bool) -> String {
 pub fn standing(cluster: &Cluster) -> String {
     let drifted = cluster.drifted.then(|| style("drifted").yellow().to_string());
     let watched = cluster.observe_only.then(|| "only watched".into());
-    [Some(state(cluster.state)), drifted, watched].into_iter().flatten().collect::<Vec<_>>().join(", ")
+    let failure = cluster.failure.as_ref().filter(|_| !cluster.state.has_ended());
+    let failure = failure.map(|failure| style(format!("{} failed", failure.job_type)).red().to_string());
+    [Some(state(cluster.state)), failure, drifted, watched].into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 fn state(state: ClusterState) -> String {
@@ -123,8 +125,13 @@ pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, Option<String>)>) -> 
     table(&[], known)
 }
 
-pub fn hourly(cost: Option<f64>) -> String {
+fn hourly(cost: Option<f64>) -> String {
     cost.map_or("no price".into(), |amount| format!("{}/h", dollars(amount)))
+}
+
+/// What the cluster costs now. A forgotten one costs what Muster can no longer know.
+pub fn cost(cluster: &Cluster) -> String {
+    if cluster.state == ClusterState::Forgotten { "unknown".into() } else { hourly(cluster.hourly_cost) }
 }
 
 pub fn plain(value: &Value) -> String {

@@ -222,6 +222,11 @@ impl ClusterState {
         }
     }
 
+    /// Whether it takes a start to run again.
+    pub fn is_off(self) -> bool {
+        matches!(self, Self::Stopping | Self::Stopped)
+    }
+
     pub fn is_powered_down(self) -> bool {
         matches!(self, Self::Stopping | Self::Stopped | Self::Starting)
     }

@@ -27,6 +27,32 @@ pub struct Event {
     pub created_at: Timestamp,
 }
 
+impl Event {
+    /// Whether `other` happened together with this event, and says the same in more words.
+    fn is_said_by(&self, other: &Self) -> bool {
+        let is_any_of = |types: &[&str]| types.contains(&other.event_type.as_str());
+        let is_together = (self.created_at - other.created_at).abs() <= chrono::TimeDelta::seconds(1);
+        is_together
+            && match self.event_type.as_str() {
+                "cluster.pending"
+                | "cluster.updating"
+                | "cluster.terminating"
+                | "cluster.stopping"
+                | "cluster.starting" => is_any_of(&["job.queued"]),
+                "job.queued" => is_any_of(&["cluster.revised", "cluster.expired", "scaling.decided", "schedule.due"]),
+                "cluster.running" | "cluster.stopped" => is_any_of(&["job.succeeded"]),
+                "job.succeeded" => is_any_of(&["cluster.terminated", "cluster.forgotten"]),
+                "cluster.failed" => is_any_of(&["job.failed"]),
+                _ => false,
+            }
+    }
+
+    /// One cluster's events for people to read: each thing once.
+    pub fn without_repeats(events: &[Self]) -> Vec<Self> {
+        events.iter().filter(|event| !events.iter().any(|other| event.is_said_by(other))).cloned().collect()
+    }
+}
+
 word_enum! {
     pub enum EventOrder { Newest, Oldest }
 }

@@ -72,6 +72,13 @@ pub struct CostChange {
     pub at_most: Option<f64>,
 }
 
+impl CostChange {
+    /// Whether the rise is more likely a slip of the finger than usual: to twice the cost and by $5 an hour, or by $50.
+    pub fn is_large_rise(&self) -> bool {
+        self.from.zip(self.to).is_some_and(|(from, to)| to - from >= from.clamp(5.0, 50.0))
+    }
+}
+
 impl Plan {
     /// What becomes of the document's steps on a new cluster, and of the cluster after them.
     pub fn fate_of_steps(&self) -> Option<String> {

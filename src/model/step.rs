@@ -136,6 +136,11 @@ impl Step {
         })
     }
 
+    /// Whether Muster stopped following it before the provider told how it ended.
+    pub fn has_unknown_outcome(&self) -> bool {
+        self.error.as_ref().is_some_and(|error| ["forgotten", "outcome_unknown"].contains(&error.code.as_str()))
+    }
+
     /// For whoever is about to cancel it.
     pub fn effect_of_cancel(&self, cluster: &Cluster) -> &'static str {
         match self.source {

@@ -143,4 +143,8 @@ pub struct NoticedCluster {
     pub kind: String,
     pub owner: String,
     pub labels: Tags,
+    #[serde(default)]
+    pub hourly_cost: Option<f64>,
+    #[serde(default)]
+    pub ends: Option<super::Ends>,
 }

@@ -75,7 +75,11 @@ pub fn approval_reason(policy: &Policy, growth: &Growth) -> Option<String> {
 
 /// What a team should hear about its budget, if anything.
 pub fn budget_message(spent: f64, budget: f64) -> Option<String> {
-    let standing = format!("The team has spent {} of its budget of {} this month", dollars(spent), dollars(budget));
+    let standing = format!(
+        "The team has spent {} of its budget of {} this month",
+        crate::model::dollars_spent(spent),
+        dollars(budget)
+    );
     match BudgetState::of(spent, budget) {
         BudgetState::Within => None,
         BudgetState::Warning => Some(format!("{standing}. Once it is used up, nothing can grow.")),

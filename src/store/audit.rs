@@ -68,9 +68,8 @@ pub async fn list(
     if let Some(action) = &filter.action {
         query.push(" AND starts_with(action || '.', ").push_bind(format!("{}.", action.trim())).push(")");
     }
-    if let Some(text) = &filter.q {
-        query.push(" AND strpos(lower(concat_ws(' ', actor, action, team, target, detail)), lower(");
-        query.push_bind(text.trim()).push(")) > 0");
+    for word in filter.q.iter().flat_map(|text| text.split_whitespace()) {
+        super::contains(query.push(" AND "), "concat_ws(' ', actor, action, team, target, detail)", word);
     }
     for (comparison, bound) in [(" AND created_at >= ", from), (" AND created_at < ", to)] {
         if let Some(bound) = bound {

@@ -42,7 +42,7 @@ pub struct Holding {
 
 /// Leaves out the clusters that Muster only watches.
 pub async fn holdings(db: &mut Db, team: Uuid) -> Result<Vec<Holding>> {
-    sqlx::query_as(
+    sqlx::query(
         "SELECT c.id, c.owner_id, c.account_id, c.region, c.state, c.groups,
                 coalesce(r.observed -> 'groups', '[]') AS observed,
                 coalesce(r.applied_revision, c.revision) = c.revision AND NOT EXISTS (
@@ -53,6 +53,7 @@ pub async fn holdings(db: &mut Db, team: Uuid) -> Result<Vec<Holding>> {
     .bind(team)
     .fetch_all(db)
     .await
+    .map(super::readable)
 }
 
 pub async fn budgets(db: &mut Db) -> Result<Vec<(Uuid, f64)>> {

@@ -9,7 +9,11 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::{app::approvals, model::*, schema::read_as};
+use crate::{
+    app::{approvals, jobs},
+    model::*,
+    schema::read_as,
+};
 
 pub fn routes() -> Vec<Route> {
     vec![get("/approvals", list), get("/approvals/{id}", view), post("/approvals/{id}", decide)]
@@ -30,6 +34,9 @@ struct ApprovalPage<'a> {
     frame: Frame,
     approval: Approval,
     is_maintainer: bool,
+
+    /// Why the request was withdrawn, if it was.
+    withdrawal: Option<JobError>,
     comment: &'a str,
     problem: Option<&'a Problem>,
 }
@@ -65,5 +72,9 @@ async fn decide(State(site): State<Site>, Named(id): Named, Posted(visitor, fiel
 async fn page(site: &Site, visitor: &Visitor, id: &str, comment: &str, problem: Option<&Problem>) -> Outcome {
     let approval = approvals::view(&site.app, &visitor.actor, id).await?;
     let is_maintainer = visitor.actor.maintains_named(&approval.team);
-    show_with(problem, ApprovalPage { frame: visitor.frame(), approval, is_maintainer, comment, problem })
+    let withdrawal = match approval.state {
+        ApprovalState::Withdrawn => jobs::view(&site.app, &visitor.actor, id, std::time::Duration::ZERO).await?.error,
+        _ => None,
+    };
+    show_with(problem, ApprovalPage { frame: visitor.frame(), approval, is_maintainer, withdrawal, comment, problem })
 }

@@ -3,7 +3,7 @@
 //! Lengths are percentages of the plot, from its top left. So a chart fits any width, and its text keeps its size.
 
 use crate::{
-    model::{Event, Timestamp, dollars},
+    model::{Event, Timestamp, dollars_spent},
     scaling::{Point, plain, seconds, timestamp},
 };
 
@@ -23,18 +23,19 @@ pub struct Series {
 
 /// How values are written, and the least difference that this shows.
 pub struct Unit {
-    pub spell: fn(f64) -> String,
+    /// A value, given the step of its axis.
+    pub spell: fn(f64, f64) -> String,
     pub finest: f64,
 }
 
-pub const COUNT: Unit = Unit { spell: short, finest: 0.01 };
-pub const NODES: Unit = Unit { spell: short, finest: 1.0 };
-pub const DOLLARS: Unit = Unit { spell: short_dollars, finest: 0.001 };
+pub const COUNT: Unit = Unit { spell: |value, _| short(value), finest: 0.01 };
+pub const NODES: Unit = Unit { spell: |value, _| short(value), finest: 1.0 };
+pub const DOLLARS: Unit = Unit { spell: short_dollars, finest: 0.01 };
 
-/// An axis has no room for the cents of a round sum.
-fn short_dollars(amount: f64) -> String {
-    let spelled = dollars(amount);
-    spelled.strip_suffix(".00").filter(|_| amount >= 10.0).unwrap_or(&spelled).into()
+/// An axis in whole dollars has no cents on any of its marks.
+fn short_dollars(amount: f64, step: f64) -> String {
+    let spelled = dollars_spent(amount);
+    spelled.strip_suffix(".00").filter(|_| step >= 1.0).unwrap_or(&spelled).into()
 }
 
 pub struct StackedBars {
@@ -109,7 +110,13 @@ impl Lines {
 
     /// In UTC, as budgets count them.
     pub fn over_days(lines: &[Line], unit: &Unit) -> Self {
-        Self::new(lines, unit, &|at| timestamp(at).format("%b %-d").to_string())
+        let mut chart = Self::new(lines, unit, &|_| String::new());
+        // Within a few days, the date alone would read the same on each caption.
+        let spelling = if chart.length < 3.0 * 86_400.0 { "%b %-d, %R UTC" } else { "%b %-d" };
+        for (caption, _) in &mut chart.captions {
+            caption.text = timestamp(chart.start + chart.length * caption.at / 100.0).format(spelling).to_string();
+        }
+        chart
     }
 
     pub fn flagging(mut self, events: &[Event]) -> Self {
@@ -149,7 +156,8 @@ impl Lines {
             }
             path
         };
-        let tick = |count: i32| Mark { at: y(step * f64::from(count)), text: (unit.spell)(step * f64::from(count)) };
+        let tick =
+            |count: i32| Mark { at: y(step * f64::from(count)), text: (unit.spell)(step * f64::from(count), step) };
         Self {
             lines: lines.iter().map(|line| (line.name.into(), path(line))).collect(),
             ticks: (lowest..=highest).map(tick).collect(),
@@ -183,11 +191,11 @@ impl StackedBars {
                     width: percent(BAR_WIDTH, across),
                     height: percent(value, top),
                     series: index,
-                    title: format!("{caption}, {}: {}", one.name, (unit.spell)(value)),
+                    title: format!("{caption}, {}: {}", one.name, (unit.spell)(value, 0.0)),
                 });
             }
         }
-        let tick = |value: f64| Mark { at: percent(top - value, top), text: (unit.spell)(value) };
+        let tick = |value: f64| Mark { at: percent(top - value, top), text: (unit.spell)(value, step) };
         let caption =
             |(column, text): (usize, &String)| Mark { at: percent(column as f64 + 0.5, across), text: text.clone() };
         Self {
@@ -227,7 +235,7 @@ mod tests {
     fn chart(columns: usize, series: &[&[f64]]) -> StackedBars {
         let columns: Vec<_> = (1..=columns).map(|number| format!("day {number}")).collect();
         let series = series.iter().map(|values| Series { name: "etl".into(), values: values.to_vec() });
-        StackedBars::new(&columns, series.collect(), &Unit { spell: |value| value.to_string(), finest: 1.0 })
+        StackedBars::new(&columns, series.collect(), &Unit { spell: |value, _| value.to_string(), finest: 1.0 })
     }
 
     fn marks(marks: &[Mark]) -> Vec<(f64, &str)> {
@@ -248,11 +256,24 @@ mod tests {
     fn a_line_steps_from_sample_to_sample_goes_below_zero_and_breaks_where_there_are_none() {
         let early = (0..=10).map(|at| Point { at: at.into(), value: -10.0 });
         let points: Vec<_> = early.chain([Point { at: 99.0, value: 0.0 }, Point { at: 100.0, value: 30.0 }]).collect();
-        let unit = Unit { spell: |value| value.to_string(), finest: 1.0 };
+        let unit = Unit { spell: |value, _| value.to_string(), finest: 1.0 };
         let chart = Lines::new(&[Line::sampled("lag", &points)], &unit, &|at| at.to_string());
         assert!(chart.lines[0].1.starts_with("M0.0 100.0h0H1.0V100.0"), "{}", chart.lines[0].1);
         assert!(chart.lines[0].1.ends_with("H10.0V100.0M99.0 75.0h0H100.0V0.0"), "{}", chart.lines[0].1);
         assert_eq!(marks(&chart.ticks), [(100.0, "-10"), (75.0, "0"), (50.0, "10"), (25.0, "20"), (0.0, "30")]);
+    }
+
+    #[test]
+    fn the_marks_of_an_axis_are_spelled_alike_and_no_two_read_the_same() {
+        let texts = |marks: Vec<Mark>| marks.into_iter().map(|mark| mark.text).collect::<Vec<_>>();
+        let over = |seconds: f64, most: f64| {
+            let points = [Point { at: 0.0, value: 0.0 }, Point { at: seconds, value: most }];
+            Lines::over_days(&[Line::sampled("Spent", &points)], &DOLLARS)
+        };
+        assert_eq!(texts(over(1.0, 14.0).ticks), ["$0", "$5", "$10", "$15"]);
+        assert_eq!(texts(over(1.0, 1.4).ticks), ["$0.00", "$0.50", "$1.00", "$1.50"]);
+        let captions = texts(over(36_000.0, 1.0).captions.into_iter().map(|(mark, _)| mark).collect());
+        assert_eq!(captions, ["Jan 1, 01:00 UTC", "Jan 1, 05:00 UTC", "Jan 1, 09:00 UTC"]);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use super::{
     visitor::{Fields, Visitor},
 };
 use crate::{
-    app::{accounts, clusters, teams},
+    app::{Result, accounts, clusters, teams},
     model::*,
     providers::KINDS,
     schema::{Tree, read_as},
@@ -20,6 +20,8 @@ use crate::{
 const NARROWING: [&str; 7] = ["q", "state", "kind", "team", "owner", "label", "drifted"];
 /// Besides the states. Without either, the list has the clusters that have not ended.
 const ALL: &str = "all";
+
+const ROWS: u16 = 50;
 
 pub fn routes() -> Vec<Route> {
     vec![get("/clusters", list)]
@@ -32,6 +34,11 @@ struct ListPage<'a> {
     query: &'a Fields,
     sorting: (ClusterSort, SortOrder),
     clusters: Page<Cluster>,
+
+    /// On all pages together.
+    total: i64,
+    /// The cursor of the page before, which is empty for the first.
+    previous: Option<String>,
     teams: Vec<Team>,
     has_accounts: bool,
 }
@@ -78,9 +85,22 @@ impl ListPage<'_> {
         (self.with(&[("sort", sort), ("order", turned)]), now)
     }
 
+    fn previous_page(&self) -> Option<String> {
+        Some(self.narrowed_to("cursor", self.previous.as_ref()?))
+    }
+
     fn next_page(&self) -> Option<String> {
         Some(self.narrowed_to("cursor", self.clusters.next_cursor.as_ref()?))
     }
+}
+
+/// Reads the list backwards from `first`, to the row that comes before a whole page.
+async fn cursor_before(site: &Site, visitor: &Visitor, filter: &ClusterFilter, first: &Cluster) -> Result<String> {
+    let order = if filter.sorting().1 == SortOrder::Asc { SortOrder::Desc } else { SortOrder::Asc };
+    let paging = Paging { limit: Some(ROWS + 1), cursor: Some(first.id.to_string()) };
+    let backwards = ClusterFilter { order: Some(order), paging, ..filter.clone() };
+    let earlier = clusters::list(&site.app, &visitor.actor, &backwards).await?.items;
+    Ok(earlier.get(usize::from(ROWS)).map(|cluster| cluster.id.to_string()).unwrap_or_default())
 }
 
 async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
@@ -90,10 +110,18 @@ async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outc
         Some(ALL) => asked.set("state", Tree::Null),
         Some(_) => {}
     }
-    let filter: ClusterFilter = read_as(&asked)?;
+    let mut filter: ClusterFilter = read_as(&asked)?;
+    filter.paging.limit = Some(ROWS);
     let (app, actor) = (&site.app, &visitor.actor);
     let clusters = clusters::list(app, actor, &filter).await?;
+    let previous = match clusters.items.first().filter(|_| filter.paging.cursor.is_some()) {
+        Some(first) => Some(cursor_before(&site, &visitor, &filter, first).await?),
+        None => None,
+    };
+    let is_whole = previous.is_none() && clusters.next_cursor.is_none();
     show(ListPage {
+        total: if is_whole { clusters.items.len() as i64 } else { clusters::count(app, actor, &filter).await? },
+        previous,
         frame: visitor.frame(),
         query: &query,
         sorting: filter.sorting(),

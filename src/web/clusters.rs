@@ -6,6 +6,7 @@ use axum::{extract::State, response::IntoResponse};
 use super::{
     Site,
     chart::Lines,
+    confirm::{self, Question},
     page::{Frame, Outcome, go_to, link, show, show_with},
     route::{Route, get, post},
     scaling::trend_charts,
@@ -13,9 +14,10 @@ use super::{
 };
 use crate::{
     app::{
-        Result, changes,
+        Error, Result,
+        changes::{self, Refusals},
         clusters::{self, Overview, Target},
-        costs, trends,
+        costs, steering, trends,
     },
     cost::GroupCost,
     model::*,
@@ -41,6 +43,9 @@ pub fn routes() -> Vec<Route> {
 }
 
 const EVENTS_SHOWN: u16 = 20;
+
+/// Where no price tells, a group that at least doubles by this many nodes is asked about.
+const MANY_NODES: u32 = 20;
 const CHARTED: Span = Span::days(1);
 
 #[derive(Template)]
@@ -48,8 +53,9 @@ const CHARTED: Span = Span::days(1);
 struct ClusterPage<'a> {
     frame: Frame,
     cluster: Cluster,
-    may_change: bool,
+    refusals: Refusals,
     can_retry: bool,
+    blocked: Vec<String>,
     /// The newest, while it is under way or if it did not succeed.
     job: Option<Job>,
     events: Vec<Event>,
@@ -57,10 +63,12 @@ struct ClusterPage<'a> {
     steps: Vec<Step>,
     scaling: Scaling,
     spent: Spending,
-    group_costs: Vec<GroupCost>,
+    costs: costs::Parts,
     /// Of nodes and demand, and of cost.
     charts: Option<[Lines; 2]>,
     document: Option<String>,
+
+    applied_document: Option<String>,
     problem: Option<&'a Problem>,
     /// A size that was refused.
     typed: &'a Fields,
@@ -68,17 +76,20 @@ struct ClusterPage<'a> {
 
 #[derive(Template)]
 #[template(path = "nodes.html")]
-struct NodesPage {
+struct NodesPage<'a> {
     frame: Frame,
     cluster: Cluster,
     nodes: Vec<Node>,
     more: Option<String>,
+    problem: Option<&'a Problem>,
 }
 
 #[derive(Template)]
 #[template(path = "terminate.html")]
 struct TerminatePage<'a> {
     frame: Frame,
+
+    refusals: Refusals,
     cluster: Cluster,
     problem: Option<&'a Problem>,
 }
@@ -87,6 +98,8 @@ struct TerminatePage<'a> {
 #[template(path = "forget.html")]
 struct ForgetPage {
     frame: Frame,
+
+    refusals: Refusals,
     cluster: Cluster,
 }
 
@@ -95,8 +108,30 @@ impl ClusterPage<'_> {
         kind_named(&self.cluster.kind).is_some_and(|kind| kind.about().can_stop)
     }
 
-    fn frozen(&self) -> Option<&'static str> {
-        frozen(&self.cluster, self.may_change)
+    fn address(&self, page: &str) -> String {
+        format!("/clusters/{}/{page}", self.cluster.id)
+    }
+
+    fn discovery_address(&self) -> String {
+        link(&format!("/accounts/{}/discover", self.cluster.account), &[("region", Some(&self.cluster.region))])
+    }
+
+    fn is_forgotten(&self) -> bool {
+        self.cluster.state == ClusterState::Forgotten
+    }
+
+    /// Since the cluster was created, as "Spent so far" counts, as far as a report goes back.
+    fn costs_address(&self) -> String {
+        let until = self.cluster.ended_at.unwrap_or_else(chrono::Utc::now);
+        let from = self.cluster.created_at.max(until - chrono::TimeDelta::days(730)).date_naive().to_string();
+        let (to, id) = (until.date_naive().to_string(), self.cluster.id.to_string());
+        link("/costs", &[("cluster", Some(&id)), ("group_by", Some("day")), ("from", Some(&from)), ("to", Some(&to))])
+    }
+
+    /// Whether the job that is shown was to create the cluster, and was cancelled too late.
+    fn runs_though_cancelled(&self) -> bool {
+        let is_cancelled = |job: &Job| job.job_type.creates() && job.state == JobState::Cancelled;
+        self.job.as_ref().is_some_and(is_cancelled) && !self.cluster.state.has_ended()
     }
 
     fn size_in(&self, control: &str, group: &Group, size: impl ToString) -> String {
@@ -104,7 +139,7 @@ impl ClusterPage<'_> {
     }
 
     fn cost_of(&self, group: &Group) -> GroupCost {
-        self.group_costs.iter().find(|cost| cost.group == group.name).cloned().unwrap_or_default()
+        self.costs.groups.iter().find(|cost| cost.group == group.name).cloned().unwrap_or_default()
     }
 
     /// Whether the job that is shown is a run that is under way, or a part of one.
@@ -117,22 +152,11 @@ impl ClusterPage<'_> {
     /// Whether its own `lifetime` will end it.
     fn can_extend(&self) -> bool {
         let has_age = self.cluster.document.as_ref().is_some_and(|document| document.max_age().is_some());
-        self.frozen().is_none() && (has_age || self.scaling.idle.is_some() || !self.scaling.conditions.is_empty())
+        self.refusals.edit.is_none() && (has_age || self.scaling.idle.is_some() || !self.scaling.conditions.is_empty())
     }
 
     fn has_unfinished_steps(&self) -> bool {
         self.steps.iter().any(|step| !step.state.has_ended())
-    }
-}
-
-/// Why the cluster cannot be changed, if it cannot.
-pub fn frozen(cluster: &Cluster, may_change: bool) -> Option<&'static str> {
-    match cluster.state {
-        ClusterState::Terminating => Some("The cluster is terminating."),
-        ClusterState::Forgotten => Some("Muster has forgotten the cluster."),
-        state if state.has_ended() => Some("The cluster has ended."),
-        _ if !may_change => Some("Only its owner and the team's maintainers may change it."),
-        _ => cluster.observe_only.then_some("Muster only watches the cluster."),
     }
 }
 
@@ -142,10 +166,15 @@ async fn view(State(site): State<Site>, visitor: Visitor, Named(name): Named) ->
 
 async fn nodes(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
-    let page = clusters::nodes(&site.app, &visitor.actor, &Target::new(cluster.id), &query.paging()).await?;
+    let (page, problem) =
+        match clusters::nodes(&site.app, &visitor.actor, &Target::new(cluster.id), &query.paging()).await {
+            Ok(page) => (page, None),
+            Err(error) => (Page { items: Vec::new(), next_cursor: None }, Some(error.into_problem())),
+        };
     let more =
         page.next_cursor.map(|cursor| link(&format!("/clusters/{}/nodes", cluster.id), &[("cursor", Some(&cursor))]));
-    show(NodesPage { frame: visitor.frame(), cluster, nodes: page.items, more })
+    let problem = problem.as_ref();
+    show_with(problem, NodesPage { frame: visitor.frame(), cluster, nodes: page.items, more, problem })
 }
 
 /// A few words, which the page shows beside a size as it is typed.
@@ -168,15 +197,63 @@ async fn cost_of_scaling(State(site): State<Site>, visitor: Visitor, Named(name)
 }
 
 async fn scale(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
-    let request = fields.tree(&["group", "count", "spot_count", "hold"]);
-    let scale = async { changes::scale(&site.app, &visitor.actor, &Target::new(&name), &read_as(&request)?).await };
-    match scale.await {
+    let (app, actor, target) = (&site.app, &visitor.actor, Target::new(&name));
+    if fields.get("end_hold").is_some() {
+        let result = steering::end_hold(app, actor, &target, fields.raw("group")).await;
+        return back_to_cluster(&site, &visitor, &name, result).await;
+    }
+    let request = read_as(&fields.tree(&["group", "count", "spot_count", "hold"])).map_err(Error::from);
+    if let (Ok(request), false) = (&request, confirm::is_given(&fields))
+        && let Some(question) = question_of_scaling(&site, &visitor, &name, request).await?
+    {
+        return confirm::ask(&visitor, &fields, question);
+    }
+    match async { changes::scale(app, actor, &target, &request?).await }.await {
         Err(error) => page(&site, &visitor, &name, Some(&error.into_problem()), &fields).await,
         accepted => back_to_cluster(&site, &visitor, &name, accepted).await,
     }
 }
 
+/// For a size that looks like a slip of the finger. What would be refused anyway is left for the scale to refuse.
+async fn question_of_scaling(
+    site: &Site,
+    visitor: &Visitor,
+    name: &str,
+    request: &ScaleRequest,
+) -> Result<Option<Question>> {
+    let (cluster, refusals) = with_refusals(site, visitor, name).await?;
+    let group = cluster.groups.iter().find(|group| group.name == request.group && group.scalable);
+    let Some(group) = group.filter(|_| refusals.scale.is_none()) else { return Ok(None) };
+    let size = request.count.saturating_add(request.spot_count.or(group.desired_spot).unwrap_or(0));
+    let cost = costs::of_scaling(&site.app, &visitor.actor, &Target::new(cluster.id), request).await?;
+    let consequence = match cost.from.zip(cost.to) {
+        Some((from, to)) if cost.is_large_rise() => {
+            format!("The cluster's cost goes from {} to {} an hour.", dollars(from), dollars(to))
+        }
+        None if size.saturating_sub(group.desired) >= group.desired.max(MANY_NODES) => {
+            "Muster has no price for these nodes, so it cannot tell what they will cost.".into()
+        }
+        _ => return Ok(None),
+    };
+    let title = format!("Scale {} of {} from {} to {size}?", group.name, cluster.name, group.desired);
+    Ok(Some(Question { title, consequence, button: "Scale" }))
+}
+
+pub async fn with_refusals(site: &Site, visitor: &Visitor, name: &str) -> Result<(Cluster, Refusals)> {
+    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
+    let refusals = changes::refusals(&site.app, &visitor.actor, cluster.id, None).await?;
+    Ok((cluster, refusals))
+}
+
 async fn power(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+    if fields.get("on").is_none()
+        && !confirm::is_given(&fields)
+        && let (cluster, Refusals { power: None, .. }) = with_refusals(&site, &visitor, &name).await?
+    {
+        let consequence = "Its machines stop, and any work that is running fails. Their disks are kept.".into();
+        let question = Question { title: format!("Stop {}?", cluster.name), consequence, button: "Stop" };
+        return confirm::ask(&visitor, &fields, question);
+    }
     let result = changes::power(&site.app, &visitor.actor, &Target::new(&name), fields.get("on").is_some()).await;
     back_to_cluster(&site, &visitor, &name, result).await
 }
@@ -202,8 +279,8 @@ async fn set_custody(State(site): State<Site>, Named(name): Named, Posted(visito
 }
 
 async fn confirm_forget(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
-    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
-    show(ForgetPage { frame: visitor.frame(), cluster })
+    let (cluster, refusals) = with_refusals(&site, &visitor, &name).await?;
+    show(ForgetPage { frame: visitor.frame(), refusals, cluster })
 }
 
 async fn forget(State(site): State<Site>, Named(name): Named, Posted(visitor, _): Posted) -> Outcome {
@@ -211,12 +288,12 @@ async fn forget(State(site): State<Site>, Named(name): Named, Posted(visitor, _)
 }
 
 async fn confirm_terminate(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
-    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
-    show(TerminatePage { frame: visitor.frame(), cluster, problem: None })
+    let (cluster, refusals) = with_refusals(&site, &visitor, &name).await?;
+    show(TerminatePage { frame: visitor.frame(), refusals, cluster, problem: None })
 }
 
 async fn terminate(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
-    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
+    let (cluster, refusals) = with_refusals(&site, &visitor, &name).await?;
     let result = match fields.get("name") == Some(&cluster.name) {
         true => changes::terminate(&site.app, &visitor.actor, &Target::new(cluster.id)).await,
         false => Err(Issue::new("name", format!("type `{}` to confirm", cluster.name)).into()),
@@ -225,7 +302,7 @@ async fn terminate(State(site): State<Site>, Named(name): Named, Posted(visitor,
         Ok(_) => go_to(format!("/clusters/{}", cluster.id)),
         Err(error) => {
             let problem = Some(&error.into_problem());
-            show_with(problem, TerminatePage { frame: visitor.frame(), cluster, problem })
+            show_with(problem, TerminatePage { frame: visitor.frame(), refusals, cluster, problem })
         }
     }
 }
@@ -238,28 +315,31 @@ pub async fn back_to_cluster(site: &Site, visitor: &Visitor, name: &str, result:
 }
 
 async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Problem>, typed: &Fields) -> Outcome {
-    let Overview { cluster, newest_job, can_retry, events, drift, steps, scaling, spent, costs, .. } =
+    let Overview { cluster, newest_job, can_retry, events, drift, steps, scaling, spent, costs, blocked } =
         clusters::overview(&site.app, &visitor.actor, &Target::new(name), EVENTS_SHOWN).await?;
     let trend = trends::of_cluster(&site.app, &visitor.actor, &Target::new(cluster.id), CHARTED).await?;
     let job = newest_job.filter(|job| job.state != JobState::Succeeded);
-    let document = cluster.document.as_ref().map(Document::to_yaml);
-    let may_change = visitor.actor.has_say_over(&cluster.team, &cluster.owner);
+    let [document, applied_document] =
+        [&cluster.document, &cluster.applied_document].map(|document| document.as_ref().map(Document::to_yaml));
+    let refusals = changes::refusals(&site.app, &visitor.actor, cluster.id, job.as_ref()).await?;
     show_with(
         problem,
         ClusterPage {
             frame: visitor.frame(),
             cluster,
-            may_change,
+            refusals,
             can_retry,
+            blocked,
             job,
             events,
             drift,
             steps,
             scaling,
             spent,
-            group_costs: costs.groups,
+            costs,
             charts: trend_charts(&trend),
             document,
+            applied_document,
             problem,
             typed,
         },

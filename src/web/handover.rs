@@ -5,14 +5,15 @@ use axum::extract::State;
 
 use super::{
     Site,
+    clusters::with_refusals,
     page::{Frame, Outcome, go_to, show_with},
     route::{Route, get, post},
     visitor::{Named, Posted, Visitor},
 };
 use crate::{
     app::{
-        changes,
-        clusters::{self, Target},
+        changes::{self, Refusals},
+        clusters::Target,
         teams,
     },
     model::*,
@@ -27,6 +28,8 @@ pub fn routes() -> Vec<Route> {
 struct HandoverPage<'a> {
     frame: Frame,
     cluster: Cluster,
+    refusals: Refusals,
+
     candidates: Vec<Member>,
     problem: Option<&'a Problem>,
 }
@@ -44,8 +47,8 @@ async fn hand_over(State(site): State<Site>, Named(name): Named, Posted(visitor,
 }
 
 async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Problem>) -> Outcome {
-    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
+    let (cluster, refusals) = with_refusals(site, visitor, name).await?;
     let mut candidates = teams::members(&site.app, &visitor.actor, &cluster.team, &Paging::all()).await?.items;
     candidates.retain(|member| member.role >= Role::Member && !member.disabled && member.user != cluster.owner);
-    show_with(problem, HandoverPage { frame: visitor.frame(), cluster, candidates, problem })
+    show_with(problem, HandoverPage { frame: visitor.frame(), cluster, refusals, candidates, problem })
 }

@@ -3,6 +3,8 @@
 use askama::Template;
 use axum::extract::State;
 
+use strum::VariantArray;
+
 use super::{
     Site,
     page::{Frame, Outcome, go_to, link, show},
@@ -10,8 +12,12 @@ use super::{
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
-    app::jobs,
-    model::{Job, JobFilter, JobType},
+    app::{
+        clusters::{self, Target},
+        jobs,
+    },
+    model::*,
+    schema::read_as,
 };
 
 pub fn routes() -> Vec<Route> {
@@ -20,19 +26,43 @@ pub fn routes() -> Vec<Route> {
 
 #[derive(Template)]
 #[template(path = "jobs.html")]
-struct JobsPage {
+struct JobsPage<'a> {
     frame: Frame,
+    query: &'a Fields,
+    /// The cluster whose tab this is, if the list is narrowed to one.
+    cluster: Option<Cluster>,
     jobs: Vec<Job>,
     older: Option<String>,
 }
 
+const NARROWING: [&str; 3] = ["cluster", "type", "state"];
+
+impl JobsPage<'_> {
+    /// Each list to choose from: its name, what no choice is called, and the choices.
+    fn choices(&self) -> [(&'static str, &'static str, Vec<String>); 2] {
+        [
+            ("type", "Any type", JobType::VARIANTS.iter().map(ToString::to_string).collect()),
+            ("state", "Any state", JobState::VARIANTS.iter().map(ToString::to_string).collect()),
+        ]
+    }
+
+    fn is_narrowed(&self) -> bool {
+        self.query.get("type").or(self.query.get("state")).is_some()
+    }
+}
+
 async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
-    let filter =
-        JobFilter { cluster: query.get("cluster").map(Into::into), paging: query.paging(), ..JobFilter::default() };
+    let filter = JobFilter { paging: query.paging(), ..read_as(&query.tree(&NARROWING))? };
     let page = jobs::list(&site.app, &visitor.actor, &filter).await?;
-    let older =
-        page.next_cursor.map(|cursor| link("/jobs", &[("cluster", query.get("cluster")), ("cursor", Some(&cursor))]));
-    show(JobsPage { frame: visitor.frame(), jobs: page.items, older })
+    let cluster = match &filter.cluster {
+        Some(name) => Some(clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?),
+        None => None,
+    };
+    let older = page.next_cursor.as_deref().map(|cursor| {
+        let kept = NARROWING.map(|name| (name, query.get(name)));
+        link("/jobs", &[&kept[..], &[("cursor", Some(cursor))]].concat())
+    });
+    show(JobsPage { frame: visitor.frame(), query: &query, cluster, jobs: page.items, older })
 }
 
 async fn cancel(State(site): State<Site>, Named(id): Named, Posted(visitor, _): Posted) -> Outcome {

@@ -62,6 +62,8 @@ fn action_of(route: &str, fields: &Fields) -> &'static str {
         "/plan/apply" => "cluster.create",
         "/templates/{template}/launch" if has("update") => "cluster.update",
         "/templates/{template}/launch" => "cluster.create",
+        "/clusters/{cluster}/scale" if has("end_hold") => "cluster.end_hold",
+
         "/clusters/{cluster}/scale" => "cluster.scale",
         "/clusters/{cluster}/power" if has("on") => "cluster.start",
         "/clusters/{cluster}/power" => "cluster.stop",

@@ -135,6 +135,9 @@ def each_kind(page):
         if page.get_by_role("button", name="Stop").count():
             for action, state in [("Stop", "stopped"), ("Start", "running")]:
                 click(page, action)
+                if action == "Stop":
+                    expect(page.get_by_text("any work that is running fails")).to_be_visible()
+                    click(page, action)
                 expect(page.locator("#state")).to_have_text(state)
         terminate(page, kind)
         expect(page.locator("#state")).to_have_text("terminated")

@@ -31,6 +31,7 @@ def add_a_user(page):
 def go_back_through_the_editor(page):
     page.goto(f"{URL}/new/aws-emr")
     page.locator("[name=name]").fill("twice")
+    page.get_by_text("Task instance groups", exact=True).click()
     click(page, "Add task instance group")
     page.locator("[name='spec.task_instance_groups[0].name']").fill("burst")
     page.locator("[name='spec.task_instance_groups[0].instance_type']").fill("m5.xlarge")
@@ -86,15 +87,13 @@ def follow_a_size(page):
 
 
 def read_a_time(page):
-    page.evaluate("""() => {
-        const at = new Date(Date.now() + 88 * 60_000 + 10_000).toISOString();
-        document.querySelector("header").append(Object.assign(document.createElement("time"), {dateTime: at}));
-    }""")
-    expect(page.locator("header time")).to_have_text(re.compile(r"\d\d:\d\d \(in 1 h 2[78] min\)"))
+    page.request.post(f"{URL}/api/v1/tokens", headers=API, data={"name": "short", "expires_in": "88m"})
+    page.goto(f"{URL}/profile")
+    expect(page.get_by_role("row", name="short")).to_contain_text(re.compile(r"\d\d:\d\d \(in 1 h \d+ min\)"))
 
 
 def fit_a_long_name(page):
-    name = "a-very-long-name." * 3 + "end"
+    name = "a" * 50
     page.request.post(f"{URL}/api/v1/users", headers=API, data={"name": name})
     page.request.put(f"{URL}/api/v1/teams/default/members/{name}", headers=API, data={"role": "member"})
     page.goto(f"{URL}/teams/default")

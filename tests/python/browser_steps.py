@@ -84,16 +84,22 @@ def follow(page):
     assert assert_no_gap(log)[0] > 1 and len(log.text_content()) <= 200_000 and log.evaluate(AT_BOTTOM)
 
 
+def cancel(page):
+    click(page, "Cancel")
+    click(page, "Cancel the step")
+
+
+
 def cancel_and_run_again(page):
     first = page.url
-    click(page, "Cancel")
+    cancel(page)
     set_clock(page, speed=100)
     expect(page.locator("#state")).to_have_text("cancelled")
     expect(page.locator("#log-status")).to_have_text("This is the end of the log.")
     click(page, "Run again")
     expect(page.locator("#state")).to_have_text("running")
     assert page.url != first
-    click(page, "Cancel")
+    cancel(page)
 
 
 def fail(page):

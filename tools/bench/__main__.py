@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rig.installation import installation
 
-from . import jobs, provider, savings, size, steering
+from . import jobs, provider, savings, size, small, steering
 
 ALL = [
     jobs.latency,
@@ -17,6 +17,8 @@ ALL = [
     provider.limits,
     size.size,
     size.streams,
+    small.lookup,
+    small.sign_ins,
     steering.steering,
     savings.savings,
 ]

@@ -4,6 +4,8 @@ mod apply;
 mod custody;
 mod drift;
 pub mod expiry;
+mod permissions;
+
 mod proposal;
 mod reviewed;
 mod scale;
@@ -15,6 +17,7 @@ pub use self::{
     apply::{apply, create, launch},
     custody::{forget, patch},
     drift::{accept_drift, revert_drift},
+    permissions::{Refusals, refusals},
     reviewed::{apply_plan, check_plan},
     scale::scale,
 };
@@ -67,6 +70,15 @@ pub(super) async fn queue_power(
     cluster: &ClusterRow,
     on: bool,
 ) -> Result<Uuid> {
+    let history = refuse_unless_switchable(tx, cluster, on).await?;
+    let job_type = if on { JobType::Start } else { JobType::Stop };
+    if on {
+        Subject::of(tx.app(), cluster, &history, job_type).admit(tx, actor).await?;
+    }
+    enqueue(tx, actor, cluster.id, job_type, None).await
+}
+
+async fn refuse_unless_switchable(tx: &mut Transaction<'_>, cluster: &ClusterRow, on: bool) -> Result<History> {
     let kind = kinds::stored(&cluster.kind)?;
     if !kind.about().can_stop {
         return Err(Error::refused(
@@ -86,11 +98,7 @@ pub(super) async fn queue_power(
     if let Some(obstacle) = history.outline(&history.current)?.stop_obstacle.filter(|_| !on) {
         return Err(Problem::of_fields(Code::Unsupported, vec![obstacle]).into());
     }
-    let job_type = if on { JobType::Start } else { JobType::Stop };
-    if on {
-        Subject::of(tx.app(), cluster, &history, job_type).admit(tx, actor).await?;
-    }
-    enqueue(tx, actor, cluster.id, job_type, None).await
+    Ok(history)
 }
 
 /// Reads the cluster from its provider now. A job that is under way does that anyway, and is the answer.
@@ -159,7 +167,7 @@ pub async fn obstacle_to_end(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> 
         Err(Error::Refused(problem)) => Ok(Some(problem.detail)),
         result => result.map(|()| {
             let is_protected = cluster.observed.as_ref().is_some_and(|observed| observed.is_protected);
-            is_protected.then(|| "termination protection was turned on at the provider.".into())
+            is_protected.then(|| "Termination protection was turned on at the provider. Turn it off there.".into())
         }),
     }
 }

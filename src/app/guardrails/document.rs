@@ -21,6 +21,12 @@ pub fn violations(subject: &Subject, policy: &Policy, layouts: &Layouts, growth:
         found
             .push(Issue::new("policy.max_nodes", "the spec does not size its machines, so no limit on nodes can hold"));
     }
+    if policy.max_nodes.is_some() || policy.max_hourly_cost.is_some() || policy.approval_above_hourly_cost.is_some() {
+        let message = "Muster cannot read the maximum of this autoscaling policy, so the team's limits cannot hold. \
+                       Check the policy's name, and the account's permission `dataproc.autoscalingPolicies.get`";
+        found.extend(layouts.unbounded().take(1).map(|group| Issue::new(&group.count.path, message)));
+    }
+
     found.extend(against_expiry(subject, policy, grows)?);
     let age =
         subject.document.max_age().filter(|age| subject.live.is_none_or(|(_, it)| it.newest().max_age() != Some(*age)));
@@ -35,6 +41,8 @@ pub fn warnings(subject: &Subject, policy: &Policy, layouts: &Layouts) -> Vec<Is
     let life = life.map(|age| Issue::new("policy.max_age", format!("The cluster is terminated after {age}.")));
     let is_limited = policy.max_nodes.is_some() || policy.max_hourly_cost.is_some();
     let unbounded = layouts.proposed().iter().filter(|group| is_limited && group.billing.ceiling.is_none());
+    // Those are refused.
+    let unbounded = unbounded.filter(|group| layouts.unbounded().all(|new| new.name != group.name));
     let unbounded = unbounded.filter_map(|group| {
         let message =
             format!("Muster cannot see the maximum of {}, which may pass the team's limits", group.scaled_by.as_ref()?);

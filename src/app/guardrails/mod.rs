@@ -185,7 +185,7 @@ impl<'a> Subject<'a> {
             Some((cluster, _)) => jobs::unfinished(db, cluster.id).await?.filter(|job| !job.stopping),
             None => None,
         };
-        sizes::Layouts::of(self, under_way.map(|job| job.job_type))
+        sizes::Layouts::of(self, under_way.map(|job| job.job_type))?.with_ceilings(db, self.account_id).await
     }
 
     async fn rates(&self, db: &mut Db, layouts: &sizes::Layouts<'_>) -> Result<Rates> {

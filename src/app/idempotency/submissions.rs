@@ -53,8 +53,12 @@ async fn wait_for(app: &App, id: Uuid) -> Result<Option<Claim>> {
     let mut pause = FIRST_PAUSE;
     loop {
         let Some(row) = submissions::find(&mut *app.db().await?, id, PATIENCE).await? else { return Ok(None) };
-        match row.answer {
-            Some(sealed) => return Ok(Some(Claim::Repeat(app.key.open(&place(id), &sealed)?))),
+        match row.answer.map(|sealed| app.key.open::<Answer>(&place(id), &sealed)).transpose()? {
+            // That sign-in may have ended since, and whoever sends the form now wants a new one.
+            Some(answer) if row.is_overdue && !answer.cookies.is_empty() => {
+                submissions::delete(&mut *app.db().await?, id).await?;
+            }
+            Some(answer) => return Ok(Some(Claim::Repeat(answer))),
             None if row.is_overdue && row.has_acted => return Ok(Some(Claim::Unanswered)),
             None if row.is_overdue => release(app, id).await?,
             None => tokio::time::sleep(pause).await,

@@ -52,7 +52,7 @@ pub async fn end_hold(app: &App, actor: &Actor, target: &Target, group: &str) ->
         "scaling.held",
         format!("The hold on `{group}` has ended, and the autoscaler sizes it again."),
     );
-    changes::accept(app, tx, actor, "cluster.resume.autoscaling", cluster.id, None, json!({"group": group})).await
+    changes::accept(app, tx, actor, "cluster.end_hold", cluster.id, None, json!({"group": group})).await
 }
 
 /// As an extension, so that schedules and the autoscaler go on meanwhile.

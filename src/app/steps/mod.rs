@@ -64,10 +64,18 @@ async fn admit(tx: &mut Transaction<'_>, actor: &Actor, cluster: &ClusterRow, sp
     if !faults.is_empty() {
         return Err(faults.into());
     }
+    refuse_unless_open(tx, cluster).await?;
+    guardrails::may_run(tx, cluster, &history, spec).await?;
+    let (step, job) = records::queue(tx, actor, cluster.id, StepSource::Request, spec).await?;
+    Ok(Admitted { step, job, warnings: findings.warnings })
+}
+
+/// For one more step, whichever that is.
+pub(super) async fn refuse_unless_open(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<()> {
     changes::refuse_if_over(cluster)?;
     changes::refuse_if_watched(cluster)?;
     changes::refuse_if_unapproved(tx, cluster).await?;
-    if matches!(cluster.state, ClusterState::Stopping | ClusterState::Stopped) {
+    if cluster.state.is_off() {
         return Err(Error::refused(
             Code::Conflict,
             format!("`{}` is {}. Start it first.", cluster.name, cluster.state),
@@ -77,9 +85,16 @@ async fn admit(tx: &mut Transaction<'_>, actor: &Actor, cluster: &ClusterRow, sp
         let detail = format!("`{}` has {MAX_UNFINISHED} unfinished steps, which is the limit.", cluster.name);
         return Err(Error::refused(Code::Conflict, detail));
     }
-    guardrails::may_run(tx, cluster, &history, spec).await?;
-    let (step, job) = records::queue(tx, actor, cluster.id, StepSource::Request, spec).await?;
-    Ok(Admitted { step, job, warnings: findings.warnings })
+    Ok(())
+}
+
+/// The warnings that its submission was answered with.
+pub async fn warnings(app: &App, actor: &Actor, step: &Step) -> Result<Vec<Issue>> {
+    let Some(spec) = &step.spec else { return Ok(Vec::new()) };
+    let mut db = app.db().await?;
+    let cluster = find(&mut db, actor, &Target::new(step.cluster_id)).await?;
+    let history = History::of(app, &mut db, &cluster).await?;
+    Ok(rules::check(history.kind, &history.as_run(history.newest())?.spec, spec)?.warnings)
 }
 
 /// Newest first. The first page asks the provider for the steps that no job follows.

@@ -30,6 +30,7 @@ pub fn definition(mut input: Tree, stored: Option<&TemplateDefinition>) -> Resul
         definition.title = definition.name.clone();
     }
     check_parameters(&mut definition.parameters, &mut findings);
+    keep_blank_defaults(&mut definition.parameters, &input);
 
     if let Some(mut document) = document
         && let Some(kind) = check_outside(&mut document, &mut findings)
@@ -51,6 +52,17 @@ fn check_parameters(parameters: &mut [Parameter], findings: &mut Findings) {
         }
         if parameters[..index].iter().any(|earlier| earlier.name == parameters[index].name) {
             findings.error(of_parameter(index, "name"), "is given twice");
+        }
+    }
+}
+
+/// The reader takes blank text for a field that is not set, but a blank default is what makes a `string` optional.
+fn keep_blank_defaults(parameters: &mut [Parameter], input: &Tree) {
+    let Some(Tree::List(written)) = input.get("parameters") else { return };
+    for (parameter, written) in parameters.iter_mut().zip(written) {
+        let is_blank = written.get("default").and_then(Tree::as_text).is_some_and(|text| text.trim().is_empty());
+        if is_blank && parameter.value_type == ParameterType::String {
+            parameter.default = Some(ParameterValue("".into()));
         }
     }
 }

@@ -55,6 +55,8 @@ pub fn outcome(cluster: &str, step: &Step) -> String {
 
 fn state(step: &Step) -> String {
     match step.state {
+        _ if step.has_unknown_outcome() => style("unknown").yellow().to_string(),
+
         StepState::Succeeded => style(step.state).green().to_string(),
         StepState::Failed => style(step.state).red().to_string(),
         StepState::Cancelled => style(step.state).dim().to_string(),

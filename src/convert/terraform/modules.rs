@@ -52,7 +52,7 @@ impl Source<'_> {
         // A last line without its end would leave a heredoc open.
         hcl::edit::parser::parse_body(&format!("{}\n", self.text)).map_err(|error| {
             if let Some(damage) = crate::schema::paste_damage(&self.text) {
-                return Issue::new(&self.name, damage.message);
+                return Issue::new(self.name, damage.message);
             }
 
             let (line, column) = (error.location().line(), error.location().column());

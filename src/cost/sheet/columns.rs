@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::RegexSet;
 
 use super::{Row, quoted};
+use crate::schema::csv::is_garbled;
 
 /// Words that may stand around the name of a price in US dollars an hour.
 const HOURLY_DOLLARS: &str = "usd?|dollars?|per|an|in|h|hrs?|hour|hourly|price|cost|rate|list|linux|est|estimated?";
@@ -96,6 +97,9 @@ impl Header {
                 ([], None) if matches!(column, Column::InstanceType | Column::OnDemand) => {
                     Some(format!("the header has no column `{column}`"))
                 }
+
+                // The byte may have been the sign of another currency.
+                ([name], _) if is_garbled(name) => Some(format!("{name} may name another unit")),
                 _ => None,
             }
         };

@@ -70,6 +70,8 @@ impl Table {
                     "line {line}: {} names another currency; prices must be in US dollars",
                     quoted(&title)
                 ));
+            } else if title.split(|it: char| !it.is_alphabetic() && it != '\u{fffd}').any(|word| word == "\u{fffd}") {
+                faults.push(format!("line {line}: {} may name another currency", quoted(&title)));
             }
         }
         let numeric = [Column::OnDemand, Column::Spot, Column::Fee, Column::Vcpus, Column::MemoryGib];

@@ -45,6 +45,18 @@ fn what_a_spreadsheet_saves_reads_like_the_clean_file() {
 }
 
 #[test]
+fn a_byte_that_is_not_text_is_refused_where_it_could_change_a_price() {
+    let sheets =
+        ["type,price (€)\nbig,1", "Prices in €\ntype,price\nbig,1", "type,price\nbig,1 €", "type,price\nbïg,1"];
+    for sheet in sheets {
+        let faults = read_sheet(&encoding_rs::WINDOWS_1252.encode(sheet).0, None).unwrap_err();
+        assert!(faults[0].message.contains("save the sheet as CSV UTF-8"), "{sheet}: {faults:?}");
+    }
+    let unmarked: Vec<u8> = CLEAN.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert!(read_sheet(&unmarked, None).unwrap_err()[0].message.contains("save the sheet as CSV UTF-8"));
+}
+
+#[test]
 fn without_a_fee_column_the_fee_is_not_given_unless_it_follows_from_vcpus() {
     let fees = |text: &str, each| -> Vec<_> {
         read_sheet(text.as_bytes(), each).unwrap().prices.iter().map(|price| price.fee).collect()

@@ -3,12 +3,14 @@
 mod numbers;
 
 pub use self::numbers::DecimalMarks;
-use super::decode;
+use super::decode_lossy;
 
 pub const SEPARATORS: [u8; 4] = *b",;\t|";
 /// The header is looked for among this many rows.
 pub const TOP_ROWS: usize = 30;
 pub const MAX_FAULTS: usize = 20;
+
+pub const NOT_TEXT: &str = "is not valid text; save the sheet as CSV UTF-8";
 const SPREADSHEET_ERRORS: [&str; 8] = ["#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!"];
 const SUMMARIES: &[&str] = &["total", "totals", "subtotal", "grand total", "sum", "average"];
 
@@ -30,12 +32,18 @@ impl Row {
     }
 }
 
-/// With `\n` for every line end.
+/// With `\n` for every line end. A byte that is not valid text matters only in a cell that is used.
 pub fn text_of(bytes: &[u8]) -> Result<String, String> {
     if bytes.starts_with(b"PK\x03\x04") {
         return Err("this is a workbook or an archive; save the sheet as CSV".into());
     }
-    Ok(decode(bytes).map_err(|issue| issue.message)?.replace("\r\n", "\n").replace('\r', "\n"))
+    let text = decode_lossy(bytes).replace("\r\n", "\n").replace('\r', "\n");
+    if text.contains('\0') { Err(format!("the file {NOT_TEXT}")) } else { Ok(text) }
+}
+
+/// Whether a byte of the cell was not valid text.
+pub fn is_garbled(cell: &str) -> bool {
+    cell.contains(char::REPLACEMENT_CHARACTER)
 }
 
 /// Those that are not blank.
@@ -57,5 +65,9 @@ pub fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
 /// A cell, for a message.
 pub fn quoted(cell: &str) -> String {
     let start: String = cell.chars().take(40).map(|it| if it == '`' || it.is_control() { ' ' } else { it }).collect();
-    if start.is_empty() { "an empty cell".into() } else { format!("`{start}`") }
+    match start.as_str() {
+        "" => "an empty cell".into(),
+        _ if is_garbled(cell) => format!("`{start}` (which {NOT_TEXT})"),
+        _ => format!("`{start}`"),
+    }
 }

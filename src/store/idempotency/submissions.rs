@@ -45,6 +45,10 @@ pub async fn release(db: &mut Db, id: Uuid) -> Result<()> {
     sqlx::query(statement).bind(id).execute(db).await.map(drop)
 }
 
+pub async fn delete(db: &mut Db, id: Uuid) -> Result<()> {
+    sqlx::query("DELETE FROM form_submissions WHERE id = $1").bind(id).execute(db).await.map(drop)
+}
+
 pub(super) async fn prune(db: &mut Db) -> Result<()> {
     let statement = "DELETE FROM form_submissions
                      WHERE created_at < now() - CASE WHEN key IS NULL THEN interval '5 minutes' ELSE '24 hours' END";

@@ -11,16 +11,14 @@ use axum::extract::State;
 use self::log::Tail;
 use super::{
     Site,
-    clusters::frozen,
+    clusters::with_refusals,
+    confirm::{self, Question},
     page::{Frame, Outcome, go_to, link, show},
     route::{Route, get, post},
     visitor::{Fields, Named, NamedPair, Posted, Visitor},
 };
 use crate::{
-    app::{
-        clusters::{self, Target},
-        jobs, steps,
-    },
+    app::{changes::Refusals, clusters::Target, jobs, steps},
     model::*,
     providers::kind_named,
 };
@@ -42,7 +40,7 @@ pub fn routes() -> Vec<Route> {
 struct ListPage {
     frame: Frame,
     cluster: Cluster,
-    may_change: bool,
+    refusals: Refusals,
     steps: Vec<Step>,
     older: Option<String>,
 }
@@ -52,11 +50,13 @@ struct ListPage {
 struct StepPage {
     frame: Frame,
     cluster: Cluster,
-    may_change: bool,
+    refusals: Refusals,
     step: Step,
     /// While it is under way.
     job: Option<Job>,
     stream: String,
+
+    warnings: Vec<Issue>,
     /// Left out when the page only fetches its state again.
     tail: Option<Tail>,
 }
@@ -64,12 +64,6 @@ struct StepPage {
 /// Why clusters of this one's kind run no steps, if they do not.
 pub fn why_none(cluster: &Cluster) -> Option<&'static str> {
     kind_named(&cluster.kind)?.about().steps.err()
-}
-
-/// Why the visitor cannot submit a step to it now, if they cannot.
-pub fn why_not_now(cluster: &Cluster, may_change: &bool) -> Option<&'static str> {
-    let is_stopped = matches!(cluster.state, ClusterState::Stopping | ClusterState::Stopped);
-    why_none(cluster).or(frozen(cluster, *may_change)).or(is_stopped.then_some("The cluster has to be started first."))
 }
 
 impl StepPage {
@@ -97,17 +91,17 @@ fn address(step: &Step) -> String {
 }
 
 async fn list(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
-    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
+    let (cluster, refusals) = with_refusals(&site, &visitor, &name).await?;
     let filter = StepFilter { state: None, paging: query.paging() };
     let page = steps::list(&site.app, &visitor.actor, &Target::new(cluster.id), &filter).await?;
     let older = |cursor: String| link(&format!("/clusters/{}/steps", cluster.id), &[("cursor", Some(&cursor))]);
-    let (older, may_change) = (page.next_cursor.map(older), visitor.actor.has_say_over(&cluster.team, &cluster.owner));
-    show(ListPage { frame: visitor.frame(), cluster, may_change, steps: page.items, older })
+    let older = page.next_cursor.map(older);
+    show(ListPage { frame: visitor.frame(), cluster, refusals, steps: page.items, older })
 }
 
 async fn view(State(site): State<Site>, visitor: Visitor, NamedPair(name, step): NamedPair, query: Fields) -> Outcome {
     let (app, actor) = (&site.app, &visitor.actor);
-    let cluster = clusters::view(app, actor, &Target::new(name)).await?;
+    let (cluster, refusals) = with_refusals(&site, &visitor, &name).await?;
     let step = steps::view(app, actor, &Target::new(cluster.id), &step).await?;
     let job = match step.job_id.filter(|_| !step.state.has_ended()) {
         Some(id) => Some(jobs::view(app, actor, &id.to_string(), Duration::ZERO).await?),
@@ -117,11 +111,25 @@ async fn view(State(site): State<Site>, visitor: Visitor, NamedPair(name, step):
     let likely = if step.state == StepState::Failed { step.log_streams.last() } else { step.log_streams.first() };
     let stream = asked.or(likely).cloned().unwrap_or_default();
     let tail = if query.is("log", "no") { None } else { Some(Tail::of(&site, &visitor, &step, &stream).await) };
-    let may_change = actor.has_say_over(&cluster.team, &cluster.owner);
-    show(StepPage { frame: visitor.frame(), cluster, may_change, step, job, stream, tail })
+    // A document that cannot be read must not hide the step.
+    let warnings = steps::warnings(app, actor, &step).await.unwrap_or_default();
+    show(StepPage { frame: visitor.frame(), cluster, refusals, step, job, stream, warnings, tail })
 }
 
-async fn cancel(State(site): State<Site>, NamedPair(name, step): NamedPair, Posted(visitor, _): Posted) -> Outcome {
+async fn cancel(
+    State(site): State<Site>,
+    NamedPair(name, step): NamedPair,
+    Posted(visitor, fields): Posted,
+) -> Outcome {
+    if !confirm::is_given(&fields)
+        && let (cluster, Refusals { cancel_step: None, .. }) = with_refusals(&site, &visitor, &name).await?
+    {
+        let step = steps::view(&site.app, &visitor.actor, &Target::new(cluster.id), &step).await?;
+        let (title, consequence) = (format!("Cancel the step {}?", step.name), step.effect_of_cancel(&cluster).into());
+        if !step.state.has_ended() {
+            return confirm::ask(&visitor, &fields, Question { title, consequence, button: "Cancel the step" });
+        }
+    }
     go_to(address(&steps::cancel(&site.app, &visitor.actor, &Target::new(name), &step).await?.step))
 }
 

@@ -2,20 +2,15 @@
 
 use askama::Template;
 use axum::extract::State;
-use uuid::Uuid;
 
 use super::address;
 use crate::{
-    app::{
-        Error, Result,
-        clusters::{self, Target},
-        idempotency::{self, Repeatable},
-        kinds, steps,
-    },
+    app::{Error, Result, changes::Refusals, clusters::Target, kinds, steps},
     model::*,
     schema::{Tree, read_as, shape_of},
     web::{
         Site,
+        clusters::with_refusals,
         form::{self, Form, Widget},
         page::{Frame, Outcome, go_to, show_with},
         visitor::{Fields, Named, Posted, Visitor},
@@ -28,8 +23,7 @@ struct FormPage<'a> {
     frame: Frame,
     cluster: Cluster,
     form: Form,
-    /// Tells a form that is sent twice from a second one with the same content.
-    once: Uuid,
+    refusals: Refusals,
     problem: Option<&'a Problem>,
 }
 
@@ -37,24 +31,10 @@ pub async fn blank(State(site): State<Site>, visitor: Visitor, Named(name): Name
     page(&site, &visitor, &name, &Fields::default(), None).await
 }
 
-pub async fn submit(State(site): State<Site>, Named(name): Named, Posted(mut visitor, fields): Posted) -> Outcome {
-    match once(&site, &mut visitor, &name, &fields).await {
+pub async fn submit(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+    match async { steps::submit(&site.app, &visitor.actor, &Target::new(&name), &spec_in(&fields)?).await }.await {
         Ok(accepted) => go_to(address(&accepted.step)),
         Err(error) => page(&site, &visitor, &name, &fields, Some(&error.into_problem())).await,
-    }
-}
-
-/// A double click, or a reload, leads to the step that the first sending made.
-async fn once(site: &Site, visitor: &mut Visitor, cluster: &str, fields: &Fields) -> Result<StepAccepted> {
-    let (spec, sent) = (spec_in(fields)?, serde_json::json!(fields).to_string());
-    let repeatable = Repeatable::new(&site.app, &visitor.actor.me, cluster, sent.as_bytes(), &[]);
-    visitor.actor.repeatable = Some(repeatable.clone());
-    match steps::submit(&site.app, &visitor.actor, &Target::new(cluster), &spec).await {
-        Err(error) => {
-            let first = idempotency::first_reply(&site.app, &repeatable).await?;
-            first.and_then(|reply| serde_json::from_value(reply).ok()).ok_or(error)
-        }
-        accepted => accepted,
     }
 }
 
@@ -67,12 +47,12 @@ fn spec_in(fields: &Fields) -> Result<StepSpec> {
 }
 
 async fn page(site: &Site, visitor: &Visitor, name: &str, fields: &Fields, problem: Option<&Problem>) -> Outcome {
-    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
+    let (cluster, refusals) = with_refusals(site, visitor, name).await?;
     let abilities =
         kinds::stored(&cluster.kind)?.about().steps.map_err(|why| Error::refused(Code::Unsupported, why))?;
     let mut form = Form::new(shape_of::<StepSpec>(), fields, problem, &[]);
     if let Some(control) = form.control("type") {
         control.widget = Widget::Select(abilities.types.iter().map(|it| (it.to_string(), it.to_string())).collect());
     }
-    show_with(problem, FormPage { frame: visitor.frame(), cluster, form, once: Uuid::new_v4(), problem })
+    show_with(problem, FormPage { frame: visitor.frame(), cluster, form, refusals, problem })
 }

@@ -75,7 +75,8 @@ pub async fn handle(State((site, route)): State<(Site, Traits)>, request: Reques
         parts.extensions.insert(Submitted { fields, claim: None });
         return Ok(next.run(Request::from_parts(parts, bytes.into())).await);
     };
-    let key = serde_json::json!([cookie, form.action, fields.raw(FORM_ID), digest]).to_string();
+    // Not the cookie: the first click may have changed that, as signing in does.
+    let key = serde_json::json!([form.user, form.action, fields.raw(FORM_ID), digest]).to_string();
     // A double click hangs up on the first request, whose answer the second one needs.
     let work = async move {
         let id = match submissions::claim(&site.app, key.as_bytes()).await? {

@@ -272,12 +272,7 @@ fn request_in(fields: &Fields) -> Result<LaunchRequest> {
     let given = |name: &str| (name.to_owned(), fields.raw(&format!("parameters.{name}")).to_owned());
     let mut request = fields.tree(&FIELDS);
     request.set("parameters", Tree::from_pairs(fields.with_prefix("parameters.").into_iter().map(given)));
-    let mut request: LaunchRequest = read_as(&request)?;
-    // A blank means the default. Left out, it would mean the cluster's present value in an update.
-    for name in fields.with_prefix("parameters.").into_iter().filter(|_| request.update) {
-        request.parameters.entry(name.into()).or_insert_with(|| ParameterValue("".into()));
-    }
-    Ok(request)
+    Ok(read_as(&request)?)
 }
 
 /// A control has the name at which errors about its value are reported.

@@ -6,6 +6,7 @@ pub mod stage;
 use std::collections::BTreeSet;
 
 use self::stage::{MARK, Stage};
+use crate::harness::{Http, Muster, Reply};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Who {

@@ -113,7 +113,10 @@ pub fn form(stage: &Stage, path: &str, who: Who) -> Value {
             json!({format!("pick:{id}"): "on", format!("name:{id}"): "new", "team": "data"})
         }
         "/prices/uploads" => json!({"kind": "aws-emr", "csv": PRICES, "confirmed": "true"}),
-        "/prices/uploads/{kind}/remove" | "/profile/tokens/{id}/revoke" => json!({"confirmed": "true"}),
+        "/prices/uploads/{kind}/remove"
+        | "/profile/tokens/{id}/revoke"
+        | "/clusters/{cluster}/power"
+        | "/clusters/{cluster}/steps/{step}/cancel" => json!({"confirmed": "true"}),
         "/prices/refresh" => json!({"account": "aws-emr"}),
         "/users/{user}" => json!({"disabled": "true", "confirmed": "true"}),
         "/teams/{team}/members" => json!({"user": "hush-person", "role": "maintainer"}),

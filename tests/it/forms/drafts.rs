@@ -118,3 +118,18 @@ async fn a_refused_form_keeps_the_revision_that_it_started_from() {
     let mended = Form::with_button(&refused, "Save").with("yaml", form.get("yaml").unwrap());
     assert_eq!(browser.submit(&mended).await.status, 412);
 }
+
+#[tokio::test]
+async fn a_second_click_on_an_invitation_gets_the_same_sign_in_but_not_much_later() {
+    let muster = Muster::start().await;
+    let invited = muster.api.post("/users", json!({"name": "ada"})).await.expect(201);
+    let mut browser = Browser::signed_in(&muster).await;
+    let page = text(&invited["invite_url"]).replace(&muster.server().url, "");
+    let form = browser.form(&page, "Set it and sign in").await.with("password", "long enough to pass");
+    let first = browser.send(&form).await.header("set-cookie").to_owned();
+    browser.cookie = first.split(';').next().unwrap().into();
+    assert_eq!(browser.send(&form).await.header("set-cookie"), first);
+
+    muster.database.run("UPDATE form_submissions SET created_at = now() - interval '2 minutes'").await;
+    assert_says(browser.submit(&form).await.text, "This link was used");
+}

@@ -15,7 +15,7 @@ use crate::{
         stage::{Stage, template},
     },
     harness::*,
-    pages::Browser,
+    pages::{Browser, hidden_field},
 };
 
 fn form_routes() -> impl Iterator<Item = &'static str> {
@@ -27,9 +27,14 @@ async fn every_form_acts_once_and_is_answered_with_a_redirect() {
     let (stage, mut faults) = (Stage::set().await, Vec::new());
     let (second_server, here) = (Server::start(&stage.muster.settings).await.unwrap(), &stage.browsers[&Admin]);
     let there = here.clone().at(&second_server.local_url);
+    let owner = hidden_field(&here.get("/").await, "_owner");
     for route in form_routes() {
         let mut fields: BTreeMap<String, String> = serde_json::from_value(form(&stage, route, Admin)).unwrap();
-        fields.extend([("csrf".into(), here.csrf.clone()), ("_form_id".into(), route.into())]);
+        fields.extend([
+            ("csrf".into(), here.csrf.clone()),
+            ("_owner".into(), owner.clone()),
+            ("_form_id".into(), route.into()),
+        ]);
         let sent = Form { action: filled(&stage, route), button: String::new(), fields: fields.into_iter().collect() };
 
         let (first, twin) = tokio::join!(here.send(&sent), there.send(&sent));

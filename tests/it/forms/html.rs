@@ -17,7 +17,7 @@ pub struct Form {
 static FORM: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?s)<form( [^>]*method="post"[^>]*)>(.*?)</form>"#).unwrap());
 static BUTTON: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"<button([^>]*)>([^<]*)").unwrap());
-static LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"<a [^>]*href="(/[^"\#]*)"#).unwrap());
+static LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"<a [^>]*href="(/[^"]*)"#).unwrap());
 static OPTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"<option([^>]*)>([^<]*)").unwrap());
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""[^"]*""#).unwrap());
 static CONTROL: LazyLock<Regex> = LazyLock::new(|| {
@@ -29,7 +29,7 @@ pub fn plain(html: &str) -> String {
 }
 
 pub fn links(page: &Reply) -> Vec<String> {
-    LINK.captures_iter(&page.text).map(|link| plain(&link[1])).collect()
+    LINK.captures_iter(&page.text).map(|link| plain(&link[1]).split('#').next().unwrap().into()).collect()
 }
 
 fn attribute(tag: &str, name: &str) -> Option<String> {

@@ -1,5 +1,7 @@
 //! Forms as a browser sends them: twice, late, after Back, and by those who may not.
 
+mod cluster_page;
+
 mod clusters;
 mod drafts;
 mod every_form;

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     harness::{process::Shell, *},
+    pages::Browser,
     templates::spark,
 };
 
@@ -34,6 +35,7 @@ async fn with_everything() -> Muster {
     api.post("/webhooks", hook).await.expect(201);
     let token = api.request(reqwest::Method::POST, "/tokens").header("idempotency-key", "once");
     Reply::to(token.json(&json!({"name": "ci"}))).await.expect(201);
+    Browser::signed_in(&muster).await.post("/profile/tokens", &[("name", "laptop")]).await.expect(200);
     muster.spend("analytics", 800.0).await;
     muster::app::policies::report_budgets(app).await.unwrap();
     muster::app::monitoring::flush(app).await.unwrap();
