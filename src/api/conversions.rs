@@ -4,7 +4,7 @@ use axum::{
     Extension,
     extract::State,
     http::{Method, StatusCode},
-    response::IntoResponse,
+    response::{AppendHeaders, IntoResponse},
 };
 
 use super::{
@@ -25,7 +25,7 @@ pub fn routes() -> Vec<Route> {
             .gives::<Conversion>(StatusCode::OK),
         Route::new(Method::GET, "/clusters/{cluster}/export", export)
             .named("cluster_export", "Export a cluster for Terraform or Pulumi, or as YAML")
-            .details("Secrets become variables, and in YAML stay redacted.")
+            .details("Secrets become variables, and in YAML stay redacted. A `Muster-Warning` header names drift or a revision that is not applied.")
             .query::<ExportQuery>()
             .gives_text(),
     ]
@@ -40,6 +40,9 @@ async fn export(
     Extension(actor): Caller,
     OnCluster(target, query): OnCluster<ExportQuery>,
 ) -> Reply {
-    let (_, text) = conversions::export(&app, &actor, &target, query.format.unwrap_or(ExportFormat::Yaml)).await?;
-    Ok(text.into_response())
+    let export = conversions::export(&app, &actor, &target, query.format.unwrap_or(ExportFormat::Yaml)).await?;
+    // A warning can hold a user's key, and a header takes only printable ASCII.
+    let in_ascii = |warning: &String| warning.replace(|character| !matches!(character, ' '..='~'), "?");
+    let warnings = export.warnings.iter().map(|warning| (WARNING_HEADER, in_ascii(warning)));
+    Ok((AppendHeaders(warnings), export.text).into_response())
 }

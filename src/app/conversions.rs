@@ -22,37 +22,38 @@ pub async fn convert(app: &App, request: ConversionRequest) -> Result<Conversion
     Ok(app.compute(move || convert::convert(&request, &|_| None)).await??)
 }
 
-fn caveats(cluster: &ClusterRow, history: &History, drift: Option<DriftRow>) -> Vec<String> {
-    let is_behind = (history.replacement.is_some() || !history.earlier.is_empty()) && !cluster.state.has_ended();
-    let unapplied = cluster.lineage.applied_revision.filter(|_| is_behind).map(|applied| {
-        format!(
-            "Warning: this is revision {applied}, the last that was applied in full. Revision {} is not applied.",
-            cluster.revision
-        )
-    });
-    let drifted = drift.map(|drift| {
-        format!(
-            "Warning: the cluster was changed outside Muster, and this file does not have those changes: {}.",
-            paths_of(&drift.changes)
-        )
-    });
-    unapplied.into_iter().chain(drifted).collect()
+pub struct Export {
+    pub cluster_name: String,
+    pub text: String,
+    /// How the file differs from the newest document, and from the cluster.
+    pub warnings: Vec<String>,
 }
 
-/// The document that the cluster runs, with the cluster's name.
-pub async fn export(app: &App, actor: &Actor, target: &Target, format: ExportFormat) -> Result<(String, String)> {
+fn unapplied_warning(cluster: &ClusterRow, history: &History) -> Option<String> {
+    let is_behind = (history.replacement.is_some() || !history.earlier.is_empty()) && !cluster.state.has_ended();
+    let (applied, newest) = (cluster.lineage.applied_revision.filter(|_| is_behind)?, cluster.revision);
+    Some(format!("This is revision {applied}, the last that was applied in full. Revision {newest} is not applied."))
+}
+
+fn drift_warning(drift: DriftRow) -> String {
+    format!("The cluster was changed outside Muster, and this file lacks that drift: {}.", paths_of(&drift.changes))
+}
+
+/// The document that the cluster runs.
+pub async fn export(app: &App, actor: &Actor, target: &Target, format: ExportFormat) -> Result<Export> {
     let mut db = app.db().await?;
     let cluster = find(&mut db, actor, target).await?;
     let history = History::of(app, &mut db, &cluster).await?;
-    let caveats = caveats(&cluster, &history, drifts::of(&mut db, cluster.id).await?);
+    let (unapplied, drift) = (unapplied_warning(&cluster, &history), drifts::of(&mut db, cluster.id).await?);
+    let warnings: Vec<_> = unapplied.clone().into_iter().chain(drift.map(drift_warning)).collect();
     let is_there = !cluster.state.has_ended() || cluster.state == ClusterState::Forgotten;
     let applied = history.earlier.first().filter(|_| is_there).unwrap_or(&history.current);
     if format == ExportFormat::Yaml {
         let text =
             serde_saphyr::to_string(&documents::redacted(history.kind, applied)?).map_err(anyhow::Error::from)?;
-        // A path can hold a user's key, which must not end the comment.
-        let comments = caveats.iter().map(|caveat| format!("# {}\n", caveat.replace(char::is_control, " ")));
-        return Ok((cluster.name, comments.chain([text]).collect()));
+        // Drift adds no comment: the document is the same, and people compare this file with the one in git.
+        let comment = unapplied.map(|warning| format!("# Warning: {warning}\n")).unwrap_or_default();
+        return Ok(Export { cluster_name: cluster.name, text: comment + &text, warnings });
     }
     let document = Document { spec: history.sized(applied)?, ..applied.clone() };
     let group_ids = cluster.observed.as_ref().and_then(|it| it.outputs.get("group_ids")).cloned().unwrap_or_default();
@@ -63,7 +64,7 @@ pub async fn export(app: &App, actor: &Actor, target: &Target, format: ExportFor
         project: cluster.identity.as_deref().filter(|_| history.kind.about().has_projects),
         provider_id: cluster.provider_id.as_deref().filter(|_| is_there),
         group_ids: &group_ids,
-        caveats,
+        caveats: warnings.iter().map(|warning| format!("Warning: {warning}")).collect(),
     });
     let lacking = format!("neither Terraform nor Pulumi has a resource for {}; use `yaml`", history.kind.about().title);
     let program = program.ok_or_else(|| Error::of_field(Code::Unsupported, "format", lacking))?;
@@ -71,5 +72,5 @@ pub async fn export(app: &App, actor: &Actor, target: &Target, format: ExportFor
         ExportFormat::Terraform => export::terraform(&program),
         _ => export::pulumi(&program).map_err(|error| anyhow::anyhow!("{error}"))?,
     };
-    Ok((cluster.name, text))
+    Ok(Export { cluster_name: cluster.name, text, warnings })
 }

@@ -14,7 +14,10 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{App, Error, Result, monitoring::Counter};
+use super::{
+    App, Error, Result,
+    monitoring::{Counter, count_of},
+};
 use crate::{
     model::Code,
     store::{self, Outage},
@@ -84,7 +87,9 @@ impl Supervisor {
         name: &'static str,
         run: impl Fn(Arc<App>) -> F + Send + 'static,
     ) {
-        let app = self.app.clone();
+        let (app, panics) = (self.app.clone(), [("task", name), ("cause", "panic")]);
+        // Prometheus sees no rise in a counter that starts at 1.
+        app.counts.add_all([(count_of(Counter::BackgroundFailures, &panics), 0)]);
         self.loops.spawn(async move {
             let mut pause = FIRST_PAUSE;
             loop {
@@ -98,7 +103,7 @@ impl Supervisor {
                 }
                 pause = if started.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { LONGEST_PAUSE.min(pause * 2) };
                 tracing::error!(task = name, ?pause, "a background loop panicked, and is restarted after a pause");
-                app.counts.add(Counter::BackgroundFailures, &[("task", name), ("cause", "panic")]);
+                app.counts.add(Counter::BackgroundFailures, &panics);
                 app.health.note(
                     format!("The background loop `{name}` has failed, and is being restarted."),
                     pause + PROVEN_AFTER,

@@ -68,7 +68,11 @@ impl Export {
     pub async fn run(self, client: &Client) -> Result<()> {
         ensure!(!client.prints_json, "an export is plain text, so -o json does not apply to it");
         let request = self.which.get(client, &["export"]).query(&[("format", self.format)]);
-        say!("{}", client.open(request).await?.text().await?.trim_end_matches('\n'));
+        let response = client.open(request).await?;
+        for warning in response.headers().get_all(WARNING_HEADER) {
+            eprintln!("warning: {}", warning.to_str()?);
+        }
+        say!("{}", response.text().await?.trim_end_matches('\n'));
         Ok(())
     }
 }

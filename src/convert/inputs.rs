@@ -151,8 +151,9 @@ fn is_literal(text: &str) -> bool {
     text.parse::<bool>().is_ok() || text.parse::<f64>().is_ok_and(|it| it.abs() < 1e15 && it.to_string() == text)
 }
 
+/// A script that puts a file into a request usually leaves the byte order mark in.
 fn tidy(text: &str) -> String {
-    text.replace("\r\n", "\n")
+    crate::schema::decode_lossy(text.as_bytes()).replace("\r\n", "\n")
 }
 
 pub fn has_ending(name: &str, endings: &[&str]) -> bool {

@@ -73,6 +73,9 @@ word_enum! {
     pub enum ExportFormat { Terraform, Pulumi, Yaml }
 }
 
+/// An export's reply has one for each warning, since its body is the file.
+pub const WARNING_HEADER: &str = "muster-warning";
+
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct ExportQuery {
     #[schemars(extend("default" = "yaml"))]

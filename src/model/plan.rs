@@ -73,9 +73,9 @@ pub struct CostChange {
 }
 
 impl CostChange {
-    /// Whether the rise is more likely a slip of the finger than usual: to twice the cost and by $5 an hour, or by $50.
+    /// Whether the rise is more likely a slip of the finger than usual: to twice the cost and by $10 an hour, or by $50.
     pub fn is_large_rise(&self) -> bool {
-        self.from.zip(self.to).is_some_and(|(from, to)| to - from >= from.clamp(5.0, 50.0))
+        self.from.zip(self.to).is_some_and(|(from, to)| to - from >= from.clamp(10.0, 50.0))
     }
 }
 

@@ -69,7 +69,7 @@ impl JsonSchema for Span {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({
             "type": "string",
-            "pattern": "^[1-9][0-9]{0,5}[smhd]( ?[0-9]{1,5}[smh]){0,3}$",
+            "pattern": "^[1-9][0-9]{0,5}[smhd]$|^[1-9][0-9]{0,5}[smhd]( ?[0-9]{1,5}[smh]){1,3}$",
             "x-expected": "a duration such as 90s, 30m, 1h30m or 7d",
         })
     }

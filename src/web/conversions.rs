@@ -138,7 +138,8 @@ async fn convert(site: &Site, pasted: &str, files: &[GivenFile], fields: &Fields
 async fn export(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
     let format = read_as::<ExportQuery>(&query.tree(&["format"])).map_err(crate::app::Error::from)?.format;
     let format = format.unwrap_or(ExportFormat::Yaml);
-    let (name, text) = conversions::export(&site.app, &visitor.actor, &Target::new(name), format).await?;
+    let conversions::Export { cluster_name: name, text, .. } =
+        conversions::export(&site.app, &visitor.actor, &Target::new(name), format).await?;
     let file = match format {
         ExportFormat::Terraform => format!("{name}.tf"),
         ExportFormat::Pulumi => "Pulumi.yaml".into(),

@@ -84,7 +84,7 @@ async fn a_look_that_finds_nothing_new_writes_nothing_and_a_resize_from_outside_
     // With the drift accepted there is a new revision, and no job.
     muster.drift("etl").await;
     assert_eq!(ask(&muster, "drift/accept").await.expect(200)["cluster"]["hourly_cost"], 5.0);
-    assert_eq!(muster.forget("etl").await["hourly_cost"], 0.0);
+    assert_eq!(muster.forget("etl").await["hourly_cost"], Value::Null);
     assert!(open_spans(&muster).await.is_empty());
 
     assert_eq!(promised(&muster.adopt(&cluster, json!({"observe_only": true})).await), 5.0);
@@ -119,7 +119,7 @@ async fn a_replacement_costs_both_resources_each_with_its_own_machines() {
 
     muster.cloud.freeze().await;
     let replace = muster.replace(&dearer).await;
-    assert_eq!(promised(&replace), 12.0);
+    assert_eq!(promised(&replace), 3.0);
     eventually("the cost of both", async || costs(15.0).await).await;
     assert_eq!(open_spans(&muster).await, ["$3 3+0"]);
 

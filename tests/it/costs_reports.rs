@@ -129,7 +129,7 @@ async fn people_see_only_their_teams_and_labels_stay_text() {
     let browser = Browser::signed_in(&muster).await;
     assert_eq!(browser.get(&format!("/costs.csv?{query}")).await.text, csv.text);
     let page = browser.get(&format!("/costs?{query}")).await.text;
-    assert_says(&page, "<title>Feb 1, =cmd|&#60;img src=x&#62;: $72</title>");
+    assert_says(&page, "<title>Feb 1, =cmd|&#60;img src=x&#62;: $72.00</title>");
     assert!(!page.contains("<img src=x") && !page.contains("<b>"), "{page}");
 }
 

@@ -68,7 +68,7 @@ async fn guessing_at_a_name_does_not_lock_its_owner_out_and_no_delay_outlasts_a_
     assert_eq!(from("203.0.113.9", known, PASSWORD).await.status(), 303);
 
     let link = muster::auth::sign_in::reset_password(muster.server().app(), "ada").await.unwrap();
-    accept(&muster, &json!({"invite_url": format!("token={link}")}), "a new good password").await.expect(303);
+    accept(&muster, &json!({"invite_url": link}), "a new good password").await.expect(303);
     assert_eq!(from("203.0.113.9", "", "a new good password").await.status(), 303);
 }
 

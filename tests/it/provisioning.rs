@@ -143,7 +143,7 @@ async fn a_fallback_is_checked_when_it_is_written() {
         assert_eq!(error["path"], format!("provisioning.fallbacks[0]{path}"));
         assert_says(error, message);
     }
-    for timeout in [json!(30), json!("0s"), json!("1h30m")] {
+    for timeout in [json!(30), json!("0s"), json!("1h30")] {
         let reply = muster.api.post("/plans", with(&emr(), json!({"provisioning": {"timeout": timeout}}))).await;
         assert_says(reply.refused(422, "invalid_document"), "provisioning.timeout: expected a duration");
     }

@@ -138,7 +138,7 @@ async fn look_at(app: &App, id: Uuid) -> Result<()> {
         if warns && expiry.warned_of != Some(warned_of) {
             let way_out = if is_own { " unless it is extended" } else { "" };
             let message = match &obstacle {
-                Some(why) => format!("It reaches {limit} at {when}, but protection holds it: {why}"),
+                Some(why) => format!("It reaches {limit} at {when}, but protection holds it. {why}"),
                 None => format!("It reaches {limit} at {when}, and is then terminated{way_out}."),
             };
             tx.emit(id, None, "cluster.expiring", message);

@@ -164,7 +164,10 @@ pub(super) async fn refuse_unless_endable(tx: &mut Transaction<'_>, cluster: &Cl
 /// Why Muster may not end the cluster by itself, if it may not.
 pub async fn obstacle_to_end(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<Option<String>> {
     match refuse_unless_endable(tx, cluster).await {
-        Err(Error::Refused(problem)) => Ok(Some(problem.detail)),
+        Err(Error::Refused(problem)) => Ok(Some(match problem.errors.first() {
+            Some(lock) => format!("`{}` {}.", lock.path, lock.message),
+            None => problem.detail,
+        })),
         result => result.map(|()| {
             let is_protected = cluster.observed.as_ref().is_some_and(|observed| observed.is_protected);
             is_protected.then(|| "Termination protection was turned on at the provider. Turn it off there.".into())

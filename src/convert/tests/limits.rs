@@ -17,6 +17,13 @@ fn broken_syntax_is_reported_with_its_file_and_line() {
 }
 
 #[test]
+fn damage_from_pasting_is_named_and_a_byte_order_mark_is_no_damage() {
+    assert!(refusal(&[("a.tf", &format!("```hcl\n{}\n```", emr("")))]).contains("line 1 is a Markdown fence"));
+    assert!(refusal(&[("a.tf", "locals {\n\u{a0} a = 1\n}")]).contains("line 2 has a no-break space"));
+    assert!(refusal(&[("a.tf", "\u{feff}locals {\r\n  a = 1\r\n}")]).starts_with("files: describe no cluster"));
+}
+
+#[test]
 fn what_would_take_too_long_or_too_much_is_refused_by_its_limit() {
     let chain = |count: usize, link: &dyn Fn(usize) -> String| {
         let links: String = (0..count).map(|index| format!("a{index} = {}\n", link(index + 1))).collect();

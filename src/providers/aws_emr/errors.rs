@@ -19,7 +19,8 @@ pub const FIND_CAPACITY: &str =
 const AFTER_THROTTLING: Duration = Duration::from_secs(1);
 
 pub fn classify<E: ProvideErrorMetadata + Error + 'static>(error: &SdkError<E, HttpResponse>) -> Fault {
-    if let Some(reply) = error.raw_response() {
+    // A reply that broke off, or was cut at the limit, has a status but says nothing.
+    if let Some(reply) = error.raw_response().filter(|_| !matches!(error, SdkError::ResponseError(_))) {
         let body = String::from_utf8_lossy(reply.body().bytes().unwrap_or_default());
         return of_reply(reply.status().as_u16(), error.code(), error.message(), &body);
     }
@@ -48,6 +49,8 @@ pub fn classify<E: ProvideErrorMetadata + Error + 'static>(error: &SdkError<E, H
         Fault::new(FaultClass::Credentials, format!("Cannot get AWS credentials: {root}")).with_hint(MEND_ACCOUNT)
     } else if matches!(error, SdkError::ConstructionFailure(_)) {
         Fault::fatal(format!("Cannot build the request: {root}"))
+    } else if error.raw_response().is_some() {
+        Fault::new(FaultClass::OutcomeUnknown, format!("Cannot read the reply from AWS: {root}"))
     } else {
         Fault::new(FaultClass::OutcomeUnknown, format!("AWS did not answer: {root}"))
     }

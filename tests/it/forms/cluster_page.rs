@@ -72,7 +72,7 @@ async fn protection_disables_terminate_and_holds_the_end() {
     for page in ["/clusters/etl", "/clusters"] {
         assert_says(browser.get(page).await.text, "at its maximum age");
     }
-    muster.cloud.meddle(&cluster, json!({"action": "protect"})).await;
+    muster.cloud.meddle(&cluster, json!({"action": "protect", "on": true})).await;
     refresh(&muster).await;
     for page in ["/clusters/etl", "/clusters/etl/terminate"] {
         assert_says(why_disabled(&browser.get(page).await, "Terminate"), "Termination protection");
@@ -151,7 +151,7 @@ async fn jobs_can_be_told_apart_and_the_timeline_says_each_thing_once() {
     assert_says(browser.get("/jobs?state=failed").await.text, "Nothing matches");
 
     let page = browser.get("/clusters/etl").await.text;
-    let counts = ["core to 4", "Scale succeeded", "Scale queued", ">Updating<", ">Running</span>"];
+    let counts = ["Revision 3: core to 4", "Scale succeeded", "Scale queued", ">Updating<", ">Running</span>"];
     assert_eq!(
         counts.map(|it| page.split("<h2>Timeline").nth(1).unwrap().matches(it).count()),
         [1, 2, 0, 0, 0],

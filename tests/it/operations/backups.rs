@@ -51,7 +51,7 @@ async fn a_backup_holds_every_row_and_a_bad_one_restores_nothing() {
     let mut flipped = whole.clone();
     flipped[whole.len() - 6] ^= 1;
     for (bytes, cause) in
-        [(&whole[..whole.len() / 2], "damaged"), (&flipped, "damaged"), (b"name: etl\n", "not a file that")]
+        [(&whole[..whole.len() / 2], "damaged"), (&flipped, "damaged"), (b"name: etl\n", "not the gzip file that")]
     {
         fs::write(muster.data_file("bad.gz"), bytes).unwrap();
         assert_says(muster.operate("admin restore bad.gz").await.exits(1).err, cause);
@@ -120,7 +120,9 @@ async fn nothing_from_a_backup_acts_on_the_clusters_of_today() {
     ] {
         assert_says(status.split("\n\n").find(|part| part.starts_with(subject)).unwrap_or(&status), words);
     }
-    assert_says(&muster.api.post("/plans", emr_of("new", 2)).await.expect(200)["warnings"], "or there will be two");
+    for path in ["/plans", "/clusters"] {
+        assert_says(muster.api.post(path, emr_of("new", 2)).await.refused(422, "invalid_document"), "muster adopt");
+    }
     let login = [("MUSTER_URL", muster.server().url.clone()), ("MUSTER_TOKEN", muster.api.token.clone().unwrap())];
     assert_says(run(muster.command().envs(login).args(["drift", "scaled"]), "").await.exits(0).out, "changed outside");
     assert_says(Browser::signed_in(&muster).await.get("/").await.text, "paused after a restore");

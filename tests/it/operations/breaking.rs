@@ -114,7 +114,11 @@ impl Comparison<'_> {
                 let room = |schema: &Value| schema[key].as_f64().map_or(f64::INFINITY, |bound| sign * bound);
                 self.require(room(new) >= room(old), at, format_args!("has a tighter {key}"));
             }
-            self.require(new["pattern"].is_null() || new["pattern"] == old["pattern"], at, "has another pattern");
+            // One more alternative only lets more through.
+            let still_matches = |now: &str| {
+                old["pattern"].as_str().is_some_and(|was| now == was || now.starts_with(&format!("{was}|")))
+            };
+            self.require(new["pattern"].as_str().is_none_or(still_matches), at, "has another pattern");
         }
         for (name, property) in entries(&old["properties"]) {
             self.schema(property, &new["properties"][name], way, &format!("{at}.{name}"));
@@ -156,6 +160,7 @@ fn additions_pass_and_each_sort_of_break_is_found() {
         (of("Cluster", json!({"required": []})), r#""id" may be missing now"#),
         (of("ScaleRequest", json!({"required": ["group", "count", "hold"]})), r#""hold" is required now"#),
         (of("ScaleRequest", json!({"properties": {"count": {"maximum": 5}}})), "has a tighter maximum"),
+        (of("ScaleRequest", json!({"properties": {"group": {"pattern": "^a$"}}})), "has another pattern"),
         (of("JobState", json!({"enum": ["queued"]})), "has lost a value"),
     ] {
         crate::harness::assert_says(found, words);

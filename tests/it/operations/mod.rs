@@ -40,7 +40,7 @@ async fn with_everything() -> Muster {
     muster::app::policies::report_budgets(app).await.unwrap();
     muster::app::monitoring::flush(app).await.unwrap();
 
-    // These take an identity provider, a receiver, a stranger's cluster or a wrong password.
+    // These take an identity provider, a receiver, a stranger's cluster, a wrong password or a fault that lasts.
     let sealed = |place: &str, value: Value| hex::encode(app.key.seal(place, &value).unwrap());
     let settings = json!({"issuer": "https://id.example.com", "client_id": "muster", "client_secret": "s3cret"});
     let settings: muster::model::SignOnSettings = muster::schema::read_as(&(&settings).into()).unwrap();
@@ -50,6 +50,8 @@ async fn with_everything() -> Muster {
           INSERT INTO sign_on_attempts VALUES ('\x01', '/', now());
           INSERT INTO identities SELECT 'https://id.example.com', 'subject', id FROM users WHERE name = 'lead';
           INSERT INTO sign_in_failures VALUES ('\x01', 1, now());
+          INSERT INTO backoffs SELECT 'sync', id, id, 3, 'Denied', true, now(), now() FROM clusters WHERE name = 'etl';
+          INSERT INTO policy_ceilings SELECT id, 'batch', jsonb_build_object('worker', 10) FROM accounts WHERE name = 'gcp-dataproc';
           INSERT INTO sightings SELECT id, identity, 'eu-north-1', 'j-COPY', 'copy', true FROM accounts WHERE name = 'aws-emr';
           INSERT INTO deliveries (id, webhook_id, event_type, summary, body, state)
           SELECT '{delivery}', id, 'webhook.test', 'A test', '\x{}', 'failed' FROM webhooks",

@@ -84,7 +84,8 @@ async fn a_forgotten_cluster_is_not_shown_as_free_or_empty() {
 
 #[tokio::test]
 async fn after_a_failed_replacement_what_runs_can_be_read_everywhere() {
-    let muster = Muster::start().await;
+    let shell = Shell::new().await;
+    let muster = &shell.muster;
     let old = muster.running(&emr()).await;
     muster.cloud.fail_once("RunJobFlow", refusal()).await;
     let new =
@@ -96,13 +97,15 @@ async fn after_a_failed_replacement_what_runs_can_be_read_everywhere() {
     assert_eq!(cluster["applied_document"], old["document"]);
     assert_eq!(group(&cluster, "core")["instance_types"], json!(["m5.xlarge"]));
     for format in ["yaml", "terraform", "pulumi"] {
-        let export = muster.api.get(&format!("/clusters/etl/export?format={format}")).await.text;
+        let ran = shell.run(&format!("export etl --format {format}")).await.exits(0);
+        let export = ran.out;
         assert!(
             export.contains(text(&old["document"]["spec"]["release_label"])) && !export.contains("7.6.0"),
             "{export}"
         );
         assert_says(&export, "Revision 2 is not applied");
-        assert_says(&export, "changed outside Muster");
+        assert_eq!(export.contains("changed outside Muster"), format != "yaml");
+        assert_says(&ran.err, "Revision 2 is not applied.\nwarning: The cluster was changed outside Muster");
     }
 }
 

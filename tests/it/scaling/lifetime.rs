@@ -43,7 +43,10 @@ async fn a_maximum_age_is_extended_up_to_the_teams_and_ends_the_cluster_after_a_
     );
     let protected = with(&aged("1h"), json!({"protected": true}));
     assert_eq!(life(&muster.put(&protected).await.expect(200)["cluster"]), 315);
-    assert_says(&muster.has_event("etl", "cluster.expiring").await["message"], "unless it is extended");
+    assert_says(
+        &muster.has_event("etl", "cluster.expiring").await["message"],
+        "protection holds it. `protected` is on",
+    );
     muster.database.run("UPDATE expiries SET own_at = now(), look_at = now()").await;
     assert_says(&muster.has_event("etl", "cluster.expired").await["message"], "runs on");
     assert_says(&muster.api.post("/plans", aged("1h")).await.expect(200)["warnings"], "so this terminates it");
