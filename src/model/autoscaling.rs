@@ -164,5 +164,5 @@ impl fmt::Display for ScalingAction {
 }
 
 fn may_be_zero(schema: &mut Schema) {
-    schema.insert("pattern".into(), "^(0|[1-9][0-9]{0,5})[smhd]$".into());
+    schema.insert("pattern".into(), format!("^(0|[1-9][0-9]{{0,5}})[smhd]$|{}", super::span::SEVERAL_UNITS).into());
 }

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 const UNITS: [(char, u64); 4] = [('d', 86_400), ('h', 3_600), ('m', 60), ('s', 1)];
 
+/// The pattern of a duration such as `1h30m`.
+pub(super) const SEVERAL_UNITS: &str = "^[1-9][0-9]{0,5}[smhd]( ?[0-9]{1,5}[smh]){1,3}$";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Span(pub Duration);
@@ -69,7 +72,7 @@ impl JsonSchema for Span {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({
             "type": "string",
-            "pattern": "^[1-9][0-9]{0,5}[smhd]$|^[1-9][0-9]{0,5}[smhd]( ?[0-9]{1,5}[smh]){1,3}$",
+            "pattern": format!("^[1-9][0-9]{{0,5}}[smhd]$|{SEVERAL_UNITS}"),
             "x-expected": "a duration such as 90s, 30m, 1h30m or 7d",
         })
     }

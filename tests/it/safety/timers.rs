@@ -89,3 +89,12 @@ async fn a_higher_maximum_age_keeps_the_extension_and_a_lower_one_warns_that_it_
     assert_says(&muster.plan_of(&aged("1h")).await["warnings"], "takes back the cluster's extensions");
     assert_eq!(hours(&muster.put(&aged("1h")).await.expect(200)["cluster"]), 1.0);
 }
+
+#[tokio::test]
+async fn every_duration_can_have_several_units() {
+    let muster = Muster::start().await;
+    let scaled = json!([{"group": "core", "min": 2, "max": 9, "cooldown": "1h30m"}]);
+    let document = with(&emr(), json!({"autoscaling": scaled, "lifetime": {"max_age": "1d 2h"}}));
+    let read = muster.plan_of(&document).await["document"].take();
+    assert_eq!([&read["autoscaling"][0]["cooldown"], &read["lifetime"]["max_age"]], ["90m", "26h"]);
+}
