@@ -221,10 +221,11 @@ fn describe(cluster: Cluster, job: Option<Job>) -> String {
     let endpoints = cluster.endpoints.iter().map(|endpoint| (endpoint.name.as_str(), Some(endpoint.url.clone())));
     let group = |group: Group| {
         let otherwise = group.settled_otherwise().map(|size| format!("the provider is set to {size}"));
+        let unit = if group.counts_units() { " units" } else { "" };
         let outside = (!group.in_document).then(|| "not in the document".into());
         let sized = group.scaled_by.map(|by| format!("sized by {by}"));
         let note = group.state_reason.or(outside).or(otherwise).or(sized).unwrap_or_default();
-        let nodes = format!("{}/{}", group.running, group.desired);
+        let nodes = format!("{}/{}{unit}", group.running, group.desired);
         vec![group.name, group.state.to_string(), nodes, group.instance_types.join(", "), note]
     };
     let groups =

@@ -52,8 +52,8 @@ impl Extend {
         let answer =
             client.send(change(client, Method::POST, &cluster, &["extend"]).json(&json!({"by": self.by}))).await?;
         client.show(&answer, |cluster: Cluster| {
-            let end = cluster.expires_at.map(|at| format!(", and reaches its maximum age at {}", in_utc(at)));
-            format!("{} is extended by {}{}", cluster.name, self.by, end.unwrap_or_default())
+            let end = cluster.ends.map(|ends| ends.despite_extension().unwrap_or(format!("It ends at {ends}.")));
+            format!("{} is extended by {}. {}", cluster.name, self.by, end.unwrap_or_default()).trim_end().into()
         })
     }
 }

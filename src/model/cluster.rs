@@ -168,11 +168,11 @@ impl ClusterFilter {
 
 impl Cluster {
     pub fn running_nodes(&self) -> u32 {
-        self.groups.iter().map(|group| group.running).sum()
+        self.groups.iter().map(|group| group.running_nodes).sum()
     }
 
     pub fn desired_nodes(&self) -> u32 {
-        self.groups.iter().map(|group| group.desired).sum()
+        self.groups.iter().map(|group| group.desired_nodes).sum()
     }
 
     /// Whether a maximum age is set that cannot end the cluster as things stand.

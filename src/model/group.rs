@@ -16,6 +16,10 @@ pub struct Group {
     /// The size that the provider aims at. It differs from `desired` during a change, and after one made outside Muster.
     pub requested: Option<u32>,
     pub running: u32,
+    /// `running` in nodes. A fleet reports only capacity units, so this assumes its type with the smallest weight.
+    pub running_nodes: u32,
+    /// `desired` in nodes, in the same way.
+    pub desired_nodes: u32,
     pub state: GroupState,
     pub state_reason: Option<String>,
     pub scalable: bool,
@@ -76,6 +80,11 @@ impl Group {
     /// The size at the provider, when that has settled on another one than Muster asked for.
     pub fn settled_otherwise(&self) -> Option<u32> {
         self.requested.filter(|requested| *requested != self.desired && self.state == GroupState::Ready)
+    }
+
+    /// Whether its sizes are capacity units that differ from its nodes.
+    pub fn counts_units(&self) -> bool {
+        (self.running, self.desired) != (self.running_nodes, self.desired_nodes)
     }
 
     pub fn provider_autoscaler(&self) -> Option<&str> {
@@ -165,11 +174,15 @@ impl GroupSpec {
     fn beside(self, observed: Option<&Observed>, ended: bool) -> Group {
         let seen = observed.filter(|_| !ended).and_then(|all| all.groups.iter().find(|group| group.name == self.name));
         let unseen = if ended { GroupState::Ended } else { GroupState::Pending };
+        let desired = seen.filter(|_| self.scaled_by.is_some()).map_or(self.total(), |seen| seen.requested);
+        let running = seen.map_or(0, |seen| seen.running);
         Group {
-            desired: seen.filter(|_| self.scaled_by.is_some()).map_or(self.total(), |seen| seen.requested),
+            desired,
+            running,
+            desired_nodes: self.nodes(desired),
+            running_nodes: self.nodes(running),
             desired_spot: self.spot_count.map(|count| count.value),
             requested: seen.map(|seen| seen.requested),
-            running: seen.map_or(0, |seen| seen.running),
             state: seen.map_or(unseen, |seen| seen.state),
             state_reason: seen.and_then(|seen| seen.reason.clone()),
             scalable: self.fixed_because.is_none(),

@@ -96,7 +96,18 @@ impl JobState {
     }
 }
 
+impl Job {
+    /// Whether it is a step that Muster stopped following before the provider told how it ended.
+    pub fn has_unknown_outcome(&self) -> bool {
+        self.job_type == JobType::Step && self.error.as_ref().is_some_and(JobError::leaves_outcome_unknown)
+    }
+}
+
 impl JobError {
+    pub(super) fn leaves_outcome_unknown(&self) -> bool {
+        ["forgotten", "outcome_unknown"].contains(&self.code.as_str())
+    }
+
     /// The code of what somebody has cancelled.
     pub const CANCELLED: &str = "cancelled";
 

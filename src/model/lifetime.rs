@@ -55,6 +55,14 @@ impl EndReason {
     }
 }
 
+impl Ends {
+    /// What a user who extends the cluster has to know, if this end stays where it is.
+    pub fn despite_extension(&self) -> Option<String> {
+        matches!(self.reason, EndReason::Schedule | EndReason::Provider)
+            .then(|| format!("The cluster still ends at {self}. An extension does not move that end."))
+    }
+}
+
 impl std::fmt::Display for Ends {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}, {}", self.at.format("%F %R UTC"), self.reason.in_words())

@@ -138,7 +138,7 @@ impl Step {
 
     /// Whether Muster stopped following it before the provider told how it ended.
     pub fn has_unknown_outcome(&self) -> bool {
-        self.error.as_ref().is_some_and(|error| ["forgotten", "outcome_unknown"].contains(&error.code.as_str()))
+        self.error.as_ref().is_some_and(JobError::leaves_outcome_unknown)
     }
 
     /// For whoever is about to cancel it.

@@ -24,18 +24,22 @@ impl Growth {
     }
 }
 
+const RESERVED: &str = ". Each counts at the most that was asked for, also where that scale failed";
+
 pub fn limit_violations(policy: &Policy, growth: &Growth, others: &Others) -> Vec<Issue> {
     let (Growth { before, after }, mut found) = (growth, Vec::new());
     let all = others.footprint.clone() + after.clone();
     if let Some(limit) = policy.max_nodes.filter(|limit| after.nodes > before.nodes && all.nodes > (*limit).into()) {
         let (limit, nodes, rest) = (counted(limit, "node"), after.nodes, others.footprint.nodes);
-        let message = format!("the team may have {limit}. This cluster would take {nodes}, and the others have {rest}");
+        let message =
+            format!("the team may have {limit}. This cluster would take {nodes}, and the others have {rest}{RESERVED}");
         found.push(Issue::new("policy.max_nodes", message));
     }
     if let Some(limit) = policy.max_hourly_cost.filter(|limit| after.hourly > before.hourly && all.hourly > *limit) {
         let [limit, own, rest] = [limit, after.hourly, others.footprint.hourly].map(dollars);
-        let message =
-            format!("the team may spend {limit} an hour. This cluster would cost {own}, and the others cost {rest}");
+        let message = format!(
+            "the team may spend {limit} an hour. This cluster would cost {own}, and the others cost {rest}{RESERVED}"
+        );
         found.push(Issue::new("policy.max_hourly_cost", message));
     }
     if policy.limits_cost() && after.has_more_unpriced_than(before) {

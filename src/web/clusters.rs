@@ -1,7 +1,7 @@
 //! One cluster, and the changes that take no document.
 
 use askama::Template;
-use axum::{extract::State, response::IntoResponse};
+use axum::extract::State;
 
 use super::{
     Site,
@@ -14,23 +14,20 @@ use super::{
 };
 use crate::{
     app::{
-        Error, Result,
+        Result,
         changes::{self, Refusals},
         clusters::{self, Overview, Target},
-        costs, steering, trends,
+        costs, trends,
     },
     cost::GroupCost,
     model::*,
     providers::kind_named,
-    schema::read_as,
 };
 
 pub fn routes() -> Vec<Route> {
     vec![
         get("/clusters/{cluster}", view),
         get("/clusters/{cluster}/nodes", nodes),
-        get("/clusters/{cluster}/scale", cost_of_scaling),
-        post("/clusters/{cluster}/scale", scale),
         post("/clusters/{cluster}/power", power),
         post("/clusters/{cluster}/refresh", refresh),
         get("/clusters/{cluster}/terminate", confirm_terminate),
@@ -43,9 +40,6 @@ pub fn routes() -> Vec<Route> {
 }
 
 const EVENTS_SHOWN: u16 = 20;
-
-/// Where no price tells, a group that at least doubles by this many nodes is asked about.
-const MANY_NODES: u32 = 20;
 const CHARTED: Span = Span::days(1);
 
 #[derive(Template)]
@@ -138,6 +132,10 @@ impl ClusterPage<'_> {
         self.typed.get(control).filter(|_| self.typed.is("group", &group.name)).map_or(size.to_string(), Into::into)
     }
 
+    fn nodes_of_others(&self) -> u32 {
+        self.costs.others.iter().map(|other| other.nodes).sum()
+    }
+
     fn cost_of(&self, group: &Group) -> GroupCost {
         self.costs.groups.iter().find(|cost| cost.group == group.name).cloned().unwrap_or_default()
     }
@@ -175,68 +173,6 @@ async fn nodes(State(site): State<Site>, visitor: Visitor, Named(name): Named, q
         page.next_cursor.map(|cursor| link(&format!("/clusters/{}/nodes", cluster.id), &[("cursor", Some(&cursor))]));
     let problem = problem.as_ref();
     show_with(problem, NodesPage { frame: visitor.frame(), cluster, nodes: page.items, more, problem })
-}
-
-/// A few words, which the page shows beside a size as it is typed.
-async fn cost_of_scaling(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
-    let cluster = Target::new(clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?.id);
-    let Ok(request) = read_as(&query.tree(&["group", "count", "spot_count"])) else { return Ok("".into_response()) };
-    let words = match costs::of_scaling(&site.app, &visitor.actor, &cluster, &request).await? {
-        CostChange { from: Some(from), to: Some(to), .. } if from == to => String::new(),
-        CostChange { from: Some(from), to: Some(to), .. } => {
-            format!(
-                "{}{}/h, to {}/h in all",
-                if to > from { '+' } else { '−' },
-                dollars((to - from).abs()),
-                dollars(to)
-            )
-        }
-        _ => "The price is unknown".into(),
-    };
-    Ok(words.into_response())
-}
-
-async fn scale(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
-    let (app, actor, target) = (&site.app, &visitor.actor, Target::new(&name));
-    if fields.get("end_hold").is_some() {
-        let result = steering::end_hold(app, actor, &target, fields.raw("group")).await;
-        return back_to_cluster(&site, &visitor, &name, result).await;
-    }
-    let request = read_as(&fields.tree(&["group", "count", "spot_count", "hold"])).map_err(Error::from);
-    if let (Ok(request), false) = (&request, confirm::is_given(&fields))
-        && let Some(question) = question_of_scaling(&site, &visitor, &name, request).await?
-    {
-        return confirm::ask(&visitor, &fields, question);
-    }
-    match async { changes::scale(app, actor, &target, &request?).await }.await {
-        Err(error) => page(&site, &visitor, &name, Some(&error.into_problem()), &fields).await,
-        accepted => back_to_cluster(&site, &visitor, &name, accepted).await,
-    }
-}
-
-/// For a size that looks like a slip of the finger. What would be refused anyway is left for the scale to refuse.
-async fn question_of_scaling(
-    site: &Site,
-    visitor: &Visitor,
-    name: &str,
-    request: &ScaleRequest,
-) -> Result<Option<Question>> {
-    let (cluster, refusals) = with_refusals(site, visitor, name).await?;
-    let group = cluster.groups.iter().find(|group| group.name == request.group && group.scalable);
-    let Some(group) = group.filter(|_| refusals.scale.is_none()) else { return Ok(None) };
-    let size = request.count.saturating_add(request.spot_count.or(group.desired_spot).unwrap_or(0));
-    let cost = costs::of_scaling(&site.app, &visitor.actor, &Target::new(cluster.id), request).await?;
-    let consequence = match cost.from.zip(cost.to) {
-        Some((from, to)) if cost.is_large_rise() => {
-            format!("The cluster's cost goes from {} to {} an hour.", dollars(from), dollars(to))
-        }
-        None if size.saturating_sub(group.desired) >= group.desired.max(MANY_NODES) => {
-            "Muster has no price for these nodes, so it cannot tell what they will cost.".into()
-        }
-        _ => return Ok(None),
-    };
-    let title = format!("Scale {} of {} from {} to {size}?", group.name, cluster.name, group.desired);
-    Ok(Some(Question { title, consequence, button: "Scale" }))
 }
 
 pub async fn with_refusals(site: &Site, visitor: &Visitor, name: &str) -> Result<(Cluster, Refusals)> {
@@ -314,7 +250,7 @@ pub async fn back_to_cluster(site: &Site, visitor: &Visitor, name: &str, result:
     }
 }
 
-async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Problem>, typed: &Fields) -> Outcome {
+pub async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Problem>, typed: &Fields) -> Outcome {
     let Overview { cluster, newest_job, can_retry, events, drift, steps, scaling, spent, costs, blocked } =
         clusters::overview(&site.app, &visitor.actor, &Target::new(name), EVENTS_SHOWN).await?;
     let trend = trends::of_cluster(&site.app, &visitor.actor, &Target::new(cluster.id), CHARTED).await?;

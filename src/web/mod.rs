@@ -25,6 +25,7 @@ mod plans;
 mod prices;
 mod profile;
 mod refusals;
+mod resize;
 mod revisions;
 mod route;
 mod scaling;
@@ -80,6 +81,7 @@ pub fn routes() -> Vec<Route> {
         sign_on_settings::routes,
         editor::routes,
         plans::routes,
+        resize::routes,
         revisions::routes,
         templates::routes,
         steps::routes,

@@ -109,6 +109,10 @@ impl OverviewPage {
         (fleets().map(|it| it.clusters).sum(), fleets().map(|it| it.nodes).sum(), cost)
     }
 
+    fn unpriced(&self) -> i64 {
+        self.all.fleets.iter().map(|fleet| fleet.unpriced).sum()
+    }
+
     fn spend_chart(&self) -> Lines {
         let Month { start, now, by_day, .. } = &self.all.month;
         let (from, to) = (seconds(*start), seconds(*start + Months::new(1)));

@@ -84,8 +84,8 @@ impl TeamPage<'_> {
         let Self { usage, policy, .. } = self;
         [
             gauge("Spent this month", usage.spent_this_month, policy.monthly_budget, dollars),
-            gauge("Hourly cost", usage.hourly_cost, policy.max_hourly_cost, dollars),
-            gauge("Nodes", usage.nodes as f64, policy.max_nodes.map(f64::from), |nodes| nodes.to_string()),
+            gauge("Hourly cost reserved", usage.hourly_cost, policy.max_hourly_cost, dollars),
+            gauge("Nodes reserved", usage.nodes as f64, policy.max_nodes.map(f64::from), |nodes| nodes.to_string()),
         ]
     }
 

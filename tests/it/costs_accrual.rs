@@ -129,6 +129,7 @@ async fn a_replacement_costs_both_resources_each_with_its_own_machines() {
     muster.cloud.has_been_asked("TerminateJobFlows").await;
     assert_eq!(open_spans(&muster).await, ["$3 3+0", "$12 3+0"]);
     assert_eq!(muster.cluster("etl").await["hourly_cost"], 15.0);
+    assert_says(Browser::signed_in(&muster).await.get("/clusters/etl").await.text, "and 3 more at the provider");
 
     muster.cloud.mend().await;
     assert_eq!(muster.succeeds(replace).await["hourly_cost"], 12.0);

@@ -89,7 +89,6 @@ def cancel(page):
     click(page, "Cancel the step")
 
 
-
 def cancel_and_run_again(page):
     first = page.url
     cancel(page)

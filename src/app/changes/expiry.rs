@@ -176,16 +176,17 @@ pub async fn extend(app: &App, actor: &Actor, target: &Target, ExtendRequest { b
         Some(expiry) => extend_by_age(&mut tx, &cluster, &expiry, by, by_metrics.is_some()).await?,
         None => None,
     };
-    let said: Vec<String> = by_age.into_iter().chain(by_metrics).collect();
+    let mut said: Vec<String> = by_age.into_iter().chain(by_metrics).collect();
     if said.is_empty() {
         let detail =
             format!("`{}` has no `lifetime` that is running out, so there is nothing to extend.", cluster.name);
         return Err(Error::refused(Code::Conflict, detail));
     }
-    tx.emit(cluster.id, None, "cluster.extended", format!("Extended by {by}. {}", said.join(" ")));
     let row = clusters::get(&mut tx, cluster.id).await?;
     let detail = json!({"id": cluster.id, "by": by, "expires_at": row.expires_at});
     let reply = with_document(app, &mut tx, row).await?;
+    said.extend(reply.ends.as_ref().and_then(Ends::despite_extension));
+    tx.emit(cluster.id, None, "cluster.extended", format!("Extended by {by}. {}", said.join(" ")));
     tx.commit_for(
         actor,
         audit::Entry { action: "cluster.extend", team: Some(&cluster.team), target: &cluster.name, detail },

@@ -103,9 +103,11 @@ fn counts_for<'a>(groups: &'a [GroupSpec], request: &ScaleRequest) -> Result<Vec
     }
     let Some(group) = groups.iter().find(|group| group.name == request.group) else {
         let names = groups.iter().map(|group| &*group.name).collect::<Vec<_>>().join(", ");
-        return Err(
-            Issue::new("group", format!("there is no group `{}`; the groups are {names}", request.group)).into()
-        );
+        return Err(Issue::new(
+            "group",
+            format!("there is no group `{}` in the document; the groups are {names}", request.group),
+        )
+        .into());
     };
     if let Some(reason) = &group.fixed_because {
         return Err(Error::of_field(Code::Unsupported, "group", reason));

@@ -60,8 +60,14 @@ pub async fn reprice(app: &App, kind: &str) -> Result<()> {
 pub struct Parts {
     /// Of what the cluster runs on, or is about to.
     pub groups: Vec<GroupCost>,
-    /// Of each other resource that it has at the provider, such as the old cluster of a replacement, by its id there.
-    pub others: Vec<(String, Option<f64>)>,
+    pub others: Vec<OtherResource>,
+}
+
+/// Another resource that a cluster has at the provider, such as the old cluster of a replacement.
+pub struct OtherResource {
+    pub provider_id: String,
+    pub nodes: u32,
+    pub hourly: Option<f64>,
 }
 
 pub async fn parts(app: &App, db: &mut Db, id: Uuid) -> Result<Parts> {
@@ -72,9 +78,11 @@ pub async fn parts(app: &App, db: &mut Db, id: Uuid) -> Result<Parts> {
     for (resource, machines) in basis.machines(&layouts) {
         let sizing = |_: &GroupSpec| basis.sizing(resource);
         match resource.filter(|resource| resource.role != Role::Current) {
-            Some(other) => {
-                parts.others.push((other.provider_id.clone().unwrap_or_default(), machines.hourly(&rates, sizing)))
-            }
+            Some(other) => parts.others.push(OtherResource {
+                provider_id: other.provider_id.clone().unwrap_or_default(),
+                nodes: machines.running(&rates).map_or(0, |running| running.priced_nodes + running.unpriced_nodes),
+                hourly: machines.hourly(&rates, sizing),
+            }),
             None => parts.groups = machines.costs(&rates, sizing),
         }
     }

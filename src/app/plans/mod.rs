@@ -210,6 +210,7 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         if comparison.needs_replacement() {
             let (has_been_ready, differences) = (cluster.ready_at.is_some(), &comparison.differences);
             replacement = Some(replacement::describe(history, has_been_ready, &document, differences, &mut findings)?);
+            surprises::warn_of_lost_groups(cluster, &mut findings);
             let all = resources::of_cluster(db, cluster.id).await?;
             if let Some(old) = all.iter().find(|resource| resource.role == resources::Role::Current) {
                 let running = history.as_run(&history.current)?.spec;

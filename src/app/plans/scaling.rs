@@ -203,7 +203,7 @@ impl Subject<'_> {
             && !self.document.is_protected()
             && cluster.expires_at.is_some_and(|at| at <= now)
         {
-            findings.warn("protected", "is all that keeps the cluster past its maximum age, so this terminates it");
+            findings.warn("protected", "is turned off, and the cluster is past its maximum age, so this terminates it");
         }
         Ok(())
     }

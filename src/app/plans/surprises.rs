@@ -7,8 +7,12 @@ use serde_json::Value;
 
 use crate::{
     app::{Actor, App, Result, documents},
-    model::{Document, Findings, REDACTED, path},
-    store::{Db, clusters, sightings},
+    model::{Document, Findings, GroupSpec, REDACTED, counted, path},
+    store::{
+        Db,
+        clusters::{self, ClusterRow},
+        sightings,
+    },
 };
 
 /// A cluster is known by its name and team, so to change either makes a second one and leaves the first running.
@@ -28,13 +32,22 @@ pub async fn warn_of_lookalikes(
             continue;
         };
         let (team, name) = (&other.team, &other.name);
-        let message = format!(
-            "`{name}` of team `{team}` has {likeness}, and keeps running. Another {field} makes a second cluster; it moves or renames none"
-        );
+        let message =
+            format!("`{name}` of team `{team}` has {likeness}, and keeps running. This plan creates a second cluster");
         findings.warn(field, message);
         break;
     }
     Ok(())
+}
+
+/// A replacement is built from the document, so it lacks a group that was added in the provider's console.
+pub fn warn_of_lost_groups(cluster: &ClusterRow, findings: &mut Findings) {
+    let groups = GroupSpec::shown(cluster.groups.clone(), cluster.observed.as_ref(), false);
+    for group in groups.iter().filter(|group| !group.in_document && group.running > 0) {
+        let (name, nodes) = (&group.name, counted(group.running_nodes, "node"));
+        findings
+            .warn("spec", format!("has no group `{name}`, which runs {nodes} now. The new cluster will not have it"));
+    }
 }
 
 /// After a restore, the cluster that a document would create may well be running already.

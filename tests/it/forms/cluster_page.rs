@@ -47,6 +47,48 @@ async fn a_large_rise_in_cost_is_confirmed_and_a_small_one_is_not() {
 }
 
 #[tokio::test]
+async fn a_shrink_is_confirmed_if_it_is_large_or_the_box_did_not_show_the_size() {
+    let muster = Muster::start().await;
+    let cluster = muster.running(&emr_of("etl", 4)).await;
+    let browser = Browser::signed_in(&muster).await;
+    let size_box = async |count: u32| browser.form("/clusters/etl", "Scale core").await.with("count", count);
+    let stale = size_box(5).await;
+    muster.succeeds(muster.scale("etl", "core", 40).await).await;
+    assert_says(browser.submit(&stale).await.text, "The box showed 4, but the group has 40 now");
+    assert_says(browser.submit(&size_box(4).await).await.text, "Scale core of etl from 40 to 4?");
+
+    muster.cloud.meddle(&cluster, json!({"action": "resize", "group": "core", "count": 45})).await;
+    refresh(&muster).await;
+    let question = browser.submit(&size_box(41).await).await;
+    assert_says(&question.text, "from 45 to 41?");
+    assert_eq!(muster.cluster("etl").await["revision"], 2);
+    browser.press(&question, "Scale").await;
+    eventually("the shrink", async || (group(&muster.cluster("etl").await, "core")["running"] == 41).then_some(()))
+        .await;
+    browser.submit(&size_box(39).await).await;
+    assert_eq!(group(&muster.cluster("etl").await, "core")["desired"], 39);
+}
+
+#[tokio::test]
+async fn a_fleet_counts_as_nodes_in_the_tile_and_the_list_and_as_units_in_its_row() {
+    let muster = Muster::start().await;
+    let fleets = document_in(&file("examples/aws-emr/fleets.yaml"));
+    let cluster = muster.running(&with(&fleets, json!({"name": "etl"}))).await;
+    let sum = |key: &str| cluster["groups"].as_array().unwrap().iter().map(|it| it[key].as_u64().unwrap()).sum::<u64>();
+    let ledger = muster
+        .database
+        .texts("SELECT (priced_nodes + unpriced_nodes)::text FROM usage_spans WHERE ended_at = 'infinity'")
+        .await;
+    let nodes = sum("running_nodes");
+    assert!(nodes < sum("running") && ledger == [nodes.to_string()], "{ledger:?} {cluster}");
+    let browser = Browser::signed_in(&muster).await;
+    assert_says(browser.get("/clusters").await.text, &format!("<td>{nodes} of {nodes}</td>"));
+    let page = browser.get("/clusters/etl").await.text;
+    assert_says(&page, &format!("<strong>{nodes} of {nodes}</strong>"));
+    assert_says(&page, " units<");
+}
+
+#[tokio::test]
 async fn a_failure_keeps_its_notice_after_a_refresh_and_marks_the_list() {
     let muster = Muster::start().await;
     muster.running(&emr()).await;
@@ -101,6 +143,7 @@ async fn a_step_shows_its_warnings_and_has_an_unknown_outcome_once_its_cluster_i
     let page = browser.get("/clusters/etl").await.text;
     assert_says(&page, "It still runs at the provider, and is billed.");
     assert_eq!(page.matches("<strong>unknown</strong>").count(), 2);
+    assert!(!browser.get("/jobs?type=step").await.text.contains("badge state cancelled"));
     assert!(
         !page.contains("$0.00/h") && !page.contains("badge state cancelled") && !page.contains(">Ended<"),
         "{page}"

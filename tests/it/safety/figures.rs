@@ -55,6 +55,8 @@ async fn a_group_from_the_console_is_shown_priced_and_counted_against_the_quota(
         [&json!(false), &json!(false), &json!(["r5.xlarge"])]
     );
     assert_eq!(figures(&muster, "etl").await, (23, 43.0));
+    let replacement = muster.plan_of(&with_spec(&emr(), json!({"release_label": "emr-7.6.0"}))).await;
+    assert_says(&replacement["warnings"], "has no group `extra`, which runs 20 nodes now");
 
     assert_eq!(muster.scale("etl", "core", 5).await.against_policy(), ["policy.max_hourly_cost"]);
     assert_eq!(muster.api.post("/clusters", emr_of("other", 2)).await.against_policy(), ["policy.max_hourly_cost"]);

@@ -19,6 +19,10 @@ async fn a_schedule_that_comes_first_is_the_end_and_gets_its_warning_and_the_las
     let end = ends(&muster).await;
     assert_eq!((time(&end["at"]), &end["reason"]), (at, &json!("schedule")));
     assert_eq!(muster.worries().await, ["etl expiring schedule"]);
+    muster.api.post("/clusters/etl/extend", json!({"by": "1h"})).await.expect(200);
+    assert_says(&muster.has_event("etl", "cluster.extended").await["message"], "The cluster still ends at");
+    let page = crate::pages::Browser::signed_in(&muster).await.get("/clusters/etl").await.text;
+    assert_says(page, "An extension does not move the end by a schedule");
 
     muster.backdate("warn_at", 1).await;
     assert_says(&muster.has_event("etl", "cluster.expiring").await["message"], "A schedule terminates it at");
