@@ -42,7 +42,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Does the work unless the item is waiting out a failure. It fails only over what is no fault of the item's own:
-    /// an outage of the database, or a request limit.
+    /// an outage of the database or the provider, or a request limit.
     pub fn attempt<'b>(
         &'b self,
         id: Uuid,
@@ -60,7 +60,10 @@ impl<'a> Pass<'a> {
         match (without_panic(work).await, is_due) {
             (Ok(()), None) => Ok(()),
             (Ok(()), Some(_)) => Ok(backoffs::clear(&mut *self.app.db().await?, item).await?),
-            (Err(error @ Error::Provider(Fault { class: FaultClass::Throttled { .. }, .. })), _) => Err(error),
+            (
+                Err(error @ Error::Provider(Fault { class: FaultClass::Throttled { .. } | FaultClass::Passing, .. })),
+                _,
+            ) => Err(error),
             (Err(error), _) if error.outage().is_some() => Err(error),
             (Err(error), _) => {
                 tracing::warn!(task = %self.task, %cluster_id, %error, "an item of background work failed");

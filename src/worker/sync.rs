@@ -95,14 +95,14 @@ async fn try_round(app: &App, account: Uuid) -> Result<()> {
     if row.account.status.state == AccountState::Error {
         return Ok(());
     }
-    let length = Duration::from_secs(row.account.refresh_seconds.unsigned_abs().into()).max(SHORTEST_ROUND);
-    let end = Instant::now() + length;
-
     if let Err(error) = late_arrivals::sweep(app, account).await {
         app.report("late_calls", &error);
     }
     late_arrivals::queue_cleanups(app, account).await?;
 
+    // The round's time starts here, since a slow search for lost calls would otherwise use all of it.
+    let length = Duration::from_secs(row.account.refresh_seconds.unsigned_abs().into()).max(SHORTEST_ROUND);
+    let end = Instant::now() + length;
     let has_metrics_apart = matches!(kinds::stored(&row.account.kind)?.about().pace.source, MetricSource::Apart(_));
     let collect = async { if has_metrics_apart { collection::collect(app, account, end).await } else { Ok(()) } };
 

@@ -51,7 +51,7 @@ impl Source<'_> {
     fn parse(&self) -> Result<Body, Issue> {
         // A last line without its end would leave a heredoc open.
         hcl::edit::parser::parse_body(&format!("{}\n", self.text)).map_err(|error| {
-            if let Some(damage) = crate::schema::paste_damage(&self.text) {
+            if let Some(damage) = crate::schema::paste_damage(self.text) {
                 return Issue::new(self.name, damage.message);
             }
 

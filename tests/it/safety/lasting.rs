@@ -81,6 +81,36 @@ async fn a_region_that_is_denied_does_not_keep_a_twin_in_another_alive() {
     assert_eq!(events.iter().filter(|event| event["type"] == "cluster.blocked").count(), 1);
 }
 
+/// Returns once Muster has given up on a create in eu-west-1, and so searches for it in every round.
+async fn with_a_lost_create() -> Muster {
+    let muster = Muster::start().await;
+    muster.cloud.fail_once("RunJobFlow", json!("drop_request")).await;
+    muster.running(&with_spec(&emr_of("lost", 1), json!({"region": "eu-west-1"}))).await;
+    muster
+}
+
+#[tokio::test]
+async fn a_slow_search_for_a_lost_create_leaves_the_sync_its_time() {
+    let muster = with_a_lost_create().await;
+    let cluster = muster.running(&emr()).await;
+    let slow = json!({"delay": {"ms": 11_000}});
+    let fault = json!({"operation": "ListClusters", "region": "eu-west-1", "effect": slow, "times": FOR_GOOD});
+    muster.cloud.control(Method::POST, "/faults", fault).await;
+    muster.cloud.meddle(&cluster, json!({"action": "resize", "group": "core", "count": 4})).await;
+    muster.set_account("aws-emr", json!({"refresh_seconds": 1})).await;
+    eventually("the drift", async || (muster.cluster("etl").await["drifted"] == true).then_some(())).await;
+}
+
+#[tokio::test]
+async fn a_database_error_during_the_search_for_a_lost_create_raises_no_alarm() {
+    let muster = with_a_lost_create().await;
+    muster.database.run("ALTER FUNCTION draw_tokens RENAME TO missing").await;
+    for _ in 0..4 {
+        muster.sync_again().await;
+    }
+    assert_eq!(muster.database.texts("SELECT message FROM backoffs").await, [""; 0]);
+}
+
 #[tokio::test]
 async fn a_row_that_cannot_be_decoded_affects_only_its_own_cluster_and_is_named() {
     let muster = Muster::with_policy(json!({"max_nodes": 100})).await;
