@@ -60,11 +60,7 @@ impl<'a> Pass<'a> {
         match (without_panic(work).await, is_due) {
             (Ok(()), None) => Ok(()),
             (Ok(()), Some(_)) => Ok(backoffs::clear(&mut *self.app.db().await?, item).await?),
-            (
-                Err(error @ Error::Provider(Fault { class: FaultClass::Throttled { .. } | FaultClass::Passing, .. })),
-                _,
-            ) => Err(error),
-            (Err(error), _) if error.outage().is_some() => Err(error),
+            (Err(error), _) if is_outage(&error) => Err(error),
             (Err(error), _) => {
                 tracing::warn!(task = %self.task, %cluster_id, %error, "an item of background work failed");
                 let mut tx = self.app.begin().await?;
@@ -73,6 +69,15 @@ impl<'a> Pass<'a> {
                 tx.commit().await
             }
         }
+    }
+}
+
+fn is_outage(error: &Error) -> bool {
+    match error {
+        Error::Provider(Fault { class, .. }) => {
+            matches!(class, FaultClass::Throttled { .. } | FaultClass::Passing | FaultClass::OutcomeUnknown)
+        }
+        error => error.outage().is_some(),
     }
 }
 

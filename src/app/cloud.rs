@@ -160,12 +160,12 @@ pub async fn recheck(app: &App, row: &AccountRow) -> Result<AccountRow> {
 }
 
 /// A call was refused over credentials. One refusal may be about one permission, so a check decides the status.
-pub async fn suspect(app: &App, account: Uuid) -> Result<()> {
-    let row = accounts::get(&mut *app.db().await?, account).await?;
+pub async fn suspect(app: &App, account: Uuid) -> Result<AccountState> {
+    let mut row = accounts::get(&mut *app.db().await?, account).await?;
     if row.account.status.state == AccountState::Ok {
-        recheck(app, &row).await?;
+        row = recheck(app, &row).await?;
     }
-    Ok(())
+    Ok(row.account.status.state)
 }
 
 fn access(app: &App, settings: &AccountSettings, region: &str) -> Access<Value> {

@@ -11,11 +11,11 @@ use crate::{
     app::{
         Actor, App, Error, Result, Urgency,
         backoff::{Pass, Task},
-        cloud::Cloud,
+        cloud::{self, Cloud},
         history::History,
         jobs::enqueue,
     },
-    model::{FaultClass, JobState, JobType},
+    model::{AccountState, Fault, FaultClass, JobState, JobType},
     providers::{Goal, Handle, Next, Repeat},
     store::{
         clusters,
@@ -32,7 +32,19 @@ pub async fn sweep(app: &App, account: Uuid) -> Result<()> {
     }
     let pass = Pass::begin(app, Task::LateCalls).await?;
     for Watched { cluster_id, intent } in watched {
-        match pass.attempt(intent.token, cluster_id, look_for(app, account, &intent)).await {
+        let search = async {
+            match look_for(app, account, &intent).await {
+                // The account's own status reports refused credentials. A notice for each cluster would repeat that.
+                Err(Error::Provider(fault))
+                    if fault.class == FaultClass::Credentials
+                        && cloud::suspect(app, account).await? == AccountState::Error =>
+                {
+                    Err(Fault { class: FaultClass::Passing, ..fault }.into())
+                }
+                result => result,
+            }
+        };
+        match pass.attempt(intent.token, cluster_id, search).await {
             // The request limit of one region says nothing about another's.
             Ok(()) | Err(Error::Provider(_)) => {}
             Err(error) => return Err(error),

@@ -79,7 +79,9 @@ pub async fn refresh(app: &App, cluster: &clusters::ClusterRow) -> Result<()> {
 #[tracing::instrument(name = "sync", skip(app))]
 async fn round(app: Arc<App>, account: Uuid) {
     let result = match without_panic(try_round(&app, account)).await {
-        Err(Error::Provider(Fault { class: FaultClass::Credentials, .. })) => cloud::suspect(&app, account).await,
+        Err(Error::Provider(Fault { class: FaultClass::Credentials, .. })) => {
+            cloud::suspect(&app, account).await.map(drop)
+        }
         result => result,
     };
     if let Err(error) = result {

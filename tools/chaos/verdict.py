@@ -14,10 +14,6 @@ from .lasting import NOTICES, LastingFaults
 from .users import Ledger, load
 
 MOST_CLEANUPS = 15
-# After two refusals of a CCE key, a worker leaves it alone for 6 minutes. So that fault does last, and a notice is true.
-RESTING_KEY = "To keep the key from being locked"
-# One for each background task that needs the provider.
-MOST_NOTICES = 3
 
 
 class Listener(threading.Thread):
@@ -144,10 +140,7 @@ def violations(
     yield from (f"the cluster {id} has {count} cleanups" for id, count in own.items() if count > MOST_CLEANUPS)
     alarms = "SELECT concat_ws(' ', e.cluster_id, e.message) FROM events e LEFT JOIN jobs j ON j.id = e.job_id"
     alarms += " WHERE e.type = ANY(%s) AND j.type IS DISTINCT FROM 'step' AND e.cluster_id::text <> ALL(%s)"
-    sent = postgres.sql(alarms, list(NOTICES), list(staged))
-    yield from (f"a false alarm: {alarm}" for alarm in sent if RESTING_KEY not in alarm)
-    resting = Counter(alarm.split()[0] for alarm in sent if RESTING_KEY in alarm)
-    yield from (f"{count} notices of a resting key for {id}" for id, count in resting.items() if count > MOST_NOTICES)
+    yield from (f"a false alarm: {alarm}" for alarm in postgres.sql(alarms, list(NOTICES), list(staged)))
 
     heard, written = list(listener.heard), postgres.sql("SELECT id FROM events ORDER BY id")
     if heard != written:

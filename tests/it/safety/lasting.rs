@@ -112,6 +112,15 @@ async fn a_database_error_during_the_search_for_a_lost_create_raises_no_alarm() 
 }
 
 #[tokio::test]
+async fn credentials_that_expire_during_the_search_for_a_lost_create_are_a_fault_of_the_account_alone() {
+    let muster = with_a_lost_create().await;
+    muster.cloud.fail("*", json!("expired_credentials"), 10_000).await;
+    muster.sync_again().await;
+    assert_eq!(muster.api.get("/accounts/aws-emr").await.expect(200)["status"]["state"], "error");
+    assert_eq!(muster.database.texts("SELECT message FROM backoffs").await, [""; 0]);
+}
+
+#[tokio::test]
 async fn a_row_that_cannot_be_decoded_affects_only_its_own_cluster_and_is_named() {
     let muster = Muster::with_policy(json!({"max_nodes": 100})).await;
     for name in ["broken", "etl"] {
