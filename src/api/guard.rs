@@ -96,10 +96,10 @@ pub async fn admit(State(guard): State<Guard>, request: Request, next: Next) -> 
     let is_refusal = |problem: &&Problem| problem.status == 401 || audit::is_refusal(problem, guard.changes_something);
     if let Some(problem) = response.extensions().get::<Problem>().filter(is_refusal) {
         let target = match &actor {
-            Some(actor) => audit::Target::in_path(&guard.app, actor, guard.path, &path).await.map(|it| it.name),
+            Some(actor) => audit::Target::in_path(&guard.app, actor, guard.path, &path).await,
             None => None,
         };
-        audit::refused_at(&guard.app, &name, &guard.id.replace('_', "."), &path, target.as_deref(), problem).await;
+        audit::refused_at(&guard.app, &name, &guard.id.replace('_', "."), &path, target.as_ref(), problem).await;
     }
     Ok(response)
 }

@@ -17,7 +17,10 @@ async fn the_log_can_be_searched_and_a_maintainer_sees_only_their_teams_part() {
         let entries = api.items(&format!("/audit?{query}")).await;
         entries.iter().map(|entry| format!("{} {}", text(&entry["action"]), text(&entry["outcome"]))).collect()
     };
-    assert_eq!(found(&bo, "actor=ada").await, ["cluster.scale refused", "cluster.create done"]);
+    assert_eq!(
+        found(&bo, "actor=ada").await,
+        ["cluster.scale refused", "cluster.scale refused", "cluster.create done"]
+    );
     assert_eq!(found(&muster.api, "action=cluster&outcome=refused").await.len(), 2);
     assert_eq!(found(&muster.api, "q=MAY HAVE 3 nodes&from=2020-01-01").await, ["cluster.scale refused"]);
     for nothing in ["q=my-password", "action=clu", "to=2020-01-01", "q=%25"] {

@@ -82,14 +82,14 @@ pub async fn refused_on(app: &App, actor: &str, action: &str, target: &Target, p
     record_refusal(app, actor, entry).await;
 }
 
-/// For the API, whose refusals have the path as their target. `name` is what an id in that path stands for.
-pub async fn refused_at(app: &App, actor: &str, action: &str, path: &str, name: Option<&str>, problem: &Problem) {
+/// For the API, whose refusals have the path as their target. `named` is what that path stands for.
+pub async fn refused_at(app: &App, actor: &str, action: &str, path: &str, named: Option<&Target>, problem: &Problem) {
     let mut detail = detail_of(problem);
-    if let Some(name) = name.filter(|name| !path.contains(name)) {
-        detail["name"] = name.into();
+    if let Some(named) = named.filter(|named| !path.contains(&named.name)) {
+        detail["name"] = named.name.clone().into();
     }
-    record_refusal(app, actor, audit::Entry { action, team: problem.team.as_deref(), target: &cut(path), detail })
-        .await;
+    let team = problem.team.as_deref().or(named.and_then(|named| named.team.as_deref()));
+    record_refusal(app, actor, audit::Entry { action, team, target: &cut(path), detail }).await;
 }
 
 /// A page does not offer to confirm a plan that is against policy, so the plan is as far as such a request gets.
