@@ -17,7 +17,7 @@ use crate::{
         Result,
         changes::{self, Refusals},
         clusters::{self, Overview, Target},
-        costs, trends,
+        costs, steps, trends,
     },
     cost::GroupCost,
     model::*,
@@ -82,9 +82,9 @@ struct NodesPage<'a> {
 #[template(path = "terminate.html")]
 struct TerminatePage<'a> {
     frame: Frame,
-
     refusals: Refusals,
     cluster: Cluster,
+    unfinished_steps: Vec<String>,
     problem: Option<&'a Problem>,
 }
 
@@ -92,7 +92,6 @@ struct TerminatePage<'a> {
 #[template(path = "forget.html")]
 struct ForgetPage {
     frame: Frame,
-
     refusals: Refusals,
     cluster: Cluster,
 }
@@ -224,22 +223,24 @@ async fn forget(State(site): State<Site>, Named(name): Named, Posted(visitor, _)
 }
 
 async fn confirm_terminate(State(site): State<Site>, visitor: Visitor, Named(name): Named) -> Outcome {
-    let (cluster, refusals) = with_refusals(&site, &visitor, &name).await?;
-    show(TerminatePage { frame: visitor.frame(), refusals, cluster, problem: None })
+    terminate_page(&site, &visitor, &name, None).await
+}
+
+async fn terminate_page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Problem>) -> Outcome {
+    let (cluster, refusals) = with_refusals(site, visitor, name).await?;
+    let unfinished_steps = steps::unfinished_names(&site.app, &cluster).await?;
+    show_with(problem, TerminatePage { frame: visitor.frame(), refusals, cluster, unfinished_steps, problem })
 }
 
 async fn terminate(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
-    let (cluster, refusals) = with_refusals(&site, &visitor, &name).await?;
+    let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(&name)).await?;
     let result = match fields.get("name") == Some(&cluster.name) {
         true => changes::terminate(&site.app, &visitor.actor, &Target::new(cluster.id)).await,
         false => Err(Issue::new("name", format!("type `{}` to confirm", cluster.name)).into()),
     };
     match result {
         Ok(_) => go_to(format!("/clusters/{}", cluster.id)),
-        Err(error) => {
-            let problem = Some(&error.into_problem());
-            show_with(problem, TerminatePage { frame: visitor.frame(), refusals, cluster, problem })
-        }
+        Err(error) => terminate_page(&site, &visitor, &name, Some(&error.into_problem())).await,
     }
 }
 

@@ -25,6 +25,24 @@ async fn chromium_submits_a_step_follows_its_log_through_a_restart_and_cancels_i
 }
 
 #[tokio::test]
+async fn the_page_that_terminates_names_the_steps_that_it_would_cut_off() {
+    let muster = Muster::start().await;
+    muster.running(&emr()).await;
+    let browser = Browser::signed_in(&muster).await;
+    let submit = async |name| {
+        muster.api.post("/clusters/etl/steps", json!({"name": name, "type": "pyspark", "file": "s3://a/b.py"})).await
+    };
+    muster.ended(&submit("done").await.expect(202)["job"]).await;
+    assert!(!browser.get("/clusters/etl/terminate").await.text.contains("have not finished"));
+
+    muster.cloud.freeze().await;
+    submit("nightly").await.expect(202);
+    let page = browser.get("/clusters/etl/terminate").await.text;
+    assert_says(&page, "<code>nightly</code>");
+    assert!(!page.contains("<code>done</code>"));
+}
+
+#[tokio::test]
 async fn a_form_makes_one_step_however_often_it_is_sent_and_pages_say_what_is_missing() {
     let muster = Muster::start().await;
     muster.running(&emr()).await;

@@ -97,6 +97,11 @@ pub async fn warnings(app: &App, actor: &Actor, step: &Step) -> Result<Vec<Issue
     Ok(rules::check(history.kind, &history.as_run(history.newest())?.spec, spec)?.warnings)
 }
 
+/// The names of the steps that the cluster's end would cut off, oldest first. Only those that Muster has seen.
+pub async fn unfinished_names(app: &App, cluster: &Cluster) -> Result<Vec<String>> {
+    Ok(steps::unfinished(&mut *app.db().await?, cluster.id).await?.into_iter().map(|step| step.name).collect())
+}
+
 /// Newest first. The first page asks the provider for the steps that no job follows.
 pub async fn list(app: &App, actor: &Actor, target: &Target, filter: &StepFilter) -> Result<Page<Step>> {
     let window = filter.paging.window()?;
