@@ -117,7 +117,8 @@ async fn a_job_runs_once_through_scaling_and_crashes_and_shows_nothing_to_others
     hosts.job_ends(&submitted, "succeeded").await;
     let log = hosts.log("gated").await;
     assert_says(&log, "answer 7998000\n");
-    assert_says(&log, r#"["cluster's-secret", "step's-secret = \u00fc\\n\n#two:${x}"]"#);
+    // The job prints both as JSON. Muster masks the first, and cannot know the second in its escaped form.
+    assert_says(&log, r#"["****************", "step's-secret = \u00fc\\n\n#two:${x}"]"#);
     let ledger = fs::read_to_string(hosts.file("ledger")).unwrap();
     let ran: Vec<_> = ledger.lines().map(|line| line.split(" on ").next().unwrap()).collect();
     assert_eq!(ran, ["driver", "task 0", "task 1", "task 2", "task 3"]);

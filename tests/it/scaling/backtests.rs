@@ -104,6 +104,6 @@ async fn a_clusters_recorded_load_is_replayed_at_its_own_prices_and_the_commands
     assert_says(printed.exits(0).out, &format!("{:.1}", yours["node_hours"].as_f64().unwrap()));
     muster.client(&["metric", "push", "etl", "lag=12.5"]).await.exits(0);
     assert_says(muster.client(&["metric", "list", "etl"]).await.exits(0).out, "12.5");
-    assert_says(muster.client(&["extend", "etl", "2h"]).await.exits(0).out, "reaches its maximum age at");
+    assert_says(muster.client(&["extend", "etl", "2h"]).await.exits(0).out, "is extended by 2h. It ends at");
     assert_says(muster.client(&["show", "etl"]).await.exits(0).out, "-01-01 03:00 UTC");
 }
