@@ -6,6 +6,7 @@ use axum::{
     http::{Method, StatusCode},
     response::IntoResponse,
 };
+use muster_core::model::{Account, AccountSettings, Change, Page, Paging};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 
@@ -14,10 +15,7 @@ use super::{
     reply::{Reply, ok, tagged, with_status},
     route::{Body, Route},
 };
-use crate::{
-    app::accounts::{self, IfRefused},
-    model::*,
-};
+use crate::app::accounts::{self, IfRefused};
 
 pub fn routes() -> Vec<Route> {
     vec![

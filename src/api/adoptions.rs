@@ -5,16 +5,14 @@ use axum::{
     extract::State,
     http::{Method, StatusCode},
 };
+use muster_core::model::{Accepted, AdoptionRequest, Discovered, DiscoveryFilter, Page, Paging, Plan, Stray};
 
 use super::{
     extract::*,
     reply::{Reply, ok, with_status},
     route::Route,
 };
-use crate::{
-    app::adoption::{self, Adoption},
-    model::*,
-};
+use crate::app::adoption::{self, Adoption};
 
 pub fn routes() -> Vec<Route> {
     vec![

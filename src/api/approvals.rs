@@ -5,13 +5,14 @@ use axum::{
     extract::State,
     http::{Method, StatusCode},
 };
+use muster_core::model::{Approval, ApprovalFilter, Decision, Page};
 
 use super::{
     Route,
     extract::*,
     reply::{Reply, ok},
 };
-use crate::{app::approvals, model::*};
+use crate::app::approvals;
 
 pub fn routes() -> Vec<Route> {
     vec![

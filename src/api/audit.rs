@@ -6,13 +6,14 @@ use axum::{
     extract::State,
     http::{Method, StatusCode},
 };
+use muster_core::model::{AuditEntry, AuditFilter, Format, Page};
 
 use super::{
     Route,
     extract::*,
     reply::{Reply, csv_file, ok},
 };
-use crate::{app::audit, model::*};
+use crate::app::audit;
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -5,6 +5,10 @@ use axum::{
     extract::State,
     http::{Method, StatusCode},
 };
+use muster_core::{
+    model::{Accepted, Cluster, ClusterFilter, ClusterPatch, Node, Page, Paging, Revision, ScaleRequest},
+    schema::read_as,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -14,11 +18,7 @@ use super::{
     reply::{Reply, accepted, ok, with_status},
     route::{Body, Route},
 };
-use crate::{
-    app::{Error, changes, clusters},
-    model::*,
-    schema::read_as,
-};
+use crate::app::{Error, changes, clusters};
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -6,13 +6,17 @@ use axum::{
     http::{Method, StatusCode},
     response::{AppendHeaders, IntoResponse},
 };
+use muster_core::{
+    model::{Conversion, ConversionRequest, ExportFormat, ExportQuery, MAX_CONVERSION_BYTES, WARNING_HEADER},
+    schema::read_as,
+};
 
 use super::{
     Route,
     extract::*,
     reply::{Reply, ok},
 };
-use crate::{app::conversions, model::*, schema::read_as};
+use crate::app::conversions;
 
 pub fn routes() -> Vec<Route> {
     vec![

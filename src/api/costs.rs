@@ -5,13 +5,14 @@ use axum::{
     extract::State,
     http::{Method, StatusCode},
 };
+use muster_core::model::{CostFilter, CostReport, Format};
 
 use super::{
     Route,
     extract::*,
     reply::{Reply, csv_file, ok},
 };
-use crate::{app::costs, model::*};
+use crate::app::costs;
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -5,16 +5,14 @@ use axum::{
     extract::State,
     http::{Method, StatusCode},
 };
+use muster_core::model::{Accepted, Change, DriftSeen, Page, Paging};
 
 use super::{
     extract::*,
     reply::{Reply, accepted, ok},
     route::Route,
 };
-use crate::{
-    app::{changes, drift},
-    model::*,
-};
+use crate::app::{changes, drift};
 
 pub fn routes() -> Vec<Route> {
     vec![

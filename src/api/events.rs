@@ -12,6 +12,7 @@ use axum::{
     },
 };
 use futures::{StreamExt, stream};
+use muster_core::model::{Event, EventFilter, EventOrder, EventWindow, Page, Paging};
 use tokio::time::Instant;
 
 use super::{
@@ -27,7 +28,6 @@ use crate::{
         events::{self, Follower},
     },
     auth::tokens,
-    model::*,
 };
 
 const BATCH_EVERY: Duration = Duration::from_millis(100);

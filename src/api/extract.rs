@@ -5,14 +5,14 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Path, Request},
     http::{HeaderMap, Uri, header, request::Parts},
 };
-use schemars::JsonSchema;
-use serde::{Deserialize, de::DeserializeOwned};
-
-use crate::{
-    app::{Error, Result, clusters::Target, plans},
+use muster_core::{
     model::{Code, Issue},
     schema::{Tree, parse, read_as},
 };
+use schemars::JsonSchema;
+use serde::{Deserialize, de::DeserializeOwned};
+
+use crate::app::{Error, Result, clusters::Target, plans};
 
 pub type Caller = axum::Extension<crate::app::Actor>;
 pub type AppState = axum::extract::State<std::sync::Arc<crate::app::App>>;

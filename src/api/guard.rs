@@ -12,6 +12,7 @@ use axum::{
 };
 use futures::StreamExt;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use muster_core::model::{Code, Issue, Problem};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -26,7 +27,6 @@ use crate::{
         idempotency::{self, Repeatable},
     },
     auth::tokens,
-    model::{Code, Issue, Problem},
 };
 
 const MAX_KEY_BYTES: usize = 255;

@@ -7,6 +7,7 @@ use axum::{
     extract::State,
     http::{Method, StatusCode},
 };
+use muster_core::model::{Job, JobFilter, Page};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -15,7 +16,7 @@ use super::{
     extract::*,
     reply::{Reply, ok, with_status},
 };
-use crate::{app::jobs, model::*};
+use crate::app::jobs;
 
 const LONGEST_WAIT: u32 = 60;
 

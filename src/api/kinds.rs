@@ -1,6 +1,7 @@
 //! Kinds of cluster.
 
 use axum::http::{Method, StatusCode};
+use muster_core::model::{Page, Paging};
 use serde_json::{Map, Value};
 
 use super::{
@@ -8,10 +9,7 @@ use super::{
     extract::{Named, Query},
     reply::{Reply, ok},
 };
-use crate::{
-    app::kinds::{self, KindView},
-    model::{Page, Paging},
-};
+use crate::app::kinds::{self, KindView};
 
 pub fn routes() -> Vec<Route> {
     vec![

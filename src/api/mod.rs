@@ -37,14 +37,12 @@ use axum::{
     http::Method,
     middleware::from_fn_with_state,
 };
+use muster_core::model::Code;
 pub use openapi::document as openapi;
 pub use reply::csv_file;
 pub use route::Route;
 
-use crate::{
-    app::{App, Error},
-    model::Code,
-};
+use crate::app::{App, Error};
 
 pub const PREFIX: &str = "/api/v1";
 

@@ -9,17 +9,17 @@ use axum::{
     response::IntoResponse,
 };
 use heck::ToPascalCase;
+use muster_core::{
+    model::Problem,
+    schema::{Field, Shape},
+};
+use muster_providers::KINDS;
 use schemars::{SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
 use super::{
     PREFIX,
     route::{Body, Route},
-};
-use crate::{
-    model::Problem,
-    providers::KINDS,
-    schema::{Field, Shape},
 };
 
 const SCHEMAS: &str = "/components/schemas/";

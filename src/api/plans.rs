@@ -5,6 +5,10 @@ use axum::{
     extract::State,
     http::{Method, StatusCode},
 };
+use muster_core::{
+    model::{Accepted, Issue, Plan},
+    schema::Tree,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -13,11 +17,7 @@ use super::{
     reply::{Reply, accepted, ok},
     route::{Body, Route},
 };
-use crate::{
-    app::{Result, changes, plans},
-    model::*,
-    schema::Tree,
-};
+use crate::app::{Result, changes, plans};
 
 pub fn routes() -> Vec<Route> {
     vec![

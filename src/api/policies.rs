@@ -5,13 +5,14 @@ use axum::{
     extract::State,
     http::{Method, StatusCode},
 };
+use muster_core::model::{Policy, TeamUsage};
 
 use super::{
     Route,
     extract::*,
     reply::{Reply, ok, tagged},
 };
-use crate::{app::policies, model::*};
+use crate::app::policies;
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -7,13 +7,16 @@ use axum::{
     http::{Method, StatusCode},
     response::IntoResponse,
 };
+use muster_core::model::{
+    Page, Paging, Price, PriceFilter, PriceRefresh, PriceSource, PriceUpload, PriceUploadOptions,
+};
 
 use super::{
     extract::*,
     reply::{Reply, ok},
     route::{Body, Route},
 };
-use crate::{app::prices, model::*};
+use crate::app::prices;
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -6,14 +6,12 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
+use muster_core::model::{Accepted, Code};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::PREFIX;
-use crate::{
-    app::{Error, idempotency::Revisioned},
-    model::{Accepted, Code},
-};
+use crate::app::{Error, idempotency::Revisioned};
 
 pub type Reply = crate::app::Result<Response>;
 

@@ -7,12 +7,10 @@ use axum::{
     http::{Method, StatusCode},
     routing::{MethodFilter, MethodRouter, on},
 };
+use muster_core::schema::{MAX_BODY_BYTES, Shape, shape_of};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use crate::{
-    app::App,
-    schema::{MAX_BODY_BYTES, Shape, shape_of},
-};
+use crate::app::App;
 
 pub(super) type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
 

@@ -6,17 +6,20 @@ use axum::{
     http::{Method, StatusCode},
     response::IntoResponse,
 };
+use muster_core::{
+    model::{
+        Backtest, Cluster, ClusterBacktest, ExtendRequest, MAX_TRACE_BYTES, MetricPush, MetricQuery, MetricSeries,
+        Page, Scaling, TraceBacktest,
+    },
+    schema::read_as,
+};
 
 use super::{
     Route,
     extract::*,
     reply::{Reply, ok, with_status},
 };
-use crate::{
-    app::{backtests, changes::expiry, metrics, steering},
-    model::*,
-    schema::read_as,
-};
+use crate::app::{backtests, changes::expiry, metrics, steering};
 
 pub fn routes() -> Vec<Route> {
     vec![

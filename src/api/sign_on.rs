@@ -6,13 +6,14 @@ use axum::{
     http::{Method, StatusCode},
     response::IntoResponse,
 };
+use muster_core::model::{SignOn, SignOnSettings};
 
 use super::{
     Route,
     extract::*,
     reply::{Reply, ok},
 };
-use crate::{auth::sign_on::setup, model::*};
+use crate::auth::sign_on::setup;
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -7,6 +7,10 @@ use axum::{
     http::{Method, StatusCode, header},
     response::{AppendHeaders, IntoResponse, Response},
 };
+use muster_core::{
+    model::{LogQuery, Page, Step, StepAccepted, StepFilter, StepSpec},
+    schema::read_as,
+};
 
 use super::{
     Route,
@@ -20,8 +24,6 @@ use crate::{
         logs::{self, LogText},
     },
     auth::tokens,
-    model::*,
-    schema::read_as,
 };
 
 pub const LOG_OFFSET_HEADER: &str = "muster-log-offset";

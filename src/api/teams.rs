@@ -6,13 +6,17 @@ use axum::{
     http::{Method, StatusCode},
     response::IntoResponse,
 };
+use muster_core::{
+    model::{Member, MemberRequest, Page, Paging, Team, TeamRequest},
+    schema::read_as,
+};
 
 use super::{
     Route,
     extract::*,
     reply::{Reply, etag, ok, tagged, with_status},
 };
-use crate::{app::teams, model::*, schema::read_as};
+use crate::app::teams;
 
 pub fn routes() -> Vec<Route> {
     vec![

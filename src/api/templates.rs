@@ -6,6 +6,10 @@ use axum::{
     http::{Method, StatusCode},
     response::IntoResponse,
 };
+use muster_core::{
+    model::{Accepted, LaunchRequest, Page, Paging, Plan, Starter, Template, TemplateDefinition},
+    schema::read_as,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -14,13 +18,9 @@ use super::{
     extract::*,
     reply::{Reply, accepted, ok, tagged, with_status},
 };
-use crate::{
-    app::{
-        Error,
-        templates::{self, Address, starters},
-    },
-    model::*,
-    schema::read_as,
+use crate::app::{
+    Error,
+    templates::{self, Address, starters},
 };
 
 pub fn routes() -> Vec<Route> {

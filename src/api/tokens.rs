@@ -6,13 +6,17 @@ use axum::{
     http::{Method, StatusCode},
     response::IntoResponse,
 };
+use muster_core::{
+    model::{IssuedToken, Page, Paging, Token, TokenRequest},
+    schema::read_as,
+};
 
 use super::{
     Route,
     extract::*,
     reply::{Reply, ok, with_status},
 };
-use crate::{auth::tokens, model::*, schema::read_as};
+use crate::auth::tokens;
 
 pub fn routes() -> Vec<Route> {
     vec![

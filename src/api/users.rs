@@ -5,13 +5,17 @@ use axum::{
     extract::State,
     http::{Method, StatusCode},
 };
+use muster_core::{
+    model::{InvitedUser, Me, Page, Paging, User, UserPatch, UserRequest},
+    schema::read_as,
+};
 
 use super::{
     Route,
     extract::*,
     reply::{Reply, ok, tagged, with_status},
 };
-use crate::{app::users, model::*, schema::read_as};
+use crate::app::users;
 
 pub fn routes() -> Vec<Route> {
     vec![

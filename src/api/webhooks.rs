@@ -6,17 +6,19 @@ use axum::{
     http::{Method, StatusCode},
     response::IntoResponse,
 };
+use muster_core::{
+    model::{
+        Change, Delivery, DeliveryFilter, Page, Paging, Webhook, WebhookRequest, WebhookSettings, WebhookWithSecret,
+    },
+    schema::read_as,
+};
 
 use super::{
     Route,
     extract::*,
     reply::{Reply, etag, ok, tagged, with_status},
 };
-use crate::{
-    app::{deliveries, webhooks},
-    model::*,
-    schema::read_as,
-};
+use crate::app::{deliveries, webhooks};
 
 pub fn routes() -> Vec<Route> {
     vec![

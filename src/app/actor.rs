@@ -1,12 +1,10 @@
 //! Who is asking, and what they may do.
 
+use muster_core::model::{Account, Code, Me, Problem, Role, SYSTEM};
 use uuid::Uuid;
 
 use super::{Error, Result, idempotency::Repeatable};
-use crate::{
-    model::{Account, Code, Me, Problem, Role, SYSTEM},
-    store::clusters::ClusterRow,
-};
+use crate::store::clusters::ClusterRow;
 
 #[derive(Clone)]
 pub struct Actor {

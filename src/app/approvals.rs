@@ -3,6 +3,9 @@
 //! A change to a live cluster waits outside its revisions, sealed, so that no other job can bring it about. It is for
 //! the revision that it was made from, and any other change to the cluster withdraws it.
 
+use muster_core::model::{
+    Approval, ApprovalFilter, ApprovalState, Code, Decision, JobError, JobType, Me, Page, Plan, Problem,
+};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -12,15 +15,12 @@ use super::{
     history::History,
     jobs, runs, state,
 };
-use crate::{
-    model::*,
-    store::{
-        Db,
-        approvals::{self, ApprovalRow, NewApproval},
-        audit,
-        clusters::{self, ClusterRow},
-        users,
-    },
+use crate::store::{
+    Db,
+    approvals::{self, ApprovalRow, NewApproval},
+    audit,
+    clusters::{self, ClusterRow},
+    users,
 };
 
 pub async fn list(app: &App, actor: &Actor, filter: &ApprovalFilter) -> Result<Page<Approval>> {

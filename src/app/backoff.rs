@@ -6,14 +6,12 @@
 use std::{collections::HashMap, panic::AssertUnwindSafe, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
+use muster_core::model::{Fault, FaultClass, UNREADABLE};
 use uuid::Uuid;
 
 use super::{App, Error, Result, Transaction, monitoring::Counter};
+use crate::store::backoffs;
 pub use crate::store::backoffs::{Item, Task};
-use crate::{
-    model::{Fault, FaultClass, UNREADABLE},
-    store::backoffs,
-};
 
 pub const PAUSES: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(3600));
 /// Most faults pass sooner, and are worth no notice.

@@ -1,17 +1,21 @@
 //! Backtests on a trace, or on what a cluster has recorded. They change nothing.
 
-use super::{
-    Actor, App, Error, Result,
-    clusters::{Target, find},
-    documents, kinds, metrics, prices,
-};
-use crate::{
-    model::*,
+use muster_core::{
+    model::{
+        Backtest, BacktestSettings, ClusterBacktest, Code, GroupSpec, Issue, NODES_BUSY, NODES_PENDING, TraceBacktest,
+        rounded,
+    },
     scaling::{
         Point,
         backtest::{self, Load},
         timestamp,
     },
+};
+
+use super::{
+    Actor, App, Error, Result,
+    clusters::{Target, find},
+    documents, kinds, metrics, prices,
 };
 
 pub async fn on_trace(app: &App, TraceBacktest { policy, trace, settings }: TraceBacktest) -> Result<Backtest> {

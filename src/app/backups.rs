@@ -6,6 +6,7 @@
 use anyhow::{Context, Result, ensure};
 use async_compression::tokio::{bufread::GzipDecoder, write::GzipEncoder};
 use futures::TryStreamExt;
+use muster_core::model::Timestamp;
 use serde::{Deserialize, Serialize};
 use sqlx::{Connection, PgPool};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
@@ -14,7 +15,6 @@ use uuid::Uuid;
 use super::{App, Transaction, pauses};
 use crate::{
     crypto::SecretKey,
-    model::Timestamp,
     store::{
         self, Db,
         dump::{self, Table},

@@ -5,13 +5,11 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use muster_core::model::GroupSpec;
 use uuid::Uuid;
 
 use super::{App, Error, Result, Urgency, cloud::Cloud};
-use crate::{
-    model::GroupSpec,
-    store::{Db, ceilings},
-};
+use crate::store::{Db, ceilings};
 
 /// A plan and its apply share one read.
 const FRESH_FOR_A_CHANGE: Duration = Duration::from_secs(10);

@@ -6,20 +6,20 @@ use std::{
     time::Duration,
 };
 
+use muster_core::{
+    model::{Account, AccountSettings, AccountState, DEFAULT_RATE_FACTOR, Fault, FaultClass, Scrubber},
+    schema::secrets_in,
+};
+use muster_providers::{Access, Connection, Kind};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{App, Error, Result, Urgency, gate::BucketGate, history::History, hosts, kinds};
-use crate::{
-    model::{Account, AccountSettings, AccountState, DEFAULT_RATE_FACTOR, Fault, FaultClass, Scrubber},
-    providers::{Access, Connection, Kind},
-    schema::secrets_in,
-    store::{
-        accounts::{self, AccountRow, Verdict},
-        clusters::ClusterRow,
-        jobs,
-        resources::ResourceRow,
-    },
+use crate::store::{
+    accounts::{self, AccountRow, Verdict},
+    clusters::ClusterRow,
+    jobs,
+    resources::ResourceRow,
 };
 
 /// Somebody is waiting for the answer.

@@ -1,16 +1,20 @@
 //! Reading clusters. `changes` has what alters them.
 
-use super::{Actor, App, Error, Result, Urgency, cloud::Cloud, costs, documents, kinds, steering, steps};
-use crate::{
-    model::*,
-    schema::diff,
-    store::{
-        self, Db,
-        clusters::{self, ClusterRow},
-        drifts, events, jobs,
-        resources::{self, Role},
-        revisions, usage,
+use muster_core::{
+    model::{
+        Change, Cluster, ClusterFilter, Code, Document, Event, EventOrder, Issue, Job, JobFilter, JobState, JobType,
+        Node, Page, Paging, Plan, Revision, Scaling, Spending, Step, UNREADABLE,
     },
+    schema::diff,
+};
+
+use super::{Actor, App, Error, Result, Urgency, cloud::Cloud, costs, documents, kinds, steering, steps};
+use crate::store::{
+    self, Db,
+    clusters::{self, ClusterRow},
+    drifts, events, jobs,
+    resources::{self, Role},
+    revisions, usage,
 };
 
 /// How a request names a cluster.

@@ -1,25 +1,23 @@
 //! Converting other tools' files, and exporting a cluster for them. Neither changes anything.
 
+use muster_convert::export::{self, Program, Subject};
+use muster_core::model::{
+    ClusterState, Code, Conversion, ConversionRequest, Document, ExportFormat, Revision, paths_of,
+};
+
 use super::{
     Actor, App, Error, Result,
     clusters::{Target, find},
     documents,
     history::History,
 };
-use crate::{
-    convert::{
-        self,
-        export::{self, Program, Subject},
-    },
-    model::*,
-    store::{
-        clusters::ClusterRow,
-        drifts::{self, DriftRow},
-    },
+use crate::store::{
+    clusters::ClusterRow,
+    drifts::{self, DriftRow},
 };
 
 pub async fn convert(app: &App, request: ConversionRequest) -> Result<Conversion> {
-    Ok(app.compute(move || convert::convert(&request, &|_| None)).await??)
+    Ok(app.compute(move || muster_convert::convert(&request, &|_| None)).await??)
 }
 
 pub struct Export {

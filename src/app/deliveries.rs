@@ -1,5 +1,6 @@
 //! Looking into the queue of notifications, and adding to it by hand. Only admins see the mail to people.
 
+use muster_core::model::{Code, Delivery, DeliveryFilter, Notice, Page, Paging, Webhook, WebhookType};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -8,13 +9,10 @@ use super::{
     notifications::{NO_MAIL, Outbox},
     webhooks,
 };
-use crate::{
-    model::*,
-    store::{
-        self, Db, audit,
-        deliveries::{self, Filter},
-        notifier,
-    },
+use crate::store::{
+    self, Db, audit,
+    deliveries::{self, Filter},
+    notifier,
 };
 
 pub async fn list(app: &App, actor: &Actor, filter: &DeliveryFilter) -> Result<Page<Delivery>> {

@@ -1,19 +1,19 @@
 //! Stored documents: sealing and opening them. `history` turns them into what an adapter is given.
 
 use anyhow::{anyhow, ensure};
+use muster_core::{
+    model::{Document, GroupSpec, Issue, RevisionCause},
+    scaling::Steering,
+    schema,
+};
+use muster_providers::{Kind, Outline, Surroundings};
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::{Actor, App, Result, Transaction, changes::expiry, costs, history::History, steering};
-use crate::{
-    model::*,
-    providers::{Kind, Outline, Surroundings},
-    scaling::Steering,
-    schema,
-    store::{
-        Db, clusters, jobs,
-        revisions::{self, NewRevision, RevisionRow},
-    },
+use crate::store::{
+    Db, clusters, jobs,
+    revisions::{self, NewRevision, RevisionRow},
 };
 
 /// The format in which documents are stored.

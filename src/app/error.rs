@@ -1,9 +1,8 @@
 //! The one error of use cases. It turns into HTTP, or into a job's error, only at the edge.
 
-use crate::{
-    model::{Code, Fault, Issue, Problem},
-    store::Outage,
-};
+use muster_core::model::{Code, Fault, Issue, Problem};
+
+use crate::store::Outage;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use muster_core::model::{Event, EventOrder, Page, Paging};
 use tokio::{sync::watch, time::Instant};
 use uuid::Uuid;
 
@@ -9,7 +10,7 @@ use super::{
     Actor, App, Result,
     clusters::{Target, find},
 };
-use crate::{model::*, store::events};
+use crate::store::events;
 
 /// Signals can be lost, so whoever waits for one looks at least this often.
 const POLL: Duration = Duration::from_secs(5);

@@ -5,10 +5,11 @@
 
 use std::{collections::VecDeque, time::Duration};
 
+use muster_core::model::Event;
 use tokio::{sync::Mutex, time::Instant};
 
 use super::{App, Result};
-use crate::{model::Event, store::events};
+use crate::store::events;
 
 /// A follower that falls further behind reads from the database until it has caught up.
 const KEPT: usize = 500;

@@ -3,14 +3,12 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use muster_core::model::{Fault, FaultClass};
+use muster_providers::{Gate, Limit};
 use tokio::time::{Instant, sleep};
 
 use super::{App, monitoring::Counter};
-use crate::{
-    model::{Fault, FaultClass},
-    providers::{Gate, Limit},
-    store::buckets::{self, Draw},
-};
+use crate::store::buckets::{self, Draw};
 
 /// Who goes first when tokens are short. A more urgent caller may book a token further ahead, so there is always one
 /// within its reach that the others cannot take.

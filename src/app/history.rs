@@ -1,21 +1,21 @@
 //! Which of a cluster's documents one of its resources follows, and what they come to for an adapter.
 
 use anyhow::anyhow;
+use muster_core::{
+    model::{Document, GroupSpec, INSTALLATION_TAG, RESERVED_TAG_PREFIX, SetSizes, Tags, path},
+    scaling::Steering,
+    schema::{Difference, Shape, Update, diff, merge, patched, restore},
+};
+use muster_providers::{Kind, Outline, Surroundings, Want, Wish};
 use serde_json::{Value, json};
 
 use super::{App, Result, documents, kinds, steering::sizes};
-use crate::{
-    model::*,
-    providers::{Kind, Outline, Surroundings, Want, Wish},
-    scaling::Steering,
-    schema::{Difference, Shape, Update, diff, merge, patched, restore},
-    store::{
-        Db,
-        clusters::{self, ClusterRow},
-        intents,
-        resources::Lineage,
-        revisions,
-    },
+use crate::store::{
+    Db,
+    clusters::{self, ClusterRow},
+    intents,
+    resources::Lineage,
+    revisions,
 };
 
 /// The documents are as stored, with their secrets.

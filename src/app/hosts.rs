@@ -1,17 +1,17 @@
 //! Accounts whose clusters are processes on one machine. Only a process of Muster on that host can act for them.
 
+use muster_core::{
+    model::{Account, Fault},
+    schema::Tree,
+};
+use muster_providers::{Host, Kind};
 use uuid::Uuid;
 
 use super::{
     Actor, App, Result,
     accounts::{self, IfRefused},
 };
-use crate::{
-    model::{Account, Fault},
-    providers::{Host, Kind},
-    schema::Tree,
-    store::queue,
-};
+use crate::store::queue;
 
 impl App {
     pub fn host_id(&self) -> Option<Uuid> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use heck::ToTitleCase;
+use muster_core::model::{Code, Job, JobError, JobFilter, JobState, JobType, Page, Problem, SYSTEM};
 use serde_json::json;
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -15,10 +16,7 @@ use super::{
     history::History,
     runs, state, steps,
 };
-use crate::{
-    model::*,
-    store::{self, audit, clusters::ClusterRow, jobs, resources},
-};
+use crate::store::{self, audit, clusters::ClusterRow, jobs, resources};
 
 /// Makes this the cluster's goal, in place of any other. The cluster must be locked.
 pub async fn enqueue(

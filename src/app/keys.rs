@@ -1,12 +1,12 @@
 //! Checking all that is encrypted, and encrypting it anew.
 
 use anyhow::{Result, ensure};
+use muster_core::model::SYSTEM;
 use serde_json::json;
 use sqlx::Connection;
 
 use crate::{
     crypto::SecretKey,
-    model::SYSTEM,
     store::{Db, audit, installation, sealed},
 };
 

@@ -1,16 +1,16 @@
 //! The kinds of cluster, as callers see and name them.
 
 use anyhow::Context;
+use muster_core::{
+    model::{Issue, MetricSource, Page, Paging, StepType, nearest},
+    schema::{Shape, Tree, read},
+};
+use muster_providers::{KINDS, Kind, kind_named};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{Error, Result};
-use crate::{
-    model::{Issue, MetricSource, Page, Paging, StepType, nearest},
-    providers::{KINDS, Kind, kind_named},
-    schema::{Shape, Tree, read},
-};
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Kind")]

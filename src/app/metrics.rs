@@ -2,21 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use muster_core::{
+    model::{COMMON_METRICS, Issue, MetricPush, MetricQuery, MetricSeries, MetricValue, Page, Sample, Span, Timestamp},
+    scaling::{self, Metrics, Point, Seconds, averaged, seconds},
+};
 use uuid::Uuid;
 
 use super::{
     Actor, App, Result, changes,
     clusters::{Target, find},
 };
-use crate::{
-    model::*,
-    scaling::{self, Metrics, Point, Seconds, averaged, seconds},
-    store::{
-        self, Db,
-        clusters::ClusterRow,
-        metrics::{self, Slot, Wanted, hour_of},
-        steering,
-    },
+use crate::store::{
+    self, Db,
+    clusters::ClusterRow,
+    metrics::{self, Slot, Wanted, hour_of},
+    steering,
 };
 
 /// Of a cluster, besides the common ones.

@@ -58,6 +58,7 @@ pub use actor::Actor;
 use anyhow::ensure;
 pub use error::{Error, OUTAGE_MET, Result};
 pub use gate::Urgency;
+use muster_providers::Host;
 use sqlx::{PgPool, Postgres, pool::PoolConnection};
 use tokio_util::sync::CancellationToken;
 pub use transaction::Transaction;
@@ -66,7 +67,6 @@ use uuid::Uuid;
 use crate::{
     crypto::SecretKey,
     notify::Channels,
-    providers::Host,
     store::{self, Signals, installation::InstallationRow},
 };
 

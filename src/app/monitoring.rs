@@ -7,6 +7,7 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError, atomic::AtomicU64},
 };
 
+use muster_core::model::Tags;
 use prometheus_client::{
     encoding::text::encode,
     metrics::{counter, family::Family, gauge::Gauge},
@@ -15,10 +16,7 @@ use prometheus_client::{
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use super::{App, Result};
-use crate::{
-    model::Tags,
-    store::{monitoring, sightings},
-};
+use crate::store::{monitoring, sightings};
 
 /// The comment on each is its help text.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, EnumMessage, IntoStaticStr, VariantArray)]

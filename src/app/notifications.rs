@@ -1,10 +1,10 @@
 //! Puts notifications into the queue: for events as workers come to them, and for invitations at once.
 
+use muster_core::model::{Notice, User, Webhook, WebhookType};
 use uuid::Uuid;
 
 use super::{App, Result, Transaction};
 use crate::{
-    model::{Notice, User, Webhook, WebhookType},
     notify::{audience, topics, wording},
     store::{
         deliveries::{self, NewDelivery},

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use muster_core::model::{Account, BudgetState, CostFilter, Event, Spending, Timestamp};
+
 use super::{Actor, App, Result, accounts, costs};
 pub use crate::store::overview::{Concern, Fleet, Worry};
-use crate::{
-    model::*,
-    store::{self, events, overview},
-};
+use crate::store::{self, events, overview};
 
 const WORRIES_SHOWN: i64 = 12;
 const EVENTS_SHOWN: i64 = 10;

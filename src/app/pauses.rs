@@ -6,27 +6,17 @@
 
 use std::time::Duration;
 
+use muster_core::{
+    model::{Account, Cluster, Disparity, Group, JobError, PauseReason, Span, StepState, Stray, Timestamp},
+    scaling::seconds,
+};
 use serde_json::json;
 
 use super::{Actor, App, Result, Transaction, jobs, state, steering::edits, steps::records};
-use crate::{
-    model::*,
-    scaling::seconds,
-    store::{self, accounts, audit, clusters, installation, pauses, sightings},
-};
+use crate::store::{self, accounts, audit, clusters, installation, pauses, sightings};
 
 const PROGRESS: &str = "Muster is paused. It goes on after `muster admin resume`";
 const DROPPED: &str = "restored";
-
-impl PauseReason {
-    /// The least time that owners get, once it ends, before a cluster's age terminates it.
-    pub fn grace(self) -> Span {
-        match self {
-            Self::Asked => Span(Duration::from_secs(3600)),
-            Self::Restored => Span::days(1),
-        }
-    }
-}
 
 pub async fn reason(app: &App) -> Result<Option<PauseReason>> {
     Ok(installation::get(&mut *app.db().await?).await?.pause_reason)

@@ -1,16 +1,16 @@
 //! Reading and setting a team's policy, and watching its budget.
 
+use muster_core::{
+    model::{BudgetState, Issue, Policy, TeamUsage},
+    policy,
+    schema::{Tree, read, shape_of},
+};
+use muster_providers::KINDS;
 use serde_json::json;
 use uuid::Uuid;
 
 use super::{Actor, App, Result, Transaction, costs, guardrails::Holdings, teams};
-use crate::{
-    model::*,
-    policy,
-    providers::KINDS,
-    schema::{Tree, read, shape_of},
-    store::{audit, expiries, policies},
-};
+use crate::store::{audit, expiries, policies};
 
 pub async fn view(app: &App, actor: &Actor, team: &str) -> Result<Policy> {
     let mut db = app.db().await?;

@@ -2,6 +2,8 @@
 //!
 //! A run is a job beside the cluster's goal, so a scale or an edit that takes over from its create leaves it standing.
 
+use muster_core::model::{Code, Document, JobType, Span, StepSource};
+use muster_providers::Outline;
 use serde_json::json;
 use uuid::Uuid;
 
@@ -11,11 +13,7 @@ use super::{
     jobs::{enqueue, enqueue_as},
     steps::{cancel_one, records},
 };
-use crate::{
-    model::*,
-    providers::Outline,
-    store::{clusters::ClusterRow, jobs, steps},
-};
+use crate::store::{clusters::ClusterRow, jobs, steps};
 
 /// The type of the job that a create answers with.
 pub(super) fn job_type_for(document: &Document, outline: &Outline) -> JobType {

@@ -3,17 +3,15 @@
 //! Whoever changes those calls this before committing.
 
 use heck::ToTitleCase;
+use muster_core::model::{ClusterState, Job, JobState, JobType, Observed, Phase, SYSTEM, Situation};
 use uuid::Uuid;
 
 use super::{Result, Transaction, approvals, costs, steps};
-use crate::{
-    model::*,
-    store::{
-        self,
-        clusters::{self, ClusterRow},
-        drifts, jobs,
-        resources::{self, ResourceRow, Role},
-    },
+use crate::store::{
+    self,
+    clusters::{self, ClusterRow},
+    drifts, jobs,
+    resources::{self, ResourceRow, Role},
 };
 
 /// The cluster must be locked.

@@ -9,6 +9,7 @@ use std::{
 };
 
 use futures::FutureExt;
+use muster_core::model::Code;
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep},
@@ -18,10 +19,7 @@ use super::{
     App, Error, Result,
     monitoring::{Counter, count_of},
 };
-use crate::{
-    model::Code,
-    store::{self, Outage},
-};
+use crate::store::{self, Outage};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

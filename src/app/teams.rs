@@ -1,12 +1,10 @@
 //! Teams and their members.
 
+use muster_core::model::{Change, Code, Member, Page, Paging, Role, Team, TeamRequest, User};
 use serde_json::{Value, json};
 
 use super::{Actor, App, Error, Result, Transaction};
-use crate::{
-    model::*,
-    store::{self, Db, audit, identities, policies, teams, users},
-};
+use crate::store::{self, Db, audit, identities, policies, teams, users};
 
 pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Team>> {
     let window = paging.window()?;

@@ -2,6 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
+use muster_core::model::SYSTEM;
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -9,12 +10,9 @@ use super::{
     Actor, App, Result, idempotency,
     monitoring::{Count, Counter, count_of},
 };
-use crate::{
-    model::SYSTEM,
-    store::{
-        Db, audit,
-        events::{self, NewEvent},
-    },
+use crate::store::{
+    Db, audit,
+    events::{self, NewEvent},
 };
 
 /// The events that also go to the log. The first ties a job to the request that made it.

@@ -1,17 +1,18 @@
 //! A cluster's size, demand and cost over time.
 
+use muster_core::{
+    model::{Event, NODES_BUSY, NODES_PENDING, Span, Timestamp, rounded},
+    scaling::{Point, seconds, timestamp},
+};
+
 use super::{
     Actor, App, Result,
     clusters::{Target, find},
     metrics,
 };
-use crate::{
-    model::*,
-    scaling::{Point, seconds, timestamp},
-    store::{
-        self, events,
-        usage::{self, Stretch},
-    },
+use crate::store::{
+    self, events,
+    usage::{self, Stretch},
 };
 
 const MOST_DECISIONS: i64 = 200;

@@ -1,14 +1,14 @@
 //! Inviting, changing and disabling users.
 
+use muster_core::{
+    model::{Code, InvitedUser, Page, Paging, RESERVED_NAMES, User, UserPatch, UserRequest},
+    schema::{Tree, read_as},
+};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{Actor, App, Error, Result, Transaction, invitations};
-use crate::{
-    model::*,
-    schema::{Tree, read_as},
-    store::{self, Db, audit, identities, sign_ins, tokens, users},
-};
+use crate::store::{self, Db, audit, identities, sign_ins, tokens, users};
 
 pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<User>> {
     actor.may_oversee()?;

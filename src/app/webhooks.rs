@@ -1,13 +1,18 @@
 //! Webhooks. A team's are for its maintainers to see and manage, and those of all teams for admins.
 
+use muster_core::{
+    model::{
+        Code, Findings, Issue, Page, Paging, REDACTED, Secret, Team, Webhook, WebhookRequest, WebhookSettings,
+        WebhookType, WebhookWithSecret, path,
+    },
+    schema::{Tree, read_as},
+};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{Actor, App, Error, Result, Transaction, notifications::NO_MAIL, teams};
 use crate::{
-    model::*,
     notify::{Endpoint, is_address, topics},
-    schema::{Tree, read_as},
     store::{self, Db, audit, notifier, webhooks},
 };
 

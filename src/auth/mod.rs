@@ -5,9 +5,10 @@ pub mod sign_in;
 pub mod sign_on;
 pub mod tokens;
 
+use muster_core::model::{FIRST_ADMIN, Me};
+
 use crate::{
     app::{Actor, App, Error, Result},
-    model::{FIRST_ADMIN, Me},
     store::users,
 };
 

@@ -2,12 +2,12 @@
 
 use std::{net::IpAddr, time::Duration};
 
+use muster_core::model::{Code, Issue, counted};
 use tokio::sync::Semaphore;
 
 use crate::{
     app::{App, Error, Result},
     crypto,
-    model::{Code, Issue, counted},
     store::{Db, sign_in_failures},
 };
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use muster_core::model::{Code, Issue, Me, UNKNOWN_USER};
 use serde_json::json;
 use subtle::ConstantTimeEq;
 
@@ -16,7 +17,6 @@ use crate::{
         invitations::{self, digest},
     },
     crypto,
-    model::{Code, Issue, Me, UNKNOWN_USER},
     store::{
         audit,
         sign_ins::{self, Purpose, SignIn},

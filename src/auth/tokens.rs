@@ -1,13 +1,13 @@
 //! API tokens: JWTs that are good only while their row exists, so that revoking one works at once.
 
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
+use muster_core::model::{Code, Issue, IssuedToken, Me, Page, Paging, Token, TokenRequest, UNKNOWN_USER};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use uuid::Uuid;
 
 use crate::{
     app::{Actor, App, Error, Result},
-    model::*,
     store::{Db, audit, tokens, users},
 };
 

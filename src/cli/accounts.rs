@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use muster_core::model::{Account, Page};
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 
@@ -12,7 +13,6 @@ use super::{
     files::read_one,
     render::{self, labelled},
 };
-use crate::model::{Account, Page};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

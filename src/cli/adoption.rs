@@ -3,6 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use muster_core::{
+    model::{Discovered, Page, Plan, Stray},
+    schema::Tree,
+};
 use reqwest::Method;
 use serde_json::json;
 
@@ -13,7 +17,6 @@ use super::{
     render::{self, labelled},
     state_adoption::FromState,
 };
-use crate::{model::*, schema::Tree};
 
 #[derive(clap::Args)]
 pub struct Discover {

@@ -1,11 +1,11 @@
 //! `approval`: seeing and deciding what waits for a maintainer.
 
 use anyhow::Result;
+use muster_core::model::{Approval, Page};
 use reqwest::Method;
 use serde_json::json;
 
 use super::{client::Client, confirm, render};
-use crate::model::{Approval, Page};
 
 #[derive(clap::Args)]
 pub struct Approvals {

@@ -3,6 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
+use muster_core::{
+    model::{Autoscaling, Backtest, BacktestResult, BacktestSettings, MAX_TRACE_BYTES, counted, dollars},
+    scaling::backtest::{self, Load},
+    schema::{Tree, read_as},
+};
 use reqwest::Method;
 use serde_json::json;
 
@@ -10,11 +15,6 @@ use super::{
     client::{Answer, Client, ClientSettings},
     files::{bytes_within, name_of, read_one},
     render,
-};
-use crate::{
-    model::*,
-    scaling::backtest::{self, Load},
-    schema::{Tree, read_as},
 };
 
 #[derive(clap::Args)]

@@ -3,16 +3,14 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use muster_core::model::{Code, Problem};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, redirect::Policy};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::login::Saved;
-use crate::{
-    api,
-    model::{Code, Problem},
-};
+use crate::api;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the server holds an answer back, and than the pause between a stream's keep-alives.
@@ -76,7 +74,7 @@ impl Client {
             .redirect(Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(READ_TIMEOUT);
-        let http = if crate::model::is_on_loopback(Some(url)) { http.no_proxy() } else { http };
+        let http = if muster_core::model::is_on_loopback(Some(url)) { http.no_proxy() } else { http };
         Ok(Self {
             http: http.build()?,
             api: format!("{url}{}", api::PREFIX).parse()?,

@@ -1,6 +1,7 @@
 //! `list` and `show`, and the changes that take no document.
 
 use anyhow::Result;
+use muster_core::model::{Cluster, ClusterState, Group, Job, JobType, Page, Step};
 use reqwest::{Method, RequestBuilder, header::IF_MATCH};
 use serde_json::json;
 
@@ -11,7 +12,6 @@ use super::{
     render::{self, labelled},
     scaling, steps,
 };
-use crate::model::*;
 
 const STEPS_SHOWN: u16 = 5;
 

@@ -9,6 +9,12 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use console::style;
+use muster_core::{
+    model::{
+        Conversion, ConversionRequest, Converted, GivenFile, MAX_CONVERSION_BYTES, MAX_CONVERSION_FILES, WARNING_HEADER,
+    },
+    schema::decode,
+};
 use serde_json::json;
 
 use super::{
@@ -18,7 +24,6 @@ use super::{
     files::{bytes_within, name_of},
     terminal::harmless,
 };
-use crate::{convert, model::*, schema::decode};
 
 #[derive(clap::Args)]
 pub struct Convert {
@@ -85,7 +90,7 @@ pub fn convert_files(paths: &[PathBuf], var_files: &[PathBuf], variables: Vec<(S
     };
     let mut room = MAX_CONVERSION_BYTES;
     for (name, (file, is_named)) in
-        given.files.iter().filter(|(name, (_, is_named))| *is_named || convert::is_read_up_front(name))
+        given.files.iter().filter(|(name, (_, is_named))| *is_named || muster_convert::is_read_up_front(name))
     {
         let content = text_of(file)?;
         room = room
@@ -100,7 +105,7 @@ pub fn convert_files(paths: &[PathBuf], var_files: &[PathBuf], variables: Vec<(S
     }
     request.var_files.retain(|name| !var_files.iter().any(|file| given.name_for(file).is_ok_and(|it| it == *name)));
     request.var_files.extend(var_files.iter().map(|file| given.name_for(file)).collect::<Result<Vec<_>>>()?);
-    convert::convert(&request, &|name| text_of(&given.files.get(name)?.0).ok()).map_err(|issue| anyhow!(issue))
+    muster_convert::convert(&request, &|name| text_of(&given.files.get(name)?.0).ok()).map_err(|issue| anyhow!(issue))
 }
 
 /// Every file in and below the paths.

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use muster_core::model::{Action, Plan, Problem, counted};
 use reqwest::{Method, RequestBuilder, header::IF_MATCH};
 use serde_json::{Value, json};
 
@@ -16,7 +17,6 @@ use super::{
     files::{self, Files, PLAN_FILE, Source},
     progress, render,
 };
-use crate::model::{Action, Plan, Problem, counted};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("input").args(["paths"]).required(true))]

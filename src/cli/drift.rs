@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use console::style;
+use muster_core::model::{Change, Cluster, ClusterState, Page, Problem};
 use reqwest::Method;
 
 use super::{
@@ -10,7 +11,6 @@ use super::{
     clusters::{Which, change},
     confirm, progress, render,
 };
-use crate::model::*;
 
 #[derive(clap::Args)]
 pub struct Drift {

@@ -6,11 +6,11 @@ use anyhow::Result;
 use console::style;
 use eventsource_stream::Eventsource;
 use futures::StreamExt;
+use muster_core::model::Event;
 use reqwest::header::ACCEPT;
 use serde_json::Value;
 
 use super::client::{Answer, Client, is_refusal};
-use crate::model::Event;
 
 #[derive(clap::Args)]
 pub struct Events {

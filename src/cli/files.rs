@@ -7,8 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-
-use crate::{
+use muster_core::{
     model::UNRESOLVED_MARK,
     schema::{MAX_BODY_BYTES, Tree, decode, parse, parse_all},
 };

@@ -7,11 +7,11 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use muster_core::model::Me;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::client::{Client, base_url, token_from_environment};
-use crate::model::Me;
 
 #[derive(clap::Args)]
 #[command(after_help = "The token is taken from MUSTER_TOKEN, or else asked for, or read from standard input.")]

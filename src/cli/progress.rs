@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use muster_core::model::{Accepted, Cluster, Job, JobState, JobType, Page};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use uuid::Uuid;
@@ -13,7 +14,6 @@ use super::{
     render,
     steps::report,
 };
-use crate::model::{Accepted, Cluster, Job, JobState, JobType, Page};
 
 /// The exit code that a shell gives a command which Ctrl-C has ended.
 const INTERRUPTED: i32 = 130;

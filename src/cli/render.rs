@@ -2,9 +2,10 @@
 
 use chrono::Utc;
 use console::{Alignment, measure_text_width, pad_str, style};
+use muster_core::model::{
+    Action, Change, Cluster, ClusterState, Document, Job, JobError, JobState, Plan, Timestamp, dollars,
+};
 use serde_json::Value;
-
-use crate::model::*;
 
 pub fn plan(plan: &Plan) -> String {
     let Document { name, kind, account, .. } = &plan.document;

@@ -2,6 +2,10 @@
 
 use anyhow::Result;
 use console::style;
+use muster_core::{
+    model::{Page, Revision},
+    schema::Tree,
+};
 
 use super::{
     client::Client,
@@ -10,7 +14,6 @@ use super::{
     files::Source,
     render,
 };
-use crate::{model::*, schema::Tree};
 
 #[derive(clap::Args)]
 pub struct Rollback {

@@ -1,6 +1,7 @@
 //! `extend` and `metric …`, and what `show` says of autoscaling, schedules and idleness.
 
 use anyhow::Result;
+use muster_core::model::{AutoscaledGroup, Cluster, Idleness, MetricSeries, Page, Scaling, ScheduleOutlook, Timestamp};
 use reqwest::Method;
 use serde_json::json;
 
@@ -10,7 +11,6 @@ use super::{
     clusters::{Which, change},
     render,
 };
-use crate::model::*;
 
 #[derive(clap::Args)]
 pub struct Extend {
@@ -86,7 +86,7 @@ impl Metrics {
 fn summary(series: &MetricSeries) -> Option<Vec<String>> {
     let (newest, values) = (series.samples.last()?, || series.samples.iter().map(|sample| sample.value));
     let [value, least, most] =
-        [newest.value, values().reduce(f64::min)?, values().reduce(f64::max)?].map(crate::scaling::plain);
+        [newest.value, values().reduce(f64::min)?, values().reduce(f64::max)?].map(muster_core::scaling::plain);
     Some(vec![series.name.clone(), value, render::ago(newest.at), least, most])
 }
 

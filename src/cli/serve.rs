@@ -4,13 +4,13 @@ use std::path::Path;
 
 use anyhow::Result;
 use console::style;
+use muster_core::model::TokenRequest;
 
 use super::login::{Saved, write_private};
 use crate::{
     api,
     app::App,
     auth::{self, sign_in, tokens},
-    model::TokenRequest,
     server::{self, ServeSettings, Server},
     web,
 };

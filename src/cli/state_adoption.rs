@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
+use muster_convert::{for_adoption, letting_go};
+use muster_core::model::{ALREADY_ADOPTED, Account, Cluster, Code, Converted, Page, Plan, Problem, counted};
 use reqwest::{Method, RequestBuilder};
 use serde_json::json;
 use uuid::Uuid;
@@ -14,10 +16,6 @@ use super::{
     convert::convert_files,
     progress, render,
     terminal::harmless,
-};
-use crate::{
-    convert::{for_adoption, letting_go},
-    model::*,
 };
 
 pub struct FromState<'a> {

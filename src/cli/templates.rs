@@ -3,6 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use muster_core::model::{
+    Action, Change, LaunchRequest, Me, Page, Parameter, ParameterValue, Plan, Role, Template, TemplateDefinition,
+};
 use reqwest::{Method, RequestBuilder};
 
 use super::{
@@ -12,7 +15,6 @@ use super::{
     files::read_one,
     progress, render,
 };
-use crate::model::*;
 
 #[derive(clap::Args)]
 pub struct Templates {

@@ -1,6 +1,6 @@
 //! Which people are mailed about an event without having asked for it.
 
-use crate::model::{Notice, Role, User};
+use muster_core::model::{Notice, Role, User};
 
 const FOR_THE_OWNER: &[&str] = &[
     "job.failed",

@@ -5,6 +5,8 @@ use std::{net::SocketAddr, sync::OnceLock, time::Duration};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use chrono::DateTime;
 use hmac::{Hmac, KeyInit, Mac};
+use muster_core::model::Timestamp;
+use muster_providers::http::{CONNECT_TIMEOUT, root_cause};
 use reqwest::{
     Client, StatusCode,
     dns::{Addrs, Name, Resolve, Resolving},
@@ -16,10 +18,6 @@ use sha2::Sha256;
 use uuid::Uuid;
 
 use super::{Failure, Guard, SEND_TIMEOUT};
-use crate::{
-    model::Timestamp,
-    providers::http::{CONNECT_TIMEOUT, root_cause},
-};
 
 /// The part of a webhook that is secret.
 #[derive(Default, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! The types of events, and the patterns that choose among them.
 
-use crate::model::nearest;
+use muster_core::model::nearest;
 
 /// Every type that Muster emits. A test holds this against the source.
 pub const TYPES: &[&str] = &[
@@ -102,11 +102,11 @@ pub fn check(pattern: &str) -> Result<(), String> {
 mod tests {
     use std::{fs, path::Path};
 
+    use muster_core::model::ClusterState;
     use regex::Regex;
     use strum::VariantArray;
 
     use super::*;
-    use crate::model::ClusterState;
 
     fn source_in(path: &Path) -> String {
         match fs::read_dir(path) {

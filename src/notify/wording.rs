@@ -1,8 +1,7 @@
 //! What a notification says. An event's message may quote a provider or a user, and must stay text.
 
+use muster_core::model::{Notice, WebhookType};
 use serde_json::json;
-
-use crate::model::{Notice, WebhookType};
 
 const LONGEST_MESSAGE: usize = 2000;
 pub const INVITATION_SUMMARY: &str = "Your link to sign in";
@@ -57,7 +56,7 @@ fn link(notice: &Notice, site: &str) -> String {
 
 /// With no line of its own, quoted text cannot pass for a header or for Muster's words.
 pub(super) fn one_line(text: &str) -> String {
-    let line = crate::model::on_one_line(text);
+    let line = muster_core::model::on_one_line(text);
     match line.char_indices().nth(LONGEST_MESSAGE) {
         Some((end, _)) => format!("{}…", &line[..end]),
         None => line,

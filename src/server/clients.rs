@@ -14,8 +14,9 @@ use axum::{
 };
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use ipnet::IpNet;
+use muster_core::model::Code;
 
-use crate::{app::Error, auth::ClientAddress, model::Code};
+use crate::{app::Error, auth::ClientAddress};
 
 /// A form that is sent without a sign-in may cost a password hash, so it counts as this many requests.
 const WEIGHT_OF_A_FORM: NonZeroU32 = NonZeroU32::new(20).expect("not zero");

@@ -6,21 +6,19 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use muster_core::schema::Tree;
+use muster_providers::kind_named;
+use muster_sandbox::Sandbox;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{bind, http, stop_signal};
-use crate::{
-    app::{
-        Actor, App,
-        accounts::{self, IfRefused},
-        prices,
-        templates::starters,
-    },
-    providers::kind_named,
-    sandbox::{self, Sandbox},
-    schema::Tree,
+use crate::app::{
+    Actor, App,
+    accounts::{self, IfRefused},
+    prices,
+    templates::starters,
 };
 
 /// Trying Muster out should not mean waiting for request limits. Sandbox and accounts get the same factor.
@@ -45,9 +43,9 @@ pub struct SandboxSettings {
 pub async fn run_sandbox(settings: SandboxSettings) -> Result<()> {
     let SandboxSettings { listen, speed, rate_factor, state_file } = settings;
     let told_to_stop = stop_signal()?;
-    let demo = Demo::serve(bind(&listen).await?, sandbox::Options { speed, rate_factor, state_file })?;
+    let demo = Demo::serve(bind(&listen).await?, muster_sandbox::Options { speed, rate_factor, state_file })?;
     println!("The simulated clouds are at {}", demo.url);
-    for account in sandbox::demo_accounts() {
+    for account in muster_sandbox::demo_accounts() {
         println!("  {}: region {}, credentials {}", account.kind, account.region, account.credentials);
     }
     told_to_stop.await;
@@ -64,7 +62,7 @@ pub struct Demo {
 impl Demo {
     pub async fn start(app: &App, data_dir: &Path, speed: Option<f64>) -> Result<Self> {
         let state_file = Some(data_dir.join("sandbox.json"));
-        let options = sandbox::Options { speed: speed.unwrap_or(1.0), rate_factor: RATE_FACTOR, state_file };
+        let options = muster_sandbox::Options { speed: speed.unwrap_or(1.0), rate_factor: RATE_FACTOR, state_file };
         // On the port it had before if that is free, for the sake of accounts that users pointed at it.
         let port_file = data_dir.join("sandbox.port");
         let last_port = fs::read_to_string(&port_file).ok().and_then(|port| port.parse::<u16>().ok()).unwrap_or(0);
@@ -75,7 +73,7 @@ impl Demo {
         let port = listener.local_addr()?.port();
         let demo = Self::serve(listener, options)?;
         fs::write(port_file, port.to_string())?;
-        for account in sandbox::demo_accounts().iter().filter(|account| kind_named(account.kind).is_some()) {
+        for account in muster_sandbox::demo_accounts().iter().filter(|account| kind_named(account.kind).is_some()) {
             demo.connect(app, account)
                 .await
                 .with_context(|| format!("cannot add the sandbox's {} account", account.kind))?;
@@ -84,7 +82,7 @@ impl Demo {
         Ok(demo)
     }
 
-    fn serve(listener: TcpListener, options: sandbox::Options) -> Result<Self> {
+    fn serve(listener: TcpListener, options: muster_sandbox::Options) -> Result<Self> {
         let (lock, stop) = (options.state_file.as_deref().map(lock_beside).transpose()?, CancellationToken::new());
         let url = format!("http://{}", listener.local_addr()?);
         tokio::spawn(http::serve(listener, Sandbox::open(options)?.router(), stop.clone()));
@@ -92,7 +90,7 @@ impl Demo {
     }
 
     /// The port may be new, so an account from an earlier start is pointed at it.
-    async fn connect(&self, app: &App, demo: &sandbox::DemoAccount) -> Result<()> {
+    async fn connect(&self, app: &App, demo: &muster_sandbox::DemoAccount) -> Result<()> {
         let (name, system) = (format!("sandbox-{}", demo.kind), Actor::system());
         let account = match accounts::visible(app, &system).await?.into_iter().find(|account| account.name == name) {
             Some(account) if !account.simulated => anyhow::bail!("a real account is called `{name}`; rename it"),
@@ -115,7 +113,7 @@ impl Demo {
                 accounts::create(app, &system, &Tree::from(&settings), IfRefused::Reject).await?
             }
         };
-        if let Some(csv) = sandbox::demo_prices(demo.kind) {
+        if let Some(csv) = muster_sandbox::demo_prices(demo.kind) {
             prices::invent(app, &account, &csv).await?;
         }
         Ok(())

@@ -110,7 +110,7 @@ fn in_variable(name: &str) -> Result<Option<SecretKey>> {
 fn in_file(file: &Path) -> Result<Option<SecretKey>> {
     let read = || match fs::read(file) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        bytes => SecretKey::from_base64(&crate::schema::decode(&bytes?).unwrap_or_default()).map(Some),
+        bytes => SecretKey::from_base64(&muster_core::schema::decode(&bytes?).unwrap_or_default()).map(Some),
     };
     read().with_context(|| format!("cannot read the secret key in {}", file.display()))
 }

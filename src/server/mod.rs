@@ -13,6 +13,8 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 pub use demo::{SandboxSettings, run_sandbox};
+use muster_core::model::Span;
+use muster_providers::Host;
 pub use notifications::NotifySettings;
 pub use postgres::PrivatePostgres;
 pub use storage::{Database, Installation, StorageSettings};
@@ -24,8 +26,6 @@ use url::Url;
 
 use crate::{
     app::{App, WRONG_KEY, hosts, monitoring, pauses, supervisor::Supervisor},
-    model::Span,
-    providers::Host,
     worker,
 };
 

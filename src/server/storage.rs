@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
+use muster_providers::Host;
 use nix::unistd::geteuid;
 use sqlx::postgres::PgConnectOptions;
 
@@ -16,7 +17,6 @@ use super::{PrivatePostgres, keys};
 use crate::{
     app::{App, monitoring, supervisor::Supervisor},
     notify::Channels,
-    providers::Host,
     store::{self, Db},
 };
 

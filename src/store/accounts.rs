@@ -1,9 +1,11 @@
 //! Cloud accounts.
 
+use muster_core::model::{
+    Account, AccountSettings, DEFAULT_RATE_FACTOR, DEFAULT_REFRESH_SECONDS, DEFAULT_SETTLE_SECONDS,
+};
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::*;
 
 pub const NAME_INDEX: &str = "account_name_is_unique";
 

@@ -1,9 +1,9 @@
 //! Changes that wait for approval, and what became of them.
 
+use muster_core::model::{ApprovalFilter, ApprovalState, JobType, Me, Timestamp, Window, comment};
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::*;
 
 macro_rules! select_approvals {
     ($rest:literal) => {

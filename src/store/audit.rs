@@ -1,10 +1,10 @@
 //! Who changed what. A trigger keeps rows from being changed or deleted.
 
+use muster_core::model::{AuditEntry, AuditFilter, AuditOutcome, Timestamp, Window};
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::{AuditEntry, AuditFilter, AuditOutcome, Timestamp, Window};
 
 pub struct Entry<'a> {
     /// Noun, then verb: `cluster.scale`.

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use muster_core::word_enum;
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::word_enum;
 
 word_enum! {
     /// An item of `Cleanup` is a resource, one of `LateCalls` an intent, and one of any other task a cluster.

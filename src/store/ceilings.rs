@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use muster_core::model::Ceilings;
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::Ceilings;
 
 pub async fn of(db: &mut Db, account: Uuid, policy: &str) -> Result<Option<Ceilings>> {
     let query = sqlx::query_scalar("SELECT ceilings FROM policy_ceilings WHERE account_id = $1 AND policy = $2");

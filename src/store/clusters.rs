@@ -1,10 +1,13 @@
 //! Clusters, each read together with what was last seen of its current resource.
 
+use muster_core::model::{
+    Cluster, ClusterFilter, ClusterSort, ClusterState, Document, Ends, FailedChange, GroupSpec, JobError, Observed,
+    Origin, SetSizes, SortOrder, Tags, Timestamp, UNREADABLE, Window,
+};
 use sqlx::{FromRow, Postgres, QueryBuilder, Row, postgres::PgRow};
 use uuid::Uuid;
 
 use super::{Db, Result, resources::Lineage};
-use crate::model::*;
 
 pub const NAME_INDEX: &str = "live_cluster_name_is_unique";
 const MAX_SEARCH_WORDS: usize = 10;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use muster_core::model::{Delivery, DeliveryState, Timestamp, Window};
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::{Delivery, DeliveryState, Timestamp, Window};
 
 pub struct NewDelivery {
     pub id: Uuid,

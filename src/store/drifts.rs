@@ -1,10 +1,10 @@
 //! What was last found to differ between a cluster and its document. A cluster without drift has no row.
 
+use muster_core::model::Change;
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::Change;
 
 #[derive(sqlx::FromRow)]
 pub struct DriftRow {

@@ -1,9 +1,9 @@
 //! Events, numbered in the order in which they are committed.
 
+use muster_core::model::{Event, EventOrder, Timestamp, Window};
 use uuid::Uuid;
 
 use super::{Db, Result, signals};
-use crate::model::{Event, EventOrder, Timestamp, Window};
 
 macro_rules! select_events {
     ($rest:literal) => {

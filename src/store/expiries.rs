@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use muster_core::model::{Span, Timestamp};
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::{Span, Timestamp};
 
 #[derive(sqlx::FromRow)]
 pub struct Expiry {

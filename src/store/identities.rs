@@ -1,9 +1,9 @@
 //! Which user a provider's subject is, and which of their rights come from its groups.
 
+use muster_core::model::Role;
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::Role;
 
 /// A user who has a certain address.
 #[derive(Debug, Clone, Copy, sqlx::FromRow)]

@@ -1,9 +1,9 @@
 //! The one row that identifies this installation.
 
+use muster_core::model::{PauseReason, Timestamp};
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::{PauseReason, Timestamp};
 
 #[derive(sqlx::FromRow)]
 pub struct InstallationRow {

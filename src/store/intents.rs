@@ -2,14 +2,12 @@
 
 use std::time::Duration;
 
+use muster_core::model::{Repeat, Timestamp};
+use muster_providers::{Intent, Order, Sent};
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::{Db, Result, seconds};
-use crate::{
-    model::Timestamp,
-    providers::{Intent, Order, Repeat, Sent},
-};
 
 #[derive(Debug, Clone, sqlx::FromRow)]
 pub struct IntentRow {

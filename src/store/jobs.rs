@@ -1,10 +1,10 @@
 //! Jobs as users make and see them. `queue` has the workers' side.
 
+use muster_core::model::{Job, JobError, JobFilter, JobType, Window};
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::{Db, Result, signals};
-use crate::model::{Job, JobError, JobFilter, JobType, Window};
 
 macro_rules! select_jobs {
     ($rest:literal) => {

@@ -1,10 +1,10 @@
 //! The resources whose metrics have to be asked for, and how that last went.
 
+use muster_core::model::Timestamp;
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::Timestamp;
 
 /// A cluster that nothing steers is asked about in one of this many rounds, since providers bill for metrics.
 const ROUNDS_BETWEEN_ASKS: f64 = 5.0;

@@ -2,13 +2,13 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use uuid::Uuid;
-
-use super::{Db, Result};
-use crate::{
+use muster_core::{
     model::Timestamp,
     scaling::{Metrics, Point, Seconds, seconds, timestamp},
 };
+use uuid::Uuid;
+
+use super::{Db, Result};
 
 const HOUR: Seconds = 3600.0;
 const SAMPLE_BYTES: usize = 12;

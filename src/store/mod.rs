@@ -53,14 +53,13 @@ pub mod webhooks;
 
 use std::time::Duration;
 
+use muster_core::model::{Timestamp, Window};
 pub use outage::{Outage, check_writable};
 pub use signals::Signals;
 use sqlx::{
     Connection, Row,
     postgres::{PgConnectOptions, PgPool, PgPoolOptions, PgRow},
 };
-
-use crate::model::{Timestamp, Window};
 
 pub type Db = sqlx::PgConnection;
 pub type Result<T> = sqlx::Result<T>;

@@ -1,9 +1,9 @@
 //! What monitoring reads: counters that all processes add to, and gauges that are worked out when asked for.
 
+use muster_core::model::Tags;
 use sqlx::types::Json;
 
 use super::{Db, Result};
-use crate::model::Tags;
 
 #[derive(sqlx::FromRow)]
 pub struct Reading {

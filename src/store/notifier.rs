@@ -2,8 +2,9 @@
 
 use std::ops::RangeInclusive;
 
+use muster_core::model::Notice;
+
 use super::{Db, Result};
-use crate::model::Notice;
 
 /// The ids of the events that nobody has seen to, which are then this transaction's. `None` if there are none, or if
 /// another worker is at them.

@@ -1,5 +1,6 @@
 //! Figures across all the clusters that somebody may see.
 
+use muster_core::{model::Timestamp, word_enum};
 use uuid::Uuid;
 
 use super::{
@@ -7,7 +8,6 @@ use super::{
     backoffs::is_pending,
     clusters::{from_earliest_end, from_failed_change},
 };
-use crate::model::{Timestamp, word_enum};
 
 word_enum! {
     /// The most pressing first.

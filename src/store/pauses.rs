@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use muster_core::model::{Disparity, JobType, Timestamp};
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::{Disparity, JobType, Timestamp};
 
 /// The jobs that a worker is busy with right now.
 pub async fn running_jobs(db: &mut Db) -> Result<i64> {

@@ -1,10 +1,10 @@
 //! Teams' policies, and what counts against them.
 
+use muster_core::model::{BudgetState, ClusterState, GroupSpec, ObservedGroup, Policy};
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::{BudgetState, ClusterState, GroupSpec, ObservedGroup, Policy};
 
 pub async fn of(db: &mut Db, team: Uuid) -> Result<Policy> {
     read(db, "SELECT policy FROM teams WHERE id = $1", team).await

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use muster_core::model::{Account, PriceSource};
 use uuid::Uuid;
 
 use super::{Db, Result, prices::Readers};
-use crate::model::{Account, PriceSource};
 
 /// Begins a statement with `wanted`: each region in use, beside each account that can read its prices.
 macro_rules! with_wanted {

@@ -1,9 +1,9 @@
 //! What machines cost.
 
+use muster_core::model::{ListPrice, Price};
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::{ListPrice, Price};
 
 /// Kinds whose prices can be read, each beside the kind whose accounts read them: itself, or the one it borrows from.
 pub struct Readers {

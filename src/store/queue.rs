@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use muster_core::model::{JobError, JobState, JobType, Timestamp};
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::{Db, Result, seconds};
-use crate::model::{JobError, JobState, JobType, Timestamp};
 
 /// A job, as it stood when this worker took it.
 #[derive(Debug, Clone, sqlx::FromRow)]

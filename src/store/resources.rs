@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
+use muster_core::{
+    model::{Attempt, Demise, Observed, Timestamp},
+    word_enum,
+};
+use muster_providers::Handle;
 use serde_json::Value;
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::{Db, Result, seconds};
-use crate::{
-    model::{Attempt, Demise, Observed, Timestamp, word_enum},
-    providers::Handle,
-};
 
 pub const OWNER_INDEX: &str = "resource_has_one_owner";
 

@@ -2,10 +2,10 @@
 
 use std::ops::RangeInclusive;
 
+use muster_core::model::{RevisionCause, Timestamp, Window};
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::{RevisionCause, Timestamp, Window};
 
 #[derive(sqlx::FromRow)]
 pub struct RevisionRow {

@@ -1,9 +1,10 @@
 //! What a provider lists that no resource stands for. Each is remembered, so that its tags are read only once.
 
+use muster_core::model::Stray;
+use muster_providers::Listed;
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::{model::Stray, providers::Listed};
 
 /// One account in one region, as one cloud identity.
 #[derive(Clone, Copy)]

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use muster_core::{
+    model::{Me, PauseReason},
+    word_enum,
+};
 use uuid::Uuid;
 
 use super::{Db, Result, users::me_columns};
-use crate::model::{Me, PauseReason, word_enum};
 
 word_enum! {
     pub enum Purpose { Link, LinkCookie, PasswordCookie, SignOnCookie }

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
+use muster_core::{
+    model::{ClusterState, GroupSpec, JobType, ObservedGroup, Timestamp},
+    scaling::{Memory, Steering},
+};
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::{
-    model::{ClusterState, GroupSpec, JobType, ObservedGroup, Timestamp},
-    scaling::{Memory, Steering},
-};
 
 #[derive(sqlx::FromRow)]
 pub struct Steered {

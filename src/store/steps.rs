@@ -1,10 +1,11 @@
 //! Steps, and what was last seen of them. `step_sends` has the way from a row to a step at a provider.
 
+use muster_core::model::{JobError, StepSource, StepState, Timestamp, Window};
+use muster_providers::StepReport;
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::{model::*, providers::StepReport};
 
 macro_rules! select_steps {
     ($rest:literal) => {

@@ -1,9 +1,9 @@
 //! Teams, and who is in which.
 
+use muster_core::model::{Member, Role, Team, Window};
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::{Member, Role, Team, Window};
 
 pub const NAME_INDEX: &str = "teams_name_key";
 

@@ -1,9 +1,9 @@
 //! Templates and their versions. A version is never changed.
 
+use muster_core::model::{Timestamp, Window};
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::{Timestamp, Window};
 
 pub const NAME_INDEX: &str = "template_name_is_unique";
 

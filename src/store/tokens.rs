@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use muster_core::model::{Me, Token, Window};
 use uuid::Uuid;
 
 use super::{Db, Result, users::me_columns};
-use crate::model::{Me, Token, Window};
 
 pub async fn insert(db: &mut Db, user: &Me, name: &str, read_only: bool, life: Duration) -> Result<Token> {
     sqlx::query_as(

@@ -2,14 +2,14 @@
 //!
 //! Times are the statement's: a transaction that waited for the cluster's lock began before what it has to follow.
 
+use muster_core::{
+    cost::Running,
+    model::{Sums, Tags, Timestamp},
+};
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::{Db, Result, clusters::ClusterRow};
-use crate::{
-    cost::Running,
-    model::{Sums, Tags, Timestamp},
-};
 
 /// The part of a span that can change while its resource runs.
 #[derive(Debug, PartialEq, sqlx::FromRow)]

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use chrono::NaiveDate;
+use muster_core::model::{CostFilter, CostLine, Dimension, Period, Timestamp};
 use sqlx::Postgres;
 use uuid::Uuid;
 
 use super::{Db, Result, usage::sums};
-use crate::model::{CostFilter, CostLine, Dimension, Period, Timestamp};
 
 type Query = sqlx::QueryBuilder<Postgres>;
 

@@ -1,9 +1,9 @@
 //! Users. `teams` has who is in which.
 
+use muster_core::model::{Me, User, UserRequest, Window};
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::{Me, User, UserRequest, Window};
 
 pub const NAME_INDEX: &str = "users_name_key";
 
@@ -28,12 +28,6 @@ pub struct UserRow {
     #[sqlx(flatten)]
     pub user: User,
     pub password_hash: Option<String>,
-}
-
-impl From<User> for Me {
-    fn from(User { id, name, admin, teams, .. }: User) -> Self {
-        Self { id, name, admin, teams, read_only: false }
-    }
 }
 
 pub async fn insert(db: &mut Db, new: &UserRequest) -> Result<Uuid> {

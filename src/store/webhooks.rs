@@ -1,9 +1,9 @@
 //! Webhooks.
 
+use muster_core::model::{Webhook, Window};
 use uuid::Uuid;
 
 use super::{Db, Result};
-use crate::model::{Webhook, Window};
 
 pub const NAME_INDEX: &str = "webhook_name_is_unique";
 

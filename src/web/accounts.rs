@@ -2,6 +2,11 @@
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::{
+    model::{Account, DEFAULT_TEAM, Paging, Problem, Stray},
+    schema::{Shape, Tree},
+};
+use muster_providers::{About, KINDS, Kind};
 use serde_json::json;
 
 use super::{
@@ -11,17 +16,12 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::{
-    app::{
-        Result,
-        accounts::{self, IfRefused, StoredCredentials},
-        adoption,
-        idempotency::Revisioned,
-        kinds,
-    },
-    model::{Account, DEFAULT_TEAM, Paging, Problem, Stray},
-    providers::{About, KINDS, Kind},
-    schema::{Shape, Tree},
+use crate::app::{
+    Result,
+    accounts::{self, IfRefused, StoredCredentials},
+    adoption,
+    idempotency::Revisioned,
+    kinds,
 };
 
 pub fn routes() -> Vec<Route> {
@@ -155,7 +155,7 @@ async fn existing(
     let kind = kinds::stored(&account.kind)?;
     let mut stored = form::filled(kind.account_shape(), &json!(account));
     // Left blank, the label follows the endpoint. It is spelled out only where it was set against that.
-    if account.simulated == crate::model::is_on_loopback(account.endpoint.as_deref()) {
+    if account.simulated == muster_core::model::is_on_loopback(account.endpoint.as_deref()) {
         stored.set("simulated", "");
     }
     if visitor.actor.may_oversee().is_ok() {

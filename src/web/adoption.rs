@@ -2,6 +2,10 @@
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::{
+    model::{Account, Action, Code, Discovered, Document, Page, Plan, Problem, Team},
+    schema::{Tree, read_as},
+};
 
 use super::{
     Site,
@@ -9,14 +13,10 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::{
-    app::{
-        Error, accounts,
-        adoption::{self, Adoption},
-        guardrails,
-    },
-    model::*,
-    schema::{Tree, read_as},
+use crate::app::{
+    Error, accounts,
+    adoption::{self, Adoption},
+    guardrails,
 };
 
 pub fn routes() -> Vec<Route> {

@@ -2,6 +2,10 @@
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::{
+    model::{Action, Approval, ApprovalFilter, ApprovalState, JobError, Paging, Problem, Team},
+    schema::read_as,
+};
 
 use super::{
     Site,
@@ -9,11 +13,7 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::{
-    app::{approvals, jobs},
-    model::*,
-    schema::read_as,
-};
+use crate::app::{approvals, jobs};
 
 pub fn routes() -> Vec<Route> {
     vec![get("/approvals", list), get("/approvals/{id}", view), post("/approvals/{id}", decide)]

@@ -2,6 +2,10 @@
 
 use askama::Template;
 use axum::{body::Body, extract::State};
+use muster_core::{
+    model::{Action, AuditEntry, AuditFilter, AuditOutcome, Team},
+    schema::read_as,
+};
 
 use super::{
     Site,
@@ -9,7 +13,7 @@ use super::{
     route::{Route, get},
     visitor::{Fields, Visitor},
 };
-use crate::{api::csv_file, app::audit, model::*, schema::read_as};
+use crate::{api::csv_file, app::audit};
 
 const FILTERS: [&str; 7] = ["q", "actor", "action", "team", "outcome", "from", "to"];
 

@@ -2,6 +2,13 @@
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::{
+    model::{
+        Autoscaling, Backtest, BacktestMoment, Cluster, Issue, MAX_GROUP_NODES, MAX_TRACE_BYTES, Node, Policy, Problem,
+    },
+    scaling::{Point, seconds},
+    schema::{MAX_BODY_BYTES, Tree, csv::text_of, parse_text, read_as},
+};
 
 use super::{
     Site,
@@ -11,14 +18,9 @@ use super::{
     upload::{self, PostedWithFile},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::{
-    app::{
-        Result, backtests,
-        clusters::{self, Target},
-    },
-    model::*,
-    scaling::{Point, seconds},
-    schema::{MAX_BODY_BYTES, Tree, csv::text_of, parse_text, read_as},
+use crate::app::{
+    Result, backtests,
+    clusters::{self, Target},
 };
 
 /// Each with its label, and what holds if it is left blank.

@@ -2,7 +2,7 @@
 //!
 //! Lengths are percentages of the plot, from its top left. So a chart fits any width, and its text keeps its size.
 
-use crate::{
+use muster_core::{
     model::{Event, Timestamp, dollars_spent},
     scaling::{Point, plain, seconds, timestamp},
 };

@@ -2,6 +2,11 @@
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::{
+    model::{Cluster, ClusterFilter, ClusterSort, ClusterState, Ends, Page, Paging, SortOrder, Team, counted},
+    schema::{Tree, read_as},
+};
+use muster_providers::KINDS;
 use strum::VariantArray;
 
 use super::{
@@ -10,12 +15,7 @@ use super::{
     route::{Route, get},
     visitor::{Fields, Visitor},
 };
-use crate::{
-    app::{Result, accounts, clusters, teams},
-    model::*,
-    providers::KINDS,
-    schema::{Tree, read_as},
-};
+use crate::app::{Result, accounts, clusters, teams};
 
 const NARROWING: [&str; 7] = ["q", "state", "kind", "team", "owner", "label", "drifted"];
 /// Besides the states. Without either, the list has the clusters that have not ended.

@@ -2,6 +2,14 @@
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::{
+    cost::GroupCost,
+    model::{
+        Accepted, Account, Change, Cluster, ClusterPatch, ClusterState, Document, DriftSeen, EndReason, Ends, Event,
+        Group, Issue, Job, JobState, JobType, Node, Page, Problem, Revision, Scaling, Span, Spending, Step, counted,
+    },
+};
+use muster_providers::kind_named;
 
 use super::{
     Site,
@@ -12,16 +20,11 @@ use super::{
     scaling::trend_charts,
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::{
-    app::{
-        Result,
-        changes::{self, Refusals},
-        clusters::{self, Overview, Target},
-        costs, steps, trends,
-    },
-    cost::GroupCost,
-    model::*,
-    providers::kind_named,
+use crate::app::{
+    Result,
+    changes::{self, Refusals},
+    clusters::{self, Overview, Target},
+    costs, steps, trends,
 };
 
 pub fn routes() -> Vec<Route> {

@@ -1,8 +1,9 @@
 //! What to type in a terminal to do what a plan's page does.
 
+use muster_core::model::{Action, LaunchRequest, Plan, Template};
 use serde_json::json;
 
-use crate::{api::PREFIX, model::*};
+use crate::api::PREFIX;
 
 const CURL: &str = r#"curl -H "Authorization: Bearer $MUSTER_TOKEN""#;
 

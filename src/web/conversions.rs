@@ -6,6 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 use axum::{extract::State, http::header, response::IntoResponse};
+use muster_core::{
+    model::{
+        Conversion, ConversionRequest, Document, ExportFormat, ExportQuery, GivenFile, Issue, MAX_CONVERSION_BYTES,
+        MAX_CONVERSION_FILES, Plan, Problem,
+    },
+    schema::{MAX_BODY_BYTES, decode, read_as},
+};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
 
@@ -16,11 +23,7 @@ use super::{
     upload::{PostedWithFiles, Upload},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::{
-    app::{Result, clusters::Target, conversions, guardrails},
-    model::*,
-    schema::{MAX_BODY_BYTES, decode, read_as},
-};
+use crate::app::{Result, clusters::Target, conversions, guardrails};
 
 const PASTED: &str = "pasted";
 /// Before the name of a need, in the name of the field that answers it.

@@ -4,6 +4,9 @@ use askama::Template;
 use axum::extract::State;
 use chrono::{Days, NaiveDate};
 use heck::ToTitleCase;
+use muster_core::model::{
+    Breakdown, CostFilter, CostLine, Dimension, Group, Node, Period, Problem, Spending, first_of_month, rounded,
+};
 
 use super::{
     Site,
@@ -15,7 +18,6 @@ use super::{
 use crate::{
     api::csv_file,
     app::costs::{self, CostOverview, Daily},
-    model::*,
 };
 
 pub fn routes() -> Vec<Route> {

@@ -4,6 +4,11 @@
 //! exactly what was planned.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use muster_core::{
+    model::{Cluster, Code, Document, Issue, Plan},
+    schema::{MAX_BODY_BYTES, Tree, parse_text, read, rebased, restore},
+};
+use muster_providers::Kind;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -12,15 +17,10 @@ use super::{
     form::{self, Edited},
     visitor::{Fields, Visitor, too_large},
 };
-use crate::{
-    app::{
-        Error, Result,
-        clusters::{self, Target},
-        kinds, plans,
-    },
-    model::*,
-    providers::Kind,
-    schema::{MAX_BODY_BYTES, Tree, parse_text, read, rebased, restore},
+use crate::app::{
+    Error, Result,
+    clusters::{self, Target},
+    kinds, plans,
 };
 
 /// Fields of the page itself. The underscore keeps them apart from a document's.

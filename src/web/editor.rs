@@ -2,6 +2,12 @@
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::{
+    model::{Account, Cluster, Code, Paging, Price, PriceFilter, Problem, Team, dollars},
+    policy::Rulebook,
+    schema::Tree,
+};
+use muster_providers::{About, KINDS, Kind};
 
 use super::{
     Site,
@@ -12,16 +18,10 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::{
-    app::{
-        Error, Result, accounts,
-        clusters::{self, Target},
-        guardrails, kinds, policies, prices, teams,
-    },
-    model::*,
-    policy::Rulebook,
-    providers::{About, KINDS, Kind},
-    schema::Tree,
+use crate::app::{
+    Error, Result, accounts,
+    clusters::{self, Target},
+    guardrails, kinds, policies, prices, teams,
 };
 
 pub fn routes() -> Vec<Route> {

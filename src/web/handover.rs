@@ -2,6 +2,7 @@
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::model::{Cluster, ClusterPatch, Member, Paging, Problem, Role};
 
 use super::{
     Site,
@@ -10,13 +11,10 @@ use super::{
     route::{Route, get, post},
     visitor::{Named, Posted, Visitor},
 };
-use crate::{
-    app::{
-        changes::{self, Refusals},
-        clusters::Target,
-        teams,
-    },
-    model::*,
+use crate::app::{
+    changes::{self, Refusals},
+    clusters::Target,
+    teams,
 };
 
 pub fn routes() -> Vec<Route> {

@@ -5,6 +5,7 @@ use axum::{
     extract::State,
     response::{IntoResponse, Redirect},
 };
+use muster_core::model::Problem;
 
 use super::{
     Site,
@@ -12,7 +13,7 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, PostedByAnyone, set_cookie},
 };
-use crate::{auth::sign_in, model::Problem};
+use crate::auth::sign_in;
 
 pub fn routes() -> Vec<Route> {
     vec![get("/invitation", form).without_sign_in(), post("/invitation", accept).without_sign_in()]

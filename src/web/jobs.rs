@@ -2,7 +2,10 @@
 
 use askama::Template;
 use axum::extract::State;
-
+use muster_core::{
+    model::{Cluster, Job, JobFilter, JobState, JobType, Step},
+    schema::read_as,
+};
 use strum::VariantArray;
 
 use super::{
@@ -11,13 +14,9 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::{
-    app::{
-        clusters::{self, Target},
-        jobs,
-    },
-    model::*,
-    schema::read_as,
+use crate::app::{
+    clusters::{self, Target},
+    jobs,
 };
 
 pub fn routes() -> Vec<Route> {

@@ -48,6 +48,7 @@ use axum::{
     extract::State,
     http::{Extensions, HeaderMap, Method, StatusCode, Version, header},
 };
+use muster_core::model::{Code, Paging};
 pub use route::Route;
 pub use sign_in::link_url;
 use tower_http::compression::CompressionLayer;
@@ -60,7 +61,6 @@ use crate::{
     api,
     app::{App, Error, events::Follower},
     auth,
-    model::{Code, Paging},
 };
 
 #[derive(Clone)]

@@ -3,7 +3,12 @@
 use askama::Template;
 use axum::extract::State;
 use chrono::Months;
-
+use muster_core::{
+    model::{self, BudgetState, EndReason, Ends, Paging, Timestamp, counted, dollars, dollars_spent, rounded},
+    policy::budget_message,
+    scaling::{Point, seconds},
+};
+use muster_providers::kind_named;
 use strum::VariantArray;
 
 use super::{
@@ -14,15 +19,9 @@ use super::{
     templates::launchable,
     visitor::Visitor,
 };
-use crate::{
-    app::{
-        adoption,
-        overview::{self, Concern, Month, Overview, Worry},
-    },
-    model::{self, *},
-    policy::budget_message,
-    providers::kind_named,
-    scaling::{Point, seconds},
+use crate::app::{
+    adoption,
+    overview::{self, Concern, Month, Overview, Worry},
 };
 
 const DAY: f64 = 86_400.0;

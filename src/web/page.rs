@@ -6,11 +6,9 @@ use axum::{
     http::StatusCode,
     response::{Html, IntoResponse, Redirect, Response},
 };
+use muster_core::model::{PauseReason, Problem};
 
-use crate::{
-    app::Error,
-    model::{PauseReason, Problem},
-};
+use crate::app::Error;
 
 pub type Outcome = Result<Response, PageError>;
 

@@ -2,6 +2,7 @@
 
 use askama::Template;
 use axum::{extract::State, response::Redirect};
+use muster_core::model::{Action, Cluster, Code, Plan, Problem};
 
 use super::{
     Site,
@@ -13,13 +14,10 @@ use super::{
     route::{Route, get, post},
     visitor::{Posted, Visitor},
 };
-use crate::{
-    app::{
-        Error, audit, changes,
-        clusters::{self, Target},
-        guardrails,
-    },
-    model::*,
+use crate::app::{
+    Error, audit, changes,
+    clusters::{self, Target},
+    guardrails,
 };
 
 pub fn routes() -> Vec<Route> {

@@ -2,6 +2,11 @@
 
 use askama::Template;
 use axum::{body::Bytes, extract::State};
+use muster_core::{
+    model::{Account, Action, Issue, Paging, Price, PriceSource, PriceUpload, PriceUploadOptions, Problem},
+    schema::read_as,
+};
+use muster_providers::{About, KINDS};
 use uuid::Uuid;
 
 use super::{
@@ -12,12 +17,7 @@ use super::{
     upload::{self, PostedWithFile},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::{
-    app::{Error, accounts, kinds, prices},
-    model::*,
-    providers::{About, KINDS},
-    schema::read_as,
-};
+use crate::app::{Error, accounts, kinds, prices};
 
 pub fn routes() -> Vec<Route> {
     vec![

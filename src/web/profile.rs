@@ -5,6 +5,10 @@ use axum::{
     extract::State,
     response::{IntoResponse, Redirect},
 };
+use muster_core::{
+    model::{IssuedToken, Problem, Token, User},
+    schema::{Tree, read_as},
+};
 
 use super::{
     Site,
@@ -16,8 +20,6 @@ use super::{
 use crate::{
     app::{idempotency::Revisioned, users},
     auth::{sign_in, tokens},
-    model::{IssuedToken, Problem, Token, User},
-    schema::{Tree, read_as},
 };
 
 pub fn routes() -> Vec<Route> {

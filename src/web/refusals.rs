@@ -6,6 +6,7 @@ use axum::{
     middleware::Next,
     response::Response,
 };
+use muster_core::model::Problem;
 
 use super::{
     Site,
@@ -19,7 +20,6 @@ use crate::{
         audit::{self, Target},
     },
     auth::sign_in,
-    model::Problem,
 };
 
 /// On a response, for a form whose address and fields do not say what it asked for.

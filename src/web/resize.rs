@@ -1,6 +1,10 @@
 //! The size box of a node group, and the question that it asks after a likely mistake.
 
 use axum::{extract::State, response::IntoResponse};
+use muster_core::{
+    model::{CostChange, ScaleRequest, dollars},
+    schema::read_as,
+};
 
 use super::{
     Site,
@@ -10,14 +14,10 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::{
-    app::{
-        Error, Result, changes,
-        clusters::{self, Target},
-        costs, steering,
-    },
-    model::*,
-    schema::read_as,
+use crate::app::{
+    Error, Result, changes,
+    clusters::{self, Target},
+    costs, steering,
 };
 
 /// Where no price tells, a group that at least doubles by this many nodes is asked about.

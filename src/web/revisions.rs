@@ -2,6 +2,7 @@
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::model::{Cluster, Revision};
 
 use super::{
     Site,
@@ -11,12 +12,9 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::{
-    app::{
-        clusters::{self, Target},
-        guardrails,
-    },
-    model::*,
+use crate::app::{
+    clusters::{self, Target},
+    guardrails,
 };
 
 pub fn routes() -> Vec<Route> {

@@ -7,9 +7,9 @@ use axum::{
     middleware::from_fn_with_state,
     routing::{self, MethodRouter},
 };
+use muster_core::schema::MAX_BODY_BYTES;
 
 use super::{Site, refusals, submission};
-use crate::schema::MAX_BODY_BYTES;
 
 pub struct Route {
     pub method: Method,

@@ -2,6 +2,12 @@
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::{
+    model::{Accepted, Cluster, MetricQuery, MetricSeries, MetricSource, Paging, Span},
+    scaling::{Point, averaged, seconds},
+    schema::read_as,
+};
+use muster_providers::kind_named;
 
 use super::{
     Site,
@@ -11,17 +17,11 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::{
-    app::{
-        changes::expiry,
-        clusters::{self, Target},
-        metrics, steering,
-        trends::{self, Trend},
-    },
-    model::*,
-    providers::kind_named,
-    scaling::{Point, averaged, seconds},
-    schema::read_as,
+use crate::app::{
+    changes::expiry,
+    clusters::{self, Target},
+    metrics, steering,
+    trends::{self, Trend},
 };
 
 const RANGES: [&str; 5] = ["1h", "6h", "24h", "7d", "14d"];
@@ -47,7 +47,7 @@ struct MetricsPage<'a> {
 async fn charts(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
     let (target, since) = (Target::new(cluster.id), query.get("since").unwrap_or(RANGES[1]));
-    let asked: MetricQuery = read_as(&crate::schema::Tree::from_pairs([("since".into(), since.into())]))?;
+    let asked: MetricQuery = read_as(&muster_core::schema::Tree::from_pairs([("since".into(), since.into())]))?;
     let all =
         metrics::list(&site.app, &visitor.actor, &target, &MetricQuery { paging: Paging::all(), ..asked.clone() })
             .await?;

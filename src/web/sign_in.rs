@@ -9,6 +9,7 @@ use axum::{
     http::HeaderMap,
     response::{IntoResponse, Redirect},
 };
+use muster_core::model::Problem;
 
 use super::{
     Site,
@@ -20,7 +21,6 @@ use super::{
 use crate::{
     app::Result,
     auth::{ClientAddress, sign_in},
-    model::Problem,
 };
 
 const KNOWN_BROWSER_COOKIE: &str = "muster_known_browser";

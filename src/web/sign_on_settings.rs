@@ -2,6 +2,10 @@
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::{
+    model::{Paging, Problem, REDACTED, Role, SignOnSettings},
+    schema::{Tree, shape_of},
+};
 use serde_json::json;
 use strum::VariantArray;
 
@@ -16,8 +20,6 @@ use super::{
 use crate::{
     app::{Result, idempotency::Revisioned, teams},
     auth::sign_on::{redirect_uri, setup},
-    model::{Paging, Problem, REDACTED, Role, SignOnSettings},
-    schema::{Tree, shape_of},
 };
 
 /// Without a script, this is how many rules can be added with one save.

@@ -2,6 +2,15 @@
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::{
+    model::{
+        Approval, BudgetState, Issue, Member, MemberRequest, Paging, Policy, Problem, Role, Rule, Team, TeamUsage,
+        User, dollars,
+    },
+    policy::{Rulebook, budget_message},
+    schema::{read_as, shape_of},
+};
+use muster_providers::KINDS;
 
 use super::{
     Site,
@@ -12,13 +21,7 @@ use super::{
     submission::REVISION,
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::{
-    app::{Result, idempotency::Revisioned, policies, teams},
-    model::*,
-    policy::{Rulebook, budget_message},
-    providers::KINDS,
-    schema::{read_as, shape_of},
-};
+use crate::app::{Result, idempotency::Revisioned, policies, teams};
 
 pub fn routes() -> Vec<Route> {
     vec![

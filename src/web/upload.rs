@@ -5,6 +5,7 @@ use axum::{
     extract::{FromRequest, Multipart, Request, multipart::MultipartError},
     http::{StatusCode, header},
 };
+use muster_core::{model::Code, schema::MAX_BODY_BYTES};
 use uuid::Uuid;
 
 use super::{
@@ -12,11 +13,7 @@ use super::{
     page::PageError,
     visitor::{Fields, Posted, Visitor, too_large},
 };
-use crate::{
-    app::{Error, idempotency::drafts},
-    model::Code,
-    schema::MAX_BODY_BYTES,
-};
+use crate::app::{Error, idempotency::drafts};
 
 /// A form, and the content of its input `file`. That is empty if none was chosen.
 pub struct PostedWithFile<const LIMIT: usize = MAX_BODY_BYTES>(pub Posted, pub Bytes);

@@ -2,6 +2,13 @@
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::{
+    model::{
+        Approval, ApprovalFilter, ApprovalState, Cluster, ClusterFilter, InvitedUser, IssuedToken, MemberRequest,
+        Paging, Problem, Role, Team, Token, User,
+    },
+    schema::{Tree, read_as},
+};
 
 use super::{
     Site,
@@ -13,8 +20,6 @@ use super::{
 use crate::{
     app::{Error, Result, approvals, clusters, idempotency::Revisioned, teams, users},
     auth::tokens,
-    model::*,
-    schema::{Tree, read_as},
 };
 
 pub fn routes() -> Vec<Route> {

@@ -8,6 +8,10 @@ use axum::{
     http::{HeaderMap, HeaderName, Method, header, request::Parts},
 };
 use cookie::{Cookie, SameSite};
+use muster_core::{
+    model::{Code, Issue, Paging, Role},
+    schema::{MAX_BODY_BYTES, Tree},
+};
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 use uuid::Uuid;
@@ -20,8 +24,6 @@ use super::{
 use crate::{
     app::{Actor, Error},
     auth::sign_in::{self, COOKIE_LIFE},
-    model::{Code, Issue, Paging, Role},
-    schema::{MAX_BODY_BYTES, Tree},
     store::sign_ins::SignIn,
 };
 

@@ -4,6 +4,10 @@ use std::time::Duration;
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::{
+    model::{Code, Delivery, DeliveryFilter, DeliveryState, Paging, Problem, Webhook, WebhookType},
+    schema::{Tree, read_as},
+};
 use strum::VariantArray;
 
 use super::{
@@ -14,9 +18,7 @@ use super::{
 };
 use crate::{
     app::{Error, Result, deliveries, idempotency::Revisioned, notifications, teams, webhooks},
-    model::{Code, Delivery, DeliveryFilter, DeliveryState, Paging, Problem, Webhook, WebhookType},
     notify::topics,
-    schema::{Tree, read_as},
 };
 
 /// After a test or a retry the page waits a little, so that it can show the outcome.

@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
+use muster_core::model::{
+    Attempt, Ending, Fault, FaultClass, HAS_ENDED, JobError, Observed, Phase, Provisioning, Setback, Span,
+};
+use muster_providers::{Next, Order};
+
 use super::lease::Halt;
 use crate::{
     app::{Transaction, guardrails, history},
-    model::*,
-    providers::{Next, Order},
     store::resources::{self, NewResource, ResourceRow, Role},
 };
 

@@ -7,6 +7,8 @@
 
 use std::time::Duration;
 
+use muster_core::model::{Attempt, Fault, FaultClass, JobError, Repeat};
+use muster_providers::{Goal, Handle, Order};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -17,8 +19,6 @@ use super::{
 };
 use crate::{
     app::{Transaction, Urgency, history::History, state},
-    model::{Attempt, Fault, FaultClass, JobError},
-    providers::{Goal, Handle, Order, Repeat},
     store::{
         clusters::{self, ClusterRow},
         intents::{self, IntentRow, NewIntent},

@@ -1,14 +1,16 @@
 //! Asks for the metrics of an account's clusters, on a kind that has them apart.
 
 use chrono::TimeDelta;
+use muster_core::{
+    model::{FaultClass, Timestamp},
+    scaling::{Point, seconds},
+};
+use muster_providers::{Gauge, Handle, METRICS_AT_ONCE};
 use tokio::time::Instant;
 use uuid::Uuid;
 
 use crate::{
     app::{App, Result, Urgency, cloud::Cloud, metrics},
-    model::{FaultClass, Timestamp},
-    providers::{Gauge, Handle, METRICS_AT_ONCE},
-    scaling::{Point, seconds},
     store::{
         self, clusters,
         metric_sources::{self, Source},

@@ -4,6 +4,8 @@
 //! abandoned call can only have come from Muster, so it is Muster's to end, unless somebody has since given it work.
 //! A late resize has no token, and is undone only if it has overtaken a newer one.
 
+use muster_core::model::{AccountState, Fault, FaultClass, JobState, JobType, Repeat};
+use muster_providers::{Goal, Handle, Next};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -15,8 +17,6 @@ use crate::{
         history::History,
         jobs::enqueue,
     },
-    model::{AccountState, Fault, FaultClass, JobState, JobType},
-    providers::{Goal, Handle, Next, Repeat},
     store::{
         clusters,
         intents::{self, IntentRow, Watched},

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use muster_core::model::{JobError, JobState, JobType, StepState};
+
 use crate::{
     app::{self, App, Transaction, history, jobs::announce_end, state, steps::records},
-    model::{JobError, JobState, JobType, StepState},
     store::{
         queue::{self, Claim, Pause},
         resources, steps,

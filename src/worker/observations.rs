@@ -1,10 +1,13 @@
 //! Records what a provider said about a resource, for jobs and for the sync alike.
 
+use muster_core::{
+    model::{Demise, Fault, FaultClass, Observed, Phase},
+    scaling::{Point, seconds},
+};
+use muster_providers::{Next, Order, Sight};
+
 use crate::{
     app::{Result, Transaction, changes::expiry, cloud::Cloud, metrics},
-    model::{Demise, Fault, FaultClass, Observed, Phase},
-    providers::{Next, Order, Sight},
-    scaling::{Point, seconds},
     store::{
         self,
         clusters::ClusterRow,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::FaultClass;
+use muster_core::model::FaultClass;
 
 /// Faults in a row before a job fails. With the pauses below, that is about 20 minutes.
 const MAX_FAULTS: i32 = 25;

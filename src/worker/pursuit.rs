@@ -1,5 +1,9 @@
 //! One turn towards a goal on one resource: observe, ask the adapter what comes next, and do that.
 
+use muster_core::model::{
+    Demise, Document, Ending, Fault, FaultClass, JobError, JobType, Observed, Phase, Provisioning, Tags,
+};
+use muster_providers::{Goal, Next, Order, Sight, Want, Wish};
 use serde_json::Value;
 
 use super::{
@@ -9,8 +13,6 @@ use super::{
 };
 use crate::{
     app::{self, Transaction, Urgency, cloud::Cloud, drift, history::History},
-    model::*,
-    providers::{Goal, Next, Order, Sight, Want, Wish},
     store::{
         clusters::ClusterRow,
         intents,

@@ -3,6 +3,9 @@
 //! Until the switch the old one is only read, so a failure or a cancel leaves it as it was, and the successor is ended.
 //! After the switch it is `Retired`, and any job, or the sync, sees to its end.
 
+use muster_core::model::{Ending, HAS_ENDED, JobError, counted};
+use muster_providers::{Goal, Next, Want};
+
 use super::{
     lease::Halt,
     observations, pace,
@@ -13,8 +16,6 @@ use crate::{
         Transaction, Urgency,
         history::{self, History},
     },
-    model::*,
-    providers::{Goal, Next, Want},
     store::{
         clusters, drifts,
         resources::{self, ResourceRow, Role},

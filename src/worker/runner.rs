@@ -5,6 +5,9 @@
 
 use std::{sync::Arc, time::Duration};
 
+use muster_core::model::{DEFAULT_RATE_FACTOR, Ending, Fault, FaultClass, JobError, JobType, Phase, Scrubber};
+use muster_providers::Goal;
+
 use super::{
     lease::{Halt, Lease},
     pace::{self, AfterFault},
@@ -20,8 +23,6 @@ use crate::{
         history::History,
         monitoring::Counter,
     },
-    model::*,
-    providers::Goal,
     store::{
         clusters::{self, ClusterRow},
         queue::{self, Claim, Pause},

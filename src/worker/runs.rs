@@ -1,5 +1,8 @@
 //! The job of a transient cluster: waits for its steps, terminates it however they end, and then has their result.
 
+use muster_core::model::{
+    ClusterState, Ending, Fault, FaultClass, Job, JobError, JobType, Phase, Step, StepSource, counted,
+};
 use uuid::Uuid;
 
 use super::{
@@ -14,7 +17,6 @@ use crate::{
         runs,
         steps::{discovery, records},
     },
-    model::*,
     store::{
         self,
         clusters::{self, ClusterRow},

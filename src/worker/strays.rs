@@ -1,11 +1,11 @@
 //! Notes what carries this installation's tag though no resource stands for it, such as a copy made in a console.
 
+use muster_core::model::FaultClass;
+use muster_providers::Listed;
 use tokio::time::Instant;
 
 use crate::{
     app::{App, Result, Urgency, cloud::Cloud},
-    model::FaultClass,
-    providers::Listed,
     store::sightings::{self, Site},
 };
 

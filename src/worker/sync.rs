@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use muster_core::model::{AccountState, Fault, FaultClass, MetricSource, Observed, ObservedGroup};
 use tokio::{task::JoinSet, time::Instant};
 use uuid::Uuid;
 
@@ -24,7 +25,6 @@ use crate::{
         kinds, state,
         steps::discovery,
     },
-    model::{AccountState, Fault, FaultClass, MetricSource, Observed, ObservedGroup},
     store::{
         accounts, clusters, intents, jobs,
         resources::{self, Role, Unattended},

@@ -3,6 +3,9 @@
 //! Nobody is watching by then, so these are ended with more care than a user's terminate. One that somebody has
 //! protected or given work stays. One that cannot be ended is tried again later, and holds up nothing else.
 
+use muster_core::model::{FaultClass, JobError, JobType, Observed, Phase, counted};
+use muster_providers::{Goal, Want};
+
 use super::{
     lease::Halt,
     pace::{self, AfterFault},
@@ -14,8 +17,6 @@ use crate::{
         backoff::{self, Item, Notice, Task},
         history::History,
     },
-    model::*,
-    providers::{Goal, Want},
     store::resources::{ResourceRow, Role},
 };
 

@@ -1,6 +1,6 @@
 //! The client commands, run as the real binary.
 
-use muster::providers::Kind;
+use muster_providers::Kind;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

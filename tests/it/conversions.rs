@@ -1,14 +1,14 @@
-//! Converting, exporting, and adopting from a state. What each construct comes to is tested in `src/convert`.
+//! Converting, exporting, and adopting from a state. What each construct comes to is tested in `muster-convert`.
 
-use muster::{
-    convert::{
-        convert,
-        export::{self, Program, Subject},
-    },
+use muster_convert::{
+    convert,
+    export::{self, Program, Subject},
+};
+use muster_core::{
     model::{ConversionRequest, Document, GivenFile},
-    providers::Surroundings,
     schema::{Tree, diff, read},
 };
+use muster_providers::Surroundings;
 use serde_json::{Value, json};
 
 use crate::{
@@ -87,7 +87,7 @@ fn every_field_goes_there_and_back_or_is_named_as_left_out() {
                     .filter(|line| line.contains("no such field"))
                     .filter_map(|it| it.split('`').nth(1))
                     .collect();
-                lost.retain(|it| !left_out.iter().any(|path| muster::model::path::overlaps(path, &it.path)));
+                lost.retain(|it| !left_out.iter().any(|path| muster_core::model::path::overlaps(path, &it.path)));
                 assert!(lost.is_empty(), "{}, {name}: {lost:#?}", file.display());
             }
         }

@@ -1,6 +1,6 @@
 //! On every kind, each call of each sort of job fails in turn, in each way. None of it may show in the outcome.
 
-use muster::providers::Kind;
+use muster_providers::Kind;
 use reqwest::Method;
 use serde_json::{Value, json};
 

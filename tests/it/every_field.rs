@@ -6,12 +6,12 @@
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use muster::{
+use muster_core::{
     model::{Fault, path},
-    providers::{Access, Connection, Gate, Handle, Intent, Kind, Limit, Surroundings, Wish},
-    sandbox::demo_accounts,
     schema::{Shape, Tree, Update, read},
 };
+use muster_providers::{Access, Connection, Gate, Handle, Intent, Kind, Limit, Surroundings, Wish};
+use muster_sandbox::demo_accounts;
 use serde_json::{Value, json};
 
 use crate::harness::*;

@@ -1,6 +1,7 @@
 //! One contract for all kinds: each goes through the same life, starting from its `minimal.yaml`.
 
-use muster::{providers::Kind, schema::redact};
+use muster_core::schema::redact;
+use muster_providers::Kind;
 use serde_json::{Value, json};
 
 use crate::harness::*;

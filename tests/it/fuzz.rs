@@ -1,10 +1,10 @@
 //! Damaged documents and random requests. `MUSTER_FUZZ_ROUNDS` and `MUSTER_FUZZ_SEED` make for a longer or another run.
 
-use muster::{
+use muster_core::{
     model::Document,
-    providers::{KINDS, Kind, Surroundings, Wish},
     schema::{Shape, Tree, diff, parse, read, redact},
 };
+use muster_providers::{KINDS, Kind, Surroundings, Wish};
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 

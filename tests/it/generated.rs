@@ -2,11 +2,11 @@
 
 use std::{collections::HashMap, fmt::Write};
 
-use muster::{
+use muster_core::{
     model::path,
-    providers::KINDS,
     schema::{Field, Object, Shape, Update},
 };
+use muster_providers::KINDS;
 
 use crate::harness::{process::*, *};
 

@@ -59,3 +59,4 @@ mod steps_pages;
 mod templates;
 mod templates_command_line;
 mod templates_pages;
+mod templating;

@@ -1,6 +1,6 @@
 //! Plans that hold: against random specs, and between review and apply.
 
-use muster::schema::{Tree, read};
+use muster_core::schema::{Tree, read};
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 

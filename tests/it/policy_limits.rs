@@ -1,7 +1,7 @@
 //! Quotas, budgets and the maximum age, on every path that grows a cluster.
 
 use futures::future::join_all;
-use muster::providers::KINDS;
+use muster_providers::KINDS;
 use serde_json::{Value, json};
 
 use crate::{every_kind::minimal, harness::*};

@@ -1,10 +1,10 @@
 //! What each kind says about the market, the weights and the ceiling of its groups.
 
-use muster::{
+use muster_core::{
     model::GroupSpec,
-    providers::{Surroundings, kind_named},
     schema::{Tree, read},
 };
+use muster_providers::{Surroundings, kind_named};
 use serde_json::{Value, json};
 
 use crate::harness::*;

@@ -169,7 +169,7 @@ async fn a_secret_that_an_adoption_could_not_read_is_learnt_without_one_and_need
 
 #[tokio::test]
 async fn where_the_old_one_ends_first_a_cancel_cannot_leave_none() {
-    let (muster, kind) = (Muster::start().await, muster::providers::kind_named("gcp-dataproc").unwrap());
+    let (muster, kind) = (Muster::start().await, muster_providers::kind_named("gcp-dataproc").unwrap());
     muster.running(&minimal(kind)).await;
     muster.cloud.freeze().await;
     let replace = muster.replace(&needing_replacement(kind)).await;
@@ -198,7 +198,7 @@ async fn an_edit_on_top_of_a_replacement_of_a_create_in_doubt_is_still_a_replace
 async fn an_old_one_that_the_provider_refuses_to_end_is_never_lost_and_blocks_nothing() {
     let refusal = json!({"reject": {"code": "ValidationException", "message": "Not today"}});
     for (name, delete) in [("aws-emr", "TerminateJobFlows"), ("gcp-dataproc", "dataproc.DeleteCluster")] {
-        let (muster, kind) = (Muster::start().await, muster::providers::kind_named(name).unwrap());
+        let (muster, kind) = (Muster::start().await, muster_providers::kind_named(name).unwrap());
         let old = muster.running(&minimal(kind)).await;
         muster.cloud.fail_once(delete, refusal.clone()).await;
         assert_says(muster.fails(muster.replace(&needing_replacement(kind)).await).await, "Not today");

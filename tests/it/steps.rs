@@ -218,7 +218,7 @@ async fn a_bad_step_is_refused_by_its_field_and_a_kind_without_steps_says_why() 
     assert_eq!(muster.api.post(STEPS, elsewhere).await.against_policy(), ["file"]);
     assert_eq!(muster.api.post(STEPS, job("good", &[])).await.expect(202)["step"]["spec"]["timeout"], "1h");
 
-    for kind in muster::providers::KINDS {
+    for kind in muster_providers::KINDS {
         let Err(why) = kind.about().steps else { continue };
         let document = with(&minimal(*kind), json!({"name": kind.about().name}));
         muster.set_policy(json!({})).await;

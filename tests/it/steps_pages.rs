@@ -75,7 +75,7 @@ async fn a_form_makes_one_step_however_often_it_is_sent_and_pages_say_what_is_mi
     assert!(pages.values().all(|page| !page.contains("<script>")));
 
     let cce = muster.running(&document_in(&file("examples/flexibleengine-cce/minimal.yaml"))).await;
-    let why = muster::providers::kind_named("flexibleengine-cce").unwrap().about().steps.unwrap_err();
+    let why = muster_providers::kind_named("flexibleengine-cce").unwrap().about().steps.unwrap_err();
     let page = browser.get(&format!("/clusters/{}", text(&cce["id"]))).await.text;
     assert_says(&page, why.split(['`', '\'']).next().unwrap());
     assert!(!page.contains("Submit a step"));

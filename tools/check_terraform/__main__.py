@@ -43,7 +43,7 @@ class Terraform:
 
 
 def expressions(terraform: Terraform) -> Iterator[tuple[str, str]]:
-    for line in (CHECKOUT / "src/convert/tests/expressions.txt").read_text().splitlines()[1:]:
+    for line in (CHECKOUT / "crates/muster-convert/src/tests/expressions.txt").read_text().splitlines()[1:]:
         expression, expected = line.rsplit(" => ", 1)
         ran = terraform.run(terraform.home, "console", text=f"base64encode(jsonencode({expression}))")
         found = ran.stderr if ran.returncode else json.loads(base64.b64decode(json.loads(ran.stdout)))

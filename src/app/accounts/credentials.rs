@@ -1,12 +1,10 @@
 //! Editing credentials in a form, which cannot show all that is stored.
 
+use muster_core::schema::{Field, Shape, Tree, redact};
 use serde_json::{Value, json};
 
 use super::find;
-use crate::{
-    app::{Actor, App, Result, cloud, kinds},
-    schema::{Field, Shape, Tree, redact},
-};
+use crate::app::{Actor, App, Result, cloud, kinds};
 
 /// A secret that belongs to another setting, and not to the keys: it stays while that setting does.
 const GOES_WITH: [(&str, &str); 1] = [("external_id", "role_arn")];

@@ -3,19 +3,19 @@
 mod credentials;
 
 pub use credentials::StoredCredentials;
+use muster_core::{
+    model::{Account, AccountSettings, Code, DEFAULT_TEAM, Issue, Page, Paging, check_endpoint, counted, path},
+    schema::{Tree, read, restore, shape_of},
+};
+use muster_providers::Kind;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{Actor, App, Error, Result, cloud, hosts, kinds, prices};
-use crate::{
-    model::*,
-    providers::Kind,
-    schema::{Tree, read, restore, shape_of},
-    store::{
-        self,
-        accounts::{self, AccountRow},
-        audit, jobs, teams,
-    },
+use crate::store::{
+    self,
+    accounts::{self, AccountRow},
+    audit, jobs, teams,
 };
 
 /// What to do when the provider does not accept the credentials.

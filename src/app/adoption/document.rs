@@ -1,13 +1,13 @@
 //! The document with which an adopted cluster starts out.
 
-use serde_json::{Value, json};
-
-use crate::{
-    app::{Result, documents, drift::compare, kinds, plans},
-    model::*,
-    providers::{Inspection, Kind, Wish},
+use muster_core::{
+    model::{Account, AdoptionRequest, Change, Code, Document, Issue, Problem},
     schema::{Scope, Shape, Tree, completed, diff, parse_text, read, restore},
 };
+use muster_providers::{Inspection, Kind, Wish};
+use serde_json::{Value, json};
+
+use crate::app::{Result, documents, drift::compare, kinds, plans};
 
 pub const INCOMPLETE: &str = "What the provider tells does not make a valid document. Give the rest in `document`.";
 

@@ -2,6 +2,15 @@
 
 mod document;
 
+use muster_core::{
+    model::{
+        ALREADY_ADOPTED, Accepted, Account, AccountSettings, Action, AdoptionRequest, Code, CostChange, Discovered,
+        DiscoveryFilter, Document, Fault, FaultClass, Issue, JobType, Lifetime, Page, Paging, Plan, Stray, paths_of,
+        suggest_name,
+    },
+    schema::{Tree, read_as},
+};
+use muster_providers::{Inspection, Listed, Sight};
 use serde_json::json;
 
 use super::{
@@ -13,12 +22,7 @@ use super::{
     kinds,
     plans::{self, Draft, Purpose},
 };
-use crate::{
-    model::*,
-    providers::{Inspection, Listed, Sight},
-    schema::{Tree, read_as},
-    store::{self, Db, clusters, resources, sightings},
-};
+use crate::store::{self, Db, clusters, resources, sightings};
 
 pub enum Adoption {
     DryRun(Box<Plan>),
@@ -129,7 +133,7 @@ async fn former_settings(
         "autoscaling": autoscaling, "schedules": schedules, "lifetime": lifetime, "protected": protected,
         "description": description,
     });
-    Ok(Some(Tree::from(&crate::schema::patched(&json!({}), &kept))))
+    Ok(Some(Tree::from(&muster_core::schema::patched(&json!({}), &kept))))
 }
 
 /// A region that the kind cannot have would pass for an empty one, or for a provider that is down.

@@ -6,11 +6,14 @@ use std::{num::NonZeroU32, sync::Arc};
 
 use futures::{Stream, StreamExt, stream};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use muster_core::model::{
+    Action, AuditEntry, AuditFilter, Code, Issue, Page, Plan, Problem, UNKNOWN_USER, csv_line, read_bounds,
+};
 use serde_json::{Value, json};
 pub use target::Target;
 
 use super::{Actor, App, Error, Result};
-use crate::{model::*, store::audit};
+use crate::store::audit;
 
 const COLUMNS: [&str; 8] = ["id", "time", "actor", "action", "outcome", "team", "target", "detail"];
 /// A path is the caller's to choose, and the log is for ever.

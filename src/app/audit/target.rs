@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use crate::{
-    app::{Actor, App, Result, accounts, clusters, jobs, teams, templates, users, webhooks},
-    model::Job,
-};
+use muster_core::model::Job;
+
+use crate::app::{Actor, App, Result, accounts, clusters, jobs, teams, templates, users, webhooks};
 
 #[derive(Clone)]
 pub struct Target {

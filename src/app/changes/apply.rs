@@ -1,5 +1,9 @@
 //! Creating a cluster from a document, and bringing one in line with a new document.
 
+use muster_core::{
+    model::{Accepted, Code, Issue, JobState, JobType, Origin, Plan, Problem, paths_of},
+    schema::Tree,
+};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -17,8 +21,6 @@ use crate::{
         plans::{self, Comparison, Draft, Purpose},
         runs,
     },
-    model::*,
-    schema::Tree,
     store::{
         self, Db, accounts,
         clusters::{self, NewCluster},

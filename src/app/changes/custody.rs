@@ -1,5 +1,6 @@
 //! Whose a cluster is, and how much say Muster has over it: all, none but to watch it, or none at all.
 
+use muster_core::model::{Accepted, Cluster, ClusterPatch, ClusterState, Code, Issue, JobType, Role, User};
 use serde_json::json;
 
 use super::{accept, lock, refuse_if_over};
@@ -12,7 +13,6 @@ use crate::{
         history::History,
         jobs::enqueue,
     },
-    model::*,
     store::{
         audit,
         clusters::{self, ClusterRow},

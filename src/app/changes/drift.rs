@@ -1,5 +1,6 @@
 //! Settling drift, either way.
 
+use muster_core::model::{Accepted, Change, Code, Document, DriftSeen, JobType, Problem, Revision, paths_of};
 use serde_json::json;
 
 use super::{accept, lock, refuse_if_over, refuse_unless_changeable};
@@ -14,7 +15,6 @@ use crate::{
         jobs::enqueue,
         plans, state,
     },
-    model::*,
     store::{clusters::ClusterRow, drifts, jobs, resources},
 };
 

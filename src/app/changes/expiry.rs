@@ -2,6 +2,12 @@
 //! before a provider's own timer runs out.
 
 use chrono::TimeDelta;
+use muster_core::{
+    model::{
+        Cluster, ClusterState, Code, Document, Ends, ExtendRequest, Issue, JobType, Observed, Problem, Span, Timestamp,
+    },
+    scaling::{self, SHORTEST_NOTICE, seconds},
+};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -16,8 +22,6 @@ use crate::{
         jobs::enqueue,
         kinds, steering,
     },
-    model::*,
-    scaling::{self, SHORTEST_NOTICE, seconds},
     store::{
         self, Db, audit,
         clusters::{self, ClusterRow},

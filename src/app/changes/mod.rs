@@ -10,6 +10,7 @@ mod proposal;
 mod reviewed;
 mod scale;
 
+use muster_core::model::{Accepted, ClusterState, Code, Document, Issue, JobState, JobType, Problem};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -35,13 +36,10 @@ use super::{
     kinds,
     plans::Comparison,
 };
-use crate::{
-    model::*,
-    store::{
-        self, Db, audit,
-        clusters::{self, ClusterRow},
-        jobs,
-    },
+use crate::store::{
+    self, Db, audit,
+    clusters::{self, ClusterRow},
+    jobs,
 };
 
 /// Also succeeds on a cluster that has already ended, so that clean-up scripts need not check first.

@@ -1,18 +1,16 @@
 //! What an actor may do with a cluster now. Each answer comes from the check that the action itself makes.
 
+use muster_core::model::{ClusterState, Job};
 use uuid::Uuid;
 
 use super::{
     obstacle_to_end, refuse_if_over, refuse_if_unapproved, refuse_if_watched, refuse_unless_changeable,
     refuse_unless_switchable,
 };
-use crate::{
-    app::{
-        Actor, App, Error, Result, accounts,
-        clusters::{Target, find},
-        guardrails, jobs, steps,
-    },
-    model::*,
+use crate::app::{
+    Actor, App, Error, Result, accounts,
+    clusters::{Target, find},
+    guardrails, jobs, steps,
 };
 
 /// For each action, why it would be refused. `None` means that it is allowed.

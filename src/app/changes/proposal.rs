@@ -1,5 +1,6 @@
 //! The last step of every change to a document: the team's policy lets it through, refuses it, or has it wait.
 
+use muster_core::model::{Code, Document, GroupSpec, JobType, Origin, Plan, Revision, Span};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -12,7 +13,6 @@ use crate::{
         jobs::enqueue_as,
         plans, steering,
     },
-    model::*,
     store::{
         clusters::{self, ClusterRow},
         jobs, revisions,

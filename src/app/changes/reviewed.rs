@@ -1,15 +1,15 @@
 //! Applying a plan that was made earlier, and may have been through a review since.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use muster_core::{
+    model::{Accepted, Code, Document, Issue, Plan},
+    schema::Tree,
+};
 
 use super::apply::carry_out;
-use crate::{
-    app::{
-        Actor, App, Error, Result, Transaction, documents, kinds,
-        plans::{self, Draft, Purpose},
-    },
-    model::*,
-    schema::Tree,
+use crate::app::{
+    Actor, App, Error, Result, Transaction, documents, kinds,
+    plans::{self, Draft, Purpose},
 };
 
 /// Does exactly what `reviewed` shows, or nothing.

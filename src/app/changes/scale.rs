@@ -2,6 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use muster_core::{
+    model::{
+        Accepted, Action, Change, Code, Count, Document, Effect, GroupSpec, Issue, JobType, OWN_AUTOSCALER, Plan,
+        Problem, ScaleRequest, path,
+    },
+    schema::Update,
+};
+use muster_providers::Kind;
 use serde_json::json;
 
 use super::{
@@ -11,9 +19,6 @@ use super::{
 };
 use crate::{
     app::{Actor, App, Error, Result, clusters::Target, documents, guardrails::Room, history::History, plans},
-    model::*,
-    providers::Kind,
-    schema::Update,
     store::{clusters::ClusterRow, jobs},
 };
 

@@ -1,13 +1,15 @@
 //! Keeps a cluster's `hourly_cost` and its open spans of usage in step with its document, its nodes and the prices.
 
+use muster_core::{
+    cost::{GroupCost, Machines, Rates, Sizing},
+    model::{ClusterState, GroupSpec, JobType, Phase, rounded},
+};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use crate::{
     app::{App, Error, Result, Transaction, history::History, prices},
-    cost::{GroupCost, Machines, Rates, Sizing},
-    model::*,
     store::{
         Db,
         clusters::{self, ClusterRow},

@@ -4,6 +4,7 @@ mod metering;
 mod preview;
 mod report;
 
+use muster_core::model::rounded;
 use uuid::Uuid;
 
 pub(super) use self::metering::meter_loaded;
@@ -13,10 +14,7 @@ pub use self::{
     report::{CostOverview, Daily, overview, report},
 };
 use super::Result;
-use crate::{
-    model::rounded,
-    store::{Db, usage},
-};
+use crate::store::{Db, usage};
 
 /// Since the first of the month, in UTC, up to this moment. Simulated clusters count too.
 pub async fn spent_this_month(db: &mut Db, team: Uuid) -> Result<f64> {

@@ -1,13 +1,14 @@
 //! What resizing one group would do to a cluster's cost.
 
-use crate::{
-    app::{
-        Actor, App, Error, Result,
-        clusters::{Target, find},
-        prices,
-    },
+use muster_core::{
     cost::{Machines, Sizing},
-    model::*,
+    model::{CostChange, ScaleRequest, rounded},
+};
+
+use crate::app::{
+    Actor, App, Error, Result,
+    clusters::{Target, find},
+    prices,
 };
 
 /// Of the whole cluster. `from` is its `hourly_cost`.
@@ -21,7 +22,8 @@ pub async fn of_scaling(app: &App, actor: &Actor, target: &Target, request: &Sca
     resized.spot_count.iter_mut().zip(request.spot_count).for_each(|(spot, to)| spot.value = to);
 
     let rates = prices::rates(&mut db, cluster.account_id, &cluster.region, &groups).await?;
-    let of_group = |costs: Vec<crate::cost::GroupCost>| costs.into_iter().find(|it| it.group == request.group)?.hourly;
+    let of_group =
+        |costs: Vec<muster_core::cost::GroupCost>| costs.into_iter().find(|it| it.group == request.group)?.hourly;
     let now = of_group(super::parts(app, &mut db, cluster.id).await?.groups);
     let then =
         of_group(Machines { groups: &groups, observed: cluster.observed.as_ref() }.costs(&rates, |_| Sizing::Asked));

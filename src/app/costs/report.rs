@@ -1,10 +1,10 @@
 //! Reports on the ledger, for the teams that the actor can see.
 
 use chrono::NaiveDate;
+use muster_core::model::{Breakdown, CostFilter, Dimension, Issue, MAX_COST_ROWS, Period};
 
 use crate::{
     app::{Actor, App, Result},
-    model::*,
     store::{
         Db,
         usage_reports::{self, Scope},

@@ -1,13 +1,13 @@
 //! A document beside what its provider reports.
 
-use serde_json::json;
-
-use crate::{
-    app::{Result, documents, history::set_sizes},
+use muster_core::{
     model::{Document, GroupSpec, path},
-    providers::{Kind, Reading},
     schema::{Difference, Scope, Tree, diff, merge, overlay, read},
 };
+use muster_providers::{Kind, Reading};
+use serde_json::json;
+
+use crate::app::{Result, documents, history::set_sizes};
 
 /// The resolved document `declared`, with the provider's values wherever those are others.
 pub fn actual(kind: &dyn Kind, declared: &Document, reading: &Reading, scope: Scope) -> Result<Document> {

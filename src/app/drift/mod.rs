@@ -2,6 +2,11 @@
 
 pub(super) mod compare;
 
+use muster_core::{
+    model::{Change, Document, Page, Paging, paths_of},
+    schema::Scope,
+};
+use muster_providers::Reading;
 use uuid::Uuid;
 
 use super::{
@@ -9,15 +14,10 @@ use super::{
     clusters::{Target, find},
     history::History,
 };
-use crate::{
-    model::*,
-    providers::Reading,
-    schema::Scope,
-    store::{
-        Db,
-        clusters::ClusterRow,
-        drifts::{self, DriftRow},
-    },
+use crate::store::{
+    Db,
+    clusters::ClusterRow,
+    drifts::{self, DriftRow},
 };
 
 pub async fn list(app: &App, actor: &Actor, target: &Target, paging: &Paging) -> Result<Page<Change>> {

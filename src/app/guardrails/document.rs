@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use muster_core::{
+    model::{Document, Issue, JobType, Policy},
+    policy::{Before, Growth, Rulebook},
+    schema::{Difference, diff},
+};
+
 use super::{
     Subject,
     sizes::{Layouts, with_each_fallback},
 };
-use crate::{
-    app::{Result, documents, steering::sizes::with_size},
-    model::*,
-    policy::{Before, Growth, Rulebook},
-    schema::{Difference, diff},
-};
+use crate::app::{Result, documents, steering::sizes::with_size};
 
 pub fn violations(subject: &Subject, policy: &Policy, layouts: &Layouts, growth: &Growth) -> Result<Vec<Issue>> {
     // A stopped cluster cannot be edited, so a rule that kept it from starting would strand its disks.

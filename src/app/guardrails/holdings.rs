@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use muster_core::{
+    cost::Rates,
+    model::{ClusterState, GroupSpec, JobType, ObservedGroup},
+    policy::Footprint,
+};
 use uuid::Uuid;
 
 use crate::{
     app::{App, Error, Result, ceilings, history::History, prices},
-    cost::Rates,
-    model::*,
-    policy::Footprint,
     store::{
         Db, clusters, jobs,
         policies::{self, Holding},

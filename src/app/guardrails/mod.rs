@@ -11,6 +11,12 @@ mod sizes;
 mod step;
 mod team;
 
+use muster_core::{
+    cost::Rates,
+    model::{BudgetState, Code, CostChange, Document, Findings, Issue, JobType, Origin, Plan, Policy, Problem, Span},
+    policy::{self, Growth, Others},
+};
+use muster_providers::Kind;
 use uuid::Uuid;
 
 pub use self::{
@@ -21,13 +27,7 @@ pub use self::{
     team::{against_attempt, may_let_go, may_take_over},
 };
 use super::{Actor, App, Result, costs, history::History, prices, templates};
-use crate::{
-    cost::Rates,
-    model::*,
-    policy::{self, Growth, Others},
-    providers::Kind,
-    store::{Db, clusters::ClusterRow, jobs, policies},
-};
+use crate::store::{Db, clusters::ClusterRow, jobs, policies};
 
 /// A change to one cluster.
 pub struct Subject<'a> {

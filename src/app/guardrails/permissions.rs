@@ -1,14 +1,12 @@
 //! What an actor may do, for pages to ask before they offer it. Each refusal is worded to stand beside a button.
 
+use muster_core::model::{Code, Policy, Role};
 use uuid::Uuid;
 
-use crate::{
-    app::{
-        Actor, App, Error, Result,
-        clusters::{self, Target},
-        policies, teams,
-    },
-    model::{Code, Policy, Role},
+use crate::app::{
+    Actor, App, Error, Result,
+    clusters::{self, Target},
+    policies, teams,
 };
 
 pub async fn may_change(app: &App, actor: &Actor, cluster: Uuid) -> Result<()> {

@@ -1,11 +1,14 @@
 //! Growth below a ceiling. The ceiling was admitted with its document, but limits fall and budgets run out.
 
+use muster_core::{
+    cost::{Machines, Rates},
+    model::{GroupSpec, Issue, Policy},
+    policy::{self, Footprint, Growth, Others},
+};
+
 use super::{Holdings, refuse};
 use crate::{
     app::{Result, Transaction, costs, prices},
-    cost::{Machines, Rates},
-    model::*,
-    policy::{self, Footprint, Growth, Others},
     store::{clusters::ClusterRow, policies},
 };
 

@@ -1,13 +1,16 @@
 //! How large a cluster is before a change, and how large it can be after it.
 
+use muster_core::{
+    cost::{Machines, Rates, Sizing},
+    model::{ClusterState, CostChange, Count, Document, Group, GroupSpec, JobType, Observed, ObservedGroup, Phase},
+    policy::{Footprint, Growth},
+    scaling::Steering,
+};
+use muster_providers::Kind;
+
 use super::Subject;
 use crate::{
     app::{Result, ceilings, documents, history::with_fallback},
-    cost::{Machines, Rates, Sizing},
-    model::*,
-    policy::{Footprint, Growth},
-    providers::Kind,
-    scaling::Steering,
     store::Db,
 };
 

@@ -1,14 +1,16 @@
 //! Holds a step that comes by itself to the rules on `steps`, or it would be a way round them.
 
+use muster_core::{
+    model::{Document, Issue, StepSpec, path},
+    policy::Rulebook,
+    schema::{Tree, read},
+};
+use muster_providers::Kind;
 use serde_json::json;
 
 use super::refuse;
 use crate::{
     app::{Result, history::History},
-    model::*,
-    policy::Rulebook,
-    providers::Kind,
-    schema::{Tree, read},
     store::{Db, clusters::ClusterRow, policies},
 };
 

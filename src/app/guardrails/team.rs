@@ -1,5 +1,10 @@
 //! The checks on what is no change to a document: letting go, handing over, and another attempt at a create.
 
+use muster_core::{
+    model::{Attempt, Document, GroupSpec, Issue, Policy, User},
+    policy::{self, Footprint, Growth, Others},
+};
+
 use super::{Holdings, refuse};
 use crate::{
     app::{
@@ -7,8 +12,6 @@ use crate::{
         history::{History, with_fallback},
         prices,
     },
-    model::*,
-    policy::{self, Footprint, Growth, Others},
     store::{
         Db,
         clusters::{self, ClusterRow},

@@ -7,15 +7,13 @@ pub mod drafts;
 mod revisions;
 pub mod submissions;
 
+use muster_core::model::{Code, Me};
 pub use revisions::Revisioned;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{App, Error, Result};
-use crate::{
-    model::{Code, Me},
-    store::{Db, idempotency},
-};
+use crate::store::{Db, idempotency};
 
 /// A request with an `Idempotency-Key`, as digests: the body may hold secrets.
 #[derive(Clone)]

@@ -2,13 +2,11 @@
 //!
 //! A revision is a digest of what a save can change. The API sends it as `ETag`, and a form as a hidden field.
 
+use muster_core::model::{Account, Code, Policy, Problem, SignOnSettings, Team, Template, User, Webhook};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{
-    app::{Actor, Result},
-    model::*,
-};
+use crate::app::{Actor, Result};
 
 pub trait Revisioned {
     const NOUN: &str;

@@ -5,12 +5,12 @@
 
 use std::time::Duration;
 
+use muster_core::model::Code;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
     app::{App, Error, Result},
-    model::Code,
     store::{Db, idempotency::submissions},
 };
 

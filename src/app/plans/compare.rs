@@ -1,11 +1,12 @@
 //! What separates a new document from a live cluster.
 
-use crate::{
-    app::{Result, history::History},
+use muster_core::{
     model::{Change, Document, Findings, GroupSpec, Issue, path},
-    providers::Outline,
     schema::{Difference, Update, diff},
 };
+use muster_providers::Outline;
+
+use crate::app::{Result, history::History};
 
 #[derive(Debug, Default)]
 pub struct Comparison {

@@ -1,11 +1,12 @@
 //! Checks each fallback as the spec that it would make, now rather than when capacity is short.
 
-use crate::{
-    app::{Result, documents, history::with_fallback},
-    model::*,
-    providers::Kind,
+use muster_core::{
+    model::{Document, Findings, GroupSpec, Issue},
     schema::{Tree, patched, read},
 };
+use muster_providers::Kind;
+
+use crate::app::{Result, documents, history::with_fallback};
 
 /// `is_live`: the spec's sizes may have been scaled away from those that a fallback's lists repeat.
 pub fn check(kind: &dyn Kind, document: &Document, region: &str, is_live: bool, findings: &mut Findings) -> Result<()> {

@@ -8,27 +8,28 @@ mod scaling;
 mod steps;
 mod surprises;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+use muster_core::{
+    model::{
+        Action, Change, Code, Document, Findings, Issue, JobType, Origin, Plan, Problem, path, reserved_key_fault,
+    },
+    schema::{Tree, Update, keep_spelling, leaves, read, restore, shape_of},
+};
+use muster_providers::{Kind, Outline};
+use uuid::Uuid;
+
+use self::placement::Place;
 pub(super) use self::{
     compare::{Comparison, resized},
     placement::name_taken,
 };
-
-use base64::{Engine, prelude::BASE64_STANDARD};
-use uuid::Uuid;
-
-use self::placement::Place;
 use super::{
     Actor, App, Error, Result, Urgency, ceilings, changes, documents, drift,
     guardrails::Subject,
     history::{History, spec_shape},
     kinds,
 };
-use crate::{
-    model::*,
-    providers::{Kind, Outline},
-    schema::{Tree, Update, keep_spelling, leaves, read, restore, shape_of},
-    store::{Db, accounts::AccountRow, clusters::ClusterRow, jobs, resources, revisions},
-};
+use crate::store::{Db, accounts::AccountRow, clusters::ClusterRow, jobs, resources, revisions};
 
 /// What a plan's sealed document is bound to.
 pub(super) const SEAL: &str = "the document of a plan";

@@ -1,15 +1,17 @@
 //! Finds the team, the account and the live cluster that a document means.
 
+use muster_core::{
+    model::{Account, AccountState, ClusterState, Code, Document, Findings, Issue, Role},
+    policy::Rulebook,
+    schema::Tree,
+};
+use muster_providers::Kind;
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::Purpose;
 use crate::{
     app::{Actor, App, Error, Result, hosts, kinds},
-    model::{Account, AccountState, ClusterState, Code, Document, Findings, Issue, Role},
-    policy::Rulebook,
-    providers::Kind,
-    schema::Tree,
     store::{
         Db,
         accounts::{self, AccountRow},

@@ -1,10 +1,11 @@
 //! What a plan says when it takes a new cluster.
 
-use crate::{
-    app::{Result, history::History},
-    model::*,
+use muster_core::{
+    model::{Document, Findings, Replacement},
     schema::{Difference, Update, restore},
 };
+
+use crate::app::{Result, history::History};
 
 pub fn describe(
     history: &History,

@@ -2,12 +2,18 @@
 
 use std::time::Duration;
 
+use muster_core::{
+    model::{
+        APPS_RUNNING, Account, Autoscaling, COMMON_METRICS, Condition, Document, Findings, GroupSpec, Issue,
+        MetricSource, NODES_BUSY, NODES_PENDING, ScheduledAction, Span, path,
+    },
+    scaling::{self, Steering, check},
+};
+use muster_providers::{Kind, Outline};
+
 use super::new_faults;
 use crate::{
     app::{Result, steering::sizes::with_size},
-    model::*,
-    providers::{Kind, Outline},
-    scaling::{self, Steering, check},
     store::{self, Db, clusters::ClusterRow},
 };
 

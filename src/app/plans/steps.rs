@@ -1,11 +1,10 @@
 //! What a document's `steps` and `lifetime.after_steps` come to, on a new cluster and on one that is there.
 
+use muster_core::model::{Document, Findings, Issue, path};
+use muster_providers::{Kind, Outline};
+
 use super::Purpose;
-use crate::{
-    app::{Result, steps::rules},
-    model::*,
-    providers::{Kind, Outline},
-};
+use crate::app::{Result, steps::rules};
 
 /// `resolved` is the new document with its defaults, and `stored` that of the live cluster. Returns what the kind
 /// cannot do, which is among the findings too.

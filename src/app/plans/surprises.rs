@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
+use muster_core::model::{Document, Findings, GroupSpec, REDACTED, counted, path};
 use regex::Regex;
 use serde_json::Value;
 
 use crate::{
     app::{Actor, App, Result, documents},
-    model::{Document, Findings, GroupSpec, REDACTED, counted, path},
     store::{
         Db,
         clusters::{self, ClusterRow},

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use futures::future::join_all;
+use muster_core::model::{Account, AccountState, Code, Fault, ListPrice, Page, PriceRefresh, PriceSource};
 use serde_json::json;
 use tokio::time::{Instant, timeout};
 
 use super::{announce_change, readers};
 use crate::{
     app::{Actor, App, Error, Result, Urgency, accounts, cloud::Cloud, kinds},
-    model::*,
     store::{
         Db, audit,
         price_sources::{self, Among, Claim},

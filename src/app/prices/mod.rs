@@ -7,18 +7,18 @@ use std::collections::BTreeSet;
 
 pub(super) use fetching::AccountEdit;
 pub use fetching::{read_due, refresh};
+use muster_core::{
+    cost::{Rate, Rates},
+    model::{GroupSpec, Page, Paging, Price, PriceFilter, PriceSource},
+};
+use muster_providers::KINDS;
 pub use uploads::{invent, remove, upload};
 use uuid::Uuid;
 
 use super::{Actor, App, Result, accounts, costs, kinds};
-use crate::{
-    cost::{Rate, Rates},
-    model::{GroupSpec, Page, Paging, Price, PriceFilter, PriceSource},
-    providers::KINDS,
-    store::{
-        Db, price_sources,
-        prices::{self, Readers},
-    },
+use crate::store::{
+    Db, price_sources,
+    prices::{self, Readers},
 };
 
 /// For the instance types of `groups`. It calls no provider.

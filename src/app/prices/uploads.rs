@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use muster_core::{
+    cost::{PriceSheet, read_sheet},
+    model::{Account, Code, Issue, ListPrice, PriceChange, PriceUpload, PriceUploadOptions},
+};
 use serde_json::json;
 use uuid::Uuid;
 
 use super::{announce_change, readers};
 use crate::{
     app::{Actor, App, Error, Result, kinds},
-    cost::{PriceSheet, read_sheet},
-    model::{Account, Code, Issue, ListPrice, PriceChange, PriceUpload, PriceUploadOptions},
     store::{Db, accounts, audit, price_sources, prices},
 };
 

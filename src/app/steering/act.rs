@@ -2,6 +2,10 @@
 
 use std::time::Duration;
 
+use muster_core::{
+    model::{Accepted, Code, Fault, JobType, ScheduledAction, Span},
+    scaling::{Cause, Order, seconds},
+};
 use serde_json::json;
 use tokio::sync::Semaphore;
 use uuid::Uuid;
@@ -11,8 +15,6 @@ use crate::{
     app::{
         Actor, App, Error, Result, Transaction, Urgency, changes, clusters::Target, jobs::enqueue, steps::discovery,
     },
-    model::*,
-    scaling::{Cause, Order, seconds},
     store::{
         self,
         clusters::{self, ClusterRow},

@@ -1,12 +1,14 @@
 //! What users' changes do to steering. The cluster must be locked.
 
+use muster_core::{
+    model::{Document, GroupSpec, Span},
+    scaling::{Memory, Steering, in_utc, seconds},
+};
 use uuid::Uuid;
 
 use super::sizes;
 use crate::{
     app::{Result, Transaction, documents, history::History, kinds},
-    model::*,
-    scaling::{Memory, Steering, in_utc, seconds},
     store::{
         self,
         clusters::{self, ClusterRow},

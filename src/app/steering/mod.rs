@@ -14,6 +14,10 @@ use std::{
     time::Duration,
 };
 
+use muster_core::{
+    model::{GroupSpec, Pace, Scaling, Schedule, ScheduleOutlook},
+    scaling::{self, GroupScene, Metrics, Scene, Verdict, cron::Times, seconds},
+};
 use uuid::Uuid;
 
 pub use self::act::{act, end_hold};
@@ -22,14 +26,10 @@ use super::{
     clusters::{Target, find},
     kinds,
 };
-use crate::{
-    model::*,
-    scaling::{self, GroupScene, Metrics, Scene, Verdict, cron::Times, seconds},
-    store::{
-        Db, metric_sources,
-        metrics::{self, Wanted},
-        steering::{self, Steered},
-    },
+use crate::store::{
+    Db, metric_sources,
+    metrics::{self, Wanted},
+    steering::{self, Steered},
 };
 
 pub const CLUSTERS_IN_A_ROUND: usize = 1000;

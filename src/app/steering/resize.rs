@@ -1,11 +1,14 @@
 //! From a size that was decided to a job: as much of it as the provider, HDFS and the team's limits allow.
 
+use muster_core::{
+    model::{GroupSpec, HDFS_USED, JobType, Span},
+    scaling::{Resize, Seconds, Verdict},
+};
+use muster_providers::Replication;
+
 use super::sizes;
 use crate::{
     app::{Actor, Result, Transaction, documents, guardrails::Room, history::History, jobs::enqueue, metrics, plans},
-    model::*,
-    providers::Replication,
-    scaling::{Resize, Seconds, Verdict},
     store::{
         clusters::ClusterRow,
         jobs,

@@ -1,10 +1,10 @@
 //! Sizes that the autoscaler and schedules have set. `History` lays them over each document that leaves the size to them.
 
+use muster_core::model::{Count, Document, GroupSpec, SetSize, SetSizes, path};
 use serde_json::{Value, json};
 
 use crate::{
     app::{Result, Transaction, costs, documents, history::History},
-    model::*,
     store::clusters::{self, ClusterRow},
 };
 

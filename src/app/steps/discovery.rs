@@ -2,13 +2,13 @@
 
 use std::{collections::HashSet, time::Duration};
 
+use muster_core::model::{ClusterState, SYSTEM, Scrubber, Step, Timestamp};
+use muster_providers::StepReport;
 use uuid::{Builder, Uuid};
 
 use super::records;
 use crate::{
     app::{App, Error, Result, Transaction, Urgency, cloud::Cloud, kinds},
-    model::*,
-    providers::StepReport,
     store::{
         clusters::{self, ClusterRow},
         resources::{self, ResourceRow, Role},

@@ -5,6 +5,13 @@ pub mod logs;
 pub mod records;
 pub(super) mod rules;
 
+use muster_core::{
+    model::{
+        Cluster, Code, Issue, Job, JobError, Page, Problem, Step, StepAccepted, StepFilter, StepSource, StepSpec,
+        StepState,
+    },
+    schema::{redact, restore, shape_of},
+};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -14,15 +21,11 @@ use super::{
     guardrails,
     history::History,
 };
-use crate::{
-    model::*,
-    schema::{redact, restore, shape_of},
-    store::{
-        audit,
-        clusters::ClusterRow,
-        jobs,
-        steps::{self, StepRow},
-    },
+use crate::store::{
+    audit,
+    clusters::ClusterRow,
+    jobs,
+    steps::{self, StepRow},
 };
 
 /// EMR's limit on active steps, held on every kind so that a runaway script fills no queue.

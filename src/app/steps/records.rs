@@ -1,12 +1,14 @@
 //! The changes to a step's row, each with its event and with the jobs that it wakes. The cluster must be locked.
 
+use muster_core::{
+    model::{JobError, JobType, Step, StepSource, StepSpec, StepState},
+    schema::{secrets_in, shape_of},
+};
+use muster_providers::StepReport;
 use uuid::Uuid;
 
 use crate::{
     app::{Actor, App, Result, Transaction},
-    model::*,
-    providers::StepReport,
-    schema::{secrets_in, shape_of},
     store::{
         jobs,
         steps::{self, NewStep, StepRow},

@@ -1,12 +1,10 @@
 //! What is wrong with a step, whether it comes by itself or in a document.
 
+use muster_core::model::{Findings, Issue, StepSpec, StepType, path};
+use muster_providers::{Kind, StepAbilities};
 use serde_json::Value;
 
-use crate::{
-    app::Result,
-    model::*,
-    providers::{Kind, StepAbilities},
-};
+use crate::app::Result;
 
 /// The kind's, or why it cannot run a step of this type.
 pub fn abilities(kind: &dyn Kind, step_type: StepType) -> Result<StepAbilities, Issue> {

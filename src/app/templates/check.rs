@@ -3,15 +3,18 @@
 use std::mem;
 
 use anyhow::anyhow;
-use serde_json::Value;
-
-use crate::{
-    app::{Result, documents, kinds, plans},
-    model::*,
-    providers::Kind,
+use muster_core::{
+    model::{
+        Document, Findings, Issue, Parameter, ParameterType, ParameterValue, TemplateDefinition, path,
+        reserved_key_fault,
+    },
     schema::{Shape, Tree, read, restore, shape_of},
     templating::{Blueprint, Place, Values, extremes, sample, settle},
 };
+use muster_providers::Kind;
+use serde_json::Value;
+
+use crate::app::{Result, documents, kinds, plans};
 
 const MAX_DOCUMENT_BYTES: usize = 64 << 10;
 /// Stands in for the cluster's name, and for a string that has no default.

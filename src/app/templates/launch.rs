@@ -2,20 +2,25 @@
 
 use std::collections::BTreeMap;
 
+use muster_core::{
+    model::{
+        Accepted, Action, Code, Count, GroupSpec, Issue, LaunchRequest, Origin, ParameterValue, Plan, Problem,
+        TemplateDefinition, TemplateUse,
+    },
+    schema::{Tree, read},
+    templating::Blueprint,
+};
+use muster_providers::Kind;
 use uuid::Uuid;
 
 use super::{Address, earlier, find, open, origin};
 use crate::{
     app::{Actor, App, Error, Result, changes, documents, kinds, plans},
-    model::*,
-    providers::Kind,
-    schema::{Tree, read},
     store::{
         Db,
         clusters::{self, ClusterRow},
         templates::TemplateRow,
     },
-    templating::Blueprint,
 };
 
 /// What stands in the way of a plan whose action is `replace`.

@@ -7,19 +7,19 @@ mod save;
 pub mod starters;
 
 pub use launch::{launch, plan};
+use muster_core::{
+    model::{Code, Issue, Page, Paging, Template, TemplateDefinition, nearest},
+    schema::redact,
+};
 pub use origin::of_cluster;
 pub(super) use origin::size_bounds;
 pub use save::{create, delete, replace};
 use uuid::Uuid;
 
 use super::{Actor, App, Error, Result, kinds};
-use crate::{
-    model::*,
-    schema::redact,
-    store::{
-        Db,
-        templates::{self, TemplateRow},
-    },
+use crate::store::{
+    Db,
+    templates::{self, TemplateRow},
 };
 
 /// How a request names a template.

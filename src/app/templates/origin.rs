@@ -2,6 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use muster_core::{
+    model::{Code, Template, TemplateDefinition, path},
+    templating::Blueprint,
+};
 use uuid::Uuid;
 
 use super::{open, shown};
@@ -11,13 +15,11 @@ use crate::{
         clusters::{self, Target},
         kinds,
     },
-    model::{Code, Template, TemplateDefinition, path},
     store::{
         Db,
         clusters::ClusterRow,
         templates::{self, TemplateRow},
     },
-    templating::Blueprint,
 };
 
 pub async fn of_cluster(app: &App, actor: &Actor, cluster: Uuid) -> Result<Template> {

@@ -1,13 +1,15 @@
 //! Creating, replacing and deleting templates.
 
+use muster_core::{
+    model::{Code, Issue, Membership, Role, Template, TemplateDefinition},
+    schema::Tree,
+};
 use serde_json::json;
 use uuid::Uuid;
 
 use super::{Address, check, find, may_manage, open, place, shown};
 use crate::{
     app::{Actor, App, Error, Result, Transaction, plans},
-    model::*,
-    schema::Tree,
     store::{
         self, Db, audit, teams,
         templates::{self, TemplateRow},

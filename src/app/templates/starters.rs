@@ -1,9 +1,12 @@
 //! The templates that come with Muster, from the folder `starters/`.
 
-use crate::{
-    app::{Actor, App, Error, Result},
+use muster_core::{
     model::{Code, Page, Paging, Starter},
     schema::{Tree, parse_text},
+};
+
+use crate::{
+    app::{Actor, App, Error, Result},
     store::templates,
 };
 

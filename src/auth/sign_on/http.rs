@@ -3,13 +3,10 @@
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use muster_core::model::{check_endpoint, is_on_loopback};
+use muster_providers::http::{Http, root_cause};
 use openidconnect::{AsyncHttpClient, HttpRequest, HttpResponse};
 use url::Url;
-
-use crate::{
-    model::{check_endpoint, is_on_loopback},
-    providers::http::{Http, root_cause},
-};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 1 << 20;

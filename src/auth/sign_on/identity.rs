@@ -1,13 +1,13 @@
 //! What the provider's claims say about a person.
 
 use anyhow::{Context, Result};
-use serde_json::Value;
-
-use super::names;
-use crate::{
+use muster_core::{
     model::{SignOnSettings, UserPatch},
     schema::{Tree, read_as},
 };
+use serde_json::Value;
+
+use super::names;
 
 /// The limit that OpenID Connect sets.
 const MAX_SUBJECT_BYTES: usize = 255;

@@ -10,6 +10,7 @@ pub mod setup;
 
 use std::time::Duration;
 
+use muster_core::model::{Code, Me, Scrubber, SignOnSettings, UNKNOWN_USER};
 use provider::Provider;
 use serde_json::json;
 use subtle::ConstantTimeEq;
@@ -22,7 +23,6 @@ use self::{
 use crate::{
     app::{App, Error, Result, audit::record_refusal, invitations},
     crypto,
-    model::{Code, Me, Scrubber, SignOnSettings, UNKNOWN_USER},
     store::{
         audit, installation,
         sign_ins::{self, Purpose},

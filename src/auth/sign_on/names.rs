@@ -1,6 +1,6 @@
 //! Makes the name of a new user from what the provider calls them.
 
-use crate::model::RESERVED_NAMES;
+use muster_core::model::RESERVED_NAMES;
 
 /// Leaves room for a number within the 50 characters of a name.
 const LONGEST_STEM: usize = 44;
@@ -65,13 +65,13 @@ fn plain(claim: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::{
+    use muster_core::{
         model::UserRequest,
         schema::{Tree, read_as},
     };
+    use proptest::prelude::*;
+
+    use super::*;
 
     #[test]
     fn a_name_is_as_close_to_the_claim_as_the_rule_allows() {

@@ -1,5 +1,6 @@
 //! Finds or makes the user that an identity is, and brings their rights in line with their groups.
 
+use muster_core::model::{Code, SignOnSettings, User, UserRequest};
 use serde::Serialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -11,7 +12,6 @@ use super::{
 };
 use crate::{
     app::{Error, Result},
-    model::{Code, SignOnSettings, User, UserRequest},
     store::{
         Db,
         identities::{self, Addressee},

@@ -3,6 +3,7 @@
 //! Nothing of the provider's is cached, so a new key counts at once, and so does one that is withdrawn.
 
 use anyhow::{Context, Result, ensure};
+use muster_core::model::SignOnSettings;
 use openidconnect::{
     AdditionalClaims, AuthType, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet,
     EndpointSet, IdToken, IssuerUrl, Nonce, OAuth2TokenResponse, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl,
@@ -16,7 +17,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{http::Caller, identity::Identity, quotable};
-use crate::model::SignOnSettings;
 
 /// Only asymmetric ones. With HS256, whoever knows the client secret could sign as the provider.
 const ALGORITHMS: [Algorithm; 9] = [

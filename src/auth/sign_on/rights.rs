@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use muster_core::model::{Role, SignOnSettings};
 use serde::Serialize;
 
-use crate::{
-    model::{Role, SignOnSettings},
-    store::identities::HeldRole,
-};
+use crate::store::identities::HeldRole;
 
 #[derive(Debug)]
 pub struct Rights {
@@ -66,10 +64,10 @@ impl Rights {
 
 #[cfg(test)]
 mod tests {
+    use muster_core::model::Role::*;
     use serde_json::json;
 
     use super::*;
-    use crate::model::Role::*;
 
     fn rights(groups: &[&str]) -> Rights {
         let settings = json!({

@@ -1,12 +1,14 @@
 //! Setting up single sign-on.
 
+use muster_core::{
+    model::{Code, GroupRole, Issue, SignOn, SignOnSettings, check_endpoint, path},
+    schema::{Tree, read_as, redact, restore, shape_of},
+};
 use serde_json::{Value, json};
 
 use super::{Provider, redirect_uri, settings};
 use crate::{
     app::{Actor, App, Error, Result},
-    model::*,
-    schema::{Tree, read_as, redact, restore, shape_of},
     store::{audit, sign_on, teams},
 };
 

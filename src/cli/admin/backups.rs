@@ -6,11 +6,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use muster_core::model::counted;
 use tokio::io::{BufReader, BufWriter};
 
 use crate::{
     app::backups::{self, Backup},
-    model::counted,
     server::{Database, StorageSettings, keys},
 };
 

@@ -2,11 +2,11 @@
 
 use anyhow::{Result, ensure};
 use console::style;
+use muster_core::model::counted;
 
 use crate::{
     app::{self, App, accounts, cloud, pauses},
     cli::terminal::harmless,
-    model::counted,
     server::{Database, Installation, StorageSettings, keys},
     store::{self, Db, schema},
 };

@@ -7,6 +7,7 @@ mod pauses;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use muster_core::model::counted;
 
 use super::{
     confirm,
@@ -16,7 +17,6 @@ use super::{
 use crate::{
     app::App,
     auth::sign_in,
-    model::counted,
     server::{
         AddressSettings, Database, Installation, StorageSettings,
         keys::{self, Rotation},

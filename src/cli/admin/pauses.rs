@@ -1,12 +1,12 @@
 //! `admin pause`, `admin status` and `admin resume`.
 
 use anyhow::Result;
+use muster_core::model::PauseReason;
 
 use super::Shared;
 use crate::{
     app::pauses,
     cli::{confirm, terminal::harmless},
-    model::PauseReason,
     store, worker,
 };
 

@@ -1,15 +1,15 @@
 //! `sandbox seed`: fills an installation that runs the sandbox with a team at work, through the public API alone.
 
 use anyhow::{Context, Result, ensure};
+use muster_core::{
+    model::{Accepted, Account, AccountState, Code, JobState, Me, Page, Problem, counted},
+    schema::{parse_text, patched},
+};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::client::{Answer, Client};
-use crate::{
-    model::*,
-    schema::{parse_text, patched},
-};
 
 /// What `team.yaml` holds.
 #[derive(Deserialize)]

@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
+use muster_core::model::{Problem, Step};
 use reqwest::Method;
 
 use super::request;
@@ -16,7 +17,6 @@ use crate::{
         client::{Client, is_refusal, persistently},
         terminal::Harmless,
     },
-    model::{Problem, Step},
 };
 
 /// Replies in a row that may break off with nothing in them. More, and it is the log that is at fault.

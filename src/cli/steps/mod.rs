@@ -6,6 +6,7 @@ mod submit;
 
 use anyhow::{Result, ensure};
 use indicatif::MultiProgress;
+use muster_core::model::{Cluster, Page, Step, StepAccepted};
 use reqwest::{Method, RequestBuilder};
 use serde_json::json;
 
@@ -16,7 +17,6 @@ use super::{
     clusters::Which,
     confirm, progress,
 };
-use crate::model::*;
 
 #[derive(clap::Args)]
 pub struct Steps {

@@ -2,17 +2,15 @@
 
 use anyhow::Result;
 use console::style;
+use muster_core::model::{Cluster, Page, Step, StepSource, StepState};
 use reqwest::Method;
 use serde_json::json;
 
 use super::{logs, request};
-use crate::{
-    cli::{
-        client::{Answer, Client},
-        render::{self, labelled},
-        terminal::harmless,
-    },
-    model::*,
+use crate::cli::{
+    client::{Answer, Client},
+    render::{self, labelled},
+    terminal::harmless,
 };
 
 pub fn table(steps: &[Step]) -> String {

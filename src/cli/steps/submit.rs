@@ -4,6 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use indicatif::{MultiProgress, ProgressDrawTarget};
+use muster_core::{
+    model::{Cluster, Job, Problem, Step, StepAccepted, StepState, StepType},
+    schema::Tree,
+};
 use reqwest::Method;
 use serde_json::json;
 use tokio::sync::Notify;
@@ -13,16 +17,12 @@ use super::{
     logs::{Reading, explaining_delay},
     report, request,
 };
-use crate::{
-    cli::{
-        assignment,
-        client::{Answer, Client},
-        clusters::Which,
-        files::read_one,
-        progress, render,
-    },
-    model::*,
-    schema::Tree,
+use crate::cli::{
+    assignment,
+    client::{Answer, Client},
+    clusters::Which,
+    files::read_one,
+    progress, render,
 };
 
 #[derive(clap::Args)]

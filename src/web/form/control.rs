@@ -1,12 +1,12 @@
 //! One control of a form.
 
 use heck::{ToSnakeCase, ToTitleCase};
-
-use super::{Spelling, as_typed};
-use crate::{
+use muster_core::{
     model::{Issue, path},
     schema::{Field, Shape, Tree},
 };
+
+use super::{Spelling, as_typed};
 
 pub struct Control {
     /// The field's path.

@@ -1,17 +1,17 @@
 //! Lays a shape out as sections of controls: the few basic ones first, and the rest folded away.
 
 use askama::Template;
+use muster_core::{
+    model::{Issue, Problem, path},
+    schema::{Field, Shape, Tree},
+};
 
 use super::{
     Lists, Piece, Spelling,
     control::{Control, Widget, label},
     items_of,
 };
-use crate::{
-    model::{Issue, Problem, path},
-    schema::{Field, Shape, Tree},
-    web::visitor::Fields,
-};
+use crate::web::visitor::Fields;
 
 /// An item of a list that has no more controls than this shows them all.
 const FEW_CONTROLS: usize = 8;

@@ -13,15 +13,15 @@ mod tests;
 
 pub use control::Widget;
 pub use layout::Form;
+use muster_core::{
+    model::path,
+    schema::{Field, Shape, Tree},
+};
 pub use reading::{Edited, edit, read, resize};
 use serde_json::Value;
 
 use self::spelling::Spelling;
 use super::visitor::Fields;
-use crate::{
-    model::path,
-    schema::{Field, Shape, Tree},
-};
 
 /// How a form shows a list of objects.
 #[derive(Clone, Copy, PartialEq)]

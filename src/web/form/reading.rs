@@ -1,14 +1,15 @@
 //! Reads what a form sent, as changes to the tree that it was laid out from.
 
+use muster_core::{
+    model::{Issue, path},
+    schema::{Field, Shape, Tree, spells},
+};
+
 use super::{
     Lists, Piece, items_of,
     spelling::{Spelling, with_plain_line_ends},
 };
-use crate::{
-    model::{Issue, path},
-    schema::{Field, Shape, Tree, spells},
-    web::visitor::Fields,
-};
+use crate::web::visitor::Fields;
 
 pub struct Edited {
     pub tree: Tree,

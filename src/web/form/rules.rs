@@ -1,10 +1,11 @@
 //! Fits a form to a team's rules, so that it leads to a document which passes them.
 
-use super::{Form, Widget, as_typed, layout::Section};
-use crate::{
+use muster_core::{
     model::path,
     policy::{Demand, Rulebook},
 };
+
+use super::{Form, Widget, as_typed, layout::Section};
 
 impl Form {
     /// What a control already holds stays in sight and can be changed: the cluster may be older than the rule.

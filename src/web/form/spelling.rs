@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::items_of;
-use crate::{
+use muster_core::{
     model::REDACTED,
     schema::{Shape, Tree, parse_all},
 };
+
+use super::items_of;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Spelling {

@@ -1,10 +1,8 @@
+use muster_core::schema::{diff, parse, parse_text};
+use muster_providers::kind_named;
 use serde_json::json;
 
 use super::*;
-use crate::{
-    providers::kind_named,
-    schema::{diff, parse, parse_text},
-};
 
 fn emr() -> &'static Shape {
     kind_named("aws-emr").unwrap().document_shape()
@@ -25,7 +23,7 @@ fn untouched(shape: &Shape, tree: &Tree) -> Fields {
 
 fn documents() -> Vec<Tree> {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let kinds = crate::providers::KINDS.iter().map(|kind| kind.about().name);
+    let kinds = muster_providers::KINDS.iter().map(|kind| kind.about().name);
     let folders = kinds.flat_map(|kind| ["examples", "tests/specs"].map(|folder| root.join(folder).join(kind)));
     let files = folders.flat_map(|folder| folder.read_dir().unwrap()).map(|entry| entry.unwrap().path());
     let yaml = files.filter(|file| file.extension().is_some_and(|ending| ending == "yaml"));
@@ -45,14 +43,14 @@ fn changing_any_one_line_of_any_example_changes_that_field_alone() {
     let mut tried = 0;
     for tree in documents() {
         let shape = kind_named(tree.text_of("kind").unwrap()).unwrap().document_shape();
-        let (fields, before) = (untouched(shape, &tree), crate::schema::read(shape, &tree).0);
+        let (fields, before) = (untouched(shape, &tree), muster_core::schema::read(shape, &tree).0);
         assert_eq!(edit(shape, &fields, &tree).tree, tree);
 
         let mut form = Form::of_tree(shape, &tree, &Fields::default(), None, &[]);
         for control in form.controls().filter(|it| matches!(it.widget, Widget::Number) && !it.value.is_empty()) {
             let mut changed = fields.clone();
             changed.set(&control.name, control.value.parse::<f64>().unwrap() + 1.0);
-            let (after, findings) = crate::schema::read(shape, &edit(shape, &changed, &tree).tree);
+            let (after, findings) = muster_core::schema::read(shape, &edit(shape, &changed, &tree).tree);
             if findings.errors.is_empty() {
                 let paths: Vec<_> = diff(shape, &before, &after).into_iter().map(|it| it.path).collect();
                 assert!(!paths.is_empty(), "{}", control.name);

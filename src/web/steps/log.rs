@@ -4,6 +4,10 @@ use std::time::Duration;
 
 use axum::extract::State;
 use futures::TryStreamExt;
+use muster_core::{
+    model::{Code, LogQuery, Step},
+    schema::read_as,
+};
 
 use crate::{
     api::steps::log_reply,
@@ -13,8 +17,6 @@ use crate::{
         steps::logs::{self, LogText},
     },
     auth::sign_in,
-    model::{Code, LogQuery, Step},
-    schema::read_as,
     web::{
         Site,
         page::Outcome,

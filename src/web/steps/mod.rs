@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::model::{Cluster, Issue, Job, Step, StepFilter, StepSource, StepState};
+use muster_providers::kind_named;
 
 use self::log::Tail;
 use super::{
@@ -17,11 +19,7 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, Named, NamedPair, Posted, Visitor},
 };
-use crate::{
-    app::{changes::Refusals, clusters::Target, jobs, steps},
-    model::*,
-    providers::kind_named,
-};
+use crate::app::{changes::Refusals, clusters::Target, jobs, steps};
 
 pub fn routes() -> Vec<Route> {
     vec![

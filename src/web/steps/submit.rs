@@ -2,12 +2,14 @@
 
 use askama::Template;
 use axum::extract::State;
+use muster_core::{
+    model::{Cluster, Code, Problem, StepSpec},
+    schema::{Tree, read_as, shape_of},
+};
 
 use super::address;
 use crate::{
     app::{Error, Result, changes::Refusals, clusters::Target, kinds, steps},
-    model::*,
-    schema::{Tree, read_as, shape_of},
     web::{
         Site,
         clusters::with_refusals,

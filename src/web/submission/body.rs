@@ -8,12 +8,12 @@ use axum::{
     http::{HeaderMap, header},
 };
 use futures::StreamExt;
+use muster_core::model::Code;
 use sha2::{Digest, Sha256};
 
 use super::ENVELOPE;
 use crate::{
     app::{Error, Result},
-    model::Code,
     web::visitor::Fields,
 };
 

@@ -19,6 +19,7 @@ use axum::{
     middleware::Next,
     response::{AppendHeaders, IntoResponse, Redirect, Response},
 };
+use muster_core::model::{Code, Problem};
 use tracing::Instrument;
 use uuid::Uuid;
 
@@ -42,7 +43,6 @@ use crate::{
         },
     },
     auth::sign_in,
-    model::{Code, Problem},
 };
 
 const FORM_ID: &str = "_form_id";

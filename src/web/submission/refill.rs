@@ -4,11 +4,12 @@
 
 use std::{ops::Range, sync::LazyLock};
 
+use muster_core::model::REDACTED;
 use quick_xml::escape::{escape, unescape};
 use regex::{Captures, NoExpand, Regex};
 
 use super::{ENVELOPE, REVISION};
-use crate::{model::REDACTED, web::visitor::Fields};
+use crate::web::visitor::Fields;
 
 /// Hidden fields that say what the input started from, and so stay with it.
 const BASIS: [&str; 2] = [REVISION, "sealed"];

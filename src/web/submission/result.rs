@@ -10,6 +10,7 @@ use axum::{
     middleware::Next,
     response::{Html, IntoResponse, Response},
 };
+use muster_core::model::{Code, Problem};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -17,7 +18,6 @@ use super::refill::{self, Refilled};
 use crate::{
     app::{Error, Result, idempotency::drafts},
     auth::sign_in,
-    model::{Code, Problem},
     web::{
         Site,
         page::{Outcome, PageError},

@@ -1,6 +1,14 @@
 //! A template's page: the form, the confirmation with the cost, and the launch.
 
 use axum::extract::State;
+use muster_core::{
+    model::{
+        Account, Action, Change, Cluster, Code, LaunchRequest, Parameter, ParameterType, ParameterValue, Plan, Problem,
+        Team, Template,
+    },
+    schema::{Tree, read_as},
+    templating,
+};
 use uuid::Uuid;
 
 use super::as_yaml;
@@ -11,9 +19,6 @@ use crate::{
         guardrails, teams,
         templates::{self, Address},
     },
-    model::*,
-    schema::{Tree, read_as},
-    templating,
     web::{
         Site,
         commands::Commands,

@@ -3,6 +3,10 @@
 mod launch;
 
 use axum::extract::State;
+use muster_core::{
+    model::{Code, Paging, Problem, Starter, Template, TemplateDefinition},
+    schema::{Tree, parse_text},
+};
 
 use super::{
     Site,
@@ -10,15 +14,11 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::{
-    app::{
-        Error, Result,
-        idempotency::Revisioned,
-        plans,
-        templates::{self, Address, starters},
-    },
-    model::*,
-    schema::{Tree, parse_text},
+use crate::app::{
+    Error, Result,
+    idempotency::Revisioned,
+    plans,
+    templates::{self, Address, starters},
 };
 
 pub fn routes() -> Vec<Route> {

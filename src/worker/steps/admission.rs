@@ -1,8 +1,9 @@
 //! Whether a step that has not been sent may go now.
 
+use muster_core::model::{ClusterState, Job, JobError, JobType, StepSource, StepState};
+
 use crate::{
     app::{Result, steps::records},
-    model::*,
     store::{
         Db,
         clusters::ClusterRow,

@@ -1,10 +1,11 @@
 //! Follows a step that is at its provider, and stops it there when it is cancelled or out of time.
 
+use muster_core::model::{Fault, FaultClass, Job, JobError, JobState, JobType, Span, StepState};
+use muster_providers::StepReport;
+
 use super::{Errand, close};
 use crate::{
     app::{Urgency, steps::records},
-    model::*,
-    providers::StepReport,
     store::{
         Db, intents, jobs,
         steps::{self, StepRow},

@@ -8,6 +8,7 @@ mod following;
 mod sending;
 
 use anyhow::anyhow;
+use muster_core::model::{ClusterState, Fault, FaultClass, JobError, StepSpec, StepState};
 
 use self::admission::Admission;
 use super::{
@@ -17,7 +18,6 @@ use super::{
 };
 use crate::{
     app::{self, Transaction, cloud::Cloud, steps::records},
-    model::*,
     store::{
         clusters::{self, ClusterRow},
         resources::{self, ResourceRow},

@@ -1,5 +1,6 @@
 //! Gets a step to its provider exactly once, or says that it is unknown whether it got there.
 
+use muster_core::model::{FaultClass, JobError, StepState};
 use tokio::time::Instant;
 
 use super::{
@@ -9,7 +10,6 @@ use super::{
 };
 use crate::{
     app::{Transaction, Urgency, steps::records},
-    model::*,
     store::{clusters, jobs, step_sends, steps},
     worker::{calls::SEND_WITHIN, lease::Halt, pace, pursuit::Turn},
 };

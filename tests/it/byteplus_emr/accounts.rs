@@ -1,6 +1,6 @@
 //! Keys and regions, and BytePlus's own SDK as a client of the sandbox.
 
-use muster::sandbox::Options;
+use muster_sandbox::Options;
 
 use super::*;
 use crate::harness::process::{python, run};

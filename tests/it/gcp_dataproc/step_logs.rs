@@ -54,7 +54,8 @@ async fn a_failure_has_its_reason_and_a_log_that_ends_even_if_the_cluster_stoppe
     advance(&muster, 2).await;
     let step = step_is(&muster, "faulty", "failed").await;
     assert!(text(&step["log_tail"]).ends_with("line 3 of 3\nRuntimeError: this simulated step was told to fail\n"));
-    let times = ["started_at", "ended_at"].map(|field| text(&step[field]).parse::<muster::model::Timestamp>().unwrap());
+    let times =
+        ["started_at", "ended_at"].map(|field| text(&step[field]).parse::<muster_core::model::Timestamp>().unwrap());
     assert!(times.is_sorted(), "{step}");
 
     muster.api.post(STEPS, job("begun", &[LONG])).await.expect(202);

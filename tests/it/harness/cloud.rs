@@ -1,6 +1,6 @@
 //! A sandbox on loopback, and its control API.
 
-use muster::sandbox::{Options, Sandbox};
+use muster_sandbox::{Options, Sandbox};
 use reqwest::Method;
 use serde_json::{Value, json};
 

@@ -19,11 +19,11 @@ pub use http::{Http, Reply};
 pub use mailbox::Mailbox;
 use muster::{
     auth,
-    model::{Span, TokenRequest},
-    providers::{KINDS, Kind},
-    sandbox::demo_accounts,
     server::{AddressSettings, ServeSettings, Server, StorageSettings, WorkSettings},
 };
+use muster_core::model::{Span, TokenRequest};
+use muster_providers::{KINDS, Kind};
+use muster_sandbox::demo_accounts;
 pub use receiver::{Received, Receiver};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -288,7 +288,7 @@ pub fn files_in(folder: &str) -> Vec<std::path::PathBuf> {
 }
 
 pub fn document_in(file: &Path) -> Value {
-    serde_json::from_str(&muster::schema::parse(&std::fs::read(file).unwrap()).unwrap().to_string()).unwrap()
+    serde_json::from_str(&muster_core::schema::parse(&std::fs::read(file).unwrap()).unwrap().to_string()).unwrap()
 }
 
 /// `examples/aws-emr/minimal.yaml`, called `etl`: one master and two core nodes.
@@ -303,7 +303,7 @@ pub fn emr_of(name: &str, core: u32) -> Value {
 
 /// Applies a JSON merge patch.
 pub fn with(base: &Value, patch: Value) -> Value {
-    muster::schema::patched(base, &patch)
+    muster_core::schema::patched(base, &patch)
 }
 
 pub fn with_spec(document: &Value, patch: Value) -> Value {

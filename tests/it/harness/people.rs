@@ -19,7 +19,7 @@ impl Muster {
         self.api.post("/users", json!({"name": name, "email": format!("{name}@example.com")})).await.expect(201);
         self.api.put(&format!("/teams/{team}/members/{name}"), json!({"role": role})).await.expect(200);
         let app = self.server().app();
-        let request = muster::model::TokenRequest::named("test");
+        let request = muster_core::model::TokenRequest::named("test");
         let issued = muster::auth::tokens::create(app, &self.actor(name).await, &request).await.unwrap();
         self.api.as_bearer_of(Some(&issued.token))
     }
@@ -31,6 +31,6 @@ impl Muster {
 
     async fn actor(&self, name: &str) -> muster::app::Actor {
         let user = muster::app::users::view(self.server().app(), &muster::app::Actor::system(), name).await.unwrap();
-        muster::model::Me::from(user).into()
+        muster_core::model::Me::from(user).into()
     }
 }

@@ -143,7 +143,7 @@ impl Comparison<'_> {
 #[test]
 fn additions_pass_and_each_sort_of_break_is_found() {
     let document = today();
-    let after = |patch: Value| changes(&document, &muster::schema::patched(&document, &patch)).join("\n");
+    let after = |patch: Value| changes(&document, &muster_core::schema::patched(&document, &patch)).join("\n");
     let of = |name: &str, patch: Value| after(json!({"components": {"schemas": {name: patch}}}));
     assert_eq!(of("Cluster", json!({"properties": {"colour": {"type": "string"}}})), "");
     for (found, words) in [

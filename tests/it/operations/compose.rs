@@ -75,7 +75,7 @@ async fn a_server_and_two_workers_come_up_healthy_and_run_a_job() {
     let (stack, cloud) = (Stack::new().await, Cloud::start().await);
     assert!(!stack.is_healthy("server").await && !stack.is_healthy("worker").await);
     let all = [stack.up("server").await, stack.up("worker").await, stack.up("worker").await];
-    let (api, demo) = (stack.api("server").await, muster::sandbox::demo_accounts().remove(0));
+    let (api, demo) = (stack.api("server").await, muster_sandbox::demo_accounts().remove(0));
     let account = json!({"name": "aws", "kind": demo.kind, "region": demo.region, "endpoint": cloud.url(), "credentials": demo.credentials});
     api.post("/accounts?verify=true", account).await.expect(201);
     creates_a_cluster(&api).await;

@@ -43,7 +43,7 @@ async fn with_everything() -> Muster {
     // These take an identity provider, a receiver, a stranger's cluster, a wrong password or a fault that lasts.
     let sealed = |place: &str, value: Value| hex::encode(app.key.seal(place, &value).unwrap());
     let settings = json!({"issuer": "https://id.example.com", "client_id": "muster", "client_secret": "s3cret"});
-    let settings: muster::model::SignOnSettings = muster::schema::read_as(&(&settings).into()).unwrap();
+    let settings: muster_core::model::SignOnSettings = muster_core::schema::read_as(&(&settings).into()).unwrap();
     let delivery = uuid::Uuid::now_v7();
     let rows = format!(
         r"INSERT INTO sign_on_settings VALUES ('\x{}');

@@ -12,7 +12,7 @@ pub async fn figures(muster: &Muster, name: &str) -> (u64, f64) {
     let listed = muster.api.items(&format!("/clusters?q={id}")).await;
     assert_eq!((&listed[0]["hourly_cost"], &listed[0]["groups"]), (&cluster["hourly_cost"], &cluster["groups"]));
     let rows = muster::app::costs::parts(app, &mut app.db().await.unwrap(), id.parse().unwrap()).await.unwrap().groups;
-    assert_eq!(muster::model::rounded(rows.iter().map(|row| row.hourly.unwrap()).sum()), cost, "{rows:?}");
+    assert_eq!(muster_core::model::rounded(rows.iter().map(|row| row.hourly.unwrap()).sum()), cost, "{rows:?}");
     let open = format!(
         "SELECT concat(coalesce(sum(priced_nodes), 0), ' ', coalesce(sum(hourly_cost), 0)) FROM usage_spans
          WHERE cluster_id = '{id}' AND ended_at = 'infinity'"

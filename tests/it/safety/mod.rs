@@ -19,8 +19,8 @@ use crate::{
 
 const FOR_GOOD: u32 = 1_000_000;
 
-fn kind(name: &str) -> &'static dyn muster::providers::Kind {
-    muster::providers::kind_named(name).unwrap()
+fn kind(name: &str) -> &'static dyn muster_providers::Kind {
+    muster_providers::kind_named(name).unwrap()
 }
 
 fn refusal() -> Value {

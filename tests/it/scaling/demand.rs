@@ -19,7 +19,7 @@ async fn a_step_grows_each_kind_that_has_metrics_and_it_shrinks_back_and_ends_wh
     let follows = async |name: &str, (file, scaled, others): (&str, &str, u32)| {
         let muster = Muster::start().await;
         let document = json!({"autoscaling": [{"group": scaled, "min": 1, "max": 10, "cooldown": "1s"}]});
-        let document = with(&minimal(muster::providers::kind_named(name).unwrap()), document);
+        let document = with(&minimal(muster_providers::kind_named(name).unwrap()), document);
         let cluster = muster.running(&document).await;
         muster.set_account(name, json!({"refresh_seconds": 1})).await;
         match file {

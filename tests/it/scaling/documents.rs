@@ -34,7 +34,7 @@ async fn each_fault_is_reported_at_its_place_and_each_doubt_as_a_warning() {
     let stop =
         plan(&emr(), json!({"schedules": [{"cron": "@daily", "action": "stop"}]})).await.refused(422, "unsupported");
     assert_eq!(paths(&stop["errors"]), ["schedules[0].action"]);
-    let of = |kind| minimal(muster::providers::kind_named(kind).unwrap());
+    let of = |kind| minimal(muster_providers::kind_named(kind).unwrap());
     let following = |group, max| json!({"autoscaling": [{"group": group, "min": 2, "max": max}]});
     let rivalled = document_in(&file("examples/flexibleengine-cce/autoscaled.yaml"));
     assert_says(plan(&rivalled, following("pool", 5)).await.refused(422, "invalid_document"), "would fight");

@@ -59,7 +59,7 @@ async fn a_condition_ends_a_cluster_but_not_during_an_extension_or_a_step_that_m
     let muster = Muster::start().await;
     let when =
         json!({"lifetime": {"when": [{"metric": "queue_depth", "operator": "lte", "threshold": 0, "period": "1s"}]}});
-    let cluster = muster.running(&with(&minimal(muster::providers::kind_named("gcp-dataproc").unwrap()), when)).await;
+    let cluster = muster.running(&with(&minimal(muster_providers::kind_named("gcp-dataproc").unwrap()), when)).await;
     let stays = async || {
         // It takes samples that span the period.
         muster.push("queue_depth", 0.0).await;

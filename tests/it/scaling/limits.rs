@@ -86,10 +86,8 @@ async fn shrinking_stops_at_the_copies_and_the_data_in_hdfs_and_at_the_providers
     muster.succeeds(muster.api.delete("/clusters/etl").await).await;
 
     let one_copy = json!({"software_config": {"override_properties": {"hdfs:dfs.replication": "1"}}, "worker_config": {"num_instances": 5}});
-    let dataproc = with_spec(
-        &minimal(muster::providers::kind_named("gcp-dataproc").unwrap()),
-        json!({"cluster_config": one_copy}),
-    );
+    let dataproc =
+        with_spec(&minimal(muster_providers::kind_named("gcp-dataproc").unwrap()), json!({"cluster_config": one_copy}));
     let dataproc = with(&dataproc, obedient("worker", (0, 5), &[0]));
     assert!(paths(&muster.api.post("/plans", &dataproc).await.expect(200)["warnings"]).contains(&"autoscaling[0].min"));
     muster.running(&dataproc).await;

@@ -1,4 +1,4 @@
-//! Metrics, the autoscaler, schedules, lifetimes and backtests. How each decision is reached is tested in `src/scaling`.
+//! Metrics, the autoscaler, schedules, lifetimes and backtests. How each decision is reached is tested in `muster-core`.
 
 mod backtests;
 mod demand;

@@ -48,7 +48,7 @@ async fn with_three_workers_the_latest_missed_size_applies_once_and_is_neither_d
 #[tokio::test]
 async fn schedules_move_bounds_stop_start_and_terminate_unless_it_is_protected() {
     let muster = Muster::start().await;
-    let base = minimal(muster::providers::kind_named("gcp-dataproc").unwrap());
+    let base = minimal(muster_providers::kind_named("gcp-dataproc").unwrap());
     let base = with(&base, obedient("secondary", (0, 9), &[1]));
     muster.running(&base).await;
     let comes_due = async |schedule: Value, protected: bool| {

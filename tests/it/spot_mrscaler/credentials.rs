@@ -3,11 +3,9 @@
 use std::{sync::Mutex, time::Duration};
 
 use async_trait::async_trait;
-use muster::{
-    model::{Fault, FaultClass},
-    providers::{Access, Gate, Handle, Limit, kind_named},
-    sandbox::demo_accounts,
-};
+use muster_core::model::{Fault, FaultClass};
+use muster_providers::{Access, Gate, Handle, Limit, kind_named};
+use muster_sandbox::demo_accounts;
 
 use super::*;
 

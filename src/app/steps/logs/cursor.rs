@@ -6,12 +6,9 @@ use async_compression::tokio::bufread::GzipDecoder;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::TryStreamExt;
+use muster_core::model::Fault;
+use muster_providers::{ByteStream, LogPart};
 use tokio_util::io::{ReaderStream, StreamReader};
-
-use crate::{
-    model::Fault,
-    providers::{ByteStream, LogPart},
-};
 
 const CHUNK_BYTES: usize = 64 << 10;
 const MAX_TAIL_BYTES: usize = 1 << 20;

@@ -1,9 +1,8 @@
 //! Hides known secrets in a log that passes by in chunks. Each byte of a secret becomes `*`, so offsets stay true.
 
 use bytes::Bytes;
+use muster_core::model::Scrubber;
 use regex::bytes::Regex;
-
-use crate::model::Scrubber;
 
 /// A line of a key file that is shorter than this is no secret by itself.
 const SHORTEST_LINE: usize = 16;

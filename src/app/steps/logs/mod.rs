@@ -9,6 +9,8 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{future::BoxFuture, stream};
+use muster_core::model::{Code, Fault, FaultClass, Issue, LogQuery, StepState};
+use muster_providers::ByteStream;
 use tokio::{sync::mpsc, time::Instant};
 
 use self::{
@@ -19,8 +21,6 @@ use self::{
 use super::locate;
 use crate::{
     app::{Actor, App, Error, Result, clusters::Target, kinds},
-    model::*,
-    providers::ByteStream,
     store::{
         clusters::ClusterRow,
         steps::{self, StepRow},

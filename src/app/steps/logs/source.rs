@@ -1,13 +1,13 @@
 //! The place where one step's logs are kept.
 
 use async_trait::async_trait;
+use muster_core::model::{Fault, Scrubber};
+use muster_providers::{ByteStream, Handle, Log, LogPart};
 use serde_json::Value;
 
 use super::cursor::Shelf;
 use crate::{
     app::{App, Result, Urgency, cloud::Cloud, steps::records},
-    model::{Fault, Scrubber},
-    providers::{ByteStream, Handle, Log, LogPart},
     store::{clusters::ClusterRow, resources, steps::StepRow},
 };
 

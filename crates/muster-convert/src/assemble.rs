@@ -1,0 +1,222 @@
+//! From the resources that were found to documents: parts go into their clusters, and each is named and checked.
+
+use std::collections::BTreeSet;
+
+use muster_core::{
+    model::{Converted, Issue, path, suggest_name},
+    schema::{Shape, Tree, read, redact, restore},
+};
+use muster_providers::{Kind, Surroundings, kind_named};
+use serde_json::{Value, json};
+
+use super::{
+    dialect::{EMR, Resource, means},
+    fit::Fit,
+    inputs::Inputs,
+    limits::MAX_INSTANCES,
+    value::{Entries, Val},
+};
+
+/// Stands in for the account's, which the rules need and a conversion does not know.
+const ANY_REGION: &str = "any-region-1";
+
+/// A resource of another tool, with its values evaluated.
+pub struct Found {
+    pub resource: &'static Resource,
+    pub file: String,
+    /// The program that it belongs to, within which addresses are unique.
+    pub root: String,
+    pub address: String,
+    /// To name the document by, if the cluster has no name of its own.
+    pub label: String,
+    pub values: Entries,
+    pub provider_id: Option<String>,
+    pub is_state: bool,
+    pub is_protected: bool,
+    /// Tags that the tool's provider gives to everything.
+    pub labels: Val,
+    pub warnings: Vec<Issue>,
+}
+
+impl Found {
+    pub fn new(resource: &'static Resource, file: &str, label: &str, values: &Val) -> Self {
+        Self {
+            resource,
+            file: file.into(),
+            root: file.into(),
+            address: String::new(),
+            label: label.into(),
+            values: values.as_map().cloned().unwrap_or_default(),
+            provider_id: None,
+            is_state: false,
+            is_protected: false,
+            labels: Val::Null,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// In any spelling, and unless it is blank.
+    pub fn get(&self, field: &str) -> Option<&Val> {
+        let is_set = |value: &Val| *value != Val::Null && *value != Val::text("");
+        self.values.iter().find(|(key, value)| means(key, field) && is_set(value)).map(|(_, value)| value)
+    }
+
+    pub fn text(&self, field: &str) -> Option<String> {
+        self.get(field)?.as_text().ok()
+    }
+
+    pub fn take(&mut self, field: &str) -> Option<Val> {
+        let value = self.get(field).cloned();
+        self.values.retain(|key, _| !means(key, field));
+        value
+    }
+
+    /// Takes a setting of the tool's provider, unless it has its own.
+    pub fn inherit(&mut self, field: &str, setting: Val) {
+        match setting {
+            _ if self.get(field).is_some() || self.resource.part.is_some() => {}
+            Val::Unknown(it) => {
+                let message =
+                    format!("is the provider's, `{}`, which is not known; the account's will hold", it.expression);
+                self.warnings.push(Issue::new(path::field("spec", field), message));
+            }
+            setting => _ = self.values.insert(field.into(), setting),
+        }
+    }
+
+    fn owns(&self, part: &Found) -> bool {
+        let is_named = match part.get("cluster_id") {
+            Some(Val::Unknown(id)) => id.needs.iter().any(|need| path::is_within(need, &self.address)),
+            _ => self.provider_id.is_some() && part.text("cluster_id") == self.provider_id,
+        };
+        is_named && self.root == part.root && self.resource.kind == part.resource.kind
+    }
+}
+
+pub fn documents(found: Vec<Found>, inputs: &Inputs) -> Result<Vec<Converted>, Issue> {
+    let (mut parts, clusters): (Vec<_>, Vec<_>) = found.into_iter().partition(|it| it.resource.part.is_some());
+    if clusters.len() > MAX_INSTANCES {
+        return Err(Issue::new("files", format!("describe more than the limit of {MAX_INSTANCES} clusters")));
+    }
+    let (mut items, mut names) = (Vec::new(), BTreeSet::new());
+    for mut cluster in clusters {
+        let own: Vec<Found> = parts.extract_if(.., |part| cluster.owns(part)).collect();
+        let addresses = [&cluster].into_iter().chain(&own).map(|it| it.address.clone()).filter(|it| !it.is_empty());
+        let addresses = addresses.collect();
+        own.into_iter().for_each(|part| fold(&mut cluster, part));
+        // Each value is small, but the same one can stand in many clusters.
+        inputs
+            .budget
+            .spend(cluster.values.values().map(Val::weight).sum())
+            .map_err(|it| it.at(|| cluster.file.clone()))?;
+        let name = free_name(&mut cluster, &mut names);
+        items.extend(kind_named(cluster.resource.kind).map(|kind| document(kind, cluster, name, addresses)));
+    }
+    for part in parts {
+        inputs.warn(&part.file, format!("`{}` belongs to no cluster among the files, and was left out", part.address));
+    }
+    Ok(items)
+}
+
+fn fold(cluster: &mut Found, mut part: Found) {
+    let Some(field) = part.resource.part else { return };
+    part.take("cluster_id");
+    part.take("region");
+    if field == "task_instance_groups" {
+        if part.get("name").is_none() {
+            part.take("name");
+            part.values.insert("name".into(), Val::text(&part.label));
+        }
+        // A price is the only way for these tools to ask for spot.
+        if part.text("bid_price").as_deref() == Some("OnDemandPrice") {
+            part.take("bid_price");
+            part.values.insert("market".into(), Val::text("SPOT"));
+        }
+    }
+    cluster.warnings.append(&mut part.warnings);
+    let earlier = cluster.take(field).and_then(|it| it.as_list().map(<[Val]>::to_vec).ok()).unwrap_or_default();
+    cluster.values.insert(field.into(), Val::list(earlier.into_iter().chain([Val::map(part.values)])));
+}
+
+fn free_name(cluster: &mut Found, taken: &mut BTreeSet<String>) -> String {
+    let own = cluster.text(cluster.resource.name_field());
+    let wanted = suggest_name(own.as_ref().unwrap_or(&cluster.label));
+    let numbered = (2..).map(|number| suggest_name(&format!("{wanted:.44}-{number}")));
+    let name = [wanted.clone()].into_iter().chain(numbered).find(|name| !taken.contains(name)).unwrap_or_default();
+    if name != wanted {
+        cluster
+            .warnings
+            .push(Issue::new("name", format!("is `{name}`, since another cluster here is called `{wanted}`")));
+    }
+    taken.insert(name.clone());
+    name
+}
+
+fn document(kind: &dyn Kind, mut found: Found, name: String, addresses: Vec<String>) -> Converted {
+    if found.resource.kind == EMR {
+        modernise_emr(&mut found);
+    }
+    let (shape, mut fit) = (kind.document_shape(), Fit { is_state: found.is_state, ..Fit::default() });
+    let mut fitted = |field: &str, value: &Val| fit.value(&shape.field(field)?.shape, value, field);
+    let mut document = json!({"name": name, "kind": found.resource.kind});
+    if let Some(labels) = fitted("labels", &found.labels) {
+        document["labels"] = labels;
+    }
+    if found.is_protected {
+        document["protected"] = true.into();
+    }
+    document["spec"] = fitted("spec", &Val::map(found.values)).unwrap_or(json!({}));
+
+    if found.is_state {
+        drop_refused_zeros(kind, &mut document);
+    }
+    let Fit { unresolved, warnings, computed, .. } = fit;
+    let is_own_fault = |fault: &Issue| !unresolved.iter().any(|it| path::overlaps(&it.path, &fault.path));
+    let faults = faults(kind, &document, unresolved.is_empty()).into_iter().filter(is_own_fault);
+    let faults = faults.map(|fault| {
+        Issue::new(fault.path, format!("{}, so Muster would refuse it", fault.message.trim_end_matches('.')))
+    });
+    let computed = (!computed.is_empty())
+        .then(|| Issue::new("spec", format!("left out, since the provider fills them in: {}", computed.join(", "))));
+    let secrets = restore(shape, &mut redact(shape, &document), &Value::Null);
+    let secrets = secrets.into_iter().map(|it| Issue::new(it.path, "is a secret, and stands here in clear"));
+    let warnings = found.warnings.into_iter().chain(warnings).chain(faults).chain(secrets).chain(computed).collect();
+    Converted { document, provider_id: found.provider_id, unresolved, warnings, file: found.file, addresses }
+}
+
+/// Version 2 of Terraform's AWS provider had these in place of the two groups.
+fn modernise_emr(found: &mut Found) {
+    for role in ["master", "core"] {
+        let Some(machine) = found.take(&format!("{role}_instance_type")) else { continue };
+        // Its count took in the master.
+        let count = found.take(&format!("{role}_instance_count"));
+        let count = count.map(|all| all.as_number().map_or(all, |all| Val::Number(all - 1.0))).unwrap_or_default();
+        let group = Val::map([("instance_type".into(), machine), ("instance_count".into(), count)]);
+        found.values.insert(format!("{role}_instance_group"), group);
+    }
+}
+
+/// The rules that span fields say little of a document that lacks some.
+fn faults(kind: &dyn Kind, document: &Value, is_whole: bool) -> Vec<Issue> {
+    let (typed, findings) = read(kind.document_shape(), &Tree::from(document));
+    if !findings.errors.is_empty() || !is_whole {
+        return findings.errors;
+    }
+    let region = typed["spec"]["region"].as_str().unwrap_or(ANY_REGION).into();
+    let around = Surroundings { name: typed["name"].as_str().unwrap_or_default().into(), region, ..Default::default() };
+    let found = kind.resolve(&typed["spec"], &around).and_then(|spec| kind.check(&spec, &around));
+    let mut errors = found.map(|findings| findings.errors).unwrap_or_default();
+    errors.retain(|error| !error.message.contains(ANY_REGION));
+    errors
+}
+
+/// A state has `0` or `false` even in fields that its sort of cluster cannot have. No size is meant by that.
+fn drop_refused_zeros(kind: &dyn Kind, document: &mut Value) {
+    for fault in faults(kind, document, true) {
+        let is_size = fault.path.ends_with("num_instances") || fault.path.ends_with("instance_count");
+        if !is_size && path::get(document, &fault.path).is_some_and(|value| *value == 0 || *value == false) {
+            path::set(document, &fault.path, Value::Null);
+        }
+    }
+    *document = read(&Shape::Any, &Tree::from(&*document)).0;
+}

@@ -1,0 +1,219 @@
+//! A cluster as a program for Terraform or Pulumi.
+
+mod pulumi;
+mod terraform;
+
+use std::collections::BTreeSet;
+
+use muster_core::{
+    model::{Document, Span, Tags, comment, path, suggest_name},
+    schema::Shape,
+};
+use muster_providers::Kind;
+use serde_json::{Map, Value, json};
+
+pub use self::{pulumi::pulumi, terraform::terraform};
+use super::dialect::{BYTEPLUS, DATAPROC, EMR, RESOURCES, Resource};
+
+/// What an export is made from.
+pub struct Subject<'a> {
+    pub kind: &'static dyn Kind,
+    /// With secrets redacted, and the sizes that the cluster has been given since.
+    pub document: &'a Document,
+    pub region: &'a str,
+    pub project: Option<&'a str>,
+    /// `None` for a cluster that does not exist, or no longer.
+    pub provider_id: Option<&'a str>,
+    /// The provider's id of each group, by its name.
+    pub group_ids: &'a Value,
+    /// How the document differs from what runs.
+    pub caveats: Vec<String>,
+}
+
+/// The resources that a cluster comes to, the cluster itself first.
+pub struct Program {
+    name: String,
+    resources: Vec<Planned>,
+    /// Such as the region.
+    provider_settings: Map<String, Value>,
+    /// Those that the provider can give to all of its resources.
+    labels: Tags,
+    is_protected: bool,
+    /// Sentences for the top of the file.
+    notes: Vec<String>,
+}
+
+struct Planned {
+    resource: &'static Resource,
+    name: String,
+    shape: &'static Shape,
+    values: Value,
+    /// `Some(None)` if it exists, under an id that Muster does not have.
+    import_id: Option<Option<String>>,
+}
+
+impl Program {
+    /// `None` for a kind that neither tool has.
+    pub fn of(subject: &Subject) -> Option<Self> {
+        let Subject { document, provider_id, .. } = *subject;
+        let (resource, shape) =
+            (Resource::of_kind(&document.kind)?, &subject.kind.document_shape().field("spec")?.shape);
+        let (mut spec, name) = (document.spec.as_object()?.clone(), document.name.replace('-', "_"));
+        spec.entry(resource.name_field()).or_insert(document.name.as_str().into());
+        let mut program = Self {
+            name: document.name.clone(),
+            resources: Vec::new(),
+            provider_settings: Map::new(),
+            labels: Tags::new(),
+            is_protected: document.is_protected(),
+            notes: subject.caveats.clone(),
+        };
+        match resource.kind {
+            EMR | BYTEPLUS => {
+                program
+                    .provider_settings
+                    .insert("region".into(), spec.shift_remove("region").unwrap_or(subject.region.into()));
+            }
+            _ => _ = spec.entry("region").or_insert(subject.region.into()),
+        }
+        if resource.kind == DATAPROC {
+            program.provider_settings.extend(subject.project.map(|project| ("project".into(), project.into())));
+        }
+        program.note_what_is_musters(document, matches!(resource.kind, EMR | DATAPROC));
+
+        let mut spec = Value::from(spec);
+        program.keep_to_what_the_tools_have(resource, &mut spec);
+        let import_id = provider_id.filter(|_| resource.kind != DATAPROC).map(|id| Some(id.to_owned()));
+        if provider_id.is_some() && import_id.is_none() {
+            program
+                .notes
+                .push("Google's provider cannot import a cluster. This one exists, so creating it again fails.".into());
+        }
+        program.resources.push(Planned { resource, name, shape, values: spec, import_id });
+        for part in RESOURCES.iter().filter(|it| it.kind == resource.kind) {
+            program.split_off(part, subject);
+        }
+        Some(program)
+    }
+
+    fn note_what_is_musters(&mut self, document: &Document, has_default_labels: bool) {
+        let mut rest = document.to_value();
+        if has_default_labels {
+            self.labels = document.labels.clone();
+            rest["labels"] = Value::Null;
+        }
+        let is_left = |(key, value): &(&String, &Value)| {
+            !["name", "kind", "team", "account", "description", "protected", "spec"].contains(&key.as_str())
+                && !value.is_null()
+        };
+        let left = rest.as_object().into_iter().flatten().filter(is_left).map(|(key, _)| format!("`{key}`"));
+        self.notes.extend(document.description.clone());
+        self.notes.extend(left.map(|key| format!("Left out, since only Muster has it: {key}.")));
+    }
+
+    fn keep_to_what_the_tools_have(&mut self, resource: &Resource, spec: &mut Value) {
+        if resource.kind == DATAPROC {
+            for at in ["/graceful_decommission_timeout", "/cluster_config/lifecycle_config/idle_delete_ttl"] {
+                let Some(duration) = spec.pointer_mut(at) else { continue };
+                if let Some(span) = duration.as_str().and_then(|it| Span::try_from(it.to_owned()).ok()) {
+                    *duration = format!("{}s", span.0.as_secs()).into();
+                }
+            }
+        }
+        // The provider insists on what Dataproc would take anyway.
+        let name = spec["name"].clone();
+        if let Some(Value::Object(on_gke)) = spec.pointer_mut("/virtual_cluster_config/kubernetes_cluster_config") {
+            on_gke.entry("kubernetes_namespace").or_insert(name);
+        }
+        if resource.kind != EMR {
+            return;
+        }
+        for group in spec.get_mut("task_instance_groups").and_then(Value::as_array_mut).into_iter().flatten() {
+            if group.as_object_mut().and_then(|it| it.shift_remove("market")) == Some(json!("SPOT"))
+                && group["bid_price"].is_null()
+            {
+                group["bid_price"] = "OnDemandPrice".into();
+            }
+        }
+        drop_where(spec, "spec", &mut self.notes, &|at| {
+            let is_on_own_group =
+                ["spec.master_instance_group", "spec.core_instance_group"].iter().any(|it| path::is_within(at, it));
+            let lacking: &[&str] =
+                if is_on_own_group { &["group.configurations_json"] } else { &["].throughput", "].priority"] };
+            lacking.iter().any(|ending| at.ends_with(ending))
+        });
+    }
+
+    fn split_off(&mut self, resource: &'static Resource, subject: &Subject) {
+        let cluster = &mut self.resources[0];
+        let Some((field, shape)) = resource.part.and_then(|name| Some((name, &cluster.shape.field(name)?.shape)))
+        else {
+            return;
+        };
+        let (shape, parts) = match (shape, cluster.values.as_object_mut().and_then(|it| it.shift_remove(field))) {
+            (Shape::List { item, .. }, Some(Value::Array(parts))) => (&**item, parts),
+            (shape, part) => (shape, Vec::from_iter(part)),
+        };
+        let mut taken: BTreeSet<String> = self.resources.iter().map(|it| it.name.clone()).collect();
+        for values in parts {
+            let group = match field {
+                "task_instance_groups" => values["name"].as_str(),
+                "task_instance_fleet" => Some("task"),
+                _ => None,
+            };
+            let import_id = subject.provider_id.map(|cluster| match group {
+                Some(group) => subject.group_ids[group].as_str().map(|id| format!("{cluster}/{id}")),
+                None => Some(cluster.into()),
+            });
+            let name = free_name(&format!("{}_{}", self.resources[0].name, group.unwrap_or("scaling")), &mut taken);
+            self.resources.push(Planned { resource, name, shape, values, import_id });
+        }
+    }
+
+    fn heading(&self, tool: &str) -> String {
+        let letting_go =
+            format!("Once {tool} has it, run `muster forget {}`, so that only one of them changes it.", self.name);
+        let letting_go = self.resources[0].import_id.iter().map(|_| &letting_go);
+        [&format!("{}, as exported by Muster.", self.name)]
+            .into_iter()
+            .chain(letting_go)
+            .chain(&self.notes)
+            .map(|it| comment(it))
+            .collect()
+    }
+}
+
+impl Planned {
+    /// The fields that an import cannot read back as written, for which the tool would replace the cluster.
+    fn unreadable(&self) -> Vec<&'static str> {
+        let is_imported = self.resource.kind == EMR && self.import_id.is_some();
+        ["kerberos_attributes", "additional_info", "steps"]
+            .into_iter()
+            .filter(|it| is_imported && !self.values[it].is_null())
+            .collect()
+    }
+}
+
+/// An identifier in both tools.
+fn free_name(wish: &str, taken: &mut BTreeSet<String>) -> String {
+    let wish = suggest_name(wish).replace('-', "_");
+    let name = [wish.clone()].into_iter().chain((2..).map(|it| format!("{wish}_{it}"))).find(|it| !taken.contains(it));
+    taken.extend(name.clone());
+    name.unwrap_or(wish)
+}
+
+fn drop_where(value: &mut Value, at: &str, notes: &mut Vec<String>, is_lacking: &dyn Fn(&str) -> bool) {
+    match value {
+        Value::Object(fields) => fields.retain(|key, value| {
+            let at = path::field(at, key);
+            notes.extend(is_lacking(&at).then(|| format!("Left out, since the provider has no such field: `{at}`.")));
+            drop_where(value, &at, notes, is_lacking);
+            !is_lacking(&at)
+        }),
+        Value::Array(items) => items
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, it)| drop_where(it, &path::item(at, index), notes, is_lacking)),
+        _ => {}
+    }
+}

@@ -1,0 +1,118 @@
+//! What `gcloud dataproc clusters export` and `describe` print.
+
+use muster_core::{model::Issue, schema::Tree};
+use serde_json::{Map, Value, json};
+
+use super::{
+    assemble::Found,
+    dialect::{DATAPROC, Resource},
+    inputs::base_of,
+    plain,
+    value::Val,
+};
+
+/// The API's names that are not a spelling of the spec's. `true` cuts a URL down to its last name.
+const RENAMED: [(&str, &str, bool); 14] = [
+    ("config", "cluster_config", false),
+    ("clusterName", "name", false),
+    ("projectId", "project", false),
+    ("configBucket", "staging_bucket", false),
+    ("secondaryWorkerConfig", "preemptible_worker_config", false),
+    ("zoneUri", "zone", true),
+    ("networkUri", "network", false),
+    ("subnetworkUri", "subnetwork", false),
+    ("machineTypeUri", "machine_type", true),
+    ("acceleratorTypeUri", "accelerator_type", true),
+    ("executableFile", "script", false),
+    ("executionTimeout", "timeout_sec", false),
+    ("gcePdKmsKeyName", "kms_key_name", false),
+    ("autoscalingPolicy", "policy_uri", false),
+];
+/// Their keys are the user's.
+const MAPS: [&str; 5] = ["labels", "metadata", "properties", "componentVersion", "httpPorts"];
+/// They tell how the cluster is doing, not how it is made.
+const REPORTS: [&str; 7] =
+    ["status", "statusHistory", "metrics", "clusterUuid", "instanceReferences", "managedGroupConfig", "isPreemptible"];
+
+pub fn recognises(tree: &Tree) -> bool {
+    let has = |part| tree.get("config").is_some_and(|config| config.get(part).is_some());
+    ["gce_cluster_config", "master_config", "worker_config", "software_config"].into_iter().any(has)
+        || tree.get("virtual_cluster_config").is_some()
+}
+
+pub fn read(file: &str, tree: &Tree) -> Result<Found, Issue> {
+    let cluster = plain(file, tree)?;
+    let mut spec = renamed("", cluster.clone());
+    if let Some(region) = region_of(&cluster) {
+        spec["region"] = region.into();
+    }
+    if let Some(config) = spec.get_mut("cluster_config").and_then(Value::as_object_mut) {
+        without_what_follows_from_the_rest(config);
+    }
+    let resource = Resource::of_kind(DATAPROC).ok_or_else(|| Issue::new(file, "is of no known kind"))?;
+    let mut found = Found::new(resource, file, base_of(file).split('.').next().unwrap_or_default(), &Val::from(&spec));
+    found.provider_id = cluster["clusterUuid"].as_str().map(Into::into);
+    set_own_labels_apart(&mut found);
+
+    let mut keys = cluster["config"]["softwareConfig"]["properties"].as_object().into_iter().flat_map(Map::keys);
+    if keys.any(|key| key.starts_with("distcp:") || key.starts_with("hdfs:dfs.namenode.")) {
+        let message = "holds what Dataproc worked out for that cluster's name and machines; keep only what you set";
+        found.warnings.push(Issue::new("spec.cluster_config.software_config.override_properties", message));
+    }
+    Ok(found)
+}
+
+/// Google gives every cluster labels that no request may set.
+pub fn set_own_labels_apart(found: &mut Found) {
+    let Some(labels) = found.get("labels").and_then(|it| it.as_map().ok()).cloned() else { return };
+    let (googles, users): (Vec<_>, Vec<_>) = labels.into_iter().partition(|(key, _)| key.starts_with("goog-"));
+    found.values.extend([("labels".into(), Val::map(users)), ("goog_labels".into(), Val::map(googles))]);
+}
+
+fn renamed(parent: &str, value: Value) -> Value {
+    let entry = |(key, value): (String, Value)| {
+        let row = RENAMED.iter().find(|(name, ..)| *name == key && (key != "config" || parent.is_empty()));
+        let name = match (parent, key.as_str()) {
+            ("softwareConfig", "properties") => "override_properties",
+            (_, key) => row.map_or(key, |(_, name, _)| name),
+        };
+        let value = match (name, value) {
+            (_, Value::String(url)) if row.is_some_and(|(.., is_cut)| *is_cut) => base_of(&url).into(),
+            ("timeout_sec", Value::String(time)) => {
+                time.trim_end_matches('s').parse().map_or(json!(time), |it: f64| json!(it.ceil()))
+            }
+            (_, value) if MAPS.contains(&key.as_str()) => value,
+            (_, value) => renamed(&key, value),
+        };
+        (name.to_owned(), value)
+    };
+    let is_setting = |(key, value): &(String, Value)| {
+        *value != json!({}) && (!REPORTS.contains(&key.as_str()) || parent == "dataprocMetricConfig")
+    };
+    match value {
+        Value::Object(fields) => fields.into_iter().filter(is_setting).map(entry).collect(),
+        Value::Array(items) => items.into_iter().map(|item| renamed(parent, item)).collect(),
+        scalar => scalar,
+    }
+}
+
+/// Dataproc spells out for each group what a spec says once, or cannot choose.
+fn without_what_follows_from_the_rest(config: &mut Map<String, Value>) {
+    let workers = config.get("workerConfig").cloned().unwrap_or_default();
+    for (name, group) in config.iter_mut().filter_map(|(name, group)| Some((name.as_str(), group.as_object_mut()?))) {
+        group.retain(|field, value| match (name, field.as_str()) {
+            (_, "minCpuPlatform") => value != "AUTOMATIC",
+            ("masterConfig" | "workerConfig", "preemptibility") => value != "NON_PREEMPTIBLE",
+            ("preemptible_worker_config", "machine_type" | "imageUri" | "accelerators") => *value != workers[field],
+            _ => true,
+        });
+    }
+}
+
+/// An export does not name it, but its zone and its subnetwork do.
+fn region_of(cluster: &Value) -> Option<&str> {
+    let machines = &cluster["config"]["gceClusterConfig"];
+    let of_zone = || Some(base_of(machines["zoneUri"].as_str()?).rsplit_once('-')?.0);
+    let of_subnetwork = || machines["subnetworkUri"].as_str()?.split("regions/").nth(1)?.split('/').next();
+    cluster["labels"]["goog-dataproc-location"].as_str().or_else(of_zone).or_else(of_subnetwork)
+}

@@ -1,0 +1,134 @@
+//! Other tools' files to documents, and back. It opens no file, and calls nobody.
+//!
+//! ```text
+//! Terraform, state, Pulumi, RunJobFlow, gcloud ── a reader each ──▶ Found ── assemble, fit ──▶ Converted
+//! ```
+//!
+//! Readers know syntax. What a value means is up to the kind's `Shape`, and `dialect` has the few names that differ.
+
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
+mod assemble;
+mod dialect;
+pub mod export;
+mod fit;
+mod gcloud;
+mod inputs;
+mod limits;
+mod pulumi;
+mod removal;
+mod run_job_flow;
+mod state;
+mod terraform;
+#[cfg(test)]
+mod tests;
+mod value;
+
+use std::collections::HashSet;
+
+use muster_core::{
+    model::{Conversion, ConversionRequest, Issue, path},
+    schema::{Shape, Tree, parse_all, read},
+};
+
+use self::{assemble::Found, inputs::Inputs, state::State};
+pub use self::{inputs::is_read_up_front, removal::letting_go, state::for_adoption};
+
+/// Expressions are evaluated by recursion, which `limits` bounds far below this.
+const STACK_BYTES: usize = 64 << 20;
+const FORMATS: &str = "Terraform and its state, Pulumi YAML and stack exports, RunJobFlow input, and gcloud's clusters";
+
+/// `more` has the content of further files that were given, and is asked only for those that `file()` names.
+pub fn convert(
+    request: &ConversionRequest,
+    more: &(dyn Fn(&str) -> Option<String> + Sync),
+) -> Result<Conversion, Issue> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        let work = thread.spawn_scoped(scope, || read_all(&Inputs::new(request, more)?));
+        let work = work.map_err(|error| Issue::new("", format!("the conversion cannot start: {error}")))?;
+        work.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn read_all(inputs: &Inputs) -> Result<Conversion, Issue> {
+    let (mut found, mut states, mut strangers) = (Vec::new(), Vec::new(), Vec::new());
+    for (name, text) in inputs.data_files() {
+        match documents_in(text) {
+            Err(issue) => strangers.push((name, Some(issue.message))),
+            Ok(trees) if trees.is_empty() => strangers.push((name, Some("is empty".into()))),
+            Ok(trees) => {
+                for tree in trees {
+                    if let Some(state) = state::read(name, &tree, inputs)? {
+                        states.push(state);
+                    } else if let Some(more) = read_other(name, &tree, inputs)? {
+                        found.extend(more);
+                    } else {
+                        strangers.push((name, None));
+                    }
+                }
+            }
+        }
+    }
+    found.extend(without_twins(terraform::read(inputs, &states)?, states));
+
+    for (name, fault) in strangers.into_iter().filter(|(name, _)| !inputs.was_used(name)) {
+        match fault {
+            Some(fault) if found.is_empty() || inputs.seems_meant(name) => return Err(Issue::new(name, fault)),
+            _ => inputs.warn(name, "is in none of the formats that Muster converts, and was passed over"),
+        }
+    }
+    let items = assemble::documents(found, inputs)?;
+    let warnings = inputs.warnings();
+    if items.is_empty() {
+        let remarks: String = warnings.iter().take(10).map(|warning| format!(". {warning}")).collect();
+        return Err(Issue::new("files", format!("describe no cluster. Muster reads {FORMATS}{remarks}")));
+    }
+    Ok(Conversion { items, warnings })
+}
+
+/// A configuration says what was meant, so it stands for the resource in a state whose id it has.
+fn without_twins(mut configured: Vec<Found>, states: Vec<State>) -> Vec<Found> {
+    let mut existing: Vec<Found> = states.into_iter().flat_map(|state| state.found).collect();
+    let identity = |it: &Found| (it.resource.terraform, it.provider_id.clone());
+    let taken: HashSet<_> = configured.iter().filter(|it| it.provider_id.is_some()).map(identity).collect();
+    existing.retain(|it| !taken.contains(&identity(it)));
+    for own in configured.iter_mut().filter(|it| it.provider_id.is_none()) {
+        if let Some(twin) = existing.iter().find(|it| path::is_within(&it.address, &own.address)) {
+            let message =
+                format!("is in `{}` too, so it may run already; adopt that one, and do not apply this", twin.file);
+            own.warnings.push(Issue::new(&own.address, message));
+        }
+    }
+    existing.into_iter().chain(configured).collect()
+}
+
+fn documents_in(text: &str) -> Result<Vec<Tree>, Issue> {
+    let trees =
+        parse_all(&run_job_flow::without_assignment(text)).or_else(|fault| run_job_flow::parse_python(text, fault))?;
+    let each = |tree| match tree {
+        Tree::List(items) => items,
+        tree => vec![tree],
+    };
+    Ok(trees.into_iter().flat_map(each).collect())
+}
+
+fn read_other(name: &str, tree: &Tree, inputs: &Inputs) -> Result<Option<Vec<Found>>, Issue> {
+    if pulumi::recognises(tree) {
+        pulumi::read(name, tree, inputs).map(Some)
+    } else if run_job_flow::recognises(tree) {
+        Ok(Some(vec![run_job_flow::read(name, tree, inputs)?]))
+    } else if gcloud::recognises(tree) {
+        Ok(Some(vec![gcloud::read(name, tree)?]))
+    } else {
+        Ok(None)
+    }
+}
+
+/// As JSON, with `2.10` still spelled so. A key that is given twice is a fault.
+fn plain(file: &str, tree: &Tree) -> Result<serde_json::Value, Issue> {
+    let mut tree = tree.clone();
+    tree.keep_spelling();
+    let (value, findings) = read(&Shape::Any, &tree);
+    findings.errors.first().map_or(Ok(value), |fault| Err(Issue::new(file, fault.to_string())))
+}

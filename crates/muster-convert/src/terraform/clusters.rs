@@ -1,0 +1,183 @@
+//! Goes through a root module and those that it calls, and evaluates each cluster.
+
+use hcl::edit::{
+    expr::{Expression, TraversalOperator},
+    structure::{Block, Structure},
+};
+use muster_core::model::{Issue, path};
+
+use super::{
+    graph::{Graph, Instance, ROOT, Scope},
+    modules::{attribute, name_of},
+};
+use crate::{
+    assemble::Found,
+    dialect::Resource,
+    limits::{Evaluated, MAX_INSTANCES, refused},
+    state,
+    value::Val,
+};
+
+const META_ARGUMENTS: [&str; 5] = ["count", "for_each", "provider", "depends_on", "lifecycle"];
+/// For each cluster, a few resources may be folded in.
+const MAX_RESOURCES: usize = 10 * MAX_INSTANCES;
+
+impl<'a> Graph<'a> {
+    pub fn clusters(&self) -> Evaluated<Vec<Found>> {
+        let mut found = Vec::new();
+        self.search(ROOT, &[], &mut found)?;
+        self.take_imports(&mut found)?;
+        Ok(found)
+    }
+
+    /// `doubts` are about whether this module is there at all.
+    fn search(&self, id: usize, doubts: &[Issue], found: &mut Vec<Found>) -> Evaluated<()> {
+        let Some(module) = self.instance(id).module else { return Ok(()) };
+        // Terraform refuses a cycle even among locals that nothing uses.
+        for name in module.locals.keys() {
+            self.local(id, name).map(drop).or_else(|fail| if fail.is_fatal { Err(fail) } else { Ok(()) })?;
+        }
+        for (name, resource) in module.resources() {
+            for instance in self.each_instance(id, name)? {
+                let mut cluster = self.resource(resource, &instance)?;
+                cluster.warnings.extend(doubts.iter().cloned().chain(doubt_of(&instance)));
+                found.push(cluster);
+            }
+            if found.len() > MAX_RESOURCES {
+                return Err(refused(format!("the files describe more than the limit of {MAX_INSTANCES} clusters")));
+            }
+        }
+        for (name, call) in module.calls() {
+            for inner in ids_in(&self.instances_or_none(id, name)?) {
+                let instance = self.instance(inner);
+                if let (None, Some((_, scope))) = (instance.module, &instance.call) {
+                    let way = match module.folder_called_by(call) {
+                        Some(folder) => format!("give the folder `{folder}` too"),
+                        None => "run `terraform init`, and give the folder with its `.terraform`".into(),
+                    };
+                    let message = format!("`{name}` is not among the files, so neither is any cluster in it; {way}");
+                    self.inputs.warn(&scope.file.place(call), message);
+                }
+                self.search(inner, &doubts.iter().cloned().chain(doubt_of(&instance)).collect::<Vec<_>>(), found)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn each_instance(&self, module: usize, name: &str) -> Evaluated<Vec<std::rc::Rc<Instance<'a>>>> {
+        let all = ids_in(&self.instances_or_none(module, name)?);
+        if all.is_empty()
+            && Resource::in_terraform(name.split('.').next().unwrap_or_default()).is_some_and(|it| it.part.is_none())
+        {
+            self.inputs.warn(&self.address(module, name), "has no instance with these values, so it gives no document");
+        }
+        Ok(all.into_iter().map(|id| self.instance(id)).collect())
+    }
+
+    fn instances_or_none(&self, module: usize, name: &str) -> Evaluated {
+        self.instances_of(module, name).or_else(|fail| {
+            if fail.is_fatal {
+                return Err(fail);
+            }
+            self.inputs.warn(&fail.place.unwrap_or_default(), format!("`{name}` was left out: {}", fail.message));
+            Ok(Val::Null)
+        })
+    }
+
+    fn resource(&self, resource: &'static Resource, instance: &Instance<'a>) -> Evaluated<Found> {
+        let Some((block, scope)) = &instance.call else { return Err(refused("the root module is no resource")) };
+        let values = self.body(block.body.iter().filter(|it| !META_ARGUMENTS.contains(&name_of(it))), scope)?;
+        let mut found =
+            Found::new(resource, scope.file.name, &state::label_of(&instance.label(), &instance.address), &values);
+        (found.root, found.address) = (self.root.into(), instance.address.clone());
+        let id = self.applied(&instance.address, "id").and_then(|id| id.as_text().ok());
+        found.provider_id = id.map(|id| state::provider_id(&found, &id));
+
+        for rule in block.body.get_blocks("lifecycle").flat_map(|lifecycle| lifecycle.body.iter()) {
+            match rule {
+                Structure::Attribute(it) if it.has_key("prevent_destroy") => {
+                    found.is_protected = it.value.as_bool() == Some(true)
+                }
+                rule => found
+                    .warnings
+                    .push(Issue::new(path::field("lifecycle", name_of(rule)), "is Terraform's own, and was left out")),
+            }
+        }
+        let name = attribute(block, "provider").map_or(resource.provider().into(), |it| self.provider_name(it));
+        if let Some((provider, scope)) = self.provider(scope.module, &name, scope.file.name) {
+            let is_wanted =
+                |it: &&Structure| ["region", "project", "default_tags", "default_labels"].contains(&name_of(it));
+            let settings = self.body(provider.body.iter().filter(is_wanted), &scope)?;
+            resource.inherits().iter().for_each(|field| found.inherit(field, settings.get(field).clone()));
+            let tags = settings.get("default_tags").as_list().ok().and_then(<[Val]>::first).map(|it| it.get("tags"));
+            found.labels = tags.unwrap_or(settings.get("default_labels")).clone();
+        }
+        Ok(found)
+    }
+
+    /// Such as `aws.west`. Before 0.12 it stood in quotes.
+    fn provider_name(&self, expression: &Expression) -> String {
+        self.source_of(expression).replace('"', "")
+    }
+
+    /// A module's own, or else the one that its caller hands down.
+    fn provider(&self, module: usize, name: &str, file: &str) -> Option<(&'a Block, Scope<'a>)> {
+        let instance = self.instance(module);
+        let blocks = &instance.module?.blocks;
+        let own = blocks.get(&format!("provider.{name} {file}")).or(blocks.get(&format!("provider.{name}")));
+        if let Some((block, file)) = own.filter(|(block, _)| block.body.iter().any(|it| name_of(it) != "alias")) {
+            return Some((block, Scope { module, file: *file, names: Vec::new() }));
+        }
+        let (call, scope) = instance.call.as_ref()?;
+        let mut handed = attribute(call, "providers").and_then(Expression::as_object).into_iter().flatten();
+        let key_of = |key: &hcl::edit::expr::ObjectKey| {
+            key.as_ident().map(|it| it.as_str().into()).or(key.as_expr().map(|it| self.provider_name(it)))
+        };
+        let outer =
+            handed.find(|(key, _)| key_of(key).as_deref() == Some(name)).map(|(_, it)| self.provider_name(it.expr()));
+        self.provider(scope.module, outer.as_deref().unwrap_or(name), scope.file.name)
+    }
+
+    /// An `import` block says that a cluster exists.
+    fn take_imports(&self, found: &mut [Found]) -> Evaluated<()> {
+        for (block, file) in self.instance(ROOT).module.iter().flat_map(|module| &module.imports) {
+            let scope = Scope { file: *file, ..Scope::default() };
+            let given = self.body(block.body.iter().filter(|it| name_of(it) == "for_each"), &scope)?;
+            let scopes = given
+                .get("for_each")
+                .pairs()
+                .map(|all| all.into_iter().map(|it| scope.with_pair("each", it)).collect());
+            for scope in scopes.unwrap_or_else(|_| vec![scope.clone()]) {
+                let id =
+                    self.body(block.body.iter().filter(|it| name_of(it) == "id"), &scope)?.get("id").as_text().ok();
+                let address = attribute(block, "to").and_then(|to| self.target(to, &scope));
+                if let Some(cluster) = found.iter_mut().find(|it| Some(&it.address) == address.as_ref()) {
+                    cluster.provider_id = id.map(|id| state::provider_id(cluster, &id));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn target(&self, to: &Expression, scope: &Scope<'a>) -> Option<String> {
+        let to = to.as_traversal()?;
+        to.operators.iter().try_fold(to.expr.as_variable()?.as_str().to_owned(), |address, step| match &**step {
+            TraversalOperator::GetAttr(name) => Some(format!("{address}.{}", name.as_str())),
+            TraversalOperator::Index(key) => Some(format!("{address}[{}]", self.evaluate(key, scope).ok()?.to_json())),
+            _ => None,
+        })
+    }
+}
+
+fn ids_in(instances: &Val) -> Vec<usize> {
+    let all =
+        instances.pairs().map_or_else(|_| vec![instances.clone()], |all| all.into_iter().map(|(_, it)| it).collect());
+    all.into_iter().filter_map(|it| if let Val::Instance(id) = it { Some(id) } else { None }).collect()
+}
+
+fn doubt_of(instance: &Instance) -> Option<Issue> {
+    let count = instance.unknown_count.as_ref()?;
+    let needs = count.needs.iter().map(|need| format!("`{need}`")).collect::<Vec<_>>().join(", ");
+    let message = format!("stands here once, but how often it exists is `{}`, which needs {needs}", count.expression);
+    Some(Issue::new(&instance.address, message))
+}

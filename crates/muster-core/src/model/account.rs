@@ -1,0 +1,148 @@
+//! A cloud account: where clusters of one kind run, and with whose credentials.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use url::{Host, Url};
+use uuid::Uuid;
+
+use super::{Timestamp, mark::*};
+use crate::word_enum;
+
+/// A cloud account. Its credentials are never returned.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
+pub struct Account {
+    pub id: Uuid,
+    pub name: String,
+    pub kind: String,
+    pub region: String,
+    pub project: Option<String>,
+    /// The teams that may use it.
+    pub teams: Vec<String>,
+    pub endpoint: Option<String>,
+    /// Whether the endpoint is a simulation, so that no real machine runs.
+    pub simulated: bool,
+    /// For `local-spark`: the id of the machine on which its clusters run.
+    pub host: Option<Uuid>,
+    #[sqlx(flatten)]
+    pub status: AccountStatus,
+    pub rate_factor: f64,
+    pub settle_seconds: i32,
+    pub refresh_seconds: i32,
+    pub created_at: Timestamp,
+    /// Rises with each save.
+    #[serde(skip)]
+    pub version: i32,
+}
+
+word_enum! {
+    pub enum AccountState { Ok, Error }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
+pub struct AccountStatus {
+    #[sqlx(rename = "status")]
+    pub state: AccountState,
+    /// Who the provider last said the credentials belong to.
+    pub identity: Option<String>,
+    #[sqlx(rename = "status_error")]
+    pub error: Option<String>,
+    #[sqlx(rename = "status_since")]
+    pub since: Timestamp,
+}
+
+/// What an admin sets on an account.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "AccountSettings", extend("x-computed" = ["id", "host", "status", "created_at"]))]
+pub struct AccountSettings<Credentials = Value> {
+    /// What documents call the account.
+    #[schemars(transform = slug, transform = basic, extend("examples" = ["production"]))]
+    pub name: String,
+    /// The kind of cluster that it runs.
+    pub kind: String,
+    /// Where clusters run unless their spec says otherwise.
+    #[schemars(transform = region, transform = basic, extend("examples" = ["us-east-1"]))]
+    pub region: String,
+    /// The project, for providers that have projects.
+    #[schemars(length(max = 200))]
+    pub project: Option<String>,
+    /// The teams that may use it; `default` unless set, and none for `local-spark`.
+    #[schemars(transform = unordered)]
+    pub teams: Option<Vec<String>>,
+    /// Replaces every service address of the provider. https, or http on loopback only.
+    #[schemars(length(max = 2000))]
+    pub endpoint: Option<String>,
+    /// Labels the account and its clusters as simulated. Unless set, it is on when the endpoint is on loopback.
+    pub simulated: Option<bool>,
+    /// Multiplies the provider's documented request limits.
+    #[schemars(range(min = 0.01, max = 1_000_000), extend("default" = DEFAULT_RATE_FACTOR))]
+    pub rate_factor: Option<f64>,
+    /// How long to look for a create whose reply was lost before sending it again.
+    #[schemars(range(min = 0, max = 86_400), extend("default" = DEFAULT_SETTLE_SECONDS))]
+    pub settle_seconds: Option<i32>,
+    /// How often to ask the provider about running clusters.
+    #[schemars(range(min = 1, max = 86_400), extend("default" = DEFAULT_REFRESH_SECONDS))]
+    pub refresh_seconds: Option<i32>,
+    /// How Muster signs in to the provider. Their fields depend on the kind.
+    #[schemars(transform = basic)]
+    pub credentials: Credentials,
+}
+
+pub const DEFAULT_RATE_FACTOR: f64 = 1.0;
+pub const DEFAULT_SETTLE_SECONDS: i32 = 120;
+pub const DEFAULT_REFRESH_SECONDS: i32 = 60;
+
+impl AccountSettings {
+    pub fn is_simulated(&self) -> bool {
+        self.simulated.unwrap_or_else(|| is_on_loopback(self.endpoint.as_deref()))
+    }
+}
+
+pub fn is_on_loopback(endpoint: Option<&str>) -> bool {
+    endpoint.and_then(|text| Url::parse(text).ok()).is_some_and(|url| is_loopback(&url))
+}
+
+/// Says what is wrong with an endpoint. Signed requests go there, so it must not be readable on the way.
+pub fn check_endpoint(text: &str) -> Result<(), &'static str> {
+    let url = Url::parse(text).ok().filter(Url::has_host).ok_or("must be a URL such as https://example.com")?;
+    if !url.username().is_empty() || url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
+        return Err("must not hold a user, a password, a query or a fragment");
+    }
+    match url.scheme() {
+        "https" => Ok(()),
+        "http" if is_loopback(&url) => Ok(()),
+        _ => Err("must use https; http is for loopback addresses only"),
+    }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_http_is_for_loopback_only() {
+        for good in ["https://emr.example.com", "http://127.0.0.1:5000", "http://localhost:1/", "http://[::1]:1"] {
+            assert_eq!(check_endpoint(good), Ok(()), "{good}");
+        }
+        let bad = [
+            "http://emr.example.com",
+            "http://127.0.0.1.example.com",
+            "http://127.0.0.1@example.com",
+            "https://user:word@example.com",
+            "file:///etc/passwd",
+            "localhost:5000",
+        ];
+        for bad in bad {
+            assert!(check_endpoint(bad).is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! A cluster as users see it, and how its state follows from its job and its provider.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::{
+    Document, Ending, Endpoint, Ends, Group, Job, JobType, MAX_GROUP_NODES, Paging, Phase, Span, Tags, TemplateUse,
+    Timestamp,
+};
+use crate::word_enum;
+
+word_enum! {
+    /// `terminated` and `failed` have both ended: nothing is left at the provider. A `forgotten` cluster has ended
+    /// only for Muster, and was left as it was.
+    #[derive(Default)]
+    pub enum ClusterState {
+        #[default]
+        Pending, Creating, Running, Updating, Stopping, Stopped, Starting, Terminating, Terminated, Failed, Forgotten,
+    }
+}
+
+/// What users are told of a cluster whose stored record cannot be decoded.
+pub const UNREADABLE: &str = "Muster cannot read its record of this cluster. The server's log has the cause.";
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Cluster {
+    pub id: Uuid,
+    pub name: String,
+    pub team: String,
+    pub kind: String,
+    pub account: String,
+    pub owner: String,
+    pub description: Option<String>,
+    pub state: ClusterState,
+    pub state_reason: Option<String>,
+    pub provider_id: Option<String>,
+    /// The provider's own word for the state.
+    pub provider_state: Option<String>,
+    pub revision: i32,
+    /// The revision that the provider is known to run. It is behind `revision` during a change, and after one failed.
+    pub applied_revision: Option<i32>,
+    /// Which of `provisioning.fallbacks` it was made with, counting from 0. `null` for the spec as written.
+    pub fallback: Option<i32>,
+    /// Whether it was changed outside Muster. `GET …/drift` says how.
+    pub drifted: bool,
+    /// Names the drift as it is now. Send it as `?drift=` to accept or revert only the drift that you have seen.
+    pub drift_id: Option<String>,
+    /// The last change, if that failed. A resize by the autoscaler counts as a change.
+    pub failure: Option<FailedChange>,
+    /// US dollars an hour at list prices, for the nodes that run. While a change is under way, the nodes that it adds
+    /// count too. During a replacement it covers both clusters while both exist. 0 when it is stopped or has ended.
+    /// `null` if any of its nodes has no price, and after it was forgotten.
+    pub hourly_cost: Option<f64>,
+    /// The template that it was last launched from.
+    pub template: Option<TemplateUse>,
+    pub outputs: BTreeMap<String, Value>,
+    pub groups: Vec<Group>,
+    pub endpoints: Vec<Endpoint>,
+    pub region: String,
+    pub labels: Tags,
+    pub protected: bool,
+    /// Whether Muster only watches this cluster, and writes nothing to it.
+    pub observe_only: bool,
+    /// Whether the account is a simulation, so that no real machine runs.
+    pub simulated: bool,
+    pub created_at: Timestamp,
+    /// When Muster last read the cluster from its provider.
+    pub observed_at: Option<Timestamp>,
+    /// When `lifetime.max_age` or the team's `max_age` ends the cluster, whichever is sooner.
+    pub expires_at: Option<Timestamp>,
+    /// The earliest end that is known. `null` if there is none, or while protection holds the cluster.
+    pub ends: Option<Ends>,
+    pub ended_at: Option<Timestamp>,
+    /// What goes with the cluster when it ends. Lists leave it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss: Option<String>,
+    /// The current document, with secrets redacted. Lists leave it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub document: Option<Document>,
+    /// The document of `applied_revision`, while that is behind `revision`. Lists leave it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applied_document: Option<Document>,
+}
+
+/// A change that failed.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct FailedChange {
+    pub job_id: Uuid,
+    #[serde(rename = "type")]
+    pub job_type: JobType,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct DriftSeen {
+    /// The cluster's `drift_id` when you read its drift. If the drift has changed since, the answer is 412.
+    pub drift: Option<String>,
+}
+
+/// The answer to a request that changes a cluster.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Accepted {
+    pub cluster: Cluster,
+    /// `null` when the provider needs no call.
+    pub job: Option<Job>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+pub struct ScaleRequest {
+    /// The name of one of the cluster's `groups`.
+    pub group: String,
+    /// The new size. For a fleet, the on-demand capacity.
+    #[schemars(range(max = MAX_GROUP_NODES))]
+    pub count: u32,
+    /// For a fleet, the spot capacity. It stays as it is when left out.
+    #[schemars(range(max = MAX_GROUP_NODES))]
+    pub spot_count: Option<u32>,
+    /// Pauses Muster's autoscaler for this long. A group that it sizes cannot be scaled without.
+    pub hold: Option<Span>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct ClusterPatch {
+    /// Hands it over to another member of its team.
+    pub owner: Option<String>,
+    /// On, Muster writes nothing more to the cluster, and a change that is under way fails at its next call.
+    pub observe_only: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct ClusterFilter {
+    pub team: Option<String>,
+    pub kind: Option<String>,
+    pub state: Option<ClusterState>,
+    pub owner: Option<String>,
+    /// `key=value`, or just `key`.
+    pub label: Option<String>,
+    /// Words that must all be in the name, description, labels, owner, team, Muster's id or the provider's id.
+    pub q: Option<String>,
+    /// `false` for clusters that have not ended, `true` for those that have.
+    pub ended: Option<bool>,
+    /// `true` for clusters that were changed outside Muster, `false` for the others.
+    pub drifted: Option<bool>,
+    /// The field to sort by; `created_at` unless set.
+    pub sort: Option<ClusterSort>,
+    /// Unless set, `desc` for `created_at` and `hourly_cost`, and `asc` for the others.
+    pub order: Option<SortOrder>,
+    #[serde(flatten)]
+    pub paging: Paging,
+}
+
+word_enum! {
+    /// An unknown cost counts as the lowest, and no `expires_at` or `ends` as the latest.
+    pub enum ClusterSort { Name, State, HourlyCost, Owner, ExpiresAt, CreatedAt, Ends }
+}
+
+word_enum! {
+    pub enum SortOrder { Asc, Desc }
+}
+
+impl ClusterFilter {
+    pub fn sorting(&self) -> (ClusterSort, SortOrder) {
+        let sort = self.sort.unwrap_or(ClusterSort::CreatedAt);
+        let is_largest_first = matches!(sort, ClusterSort::CreatedAt | ClusterSort::HourlyCost);
+        (sort, self.order.unwrap_or(if is_largest_first { SortOrder::Desc } else { SortOrder::Asc }))
+    }
+}
+
+impl Cluster {
+    pub fn running_nodes(&self) -> u32 {
+        self.groups.iter().map(|group| group.running_nodes).sum()
+    }
+
+    pub fn desired_nodes(&self) -> u32 {
+        self.groups.iter().map(|group| group.desired_nodes).sum()
+    }
+
+    /// Whether a maximum age is set that cannot end the cluster as things stand.
+    pub fn is_held_past_age(&self) -> bool {
+        self.expires_at.is_some() && self.ends.is_none() && !self.state.has_ended()
+    }
+
+    /// The older revision that the provider still runs, if it does.
+    pub fn behind_at(&self) -> Option<i32> {
+        self.applied_revision.filter(|applied| *applied != self.revision && !self.state.has_ended())
+    }
+}
+
+/// All that a cluster's state depends on.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Situation {
+    /// The newest job that has not ended.
+    pub job: Option<JobType>,
+    /// `Starting` from the moment a create may have been sent. `None` while nothing was.
+    pub phase: Option<Phase>,
+    pub has_been_ready: bool,
+    /// An intent is unsettled, or a resource besides the current one still runs.
+    pub loose_ends: bool,
+    /// With no job left, the user's last one if it succeeded.
+    pub fulfilled: Option<JobType>,
+}
+
+impl ClusterState {
+    pub fn of(situation: Situation) -> Self {
+        use JobType::*;
+        match (situation.phase, situation.job) {
+            _ if situation.fulfilled == Some(Forget) => Self::Forgotten,
+            (_, Some(Terminate)) | (Some(Phase::Ending | Phase::Spent(_)), _) => Self::Terminating,
+            (None, Some(_)) => Self::Pending,
+            (Some(Phase::Stopping), _) | (Some(Phase::Ready | Phase::Resuming), Some(Stop)) => Self::Stopping,
+            (Some(Phase::Resuming), _) | (Some(Phase::Stopped), Some(Start)) => Self::Starting,
+            (Some(Phase::Stopped), _) => Self::Stopped,
+            (Some(Phase::Starting | Phase::Ready), Some(Replace | Revert)) => Self::Updating,
+            (Some(Phase::Starting), _) => Self::Creating,
+            (Some(Phase::Ready), Some(Create | Update | Scale)) if !situation.has_been_ready => Self::Creating,
+            (Some(Phase::Ready), Some(Create | Update | Scale)) => Self::Updating,
+            (Some(Phase::Ready), _) => Self::Running,
+            _ if situation.loose_ends => Self::Terminating,
+            _ if situation.fulfilled == Some(Terminate) => Self::Terminated,
+            (None | Some(Phase::Ended(Ending::Failed)), _) => Self::Failed,
+            (Some(Phase::Ended(_)), _) => Self::Terminated,
+        }
+    }
+
+    /// Whether it takes a start to run again.
+    pub fn is_off(self) -> bool {
+        matches!(self, Self::Stopping | Self::Stopped)
+    }
+
+    pub fn is_powered_down(self) -> bool {
+        matches!(self, Self::Stopping | Self::Stopped | Self::Starting)
+    }
+
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Terminated | Self::Failed | Self::Forgotten)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_cluster_has_ended_while_something_may_be_left_at_the_provider() {
+        for phase in [None, Some(Phase::Ended(Ending::Failed)), Some(Phase::Ended(Ending::Terminated))] {
+            let situation = Situation { phase, fulfilled: Some(JobType::Terminate), ..Situation::default() };
+            assert_eq!(ClusterState::of(situation), ClusterState::Terminated);
+            assert_eq!(ClusterState::of(Situation { loose_ends: true, ..situation }), ClusterState::Terminating);
+        }
+    }
+
+    #[test]
+    fn a_scale_that_supersedes_a_create_still_reads_as_creating() {
+        let situation = Situation { job: Some(JobType::Scale), phase: Some(Phase::Ready), ..Situation::default() };
+        assert_eq!(ClusterState::of(situation), ClusterState::Creating);
+        assert_eq!(ClusterState::of(Situation { has_been_ready: true, ..situation }), ClusterState::Updating);
+    }
+
+    #[test]
+    fn a_create_that_ended_with_nothing_sent_has_failed() {
+        assert_eq!(ClusterState::of(Situation::default()), ClusterState::Failed);
+    }
+}

@@ -1,0 +1,77 @@
+//! The record of what happened to clusters and teams.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Paging, Timestamp};
+use crate::word_enum;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
+pub struct Event {
+    /// Rises in the order in which events became visible, so it is safe as a cursor.
+    pub id: i64,
+    /// `cluster.` and the state it entered, `job.` and what became of it, `call.sent`, `call.unknown` and so on.
+    #[serde(rename = "type")]
+    #[sqlx(rename = "type")]
+    pub event_type: String,
+    pub message: String,
+    /// `null` for an event about the whole team, such as `budget.warning`.
+    pub cluster_id: Option<Uuid>,
+    pub cluster_name: Option<String>,
+    pub team: String,
+    #[serde(skip)]
+    pub team_id: Uuid,
+    pub job_id: Option<Uuid>,
+    /// A user's name, or `muster`.
+    pub actor: String,
+    pub created_at: Timestamp,
+}
+
+impl Event {
+    /// Whether `other` happened together with this event, and says the same in more words.
+    fn is_said_by(&self, other: &Self) -> bool {
+        let is_any_of = |types: &[&str]| types.contains(&other.event_type.as_str());
+        let is_together = (self.created_at - other.created_at).abs() <= chrono::TimeDelta::seconds(1);
+        is_together
+            && match self.event_type.as_str() {
+                "cluster.pending"
+                | "cluster.updating"
+                | "cluster.terminating"
+                | "cluster.stopping"
+                | "cluster.starting" => is_any_of(&["job.queued"]),
+                "job.queued" => is_any_of(&["cluster.revised", "cluster.expired", "scaling.decided", "schedule.due"]),
+                "cluster.running" | "cluster.stopped" => is_any_of(&["job.succeeded"]),
+                "job.succeeded" => is_any_of(&["cluster.terminated", "cluster.forgotten"]),
+                "cluster.failed" => is_any_of(&["job.failed"]),
+                _ => false,
+            }
+    }
+
+    /// One cluster's events for people to read: each thing once.
+    pub fn without_repeats(events: &[Self]) -> Vec<Self> {
+        events.iter().filter(|event| !events.iter().any(|other| event.is_said_by(other))).cloned().collect()
+    }
+}
+
+word_enum! {
+    pub enum EventOrder { Newest, Oldest }
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct EventFilter {
+    /// A cluster's id or name.
+    pub cluster: Option<String>,
+    /// Settles a `cluster` whose name two of your teams use.
+    pub team: Option<String>,
+    #[serde(flatten)]
+    pub window: EventWindow,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct EventWindow {
+    /// Which come first in a list; `newest` unless set. A stream always runs forwards.
+    pub order: Option<EventOrder>,
+    #[serde(flatten)]
+    pub paging: Paging,
+}

@@ -1,0 +1,83 @@
+//! A failed call to a provider, classed once by its adapter so that the job engine need not know the provider.
+
+use std::time::Duration;
+
+use super::Scrubber;
+use crate::word_enum;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FaultClass {
+    /// Refused for its rate, by the provider or by Muster's own buckets. Costs no attempt.
+    Throttled {
+        retry_after: Duration,
+    },
+    /// Had no effect, and may well work later.
+    Passing,
+    /// Refused over something that may be only seconds old, such as a new role. Worth a few tries.
+    NotYet,
+    /// May or may not have taken effect.
+    OutcomeUnknown,
+    /// The provider has no machines or quota to spare.
+    NoCapacity,
+    /// The provider says that it has no such cluster.
+    Gone,
+    /// The account is refused. Mending it resumes the job.
+    Credentials,
+    Final,
+}
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Fault {
+    pub class: FaultClass,
+    /// In the provider's words, where it said any.
+    pub message: String,
+    /// What to do next.
+    pub hint: Option<String>,
+}
+
+impl Fault {
+    pub fn new(class: FaultClass, message: impl Into<String>) -> Self {
+        Self { class, message: message.into(), hint: None }
+    }
+
+    pub fn fatal(message: impl Into<String>) -> Self {
+        Self::new(FaultClass::Final, message)
+    }
+
+    pub fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn scrubbed(mut self, scrubber: &Scrubber) -> Self {
+        scrubber.scrub(&mut self.message);
+        self
+    }
+
+    /// The `code` of a job's error.
+    pub fn code(&self) -> &'static str {
+        match self.class {
+            FaultClass::Throttled { .. } => "throttled",
+            FaultClass::Passing => "provider_unavailable",
+            FaultClass::OutcomeUnknown => "outcome_unknown",
+            FaultClass::NoCapacity => "no_capacity",
+            FaultClass::Gone => "gone",
+            FaultClass::Credentials => "credentials",
+            FaultClass::NotYet | FaultClass::Final => "provider_refused",
+        }
+    }
+}
+
+word_enum! {
+    /// What may be done after a call's outcome is unknown.
+    pub enum Repeat {
+        /// Send it again: twice is the same as once.
+        Safe,
+        /// The provider replays its first answer to a token. Look for the effect, and failing that send the same token again.
+        SameToken,
+        /// Look for its token first, and send a new one only when it is not to be found.
+        FindFirst,
+        /// Look for its token, and fail if it is not to be found.
+        Never,
+    }
+}

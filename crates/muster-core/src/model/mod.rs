@@ -1,0 +1,112 @@
+//! The nouns of Muster, as the API, the pages and the command line see them. No network, database or clock.
+
+mod account;
+mod adoption;
+mod approval;
+mod audit;
+mod autoscaling;
+mod backtest;
+mod cluster;
+mod conversion;
+mod dimension;
+mod document;
+mod event;
+mod fault;
+mod group;
+mod issue;
+mod job;
+mod lifetime;
+pub mod mark;
+mod metric;
+mod money;
+mod observed;
+mod origin;
+mod page;
+pub mod path;
+mod pause;
+mod period;
+mod plan;
+mod policy;
+mod price;
+mod problem;
+mod provisioning;
+mod schedule;
+mod secret;
+mod sheet;
+mod sign_on;
+mod span;
+mod spending;
+mod steering;
+mod step;
+mod team;
+mod template;
+mod token;
+mod user;
+mod webhook;
+
+pub use account::*;
+pub use adoption::*;
+pub use approval::*;
+pub use audit::*;
+pub use autoscaling::*;
+pub use backtest::*;
+pub use cluster::*;
+pub use conversion::*;
+pub use dimension::*;
+pub use document::*;
+pub use event::*;
+pub use fault::*;
+pub use group::*;
+pub use issue::*;
+pub use job::*;
+pub use lifetime::*;
+pub use metric::*;
+pub use money::*;
+pub use observed::*;
+pub use origin::*;
+pub use page::*;
+pub use pause::*;
+pub use period::*;
+pub use plan::*;
+pub use policy::*;
+pub use price::*;
+pub use problem::*;
+pub use provisioning::*;
+pub use schedule::*;
+pub use secret::*;
+pub use sheet::*;
+pub use sign_on::*;
+pub use span::*;
+pub use spending::*;
+pub use steering::*;
+pub use step::*;
+pub use team::*;
+pub use template::*;
+pub use token::*;
+pub use user::*;
+pub use webhook::*;
+
+pub type Timestamp = chrono::DateTime<chrono::Utc>;
+pub type Tags = std::collections::BTreeMap<String, String>;
+
+/// Declares an enum that is one snake_case word in JSON, in SQL and on screen.
+#[macro_export]
+macro_rules! word_enum {
+    ($(#[$meta:meta])* pub enum $name:ident { $($variants:tt)* }) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[derive(sqlx::Type, strum::Display, strum::VariantArray)]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        #[sqlx(type_name = "text", rename_all = "snake_case")]
+        pub enum $name { $($variants)* }
+    };
+}
+
+/// "1 node", "2 nodes".
+pub fn counted(count: impl Into<u64>, noun: &str) -> String {
+    match count.into() {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}

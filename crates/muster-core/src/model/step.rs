@@ -1,0 +1,161 @@
+//! A step: one program, run once on a cluster.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Cluster, Document, Issue, Job, JobError, Paging, Span, Tags, Timestamp, mark::*};
+use crate::word_enum;
+
+word_enum! {
+    /// `spark` is a JAR for `spark-submit`, `jar` one for Hadoop, `hive` a file of queries, and `script` an executable.
+    pub enum StepType { Spark, Pyspark, Jar, Hive, Script }
+}
+
+/// A program to run on a cluster.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StepSpec {
+    /// What lists call it. It need not be unique.
+    #[schemars(transform = basic, length(min = 1, max = 200), extend("examples" = ["load"]))]
+    pub name: String,
+    /// What sort of program `file` is.
+    #[serde(rename = "type")]
+    #[schemars(transform = basic)]
+    pub step_type: StepType,
+    /// Where the cluster finds the program.
+    #[schemars(transform = basic, length(min = 1, max = 4096), extend("examples" = ["s3://etl/load.py"]))]
+    pub file: String,
+    /// Each reaches the program as it is. No shell reads them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(transform = basic, length(max = 256))]
+    pub args: Vec<String>,
+    /// For `spark` and `jar`: the class to start, if the JAR's manifest names none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1000))]
+    pub main_class: Option<String>,
+    /// Settings of Spark, Hadoop or Hive, for this step alone. Values under keys such as `…Password` are secrets.
+    #[serde(default, skip_serializing_if = "Tags::is_empty")]
+    #[schemars(transform = properties)]
+    pub properties: Tags,
+    /// More JARs for the class path.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256))]
+    pub jars: Vec<String>,
+    /// For `pyspark`: more `.py`, `.zip` or `.egg` files to import from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256))]
+    pub py_files: Vec<String>,
+    /// How long it may run, not counting the wait for its turn. It is then stopped, and has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Span>,
+}
+
+word_enum! {
+    pub enum StepState { Pending, Running, Succeeded, Failed, Cancelled }
+}
+
+word_enum! {
+    /// `document` is the document's `steps`, and `request` a step that was submitted by itself. `provider` is one that
+    /// Muster found there: from EMR's `spec.steps`, or submitted with another tool.
+    pub enum StepSource { Document, Request, Provider }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Step {
+    pub id: Uuid,
+    pub cluster_id: Uuid,
+    pub name: String,
+    pub state: StepState,
+    /// Why it failed or was cancelled, in the provider's words where it said any.
+    pub error: Option<JobError>,
+    /// Where its log is kept. `null` until that is known, and on a cluster that keeps none.
+    pub log_uri: Option<String>,
+    /// The values that `stream` can have in `GET …/logs`.
+    pub log_streams: Vec<String>,
+    /// The last lines of a failed step's log, as far as it has arrived. Lists leave it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_tail: Option<String>,
+    pub source: StepSource,
+    /// As it was submitted, with secrets redacted. `null` for a step that Muster only found.
+    pub spec: Option<StepSpec>,
+    /// The job that follows it.
+    pub job_id: Option<Uuid>,
+    pub requested_by: Option<String>,
+    pub provider_id: Option<String>,
+    /// The provider's own word for the state.
+    pub provider_state: Option<String>,
+    /// Whether it has been told to stop.
+    pub cancel_requested: bool,
+    /// Whether the account is a simulation, so that no program runs.
+    pub simulated: bool,
+    pub created_at: Timestamp,
+    pub started_at: Option<Timestamp>,
+    pub ended_at: Option<Timestamp>,
+    /// When Muster last read it from its provider.
+    pub observed_at: Option<Timestamp>,
+}
+
+/// The answer to submitting or cancelling a step.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct StepAccepted {
+    pub step: Step,
+    /// It ends when the step does, and succeeds only if the step does.
+    pub job: Job,
+    /// What may go wrong with a step that has just been submitted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Issue>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct StepFilter {
+    pub state: Option<StepState>,
+    #[serde(flatten)]
+    pub paging: Paging,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct LogQuery {
+    /// One of the step's `log_streams`. Left out, all of them come, one after the other.
+    pub stream: Option<String>,
+    /// Goes on sending until the step has ended and all of its log has arrived.
+    #[schemars(extend("default" = false))]
+    pub follow: Option<bool>,
+    /// Skips this many bytes of one stream, to resume a reply that broke off.
+    pub offset: Option<u64>,
+    /// Starts with the last so many lines of each stream, as far as they fit in 1 MiB.
+    #[schemars(range(max = 10_000))]
+    pub tail: Option<u32>,
+}
+
+impl Step {
+    /// How long it ran, such as `4m 05s`, once it has ended.
+    pub fn took(&self) -> Option<String> {
+        Some(match (self.ended_at? - self.started_at?).num_seconds().max(0) {
+            seconds @ ..60 => format!("{seconds}s"),
+            seconds @ ..3_600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+            seconds => format!("{}h {:02}m", seconds / 3_600, seconds % 3_600 / 60),
+        })
+    }
+
+    /// Whether Muster stopped following it before the provider told how it ended.
+    pub fn has_unknown_outcome(&self) -> bool {
+        self.error.as_ref().is_some_and(JobError::leaves_outcome_unknown)
+    }
+
+    /// For whoever is about to cancel it.
+    pub fn effect_of_cancel(&self, cluster: &Cluster) -> &'static str {
+        match self.source {
+            StepSource::Document if cluster.document.as_ref().is_some_and(Document::is_transient) => {
+                "Cancelling stops it and the steps after it. The cluster is terminated once those before it have ended."
+            }
+            StepSource::Document => "Cancelling stops it and the document's steps after it. What it has written stays.",
+            _ => "Cancelling stops it. What it has written stays.",
+        }
+    }
+}
+
+impl StepState {
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Pending | Self::Running)
+    }
+}

@@ -1,0 +1,85 @@
+//! People, and the programs that act beside them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{
+    Membership, Timestamp,
+    mark::{email, user_name},
+};
+
+/// The user that every installation starts with.
+pub const FIRST_ADMIN: &str = "admin";
+/// Who is named when Muster acts by itself.
+pub const SYSTEM: &str = "muster";
+/// Who is named for a request from somebody who could not prove who they are.
+pub const UNKNOWN_USER: &str = "unknown";
+pub const RESERVED_NAMES: [&str; 2] = [SYSTEM, UNKNOWN_USER];
+
+/// The caller.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
+pub struct Me {
+    pub id: Uuid,
+    pub name: String,
+    pub admin: bool,
+    /// Whether the token in use may only read and plan.
+    pub read_only: bool,
+    #[sqlx(json)]
+    pub teams: Vec<Membership>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
+pub struct User {
+    pub id: Uuid,
+    pub name: String,
+    pub email: Option<String>,
+    pub admin: bool,
+    pub service: bool,
+    pub disabled: bool,
+    #[sqlx(json)]
+    pub teams: Vec<Membership>,
+    pub created_at: Timestamp,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+pub struct UserRequest {
+    /// What they sign in with. It goes on their clusters as a tag, and cannot change.
+    #[schemars(transform = user_name)]
+    pub name: String,
+    /// Where their invitation and their notifications go.
+    #[schemars(transform = email)]
+    pub email: Option<String>,
+    /// A program, such as a scheduler. It has tokens, and cannot sign in.
+    #[schemars(extend("default" = false))]
+    pub service: Option<bool>,
+    /// Manages accounts, users and policies, and is a maintainer of every team.
+    #[schemars(extend("default" = false))]
+    pub admin: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct UserPatch {
+    /// Disabling ends their tokens and sign-ins at once. Their clusters go on running.
+    pub disabled: Option<bool>,
+    pub admin: Option<bool>,
+    /// `null` removes it.
+    #[schemars(transform = email)]
+    pub email: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct InvitedUser {
+    #[serde(flatten)]
+    pub user: User,
+    /// Signs them in once, within 7 days, to set a password. It is shown this once. `null` for a service user.
+    pub invite_url: Option<String>,
+    /// Whether the link was also queued as mail, which takes an `email` and a mail server.
+    pub mailed: bool,
+}
+
+impl From<User> for Me {
+    fn from(User { id, name, admin, teams, .. }: User) -> Self {
+        Self { id, name, admin, teams, read_only: false }
+    }
+}

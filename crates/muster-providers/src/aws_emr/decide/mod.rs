@@ -1,0 +1,295 @@
+//! The next move on a cluster that exists: list the calls that the change needs, and send the first not yet sent.
+
+mod outcome;
+
+use std::time::Duration;
+
+use muster_core::model::{Fault, GroupState, Phase, Tags, counted};
+
+use super::{
+    live::Live,
+    memo::{Call, KnownFleet, KnownGroup, Memo, digest, unmarked},
+    pool::LivePool,
+    spec::*,
+    wire::all_tags,
+};
+use crate::{Goal, Next, Sent, Want, age_of};
+
+/// For this long after a call, EMR may still describe the state before it.
+const STALE_READS: Duration = Duration::from_secs(30);
+/// A size that is still not visible after this long was overridden or dropped, and is sent again.
+const RESEND_AFTER: Duration = Duration::from_secs(120);
+
+pub fn next(goal: &Goal<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+    match goal {
+        Goal::Run(want) => Change { want, spec: &want.now.spec, live, memo, sent }.next(),
+        Goal::End(want) => end(want.as_ref().is_some_and(may_lift_protection), live, sent),
+        Goal::Discard(want) => {
+            let is_own = |want: &Want<Spec>| may_lift_protection(want) || want.any(Spec::is_protected);
+            end(want.as_ref().is_some_and(is_own), live, sent)
+        }
+        Goal::Power { .. } => Next::Failed(Fault::fatal("EMR cannot stop or start a cluster.")),
+    }
+}
+
+/// Protection that EMR forced, or that the document has given up, is Muster's to lift. Anyone else's stays.
+fn may_lift_protection(want: &Want<Spec>) -> bool {
+    let asks = |spec: &Spec| spec.termination_protection == Some(true);
+    // With three masters EMR turns protection on by itself. Muster turns it off during the create if the spec says so.
+    let is_forced = want.now.spec.has_three_masters() && (want.is_new || want.now.spec.is_protected());
+    !asks(&want.now.spec) && (is_forced || want.changed(Spec::is_protected))
+}
+
+fn end(may_lift: bool, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+    let lift = Call::SetProtection { on: false };
+    if live.cluster.termination_protected == Some(true) && age_of(&lift, sent).is_none() {
+        let refusal = Fault::fatal("Termination protection is on at EMR, and Muster did not turn it on.")
+            .with_hint("Turn it off in the EMR console, then terminate again.");
+        return if may_lift { Next::Send(lift) } else { Next::Failed(refusal) };
+    }
+    match age_of(&Call::Terminate, sent) {
+        Some(age) if age < RESEND_AFTER => Next::Wait("Shutting down".into()),
+        _ => Next::Send(Call::Terminate),
+    }
+}
+
+struct Change<'a> {
+    want: &'a Want<Spec>,
+    spec: &'a Spec,
+    live: &'a Live,
+    memo: &'a Memo,
+    sent: &'a [Sent<Call>],
+}
+
+impl<'a> Change<'a> {
+    fn next(&self) -> Next<Call> {
+        if self.live.phase() != Phase::Ready {
+            return Next::Wait(self.progress_of_start());
+        }
+        let calls = match self.calls() {
+            Ok(calls) => calls,
+            Err(fault) => return Next::Failed(fault),
+        };
+        if let Some(call) = calls.into_iter().find(|call| self.is_due(call)) {
+            return Next::Send(call);
+        }
+        if let Some(pool) = self.spec.pools().iter().find(|pool| self.is_missing(pool)) {
+            return Next::Wait(format!("{}: waiting for EMR to list it", pool.name));
+        }
+        self.outcome()
+    }
+
+    fn progress_of_start(&self) -> String {
+        let total = |size: fn(&LivePool) -> Size| self.live.pools.iter().map(|pool| size(pool).total()).sum::<u32>();
+        let (running, requested) = (total(|pool| pool.running), total(|pool| pool.requested));
+        let stage = if self.live.state() == "BOOTSTRAPPING" { "Bootstrapping" } else { "Starting" };
+        format!("{stage}: {running} of {} running", counted(requested, self.unit()))
+    }
+
+    /// Whether a setting that is part of the change has to be sent, given what EMR shows.
+    fn lacks<T: PartialEq>(&self, shown: T, wanted: T) -> bool {
+        shown != wanted || self.want.follows_unfinished_change()
+    }
+
+    fn unit(&self) -> &'static str {
+        if self.spec.uses_fleets() { "unit" } else { "node" }
+    }
+
+    fn is_due(&self, call: &Call) -> bool {
+        let is_resize = matches!(call, Call::ResizeGroup { .. } | Call::ModifyFleet { with_types: false, .. });
+        age_of(call, self.sent)
+            .is_none_or(|age| is_resize && age > RESEND_AFTER && !self.live.pools.iter().any(|live| live.shows(call)))
+    }
+
+    /// In an order that is safe to stop in: autoscalers go before sizes are set and come after, and what may end
+    /// the cluster comes last.
+    fn calls(&self) -> Result<Vec<Call>, Fault> {
+        let (want, spec, cluster) = (self.want, self.spec, &self.live.cluster);
+        let switch = |setting: fn(&Spec) -> bool, live: Option<bool>| {
+            (want.changed(setting) && self.lacks(live, Some(setting(spec)))).then_some(setting(spec))
+        };
+        let managed = want.changed(|spec| &spec.managed_scaling_policy);
+        let managed = managed.then(|| Call::SetManagedScaling { policy: spec.managed_scaling_policy.clone() });
+        let (removed, put): (Vec<_>, Vec<_>) = managed.into_iter().chain(self.policies()).partition(|call| {
+            matches!(call, Call::SetManagedScaling { policy: None } | Call::SetPolicy { policy: None, .. })
+        });
+
+        let mut calls = self.tags();
+        calls.extend(self.protection());
+        calls.extend(switch(Spec::is_visible, cluster.visible_to_all_users).map(|on| Call::SetVisibility { on }));
+        let replacing = switch(Spec::replaces_unhealthy_nodes, cluster.unhealthy_node_replacement);
+        calls.extend(replacing.map(|on| Call::SetNodeReplacement { on }));
+        let level = spec.step_concurrency();
+        calls.extend(want.changed(Spec::step_concurrency).then_some(Call::SetStepConcurrency { level }));
+        calls.extend(removed);
+        for pool in spec.pools() {
+            calls.extend(self.pool_calls(&pool)?);
+        }
+        let undrained = self.retired().into_iter().filter(|live| self.lacks(live.requested.total(), 0));
+        calls.extend(undrained.map(|live| resize_to(live, Size::default())));
+        calls.extend(put);
+        calls.extend(self.steps());
+        let idle = |spec: &Spec| spec.auto_termination_policy.as_ref().map(AutoTermination::seconds);
+        calls.extend(want.changed(idle).then(|| Call::SetIdleTimeout { seconds: idle(spec) }));
+        let alive = switch(Spec::keeps_alive, cluster.auto_terminate.map(|ends| !ends));
+        calls.extend(alive.map(|on| Call::SetKeepAlive { on }));
+        Ok(calls)
+    }
+
+    fn tags(&self) -> Vec<Call> {
+        let wanted = all_tags(&self.want.now);
+        let earlier: Vec<Tags> = self.want.earlier.iter().map(all_tags).collect();
+
+        let mut tags = wanted.clone();
+        tags.retain(|key, value| {
+            // A label with the same value would hide that the spec's tag has to be put back.
+            let changed =
+                earlier.iter().any(|tags| tags.get(key) != Some(value)) || self.want.changed(|spec| spec.tags.get(key));
+            changed && self.lacks(self.live.tag(key), Some(value))
+        });
+        let mut dropped: Tags = earlier.into_iter().flatten().collect();
+        dropped.retain(|key, _| !wanted.contains_key(key) && self.lacks(self.live.tag(key), None));
+
+        // Removing first keeps a cluster under the limit on tags.
+        let remove = (!dropped.is_empty()).then(|| Call::RemoveTags { keys: dropped.into_keys().collect() });
+        remove.into_iter().chain((!tags.is_empty()).then_some(Call::AddTags { tags })).collect()
+    }
+
+    fn protection(&self) -> Option<Call> {
+        // EMR overrides `false` when it creates a cluster with three masters, but takes it afterwards.
+        let overridden = self.want.is_new && self.spec.has_three_masters();
+        let asked = overridden || self.want.changed(|spec| spec.termination_protection);
+        let on = self.spec.is_protected();
+        (asked && self.lacks(self.live.cluster.termination_protected, Some(on))).then_some(Call::SetProtection { on })
+    }
+
+    fn policies(&self) -> Vec<Call> {
+        let set = |live: &LivePool, policy: Option<&AutoscalingPolicy>| {
+            let call = Call::SetPolicy { pool: live.name().into(), id: live.id.clone(), policy: policy.cloned() };
+            (policy.is_some() || live.policy.is_some()).then_some(call)
+        };
+        let changed = self.spec.pools().into_iter().filter(|pool| self.differs(pool, |pool| pool.policy));
+        let of_wanted = changed.filter_map(|pool| set(self.live.pool_for(&pool, self.memo)?, pool.policy));
+        of_wanted.chain(self.retired().into_iter().filter_map(|live| set(live, None))).collect()
+    }
+
+    fn pool_calls(&self, pool: &Pool<'a>) -> Result<Vec<Call>, Fault> {
+        let Some(live) = self.live.pool_for(pool, self.memo) else {
+            return Ok(self.addition(pool).into_iter().collect());
+        };
+        if pool.role == NodeRole::Task && live.is_fleet && self.differs(pool, |_| ()) {
+            let launched_otherwise =
+                self.memo.task_fleet.as_ref().is_some_and(|known| KnownFleet::of(pool).as_ref() != Some(known));
+            if launched_otherwise {
+                let message = "The cluster has had a task fleet with another name or other launch specifications.";
+                return Err(Fault::fatal(message)
+                    .with_hint("EMR allows one task fleet in a cluster's life. Use the earlier values."));
+            }
+        }
+
+        let mut calls = Vec::new();
+        let size = self.asked_size(pool);
+        if live.is_fleet && self.differs(pool, Pool::fleet_types) {
+            // EMR takes a missing target for zero, so the live ones go along.
+            let size = size.unwrap_or(live.requested);
+            let modify = Call::ModifyFleet { pool: pool.name.into(), id: live.id.clone(), size, with_types: true };
+            let modified = |sent: &Sent<Call>| matches!(&sent.call, Call::ModifyFleet { id, .. } if *id == live.id);
+            calls.extend((!self.sent.iter().any(modified)).then_some(modify));
+        } else if let Some(size) =
+            size.filter(|size| self.lacks(live.requested, *size) || live.state == GroupState::Suspended)
+        {
+            calls.push(resize_to(live, size));
+        }
+        if self.is_reconfigured(pool) {
+            calls.push(Call::Reconfigure { pool: pool.name.into(), id: live.id.clone() });
+        }
+        Ok(calls)
+    }
+
+    fn addition(&self, pool: &Pool<'a>) -> Option<Call> {
+        if pool.role != NodeRole::Task || !self.differs(pool, |_| ()) {
+            return None;
+        }
+        match KnownGroup::of(pool) {
+            Some(group) => self.memo.group_for(pool).is_none().then_some(Call::AddGroup { group }),
+            None => {
+                KnownFleet::of(pool).filter(|_| self.memo.task_fleet.is_none()).map(|fleet| Call::AddFleet { fleet })
+            }
+        }
+    }
+
+    fn steps(&self) -> Vec<Call> {
+        if !self.want.changed(|spec| &spec.steps) {
+            return Vec::new();
+        }
+        let digests: Vec<String> = self.spec.steps.iter().map(digest).collect();
+        let unsent = |(index, step): (usize, &Step)| {
+            let times_in = |all: &[String]| all.iter().filter(|known| **known == digests[index]).count();
+            let repetition = times_in(&digests[..index]);
+            let call = Call::AddStep { name: step.name.clone(), digest: digests[index].clone(), repetition };
+            (times_in(&self.memo.steps) <= repetition).then_some(call)
+        };
+        self.spec.steps.iter().enumerate().filter_map(unsent).collect()
+    }
+
+    /// Whether `setting` of this pool is part of the change. All of it is when the pool is new or has new hardware,
+    /// unless this job added it, settings and all.
+    fn differs<T: PartialEq>(&self, pool: &Pool<'a>, setting: impl Fn(&Pool<'a>) -> T) -> bool {
+        let of = |spec: &'a Spec| spec.pool(pool.name).map(|pool| (pool.hardware().cloned(), setting(&pool)));
+        !self.was_added(pool) && self.want.changed(of)
+    }
+
+    fn was_added(&self, pool: &Pool) -> bool {
+        self.sent.iter().any(|sent| match &sent.call {
+            Call::AddGroup { group } => KnownGroup::of(pool).as_ref() == Some(group),
+            Call::AddFleet { .. } => pool.name == TASK_FLEET,
+            _ => false,
+        })
+    }
+
+    fn is_reconfigured(&self, pool: &Pool<'a>) -> bool {
+        let had_some = pool.role != NodeRole::Task || self.memo.group_for(pool).is_some_and(|group| group.configured);
+        self.differs(pool, |pool| pool.configurations) && (had_some || !pool.configurations.is_empty())
+    }
+
+    fn asked_size(&self, pool: &Pool<'a>) -> Option<Size> {
+        let by_name = self.want.resize.iter().any(|name| name == pool.name);
+        let asked = match pool.scaled_by {
+            // A drained group that is back in the document starts from its count, as a new one would.
+            Some(_) => self.differs(pool, |_| ()),
+            None => by_name || self.differs(pool, |pool| (pool.size, pool.scaled_by)),
+        };
+        asked.then_some(pool.size)
+    }
+
+    fn is_missing(&self, pool: &Pool<'a>) -> bool {
+        let awaited = self.want.is_new || self.was_added(pool) || self.differs(pool, |_| ());
+        awaited && self.live.pool_for(pool, self.memo).is_none()
+    }
+
+    /// Task nodes that Muster made or adopted and this change no longer wants, and groups whose creation arrived after Muster
+    /// had given up on it. Groups that others added are never among them.
+    fn retired(&self) -> Vec<&'a LivePool> {
+        let pools = self.spec.pools();
+        let in_use = |live: &LivePool| pools.iter().any(|pool| self.live.pool_for(pool, self.memo) == Some(live));
+        let is_ours_to_drain = |live: &LivePool| {
+            let dropped = self.want.changed(|spec| spec.pool(live.name()).map(|pool| pool.hardware().cloned()));
+            let known = live.is_fleet || self.memo.task_groups.iter().any(|group| live.is(group));
+            if known { dropped } else { unmarked(&live.label).is_some() }
+        };
+        self.live
+            .pools
+            .iter()
+            .filter(|live| live.role == NodeRole::Task && !in_use(live) && is_ours_to_drain(live))
+            .collect()
+    }
+}
+
+fn resize_to(live: &LivePool, size: Size) -> Call {
+    let (pool, id) = (live.name().to_owned(), live.id.clone());
+    if live.is_fleet {
+        Call::ModifyFleet { pool, id, size, with_types: false }
+    } else {
+        Call::ResizeGroup { pool, id, count: size.count }
+    }
+}

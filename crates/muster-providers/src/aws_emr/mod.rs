@@ -1,0 +1,307 @@
+//! Kind `aws-emr`: Amazon EMR on EC2, through the AWS SDK with its retries off.
+
+mod adoption;
+pub(super) mod cloudwatch;
+pub(super) mod credentials;
+mod decide;
+mod errors;
+mod known;
+mod live;
+mod memo;
+mod operations;
+mod pool;
+mod prices;
+mod reading;
+mod reads;
+mod reply_limit;
+mod rules;
+mod s3;
+pub(super) mod signing;
+mod spec;
+mod steps;
+mod wire;
+mod writes;
+
+use std::{error::Error, time::Duration};
+
+use async_trait::async_trait;
+use aws_sdk_emr::{
+    config::http::HttpResponse,
+    error::{ProvideErrorMetadata, SdkError},
+};
+use muster_core::model::{
+    AccountSettings, Fault, FaultClass, Findings, Issue, ListPrice, Node, Observed, StepSpec, Timestamp,
+};
+use serde_json::Value;
+
+use self::{
+    credentials::Credentials,
+    known::Known,
+    live::Live,
+    memo::{Call, Memo},
+    operations::Operation,
+    s3::S3,
+    signing::Signer,
+    spec::Spec,
+    steps::{ClusterSteps, LogSettings, Progress},
+};
+use super::{
+    About, Access, Gate, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider, Reading, Replication,
+    Sent, Steps, Surroundings, Wish,
+};
+
+pub struct Emr {
+    emr: aws_sdk_emr::Client,
+    sts: aws_sdk_sts::Client,
+    signer: Signer,
+    /// By cluster id.
+    log_settings: Known<LogSettings>,
+    /// By step id.
+    step_progress: Known<Progress>,
+    bucket_regions: Known<String>,
+}
+
+/// The client together with the gate that its requests pass.
+struct Session<'a> {
+    emr: &'a aws_sdk_emr::Client,
+    gate: &'a dyn Gate,
+}
+
+impl Emr {
+    fn through<'a>(&'a self, gate: &'a dyn Gate) -> Session<'a> {
+        Session { emr: &self.emr, gate }
+    }
+
+    fn s3<'a>(&'a self, gate: &'a dyn Gate) -> S3<'a> {
+        S3 { signer: &self.signer, gate, regions: &self.bucket_regions }
+    }
+}
+
+impl Session<'_> {
+    /// Boxed at once: the SDK's futures are large, and a function that picks among twenty would hold them all.
+    fn call<'a, T: Send, E: ProvideErrorMetadata + Error + Send + 'static>(
+        &'a self,
+        operation: Operation,
+        request: impl Future<Output = Result<T, SdkError<E, HttpResponse>>> + Send + 'a,
+    ) -> futures::future::BoxFuture<'a, Result<T, Fault>> {
+        let request = Box::pin(request);
+        Box::pin(async move {
+            let limits = operation.limits();
+            self.gate.pass(&limits).await?;
+            let result = request.await.map_err(|error| errors::classify(&error));
+            if let Err(Fault { class: FaultClass::Throttled { .. }, .. }) = result {
+                self.gate.exhaust(limits[0], Duration::ZERO).await;
+            }
+            result
+        })
+    }
+}
+
+#[async_trait]
+impl Provider for Emr {
+    const ABOUT: About = About {
+        name: "aws-emr",
+        title: "Amazon EMR",
+        summary: "Spark, Hive, Trino and Hadoop on EC2, in instance groups or fleets.",
+        has_projects: false,
+        can_stop: false,
+        steps: Ok(steps::ABILITIES),
+        pace: cloudwatch::PACE,
+        evidence: "Tested against moto and Muster's sandbox. It has not been run against AWS itself.",
+    };
+    const PRICING: Pricing = Pricing { read_by: Some(Self::ABOUT.name), ..Pricing::UPLOAD_ONLY };
+
+    type Spec = Spec;
+    type Credentials = Credentials;
+    type Memo = Memo;
+    type Call = Call;
+    type Live = Live;
+
+    fn permissions() -> Value {
+        operations::least_privilege_policy()
+    }
+
+    fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
+        super::aws_names::check_region("region", Some(&account.region), findings);
+        if account.credentials.has_stray_external_id() {
+            findings.error("credentials.external_id", "counts only together with `role_arn`");
+        }
+    }
+
+    fn resolve(spec: &mut Spec, around: &Surroundings) {
+        spec.name.get_or_insert_with(|| around.name.clone());
+        spec.region.get_or_insert_with(|| around.region.clone());
+        // Two spellings of one thing become one, or moving between them would replace the cluster.
+        if spec.configurations_json.is_none() {
+            spec.configurations_json = spec.configurations.take();
+        }
+        for group in spec.task_instance_groups.iter_mut().filter(|group| group.bid_price.is_some()) {
+            group.market.take_if(|market| *market == spec::Market::Spot);
+        }
+        if let Some(ec2) = &mut spec.ec2_attributes
+            && let [only] = ec2.subnet_ids.as_slice()
+            && ec2.subnet_id.as_ref().is_none_or(|id| id == only)
+        {
+            ec2.subnet_id = ec2.subnet_ids.pop();
+        }
+    }
+
+    fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+        rules::check(spec, around, findings);
+    }
+
+    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
+        rules::check_change(from, to, findings);
+    }
+
+    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
+        steps::check(spec, step, findings);
+    }
+
+    fn outline(spec: &Spec) -> Outline {
+        let lock = Issue::new("spec.termination_protection", "is on; apply the document with it off first");
+        Outline {
+            loss: "Everything in HDFS and on the nodes' disks is lost. Data in S3 stays.".into(),
+            region: spec.region.clone().unwrap_or_default(),
+            groups: spec.group_specs(),
+            termination_lock: (spec.termination_protection == Some(true)).then_some(lock),
+            stop_obstacle: None,
+            has_steps: !spec.steps.is_empty(),
+            ends_by_itself: !spec.keeps_alive(),
+            unseen_services: super::outside_yarn(&spec.applications),
+        }
+    }
+
+    fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
+        reading::means_the_same(field, declared, found)
+    }
+
+    fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
+        rules::rivalry(old, new)
+    }
+
+    fn create(wish: &Wish<Spec>) -> Call {
+        Call::Create { name: wish.spec.name.clone().unwrap_or_default(), memo: Memo::of_new(&wish.spec) }
+    }
+
+    fn next(goal: &Goal<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::next(goal, live, memo, sent)
+    }
+
+    fn view(live: &Live, memo: &Memo, spec: Option<&Spec>) -> Observed {
+        live.view(memo, spec)
+    }
+
+    fn read(live: &Live, memo: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
+        reading::read(live, memo, declared)
+    }
+
+    fn replication(_: &Spec, memo: &Memo, group: &str) -> Option<Replication> {
+        (group == spec::CORE).then_some(Replication(memo.hdfs_replication))
+    }
+
+    fn adopt(spec: &Spec, live: &Live, memo: &mut Memo) {
+        *memo = adoption::memo_of(spec, live);
+    }
+
+    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
+        let config = credentials::sdk_config(access).await;
+        Ok(Self {
+            emr: aws_sdk_emr::Client::new(&config),
+            sts: aws_sdk_sts::Client::new(&config),
+            signer: Signer::new(config),
+            log_settings: Known::new(),
+            step_progress: Known::new(),
+            bucket_regions: Known::new(),
+        })
+    }
+
+    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
+        let caller = self.sts.get_caller_identity().send().await.map_err(|error| errors::classify(&error))?;
+        let account = caller.account.ok_or_else(|| Fault::fatal("STS answered without naming an account."))?;
+        match self.through(gate).probe().await {
+            // Only a caller whose keys are good gets throttled.
+            Ok(()) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(account),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, spec: Option<&Spec>) -> Result<Live, Fault> {
+        self.through(gate).observe(handle.id()?, &handle.memo, spec).await
+    }
+
+    async fn look_closer(&self, gate: &dyn Gate, memo: &Memo, spec: &Spec, live: &mut Live) -> Result<(), Fault> {
+        self.through(gate).explain_sizes(memo, spec, live).await
+    }
+
+    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Live), Fault> {
+        let (id, live) = self.through(gate).inspect(provider_id.trim()).await?;
+        Ok((Handle { provider_id: Some(id), memo: Memo::default() }, live))
+    }
+
+    async fn send(
+        &self,
+        gate: &dyn Gate,
+        mut handle: Handle<Memo>,
+        intent: &Intent<Call>,
+        wish: Option<&Wish<Spec>>,
+    ) -> Result<Handle<Memo>, Fault> {
+        let session = self.through(gate);
+        match &handle.provider_id {
+            None => handle.provider_id = Some(session.create(wish, intent.token).await?),
+            Some(id) => session.change(id, &intent.call, wish.map(|wish| &wish.spec), intent.token).await?,
+        }
+        handle.memo.record(&intent.call, intent.token);
+        Ok(handle)
+    }
+
+    async fn find(
+        &self,
+        gate: &dyn Gate,
+        handle: Handle<Memo>,
+        intent: &Intent<Call>,
+    ) -> Result<Vec<Handle<Memo>>, Fault> {
+        let ids = self.through(gate).find(handle.provider_id.as_deref(), intent).await?;
+        let mut memo = handle.memo;
+        memo.record(&intent.call, intent.token);
+        Ok(ids.into_iter().map(|id| Handle { provider_id: Some(id), memo: memo.clone() }).collect())
+    }
+
+    async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<bool, Fault> {
+        Ok(self.through(gate).steps(handle.id()?).await?.len() > handle.memo.steps.len())
+    }
+
+    async fn unfinished_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<usize, Fault> {
+        self.through(gate).unfinished_steps(handle.id()?).await
+    }
+
+    fn steps(&self, handle: Handle<Memo>) -> Result<Box<dyn Steps + '_>, Fault> {
+        Ok(Box::new(ClusterSteps { aws: self, cluster: handle.id()?.into() }))
+    }
+
+    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+        self.through(gate).list().await
+    }
+
+    async fn installation_of(&self, gate: &dyn Gate, listed: &Listed) -> Result<Option<String>, Fault> {
+        self.through(gate).installation_of(&listed.provider_id).await
+    }
+
+    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
+        self.through(gate).nodes(handle.id()?, &handle.memo).await
+    }
+
+    async fn metrics(
+        &self,
+        gate: &dyn Gate,
+        handles: &[Handle<Memo>],
+        since: Timestamp,
+    ) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault> {
+        cloudwatch::read(&self.signer, gate, &handles.iter().map(Handle::id).collect::<Result<Vec<_>, _>>()?, since)
+            .await
+    }
+
+    async fn prices(&self, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
+        prices::read(&self.signer, gate).await
+    }
+}

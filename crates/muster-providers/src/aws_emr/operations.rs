@@ -1,0 +1,101 @@
+//! The EMR operations that Muster uses, with their request limits. The least-privilege policy is made from this list.
+
+use serde_json::{Value, json};
+
+use crate::Limit;
+
+/// From a published listing of Service Quotas. An account's `rate_factor` scales them.
+const ALL_CALLS: Limit = Limit { name: "all", burst: 25, per_second: 5.0 };
+
+#[derive(Debug, Clone, Copy, strum::IntoStaticStr, strum::VariantArray)]
+pub enum Operation {
+    AddInstanceFleet,
+    AddInstanceGroups,
+    AddJobFlowSteps,
+    AddTags,
+    CancelSteps,
+    DescribeCluster,
+    DescribeStep,
+    GetAutoTerminationPolicy,
+    GetManagedScalingPolicy,
+    ListBootstrapActions,
+    ListClusters,
+    ListInstanceFleets,
+    ListInstanceGroups,
+    ListInstances,
+    ListSteps,
+    ModifyCluster,
+    ModifyInstanceFleet,
+    ModifyInstanceGroups,
+    PutAutoScalingPolicy,
+    PutAutoTerminationPolicy,
+    PutManagedScalingPolicy,
+    RemoveAutoScalingPolicy,
+    RemoveAutoTerminationPolicy,
+    RemoveManagedScalingPolicy,
+    RemoveTags,
+    RunJobFlow,
+    SetKeepJobFlowAliveWhenNoSteps,
+    SetTerminationProtection,
+    SetUnhealthyNodeReplacement,
+    SetVisibleToAllUsers,
+    TerminateJobFlows,
+}
+
+impl Operation {
+    /// Its own bucket, and the one that all calls share.
+    pub fn limits(self) -> [Limit; 2] {
+        use Operation::*;
+        let (burst, per_second) = match self {
+            DescribeCluster | ListInstanceGroups | ListBootstrapActions => (10, 1.0),
+            ListClusters => (20, 0.5),
+            RunJobFlow | TerminateJobFlows | ModifyCluster | ListInstances => (10, 0.5),
+            AddJobFlowSteps | CancelSteps | DescribeStep | ListSteps => (10, 0.5),
+            AddInstanceGroups | SetTerminationProtection => (5, 0.2),
+            // Also taken for the operations that the listing leaves out.
+            _ => (5, 0.5),
+        };
+        [Limit { name: self.into(), burst, per_second }, ALL_CALLS]
+    }
+}
+
+pub fn least_privilege_policy() -> Value {
+    let name = |operation: &Operation| format!("elasticmapreduce:{}", <&str>::from(operation));
+    let actions: Vec<String> = <Operation as strum::VariantArray>::VARIANTS.iter().map(name).collect();
+    let services = ["elasticmapreduce.amazonaws.com", "ec2.amazonaws.com", "application-autoscaling.amazonaws.com"];
+    json!({
+        "Version": "2012-10-17",
+        "Statement": [
+            {"Sid": "ManageClusters", "Effect": "Allow", "Action": actions, "Resource": "*"},
+            {
+                "Sid": "ReadListPrices",
+                "Effect": "Allow",
+                "Action": ["pricing:GetProducts", "ec2:DescribeSpotPriceHistory"],
+                "Resource": "*",
+            },
+            {"Sid": "ReadMetrics", "Effect": "Allow", "Action": "cloudwatch:GetMetricData", "Resource": "*"},
+            {
+                "Sid": "ListStepLogs",
+                "Effect": "Allow",
+                "Action": "s3:ListBucket",
+                "Resource": "arn:aws:s3:::*",
+                "Condition": {"StringLike": {"s3:prefix": "*j-*/steps/s-*"}},
+            },
+            {"Sid": "ReadStepLogs", "Effect": "Allow", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::*/j-*/steps/s-*"},
+            {
+                "Sid": "PassTheRolesThatDocumentsName",
+                "Effect": "Allow",
+                "Action": "iam:PassRole",
+                "Resource": "arn:aws:iam::*:role/EMR_*",
+                "Condition": {"StringEquals": {"iam:PassedToService": services}},
+            },
+            {
+                "Sid": "LetEmrCreateItsCleanupRole",
+                "Effect": "Allow",
+                "Action": "iam:CreateServiceLinkedRole",
+                "Resource": "arn:aws:iam::*:role/aws-service-role/elasticmapreduce.amazonaws.com*/AWSServiceRoleForEMRCleanup*",
+                "Condition": {"StringEquals": {"iam:AWSServiceName": "elasticmapreduce.amazonaws.com"}},
+            },
+        ],
+    })
+}

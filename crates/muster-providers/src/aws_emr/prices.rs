@@ -1,0 +1,151 @@
+//! List prices: machines and EMR's fee from the Price List API, and spot prices from EC2.
+
+use std::collections::{BTreeMap, HashMap};
+
+use muster_core::model::{Fault, ListPrice};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::signing::{Service, Signer};
+use crate::{Gate, Limit};
+
+/// It lists the prices of all regions but China's.
+const PRICE_LIST_REGION: &str = "us-east-1";
+const REQUESTS: Limit = Limit { name: "prices", burst: 10, per_second: 5.0 };
+const PLAIN_LINUX: &[(&str, &str)] = &[
+    ("operatingSystem", "Linux"),
+    ("tenancy", "Shared"),
+    ("preInstalledSw", "NA"),
+    ("capacitystatus", "Used"),
+    ("marketoption", "OnDemand"),
+];
+
+pub async fn read(signer: &Signer, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
+    let reader = Reader { signer, gate };
+    let machines = reader.products("AmazonEC2", PLAIN_LINUX).await?;
+    let fees = reader.products("ElasticMapReduce", &[("softwareType", "EMR")]).await?;
+    let spot = reader.spot_prices().await?;
+    let complete = |(name, machine): (String, ListPrice)| ListPrice {
+        fee: fees.get(&name).map(|fee| fee.on_demand),
+        spot: spot.get(&name).copied(),
+        ..machine
+    };
+    Ok(machines.into_iter().map(complete).collect())
+}
+
+struct Reader<'a> {
+    signer: &'a Signer,
+    gate: &'a dyn Gate,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Products {
+    /// Each is a JSON document in a string.
+    price_list: Vec<String>,
+    next_token: Option<String>,
+}
+
+impl Reader<'_> {
+    /// By instance type.
+    async fn products(&self, code: &str, terms: &[(&str, &str)]) -> Result<BTreeMap<String, ListPrice>, Fault> {
+        let headers =
+            &[("content-type", "application/x-amz-json-1.1"), ("x-amz-target", "AWSPriceListService.GetProducts")];
+        let service = Service { name: "pricing", host: "api.pricing", region: PRICE_LIST_REGION, headers };
+        let filter = |(field, value): (&str, &str)| json!({"Type": "TERM_MATCH", "Field": field, "Value": value});
+        let filters: Vec<Value> =
+            terms.iter().copied().chain([("regionCode", self.signer.region())]).map(filter).collect();
+        let mut request =
+            json!({"ServiceCode": code, "Filters": filters, "FormatVersion": "aws_v1", "MaxResults": 100});
+
+        let mut found = BTreeMap::<String, ListPrice>::new();
+        loop {
+            let reply = self.post(&service, request.to_string()).await?;
+            let page: Products = serde_json::from_str(&reply).map_err(|_| unreadable())?;
+            for product in &page.price_list {
+                let product = serde_json::from_str(product).map_err(|_| unreadable())?;
+                if let Some(price) = hourly_price(&product)
+                    && found.get(&price.instance_type).is_none_or(|other| other.on_demand < price.on_demand)
+                {
+                    found.insert(price.instance_type.clone(), price);
+                }
+            }
+            match page.next_token.filter(|token| !token.is_empty()) {
+                Some(token) => request["NextToken"] = token.into(),
+                None => return Ok(found),
+            }
+        }
+    }
+
+    /// By instance type: the present price in the dearest zone.
+    async fn spot_prices(&self) -> Result<HashMap<String, f64>, Fault> {
+        let headers = &[("content-type", "application/x-www-form-urlencoded; charset=utf-8")];
+        let service = Service { name: "ec2", host: "ec2", region: self.signer.region(), headers };
+        let now = chrono::Utc::now().format("%FT%TZ").to_string();
+        let parameters = [
+            ("Action", "DescribeSpotPriceHistory"),
+            ("Version", "2016-11-15"),
+            ("ProductDescription.1", "Linux/UNIX"),
+            ("StartTime", now.as_str()),
+            ("MaxResults", "1000"),
+        ];
+        let (mut found, mut token) = (HashMap::new(), None::<String>);
+        loop {
+            let form = url::form_urlencoded::Serializer::new(String::new())
+                .extend_pairs(parameters)
+                .extend_pairs(token.as_deref().map(|token| ("NextToken", token)))
+                .finish();
+            let reply = self.post(&service, form).await?;
+            if !reply.contains("</DescribeSpotPriceHistoryResponse>") {
+                return Err(unreadable());
+            }
+            for item in reply.split("<item>").skip(1) {
+                if let (Some(name), Some(price)) =
+                    (element(item, "instanceType"), element(item, "spotPrice").and_then(amount))
+                {
+                    let dearest = found.entry(name.to_owned()).or_insert(price);
+                    *dearest = price.max(*dearest);
+                }
+            }
+            token = element(&reply, "nextToken").map(Into::into);
+            if token.is_none() {
+                return Ok(found);
+            }
+        }
+    }
+
+    async fn post(&self, service: &Service<'_>, body: String) -> Result<String, Fault> {
+        self.gate.pass(&[REQUESTS]).await?;
+        self.signer.post(service, body).await
+    }
+}
+
+/// `None` for a product that is no instance type, or has no price by the hour in US dollars.
+fn hourly_price(product: &Value) -> Option<ListPrice> {
+    let attribute = |name: &str| product["product"]["attributes"][name].as_str();
+    let terms = product["terms"]["OnDemand"].as_object()?.values();
+    let dimensions = terms.filter_map(|term| term["priceDimensions"].as_object()).flat_map(|all| all.values());
+    let by_the_hour = dimensions.filter(|it| it["unit"].as_str().is_some_and(|unit| ["Hrs", "Hours"].contains(&unit)));
+    Some(ListPrice {
+        instance_type: attribute("instanceType")?.into(),
+        on_demand: by_the_hour.filter_map(|it| amount(it["pricePerUnit"]["USD"].as_str()?)).reduce(f64::max)?,
+        vcpus: attribute("vcpu").and_then(amount),
+        memory_gib: attribute("memory").and_then(|memory| amount(&memory.strip_suffix(" GiB")?.replace(',', ""))),
+        ..ListPrice::default()
+    })
+}
+
+/// AWS lists what it does not sell at 0, which is no price.
+fn amount(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount > 0.0)
+}
+
+/// The text of the first such element that has any.
+fn element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
+    let (_, rest) = xml.split_once(&format!("<{name}>"))?;
+    Some(rest.split_once('<')?.0.trim()).filter(|text| !text.is_empty())
+}
+
+fn unreadable() -> Fault {
+    Fault::fatal("AWS's list of prices could not be read.")
+}

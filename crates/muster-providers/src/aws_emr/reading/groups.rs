@@ -1,0 +1,74 @@
+//! Instance groups, read back.
+
+use muster_core::schema::JsonField;
+
+use super::{Reader, as_field, configurations, machines::hardware, text};
+use crate::aws_emr::{adoption, pool::LivePool, spec::*};
+
+impl Reader<'_> {
+    pub(super) fn master_group(&self) -> Option<MasterGroup> {
+        let CoreGroup { name, instance_type, instance_count, bid_price, ebs_configs, configurations_json, .. } =
+            self.sole_group(NodeRole::Master)?;
+        Some(MasterGroup { name, instance_type, instance_count, bid_price, ebs_configs, configurations_json })
+    }
+
+    pub(super) fn core_group(&self) -> Option<CoreGroup> {
+        self.sole_group(NodeRole::Core)
+    }
+
+    pub(super) fn task_groups(&self) -> Vec<TaskGroup> {
+        let Some(spec) = self.declared else {
+            let named = adoption::named_groups(self.live);
+            return named.iter().filter_map(|(name, live)| self.group(name, live, None)).collect();
+        };
+        if self.live.inspection.is_some() {
+            let pairs = adoption::pair(spec, self.live);
+            return pairs.iter().filter_map(|(pool, live)| self.group(pool.name, live, Some(pool))).collect();
+        }
+        spec.task_instance_groups.iter().filter_map(|group| self.known_group(spec, group)).collect()
+    }
+
+    /// The memo ties a group to its hardware, which cannot change. Nor can a group be deleted, so one that the memo
+    /// knows and EMR does not list is only late.
+    fn known_group(&self, spec: &Spec, declared: &TaskGroup) -> Option<TaskGroup> {
+        let pool = spec.pool(&declared.name)?;
+        self.memo.group_for(&pool)?;
+        let found = self.live.pool_for(&pool, self.memo).and_then(|live| self.group(pool.name, live, Some(&pool)));
+        let TaskGroup { instance_count, autoscaling_policy, configurations_json, .. } =
+            found.unwrap_or_else(|| declared.clone());
+        Some(TaskGroup { instance_count, autoscaling_policy, configurations_json, ..declared.clone() })
+    }
+
+    /// Masters and core have no `market`: a price makes them spot.
+    fn sole_group(&self, role: NodeRole) -> Option<CoreGroup> {
+        let live = self.pool(role)?;
+        let group = self.group(live.name(), live, self.declared.and_then(|spec| spec.pool(live.name())).as_ref())?;
+        Some(CoreGroup {
+            name: text(Some(&live.label)),
+            instance_type: group.instance_type,
+            instance_count: group.instance_count,
+            bid_price: group.bid_price.or((group.market == Some(Market::Spot)).then(|| ON_DEMAND_PRICE.into())),
+            ebs_configs: group.ebs_configs,
+            autoscaling_policy: group.autoscaling_policy,
+            configurations_json: group.configurations_json,
+        })
+    }
+
+    fn group(&self, name: &str, live: &LivePool, declared: Option<&Pool>) -> Option<TaskGroup> {
+        let group = live.group()?;
+        let hardware = hardware(group, declared.and_then(Pool::hardware));
+        let policy = live.attached_policy().and_then(|it| self.autoscaling(it, declared.and_then(|pool| pool.policy)));
+        let files = configurations(group.configurations.as_deref(), declared.map_or(&[], |pool| pool.configurations));
+        Some(TaskGroup {
+            name: name.into(),
+            instance_type: hardware.instance_type,
+            instance_count: Some(self.size(live, declared).count),
+            market: Some(hardware.market),
+            bid_price: hardware.bid_price,
+            ebs_configs: hardware.volumes,
+            ebs_optimized: hardware.ebs_optimized,
+            autoscaling_policy: policy.map(JsonField),
+            configurations_json: as_field(files),
+        })
+    }
+}

@@ -1,0 +1,36 @@
+//! The SDK's own HTTP client, with the limit on replies that the other adapters have. The SDK reads any reply whole.
+
+use aws_config::BehaviorVersion;
+use aws_smithy_runtime::client::defaults::default_http_client_plugin_v2;
+use aws_smithy_runtime_api::client::{
+    http::{HttpClient, HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector, http_client_fn},
+    orchestrator::HttpRequest,
+    runtime_components::RuntimeComponentsBuilder,
+    runtime_plugin::RuntimePlugin,
+};
+use aws_smithy_types::body::SdkBody;
+use http_body_util::Limited;
+
+use crate::http::MAX_REPLY_BYTES;
+
+pub fn client() -> SharedHttpClient {
+    let plugin = default_http_client_plugin_v2(BehaviorVersion::latest());
+    let inner =
+        plugin.and_then(|plugin| plugin.runtime_components(&RuntimeComponentsBuilder::new("muster")).http_client());
+    let inner = inner.expect("the SDK is built with its default HTTPS client");
+    http_client_fn(move |settings, components| {
+        SharedHttpConnector::new(LimitedConnector(inner.http_connector(settings, components)))
+    })
+}
+
+#[derive(Debug)]
+struct LimitedConnector(SharedHttpConnector);
+
+impl HttpConnector for LimitedConnector {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let reply = self.0.call(request);
+        HttpConnectorFuture::new(async move {
+            Ok(reply.await?.map(|body| SdkBody::from_body_1_x(Limited::new(body, MAX_REPLY_BYTES))))
+        })
+    }
+}

@@ -1,0 +1,329 @@
+//! The rules that span fields. An error is what EMR is certain to refuse; the merely doubtful gets a warning.
+
+use aws_sdk_emr::types::Unit;
+use muster_core::model::{Findings, nearest, path, reserved_key_fault};
+
+use super::spec::*;
+use crate::{
+    Surroundings,
+    aws_names::{check_region, release_of},
+};
+
+/// AWS allows 50 tags on a resource, of which Muster needs 5.
+const MAX_TAGS: usize = 45;
+
+pub fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+    layout(spec, findings);
+    for pool in spec.pools() {
+        match &pool.nodes {
+            Nodes::Group(hardware) => group(spec, &pool, hardware, findings),
+            Nodes::Fleet { types, launch } => fleet(&pool, types, *launch, findings),
+        }
+    }
+    masters(spec, findings);
+    network(spec, findings);
+    managed_scaling(spec, findings);
+    release(spec, findings);
+    lifetime(spec, around, findings);
+    tags(spec, around, findings);
+    applications(spec, findings);
+    check_region("spec.region", spec.region.as_deref().filter(|region| *region != around.region), findings);
+
+    if spec.configurations.is_some() {
+        findings.error("spec.configurations", "is another name for `configurations_json`; give only one of them");
+    }
+    if spec.kerberos_attributes.is_some() && spec.security_configuration.is_none() {
+        findings.warn("spec.kerberos_attributes", "needs a `security_configuration` that turns Kerberos on");
+    }
+    if spec.log_encryption_kms_key_id.is_some() && spec.log_uri.is_none() {
+        findings.warn("spec.log_encryption_kms_key_id", "has no logs to encrypt without `log_uri`");
+    }
+    if !spec.is_visible() {
+        findings.warn("spec.visible_to_all_users", "AWS no longer hides a cluster for this; use IAM policies");
+    }
+}
+
+pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
+    for old in from.pools().iter().filter(|pool| pool.role == NodeRole::Task) {
+        match to.pool(old.name) {
+            None => findings.warn(&old.path, format!("EMR cannot delete `{}`, so it is drained to zero", old.name)),
+            Some(new) if new.hardware() != old.hardware() => {
+                findings.warn(new.path, "EMR cannot change a group's hardware: a new group starts and this one drains");
+            }
+            Some(_) => {}
+        }
+    }
+    let (first, label) = if to.has_three_masters() { ((5, 27), "emr-5.27.0") } else { ((5, 21), "emr-5.21.0") };
+    let is_too_old =
+        from.release_label == to.release_label && release_of(&to.release_label).is_some_and(|it| it < first);
+    for new in to.pools().iter().filter(|_| is_too_old) {
+        if from.pool(new.name).is_some_and(|old| old.configurations != new.configurations) {
+            findings
+                .error(format!("{}.configurations_json", new.path), format!("EMR reconfigures only from {label} on"));
+        }
+    }
+    for new in to.pools().iter().filter(|pool| pool.scaled_by.is_none()) {
+        if let Some(autoscaler) = from.pool(new.name).and_then(|old| old.scaled_by) {
+            findings.warn(
+                new.count_path(),
+                format!("without {autoscaler}, `{}` goes back to {}", new.name, new.size.total()),
+            );
+        }
+    }
+    if let (Some(old), Some(new)) = (from.pool(CORE), to.pool(CORE))
+        && new.size.total() < old.size.total()
+    {
+        let message = "shrinking core moves HDFS data first, and stops short of the number of copies that HDFS keeps";
+        findings.warn(new.count_path(), message);
+    }
+    for (index, step) in to.steps.iter().enumerate().filter(|(_, step)| !from.steps.contains(step)) {
+        let at = path::item("spec.steps", index);
+        if to.step_concurrency() > 1 && step.action_on_failure != OnFailure::Continue {
+            findings.error(format!("{at}.action_on_failure"), "must be CONTINUE while steps run side by side");
+        }
+        findings.warn(at, "runs on the live cluster as soon as this is applied");
+    }
+}
+
+/// EMR lets clusters share a name, and nearly everything else.
+pub fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
+    let root = hbase_root(old).filter(|root| hbase_root(new) == Some(root))?;
+    Some(format!("Only one cluster at a time may write HBase's data in {root}."))
+}
+
+/// The folder in S3 that the cluster's HBase writes to.
+fn hbase_root(spec: &Spec) -> Option<&str> {
+    let writes = spec.property("hbase", "hbase.emr.storageMode") == Some("s3")
+        && spec.property("hbase", "hbase.emr.readreplica.enabled") != Some("true");
+    spec.property("hbase-site", "hbase.rootdir").filter(|_| writes).map(|root| root.trim_end_matches('/'))
+}
+
+/// Only a warning: new releases bring new applications.
+fn applications(spec: &Spec, findings: &mut Findings) {
+    const KNOWN: &str = "AmazonCloudWatchAgent Flink Ganglia HBase HCatalog Hadoop Hive Hue JupyterEnterpriseGateway JupyterHub \
+                         Livy MXNet Mahout Oozie Phoenix Pig Presto PrestoSQL Spark Sqoop TensorFlow Tez Trino Zeppelin ZooKeeper";
+    for (index, name) in spec.applications.iter().enumerate() {
+        if !KNOWN.split(' ').any(|known| known.eq_ignore_ascii_case(name)) {
+            let advice =
+                nearest(name, KNOWN.split(' ')).map(|known| format!("; did you mean `{known}`?")).unwrap_or_default();
+            findings
+                .warn(path::item("spec.applications", index), format!("Muster knows no application `{name}`{advice}"));
+        }
+    }
+}
+
+fn layout(spec: &Spec, findings: &mut Findings) {
+    let pools = spec.pools();
+    let (groups, fleets): (Vec<&Pool>, Vec<&Pool>) = pools.iter().partition(|pool| pool.hardware().is_some());
+    if let Some(group) = groups.first() {
+        for fleet in &fleets {
+            let message =
+                format!("a cluster has instance groups or instance fleets, not both; {} is set too", group.path);
+            findings.error(&fleet.path, message);
+        }
+    }
+    if spec.pool(MASTER).is_none() {
+        let field = if fleets.is_empty() { "spec.master_instance_group" } else { "spec.master_instance_fleet" };
+        findings.error(field, "is required: every cluster has a master group or a master fleet");
+    }
+    if let (None, Some(task)) = (spec.pool(CORE), pools.iter().find(|pool| pool.role == NodeRole::Task)) {
+        findings.error(&task.path, "task nodes need core nodes beside them");
+    }
+    for (index, group) in spec.task_instance_groups.iter().enumerate() {
+        let mut taken = spec.task_instance_groups[..index].iter().map(|group| &*group.name).chain([MASTER, CORE]);
+        if taken.any(|name| name == group.name) {
+            let message = format!("another group is already called `{}`", group.name);
+            findings.error(format!("spec.task_instance_groups[{index}].name"), message);
+        }
+    }
+}
+
+fn group(spec: &Spec, pool: &Pool, hardware: &Hardware, findings: &mut Findings) {
+    if hardware.market == Market::OnDemand && hardware.bid_price.is_some() {
+        findings.error(format!("{}.bid_price", pool.path), "applies only to the market SPOT");
+    }
+    volumes(&hardware.volumes, &pool.path, findings);
+
+    let Some(policy) = pool.policy else { return };
+    let at = format!("{}.autoscaling_policy", pool.path);
+    if spec.managed_scaling_policy.is_some() {
+        findings.error(&at, "cannot be combined with `managed_scaling_policy`: two autoscalers would fight");
+    }
+    if spec.autoscaling_role.is_none() {
+        findings.warn(&at, "EMR attaches a policy only if the cluster was created with an `autoscaling_role`");
+    }
+    if policy.constraints.min_capacity > policy.constraints.max_capacity {
+        findings.error(format!("{at}.Constraints.MinCapacity"), "must not be above MaxCapacity");
+    }
+    for (index, rule) in policy.rules.iter().enumerate() {
+        let unit = rule.trigger.cloud_watch_alarm_definition.unit.as_deref();
+        if unit.is_some_and(|unit| Unit::try_parse(&unit.to_uppercase()).is_err()) {
+            let at = format!("{at}.Rules[{index}].Trigger.CloudWatchAlarmDefinition.Unit");
+            findings.error(at, format!("must be one of {}", Unit::values().join(", ")));
+        }
+    }
+}
+
+fn fleet(pool: &Pool, types: &[FleetType], launch: Option<&Launch>, findings: &mut Findings) {
+    let at = format!("{}.instance_type_configs", pool.path);
+    if types.is_empty() {
+        findings.error(&at, "needs at least one instance type");
+    }
+    if types.len() > 5 && launch.is_none() {
+        findings.warn(&at, "EMR documents a limit of five, unless `launch_specifications` has an allocation strategy");
+    }
+    if launch.is_some_and(Launch::goes_by_priority) && types.iter().all(|config| config.priority.is_none()) {
+        findings.warn(&at, "the allocation strategy goes by `priority`, and none of these has one");
+    }
+    if pool.role == NodeRole::Core && pool.size.total() == 0 {
+        findings.error(pool.count_path(), "a core fleet needs on-demand or spot capacity of at least 1");
+    }
+    for (index, config) in types.iter().enumerate() {
+        let at = path::item(&at, index);
+        if config.bid_price.is_some() && config.bid_price_as_percentage_of_on_demand_price.is_some() {
+            findings.warn(format!("{at}.bid_price"), "the spot limit is also given as a percentage; EMR expects one");
+        }
+        volumes(&config.ebs_configs, &at, findings);
+    }
+    let spot = launch.and_then(|launch| launch.spot_specifications.first());
+    let at = format!("{}.launch_specifications.spot_specifications[0].block_duration_minutes", pool.path);
+    match spot.and_then(|spot| spot.block_duration_minutes) {
+        None | Some(0) => {}
+        Some(minutes) if minutes % 60 == 0 => findings.warn(at, "AWS has stopped offering spot blocks"),
+        Some(_) => findings.error(at, "must be a multiple of 60"),
+    }
+}
+
+fn volumes(volumes: &[Volume], owner: &str, findings: &mut Findings) {
+    use VolumeType::*;
+    let at = format!("{owner}.ebs_configs");
+    for volume in volumes {
+        let sort = volume.volume_type.word();
+        match (volume.volume_type, volume.iops) {
+            (Io1 | Io2, None) => findings.error(&at, format!("a volume of type {sort} needs `iops`")),
+            (Gp2 | St1 | Sc1 | Standard, Some(_)) => findings.warn(&at, format!("type {sort} takes no `iops`")),
+            _ => {}
+        }
+        if volume.throughput.is_some() && volume.volume_type != Gp3 {
+            findings.warn(&at, format!("type {sort} takes no `throughput`"));
+        }
+    }
+}
+
+fn masters(spec: &Spec, findings: &mut Findings) {
+    let Some(master) = spec.pool(MASTER) else { return };
+    match master.size.total() {
+        1 => {}
+        3 if spec.pool(CORE).is_none() => findings.warn(master.count_path(), "three masters need core nodes"),
+        3 => {}
+        count => findings.error(master.count_path(), format!("EMR runs 1 or 3 masters, not {count}")),
+    }
+    if spec.has_three_masters() && spec.keep_job_flow_alive_when_no_steps == Some(false) {
+        findings.error("spec.keep_job_flow_alive_when_no_steps", "EMR always keeps a cluster with three masters alive");
+    }
+    if master.size.spot > 0 || master.hardware().is_some_and(|hardware| hardware.market == Market::Spot) {
+        findings.warn(master.path, "the whole cluster ends when AWS takes a spot master back");
+    }
+}
+
+fn network(spec: &Spec, findings: &mut Findings) {
+    let Some(ec2) = &spec.ec2_attributes else {
+        return findings.warn("spec.ec2_attributes", "EMR refuses most clusters that name no `instance_profile`");
+    };
+    for id in ec2.subnet_id.iter().chain(&ec2.subnet_ids).filter(|id| !id.starts_with("subnet-")) {
+        findings.warn("spec.ec2_attributes", format!("`{id}` does not look like a subnet's id"));
+    }
+    if !ec2.subnet_ids.is_empty() && ec2.subnet_id.is_some() {
+        findings.error("spec.ec2_attributes.subnet_ids", "give `subnet_id` or `subnet_ids`, not both");
+    } else if !ec2.subnet_ids.is_empty() && !spec.uses_fleets() {
+        findings.error("spec.ec2_attributes.subnet_ids", "only instance fleets can choose among several subnets");
+    }
+}
+
+fn managed_scaling(spec: &Spec, findings: &mut Findings) {
+    let Some(policy) = &spec.managed_scaling_policy else { return };
+    let (limits, at) = (&policy.compute_limits, "spec.managed_scaling_policy");
+    let capped = [
+        ("minimum_capacity_units", Some(limits.minimum_capacity_units)),
+        ("maximum_on_demand_capacity_units", limits.maximum_on_demand_capacity_units),
+        ("maximum_core_capacity_units", limits.maximum_core_capacity_units),
+    ];
+    for (field, _) in capped.iter().filter(|(_, units)| *units > Some(limits.maximum_capacity_units)) {
+        findings.error(format!("{at}.compute_limits.{field}"), "must not be above `maximum_capacity_units`");
+    }
+    let unit_type = format!("{at}.compute_limits.unit_type");
+    match (spec.uses_fleets(), limits.unit_type) {
+        (false, CapacityUnit::FleetUnits) => findings.error(unit_type, "instance groups count in Instances or VCPU"),
+        (true, CapacityUnit::Instances | CapacityUnit::Vcpu) => {
+            findings.error(unit_type, "instance fleets count in InstanceFleetUnits");
+        }
+        _ => {}
+    }
+    if let Some(index) = policy.utilization_performance_index {
+        let at = format!("{at}.utilization_performance_index");
+        if ![1, 25, 50, 75, 100].contains(&index) {
+            findings.error(at, "must be 1, 25, 50, 75 or 100");
+        } else if policy.scaling_strategy != Some(ScalingStrategy::Advanced) {
+            findings.error(at, "counts only with `scaling_strategy: ADVANCED`");
+        }
+    }
+}
+
+fn release(spec: &Spec, findings: &mut Findings) {
+    let Some(release) = release_of(&spec.release_label) else { return };
+    let advanced = spec.managed_scaling_policy.as_ref().and_then(|policy| policy.scaling_strategy);
+    // The last column: release 6.0 branched off before these features came.
+    let features = [
+        ("master_instance_fleet", spec.uses_fleets(), (4, 8), true),
+        ("security_configuration", spec.security_configuration.is_some(), (4, 8), true),
+        ("custom_ami_id", spec.custom_ami_id.is_some(), (5, 7), true),
+        ("master_instance_group.instance_count", spec.has_three_masters() && !spec.uses_fleets(), (5, 23), true),
+        ("step_concurrency_level", spec.step_concurrency() > 1, (5, 28), true),
+        ("managed_scaling_policy", spec.managed_scaling_policy.is_some(), (5, 30), false),
+        ("auto_termination_policy", spec.auto_termination_policy.is_some(), (5, 30), false),
+        ("log_encryption_kms_key_id", spec.log_encryption_kms_key_id.is_some(), (5, 30), false),
+        ("managed_scaling_policy.scaling_strategy", advanced == Some(ScalingStrategy::Advanced), (7, 0), true),
+    ];
+    for (field, _, (major, minor), in_6_0) in features.into_iter().filter(|feature| feature.1) {
+        if release < (major, minor) {
+            findings.error(format!("spec.{field}"), format!("needs release emr-{major}.{minor}.0 or later"));
+        } else if release == (6, 0) && !in_6_0 {
+            findings.error(format!("spec.{field}"), "is missing from release emr-6.0.0; use a later one");
+        }
+    }
+}
+
+fn lifetime(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+    if !spec.keeps_alive() {
+        let message = "EMR ends the cluster as soon as it has no step left to run";
+        findings.warn("spec.keep_job_flow_alive_when_no_steps", message);
+    }
+    if around.protected && (!spec.keeps_alive() || spec.auto_termination_policy.is_some()) {
+        findings.warn("protected", "holds back Muster only; this spec still tells EMR to end the cluster by itself");
+    }
+}
+
+fn tags(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+    for (field, tags) in [("labels", &around.labels), ("spec.tags", &spec.tags)] {
+        for (key, value) in tags {
+            let at = path::key(field, key);
+            if key.to_lowercase().starts_with("aws:") {
+                findings.error(at, "AWS keeps keys that start with `aws:` to itself");
+            } else if key.chars().count() > 128 || value.chars().count() > 256 {
+                findings.error(at, "an AWS tag has at most 128 characters of key and 256 of value");
+            }
+        }
+    }
+    for (key, value) in &spec.tags {
+        let at = path::key("spec.tags", key);
+        if let Some(fault) = reserved_key_fault(key) {
+            findings.error(at, fault);
+        } else if around.labels.get(key).is_some_and(|label| label != value) {
+            findings.warn(at, "differs from the label with the same key; EMR gets this value");
+        }
+    }
+    let count = spec.tags.len() + around.labels.keys().filter(|key| !spec.tags.contains_key(*key)).count();
+    if count > MAX_TAGS {
+        findings.error("spec.tags", format!("tags and labels come to {count}; the limit is {MAX_TAGS}"));
+    }
+}

@@ -1,0 +1,169 @@
+//! As much of S3 as it takes to read logs.
+//!
+//! The bucket always goes into the path, never into the host. So no name can send a signed request elsewhere, and one
+//! with dots needs no certificate of its own.
+
+use futures::stream;
+use muster_core::model::{Fault, FaultClass, Timestamp};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::{Request, StatusCode, header::HeaderMap};
+use serde::Deserialize;
+
+use super::{errors, known::Known, signing::Signer};
+use crate::{ByteStream, Gate, Limit, ends_in_number};
+
+/// Far below what S3 takes. It keeps many readers of logs from running up a bill.
+const REQUESTS: Limit = Limit { name: "s3", burst: 200, per_second: 50.0 };
+const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
+
+pub struct S3<'a> {
+    pub signer: &'a Signer,
+    pub gate: &'a dyn Gate,
+    /// Of the buckets that turned out to be elsewhere.
+    pub regions: &'a Known<String>,
+}
+
+pub struct Location {
+    bucket: String,
+    pub key: String,
+}
+
+#[derive(Deserialize)]
+pub struct Object {
+    /// Within its folder.
+    #[serde(rename = "Key")]
+    pub name: String,
+    #[serde(rename = "Size")]
+    pub size: u64,
+    #[serde(rename = "LastModified")]
+    pub modified: Timestamp,
+    #[serde(rename = "ETag", default)]
+    pub version: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Listing {
+    is_truncated: bool,
+    #[serde(default)]
+    contents: Vec<Object>,
+    next_continuation_token: Option<String>,
+}
+
+impl Location {
+    pub fn parse(uri: &str) -> Result<Self, Fault> {
+        let is_bucket = |name: &str| {
+            name.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        };
+        // A URL cannot hold these segments: they would lead out of the folder, or out of the bucket.
+        let stays_put = |key: &str| key.split('/').all(|segment| segment != "." && segment != "..");
+        match uri.strip_prefix("s3://").and_then(|rest| rest.split_once('/')) {
+            Some((bucket, key)) if is_bucket(bucket) && stays_put(key) => {
+                Ok(Self { bucket: bucket.into(), key: key.into() })
+            }
+            _ => Err(Fault::fatal(format!("The cluster's `log_uri` names no bucket and folder in S3: {uri}"))),
+        }
+    }
+}
+
+impl S3<'_> {
+    /// The objects right inside a folder, whose key ends in `/`.
+    pub async fn list(&self, folder: &Location) -> Result<Vec<Object>, Fault> {
+        let (mut objects, mut token) = (Vec::new(), None::<String>);
+        loop {
+            let onward = token.map(|token| format!("continuation-token={}&", utf8_percent_encode(&token, IN_QUERY)));
+            let (onward, prefix) = (onward.unwrap_or_default(), utf8_percent_encode(&folder.key, IN_QUERY));
+            let page =
+                self.page(&folder.bucket, &format!("?{onward}delimiter=%2F&list-type=2&prefix={prefix}")).await?;
+            let name = |key: &str| key.rsplit('/').next().unwrap_or_default().to_owned();
+            objects.extend(page.contents.into_iter().map(|object| Object { name: name(&object.name), ..object }));
+            token = page.next_continuation_token.filter(|_| page.is_truncated);
+            if token.is_none() {
+                return Ok(objects);
+            }
+        }
+    }
+
+    /// Its bucket has been listed before, so the region is known.
+    pub async fn read(&self, object: &Location, offset: u64) -> Result<ByteStream, Fault> {
+        let (path, range) = (format!("/{}", utf8_percent_encode(&object.key, IN_PATH)), format!("bytes={offset}-"));
+        let range = (offset > 0).then_some(("range", range.as_str()));
+        let request = self.request(&object.bucket, &path, range.as_slice()).await?;
+        match self.signer.http()?.download(Ok(request)).await? {
+            Ok(bytes) => Ok(bytes),
+            Err((StatusCode::RANGE_NOT_SATISFIABLE, _)) => Ok(Box::pin(stream::empty())),
+            Err((status, body)) => Err(refusal(status, &body, "s3:GetObject", &object.bucket)),
+        }
+    }
+
+    async fn page(&self, bucket: &str, query: &str) -> Result<Listing, Fault> {
+        let ask = async || self.signer.http()?.exchange(Ok(self.request(bucket, query, &[]).await?)).await;
+        let (asked_in, mut reply) = (self.region_of(bucket), ask().await?);
+        if let Some(region) = bucket_region(&reply.1).filter(|region| !reply.0.is_success() && **region != asked_in) {
+            self.regions.put(bucket, region.into());
+            reply = ask().await?;
+        }
+        let (status, _, body) = reply;
+        if !status.is_success() {
+            return Err(refusal(status, &body, "s3:ListBucket", bucket));
+        }
+        quick_xml::de::from_reader(body.as_slice())
+            .map_err(|error| Fault::new(FaultClass::Passing, format!("S3's list of logs cannot be read: {error}")))
+    }
+
+    async fn request(&self, bucket: &str, rest: &str, headers: &[(&str, &str)]) -> Result<Request, Fault> {
+        self.gate.pass(&[REQUESTS]).await?;
+        let region = self.region_of(bucket);
+        let url = format!("{}/{bucket}{rest}", self.signer.origin("s3", &region));
+        self.signer.request("s3", &region, &url, headers, None).await
+    }
+
+    fn region_of(&self, bucket: &str) -> String {
+        self.regions.get(bucket).unwrap_or_else(|| self.signer.region().into())
+    }
+}
+
+/// It goes into a host name, so it has to be a region and nothing more.
+fn bucket_region(headers: &HeaderMap) -> Option<&str> {
+    let is_label = |text: &str| text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    headers.get("x-amz-bucket-region")?.to_str().ok().filter(|region| is_label(region) && ends_in_number(region))
+}
+
+/// A bucket that is closed to the account says nothing about the account's keys.
+fn refusal(status: StatusCode, body: &[u8], permission: &str, bucket: &str) -> Fault {
+    let fault = errors::of_reply(status.as_u16(), None, None, &String::from_utf8_lossy(body));
+    match fault.message.split(':').next().unwrap_or_default() {
+        "AccessDenied" | "AllAccessDisabled" => {
+            Fault::fatal(format!("Reading the log takes {permission} on the bucket `{bucket}`. {fault}"))
+                .with_hint("Grant it to the account, with kms:Decrypt if the bucket is encrypted with a key of yours.")
+        }
+        "NoSuchBucket" => Fault::fatal(format!("The bucket `{bucket}` of the cluster's `log_uri` does not exist.")),
+        _ if fault.class == FaultClass::OutcomeUnknown => Fault::new(FaultClass::Passing, fault.message),
+        // EMR's calls are what judges the account.
+        _ if matches!(fault.class, FaultClass::Credentials | FaultClass::Final) => {
+            Fault::fatal(format!("S3 refused to read from the bucket `{bucket}`. {fault}"))
+        }
+        _ => fault,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neither_an_address_nor_a_reply_can_steer_a_request() {
+        let is_taken = |uri| Location::parse(uri).is_ok();
+        assert!(is_taken("s3://logs.example/a b/?#%2e%2e/j-1/"));
+        let strays = ["s3://a@b/x", "s3://a:1/x", "s3://a?/x", "s3://../x", "s3:///x", "s3://a/../b/x", "https://a/x"];
+        assert_eq!(strays.map(is_taken), [false; 7]);
+
+        let is_followed = |region: &str| {
+            let header = ("x-amz-bucket-region".parse().unwrap(), region.parse().unwrap());
+            bucket_region(&HeaderMap::from_iter([header])).is_some()
+        };
+        assert_eq!(["eu-west-1", "a.invalid/-1", ""].map(is_followed), [true, false, false]);
+    }
+}

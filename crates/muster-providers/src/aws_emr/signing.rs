@@ -1,0 +1,140 @@
+//! Requests that are signed and sent by hand. Muster makes five such calls, and their SDKs are larger than all of it.
+
+use std::{
+    sync::OnceLock,
+    time::{Duration, SystemTime},
+};
+
+use aws_config::SdkConfig;
+use aws_credential_types::{Credentials, provider::ProvideCredentials};
+use aws_sigv4::{
+    http_request::{
+        PayloadChecksumKind, PercentEncodingMode, SignableBody, SignableRequest, SigningSettings,
+        UriPathNormalizationMode, sign,
+    },
+    sign::v4::SigningParams,
+};
+use muster_core::model::Fault;
+use reqwest::{Method, Request};
+use serde_json::Value;
+use tokio::sync::Mutex;
+
+use super::errors;
+use crate::http::Http;
+
+const RENEW_BEFORE_EXPIRY: Duration = Duration::from_secs(300);
+
+pub struct Signer {
+    config: SdkConfig,
+    /// Made on first use, since loading the root certificates takes a while.
+    http: OnceLock<Result<Http, Fault>>,
+    /// Kept, or each request would assume the role anew.
+    keys: Mutex<Option<Credentials>>,
+}
+
+/// One that takes a POST to its root.
+pub struct Service<'a> {
+    pub name: &'static str,
+    pub host: &'static str,
+    pub region: &'a str,
+    pub headers: &'static [(&'static str, &'static str)],
+}
+
+impl Signer {
+    pub fn new(config: SdkConfig) -> Self {
+        Self { config, http: OnceLock::new(), keys: Mutex::default() }
+    }
+
+    pub fn region(&self) -> &str {
+        self.config.region().map_or("", |region| region.as_ref())
+    }
+
+    pub fn http(&self) -> Result<&Http, Fault> {
+        self.http.get_or_init(|| Http::new("AWS", self.config.endpoint_url())).as_ref().map_err(Fault::clone)
+    }
+
+    /// Where a service is, unless the account names an endpoint. No `/` follows.
+    pub fn origin(&self, host: &str, region: &str) -> String {
+        let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+        self.config.endpoint_url().map_or_else(|| format!("https://{host}.{region}.{domain}"), Into::into)
+    }
+
+    /// A POST if there is a body, and otherwise a GET.
+    pub async fn request(
+        &self,
+        service: &str,
+        region: &str,
+        url: &str,
+        headers: &[(&str, &str)],
+        body: Option<String>,
+    ) -> Result<Request, Fault> {
+        let (identity, client) = (self.keys().await?.into(), &self.http()?.client);
+        let signed = || -> anyhow::Result<Request> {
+            let (method, body) = body.map_or((Method::GET, String::new()), |body| (Method::POST, body));
+            let parameters = SigningParams::builder().identity(&identity).region(region).name(service);
+            let parameters = parameters.time(SystemTime::now()).settings(settings(service)).build()?.into();
+            let payload = SignableBody::Bytes(body.as_bytes());
+            let signable = SignableRequest::new(method.as_str(), url, headers.iter().copied(), payload)?;
+            let (added, _) = sign(signable, &parameters)?.into_parts();
+            let mut request = client.request(method, url);
+            for (name, value) in added.headers().chain(headers.iter().copied()) {
+                request = request.header(name, value);
+            }
+            Ok(if body.is_empty() { request } else { request.body(body) }.build()?)
+        };
+        signed().map_err(|error| Fault::fatal(format!("Cannot sign the request: {error}")))
+    }
+
+    pub async fn post(&self, service: &Service<'_>, body: String) -> Result<String, Fault> {
+        let url = format!("{}/", self.origin(service.host, service.region));
+        let request = self.request(service.name, service.region, &url, service.headers, Some(body)).await?;
+        let (status, _, reply) = self.http()?.exchange(Ok(request)).await?;
+        let reply = String::from_utf8_lossy(&reply).into_owned();
+        if status.is_success() {
+            return Ok(reply);
+        }
+        let error: Value = serde_json::from_str(&reply).unwrap_or_default();
+        let code = error["__type"].as_str().and_then(|name| name.rsplit('#').next());
+        Err(errors::of_reply(status.as_u16(), code, error["Message"].as_str().or(error["message"].as_str()), &reply))
+    }
+
+    async fn keys(&self) -> Result<Credentials, Fault> {
+        let mut kept = self.keys.lock().await;
+        // Keys without an expiry cost nothing to ask for, and may be changed in their file at any time.
+        let lasts = |keys: &Credentials| keys.expiry().is_some_and(|at| at > SystemTime::now() + RENEW_BEFORE_EXPIRY);
+        if let Some(keys) = kept.clone().filter(lasts) {
+            return Ok(keys);
+        }
+        let provider = self.config.credentials_provider();
+        let provider = provider.ok_or_else(|| Fault::fatal("The account has no credentials."))?;
+        let keys = provider.provide_credentials().await.map_err(|error| {
+            Fault::fatal(format!("Cannot get AWS credentials: {}", anyhow::Error::from(error).root_cause()))
+        })?;
+        Ok(kept.insert(keys).clone())
+    }
+}
+
+/// S3 signs the path exactly as it is sent, and wants the body's hash in a header.
+fn settings(service: &str) -> SigningSettings {
+    let mut settings = SigningSettings::default();
+    if service == "s3" {
+        settings.percent_encoding_mode = PercentEncodingMode::Single;
+        settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
+        settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
+    }
+    settings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn china_has_a_domain_of_its_own_and_an_endpoint_replaces_both() {
+        let signer = Signer::new(SdkConfig::builder().build());
+        assert_eq!(signer.origin("s3", "eu-west-1"), "https://s3.eu-west-1.amazonaws.com");
+        assert_eq!(signer.origin("s3", "cn-north-1"), "https://s3.cn-north-1.amazonaws.com.cn");
+        let signer = Signer::new(SdkConfig::builder().endpoint_url("http://127.0.0.1:1").build());
+        assert_eq!(signer.origin("s3", "cn-north-1"), "http://127.0.0.1:1");
+    }
+}

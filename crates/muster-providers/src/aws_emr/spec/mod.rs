@@ -1,0 +1,309 @@
+//! The `spec` of an `aws-emr` document. Doc comments here are the field reference that users read.
+
+mod billing;
+mod nodes;
+mod pool;
+mod scaling;
+
+use muster_core::{
+    model::{Secret, Tags, mark::*},
+    schema::JsonField,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::{nodes::*, pool::*, scaling::*};
+use crate::choices;
+
+/// An Amazon EMR cluster on EC2. Its nodes are either instance groups or instance fleets, never both.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-computed" = ["arn", "cluster_state", "id", "master_public_dns", "tags_all"]))]
+pub struct Spec {
+    /// The name in the EMR console. The document's name unless set.
+    #[schemars(length(max = 256))]
+    pub name: Option<String>,
+    /// The AWS region. The account's unless set; it cannot change later.
+    #[schemars(transform = region)]
+    pub region: Option<String>,
+    /// The EMR release, which fixes the version of every application.
+    #[schemars(pattern("^emr-[A-Za-z0-9.-]{1,60}$"), extend("x-expected" = "an EMR release such as emr-7.5.0"))]
+    #[schemars(transform = basic, extend("examples" = ["emr-7.5.0"]))]
+    pub release_label: String,
+    /// What to install, such as Spark and Hive.
+    #[serde(default)]
+    #[schemars(transform = unordered, transform = basic, extend("examples" = [["Spark", "Hive"]]))]
+    pub applications: Vec<String>,
+    /// The IAM role, by name or ARN, with which EMR starts and stops the machines.
+    #[schemars(transform = basic, extend("examples" = ["EMR_DefaultRole"]))]
+    pub service_role: String,
+    /// The network and identity of the machines.
+    #[schemars(transform = basic)]
+    pub ec2_attributes: Option<Ec2Attributes>,
+
+    /// The nodes that coordinate the cluster.
+    #[schemars(transform = basic, transform = replace)]
+    pub master_instance_group: Option<MasterGroup>,
+    /// The nodes that hold HDFS and run work.
+    #[schemars(transform = basic, transform = replace)]
+    pub core_instance_group: Option<CoreGroup>,
+    /// Nodes that only run work. EMR cannot delete a group, so one that is removed here is drained to zero, and one
+    /// whose hardware changes is drained in favour of a new one.
+    #[serde(default)]
+    #[schemars(length(max = 48), transform = in_place, extend("x-key" = "name"))]
+    pub task_instance_groups: Vec<TaskGroup>,
+    /// The coordinating nodes, drawn from several instance types.
+    #[schemars(transform = replace)]
+    pub master_instance_fleet: Option<MasterFleet>,
+    /// The HDFS nodes, drawn from several instance types.
+    #[schemars(transform = replace)]
+    pub core_instance_fleet: Option<Fleet>,
+    /// Work-only nodes, drawn from several instance types. Removing it drains it to zero.
+    #[schemars(transform = in_place)]
+    pub task_instance_fleet: Option<Fleet>,
+
+    /// Lets EMR size the core and task nodes by load. It then owns their counts.
+    #[schemars(transform = in_place)]
+    pub managed_scaling_policy: Option<ManagedScaling>,
+    /// The IAM role with which the `autoscaling_policy` of a group acts. It can only be given at creation.
+    pub autoscaling_role: Option<String>,
+    /// When a node may go as the cluster shrinks.
+    pub scale_down_behavior: Option<ScaleDown>,
+    /// Has EMR end the cluster once it is idle.
+    #[schemars(transform = in_place)]
+    pub auto_termination_policy: Option<AutoTermination>,
+    /// Off, EMR ends the cluster as soon as it has no step left to run.
+    #[schemars(transform = in_place, extend("default" = true))]
+    pub keep_job_flow_alive_when_no_steps: Option<bool>,
+    /// On, neither Muster nor anyone else can terminate the cluster. With three masters EMR turns it on by itself;
+    /// Muster then lifts it to terminate, unless it is set here.
+    #[schemars(transform = in_place)]
+    pub termination_protection: Option<bool>,
+    /// Whether EMR swaps core nodes that stay unhealthy for new ones.
+    #[schemars(transform = in_place, extend("default" = false))]
+    pub unhealthy_node_replacement: Option<bool>,
+
+    /// Work to run once each, in order. A step that is added or edited later runs on the live cluster; removing one
+    /// undoes nothing.
+    #[serde(default)]
+    #[schemars(length(max = 256), transform = in_place, extend("x-key" = "name"))]
+    pub steps: Vec<Step>,
+    /// How many steps may run side by side.
+    #[schemars(range(min = 1, max = 256), transform = in_place, extend("default" = 1))]
+    pub step_concurrency_level: Option<i32>,
+    /// The 50 newest steps in these states are listed in the cluster's output `steps`.
+    #[serde(default)]
+    #[schemars(transform = unordered, transform = in_place)]
+    pub list_steps_states: Vec<StepState>,
+    /// Scripts that every node runs, in order, before the applications start.
+    #[serde(default)]
+    #[schemars(length(max = 16))]
+    pub bootstrap_actions: Vec<BootstrapAction>,
+    /// Settings of the applications, in EMR's own JSON format.
+    #[schemars(extend("x-key" = "Classification"))]
+    pub configurations_json: Option<Configurations>,
+    /// Another name for `configurations_json`. On the command line it may name a local JSON file instead.
+    #[schemars(extend("x-key" = "Classification"))]
+    pub configurations: Option<Configurations>,
+    /// JSON that EMR takes for special features, such as a proxy.
+    pub additional_info: Option<JsonField<Value>>,
+
+    /// The folder in S3 to which EMR copies logs. Without it they end with the cluster.
+    #[schemars(pattern("^s3[an]?://.+$"), extend("x-expected" = "an S3 address such as s3://bucket/logs/"))]
+    #[schemars(extend("examples" = ["s3://bucket/logs/"]))]
+    pub log_uri: Option<String>,
+    /// The KMS key, by id or ARN, that encrypts those logs.
+    pub log_encryption_kms_key_id: Option<String>,
+    /// An image of your own to boot the nodes from.
+    pub custom_ami_id: Option<String>,
+    /// The size of each node's root disk, in GiB.
+    #[schemars(range(min = 10))]
+    pub ebs_root_volume_size: Option<i32>,
+    /// Spreads or packs nodes across EC2 hardware.
+    #[serde(default)]
+    #[schemars(extend("x-key" = "instance_role"))]
+    pub placement_group_configs: Vec<PlacementGroup>,
+    /// The name of an EMR security configuration, which sets up encryption and authentication.
+    pub security_configuration: Option<String>,
+    /// The cluster's side of a security configuration that turns Kerberos on.
+    pub kerberos_attributes: Option<Kerberos>,
+    /// Once hid a cluster from other IAM users. It is still sent, though AWS no longer acts on it.
+    #[schemars(transform = in_place, extend("default" = true))]
+    pub visible_to_all_users: Option<bool>,
+    /// Tags on the cluster and its machines.
+    #[serde(default)]
+    #[schemars(transform = in_place)]
+    pub tags: Tags,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Ec2Attributes {
+    /// The instance profile, by name or ARN, whose role the machines and their jobs act as.
+    #[schemars(transform = basic, extend("examples" = ["EMR_EC2_DefaultRole"]))]
+    pub instance_profile: String,
+    /// The subnet to start the machines in.
+    #[schemars(transform = basic, extend("examples" = ["subnet-0a1b2c3d"]))]
+    pub subnet_id: Option<String>,
+    /// For fleets, subnets among which EMR picks one that has capacity.
+    #[serde(default)]
+    #[schemars(transform = unordered)]
+    pub subnet_ids: Vec<String>,
+    /// The EC2 key pair that may sign in over SSH as `hadoop`.
+    pub key_name: Option<String>,
+    /// The security group of the masters, whose rules EMR maintains.
+    pub emr_managed_master_security_group: Option<String>,
+    /// The security group of core and task nodes, whose rules EMR maintains.
+    pub emr_managed_slave_security_group: Option<String>,
+    /// More security groups for the masters, separated by commas.
+    pub additional_master_security_groups: Option<String>,
+    /// More security groups for core and task nodes, separated by commas.
+    pub additional_slave_security_groups: Option<String>,
+    /// The security group through which EMR reaches a cluster in a private subnet.
+    pub service_access_security_group: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BootstrapAction {
+    /// What the console calls it.
+    #[schemars(length(max = 256))]
+    pub name: String,
+    /// Where the script is: in S3, or on the node.
+    pub path: String,
+    /// Its arguments.
+    #[serde(default)]
+    pub args: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Step {
+    /// What the console calls it.
+    #[schemars(length(max = 240))]
+    pub name: String,
+    /// What becomes of the cluster and the later steps if this one fails.
+    pub action_on_failure: OnFailure,
+    /// The program to run.
+    pub hadoop_jar_step: JarStep,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct JarStep {
+    /// Where the JAR is. `command-runner.jar` runs the command given in `args`.
+    pub jar: String,
+    /// The class to start, if the JAR's manifest names none.
+    pub main_class: Option<String>,
+    /// Its arguments.
+    #[serde(default)]
+    pub args: Vec<String>,
+    /// Java system properties.
+    #[serde(default)]
+    #[schemars(transform = properties)]
+    pub properties: Tags,
+}
+
+pub type Configurations = JsonField<Vec<Configuration>>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct Configuration {
+    /// Which file of which application, such as `spark-defaults`.
+    pub classification: Option<String>,
+    /// The settings. Values under keys such as `…Password` are treated as secrets.
+    #[serde(default)]
+    #[schemars(transform = properties)]
+    pub properties: Tags,
+    /// Sections within it, such as `export` within `spark-env`, in this same format.
+    #[serde(default)]
+    #[schemars(extend("x-key" = "Classification"))]
+    pub configurations: Vec<Configuration>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Kerberos {
+    /// The realm of the cluster's nodes, such as `EC2.INTERNAL`.
+    pub realm: String,
+    /// The password of the KDC's administrator.
+    pub kdc_admin_password: Secret,
+    /// The password that this realm shares with a trusted one.
+    pub cross_realm_trust_principal_password: Option<Secret>,
+    /// The Active Directory user who joins the nodes to the domain.
+    pub ad_domain_join_user: Option<String>,
+    /// That user's password.
+    pub ad_domain_join_password: Option<Secret>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PlacementGroup {
+    /// Which nodes it places. EMR offers it for the masters.
+    pub instance_role: NodeRole,
+    /// How they are placed. EMR offers `SPREAD` for masters.
+    pub placement_strategy: Option<Placement>,
+}
+
+choices! { pub enum NodeRole { Master = "MASTER", Core = "CORE", Task = "TASK" } }
+choices! { pub enum Placement { Spread = "SPREAD", Partition = "PARTITION", Cluster = "CLUSTER", None = "NONE" } }
+choices! {
+    pub enum ScaleDown { AtTaskCompletion = "TERMINATE_AT_TASK_COMPLETION", AtInstanceHour = "TERMINATE_AT_INSTANCE_HOUR" }
+}
+choices! {
+    pub enum OnFailure {
+        Continue = "CONTINUE",
+        CancelAndWait = "CANCEL_AND_WAIT",
+        TerminateCluster = "TERMINATE_CLUSTER",
+        TerminateJobFlow = "TERMINATE_JOB_FLOW",
+    }
+}
+choices! {
+    pub enum StepState {
+        Pending = "PENDING",
+        CancelPending = "CANCEL_PENDING",
+        Running = "RUNNING",
+        Completed = "COMPLETED",
+        Cancelled = "CANCELLED",
+        Failed = "FAILED",
+        Interrupted = "INTERRUPTED",
+    }
+}
+
+/// What holds where a field is unset.
+impl Spec {
+    pub fn keeps_alive(&self) -> bool {
+        self.keep_job_flow_alive_when_no_steps.unwrap_or(true) || self.has_three_masters()
+    }
+
+    pub fn is_protected(&self) -> bool {
+        self.termination_protection.unwrap_or(self.has_three_masters())
+    }
+
+    pub fn replaces_unhealthy_nodes(&self) -> bool {
+        self.unhealthy_node_replacement.unwrap_or(false)
+    }
+
+    pub fn is_visible(&self) -> bool {
+        self.visible_to_all_users.unwrap_or(true)
+    }
+
+    pub fn step_concurrency(&self) -> i32 {
+        self.step_concurrency_level.unwrap_or(1)
+    }
+
+    pub fn has_three_masters(&self) -> bool {
+        self.pools().iter().any(|pool| pool.role == NodeRole::Master && pool.size.total() == 3)
+    }
+
+    pub fn uses_fleets(&self) -> bool {
+        self.master_instance_fleet.is_some()
+    }
+
+    /// One setting of the applications.
+    pub fn property(&self, classification: &str, key: &str) -> Option<&str> {
+        let mut files = self.configurations_json.iter().flat_map(|all| all.iter());
+        let file = files.find(|file| file.classification.as_deref() == Some(classification))?;
+        file.properties.get(key).map(String::as_str)
+    }
+
+    /// How many copies of each block HDFS keeps in a cluster created from this spec.
+    pub fn hdfs_replication(&self) -> u32 {
+        let by_size = crate::Replication::on_emr(self.pool(CORE).map_or(0, |core| core.size.total())).0;
+        self.property("hdfs-site", "dfs.replication").and_then(|copies| copies.parse().ok()).unwrap_or(by_size)
+    }
+}

@@ -1,0 +1,124 @@
+//! What EMR would refuse of a step, or would not hand to the program as it was written.
+
+use muster_core::model::{Findings, StepSpec, StepType, path};
+
+use super::{
+    super::spec::{JarStep, Spec},
+    program,
+};
+use crate::{aws_names::release_of, spark_submit};
+
+const MAX_CHARACTERS: usize = 10_240;
+
+pub fn check(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
+    cluster(spec, step, findings);
+    text(step, findings);
+    if !is_locatable(&step.file) {
+        findings.warn("file", "is not uploaded: give a URI that the cluster can read, such as `s3://BUCKET/…`");
+    }
+    size(&program::of(step, spec.region.as_deref().unwrap_or_default()), findings);
+    match step.step_type {
+        StepType::Spark | StepType::Pyspark => spark(step, findings),
+        StepType::Hive => hive(step, findings),
+        StepType::Jar if !step.jars.is_empty() => {
+            findings.error("jars", "EMR cannot add to a JAR's class path; bundle them, or give `-libjars` in `args`");
+        }
+        StepType::Jar | StepType::Script => {}
+    }
+}
+
+/// Whether the primary node has somewhere to look. It knows its own runner by name.
+fn is_locatable(file: &str) -> bool {
+    ["/", "file:/", "hdfs:/"].iter().any(|start| file.starts_with(start))
+        || file.contains("://")
+        || file == "command-runner.jar"
+}
+
+fn cluster(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
+    if !spec.keeps_alive() {
+        let message = "must be on, or EMR ends the cluster before it gets the step. See `lifetime.after_steps`";
+        findings.error("spec.keep_job_flow_alive_when_no_steps", message);
+    }
+    let has = |wanted: &str| spec.applications.iter().any(|name| name.eq_ignore_ascii_case(wanted));
+    let needed = match step.step_type {
+        StepType::Spark | StepType::Pyspark => Some("Spark"),
+        StepType::Hive => Some("Hive"),
+        StepType::Jar | StepType::Script => None,
+    };
+    // EMR takes the step anyway. Another application, an image or a bootstrap action may bring what it needs.
+    if let Some(application) = needed.filter(|application| !has(application)) {
+        findings
+            .warn("type", format!("needs {application}, which `spec.applications` does not list; it may well fail"));
+    }
+    if step.timeout.is_some() && release_of(&spec.release_label).is_some_and(|release| release < (5, 28)) {
+        findings.error("timeout", "needs emr-5.28.0 or later, since older releases cannot stop a running step");
+    }
+    if spec.log_uri.is_none() {
+        findings.warn("spec.log_uri", "is not set, so steps will have no log to read");
+    } else if spec.log_encryption_kms_key_id.is_some() {
+        findings.warn("spec.log_encryption_kms_key_id", "keeps Muster from reading the logs of steps");
+    }
+}
+
+fn text(step: &StepSpec, findings: &mut Findings) {
+    let single = [("name", Some(&step.name)), ("file", Some(&step.file)), ("main_class", step.main_class.as_ref())];
+    let single = single.into_iter().filter_map(|(field, text)| Some((field.to_owned(), text?)));
+    let properties = step.properties.iter().flat_map(|(key, value)| [key, value].map(|text| (property(key), text)));
+    let words = single.chain(items("args", &step.args)).chain(files(step));
+    for (at, text) in words.clone().chain(properties) {
+        if let Some(refused) = text.chars().find(|c| !is_xml(*c)) {
+            findings.error(at, format!("EMR does not take the character U+{:04X}", u32::from(refused)));
+        }
+    }
+    for (at, _) in words.filter(|(_, text)| text.is_empty()) {
+        findings.error(at, "cannot be empty: EMR drops an empty argument, and those after it move up");
+    }
+    if step.step_type != StepType::Jar {
+        for key in step.properties.keys().filter(|key| key.is_empty() || key.contains('=')) {
+            findings.error(property(key), "is passed as key=value, so its key cannot be empty or contain `=`");
+        }
+    }
+}
+
+fn size(program: &JarStep, findings: &mut Findings) {
+    let JarStep { jar, main_class, args, properties } = program;
+    let strings = [jar].into_iter().chain(main_class).chain(args).chain(properties.keys()).chain(properties.values());
+    let total: usize = strings.map(|text| text.chars().count()).sum();
+    if total > MAX_CHARACTERS {
+        let message = format!("the step's whole command has {total} characters, and EMR takes {MAX_CHARACTERS}");
+        findings.error("args", message);
+    }
+}
+
+fn spark(step: &StepSpec, findings: &mut Findings) {
+    spark_submit::check(step, findings);
+    let caveat = "the driver's output is not in the step's log, and a cancel or a timeout leaves the application \
+                  running in YARN";
+    spark_submit::check_on_yarn(step, caveat, findings);
+}
+
+fn hive(step: &StepSpec, findings: &mut Findings) {
+    if !step.jars.is_empty() {
+        findings.error("jars", "Hive's command cannot fetch them; use ADD JAR in the file");
+    }
+    if step.args.first().is_some_and(|first| !first.starts_with('-')) {
+        findings.warn("args", "are options of the `hive` command, such as `-d` followed by `NAME=value`");
+    }
+}
+
+fn files(step: &StepSpec) -> impl Iterator<Item = (String, &String)> + Clone {
+    items("jars", &step.jars).chain(items("py_files", &step.py_files))
+}
+
+fn items<'a>(field: &'a str, list: &'a [String]) -> impl Iterator<Item = (String, &'a String)> + Clone {
+    list.iter().enumerate().map(move |(index, text)| (path::item(field, index), text))
+}
+
+fn property(key: &str) -> String {
+    path::key("properties", key)
+}
+
+/// EMR's strings are XML's.
+fn is_xml(character: char) -> bool {
+    matches!(character, '\t' | '\n' | '\r' | ' '..='\u{FFFD}' | '\u{10000}'..)
+}

@@ -1,0 +1,107 @@
+//! Classes what BytePlus refuses, and what its tasks fail with.
+
+use std::time::Duration;
+
+use muster_core::model::{Fault, FaultClass};
+use serde_json::Value;
+
+use crate::http::{MEND_ACCOUNT, MEND_REQUEST};
+
+const BAD_KEYS: &[&str] =
+    &["InvalidAccessKey", "SignatureDoesNotMatch", "InvalidSecretToken", "InvalidCredential", "InvalidAuthorization"];
+const THROTTLED: &[&str] = &["FlowLimitExceeded", "Throttling"];
+const BROKEN: &[&str] = &["InternalError", "InternalServiceError", "InternalServiceTimeout", "ServiceInternalError"];
+const NO_CAPACITY: &[&str] =
+    &["Insufficient", "NotEnough", "OutOfStock", "QuotaExceed", "ServiceLimitExceeded", "SoldOut"];
+
+/// The `Result` of a reply. An error may come with any status, 200 included.
+pub fn result_of(status: u16, mut reply: Value) -> Result<Value, Fault> {
+    let error = &reply["ResponseMetadata"]["Error"];
+    let (code, message) = (error["Code"].as_str().unwrap_or_default(), error["Message"].as_str().unwrap_or_default());
+    if !code.is_empty() || !message.is_empty() {
+        return Err(refusal(status, code, message));
+    }
+    match (status, reply.get_mut("Result")) {
+        (200..300, Some(result)) if result.is_object() => Ok(result.take()),
+        (200..300, _) => Err(unreadable()),
+        _ => Err(refusal(status, &format!("HTTP {status}"), "BytePlus gave no reason.")),
+    }
+}
+
+pub fn unreadable() -> Fault {
+    Fault::new(FaultClass::OutcomeUnknown, "BytePlus's answer is not in the form that Cloud Control documents.")
+}
+
+fn refusal(status: u16, code: &str, message: &str) -> Fault {
+    let fault = |class| Fault::new(class, format!("{code}: {message}"));
+    if status == 429 || THROTTLED.contains(&code) {
+        fault(FaultClass::Throttled { retry_after: Duration::ZERO })
+    } else if status == 401 || BAD_KEYS.contains(&code) {
+        fault(FaultClass::Credentials).with_hint(MEND_ACCOUNT)
+    } else if code == "InvalidTimestamp" {
+        fault(FaultClass::Passing).with_hint("Set the clock of the Muster server right.")
+    } else if code == "NotFound" || code.ends_with(".NotFound") || message.contains("HandlerErrorCode: NotFound") {
+        // The status says nothing here: an unknown service or action is a 404 too.
+        fault(FaultClass::Gone)
+    } else if status >= 500 || BROKEN.contains(&code) {
+        fault(FaultClass::OutcomeUnknown)
+    } else {
+        failure(code, message)
+    }
+}
+
+/// Why work that BytePlus understood was not done. The cause may be in the message alone.
+pub fn failure(code: &str, message: &str) -> Fault {
+    let words = [code, message].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
+    let mentions = |causes: &[&str]| causes.iter().any(|cause| words.contains(cause));
+    let (class, hint) = if mentions(&["AccessDenied", "LackPolicy"]) {
+        (FaultClass::Final, "Give the account's key the permissions that Muster lists for this kind.")
+    } else if mentions(&["Balance"]) {
+        // Worded like a lack of machines, but no fallback would help.
+        (FaultClass::Final, "Check the account's balance in the BytePlus console.")
+    } else if mentions(NO_CAPACITY) {
+        (
+            FaultClass::NoCapacity,
+            "Try fewer nodes, another instance type or another zone, or check the account's quota.",
+        )
+    } else if mentions(THROTTLED) || mentions(BROKEN) || mentions(&["ResourceConflict"]) {
+        (FaultClass::NotYet, "Try again in a while.")
+    } else {
+        (FaultClass::Final, MEND_REQUEST)
+    };
+    Fault::new(class, if words.is_empty() { "BytePlus gave no reason.".into() } else { words }).with_hint(hint)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_code_counts_for_more_than_the_status() {
+        let cases = [
+            (200, "InvalidParameter", "", FaultClass::Final),
+            (200, "InternalError", "", FaultClass::OutcomeUnknown),
+            (200, "FlowLimitExceeded", "", FaultClass::Throttled { retry_after: Duration::ZERO }),
+            (404, "ServiceNotFound", "", FaultClass::Final),
+            (404, "InvalidActionOrVersion", "", FaultClass::Final),
+            (400, "InvalidCluster.NotFound", "", FaultClass::Gone),
+            (500, "InternalError", "HandlerErrorCode: NotFound", FaultClass::Gone),
+            (401, "SignatureDoesNotMatch", "", FaultClass::Credentials),
+            (403, "AccessDenied", "", FaultClass::Final),
+            (400, "ServiceLimitExceeded", "", FaultClass::NoCapacity),
+            (400, "InsufficientBalance", "", FaultClass::Final),
+        ];
+        for (status, code, message, class) in cases {
+            let reply = json!({"ResponseMetadata": {"Error": {"Code": code, "Message": message}}, "Result": {}});
+            assert_eq!(result_of(status, reply).unwrap_err().class, class, "{code}");
+        }
+    }
+
+    #[test]
+    fn a_page_from_a_gateway_is_neither_a_result_nor_a_lost_cluster() {
+        let classes = [200, 404, 503].map(|status| result_of(status, Value::Null).unwrap_err().class);
+        assert_eq!(classes, [FaultClass::OutcomeUnknown, FaultClass::Final, FaultClass::OutcomeUnknown]);
+    }
+}

@@ -1,0 +1,247 @@
+//! Kind `byteplus-emr`: BytePlus E-MapReduce through Cloud Control, where every write is a task with a client token.
+
+mod client;
+mod decide;
+mod errors;
+mod live;
+mod memo;
+mod names;
+mod reading;
+mod reads;
+mod rules;
+mod signing;
+mod spec;
+mod tags;
+mod wire;
+
+use async_trait::async_trait;
+use muster_core::model::{
+    AccountSettings, Count, Fault, FaultClass, Findings, GroupSpec, MetricSource, Node, Observed, Pace,
+};
+use serde_json::{Value, json};
+
+use self::{
+    client::Client,
+    live::{Live, Progress, Resource},
+    memo::{Call, Memo, Task},
+    reads::Event,
+    spec::{Group, GroupType, Spec},
+};
+use super::{
+    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Reading, Replication, Sent,
+    Surroundings, Wish, keys::Credentials,
+};
+
+/// Cloud Control's own actions, and those of EMR that it takes on the caller's behalf.
+const ACTIONS: &[&str] = &[
+    "cloudcontrol:CreateResource",
+    "cloudcontrol:DeleteResource",
+    "cloudcontrol:GetResource",
+    "cloudcontrol:GetTask",
+    "cloudcontrol:ListResources",
+    "cloudcontrol:UpdateResource",
+    "emr:CreateCluster",
+    "emr:CreateNodeGroup",
+    "emr:DeleteNodeGroup",
+    "emr:GetCluster",
+    "emr:ListApplications",
+    "emr:ListClusters",
+    "emr:ListNodeGroups",
+    "emr:ListNodes",
+    "emr:ReleaseCluster",
+    "emr:ScaleInNodeGroup",
+    "emr:ScaleOutNodeGroup",
+    "emr:ScaleUpNodeGroupDisk",
+    "emr:TagResources",
+    "emr:UntagResources",
+    "emr:UpdateClusterAttribute",
+    "emr:UpdateNodeGroupAttribute",
+    "emr:UpdateNodeGroupChargeType",
+    "emr:UpdateNodeGroupEcsSpec",
+    "sts:GetCallerIdentity",
+];
+
+pub struct BytePlusEmr(Client);
+
+#[async_trait]
+impl Provider for BytePlusEmr {
+    const ABOUT: About = About {
+        name: "byteplus-emr",
+        title: "BytePlus EMR",
+        summary: "Hadoop, Spark and Hive on BytePlus ECS, prepaid or pay-as-you-go.",
+        has_projects: false,
+        can_stop: false,
+        steps: Err("The Cloud Control API, through which Muster reaches BytePlus EMR, has no resource for jobs."),
+        pace: Pace::new(300, 300, MetricSource::None),
+        evidence: "Tested against Muster's sandbox, which BytePlus's SDK also drives. It has not been run against BytePlus itself.",
+    };
+
+    type Spec = Spec;
+    type Credentials = Credentials;
+    type Memo = Memo;
+    type Call = Call;
+    type Live = Live;
+
+    fn permissions() -> Value {
+        json!({"Statement": [{"Effect": "Allow", "Action": ACTIONS, "Resource": ["*"]}]})
+    }
+
+    fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
+        let Credentials::Keys { session_token, .. } = &account.credentials;
+        if session_token.as_ref().is_some_and(|token| !token.expose().trim().bytes().all(|c| c.is_ascii_graphic())) {
+            findings.error("credentials.session_token", "must be one line of ASCII, with no spaces");
+        }
+    }
+
+    fn resolve(spec: &mut Spec, around: &Surroundings) {
+        spec.cluster_name.get_or_insert_with(|| around.name.clone());
+        spec.region.get_or_insert_with(|| around.region.clone());
+        spec.node_group_attributes.iter_mut().for_each(Group::normalise_disks);
+    }
+
+    fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+        rules::check(spec, around, findings);
+    }
+
+    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
+        rules::check_change(from, to, findings);
+    }
+
+    fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
+        matches!(field, "cluster_type" | "security_mode" | "volume_type") && declared.eq_ignore_ascii_case(found)
+    }
+
+    fn outline(spec: &Spec) -> Outline {
+        let outline_of = |(at, group): (String, &Group)| GroupSpec {
+            // The spec has no spot nodes, weights or autoscaler.
+            billing: Default::default(),
+            name: group.node_group_name.clone(),
+            instance_types: group.ecs_instance_types.clone(),
+            count: Count { value: group.node_count, path: format!("{at}.node_count") },
+            spot_count: None,
+            fixed_because: (group.node_group_type == GroupType::Master)
+                .then(|| "the masters are fixed when the cluster is created".into()),
+            scaled_by: None,
+            is_autoscaled: false,
+        };
+        let groups = spec.placed_groups().map(outline_of).collect();
+        Outline { region: spec.region.clone().unwrap_or_default(), groups, loss: spec.loss(), ..Outline::default() }
+    }
+
+    fn create(wish: &Wish<Spec>) -> Call {
+        Call::Create { name: wish.spec.cluster_name.clone().unwrap_or_default() }
+    }
+
+    fn next(goal: &Goal<Spec>, live: &Live, _: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::next(goal, live, sent)
+    }
+
+    fn view(live: &Live, _: &Memo, _: Option<&Spec>) -> Observed {
+        live.view()
+    }
+
+    fn read(live: &Live, _: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
+        reading::read(live, declared)
+    }
+
+    fn adopt(spec: &Spec, live: &Live, memo: &mut Memo) {
+        memo.names.learn(spec, &live.groups);
+    }
+
+    /// BytePlus does not publish its default, so this is Hadoop's, as far as the first nodes could hold it.
+    fn replication(made_from: &Spec, _: &Memo, group: &str) -> Option<Replication> {
+        let core = made_from.group(group).filter(|it| it.node_group_type == GroupType::Core && made_from.has_hdfs())?;
+        Some(Replication(core.node_count.min(3)))
+    }
+
+    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
+        Client::new(access).map(Self)
+    }
+
+    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
+        let account = self.0.account_id().await?;
+        match self.0.through(gate).probe().await {
+            // Only a caller whose keys are good gets throttled.
+            Ok(()) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(account),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, spec: Option<&Spec>) -> Result<Live, Fault> {
+        self.0.through(gate).observe(handle, spec).await
+    }
+
+    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Live), Fault> {
+        let session = self.0.through(gate);
+        let mut handle = Handle { provider_id: Some(session.id_of(provider_id.trim()).await?), memo: Memo::default() };
+        let live = session.observe(&mut handle, None).await?;
+        Ok((handle, live))
+    }
+
+    async fn send(
+        &self,
+        gate: &dyn Gate,
+        handle: Handle<Memo>,
+        intent: &Intent<Call>,
+        wish: Option<&Wish<Spec>>,
+    ) -> Result<Handle<Memo>, Fault> {
+        let (action, body) = wire::request(intent, handle.provider_id.as_deref(), wish)?;
+        let event = Event::from(self.0.through(gate).call(action, body).await.map_err(|fault| match fault.class {
+            // What a create does not find is something that the spec names, such as its subnet.
+            FaultClass::Gone if handle.provider_id.is_none() => errors::failure("", &fault.message),
+            _ => fault,
+        })?);
+        let provider_id = handle.provider_id.or(event.identifier);
+        // Even a task that has already failed is recorded, since it may have left a cluster behind.
+        let task = match (event.task_id, event.progress) {
+            (Some(id), _) => Some(Task { id, token: intent.token, call: intent.call.clone() }),
+            (None, Progress::Succeeded) if provider_id.is_some() => None,
+            (None, Progress::Failed(fault)) => return Err(fault),
+            (None, _) => return Err(errors::unreadable()),
+        };
+        Ok(Handle { provider_id, memo: Memo { task, ..handle.memo } })
+    }
+
+    /// How long BytePlus remembers a token is unknown, so what must not be made twice is also looked for.
+    async fn find(
+        &self,
+        gate: &dyn Gate,
+        handle: Handle<Memo>,
+        intent: &Intent<Call>,
+    ) -> Result<Vec<Handle<Memo>>, Fault> {
+        let session = self.0.through(gate);
+        let ids = match &intent.call {
+            Call::Create { .. } => session.created_with(intent.token).await?,
+            Call::AddGroup { name } => {
+                let groups = session.named_groups(handle.id()?, &handle.memo.names).await?;
+                let exists = groups.iter().any(|group| group.group_name() == name);
+                handle.provider_id.filter(|_| exists).into_iter().collect()
+            }
+            _ => Vec::new(),
+        };
+        let memo = Memo { task: None, ..handle.memo };
+        Ok(ids.into_iter().map(|id| Handle { provider_id: Some(id), memo: memo.clone() }).collect())
+    }
+
+    /// Cloud Control shows nothing of the jobs on a cluster.
+    async fn holds_other_work(&self, _: &dyn Gate, _: &Handle<Memo>) -> Result<bool, Fault> {
+        Ok(false)
+    }
+
+    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+        self.0.through(gate).survey().await
+    }
+
+    /// A list may leave out the tags.
+    async fn installation_of(&self, gate: &dyn Gate, listed: &Listed) -> Result<Option<String>, Fault> {
+        if listed.installation.is_some() {
+            return Ok(listed.installation.clone());
+        }
+        Ok(self.0.through(gate).cluster(&listed.provider_id).await?.and_then(|cluster| cluster.installation()))
+    }
+
+    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
+        let Some(id) = &handle.provider_id else { return Ok(Vec::new()) };
+        Ok(self.0.through(gate).named_groups(id, &handle.memo.names).await?.iter().flat_map(Resource::nodes).collect())
+    }
+}

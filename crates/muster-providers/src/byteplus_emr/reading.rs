@@ -1,0 +1,231 @@
+//! A cluster and its node groups in the words of a spec.
+
+use std::ops::RangeInclusive;
+
+use muster_core::model::Issue;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{
+    live::{Live, Resource},
+    spec::*,
+    tags,
+};
+use crate::{Reading, Wish, as_declared};
+
+const GROUPS: &str = "spec.node_group_attributes";
+
+pub fn read(live: &Live, declared: Option<&Wish<Spec>>) -> Reading {
+    let Some(cluster) = &live.cluster else { return Reading::default() };
+    let (spec, live_tags) = (declared.map(|wish| &wish.spec), cluster.tags());
+    let (told, node_defaults) = (&cluster.properties, &cluster.properties["NodeAttribute"]);
+    let found = json!({
+        "cluster_name": text(&told["ClusterName"]),
+        "region": live.region,
+        "cluster_type": loosely(spec.map(|spec| &*spec.cluster_type), &told["ClusterType"]),
+        "release_version": text(&told["ReleaseVersion"]),
+        "application_names": applications(cluster, spec),
+        "charge_type": word::<ChargeType>(&told["ChargeType"]),
+        "charge_pre_config": subscription(cluster, spec),
+        "vpc_id": text(&told["VpcId"]),
+        "security_group_id": text(&told["SecurityGroupId"]),
+        "node_attribute": {
+            "zone_id": text(&node_defaults["ZoneId"]),
+            "ecs_iam_role": text(&node_defaults["EcsIamRole"]),
+        },
+        "node_group_attributes": lists_groups(live).then(|| groups(live, cluster, spec)),
+        "deploy_mode": word::<DeployMode>(&told["DeployMode"]),
+        "security_mode": loosely(spec.and_then(|spec| spec.security_mode.as_deref()), &told["SecurityMode"]),
+        "history_server_mode": word::<HistoryServerMode>(&told["HistoryServerMode"]),
+        "project_name": text(&told["ProjectName"]).filter(|name| spec.is_some() || *name != DEFAULT_PROJECT),
+        "tags": tags::of_spec_as_found(&live_tags, declared),
+    });
+    Reading {
+        spec: without_untold(found),
+        tags: Some(declared.map(|wish| tags::labels_as_found(&live_tags, wish)).unwrap_or_default()),
+        installation: cluster.installation(),
+        gaps: gaps(live, cluster, spec),
+    }
+}
+
+/// What is installed need not be what was asked for, so it stands in only where nothing is declared.
+fn applications<'a>(cluster: &'a Resource, spec: Option<&Spec>) -> Option<Vec<&'a str>> {
+    spec.is_none_or(|spec| spec.application_names.is_empty()).then(|| cluster.applications())
+}
+
+/// The period is write-only. The rest is read-only, so it need not follow a document, and is there even for `POST`.
+fn subscription(cluster: &Resource, spec: Option<&Spec>) -> Option<Subscription> {
+    let terms = &cluster.properties["ChargePreConfig"];
+    let renews = terms["AutoRenew"] == true;
+    (cluster.is_prepaid() && spec.is_none_or(|spec| spec.charge_pre_config.is_none())).then(|| Subscription {
+        charge_period: None,
+        charge_period_unit: None,
+        auto_renew: Some(renews),
+        auto_renew_period: number(&terms["AutoRenewPeriod"], 1..=u32::MAX).filter(|_| renews),
+        auto_renew_period_unit: word(&terms["AutoRenewPeriodUnit"]).filter(|_| renews),
+        charge_type: None,
+    })
+}
+
+/// Every cluster has masters. A list without them is incomplete, and no sign that anything was deleted.
+fn lists_groups(live: &Live) -> bool {
+    live.master().is_some()
+}
+
+fn groups(live: &Live, cluster: &Resource, spec: Option<&Spec>) -> Vec<Value> {
+    let declared = |actual: &Resource| spec.and_then(|spec| spec.group(actual.group_name()));
+    let mut all: Vec<_> = live.groups.iter().filter(|it| declared(it).is_some() || fits_a_document(it)).collect();
+    all.sort_by_key(|actual| group_type(actual).map(|group_type| group_type as u8));
+    // Once the whole cluster has changed its billing, which is no drift, a group has no say in its own.
+    let billing_holds = spec.is_none_or(|spec| cluster.text("ChargeType") == spec.charge_type.word());
+    all.into_iter().map(|actual| group(actual, cluster, declared(actual), billing_holds)).collect()
+}
+
+fn group_type(actual: &Resource) -> Option<GroupType> {
+    word(&actual.properties["NodeGroupType"])
+}
+
+fn fits_a_document(actual: &Resource) -> bool {
+    group_type(actual).is_some() && actual.node_count() > 0
+}
+
+fn group(actual: &Resource, cluster: &Resource, declared: Option<&Group>, billing_holds: bool) -> Value {
+    let told = &actual.properties;
+    let unless_implied = |name: &str, implied: &Value| match declared.is_none() && told[name] == *implied {
+        true => &Value::Null,
+        false => &told[name],
+    };
+    let charge_type = word::<ChargeType>(unless_implied("ChargeType", &cluster.properties["ChargeType"]));
+    json!({
+        "node_group_name": actual.group_name(),
+        "node_group_type": group_type(actual),
+        "node_count": number(&told["NodeCount"], 0..=u32::MAX),
+        "ecs_instance_types": one_of(actual.items("EcsInstanceTypes"), declared.map(|it| &*it.ecs_instance_types)),
+        "subnet_ids": one_of(actual.items("SubnetIds"), declared.map(|it| &*it.subnet_ids)),
+        "zone_id": text(unless_implied("ZoneId", &cluster.properties["NodeAttribute"]["ZoneId"])),
+        "system_disk": SystemDisk {
+            volume_type: volume_type(&told["SystemDisk"], declared.and_then(|it| it.system_disk.volume_type.as_deref())),
+            size: number(&told["SystemDisk"]["Size"], DISK_GB),
+        },
+        "data_disks": [data_disks(actual, declared.and_then(|it| it.data_disks.first()))],
+        "charge_type": charge_type.filter(|_| billing_holds),
+        "with_public_ip": unless_implied("WithPublicIp", &false.into()).as_bool(),
+    })
+}
+
+/// A document has room for one item. That is the declared one if BytePlus lists it among others.
+fn one_of<'a>(found: &'a [Value], declared: Option<&'a [String]>) -> Option<[&'a str; 1]> {
+    let is_found = |item: &&String| found.iter().filter_map(text).any(|other| other.eq_ignore_ascii_case(item));
+    let kept = declared.unwrap_or_default().iter().find(is_found).map(String::as_str);
+    kept.or_else(|| found.iter().find_map(text)).map(|item| [item])
+}
+
+fn data_disks(actual: &Resource, declared: Option<&DataDisks>) -> DataDisks {
+    let told = match actual.items("DataDisks") {
+        [only] => only,
+        _ => &Value::Null,
+    };
+    let volume_type = volume_type(told, declared.and_then(|disks| disks.volume_type.as_deref()));
+    // Local disks come with the instance type, whatever was asked for.
+    let is_chosen = !volume_type.as_ref().is_some_and(|name| name.starts_with("LOCAL_"));
+    DataDisks {
+        volume_type,
+        size: number(&told["Size"], DISK_GB).filter(|_| is_chosen),
+        count: number(&told["Count"], DATA_DISKS).filter(|_| is_chosen),
+    }
+}
+
+fn volume_type(disk: &Value, declared: Option<&str>) -> Option<String> {
+    let mut found = loosely(declared, &disk["VolumeType"]).map(str::to_owned);
+    respell(&mut found);
+    found
+}
+
+fn gaps(live: &Live, cluster: &Resource, spec: Option<&Spec>) -> Vec<Issue> {
+    let mut gaps = vec![
+        Issue::new("spec.application_names", "BytePlus tells what is installed, which may be more than was asked for"),
+        Issue::new("spec.application_extras", "BytePlus never returns settings, layouts or metadata connections"),
+        Issue::new("spec.bootstrap_scripts", "BytePlus never returns the scripts"),
+        match lists_groups(live) {
+            true => Issue::new(GROUPS, "BytePlus never returns `ecs_key_pair_name`, `ecs_password` or `bandwidth`"),
+            false => Issue::new(GROUPS, "BytePlus does not list this cluster's groups"),
+        },
+    ];
+    if cluster.is_prepaid() {
+        gaps.push(Issue::new("spec.charge_pre_config", "BytePlus never returns the period that was bought"));
+    }
+    for actual in live.groups.iter().filter(|it| spec.is_none_or(|spec| spec.group(it.group_name()).is_none())) {
+        let name = actual.group_name();
+        if !fits_a_document(actual) {
+            gaps.push(Issue::new(GROUPS, format!("leaves out `{name}`, which is empty or of an unknown type")));
+        } else if data_disks(actual, None).size.is_none() {
+            gaps.push(Issue::new(GROUPS, format!("has the defaults for the data disks of `{name}`, not their size")));
+        }
+    }
+    gaps
+}
+
+fn text(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
+/// Text whose letter case means nothing to BytePlus.
+fn loosely<'a>(declared: Option<&'a str>, found: &'a Value) -> Option<&'a str> {
+    as_declared(declared, text(found), str::eq_ignore_ascii_case)
+}
+
+/// `None` for a word that no document could hold.
+fn word<T: DeserializeOwned>(value: &Value) -> Option<T> {
+    T::deserialize(value).ok()
+}
+
+fn number(value: &Value, allowed: RangeInclusive<u32>) -> Option<u32> {
+    word(value).filter(|number| allowed.contains(number))
+}
+
+/// A `null` would say that a field is unset, while all that is known is that BytePlus did not tell.
+fn without_untold(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            let told = fields.into_iter().filter(|(_, value)| !value.is_null());
+            told.map(|(name, value)| (name, without_untold(value))).collect()
+        }
+        Value::Array(items) => items.into_iter().map(without_untold).collect(),
+        scalar => scalar,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read_with(groups: &[Value]) -> Reading {
+        let resource = |properties: &Value| Resource::new("id".into(), properties.clone());
+        let cluster = Some(resource(&json!({"ChargeType": "POST", "DeployMode": "NOVEL", "SecurityMode": ""})));
+        read(&Live { region: "r".into(), task: None, cluster, groups: groups.iter().map(resource).collect() }, None)
+    }
+
+    fn group(name: &str, count: u32) -> Value {
+        let disks = json!([{"VolumeType": "local_hdd", "Size": 1788, "Count": 8}]);
+        json!({"NodeGroupName": name, "NodeGroupType": name.to_uppercase(), "NodeCount": count, "DataDisks": disks})
+    }
+
+    #[test]
+    fn a_list_without_masters_says_nothing_about_groups() {
+        assert_eq!(read_with(&[group("task", 2)]).spec.get("node_group_attributes"), None);
+    }
+
+    #[test]
+    fn what_no_document_could_hold_is_left_out() {
+        let Reading { spec, gaps, .. } = read_with(&[group("gateway", 1), group("master", 1), group("task", 0)]);
+        assert_eq!([spec.get("deploy_mode"), spec.get("security_mode")], [None, None]);
+        let master = json!({
+            "node_group_name": "master", "node_group_type": "MASTER", "node_count": 1,
+            "system_disk": {}, "data_disks": [{"volume_type": "LOCAL_HDD"}],
+        });
+        assert_eq!(spec["node_group_attributes"], json!([master]));
+        for name in ["`gateway`", "`master`", "`task`"] {
+            assert!(gaps.iter().any(|gap| gap.message.contains(name)), "{name}");
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! Kind `flexibleengine-cce`: a node pool of FlexibleEngine's Cloud Container Engine, through its REST API.
+
+mod call;
+mod client;
+mod decide;
+mod encoding;
+mod errors;
+mod live;
+mod lockout;
+mod pools;
+mod reading;
+mod rules;
+mod signing;
+mod spec;
+mod tags;
+mod wire;
+
+use async_trait::async_trait;
+use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, MetricSource, Node, Observed, Pace};
+use serde_json::{Value, json};
+
+use self::{
+    call::{Call, Memo},
+    client::Client,
+    live::Pool,
+    pools::Pools,
+    spec::Spec,
+};
+use super::{
+    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Reading, Sent, Surroundings, Wish,
+    keys::Credentials,
+};
+
+pub struct Cce(Client);
+
+impl Cce {
+    fn through<'a>(&'a self, gate: &'a dyn Gate) -> Pools<'a> {
+        Pools { client: &self.0, gate }
+    }
+}
+
+fn new_handle(provider_id: String, intent: &Intent<Call>) -> Handle<Memo> {
+    Handle { provider_id: Some(provider_id), memo: Memo { created_at: intent.opened_at, has_started: false } }
+}
+
+#[async_trait]
+impl Provider for Cce {
+    const ABOUT: About = About {
+        name: "flexibleengine-cce",
+        title: "FlexibleEngine CCE",
+        summary: "A pool of Kubernetes nodes in an existing Cloud Container Engine cluster.",
+        has_projects: true,
+        can_stop: false,
+        steps: Err("A node pool runs no steps itself. Submit work to the Kubernetes cluster that it belongs to."),
+        pace: Pace::new(240, 300, MetricSource::None),
+        evidence: "Tested against Muster's sandbox and the types of Huawei's SDK. It has not been run against FlexibleEngine.",
+    };
+
+    type Spec = Spec;
+    type Credentials = Credentials;
+    type Memo = Memo;
+    type Call = Call;
+    type Live = Pool;
+
+    fn permissions() -> Value {
+        let actions = [
+            "cce:cluster:get",
+            "cce:cluster:list",
+            "cce:node:list",
+            "cce:nodepool:create",
+            "cce:nodepool:delete",
+            "cce:nodepool:get",
+            "cce:nodepool:list",
+            "cce:nodepool:update",
+        ];
+        json!({"Version": "1.1", "Statement": [{"Effect": "Allow", "Action": actions}]})
+    }
+
+    fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
+        rules::region("region", &account.region, findings);
+        if account.project.as_ref().is_some_and(|id| !id.bytes().all(|byte| byte.is_ascii_alphanumeric())) {
+            findings.error("project", "expected the project's id, not its name; leave it out to have it looked up");
+        }
+    }
+
+    fn resolve(spec: &mut Spec, around: &Surroundings) {
+        spec.name.get_or_insert_with(|| around.name.clone());
+        spec.region.get_or_insert_with(|| around.region.clone());
+        // Two spellings of one thing become one, so that moving between them is no change.
+        if spec.scale_enable.is_none() || spec.scale_enable == spec.scall_enable {
+            spec.scale_enable = spec.scall_enable.take();
+        }
+        for script in [&mut spec.preinstall, &mut spec.postinstall] {
+            *script = script.take().map(encoding::plain_script);
+        }
+    }
+
+    fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+        rules::check(spec, around, findings);
+    }
+
+    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
+        rules::check_change(from, to, findings);
+    }
+
+    fn outline(spec: &Spec) -> Outline {
+        Outline {
+            region: spec.region.clone().unwrap_or_default(),
+            groups: vec![spec.group()],
+            loss: "The pool's nodes are deleted with their disks. Their pods are evicted, and start again only where \
+                   other nodes have room for them."
+                .into(),
+            ..Outline::default()
+        }
+    }
+
+    fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
+        let ignores_case =
+            matches!(field, "flavor_id" | "availability_zone" | "os" | "subnet_id" | "ecs_group_id" | "volumetype");
+        ignores_case && declared.eq_ignore_ascii_case(found)
+    }
+
+    fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
+        let name = new.pool_name();
+        old.is_namesake_of(new).then(|| format!("A Kubernetes cluster can have only one pool called {name}."))
+    }
+
+    fn create(wish: &Wish<Spec>) -> Call {
+        Call::Create { cluster_id: wish.spec.cluster_id.clone() }
+    }
+
+    fn next(goal: &Goal<Spec>, pool: &Pool, memo: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::next(goal, pool, memo, sent)
+    }
+
+    fn overdue_end(goal: &Goal<Spec>, sent: &[Sent<Call>]) -> Option<Fault> {
+        decide::overdue_delete(goal, sent)
+    }
+
+    fn view(pool: &Pool, memo: &Memo, _: Option<&Spec>) -> Observed {
+        pool.view(memo)
+    }
+
+    fn read(pool: &Pool, _: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
+        reading::read(pool, declared)
+    }
+
+    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
+        Client::new(access).map(Self)
+    }
+
+    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
+        let project = self.0.project(gate).await?;
+        match self.through(gate).cluster_ids().await {
+            // Being throttled is no reason to put the account in error.
+            Ok(_) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(project.into()),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, _: Option<&Spec>) -> Result<Pool, Fault> {
+        let pool = self.through(gate).get(handle.id()?).await?;
+        handle.memo.has_started |= pool.is_settled() || pool.trouble().is_some();
+        Ok(Pool { age: (chrono::Utc::now() - handle.memo.created_at).to_std().unwrap_or_default(), ..pool })
+    }
+
+    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Pool), Fault> {
+        let pool = self.through(gate).named(provider_id.trim()).await?;
+        // Nodes that are on their way count as a resize: the create was not Muster's to wait for.
+        let memo = Memo { created_at: pool.created_at.unwrap_or_else(chrono::Utc::now), has_started: true };
+        Ok((Handle { provider_id: Some(pool.provider_id()), memo }, pool))
+    }
+
+    async fn send(
+        &self,
+        gate: &dyn Gate,
+        handle: Handle<Memo>,
+        intent: &Intent<Call>,
+        wish: Option<&Wish<Spec>>,
+    ) -> Result<Handle<Memo>, Fault> {
+        let pools = self.through(gate);
+        match &intent.call {
+            Call::Create { .. } => {
+                let wish = wish.ok_or_else(|| Fault::fatal("A pool cannot be created without its document."))?;
+                return Ok(new_handle(pools.create(wish, intent.token).await?, intent));
+            }
+            Call::Update { edit } => pools.update(handle.id()?, edit).await?,
+            Call::Delete => pools.delete(handle.id()?).await?,
+        }
+        Ok(handle)
+    }
+
+    async fn find(
+        &self,
+        gate: &dyn Gate,
+        handle: Handle<Memo>,
+        intent: &Intent<Call>,
+    ) -> Result<Vec<Handle<Memo>>, Fault> {
+        let pools = self.through(gate);
+        match &intent.call {
+            Call::Create { cluster_id } => {
+                let made = pools.of_cluster(cluster_id).await?.into_iter().filter(|pool| pool.carries(intent.token));
+                Ok(made.map(|pool| new_handle(pool.provider_id(), intent)).collect())
+            }
+            Call::Update { edit } if edit.count.is_some() => {
+                let is_shown = edit.count == Some(pools.get(handle.id()?).await?.requested);
+                Ok(Vec::from_iter(is_shown.then_some(handle)))
+            }
+            Call::Update { .. } | Call::Delete => Ok(Vec::new()),
+        }
+    }
+
+    /// Work is given to the Kubernetes cluster, which moves it when a pool goes.
+    async fn holds_other_work(&self, _: &dyn Gate, _: &Handle<Memo>) -> Result<bool, Fault> {
+        Ok(false)
+    }
+
+    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+        let listed = |pool: &Pool| Listed {
+            provider_id: pool.provider_id(),
+            name: pool.name.clone(),
+            provider_state: Some(pool.provider_state().into()),
+            created_at: pool.created_at,
+            installation: pool.installation(),
+        };
+        Ok(self.through(gate).all(None).await?.iter().map(listed).collect())
+    }
+
+    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
+        self.through(gate).nodes(handle.id()?).await
+    }
+}

@@ -1,0 +1,225 @@
+//! The rules that span fields. An error is what CCE is certain to refuse; the merely doubtful gets a warning.
+
+use std::{ops::RangeInclusive, sync::LazyLock};
+
+use muster_core::model::{Findings, REDACTED, counted, path, reserved_key_fault};
+use regex::Regex;
+
+use super::{encoding, live::POOL_LABEL, spec::*, tags, wire};
+use crate::{Surroundings, ends_in_number};
+
+const MAX_LABELS: usize = 20;
+/// For both scripts together, once encoded.
+const MAX_SCRIPTS: usize = 10_240;
+/// Hashing takes time by the square of the length.
+const MAX_PASSWORD: usize = 256;
+
+pub fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+    placement(spec, around, findings);
+    login(spec, findings);
+    autoscaling(spec, findings);
+    volume("spec.root_volume", &spec.root_volume, 40..=1024, findings);
+    for (index, disk) in spec.data_volumes.iter().enumerate() {
+        volume(&path::item("spec.data_volumes", index), disk, 100..=32_768, findings);
+    }
+    scripts(spec, findings);
+    extend_param(spec, findings);
+    node_labels(spec, findings);
+    taints(spec, findings);
+    server_tags(spec, findings);
+    labels_as_tags(spec, around, findings);
+}
+
+pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
+    if let (None, Some(size)) = (from.fixed_size(), to.fixed_size()) {
+        findings.warn(COUNT_PATH, format!("without the autoscaler, the pool goes back to {}", counted(size, "node")));
+    }
+    if let Some((_, most)) = to.bounds()
+        && most < from.bounds().map_or(from.initial_node_count, |(_, most)| most)
+    {
+        findings.warn("spec.max_node_count", format!("any nodes beyond {most} are deleted at once"));
+    }
+    let changes = [("spec.labels", from.labels != to.labels), ("spec.taints", wire::taints(from) != wire::taints(to))];
+    for (at, _) in changes.into_iter().filter(|(_, changed)| *changed) {
+        findings.warn(at, "the change may reach only nodes that start after it");
+    }
+}
+
+/// A zone, or a region with a dash missing, names no host.
+pub fn region(at: &str, region: &str, findings: &mut Findings) {
+    if !ends_in_number(region) {
+        findings.error(at, "expected a FlexibleEngine region such as eu-west-0");
+    }
+}
+
+fn placement(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+    if spec.pool_name().ends_with('-') {
+        findings.error("spec.name", "the name of a pool must not end in `-`");
+    }
+    let Some(own) = spec.region.as_deref() else { return };
+    if own != around.region {
+        region("spec.region", own, findings);
+        findings.warn("spec.region", "a project lies in one region, so this needs an account that names no `project`");
+    }
+    if spec.availability_zone.as_ref().is_some_and(|zone| zone != ANY_ZONE && !zone.starts_with(own)) {
+        findings.warn("spec.availability_zone", format!("does not look like a zone of {own}"));
+    }
+}
+
+fn login(spec: &Spec, findings: &mut Findings) {
+    match (&spec.key_pair, spec.password.as_ref().map(|password| password.expose())) {
+        (None, None) => findings.error("spec.key_pair", "is required unless there is a `password`"),
+        (Some(_), Some(_)) => findings.error("spec.password", "give either this or `key_pair`, not both"),
+        (None, Some(REDACTED)) => {}
+        (None, Some(password)) if password.len() > MAX_PASSWORD => {
+            findings.error("spec.password", format!("is longer than the limit of {MAX_PASSWORD} characters"));
+        }
+        (None, Some(password)) if encoding::given_hash(password).is_none() && !is_strong(password) => {
+            let message = "CCE asks for 8 to 26 characters with three of: capitals, small letters, digits and signs";
+            findings.warn("spec.password", message);
+        }
+        _ => {}
+    }
+}
+
+fn is_strong(password: &str) -> bool {
+    let classes = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit, u8::is_ascii_punctuation];
+    let used = classes.iter().filter(|is_in| password.as_bytes().iter().any(is_in)).count();
+    (8..=26).contains(&password.len()) && used >= 3
+}
+
+fn autoscaling(spec: &Spec, findings: &mut Findings) {
+    if spec.scall_enable.is_some() {
+        findings.error("spec.scall_enable", "is an older spelling of `scale_enable`, and contradicts it");
+    }
+    match spec.bounds() {
+        None if spec.min_node_count.max(spec.max_node_count) > Some(0) => {
+            findings.warn("spec.scale_enable", "is off, so `min_node_count` and `max_node_count` do not bind the pool");
+        }
+        None => {}
+        Some((_, 0)) => findings.error("spec.max_node_count", "must be at least 1 when `scale_enable` is on"),
+        Some((least, most)) if least > most => findings.error("spec.min_node_count", "is above `max_node_count`"),
+        Some(_) if spec.first_size() != spec.initial_node_count => {
+            let size = counted(spec.first_size(), "node");
+            findings.warn(COUNT_PATH, format!("is outside the autoscaler's bounds, so a new pool starts with {size}"));
+        }
+        Some(_) => {}
+    }
+}
+
+fn volume(at: &str, volume: &Volume, sizes: RangeInclusive<u32>, findings: &mut Findings) {
+    if !sizes.contains(&volume.size) {
+        findings.warn(path::field(at, "size"), format!("CCE is known to take {} to {} GB", sizes.start(), sizes.end()));
+    }
+    if !["SATA", "SAS", "SSD", "GPSSD", "ESSD"].contains(&volume.volumetype.as_str()) {
+        findings.warn(path::field(at, "volumetype"), "is none of SATA, SAS, SSD, GPSSD and ESSD");
+    }
+}
+
+fn scripts(spec: &Spec, findings: &mut Findings) {
+    let mut length = 0;
+    for (at, script) in [("spec.preinstall", &spec.preinstall), ("spec.postinstall", &spec.postinstall)] {
+        let Some(script) = script else { continue };
+        if encoding::decoded_text(script).is_some_and(|text| text.contains([' ', '\n'])) {
+            findings
+                .warn(at, "looks like base64, but will run as it is written; decode it, or start the script with `#!`");
+        }
+        length += encoding::script_for_wire(script).len();
+        if length > MAX_SCRIPTS {
+            findings.warn(
+                at,
+                format!("in base64 the scripts come to {length} characters; CCE may take only {MAX_SCRIPTS}"),
+            );
+        }
+    }
+}
+
+fn extend_param(spec: &Spec, findings: &mut Findings) {
+    let fields = [
+        (wire::MAX_PODS, "max_pods", spec.max_pods.is_some()),
+        (wire::PREINSTALL, "preinstall", spec.preinstall.is_some()),
+        (wire::POSTINSTALL, "postinstall", spec.postinstall.is_some()),
+    ];
+    for (key, value) in &spec.extend_param {
+        let at = path::key("spec.extend_param", key);
+        if let Some((_, field, _)) = fields.iter().find(|(known, _, is_set)| known == key && *is_set) {
+            findings.error(at, format!("is the same setting as `{field}`; give only one of them"));
+        } else if wire::takes_number(key) && value.trim().parse::<u32>().is_err() {
+            findings.error(at, "expected a whole number");
+        }
+    }
+}
+
+fn node_labels(spec: &Spec, findings: &mut Findings) {
+    if spec.labels.len() > MAX_LABELS {
+        findings.error("spec.labels", format!("has {} labels; the limit is {MAX_LABELS}", spec.labels.len()));
+    }
+    for (key, value) in &spec.labels {
+        let at = path::key("spec.labels", key);
+        if key == POOL_LABEL {
+            findings.error(&at, "CCE sets this label by itself");
+        }
+        kubernetes_pair((&at, key), (&at, value), findings);
+    }
+}
+
+fn taints(spec: &Spec, findings: &mut Findings) {
+    for (index, taint) in spec.taints.iter().enumerate() {
+        let at = path::item("spec.taints", index);
+        if spec.taints[..index].iter().any(|other| (&other.key, other.effect) == (&taint.key, taint.effect)) {
+            findings.error(&at, "another taint has the same key and effect");
+        }
+        let value = taint.value.as_deref().unwrap_or_default();
+        kubernetes_pair((&path::field(&at, "key"), &taint.key), (&path::field(&at, "value"), value), findings);
+    }
+}
+
+/// Each of the two comes with its path.
+fn kubernetes_pair((key_at, key): (&str, &str), (value_at, value): (&str, &str), findings: &mut Findings) {
+    const WORD: &str = "[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?";
+    const IN_WORDS: &str = "up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
+    static SYNTAX: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [format!("^([a-z0-9]([a-z0-9.-]{{0,251}}[a-z0-9])?/)?{WORD}$"), format!("^({WORD})?$")]
+            .map(|pattern| Regex::new(&pattern).expect("a valid pattern"))
+    });
+    if !SYNTAX[0].is_match(key) {
+        findings.error(key_at, format!("a Kubernetes key has {IN_WORDS}, and may follow a domain and `/`"));
+    } else if !SYNTAX[1].is_match(value) {
+        findings.error(value_at, format!("a Kubernetes value has {IN_WORDS}"));
+    }
+}
+
+fn server_tags(spec: &Spec, findings: &mut Findings) {
+    if spec.tags.len() > tags::ROOM {
+        let message = format!("has {} tags; the limit is {}, since Muster needs one", spec.tags.len(), tags::ROOM);
+        findings.error("spec.tags", message);
+    }
+    for (key, value) in &spec.tags {
+        let at = path::key("spec.tags", key);
+        if let Some(fault) = reserved_key_fault(key) {
+            findings.error(at, fault);
+        } else if tags::belongs_to_cce(key) {
+            findings.error(at, "CCE keeps keys that start with `CCE-` or `__type_baremetal` to itself");
+        } else if key.starts_with("sys") {
+            findings.warn(at, "some editions of CCE refuse every change to a pool with a key that starts with `sys`");
+        } else if tags::adapted(key, value) != (key.clone(), value.clone()) {
+            let (key, value) = (tags::MAX_KEY, tags::MAX_VALUE);
+            findings.warn(at, format!("ECS may refuse odd signs, a key over {key} characters or a value over {value}"));
+        }
+    }
+}
+
+fn labels_as_tags(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+    let chosen = tags::chosen(&spec.tags, &around.labels);
+    for (label, given) in &around.labels {
+        let (key, value) = tags::adapted(label, given);
+        let message = match chosen.get(&key) {
+            None if tags::belongs_to_cce(&key) => "is not sent as a tag: CCE keeps such keys to itself".into(),
+            None => format!("is not sent as a tag: a pool has room for only {}", tags::ROOM),
+            Some(other) if *other != value => format!("is not sent as a tag: `{key}` already has another value"),
+            Some(_) if (&key, &value) != (label, given) => format!("is sent as the tag `{key}={value}`"),
+            Some(_) => continue,
+        };
+        findings.warn(path::key("labels", label), message);
+    }
+}

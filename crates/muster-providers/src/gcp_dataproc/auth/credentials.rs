@@ -1,0 +1,73 @@
+//! How an account signs in to Google.
+
+use std::collections::BTreeMap;
+
+use muster_core::{
+    model::{
+        Findings, Issue,
+        mark::{basic, properties},
+        path,
+    },
+    schema::JsonField,
+};
+use schemars::{JsonSchema, Schema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{GOOGLE_TOKEN_URL, key::SigningKey};
+
+/// A credentials file of Google's. It is a map, since Google adds fields as it likes.
+pub type KeyFile = BTreeMap<String, Value>;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[schemars(rename = "GoogleCredentials")]
+pub enum Credentials {
+    /// A key of a service account.
+    ServiceAccount {
+        /// The contents of the key's JSON file, as Google issued it.
+        // As `properties`, its `private_key` is a secret.
+        #[schemars(transform = properties, transform = basic)]
+        key: JsonField<KeyFile>,
+        /// Another service account to act as, by its email address.
+        #[schemars(transform = service_account)]
+        impersonate: Option<String>,
+    },
+    /// The identity that the Muster server itself has, from its environment, gcloud or its machine.
+    Ambient {
+        /// Another service account to act as, by its email address.
+        #[schemars(transform = service_account)]
+        impersonate: Option<String>,
+    },
+}
+
+fn service_account(schema: &mut Schema) {
+    schema.insert("pattern".into(), r"^[A-Za-z0-9._-]+@[a-z0-9.-]+\.gserviceaccount\.com$".into());
+    schema.insert("x-expected".into(), "an address such as muster@PROJECT.iam.gserviceaccount.com".into());
+}
+
+pub fn text<'a>(file: &'a KeyFile, field: &str) -> Option<&'a str> {
+    file.get(field)?.as_str().map(str::trim).filter(|text| !text.is_empty())
+}
+
+impl Credentials {
+    pub fn project(&self) -> Option<&str> {
+        match self {
+            Self::ServiceAccount { key, .. } => text(key, "project_id"),
+            Self::Ambient { .. } => None,
+        }
+    }
+
+    pub fn check(&self, endpoint: Option<&str>, findings: &mut Findings) {
+        let Self::ServiceAccount { key, .. } = self else { return };
+        if let Err(Issue { path: field, message }) = SigningKey::read(key) {
+            return findings.error(path::field("credentials.key", &field), message);
+        }
+        // Muster never goes where a key says. One that says something else is not what it seems, or would not work.
+        let own = super::token_url(endpoint);
+        let known = [GOOGLE_TOKEN_URL, "https://accounts.google.com/o/oauth2/token", &own];
+        if text(key, "token_uri").is_some_and(|uri| !known.contains(&uri)) {
+            findings.error("credentials.key.token_uri", "must be Google's, or `/token` at the account's endpoint");
+        }
+    }
+}

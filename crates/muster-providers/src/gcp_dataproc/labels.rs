@@ -1,0 +1,71 @@
+//! Google's labels, which are stricter than Muster's.
+
+use muster_core::model::{Findings, Tags, path, reserved_key_fault};
+
+use super::spec::Spec;
+use crate::{Wish, tags_as_found};
+
+/// Holds the create's token, by which the cluster is recognised after a lost answer.
+pub const INTENT: &str = "muster-intent";
+const INSTALLATION: &str = "muster-installation";
+const LONGEST: usize = 63;
+/// Dataproc allows 32 labels, of which Muster needs 5.
+const MOST: usize = 27;
+/// About how many Dataproc adds.
+const GOOGLES_OWN: usize = 5;
+
+pub fn of(wish: &Wish<Spec>) -> Tags {
+    let adapted = wish.tags.iter().map(|(name, text)| (key(name), value(text)));
+    adapted.chain(wish.spec.labels.clone()).collect()
+}
+
+/// The wish's own tags as the cluster has them.
+pub fn as_found(wish: &Wish<Spec>, live: &Tags) -> Tags {
+    let sent = of(wish);
+    tags_as_found(&wish.tags, live, |name, text| {
+        // One that another label shadows was never sent, and Google's own keys are Google's to overwrite.
+        Some((key(name), value(text))).filter(|(key, value)| sent.get(key) == Some(value) && !key.starts_with("goog-"))
+    })
+}
+
+pub fn installation(live: &Tags) -> Option<String> {
+    live.get(INSTALLATION).cloned()
+}
+
+pub fn check(spec: &Spec, of_document: &Tags, findings: &mut Findings) {
+    for (name, text) in &spec.labels {
+        let at = path::key("spec.labels", name);
+        if let Some(fault) = reserved_key_fault(name) {
+            findings.error(at, fault);
+        } else if key(name) != *name || value(text) != *text {
+            findings
+                .error(at, "Google takes up to 63 lower-case letters, digits, - and _, and a key starts with a letter");
+        } else if name.starts_with("goog-") {
+            findings.warn(at, "keys that start with `goog-` are Google's, which may refuse or overwrite this one");
+        }
+    }
+    let mut sent = spec.labels.clone();
+    for (name, text) in of_document.iter().rev() {
+        let (at, key, value) = (path::key("labels", name), key(name), value(text));
+        match sent.get(&key) {
+            Some(other) if *other != value => findings.warn(at, format!("Google gets `{key}: {other}` instead")),
+            _ if key != *name || value != *text => findings.warn(at, format!("goes to Google as `{key}: {value}`")),
+            _ => {}
+        }
+        sent.entry(key).or_insert(value);
+    }
+    if sent.len() > MOST {
+        findings.error("spec.labels", format!("makes {} with `labels`; there is room for {MOST}", sent.len()));
+    } else if sent.len() > MOST - GOOGLES_OWN {
+        findings.warn("spec.labels", "leaves little room for the labels that Dataproc adds");
+    }
+}
+
+fn key(name: &str) -> String {
+    value(&if name.starts_with(char::is_alphabetic) { name.to_owned() } else { format!("x{name}") })
+}
+
+fn value(text: &str) -> String {
+    let allowed = |c: char| if c.is_alphanumeric() || c == '_' { c } else { '-' };
+    text.to_lowercase().chars().map(allowed).take(LONGEST).collect()
+}

@@ -1,0 +1,209 @@
+//! A cluster as Dataproc describes it, and the same in Muster's words.
+
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use muster_core::model::{
+    Ending, Endpoint, Fault, FaultClass, GroupState, Node, Observed, ObservedGroup, Phase, ProviderTimer, Setback,
+    Timestamp,
+};
+use serde_json::{Value, json};
+
+use super::{
+    errors,
+    memo::{Address, Memo},
+    replies::{Cluster, Instances, Operation},
+    spec::{seconds, short_name},
+    wire::pruned,
+};
+
+pub struct Live {
+    /// `None` once it is certainly gone, or while its create has nothing to show yet.
+    pub cluster: Option<Cluster>,
+    /// The operation of Muster's newest call, unless that has succeeded.
+    pub operation: Option<Operation>,
+    /// Its project is not the account's.
+    pub is_in_other_project: bool,
+}
+
+impl Live {
+    pub fn is_busy(&self) -> bool {
+        self.operation.as_ref().is_some_and(|operation| !operation.done)
+    }
+
+    pub fn failure(&self) -> Option<Fault> {
+        self.operation.as_ref()?.error.as_ref().map(errors::of_operation)
+    }
+
+    /// Why the create failed, unless somebody called it off.
+    fn failed_create(&self, memo: &Memo) -> Option<Fault> {
+        let create = self.operation.as_ref().filter(|it| it.metadata["operationType"] == "CREATE" && !memo.has_run)?;
+        create.error.as_ref().filter(|error| !errors::was_called_off(error)).map(errors::of_operation)
+    }
+
+    pub fn view(&self, memo: &Memo) -> Observed {
+        let Some(cluster) = &self.cluster else { return self.view_of_nothing(memo) };
+        let phase = phase(cluster, memo);
+        let (reason, hint) = trouble(cluster).unzip();
+        // A cluster in ERROR does not end by itself: `next` abandons it.
+        let failure = self.failed_create(memo).filter(|_| phase == Phase::Ending);
+        Observed {
+            setback: failure.as_ref().map(setback),
+            has_worked: false,
+            is_protected: false,
+            timer: timer(cluster).filter(|_| !phase.is_over()),
+            phase,
+            provider_state: cluster.status.state.clone(),
+            reason: failure.map(|fault| fault.message).or(reason),
+            hint: hint.map(Into::into),
+            groups: cluster.groups().into_iter().map(|(name, instances)| group(name, instances, phase)).collect(),
+            outputs: outputs(cluster, &memo.address),
+            endpoints: if phase == Phase::Ready { endpoints(cluster, &memo.address) } else { Vec::new() },
+        }
+    }
+
+    fn view_of_nothing(&self, memo: &Memo) -> Observed {
+        let failure = self.failed_create(memo);
+        let setback = failure.as_ref().map(setback);
+        let (phase, state, reason) = match failure {
+            Some(fault) => (Phase::Ended(Ending::Failed), "ERROR", Some(fault.message)),
+            _ if self.is_busy() && !memo.has_run && !memo.is_deleting => (Phase::Starting, "CREATING", None),
+            _ => (Phase::Ended(Ending::Terminated), "DELETED", Some("Dataproc has deleted the cluster.".into())),
+        };
+        Observed { phase, provider_state: state.into(), reason, setback, ..Observed::gone() }
+    }
+}
+
+fn setback(fault: &Fault) -> Setback {
+    if fault.class == FaultClass::NoCapacity { Setback::Capacity } else { Setback::Other }
+}
+
+pub fn is_past_create(state: &str) -> bool {
+    matches!(state, "RUNNING" | "UPDATING" | "ERROR_DUE_TO_UPDATE" | "REPAIRING" | "STOPPING" | "STOPPED" | "STARTING")
+}
+
+fn phase(cluster: &Cluster, memo: &Memo) -> Phase {
+    match cluster.status.state.as_str() {
+        "DELETING" => Phase::Ending,
+        "STOPPING" => Phase::Stopping,
+        "STOPPED" => Phase::Stopped,
+        "STARTING" => Phase::Resuming,
+        // A cluster in ERROR has not ended: it keeps its name and its machines until it is deleted.
+        _ if memo.has_run => Phase::Ready,
+        _ => Phase::Starting,
+    }
+}
+
+/// What is wrong with the cluster, and what to do about it.
+pub fn trouble(cluster: &Cluster) -> Option<(String, &'static str)> {
+    let status = &cluster.status;
+    let (what, hint) = match (status.state.as_str(), status.substate.as_str()) {
+        ("ERROR", _) => ("The cluster is in ERROR.", "Its machines are still billed. Terminate it and apply again."),
+        ("ERROR_DUE_TO_UPDATE", _) => (
+            "An update failed, and the cluster takes no further ones.",
+            "It still runs jobs. To change it, terminate it and apply again.",
+        ),
+        (_, "UNHEALTHY") => {
+            ("Dataproc reports the cluster as unhealthy.", "Check its daemons and the free space in HDFS.")
+        }
+        (_, "STALE_STATUS") => ("Dataproc has lost touch with the master.", "Check that the master's machine runs."),
+        _ => return None,
+    };
+    Some((status.detail.as_ref().map_or_else(|| what.into(), |detail| format!("{what} {detail}")), hint))
+}
+
+fn group(name: &str, instances: &Instances, phase: Phase) -> ObservedGroup {
+    let (requested, named) = (instances.num_instances, instances.named());
+    // Machines are named before they run, and keep their names while stopped.
+    let (running, state) = match phase {
+        Phase::Starting | Phase::Resuming => (0, GroupState::Starting),
+        Phase::Stopping | Phase::Stopped => (0, GroupState::Stopped),
+        Phase::Ending | Phase::Spent(_) | Phase::Ended(_) => (0, GroupState::Ended),
+        Phase::Ready if named == requested => (named, GroupState::Ready),
+        Phase::Ready => (named, GroupState::Resizing),
+    };
+    ObservedGroup::new(name, requested, running, state)
+}
+
+/// The earlier of the fixed time and the idle limit. Dataproc gives `idleStartTime` only while the cluster is idle.
+fn timer(cluster: &Cluster) -> Option<ProviderTimer> {
+    let time = |name| cluster.timer(name)?.parse::<Timestamp>().ok();
+    let idle_limit =
+        cluster.timer("idleDeleteTtl").and_then(seconds).and_then(|ttl| TimeDelta::try_seconds(ttl as i64));
+    let by_idleness = time("idleStartTime").zip(idle_limit).and_then(|(since, limit)| {
+        Some(ProviderTimer { since: Some(since), ends_at: since.checked_add_signed(limit)? })
+    });
+    let by_time = time("autoDeleteTime").map(|ends_at| ProviderTimer { since: None, ends_at });
+    by_idleness.into_iter().chain(by_time).min_by_key(|timer| timer.ends_at)
+}
+
+fn zone(cluster: &Cluster) -> Option<&str> {
+    cluster.config.as_ref()?.gce_cluster_config["zoneUri"].as_str().map(short_name)
+}
+
+/// The merged properties are left out, since they repeat the spec's secrets.
+fn outputs(cluster: &Cluster, address: &Address) -> BTreeMap<String, Value> {
+    let config = cluster.config.as_ref();
+    let bucket = config.and_then(|it| it.config_bucket.as_deref());
+    let all = pruned(json!({
+        "id": address.cluster(),
+        "project": address.project,
+        "zone": zone(cluster),
+        "bucket": bucket.or(cluster.virtual_cluster_config["stagingBucket"].as_str()),
+        "temp_bucket": config.map(|it| &it.temp_bucket),
+        "image_version": config.map(|it| &it.software_config["imageVersion"]),
+        "master_instance_names": config.map(|it| &it.master_config.instance_names),
+        "instance_selection_results":
+            config.map(|it| &it.secondary_worker_config.instance_flexibility_policy["instanceSelectionResults"]),
+        "http_ports": config.map(|it| &it.endpoint_config["httpPorts"]),
+        "idle_start_time": cluster.timer("idleStartTime"),
+        "effective_labels": cluster.labels,
+    }));
+    serde_json::from_value(all).unwrap_or_default()
+}
+
+fn endpoints(cluster: &Cluster, address: &Address) -> Vec<Endpoint> {
+    let Some(config) = &cluster.config else { return Vec::new() };
+    if let Some(ports) = config.endpoint_config["httpPorts"].as_object() {
+        let through_gateway = |(name, url): (&String, &Value)| {
+            Some(Endpoint { name: name.clone(), url: url.as_str()?.into(), tunnel_command: None })
+        };
+        return ports.iter().filter_map(through_gateway).collect();
+    }
+    let (Some(master), Some(zone)) = (config.master_config.instance_names.first(), zone(cluster)) else {
+        return Vec::new();
+    };
+    let project = &address.project;
+    let through_tunnel = |(name, port): (&str, u16)| Endpoint {
+        name: name.into(),
+        url: format!("http://{master}:{port}"),
+        tunnel_command: Some(format!(
+            "gcloud compute ssh {master} --project {project} --zone {zone} -- -N -L {port}:{master}:{port}"
+        )),
+    };
+    [("YARN ResourceManager", 8088), ("HDFS NameNode", 9870), ("Spark History Server", 18080)]
+        .map(through_tunnel)
+        .into()
+}
+
+/// Dataproc gives only names. Addresses would take Compute Engine's API, and permissions for it.
+pub fn nodes(cluster: &Cluster) -> Vec<Node> {
+    let state = match cluster.status.state.as_str() {
+        "UPDATING" | "ERROR_DUE_TO_UPDATE" => "running".into(),
+        state => state.to_lowercase(),
+    };
+    let mut nodes = Vec::new();
+    for (group, instances) in cluster.groups() {
+        nodes.extend(instances.instance_names.iter().map(|name| Node {
+            id: name.clone(),
+            group: group.into(),
+            instance_type: instances.machine_type_uri.as_deref().map(|uri| short_name(uri).into()),
+            state: state.clone(),
+            spot: matches!(instances.preemptibility.as_str(), "PREEMPTIBLE" | "SPOT"),
+            private_address: None,
+            public_address: None,
+            created_at: None,
+        }));
+    }
+    nodes
+}

@@ -1,0 +1,94 @@
+//! Finds clusters that Muster has no handle on.
+
+use muster_core::model::{Fault, FaultClass};
+use regex::Regex;
+use uuid::Uuid;
+
+use super::{
+    Dataproc,
+    api::gone,
+    labels,
+    live::{Live, is_past_create},
+    memo::{Address, Memo},
+    replies::{Cluster, Page},
+    rules::is_host_name,
+    spec::PROJECT_ID,
+    writes::handle_of,
+};
+use crate::{Gate, Handle, Listed};
+
+impl Dataproc {
+    pub(super) async fn survey(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+        let (mut all, mut token) = (Vec::new(), String::new());
+        loop {
+            let Page { clusters, next_page_token } = self.page(gate, "200", &token).await?;
+            all.extend(clusters.into_iter().map(listed));
+            if next_page_token.is_empty() || next_page_token == token {
+                return Ok(all);
+            }
+            token = next_page_token;
+        }
+    }
+
+    /// `text` is a UUID, a name, or `projects/P/regions/R/clusters/NAME`.
+    pub(super) async fn look_up(&self, gate: &dyn Gate, text: &str) -> Result<(Handle<Memo>, Live), Fault> {
+        // Dataproc has no call that takes a UUID.
+        let listed = match Uuid::try_parse(text) {
+            Ok(_) => self.survey(gate).await?.into_iter().find(|it| it.provider_id.eq_ignore_ascii_case(text)),
+            Err(_) => None,
+        };
+        let name = listed.as_ref().map_or(text, |it| &it.name);
+        let address = address_in(name, &self.project, &self.region).ok_or_else(gone)?;
+        let is_in_other_project = address.project != self.project;
+        let holder = self.holder_of(gate, &address).await.map_err(|fault| match fault.class {
+            // A mistyped project says nothing about the account's credentials.
+            FaultClass::Credentials if is_in_other_project => Fault::new(FaultClass::Gone, fault.message),
+            _ => fault,
+        })?;
+        let is_meant = |holder: &Cluster| listed.as_ref().is_none_or(|it| it.provider_id == holder.cluster_uuid);
+        let cluster = holder.filter(is_meant).ok_or_else(gone)?;
+
+        let mut handle = handle_of(&cluster, address);
+        // Somebody else's cluster in ERROR is no failed create for Muster to clear away.
+        handle.memo.has_run = is_past_create(&cluster.status.state) || cluster.status.state == "ERROR";
+        Ok((handle, Live { cluster: Some(cluster), operation: None, is_in_other_project }))
+    }
+}
+
+fn listed(cluster: Cluster) -> Listed {
+    Listed {
+        created_at: cluster.created_at(),
+        installation: labels::installation(&cluster.labels),
+        provider_id: cluster.cluster_uuid,
+        name: cluster.cluster_name,
+        provider_state: Some(cluster.status.state),
+    }
+}
+
+/// The parts go into a URL, so each must have the form that Google gives it.
+fn address_in(text: &str, own_project: &str, region: &str) -> Option<Address> {
+    let (project, name) = match text.split('/').collect::<Vec<_>>()[..] {
+        [name] => (own_project, name),
+        ["projects", project, "regions", named, "clusters", name] if named == region => (project, name),
+        _ => return None,
+    };
+    let is_valid = is_host_name(name) && Regex::new(PROJECT_ID).is_ok_and(|form| form.is_match(project));
+    is_valid.then(|| Address { project: project.into(), region: region.into(), name: name.into() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_names_of_the_region_become_addresses() {
+        let path = |text| address_in(text, "own", "us-east1").map(|address| address.cluster());
+        assert_eq!(path("etl").unwrap(), "projects/own/regions/us-east1/clusters/etl");
+        let full = "projects/other/regions/us-east1/clusters/etl";
+        assert_eq!(path(full).unwrap(), full);
+        let elsewhere = "projects/own/regions/us-west1/clusters/etl";
+        for text in ["", "..", "etl:stop", "etl?a=b", "a/b", "projects/../regions/us-east1/clusters/etl", elsewhere] {
+            assert_eq!(path(text), None, "{text}");
+        }
+    }
+}

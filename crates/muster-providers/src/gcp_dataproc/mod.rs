@@ -1,0 +1,260 @@
+//! Kind `gcp-dataproc`: Google Cloud Dataproc on Compute Engine and on GKE, through its REST API.
+
+mod api;
+mod auth;
+mod decide;
+mod errors;
+mod jobs;
+mod labels;
+mod live;
+mod lookup;
+mod memo;
+mod metrics;
+mod prices;
+mod reading;
+mod replacement;
+mod replies;
+mod rules;
+mod spec;
+mod wire;
+mod writes;
+
+use async_trait::async_trait;
+use muster_core::model::{
+    AccountSettings, Fault, FaultClass, Findings, ListPrice, MetricSource, Node, Observed, Pace, StepSpec,
+};
+use regex::Regex;
+use serde_json::{Value, json};
+
+use self::{
+    auth::{Credentials, Tokens},
+    jobs::Jobs,
+    live::Live,
+    memo::{Call, Memo},
+    spec::Spec,
+};
+use super::{
+    About, Access, Gate, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider, Reading, Replication,
+    Sent, Steps, Surroundings, Wish, http::Http,
+};
+
+/// Serves every region.
+const GOOGLE: &str = "https://dataproc.googleapis.com";
+
+pub struct Dataproc {
+    http: Http,
+    tokens: Tokens,
+    base: String,
+    project: String,
+    region: String,
+}
+
+#[async_trait]
+impl Provider for Dataproc {
+    const ABOUT: About = About {
+        name: "gcp-dataproc",
+        title: "Google Cloud Dataproc",
+        summary: "Spark, Hive, Flink and Hadoop on Compute Engine, or Spark on GKE.",
+        has_projects: true,
+        can_stop: true,
+        steps: Ok(jobs::ABILITIES),
+        pace: Pace::new(120, 300, MetricSource::WithCluster),
+        evidence: "Tested against Muster's sandbox and the types of Google's SDK. It has not been run against Google itself.",
+    };
+    const PRICING: Pricing = Pricing {
+        read_by: Some(Self::ABOUT.name),
+        fee_per_vcpu: Some(prices::FEE_PER_VCPU),
+        caveat: Some("Dataproc on GKE has no price, and nodes with added GPUs only an uploaded one."),
+    };
+
+    const HAS_SEPARATE_POLICIES: bool = true;
+
+    type Spec = Spec;
+    type Credentials = Credentials;
+    type Memo = Memo;
+    type Call = Call;
+    type Live = Live;
+
+    /// A custom role, as `gcloud iam roles create --file` takes it.
+    fn permissions() -> Value {
+        json!({
+            "title": "Muster",
+            "description": "Runs Dataproc clusters for Muster",
+            "stage": "GA",
+            "includedPermissions": [
+                "compute.machineTypes.list",
+                "dataproc.autoscalingPolicies.get",
+                "dataproc.autoscalingPolicies.use",
+                "dataproc.clusters.create",
+                "dataproc.clusters.delete",
+                "dataproc.clusters.get",
+                "dataproc.clusters.list",
+                "dataproc.clusters.start",
+                "dataproc.clusters.stop",
+                "dataproc.clusters.update",
+                "dataproc.clusters.use",
+                "dataproc.jobs.cancel",
+                "dataproc.jobs.create",
+                "dataproc.jobs.get",
+                "dataproc.jobs.list",
+                "dataproc.nodeGroups.create",
+                "dataproc.nodeGroups.update",
+                "dataproc.operations.get",
+                "iam.serviceAccounts.actAs",
+                "storage.objects.get",
+                "storage.objects.list",
+            ],
+        })
+    }
+
+    fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
+        rules::region("region", &account.region, findings);
+        account.credentials.check(account.endpoint.as_deref(), findings);
+        match account.project.as_deref().or(account.credentials.project()) {
+            None => findings.error("project", "is required, unless the credentials are a key that names one"),
+            Some(project) if Regex::new(spec::PROJECT_ID).is_ok_and(|form| form.is_match(project)) => {}
+            Some(_) => findings.error("project", "must be a project's id, such as analytics-prod"),
+        }
+    }
+
+    fn resolve(spec: &mut Spec, around: &Surroundings) {
+        spec.resolve(around);
+    }
+
+    fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+        rules::check(spec, around, findings);
+    }
+
+    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
+        rules::check_change(from, to, findings);
+    }
+
+    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
+        jobs::check(spec, step, findings);
+    }
+
+    fn outline(spec: &Spec) -> Outline {
+        Outline {
+            loss: replacement::loss(spec).into(),
+            region: spec.region.clone().unwrap_or_default(),
+            groups: spec.group_specs(),
+            stop_obstacle: rules::stop_obstacle(spec),
+            unseen_services: super::outside_yarn(
+                spec.config().iter().flat_map(|it| &it.software_config).flat_map(|it| &it.optional_components),
+            ),
+            ..Outline::default()
+        }
+    }
+
+    fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
+        reading::means_the_same(field, declared, found)
+    }
+
+    fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
+        replacement::rivalry(old, new)
+    }
+
+    fn create(Wish { spec, .. }: &Wish<Spec>) -> Call {
+        let (region, name) = (spec.region.clone().unwrap_or_default(), spec.name.clone().unwrap_or_default());
+        Call::Create { project: spec.project.clone(), region, name }
+    }
+
+    fn next(goal: &Goal<Spec>, live: &Live, _: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::next(goal, live, sent)
+    }
+
+    fn view(live: &Live, memo: &Memo, _: Option<&Spec>) -> Observed {
+        live.view(memo)
+    }
+
+    fn read(live: &Live, memo: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
+        reading::read(live, memo, declared)
+    }
+
+    fn gauges(live: &Live) -> Vec<Gauge> {
+        live.cluster.as_ref().map(|cluster| metrics::yarn(&cluster.metrics).gauges()).unwrap_or_default()
+    }
+
+    fn replication(made_from: &Spec, _: &Memo, group: &str) -> Option<Replication> {
+        let set = || {
+            made_from.config()?.software_config.as_ref()?.override_properties.get("hdfs:dfs.replication")?.parse().ok()
+        };
+        (group == spec::WORKER).then(|| Replication(set().unwrap_or(2)))
+    }
+
+    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
+        let Access { credentials, region, project, endpoint, .. } = access;
+        let project = project.or_else(|| credentials.project().map(Into::into));
+        Ok(Self {
+            http: Http::new("Google", endpoint.as_deref())?,
+            base: endpoint.as_deref().unwrap_or(GOOGLE).trim_end_matches('/').into(),
+            project: project.ok_or_else(|| Fault::new(FaultClass::Credentials, "The account names no project."))?,
+            tokens: Tokens::new(credentials, endpoint),
+            region,
+        })
+    }
+
+    /// The project, not the service account: clusters and request limits belong to it, whoever signs in.
+    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
+        self.tokens.current(&self.http).await?;
+        match self.page(gate, "1", "").await {
+            Ok(_) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(self.project.clone()),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, _: Option<&Spec>) -> Result<Live, Fault> {
+        self.describe(gate, handle).await
+    }
+
+    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Live), Fault> {
+        self.look_up(gate, provider_id).await
+    }
+
+    async fn send(
+        &self,
+        gate: &dyn Gate,
+        handle: Handle<Memo>,
+        intent: &Intent<Call>,
+        wish: Option<&Wish<Spec>>,
+    ) -> Result<Handle<Memo>, Fault> {
+        self.write(gate, handle, intent, wish).await
+    }
+
+    /// Only a create leaves its token on show. For the others, sending the token again fetches the operation.
+    async fn find(&self, gate: &dyn Gate, _: Handle<Memo>, intent: &Intent<Call>) -> Result<Vec<Handle<Memo>>, Fault> {
+        let Call::Create { project, region, name } = &intent.call else { return Ok(Vec::new()) };
+        let address = self.address(project, region, name);
+        let ours = self.holder_of(gate, &address).await?.filter(|holder| writes::is_made_by(holder, intent.token));
+        Ok(ours.map(|cluster| writes::handle_of(&cluster, address)).into_iter().collect())
+    }
+
+    /// Jobs that have ended count too: what they wrote may be in its HDFS.
+    async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<bool, Fault> {
+        Ok(!self.steps(handle.clone())?.list(gate).await?.is_empty())
+    }
+
+    async fn unfinished_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<usize, Fault> {
+        Jobs { dataproc: self, handle: handle.clone() }.count_active(gate).await
+    }
+
+    fn steps(&self, handle: Handle<Memo>) -> Result<Box<dyn Steps + '_>, Fault> {
+        Ok(Box::new(Jobs { dataproc: self, handle }))
+    }
+
+    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+        self.survey(gate).await
+    }
+
+    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
+        Ok(live::nodes(&self.cluster(gate, handle).await?))
+    }
+
+    async fn ceilings(&self, gate: &dyn Gate, policy: &str) -> Result<muster_core::model::Ceilings, Fault> {
+        self.policy_ceilings(gate, policy).await
+    }
+
+    async fn prices(&self, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
+        self.list_prices(gate).await
+    }
+}

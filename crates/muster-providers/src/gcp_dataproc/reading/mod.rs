@@ -1,0 +1,89 @@
+//! A cluster read back as a spec, for drift and for adoption.
+
+mod fillings;
+mod found;
+mod gaps;
+mod rewording;
+
+use muster_core::{
+    model::{Issue, REDACTED},
+    schema::{redact, restore, shape_of},
+};
+pub use rewording::means_the_same;
+use serde_json::{Value, json};
+
+use super::{
+    labels,
+    live::Live,
+    memo::Memo,
+    replies::Cluster,
+    spec::{Spec, WORKER},
+};
+use crate::{Reading, Wish};
+
+pub fn read(live: &Live, memo: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
+    let Some(cluster) = &live.cluster else { return Reading::default() };
+    let (found, secrets) = without_secrets(&found::spec(cluster, &memo.address));
+    let (spec, gaps) = match declared {
+        Some(wish) => (beside(&wish.spec, found, cluster), gaps::beyond_any_spec(cluster)),
+        None => {
+            let gaps = [secrets, gaps::untold(cluster), gaps::beyond_any_spec(cluster)];
+            (fillings::removed(found, cluster, live.is_in_other_project), gaps.into_iter().flatten().collect())
+        }
+    };
+    Reading {
+        spec,
+        tags: declared.map(|wish| labels::as_found(wish, &cluster.labels)),
+        installation: labels::installation(&cluster.labels),
+        gaps,
+    }
+}
+
+/// `found` as it is compared with `declared`: in the same words, and without the counts that Dataproc has chosen.
+fn beside(declared: &Spec, found: Value, cluster: &Cluster) -> Value {
+    let mut spec = rewording::undone(found, &json!(declared));
+    let size = cluster.size_of(WORKER).unwrap_or_default();
+    let asked = declared.group(WORKER).map_or(0, |group| group.size);
+    let has_settled = declared.min_workers().is_some_and(|least| (least..asked).contains(&size));
+    if cluster.policy().is_some() || has_settled {
+        take(&mut spec, "/cluster_config/worker_config", "num_instances");
+    }
+    if cluster.policy().is_some() {
+        take(&mut spec, "/cluster_config/preemptible_worker_config", "num_instances");
+    }
+    // The minimum counted only for the create. It follows a size below it, since no valid spec has that.
+    take(&mut spec, "/cluster_config/worker_config", "min_num_instances");
+    if let Some(workers) = spec.pointer_mut("/cluster_config/worker_config")
+        && cluster.policy().is_none()
+        && declared.min_workers() > Some(size)
+    {
+        workers["min_num_instances"] = size.into();
+    }
+    spec
+}
+
+/// Dataproc returns properties and metadata in clear, whatever they hold.
+fn without_secrets(spec: &Value) -> (Value, Vec<Issue>) {
+    fn drop_redacted(value: &mut Value) {
+        if let Value::Object(fields) = value {
+            fields.retain(|_, it| *it != REDACTED);
+            fields.values_mut().for_each(drop_redacted);
+        }
+    }
+    let mut spec = redact(shape_of::<Spec>(), spec);
+    let places = restore(shape_of::<Spec>(), &mut spec, &Value::Null);
+    drop_redacted(&mut spec);
+    let gap = |place: Issue| Issue::new(format!("spec.{}", place.path), "looks like a secret, and is left out");
+    (spec, places.into_iter().map(gap).collect())
+}
+
+/// Removes a field from the object at a JSON pointer.
+fn take(spec: &mut Value, object: &str, field: &str) {
+    if let Some(Value::Object(fields)) = spec.pointer_mut(object) {
+        fields.shift_remove(field);
+    }
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}

@@ -1,0 +1,127 @@
+//! The mutating requests. Each carries its intent's token as `requestId`, and starts an operation.
+
+use heck::ToLowerCamelCase;
+use muster_core::model::{Fault, FaultClass};
+use reqwest::Method;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{
+    Dataproc, errors, labels,
+    memo::{Address, Call, Memo},
+    replies::Cluster,
+    spec::{SECONDARY, Spec, WORKER},
+    wire,
+};
+use crate::{Gate, Handle, Intent, Wish, unless_gone};
+
+impl Dataproc {
+    pub(super) async fn write(
+        &self,
+        gate: &dyn Gate,
+        mut handle: Handle<Memo>,
+        intent: &Intent<Call>,
+        wish: Option<&Wish<Spec>>,
+    ) -> Result<Handle<Memo>, Fault> {
+        let (path, token) = (handle.memo.address.cluster(), intent.token.to_string());
+        let patch = |mask: &str, body: Value| {
+            let query = [("updateMask", mask), ("requestId", &token)];
+            self.request(Method::PATCH, &path).query(&query).json(&wire::pruned(body))
+        };
+        let set = |part: &str, field: &str, value: Value| {
+            let body = json!({"config": {part.to_lower_camel_case(): {field.to_lower_camel_case(): value}}});
+            patch(&format!("config.{part}.{field}"), body)
+        };
+        let guards = json!({"clusterUuid": handle.provider_id, "requestId": token});
+        let post = |verb: &str, body: &Value| self.request(Method::POST, &format!("{path}{verb}")).json(body);
+        let request = match &intent.call {
+            Call::Create { project, region, name } => {
+                return self.launch(gate, self.address(project, region, name), intent.token, wish).await;
+            }
+            Call::Resize { group, size, grace } if group == WORKER || group == SECONDARY => {
+                let part = if group == WORKER { "worker_config" } else { "secondary_worker_config" };
+                set(part, "num_instances", json!(size)).query(&[("gracefulDecommissionTimeout", grace)])
+            }
+            Call::Resize { group, size, grace } => {
+                let body = json!({"size": size, "requestId": token, "gracefulDecommissionTimeout": grace});
+                post(&format!("/nodeGroups/{group}:resize"), &wire::pruned(body))
+            }
+            Call::SetLabels { labels } => patch("labels", json!({"labels": labels})),
+            Call::SetPolicy { uri } => set("autoscaling_config", "policy_uri", json!(uri)),
+            Call::SetIdleTtl { ttl } => set("lifecycle_config", "idle_delete_ttl", json!(ttl)),
+            // As gcloud clears it.
+            Call::SetDeleteTime { time: None } => set("lifecycle_config", "auto_delete_ttl", Value::Null),
+            Call::SetDeleteTime { time } => set("lifecycle_config", "auto_delete_time", json!(time)),
+            Call::Stop => post(":stop", &guards),
+            Call::Start => post(":start", &guards),
+            Call::Delete => {
+                self.request(Method::DELETE, &path).query(&[("clusterUuid", handle.id()?), ("requestId", &token)])
+            }
+        };
+        match intent.call {
+            Call::Delete => {
+                handle.memo.operation = unless_gone(self.mutate(gate, request).await)?.map(|it| it.name);
+                handle.memo.is_deleting = true;
+                return Ok(handle);
+            }
+            Call::Stop | Call::Start => {}
+            // These take no UUID, and a repeat may come long after the name has passed to another cluster.
+            _ => _ = self.cluster(gate, &handle).await?,
+        }
+        // The cluster has just been seen, so what is missing is something else that the request names.
+        let operation = self.mutate(gate, request).await.map_err(missing_reference)?;
+        handle.memo.operation = Some(operation.name);
+        Ok(handle)
+    }
+
+    pub(super) fn address(&self, project: &Option<String>, region: &str, name: &str) -> Address {
+        Address { project: project.as_ref().unwrap_or(&self.project).clone(), region: region.into(), name: name.into() }
+    }
+
+    async fn launch(
+        &self,
+        gate: &dyn Gate,
+        address: Address,
+        token: Uuid,
+        wish: Option<&Wish<Spec>>,
+    ) -> Result<Handle<Memo>, Fault> {
+        let wish = wish.ok_or_else(|| Fault::fatal("The cluster's document cannot be read."))?;
+        let mut labels = labels::of(wish);
+        labels.insert(labels::INTENT.into(), token.to_string());
+        let body = wire::cluster(&wish.spec, &address.project, &labels);
+        let request =
+            self.request(Method::POST, &address.clusters()).query(&[("requestId", token.to_string())]).json(&body);
+        match self.mutate(gate, request).await {
+            Ok(operation) => {
+                let unnamed = || Fault::new(FaultClass::OutcomeUnknown, "Dataproc answered without naming a cluster.");
+                let id = operation.metadata["clusterUuid"].as_str().ok_or_else(unnamed)?.to_owned();
+                Ok(Handle {
+                    provider_id: Some(id),
+                    memo: Memo { address, operation: Some(operation.name), ..Memo::default() },
+                })
+            }
+            Err(fault) if errors::is_name_taken(&fault) => match self.holder_of(gate, &address).await? {
+                // Dataproc had forgotten the `requestId` of our own first try.
+                Some(holder) if is_made_by(&holder, token) => Ok(handle_of(&holder, address)),
+                Some(holder) if holder.status.state != "DELETING" => {
+                    Err(fault.with_hint("Another cluster has this name at Google. Set `spec.name` to a free one."))
+                }
+                _ => Err(Fault::new(FaultClass::Passing, "An earlier cluster of this name is still being deleted.")),
+            },
+            Err(fault) => Err(missing_reference(fault)),
+        }
+    }
+}
+
+pub fn is_made_by(cluster: &Cluster, token: Uuid) -> bool {
+    cluster.labels.get(labels::INTENT) == Some(&token.to_string())
+}
+
+pub fn handle_of(cluster: &Cluster, address: Address) -> Handle<Memo> {
+    Handle { provider_id: Some(cluster.cluster_uuid.clone()), memo: Memo { address, ..Memo::default() } }
+}
+
+/// "Not found" about a subnetwork or a policy must not pass for the end of the cluster.
+fn missing_reference(fault: Fault) -> Fault {
+    if fault.class == FaultClass::Gone { Fault { class: FaultClass::Final, ..fault } } else { fault }
+}

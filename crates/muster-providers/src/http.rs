@@ -1,0 +1,118 @@
+//! HTTP for the adapters that have no SDK: one attempt for each request, and no redirects.
+
+use std::time::Duration;
+
+use futures::stream;
+use muster_core::model::{Fault, FaultClass};
+use reqwest::{Client, Request, Response, StatusCode, header::HeaderMap, redirect};
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::ByteStream;
+
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+pub const MAX_REPLY_BYTES: usize = 64 << 20;
+pub const MEND_ACCOUNT: &str = "Mend the account's credentials. Its waiting jobs then resume by themselves.";
+pub const MEND_REQUEST: &str = "Change what the message names, and try again.";
+
+/// Whatever the provider answered. Classing it is the adapter's job.
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// `null` when the body is empty or is not JSON, as from a gateway.
+    pub json: Value,
+}
+
+pub struct Http {
+    /// For building requests. Send them through [`Http::send`].
+    pub client: Client,
+    /// The provider's name, for messages.
+    provider: &'static str,
+}
+
+impl Http {
+    pub fn new(provider: &'static str, endpoint: Option<&str>) -> Result<Self, Fault> {
+        let mut builder = Client::builder()
+            .user_agent(concat!("muster/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .connect_timeout(CONNECT_TIMEOUT);
+        if endpoint.is_some_and(|endpoint| endpoint.starts_with("http:")) {
+            // Plain HTTP is loopback: it needs no roots, and must not pass through a proxy.
+            builder = builder.tls_certs_only([]).no_proxy();
+        }
+        let client =
+            builder.build().map_err(|error| Fault::fatal(format!("Cannot set up HTTP: {}", root_cause(error))))?;
+        Ok(Self { client, provider })
+    }
+
+    /// Fails only when no whole answer came. Unless no connection was made at all, the outcome is then unknown.
+    pub async fn send(&self, request: reqwest::Result<Request>) -> Result<Reply, Fault> {
+        let (status, headers, body) = self.exchange(request).await?;
+        Ok(Reply { status, headers, json: serde_json::from_slice(&body).unwrap_or_default() })
+    }
+
+    /// The same, for an answer that need not be JSON.
+    pub async fn exchange(&self, request: reqwest::Result<Request>) -> Result<(StatusCode, HeaderMap, Vec<u8>), Fault> {
+        let response = self.open(request, Some(CALL_TIMEOUT)).await?;
+        Ok((response.status(), response.headers().clone(), self.whole(response).await?))
+    }
+
+    /// For a body of any size, which takes as long as its reader does. Only a silence of the provider's ends it.
+    /// An answer that is not a success is read whole, and returned as the inner error.
+    pub async fn download(
+        &self,
+        request: reqwest::Result<Request>,
+    ) -> Result<Result<ByteStream, (StatusCode, Vec<u8>)>, Fault> {
+        let provider = self.provider;
+        let silent = move |_| unanswered(provider, "it has gone silent");
+        let response = timeout(CALL_TIMEOUT, self.open(request, None)).await.map_err(silent)??;
+        if !response.status().is_success() {
+            return Ok(Err((response.status(), timeout(CALL_TIMEOUT, self.whole(response)).await.map_err(silent)??)));
+        }
+        let chunks = stream::try_unfold(response, move |mut response| async move {
+            let chunk = timeout(CALL_TIMEOUT, response.chunk()).await.map_err(silent)?;
+            Ok(chunk.map_err(|error| failed(provider, error))?.map(|chunk| (chunk, response)))
+        });
+        Ok(Ok(Box::pin(chunks)))
+    }
+
+    async fn open(&self, request: reqwest::Result<Request>, limit: Option<Duration>) -> Result<Response, Fault> {
+        let mut request =
+            request.map_err(|error| Fault::fatal(format!("Cannot build the request: {}", root_cause(error))))?;
+        *request.timeout_mut() = request.timeout().copied().or(limit);
+        self.client.execute(request).await.map_err(|error| failed(self.provider, error))
+    }
+
+    async fn whole(&self, mut response: Response) -> Result<Vec<u8>, Fault> {
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| failed(self.provider, error))? {
+            body.extend_from_slice(&chunk);
+            if body.len() > MAX_REPLY_BYTES {
+                return Err(unanswered(self.provider, &format!("its reply is over {} MiB", MAX_REPLY_BYTES >> 20)));
+            }
+        }
+        Ok(body)
+    }
+}
+
+fn failed(provider: &str, error: reqwest::Error) -> Fault {
+    match error.is_connect() {
+        true => unreachable(provider, &root_cause(error)),
+        false => unanswered(provider, &root_cause(error)),
+    }
+}
+
+fn unanswered(provider: &str, cause: &str) -> Fault {
+    Fault::new(FaultClass::OutcomeUnknown, format!("{provider} did not answer: {cause}"))
+}
+
+pub fn unreachable(provider: &str, cause: &str) -> Fault {
+    Fault::new(FaultClass::Passing, format!("Cannot reach {provider}: {cause}"))
+        .with_hint("Check the account's region and endpoint, and the server's network.")
+}
+
+pub fn root_cause(error: reqwest::Error) -> String {
+    anyhow::Error::from(error.without_url()).root_cause().to_string()
+}

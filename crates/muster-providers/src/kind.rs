@@ -1,0 +1,118 @@
+//! [`Provider`] with its types erased to JSON, so that all kinds fit in one registry and one set of tables.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use muster_core::{
+    model::{AccountSettings, Ceilings, Fault, Findings, ListPrice, Node, Observed, Repeat, StepSpec, Timestamp},
+    schema::Shape,
+};
+use serde_json::Value;
+
+use super::*;
+
+/// What is known about a kind without calling anyone.
+#[async_trait]
+pub trait Kind: Send + Sync {
+    fn about(&self) -> About;
+    fn pricing(&self) -> Pricing;
+    fn is_local(&self) -> bool;
+    fn permissions(&self) -> Value;
+    fn document_shape(&self) -> &'static Shape;
+    fn document_schema(&self) -> Value;
+    fn account_shape(&self) -> &'static Shape;
+    fn credentials_schema(&self) -> Value;
+    fn check_account(&self, account: &AccountSettings) -> Result<Findings, Fault>;
+    fn resolve(&self, spec: &Value, around: &Surroundings) -> Result<Value, Fault>;
+    fn check(&self, resolved: &Value, around: &Surroundings) -> Result<Findings, Fault>;
+    fn check_change(&self, from: &Value, to: &Value) -> Result<Findings, Fault>;
+    fn check_relabel(&self, resolved: &Value) -> Result<Findings, Fault>;
+    fn check_step(&self, resolved: &Value, step: &StepSpec) -> Result<Findings, Fault>;
+    fn outline(&self, resolved: &Value) -> Result<Outline, Fault>;
+    fn means_the_same(&self, field: &str, declared: &str, found: &str) -> bool;
+    fn check_replacement(&self, old: &Value, handle: &Handle<Value>, new: &Value) -> Result<Findings, Fault>;
+    fn has_separate_policies(&self) -> bool;
+    fn rivalry(&self, old: &Value, new: &Value) -> Result<Option<String>, Fault>;
+    fn replication(&self, made_from: &Value, handle: &Handle<Value>, group: &str)
+    -> Result<Option<Replication>, Fault>;
+    fn create(&self, wish: &Wish<Value>) -> Result<Order, Fault>;
+    async fn connect(&self, access: Access<Value>) -> Result<Arc<dyn Connection>, Fault>;
+}
+
+/// One account in one region. A handle whose memo is `null` stands for a resource that does not exist yet.
+#[async_trait]
+pub trait Connection: Send + Sync {
+    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault>;
+
+    async fn observe(
+        &self,
+        gate: &dyn Gate,
+        handle: &Handle<Value>,
+        wish: Option<&Wish<Value>>,
+    ) -> Result<Sight, Fault>;
+
+    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<Box<dyn Inspection>, Fault>;
+
+    /// Observes, and decides what to do next.
+    async fn look(
+        &self,
+        gate: &dyn Gate,
+        handle: &Handle<Value>,
+        goal: &Goal<Value>,
+        sent: &[Sent<Value>],
+    ) -> Result<(Sight, Next<Order>), Fault>;
+
+    async fn send(
+        &self,
+        gate: &dyn Gate,
+        handle: &Handle<Value>,
+        intent: &Intent<Value>,
+        wish: Option<&Wish<Value>>,
+    ) -> Result<Handle<Value>, Fault>;
+
+    async fn find(
+        &self,
+        gate: &dyn Gate,
+        handle: &Handle<Value>,
+        intent: &Intent<Value>,
+    ) -> Result<Vec<Handle<Value>>, Fault>;
+
+    async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<bool, Fault>;
+    async fn unfinished_work(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<usize, Fault>;
+    fn steps(&self, handle: &Handle<Value>) -> Result<Box<dyn Steps + '_>, Fault>;
+    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault>;
+    async fn installation_of(&self, gate: &dyn Gate, listed: &Listed) -> Result<Option<String>, Fault>;
+    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<Vec<Node>, Fault>;
+    async fn metrics(
+        &self,
+        gate: &dyn Gate,
+        handles: &[Handle<Value>],
+        since: Timestamp,
+    ) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault>;
+    async fn ceilings(&self, gate: &dyn Gate, policy: &str) -> Result<Ceilings, Fault>;
+    async fn prices(&self, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault>;
+}
+
+pub struct Sight {
+    pub handle: Handle<Value>,
+    pub observed: Observed,
+    /// Only of a cluster that is ready, and whose document is at hand.
+    pub reading: Option<Reading>,
+    /// Only of a cluster that is ready.
+    pub gauges: Vec<Gauge>,
+}
+
+/// All that a provider has told about a cluster that is to be adopted.
+pub trait Inspection: Send {
+    fn is_over(&self) -> bool;
+    fn read(&self, declared: Option<&Wish<Value>>) -> Result<Reading, Fault>;
+    fn adopt(self: Box<Self>, resolved: &Value) -> Result<Sight, Fault>;
+}
+
+/// A call, with what the job engine has to know about it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Order {
+    pub call: Value,
+    pub repeat: Repeat,
+    pub summary: String,
+}

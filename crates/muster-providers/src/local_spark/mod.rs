@@ -1,0 +1,240 @@
+//! Kind `local-spark`: a Spark standalone master and its workers, as processes on Muster's own host.
+//!
+//! The provider here is a folder in the data folder. All that is known about a cluster is read from there, from `/proc`
+//! and from Spark, so any process of Muster on the host can take over from any other.
+
+mod census;
+mod cluster;
+mod conf;
+mod decide;
+mod host;
+mod live;
+mod process;
+mod rules;
+mod run;
+mod spec;
+mod status;
+mod steps;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, MetricSource, Node, Observed, Pace, StepSpec};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+pub use self::host::Host;
+use self::{
+    cluster::{Charter, Cluster},
+    decide::Call,
+    live::{Live, Memo},
+    run::Run,
+    spec::{Credentials, Spec},
+    status::Status,
+};
+use super::{
+    About, Access, Gate, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Provider, Reading, Sent, Steps,
+    Surroundings, Wish, http::Http,
+};
+
+const REGION: &str = "local";
+
+pub struct LocalSpark {
+    host: Arc<Host>,
+    http: Http,
+}
+
+impl LocalSpark {
+    /// Only an id is ever made into a path.
+    fn cluster(&self, provider_id: &str) -> Result<Cluster, Fault> {
+        Ok(Cluster { host: self.host.clone(), id: provider_id.parse().map_err(|_| unknown())? })
+    }
+
+    async fn look_at(&self, provider_id: &str) -> Result<Live, Fault> {
+        let cluster = self.cluster(provider_id)?;
+        let mut live = blocking(FaultClass::Passing, move || Ok(Live::on_disk(&cluster))).await?.ok_or_else(unknown)?;
+        if let Some(ui) = &live.master_ui
+            && let Some(status) = Status::read(&self.http, ui).await
+        {
+            live.learn(status);
+        }
+        Ok(live)
+    }
+}
+
+#[async_trait]
+impl Provider for LocalSpark {
+    const ABOUT: About = About {
+        name: "local-spark",
+        title: "Local Spark",
+        summary: "A real Spark master and workers, as processes on Muster's own host. It needs no cloud account.",
+        has_projects: false,
+        can_stop: false,
+        steps: Ok(steps::ABILITIES),
+        pace: Pace::new(10, 60, MetricSource::WithCluster),
+        evidence: "Tested on Linux against real Spark 4.3, from the pyspark package.",
+    };
+    const IS_LOCAL: bool = true;
+
+    type Spec = Spec;
+    type Credentials = Credentials;
+    type Memo = Memo;
+    type Call = Call;
+    type Live = Live;
+
+    fn permissions() -> Value {
+        json!({"note": "There is nothing to grant. Spark and its steps run as the user that Muster runs as."})
+    }
+
+    fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
+        if account.region != REGION {
+            findings.error("region", format!("must be `{REGION}`"));
+        }
+        if account.endpoint.is_some() {
+            findings.error("endpoint", "has no use: Spark runs on Muster's own host");
+        }
+    }
+
+    fn resolve(_: &mut Spec, _: &Surroundings) {}
+
+    fn check(spec: &Spec, _: &Surroundings, findings: &mut Findings) {
+        rules::check(spec, findings);
+    }
+
+    fn check_change(_: &Spec, _: &Spec, _: &mut Findings) {}
+
+    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
+        rules::check_step(spec, step, findings);
+    }
+
+    fn outline(spec: &Spec) -> Outline {
+        Outline {
+            region: REGION.into(),
+            groups: vec![spec.group()],
+            loss:
+                "Running steps are stopped, and what steps wrote to their work folders is deleted. Their logs are kept."
+                    .into(),
+            ..Outline::default()
+        }
+    }
+
+    fn create(_: &Wish<Spec>) -> Call {
+        Call::Create
+    }
+
+    fn next(goal: &Goal<Spec>, live: &Live, _: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::next(goal, live, sent)
+    }
+
+    fn view(live: &Live, memo: &Memo, _: Option<&Spec>) -> Observed {
+        live.view(memo)
+    }
+
+    fn read(live: &Live, _: &Memo, _: Option<&Wish<Spec>>) -> Reading {
+        live.reading()
+    }
+
+    fn gauges(live: &Live) -> Vec<Gauge> {
+        let known = live.status.as_ref().zip(live.charter.as_ref());
+        known.map(|(status, charter)| status.gauges(charter.spec.cores())).unwrap_or_default()
+    }
+
+    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
+        let host = access.host.ok_or_else(|| Fault::fatal("This process was started without `--local-spark`."))?;
+        Ok(Self { host, http: Http::new("Spark", Some(&format!("http://{}", conf::LOOPBACK)))? })
+    }
+
+    async fn identify(&self, _: &dyn Gate) -> Result<String, Fault> {
+        Ok(self.host.id.to_string())
+    }
+
+    async fn observe(&self, _: &dyn Gate, handle: &mut Handle<Memo>, spec: Option<&Spec>) -> Result<Live, Fault> {
+        let live = self.look_at(handle.id()?).await?;
+        handle.memo.has_started |= live.status.is_some() && spec.is_some_and(|it| live.running() >= it.worker_count);
+        Ok(live)
+    }
+
+    async fn inspect(&self, _: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Live), Fault> {
+        let handle = Handle { memo: Memo { has_started: true }, ..new_handle(self.cluster(provider_id)?.id) };
+        Ok((handle, self.look_at(provider_id).await?))
+    }
+
+    async fn send(
+        &self,
+        _: &dyn Gate,
+        handle: Handle<Memo>,
+        intent: &Intent<Call>,
+        wish: Option<&Wish<Spec>>,
+    ) -> Result<Handle<Memo>, Fault> {
+        let (call, charter) = (intent.call.clone(), wish.map(Charter::new));
+        let handle = if call == Call::Create { new_handle(intent.token) } else { handle };
+        let cluster = self.cluster(handle.id()?)?;
+        // Ending is worth another try. A program that cannot be started will not start later either.
+        let class =
+            if matches!(call, Call::End | Call::EndWorkers { .. }) { FaultClass::Passing } else { FaultClass::Final };
+        let send = move || match call {
+            Call::Create => cluster.create(&charter.ok_or_else(|| anyhow::anyhow!("the document cannot be read"))?),
+            Call::StartWorkers { numbers } => cluster.start_workers(&numbers),
+            Call::Decommission { numbers } => cluster.decommission(&numbers),
+            Call::EndWorkers { numbers } => cluster.end_workers(&numbers),
+            Call::End => cluster.end(),
+        };
+        blocking(class, send).await.map(|()| handle)
+    }
+
+    async fn find(&self, _: &dyn Gate, _: Handle<Memo>, intent: &Intent<Call>) -> Result<Vec<Handle<Memo>>, Fault> {
+        let made = Cluster { host: self.host.clone(), id: intent.token };
+        Ok(Vec::from_iter(made.master().started_at().map(|_| new_handle(made.id))))
+    }
+
+    async fn holds_other_work(&self, _: &dyn Gate, handle: &Handle<Memo>) -> Result<bool, Fault> {
+        let cluster = self.cluster(handle.id()?)?;
+        blocking(FaultClass::Passing, move || Ok(!cluster.runs().is_empty())).await
+    }
+
+    async fn unfinished_work(&self, _: &dyn Gate, handle: &Handle<Memo>) -> Result<usize, Fault> {
+        let cluster = self.cluster(handle.id()?)?;
+        let count =
+            move || Ok(cluster.runs().iter().filter_map(Run::report).filter(|it| !it.state.has_ended()).count());
+        blocking(FaultClass::Passing, count).await
+    }
+
+    fn steps(&self, handle: Handle<Memo>) -> Result<Box<dyn Steps + '_>, Fault> {
+        Ok(Box::new(self.cluster(handle.id()?)?))
+    }
+
+    async fn list(&self, _: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+        let listed = |cluster: Cluster| {
+            let Charter { name, installation, .. } = cluster.master().running().and(cluster.charter().ok())?;
+            let (provider_id, created_at) = (cluster.id.to_string(), cluster.master().started_at());
+            Some(Listed { provider_id, name, provider_state: None, created_at, installation })
+        };
+        let host = self.host.clone();
+        blocking(FaultClass::Passing, move || Ok(Cluster::all_on(&host).into_iter().filter_map(listed).collect())).await
+    }
+
+    async fn nodes(&self, _: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
+        Ok(self.look_at(handle.id()?).await?.nodes())
+    }
+}
+
+fn new_handle(id: Uuid) -> Handle<Memo> {
+    Handle { provider_id: Some(id.to_string()), memo: Memo::default() }
+}
+
+fn unknown() -> Fault {
+    Fault::new(FaultClass::Gone, "The host has no such cluster.")
+}
+
+/// Does work on files and processes off the runtime's threads. An error of its own becomes a fault of `class`.
+async fn blocking<T: Send + 'static>(
+    class: FaultClass,
+    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+) -> Result<T, Fault> {
+    let result = tokio::task::spawn_blocking(work).await;
+    result.map_err(|panic| fault(FaultClass::OutcomeUnknown, &panic.into()))?.map_err(|error| fault(class, &error))
+}
+
+fn fault(class: FaultClass, error: &anyhow::Error) -> Fault {
+    Fault::new(class, format!("On Muster's host: {error:#}."))
+}

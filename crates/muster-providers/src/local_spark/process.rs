@@ -1,0 +1,206 @@
+//! A process that outlives Muster, and is started once however often that is tried.
+//!
+//! It has a folder with its `output`, its `work` folder, and the file `process`, which names it. A shell is started
+//! first, and waits for its input to close. Muster writes `process` unless that exists, and then closes the input, as
+//! its death would too. The shell becomes the program only if the file names it. So nothing runs that is not recorded,
+//! and what is recorded runs.
+
+use std::{
+    ffi::OsString,
+    fs::{self, File},
+    io::{self, ErrorKind, Read, Seek, SeekFrom, Write},
+    os::unix::{fs::OpenOptionsExt, process::CommandExt},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    sync::LazyLock,
+};
+
+use anyhow::{Context, Result};
+use muster_core::model::Timestamp;
+use regex::Regex;
+
+use super::census::{self, Identity, MARK};
+
+const GATE: &str = r#"read -r _
+    read -r pid _ 2>/dev/null <"$MUSTER_SPARK_PROCESS/process" && [ "$pid" = $$ ] && exec "$@" </dev/null"#;
+/// How much of an output is searched, at its start or its end.
+const EXCERPT: u64 = 64 << 10;
+const LONGEST_REASON: usize = 500;
+
+#[derive(Clone)]
+pub struct Process {
+    pub folder: PathBuf,
+}
+
+impl Process {
+    /// Does nothing if the process has ever been started. After an error, this call has started nothing.
+    pub fn start(&self, command: &[OsString], environment: &[(&str, OsString)]) -> Result<()> {
+        if self.started_at().is_some() {
+            return Ok(());
+        }
+        let mut shell = self.spawn_shell(command, environment).context("cannot start a process")?;
+        let identity = Identity::of(shell.id().cast_signed()).context("the shell ended at once");
+        let recorded = identity.and_then(|identity| self.record(identity));
+        // Waiting closes its input, and keeps it from staying a zombie.
+        std::thread::spawn(move || shell.wait());
+        recorded
+    }
+
+    fn spawn_shell(&self, command: &[OsString], environment: &[(&str, OsString)]) -> io::Result<Child> {
+        let work = self.work();
+        fs::create_dir_all(&work)?;
+        let output = File::options().append(true).create(true).mode(0o600).open(self.output())?;
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", GATE, "sh"]).args(command).env_clear().envs(environment.iter().cloned());
+        shell.env(MARK, &self.folder).env("HOME", &work).env("SPARK_LOCAL_DIRS", &work).current_dir(&work);
+        shell.stdin(Stdio::piped()).stdout(output.try_clone()?).stderr(output);
+        // SAFETY: `setsid` is one system call, which may be made between fork and exec.
+        unsafe { shell.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+        shell.spawn()
+    }
+
+    fn record(&self, Identity { pid, started }: Identity) -> Result<()> {
+        let line = format!("{pid} {started} {}\n", census::boot_id());
+        write_once(&self.folder.join("process"), &line).context("cannot record a process")
+    }
+
+    pub fn started_at(&self) -> Option<Timestamp> {
+        written_at(&self.folder.join("process"))
+    }
+
+    /// `None` unless it is alive.
+    pub fn running(&self) -> Option<Identity> {
+        let record = fs::read_to_string(self.folder.join("process")).ok()?;
+        let [pid, started, boot] = record.split_whitespace().collect::<Vec<_>>().try_into().ok()?;
+        let identity = Identity { pid: pid.parse().ok()?, started: started.parse().ok()? };
+        (boot == census::boot_id() && identity.is_alive()).then_some(identity)
+    }
+
+    /// Ends it together with all that it has started.
+    pub fn end(&self) -> Result<()> {
+        census::end(&self.folder, self.running().as_slice())
+    }
+
+    pub fn work(&self) -> PathBuf {
+        self.folder.join("work")
+    }
+
+    pub fn output(&self) -> PathBuf {
+        self.folder.join("output")
+    }
+
+    /// The first group of `pattern`, from the start of the output.
+    pub fn announced(&self, pattern: &Regex) -> Option<String> {
+        Some(pattern.captures(&self.excerpt(|_| 0).ok()?)?[1].into())
+    }
+
+    /// The last exception in the output, or else its last line.
+    pub fn last_words(&self) -> Option<String> {
+        last_words(&self.excerpt(|size| size.saturating_sub(EXCERPT)).ok()?)
+    }
+
+    fn excerpt(&self, start: impl Fn(u64) -> u64) -> io::Result<String> {
+        let (mut file, mut bytes) = (File::open(self.output())?, Vec::new());
+        file.seek(SeekFrom::Start(start(file.metadata()?.len())))?;
+        file.take(EXCERPT).read_to_end(&mut bytes)?;
+        Ok(String::from_utf8_lossy(&bytes).into())
+    }
+}
+
+fn last_words(output: &str) -> Option<String> {
+    static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"^(Exception in thread "|(Caused by: )?[\w.$]*(Error|Exception)(:|$))"#).expect("a valid pattern")
+    });
+    let mut lines = output.lines().rev().filter(|line| !line.trim().is_empty());
+    let line = lines.clone().find(|line| EXCEPTION.is_match(line)).or_else(|| lines.next())?;
+    Some(line.trim().chars().filter(|c| !c.is_control()).take(LONGEST_REASON).collect())
+}
+
+pub fn written_at(file: &Path) -> Option<Timestamp> {
+    fs::metadata(file).and_then(|file| file.modified()).ok().map(Into::into)
+}
+
+/// Leaves a file that exists as it is. A new one appears whole, and after an error not at all.
+pub fn write_once(file: &Path, text: &str) -> io::Result<()> {
+    let folder = file.parent().unwrap_or(file);
+    let mut fresh = tempfile::NamedTempFile::new_in(folder)?;
+    fresh.write_all(text.as_bytes())?;
+    fresh.as_file().sync_all()?;
+    match fresh.persist_noclobber(file) {
+        Err(lost) if lost.error.kind() != ErrorKind::AlreadyExists => return Err(lost.error),
+        _ => _ = File::open(folder).and_then(|folder| folder.sync_all()),
+    }
+    Ok(())
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::{sync::Barrier, thread};
+
+    use super::*;
+
+    fn in_new_folder() -> (tempfile::TempDir, Process) {
+        let folder = tempfile::tempdir().unwrap();
+        let process = Process { folder: folder.path().into() };
+        (folder, process)
+    }
+
+    fn script(text: &str) -> [OsString; 3] {
+        ["/bin/sh", "-c", text].map(Into::into)
+    }
+
+    fn wait_until(condition: impl Fn() -> bool) {
+        let is_met = |_| {
+            thread::sleep(std::time::Duration::from_millis(10));
+            condition()
+        };
+        assert!((0..12_000).any(is_met), "gave up waiting");
+    }
+
+    #[test]
+    fn a_program_runs_once_after_a_crash_before_its_record_and_among_rivals() {
+        let ((_folder, process), all_ready) = (in_new_folder(), Barrier::new(8));
+        process.spawn_shell(&script("echo unrecorded"), &[]).unwrap().wait().unwrap();
+        thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| {
+                    all_ready.wait();
+                    process.start(&script("echo ran"), &[]).unwrap();
+                });
+            }
+        });
+        wait_until(|| process.running().is_none() && census::family(&process.folder, &[]).is_empty());
+        process.start(&script("echo again"), &[]).unwrap();
+        assert_eq!((process.running(), fs::read_to_string(process.output()).unwrap().as_str()), (None, "ran\n"));
+    }
+
+    #[test]
+    fn neither_the_next_holder_of_a_pid_nor_a_zombie_is_taken_for_the_process() {
+        let mut stranger = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        let identity = Identity::of(stranger.id().cast_signed()).unwrap();
+        let (pid, started, boot) = (identity.pid, identity.started, census::boot_id());
+        let (_folder, process) = in_new_folder();
+        let record = |line: String| fs::write(process.folder.join("process"), line).unwrap();
+        for earlier in [format!("{pid} {} {boot}", started - 1), format!("{pid} {started} another-boot")] {
+            record(earlier);
+            assert_eq!(process.running(), None);
+            process.end().unwrap();
+        }
+        record(format!("{pid} {started} {boot}"));
+        assert_eq!(process.running(), Some(identity));
+
+        drop(stranger.stdin.take());
+        wait_until(|| process.running().is_none());
+        assert!(stranger.wait().unwrap().success(), "it was signalled");
+    }
+
+    #[test]
+    fn the_last_words_are_an_exception_if_there_is_one() {
+        let python =
+            "Traceback (most recent call last):\n  File \"job.py\"\nValueError: no input\n12:00 WARN Closing\n";
+        assert_eq!(last_words(python).unwrap(), "ValueError: no input");
+        let java = "Exception in thread \"main\" a.B: outer\n\tat C\nCaused by: java.io.IOException: inner\n\tat D\n";
+        assert_eq!(last_words(java).unwrap(), "Caused by: java.io.IOException: inner");
+        assert_eq!([last_words("one\ntwo\n\n"), last_words("")], [Some("two".into()), None]);
+    }
+}

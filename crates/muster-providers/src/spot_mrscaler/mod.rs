@@ -1,0 +1,273 @@
+//! Kind `spot-mrscaler`: an EMR cluster, or only its task nodes, run by a Spot MrScaler.
+
+mod api;
+mod decide;
+mod live;
+mod marks;
+mod memo;
+mod reading;
+mod reads;
+mod rules;
+mod spec;
+mod wire;
+
+use async_trait::async_trait;
+use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, Issue, Node, Observed, Timestamp};
+use serde_json::{Value, json};
+
+use self::{
+    api::{Api, Credentials, Route},
+    live::Live,
+    memo::{Call, Memo},
+    reads::listed,
+    spec::Spec,
+};
+use super::{
+    About, Access, Gate, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider, Reading, Replication,
+    Sent, Surroundings, Wish,
+    aws_emr::{cloudwatch, credentials::sdk_config, signing::Signer},
+};
+
+const CLUSTER_LOSS: &str = "The EMR cluster ends, and HDFS and everything else on its nodes' disks goes with it.";
+const WRAP_LOSS: &str =
+    "The task nodes go, with the work that runs on them. The wrapped cluster is not Muster's to end.";
+
+pub struct MrScaler {
+    api: Api,
+    region: String,
+    /// For CloudWatch, if the account has AWS credentials.
+    aws: Option<Signer>,
+}
+
+fn created(id: &str, token: &str) -> Handle<Memo> {
+    Handle { provider_id: Some(id.into()), memo: Memo { token: token.into(), ..Memo::default() } }
+}
+
+#[async_trait]
+impl Provider for MrScaler {
+    const ABOUT: About = About {
+        name: "spot-mrscaler",
+        title: "Spot MrScaler",
+        summary: "Amazon EMR on spot instances that Spot picks and scales: a new cluster, a clone, or task nodes for yours.",
+        has_projects: false,
+        can_stop: false,
+        steps: Err(
+            "Spot has no API to submit or follow a step. `spec.steps_files` has it run some when the cluster is made.",
+        ),
+        pace: cloudwatch::PACE,
+        evidence: "Tested against Muster's sandbox and the models of Spot's SDK. It has not been run against Spot itself.",
+    };
+    /// Its clusters are EMR's, but its accounts have no AWS credentials.
+    const PRICING: Pricing = Pricing {
+        read_by: Some("aws-emr"),
+        fee_per_vcpu: None,
+        caveat: Some("Spot MrScaler borrows the prices of Amazon EMR, without Spot's own fee."),
+    };
+
+    type Spec = Spec;
+    type Credentials = Credentials;
+    type Memo = Memo;
+    type Call = Call;
+    type Live = Live;
+
+    /// Spot publishes no action for each route, so this is the product as a whole.
+    fn permissions() -> Value {
+        json!({"statements": [{"effect": "ALLOW", "actions": ["elastigroup:*"], "resources": ["*"]}]})
+    }
+
+    fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
+        super::aws_names::check_region("region", Some(&account.region), findings);
+        let Credentials::Token { token, aws, .. } = &account.credentials;
+        if aws.as_ref().is_some_and(|aws| aws.has_stray_external_id()) {
+            findings.error("credentials.aws.external_id", "counts only together with `role_arn`");
+        }
+        if !token.expose().trim().bytes().all(|byte| byte.is_ascii_graphic()) {
+            findings.error("credentials.token", "expected the token alone, without `Bearer` or spaces");
+        }
+    }
+
+    fn resolve(spec: &mut Spec, around: &Surroundings) {
+        spec.name.get_or_insert_with(|| around.name.clone());
+        spec.region.get_or_insert_with(|| around.region.clone());
+    }
+
+    fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+        rules::check(spec, around, findings);
+    }
+
+    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
+        rules::check_change(from, to, findings);
+    }
+
+    fn check_relabel(spec: &Spec, findings: &mut Findings) {
+        rules::check_relabel(spec, findings);
+    }
+
+    fn outline(spec: &Spec) -> Outline {
+        let lock = Issue::new("spec.termination_protected", "is on; apply the document with it off first");
+        Outline {
+            loss: if spec.wrapped().is_some() { WRAP_LOSS } else { CLUSTER_LOSS }.into(),
+            region: spec.region.clone().unwrap_or_default(),
+            groups: spec.groups().map(|group| group.to_group_spec(spec)).collect(),
+            termination_lock: (spec.termination_protected == Some(true)).then_some(lock),
+            stop_obstacle: None,
+            has_steps: !spec.steps_files.is_empty(),
+            ends_by_itself: spec.keep_job_flow_alive == Some(false),
+            unseen_services: super::outside_yarn(spec.applications.iter().map(|application| &application.name)),
+        }
+    }
+
+    fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
+        let cluster = old.wrapped().filter(|cluster| new.wrapped() == Some(cluster))?;
+        Some(format!("Only one scaler at a time may wrap {cluster}."))
+    }
+
+    fn check_replacement(old: &Spec, memo: &Memo, new: &Spec, findings: &mut Findings) {
+        let is_own = |cluster: &&str| old.wrapped().is_none() && memo.clusters.iter().any(|own| own == cluster);
+        if let Some(cluster) = new.wrapped().filter(is_own) {
+            let why = format!("{cluster} is this cluster's own EMR cluster, which the replacement would terminate");
+            findings.error("spec.cluster_id", why);
+        }
+    }
+
+    fn create(_: &Wish<Spec>) -> Call {
+        Call::Create
+    }
+
+    fn next(goal: &Goal<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::next(goal, live, memo, sent)
+    }
+
+    fn view(live: &Live, memo: &Memo, spec: Option<&Spec>) -> Observed {
+        live.view(memo, spec)
+    }
+
+    fn read(live: &Live, _: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
+        reading::read(&live.scaler, declared)
+    }
+
+    /// Going by EMR's defaults: what a configuration file in S3 sets, Muster cannot see.
+    fn replication(made_from: &Spec, _: &Memo, group: &str) -> Option<Replication> {
+        let core = made_from.group(spec::Role::Core).filter(|core| core.role.to_string() == group)?;
+        Some(Replication::on_emr(core.capacity.target))
+    }
+
+    async fn connect(mut access: Access<Credentials>) -> Result<Self, Fault> {
+        let (Credentials::Token { aws, .. }, region) = (&mut access.credentials, access.region.clone());
+        let aws = match aws.take().map(|credentials| *credentials) {
+            Some(credentials) => {
+                let (region, endpoint) = (region.clone(), access.endpoint.clone());
+                Some(Signer::new(sdk_config(Access { credentials, region, endpoint, project: None, host: None }).await))
+            }
+            None => None,
+        };
+        Ok(Self { region, aws, api: Api::new(access)? })
+    }
+
+    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
+        match self.api.list(gate).await {
+            // Spot throttles by organization, so it has recognised the token.
+            Ok(_) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(self.api.account_id.clone()),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, _: Option<&Spec>) -> Result<Live, Fault> {
+        let live = self.live(gate, handle.id()?).await?;
+        live.note_in(&mut handle.memo);
+        Ok(live)
+    }
+
+    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Live), Fault> {
+        let id = self.id_of(gate, provider_id.trim()).await?;
+        let live = self.live(gate, &id).await?;
+        if live.scaler["region"] != self.region {
+            return Err(self.unknown_scaler());
+        }
+        Ok((Handle { provider_id: Some(id), memo: live.first_memo() }, live))
+    }
+
+    async fn send(
+        &self,
+        gate: &dyn Gate,
+        mut handle: Handle<Memo>,
+        intent: &Intent<Call>,
+        wish: Option<&Wish<Spec>>,
+    ) -> Result<Handle<Memo>, Fault> {
+        let (route, patch) = match &intent.call {
+            Call::Create => {
+                let wish = wish.ok_or_else(|| Fault::fatal("The document of this cluster cannot be read."))?;
+                let token = intent.token.to_string();
+                if let Some(cluster) = wish.spec.wrapped() {
+                    self.refuse_second_wrap(gate, cluster, &token).await?;
+                }
+                return Ok(created(&self.api.create(gate, wire::scaler(wish, &token)).await?, &token));
+            }
+            Call::Update { patch, .. } => (Route::Update, Some(patch.clone())),
+            Call::Resize { role, capacity } => (Route::Update, Some(wire::resize(*role, *capacity))),
+            Call::LiftProtection => (Route::Update, Some(json!({"cluster": {"terminationProtected": false}}))),
+            Call::Delete => (Route::Delete, None),
+        };
+        self.api.ask(gate, route, handle.id()?, patch).await?;
+        handle.memo.deleted |= route == Route::Delete;
+        Ok(handle)
+    }
+
+    async fn find(
+        &self,
+        gate: &dyn Gate,
+        handle: Handle<Memo>,
+        intent: &Intent<Call>,
+    ) -> Result<Vec<Handle<Memo>>, Fault> {
+        match &intent.call {
+            Call::Create => {
+                let token = intent.token.to_string();
+                let mut scalers = self.api.list(gate).await?;
+                scalers.retain(|scaler| marks::bears(scaler, &token));
+                scalers.sort_by(|a, b| a["createdAt"].as_str().cmp(&b["createdAt"].as_str()));
+                Ok(scalers.iter().filter_map(|scaler| Some(created(scaler["id"].as_str()?, &token))).collect())
+            }
+            Call::Resize { role, capacity } => {
+                let shown = live::capacity(&self.scaler(gate, handle.id()?).await?, *role);
+                Ok(if shown == Some(*capacity) { vec![handle] } else { Vec::new() })
+            }
+            Call::Update { .. } | Call::LiftProtection | Call::Delete => Ok(Vec::new()),
+        }
+    }
+
+    /// Spot can neither add steps nor list them.
+    async fn holds_other_work(&self, _: &dyn Gate, _: &Handle<Memo>) -> Result<bool, Fault> {
+        Ok(false)
+    }
+
+    /// Only the state of the cluster shows that there is any. The steps of a wrapped cluster outlast its scaler.
+    async fn unfinished_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<usize, Fault> {
+        let live = self.live(gate, handle.id()?).await?;
+        Ok((live.runs_a_step() && !live.is_wrap()).into())
+    }
+
+    /// Spot's list has no states, so a scaler whose cluster has ended is in it until somebody deletes it.
+    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+        let scalers = self.api.list(gate).await?;
+        Ok(scalers.iter().filter(|scaler| scaler["region"] == self.region).filter_map(listed).collect())
+    }
+
+    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
+        Ok(self.live(gate, handle.id()?).await?.nodes())
+    }
+
+    async fn metrics(
+        &self,
+        gate: &dyn Gate,
+        handles: &[Handle<Memo>],
+        since: Timestamp,
+    ) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault> {
+        let lacks_keys = || {
+            Fault::fatal("Spot passes on no metrics, and the account has no `credentials.aws` to read CloudWatch with.")
+        };
+        // A scaler that has been ready has had a cluster.
+        let clusters: Vec<&str> =
+            handles.iter().map(|it| it.memo.clusters.last().map_or("none", String::as_str)).collect();
+        cloudwatch::read(self.aws.as_ref().ok_or_else(lacks_keys)?, gate, &clusters, since).await
+    }
+}

@@ -1,0 +1,106 @@
+//! A scaler in the words of a spec, for drift and adoption.
+
+mod fields;
+mod gaps;
+mod sizes;
+
+use muster_core::{
+    model::{Findings, Issue},
+    schema::{Tree, read_as},
+};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{
+    api::list_of,
+    marks, rules,
+    spec::{Spec, Strategy},
+    wire,
+};
+use crate::{Reading, Surroundings, Wish};
+
+/// The fields of a spec that Spot tells, by name.
+type Fields = Map<String, Value>;
+
+pub fn read(scaler: &Value, declared: Option<&Wish<Spec>>) -> Reading {
+    let found = legible(fields::of(scaler));
+    let document = valid(sizes::without_implied_bounds(found.clone(), scaler));
+    let gaps = gaps::between(scaler, typed(&document));
+    let spec = declared.map_or(document, |wish| beside(wish, found, scaler));
+    // Labels cannot drift: Spot takes tags only at creation.
+    Reading { spec: spec.into(), tags: None, installation: marks::installation(scaler), gaps }
+}
+
+/// `fields` as a document's would be read, which settles letter case and numbers in text. What cannot be read is left out.
+fn legible(mut fields: Fields) -> Fields {
+    match read_as::<Spec>(&Tree::from(&json!(fields))) {
+        Ok(spec) => {
+            let spec = json!(spec);
+            fields.keys().map(|name| (name.clone(), spec[name].clone())).collect()
+        }
+        Err(faults) if leave_out(&mut fields, &faults) => legible(fields),
+        Err(_) => Fields::new(),
+    }
+}
+
+/// Without what the rules refuse, such as the settings that Spot shows on a clone although only `new` sends them.
+fn valid(mut fields: Fields) -> Fields {
+    let mut findings = Findings::default();
+    if let Some(spec) = typed(&fields) {
+        rules::check(&spec, &Surroundings::default(), &mut findings);
+    }
+    if leave_out(&mut fields, &findings.errors) { valid(fields) } else { fields }
+}
+
+/// Removes the fields that `faults` are in, and says whether there were any.
+fn leave_out(fields: &mut Fields, faults: &[Issue]) -> bool {
+    let before = fields.len();
+    for name in faults.iter().filter_map(|fault| fault.path.trim_start_matches("spec.").split(['.', '[']).next()) {
+        fields.shift_remove(name);
+    }
+    fields.len() < before
+}
+
+fn typed(fields: &Fields) -> Option<Spec> {
+    Spec::deserialize(json!(fields)).ok()
+}
+
+/// `found`, as far as it can be held against what the user wrote.
+fn beside(wish: &Wish<Spec>, mut found: Fields, scaler: &Value) -> Fields {
+    let body = wire::scaler(wish, "");
+    let (declared, sent) = (json!(wish.spec), Value::from(legible(fields::of(&body))));
+    for (name, value) in found.iter_mut().filter(|(name, _)| *name != "tags") {
+        *value = as_written(&declared[name], &sent[name], value);
+    }
+    if wish.spec.strategy == Strategy::Wrap {
+        found.shift_remove("tags");
+    } else if let Some(Value::Array(tags)) = found.get_mut("tags") {
+        // A label of the same key was sent in place of these.
+        let shadowed: Vec<_> = wish.spec.tags.iter().filter(|tag| wish.tags.contains_key(&tag.key)).collect();
+        tags.retain(|tag| shadowed.iter().all(|it| tag["key"] != it.key));
+        tags.extend(shadowed.iter().map(|tag| json!(tag)));
+    }
+    sizes::without_moved(found, &wish.spec, [scaler, &body])
+}
+
+/// `found`, in the declared wording wherever it is what was `sent`: "08" went as 8, and some settings never went.
+fn as_written(declared: &Value, sent: &Value, found: &Value) -> Value {
+    match found {
+        _ if declared.is_null() => found.clone(),
+        _ if found == sent || (found.is_null() && *sent == false) => declared.clone(),
+        Value::Object(members) => {
+            members.iter().map(|(key, value)| (key.clone(), as_written(&declared[key], &sent[key], value))).collect()
+        }
+        Value::Array(items) => {
+            let item = |(index, item): (usize, &Value)| {
+                let partner = match item.get("policy_name") {
+                    Some(name) => list_of(sent).iter().position(|policy| policy["policy_name"] == *name),
+                    None => Some(index),
+                };
+                partner.map_or_else(|| item.clone(), |at| as_written(&declared[at], &sent[at], item))
+            };
+            items.iter().enumerate().map(item).collect()
+        }
+        _ => found.clone(),
+    }
+}

@@ -1,0 +1,90 @@
+//! What a kind has to supply to run steps. The order of steps, time limits and following logs are the engine's.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use muster_core::model::{Fault, Scrubber, StepSpec, StepState, StepType, Timestamp};
+use uuid::Uuid;
+
+use super::Gate;
+
+#[derive(Debug, Clone, Copy)]
+pub struct StepAbilities {
+    pub types: &'static [StepType],
+    /// Whether submitting the same token twice runs the step once. Otherwise a step in doubt is only looked for.
+    pub takes_token: bool,
+    /// The logs that each step writes, such as `stdout`. The one most likely to explain a failure comes last.
+    pub log_streams: &'static [&'static str],
+}
+
+/// The steps of one cluster. They and their logs can still be read after it has ended, as far as the provider keeps them.
+#[async_trait]
+pub trait Steps: Send + Sync {
+    /// Sends the step exactly once, with no retry of any sort, and returns the provider's id for it.
+    async fn submit(&self, gate: &dyn Gate, token: Uuid, step: &StepSpec) -> Result<String, Fault>;
+
+    /// The provider's id of the step that was submitted with `token`, not before `since`. `None` takes a complete search.
+    async fn find(&self, gate: &dyn Gate, token: Uuid, since: Timestamp) -> Result<Option<String>, Fault>;
+
+    /// The newest [`MAX_LISTED_STEPS`], whoever submitted them. Newest first.
+    async fn list(&self, gate: &dyn Gate) -> Result<Vec<StepReport>, Fault>;
+
+    /// A step that the provider does not know is a fault of class `Gone`.
+    async fn report(&self, gate: &dyn Gate, provider_id: &str) -> Result<StepReport, Fault>;
+
+    /// Asks the step to stop. Safe to repeat, and no fault for one that has ended.
+    async fn cancel(&self, gate: &dyn Gate, provider_id: &str) -> Result<(), Fault>;
+
+    /// What has arrived of one of the step's logs. `log_uri` is from its report.
+    async fn log(&self, gate: &dyn Gate, log_uri: &str, stream: &str) -> Result<Log, Fault>;
+
+    /// The bytes of a part as they are stored, from `offset` to its end, holding few in memory at a time.
+    async fn read(&self, gate: &dyn Gate, part: &LogPart, offset: u64) -> Result<ByteStream, Fault>;
+}
+
+pub const MAX_LISTED_STEPS: usize = 250;
+
+pub type ByteStream = BoxStream<'static, Result<Bytes, Fault>>;
+
+/// What a provider says about a step.
+#[derive(Debug, Clone, PartialEq)]
+pub struct StepReport {
+    pub provider_id: String,
+    /// Without any token.
+    pub name: String,
+    /// The token that it carries, if it may have come from [`Steps::submit`].
+    pub token: Option<Uuid>,
+    /// One that is being cancelled has not ended yet.
+    pub state: StepState,
+    pub provider_state: String,
+    /// Why it failed or was cancelled.
+    pub reason: Option<String>,
+    pub log_uri: Option<String>,
+    pub created_at: Option<Timestamp>,
+    pub started_at: Option<Timestamp>,
+    pub ended_at: Option<Timestamp>,
+}
+
+impl StepReport {
+    pub fn scrub(&mut self, scrubber: &Scrubber) {
+        self.reason.iter_mut().for_each(|reason| scrubber.scrub(reason));
+        self.name.retain(|c| !c.is_control());
+    }
+}
+
+/// The text of its parts, one after the other, only ever grows at the end.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Log {
+    pub parts: Vec<LogPart>,
+    /// The step has ended, and all that it wrote has arrived.
+    pub is_complete: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct LogPart {
+    /// Whatever [`Steps::read`] needs to open it.
+    pub uri: String,
+    /// As stored.
+    pub size: u64,
+    pub is_gzip: bool,
+}

@@ -1,0 +1,155 @@
+//! Clusters and operations as they go on the wire, and in the inventory.
+
+use serde_json::{Value, json};
+
+use super::cluster::*;
+use crate::{
+    clock::timestamp,
+    cloud::{InventoryGroup, InventoryItem},
+    load::{HDFS_USED_PERCENT, Load, NODE_CONTAINERS, NODE_MEMORY_MB},
+};
+
+const TYPES: &str = "type.googleapis.com/google";
+
+pub fn cluster(cluster: &Cluster) -> Value {
+    without_zeros(json!({
+        "projectId": cluster.project,
+        "clusterName": cluster.name,
+        "clusterUuid": cluster.uuid,
+        "labels": cluster.labels,
+        "config": cluster.config.is_object().then(|| config(cluster)),
+        "virtualClusterConfig": cluster.virtual_config,
+        "status": {
+            "state": cluster.state.to_string(),
+            "detail": cluster.detail,
+            "stateStartTime": timestamp(cluster.since.wall),
+        },
+        "statusHistory": (cluster.state != State::Creating)
+            .then(|| json!([{"state": "CREATING", "stateStartTime": timestamp(cluster.created.wall)}])),
+    }))
+}
+
+fn config(cluster: &Cluster) -> Value {
+    let mut config = cluster.config.clone();
+    for group in &cluster.groups {
+        let Some(nodes) = config.pointer_mut(&group.pointer) else { continue };
+        nodes["numInstances"] = group.requested.into();
+        nodes["instanceNames"] = instance_names(cluster, group).into();
+        if let Some(first) = nodes.pointer("/instanceFlexibilityPolicy/instanceSelectionList/0/machineTypes/0") {
+            let results = json!([{"machineType": first, "vmCount": group.present}]);
+            nodes["instanceFlexibilityPolicy"]["instanceSelectionResults"] = results;
+        }
+        if group.requested == 0 && group.present == 0 {
+            *nodes = Value::Null;
+        }
+    }
+    if config["endpointConfig"]["enableHttpPortAccess"] == true {
+        let url = |path| format!("https://{}-dot-{}.dataproc.example/{path}/", cluster.uuid, cluster.region);
+        config["endpointConfig"]["httpPorts"] =
+            json!({"YARN ResourceManager": url("yarn"), "Spark History Server": url("sparkhistory")});
+    }
+    if config["lifecycleConfig"]["idleDeleteTtl"].is_string() {
+        config["lifecycleConfig"]["idleStartTime"] = timestamp(cluster.since.wall).into();
+    }
+    if let Some(policy) = config["autoscalingConfig"]["policyUri"].as_str().filter(|it| it.starts_with("projects/")) {
+        let url = format!("https://www.googleapis.com/compute/v1/{}", policy.replace("/locations/", "/regions/"));
+        config["autoscalingConfig"]["policyUri"] = url.into();
+    }
+    config
+}
+
+fn instance_names(cluster: &Cluster, group: &Group) -> Vec<String> {
+    let count = if cluster.state == State::Creating { group.requested } else { group.present };
+    let letters = match group.name.as_str() {
+        MASTER if count == 1 => return vec![format!("{}-m", cluster.name)],
+        MASTER => "m",
+        WORKER => "w",
+        SECONDARY => "sw",
+        id => id,
+    };
+    (0..count).map(|index| format!("{}-{letters}-{index}", cluster.name)).collect()
+}
+
+/// The values of a map keep their zeros, and as 64-bit numbers they are text.
+pub fn metrics(load: Load) -> Value {
+    let mut yarn = json!({
+        "yarn-nodes-active": load.nodes.to_string(),
+        "yarn-apps-running": load.apps.to_string(),
+        "yarn-apps-pending": "0",
+        "yarn-containers-pending": (u64::from(load.pending) * u64::from(NODE_CONTAINERS)).to_string(),
+    });
+    for (resource, per_node) in [("memory-mb", NODE_MEMORY_MB), ("vcores", NODE_CONTAINERS)] {
+        let free = load.nodes - load.busy;
+        for (state, nodes) in
+            [("total", load.nodes), ("allocated", load.busy), ("available", free), ("pending", load.pending)]
+        {
+            yarn[format!("yarn-{resource}-{state}")] = (u64::from(nodes) * u64::from(per_node)).to_string().into();
+        }
+    }
+    json!({"yarnMetrics": yarn, "hdfsMetrics": {"dfs-capacity-used": HDFS_USED_PERCENT.to_string(), "dfs-capacity-total": "100"}})
+}
+
+pub fn operation(of: &Cluster, operation: &Operation) -> Value {
+    let kind = match operation.during {
+        State::Creating => "CREATE",
+        State::Deleting => "DELETE",
+        State::Stopping => "STOP",
+        State::Starting => "START",
+        _ => "UPDATE",
+    };
+    let mut reply = json!({
+        "name": format!("projects/{}/regions/{}/operations/{}", of.project, of.region, operation.id),
+        "metadata": {
+            "@type": format!("{TYPES}.cloud.dataproc.v1.ClusterOperationMetadata"),
+            "clusterName": of.name,
+            "clusterUuid": of.uuid,
+            "operationType": kind,
+        },
+        "done": operation.done,
+    });
+    match &operation.outcome.error {
+        _ if !operation.done => {}
+        Some((code, message)) => reply["error"] = json!({"code": code, "message": message}),
+        None if kind == "DELETE" => reply["response"] = json!({"@type": format!("{TYPES}.protobuf.Empty")}),
+        None => {
+            reply["response"] = cluster(of);
+            reply["response"]["@type"] = format!("{TYPES}.cloud.dataproc.v1.Cluster").into();
+        }
+    }
+    without_zeros(reply)
+}
+
+pub fn inventory_item(cluster: &Cluster, steps: Vec<Vec<String>>) -> InventoryItem {
+    let group = |group: &Group| InventoryGroup {
+        id: group.name.clone(),
+        name: group.name.clone(),
+        role: if group.pointer.starts_with("/auxiliary") { "DRIVER".into() } else { group.name.to_uppercase() },
+        requested: group.requested,
+        running: if cluster.state == State::Stopped { 0 } else { group.present },
+        state: cluster.state.to_string(),
+    };
+    InventoryItem {
+        cloud: super::NAME,
+        account: cluster.project.clone(),
+        region: cluster.region.clone(),
+        id: cluster.uuid.clone(),
+        name: cluster.name.clone(),
+        state: cluster.state.to_string(),
+        ended: cluster.state == State::Deleted,
+        tags: cluster.labels.clone(),
+        groups: cluster.groups.iter().map(group).collect(),
+        steps,
+    }
+}
+
+/// Google leaves out zero, `false` and all that is empty.
+pub fn without_zeros(value: Value) -> Value {
+    let is_zero = |it: &Value| it.is_null() || *it == 0 || *it == false || *it == json!({}) || *it == json!([]);
+    match value {
+        Value::Object(fields) => {
+            fields.into_iter().map(|(name, it)| (name, without_zeros(it))).filter(|(_, it)| !is_zero(it)).collect()
+        }
+        Value::Array(items) => items.into_iter().map(without_zeros).collect(),
+        scalar => scalar,
+    }
+}

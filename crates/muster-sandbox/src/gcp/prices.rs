@@ -1,0 +1,93 @@
+//! Invented prices: Cloud Billing's SKUs for Compute Engine, and Compute Engine's machine types.
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::{error::Error, route::Call};
+use crate::paging;
+
+pub const COMPUTE_ENGINE: &str = "6F81-5844-456A";
+
+/// Fewer than a caller may ask for, so that every caller has to page.
+const SKUS_IN_A_PAGE: usize = 30;
+const TYPES_IN_A_PAGE: usize = 60;
+
+/// Where each set of SKUs applies, and its prices as a percentage of those below.
+const PLACES: &[(&str, &[&str], u64)] = &[
+    ("Americas", &["us-central1", "us-east1", "us-east4", "us-west1", "us-west2"], 100),
+    ("EMEA", &["europe-west1", "europe-west2", "europe-west3", "europe-west4", "europe-north1"], 110),
+];
+
+/// How SKUs call each family, and what an hour of a core and of a GiB costs, in billionths of a dollar.
+const FAMILIES: &[(&str, &str, u64, u64)] = &[
+    ("c2", "Compute optimized", 35_000_000, 5_000_000),
+    ("e2", "E2 Instance", 20_000_000, 2_500_000),
+    ("n1", "N1 Predefined Instance", 30_000_000, 4_000_000),
+    ("n2", "N2 Instance", 30_000_000, 5_000_000),
+    ("n2d", "N2D AMD Instance", 25_000_000, 5_000_000),
+    ("n4", "N4 Instance", 30_000_000, 5_000_000),
+];
+const SPOT_PERCENT: u64 = 25;
+/// With the GiB of each vCPU.
+const SHAPES: [(&str, u32); 3] = [("highcpu", 1), ("standard", 4), ("highmem", 8)];
+const VCPUS: [u32; 5] = [2, 4, 8, 16, 32];
+
+pub fn skus(call: &Call) -> Result<Value, Error> {
+    // A dearer SKU with nearly the same name, for a caller that matches loosely.
+    let custom = ("", "N2 Custom Instance", 40_000_000, 6_000_000);
+    let mut all = Vec::new();
+    for place in PLACES {
+        for &(_, label, core, memory) in FAMILIES.iter().chain([&custom]) {
+            for (part, nanos) in [("Core", core), ("Ram", memory)] {
+                all.push((place, label, part, false, nanos));
+                all.push((place, label, part, true, nanos * SPOT_PERCENT / 100));
+            }
+        }
+    }
+    let (shown, next) = page(call, &all, "pageSize", SKUS_IN_A_PAGE)?;
+    let skus = shown.iter().map(|&(&(place, regions, percent), label, part, is_spot, nanos)| {
+        let (prefix, usage) = if is_spot { ("Spot Preemptible ", "Preemptible") } else { ("", "OnDemand") };
+        let (group, unit) = if part == "Core" { ("CPU", "h") } else { ("RAM", "GiBy.h") };
+        let price = json!({"currencyCode": "USD", "units": "0", "nanos": nanos * percent / 100});
+        json!({
+            "description": format!("{prefix}{label} {part} running in {place}"),
+            "category": {"resourceFamily": "Compute", "resourceGroup": group, "usageType": usage},
+            "serviceRegions": regions,
+            "pricingInfo": [{"pricingExpression": {"usageUnit": unit, "tieredRates": [{"unitPrice": price}]}}],
+        })
+    });
+    Ok(json!({"skus": skus.collect::<Value>(), "nextPageToken": next.unwrap_or_default()}))
+}
+
+/// Each region has one zone here.
+pub fn machine_types(call: &Call) -> Result<Value, Error> {
+    let pattern = call.parameter("filter").map_or(Some(".*"), |filter| filter.strip_prefix("zone eq "));
+    let pattern = pattern.and_then(|pattern| Regex::new(&format!("^(?:{pattern})$")).ok());
+    let pattern = pattern.ok_or_else(|| Error::invalid("The sandbox simulates only the filter `zone eq PATTERN`."))?;
+    let zones = PLACES.iter().flat_map(|place| place.1).map(|region| format!("{region}-b"));
+    let mut all = Vec::new();
+    for zone in zones.filter(|zone| pattern.is_match(zone)) {
+        for (family, ..) in FAMILIES {
+            for (shape, gib) in SHAPES {
+                all.extend(VCPUS.map(|vcpus| (zone.clone(), format!("{family}-{shape}-{vcpus}"), vcpus, vcpus * gib)));
+            }
+        }
+    }
+    let (shown, next) = page(call, &all, "maxResults", TYPES_IN_A_PAGE)?;
+    let mut reply = json!({"kind": "compute#machineTypeAggregatedList", "items": {}});
+    for in_zone in shown.chunk_by(|a, b| a.0 == b.0) {
+        let types = in_zone.iter().map(|(zone, name, vcpus, gib)| {
+            json!({"name": name, "zone": zone, "guestCpus": vcpus, "memoryMb": gib * 1024, "isSharedCpu": false})
+        });
+        reply["items"][format!("zones/{}", in_zone[0].0)] = json!({"machineTypes": types.collect::<Value>()});
+    }
+    if let Some(next) = next {
+        reply["nextPageToken"] = next.into();
+    }
+    Ok(reply)
+}
+
+fn page<'a, T>(call: &Call, all: &'a [T], size: &str, most: usize) -> Result<(&'a [T], Option<String>), Error> {
+    let size = call.parameter(size).and_then(|size| size.parse().ok()).unwrap_or(most).min(most);
+    paging::page(all, call.parameter("pageToken"), size).ok_or_else(|| Error::invalid("Invalid page token."))
+}
