@@ -12,7 +12,7 @@ pub mod app;
 pub mod auth;
 pub mod cli;
 pub mod crypto;
-mod notify;
+mod notifications;
 pub mod server;
 pub mod store;
 pub mod web;

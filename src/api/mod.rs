@@ -4,6 +4,7 @@ mod accounts;
 mod adoptions;
 mod approvals;
 mod audit;
+mod automation;
 mod clusters;
 mod conversions;
 mod costs;
@@ -20,7 +21,6 @@ mod policies;
 mod prices;
 mod reply;
 mod route;
-mod scaling;
 mod sign_on;
 pub mod steps;
 mod teams;
@@ -52,7 +52,7 @@ pub fn routes() -> Vec<Route> {
         plans::routes,
         clusters::routes,
         steps::routes,
-        scaling::routes,
+        automation::routes,
         conversions::routes,
         drift::routes,
         adoptions::routes,

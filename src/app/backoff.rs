@@ -73,7 +73,7 @@ impl<'a> Pass<'a> {
 fn is_outage(error: &Error) -> bool {
     match error {
         Error::Provider(Fault { class, .. }) => {
-            matches!(class, FaultClass::Throttled { .. } | FaultClass::Passing | FaultClass::OutcomeUnknown)
+            matches!(class, FaultClass::Throttled { .. } | FaultClass::Transient | FaultClass::OutcomeUnknown)
         }
         error => error.outage().is_some(),
     }

@@ -1,14 +1,14 @@
 //! Backtests on a trace, or on what a cluster has recorded. They change nothing.
 
 use muster_core::{
-    model::{
-        Backtest, BacktestSettings, ClusterBacktest, Code, GroupSpec, Issue, NODES_BUSY, NODES_PENDING, TraceBacktest,
-        rounded,
-    },
-    scaling::{
+    automation::{
         Point,
         backtest::{self, Load},
         timestamp,
+    },
+    model::{
+        Backtest, BacktestSettings, ClusterBacktest, Code, GroupSpec, Issue, NODES_BUSY, NODES_PENDING, TraceBacktest,
+        rounded,
     },
 };
 

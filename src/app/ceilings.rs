@@ -8,7 +8,7 @@ use std::{collections::BTreeSet, time::Duration};
 use muster_core::model::GroupSpec;
 use uuid::Uuid;
 
-use super::{App, Error, Result, Urgency, cloud::Cloud};
+use super::{App, Error, Priority, Result, cloud::Cloud};
 use crate::store::{Db, ceilings};
 
 /// A plan and its apply share one read.
@@ -18,15 +18,15 @@ const FRESH_FOR_THE_SYNC: Duration = Duration::from_secs(300);
 const PATIENCE: Duration = Duration::from_secs(8);
 
 /// A policy that cannot be read keeps the maximum that was last read, if any.
-pub async fn read(app: &App, account: Uuid, region: &str, groups: &[GroupSpec], urgency: Urgency) -> Result<()> {
-    let fresh_for = if matches!(urgency, Urgency::Background(_)) { FRESH_FOR_THE_SYNC } else { FRESH_FOR_A_CHANGE };
+pub async fn read(app: &App, account: Uuid, region: &str, groups: &[GroupSpec], priority: Priority) -> Result<()> {
+    let fresh_for = if matches!(priority, Priority::Background(_)) { FRESH_FOR_THE_SYNC } else { FRESH_FOR_A_CHANGE };
     for policy in groups.iter().filter_map(|group| group.billing.policy.as_deref()).collect::<BTreeSet<_>>() {
         if ceilings::was_read_within(&mut *app.db().await?, account, policy, fresh_for).await? {
             continue;
         }
         let ask = async {
             let cloud = Cloud::open(app, account, region).await?;
-            let found = cloud.connection.ceilings(&cloud.gate(urgency), policy).await;
+            let found = cloud.connection.ceilings(&cloud.limiter(priority), policy).await;
             Ok(found.map_err(|fault| fault.scrubbed(&cloud.scrubber))?)
         };
         let found = match tokio::time::timeout(PATIENCE, ask).await {

@@ -14,7 +14,7 @@ use muster_providers::{Access, Connection, Kind};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{App, Error, Result, Urgency, gate::BucketGate, history::History, hosts, kinds};
+use super::{App, Error, Priority, Result, history::History, hosts, kinds, rate_limiter::SharedRateLimiter};
 use crate::store::{
     accounts::{self, AccountRow, Verdict},
     clusters::ClusterRow,
@@ -76,7 +76,7 @@ impl<'a> Cloud<'a> {
     /// For what a resource has run, which may have ended long ago. It knows the secrets of the cluster's documents.
     pub async fn holding(app: &'a App, cluster: &ClusterRow, resource: &ResourceRow) -> Result<Self> {
         let mut cloud = match Self::open(app, cluster.account_id, &resource.region).await {
-            Err(Error::Database(sqlx::Error::RowNotFound)) => Err(Fault::fatal("The account has been deleted."))?,
+            Err(Error::Database(sqlx::Error::RowNotFound)) => Err(Fault::permanent("The account has been deleted."))?,
             cloud => cloud?,
         };
         cloud.check_reaches(resource)?;
@@ -94,13 +94,13 @@ impl<'a> Cloud<'a> {
         Err(Fault::new(FaultClass::Credentials, message))
     }
 
-    pub fn gate(&self, urgency: Urgency) -> BucketGate<'_> {
-        BucketGate {
+    pub fn limiter(&self, priority: Priority) -> SharedRateLimiter<'_> {
+        SharedRateLimiter {
             app: self.app,
             kind: self.kind.about().name,
             scope: &self.scope,
             rate_factor: self.account.rate_factor,
-            urgency,
+            priority,
             send_by: None,
         }
     }
@@ -130,9 +130,15 @@ pub(super) fn settings_of(app: &App, row: &AccountRow) -> Result<AccountSettings
 /// Asks the provider whose credentials these are. `id` keeps the buckets apart while the identity is unknown.
 pub(super) async fn try_out(app: &App, id: Uuid, kind: &dyn Kind, settings: &AccountSettings) -> Verdict {
     let (scope, rate_factor) = (id.to_string(), settings.rate_factor.unwrap_or(DEFAULT_RATE_FACTOR));
-    let gate =
-        BucketGate { app, kind: kind.about().name, scope: &scope, rate_factor, urgency: Urgency::Asked, send_by: None };
-    let identify = async { kind.connect(access(app, settings, &settings.region)).await?.identify(&gate).await };
+    let limiter = SharedRateLimiter {
+        app,
+        kind: kind.about().name,
+        scope: &scope,
+        rate_factor,
+        priority: Priority::Asked,
+        send_by: None,
+    };
+    let identify = async { kind.connect(access(app, settings, &settings.region)).await?.identify(&limiter).await };
     match tokio::time::timeout(CHECK_TIMEOUT, identify).await {
         Ok(verdict) => verdict.map_err(|fault| fault.scrubbed(&scrubber(kind, settings)).message),
         Err(_) => Err(format!("The provider did not answer within {} seconds.", CHECK_TIMEOUT.as_secs())),

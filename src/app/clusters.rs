@@ -8,12 +8,12 @@ use muster_core::{
     schema::diff,
 };
 
-use super::{Actor, App, Error, Result, Urgency, cloud::Cloud, costs, documents, kinds, steering, steps};
+use super::{Actor, App, Error, Priority, Result, automation, cloud::Cloud, costs, documents, kinds, steps};
 use crate::store::{
     self, Db,
     clusters::{self, ClusterRow},
     drifts, events, jobs,
-    resources::{self, Role},
+    resources::{self, ResourceRole},
     revisions, usage,
 };
 
@@ -120,7 +120,7 @@ pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u
             match (jobs::list(&mut db, None, id, &awaiting, &Paging::first(1).window()?).await?.pop(), &row.failure) {
                 (Some(awaiting), _) => Some(awaiting),
                 (None, Some(failure)) => Some(jobs::get(&mut db, failure.job_id).await?),
-                (None, None) => Some(jobs::last_wish(&mut db, row.id).await?),
+                (None, None) => Some(jobs::last_user_job(&mut db, row.id).await?),
             };
     }
     newest_job.take_if(|job| job.job_type == JobType::Revert && job.state.has_ended() && !row.drifted);
@@ -130,13 +130,13 @@ pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u
     let drift = if row.drifted { drifts::of(&mut db, row.id).await? } else { None };
     let can_retry = match newest_job.as_ref().filter(|job| matches!(job.state, JobState::Failed | JobState::Cancelled))
     {
-        Some(job) => jobs::last_wish(&mut db, row.id).await?.id == job.id,
+        Some(job) => jobs::last_user_job(&mut db, row.id).await?.id == job.id,
         None => false,
     };
     Ok(Overview {
         can_retry,
         steps: steps::all_shown(app, &row, steps)?,
-        scaling: steering::outlook(&mut db, row.id).await?,
+        scaling: automation::outlook(&mut db, row.id).await?,
         spent: usage::of_cluster(&mut db, row.id).await?.into(),
         costs: costs::parts(app, &mut db, row.id).await?,
         blocked: store::backoffs::reported_of(&mut db, row.id).await?,
@@ -206,11 +206,12 @@ pub async fn nodes(app: &App, actor: &Actor, target: &Target, paging: &Paging) -
     drop(db);
 
     let mut nodes = Vec::new();
-    if let Some(resource) =
-        resources.iter().find(|it| it.role == Role::Current && it.provider_id.is_some() && it.ended_at.is_none())
+    if let Some(resource) = resources
+        .iter()
+        .find(|it| it.role == ResourceRole::Current && it.provider_id.is_some() && it.ended_at.is_none())
     {
         let cloud = Cloud::open(app, cluster.account_id, &resource.region).await?;
-        let listed = cloud.connection.nodes(&cloud.gate(Urgency::Asked), &resource.handle()).await;
+        let listed = cloud.connection.nodes(&cloud.limiter(Priority::Asked), &resource.handle()).await;
         nodes = listed.map_err(|fault| fault.scrubbed(&cloud.scrubber))?;
     }
     Ok(window.page_of_all(nodes, |node| format!("{}/{}", node.group, node.id)))

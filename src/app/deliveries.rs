@@ -12,7 +12,7 @@ use super::{
 use crate::store::{
     self, Db, audit,
     deliveries::{self, Filter},
-    notifier,
+    notifications,
 };
 
 pub async fn list(app: &App, actor: &Actor, filter: &DeliveryFilter) -> Result<Page<Delivery>> {
@@ -33,7 +33,7 @@ pub async fn view(app: &App, actor: &Actor, id: &str) -> Result<Delivery> {
 pub async fn test(app: &App, actor: &Actor, name_or_id: &str) -> Result<Page<Delivery>> {
     let (mut tx, webhook, _) = webhooks::lock(app, actor, name_or_id).await?;
     refuse_if_off(&webhook)?;
-    if webhook.webhook_type == WebhookType::Email && !notifier::has_mail(&mut tx).await? {
+    if webhook.webhook_type == WebhookType::Email && !notifications::has_mail(&mut tx).await? {
         return Err(Error::refused(Code::Conflict, format!("{NO_MAIL}.")));
     }
     let notice = Notice {

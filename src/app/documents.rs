@@ -2,15 +2,15 @@
 
 use anyhow::{anyhow, ensure};
 use muster_core::{
+    automation::AutomationSpec,
     model::{Document, GroupSpec, Issue, RevisionCause},
-    scaling::Steering,
     schema,
 };
-use muster_providers::{Kind, Outline, Surroundings};
+use muster_providers::{Kind, Outline, SpecContext};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{Actor, App, Result, Transaction, changes::expiry, costs, history::History, steering};
+use super::{Actor, App, Result, Transaction, automation, changes::expiry, costs, history::History};
 use crate::store::{
     Db, clusters, jobs,
     revisions::{self, NewRevision, RevisionRow},
@@ -42,7 +42,7 @@ pub async fn write(
         _ => Some(clusters::get(tx, cluster_id).await?),
     };
     if let Some(before) = &before {
-        steering::sizes::drop_void(tx, before).await?;
+        automation::sizes::drop_void(tx, before).await?;
     }
     let revision = clusters::revise(tx, cluster_id, document, groups).await?;
     let (cause, scaled_group) = match cause {
@@ -64,7 +64,7 @@ pub async fn write(
         author: &actor.me.name,
     };
     revisions::insert(tx, new).await?;
-    steering::edits::follow(tx, cluster_id, before.as_ref(), document).await?;
+    automation::edits::follow(tx, cluster_id, before.as_ref(), document).await?;
     // Queueing a job meters the cluster too, but only the first revision is sure to get one.
     if revision > 1 {
         expiry::follow(tx, cluster_id, document).await?;
@@ -102,19 +102,19 @@ pub fn from_value(value: Value) -> Result<Document> {
     Ok(serde_json::from_value(value).map_err(|_| anyhow!("a document does not fit its own shape"))?)
 }
 
-pub fn surroundings(document: &Document, region: &str) -> Surroundings {
+pub fn spec_context(document: &Document, region: &str) -> SpecContext {
     let (name, labels) = (document.name.clone(), document.labels.clone());
-    Surroundings { name, labels, region: region.into(), identity: None, protected: document.is_protected() }
+    SpecContext { name, labels, region: region.into(), identity: None, protected: document.is_protected() }
 }
 
 /// `document` with the defaults of its spec filled in, which is the form in which documents are compared.
 pub fn resolved(kind: &dyn Kind, document: &Document, region: &str) -> Result<Document> {
-    Ok(Document { spec: kind.resolve(&document.spec, &surroundings(document, region))?, ..document.clone() })
+    Ok(Document { spec: kind.resolve(&document.spec, &spec_context(document, region))?, ..document.clone() })
 }
 
 pub fn outline(kind: &dyn Kind, document: &Document, region: &str) -> Result<Outline> {
     let mut outline = kind.outline(&resolved(kind, document, region)?.spec)?;
-    Steering::of(document).mark(&mut outline.groups);
+    AutomationSpec::of(document).mark(&mut outline.groups);
     Ok(outline)
 }
 

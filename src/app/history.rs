@@ -2,14 +2,14 @@
 
 use anyhow::anyhow;
 use muster_core::{
+    automation::AutomationSpec,
     model::{Document, GroupSpec, INSTALLATION_TAG, RESERVED_TAG_PREFIX, SetSizes, Tags, path},
-    scaling::Steering,
     schema::{Difference, Shape, Update, diff, merge, patched, restore},
 };
-use muster_providers::{Kind, Outline, Surroundings, Want, Wish};
+use muster_providers::{DesiredChange, DesiredSpec, Kind, Outline, SpecContext};
 use serde_json::{Value, json};
 
-use super::{App, Result, documents, kinds, steering::sizes};
+use super::{App, Result, automation::sizes, documents, kinds};
 use crate::store::{
     Db,
     clusters::{self, ClusterRow},
@@ -33,12 +33,12 @@ pub struct History {
     region: String,
     identity: Option<String>,
     own_tags: Tags,
-    detour: Option<Detour>,
+    applied_fallback: Option<AppliedFallback>,
 }
 
 /// The spec that a resource was to be made from, and what the fallback that won made of it.
 #[derive(Clone)]
-struct Detour {
+struct AppliedFallback {
     written: Value,
     taken: Value,
 }
@@ -71,12 +71,12 @@ impl History {
             region: cluster.region.clone(),
             identity: cluster.identity.clone(),
             own_tags,
-            detour: None,
+            applied_fallback: None,
         };
         if let Some(index) = lineage.fallback {
             let origin = documents::load(app, db, cluster.id, lineage.made_from.unwrap_or(applied)).await?;
             let taken = with_fallback(history.kind, &origin, index, &cluster.region)?;
-            history.detour = taken.map(|taken| Detour { written: origin.spec, taken });
+            history.applied_fallback = taken.map(|taken| AppliedFallback { written: origin.spec, taken });
         }
         for document in all {
             let document = document?;
@@ -118,8 +118,8 @@ impl History {
 
     /// Its spec, with the fallback that won and the sizes that were set apart from it.
     pub fn sized(&self, document: &Document) -> Result<Value> {
-        let mut sized = json!({"spec": self.with_detour(document)});
-        if self.set_sizes.keys().any(|group| document.steers(group)) {
+        let mut sized = json!({"spec": self.with_applied_fallback(document)});
+        if self.set_sizes.keys().any(|group| document.automates(group)) {
             for group in self.written_groups(document)? {
                 if let Some(size) = sizes::set_for(&self.set_sizes, document, &group) {
                     sizes::write(&mut sized, &group, size);
@@ -129,26 +129,26 @@ impl History {
         Ok(sized["spec"].take())
     }
 
-    fn with_detour(&self, document: &Document) -> Value {
-        match &self.detour {
-            Some(Detour { written, taken }) => merge(spec_shape(self.kind), written, &document.spec, taken),
+    fn with_applied_fallback(&self, document: &Document) -> Value {
+        match &self.applied_fallback {
+            Some(AppliedFallback { written, taken }) => merge(spec_shape(self.kind), written, &document.spec, taken),
             None => document.spec.clone(),
         }
     }
 
     /// With the sizes that the document itself gives.
     pub fn written_groups(&self, document: &Document) -> Result<Vec<GroupSpec>> {
-        Ok(self.kind.outline(&self.resolve(&self.with_detour(document), document)?)?.groups)
+        Ok(self.kind.outline(&self.resolve(&self.with_applied_fallback(document), document)?)?.groups)
     }
 
     pub fn resolve(&self, spec: &Value, document: &Document) -> Result<Value> {
-        let around =
-            Surroundings { identity: self.identity.clone(), ..documents::surroundings(document, &self.region) };
-        Ok(self.kind.resolve(spec, &around)?)
+        let context =
+            SpecContext { identity: self.identity.clone(), ..documents::spec_context(document, &self.region) };
+        Ok(self.kind.resolve(spec, &context)?)
     }
 
     pub fn outline(&self, document: &Document) -> Result<Outline> {
-        let (mut outline, plan) = (self.kind.outline(&self.as_run(document)?.spec)?, Steering::of(document));
+        let (mut outline, plan) = (self.kind.outline(&self.as_run(document)?.spec)?, AutomationSpec::of(document));
         if outline.groups.iter().any(|group| plan.most(&group.name).is_some()) {
             // A count that is written above the bounds, as by `scale` with `hold`, has to pass the team's limits too.
             for (group, written) in outline.groups.iter_mut().zip(self.written_groups(document)?) {
@@ -171,19 +171,19 @@ impl History {
         Ok(diff(shape, &old, &new))
     }
 
-    pub fn wish(&self, document: &Document) -> Result<Wish<Value>> {
-        self.as_run(document).map(|as_run| self.wish_as_is(as_run))
+    pub fn desired(&self, document: &Document) -> Result<DesiredSpec<Value>> {
+        self.as_run(document).map(|as_run| self.desired_as_is(as_run))
     }
 
-    pub fn wish_as_is(&self, Document { spec, labels: mut tags, .. }: Document) -> Wish<Value> {
+    pub fn desired_as_is(&self, Document { spec, labels: mut tags, .. }: Document) -> DesiredSpec<Value> {
         tags.extend(self.own_tags.clone());
-        Wish { spec, tags }
+        DesiredSpec { spec, tags }
     }
 
     /// The change from the earlier documents to the current one, on a cluster that has been ready.
-    pub fn want(&self) -> Result<Want<Value>> {
-        let earlier = self.earlier.iter().map(|document| self.wish(document)).collect::<Result<_>>()?;
-        Ok(Want { now: self.wish(&self.current)?, earlier, resize: Vec::new(), is_new: false })
+    pub fn change(&self) -> Result<DesiredChange<Value>> {
+        let earlier = self.earlier.iter().map(|document| self.desired(document)).collect::<Result<_>>()?;
+        Ok(DesiredChange { now: self.desired(&self.current)?, earlier, resize: Vec::new(), is_new: false })
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = String> {
@@ -191,10 +191,10 @@ impl History {
     }
 
     /// Why a cluster made from `new` cannot come up before the current one ends, if it cannot.
-    pub fn rivalry(&self, new: &Document, has_been_ready: bool) -> Result<Option<String>> {
+    pub fn coexistence_conflict(&self, new: &Document, has_been_ready: bool) -> Result<Option<String>> {
         let (old, new) = (self.as_run(&self.current)?, self.resolve(&new.spec, new)?);
         let unfinished = || (!has_been_ready).then(|| "The old cluster never came up.".into());
-        Ok(self.kind.rivalry(&old.spec, &new)?.or_else(unfinished))
+        Ok(self.kind.coexistence_conflict(&old.spec, &new)?.or_else(unfinished))
     }
 }
 

@@ -30,7 +30,7 @@ pub(super) fn refuse_if_elsewhere(app: &App, account: &Account) -> Result<()> {
          folder. This is not one.",
         account.name
     );
-    if app.reaches(account) { Ok(()) } else { Err(Fault::fatal(detail).into()) }
+    if app.reaches(account) { Ok(()) } else { Err(Fault::permanent(detail).into()) }
 }
 
 /// Why this process can have no account or new cluster of a kind, if it cannot.

@@ -12,7 +12,7 @@ use super::{
     Actor, App, Error, Result, Transaction, approvals, changes,
     clusters::{Target, find},
     events::Follower,
-    guardrails::Subject,
+    guardrails::AdmissionRequest,
     history::History,
     runs, state, steps,
 };
@@ -186,7 +186,10 @@ pub(super) async fn refuse_unless_cancellable(
 }
 
 async fn has_retired(tx: &mut Transaction<'_>, cluster: Uuid) -> Result<bool> {
-    Ok(resources::of_cluster(tx, cluster).await?.iter().any(|resource| resource.role == resources::Role::Retired))
+    Ok(resources::of_cluster(tx, cluster)
+        .await?
+        .iter()
+        .any(|resource| resource.role == resources::ResourceRole::Retired))
 }
 
 /// Pursues the goal of a failed or cancelled job again, as a new job.
@@ -205,7 +208,7 @@ pub async fn retry(app: &App, actor: &Actor, id: &str) -> Result<Job> {
         let retry = steps::again(&mut tx, actor, &cluster, job.id).await?;
         return finish(tx, actor, "job.retry", &cluster, retry).await;
     }
-    if jobs::last_wish(&mut tx, cluster.id).await?.id != job.id {
+    if jobs::last_user_job(&mut tx, cluster.id).await?.id != job.id {
         return Err(Error::refused(Code::Conflict, "Only the newest change to a cluster can be retried."));
     }
     match job.job_type {
@@ -225,7 +228,7 @@ pub async fn retry(app: &App, actor: &Actor, id: &str) -> Result<Job> {
     }
     if job.job_type.applies_document() || job.job_type == JobType::Start {
         let history = History::of(app, &mut tx, &cluster).await?;
-        Subject::of(app, &cluster, &history, job.job_type).admit(&mut tx, actor).await?;
+        AdmissionRequest::of(app, &cluster, &history, job.job_type).admit(&mut tx, actor).await?;
     }
     let retry = enqueue(&mut tx, actor, cluster.id, job.job_type, None).await?;
     jobs::hand_over(&mut tx, job.id, retry).await?;

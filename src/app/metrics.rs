@@ -3,8 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use muster_core::{
-    model::{COMMON_METRICS, Issue, MetricPush, MetricQuery, MetricSeries, MetricValue, Page, Sample, Span, Timestamp},
-    scaling::{self, Metrics, Point, Seconds, averaged, seconds},
+    automation::{Metrics, Point, Seconds, averaged, seconds, timestamp},
+    model::{
+        COMMON_METRICS, HumanDuration, Issue, MetricPush, MetricQuery, MetricSeries, MetricValue, Page, Sample,
+        Timestamp,
+    },
 };
 use uuid::Uuid;
 
@@ -13,16 +16,15 @@ use super::{
     clusters::{Target, find},
 };
 use crate::store::{
-    self, Db,
+    self, Db, automation,
     clusters::ClusterRow,
     metrics::{self, Slot, Wanted, hour_of},
-    steering,
 };
 
 /// Of a cluster, besides the common ones.
 const MAX_NAMES: usize = 50;
 const MAX_SAMPLES_IN_AN_HOUR: usize = 7200;
-const MAX_AGE: Span = Span::days(14);
+const MAX_AGE: HumanDuration = HumanDuration::days(14);
 /// A sender's clock may be this far ahead. Such a sample counts as of now.
 const MAX_SKEW: Seconds = 300.0;
 const MAX_SHOWN: usize = 1500;
@@ -95,7 +97,7 @@ pub async fn record(db: &mut Db, cluster: Uuid, samples: Vec<(&str, Point)>) -> 
     }
     if !changed.is_empty() {
         metrics::save(db, cluster, &changed).await?;
-        steering::wake(db, cluster).await?;
+        automation::wake(db, cluster).await?;
     }
     Ok(full)
 }
@@ -115,12 +117,17 @@ pub async fn list(app: &App, actor: &Actor, target: &Target, query: &MetricQuery
 }
 
 /// The series of the last `since`, a day unless given, before now or the cluster's end.
-pub(super) async fn recent(db: &mut Db, cluster: &ClusterRow, names: &[&str], since: Option<Span>) -> Result<Metrics> {
+pub(super) async fn recent(
+    db: &mut Db,
+    cluster: &ClusterRow,
+    names: &[&str],
+    since: Option<HumanDuration>,
+) -> Result<Metrics> {
     let end = match cluster.ended_at {
         Some(end) => end,
         None => store::now(db).await?,
     };
-    let from = seconds(end) - since.unwrap_or(Span::days(1)).seconds();
+    let from = seconds(end) - since.unwrap_or(HumanDuration::days(1)).seconds();
     let names = BTreeSet::from_iter(names);
     let wanted: Vec<_> = names.into_iter().map(|name| Wanted { cluster: cluster.id, name, from }).collect();
     Ok(metrics::read(db, &wanted).await?.remove(&cluster.id).unwrap_or_default())
@@ -130,6 +137,6 @@ fn shown((name, points): (String, Vec<Point>)) -> Option<MetricSeries> {
     let length = points.last()?.at - points.first()?.at;
     let step = (points.len() > MAX_SHOWN).then(|| (length / (MAX_SHOWN - 2) as f64).ceil().max(1.0));
     let points = step.map_or(points.clone(), |step| averaged(&points, step));
-    let samples = points.iter().map(|point| MetricValue { at: scaling::timestamp(point.at), value: point.value });
+    let samples = points.iter().map(|point| MetricValue { at: timestamp(point.at), value: point.value });
     Some(MetricSeries { name, step_seconds: step.map(|step| step as u32), samples: samples.collect() })
 }

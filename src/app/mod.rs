@@ -8,6 +8,7 @@ mod actor;
 pub mod adoption;
 pub mod approvals;
 pub mod audit;
+pub mod automation;
 pub mod backoff;
 pub mod backtests;
 pub mod backups;
@@ -23,7 +24,6 @@ pub mod drift;
 mod error;
 pub mod events;
 mod feed;
-mod gate;
 pub mod guardrails;
 pub mod history;
 pub mod hosts;
@@ -40,9 +40,9 @@ pub mod pauses;
 pub mod plans;
 pub mod policies;
 pub mod prices;
+mod rate_limiter;
 pub mod runs;
 pub mod state;
-pub mod steering;
 pub mod steps;
 pub mod supervisor;
 pub mod teams;
@@ -57,8 +57,8 @@ use std::{sync::Arc, time::Duration};
 pub use actor::Actor;
 use anyhow::ensure;
 pub use error::{Error, OUTAGE_MET, Result};
-pub use gate::Urgency;
 use muster_providers::Host;
+pub use rate_limiter::Priority;
 use sqlx::{PgPool, Postgres, pool::PoolConnection};
 use tokio_util::sync::CancellationToken;
 pub use transaction::Transaction;
@@ -66,7 +66,7 @@ use uuid::Uuid;
 
 use crate::{
     crypto::SecretKey,
-    notify::Channels,
+    notifications::Channels,
     store::{self, Signals, installation::InstallationRow},
 };
 

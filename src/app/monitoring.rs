@@ -16,7 +16,7 @@ use prometheus_client::{
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use super::{App, Result};
-use crate::store::{monitoring, sightings};
+use crate::store::{monitoring, unmanaged_resources};
 
 /// The comment on each is its help text.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, EnumMessage, IntoStaticStr, VariantArray)]
@@ -91,8 +91,8 @@ pub async fn exposition(app: &App) -> Result<String> {
     app.counts.add_all([(count_of(Counter::JobsEnded, &[("type", "terminate"), ("result", "failed")]), 0)]);
     flush(app).await?;
     let mut db = app.db().await?;
-    let (mut readings, strays) = (monitoring::read(&mut db).await?, sightings::strays(&mut db).await?.len());
-    readings.push(monitoring::Reading { name: "strays".into(), labels: Tags::new(), value: strays as f64 });
+    let (mut readings, strays) = (monitoring::read(&mut db).await?, unmanaged_resources::strays(&mut db).await?.len());
+    readings.push(monitoring::Sample { name: "strays".into(), labels: Tags::new(), value: strays as f64 });
     let of = |name: &'static str| {
         let own = readings.iter().filter(move |reading| reading.name == name);
         own.map(|reading| (Vec::from_iter(reading.labels.clone()), reading.value))

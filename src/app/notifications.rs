@@ -5,10 +5,10 @@ use uuid::Uuid;
 
 use super::{App, Result, Transaction};
 use crate::{
-    notify::{audience, topics, wording},
+    notifications::{audience, topics, wording},
     store::{
         deliveries::{self, NewDelivery},
-        installation, notifier, users, webhooks,
+        installation, notifications, users, webhooks,
     },
 };
 
@@ -18,20 +18,20 @@ const EVENTS_AT_ONCE: i64 = 1000;
 
 /// Whether some process of this installation can send mail.
 pub async fn has_mail(app: &App) -> Result<bool> {
-    Ok(notifier::has_mail(&mut *app.db().await?).await?)
+    Ok(notifications::has_mail(&mut *app.db().await?).await?)
 }
 
 /// Tells every process that this one can.
 pub async fn offer_mail(app: &App) -> Result<()> {
-    Ok(notifier::offer_mail(&mut *app.db().await?).await?)
+    Ok(notifications::offer_mail(&mut *app.db().await?).await?)
 }
 
 /// Turns the next events into deliveries, and says whether more are waiting. The cursor moves in the same
 /// transaction, so each event is seen to once however many workers there are.
 pub async fn queue_new_events(app: &App) -> Result<bool> {
     let mut tx = app.begin().await?;
-    let Some(unseen) = notifier::take_turn(&mut tx).await? else { return Ok(false) };
-    let has_mail = notifier::has_mail(&mut tx).await?;
+    let Some(unseen) = notifications::take_turn(&mut tx).await? else { return Ok(false) };
+    let has_mail = notifications::has_mail(&mut tx).await?;
     let mut listeners = webhooks::enabled(&mut tx).await?;
     listeners.retain(|webhook| has_mail || webhook.webhook_type != WebhookType::Email);
     let people = if has_mail { users::reachable(&mut tx).await? } else { Vec::new() };
@@ -42,7 +42,7 @@ pub async fn queue_new_events(app: &App) -> Result<bool> {
     if !wanted.is_empty() {
         last = last.min(unseen.start() + EVENTS_AT_ONCE - 1);
         let mut outbox = Outbox::open(&mut tx).await?;
-        for notice in notifier::notices(&mut tx, &(*unseen.start()..=last), &wanted).await? {
+        for notice in notifications::notices(&mut tx, &(*unseen.start()..=last), &wanted).await? {
             for webhook in listeners.iter().filter(|webhook| hears_of(webhook, &notice)) {
                 outbox.tell_webhook(webhook, &notice)?;
             }
@@ -52,7 +52,7 @@ pub async fn queue_new_events(app: &App) -> Result<bool> {
         }
         outbox.queue(&mut tx).await?;
     }
-    notifier::advance_to(&mut tx, last).await?;
+    notifications::advance_to(&mut tx, last).await?;
     tx.commit().await.map(|()| last < *unseen.end())
 }
 
@@ -60,7 +60,7 @@ pub async fn queue_new_events(app: &App) -> Result<bool> {
 pub(super) async fn mail_invitation(tx: &mut Transaction<'_>, user: &User, link: &str) -> Result<bool> {
     let happening = format!("invitation of {}", user.id);
     deliveries::withdraw_mail(tx, &happening).await?;
-    if user.email.is_none() || !notifier::has_mail(tx).await? {
+    if user.email.is_none() || !notifications::has_mail(tx).await? {
         return Ok(false);
     }
     let id = Uuid::now_v7();

@@ -7,13 +7,13 @@
 use std::time::Duration;
 
 use muster_core::{
-    model::{Account, Cluster, Disparity, Group, JobError, PauseReason, Span, StepState, Stray, Timestamp},
-    scaling::seconds,
+    automation::seconds,
+    model::{Account, Cluster, Disparity, Group, HumanDuration, JobError, PauseReason, StepState, Stray, Timestamp},
 };
 use serde_json::json;
 
-use super::{Actor, App, Result, Transaction, jobs, state, steering::edits, steps::records};
-use crate::store::{self, accounts, audit, clusters, installation, pauses, sightings};
+use super::{Actor, App, Result, Transaction, automation::edits, jobs, state, steps::records};
+use crate::store::{self, accounts, audit, clusters, installation, pauses, unmanaged_resources};
 
 const PROGRESS: &str = "Muster is paused. It goes on after `muster admin resume`";
 const DROPPED: &str = "restored";
@@ -76,7 +76,7 @@ pub async fn disparities(app: &App, read_since: Timestamp) -> Result<Vec<Dispari
             Some(Disparity { subject: format!("{}/{}", cluster.team, cluster.name), text })
         }));
     }
-    for Stray { account, name, provider_id, region, .. } in sightings::strays(&mut db).await? {
+    for Stray { account, name, provider_id, region, .. } in unmanaged_resources::strays(&mut db).await? {
         // Beside its namesake, or that would be asked for again while this still runs.
         let subject = pauses::namesake(&mut db, &account, &name).await?.unwrap_or_else(|| account.clone());
         let text = format!(
@@ -95,8 +95,8 @@ pub async fn disparities(app: &App, read_since: Timestamp) -> Result<Vec<Dispari
 
 pub async fn resume(app: &App) -> Result<()> {
     let Some(reason) = reason(app).await? else { return Ok(()) };
-    let steered = pauses::steered_clusters(&mut *app.db().await?).await?;
-    for cluster in steered {
+    let automated = pauses::automated_clusters(&mut *app.db().await?).await?;
+    for cluster in automated {
         let mut tx = app.begin().await?;
         clusters::lock(&mut tx, cluster).await?;
         let now = seconds(store::now(&mut tx).await?);

@@ -9,7 +9,7 @@ use muster_providers::KINDS;
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{Actor, App, Result, Transaction, costs, guardrails::Holdings, teams};
+use super::{Actor, App, Result, Transaction, costs, guardrails::Reservations, teams};
 use crate::store::{audit, expiries, policies};
 
 pub async fn view(app: &App, actor: &Actor, team: &str) -> Result<Policy> {
@@ -39,11 +39,11 @@ pub async fn set(app: &App, actor: &Actor, team: &str, input: &Tree) -> Result<P
 pub async fn usage(app: &App, actor: &Actor, team: &str) -> Result<TeamUsage> {
     let mut db = app.db().await?;
     let team = teams::find(&mut db, actor, team).await?;
-    let holdings = Holdings::of(&mut db, team.id, None).await?;
+    let reservations = Reservations::of(&mut db, team.id, None).await?;
     let (footprint, spent) =
-        (holdings.footprint(app, &mut db).await?, costs::spent_this_month(&mut db, team.id).await?);
+        (reservations.footprint(app, &mut db).await?, costs::spent_this_month(&mut db, team.id).await?);
     Ok(TeamUsage {
-        clusters: holdings.clusters(),
+        clusters: reservations.clusters(),
         nodes: footprint.nodes,
         hourly_cost: footprint.hourly,
         unpriced_nodes: footprint.unpriced_nodes,

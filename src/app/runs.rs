@@ -2,7 +2,7 @@
 //!
 //! A run is a job beside the cluster's goal, so a scale or an edit that takes over from its create leaves it standing.
 
-use muster_core::model::{Code, Document, JobType, Span, StepSource};
+use muster_core::model::{Code, Document, HumanDuration, JobType, StepSource};
 use muster_providers::Outline;
 use serde_json::json;
 use uuid::Uuid;
@@ -29,13 +29,13 @@ pub(super) async fn begin(
     tx: &mut Transaction<'_>,
     actor: &Actor,
     (cluster, document): (Uuid, &Document),
-    max_age: Option<Span>,
+    max_age: Option<HumanDuration>,
     (job, job_type): (Uuid, JobType),
 ) -> Result<()> {
     expiry::start(tx, cluster, max_age, document).await?;
     let mut parts = Vec::new();
     if job_type == JobType::Run {
-        jobs::insert_aside(tx, job, cluster, JobType::Run, &actor.me.name).await?;
+        jobs::insert_concurrent(tx, job, cluster, JobType::Run, &actor.me.name).await?;
         tx.emit(cluster, Some(job), "job.queued", "Run queued");
         parts.push(enqueue(tx, actor, cluster, JobType::Create, None).await?);
     } else {

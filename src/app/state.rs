@@ -11,7 +11,7 @@ use crate::store::{
     self,
     clusters::{self, ClusterRow},
     drifts, jobs,
-    resources::{self, ResourceRow, Role},
+    resources::{self, ResourceRole, ResourceRow},
 };
 
 /// The cluster must be locked.
@@ -27,52 +27,53 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
         reinstate(tx, &mut all).await?;
     }
     for resource in &mut all {
-        if resource.role == Role::Successor && job.is_none_or(|job| job.job_type != JobType::Replace) {
+        if resource.role == ResourceRole::Successor && job.is_none_or(|job| job.job_type != JobType::Replace) {
             resources::dismiss_successor(tx, id).await?;
-            resource.role = Role::Surplus;
+            resource.role = ResourceRole::Surplus;
             // A second cluster is a bill, so it does not wait for the sync.
             if job.is_none() && resource.exists() {
                 jobs::insert(tx, Uuid::now_v7(), id, JobType::Cleanup, None, SYSTEM).await?;
                 job = jobs::unfinished(tx, id).await?;
             }
         }
-        let is_wanted = job.is_some() && matches!(resource.role, Role::Current | Role::Successor);
+        let is_wanted = job.is_some() && matches!(resource.role, ResourceRole::Current | ResourceRole::Successor);
         if !is_wanted && resource.ended_at.is_none() && !resource.exists() {
             resources::close(tx, resource.id).await?;
-        } else if job.is_none() && resource.on_trial {
+        } else if job.is_none() && resource.is_provisioning {
             resources::end_trial(tx, resource.id).await?;
         }
     }
-    let is_never_made = |resource: &&ResourceRow| job.is_none() && resource.memo.is_none() && !resource.unsettled;
-    let current = all.iter().find(|resource| resource.role == Role::Current).filter(|it| !is_never_made(it));
-    let last_wish = if job.is_none() { Some(jobs::last_wish(tx, id).await?) } else { None };
+    let is_never_made =
+        |resource: &&ResourceRow| job.is_none() && resource.adapter_state.is_none() && !resource.unsettled;
+    let current = all.iter().find(|resource| resource.role == ResourceRole::Current).filter(|it| !is_never_made(it));
+    let last_user_job = if job.is_none() { Some(jobs::last_user_job(tx, id).await?) } else { None };
 
     let was_cancelled = |job: &Job| job.job_type.creates() && job.state == JobState::Cancelled;
     // Nothing has failed where a create was not let through.
-    let was_declined = last_wish.as_ref().is_some_and(was_cancelled) && store::approvals::lacks_one(tx, id).await?;
-    let fulfilled = last_wish.as_ref().filter(|job| job.state == JobState::Succeeded).map(|job| job.job_type);
+    let was_declined = last_user_job.as_ref().is_some_and(was_cancelled) && store::approvals::lacks_one(tx, id).await?;
+    let fulfilled = last_user_job.as_ref().filter(|job| job.state == JobState::Succeeded).map(|job| job.job_type);
 
     let observed = current.and_then(|resource| resource.observed.as_ref());
-    let demise = current.and_then(|resource| resource.demise.as_ref());
+    let pending_teardown = current.and_then(|resource| resource.pending_teardown.as_ref());
     let state = ClusterState::of(Situation {
         job: job.map(|job| job.job_type),
-        phase: current.map(|resource| match (demise, resource.ended_at) {
+        phase: current.map(|resource| match (pending_teardown, resource.ended_at) {
             (None, _) => observed.map_or(Phase::Starting, |observed| observed.phase),
             (Some(_), None) => Phase::Ending,
-            (Some(demise), Some(_)) => Phase::Ended(demise.ending),
+            (Some(pending_teardown), Some(_)) => Phase::Ended(pending_teardown.ending),
         }),
         has_been_ready: current.is_some_and(|resource| resource.ready_at.is_some()),
         loose_ends: all
             .iter()
-            .any(|resource| resource.unsettled || (resource.role != Role::Current && resource.exists())),
+            .any(|resource| resource.unsettled || (resource.role != ResourceRole::Current && resource.exists())),
         fulfilled: fulfilled.or(was_declined.then_some(JobType::Terminate)),
     });
     // To a provider, that is a request like any other.
     let is_own_end = |job: &Job| job.job_type == JobType::Terminate && job.requested_by == SYSTEM;
-    let by_timer = last_wish.as_ref().filter(|job| state == ClusterState::Terminated && is_own_end(job));
+    let by_timer = last_user_job.as_ref().filter(|job| state == ClusterState::Terminated && is_own_end(job));
     let by_timer =
         by_timer.map(|job| format!("Muster ended it. {}", job.summary.as_deref().unwrap_or("A timer ran out.")));
-    let of_job = last_wish
+    let of_job = last_user_job
         .filter(|job| job.state == JobState::Failed || state == ClusterState::Failed || was_declined)
         .filter(|job| job.job_type != JobType::Revert || cluster.drifted)
         .and_then(|job| job.error);
@@ -83,14 +84,19 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
     let of_provider = observed.and_then(|observed| observed.reason.clone()).filter(is_news);
     let let_go = (state == ClusterState::Forgotten && observed.is_some_and(|observed| !observed.phase.is_over()))
         .then(|| "Muster no longer manages the cluster. It still runs at the provider, and is billed.".into());
-    let reason = demise.map(|demise| demise.cause.message.clone()).or(let_go).or(by_timer).or(of_provider).or(of_job);
+    let reason = pending_teardown
+        .map(|pending_teardown| pending_teardown.cause.message.clone())
+        .or(let_go)
+        .or(by_timer)
+        .or(of_provider)
+        .or(of_job);
 
     if (state, &reason) != (cluster.state, &cluster.state_reason) {
         clusters::set_state(tx, id, state, reason.as_deref()).await?;
     }
     if state.has_ended() {
         drifts::clear(tx, id).await?;
-        store::steering::delete(tx, id).await?;
+        store::automation::delete(tx, id).await?;
         approvals::withdraw_outdated(tx, id).await?;
         for step in store::steps::unfinished(tx, id).await? {
             steps::records::follow(tx, SYSTEM, &step).await?;
@@ -107,10 +113,11 @@ pub async fn update(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
 /// Where the old resource had to end first and its job could not end it, it is the cluster's again. Or else a cleanup
 /// would end it some day, with nobody there to make the new one.
 async fn reinstate(tx: &mut Transaction<'_>, all: &mut [ResourceRow]) -> Result<()> {
-    let unmade = all.iter().position(|it| it.role == Role::Current && it.memo.is_none() && !it.unsettled);
-    let old = all.iter().rposition(|it| it.role == Role::Retired && it.exists());
+    let unmade =
+        all.iter().position(|it| it.role == ResourceRole::Current && it.adapter_state.is_none() && !it.unsettled);
+    let old = all.iter().rposition(|it| it.role == ResourceRole::Retired && it.exists());
     if let (Some(unmade), Some(old)) = (unmade, old) {
-        for (index, role) in [(unmade, Role::Surplus), (old, Role::Current)] {
+        for (index, role) in [(unmade, ResourceRole::Surplus), (old, ResourceRole::Current)] {
             resources::set_role(tx, all[index].id, role).await?;
             all[index].role = role;
         }

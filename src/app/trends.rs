@@ -1,8 +1,8 @@
 //! A cluster's size, demand and cost over time.
 
 use muster_core::{
-    model::{Event, NODES_BUSY, NODES_PENDING, Span, Timestamp, rounded},
-    scaling::{Point, seconds, timestamp},
+    automation::{Point, seconds, timestamp},
+    model::{Event, HumanDuration, NODES_BUSY, NODES_PENDING, Timestamp, rounded},
 };
 
 use super::{
@@ -27,7 +27,7 @@ pub struct Trend {
 }
 
 /// Over the last `since` before now, or before the cluster's end.
-pub async fn of_cluster(app: &App, actor: &Actor, target: &Target, since: Span) -> Result<Trend> {
+pub async fn of_cluster(app: &App, actor: &Actor, target: &Target, since: HumanDuration) -> Result<Trend> {
     let mut db = app.db().await?;
     let cluster = find(&mut db, actor, target).await?;
     let end = cluster.ended_at.unwrap_or(store::now(&mut db).await?);

@@ -12,8 +12,8 @@ use uuid::Uuid;
 
 use super::{Actor, App, Error, Result, Transaction, notifications::NO_MAIL, teams};
 use crate::{
-    notify::{Endpoint, is_address, topics},
-    store::{self, Db, audit, notifier, webhooks},
+    notifications::{Endpoint, is_address, topics},
+    store::{self, Db, audit, notifications, webhooks},
 };
 
 pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Webhook>> {
@@ -29,7 +29,7 @@ pub async fn view(app: &App, actor: &Actor, name_or_id: &str) -> Result<Webhook>
 pub async fn create(app: &App, actor: &Actor, request: &WebhookRequest) -> Result<WebhookWithSecret> {
     let mut tx = app.begin().await?;
     let team = team_of_new_webhook(&mut tx, actor, request.team.as_deref()).await?;
-    if request.webhook_type == WebhookType::Email && !notifier::has_mail(&mut tx).await? {
+    if request.webhook_type == WebhookType::Email && !notifications::has_mail(&mut tx).await? {
         return Err(Error::of_field(Code::InvalidRequest, "type", NO_MAIL));
     }
     let mut webhook = Webhook {

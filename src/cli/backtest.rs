@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use muster_core::{
+    automation::backtest::{self, Load},
     model::{Autoscaling, Backtest, BacktestResult, BacktestSettings, MAX_TRACE_BYTES, counted, dollars},
-    scaling::backtest::{self, Load},
     schema::{Tree, read_as},
 };
 use reqwest::Method;

@@ -6,11 +6,11 @@ use reqwest::{Method, RequestBuilder, header::IF_MATCH};
 use serde_json::json;
 
 use super::{
-    Changing,
+    Changing, automation,
     client::{Answer, Client},
     confirm, progress,
     render::{self, labelled},
-    scaling, steps,
+    steps,
 };
 
 const STEPS_SHOWN: u16 = 5;
@@ -173,7 +173,7 @@ impl Show {
             let steps = client.send(newest).await?.read::<Page<Step>>()?.items;
             let steps = if steps.is_empty() { String::new() } else { format!("\n\n{}", steps::report::table(&steps)) };
             let outlook = client.send(client.get(&["clusters", &cluster.id.to_string(), "scaling"])).await?.read()?;
-            return client.show(&answer, |cluster| describe(cluster, job) + &scaling::describe(&outlook) + &steps);
+            return client.show(&answer, |cluster| describe(cluster, job) + &automation::describe(&outlook) + &steps);
         }
         let document = Answer(answer.0["document"].take());
         match client.prints_json {

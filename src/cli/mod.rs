@@ -12,6 +12,7 @@ mod accounts;
 mod admin;
 mod adoption;
 mod approvals;
+mod automation;
 mod backtest;
 mod client;
 mod clusters;
@@ -24,7 +25,6 @@ mod login;
 mod progress;
 mod render;
 mod revisions;
-mod scaling;
 mod seed;
 mod serve;
 mod state_adoption;
@@ -84,9 +84,9 @@ enum Command {
     /// Resize a node group
     Scale(With<clusters::Scale>),
     /// Put off the end of a cluster that has a lifetime
-    Extend(With<scaling::Extend>),
+    Extend(With<automation::Extend>),
     /// Read a cluster's metrics, or push your own
-    Metric(With<scaling::Metrics>),
+    Metric(With<automation::Metrics>),
     /// Try a scaling policy on a trace, with no server, or on a cluster's recorded load
     Backtest(With<backtest::Run>),
     /// Stop a cluster's machines, keeping their disks

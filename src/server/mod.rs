@@ -13,7 +13,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 pub use demo::{SandboxSettings, run_sandbox};
-use muster_core::model::Span;
+use muster_core::model::HumanDuration;
 use muster_providers::Host;
 pub use notifications::NotifySettings;
 pub use postgres::PrivatePostgres;
@@ -63,10 +63,10 @@ pub struct ServeSettings {
 pub struct WorkSettings {
     /// How long events and ended jobs are kept
     #[arg(long, env = "MUSTER_RETENTION", default_value = "90d", value_name = "DURATION", value_parser = retention)]
-    pub retention: Span,
+    pub retention: HumanDuration,
     /// How long metrics are kept
     #[arg(long, env = "MUSTER_METRICS_RETENTION", default_value = "14d", value_name = "DURATION", value_parser = retention)]
-    pub metrics_retention: Span,
+    pub metrics_retention: HumanDuration,
     /// Run clusters of kind local-spark on this machine, for admins; `serve` adds their account
     #[arg(long)]
     pub local_spark: bool,
@@ -96,9 +96,9 @@ impl WorkSettings {
     }
 }
 
-fn retention(text: &str) -> Result<Span, String> {
-    let span = Span::try_from(text.trim().to_owned())?;
-    if (Span::days(1).0..=Span::days(36_500).0).contains(&span.0) {
+fn retention(text: &str) -> Result<HumanDuration, String> {
+    let span = HumanDuration::try_from(text.trim().to_owned())?;
+    if (HumanDuration::days(1).0..=HumanDuration::days(36_500).0).contains(&span.0) {
         Ok(span)
     } else {
         Err("must be from 1d to 36500d".into())

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use crate::{
     app::{App, notifications::offer_mail, supervisor::Supervisor},
-    notify::{Channels, Guard, Mailer, Poster},
+    notifications::{Channels, Guard, Mailer, Poster},
 };
 
 const OFFER_EVERY: Duration = Duration::from_secs(600);

@@ -16,7 +16,7 @@ use sqlx::postgres::PgConnectOptions;
 use super::{PrivatePostgres, keys};
 use crate::{
     app::{App, monitoring, supervisor::Supervisor},
-    notify::Channels,
+    notifications::Channels,
     store::{self, Db},
 };
 

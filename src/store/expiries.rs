@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use muster_core::model::{Span, Timestamp};
+use muster_core::model::{HumanDuration, Timestamp};
 use uuid::Uuid;
 
 use super::{Db, Result};
@@ -20,14 +20,19 @@ pub struct Expiry {
 }
 
 /// Starts the cluster's clock, with the team's maximum age and its own.
-pub async fn insert(db: &mut Db, cluster: Uuid, by_policy: Option<Span>, own: Option<Span>) -> Result<()> {
+pub async fn insert(
+    db: &mut Db,
+    cluster: Uuid,
+    by_policy: Option<HumanDuration>,
+    own: Option<HumanDuration>,
+) -> Result<()> {
     sqlx::query(
         "INSERT INTO expiries (cluster_id, policy_at, own_at, own_life, look_at)
          SELECT $1, now() + make_interval(secs => $2), now() + life, life, now() FROM make_interval(secs => $3) AS life",
     )
     .bind(cluster)
-    .bind(by_policy.map(Span::seconds))
-    .bind(own.map(Span::seconds))
+    .bind(by_policy.map(HumanDuration::seconds))
+    .bind(own.map(HumanDuration::seconds))
     .execute(db)
     .await
     .map(drop)
@@ -35,7 +40,7 @@ pub async fn insert(db: &mut Db, cluster: Uuid, by_policy: Option<Span>, own: Op
 
 /// Follows an edit of the document. A longer `life` keeps all extensions and a shorter one drops them. Neither ends
 /// the cluster sooner than `notice` from now.
-pub async fn set_own_life(db: &mut Db, cluster: Uuid, life: Option<Span>, notice: f64) -> Result<()> {
+pub async fn set_own_life(db: &mut Db, cluster: Uuid, life: Option<HumanDuration>, notice: f64) -> Result<()> {
     sqlx::query(
         "WITH added AS (
              INSERT INTO expiries (cluster_id, started_at, own_life, own_at, look_at)
@@ -49,7 +54,7 @@ pub async fn set_own_life(db: &mut Db, cluster: Uuid, life: Option<Span>, notice
          FROM make_interval(secs => $2) AS life WHERE cluster_id = $1",
     )
     .bind(cluster)
-    .bind(life.map(Span::seconds))
+    .bind(life.map(HumanDuration::seconds))
     .bind(notice)
     .execute(db)
     .await

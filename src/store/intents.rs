@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use muster_core::model::{Repeat, Timestamp};
-use muster_providers::{Intent, Order, Sent};
+use muster_providers::{Intent, PlannedCall, Sent};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -40,7 +40,7 @@ pub struct NewIntent<'a> {
     pub resource_id: Uuid,
     pub job_id: Uuid,
     pub revision: i32,
-    pub order: &'a Order,
+    pub call: &'a PlannedCall,
     pub creates: bool,
     pub send_within: Duration,
 }
@@ -55,9 +55,9 @@ pub async fn open(db: &mut Db, new: NewIntent<'_>) -> Result<IntentRow> {
     .bind(new.resource_id)
     .bind(new.job_id)
     .bind(new.revision)
-    .bind(&new.order.call)
-    .bind(&new.order.summary)
-    .bind(new.order.repeat)
+    .bind(&new.call.call)
+    .bind(&new.call.summary)
+    .bind(new.call.repeat)
     .bind(new.creates)
     .bind(new.send_within.as_secs_f64())
     .fetch_one(db)

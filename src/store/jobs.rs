@@ -50,7 +50,7 @@ pub async fn insert(
 }
 
 /// Queues a step or a run, which go beside the cluster's goal. A run that has awaited approval starts here.
-pub async fn insert_aside(db: &mut Db, id: Uuid, cluster: Uuid, job_type: JobType, by: &str) -> Result<()> {
+pub async fn insert_concurrent(db: &mut Db, id: Uuid, cluster: Uuid, job_type: JobType, by: &str) -> Result<()> {
     sqlx::query(
         "INSERT INTO jobs (id, cluster_id, account_id, revision, type, requested_by, resize, aside)
          SELECT $1, id, account_id, revision, $3, $4, '{}', true FROM clusters WHERE id = $2
@@ -181,7 +181,7 @@ pub async fn headline(db: &mut Db, cluster: Uuid) -> Result<Option<Job>> {
 }
 
 /// The newest job with which a user set out to change the cluster.
-pub async fn last_wish(db: &mut Db, cluster: Uuid) -> Result<Job> {
+pub async fn last_user_job(db: &mut Db, cluster: Uuid) -> Result<Job> {
     sqlx::query_as(select_jobs!(
         "WHERE j.cluster_id = $1 AND NOT j.aside AND NOT j.upkeep
          ORDER BY j.superseded_by IS NULL DESC, j.id DESC LIMIT 1"

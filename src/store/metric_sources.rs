@@ -15,7 +15,8 @@ pub struct Source {
     pub cluster_id: Uuid,
     pub region: String,
     pub provider_id: String,
-    pub memo: Value,
+    #[sqlx(rename = "memo")]
+    pub adapter_state: Value,
     /// The last time that it worked, or else when the resource became ready.
     pub asked_at: Timestamp,
 }

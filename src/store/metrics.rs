@@ -3,8 +3,8 @@
 use std::{collections::HashMap, time::Duration};
 
 use muster_core::{
+    automation::{Metrics, Point, Seconds, seconds, timestamp},
     model::Timestamp,
-    scaling::{Metrics, Point, Seconds, seconds, timestamp},
 };
 use uuid::Uuid;
 

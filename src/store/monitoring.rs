@@ -6,7 +6,7 @@ use sqlx::types::Json;
 use super::{Db, Result};
 
 #[derive(sqlx::FromRow)]
-pub struct Reading {
+pub struct Sample {
     pub name: String,
     #[sqlx(json)]
     pub labels: Tags,
@@ -27,7 +27,7 @@ pub async fn add(db: &mut Db, counts: &[(&str, &Tags, i64)]) -> Result<()> {
     .map(drop)
 }
 
-pub async fn read(db: &mut Db) -> Result<Vec<Reading>> {
+pub async fn read(db: &mut Db) -> Result<Vec<Sample>> {
     sqlx::query_as(
         "SELECT name, labels, value::float8 FROM counters
          UNION ALL SELECT 'clusters', jsonb_build_object('kind', kind, 'state', state), count(*) FROM clusters

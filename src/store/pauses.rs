@@ -63,7 +63,7 @@ pub async fn put_off_ages(db: &mut Db, grace: Duration) -> Result<Vec<Uuid>> {
     .await
 }
 
-pub async fn steered_clusters(db: &mut Db) -> Result<Vec<Uuid>> {
+pub async fn automated_clusters(db: &mut Db) -> Result<Vec<Uuid>> {
     sqlx::query_scalar("SELECT cluster_id FROM steering ORDER BY 1").fetch_all(db).await
 }
 

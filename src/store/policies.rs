@@ -25,7 +25,7 @@ pub async fn set(db: &mut Db, team: Uuid, policy: &Policy) -> Result<()> {
 
 /// What a live cluster asks for, and what its provider has been told.
 #[derive(sqlx::FromRow)]
-pub struct Holding {
+pub struct Reservation {
     pub id: Uuid,
     pub owner_id: Uuid,
     pub account_id: Uuid,
@@ -41,7 +41,7 @@ pub struct Holding {
 }
 
 /// Leaves out the clusters that Muster only watches.
-pub async fn holdings(db: &mut Db, team: Uuid) -> Result<Vec<Holding>> {
+pub async fn reservations(db: &mut Db, team: Uuid) -> Result<Vec<Reservation>> {
     sqlx::query(
         "SELECT c.id, c.owner_id, c.account_id, c.region, c.state, c.groups,
                 coalesce(r.observed -> 'groups', '[]') AS observed,

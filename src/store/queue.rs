@@ -18,7 +18,8 @@ pub struct Claim {
     #[sqlx(rename = "type")]
     pub job_type: JobType,
     /// It is beside the cluster's goal, and has no bearing on its state.
-    pub aside: bool,
+    #[sqlx(rename = "aside")]
+    pub concurrent: bool,
     pub resize: Vec<String>,
     pub progress: Option<String>,
     pub faults: i32,
@@ -105,7 +106,7 @@ async fn hold(db: &mut Db, statement: &'static str, claim: &Claim, life: Duratio
     sqlx::query_as(statement).bind(claim.id).bind(claim.lease).bind(life.as_secs_f64()).fetch_optional(db).await
 }
 
-pub struct Pause<'a> {
+pub struct Snooze<'a> {
     pub duration: Duration,
     pub progress: Option<&'a str>,
     pub error: Option<&'a JobError>,
@@ -114,7 +115,7 @@ pub struct Pause<'a> {
 }
 
 /// Gives the job back until later, unless it was woken while it ran. Call it after `fence`, in the same transaction.
-pub async fn pause(db: &mut Db, claim: &Claim, pause: Pause<'_>) -> Result<()> {
+pub async fn snooze(db: &mut Db, claim: &Claim, snooze: Snooze<'_>) -> Result<()> {
     sqlx::query(
         "UPDATE jobs SET state = 'waiting', lease_until = NULL,
              run_at = now() + make_interval(secs => CASE WHEN run_at = $7 THEN $2 ELSE 0 END),
@@ -122,11 +123,11 @@ pub async fn pause(db: &mut Db, claim: &Claim, pause: Pause<'_>) -> Result<()> {
          WHERE id = $1",
     )
     .bind(claim.id)
-    .bind(pause.duration.as_secs_f64())
-    .bind(pause.progress)
-    .bind(pause.error.map(Json))
-    .bind(pause.faults)
-    .bind(pause.costs_attempt)
+    .bind(snooze.duration.as_secs_f64())
+    .bind(snooze.progress)
+    .bind(snooze.error.map(Json))
+    .bind(snooze.faults)
+    .bind(snooze.costs_attempt)
     .bind(claim.run_at)
     .execute(db)
     .await
@@ -134,7 +135,7 @@ pub async fn pause(db: &mut Db, claim: &Claim, pause: Pause<'_>) -> Result<()> {
 }
 
 /// Gives the job back without reading anything about its cluster, for when that is what fails.
-pub async fn put_off(db: &mut Db, claim: &Claim, pause: Duration, error: &JobError) -> Result<()> {
+pub async fn put_off(db: &mut Db, claim: &Claim, snooze: Duration, error: &JobError) -> Result<()> {
     sqlx::query(
         "UPDATE jobs SET state = 'waiting', lease_until = NULL, run_at = now() + make_interval(secs => $3),
              error = $4, faults = faults + 1
@@ -142,7 +143,7 @@ pub async fn put_off(db: &mut Db, claim: &Claim, pause: Duration, error: &JobErr
     )
     .bind(claim.id)
     .bind(claim.lease)
-    .bind(pause.as_secs_f64())
+    .bind(snooze.as_secs_f64())
     .bind(Json(error))
     .execute(db)
     .await

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use muster_core::{
-    model::{Attempt, Demise, Observed, Timestamp},
+    model::{Attempt, Observed, PendingTeardown, Timestamp},
     word_enum,
 };
 use muster_providers::Handle;
@@ -16,7 +16,7 @@ use super::{Db, Result, seconds};
 pub const OWNER_INDEX: &str = "resource_has_one_owner";
 
 word_enum! {
-    pub enum Role {
+    pub enum ResourceRole {
         /// What the cluster runs on.
         Current,
         /// Being made to replace that.
@@ -41,21 +41,23 @@ pub struct Lineage {
 pub struct ResourceRow {
     pub id: Uuid,
     pub cluster_id: Uuid,
-    pub role: Role,
+    pub role: ResourceRole,
     pub identity: String,
     pub region: String,
     pub provider_id: Option<String>,
     /// `None` until the provider has accepted the create.
-    pub memo: Option<Value>,
+    #[sqlx(rename = "memo")]
+    pub adapter_state: Option<Value>,
     #[sqlx(flatten)]
     pub lineage: Lineage,
     pub retries_used: i32,
-    pub on_trial: bool,
+    #[sqlx(rename = "on_trial")]
+    pub is_provisioning: bool,
     pub tagged: bool,
     #[sqlx(json(nullable))]
     pub observed: Option<Observed>,
-    #[sqlx(json(nullable))]
-    pub demise: Option<Demise>,
+    #[sqlx(json(nullable), rename = "demise")]
+    pub pending_teardown: Option<PendingTeardown>,
     pub version: i32,
     pub ready_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
@@ -68,7 +70,7 @@ pub struct ResourceRow {
 
 impl ResourceRow {
     pub fn handle(&self) -> Handle<Value> {
-        Handle { provider_id: self.provider_id.clone(), memo: self.memo.clone().unwrap_or_default() }
+        Handle { provider_id: self.provider_id.clone(), adapter_state: self.adapter_state.clone().unwrap_or_default() }
     }
 
     /// Since the provider accepted it.
@@ -78,11 +80,11 @@ impl ResourceRow {
 
     /// Whether it is, or may be, at the provider.
     pub fn exists(&self) -> bool {
-        self.ended_at.is_none() && (self.memo.is_some() || self.unsettled)
+        self.ended_at.is_none() && (self.adapter_state.is_some() || self.unsettled)
     }
 
     /// Another one for the same cluster, in the same place.
-    pub fn sibling(&self, role: Role) -> NewResource<'_> {
+    pub fn sibling(&self, role: ResourceRole) -> NewResource<'_> {
         let Self { cluster_id, identity, region, .. } = self;
         NewResource { cluster_id: *cluster_id, identity, region, role, attempt: Attempt::default() }
     }
@@ -92,7 +94,7 @@ pub struct NewResource<'a> {
     pub cluster_id: Uuid,
     pub identity: &'a str,
     pub region: &'a str,
-    pub role: Role,
+    pub role: ResourceRole,
     pub attempt: Attempt,
 }
 
@@ -150,7 +152,7 @@ pub async fn insert_adopted(
     .bind(identity)
     .bind(region)
     .bind(&handle.provider_id)
-    .bind(&handle.memo)
+    .bind(&handle.adapter_state)
     .fetch_one(db)
     .await
 }
@@ -180,7 +182,7 @@ pub async fn has_unnamed(db: &mut Db, identity: &str, region: &str) -> Result<bo
     .await
 }
 
-pub async fn set_role(db: &mut Db, id: Uuid, role: Role) -> Result<()> {
+pub async fn set_role(db: &mut Db, id: Uuid, role: ResourceRole) -> Result<()> {
     sqlx::query("UPDATE resources SET role = $2 WHERE id = $1").bind(id).bind(role).execute(db).await.map(drop)
 }
 
@@ -276,7 +278,7 @@ pub async fn set_handle(db: &mut Db, id: Uuid, handle: &Handle<Value>, revision:
     )
     .bind(id)
     .bind(&handle.provider_id)
-    .bind(&handle.memo)
+    .bind(&handle.adapter_state)
     .bind(revision)
     .execute(db)
     .await
@@ -292,7 +294,7 @@ pub async fn set_observed(db: &mut Db, id: Uuid, handle: &Handle<Value>, observe
     )
     .bind(id)
     .bind(&handle.provider_id)
-    .bind(&handle.memo)
+    .bind(&handle.adapter_state)
     .bind(Json(observed))
     .bind(observed.has_ended())
     .bind(observed.timer.map(|timer| timer.ends_at))
@@ -357,10 +359,10 @@ pub async fn fall_back_to(db: &mut Db, id: Uuid, revision: i32) -> Result<()> {
 }
 
 /// From here on the resource is only there to be ended.
-pub async fn set_demise(db: &mut Db, id: Uuid, demise: &Demise) -> Result<()> {
+pub async fn set_demise(db: &mut Db, id: Uuid, pending_teardown: &PendingTeardown) -> Result<()> {
     sqlx::query("UPDATE resources SET demise = coalesce(demise, $2) WHERE id = $1")
         .bind(id)
-        .bind(Json(demise))
+        .bind(Json(pending_teardown))
         .execute(db)
         .await
         .map(drop)

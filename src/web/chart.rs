@@ -3,8 +3,8 @@
 //! Lengths are percentages of the plot, from its top left. So a chart fits any width, and its text keeps its size.
 
 use muster_core::{
+    automation::{Point, plain, seconds, timestamp},
     model::{Event, Timestamp, dollars_spent},
-    scaling::{Point, plain, seconds, timestamp},
 };
 
 /// How many series have a colour of their own. One more is grey.

@@ -6,18 +6,19 @@ use muster_core::{
     cost::GroupCost,
     model::{
         Accepted, Account, Change, Cluster, ClusterPatch, ClusterState, Document, DriftSeen, EndReason, Ends, Event,
-        Group, Issue, Job, JobState, JobType, Node, Page, Problem, Revision, Scaling, Span, Spending, Step, counted,
+        Group, HumanDuration, Issue, Job, JobState, JobType, Node, Page, Problem, Revision, Scaling, Spending, Step,
+        counted,
     },
 };
 use muster_providers::kind_named;
 
 use super::{
     Site,
+    automation::trend_charts,
     chart::Lines,
     confirm::{self, Question},
     page::{Frame, Outcome, go_to, link, show, show_with},
     route::{Route, get, post},
-    scaling::trend_charts,
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::app::{
@@ -36,14 +37,14 @@ pub fn routes() -> Vec<Route> {
         get("/clusters/{cluster}/terminate", confirm_terminate),
         post("/clusters/{cluster}/terminate", terminate),
         post("/clusters/{cluster}/drift", settle_drift),
-        post("/clusters/{cluster}/custody", set_custody),
+        post("/clusters/{cluster}/custody", set_management),
         get("/clusters/{cluster}/forget", confirm_forget),
         post("/clusters/{cluster}/forget", forget),
     ]
 }
 
 const EVENTS_SHOWN: u16 = 20;
-const CHARTED: Span = Span::days(1);
+const CHARTED: HumanDuration = HumanDuration::days(1);
 
 #[derive(Template)]
 #[template(path = "cluster.html")]
@@ -210,7 +211,7 @@ async fn settle_drift(State(site): State<Site>, Named(name): Named, Posted(visit
     back_to_cluster(&site, &visitor, &name, result).await
 }
 
-async fn set_custody(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
+async fn set_management(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let patch = ClusterPatch { observe_only: Some(fields.get("observe_only").is_some()), owner: None };
     let result = changes::patch(&site.app, &visitor.actor, &Target::new(&name), &patch).await;
     back_to_cluster(&site, &visitor, &name, result.map(|cluster| Accepted { cluster, job: None })).await

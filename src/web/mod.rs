@@ -5,6 +5,7 @@ mod adoption;
 mod approvals;
 mod assets;
 mod audit;
+mod automation;
 mod backtests;
 mod chart;
 mod cluster_list;
@@ -28,7 +29,6 @@ mod refusals;
 mod resize;
 mod revisions;
 mod route;
-mod scaling;
 mod sign_in;
 mod sign_on;
 mod sign_on_settings;
@@ -85,7 +85,7 @@ pub fn routes() -> Vec<Route> {
         revisions::routes,
         templates::routes,
         steps::routes,
-        scaling::routes,
+        automation::routes,
         backtests::routes,
         conversions::routes,
         jobs::routes,

@@ -4,9 +4,9 @@ use askama::Template;
 use axum::extract::State;
 use chrono::Months;
 use muster_core::{
+    automation::{Point, seconds},
     model::{self, BudgetState, EndReason, Ends, Paging, Timestamp, counted, dollars, dollars_spent, rounded},
     policy::budget_message,
-    scaling::{Point, seconds},
 };
 use muster_providers::kind_named;
 use strum::VariantArray;

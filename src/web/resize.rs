@@ -15,9 +15,9 @@ use super::{
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::app::{
-    Error, Result, changes,
+    Error, Result, automation, changes,
     clusters::{self, Target},
-    costs, steering,
+    costs,
 };
 
 /// Where no price tells, a group that at least doubles by this many nodes is asked about.
@@ -51,7 +51,7 @@ async fn cost_of_scaling(State(site): State<Site>, visitor: Visitor, Named(name)
 async fn scale(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let (app, actor, target) = (&site.app, &visitor.actor, Target::new(&name));
     if fields.get("end_hold").is_some() {
-        let result = steering::end_hold(app, actor, &target, fields.raw("group")).await;
+        let result = automation::end_hold(app, actor, &target, fields.raw("group")).await;
         return back_to_cluster(&site, &visitor, &name, result).await;
     }
     let request = read_as(&fields.tree(&["group", "count", "spot_count", "hold"])).map_err(Error::from);

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     app::{Error, Result, deliveries, idempotency::Revisioned, notifications, teams, webhooks},
-    notify::topics,
+    notifications::topics,
 };
 
 /// After a test or a retry the page waits a little, so that it can show the outcome.

@@ -3,20 +3,21 @@
 use std::time::Duration;
 
 use muster_core::model::{
-    Attempt, Ending, Fault, FaultClass, HAS_ENDED, JobError, Observed, Phase, Provisioning, Setback, Span,
+    Attempt, Ending, Fault, FaultClass, HAS_ENDED, HumanDuration, JobError, Observed, Phase, Provisioning,
+    ProvisioningFailure,
 };
-use muster_providers::{Next, Order};
+use muster_providers::{Next, PlannedCall};
 
 use super::lease::Halt;
 use crate::{
     app::{Transaction, guardrails, history},
-    store::resources::{self, NewResource, ResourceRow, Role},
+    store::resources::{self, NewResource, ResourceRole, ResourceRow},
 };
 
 #[derive(Debug, PartialEq)]
 pub struct Failure {
     /// `None` for a failure that another attempt would only repeat.
-    pub setback: Option<Setback>,
+    pub setback: Option<ProvisioningFailure>,
     pub cause: JobError,
     /// Something still runs, which its owner could use or mend.
     pub is_usable: bool,
@@ -24,28 +25,33 @@ pub struct Failure {
 
 impl Failure {
     pub fn of_fault(fault: &Fault, is_usable: bool) -> Self {
-        let other = (!is_usable).then_some(Setback::Other);
-        let setback = if fault.class == FaultClass::NoCapacity { Some(Setback::Capacity) } else { other };
+        let other = (!is_usable).then_some(ProvisioningFailure::Other);
+        let setback = if fault.class == FaultClass::NoCapacity { Some(ProvisioningFailure::Capacity) } else { other };
         Self { setback, cause: fault.into(), is_usable }
     }
 }
 
 /// Whether what was seen of a new resource, `age` after the provider took it, ends the attempt.
-pub fn failure(observed: &Observed, next: &Next<Order>, age: Duration, timeout: Option<Span>) -> Option<Failure> {
+pub fn failure(
+    observed: &Observed,
+    next: &Next<PlannedCall>,
+    age: Duration,
+    timeout: Option<HumanDuration>,
+) -> Option<Failure> {
     let ended = |setback| Failure { setback: Some(setback), cause: observed.end_as_error(), is_usable: false };
     let mut failure = match (observed.phase, next) {
-        (Phase::Ended(Ending::Failed) | Phase::Spent(Ending::Failed), _) => {
-            ended(observed.setback.unwrap_or(Setback::Other))
+        (Phase::Ended(Ending::Failed) | Phase::EndedNeedsDelete(Ending::Failed), _) => {
+            ended(observed.setback.unwrap_or(ProvisioningFailure::Other))
         }
         (Phase::Ending, _) => ended(observed.setback?),
-        (Phase::Ended(_) | Phase::Spent(_), _) => return None,
+        (Phase::Ended(_) | Phase::EndedNeedsDelete(_), _) => return None,
         (_, Next::Abandon(fault)) => Failure::of_fault(fault, false),
         (_, Next::Failed(fault)) => Failure::of_fault(fault, true),
         (_, Next::Wait(progress)) if !observed.has_worked => {
             let timeout = timeout.filter(|timeout| age >= timeout.0)?;
             let hint = "Raise `provisioning.timeout`, or add a fallback.";
             let cause = JobError::new("timed_out", format!("Not running after {timeout}. {progress}"), Some(hint));
-            Failure { setback: Some(Setback::Capacity), cause, is_usable: true }
+            Failure { setback: Some(ProvisioningFailure::Capacity), cause, is_usable: true }
         }
         _ => return None,
     };
@@ -69,7 +75,7 @@ pub async fn try_again(
     {
         let why = violation.to_string();
         skipped = format!("Muster passes over {} ({}). ", describe(attempt), why.trim_end_matches('.'));
-        next = provisioning.after(attempt, Setback::Capacity);
+        next = provisioning.after(attempt, ProvisioningFailure::Capacity);
     }
     let (id, then) = (
         failed.provider_id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default(),
@@ -80,9 +86,9 @@ pub async fn try_again(
     tx.emit(failed.cluster_id, Some(job), "provisioning.failed", message);
     let Some(attempt) = next else { return Ok(false) };
 
-    resources::set_role(tx, failed.id, Role::Surplus).await?;
+    resources::set_role(tx, failed.id, ResourceRole::Surplus).await?;
     resources::insert(tx, NewResource { attempt, ..failed.sibling(failed.role) }).await?;
-    if failed.role == Role::Current {
+    if failed.role == ResourceRole::Current {
         history::regroup(tx.app(), tx, failed.cluster_id).await?;
     }
     Ok(true)
@@ -97,8 +103,8 @@ fn describe(attempt: Attempt) -> String {
 mod tests {
     use super::*;
 
-    fn setback_of(observed: Observed, next: Next<Order>) -> Option<Option<Setback>> {
-        let limit = Span(Duration::from_secs(60));
+    fn setback_of(observed: Observed, next: Next<PlannedCall>) -> Option<Option<ProvisioningFailure>> {
+        let limit = HumanDuration(Duration::from_secs(60));
         failure(&observed, &next, limit.0, Some(limit)).map(|failure| failure.setback)
     }
 
@@ -113,9 +119,12 @@ mod tests {
     fn once_a_step_has_started_nothing_is_tried_again_or_timed_out() {
         let seen = |phase, has_worked| Observed { phase, has_worked, ..Observed::gone() };
         let failed = Phase::Ended(Ending::Failed);
-        assert_eq!(setback_of(seen(failed, false), Next::Done), Some(Some(Setback::Other)));
+        assert_eq!(setback_of(seen(failed, false), Next::Done), Some(Some(ProvisioningFailure::Other)));
         assert_eq!(setback_of(seen(failed, true), Next::Done), Some(None));
-        assert_eq!(setback_of(seen(Phase::Ready, false), Next::Wait(String::new())), Some(Some(Setback::Capacity)));
+        assert_eq!(
+            setback_of(seen(Phase::Ready, false), Next::Wait(String::new())),
+            Some(Some(ProvisioningFailure::Capacity))
+        );
         assert_eq!(setback_of(seen(Phase::Ready, true), Next::Wait(String::new())), None);
     }
 }

@@ -8,21 +8,21 @@
 use std::time::Duration;
 
 use muster_core::model::{Attempt, Fault, FaultClass, JobError, Repeat};
-use muster_providers::{Goal, Handle, Order};
+use muster_providers::{Goal, Handle, PlannedCall};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
     lease::Halt,
-    pace,
-    pursuit::{Pursuit, Turn, urgency_of},
+    reconciler::{Outcome, Reconciler, priority_of},
+    retry,
 };
 use crate::{
-    app::{Transaction, Urgency, history::History, state},
+    app::{Priority, Transaction, history::History, state},
     store::{
         clusters::{self, ClusterRow},
         intents::{self, IntentRow, NewIntent},
-        resources::{self, Lineage, NewResource, ResourceRow, Role},
+        resources::{self, Lineage, NewResource, ResourceRole, ResourceRow},
     },
 };
 
@@ -31,21 +31,29 @@ pub const SEND_WITHIN: Duration = Duration::from_secs(10);
 /// How long the sync looks out for an abandoned call.
 const WATCH: Duration = Duration::from_secs(3600);
 
-impl Pursuit<'_> {
-    pub async fn send(&self, resource: Option<&ResourceRow>, order: &Order, goal: &Goal<Value>) -> Result<Turn, Halt> {
+impl Reconciler<'_> {
+    pub async fn send(
+        &self,
+        resource: Option<&ResourceRow>,
+        call: &PlannedCall,
+        goal: &Goal<Value>,
+    ) -> Result<Outcome, Halt> {
         // Taken before the intent's own deadline is, so that it never falls after it.
-        let gate = self.cloud.gate(urgency_of(goal)).closing_at(Instant::now() + SEND_WITHIN);
-        let intent = match self.open(resource, order, goal).await? {
+        let limiter = self.cloud.limiter(priority_of(goal)).closing_at(Instant::now() + SEND_WITHIN);
+        let intent = match self.open(resource, call, goal).await? {
             Ok(intent) => intent,
-            Err(hold) => return Ok(Turn::Failed(hold)),
+            Err(hold) => return Ok(Outcome::Failed(hold)),
         };
         let handle = resource.map(ResourceRow::handle).unwrap_or_default();
-        let result =
-            self.cloud.connection.send(&gate, &handle, &intent.intent(), goal.want().map(|want| &want.now)).await;
+        let result = self
+            .cloud
+            .connection
+            .send(&limiter, &handle, &intent.intent(), goal.change().map(|change| &change.now))
+            .await;
 
         let which = handle
             .provider_id
-            .filter(|_| resource.is_some_and(|resource| resource.role != Role::Current))
+            .filter(|_| resource.is_some_and(|resource| resource.role != ResourceRole::Current))
             .map(|id| format!(" ({id})"))
             .unwrap_or_default();
         let mut tx = self.lease.begin().await?;
@@ -56,14 +64,14 @@ impl Pursuit<'_> {
                     &intent,
                     handle,
                     "call.sent",
-                    format!("Asked the provider to {}{which}", order.summary),
+                    format!("Asked the provider to {}{which}", call.summary),
                 )
                 .await?
             }
-            Err(fault) if fault.class == FaultClass::OutcomeUnknown && order.repeat != Repeat::Safe => {
+            Err(fault) if fault.class == FaultClass::OutcomeUnknown && call.repeat != Repeat::Safe => {
                 intents::set_unanswered(&mut tx, intent.token).await?;
                 let message =
-                    format!("No clear answer to \"{}\". Looking for its effect before anything else", order.summary);
+                    format!("No clear answer to \"{}\". Looking for its effect before anything else", call.summary);
                 self.emit(&mut tx, "call.unknown", message);
             }
             Err(fault) if fault.class == FaultClass::OutcomeUnknown => {
@@ -72,37 +80,38 @@ impl Pursuit<'_> {
             Err(_) => intents::delete(&mut tx, intent.token).await?,
         }
         tx.commit().await?;
-        Ok(result.map(|_| Turn::Sent)?)
+        Ok(result.map(|_| Outcome::Sent)?)
     }
 
     /// The last moment at which `protected` and `observe_only` can stop a call, so they are read afresh.
     async fn open(
         &self,
         resource: Option<&ResourceRow>,
-        order: &Order,
+        call: &PlannedCall,
         goal: &Goal<Value>,
     ) -> Result<Result<IntentRow, JobError>, Halt> {
         let ClusterRow { id: cluster_id, revision, region, .. } = self.cluster;
         let mut tx = self.lease.begin_unless_stopped().await?;
         let cluster = clusters::get(&mut tx, *cluster_id).await?;
-        let is_waste = resource.is_some_and(|it| it.role == Role::Surplus || it.demise.is_some());
+        let is_waste = resource.is_some_and(|it| it.role == ResourceRole::Surplus || it.pending_teardown.is_some());
         if let Some(hold) = cluster.hold().filter(|_| !is_waste && (goal.destroys() || cluster.observe_only)) {
             return Ok(Err(hold));
         }
         let resource_id = match resource {
             Some(resource) => resource.id,
             None => {
-                let (identity, role, attempt) = (&self.cloud.identity, Role::Current, Attempt::default());
+                let (identity, role, attempt) = (&self.cloud.identity, ResourceRole::Current, Attempt::default());
                 resources::insert(&mut tx, NewResource { cluster_id: *cluster_id, identity, region, role, attempt })
                     .await?
             }
         };
-        let creates = matches!(goal, Goal::Run(_)) && resource.is_none_or(|resource| resource.memo.is_none());
+        let creates =
+            matches!(goal, Goal::Converge(_)) && resource.is_none_or(|resource| resource.adapter_state.is_none());
         let new = NewIntent {
             resource_id,
             job_id: self.lease.job.id,
             revision: *revision,
-            order,
+            call,
             creates,
             send_within: SEND_WITHIN,
         };
@@ -113,7 +122,7 @@ impl Pursuit<'_> {
     }
 
     /// Finds out what became of the resource's open intent.
-    pub async fn settle(&self, resource: &ResourceRow) -> Result<Turn, Halt> {
+    pub async fn settle(&self, resource: &ResourceRow) -> Result<Outcome, Halt> {
         let intent = intents::open_on(&mut *self.lease.app.db().await?, resource.id).await?;
         let summary = &intent.summary;
         let found = match intent.repeat {
@@ -121,7 +130,7 @@ impl Pursuit<'_> {
             _ => {
                 self.cloud
                     .connection
-                    .find(&self.cloud.gate(Urgency::Urgent), &resource.handle(), &intent.intent())
+                    .find(&self.cloud.limiter(Priority::Urgent), &resource.handle(), &intent.intent())
                     .await
             }
         };
@@ -143,22 +152,22 @@ impl Pursuit<'_> {
                     format!("{copy} carries this cluster's tags, but Muster did not make it"),
                 );
             }
-            Turn::Again
+            Outcome::Again
         } else if intent.repeat == Repeat::Safe {
             intents::abandon(&mut tx, intent.token, WATCH).await?;
-            Turn::Again
-        } else if pace::is_lost(intent.empty_scans + 1, intent.silence, self.cloud.account.settle_seconds) {
+            Outcome::Again
+        } else if retry::is_lost(intent.empty_scans + 1, intent.silence, self.cloud.account.settle_seconds) {
             self.abandon(&mut tx, &intent).await?
         } else {
             intents::count_empty_scan(&mut tx, intent.token).await?;
-            Turn::Wait(format!("Finding out whether the provider got \"{summary}\""))
+            Outcome::Wait(format!("Finding out whether the provider got \"{summary}\""))
         };
         tx.commit().await?;
         Ok(turn)
     }
 
     /// The same token with the same content, to which the provider gives its first answer if it has had the call.
-    async fn send_again(&self, resource: &ResourceRow, intent: &IntentRow) -> Result<Turn, Halt> {
+    async fn send_again(&self, resource: &ResourceRow, intent: &IntentRow) -> Result<Outcome, Halt> {
         let app = self.lease.app;
         // As of then: the first sending may have made the resource from that revision, fallback and all.
         let (mut db, then) = (app.db().await?, ClusterRow { revision: intent.revision, ..self.cluster.clone() });
@@ -166,10 +175,10 @@ impl Pursuit<'_> {
             applied_revision: resource.lineage.applied_revision.min(Some(intent.revision)),
             ..resource.lineage
         };
-        let wish = History::along(app, &mut db, &then, lineage).await.and_then(|it| it.wish(&it.current)).ok();
+        let desired = History::along(app, &mut db, &then, lineage).await.and_then(|it| it.desired(&it.current)).ok();
         drop(db);
-        let gate = self.cloud.gate(Urgency::Urgent);
-        let result = self.cloud.connection.send(&gate, &resource.handle(), &intent.intent(), wish.as_ref()).await;
+        let limiter = self.cloud.limiter(Priority::Urgent);
+        let result = self.cloud.connection.send(&limiter, &resource.handle(), &intent.intent(), desired.as_ref()).await;
 
         let mut tx = self.lease.begin().await?;
         match result {
@@ -179,7 +188,7 @@ impl Pursuit<'_> {
             }
             // A refusal of the call itself holds for the first sending too. The next turn meets it afresh, if it still applies.
             Err(Fault {
-                class: FaultClass::Final | FaultClass::NoCapacity | FaultClass::NotYet | FaultClass::Gone,
+                class: FaultClass::Permanent | FaultClass::NoCapacity | FaultClass::NotYet | FaultClass::Gone,
                 ..
             }) => {
                 intents::abandon(&mut tx, intent.token, WATCH).await?;
@@ -187,10 +196,10 @@ impl Pursuit<'_> {
             Err(fault) => return Err(fault.into()),
         }
         tx.commit().await?;
-        Ok(Turn::Again)
+        Ok(Outcome::Again)
     }
 
-    async fn abandon(&self, tx: &mut Transaction<'_>, intent: &IntentRow) -> Result<Turn, Halt> {
+    async fn abandon(&self, tx: &mut Transaction<'_>, intent: &IntentRow) -> Result<Outcome, Halt> {
         let summary = &intent.summary;
         intents::abandon(tx, intent.token, WATCH).await?;
         self.emit(tx, "call.abandoned", format!("\"{summary}\" left no trace at the provider"));
@@ -199,9 +208,9 @@ impl Pursuit<'_> {
                 format!("It is unknown whether the provider got \"{summary}\", and Muster never sends that twice.");
             let hint =
                 "The timeline will say if it arrives within the hour. To send it anyway, rename it in the document.";
-            return Ok(Turn::Failed(JobError::new("outcome_unknown", message, Some(hint))));
+            return Ok(Outcome::Failed(JobError::new("outcome_unknown", message, Some(hint))));
         }
-        Ok(Turn::Again)
+        Ok(Outcome::Again)
     }
 
     async fn done(

@@ -2,15 +2,15 @@
 
 use chrono::TimeDelta;
 use muster_core::{
+    automation::{Point, seconds},
     model::{FaultClass, Timestamp},
-    scaling::{Point, seconds},
 };
 use muster_providers::{Gauge, Handle, METRICS_AT_ONCE};
 use tokio::time::Instant;
 use uuid::Uuid;
 
 use crate::{
-    app::{App, Result, Urgency, cloud::Cloud, metrics},
+    app::{App, Priority, Result, cloud::Cloud, metrics},
     store::{
         self, clusters,
         metric_sources::{self, Source},
@@ -28,10 +28,12 @@ pub async fn collect(app: &App, account: Uuid, end: Instant) -> Result<()> {
             (Cloud::open(app, account, &sources[0].region).await?, store::now(&mut *app.db().await?).await?);
         // Samples turn up late, so each time covers some of the last.
         let since = sources[0].asked_at.max(now - LONGEST_GAP) - cloud.kind.about().pace.fresh_for;
-        let handle =
-            |source: &Source| Handle { provider_id: Some(source.provider_id.clone()), memo: source.memo.clone() };
+        let handle = |source: &Source| Handle {
+            provider_id: Some(source.provider_id.clone()),
+            adapter_state: source.adapter_state.clone(),
+        };
         let handles: Vec<_> = sources.iter().map(handle).collect();
-        let error = match cloud.connection.metrics(&cloud.gate(Urgency::Background(end)), &handles, since).await {
+        let error = match cloud.connection.metrics(&cloud.limiter(Priority::Background(end)), &handles, since).await {
             Ok(all) => {
                 for (source, samples) in sources.iter().zip(all).filter(|(_, samples)| !samples.is_empty()) {
                     if let Err(error) = record(app, source.cluster_id, samples, now).await {

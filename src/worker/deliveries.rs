@@ -3,7 +3,6 @@
 use std::{collections::HashMap, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
-
 use tokio::{
     task::{self, JoinSet},
     time::MissedTickBehavior,
@@ -12,7 +11,7 @@ use uuid::Uuid;
 
 use crate::{
     app::{App, Error, Result, notifications, pauses, webhooks},
-    notify::{Failure, SEND_TIMEOUT},
+    notifications::{Failure, SEND_TIMEOUT},
     store::deliveries::{self, Claim},
 };
 

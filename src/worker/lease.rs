@@ -7,7 +7,7 @@ use muster_core::model::{JobError, JobState, JobType, StepState};
 use crate::{
     app::{self, App, Transaction, history, jobs::announce_end, state, steps::records},
     store::{
-        queue::{self, Claim, Pause},
+        queue::{self, Claim, Snooze},
         resources, steps,
     },
 };
@@ -63,22 +63,22 @@ impl<'a> Lease<'a> {
         }
     }
 
-    pub async fn pause(&self, pause: Pause<'_>) -> Result<(), Halt> {
+    pub async fn snooze(&self, snooze: Snooze<'_>) -> Result<(), Halt> {
         let (mut tx, stop) = self.fence().await?;
         if stop.is_some() {
             return self.end(tx, JobState::Cancelled, stop).await;
         }
-        let Claim { id, cluster_id, job_type, aside, .. } = *self.job;
-        if let Some(error) = pause.error.filter(|error| self.job.error.as_ref() != Some(error)) {
+        let Claim { id, cluster_id, job_type, concurrent, .. } = *self.job;
+        if let Some(error) = snooze.error.filter(|error| self.job.error.as_ref() != Some(error)) {
             tx.emit(cluster_id, Some(id), "job.delayed", &error.message);
         }
         // A step has events of its own.
         let is_news = |progress: &&str| self.job.progress.as_deref() != Some(progress) && job_type != JobType::Step;
-        if let Some(progress) = pause.progress.filter(is_news) {
+        if let Some(progress) = snooze.progress.filter(is_news) {
             tx.emit(cluster_id, Some(id), "job.progress", progress);
         }
-        queue::pause(&mut tx, self.job, pause).await?;
-        if !aside {
+        queue::snooze(&mut tx, self.job, snooze).await?;
+        if !concurrent {
             state::update(&mut tx, cluster_id).await?;
         }
         Ok(tx.commit().await?)
@@ -108,7 +108,7 @@ impl<'a> Lease<'a> {
     }
 
     async fn end(&self, mut tx: Transaction<'_>, state: JobState, error: Option<JobError>) -> Result<(), Halt> {
-        let Claim { id, cluster_id, job_type, aside, .. } = *self.job;
+        let Claim { id, cluster_id, job_type, concurrent, .. } = *self.job;
         // A job that gives up on sending its step takes the step with it.
         if let (JobType::Step, Some(error)) = (job_type, &error)
             && let Some(step) = steps::of_job(&mut tx, id).await?
@@ -121,7 +121,7 @@ impl<'a> Lease<'a> {
         if job_type == JobType::Replace && state != JobState::Succeeded {
             history::regroup_if_readable(self.app, &mut tx, cluster_id).await?;
         }
-        if !aside {
+        if !concurrent {
             state::update(&mut tx, cluster_id).await?;
         }
         announce_end(&mut tx, cluster_id, id, job_type, state, error.as_ref());

@@ -4,19 +4,19 @@
 //! that wakes from a wait, starts from the database and the provider alone, so recovery is the everyday path.
 
 mod attempts;
+mod automation;
 mod calls;
 mod chores;
 mod collection;
 mod deliveries;
-mod late_arrivals;
+mod late_calls;
 mod lease;
 mod observations;
-mod pace;
-mod pursuit;
+mod reconciler;
 mod replacement;
+mod retry;
 mod runner;
 mod runs;
-mod steering;
 mod steps;
 mod strays;
 mod sync;
@@ -54,7 +54,7 @@ pub fn start(loops: &mut Supervisor, retention: Retention) {
     loops.run("jobs", |app| async move { Jobs::default().run(&app).await });
     loops.run("notifications", |app| async move { deliveries::Deliveries::default().run(&app).await });
     loops.until_shutdown("sync", |app| async move { sync::run(&app).await });
-    loops.until_shutdown("automation", |app| async move { steering::run(&app).await });
+    loops.until_shutdown("automation", |app| async move { automation::run(&app).await });
     chores::start(loops, retention);
 }
 

@@ -1,17 +1,17 @@
 //! Records what a provider said about a resource, for jobs and for the sync alike.
 
 use muster_core::{
-    model::{Demise, Fault, FaultClass, Observed, Phase},
-    scaling::{Point, seconds},
+    automation::{Point, seconds},
+    model::{Fault, FaultClass, Observed, PendingTeardown, Phase},
 };
-use muster_providers::{Next, Order, Sight};
+use muster_providers::{Next, Observation, PlannedCall};
 
 use crate::{
     app::{Result, Transaction, changes::expiry, cloud::Cloud, metrics},
     store::{
         self,
         clusters::ClusterRow,
-        resources::{self, ResourceRow, Role},
+        resources::{self, ResourceRole, ResourceRow},
     },
 };
 
@@ -19,9 +19,11 @@ use crate::{
 pub const UNKNOWN: &str = "The provider does not know the cluster; asking again";
 
 /// A look that failed is still recorded, and has nothing to follow it.
-pub fn split(looked: Result<(Sight, Next<Order>), Fault>) -> (Result<Sight, Fault>, Next<Order>) {
+pub fn split(
+    looked: Result<(Observation, Next<PlannedCall>), Fault>,
+) -> (Result<Observation, Fault>, Next<PlannedCall>) {
     match looked {
-        Ok((sight, next)) => (Ok(sight), next),
+        Ok((observation, next)) => (Ok(observation), next),
         Err(fault) => (Err(fault), Next::Done),
     }
 }
@@ -33,29 +35,31 @@ pub async fn record(
     cloud: &Cloud<'_>,
     cluster: &ClusterRow,
     resource: &ResourceRow,
-    sight: Result<Sight, Fault>,
+    observation: Result<Observation, Fault>,
 ) -> Result<Option<Observed>> {
-    let Sight { handle, observed, gauges, .. } = match sight {
-        Ok(sight) => sight,
+    let Observation { handle, observed, gauges, .. } = match observation {
+        Ok(observation) => observation,
         Err(fault) if fault.class != FaultClass::Gone => return Err(fault.into()),
         Err(_) if resources::note_missing(tx, resource.id, cloud.account.settle_seconds).await? => {
-            Sight { handle: resource.handle(), observed: Observed::gone(), reading: None, gauges: Vec::new() }
+            Observation { handle: resource.handle(), observed: Observed::gone(), actual_spec: None, gauges: Vec::new() }
         }
         Err(_) => return Ok(None),
     };
     let mut observed = observed.scrubbed(&cloud.scrubber);
     // What is left of a cluster that Muster only watches is not Muster's to remove.
-    if let (Phase::Spent(ending), true) = (observed.phase, cluster.observe_only && resource.role == Role::Current) {
+    if let (Phase::EndedNeedsDelete(ending), true) =
+        (observed.phase, cluster.observe_only && resource.role == ResourceRole::Current)
+    {
         observed.phase = Phase::Ended(ending);
     }
     resources::set_observed(tx, resource.id, &handle, &observed).await?;
-    if resource.role == Role::Current {
+    if resource.role == ResourceRole::Current {
         expiry::follow_provider(tx, cluster, &observed).await?;
     }
-    if let Phase::Spent(ending) = observed.phase {
-        resources::set_demise(tx, resource.id, &Demise { ending, cause: observed.end_as_error() }).await?;
+    if let Phase::EndedNeedsDelete(ending) = observed.phase {
+        resources::set_demise(tx, resource.id, &PendingTeardown { ending, cause: observed.end_as_error() }).await?;
     }
-    if !gauges.is_empty() && resource.role == Role::Current {
+    if !gauges.is_empty() && resource.role == ResourceRole::Current {
         // By whole seconds, so that a job which looks often leaves no more than one sample in each.
         let at = seconds(store::now(tx).await?).floor();
         metrics::record(tx, cluster.id, gauges.into_iter().map(|(name, value)| (name, Point { at, value })).collect())

@@ -4,64 +4,67 @@
 //! After the switch it is `Retired`, and any job, or the sync, sees to its end.
 
 use muster_core::model::{Ending, HAS_ENDED, JobError, counted};
-use muster_providers::{Goal, Next, Want};
+use muster_providers::{DesiredChange, Goal, Next};
 
 use super::{
     lease::Halt,
-    observations, pace,
-    pursuit::{Pursuit, Turn, cause_of_end},
+    observations,
+    reconciler::{Outcome, Reconciler, cause_of_end},
+    retry,
 };
 use crate::{
     app::{
-        Transaction, Urgency,
+        Priority, Transaction,
         history::{self, History},
     },
     store::{
         clusters, drifts,
-        resources::{self, ResourceRow, Role},
+        resources::{self, ResourceRole, ResourceRow},
         steps,
     },
 };
 
-impl Pursuit<'_> {
+impl Reconciler<'_> {
     pub async fn replace(
         &self,
         old: &ResourceRow,
         successor: Option<&ResourceRow>,
         history: &History,
-    ) -> Result<Turn, Halt> {
+    ) -> Result<Outcome, Halt> {
         if let Some(successor) = successor {
             match self.bring_up(successor).await? {
-                Turn::Done => {}
-                Turn::Failed(error) => {
+                Outcome::Done => {}
+                Outcome::Failed(error) => {
                     let message = format!("The new one failed. {}", error.message.trim_start_matches(HAS_ENDED));
                     return Ok(untouched(JobError { message, ..error }));
                 }
-                Turn::Wait(progress) => return Ok(Turn::Wait(format!("The new cluster: {progress}"))),
+                Outcome::Wait(progress) => return Ok(Outcome::Wait(format!("The new cluster: {progress}"))),
                 turn => return Ok(turn),
             }
         }
 
-        let want = Want { is_new: old.ready_at.is_none(), ..history.want()? };
+        let change = DesiredChange { is_new: old.ready_at.is_none(), ..history.change()? };
         // Asks what ending the old one would take, without doing it.
-        let (gate, goal) = (self.cloud.gate(Urgency::Asked), Goal::End(Some(want)));
-        let (sight, next) = observations::split(self.cloud.connection.look(&gate, &old.handle(), &goal, &[]).await);
+        let (limiter, goal) = (self.cloud.limiter(Priority::Asked), Goal::End(Some(change)));
+        let (observation, next) =
+            observations::split(self.cloud.connection.look(&limiter, &old.handle(), &goal, &[]).await);
         let mut tx = self.lease.begin_unless_stopped().await?;
-        let observed = observations::record(&mut tx, self.cloud, self.cluster, old, sight).await?;
+        let observed = observations::record(&mut tx, self.cloud, self.cluster, old, observation).await?;
         if observed.as_ref().is_some_and(|observed| observed.phase.is_over()) {
             return self.switch(tx, old, successor).await;
         }
         tx.commit().await?;
 
         match (observed, next) {
-            (None, _) => return Ok(Turn::Wait(observations::UNKNOWN.into())),
+            (None, _) => return Ok(Outcome::Wait(observations::UNKNOWN.into())),
             (_, Next::Failed(fault)) => return Ok(untouched((&fault.scrubbed(&self.cloud.scrubber)).into())),
             _ => {}
         }
         let has_been_ready = old.ready_at.is_some();
-        let builds_first = successor.is_none() && history.rivalry(history.newest(), has_been_ready)?.is_none();
+        let builds_first =
+            successor.is_none() && history.coexistence_conflict(history.newest(), has_been_ready)?.is_none();
         if has_been_ready && !builds_first {
-            let unfinished = self.cloud.connection.unfinished_work(&gate, &old.handle()).await?;
+            let unfinished = self.cloud.connection.unfinished_work(&limiter, &old.handle()).await?;
             if unfinished > 0 {
                 return Ok(self.await_work(unfinished));
             }
@@ -79,19 +82,19 @@ impl Pursuit<'_> {
             }
             return self.switch(tx, old, successor).await;
         }
-        resources::insert(&mut tx, old.sibling(Role::Successor)).await?;
+        resources::insert(&mut tx, old.sibling(ResourceRole::Successor)).await?;
         tx.commit().await?;
-        Ok(Turn::Again)
+        Ok(Outcome::Again)
     }
 
-    async fn bring_up(&self, successor: &ResourceRow) -> Result<Turn, Halt> {
+    async fn bring_up(&self, successor: &ResourceRow) -> Result<Outcome, Halt> {
         if successor.ended_at.is_some() {
-            return Ok(Turn::Failed(cause_of_end(Some(successor)).1));
+            return Ok(Outcome::Failed(cause_of_end(Some(successor)).1));
         }
         let app = self.lease.app;
         let history = History::along(app, &mut *app.db().await?, self.cluster, successor.lineage).await?;
         let turn = self.follow(Some(successor), &history).await?;
-        if matches!(turn, Turn::Done) && successor.ready_at.is_none() {
+        if matches!(turn, Outcome::Done) && successor.ready_at.is_none() {
             let mut tx = self.lease.begin().await?;
             resources::set_ready(&mut tx, successor.id).await?;
             tx.commit().await?;
@@ -99,10 +102,10 @@ impl Pursuit<'_> {
         Ok(turn)
     }
 
-    fn await_work(&self, unfinished: usize) -> Turn {
+    fn await_work(&self, unfinished: usize) -> Outcome {
         let progress = format!("The old cluster has {} to finish", counted(unfinished as u64, "step"));
-        if self.lease.job.age() < pace::CHANGE_TIMEOUT {
-            return Turn::Wait(progress);
+        if self.lease.job.age() < retry::CHANGE_TIMEOUT {
+            return Outcome::Wait(progress);
         }
         let hint = "Stop its work, or let it finish, and apply again.";
         untouched(JobError::new("timed_out", format!("{progress}, after two hours."), Some(hint)))
@@ -113,18 +116,18 @@ impl Pursuit<'_> {
         mut tx: Transaction<'_>,
         old: &ResourceRow,
         successor: Option<&ResourceRow>,
-    ) -> Result<Turn, Halt> {
+    ) -> Result<Outcome, Halt> {
         let (cluster, old_id) = (old.cluster_id, old.provider_id.as_deref().unwrap_or("the old cluster"));
-        resources::set_role(&mut tx, old.id, Role::Retired).await?;
+        resources::set_role(&mut tx, old.id, ResourceRole::Retired).await?;
         let message = match successor {
             Some(new) => {
-                resources::set_role(&mut tx, new.id, Role::Current).await?;
+                resources::set_role(&mut tx, new.id, ResourceRole::Current).await?;
                 resources::set_applied(&mut tx, cluster).await?;
                 let new_id = resources::get(&mut tx, new.id).await?.provider_id;
                 format!("{} takes over from {old_id}", new_id.as_deref().unwrap_or("The new cluster"))
             }
             None => {
-                resources::insert(&mut tx, old.sibling(Role::Current)).await?;
+                resources::insert(&mut tx, old.sibling(ResourceRole::Current)).await?;
                 format!("Ending {old_id} to make way for the new cluster")
             }
         };
@@ -132,13 +135,13 @@ impl Pursuit<'_> {
         drifts::clear(&mut tx, cluster).await?;
         tx.emit(cluster, Some(self.lease.job.id), "cluster.replaced", message);
         tx.commit().await?;
-        Ok(Turn::Again)
+        Ok(Outcome::Again)
     }
 }
 
-fn untouched(error: JobError) -> Turn {
+fn untouched(error: JobError) -> Outcome {
     let hint = "Apply a mended document with consent to replace, or go back to the revision that is running.";
-    Turn::Failed(JobError {
+    Outcome::Failed(JobError {
         message: format!("The old cluster is untouched. {}", error.message),
         hint: error.hint.or(Some(hint.into())),
         ..error

@@ -7,12 +7,12 @@ use uuid::Uuid;
 
 use super::{
     lease::{Halt, Lease},
-    pursuit::{Turn, cause_of_end},
+    reconciler::{Outcome, cause_of_end},
     sync,
 };
 use crate::{
     app::{
-        self, Transaction, Urgency, changes,
+        self, Priority, Transaction, changes,
         history::History,
         runs,
         steps::{discovery, records},
@@ -21,7 +21,7 @@ use crate::{
         self,
         clusters::{self, ClusterRow},
         jobs,
-        resources::{self, Role},
+        resources::{self, ResourceRole},
         steps::{self, StepRow},
     },
 };
@@ -29,7 +29,7 @@ use crate::{
 /// Faults in a row, about ten minutes of them, after which the cluster is ended without knowing whether it has other work.
 const MAX_LOOKS: i32 = 15;
 
-pub async fn turn(lease: &Lease<'_>) -> Result<Turn, Halt> {
+pub async fn turn(lease: &Lease<'_>) -> Result<Outcome, Halt> {
     let mut tx = lease.begin().await?;
     let cluster = clusters::get(&mut tx, lease.job.cluster_id).await?;
     if steps::of_document(&mut tx, cluster.id).await?.is_empty() {
@@ -42,7 +42,7 @@ pub async fn turn(lease: &Lease<'_>) -> Result<Turn, Halt> {
 
     let mut blindness = None;
     if cluster.ready_at.is_some() {
-        match discovery::discover(lease.app, &cluster, Urgency::Urgent).await {
+        match discovery::discover(lease.app, &cluster, Priority::Urgent).await {
             Err(app::Error::Provider(fault)) if is_lasting(&fault, lease.job.faults) => blindness = Some(fault),
             result => result?,
         }
@@ -53,48 +53,54 @@ pub async fn turn(lease: &Lease<'_>) -> Result<Turn, Halt> {
         return Ok(turn);
     }
     if let Some(other) = steps::unfinished(&mut tx, cluster.id).await?.first() {
-        return Ok(Turn::Wait(format!("Waiting for step `{}`, which is not among the document's `steps`", other.name)));
+        return Ok(Outcome::Wait(format!(
+            "Waiting for step `{}`, which is not among the document's `steps`",
+            other.name
+        )));
     }
     if let Some(fault) = blindness {
         let message = format!("Terminating without knowing whether the cluster has other steps. {fault}");
         tx.emit(cluster.id, Some(lease.job.id), "job.progress", message);
     }
     runs::terminate(tx, &cluster, lease.job.id).await?;
-    Ok(Turn::Sent)
+    Ok(Outcome::Sent)
 }
 
 /// The steps are in the spec, and the provider ends the cluster after them. The run only watches for the result.
-async fn follow_spec_steps(lease: &Lease<'_>, mut tx: Transaction<'_>, cluster: &ClusterRow) -> Result<Turn, Halt> {
+async fn follow_spec_steps(lease: &Lease<'_>, mut tx: Transaction<'_>, cluster: &ClusterRow) -> Result<Outcome, Halt> {
     let app = lease.app;
     if !cluster.state.has_ended() {
         if jobs::unfinished(&mut tx, cluster.id).await?.is_some() {
             let progress = if cluster.ready_at.is_none() { "Creating the cluster" } else { "Waiting for another job" };
-            return Ok(Turn::Wait(progress.into()));
+            return Ok(Outcome::Wait(progress.into()));
         }
         let history = History::of(app, &mut tx, cluster).await?;
         if !history.outline(&history.current)?.ends_by_itself {
             let why = "The cluster is now kept alive, so its steps no longer make a run.";
-            return Ok(Turn::Cancelled(JobError::new(JobError::CANCELLED, why, None)));
+            return Ok(Outcome::Cancelled(JobError::new(JobError::CANCELLED, why, None)));
         }
         drop(tx);
         sync::refresh(app, cluster).await?;
-        return Ok(Turn::Wait("Running the steps of the spec".into()));
+        return Ok(Outcome::Wait("Running the steps of the spec".into()));
     }
     drop(tx);
-    match discovery::discover(app, cluster, Urgency::Asked).await {
+    match discovery::discover(app, cluster, Priority::Asked).await {
         // How the cluster ended then has to do.
         Err(app::Error::Provider(fault)) if is_lasting(&fault, lease.job.faults) => {}
         result => result?,
     }
     let mut db = app.db().await?;
-    let current = resources::of_cluster(&mut db, cluster.id).await?.into_iter().find(|it| it.role == Role::Current);
+    let current =
+        resources::of_cluster(&mut db, cluster.id).await?.into_iter().find(|it| it.role == ResourceRole::Current);
     let (by_steps, (ending, cause)) =
         (result_of(&steps::of_run(&mut db, cluster.id, lease.job.id).await?), cause_of_end(current.as_ref()));
     Ok(match (by_steps, cluster.state) {
-        (failed @ Turn::Failed(_), _) => failed,
-        (_, ClusterState::Failed) => Turn::Failed(jobs::last_wish(&mut db, cluster.id).await?.error.unwrap_or(cause)),
+        (failed @ Outcome::Failed(_), _) => failed,
+        (_, ClusterState::Failed) => {
+            Outcome::Failed(jobs::last_user_job(&mut db, cluster.id).await?.error.unwrap_or(cause))
+        }
         (by_steps, _) if ending == Phase::Ended(Ending::Finished) => by_steps,
-        (_, state) => Turn::Cancelled(JobError::new(
+        (_, state) => Outcome::Cancelled(JobError::new(
             "cluster_ended",
             format!("The cluster was {state} before it ended by itself."),
             None,
@@ -105,17 +111,17 @@ async fn follow_spec_steps(lease: &Lease<'_>, mut tx: Transaction<'_>, cluster: 
 fn is_lasting(fault: &Fault, faults: i32) -> bool {
     match fault.class {
         FaultClass::Throttled { .. } => false,
-        FaultClass::Passing | FaultClass::OutcomeUnknown | FaultClass::Credentials => faults >= MAX_LOOKS,
+        FaultClass::Transient | FaultClass::OutcomeUnknown | FaultClass::Credentials => faults >= MAX_LOOKS,
         _ => true,
     }
 }
 
 /// What the run does, unless it is time to terminate.
-async fn before_the_end(tx: &mut Transaction<'_>, cluster: &ClusterRow, run: Uuid) -> Result<Option<Turn>, Halt> {
+async fn before_the_end(tx: &mut Transaction<'_>, cluster: &ClusterRow, run: Uuid) -> Result<Option<Outcome>, Halt> {
     let counted = steps::of_run(tx, cluster.id, run).await?;
     let own: Vec<_> = counted.iter().filter(|step| step.source == StepSource::Document).collect();
     let goal = jobs::unfinished(tx, cluster.id).await?.map(|job| job.job_type);
-    let wait = |progress: &str| Ok(Some(Turn::Wait(progress.into())));
+    let wait = |progress: &str| Ok(Some(Outcome::Wait(progress.into())));
 
     if goal == Some(JobType::Terminate) {
         return wait("Terminating the cluster");
@@ -141,7 +147,7 @@ async fn before_the_end(tx: &mut Transaction<'_>, cluster: &ClusterRow, run: Uui
         return wait(&format!("The steps have ended, but the cluster runs on: {why}"));
     }
     if let Job { job_type: JobType::Terminate, error: Some(error), ended_at: Some(ended_at), .. } =
-        jobs::last_wish(tx, cluster.id).await?
+        jobs::last_user_job(tx, cluster.id).await?
         && store::now(tx).await? - ended_at < changes::expiry::pause_after_terminate(tx, cluster.id).await?
     {
         return wait(&format!("Terminating failed, and is tried again later. {}", error.message));
@@ -150,11 +156,11 @@ async fn before_the_end(tx: &mut Transaction<'_>, cluster: &ClusterRow, run: Uui
 }
 
 /// That of the first step that did not succeed.
-fn result_of(counted: &[StepRow]) -> Turn {
+fn result_of(counted: &[StepRow]) -> Outcome {
     let Some((StepRow { name, state, .. }, error)) = counted.iter().find_map(|step| Some((step, step.error.as_ref()?)))
     else {
-        return Turn::Done;
+        return Outcome::Done;
     };
     let error = JobError { message: records::in_words(name, *state, Some(error)), ..error.clone() };
-    if error.code == JobError::CANCELLED { Turn::Cancelled(error) } else { Turn::Failed(error) }
+    if error.code == JobError::CANCELLED { Outcome::Cancelled(error) } else { Outcome::Failed(error) }
 }

@@ -5,20 +5,20 @@ use muster_providers::Listed;
 use tokio::time::Instant;
 
 use crate::{
-    app::{App, Result, Urgency, cloud::Cloud},
-    store::sightings::{self, Site},
+    app::{App, Priority, Result, cloud::Cloud},
+    store::unmanaged_resources::{self, Site},
 };
 
 /// Takes until `end` at most. What it does not get to, the next round does.
 pub async fn look_among(app: &App, cloud: &Cloud<'_>, region: &str, listed: &[Listed], end: Instant) -> Result<()> {
     let site = Site { account: cloud.account.id, identity: &cloud.identity, region };
     let ids: Vec<&str> = listed.iter().map(|listed| &*listed.provider_id).collect();
-    let news = sightings::sift(&mut *app.db().await?, site, &ids).await?;
+    let news = unmanaged_resources::sift(&mut *app.db().await?, site, &ids).await?;
     for listed in listed.iter().filter(|listed| news.contains(&listed.provider_id)) {
-        match cloud.connection.installation_of(&cloud.gate(Urgency::Background(end)), listed).await {
+        match cloud.connection.installation_of(&cloud.limiter(Priority::Background(end)), listed).await {
             Ok(id) => {
                 let has_our_tag = id == Some(app.installation.to_string());
-                sightings::insert(&mut *app.db().await?, site, listed, has_our_tag).await?;
+                unmanaged_resources::insert(&mut *app.db().await?, site, listed, has_our_tag).await?;
             }
             Err(fault) if matches!(fault.class, FaultClass::Throttled { .. }) => break,
             // Others' clusters may well be closed to this account.

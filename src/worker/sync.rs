@@ -13,10 +13,10 @@ use muster_core::model::{AccountState, Fault, FaultClass, MetricSource, Observed
 use tokio::{task::JoinSet, time::Instant};
 use uuid::Uuid;
 
-use super::{collection, late_arrivals, observations, strays};
+use super::{collection, late_calls, observations, strays};
 use crate::{
     app::{
-        App, Error, Result, Urgency,
+        App, Error, Priority, Result,
         backoff::{Pass, Task, without_panic},
         ceilings,
         cloud::{self, Cloud},
@@ -27,8 +27,8 @@ use crate::{
     },
     store::{
         accounts, clusters, intents, jobs,
-        resources::{self, Role, Unattended},
-        sightings, steps,
+        resources::{self, ResourceRole, Unattended},
+        steps, unmanaged_resources,
     },
 };
 
@@ -71,7 +71,9 @@ pub async fn read_everything(app: &Arc<App>) -> Result<()> {
 /// Reads one cluster now, if the request limits have room.
 pub async fn refresh(app: &App, cluster: &clusters::ClusterRow) -> Result<()> {
     let all = resources::of_cluster(&mut *app.db().await?, cluster.id).await?;
-    let Some(current) = all.iter().find(|it| it.role == Role::Current && it.memo.is_some()) else { return Ok(()) };
+    let Some(current) = all.iter().find(|it| it.role == ResourceRole::Current && it.adapter_state.is_some()) else {
+        return Ok(());
+    };
     let mut cloud = Cloud::open(app, cluster.account_id, &cluster.region).await?;
     observe(app, &mut cloud, current.id, Instant::now()).await
 }
@@ -97,10 +99,10 @@ async fn try_round(app: &App, account: Uuid) -> Result<()> {
     if row.account.status.state == AccountState::Error {
         return Ok(());
     }
-    if let Err(error) = late_arrivals::sweep(app, account).await {
+    if let Err(error) = late_calls::sweep(app, account).await {
         app.report("late_calls", &error);
     }
-    late_arrivals::queue_cleanups(app, account).await?;
+    late_calls::queue_cleanups(app, account).await?;
 
     // The round's time starts here, since a slow search for lost calls would otherwise use all of it.
     let length = Duration::from_secs(row.account.refresh_seconds.unsigned_abs().into()).max(SHORTEST_ROUND);
@@ -109,7 +111,8 @@ async fn try_round(app: &App, account: Uuid) -> Result<()> {
     let collect = async { if has_metrics_apart { collection::collect(app, account, end).await } else { Ok(()) } };
 
     // Where no cluster runs there may still be a stray.
-    let others = sightings::regions(&mut *app.db().await?, account).await?.into_iter().chain([row.account.region]);
+    let others =
+        unmanaged_resources::regions(&mut *app.db().await?, account).await?.into_iter().chain([row.account.region]);
     let mut regions: BTreeMap<String, Vec<Unattended>> = others.map(|region| (region, Vec::new())).collect();
     let unattended = resources::unattended(&mut *app.db().await?, account).await?;
     for resource in unattended {
@@ -125,7 +128,7 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Una
 
     // The list only sets the order, so the round goes on without it.
     let soon = Instant::now() + end.saturating_duration_since(Instant::now()) / 4;
-    let listed = cloud.connection.list(&cloud.gate(Urgency::Background(soon))).await;
+    let listed = cloud.connection.list(&cloud.limiter(Priority::Background(soon))).await;
     if let Ok(listed) = &listed {
         let states: HashMap<_, _> =
             listed.iter().filter_map(|it| Some((&it.provider_id, it.provider_state.as_ref()?))).collect();
@@ -142,7 +145,7 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Una
             let Error::Provider(fault) = error else { return Err(error) };
             let fault = fault.scrubbed(&cloud.scrubber);
             // An outage of the provider is about no one cluster, and must not raise an alarm for each.
-            if fault.class == FaultClass::Final {
+            if fault.class == FaultClass::Permanent {
                 return Err(fault.into());
             }
             passing = Some(fault);
@@ -168,7 +171,7 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Una
 async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant) -> Result<()> {
     let mut db = app.db().await?;
     let resource = &resources::get(&mut db, resource).await?;
-    if resource.role != Role::Current || resource.ended_at.is_some() || resource.identity != cloud.identity {
+    if resource.role != ResourceRole::Current || resource.ended_at.is_some() || resource.identity != cloud.identity {
         return Ok(());
     }
     let cluster = clusters::get(&mut db, resource.cluster_id).await?;
@@ -183,14 +186,14 @@ async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant)
     let mut lacks_policy = false;
     if let Some(history) = history.as_ref().filter(|history| history.kind.has_separate_policies()) {
         let groups = history.outline(&history.current)?.groups;
-        ceilings::read(app, cluster.account_id, &cluster.region, &groups, Urgency::Background(end)).await?;
+        ceilings::read(app, cluster.account_id, &cluster.region, &groups, Priority::Background(end)).await?;
         lacks_policy =
             std::iter::zip(&groups, &cluster.groups).any(|(now, stored)| now.billing.policy != stored.billing.policy);
     }
-    let wish = history.as_ref().and_then(|history| history.wish(&history.current).ok());
-    let mut sight =
-        cloud.connection.observe(&cloud.gate(Urgency::Background(end)), &resource.handle(), wish.as_ref()).await;
-    let reading = sight.as_mut().ok().and_then(|sight| sight.reading.take());
+    let desired = history.as_ref().and_then(|history| history.desired(&history.current).ok());
+    let mut observation =
+        cloud.connection.observe(&cloud.limiter(Priority::Background(end)), &resource.handle(), desired.as_ref()).await;
+    let actual_spec = observation.as_mut().ok().and_then(|observation| observation.actual_spec.take());
 
     let mut tx = app.begin().await?;
     clusters::lock(&mut tx, cluster.id).await?;
@@ -207,11 +210,11 @@ async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant)
     }
     // A job that a pause holds has yet to make its change, which would pass for drift.
     let is_settled = jobs::unfinished(&mut tx, cluster.id).await?.is_none();
-    if let (Some(reading), Some(history), true) = (reading, &history, is_settled) {
-        drift::note(&mut tx, &fresh, history, fading.as_slice(), reading).await?;
+    if let (Some(actual_spec), Some(history), true) = (actual_spec, &history, is_settled) {
+        drift::note(&mut tx, &fresh, history, fading.as_slice(), actual_spec).await?;
     }
     let mut lists_steps = false;
-    if let Some(observed) = observations::record(&mut tx, cloud, &fresh, resource, sight).await? {
+    if let Some(observed) = observations::record(&mut tx, cloud, &fresh, resource, observation).await? {
         lists_steps =
             cloud.kind.about().steps.is_ok() && steps::await_news(&mut tx, cluster.id, observed.has_worked).await?;
         for change in resource.observed.iter().flat_map(|before| group_changes(before, &observed)) {
@@ -221,7 +224,7 @@ async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant)
     state::update(&mut tx, cluster.id).await?;
     tx.commit().await?;
     // Without waiting: steps have limits of their own, and the other clusters come first.
-    if lists_steps { discovery::discover(app, &fresh, Urgency::Background(Instant::now())).await } else { Ok(()) }
+    if lists_steps { discovery::discover(app, &fresh, Priority::Background(Instant::now())).await } else { Ok(()) }
 }
 
 fn group_changes(before: &Observed, now: &Observed) -> Vec<String> {

@@ -4,20 +4,20 @@
 //! protected or given work stays. One that cannot be ended is tried again later, and holds up nothing else.
 
 use muster_core::model::{FaultClass, JobError, JobType, Observed, Phase, counted};
-use muster_providers::{Goal, Want};
+use muster_providers::{DesiredChange, Goal};
 
 use super::{
     lease::Halt,
-    pace::{self, AfterFault},
-    pursuit::{Pursuit, Turn},
+    reconciler::{Outcome, Reconciler},
+    retry::{self, AfterFault},
 };
 use crate::{
     app::{
-        self, Urgency,
+        self, Priority,
         backoff::{self, Item, Notice, Task},
         history::History,
     },
-    store::resources::{ResourceRow, Role},
+    store::resources::{ResourceRole, ResourceRow},
 };
 
 /// Faults in a row after which a job goes on without ending a leftover. That takes about 7 seconds.
@@ -52,34 +52,37 @@ impl Need {
             Self::Required => FAULTS_BEFORE_FAILING,
             Self::Essential => i32::MAX,
         };
-        let is_final = pace::after_fault(class, faults + 1, true, 1.0) == AfterFault::GiveUp;
+        let is_final = retry::after_fault(class, faults + 1, true, 1.0) == AfterFault::GiveUp;
         is_final || (faults >= limit && !matches!(class, FaultClass::Throttled { .. }))
     }
 }
 
-impl Pursuit<'_> {
-    pub async fn tear_down(&self, resource: &ResourceRow) -> Result<Turn, Halt> {
+impl Reconciler<'_> {
+    pub async fn tear_down(&self, resource: &ResourceRow) -> Result<Outcome, Halt> {
         let app = self.lease.app;
         // Without its documents no protection counts as Muster's own.
-        let want = match History::along(app, &mut *app.db().await?, self.cluster, resource.lineage).await {
+        let change = match History::along(app, &mut *app.db().await?, self.cluster, resource.lineage).await {
             Err(error @ app::Error::Database(_)) => return Err(error.into()),
-            history => history.and_then(|history| history.want()).ok(),
+            history => history.and_then(|history| history.change()).ok(),
         };
-        let want = want.map(|want| Want { is_new: resource.ready_at.is_none(), ..want });
-        let was_in_service = resource.role == Role::Retired && resource.demise.is_none();
-        self.pursue(resource, &if was_in_service { Goal::End(want) } else { Goal::Discard(want) }, None).await
+        let change = change.map(|change| DesiredChange { is_new: resource.ready_at.is_none(), ..change });
+        let was_in_service = resource.role == ResourceRole::Retired && resource.pending_teardown.is_none();
+        self.reconcile(resource, &if was_in_service { Goal::End(change) } else { Goal::Discard(change) }, None).await
     }
 
     /// Asked just before each call to a leftover. Whoever terminates the cluster has agreed to lose its work.
     pub async fn work_in_the_way(&self, resource: &ResourceRow, observed: &Observed) -> Result<Option<JobError>, Halt> {
-        let is_leftover = matches!(resource.role, Role::Retired | Role::Surplus);
+        let is_leftover = matches!(resource.role, ResourceRole::Retired | ResourceRole::Surplus);
         if !is_leftover || observed.phase != Phase::Ready || self.lease.job.job_type == JobType::Terminate {
             return Ok(None);
         }
-        let (connection, gate, handle) = (&self.cloud.connection, self.cloud.gate(Urgency::Urgent), resource.handle());
-        let unfinished = connection.unfinished_work(&gate, &handle).await?;
+        let (connection, limiter, handle) =
+            (&self.cloud.connection, self.cloud.limiter(Priority::Urgent), resource.handle());
+        let unfinished = connection.unfinished_work(&limiter, &handle).await?;
         // The steps of a twin's own spec are a second run of the same work, which is what has to stop.
-        if unfinished == 0 || (resource.role == Role::Surplus && !connection.holds_other_work(&gate, &handle).await?) {
+        if unfinished == 0
+            || (resource.role == ResourceRole::Surplus && !connection.holds_other_work(&limiter, &handle).await?)
+        {
             return Ok(None);
         }
         let message = format!("Somebody has given it work: {} to finish.", counted(unfinished as u64, "step"));
@@ -90,25 +93,25 @@ impl Pursuit<'_> {
     pub async fn postpone_if_stuck(
         &self,
         leftover: &ResourceRow,
-        turn: Result<Turn, Halt>,
+        turn: Result<Outcome, Halt>,
         (need, faults): (Need, i32),
-    ) -> Result<Turn, Halt> {
+    ) -> Result<Outcome, Halt> {
         let (error, notice) = match turn {
-            Ok(Turn::Failed(error)) => (error, Notice::Now),
+            Ok(Outcome::Failed(error)) => (error, Notice::Now),
             Err(Halt::Error(app::Error::Provider(fault))) if need.gives_up(fault.class, faults) => {
-                let notice = if fault.class == FaultClass::Final { Notice::Now } else { Notice::IfItLasts };
+                let notice = if fault.class == FaultClass::Permanent { Notice::Now } else { Notice::IfItLasts };
                 ((&fault.scrubbed(&self.cloud.scrubber)).into(), notice)
             }
             turn => return turn,
         };
-        let what = if leftover.role == Role::Retired { "The old cluster" } else { "The unwanted cluster" };
+        let what = if leftover.role == ResourceRole::Retired { "The old cluster" } else { "The unwanted cluster" };
         let id = leftover.provider_id.as_ref().map(|id| format!(" {id}")).unwrap_or_default();
         let message = format!("{what}{id} still runs, and is billed. {}.", error.message.trim_end_matches('.'));
         let mut tx = self.lease.begin().await?;
         let item = Item { task: Task::Cleanup, id: leftover.id, cluster_id: leftover.cluster_id };
         backoff::record(&mut tx, item, &message, if need == Need::Optional { notice } else { Notice::Given }).await?;
         tx.commit().await?;
-        Ok(if need == Need::Optional { Turn::Postponed } else { Turn::Failed(JobError { message, ..error }) })
+        Ok(if need == Need::Optional { Outcome::Postponed } else { Outcome::Failed(JobError { message, ..error }) })
     }
 }
 
@@ -126,8 +129,8 @@ mod tests {
             (JobType::Terminate, true, false),
         ] {
             let need = Need::of(job_type, has_current);
-            assert_eq!(need.gives_up(FaultClass::Passing, 100), gives_up, "{job_type}");
-            assert!(need.gives_up(FaultClass::Final, 0) && !need.gives_up(FaultClass::Passing, 0), "{job_type}");
+            assert_eq!(need.gives_up(FaultClass::Transient, 100), gives_up, "{job_type}");
+            assert!(need.gives_up(FaultClass::Permanent, 0) && !need.gives_up(FaultClass::Transient, 0), "{job_type}");
         }
     }
 }

@@ -35,7 +35,7 @@ async fn credentials_that_expire_mark_the_account_and_recover() {
     muster.has_event("etl", "job.delayed").await;
     assert_says(&muster.api.get("/accounts/aws-emr").await.expect(200)["status"]["error"], "ExpiredToken");
 
-    muster.cloud.mend().await;
+    muster.cloud.clear_faults().await;
     muster.succeeds(scale).await;
     assert_eq!(muster.api.get("/accounts/aws-emr").await.expect(200)["status"]["state"], "ok");
 }

@@ -93,7 +93,7 @@ async fn a_change_waits_outside_the_document_and_is_for_one_revision() {
     assert_eq!(muster.ended(&job).await["state"], "succeeded");
     assert_eq!(group(&muster.cloud.only().await, "core")["running"], 6);
     assert_eq!(muster.api.items("/clusters/etl/revisions").await[0]["author"], "ada");
-    // It stays above the threshold, and neither of these makes it dearer.
+    // It stays above the threshold, and neither of these makes it pricier.
     muster.succeeds(scale(&ada, 5).await).await;
     muster.succeeds(ada.put("/clusters/etl", with(&emr_of("etl", 5), json!({"labels": {"a": "b"}}))).await).await;
 }
@@ -122,8 +122,8 @@ async fn a_late_approval_meets_the_policy_and_the_requesters_rights_as_they_are_
 async fn an_edit_that_sends_nothing_cannot_slip_in_what_a_replacement_would_then_take_as_approved() {
     let (muster, ada, bo) = team().await;
     muster.succeeds(ada.post("/clusters", emr()).await).await;
-    let dearer = json!({"core_instance_group": {"instance_type": "r5.xlarge"}});
-    let job = waiting(ada.put("/clusters/etl", with(&emr(), json!({"provisioning": {"fallbacks": [dearer]}}))).await);
+    let pricier = json!({"core_instance_group": {"instance_type": "r5.xlarge"}});
+    let job = waiting(ada.put("/clusters/etl", with(&emr(), json!({"provisioning": {"fallbacks": [pricier]}}))).await);
     decide(&bo, &job, "approve").await.expect(200);
     assert_eq!(muster.ended(&job).await["state"], "succeeded");
     assert_eq!(muster.cluster("etl").await["revision"], 2);
@@ -163,8 +163,8 @@ async fn an_approval_never_stands_in_for_consent_to_replace() {
     muster.cloud.fail_once("RunJobFlow", json!({"reject": {"code": "ValidationException", "message": "No"}})).await;
     muster.fails(ada.put("/clusters/etl?replace=true", &replacement).await).await;
 
-    let dearer = json!({"core_instance_group": {"instance_type": "r5.xlarge"}});
-    let edited = with(&replacement, json!({"provisioning": {"fallbacks": [dearer]}}));
+    let pricier = json!({"core_instance_group": {"instance_type": "r5.xlarge"}});
+    let edited = with(&replacement, json!({"provisioning": {"fallbacks": [pricier]}}));
     ada.put("/clusters/etl", &edited).await.refused(409, "conflict");
     assert_eq!(waiting(ada.put("/clusters/etl?replace=true", &edited).await)["type"], "replace");
 }

@@ -8,7 +8,7 @@ use muster_core::{
     model::{ConversionRequest, Document, GivenFile},
     schema::{Tree, diff, read},
 };
-use muster_providers::Surroundings;
+use muster_providers::SpecContext;
 use serde_json::{Value, json};
 
 use crate::{
@@ -62,7 +62,7 @@ fn every_field_goes_there_and_back_or_is_named_as_left_out() {
             let written = json!({"name": "etl", "kind": kind.about().name, "spec": document_in(&file)});
             let document: Document =
                 serde_json::from_value(read(kind.document_shape(), &Tree::from(&written)).0).unwrap();
-            let around = Surroundings { name: document.name.clone(), region: "us-east-1".into(), ..Default::default() };
+            let around = SpecContext { name: document.name.clone(), region: "us-east-1".into(), ..Default::default() };
             let resolved = |spec: &Value| json!({"spec": kind.resolve(spec, &around).unwrap()});
             let subject = Subject {
                 kind,

@@ -111,14 +111,14 @@ async fn a_stopped_cluster_costs_nothing_until_it_is_asked_to_start() {
 async fn a_replacement_costs_both_resources_each_with_its_own_machines() {
     let muster = priced().await;
     muster.running(&emr()).await;
-    let dearer = with_spec(&emr(), json!({"master_instance_group": {"instance_type": "r5.xlarge"}}));
-    let broken = with_spec(&dearer, json!({"bootstrap_actions": [{"name": "x", "path": "s3://b/fail.sh"}]}));
+    let pricier = with_spec(&emr(), json!({"master_instance_group": {"instance_type": "r5.xlarge"}}));
+    let broken = with_spec(&pricier, json!({"bootstrap_actions": [{"name": "x", "path": "s3://b/fail.sh"}]}));
     muster.fails(muster.replace(&broken).await).await;
     let costs = async |amount: f64| (muster.cluster("etl").await["hourly_cost"] == amount).then_some(());
     eventually("the cost of the old one alone", async || costs(3.0).await).await;
 
     muster.cloud.freeze().await;
-    let replace = muster.replace(&dearer).await;
+    let replace = muster.replace(&pricier).await;
     assert_eq!(promised(&replace), 3.0);
     eventually("the cost of both", async || costs(15.0).await).await;
     assert_eq!(open_spans(&muster).await, ["$3 3+0"]);
@@ -131,7 +131,7 @@ async fn a_replacement_costs_both_resources_each_with_its_own_machines() {
     assert_eq!(muster.cluster("etl").await["hourly_cost"], 15.0);
     assert_says(Browser::signed_in(&muster).await.get("/clusters/etl").await.text, "and 3 more at the provider");
 
-    muster.cloud.mend().await;
+    muster.cloud.clear_faults().await;
     assert_eq!(muster.succeeds(replace).await["hourly_cost"], 12.0);
     assert_eq!(open_spans(&muster).await, ["$12 3+0"]);
 }

@@ -100,7 +100,7 @@ impl<'a> Lane<'a> {
                 std::future::pending().await
             } => never,
         };
-        self.cloud.mend().await;
+        self.cloud.clear_faults().await;
 
         let operation = hit.as_ref().map(|call| &call["operation"]);
         let context = format!("{}, {stage:?}, {:?} at call {skip}, {operation:?}", self.kind.about().name, self.way);

@@ -10,7 +10,7 @@ use muster_core::{
     model::{Fault, path},
     schema::{Shape, Tree, Update, read},
 };
-use muster_providers::{Access, Connection, Gate, Handle, Intent, Kind, Limit, Surroundings, Wish};
+use muster_providers::{Access, Connection, DesiredSpec, Handle, Intent, Kind, Limit, RateLimiter, SpecContext};
 use muster_sandbox::demo_accounts;
 use serde_json::{Value, json};
 
@@ -36,7 +36,7 @@ const ELSEWHERE: &[(&str, &str)] = &[
 struct Open;
 
 #[async_trait]
-impl Gate for Open {
+impl RateLimiter for Open {
     async fn pass(&self, _: &[Limit]) -> Result<(), Fault> {
         Ok(())
     }
@@ -87,8 +87,8 @@ async fn changing_any_leaf_of_a_spec_changes_the_request() {
 }
 
 async fn requests(cloud: &Cloud, kind: &dyn Kind, connection: &dyn Connection, spec: &Value) -> Vec<Value> {
-    let around = Surroundings { name: "etl".into(), region: "us-east-1".into(), ..Surroundings::default() };
-    let wish = Wish { spec: kind.resolve(spec, &around).unwrap(), tags: Default::default() };
+    let around = SpecContext { name: "etl".into(), region: "us-east-1".into(), ..SpecContext::default() };
+    let wish = DesiredSpec { spec: kind.resolve(spec, &around).unwrap(), tags: Default::default() };
     let intent =
         Intent { call: kind.create(&wish).unwrap().call, token: uuid::Uuid::nil(), opened_at: Default::default() };
     // The sandbox may well refuse it. It has logged the request by then.

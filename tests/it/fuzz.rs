@@ -4,7 +4,7 @@ use muster_core::{
     model::Document,
     schema::{Shape, Tree, diff, parse, read, redact},
 };
-use muster_providers::{KINDS, Kind, Surroundings, Wish};
+use muster_providers::{DesiredSpec, KINDS, Kind, SpecContext};
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 
@@ -121,14 +121,14 @@ fn survives(kind: &dyn Kind, shape: &Shape, tree: &Tree) -> anyhow::Result<bool>
     let (value, findings) = read(shape, tree);
     let document: Document = serde_json::from_value(value.clone())?;
     let around =
-        Surroundings { name: document.name, region: "us-east-1".into(), labels: document.labels, ..Default::default() };
+        SpecContext { name: document.name, region: "us-east-1".into(), labels: document.labels, ..Default::default() };
     let spec = kind.resolve(&document.spec, &around)?;
     kind.outline(&spec)?;
     if !(kind.check(&spec, &around)?.errors.is_empty() && findings.errors.is_empty()) {
         return Ok(false);
     }
     kind.check_change(&spec, &spec)?;
-    kind.create(&Wish { spec, tags: around.labels })?;
+    kind.create(&DesiredSpec { spec, tags: around.labels })?;
     redact(shape, &value);
     let (again, findings) = read(shape, &parse(value.to_string().as_bytes()).map_err(anyhow::Error::msg)?);
     anyhow::ensure!(findings.errors.is_empty() && diff(shape, &value, &again).is_empty(), "it reads back otherwise");

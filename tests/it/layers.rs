@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::harness::file;
 
 /// From the top. A module uses only those after it.
-const MODULES: &str = "cli server web api worker auth app store notify crypto";
+const MODULES: &str = "cli server web api worker auth app store notifications crypto";
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());

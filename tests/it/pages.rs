@@ -121,7 +121,7 @@ async fn chromium_adopts_settles_drift_replaces_and_goes_back() {
     muster.cloud.meddle(&drifting, json!({"action": "resize", "group": "core", "count": 4})).await;
     eventually("drift", async || muster.drift("etl").await.pop()).await;
     let screenshots = std::env::var_os("MUSTER_TEST_SCREENSHOTS");
-    run(python("browser_custody.py", home.path()).arg(muster.sign_in_link().await).args(screenshots), "")
+    run(python("browser_ownership.py", home.path()).arg(muster.sign_in_link().await).args(screenshots), "")
         .await
         .exits(0);
 

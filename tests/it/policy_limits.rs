@@ -36,7 +36,7 @@ async fn racing_scales_share_what_is_left_and_a_shrink_frees_it_only_once_it_is_
     muster.cloud.fail("ModifyInstanceGroups", json!("throttle"), 1000).await;
     let shrinking = muster.scale(text(&winner["name"]), "core", 2).await;
     assert_eq!(muster.api.post("/clusters", emr()).await.against_policy(), NODES);
-    muster.cloud.mend().await;
+    muster.cloud.clear_faults().await;
     muster.succeeds(shrinking).await;
     muster.running(&emr()).await;
     assert_eq!(muster.api.get("/teams/default/usage").await.expect(200)["nodes"], 15);
@@ -130,8 +130,8 @@ async fn a_plan_counts_autoscalers_fallbacks_and_both_halves_of_a_replacement() 
     let tasks = ["m5.xlarge", "r5.xlarge"].map(|it| json!({"name": it, "instance_type": it, "instance_count": 0}));
     let either = with_spec(&managed["document"], json!({"task_instance_groups": tasks}));
     assert_eq!(plan(either).await["hourly_cost"]["at_most"], 17.0);
-    let dearer = json!({"provisioning": {"fallbacks": [{"core_instance_group": {"instance_type": "r5.xlarge"}}]}});
-    assert_eq!(broken(&plan(with(&emr_of("etl", 3), dearer)).await), json!(["policy.max_hourly_cost"]));
+    let pricier = json!({"provisioning": {"fallbacks": [{"core_instance_group": {"instance_type": "r5.xlarge"}}]}});
+    assert_eq!(broken(&plan(with(&emr_of("etl", 3), pricier)).await), json!(["policy.max_hourly_cost"]));
     let unknown = plan(with_spec(&emr(), json!({"core_instance_group": {"instance_type": "zz9.huge"}}))).await;
     assert_eq!(unknown["hourly_cost"]["to"], json!(null));
     assert_says(&unknown["violations"], "no price for zz9.huge");
@@ -160,10 +160,10 @@ async fn a_plan_counts_autoscalers_fallbacks_and_both_halves_of_a_replacement() 
 async fn a_fallback_that_has_lost_its_room_is_passed_over() {
     let muster = Muster::with_policy(json!({"max_hourly_cost": 7})).await;
     let subnet = |id: &str| json!({"ec2_attributes": {"subnet_id": id}});
-    let dearer = with(&subnet("subnet-a"), json!({"core_instance_group": {"instance_type": "r5.xlarge"}}));
+    let pricier = with(&subnet("subnet-a"), json!({"core_instance_group": {"instance_type": "r5.xlarge"}}));
     let document = with(
         &with_spec(&emr(), subnet("subnet-full")),
-        json!({"provisioning": {"fallbacks": [dearer, subnet("subnet-b")]}}),
+        json!({"provisioning": {"fallbacks": [pricier, subnet("subnet-b")]}}),
     );
     muster.cloud.freeze().await;
     let accepted = muster.api.post("/clusters", document).await;
@@ -253,8 +253,8 @@ async fn a_replacement_that_failed_frees_nothing_of_what_still_runs() {
 async fn a_fallback_holds_no_room_that_a_cluster_could_grow_into_while_it_is_created() {
     let muster = Muster::with_policy(json!({"max_hourly_cost": 7})).await;
     muster.cloud.freeze().await;
-    let dearer = json!({"provisioning": {"fallbacks": [{"core_instance_group": {"instance_type": "r5.xlarge"}}]}});
-    muster.api.post("/clusters", with(&emr(), dearer)).await.expect(202);
+    let pricier = json!({"provisioning": {"fallbacks": [{"core_instance_group": {"instance_type": "r5.xlarge"}}]}});
+    muster.api.post("/clusters", with(&emr(), pricier)).await.expect(202);
     muster.api.post("/clusters", emr_of("other", 3)).await.expect(202);
     assert_eq!(muster.put(&emr_of("etl", 4)).await.against_policy(), ["policy.max_hourly_cost"]);
 }

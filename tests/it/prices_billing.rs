@@ -4,7 +4,7 @@ use muster_core::{
     model::GroupSpec,
     schema::{Tree, read},
 };
-use muster_providers::{Surroundings, kind_named};
+use muster_providers::{SpecContext, kind_named};
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -16,7 +16,7 @@ fn example(path: &str, patch: Value) -> Value {
 pub fn groups_of(document: &Value) -> Vec<GroupSpec> {
     let kind = kind_named(text(&document["kind"])).unwrap();
     let (read, _) = read(kind.document_shape(), &Tree::from(document));
-    kind.outline(&kind.resolve(&read["spec"], &Surroundings::default()).unwrap()).unwrap().groups
+    kind.outline(&kind.resolve(&read["spec"], &SpecContext::default()).unwrap()).unwrap().groups
 }
 
 #[test]

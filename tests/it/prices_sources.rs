@@ -89,7 +89,7 @@ async fn a_failed_read_keeps_the_old_prices_and_the_account_and_is_tried_again()
     assert_eq!(muster.price("aws-emr", "m5.xlarge").await, before);
     assert_eq!(muster.api.get("/accounts/aws-emr").await.expect(200)["status"]["state"], "ok");
 
-    muster.cloud.mend().await;
+    muster.cloud.clear_faults().await;
     muster.cloud.forget_calls().await;
     muster.prices_are_read().await;
     assert_eq!(muster.cloud.calls().await.len(), 0, "nothing is due yet");
@@ -140,7 +140,7 @@ async fn simulated_prices_never_count_for_a_real_account() {
         assert_eq!(muster.price(account, "m5.xlarge").await, Value::Null, "{account}");
     }
 
-    muster.cloud.mend().await;
+    muster.cloud.clear_faults().await;
     muster.database.run(ALL_DUE).await;
     muster.prices_are_read().await;
     assert_eq!(muster.price("spot-mrscaler", "m5.xlarge").await["simulated"], false);

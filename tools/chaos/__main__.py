@@ -76,7 +76,7 @@ def campaign(rig: Installation, options: argparse.Namespace, panics: Path) -> li
             print(f"{time.monotonic() - began:.0f} s: {ledger.total()} requests, {fault} faults", file=sys.stderr)
     ledger.await_total(options.operations)
     ledger.is_closed = True
-    saboteur.mend()
+    saboteur.clear_faults()
     for thread in [operator, *users]:
         thread.join()
 

@@ -112,7 +112,7 @@ class Saboteur:
     def set_lag(self, seconds: float) -> None:
         self.sandbox.call("PATCH", "/settings", {"list_lag_seconds": seconds})
 
-    def mend(self) -> None:
+    def clear_faults(self) -> None:
         for fault in self.under_way.values():
             fault.join()
         # The faults that were ordered for one region last.

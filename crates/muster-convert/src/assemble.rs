@@ -6,7 +6,7 @@ use muster_core::{
     model::{Converted, Issue, path, suggest_name},
     schema::{Shape, Tree, read, redact, restore},
 };
-use muster_providers::{Kind, Surroundings, kind_named};
+use muster_providers::{Kind, SpecContext, kind_named};
 use serde_json::{Value, json};
 
 use super::{
@@ -203,7 +203,7 @@ fn faults(kind: &dyn Kind, document: &Value, is_whole: bool) -> Vec<Issue> {
         return findings.errors;
     }
     let region = typed["spec"]["region"].as_str().unwrap_or(ANY_REGION).into();
-    let around = Surroundings { name: typed["name"].as_str().unwrap_or_default().into(), region, ..Default::default() };
+    let around = SpecContext { name: typed["name"].as_str().unwrap_or_default().into(), region, ..Default::default() };
     let found = kind.resolve(&typed["spec"], &around).and_then(|spec| kind.check(&spec, &around));
     let mut errors = found.map(|findings| findings.errors).unwrap_or_default();
     errors.retain(|error| !error.message.contains(ANY_REGION));

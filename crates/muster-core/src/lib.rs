@@ -2,9 +2,9 @@
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
+pub mod automation;
 pub mod cost;
 pub mod model;
 pub mod policy;
-pub mod scaling;
 pub mod schema;
 pub mod templating;

@@ -61,15 +61,15 @@ impl<P: Provider> Kind for Erased<P> {
         Ok(findings)
     }
 
-    fn resolve(&self, spec: &Value, around: &Surroundings) -> Result<Value, Fault> {
+    fn resolve(&self, spec: &Value, context: &SpecContext) -> Result<Value, Fault> {
         let mut spec = typed(spec)?;
-        P::resolve(&mut spec, around);
+        P::resolve(&mut spec, context);
         Ok(json!(spec))
     }
 
-    fn check(&self, resolved: &Value, around: &Surroundings) -> Result<Findings, Fault> {
+    fn check(&self, resolved: &Value, context: &SpecContext) -> Result<Findings, Fault> {
         let mut findings = Findings::default();
-        P::check(&typed(resolved)?, around, &mut findings);
+        P::check(&typed(resolved)?, context, &mut findings);
         Ok(findings)
     }
 
@@ -101,7 +101,7 @@ impl<P: Provider> Kind for Erased<P> {
 
     fn check_replacement(&self, old: &Value, handle: &Handle<Value>, new: &Value) -> Result<Findings, Fault> {
         let mut findings = Findings::default();
-        P::check_replacement(&typed(old)?, &typed_handle(handle)?.memo, &typed(new)?, &mut findings);
+        P::check_replacement(&typed(old)?, &typed_handle(handle)?.adapter_state, &typed(new)?, &mut findings);
         Ok(findings)
     }
 
@@ -109,8 +109,8 @@ impl<P: Provider> Kind for Erased<P> {
         P::HAS_SEPARATE_POLICIES
     }
 
-    fn rivalry(&self, old: &Value, new: &Value) -> Result<Option<String>, Fault> {
-        Ok(P::rivalry(&typed(old)?, &typed(new)?))
+    fn coexistence_conflict(&self, old: &Value, new: &Value) -> Result<Option<String>, Fault> {
+        Ok(P::coexistence_conflict(&typed(old)?, &typed(new)?))
     }
 
     fn replication(
@@ -119,11 +119,11 @@ impl<P: Provider> Kind for Erased<P> {
         handle: &Handle<Value>,
         group: &str,
     ) -> Result<Option<Replication>, Fault> {
-        Ok(P::replication(&typed(made_from)?, &typed_handle(handle)?.memo, group))
+        Ok(P::replication(&typed(made_from)?, &typed_handle(handle)?.adapter_state, group))
     }
 
-    fn create(&self, wish: &Wish<Value>) -> Result<Order, Fault> {
-        Ok(order(P::create(&typed_wish(wish)?)))
+    fn create(&self, desired: &DesiredSpec<Value>) -> Result<PlannedCall, Fault> {
+        Ok(order(P::create(&typed_desired(desired)?)))
     }
 
     async fn connect(&self, access: Access<Value>) -> Result<Arc<dyn Connection>, Fault> {
@@ -134,46 +134,47 @@ impl<P: Provider> Kind for Erased<P> {
 
 #[async_trait]
 impl<P: Provider> Connection for P {
-    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
-        Provider::identify(self, gate).await
+    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
+        Provider::identify(self, limiter).await
     }
 
     async fn observe(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         handle: &Handle<Value>,
-        wish: Option<&Wish<Value>>,
-    ) -> Result<Sight, Fault> {
-        let (mut handle, wish) = (typed_handle(handle)?, wish.and_then(|wish| typed_wish(wish).ok()));
-        let mut live = Provider::observe(self, gate, &mut handle, wish.as_ref().map(|wish| &wish.spec)).await?;
-        if let Some(wish) = &wish {
-            self.look_closer(gate, &handle.memo, &wish.spec, &mut live).await?;
+        desired: Option<&DesiredSpec<Value>>,
+    ) -> Result<Observation, Fault> {
+        let (mut handle, desired) = (typed_handle(handle)?, desired.and_then(|desired| typed_desired(desired).ok()));
+        let mut live =
+            Provider::observe(self, limiter, &mut handle, desired.as_ref().map(|desired| &desired.spec)).await?;
+        if let Some(desired) = &desired {
+            self.observe_details(limiter, &handle.adapter_state, &desired.spec, &mut live).await?;
         }
-        Ok(sight::<P>(&live, &handle, wish.as_ref()))
+        Ok(observation::<P>(&live, &handle, desired.as_ref()))
     }
 
-    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<Box<dyn Inspection>, Fault> {
-        let (handle, live) = Provider::inspect(self, gate, provider_id).await?;
+    async fn inspect(&self, limiter: &dyn RateLimiter, provider_id: &str) -> Result<Box<dyn Inspection>, Fault> {
+        let (handle, live) = Provider::inspect(self, limiter, provider_id).await?;
         Ok(Box::new(Inspected::<P>(handle, live)))
     }
 
     async fn look(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         handle: &Handle<Value>,
         goal: &Goal<Value>,
         sent: &[Sent<Value>],
-    ) -> Result<(Sight, Next<Order>), Fault> {
+    ) -> Result<(Observation, Next<PlannedCall>), Fault> {
         let (mut handle, goal) = (typed_handle(handle)?, typed_goal(goal)?);
         let sent = sent.iter().map(|sent| Ok(Sent { call: typed(&sent.call)?, age: sent.age }));
         let sent = sent.collect::<Result<Vec<_>, Fault>>()?;
-        let wish = goal.want().map(|want| &want.now);
+        let desired = goal.change().map(|change| &change.now);
 
-        let mut live = Provider::observe(self, gate, &mut handle, wish.map(|wish| &wish.spec)).await?;
-        let next = match P::view(&live, &handle.memo, None).phase {
+        let mut live = Provider::observe(self, limiter, &mut handle, desired.map(|desired| &desired.spec)).await?;
+        let next = match P::view(&live, &handle.adapter_state, None).phase {
             Phase::Ended(_) => Next::Done,
             Phase::Ending => P::overdue_end(&goal, &sent).map_or(Next::Wait("Shutting down".into()), Next::Failed),
-            _ => match P::next(&goal, &live, &handle.memo, &sent) {
+            _ => match P::next(&goal, &live, &handle.adapter_state, &sent) {
                 Next::Done => Next::Done,
                 Next::Wait(progress) => Next::Wait(progress),
                 Next::Send(call) => Next::Send(order(call)),
@@ -181,109 +182,119 @@ impl<P: Provider> Connection for P {
                 Next::Abandon(fault) => Next::Abandon(fault),
             },
         };
-        if let (Next::Done, Goal::Run(want)) = (&next, &goal) {
-            self.look_closer(gate, &handle.memo, &want.now.spec, &mut live).await?;
+        if let (Next::Done, Goal::Converge(change)) = (&next, &goal) {
+            self.observe_details(limiter, &handle.adapter_state, &change.now.spec, &mut live).await?;
         }
-        Ok((sight::<P>(&live, &handle, wish), next))
+        Ok((observation::<P>(&live, &handle, desired), next))
     }
 
     async fn send(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         handle: &Handle<Value>,
         intent: &Intent<Value>,
-        wish: Option<&Wish<Value>>,
+        desired: Option<&DesiredSpec<Value>>,
     ) -> Result<Handle<Value>, Fault> {
-        let wish = wish.and_then(|wish| typed_wish(wish).ok());
-        Provider::send(self, gate, typed_handle(handle)?, &typed_intent(intent)?, wish.as_ref())
+        let desired = desired.and_then(|desired| typed_desired(desired).ok());
+        Provider::send(self, limiter, typed_handle(handle)?, &typed_intent(intent)?, desired.as_ref())
             .await
             .map(erased_handle)
     }
 
     async fn find(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         handle: &Handle<Value>,
         intent: &Intent<Value>,
     ) -> Result<Vec<Handle<Value>>, Fault> {
-        let found = Provider::find(self, gate, typed_handle(handle)?, &typed_intent(intent)?).await?;
+        let found = Provider::find(self, limiter, typed_handle(handle)?, &typed_intent(intent)?).await?;
         Ok(found.into_iter().map(erased_handle).collect())
     }
 
-    async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<bool, Fault> {
-        Provider::holds_other_work(self, gate, &typed_handle(handle)?).await
+    async fn holds_other_work(&self, limiter: &dyn RateLimiter, handle: &Handle<Value>) -> Result<bool, Fault> {
+        Provider::holds_other_work(self, limiter, &typed_handle(handle)?).await
     }
 
-    async fn unfinished_work(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<usize, Fault> {
-        Provider::unfinished_work(self, gate, &typed_handle(handle)?).await
+    async fn unfinished_work(&self, limiter: &dyn RateLimiter, handle: &Handle<Value>) -> Result<usize, Fault> {
+        Provider::unfinished_work(self, limiter, &typed_handle(handle)?).await
     }
 
     fn steps(&self, handle: &Handle<Value>) -> Result<Box<dyn Steps + '_>, Fault> {
         Provider::steps(self, typed_handle(handle)?)
     }
 
-    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
-        Provider::list(self, gate).await
+    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
+        Provider::list(self, limiter).await
     }
 
-    async fn installation_of(&self, gate: &dyn Gate, listed: &Listed) -> Result<Option<String>, Fault> {
-        Provider::installation_of(self, gate, listed).await
+    async fn installation_of(&self, limiter: &dyn RateLimiter, listed: &Listed) -> Result<Option<String>, Fault> {
+        Provider::installation_of(self, limiter, listed).await
     }
 
-    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<Vec<Node>, Fault> {
-        Provider::nodes(self, gate, &typed_handle(handle)?).await
+    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<Value>) -> Result<Vec<Node>, Fault> {
+        Provider::nodes(self, limiter, &typed_handle(handle)?).await
     }
 
     async fn metrics(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         handles: &[Handle<Value>],
         since: Timestamp,
     ) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault> {
-        Provider::metrics(self, gate, &handles.iter().map(typed_handle).collect::<Result<Vec<_>, _>>()?, since).await
+        Provider::metrics(self, limiter, &handles.iter().map(typed_handle).collect::<Result<Vec<_>, _>>()?, since).await
     }
 
-    async fn ceilings(&self, gate: &dyn Gate, policy: &str) -> Result<Ceilings, Fault> {
-        Provider::ceilings(self, gate, policy).await
+    async fn ceilings(&self, limiter: &dyn RateLimiter, policy: &str) -> Result<Ceilings, Fault> {
+        Provider::ceilings(self, limiter, policy).await
     }
 
-    async fn prices(&self, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
-        Provider::prices(self, gate).await
+    async fn prices(&self, limiter: &dyn RateLimiter) -> Result<Vec<ListPrice>, Fault> {
+        Provider::prices(self, limiter).await
     }
 }
 
-fn sight<P: Provider>(live: &P::Live, handle: &Handle<P::Memo>, wish: Option<&Wish<P::Spec>>) -> Sight {
-    let observed = P::view(live, &handle.memo, wish.map(|wish| &wish.spec));
-    let reading = (wish.is_some() && observed.phase == Phase::Ready).then(|| P::read(live, &handle.memo, wish));
+fn observation<P: Provider>(
+    live: &P::Live,
+    handle: &Handle<P::AdapterState>,
+    desired: Option<&DesiredSpec<P::Spec>>,
+) -> Observation {
+    let observed = P::view(live, &handle.adapter_state, desired.map(|desired| &desired.spec));
+    let actual_spec =
+        (desired.is_some() && observed.phase == Phase::Ready).then(|| P::read(live, &handle.adapter_state, desired));
     let gauges = if observed.phase == Phase::Ready { P::gauges(live) } else { Vec::new() };
-    let handle = Handle { provider_id: handle.provider_id.clone(), memo: json!(handle.memo) };
-    Sight { handle, observed, reading, gauges }
+    let handle = Handle { provider_id: handle.provider_id.clone(), adapter_state: json!(handle.adapter_state) };
+    Observation { handle, observed, actual_spec, gauges }
 }
 
-fn order(call: impl Call) -> Order {
-    Order { repeat: call.repeat(), summary: call.to_string(), call: json!(call) }
+fn order(call: impl Call) -> PlannedCall {
+    PlannedCall { repeat: call.repeat(), summary: call.to_string(), call: json!(call) }
 }
 
 /// Serde's own message may quote the value, which may be a secret, so only the type is named.
 fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, Fault> {
     T::deserialize(value)
-        .map_err(|_| Fault::fatal(format!("Stored data is not a valid {}.", std::any::type_name::<T>())))
+        .map_err(|_| Fault::permanent(format!("Stored data is not a valid {}.", std::any::type_name::<T>())))
 }
 
-fn typed_wish<Spec: DeserializeOwned>(wish: &Wish<Value>) -> Result<Wish<Spec>, Fault> {
-    Ok(Wish { spec: typed(&wish.spec)?, tags: wish.tags.clone() })
+fn typed_desired<Spec: DeserializeOwned>(desired: &DesiredSpec<Value>) -> Result<DesiredSpec<Spec>, Fault> {
+    Ok(DesiredSpec { spec: typed(&desired.spec)?, tags: desired.tags.clone() })
 }
 
 fn typed_goal<Spec: DeserializeOwned>(goal: &Goal<Value>) -> Result<Goal<Spec>, Fault> {
-    let typed_want = |want: &Want<Value>| {
-        let earlier = want.earlier.iter().map(typed_wish).collect::<Result<_, Fault>>()?;
-        Ok(Want { now: typed_wish(&want.now)?, earlier, resize: want.resize.clone(), is_new: want.is_new })
+    let typed_change = |change: &DesiredChange<Value>| {
+        let earlier = change.earlier.iter().map(typed_desired).collect::<Result<_, Fault>>()?;
+        Ok(DesiredChange {
+            now: typed_desired(&change.now)?,
+            earlier,
+            resize: change.resize.clone(),
+            is_new: change.is_new,
+        })
     };
     match goal {
-        Goal::Run(want) => typed_want(want).map(Goal::Run),
-        Goal::End(want) => Ok(Goal::End(want.as_ref().and_then(|want| typed_want(want).ok()))),
-        Goal::Discard(want) => Ok(Goal::Discard(want.as_ref().and_then(|want| typed_want(want).ok()))),
-        Goal::Power { on, want } => Ok(Goal::Power { on: *on, want: typed_want(want)? }),
+        Goal::Converge(change) => typed_change(change).map(Goal::Converge),
+        Goal::End(change) => Ok(Goal::End(change.as_ref().and_then(|change| typed_change(change).ok()))),
+        Goal::Discard(change) => Ok(Goal::Discard(change.as_ref().and_then(|change| typed_change(change).ok()))),
+        Goal::Power { on, change } => Ok(Goal::Power { on: *on, change: typed_change(change)? }),
     }
 }
 
@@ -291,29 +302,31 @@ fn typed_intent<C: DeserializeOwned>(intent: &Intent<Value>) -> Result<Intent<C>
     Ok(Intent { call: typed(&intent.call)?, token: intent.token, opened_at: intent.opened_at })
 }
 
-fn typed_handle<Memo: DeserializeOwned + Default>(handle: &Handle<Value>) -> Result<Handle<Memo>, Fault> {
-    let memo = typed::<Option<Memo>>(&handle.memo)?.unwrap_or_default();
-    Ok(Handle { provider_id: handle.provider_id.clone(), memo })
+fn typed_handle<AdapterState: DeserializeOwned + Default>(
+    handle: &Handle<Value>,
+) -> Result<Handle<AdapterState>, Fault> {
+    let adapter_state = typed::<Option<AdapterState>>(&handle.adapter_state)?.unwrap_or_default();
+    Ok(Handle { provider_id: handle.provider_id.clone(), adapter_state })
 }
 
 fn erased_handle(handle: Handle<impl Serialize>) -> Handle<Value> {
-    Handle { provider_id: handle.provider_id, memo: json!(handle.memo) }
+    Handle { provider_id: handle.provider_id, adapter_state: json!(handle.adapter_state) }
 }
 
-struct Inspected<P: Provider>(Handle<P::Memo>, P::Live);
+struct Inspected<P: Provider>(Handle<P::AdapterState>, P::Live);
 
 impl<P: Provider> Inspection for Inspected<P> {
     fn is_over(&self) -> bool {
-        P::view(&self.1, &self.0.memo, None).phase.is_over()
+        P::view(&self.1, &self.0.adapter_state, None).phase.is_over()
     }
 
-    fn read(&self, declared: Option<&Wish<Value>>) -> Result<Reading, Fault> {
-        Ok(P::read(&self.1, &self.0.memo, declared.map(typed_wish).transpose()?.as_ref()))
+    fn read(&self, declared: Option<&DesiredSpec<Value>>) -> Result<ActualSpec, Fault> {
+        Ok(P::read(&self.1, &self.0.adapter_state, declared.map(typed_desired).transpose()?.as_ref()))
     }
 
-    fn adopt(self: Box<Self>, resolved: &Value) -> Result<Sight, Fault> {
-        let (Self(mut handle, live), wish) = (*self, Wish { spec: typed(resolved)?, tags: Tags::new() });
-        P::adopt(&wish.spec, &live, &mut handle.memo);
-        Ok(sight::<P>(&live, &handle, Some(&wish)))
+    fn adopt(self: Box<Self>, resolved: &Value) -> Result<Observation, Fault> {
+        let (Self(mut handle, live), desired) = (*self, DesiredSpec { spec: typed(resolved)?, tags: Tags::new() });
+        P::adopt(&desired.spec, &live, &mut handle.adapter_state);
+        Ok(observation::<P>(&live, &handle, Some(&desired)))
     }
 }

@@ -43,7 +43,7 @@ impl Http {
             builder = builder.tls_certs_only([]).no_proxy();
         }
         let client =
-            builder.build().map_err(|error| Fault::fatal(format!("Cannot set up HTTP: {}", root_cause(error))))?;
+            builder.build().map_err(|error| Fault::permanent(format!("Cannot set up HTTP: {}", root_cause(error))))?;
         Ok(Self { client, provider })
     }
 
@@ -80,7 +80,7 @@ impl Http {
 
     async fn open(&self, request: reqwest::Result<Request>, limit: Option<Duration>) -> Result<Response, Fault> {
         let mut request =
-            request.map_err(|error| Fault::fatal(format!("Cannot build the request: {}", root_cause(error))))?;
+            request.map_err(|error| Fault::permanent(format!("Cannot build the request: {}", root_cause(error))))?;
         *request.timeout_mut() = request.timeout().copied().or(limit);
         self.client.execute(request).await.map_err(|error| failed(self.provider, error))
     }
@@ -109,7 +109,7 @@ fn unanswered(provider: &str, cause: &str) -> Fault {
 }
 
 pub fn unreachable(provider: &str, cause: &str) -> Fault {
-    Fault::new(FaultClass::Passing, format!("Cannot reach {provider}: {cause}"))
+    Fault::new(FaultClass::Transient, format!("Cannot reach {provider}: {cause}"))
         .with_hint("Check the account's region and endpoint, and the server's network.")
 }
 

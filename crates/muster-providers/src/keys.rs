@@ -1,6 +1,6 @@
 //! The credentials of providers that take an access key and nothing else.
 
-use muster_core::model::{Secret, mark::basic};
+use muster_core::model::{Secret, annotations::basic};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -23,8 +23,8 @@ pub trait Kind: Send + Sync {
     fn account_shape(&self) -> &'static Shape;
     fn credentials_schema(&self) -> Value;
     fn check_account(&self, account: &AccountSettings) -> Result<Findings, Fault>;
-    fn resolve(&self, spec: &Value, around: &Surroundings) -> Result<Value, Fault>;
-    fn check(&self, resolved: &Value, around: &Surroundings) -> Result<Findings, Fault>;
+    fn resolve(&self, spec: &Value, context: &SpecContext) -> Result<Value, Fault>;
+    fn check(&self, resolved: &Value, context: &SpecContext) -> Result<Findings, Fault>;
     fn check_change(&self, from: &Value, to: &Value) -> Result<Findings, Fault>;
     fn check_relabel(&self, resolved: &Value) -> Result<Findings, Fault>;
     fn check_step(&self, resolved: &Value, step: &StepSpec) -> Result<Findings, Fault>;
@@ -32,72 +32,72 @@ pub trait Kind: Send + Sync {
     fn means_the_same(&self, field: &str, declared: &str, found: &str) -> bool;
     fn check_replacement(&self, old: &Value, handle: &Handle<Value>, new: &Value) -> Result<Findings, Fault>;
     fn has_separate_policies(&self) -> bool;
-    fn rivalry(&self, old: &Value, new: &Value) -> Result<Option<String>, Fault>;
+    fn coexistence_conflict(&self, old: &Value, new: &Value) -> Result<Option<String>, Fault>;
     fn replication(&self, made_from: &Value, handle: &Handle<Value>, group: &str)
     -> Result<Option<Replication>, Fault>;
-    fn create(&self, wish: &Wish<Value>) -> Result<Order, Fault>;
+    fn create(&self, desired: &DesiredSpec<Value>) -> Result<PlannedCall, Fault>;
     async fn connect(&self, access: Access<Value>) -> Result<Arc<dyn Connection>, Fault>;
 }
 
 /// One account in one region. A handle whose memo is `null` stands for a resource that does not exist yet.
 #[async_trait]
 pub trait Connection: Send + Sync {
-    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault>;
+    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault>;
 
     async fn observe(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         handle: &Handle<Value>,
-        wish: Option<&Wish<Value>>,
-    ) -> Result<Sight, Fault>;
+        desired: Option<&DesiredSpec<Value>>,
+    ) -> Result<Observation, Fault>;
 
-    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<Box<dyn Inspection>, Fault>;
+    async fn inspect(&self, limiter: &dyn RateLimiter, provider_id: &str) -> Result<Box<dyn Inspection>, Fault>;
 
     /// Observes, and decides what to do next.
     async fn look(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         handle: &Handle<Value>,
         goal: &Goal<Value>,
         sent: &[Sent<Value>],
-    ) -> Result<(Sight, Next<Order>), Fault>;
+    ) -> Result<(Observation, Next<PlannedCall>), Fault>;
 
     async fn send(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         handle: &Handle<Value>,
         intent: &Intent<Value>,
-        wish: Option<&Wish<Value>>,
+        desired: Option<&DesiredSpec<Value>>,
     ) -> Result<Handle<Value>, Fault>;
 
     async fn find(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         handle: &Handle<Value>,
         intent: &Intent<Value>,
     ) -> Result<Vec<Handle<Value>>, Fault>;
 
-    async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<bool, Fault>;
-    async fn unfinished_work(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<usize, Fault>;
+    async fn holds_other_work(&self, limiter: &dyn RateLimiter, handle: &Handle<Value>) -> Result<bool, Fault>;
+    async fn unfinished_work(&self, limiter: &dyn RateLimiter, handle: &Handle<Value>) -> Result<usize, Fault>;
     fn steps(&self, handle: &Handle<Value>) -> Result<Box<dyn Steps + '_>, Fault>;
-    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault>;
-    async fn installation_of(&self, gate: &dyn Gate, listed: &Listed) -> Result<Option<String>, Fault>;
-    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Value>) -> Result<Vec<Node>, Fault>;
+    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault>;
+    async fn installation_of(&self, limiter: &dyn RateLimiter, listed: &Listed) -> Result<Option<String>, Fault>;
+    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<Value>) -> Result<Vec<Node>, Fault>;
     async fn metrics(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         handles: &[Handle<Value>],
         since: Timestamp,
     ) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault>;
-    async fn ceilings(&self, gate: &dyn Gate, policy: &str) -> Result<Ceilings, Fault>;
-    async fn prices(&self, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault>;
+    async fn ceilings(&self, limiter: &dyn RateLimiter, policy: &str) -> Result<Ceilings, Fault>;
+    async fn prices(&self, limiter: &dyn RateLimiter) -> Result<Vec<ListPrice>, Fault>;
 }
 
-pub struct Sight {
+pub struct Observation {
     pub handle: Handle<Value>,
     pub observed: Observed,
     /// Only of a cluster that is ready, and whose document is at hand.
-    pub reading: Option<Reading>,
+    pub actual_spec: Option<ActualSpec>,
     /// Only of a cluster that is ready.
     pub gauges: Vec<Gauge>,
 }
@@ -105,13 +105,13 @@ pub struct Sight {
 /// All that a provider has told about a cluster that is to be adopted.
 pub trait Inspection: Send {
     fn is_over(&self) -> bool;
-    fn read(&self, declared: Option<&Wish<Value>>) -> Result<Reading, Fault>;
-    fn adopt(self: Box<Self>, resolved: &Value) -> Result<Sight, Fault>;
+    fn read(&self, declared: Option<&DesiredSpec<Value>>) -> Result<ActualSpec, Fault>;
+    fn adopt(self: Box<Self>, resolved: &Value) -> Result<Observation, Fault>;
 }
 
 /// A call, with what the job engine has to know about it.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Order {
+pub struct PlannedCall {
     pub call: Value,
     pub repeat: Repeat,
     pub summary: String,

@@ -6,9 +6,9 @@
 mod aws_emr;
 mod aws_names;
 mod byteplus_emr;
+mod desired;
 mod erased;
 mod flexibleengine_cce;
-mod gate;
 mod gcp_dataproc;
 pub mod http;
 mod keys;
@@ -17,22 +17,22 @@ mod load;
 mod local_spark;
 mod pricing;
 mod provider;
+mod rate_limiter;
 mod reading;
 mod spark_submit;
 mod spot_mrscaler;
 mod steps;
-mod want;
 
-pub use gate::{Gate, Limit};
-pub use kind::{Connection, Inspection, Kind, Order, Sight};
+pub use desired::{DesiredChange, DesiredSpec, Goal};
+pub use kind::{Connection, Inspection, Kind, Observation, PlannedCall};
 pub use load::{Gauge, Replication};
 pub use local_spark::Host;
 use muster_core::model::{Fault, FaultClass};
 pub use pricing::Pricing;
 pub use provider::*;
+pub use rate_limiter::{Limit, RateLimiter};
 pub use reading::*;
 pub use steps::*;
-pub use want::{Goal, Want, Wish};
 
 pub static KINDS: &[&dyn Kind] = &[
     &erased::Erased::<aws_emr::Emr>::KIND,

@@ -4,15 +4,15 @@ use std::{fmt::Display, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use muster_core::model::{
-    AccountSettings, Ceilings, Fault, Findings, GroupSpec, Issue, ListPrice, Node, Observed, Pace, Repeat, StepSpec,
-    Tags, Timestamp,
+    AccountSettings, Ceilings, Fault, Findings, GroupSpec, Issue, ListPrice, MetricCadence, Node, Observed, Repeat,
+    StepSpec, Tags, Timestamp,
 };
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{Gate, Gauge, Goal, Host, Pricing, Reading, Replication, StepAbilities, Steps, Wish};
+use super::{ActualSpec, DesiredSpec, Gauge, Goal, Host, Pricing, RateLimiter, Replication, StepAbilities, Steps};
 
 /// A connection to one provider, as one account in one region, together with what is known about its kind.
 ///
@@ -32,7 +32,7 @@ pub trait Provider: Sized + Send + Sync + 'static {
     type Spec: Data + JsonSchema;
     type Credentials: Data + JsonSchema;
     /// What the adapter must remember about a resource besides its id. Stored in clear.
-    type Memo: Data + Default;
+    type AdapterState: Data + Default;
     type Call: Call;
     /// The provider's description of a cluster. Never stored.
     type Live: Send;
@@ -44,10 +44,10 @@ pub trait Provider: Sized + Send + Sync + 'static {
     fn check_account(account: &AccountSettings<Self::Credentials>, findings: &mut Findings);
 
     /// Fills in what defaults to something outside the spec, such as the name and the region.
-    fn resolve(spec: &mut Self::Spec, around: &Surroundings);
+    fn resolve(spec: &mut Self::Spec, context: &SpecContext);
 
     /// The rules that span fields. Errors are for what the provider is certain to refuse.
-    fn check(spec: &Self::Spec, around: &Surroundings, findings: &mut Findings);
+    fn check(spec: &Self::Spec, context: &SpecContext, findings: &mut Findings);
 
     /// What a user should know before changing a running cluster from one spec to another.
     fn check_change(from: &Self::Spec, to: &Self::Spec, findings: &mut Findings);
@@ -67,21 +67,21 @@ pub trait Provider: Sized + Send + Sync + 'static {
     }
 
     /// What rules out ending the resource that `old` made, in order to make one from `new`.
-    fn check_replacement(_old: &Self::Spec, _memo: &Self::Memo, _new: &Self::Spec, _findings: &mut Findings) {}
+    fn check_replacement(_old: &Self::Spec, _memo: &Self::AdapterState, _new: &Self::Spec, _findings: &mut Findings) {}
 
     /// Why a cluster made from `new` cannot run beside the one made from `old`, if it cannot. A whole sentence.
-    fn rivalry(_old: &Self::Spec, _new: &Self::Spec) -> Option<String> {
+    fn coexistence_conflict(_old: &Self::Spec, _new: &Self::Spec) -> Option<String> {
         None
     }
 
     /// The call that makes a new resource.
-    fn create(wish: &Wish<Self::Spec>) -> Self::Call;
+    fn create(desired: &DesiredSpec<Self::Spec>) -> Self::Call;
 
     /// What to do about a resource that exists and is neither ending nor ended.
     fn next(
         goal: &Goal<Self::Spec>,
         live: &Self::Live,
-        memo: &Self::Memo,
+        adapter_state: &Self::AdapterState,
         sent: &[Sent<Self::Call>],
     ) -> Next<Self::Call>;
 
@@ -90,10 +90,14 @@ pub trait Provider: Sized + Send + Sync + 'static {
         None
     }
 
-    fn view(live: &Self::Live, memo: &Self::Memo, spec: Option<&Self::Spec>) -> Observed;
+    fn view(live: &Self::Live, adapter_state: &Self::AdapterState, spec: Option<&Self::Spec>) -> Observed;
 
     /// `live` in the words of a spec. `declared` is what the user wrote, if they did.
-    fn read(live: &Self::Live, memo: &Self::Memo, declared: Option<&Wish<Self::Spec>>) -> Reading;
+    fn read(
+        live: &Self::Live,
+        adapter_state: &Self::AdapterState,
+        declared: Option<&DesiredSpec<Self::Spec>>,
+    ) -> ActualSpec;
 
     /// The common metrics, on a kind whose `ABOUT` says that they come with the cluster.
     fn gauges(_live: &Self::Live) -> Vec<Gauge> {
@@ -101,32 +105,32 @@ pub trait Provider: Sized + Send + Sync + 'static {
     }
 
     /// How many copies of each block HDFS keeps, if this group holds it. `made_from` is the resource's first spec.
-    fn replication(_made_from: &Self::Spec, _memo: &Self::Memo, _group: &str) -> Option<Replication> {
+    fn replication(_made_from: &Self::Spec, _memo: &Self::AdapterState, _group: &str) -> Option<Replication> {
         None
     }
 
     /// Adds to the memo of an inspected cluster what it would hold had Muster created it from `spec`.
-    fn adopt(_spec: &Self::Spec, _live: &Self::Live, _memo: &mut Self::Memo) {}
+    fn adopt(_spec: &Self::Spec, _live: &Self::Live, _memo: &mut Self::AdapterState) {}
 
     /// Sends nothing yet.
     async fn connect(access: Access<Self::Credentials>) -> Result<Self, Fault>;
 
     /// Tries the credentials, and names the cloud identity that they belong to.
-    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault>;
+    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault>;
 
     /// May update the handle: some providers name a resource only after they have accepted it.
     async fn observe(
         &self,
-        gate: &dyn Gate,
-        handle: &mut Handle<Self::Memo>,
+        limiter: &dyn RateLimiter,
+        handle: &mut Handle<Self::AdapterState>,
         spec: Option<&Self::Spec>,
     ) -> Result<Self::Live, Fault>;
 
     /// Adds what it takes to tell drift from an autoscaler's work, where that is too dear to ask for at every look.
-    async fn look_closer(
+    async fn observe_details(
         &self,
-        _gate: &dyn Gate,
-        _memo: &Self::Memo,
+        _limiter: &dyn RateLimiter,
+        _memo: &Self::AdapterState,
         _spec: &Self::Spec,
         _live: &mut Self::Live,
     ) -> Result<(), Fault> {
@@ -135,66 +139,78 @@ pub trait Provider: Sized + Send + Sync + 'static {
 
     /// Reads all there is to read of a cluster that Muster has no handle on. `provider_id` is a user's text: what
     /// names no cluster is a fault of class `Gone`.
-    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Self::Memo>, Self::Live), Fault>;
+    async fn inspect(
+        &self,
+        limiter: &dyn RateLimiter,
+        provider_id: &str,
+    ) -> Result<(Handle<Self::AdapterState>, Self::Live), Fault>;
 
     /// Sends the call exactly once, with no retry of any sort, and returns the handle as it now stands.
     async fn send(
         &self,
-        gate: &dyn Gate,
-        handle: Handle<Self::Memo>,
+        limiter: &dyn RateLimiter,
+        handle: Handle<Self::AdapterState>,
         intent: &Intent<Self::Call>,
-        wish: Option<&Wish<Self::Spec>>,
-    ) -> Result<Handle<Self::Memo>, Fault>;
+        desired: Option<&DesiredSpec<Self::Spec>>,
+    ) -> Result<Handle<Self::AdapterState>, Fault>;
 
     /// Looks everywhere for the intent's token. Returns what `send` would have for each effect found, oldest first.
     /// A call that is safe to repeat has no token: it counts as found if it is a resize whose size the provider shows.
     async fn find(
         &self,
-        gate: &dyn Gate,
-        handle: Handle<Self::Memo>,
+        limiter: &dyn RateLimiter,
+        handle: Handle<Self::AdapterState>,
         intent: &Intent<Self::Call>,
-    ) -> Result<Vec<Handle<Self::Memo>>, Fault>;
+    ) -> Result<Vec<Handle<Self::AdapterState>>, Fault>;
 
     /// Whether someone gave the resource work beyond what it was created with. Such a twin is reported, not ended.
-    async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Self::Memo>) -> Result<bool, Fault>;
+    async fn holds_other_work(
+        &self,
+        limiter: &dyn RateLimiter,
+        handle: &Handle<Self::AdapterState>,
+    ) -> Result<bool, Fault>;
 
     /// How many steps or jobs are waiting or running, on a kind that shows them.
-    async fn unfinished_work(&self, _gate: &dyn Gate, _handle: &Handle<Self::Memo>) -> Result<usize, Fault> {
+    async fn unfinished_work(
+        &self,
+        _limiter: &dyn RateLimiter,
+        _handle: &Handle<Self::AdapterState>,
+    ) -> Result<usize, Fault> {
         Ok(0)
     }
 
     /// For a resource that the provider has named, on a kind whose `ABOUT` says that it runs steps.
-    fn steps(&self, _handle: Handle<Self::Memo>) -> Result<Box<dyn Steps + '_>, Fault> {
-        Err(Fault::fatal(format!("{} runs no steps.", Self::ABOUT.title)))
+    fn steps(&self, _handle: Handle<Self::AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
+        Err(Fault::permanent(format!("{} runs no steps.", Self::ABOUT.title)))
     }
 
     /// A cheap survey of the region: it hints at what has changed, and shows what there is to adopt.
-    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault>;
+    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault>;
 
     /// The installation that a cluster's tags name. A kind whose list has no tags has to ask.
-    async fn installation_of(&self, _gate: &dyn Gate, listed: &Listed) -> Result<Option<String>, Fault> {
+    async fn installation_of(&self, _limiter: &dyn RateLimiter, listed: &Listed) -> Result<Option<String>, Fault> {
         Ok(listed.installation.clone())
     }
 
-    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Self::Memo>) -> Result<Vec<Node>, Fault>;
+    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<Self::AdapterState>) -> Result<Vec<Node>, Fault>;
 
     /// The common metrics of each of up to [`METRICS_AT_ONCE`] resources, on a kind that has them apart.
     async fn metrics(
         &self,
-        _gate: &dyn Gate,
-        _handles: &[Handle<Self::Memo>],
+        _limiter: &dyn RateLimiter,
+        _handles: &[Handle<Self::AdapterState>],
         _since: Timestamp,
     ) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault> {
         Ok(Vec::new())
     }
 
     /// Reads the policy that a group's `billing.policy` names.
-    async fn ceilings(&self, _gate: &dyn Gate, _policy: &str) -> Result<Ceilings, Fault> {
+    async fn ceilings(&self, _limiter: &dyn RateLimiter, _policy: &str) -> Result<Ceilings, Fault> {
         Ok(Ceilings::new())
     }
 
     /// All list prices of the region, one for each instance type, on a kind whose `PRICING` says that it reads them.
-    async fn prices(&self, _gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
+    async fn prices(&self, _limiter: &dyn RateLimiter) -> Result<Vec<ListPrice>, Fault> {
         Ok(Vec::new())
     }
 }
@@ -220,14 +236,14 @@ pub struct About {
     pub can_stop: bool,
     /// What steps it runs, or a sentence on why it runs none.
     pub steps: Result<StepAbilities, &'static str>,
-    pub pace: Pace,
+    pub pace: MetricCadence,
     /// What the adapter has been run against.
     pub evidence: &'static str,
 }
 
 /// The parts of a document and its account that bear on the spec.
 #[derive(Debug, Clone, Default)]
-pub struct Surroundings {
+pub struct SpecContext {
     pub name: String,
     pub region: String,
     /// The cloud identity that a live cluster runs in.
@@ -273,14 +289,14 @@ pub struct Access<Credentials> {
 
 /// Names a resource at its provider.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Handle<Memo> {
+pub struct Handle<AdapterState> {
     pub provider_id: Option<String>,
-    pub memo: Memo,
+    pub adapter_state: AdapterState,
 }
 
-impl<Memo> Handle<Memo> {
+impl<AdapterState> Handle<AdapterState> {
     pub fn id(&self) -> Result<&str, Fault> {
-        self.provider_id.as_deref().ok_or_else(|| Fault::fatal("The provider has not named this cluster yet."))
+        self.provider_id.as_deref().ok_or_else(|| Fault::permanent("The provider has not named this cluster yet."))
     }
 }
 

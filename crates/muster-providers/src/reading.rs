@@ -5,12 +5,12 @@ use serde_json::Value;
 
 /// Laid over a document to find drift, and taken whole to adopt a cluster that comes without one.
 #[derive(Debug, Clone, Default)]
-pub struct Reading {
+pub struct ActualSpec {
     /// In the form of a resolved spec. A field that is absent is one the provider does not tell. One that is `null`,
     /// or an empty list or map, is unset there. Where the provider has only reworded a declared value, the declared
     /// wording stands. A secret is left out, or is `[redacted]` where no valid spec can do without it.
     pub spec: Value,
-    /// The declared [`Wish::tags`](super::Wish) as they are at the provider. `None` where Muster cannot change them.
+    /// The declared [`DesiredSpec::tags`](super::Wish) as they are at the provider. `None` where Muster cannot change them.
     pub tags: Option<Tags>,
     /// The Muster installation that its tags name.
     pub installation: Option<String>,

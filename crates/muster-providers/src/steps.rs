@@ -6,7 +6,7 @@ use futures::stream::BoxStream;
 use muster_core::model::{Fault, Scrubber, StepSpec, StepState, StepType, Timestamp};
 use uuid::Uuid;
 
-use super::Gate;
+use super::RateLimiter;
 
 #[derive(Debug, Clone, Copy)]
 pub struct StepAbilities {
@@ -21,25 +21,25 @@ pub struct StepAbilities {
 #[async_trait]
 pub trait Steps: Send + Sync {
     /// Sends the step exactly once, with no retry of any sort, and returns the provider's id for it.
-    async fn submit(&self, gate: &dyn Gate, token: Uuid, step: &StepSpec) -> Result<String, Fault>;
+    async fn submit(&self, limiter: &dyn RateLimiter, token: Uuid, step: &StepSpec) -> Result<String, Fault>;
 
     /// The provider's id of the step that was submitted with `token`, not before `since`. `None` takes a complete search.
-    async fn find(&self, gate: &dyn Gate, token: Uuid, since: Timestamp) -> Result<Option<String>, Fault>;
+    async fn find(&self, limiter: &dyn RateLimiter, token: Uuid, since: Timestamp) -> Result<Option<String>, Fault>;
 
     /// The newest [`MAX_LISTED_STEPS`], whoever submitted them. Newest first.
-    async fn list(&self, gate: &dyn Gate) -> Result<Vec<StepReport>, Fault>;
+    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<StepReport>, Fault>;
 
     /// A step that the provider does not know is a fault of class `Gone`.
-    async fn report(&self, gate: &dyn Gate, provider_id: &str) -> Result<StepReport, Fault>;
+    async fn report(&self, limiter: &dyn RateLimiter, provider_id: &str) -> Result<StepReport, Fault>;
 
     /// Asks the step to stop. Safe to repeat, and no fault for one that has ended.
-    async fn cancel(&self, gate: &dyn Gate, provider_id: &str) -> Result<(), Fault>;
+    async fn cancel(&self, limiter: &dyn RateLimiter, provider_id: &str) -> Result<(), Fault>;
 
     /// What has arrived of one of the step's logs. `log_uri` is from its report.
-    async fn log(&self, gate: &dyn Gate, log_uri: &str, stream: &str) -> Result<Log, Fault>;
+    async fn log(&self, limiter: &dyn RateLimiter, log_uri: &str, stream: &str) -> Result<Log, Fault>;
 
     /// The bytes of a part as they are stored, from `offset` to its end, holding few in memory at a time.
-    async fn read(&self, gate: &dyn Gate, part: &LogPart, offset: u64) -> Result<ByteStream, Fault>;
+    async fn read(&self, limiter: &dyn RateLimiter, part: &LogPart, offset: u64) -> Result<ByteStream, Fault>;
 }
 
 pub const MAX_LISTED_STEPS: usize = 250;

@@ -4,7 +4,7 @@ use muster_core::{
     model::{Account, AdoptionRequest, Change, Code, Document, Issue, Problem},
     schema::{Scope, Shape, Tree, completed, diff, parse_text, read, restore},
 };
-use muster_providers::{Inspection, Kind, Wish};
+use muster_providers::{DesiredSpec, Inspection, Kind};
 use serde_json::{Value, json};
 
 use crate::app::{Result, documents, drift::compare, kinds, plans};
@@ -83,15 +83,15 @@ impl Given {
         let written = documents::from_value(value)?;
 
         let declared = self.resolved(&written)?;
-        let mut reading =
-            inspection.read(Some(&Wish { spec: declared.spec.clone(), tags: declared.labels.clone() }))?;
+        let mut actual_spec =
+            inspection.read(Some(&DesiredSpec { spec: declared.spec.clone(), tags: declared.labels.clone() }))?;
         // Labels are Muster's own, and the provider has yet to get them.
-        reading.tags = None;
-        let actual = compare::actual(self.kind, &declared, &reading, Scope::All)?;
+        actual_spec.tags = None;
+        let actual = compare::actual(self.kind, &declared, &actual_spec, Scope::All)?;
         let differences = diff(shape, &actual.to_value(), &declared.to_value());
 
         let unknown = unknown.into_iter().map(|it| Issue::new(it.path, "is not known; give it before a replacement"));
-        let gaps = if self.is_whole { reading.gaps } else { unprompted.gaps };
+        let gaps = if self.is_whole { actual_spec.gaps } else { unprompted.gaps };
         Ok(Settled {
             document: compare::rewritten(self.kind, &written, &actual, |document| self.resolved(document))?,
             differences: differences.into_iter().map(Change::from).collect(),

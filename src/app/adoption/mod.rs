@@ -10,11 +10,11 @@ use muster_core::{
     },
     schema::{Tree, read_as},
 };
-use muster_providers::{Inspection, Listed, Sight};
+use muster_providers::{Inspection, Listed, Observation};
 use serde_json::json;
 
 use super::{
-    Actor, App, Error, Result, Transaction, Urgency, accounts,
+    Actor, App, Error, Priority, Result, Transaction, accounts,
     changes::{accept, insert_cluster},
     cloud::{self, Cloud},
     documents::Cause,
@@ -22,7 +22,7 @@ use super::{
     kinds,
     plans::{self, Draft, Purpose},
 };
-use crate::store::{self, Db, clusters, resources, sightings};
+use crate::store::{self, Db, clusters, resources, unmanaged_resources};
 
 pub enum Adoption {
     DryRun(Box<Plan>),
@@ -34,7 +34,8 @@ pub async fn discover(app: &App, actor: &Actor, account: &str, filter: &Discover
     actor.may_look_into(&account)?;
     let region = filter.region.clone().unwrap_or(account.region);
     let cloud = cloud_in(app, account.id, &region).await?;
-    let listed = cloud.connection.list(&cloud.gate(Urgency::Asked)).await.map_err(|it| it.scrubbed(&cloud.scrubber))?;
+    let listed =
+        cloud.connection.list(&cloud.limiter(Priority::Asked)).await.map_err(|it| it.scrubbed(&cloud.scrubber))?;
     let page = window.page_of_all(listed, |listed| listed.provider_id.clone());
 
     let ids: Vec<&str> = page.items.iter().map(|listed| &*listed.provider_id).collect();
@@ -58,7 +59,7 @@ pub async fn discover(app: &App, actor: &Actor, account: &str, filter: &Discover
 
 pub async fn strays(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Stray>> {
     actor.may_oversee()?;
-    let all = sightings::strays(&mut *app.db().await?).await?;
+    let all = unmanaged_resources::strays(&mut *app.db().await?).await?;
     Ok(paging.window()?.page_of_all(all, |stray| format!("{}/{}/{}", stray.account, stray.region, stray.provider_id)))
 }
 
@@ -86,9 +87,9 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
         problem.detail = document::INCOMPLETE.into();
     }
     let mut draft = draft?;
-    let sight = inspection.adopt(&given.resolved(&draft.document)?.spec)?;
+    let observation = inspection.adopt(&given.resolved(&draft.document)?.spec)?;
     let is_ours = settled.installation.as_ref().map(|id| *id == app.installation.to_string());
-    refuse_if_taken(&mut tx, actor, &cloud, &given.region, &sight, is_ours == Some(true)).await?;
+    refuse_if_taken(&mut tx, actor, &cloud, &given.region, &observation, is_ours == Some(true)).await?;
 
     draft.plan.action = Action::of(&settled.differences);
     draft.plan.changes = settled.differences.clone();
@@ -111,7 +112,9 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
     if !observe_only {
         subject.admit(&mut tx, actor).await?;
     }
-    record(tx, actor, &cloud, draft, sight, observe_only).await.map(|accepted| Adoption::Accepted(accepted.into()))
+    record(tx, actor, &cloud, draft, observation, observe_only)
+        .await
+        .map(|accepted| Adoption::Accepted(accepted.into()))
 }
 
 /// What Muster did by itself for a cluster that it has forgotten. The provider knows nothing of these settings.
@@ -146,12 +149,12 @@ async fn cloud_in<'a>(app: &'a App, account: uuid::Uuid, region: &str) -> Result
 }
 
 async fn inspect(cloud: &Cloud<'_>, provider_id: &str, region: &str) -> Result<Box<dyn Inspection>> {
-    match cloud.connection.inspect(&cloud.gate(Urgency::Asked), provider_id).await {
+    match cloud.connection.inspect(&cloud.limiter(Priority::Asked), provider_id).await {
         Err(fault) if fault.class == FaultClass::Gone => {
             let message = format!("`{}` has no cluster `{provider_id}` in {region}", cloud.account.name);
             Err(Issue::new("provider_id", message).into())
         }
-        Err(fault) if fault.class == FaultClass::Final => {
+        Err(fault) if fault.class == FaultClass::Permanent => {
             let Fault { message, hint, .. } = fault.scrubbed(&cloud.scrubber);
             Err(Issue::new("provider_id", [Some(message), hint].into_iter().flatten().collect::<Vec<_>>().join(" "))
                 .into())
@@ -169,10 +172,10 @@ async fn refuse_if_taken(
     actor: &Actor,
     cloud: &Cloud<'_>,
     region: &str,
-    sight: &Sight,
+    observation: &Observation,
     has_our_tag: bool,
 ) -> Result<()> {
-    if let Some(owner) = resources::owners(db, &cloud.identity, region, &[sight.handle.id()?]).await?.pop() {
+    if let Some(owner) = resources::owners(db, &cloud.identity, region, &[observation.handle.id()?]).await?.pop() {
         let cluster = clusters::get(db, owner.cluster_id).await?;
         return Err(taken(actor.is_in_any(std::slice::from_ref(&cluster.team)).then_some(&cluster.name)));
     }
@@ -193,7 +196,7 @@ async fn record(
     actor: &Actor,
     cloud: &Cloud<'_>,
     draft: Draft,
-    Sight { handle, observed, .. }: Sight,
+    Observation { handle, observed, .. }: Observation,
     observe_only: bool,
 ) -> Result<Accepted> {
     let (app, provider_id) = (tx.app(), handle.id()?);

@@ -90,7 +90,7 @@ pub(in crate::app) async fn course_of(db: &mut Db, draft: &Draft, replace: bool)
     let under_way =
         jobs::unfinished(db, cluster.id).await?.filter(|job| job.job_type.applies_document() && !job.stopping);
     // A create can fail and leave the cluster there, with nothing to tell its document from what was sent.
-    let last = jobs::last_wish(db, cluster.id).await?;
+    let last = jobs::last_user_job(db, cluster.id).await?;
     let is_retry =
         last.job_type.applies_document() && last.state == JobState::Failed && refuse_unless_changeable(cluster).is_ok();
     Ok(match under_way {
@@ -134,7 +134,7 @@ pub(super) async fn carry_out(
         summary: paths_of(&draft.plan.changes),
     });
     let proposal =
-        Proposal { revision, job_type: course.job_type(), resize: None, steered: None, origin: draft.origin.clone() };
+        Proposal { revision, job_type: course.job_type(), resize: None, automated: None, origin: draft.origin.clone() };
     let submitted = proposal.submit(&mut tx, actor, (cluster, history), || Ok(draft.plan.clone())).await?;
     let job = match (course, &submitted) {
         (Course::CarryOn(job), Submitted::Enacted(_)) => Some(job),
@@ -164,7 +164,7 @@ async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) 
                 revision: None,
                 job_type: Some(JobType::Create),
                 resize: None,
-                steered: None,
+                automated: None,
                 origin: draft.origin.clone(),
             };
             let job = approvals::request(&mut tx, actor, id, (job_type, &proposal), plan, reason).await?;

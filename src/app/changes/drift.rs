@@ -10,7 +10,7 @@ use crate::{
         clusters::Target,
         documents::{self, Cause},
         drift::{self, compare},
-        guardrails::Subject,
+        guardrails::AdmissionRequest,
         history::History,
         jobs::enqueue,
         plans, state,
@@ -49,7 +49,7 @@ pub async fn revert_drift(app: &App, actor: &Actor, target: &Target, seen: &Drif
     refuse_unless_changeable(&cluster)?;
     let (mut job, mut changes) = (None, Vec::new());
     if let Some((history, found, _)) = settled_drift(&mut tx, &cluster).await? {
-        Subject::of(app, &cluster, &history, JobType::Revert).admit(&mut tx, actor).await?;
+        AdmissionRequest::of(app, &cluster, &history, JobType::Revert).admit(&mut tx, actor).await?;
         let id = enqueue(&mut tx, actor, cluster.id, JobType::Revert, None).await?;
         jobs::set_summary(&mut tx, id, &paths_of(&found)).await?;
         (job, changes) = (Some(id), found);

@@ -3,10 +3,11 @@
 
 use chrono::TimeDelta;
 use muster_core::{
+    automation::{SHORTEST_NOTICE, in_utc, notice, seconds},
     model::{
-        Cluster, ClusterState, Code, Document, Ends, ExtendRequest, Issue, JobType, Observed, Problem, Span, Timestamp,
+        Cluster, ClusterState, Code, Document, Ends, ExtendRequest, HumanDuration, Issue, JobType, Observed, Problem,
+        Timestamp,
     },
-    scaling::{self, SHORTEST_NOTICE, seconds},
 };
 use serde_json::json;
 use uuid::Uuid;
@@ -14,13 +15,13 @@ use uuid::Uuid;
 use super::{accept, lock, obstacle_to_end, refuse_if_over};
 use crate::{
     app::{
-        Actor, App, Error, Result, Transaction,
+        Actor, App, Error, Result, Transaction, automation,
         backoff::{Pass, Task},
         clusters::{Target, with_document},
         documents,
         history::History,
         jobs::enqueue,
-        kinds, steering,
+        kinds,
     },
     store::{
         self, Db, audit,
@@ -34,13 +35,13 @@ use crate::{
 const AGAIN_AFTER: TimeDelta = TimeDelta::minutes(10);
 /// After finding that the cluster may not be ended. An edit has it looked at sooner.
 const REMIND_AFTER: TimeDelta = TimeDelta::days(1);
-const LONGEST_EXTENSION: Span = Span::days(365);
+const LONGEST_EXTENSION: HumanDuration = HumanDuration::days(365);
 
 /// `by_policy` is the team's maximum age.
 pub(in crate::app) async fn start(
     db: &mut Db,
     cluster: Uuid,
-    by_policy: Option<Span>,
+    by_policy: Option<HumanDuration>,
     document: &Document,
 ) -> Result<()> {
     if by_policy.or(document.max_age()).is_some() {
@@ -52,7 +53,7 @@ pub(in crate::app) async fn start(
 
 /// After an edit. An age that the cluster has passed already still leaves time for the warning.
 pub(in crate::app) async fn follow(db: &mut Db, cluster: Uuid, document: &Document) -> Result<()> {
-    let notice = document.max_age().map_or(0.0, |age| scaling::notice(age.seconds()));
+    let notice = document.max_age().map_or(0.0, |age| notice(age.seconds()));
     expiries::set_own_life(db, cluster, document.max_age(), notice).await?;
     note_locks(db, cluster, document).await
 }
@@ -88,7 +89,7 @@ pub async fn follow_provider(tx: &mut Transaction<'_>, cluster: &ClusterRow, obs
 }
 
 fn notice_for(life: f64) -> TimeDelta {
-    TimeDelta::seconds(scaling::notice(life).max(SHORTEST_NOTICE) as i64)
+    TimeDelta::seconds(notice(life).max(SHORTEST_NOTICE) as i64)
 }
 
 /// How long Muster waits before it terminates the cluster once more by itself.
@@ -200,15 +201,15 @@ pub async fn extend(app: &App, actor: &Actor, target: &Target, ExtendRequest { b
 }
 
 /// Each of these two says what it has done, if there was anything to do.
-async fn extend_by_metrics(tx: &mut Transaction<'_>, id: Uuid, by: Span) -> Result<Option<String>> {
-    if !store::steering::of(tx, id).await?.is_some_and(|(plan, _)| plan.may_end()) {
+async fn extend_by_metrics(tx: &mut Transaction<'_>, id: Uuid, by: HumanDuration) -> Result<Option<String>> {
+    if !store::automation::of(tx, id).await?.is_some_and(|(plan, _)| plan.may_end()) {
         return Ok(None);
     }
-    let (outlook, now) = (steering::outlook(tx, id).await?, store::now(tx).await?);
+    let (outlook, now) = (automation::outlook(tx, id).await?, store::now(tx).await?);
     let ends = [outlook.extended_until, outlook.idle.and_then(|idle| idle.ends_at)];
     let until = seconds(ends.into_iter().flatten().fold(now, Timestamp::max)) + by.seconds();
-    steering::edits::change(tx, id, |memory| memory.extend(until)).await?;
-    Ok(Some(format!("Neither idleness nor a condition ends it before {}.", scaling::in_utc(until))))
+    automation::edits::change(tx, id, |memory| memory.extend(until)).await?;
+    Ok(Some(format!("Neither idleness nor a condition ends it before {}.", in_utc(until))))
 }
 
 /// Past the team's limit is a refusal, unless the extension has done something else.
@@ -216,7 +217,7 @@ async fn extend_by_age(
     db: &mut Db,
     cluster: &ClusterRow,
     expiry: &Expiry,
-    by: Span,
+    by: HumanDuration,
     has_other_use: bool,
 ) -> Result<Option<String>> {
     let Some(from) = expiry.own_at.or(expiry.policy_at) else { return Ok(None) };

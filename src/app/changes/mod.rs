@@ -1,9 +1,9 @@
 //! What alters a cluster. The changes that need no new revision are here, with the steps that all of them share.
 
 mod apply;
-mod custody;
 mod drift;
 pub mod expiry;
+mod ownership;
 mod permissions;
 
 mod proposal;
@@ -16,8 +16,8 @@ use uuid::Uuid;
 
 pub use self::{
     apply::{apply, create, launch},
-    custody::{forget, patch},
     drift::{accept_drift, revert_drift},
+    ownership::{forget, patch},
     permissions::{Refusals, refusals},
     reviewed::{apply_plan, check_plan},
     scale::scale,
@@ -30,7 +30,7 @@ use super::{
     Actor, App, Error, Result, Transaction, approvals,
     clusters::{Target, find, with_document},
     documents,
-    guardrails::Subject,
+    guardrails::AdmissionRequest,
     history::History,
     jobs::enqueue,
     kinds,
@@ -71,7 +71,7 @@ pub(super) async fn queue_power(
     let history = refuse_unless_switchable(tx, cluster, on).await?;
     let job_type = if on { JobType::Start } else { JobType::Stop };
     if on {
-        Subject::of(tx.app(), cluster, &history, job_type).admit(tx, actor).await?;
+        AdmissionRequest::of(tx.app(), cluster, &history, job_type).admit(tx, actor).await?;
     }
     enqueue(tx, actor, cluster.id, job_type, None).await
 }

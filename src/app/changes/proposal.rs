@@ -1,17 +1,17 @@
 //! The last step of every change to a document: the team's policy lets it through, refuses it, or has it wait.
 
-use muster_core::model::{Code, Document, GroupSpec, JobType, Origin, Plan, Revision, Span};
+use muster_core::model::{Code, Document, GroupSpec, HumanDuration, JobType, Origin, Plan, Revision};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
     app::{
-        Actor, App, Error, Result, Transaction, approvals,
+        Actor, App, Error, Result, Transaction, approvals, automation,
         documents::{self, Cause},
-        guardrails::Subject,
+        guardrails::AdmissionRequest,
         history::History,
         jobs::enqueue_as,
-        plans, steering,
+        plans,
     },
     store::{
         clusters::{self, ClusterRow},
@@ -27,7 +27,8 @@ pub struct Proposal {
     /// The group that is scaled by name.
     pub resize: Option<String>,
     /// If that group is steered: its new size, and how long the autoscaler is to leave it.
-    pub steered: Option<(u32, Option<Span>)>,
+    #[serde(rename = "steered")]
+    pub automated: Option<(u32, Option<HumanDuration>)>,
     pub origin: Option<Origin>,
 }
 
@@ -55,15 +56,15 @@ impl Submitted {
 }
 
 impl Proposal {
-    pub fn subject<'a>(&'a self, app: &'a App, cluster: &'a ClusterRow, history: &'a History) -> Subject<'a> {
-        Subject {
+    pub fn subject<'a>(&'a self, app: &'a App, cluster: &'a ClusterRow, history: &'a History) -> AdmissionRequest<'a> {
+        AdmissionRequest {
             document: self.revision.as_ref().map_or(history.newest(), |revised| &revised.document),
             // A cluster whose create awaits approval only holds its place.
             live: (self.job_type != Some(JobType::Create)).then_some((cluster, history)),
             job_type: self.job_type,
             resize: self.resize.as_deref(),
             origin: self.origin.as_ref(),
-            ..Subject::of(app, cluster, history, JobType::Update)
+            ..AdmissionRequest::of(app, cluster, history, JobType::Update)
         }
     }
 
@@ -123,8 +124,8 @@ impl Proposal {
             }
             tx.emit(cluster.id, None, "cluster.revised", format!("Revision {revision}: {summary}"));
         }
-        if let Some((group, (size, hold))) = self.resize.as_ref().zip(self.steered) {
-            steering::edits::scaled_by_hand(tx, cluster.id, group, size, hold).await?;
+        if let Some((group, (size, hold))) = self.resize.as_ref().zip(self.automated) {
+            automation::edits::scaled_by_hand(tx, cluster.id, group, size, hold).await?;
         }
         let Some(job_type) = self.job_type else { return Ok(None) };
         enqueue_as(tx, actor, job, cluster.id, job_type, self.resize.as_deref()).await?;

@@ -37,9 +37,9 @@ pub async fn scale(app: &App, actor: &Actor, target: &Target, request: &ScaleReq
     }
     let counts = counts_for(&cluster.groups, request)?;
     let size = counts.iter().map(|(_, to)| to).sum();
-    let steered = history.current.steers(&request.group).then_some((size, request.hold));
+    let automated = history.current.automates(&request.group).then_some((size, request.hold));
     // Up to its ceiling it was admitted before, but the team may have used up its budget since.
-    if steered.is_some()
+    if automated.is_some()
         && let Some(room) = Room::of(&mut tx, &cluster).await?
     {
         room.admit(&cluster, &request.group, size)?;
@@ -55,7 +55,7 @@ pub async fn scale(app: &App, actor: &Actor, target: &Target, request: &ScaleReq
         revision,
         job_type: Some(JobType::Scale),
         resize: Some(request.group.clone()),
-        steered,
+        automated,
         origin: None,
     };
     let plan = || plan_of(&cluster, &history, &counts);

@@ -14,7 +14,7 @@ use crate::{
         Db,
         clusters::{self, ClusterRow},
         jobs,
-        resources::{self, ResourceRow, Role},
+        resources::{self, ResourceRole, ResourceRow},
         usage::{self, Usage},
     },
 };
@@ -79,7 +79,7 @@ pub async fn parts(app: &App, db: &mut Db, id: Uuid) -> Result<Parts> {
     let mut parts = Parts::default();
     for (resource, machines) in basis.machines(&layouts) {
         let sizing = |_: &GroupSpec| basis.sizing(resource);
-        match resource.filter(|resource| resource.role != Role::Current) {
+        match resource.filter(|resource| resource.role != ResourceRole::Current) {
             Some(other) => parts.others.push(OtherResource {
                 provider_id: other.provider_id.clone().unwrap_or_default(),
                 nodes: machines.running(&rates).map_or(0, |running| running.priced_nodes + running.unpriced_nodes),
@@ -110,7 +110,7 @@ struct Basis<'a> {
 impl<'a> Basis<'a> {
     fn new(cluster: &'a ClusterRow, all: &'a [ResourceRow], job: Option<JobType>) -> Self {
         let resources: Vec<_> = all.iter().filter(|resource| resource.exists()).collect();
-        let has_current = resources.iter().any(|resource| resource.role == Role::Current);
+        let has_current = resources.iter().any(|resource| resource.role == ResourceRole::Current);
         let awaits_resource = job.is_some_and(JobType::applies_document) && !has_current;
         Self {
             cluster,
@@ -138,9 +138,9 @@ impl<'a> Basis<'a> {
         let phase = resource.observed.as_ref().map_or(Phase::Starting, |observed| observed.phase);
         let is_growing = match resource.role {
             _ if phase.is_over() || self.cluster.state == ClusterState::Terminating => false,
-            Role::Retired | Role::Surplus => false,
-            Role::Successor => true,
-            Role::Current => {
+            ResourceRole::Retired | ResourceRole::Surplus => false,
+            ResourceRole::Successor => true,
+            ResourceRole::Current => {
                 let is_changing = self.job.is_some_and(|job| job != JobType::Replace || resource.ready_at.is_none());
                 is_changing || phase == Phase::Starting || self.cluster.state == ClusterState::Starting
             }
@@ -191,11 +191,11 @@ impl<'a> Basis<'a> {
     async fn groups_of(&self, app: &App, db: &mut Db, resource: &ResourceRow) -> Result<Vec<GroupSpec>> {
         let (cluster, is_catching_up) = (self.cluster, self.job.is_some_and(|job| job != JobType::Replace));
         let is_up_to_date = resource.lineage.applied_revision.is_none_or(|applied| applied == cluster.revision);
-        if resource.role == Role::Current && (is_up_to_date || is_catching_up) {
+        if resource.role == ResourceRole::Current && (is_up_to_date || is_catching_up) {
             return Ok(cluster.groups.clone());
         }
         let outline = History::along(app, db, cluster, resource.lineage).await.and_then(|history| {
-            let is_left_behind = matches!(resource.role, Role::Retired | Role::Surplus);
+            let is_left_behind = matches!(resource.role, ResourceRole::Retired | ResourceRole::Surplus);
             history.outline(history.earlier.first().filter(|_| is_left_behind).unwrap_or(&history.current))
         });
         match outline {

@@ -25,7 +25,7 @@ pub struct CostOverview {
 /// The cost of each day, split by the first of the report's dimensions that is not a time.
 pub struct Daily {
     pub split_by: Option<Dimension>,
-    /// The dearest values of that dimension, each with its cost on every day of the period.
+    /// The most_expensive values of that dimension, each with its cost on every day of the period.
     pub leaders: Vec<(Option<String>, Vec<f64>)>,
     pub rest: Vec<f64>,
 }
@@ -75,7 +75,7 @@ async fn break_down(db: &mut Db, scope: &Scope<'_>, dimensions: Vec<Dimension>) 
 async fn daily(db: &mut Db, scope: &Scope<'_>, breakdown: &Breakdown, most_leaders: usize) -> Result<Daily> {
     let column = breakdown.dimensions.iter().position(|dimension| !dimension.is_time());
     let split_by = column.map(|column| breakdown.dimensions[column].clone());
-    let names = column.map(|column| breakdown.dearest(column, most_leaders)).unwrap_or_default();
+    let names = column.map(|column| breakdown.most_expensive(column, most_leaders)).unwrap_or_default();
     let found = usage_reports::daily(db, scope, split_by.as_ref(), &names).await?;
     let costs_of = |leader: Option<i32>| {
         let on = |day| found.get(&(day, leader)).copied().unwrap_or_default();

@@ -4,16 +4,16 @@ use muster_core::{
     model::{Document, GroupSpec, path},
     schema::{Difference, Scope, Tree, diff, merge, overlay, read},
 };
-use muster_providers::{Kind, Reading};
+use muster_providers::{ActualSpec, Kind};
 use serde_json::json;
 
 use crate::app::{Result, documents, history::set_sizes};
 
 /// The resolved document `declared`, with the provider's values wherever those are others.
-pub fn actual(kind: &dyn Kind, declared: &Document, reading: &Reading, scope: Scope) -> Result<Document> {
+pub fn actual(kind: &dyn Kind, declared: &Document, actual_spec: &ActualSpec, scope: Scope) -> Result<Document> {
     let shape = kind.document_shape();
-    let mut found = json!({"spec": reading.spec});
-    if let Some(tags) = &reading.tags {
+    let mut found = json!({"spec": actual_spec.spec});
+    if let Some(tags) = &actual_spec.tags {
         found["labels"] = json!(tags);
     }
     let lay_over = |declared| {

@@ -6,7 +6,7 @@ use muster_core::{
     model::{Change, Document, Page, Paging, paths_of},
     schema::Scope,
 };
-use muster_providers::Reading;
+use muster_providers::ActualSpec;
 use uuid::Uuid;
 
 use super::{
@@ -37,12 +37,12 @@ pub async fn note(
     cluster: &ClusterRow,
     history: &History,
     fading: &[Document],
-    mut reading: Reading,
+    mut actual_spec: ActualSpec,
 ) -> Result<()> {
-    reading.tags.take_if(|_| cluster.tagged != Some(true));
+    actual_spec.tags.take_if(|_| cluster.tagged != Some(true));
     let declared = history.as_run(&history.current)?;
     let former = history.earlier.iter().chain(fading).map(|it| history.as_run(it)).collect::<Result<Vec<_>>>()?;
-    let actual = compare::actual(history.kind, &declared, &reading, Scope::Changeable)?;
+    let actual = compare::actual(history.kind, &declared, &actual_spec, Scope::Changeable)?;
     let changes: Vec<Change> =
         compare::drift(history.kind, &declared, &former, &actual).into_iter().map(Change::from).collect();
 

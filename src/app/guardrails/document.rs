@@ -9,12 +9,17 @@ use muster_core::{
 };
 
 use super::{
-    Subject,
+    AdmissionRequest,
     sizes::{Layouts, with_each_fallback},
 };
-use crate::app::{Result, documents, steering::sizes::with_size};
+use crate::app::{Result, automation::sizes::with_size, documents};
 
-pub fn violations(subject: &Subject, policy: &Policy, layouts: &Layouts, growth: &Growth) -> Result<Vec<Issue>> {
+pub fn violations(
+    subject: &AdmissionRequest,
+    policy: &Policy,
+    layouts: &Layouts,
+    growth: &Growth,
+) -> Result<Vec<Issue>> {
     // A stopped cluster cannot be edited, so a rule that kept it from starting would strand its disks.
     let grows = growth.is_any() && subject.job_type != Some(JobType::Start);
     let mut found = against_rules(subject, policy, layouts, grows)?;
@@ -37,7 +42,7 @@ pub fn violations(subject: &Subject, policy: &Policy, layouts: &Layouts, growth:
     Ok(found)
 }
 
-pub fn warnings(subject: &Subject, policy: &Policy, layouts: &Layouts) -> Vec<Issue> {
+pub fn warnings(subject: &AdmissionRequest, policy: &Policy, layouts: &Layouts) -> Vec<Issue> {
     let life = policy.max_age.filter(|_| subject.job_type == Some(JobType::Create) && subject.live.is_none());
     let life = life.map(|age| Issue::new("policy.max_age", format!("The cluster is terminated after {age}.")));
     let is_limited = policy.max_nodes.is_some() || policy.max_hourly_cost.is_some();
@@ -53,8 +58,8 @@ pub fn warnings(subject: &Subject, policy: &Policy, layouts: &Layouts) -> Vec<Is
 }
 
 /// Each fallback is held to the rules too, as the spec that it would make.
-fn against_rules(subject: &Subject, policy: &Policy, layouts: &Layouts, grows: bool) -> Result<Vec<Issue>> {
-    let &Subject { kind, region, document, .. } = subject;
+fn against_rules(subject: &AdmissionRequest, policy: &Policy, layouts: &Layouts, grows: bool) -> Result<Vec<Issue>> {
+    let &AdmissionRequest { kind, region, document, .. } = subject;
     let rules = Rulebook::new(&policy.rules, kind.about().name, kind.document_shape());
     if rules.is_empty() {
         return Ok(Vec::new());
@@ -77,7 +82,7 @@ fn against_rules(subject: &Subject, policy: &Policy, layouts: &Layouts, grows: b
         }
     }
     // A rule on a count would be worth nothing if an autoscaler could pass it.
-    for group in layouts.raised_ceilings().filter(|group| document.steers(&group.name)) {
+    for group in layouts.raised_ceilings().filter(|group| document.automates(&group.name)) {
         let written = documents::outline(kind, document, region)?.groups;
         let at_most = judge(&with_size(document, &written, &group.name, group.largest())?, None)?;
         let is_news = |it: &Issue| {
@@ -92,7 +97,7 @@ fn against_rules(subject: &Subject, policy: &Policy, layouts: &Layouts, grows: b
 
 /// Without a template, a member may still resize within its bounds, and do what it takes to shrink or to terminate.
 pub fn beyond_template(
-    subject: &Subject,
+    subject: &AdmissionRequest,
     bounds: &BTreeMap<String, u32>,
     layouts: &Layouts,
     growth: &Growth,
@@ -133,13 +138,13 @@ pub fn beyond_template(
 }
 
 /// Whether the team's maximum age, if there is one, holds for the cluster.
-fn expires(subject: &Subject) -> bool {
+fn expires(subject: &AdmissionRequest) -> bool {
     subject.live.map_or(subject.job_type == Some(JobType::Create), |(cluster, _)| cluster.policy_at.is_some())
 }
 
 /// Muster ends nothing that is protected, so protection would be a way out of `max_age`.
-fn against_expiry(subject: &Subject, policy: &Policy, grows: bool) -> Result<Vec<Issue>> {
-    let &Subject { kind, region, document, live, .. } = subject;
+fn against_expiry(subject: &AdmissionRequest, policy: &Policy, grows: bool) -> Result<Vec<Issue>> {
+    let &AdmissionRequest { kind, region, document, live, .. } = subject;
     let Some(age) = policy.max_age.filter(|_| expires(subject)) else { return Ok(Vec::new()) };
     let locks = |document: &Document| -> Result<BTreeSet<String>> {
         let mut paths = BTreeSet::from_iter(document.is_protected().then(|| "protected".to_owned()));

@@ -1,11 +1,11 @@
 //! Holds a change against its team's policy. Plans show the outcome, and changes are refused or held back by it.
 //!
-//! Every path that can add machines comes through [`Subject::admit`], inside its transaction and with the team locked,
+//! Every path that can add machines comes through [`AdmissionRequest::admit`], inside its transaction and with the team locked,
 //! so that requests which race cannot pass a limit together.
 
 mod document;
-mod holdings;
 mod permissions;
+mod reservations;
 mod room;
 mod sizes;
 mod step;
@@ -13,15 +13,17 @@ mod team;
 
 use muster_core::{
     cost::Rates,
-    model::{BudgetState, Code, CostChange, Document, Findings, Issue, JobType, Origin, Plan, Policy, Problem, Span},
+    model::{
+        BudgetState, Code, CostChange, Document, Findings, HumanDuration, Issue, JobType, Origin, Plan, Policy, Problem,
+    },
     policy::{self, Growth, Others},
 };
 use muster_providers::Kind;
 use uuid::Uuid;
 
 pub use self::{
-    holdings::Holdings,
     permissions::{is_limited_to_templates, may_change, teams_for_documents, teams_for_documents_among},
+    reservations::Reservations,
     room::Room,
     step::{may_run, with_step_defaults},
     team::{against_attempt, may_let_go, may_take_over},
@@ -30,7 +32,7 @@ use super::{Actor, App, Result, costs, history::History, prices, templates};
 use crate::store::{Db, clusters::ClusterRow, jobs, policies};
 
 /// A change to one cluster.
-pub struct Subject<'a> {
+pub struct AdmissionRequest<'a> {
     pub app: &'a App,
     pub kind: &'static dyn Kind,
     pub team_id: Uuid,
@@ -55,10 +57,10 @@ pub struct Assessment {
     pub warnings: Vec<Issue>,
     /// Why the change has to wait for approval.
     pub approval: Option<String>,
-    pub max_age: Option<Span>,
+    pub max_age: Option<HumanDuration>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> AdmissionRequest<'a> {
     /// A job that is to bring about the document which the cluster already has.
     pub fn of(app: &'a App, cluster: &'a ClusterRow, history: &'a History, job_type: JobType) -> Self {
         Self {
@@ -161,7 +163,7 @@ impl<'a> Subject<'a> {
         if !policy.has_limits() {
             return Ok(findings);
         }
-        let others = Holdings::of(db, self.team_id, own.map(|cluster| cluster.id)).await?;
+        let others = Reservations::of(db, self.team_id, own.map(|cluster| cluster.id)).await?;
         let spent = match policy.monthly_budget.filter(|_| self.job_type != Some(JobType::Adopt)) {
             Some(_) => Some(costs::spent_this_month(db, self.team_id).await?),
             None => None,

@@ -6,7 +6,7 @@ use muster_core::{
     policy::{self, Footprint, Growth, Others},
 };
 
-use super::{Holdings, refuse};
+use super::{Reservations, refuse};
 use crate::{
     app::{Result, Transaction, costs, prices},
     store::{clusters::ClusterRow, policies},
@@ -26,7 +26,7 @@ impl Room {
             return Ok(None);
         }
         let policy = policies::lock(tx, cluster.team_id).await?;
-        let footprint = Holdings::of(tx, cluster.team_id, Some(cluster.id)).await?.footprint(tx.app(), tx).await?;
+        let footprint = Reservations::of(tx, cluster.team_id, Some(cluster.id)).await?.footprint(tx.app(), tx).await?;
         let spent = Some(costs::spent_this_month(tx, cluster.team_id).await?);
         let machines = Machines { groups: &cluster.groups, observed: cluster.observed.as_ref() };
         let rates = prices::rates(tx, cluster.account_id, &cluster.region, &machines.all_groups()).await?;

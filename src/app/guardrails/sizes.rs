@@ -1,14 +1,14 @@
 //! How large a cluster is before a change, and how large it can be after it.
 
 use muster_core::{
+    automation::AutomationSpec,
     cost::{Machines, Rates, Sizing},
     model::{ClusterState, CostChange, Count, Document, Group, GroupSpec, JobType, Observed, ObservedGroup, Phase},
     policy::{Footprint, Growth},
-    scaling::Steering,
 };
 use muster_providers::Kind;
 
-use super::Subject;
+use super::AdmissionRequest;
 use crate::{
     app::{Result, ceilings, documents, history::with_fallback},
     store::Db,
@@ -69,8 +69,8 @@ enum Sends<'a> {
 
 impl<'a> Layouts<'a> {
     /// `under_way` is the job that has the cluster's goal now.
-    pub fn of(subject: &Subject<'a>, under_way: Option<JobType>) -> Result<Self> {
-        let &Subject { kind, region, document, job_type, .. } = subject;
+    pub fn of(subject: &AdmissionRequest<'a>, under_way: Option<JobType>) -> Result<Self> {
+        let &AdmissionRequest { kind, region, document, job_type, .. } = subject;
         let as_written = |document: &Document| -> Result<Side> {
             let all = [vec![document.clone()], with_each_fallback(kind, document, region)?].concat();
             let variants: Vec<_> =
@@ -84,10 +84,13 @@ impl<'a> Layouts<'a> {
         let in_place = |sends| Course::InPlace { sends, is_busy: under_way.is_some_and(JobType::applies_document) };
         let course = match (job_type, subject.resize) {
             (Some(JobType::Start), _) if cluster.state == ClusterState::Stopped => Course::Start,
-            (Some(JobType::Replace), _) => {
-                Course::Replace { overlaps: history.rivalry(document, cluster.ready_at.is_some())?.is_none() }
-            }
-            (None, _) if history.replacement.is_none() && Steering::of(document) != Steering::of(history.newest()) => {
+            (Some(JobType::Replace), _) => Course::Replace {
+                overlaps: history.coexistence_conflict(document, cluster.ready_at.is_some())?.is_none(),
+            },
+            (None, _)
+                if history.replacement.is_none()
+                    && AutomationSpec::of(document) != AutomationSpec::of(history.newest()) =>
+            {
                 in_place(Sends::Later)
             }
             (None | Some(JobType::Start), _) => in_place(Sends::None),

@@ -5,7 +5,7 @@ use muster_core::{
     policy::{self, Footprint, Growth, Others},
 };
 
-use super::{Holdings, refuse};
+use super::{Reservations, refuse};
 use crate::{
     app::{
         Actor, Result, Transaction, costs, documents,
@@ -16,7 +16,7 @@ use crate::{
         Db,
         clusters::{self, ClusterRow},
         policies,
-        resources::{ResourceRow, Role},
+        resources::{ResourceRole, ResourceRow},
     },
 };
 
@@ -30,7 +30,7 @@ pub async fn may_let_go(db: &mut Db, actor: &Actor, cluster: &ClusterRow) -> Res
 
 pub async fn may_take_over(db: &mut Db, cluster: &ClusterRow, owner: &User) -> Result<()> {
     let policy = policies::lock(db, cluster.team_id).await?;
-    let owned = Holdings::of(db, cluster.team_id, Some(cluster.id)).await?.owned_by(owner.id);
+    let owned = Reservations::of(db, cluster.team_id, Some(cluster.id)).await?.owned_by(owner.id);
     refuse(&cluster.team, policy::cluster_quota(&policy, &owner.name, owned).into_iter().collect())
 }
 
@@ -53,8 +53,8 @@ pub async fn against_attempt(tx: &mut Transaction<'_>, failed: &ResourceRow, nex
     let rates = prices::rates(tx, cluster.account_id, region, &layouts.concat()).await?;
     let [before, after, current] = layouts.map(|groups| Footprint::of(&groups, &rates, GroupSpec::largest));
 
-    let others = Holdings::of(tx, cluster.team_id, Some(cluster.id)).await?.footprint(app, tx).await?;
-    let footprint = if failed.role == Role::Successor { others + current } else { others };
+    let others = Reservations::of(tx, cluster.team_id, Some(cluster.id)).await?.footprint(app, tx).await?;
+    let footprint = if failed.role == ResourceRole::Successor { others + current } else { others };
     let spent = Some(costs::spent_this_month(tx, cluster.team_id).await?);
     Ok(policy::limit_violations(&policy, &Growth { before, after }, &Others { footprint, spent }))
 }

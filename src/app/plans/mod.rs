@@ -1,10 +1,10 @@
 //! From a document as someone wrote it to a plan. Applying a document starts here too.
 
+mod automation;
 mod compare;
 pub(super) mod fallbacks;
 mod placement;
 mod replacement;
-mod scaling;
 mod steps;
 mod surprises;
 
@@ -24,8 +24,8 @@ pub(super) use self::{
     placement::name_taken,
 };
 use super::{
-    Actor, App, Error, Result, Urgency, ceilings, changes, documents, drift,
-    guardrails::Subject,
+    Actor, App, Error, Priority, Result, ceilings, changes, documents, drift,
+    guardrails::AdmissionRequest,
     history::{History, spec_shape},
     kinds,
 };
@@ -62,8 +62,8 @@ pub(super) enum Purpose {
 
 impl Draft {
     /// For the team's policy. `job_type` is the job that applying it takes.
-    pub fn subject<'a>(&'a self, app: &'a App, job_type: Option<JobType>) -> Subject<'a> {
-        Subject {
+    pub fn subject<'a>(&'a self, app: &'a App, job_type: Option<JobType>) -> AdmissionRequest<'a> {
+        AdmissionRequest {
             app,
             kind: self.kind,
             team_id: self.team_id,
@@ -94,7 +94,7 @@ pub(super) async fn read_policies(app: &App, actor: &Actor, input: &Tree) -> Res
     }
     let drafted = draft(app, &mut *app.db().await?, actor, input, Purpose::Plan).await;
     let Ok(Draft { account, outline, .. }) = drafted else { return Ok(()) };
-    ceilings::read(app, account.account.id, &outline.region, &outline.groups, Urgency::Asked).await
+    ceilings::read(app, account.account.id, &outline.region, &outline.groups, Priority::Asked).await
 }
 
 pub async fn plan(app: &App, actor: &Actor, input: &Tree) -> Result<Plan> {
@@ -124,7 +124,7 @@ pub(super) fn faults(kind: &dyn Kind, document: &Document, region: &str) -> Resu
     let mut findings = read(kind.document_shape(), &Tree::from(&document.to_value())).1;
     if findings.errors.is_empty() {
         let resolved = documents::resolved(kind, document, region)?;
-        findings = kind.check(&resolved.spec, &documents::surroundings(document, region))?;
+        findings = kind.check(&resolved.spec, &documents::spec_context(document, region))?;
     }
     Ok(findings.errors)
 }
@@ -185,18 +185,18 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         rules.error("spec.region", format!("the cluster runs in {region}, and cannot move"));
     }
     findings.follow_with(rules);
-    findings.follow_with(kind.check(&resolved.spec, &documents::surroundings(&document, region))?);
+    findings.follow_with(kind.check(&resolved.spec, &documents::spec_context(&document, region))?);
     let stored = history.as_ref().map(History::newest);
     let mut unsupported = steps::check(kind, (&resolved, &outline), stored, purpose, &mut findings)?;
     let account = place.account.as_ref().map(|row| &row.account);
-    let steered = scaling::Subject {
+    let automated = automation::Subject {
         kind,
         document: &document,
         outline: &outline,
         account,
         live: place.cluster.as_ref().zip(stored),
     };
-    unsupported.extend(steered.check(db, &mut findings).await?);
+    unsupported.extend(automated.check(db, &mut findings).await?);
     if !unsupported.is_empty() && findings.errors == unsupported {
         return Err(Problem::of_fields(Code::Unsupported, unsupported).into());
     }
@@ -213,7 +213,7 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
             replacement = Some(replacement::describe(history, has_been_ready, &document, differences, &mut findings)?);
             surprises::warn_of_lost_groups(cluster, &mut findings);
             let all = resources::of_cluster(db, cluster.id).await?;
-            if let Some(old) = all.iter().find(|resource| resource.role == resources::Role::Current) {
+            if let Some(old) = all.iter().find(|resource| resource.role == resources::ResourceRole::Current) {
                 let running = history.as_run(&history.current)?.spec;
                 findings.follow_with(kind.check_replacement(&running, &old.handle(), &resolved.spec)?);
             }

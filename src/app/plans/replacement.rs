@@ -21,20 +21,20 @@ pub fn describe(
     let loss = history.outline(&history.current)?.loss;
     findings.warn("", format!("The old cluster ends. {loss}"));
 
-    let rivalry = history.rivalry(new, has_been_ready)?;
+    let coexistence_conflict = history.coexistence_conflict(new, has_been_ready)?;
     let [create, finish, end] = [
         "Create the new cluster, and wait until it runs.",
         "Wait until the old one has finished its steps and jobs, where the provider shows them.",
         "Terminate the old one.",
     ];
-    let order = if rivalry.is_some() { [finish, end, create] } else { [create, finish, end] };
-    if let Some(why) = &rivalry {
+    let order = if coexistence_conflict.is_some() { [finish, end, create] } else { [create, finish, end] };
+    if let Some(why) = &coexistence_conflict {
         findings.warn("", format!("{why} So the old one ends first, and if the new one fails there is none. It cannot be cancelled halfway."));
     }
     let forcing = differences.iter().filter(|difference| difference.update == Update::Replace);
     Ok(Replacement {
         forced_by: forcing.map(|difference| difference.path.clone()).collect(),
-        new_before_old: rivalry.is_none(),
+        new_before_old: coexistence_conflict.is_none(),
         order: order.map(Into::into).into(),
     })
 }

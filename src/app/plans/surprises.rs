@@ -11,7 +11,7 @@ use crate::{
     store::{
         Db,
         clusters::{self, ClusterRow},
-        sightings,
+        unmanaged_resources,
     },
 };
 
@@ -53,7 +53,7 @@ pub fn warn_of_lost_groups(cluster: &ClusterRow, findings: &mut Findings) {
 /// After a restore, the cluster that a document would create may well be running already.
 pub async fn refuse_strays(db: &mut Db, resolved: &Document, findings: &mut Findings) -> Result<()> {
     let names = [Some(&*resolved.name), resolved.spec["name"].as_str(), resolved.spec["cluster_name"].as_str()];
-    let strays = sightings::strays(db).await?;
+    let strays = unmanaged_resources::strays(db).await?;
     let mut here = strays.iter().filter(|stray| Some(&stray.account) == resolved.account.as_ref());
     if let Some(stray) = here.find(|stray| names.contains(&Some(&*stray.name))) {
         let (id, account) = (&stray.provider_id, &stray.account);

@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout};
 
 use super::{announce_change, readers};
 use crate::{
-    app::{Actor, App, Error, Result, Urgency, accounts, cloud::Cloud, kinds},
+    app::{Actor, App, Error, Priority, Result, accounts, cloud::Cloud, kinds},
     store::{
         Db, audit,
         price_sources::{self, Among, Claim},
@@ -154,10 +154,12 @@ async fn read(app: &App, claim: &Claim, patience: Duration) -> Result<()> {
 /// The prices, and whether a simulation gave them.
 async fn fetch(app: &App, claim: &Claim) -> Result<(bool, Vec<ListPrice>)> {
     let cloud = Cloud::open(app, claim.account_id, &claim.region).await?;
-    let gate = cloud.gate(Urgency::Background(Instant::now() + FOR_A_WORKER));
-    let prices = cloud.connection.prices(&gate).await.map_err(|fault| fault.scrubbed(&cloud.scrubber))?;
+    let limiter = cloud.limiter(Priority::Background(Instant::now() + FOR_A_WORKER));
+    let prices = cloud.connection.prices(&limiter).await.map_err(|fault| fault.scrubbed(&cloud.scrubber))?;
     if prices.is_empty() {
-        return Err(Fault::fatal(format!("The provider lists no prices in US dollars for {}.", claim.region)).into());
+        return Err(
+            Fault::permanent(format!("The provider lists no prices in US dollars for {}.", claim.region)).into()
+        );
     }
     Ok((cloud.account.simulated, prices))
 }

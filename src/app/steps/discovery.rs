@@ -8,10 +8,10 @@ use uuid::{Builder, Uuid};
 
 use super::records;
 use crate::{
-    app::{App, Error, Result, Transaction, Urgency, cloud::Cloud, kinds},
+    app::{App, Error, Priority, Result, Transaction, cloud::Cloud, kinds},
     store::{
         clusters::{self, ClusterRow},
-        resources::{self, ResourceRow, Role},
+        resources::{self, ResourceRole, ResourceRow},
         steps,
     },
 };
@@ -21,22 +21,22 @@ const PATIENCE: Duration = Duration::from_secs(8);
 
 /// For a reader. If the provider cannot be asked, the steps' `observed_at` shows how old they are.
 pub async fn catch_up(app: &App, cluster: &ClusterRow) -> Result<()> {
-    match tokio::time::timeout(PATIENCE, discover(app, cluster, Urgency::Asked)).await {
+    match tokio::time::timeout(PATIENCE, discover(app, cluster, Priority::Asked)).await {
         Ok(Err(Error::Provider(_))) | Err(_) => Ok(()),
         Ok(result) => result,
     }
 }
 
-pub async fn discover(app: &App, cluster: &ClusterRow, urgency: Urgency) -> Result<()> {
+pub async fn discover(app: &App, cluster: &ClusterRow, priority: Priority) -> Result<()> {
     if kinds::stored(&cluster.kind)?.about().steps.is_err() || cluster.state == ClusterState::Forgotten {
         return Ok(());
     }
     let all = resources::of_cluster(&mut *app.db().await?, cluster.id).await?;
-    let Some(resource) = all.iter().find(|it| it.role == Role::Current && it.provider_id.is_some()) else {
+    let Some(resource) = all.iter().find(|it| it.role == ResourceRole::Current && it.provider_id.is_some()) else {
         return Ok(());
     };
     let cloud = Cloud::holding(app, cluster, resource).await?;
-    let listed = cloud.connection.steps(&resource.handle())?.list(&cloud.gate(urgency)).await;
+    let listed = cloud.connection.steps(&resource.handle())?.list(&cloud.limiter(priority)).await;
     let mut reports = listed.map_err(|fault| fault.scrubbed(&cloud.scrubber))?;
     // A list that is paged while steps arrive can hold one twice.
     let mut seen = HashSet::new();

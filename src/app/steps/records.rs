@@ -27,7 +27,7 @@ pub async fn queue(
     spec: &StepSpec,
 ) -> Result<(Uuid, Uuid)> {
     let (id, job_id, requested_by) = (Uuid::now_v7(), Uuid::now_v7(), &actor.me.name);
-    jobs::insert_aside(tx, job_id, cluster_id, JobType::Step, requested_by).await?;
+    jobs::insert_concurrent(tx, job_id, cluster_id, JobType::Step, requested_by).await?;
     let (name, spec) = (&spec.name, tx.app().key.seal(&place(id), spec)?);
     steps::insert(tx, NewStep { id, cluster_id, job_id, source, name, spec, requested_by }).await?;
     tx.emit(cluster_id, Some(job_id), "job.queued", format!("Step `{name}` queued"));
@@ -49,7 +49,7 @@ pub async fn follow(tx: &mut Transaction<'_>, by: &str, step: &StepRow) -> Resul
         return Ok(jobs::wake(tx, step.cluster_id, step.job_id.as_slice()).await?);
     }
     let job = Uuid::now_v7();
-    jobs::insert_aside(tx, job, step.cluster_id, JobType::Step, by).await?;
+    jobs::insert_concurrent(tx, job, step.cluster_id, JobType::Step, by).await?;
     Ok(steps::set_job(tx, step.id, job).await?)
 }
 

@@ -164,7 +164,7 @@ impl Trial<'_> {
         errors.extend(document.labels.keys().filter_map(reserved));
         let [here, there] = REGIONS.map(|region| -> Result<Vec<Issue>> {
             let spec = documents::resolved(kind, &document, region)?.spec;
-            let mut found = kind.check(&spec, &documents::surroundings(&document, region))?;
+            let mut found = kind.check(&spec, &documents::spec_context(&document, region))?;
             if found.errors.is_empty() && findings.errors.is_empty() && errors.is_empty() {
                 plans::fallbacks::check(kind, &document, region, false, &mut found)?;
             }

@@ -24,7 +24,7 @@ const FRUITLESS_TRIES: u32 = 5;
 const NOTICEABLE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
-pub struct Reading {
+pub struct LogOptions {
     /// Go on until the step has ended and all of its log has arrived
     #[arg(short, long)]
     follow: bool,
@@ -36,7 +36,7 @@ pub struct Reading {
     stream: Option<String>,
 }
 
-impl Reading {
+impl LogOptions {
     pub const LIVE: Self = Self { follow: true, tail: None, stream: None };
 
     /// Returns whether the log has any text.
@@ -100,7 +100,7 @@ pub async fn explaining_delay<T>(what_ended: &str, arrival: impl Future<Output =
 
 /// Returns once nothing more will come of the log.
 pub async fn has_arrived(client: &Client, step: &Step) -> Result<()> {
-    let only_news = Reading { tail: Some(0), ..Reading::LIVE };
+    let only_news = LogOptions { tail: Some(0), ..LogOptions::LIVE };
     let copies = step.log_streams.iter().map(|stream| only_news.copy(client, step, stream, Box::new(io::sink())));
     try_join_all(copies).await.map(drop)
 }

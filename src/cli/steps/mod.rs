@@ -10,7 +10,7 @@ use muster_core::model::{Cluster, Page, Step, StepAccepted};
 use reqwest::{Method, RequestBuilder};
 use serde_json::json;
 
-use self::logs::Reading;
+use self::logs::LogOptions;
 use super::{
     Changing,
     client::{Answer, Client},
@@ -50,7 +50,7 @@ enum Command {
         #[command(flatten)]
         which: WhichStep,
         #[command(flatten)]
-        reading: Reading,
+        reading: LogOptions,
     },
 }
 

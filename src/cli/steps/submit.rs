@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 use uuid::Uuid;
 
 use super::{
-    logs::{Reading, explaining_delay},
+    logs::{LogOptions, explaining_delay},
     report, request,
 };
 use crate::cli::{
@@ -127,7 +127,7 @@ impl Submit {
 async fn with_log(client: &Client, step: &Step, job: Job) -> Result<(Answer, bool)> {
     let log_has_ended = Notify::new();
     let log = async {
-        let has_text = Reading::LIVE.print(client, step).await.inspect_err(|error| eprintln!("warning: {error:#}"));
+        let has_text = LogOptions::LIVE.print(client, step).await.inspect_err(|error| eprintln!("warning: {error:#}"));
         log_has_ended.notify_one();
         Ok(has_text.unwrap_or(false))
     };

@@ -8,7 +8,7 @@ use crate::{
         Db,
         clusters::ClusterRow,
         jobs,
-        resources::{self, ResourceRow, Role},
+        resources::{self, ResourceRole, ResourceRow},
         steps::{self, StepRow},
     },
 };
@@ -28,7 +28,10 @@ pub async fn of(db: &mut Db, cluster: &ClusterRow, step: &StepRow) -> Result<Adm
     let goal = jobs::unfinished(db, cluster.id).await?.map(|job| job.job_type);
     let create_fell_short = goal.is_none() && cluster.ready_at.is_none();
     if cluster.state.has_ended() || (create_fell_short && step.source == StepSource::Document) {
-        return Ok(Admission::End(StepState::Cancelled, too_late(cluster, &jobs::last_wish(db, cluster.id).await?)));
+        return Ok(Admission::End(
+            StepState::Cancelled,
+            too_late(cluster, &jobs::last_user_job(db, cluster.id).await?),
+        ));
     }
     if let Some(hold) = cluster.hold().filter(|_| cluster.observe_only) {
         return Ok(Admission::End(StepState::Failed, hold));
@@ -40,7 +43,7 @@ pub async fn of(db: &mut Db, cluster: &ClusterRow, step: &StepRow) -> Result<Adm
     if let Some(admission) = behind(step, &others) {
         return Ok(admission);
     }
-    let current = resources::of_cluster(db, cluster.id).await?.into_iter().find(|it| it.role == Role::Current);
+    let current = resources::of_cluster(db, cluster.id).await?.into_iter().find(|it| it.role == ResourceRole::Current);
     Ok(match current.filter(|resource| takes_steps(cluster, resource, goal, step.source)) {
         Some(resource) => Admission::To(resource.into()),
         None if goal == Some(JobType::Replace) => Admission::Wait("Waiting for the cluster to be replaced".into()),
@@ -66,13 +69,13 @@ fn behind(step: &StepRow, others: &[StepRow]) -> Option<Admission> {
 fn takes_steps(cluster: &ClusterRow, resource: &ResourceRow, goal: Option<JobType>, source: StepSource) -> bool {
     matches!(cluster.state, ClusterState::Running | ClusterState::Updating)
         && !matches!(goal, Some(JobType::Replace | JobType::Forget))
-        && !resource.on_trial
+        && !resource.is_provisioning
         && (resource.ready_at.is_some() || source != StepSource::Document)
 }
 
 /// Why a step never got to run on a cluster that has ended, or has not come up.
-fn too_late(cluster: &ClusterRow, last_wish: &Job) -> JobError {
-    match last_wish.error.clone().filter(|_| cluster.ready_at.is_none()) {
+fn too_late(cluster: &ClusterRow, last_user_job: &Job) -> JobError {
+    match last_user_job.error.clone().filter(|_| cluster.ready_at.is_none()) {
         Some(error) => JobError { message: format!("The cluster did not come up. {}", error.message), ..error },
         None => {
             let reason = cluster.state_reason.as_deref().unwrap_or_default();

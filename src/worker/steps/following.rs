@@ -1,16 +1,16 @@
 //! Follows a step that is at its provider, and stops it there when it is cancelled or out of time.
 
-use muster_core::model::{Fault, FaultClass, Job, JobError, JobState, JobType, Span, StepState};
+use muster_core::model::{Fault, FaultClass, HumanDuration, Job, JobError, JobState, JobType, StepState};
 use muster_providers::StepReport;
 
 use super::{Errand, close};
 use crate::{
-    app::{Urgency, steps::records},
+    app::{Priority, steps::records},
     store::{
         Db, intents, jobs,
         steps::{self, StepRow},
     },
-    worker::{lease::Halt, pursuit::Turn},
+    worker::{lease::Halt, reconciler::Outcome},
 };
 
 /// A step that still runs this many seconds after it was told to stop is told again.
@@ -20,14 +20,15 @@ const FRONT: i64 = 3;
 const QUEUED: &str = "Waiting for its turn at the provider";
 
 impl Errand<'_> {
-    pub(super) async fn follow(&self, provider_id: &str) -> Result<Turn, Halt> {
+    pub(super) async fn follow(&self, provider_id: &str) -> Result<Outcome, Halt> {
         let is_calm = self.step.state == StepState::Pending && self.step.stop.is_none();
         let queued_before = steps::queued_before(&mut *self.lease.app.db().await?, self.step).await?;
         if is_calm && queued_before >= FRONT && self.resource.ended_at.is_none() {
-            return Ok(Turn::Wait(QUEUED.into()));
+            return Ok(Outcome::Wait(QUEUED.into()));
         }
-        let (provider, gate) = (self.cloud.connection.steps(&self.resource.handle())?, self.cloud.gate(Urgency::Asked));
-        let report = match provider.report(&gate, provider_id).await {
+        let (provider, limiter) =
+            (self.cloud.connection.steps(&self.resource.handle())?, self.cloud.limiter(Priority::Asked));
+        let report = match provider.report(&limiter, provider_id).await {
             // Stopping it has a limit of its own, and need not wait.
             Err(Fault { class: FaultClass::Throttled { .. }, .. }) => None,
             report => Some(report?),
@@ -43,7 +44,7 @@ impl Errand<'_> {
             }
             if records::observe(&mut tx, &step, &report).await?.has_ended() {
                 tx.commit().await?;
-                return Ok(Turn::Again);
+                return Ok(Outcome::Again);
             }
             // The cluster had ended before the report was asked for, so no later one can say more.
             if self.resource.ended_at.is_some() {
@@ -62,16 +63,16 @@ impl Errand<'_> {
         let progress = match (&step.stop, step.state) {
             (Some(_), _) if self.cluster.observe_only => "Not stopping it, since Muster only watches the cluster",
             (Some(_), _) if is_due => {
-                provider.cancel(&gate, provider_id).await?;
+                provider.cancel(&limiter, provider_id).await?;
                 let mut tx = self.lease.begin().await?;
                 steps::set_stop_sent(&mut tx, step.id).await?;
-                return Ok(tx.commit().await.map(|()| Turn::Sent)?);
+                return Ok(tx.commit().await.map(|()| Outcome::Sent)?);
             }
             (Some(_), _) => "Stopping",
             (None, StepState::Running) => "Running",
             (None, _) => QUEUED,
         };
-        Ok(Turn::Wait(progress.into()))
+        Ok(Outcome::Wait(progress.into()))
     }
 
     /// Providers show the steps of a cluster that is ending as cancelled or as failed, and do not say who ended it.
@@ -79,26 +80,26 @@ impl Errand<'_> {
         if !matches!(report.state, StepState::Cancelled | StepState::Failed) {
             return Ok(None);
         }
-        let wish = jobs::last_wish(db, self.step.cluster_id).await?;
-        let Some(why) = shutdown(&wish) else { return Ok(None) };
+        let desired = jobs::last_user_job(db, self.step.cluster_id).await?;
+        let Some(why) = shutdown(&desired) else { return Ok(None) };
         // A failure from before the provider was told is the step's own.
-        let told_at = intents::first_opened_at(db, self.resource.id, wish.id).await?;
+        let told_at = intents::first_opened_at(db, self.resource.id, desired.id).await?;
         let ended_since = told_at.zip(report.ended_at).is_some_and(|(told, ended)| told <= ended);
         Ok((report.state == StepState::Cancelled || ended_since).then_some(why))
     }
 }
 
-fn shutdown(wish: &Job) -> Option<JobError> {
-    let verb = match (wish.job_type, wish.state) {
+fn shutdown(desired: &Job) -> Option<JobError> {
+    let verb = match (desired.job_type, desired.state) {
         (_, JobState::Failed | JobState::Cancelled) => return None,
         (JobType::Terminate, _) => "terminated",
         (JobType::Stop, _) => "stopped",
         _ => return None,
     };
-    Some(JobError::new("cluster_ended", format!("The cluster was {verb} by {}.", wish.requested_by), None))
+    Some(JobError::new("cluster_ended", format!("The cluster was {verb} by {}.", desired.requested_by), None))
 }
 
-fn overdue(step: &StepRow, timeout: Option<Span>) -> Option<JobError> {
+fn overdue(step: &StepRow, timeout: Option<HumanDuration>) -> Option<JobError> {
     let timeout = timeout.filter(|timeout| step.seconds_since(step.started_at) >= Some(timeout.0.as_secs_f64()))?;
     let message = format!("It was stopped after running for {timeout}.");
     Some(JobError::new(records::TIMED_OUT, message, Some("Read its log, or raise its `timeout`.")))

@@ -13,8 +13,8 @@ use muster_core::model::{ClusterState, Fault, FaultClass, JobError, StepSpec, St
 use self::admission::Admission;
 use super::{
     lease::{Halt, Lease},
-    pursuit::Turn,
-    runner::Bearings,
+    reconciler::Outcome,
+    runner::RetryContext,
 };
 use crate::{
     app::{self, Transaction, cloud::Cloud, steps::records},
@@ -35,9 +35,9 @@ struct Errand<'a> {
     spec: Option<&'a StepSpec>,
 }
 
-pub async fn turn(lease: &Lease<'_>, bearings: &mut Bearings) -> Result<Turn, Halt> {
+pub async fn turn(lease: &Lease<'_>, retry: &mut RetryContext) -> Result<Outcome, Halt> {
     // A step that may be running is never given up on, so that has to hold before anything can go wrong.
-    bearings.must_finish = true;
+    retry.must_finish = true;
     let mut tx = lease.begin().await?;
     let step = steps::of_job(&mut tx, lease.job.id).await?.ok_or_else(|| anyhow!("the job has no step"))?;
     let cluster = clusters::get(&mut tx, step.cluster_id).await?;
@@ -52,19 +52,19 @@ pub async fn turn(lease: &Lease<'_>, bearings: &mut Bearings) -> Result<Turn, Ha
         Some(id) => resources::get(&mut tx, id).await?,
         None => match admission::of(&mut tx, &cluster, &step).await? {
             Admission::To(resource) => *resource,
-            Admission::Wait(progress) => return Ok(Turn::Wait(progress)),
+            Admission::Wait(progress) => return Ok(Outcome::Wait(progress)),
             Admission::End(state, why) => return close(tx, &step, state, &why).await,
         },
     };
     drop(tx);
     let may_be_there = step.resource_id.is_some();
-    (bearings.must_finish, bearings.is_settling) = (may_be_there, may_be_there && step.provider_id.is_none());
+    (retry.must_finish, retry.is_settling) = (may_be_there, may_be_there && step.provider_id.is_none());
 
     let turn = async {
         let spec = records::spec_of(lease.app, &step)?;
         let mut cloud = Cloud::holding(lease.app, &cluster, &resource).await?;
         cloud.scrubber.learn(records::secrets(spec.as_ref()));
-        bearings.take_from(&cloud);
+        retry.take_from(&cloud);
         let errand =
             Errand { lease, cloud: &cloud, cluster: &cluster, resource: &resource, step: &step, spec: spec.as_ref() };
         match &step.provider_id {
@@ -87,7 +87,12 @@ const LOOKS_BEFORE_LOST: i32 = 3;
 const READS_LAG: f64 = 120.0;
 
 /// While the cluster runs the step may too, whatever keeps Muster from seeing it.
-async fn out_of_sight(lease: &Lease<'_>, step: &StepRow, resource: &ResourceRow, fault: Fault) -> Result<Turn, Halt> {
+async fn out_of_sight(
+    lease: &Lease<'_>,
+    step: &StepRow,
+    resource: &ResourceRow,
+    fault: Fault,
+) -> Result<Outcome, Halt> {
     // As with a cluster, it takes the provider's word twice, and not about a step so new that reads may lag.
     let was_gone = lease.job.error.as_ref().is_some_and(|error| error.code == fault.code());
     let is_known = step.observed_at.is_some() || step.seconds_since(step.first_sent_at) > Some(READS_LAG);
@@ -101,20 +106,20 @@ async fn out_of_sight(lease: &Lease<'_>, step: &StepRow, resource: &ResourceRow,
             close(lease.begin().await?, step, StepState::Failed, &why).await
         }
         FaultClass::Credentials | FaultClass::Gone => Err(fault.into()),
-        _ => Err(Fault { class: FaultClass::Passing, ..fault }.into()),
+        _ => Err(Fault { class: FaultClass::Transient, ..fault }.into()),
     }
 }
 
-async fn close(mut tx: Transaction<'_>, step: &StepRow, state: StepState, why: &JobError) -> Result<Turn, Halt> {
+async fn close(mut tx: Transaction<'_>, step: &StepRow, state: StepState, why: &JobError) -> Result<Outcome, Halt> {
     records::close(&mut tx, step, state, why).await?;
     tx.commit().await?;
-    Ok(Turn::Again)
+    Ok(Outcome::Again)
 }
 
-fn result_of(state: StepState, error: Option<JobError>) -> Turn {
+fn result_of(state: StepState, error: Option<JobError>) -> Outcome {
     match (state, error) {
-        (StepState::Cancelled, Some(why)) => Turn::Cancelled(why),
-        (_, Some(error)) => Turn::Failed(error),
-        (_, None) => Turn::Done,
+        (StepState::Cancelled, Some(why)) => Outcome::Cancelled(why),
+        (_, Some(error)) => Outcome::Failed(error),
+        (_, None) => Outcome::Done,
     }
 }

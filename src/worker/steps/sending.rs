@@ -9,16 +9,16 @@ use super::{
     close,
 };
 use crate::{
-    app::{Transaction, Urgency, steps::records},
+    app::{Priority, Transaction, steps::records},
     store::{clusters, jobs, step_sends, steps},
-    worker::{calls::SEND_WITHIN, lease::Halt, pace, pursuit::Turn},
+    worker::{calls::SEND_WITHIN, lease::Halt, reconciler::Outcome, retry},
 };
 
 impl Errand<'_> {
     /// Asks once more whether it may go: this is the last moment at which a cancel or a terminate can stop it.
-    pub(super) async fn send(&self) -> Result<Turn, Halt> {
+    pub(super) async fn send(&self) -> Result<Outcome, Halt> {
         let mut tx = self.lease.begin().await?;
-        if self.is_admitted(&mut tx).await? { self.submit(tx).await } else { Ok(Turn::Again) }
+        if self.is_admitted(&mut tx).await? { self.submit(tx).await } else { Ok(Outcome::Again) }
     }
 
     async fn is_admitted(&self, tx: &mut Transaction<'_>) -> Result<bool, Halt> {
@@ -26,16 +26,16 @@ impl Errand<'_> {
         Ok(matches!(admission::of(tx, &cluster, &step).await?, Admission::To(it) if it.id == self.resource.id))
     }
 
-    async fn submit(&self, mut tx: Transaction<'_>) -> Result<Turn, Halt> {
+    async fn submit(&self, mut tx: Transaction<'_>) -> Result<Outcome, Halt> {
         let Self { step, cloud, .. } = self;
         let spec = self.spec.ok_or_else(|| anyhow::anyhow!("step {} has no spec to submit", step.id))?;
         let provider = cloud.connection.steps(&self.resource.handle())?;
         // Taken before the row's own deadline is, so that it never falls after it.
-        let gate = cloud.gate(Urgency::Asked).closing_at(Instant::now() + SEND_WITHIN);
+        let limiter = cloud.limiter(Priority::Asked).closing_at(Instant::now() + SEND_WITHIN);
         step_sends::open(&mut tx, step.id, self.resource.id, SEND_WITHIN).await?;
         tx.commit().await?;
 
-        let result = provider.submit(&gate, step.id, spec).await;
+        let result = provider.submit(&limiter, step.id, spec).await;
 
         let mut tx = self.lease.begin().await?;
         let fault = match result {
@@ -49,7 +49,7 @@ impl Errand<'_> {
         }
         match fault.class {
             // A refusal of the step itself holds for the first sending too.
-            FaultClass::Final if !is_first => {
+            FaultClass::Permanent if !is_first => {
                 return close(tx, step, StepState::Failed, &(&fault.scrubbed(&cloud.scrubber)).into()).await;
             }
             class if class == FaultClass::OutcomeUnknown || !is_first => {
@@ -59,14 +59,14 @@ impl Errand<'_> {
         }
         tx.commit().await?;
         // The next turn knows that the step may be there, and so will not give up on it.
-        if fault.class == FaultClass::OutcomeUnknown && is_first { Ok(Turn::Again) } else { Err(fault.into()) }
+        if fault.class == FaultClass::OutcomeUnknown && is_first { Ok(Outcome::Again) } else { Err(fault.into()) }
     }
 
     /// Finds out what became of a submit whose answer was never recorded.
-    pub(super) async fn settle(&self) -> Result<Turn, Halt> {
+    pub(super) async fn settle(&self) -> Result<Outcome, Halt> {
         let Self { step, cloud, .. } = self;
         let (provider, since) = (cloud.connection.steps(&self.resource.handle())?, step.first_sent_at);
-        let found = provider.find(&cloud.gate(Urgency::Urgent), step.id, since.unwrap_or(step.created_at)).await?;
+        let found = provider.find(&cloud.limiter(Priority::Urgent), step.id, since.unwrap_or(step.created_at)).await?;
 
         let mut tx = self.lease.begin().await?;
         if let Some(id) = found {
@@ -77,10 +77,10 @@ impl Errand<'_> {
             return self.submit(tx).await;
         }
         let silence = step.seconds_since(step.send_by).unwrap_or_default();
-        if !pace::is_lost(step.empty_scans + 1, silence, cloud.account.settle_seconds) {
+        if !retry::is_lost(step.empty_scans + 1, silence, cloud.account.settle_seconds) {
             step_sends::count_empty_scan(&mut tx, step.id).await?;
             tx.commit().await?;
-            return Ok(Turn::Wait("Finding out whether the provider got the step".into()));
+            return Ok(Outcome::Wait("Finding out whether the provider got the step".into()));
         }
         let lost = JobError::new(
             "outcome_unknown",
@@ -91,12 +91,12 @@ impl Errand<'_> {
         close(tx, step, state, step.stop.as_ref().unwrap_or(&lost)).await
     }
 
-    async fn accepted(&self, mut tx: Transaction<'_>, id: &str, event_type: &str, verb: &str) -> Result<Turn, Halt> {
+    async fn accepted(&self, mut tx: Transaction<'_>, id: &str, event_type: &str, verb: &str) -> Result<Outcome, Halt> {
         let step = self.step;
         step_sends::set_accepted(&mut tx, step.id, id).await?;
         tx.emit(step.cluster_id, Some(self.lease.job.id), event_type, format!("{verb} step `{}`: {id}", step.name));
         jobs::wake(&mut tx, step.cluster_id, &[]).await?;
         tx.commit().await?;
-        Ok(Turn::Sent)
+        Ok(Outcome::Sent)
     }
 }

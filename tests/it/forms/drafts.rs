@@ -115,8 +115,8 @@ async fn a_refused_form_keeps_the_revision_that_it_started_from() {
 
     let refused = browser.submit(&form.clone().with("yaml", "[")).await;
     assert_eq!(refused.status, 422);
-    let mended = Form::with_button(&refused, "Save").with("yaml", form.get("yaml").unwrap());
-    assert_eq!(browser.submit(&mended).await.status, 412);
+    let fixed = Form::with_button(&refused, "Save").with("yaml", form.get("yaml").unwrap());
+    assert_eq!(browser.submit(&fixed).await.status, 412);
 }
 
 #[tokio::test]

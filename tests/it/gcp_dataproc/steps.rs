@@ -141,7 +141,7 @@ async fn however_a_submit_goes_astray_there_is_one_job() {
     let accepted = muster.api.post(STEPS, job("forgotten", &[])).await;
     muster.cloud.has_been_asked(SUBMIT).await;
     advance(&muster, 3600).await;
-    muster.cloud.mend().await;
+    muster.cloud.clear_faults().await;
     muster.succeeds(accepted).await;
     assert_eq!(take_submits(&muster).await, [0, 409]);
 
@@ -234,7 +234,7 @@ async fn a_job_that_a_stop_or_a_terminate_cuts_off_is_cancelled_and_one_that_had
     advance(&muster, LONG_SECONDS - 100_000).await;
     muster.api.delete("/clusters/etl").await.expect(202);
     muster.cloud.has_been_asked("dataproc.DeleteCluster").await;
-    muster.cloud.mend().await;
+    muster.cloud.clear_faults().await;
 
     assert_eq!(step_is(&muster, "cut", "cancelled").await["error"]["message"], "The cluster was terminated by admin.");
     assert_eq!(step_is(&muster, "rotten", "failed").await["error"]["code"], "step_failed");

@@ -39,7 +39,7 @@ impl Cloud {
         self.control(Method::POST, "/faults", json!({"operation": operation, "effect": effect, "times": times})).await;
     }
 
-    pub async fn mend(&self) {
+    pub async fn clear_faults(&self) {
         self.0.delete("/_sandbox/faults").await.expect(200);
     }
 

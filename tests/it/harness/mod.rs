@@ -21,7 +21,7 @@ use muster::{
     auth,
     server::{AddressSettings, ServeSettings, Server, StorageSettings, WorkSettings},
 };
-use muster_core::model::{Span, TokenRequest};
+use muster_core::model::{HumanDuration, TokenRequest};
 use muster_providers::{KINDS, Kind};
 use muster_sandbox::demo_accounts;
 pub use receiver::{Received, Receiver};
@@ -56,8 +56,8 @@ impl Muster {
             },
             address: AddressSettings { listen: "127.0.0.1:0".into(), public_url: None },
             work: WorkSettings {
-                retention: Span::days(90),
-                metrics_retention: Span::days(14),
+                retention: HumanDuration::days(90),
+                metrics_retention: HumanDuration::days(14),
                 local_spark: false,
                 notify: Default::default(),
                 log_format: Default::default(),

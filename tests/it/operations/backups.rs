@@ -131,7 +131,7 @@ async fn nothing_from_a_backup_acts_on_the_clusters_of_today() {
 
     let app = muster.server().app();
     muster::app::changes::expiry::enforce(app).await.unwrap();
-    muster::app::steering::act(
+    muster::app::automation::act(
         app,
         text(&muster.cluster("scheduled").await["id"]).parse().unwrap(),
         &tokio::sync::Semaphore::new(1),

@@ -22,7 +22,7 @@ async fn an_old_cluster_that_an_operator_has_protected_or_given_work_stays() {
             true => muster.cloud.meddle(&old, json!({"action": "protect", "on": true})).await,
             false => Console::of(&muster.cloud).add_long_step(&old).await,
         }
-        muster.cloud.mend().await;
+        muster.cloud.clear_faults().await;
         muster.cloud.forget_calls().await;
         muster.sync_again().await;
         assert_eq!((muster.cloud.live().await.len(), muster.cloud.take_writes().await.0), (2, vec![]));

@@ -55,7 +55,7 @@ async fn every_cost_and_count_is_the_inventory_times_the_prices() {
                     muster.cloud.fail_once(resize, refusal()).await;
                     muster.scale("etl", target, count + 10).await;
                     muster.is_quiet().await;
-                    muster.cloud.mend().await;
+                    muster.cloud.clear_faults().await;
                 }
                 3 if name == "aws-emr" => {
                     console.add_task_group(&cluster, &format!("extra-{round}"), "r5.4xlarge", count).await

@@ -4,7 +4,7 @@ use std::{sync::Mutex, time::Duration};
 
 use async_trait::async_trait;
 use muster_core::model::{Fault, FaultClass};
-use muster_providers::{Access, Gate, Handle, Limit, kind_named};
+use muster_providers::{Access, Handle, Limit, RateLimiter, kind_named};
 use muster_sandbox::demo_accounts;
 
 use super::*;
@@ -31,7 +31,7 @@ struct Recorder {
 }
 
 #[async_trait]
-impl Gate for Recorder {
+impl RateLimiter for Recorder {
     async fn pass(&self, limits: &[Limit]) -> Result<(), Fault> {
         self.passed.lock().unwrap().extend(limits);
         Ok(())
@@ -52,7 +52,7 @@ async fn a_throttle_blocks_the_shared_bucket_of_its_route_for_as_long_as_spot_sa
     let connection = kind_named(demo.kind).unwrap().connect(access).await.unwrap();
     cloud.fail_once("spot.GetScaler", json!("throttle")).await;
 
-    let handle = Handle { provider_id: Some("simrs-1".into()), memo: Value::Null };
+    let handle = Handle { provider_id: Some("simrs-1".into()), adapter_state: Value::Null };
     let retry_after = Duration::from_secs(2);
     assert_eq!(connection.nodes(&gate, &handle).await.unwrap_err().class, FaultClass::Throttled { retry_after });
     let [drawn] = gate.passed.into_inner().unwrap().try_into().unwrap();

@@ -6,7 +6,7 @@ mod terraform;
 use std::collections::BTreeSet;
 
 use muster_core::{
-    model::{Document, Span, Tags, comment, path, suggest_name},
+    model::{Document, HumanDuration, Tags, comment, path, suggest_name},
     schema::Shape,
 };
 use muster_providers::Kind;
@@ -115,7 +115,7 @@ impl Program {
         if resource.kind == DATAPROC {
             for at in ["/graceful_decommission_timeout", "/cluster_config/lifecycle_config/idle_delete_ttl"] {
                 let Some(duration) = spec.pointer_mut(at) else { continue };
-                if let Some(span) = duration.as_str().and_then(|it| Span::try_from(it.to_owned()).ok()) {
+                if let Some(span) = duration.as_str().and_then(|it| HumanDuration::try_from(it.to_owned()).ok()) {
                     *duration = format!("{}s", span.0.as_secs()).into();
                 }
             }
@@ -195,11 +195,12 @@ impl Planned {
 }
 
 /// An identifier in both tools.
-fn free_name(wish: &str, taken: &mut BTreeSet<String>) -> String {
-    let wish = suggest_name(wish).replace('-', "_");
-    let name = [wish.clone()].into_iter().chain((2..).map(|it| format!("{wish}_{it}"))).find(|it| !taken.contains(it));
+fn free_name(desired: &str, taken: &mut BTreeSet<String>) -> String {
+    let desired = suggest_name(desired).replace('-', "_");
+    let name =
+        [desired.clone()].into_iter().chain((2..).map(|it| format!("{desired}_{it}"))).find(|it| !taken.contains(it));
     taken.extend(name.clone());
-    name.unwrap_or(wish)
+    name.unwrap_or(desired)
 }
 
 fn drop_where(value: &mut Value, at: &str, notes: &mut Vec<String>, is_lacking: &dyn Fn(&str) -> bool) {

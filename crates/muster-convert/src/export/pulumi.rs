@@ -75,8 +75,8 @@ impl Writer {
         }
     }
 
-    fn setting(&mut self, wish: &str, is_secret: bool) -> Value {
-        let name = free_name(wish, &mut self.names);
+    fn setting(&mut self, desired: &str, is_secret: bool) -> Value {
+        let name = free_name(desired, &mut self.names);
         self.config.insert(name.clone(), json!({"type": "string", "secret": is_secret}));
         format!("${{{name}}}").into()
     }

@@ -126,8 +126,8 @@ impl Writer {
         }
     }
 
-    fn variable(&mut self, wish: &str, is_secret: bool) -> String {
-        let name = free_name(wish, &mut self.names);
+    fn variable(&mut self, desired: &str, is_secret: bool) -> String {
+        let name = free_name(desired, &mut self.names);
         let attributes: Vec<_> =
             [attribute("type", "string")].into_iter().chain(is_secret.then(|| attribute("sensitive", true))).collect();
         self.variables.push(block(&format!("variable \"{name}\""), &attributes, &[]));

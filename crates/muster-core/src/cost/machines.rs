@@ -92,7 +92,7 @@ impl Machines<'_> {
 
     fn running_size(&self, group: &GroupSpec) -> u32 {
         match self.observed.map(|observed| observed.phase) {
-            None | Some(Phase::Stopped | Phase::Spent(_) | Phase::Ended(_)) => 0,
+            None | Some(Phase::Stopped | Phase::EndedNeedsDelete(_) | Phase::Ended(_)) => 0,
             Some(Phase::Ready) if self.seen().is_empty() => group.total(),
             _ => self.seen_as(group).map_or(0, |seen| seen.running),
         }

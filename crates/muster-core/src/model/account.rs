@@ -6,7 +6,7 @@ use serde_json::Value;
 use url::{Host, Url};
 use uuid::Uuid;
 
-use super::{Timestamp, mark::*};
+use super::{Timestamp, annotations::*};
 use crate::word_enum;
 
 /// A cloud account. Its credentials are never returned.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{Paging, Timestamp, mark::*};
+use super::{Paging, Timestamp, annotations::*};
 
 /// A cluster at a provider that has not ended.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_GROUP_NODES, Span, mark::metric_name};
+use super::{HumanDuration, MAX_GROUP_NODES, annotations::metric_name};
 use crate::word_enum;
 
 /// What `scaled_by` says of a group with an entry in `autoscaling`.
@@ -26,7 +26,7 @@ pub struct Autoscaling {
     /// before they go: as long as a node takes to start, unless set.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = may_be_zero)]
-    pub cooldown: Option<Span>,
+    pub cooldown: Option<HumanDuration>,
     /// Of those that hold at once, the one that gives the largest size acts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20))]
@@ -59,7 +59,7 @@ pub struct Condition {
     /// The length of a period.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = "1m"))]
-    pub period: Option<Span>,
+    pub period: Option<HumanDuration>,
     /// In how many periods in a row it has to be so.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 100), extend("default" = 1))]
@@ -90,7 +90,7 @@ word_enum! {
 
 /// How quickly a kind's clusters change, and how Muster hears of their load.
 #[derive(Debug, Clone, Copy)]
-pub struct Pace {
+pub struct MetricCadence {
     /// About how long a new node takes to be of use.
     pub node_start: Duration,
     /// A sample of demand that is older than this says nothing about the present.
@@ -108,7 +108,7 @@ pub enum MetricSource {
     Apart(Duration),
 }
 
-impl Pace {
+impl MetricCadence {
     /// In seconds.
     pub const fn new(node_start: u64, fresh_for: u64, source: MetricSource) -> Self {
         Self { node_start: Duration::from_secs(node_start), fresh_for: Duration::from_secs(fresh_for), source }
@@ -116,8 +116,8 @@ impl Pace {
 }
 
 impl Condition {
-    pub fn period(&self) -> Span {
-        self.period.unwrap_or(Span(Duration::from_secs(60)))
+    pub fn period(&self) -> HumanDuration {
+        self.period.unwrap_or(HumanDuration(Duration::from_secs(60)))
     }
 
     pub fn periods(&self) -> u32 {
@@ -165,5 +165,5 @@ impl fmt::Display for ScalingAction {
 }
 
 fn may_be_zero(schema: &mut Schema) {
-    schema.insert("pattern".into(), format!("^(0|[1-9][0-9]{{0,5}})[smhd]$|{}", super::span::SEVERAL_UNITS).into());
+    schema.insert("pattern".into(), format!("^(0|[1-9][0-9]{{0,5}})[smhd]$|{}", super::duration::SEVERAL_UNITS).into());
 }

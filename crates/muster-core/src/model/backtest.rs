@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Autoscaling, MAX_GROUP_NODES, Span, Timestamp};
+use super::{Autoscaling, HumanDuration, MAX_GROUP_NODES, Timestamp};
 use crate::word_enum;
 
 pub const MAX_TRACE_BYTES: usize = 32 << 20;
@@ -24,7 +24,7 @@ pub struct ClusterBacktest {
     pub policy: Option<Autoscaling>,
     /// How much of the recorded load to replay.
     #[schemars(extend("default" = "24h"))]
-    pub since: Option<Span>,
+    pub since: Option<HumanDuration>,
     #[serde(flatten)]
     pub settings: BacktestSettings,
 }

@@ -8,8 +8,8 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::{
-    Document, Ending, Endpoint, Ends, Group, Job, JobType, MAX_GROUP_NODES, Paging, Phase, Span, Tags, TemplateUse,
-    Timestamp,
+    Document, Ending, Endpoint, Ends, Group, HumanDuration, Job, JobType, MAX_GROUP_NODES, Paging, Phase, Tags,
+    TemplateUse, Timestamp,
 };
 use crate::word_enum;
 
@@ -120,7 +120,7 @@ pub struct ScaleRequest {
     #[schemars(range(max = MAX_GROUP_NODES))]
     pub spot_count: Option<u32>,
     /// Pauses Muster's autoscaler for this long. A group that it sizes cannot be scaled without.
-    pub hold: Option<Span>,
+    pub hold: Option<HumanDuration>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -209,7 +209,7 @@ impl ClusterState {
         use JobType::*;
         match (situation.phase, situation.job) {
             _ if situation.fulfilled == Some(Forget) => Self::Forgotten,
-            (_, Some(Terminate)) | (Some(Phase::Ending | Phase::Spent(_)), _) => Self::Terminating,
+            (_, Some(Terminate)) | (Some(Phase::Ending | Phase::EndedNeedsDelete(_)), _) => Self::Terminating,
             (None, Some(_)) => Self::Pending,
             (Some(Phase::Stopping), _) | (Some(Phase::Ready | Phase::Resuming), Some(Stop)) => Self::Stopping,
             (Some(Phase::Resuming), _) | (Some(Phase::Stopped), Some(Start)) => Self::Starting,

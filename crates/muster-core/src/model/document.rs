@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{Autoscaling, Change, Lifetime, Provisioning, Schedule, Span, StepSpec, Tags, Timestamp, mark::*};
+use super::{
+    Autoscaling, Change, HumanDuration, Lifetime, Provisioning, Schedule, StepSpec, Tags, Timestamp, annotations::*,
+};
 use crate::word_enum;
 
 /// Tag keys that start with this belong to Muster.
@@ -82,7 +84,7 @@ impl Document {
         self.lifetime.as_ref().is_some_and(|lifetime| lifetime.after_steps == Some(true))
     }
 
-    pub fn max_age(&self) -> Option<Span> {
+    pub fn max_age(&self) -> Option<HumanDuration> {
         self.lifetime.as_ref()?.max_age
     }
 
@@ -91,7 +93,7 @@ impl Document {
     }
 
     /// Whether the autoscaler or a schedule sets the group's size.
-    pub fn steers(&self, group: &str) -> bool {
+    pub fn automates(&self, group: &str) -> bool {
         self.autoscales(group) || self.schedules.iter().any(|it| it.is_about(group) && it.count.is_some())
     }
 

@@ -12,7 +12,7 @@ pub enum FaultClass {
         retry_after: Duration,
     },
     /// Had no effect, and may well work later.
-    Passing,
+    Transient,
     /// Refused over something that may be only seconds old, such as a new role. Worth a few tries.
     NotYet,
     /// May or may not have taken effect.
@@ -23,7 +23,7 @@ pub enum FaultClass {
     Gone,
     /// The account is refused. Mending it resumes the job.
     Credentials,
-    Final,
+    Permanent,
 }
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -34,19 +34,29 @@ pub struct Fault {
     pub message: String,
     /// What to do next.
     pub hint: Option<String>,
+    /// The provider's own code for the error, such as `NoSuchKey`, where the provider gave one.
+    pub provider_code: Option<String>,
 }
 
 impl Fault {
     pub fn new(class: FaultClass, message: impl Into<String>) -> Self {
-        Self { class, message: message.into(), hint: None }
+        Self { class, message: message.into(), hint: None, provider_code: None }
     }
 
-    pub fn fatal(message: impl Into<String>) -> Self {
-        Self::new(FaultClass::Final, message)
+    pub fn permanent(message: impl Into<String>) -> Self {
+        Self::new(FaultClass::Permanent, message)
     }
 
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn with_provider_code(self, code: impl Into<String>) -> Self {
+        Self { provider_code: Some(code.into()), ..self }
+    }
+
+    pub fn has_provider_code(&self, code: &str) -> bool {
+        self.provider_code.as_deref() == Some(code)
     }
 
     pub fn scrubbed(mut self, scrubber: &Scrubber) -> Self {
@@ -58,12 +68,12 @@ impl Fault {
     pub fn code(&self) -> &'static str {
         match self.class {
             FaultClass::Throttled { .. } => "throttled",
-            FaultClass::Passing => "provider_unavailable",
+            FaultClass::Transient => "provider_unavailable",
             FaultClass::OutcomeUnknown => "outcome_unknown",
             FaultClass::NoCapacity => "no_capacity",
             FaultClass::Gone => "gone",
             FaultClass::Credentials => "credentials",
-            FaultClass::NotYet | FaultClass::Final => "provider_refused",
+            FaultClass::NotYet | FaultClass::Permanent => "provider_refused",
         }
     }
 }

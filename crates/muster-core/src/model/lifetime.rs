@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Span, Timestamp};
+use super::{Condition, HumanDuration, Timestamp};
 use crate::word_enum;
 
 /// When Muster terminates the cluster by itself. `protected` holds it back.
@@ -12,10 +12,10 @@ pub struct Lifetime {
     /// After this long with no step and no application, as fresh metrics show. It ends nothing on a cluster with
     /// services whose work YARN does not see, such as Trino or HBase.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub idle: Option<Span>,
+    pub idle: Option<HumanDuration>,
     /// This long after it was created or adopted, whatever it is doing.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_age: Option<Span>,
+    pub max_age: Option<HumanDuration>,
     /// Once `steps` have ended, however they end. The create is then a job of type `run`, which has their result.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = false))]
@@ -29,7 +29,7 @@ pub struct Lifetime {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct ExtendRequest {
     /// How much later the cluster is to end.
-    pub by: Span,
+    pub by: HumanDuration,
 }
 
 word_enum! {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Paging, Span, Timestamp, mark::metric_name};
+use super::{HumanDuration, Paging, Timestamp, annotations::metric_name};
 
 pub const NODES_BUSY: &str = "nodes_busy";
 pub const NODES_PENDING: &str = "nodes_pending";
@@ -42,7 +42,7 @@ pub struct MetricQuery {
     pub name: Option<String>,
     /// How far to go back: from now, or from the end of a cluster that has ended.
     #[schemars(extend("default" = "24h"))]
-    pub since: Option<Span>,
+    pub since: Option<HumanDuration>,
     #[serde(flatten)]
     pub paging: Paging,
 }

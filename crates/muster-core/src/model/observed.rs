@@ -25,7 +25,7 @@ pub struct Observed {
     pub outputs: BTreeMap<String, Value>,
     pub endpoints: Vec<Endpoint>,
     /// Why it is failing or has failed, from the first moment at which the provider says so.
-    pub setback: Option<Setback>,
+    pub setback: Option<ProvisioningFailure>,
     /// A step of its spec may have started, so that making the cluster again could run it twice.
     pub has_worked: bool,
     /// Somebody has turned on the provider's termination protection, and Muster may not turn it off.
@@ -55,18 +55,19 @@ pub enum Phase {
     Resuming,
     Ending,
     /// The cluster has ended by itself, but a record of it is left that Muster made, and has to delete.
-    Spent(Ending),
+    #[serde(rename = "spent")]
+    EndedNeedsDelete(Ending),
     Ended(Ending),
 }
 
 word_enum! {
     /// What kept a cluster from coming up. Only a lack of capacity is worth trying elsewhere.
-    pub enum Setback { Capacity, Other }
+    pub enum ProvisioningFailure { Capacity, Other }
 }
 
 /// How a cluster ended whose remains Muster has to remove. It is kept apart, since removing them changes what is observed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Demise {
+pub struct PendingTeardown {
     pub ending: Ending,
     pub cause: JobError,
 }
@@ -141,7 +142,7 @@ pub struct Node {
 
 impl Phase {
     pub fn is_over(self) -> bool {
-        matches!(self, Self::Ending | Self::Spent(_) | Self::Ended(_))
+        matches!(self, Self::Ending | Self::EndedNeedsDelete(_) | Self::Ended(_))
     }
 }
 

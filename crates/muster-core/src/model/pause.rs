@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::Span;
+use super::HumanDuration;
 use crate::word_enum;
 
 word_enum! {
@@ -13,10 +13,10 @@ word_enum! {
 
 impl PauseReason {
     /// The least time that owners get, once it ends, before a cluster's age terminates it.
-    pub fn grace(self) -> Span {
+    pub fn grace(self) -> HumanDuration {
         match self {
-            Self::Asked => Span(Duration::from_secs(3600)),
-            Self::Restored => Span::days(1),
+            Self::Asked => HumanDuration(Duration::from_secs(3600)),
+            Self::Restored => HumanDuration::days(1),
         }
     }
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Span, mark::basic};
+use super::{HumanDuration, annotations::basic};
 use crate::word_enum;
 
 /// The share of a budget at which a team is warned.
@@ -33,7 +33,7 @@ pub struct Policy {
     /// Clusters that are created from now on are terminated at this age.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = basic)]
-    pub max_age: Option<Span>,
+    pub max_age: Option<HumanDuration>,
     /// A change that takes one cluster's hourly cost above this waits for a maintainer other than the requester.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1e9), transform = basic)]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Paging, Timestamp, mark::region, rounded};
+use super::{Paging, Timestamp, annotations::region, rounded};
 use crate::word_enum;
 
 word_enum! {

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Setback, Span};
+use super::{HumanDuration, ProvisioningFailure};
 
 /// What to do when the cluster does not come up. Nothing is tried again once one of its steps has started.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,7 +15,7 @@ use super::{Setback, Span};
 pub struct Provisioning<Spec = Value> {
     /// How long one attempt may take. It is then ended, and counts as short of capacity.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout: Option<Span>,
+    pub timeout: Option<HumanDuration>,
     /// How often to start again: after the last fallback, or after a failure that is not about capacity.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 10), extend("default" = 0))]
@@ -54,13 +54,15 @@ pub struct Attempt {
 }
 
 impl Provisioning {
-    pub fn after(&self, failed: Attempt, setback: Setback) -> Option<Attempt> {
+    pub fn after(&self, failed: Attempt, setback: ProvisioningFailure) -> Option<Attempt> {
         let next = failed.fallback.map_or(0, |index| index + 1);
         let retry = |fallback| Attempt { fallback, retries_used: failed.retries_used + 1 };
         let attempt = match setback {
-            Setback::Capacity if self.fallback(next).is_some() => Attempt { fallback: Some(next), ..failed },
-            Setback::Capacity => retry(None),
-            Setback::Other => retry(failed.fallback),
+            ProvisioningFailure::Capacity if self.fallback(next).is_some() => {
+                Attempt { fallback: Some(next), ..failed }
+            }
+            ProvisioningFailure::Capacity => retry(None),
+            ProvisioningFailure::Other => retry(failed.fallback),
         };
         (attempt.retries_used <= self.retries.unwrap_or(0)).then_some(attempt)
     }
@@ -76,7 +78,7 @@ mod tests {
 
     use super::*;
 
-    fn tried(provisioning: Value, setback: Setback) -> Vec<Option<i32>> {
+    fn tried(provisioning: Value, setback: ProvisioningFailure) -> Vec<Option<i32>> {
         let provisioning: Provisioning = serde_json::from_value(provisioning).unwrap();
         let attempts = std::iter::successors(Some(Attempt::default()), |failed| provisioning.after(*failed, setback));
         attempts.map(|attempt| attempt.fallback).collect()
@@ -85,13 +87,16 @@ mod tests {
     #[test]
     fn a_lack_of_capacity_goes_through_the_fallbacks_once_for_each_retry() {
         let round = [None, Some(0), Some(1)];
-        assert_eq!(tried(json!({"fallbacks": [{}, {}]}), Setback::Capacity), round);
-        assert_eq!(tried(json!({"fallbacks": [{}, {}], "retries": 1}), Setback::Capacity), [round, round].concat());
+        assert_eq!(tried(json!({"fallbacks": [{}, {}]}), ProvisioningFailure::Capacity), round);
+        assert_eq!(
+            tried(json!({"fallbacks": [{}, {}], "retries": 1}), ProvisioningFailure::Capacity),
+            [round, round].concat()
+        );
     }
 
     #[test]
     fn any_other_failure_is_tried_again_as_it_was() {
-        assert_eq!(tried(json!({"fallbacks": [{}], "retries": 2}), Setback::Other), [None; 3]);
-        assert_eq!(tried(json!({"fallbacks": [{}]}), Setback::Other), [None]);
+        assert_eq!(tried(json!({"fallbacks": [{}], "retries": 2}), ProvisioningFailure::Other), [None; 3]);
+        assert_eq!(tried(json!({"fallbacks": [{}]}), ProvisioningFailure::Other), [None]);
     }
 }

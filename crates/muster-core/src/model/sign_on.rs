@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Role, Secret,
-    mark::{basic, slug, unordered},
+    annotations::{basic, slug, unordered},
 };
 
 /// An OpenID Connect provider, and what its groups mean in Muster.

@@ -99,8 +99,8 @@ impl Breakdown {
         self.lines.iter().map(|line| line.sums).sum::<Sums>().into()
     }
 
-    /// The values of one dimension that cost the most, dearest first.
-    pub fn dearest(&self, dimension: usize, count: usize) -> Vec<Option<String>> {
+    /// The values of one dimension that cost the most, most_expensive first.
+    pub fn most_expensive(&self, dimension: usize, count: usize) -> Vec<Option<String>> {
         let mut costs = BTreeMap::<&Option<String>, f64>::new();
         for line in self.lines.iter().filter(|line| line.sums.cost > 0.0) {
             *costs.entry(&line.key[dimension]).or_default() += line.sums.cost;

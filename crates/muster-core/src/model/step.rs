@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Cluster, Document, Issue, Job, JobError, Paging, Span, Tags, Timestamp, mark::*};
+use super::{Cluster, Document, HumanDuration, Issue, Job, JobError, Paging, Tags, Timestamp, annotations::*};
 use crate::word_enum;
 
 word_enum! {
@@ -47,7 +47,7 @@ pub struct StepSpec {
     pub py_files: Vec<String>,
     /// How long it may run, not counting the wait for its turn. It is then stopped, and has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout: Option<Span>,
+    pub timeout: Option<HumanDuration>,
 }
 
 word_enum! {

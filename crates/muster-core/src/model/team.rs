@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Timestamp, mark::slug};
+use super::{Timestamp, annotations::slug};
 use crate::word_enum;
 
 /// The team that every installation starts with.

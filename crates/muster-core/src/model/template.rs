@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value};
 use uuid::Uuid;
 
-use super::{Timestamp, mark::slug};
+use super::{Timestamp, annotations::slug};
 use crate::word_enum;
 
 /// Whole numbers up to here are exact as floats.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Span, Timestamp, mark::basic};
+use super::{HumanDuration, Timestamp, annotations::basic};
 
 /// An API token, without its secret.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
@@ -26,7 +26,7 @@ pub struct TokenRequest {
     pub name: String,
     /// How long it works.
     #[schemars(transform = basic, extend("default" = "90d"))]
-    pub expires_in: Option<Span>,
+    pub expires_in: Option<HumanDuration>,
     /// Limits it to reading and planning.
     #[schemars(transform = basic, extend("default" = false))]
     pub read_only: Option<bool>,
@@ -43,7 +43,7 @@ pub struct IssuedToken {
 }
 
 impl TokenRequest {
-    pub const DEFAULT_LIFE: Span = Span::days(90);
+    pub const DEFAULT_LIFE: HumanDuration = HumanDuration::days(90);
 
     pub fn named(name: &str) -> Self {
         Self { name: name.into(), expires_in: None, read_only: None, user: None }

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::{
     Membership, Timestamp,
-    mark::{email, user_name},
+    annotations::{email, user_name},
 };
 
 /// The user that every installation starts with.

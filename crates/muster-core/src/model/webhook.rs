@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::{
     Paging, Secret, Tags, Timestamp,
-    mark::{slug, unordered},
+    annotations::{slug, unordered},
 };
 use crate::word_enum;
 

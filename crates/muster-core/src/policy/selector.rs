@@ -7,7 +7,7 @@ use crate::{
         nearest,
         path::{self, Written},
     },
-    schema::{Field, Order, Shape, Tree, entry_shape, spells},
+    schema::{Field, ListOrder, Shape, Tree, entry_shape, spells},
 };
 
 #[derive(Clone)]
@@ -77,7 +77,8 @@ impl Selector {
     }
 
     fn into_items(self, index: Option<usize>) -> Result<Self, (usize, String)> {
-        let keys: &[String] = if let Shape::List { order: Order::Keyed(keys), .. } = self.shape { keys } else { &[] };
+        let keys: &[String] =
+            if let Shape::List { order: ListOrder::Keyed(keys), .. } = self.shape { keys } else { &[] };
         let step = index.map_or(Step::Every(keys), Step::Item);
         match (self.shape, index) {
             (Shape::List { item: inner, .. }, _) | (Shape::Map { value: inner, .. }, None) => {

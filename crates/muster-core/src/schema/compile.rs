@@ -12,7 +12,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
-use super::{Field, Object, Order, Shape, Update};
+use super::{Field, ListOrder, Object, Shape, Update};
 
 /// How often a type may contain itself.
 const MAX_RECURSION: usize = 3;
@@ -171,11 +171,11 @@ fn choices(schema: &Value) -> Option<Vec<String>> {
     schema.get("enum").or(schema.get("const")).map(words)
 }
 
-fn order(schema: &Value) -> Order {
+fn order(schema: &Value) -> ListOrder {
     match schema.get("x-key") {
-        Some(keys) => Order::Keyed(words(keys)),
-        None if schema["x-unordered"] == true => Order::Unordered,
-        None => Order::Ordered,
+        Some(keys) => ListOrder::Keyed(words(keys)),
+        None if schema["x-unordered"] == true => ListOrder::Unordered,
+        None => ListOrder::Ordered,
     }
 }
 

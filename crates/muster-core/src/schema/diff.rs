@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Field, Order, Shape, Update, redact,
+    Field, ListOrder, Shape, Update, redact,
     secrets::{entry_shape, field_shape},
 };
 use crate::model::{Change, Effect, path};
@@ -71,9 +71,9 @@ impl Differ {
             Shape::List { item, order, .. } => {
                 let (old, new) = (items(from), items(to));
                 match order {
-                    Order::Unordered if same_set(item, old, new) => {}
-                    Order::Ordered if old == new => {}
-                    _ if item.is_scalar() || (*order == Order::Unordered && !self.listing) => {
+                    ListOrder::Unordered if same_set(item, old, new) => {}
+                    ListOrder::Ordered if old == new => {}
+                    _ if item.is_scalar() || (*order == ListOrder::Unordered && !self.listing) => {
                         self.note(shape, from, to, at, update)
                     }
                     _ => self.items(item, order, old, new, at, update),
@@ -103,7 +103,7 @@ impl Differ {
         }
     }
 
-    fn items(&mut self, shape: &Shape, order: &Order, old: &[Value], new: &[Value], at: &str, update: Update) {
+    fn items(&mut self, shape: &Shape, order: &ListOrder, old: &[Value], new: &[Value], at: &str, update: Update) {
         let partners = order.pair(old, new);
         for index in (0..old.len()).filter(|index| !partners.contains(&Some(*index))) {
             self.note(shape, &old[index], &Value::Null, &path::item(at, index), update);

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Order, Shape, diff, diff::items, overlay::without_nulls};
+use super::{ListOrder, Shape, diff, diff::items, overlay::without_nulls};
 
 /// Applies a JSON merge patch (RFC 7386).
 pub fn patched(base: &Value, patch: &Value) -> Value {
@@ -34,9 +34,9 @@ pub fn merge(shape: &Shape, base: &Value, winner: &Value, other: &Value) -> Valu
 }
 
 /// `None` where it cannot be told which items are the same.
-fn merge_items(shape: &Shape, order: &Order, [base, winner, other]: [&[Value]; 3]) -> Option<Vec<Value>> {
+fn merge_items(shape: &Shape, order: &ListOrder, [base, winner, other]: [&[Value]; 3]) -> Option<Vec<Value>> {
     let is_aligned = base.len() == winner.len() && base.len() == other.len();
-    if *order == Order::Unordered || (*order == Order::Ordered && !is_aligned) {
+    if *order == ListOrder::Unordered || (*order == ListOrder::Ordered && !is_aligned) {
         return None;
     }
     let partners = |among: &[Value], of: &[Value]| -> Vec<Value> {

@@ -32,7 +32,7 @@ pub use parse::{MAX_BODY_BYTES, MAX_NESTING, decode, decode_lossy, parse, parse_
 pub use read::{read, read_as, spells};
 pub use rebase::rebased;
 pub use secrets::{entry_shape, redact, restore, secrets_in};
-pub use shape::{Field, Object, Order, Shape, Update};
+pub use shape::{Field, ListOrder, Object, Shape, Update};
 pub use spelling::keep_spelling;
 pub use tree::Tree;
 

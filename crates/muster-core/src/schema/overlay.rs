@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{
-    Order, Shape, Update,
+    ListOrder, Shape, Update,
     diff::{items, same_set},
     read::same_word,
     secrets::{entry_shape, field_shape},
@@ -57,18 +57,18 @@ impl Scope {
     }
 
     /// `None` where the lists are so unlike that their items cannot be matched.
-    fn list(self, item: &Shape, order: &Order, ours: &[Value], theirs: &[Value], update: Update) -> Option<Value> {
+    fn list(self, item: &Shape, order: &ListOrder, ours: &[Value], theirs: &[Value], update: Update) -> Option<Value> {
         let over = |ours: &Value, theirs: &Value| self.value(item, ours, theirs, update);
         match order {
-            Order::Keyed(_) => {
+            ListOrder::Keyed(_) => {
                 let partners = order.pair(theirs, ours).into_iter().map(|index| index.map(|index| &theirs[index]));
                 let laid = ours.iter().zip(partners).map(|(ours, theirs)| over(ours, theirs.unwrap_or(&Value::Null)));
                 Some(laid.filter(|item| !item.is_null()).collect())
             }
             _ if ours.len() != theirs.len() => None,
-            Order::Ordered => Some(ours.iter().zip(theirs).map(|(ours, theirs)| over(ours, theirs)).collect()),
-            Order::Unordered if item.is_scalar() => same_set(item, ours, theirs).then(|| ours.into()),
-            Order::Unordered => {
+            ListOrder::Ordered => Some(ours.iter().zip(theirs).map(|(ours, theirs)| over(ours, theirs)).collect()),
+            ListOrder::Unordered if item.is_scalar() => same_set(item, ours, theirs).then(|| ours.into()),
+            ListOrder::Unordered => {
                 let mut free: Vec<&Value> = theirs.iter().collect();
                 let mut take = |ours: &Value| {
                     let agrees = |theirs: &&Value| super::diff(item, ours, &over(ours, theirs)).is_empty();

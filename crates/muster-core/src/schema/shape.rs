@@ -19,7 +19,7 @@ pub enum Shape {
     Choice(Vec<String>),
     List {
         item: Box<Shape>,
-        order: Order,
+        order: ListOrder,
         length: RangeInclusive<usize>,
     },
     /// Keys are the user's own. In a property map, a key such as `…Password` makes its value a secret.
@@ -71,7 +71,7 @@ pub enum Update {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Order {
+pub enum ListOrder {
     Ordered,
     Unordered,
     /// Items are told apart by these fields, wherever they stand.
@@ -97,7 +97,7 @@ impl Shape {
 
     /// A set of names, which may be written on one line with commas.
     pub fn is_word_set(&self) -> bool {
-        matches!(self, Self::List { item, order: Order::Unordered, .. } if item.is_scalar())
+        matches!(self, Self::List { item, order: ListOrder::Unordered, .. } if item.is_scalar())
     }
 
     pub fn is_scalar(&self) -> bool {
@@ -129,7 +129,7 @@ impl Field {
     }
 }
 
-impl Order {
+impl ListOrder {
     /// For each item of `new`, the index of the same item in `old`. Items with equal keys pair up in order.
     pub(super) fn pair(&self, old: &[Value], new: &[Value]) -> Vec<Option<usize>> {
         let Self::Keyed(keys) = self else {

@@ -1,8 +1,8 @@
 //! Which task group is which, on a cluster that Muster did not make. At EMR a name may be missing or shared.
 
 use super::{
+    adapter_state::{AdapterState, KnownGroup, unmarked},
     live::Live,
-    memo::{KnownGroup, Memo, unmarked},
     pool::LivePool,
     reading::hardware,
     spec::*,
@@ -11,7 +11,7 @@ use super::{
 /// Leaves room for a number within the limit on a task group's name.
 const LONGEST_STEM: usize = 236;
 
-pub fn memo_of(spec: &Spec, live: &Live) -> Memo {
+pub fn memo_of(spec: &Spec, live: &Live) -> AdapterState {
     let pairs = pair(spec, live);
     let known = |name: &str, group: &LivePool, hardware: Option<Hardware>| {
         Some(KnownGroup {
@@ -28,9 +28,13 @@ pub fn memo_of(spec: &Spec, live: &Live) -> Memo {
     marked.retain(|(_, group)| unmarked(&group.label).is_some() && pairs.iter().all(|(_, it)| it.id != group.id));
     let marked = marked.iter().filter_map(|(name, group)| known(name, group, Some(hardware(group.group()?, None))));
 
-    let new = Memo::of_new(spec);
+    let new = AdapterState::of_new(spec);
     let has_task_fleet = live.pools.iter().any(|pool| pool.role == NodeRole::Task && pool.is_fleet);
-    Memo { task_groups: declared.chain(marked).collect(), task_fleet: new.task_fleet.filter(|_| has_task_fleet), ..new }
+    AdapterState {
+        task_groups: declared.chain(marked).collect(),
+        task_fleet: new.task_fleet.filter(|_| has_task_fleet),
+        ..new
+    }
 }
 
 /// Every task group, with a name that no other has. Of namesakes, one that has nodes keeps the name.

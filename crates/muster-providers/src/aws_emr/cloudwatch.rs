@@ -2,18 +2,18 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use muster_core::model::{Fault, MetricSource, Pace, Timestamp};
+use muster_core::model::{Fault, MetricCadence, MetricSource, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::signing::{Service, Signer};
 use crate::{
-    Gate, Gauge, Limit,
+    Gauge, Limit, RateLimiter,
     load::{Yarn, share},
 };
 
 /// EMR reports every five minutes, and CloudWatch shows that some minutes later.
-pub const PACE: Pace = Pace::new(300, 900, MetricSource::Apart(Duration::from_secs(300)));
+pub const PACE: MetricCadence = MetricCadence::new(300, 900, MetricSource::Apart(Duration::from_secs(300)));
 
 /// A tenth of the quota, which dashboards and alarms need too.
 const REQUESTS: Limit = Limit { name: "GetMetricData", burst: 10, per_second: 5.0 };
@@ -50,7 +50,7 @@ struct Series {
 /// For each of `clusters`, which are EMR's ids.
 pub async fn read(
     signer: &Signer,
-    gate: &dyn Gate,
+    limiter: &dyn RateLimiter,
     clusters: &[&str],
     since: Timestamp,
 ) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault> {
@@ -68,10 +68,10 @@ pub async fn read(
 
     let mut moments = vec![BTreeMap::<i64, Moment>::new(); clusters.len()];
     loop {
-        gate.pass(&[REQUESTS]).await?;
+        limiter.pass(&[REQUESTS]).await?;
         let reply = signer.post(&service, request.to_string()).await?;
         let reply: Reply =
-            serde_json::from_str(&reply).map_err(|_| Fault::fatal("CloudWatch's answer could not be read."))?;
+            serde_json::from_str(&reply).map_err(|_| Fault::permanent("CloudWatch's answer could not be read."))?;
         for Series { id, timestamps, values } in reply.metric_data_results {
             let Some(index) = id.strip_prefix('m').and_then(|index| index.parse::<usize>().ok()) else { continue };
             let Some(of_cluster) = moments.get_mut(index / METRICS.len()) else { continue };

@@ -5,7 +5,7 @@ use aws_config::{
     sts::AssumeRoleProvider, timeout::TimeoutConfig,
 };
 use aws_credential_types::provider::SharedCredentialsProvider;
-use muster_core::model::{Secret, mark::basic};
+use muster_core::model::{Secret, annotations::basic};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 

@@ -36,17 +36,17 @@ pub fn classify<E: ProvideErrorMetadata + Error + 'static>(error: &SdkError<E, H
         let fault = of_reply(400, refusal.code(), refusal.message(), "");
         let message = format!("Cannot assume the role. {fault}");
         match fault.class {
-            FaultClass::Final | FaultClass::Credentials => {
+            FaultClass::Permanent | FaultClass::Credentials => {
                 Fault::new(FaultClass::Credentials, message).with_hint(MEND_ACCOUNT)
             }
-            _ => Fault::new(FaultClass::Passing, message),
+            _ => Fault::new(FaultClass::Transient, message),
         }
     } else if never_connected {
         unreachable("AWS", &root)
     } else if causes.iter().any(|cause| cause.is::<CredentialsError>()) {
         Fault::new(FaultClass::Credentials, format!("Cannot get AWS credentials: {root}")).with_hint(MEND_ACCOUNT)
     } else if matches!(error, SdkError::ConstructionFailure(_)) {
-        Fault::fatal(format!("Cannot build the request: {root}"))
+        Fault::permanent(format!("Cannot build the request: {root}"))
     } else if error.raw_response().is_some() {
         Fault::new(FaultClass::OutcomeUnknown, format!("Cannot read the reply from AWS: {root}"))
     } else {
@@ -95,13 +95,12 @@ pub fn of_reply(status: u16, code: Option<&str>, message: Option<&str>, body: &s
             fault(FaultClass::Credentials).with_hint(MEND_ACCOUNT)
         }
         _ if is_about_capacity(&text) => fault(FaultClass::NoCapacity).with_hint(FIND_CAPACITY),
-        _ if says("active steps") => {
-            fault(FaultClass::Final).with_hint("EMR holds 256 steps that wait or run. Submit it when some have ended.")
-        }
+        _ if says("active steps") => fault(FaultClass::Permanent)
+            .with_hint("EMR holds 256 steps that wait or run. Submit it when some have ended."),
         _ if says("termination protected") => {
-            fault(FaultClass::Final).with_hint("Turn termination protection off first.")
+            fault(FaultClass::Permanent).with_hint("Turn termination protection off first.")
         }
-        _ => fault(FaultClass::Final).with_hint(MEND_REQUEST),
+        _ => fault(FaultClass::Permanent).with_hint(MEND_REQUEST),
     }
 }
 
@@ -138,7 +137,7 @@ mod tests {
         assert!(matches!(class(400, "ThrottlingException", "Rate exceeded", ""), FaultClass::Throttled { .. }));
         assert_eq!(class(400, "InvalidRequestException", "", r#"{"ErrorCode":"NoSuchCluster"}"#), FaultClass::Gone);
         assert_eq!(class(400, "InvalidRequestException", "Cluster id 'j-1' is not valid.", ""), FaultClass::Gone);
-        assert_eq!(class(400, "InvalidRequestException", "Group id 'ig-1' is not valid.", ""), FaultClass::Final);
+        assert_eq!(class(400, "InvalidRequestException", "Group id 'ig-1' is not valid.", ""), FaultClass::Permanent);
         assert_eq!(class(400, "ValidationException", "Invalid InstanceProfile: x", ""), FaultClass::NotYet);
         assert_eq!(class(400, "ExpiredTokenException", "", ""), FaultClass::Credentials);
         assert_eq!(class(400, "InternalServerException", "", ""), FaultClass::OutcomeUnknown);
@@ -164,6 +163,6 @@ mod tests {
         assert_eq!((fault.class, fault.message.as_str()), (FaultClass::Credentials, "SignatureDoesNotMatch: No."));
         assert_eq!(of_reply(500, None, None, "<html>").class, FaultClass::OutcomeUnknown);
         assert_eq!(of_reply(200, None, None, "{\"JobFlo").class, FaultClass::OutcomeUnknown);
-        assert_eq!(of_reply(404, None, None, "").class, FaultClass::Final);
+        assert_eq!(of_reply(404, None, None, "").class, FaultClass::Permanent);
     }
 }

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_emr::types as sdk;
-use muster_core::model::{Ending, Endpoint, Node, Observed, ObservedGroup, Phase, Setback, Tags, Timestamp};
+use muster_core::model::{
+    Ending, Endpoint, Node, Observed, ObservedGroup, Phase, ProvisioningFailure, Tags, Timestamp,
+};
 use serde_json::{Value, json};
 
 use super::{
+    adapter_state::{AdapterState, unmarked},
     errors::{FIND_CAPACITY, is_about_capacity},
-    memo::{Memo, unmarked},
     pool::LivePool,
     spec::*,
 };
@@ -68,30 +70,30 @@ impl Live {
     }
 
     /// The group or fleet that serves as `pool`.
-    pub fn pool_for(&self, pool: &Pool, memo: &Memo) -> Option<&LivePool> {
+    pub fn pool_for(&self, pool: &Pool, adapter_state: &AdapterState) -> Option<&LivePool> {
         match (pool.role, pool.hardware()) {
             (NodeRole::Task, Some(_)) => {
-                memo.group_for(pool).and_then(|known| self.pools.iter().find(|live| live.is(known)))
+                adapter_state.group_for(pool).and_then(|known| self.pools.iter().find(|live| live.is(known)))
             }
             _ => self.pools.iter().find(|live| live.role == pool.role),
         }
     }
 
-    pub fn view(&self, memo: &Memo, spec: Option<&Spec>) -> Observed {
+    pub fn view(&self, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
         let phase = self.phase();
         let over = !matches!(phase, Phase::Starting | Phase::Ready);
-        let id_of = |pool: Pool| Some((pool.name.to_string(), json!(self.pool_for(&pool, memo)?.id)));
+        let id_of = |pool: Pool| Some((pool.name.to_string(), json!(self.pool_for(&pool, adapter_state)?.id)));
         let (mut outputs, ids) =
             (self.outputs(), Value::from_iter(spec.into_iter().flat_map(Spec::pools).filter_map(id_of)));
         outputs.extend(spec.map(|_| ("group_ids".into(), ids)));
         Observed {
             setback: self.setback(),
-            has_worked: !memo.steps.is_empty() && self.has_been_ready(),
+            has_worked: !adapter_state.steps.is_empty() && self.has_been_ready(),
             phase,
             provider_state: self.state().into(),
             reason: self.reason().filter(|_| over),
             hint: self.hint().filter(|_| over).map(Into::into),
-            groups: self.groups(memo, spec),
+            groups: self.groups(adapter_state, spec),
             is_protected: self.cluster.termination_protected == Some(true)
                 && spec.is_some_and(|spec| !spec.is_protected()),
             timer: None,
@@ -101,9 +103,10 @@ impl Live {
     }
 
     /// The spec's groups, and then any others that have nodes, such as one that managed scaling has added.
-    fn groups(&self, memo: &Memo, spec: Option<&Spec>) -> Vec<ObservedGroup> {
+    fn groups(&self, adapter_state: &AdapterState, spec: Option<&Spec>) -> Vec<ObservedGroup> {
         let pools = spec.map(Spec::pools).unwrap_or_default();
-        let own: Vec<_> = pools.iter().filter_map(|pool| Some((pool.name, self.pool_for(pool, memo)?))).collect();
+        let own: Vec<_> =
+            pools.iter().filter_map(|pool| Some((pool.name, self.pool_for(pool, adapter_state)?))).collect();
         let mut groups: Vec<_> = own.iter().map(|(name, live)| live.observed(name)).collect();
         let others = self.pools.iter().filter(|live| own.iter().all(|(_, known)| known.id != live.id));
         for live in others.filter(|live| live.requested.total() + live.running.total() > 0) {
@@ -118,12 +121,12 @@ impl Live {
         groups
     }
 
-    fn setback(&self) -> Option<Setback> {
+    fn setback(&self) -> Option<ProvisioningFailure> {
         let is_failing = match self.phase() {
             Phase::Ending => !matches!(self.reason_code(), "" | "USER_REQUEST" | "ALL_STEPS_COMPLETED"),
             phase => phase == Phase::Ended(Ending::Failed) && self.reason_code() != "USER_REQUEST",
         };
-        let setback = if self.lacked_capacity() { Setback::Capacity } else { Setback::Other };
+        let setback = if self.lacked_capacity() { ProvisioningFailure::Capacity } else { ProvisioningFailure::Other };
         is_failing.then_some(setback)
     }
 

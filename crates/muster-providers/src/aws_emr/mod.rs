@@ -1,5 +1,6 @@
 //! Kind `aws-emr`: Amazon EMR on EC2, through the AWS SDK with its retries off.
 
+mod adapter_state;
 mod adoption;
 pub(super) mod cloudwatch;
 pub(super) mod credentials;
@@ -7,7 +8,6 @@ mod decide;
 mod errors;
 mod known;
 mod live;
-mod memo;
 mod operations;
 mod pool;
 mod prices;
@@ -35,10 +35,10 @@ use muster_core::model::{
 use serde_json::Value;
 
 use self::{
+    adapter_state::{AdapterState, Call},
     credentials::Credentials,
     known::Known,
     live::Live,
-    memo::{Call, Memo},
     operations::Operation,
     s3::S3,
     signing::Signer,
@@ -46,8 +46,8 @@ use self::{
     steps::{ClusterSteps, LogSettings, Progress},
 };
 use super::{
-    About, Access, Gate, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider, Reading, Replication,
-    Sent, Steps, Surroundings, Wish,
+    About, Access, ActualSpec, DesiredSpec, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider,
+    RateLimiter, Replication, Sent, SpecContext, Steps,
 };
 
 pub struct Emr {
@@ -64,16 +64,16 @@ pub struct Emr {
 /// The client together with the gate that its requests pass.
 struct Session<'a> {
     emr: &'a aws_sdk_emr::Client,
-    gate: &'a dyn Gate,
+    limiter: &'a dyn RateLimiter,
 }
 
 impl Emr {
-    fn through<'a>(&'a self, gate: &'a dyn Gate) -> Session<'a> {
-        Session { emr: &self.emr, gate }
+    fn through<'a>(&'a self, limiter: &'a dyn RateLimiter) -> Session<'a> {
+        Session { emr: &self.emr, limiter }
     }
 
-    fn s3<'a>(&'a self, gate: &'a dyn Gate) -> S3<'a> {
-        S3 { signer: &self.signer, gate, regions: &self.bucket_regions }
+    fn s3<'a>(&'a self, limiter: &'a dyn RateLimiter) -> S3<'a> {
+        S3 { signer: &self.signer, limiter, regions: &self.bucket_regions }
     }
 }
 
@@ -87,10 +87,10 @@ impl Session<'_> {
         let request = Box::pin(request);
         Box::pin(async move {
             let limits = operation.limits();
-            self.gate.pass(&limits).await?;
+            self.limiter.pass(&limits).await?;
             let result = request.await.map_err(|error| errors::classify(&error));
             if let Err(Fault { class: FaultClass::Throttled { .. }, .. }) = result {
-                self.gate.exhaust(limits[0], Duration::ZERO).await;
+                self.limiter.exhaust(limits[0], Duration::ZERO).await;
             }
             result
         })
@@ -113,7 +113,7 @@ impl Provider for Emr {
 
     type Spec = Spec;
     type Credentials = Credentials;
-    type Memo = Memo;
+    type AdapterState = AdapterState;
     type Call = Call;
     type Live = Live;
 
@@ -128,9 +128,9 @@ impl Provider for Emr {
         }
     }
 
-    fn resolve(spec: &mut Spec, around: &Surroundings) {
-        spec.name.get_or_insert_with(|| around.name.clone());
-        spec.region.get_or_insert_with(|| around.region.clone());
+    fn resolve(spec: &mut Spec, context: &SpecContext) {
+        spec.name.get_or_insert_with(|| context.name.clone());
+        spec.region.get_or_insert_with(|| context.region.clone());
         // Two spellings of one thing become one, or moving between them would replace the cluster.
         if spec.configurations_json.is_none() {
             spec.configurations_json = spec.configurations.take();
@@ -146,8 +146,8 @@ impl Provider for Emr {
         }
     }
 
-    fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
-        rules::check(spec, around, findings);
+    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
+        rules::check(spec, context, findings);
     }
 
     fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
@@ -176,32 +176,35 @@ impl Provider for Emr {
         reading::means_the_same(field, declared, found)
     }
 
-    fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
-        rules::rivalry(old, new)
+    fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
+        rules::coexistence_conflict(old, new)
     }
 
-    fn create(wish: &Wish<Spec>) -> Call {
-        Call::Create { name: wish.spec.name.clone().unwrap_or_default(), memo: Memo::of_new(&wish.spec) }
+    fn create(desired: &DesiredSpec<Spec>) -> Call {
+        Call::Create {
+            name: desired.spec.name.clone().unwrap_or_default(),
+            adapter_state: AdapterState::of_new(&desired.spec),
+        }
     }
 
-    fn next(goal: &Goal<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
-        decide::next(goal, live, memo, sent)
+    fn next(goal: &Goal<Spec>, live: &Live, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::next(goal, live, adapter_state, sent)
     }
 
-    fn view(live: &Live, memo: &Memo, spec: Option<&Spec>) -> Observed {
-        live.view(memo, spec)
+    fn view(live: &Live, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
+        live.view(adapter_state, spec)
     }
 
-    fn read(live: &Live, memo: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
-        reading::read(live, memo, declared)
+    fn read(live: &Live, adapter_state: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+        reading::read(live, adapter_state, declared)
     }
 
-    fn replication(_: &Spec, memo: &Memo, group: &str) -> Option<Replication> {
-        (group == spec::CORE).then_some(Replication(memo.hdfs_replication))
+    fn replication(_: &Spec, adapter_state: &AdapterState, group: &str) -> Option<Replication> {
+        (group == spec::CORE).then_some(Replication(adapter_state.hdfs_replication))
     }
 
-    fn adopt(spec: &Spec, live: &Live, memo: &mut Memo) {
-        *memo = adoption::memo_of(spec, live);
+    fn adopt(spec: &Spec, live: &Live, adapter_state: &mut AdapterState) {
+        *adapter_state = adoption::memo_of(spec, live);
     }
 
     async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
@@ -216,92 +219,107 @@ impl Provider for Emr {
         })
     }
 
-    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
+    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
         let caller = self.sts.get_caller_identity().send().await.map_err(|error| errors::classify(&error))?;
-        let account = caller.account.ok_or_else(|| Fault::fatal("STS answered without naming an account."))?;
-        match self.through(gate).probe().await {
+        let account = caller.account.ok_or_else(|| Fault::permanent("STS answered without naming an account."))?;
+        match self.through(limiter).probe().await {
             // Only a caller whose keys are good gets throttled.
             Ok(()) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(account),
             Err(fault) => Err(fault),
         }
     }
 
-    async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, spec: Option<&Spec>) -> Result<Live, Fault> {
-        self.through(gate).observe(handle.id()?, &handle.memo, spec).await
+    async fn observe(
+        &self,
+        limiter: &dyn RateLimiter,
+        handle: &mut Handle<AdapterState>,
+        spec: Option<&Spec>,
+    ) -> Result<Live, Fault> {
+        self.through(limiter).observe(handle.id()?, &handle.adapter_state, spec).await
     }
 
-    async fn look_closer(&self, gate: &dyn Gate, memo: &Memo, spec: &Spec, live: &mut Live) -> Result<(), Fault> {
-        self.through(gate).explain_sizes(memo, spec, live).await
+    async fn observe_details(
+        &self,
+        limiter: &dyn RateLimiter,
+        adapter_state: &AdapterState,
+        spec: &Spec,
+        live: &mut Live,
+    ) -> Result<(), Fault> {
+        self.through(limiter).explain_sizes(adapter_state, spec, live).await
     }
 
-    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Live), Fault> {
-        let (id, live) = self.through(gate).inspect(provider_id.trim()).await?;
-        Ok((Handle { provider_id: Some(id), memo: Memo::default() }, live))
+    async fn inspect(
+        &self,
+        limiter: &dyn RateLimiter,
+        provider_id: &str,
+    ) -> Result<(Handle<AdapterState>, Live), Fault> {
+        let (id, live) = self.through(limiter).inspect(provider_id.trim()).await?;
+        Ok((Handle { provider_id: Some(id), adapter_state: AdapterState::default() }, live))
     }
 
     async fn send(
         &self,
-        gate: &dyn Gate,
-        mut handle: Handle<Memo>,
+        limiter: &dyn RateLimiter,
+        mut handle: Handle<AdapterState>,
         intent: &Intent<Call>,
-        wish: Option<&Wish<Spec>>,
-    ) -> Result<Handle<Memo>, Fault> {
-        let session = self.through(gate);
+        desired: Option<&DesiredSpec<Spec>>,
+    ) -> Result<Handle<AdapterState>, Fault> {
+        let session = self.through(limiter);
         match &handle.provider_id {
-            None => handle.provider_id = Some(session.create(wish, intent.token).await?),
-            Some(id) => session.change(id, &intent.call, wish.map(|wish| &wish.spec), intent.token).await?,
+            None => handle.provider_id = Some(session.create(desired, intent.token).await?),
+            Some(id) => session.change(id, &intent.call, desired.map(|desired| &desired.spec), intent.token).await?,
         }
-        handle.memo.record(&intent.call, intent.token);
+        handle.adapter_state.record(&intent.call, intent.token);
         Ok(handle)
     }
 
     async fn find(
         &self,
-        gate: &dyn Gate,
-        handle: Handle<Memo>,
+        limiter: &dyn RateLimiter,
+        handle: Handle<AdapterState>,
         intent: &Intent<Call>,
-    ) -> Result<Vec<Handle<Memo>>, Fault> {
-        let ids = self.through(gate).find(handle.provider_id.as_deref(), intent).await?;
-        let mut memo = handle.memo;
-        memo.record(&intent.call, intent.token);
-        Ok(ids.into_iter().map(|id| Handle { provider_id: Some(id), memo: memo.clone() }).collect())
+    ) -> Result<Vec<Handle<AdapterState>>, Fault> {
+        let ids = self.through(limiter).find(handle.provider_id.as_deref(), intent).await?;
+        let mut adapter_state = handle.adapter_state;
+        adapter_state.record(&intent.call, intent.token);
+        Ok(ids.into_iter().map(|id| Handle { provider_id: Some(id), adapter_state: adapter_state.clone() }).collect())
     }
 
-    async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<bool, Fault> {
-        Ok(self.through(gate).steps(handle.id()?).await?.len() > handle.memo.steps.len())
+    async fn holds_other_work(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<bool, Fault> {
+        Ok(self.through(limiter).steps(handle.id()?).await?.len() > handle.adapter_state.steps.len())
     }
 
-    async fn unfinished_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<usize, Fault> {
-        self.through(gate).unfinished_steps(handle.id()?).await
+    async fn unfinished_work(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<usize, Fault> {
+        self.through(limiter).unfinished_steps(handle.id()?).await
     }
 
-    fn steps(&self, handle: Handle<Memo>) -> Result<Box<dyn Steps + '_>, Fault> {
+    fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
         Ok(Box::new(ClusterSteps { aws: self, cluster: handle.id()?.into() }))
     }
 
-    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
-        self.through(gate).list().await
+    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
+        self.through(limiter).list().await
     }
 
-    async fn installation_of(&self, gate: &dyn Gate, listed: &Listed) -> Result<Option<String>, Fault> {
-        self.through(gate).installation_of(&listed.provider_id).await
+    async fn installation_of(&self, limiter: &dyn RateLimiter, listed: &Listed) -> Result<Option<String>, Fault> {
+        self.through(limiter).installation_of(&listed.provider_id).await
     }
 
-    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
-        self.through(gate).nodes(handle.id()?, &handle.memo).await
+    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
+        self.through(limiter).nodes(handle.id()?, &handle.adapter_state).await
     }
 
     async fn metrics(
         &self,
-        gate: &dyn Gate,
-        handles: &[Handle<Memo>],
+        limiter: &dyn RateLimiter,
+        handles: &[Handle<AdapterState>],
         since: Timestamp,
     ) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault> {
-        cloudwatch::read(&self.signer, gate, &handles.iter().map(Handle::id).collect::<Result<Vec<_>, _>>()?, since)
+        cloudwatch::read(&self.signer, limiter, &handles.iter().map(Handle::id).collect::<Result<Vec<_>, _>>()?, since)
             .await
     }
 
-    async fn prices(&self, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
-        prices::read(&self.signer, gate).await
+    async fn prices(&self, limiter: &dyn RateLimiter) -> Result<Vec<ListPrice>, Fault> {
+        prices::read(&self.signer, limiter).await
     }
 }

@@ -4,7 +4,7 @@ use aws_sdk_emr::types as sdk;
 use muster_core::model::{Count, GroupSpec, GroupState, ObservedGroup};
 
 use super::{
-    memo::{Call, KnownGroup, unmarked},
+    adapter_state::{Call, KnownGroup, unmarked},
     spec::*,
 };
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::signing::{Service, Signer};
-use crate::{Gate, Limit};
+use crate::{Limit, RateLimiter};
 
 /// It lists the prices of all regions but China's.
 const PRICE_LIST_REGION: &str = "us-east-1";
@@ -20,8 +20,8 @@ const PLAIN_LINUX: &[(&str, &str)] = &[
     ("marketoption", "OnDemand"),
 ];
 
-pub async fn read(signer: &Signer, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
-    let reader = Reader { signer, gate };
+pub async fn read(signer: &Signer, limiter: &dyn RateLimiter) -> Result<Vec<ListPrice>, Fault> {
+    let reader = Reader { signer, limiter };
     let machines = reader.products("AmazonEC2", PLAIN_LINUX).await?;
     let fees = reader.products("ElasticMapReduce", &[("softwareType", "EMR")]).await?;
     let spot = reader.spot_prices().await?;
@@ -35,7 +35,7 @@ pub async fn read(signer: &Signer, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fa
 
 struct Reader<'a> {
     signer: &'a Signer,
-    gate: &'a dyn Gate,
+    limiter: &'a dyn RateLimiter,
 }
 
 #[derive(Deserialize)]
@@ -115,7 +115,7 @@ impl Reader<'_> {
     }
 
     async fn post(&self, service: &Service<'_>, body: String) -> Result<String, Fault> {
-        self.gate.pass(&[REQUESTS]).await?;
+        self.limiter.pass(&[REQUESTS]).await?;
         self.signer.post(service, body).await
     }
 }
@@ -147,5 +147,5 @@ fn element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
 }
 
 fn unreadable() -> Fault {
-    Fault::fatal("AWS's list of prices could not be read.")
+    Fault::permanent("AWS's list of prices could not be read.")
 }

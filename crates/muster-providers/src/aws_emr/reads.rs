@@ -6,8 +6,8 @@ use muster_core::model::{Fault, FaultClass, INSTALLATION_TAG, Node, Phase, Times
 
 use super::{
     Session,
+    adapter_state::{AdapterState, Call, marked},
     live::{self, Answer, Inspection, Live},
-    memo::{Call, Memo, marked},
     operations::Operation::*,
     pool::LivePool,
     spec::{NodeRole, Pool, Spec},
@@ -34,10 +34,10 @@ macro_rules! all_pages {
 }
 
 impl Session<'_> {
-    pub async fn observe(&self, id: &str, memo: &Memo, spec: Option<&Spec>) -> Result<Live, Fault> {
+    pub async fn observe(&self, id: &str, adapter_state: &AdapterState, spec: Option<&Spec>) -> Result<Live, Fault> {
         let mut live = Live::of(self.describe(id).await?);
         if matches!(live.phase(), Phase::Starting | Phase::Ready) {
-            live.pools = self.pools(id, &live.cluster, memo).await?;
+            live.pools = self.pools(id, &live.cluster, adapter_state).await?;
         }
         // The policies serve only to find drift, which is not worth failing for.
         if let Some(spec) = spec.filter(|_| live.phase() == Phase::Ready) {
@@ -57,9 +57,9 @@ impl Session<'_> {
     }
 
     /// A size that has moved may be the work of managed scaling that somebody else turned on.
-    pub async fn explain_sizes(&self, memo: &Memo, spec: &Spec, live: &mut Live) -> Result<(), Fault> {
+    pub async fn explain_sizes(&self, adapter_state: &AdapterState, spec: &Spec, live: &mut Live) -> Result<(), Fault> {
         let has_moved = |pool: &Pool| {
-            pool.scaled_by.is_none() && live.pool_for(pool, memo).is_some_and(|it| it.requested != pool.size)
+            pool.scaled_by.is_none() && live.pool_for(pool, adapter_state).is_some_and(|it| it.requested != pool.size)
         };
         if spec.pools().iter().any(has_moved) {
             live.managed_scaling = answer(self.managed_scaling(live.cluster.id().unwrap_or_default()).await)?;
@@ -71,12 +71,14 @@ impl Session<'_> {
     pub async fn inspect(&self, given: &str) -> Result<(String, Live), Fault> {
         let unknown = || Fault::new(FaultClass::Gone, "EMR has no such cluster in this account and region.");
         let id = cluster_id(given).ok_or_else(unknown)?;
-        let mut live = self.observe(id, &Memo::default(), None).await?;
+        let mut live = self.observe(id, &AdapterState::default(), None).await?;
         if given != id && live.cluster.cluster_arn() != Some(given) {
             return Err(unknown());
         }
         let Some(release) = live.cluster.release_label() else {
-            return Err(Fault::fatal("The cluster runs an AMI version from before EMR 4, which a spec cannot name."));
+            return Err(Fault::permanent(
+                "The cluster runs an AMI version from before EMR 4, which a spec cannot name.",
+            ));
         };
         (live.managed_scaling, live.idle_timeout) = match release_of(release) {
             // On releases without these policies, even asking is an error.
@@ -161,9 +163,9 @@ impl Session<'_> {
         self.call(ListClusters, request.send()).await.map(drop)
     }
 
-    pub async fn nodes(&self, id: &str, memo: &Memo) -> Result<Vec<Node>, Fault> {
+    pub async fn nodes(&self, id: &str, adapter_state: &AdapterState) -> Result<Vec<Node>, Fault> {
         use sdk::InstanceState::*;
-        let pools = self.pools(id, &self.describe(id).await?, memo).await?;
+        let pools = self.pools(id, &self.describe(id).await?, adapter_state).await?;
         // Unfiltered, the list holds every node of the last 30 days.
         let states = Some(vec![AwaitingFulfillment, Provisioning, Bootstrapping, Running]);
         let request = || self.emr.list_instances().cluster_id(id).set_instance_states(states.clone());
@@ -195,16 +197,21 @@ impl Session<'_> {
 
     pub async fn describe(&self, id: &str) -> Result<sdk::Cluster, Fault> {
         let reply = self.call(DescribeCluster, self.emr.describe_cluster().cluster_id(id).send()).await?;
-        reply.cluster.ok_or_else(|| Fault::new(FaultClass::Passing, "EMR answered without describing the cluster."))
+        reply.cluster.ok_or_else(|| Fault::new(FaultClass::Transient, "EMR answered without describing the cluster."))
     }
 
-    async fn pools(&self, id: &str, cluster: &sdk::Cluster, memo: &Memo) -> Result<Vec<LivePool>, Fault> {
+    async fn pools(
+        &self,
+        id: &str,
+        cluster: &sdk::Cluster,
+        adapter_state: &AdapterState,
+    ) -> Result<Vec<LivePool>, Fault> {
         let mut pools = match cluster.instance_collection_type {
             Some(sdk::InstanceCollectionType::InstanceFleet) => self.fleets(id).await?,
             _ => self.groups(id).await?,
         };
         for pool in &mut pools {
-            let adopted = memo.task_groups.iter().find(|known| known.id.as_ref() == Some(&pool.id));
+            let adopted = adapter_state.task_groups.iter().find(|known| known.id.as_ref() == Some(&pool.id));
             pool.alias = adopted.map(|known| known.name.clone());
         }
         Ok(pools)

@@ -5,14 +5,14 @@ use muster_core::model::{Findings, nearest, path, reserved_key_fault};
 
 use super::spec::*;
 use crate::{
-    Surroundings,
+    SpecContext,
     aws_names::{check_region, release_of},
 };
 
 /// AWS allows 50 tags on a resource, of which Muster needs 5.
 const MAX_TAGS: usize = 45;
 
-pub fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+pub fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
     layout(spec, findings);
     for pool in spec.pools() {
         match &pool.nodes {
@@ -24,10 +24,10 @@ pub fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
     network(spec, findings);
     managed_scaling(spec, findings);
     release(spec, findings);
-    lifetime(spec, around, findings);
-    tags(spec, around, findings);
+    lifetime(spec, context, findings);
+    tags(spec, context, findings);
     applications(spec, findings);
-    check_region("spec.region", spec.region.as_deref().filter(|region| *region != around.region), findings);
+    check_region("spec.region", spec.region.as_deref().filter(|region| *region != context.region), findings);
 
     if spec.configurations.is_some() {
         findings.error("spec.configurations", "is another name for `configurations_json`; give only one of them");
@@ -86,7 +86,7 @@ pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
 }
 
 /// EMR lets clusters share a name, and nearly everything else.
-pub fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
+pub fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
     let root = hbase_root(old).filter(|root| hbase_root(new) == Some(root))?;
     Some(format!("Only one cluster at a time may write HBase's data in {root}."))
 }
@@ -293,18 +293,18 @@ fn release(spec: &Spec, findings: &mut Findings) {
     }
 }
 
-fn lifetime(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+fn lifetime(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
     if !spec.keeps_alive() {
         let message = "EMR ends the cluster as soon as it has no step left to run";
         findings.warn("spec.keep_job_flow_alive_when_no_steps", message);
     }
-    if around.protected && (!spec.keeps_alive() || spec.auto_termination_policy.is_some()) {
+    if context.protected && (!spec.keeps_alive() || spec.auto_termination_policy.is_some()) {
         findings.warn("protected", "holds back Muster only; this spec still tells EMR to end the cluster by itself");
     }
 }
 
-fn tags(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
-    for (field, tags) in [("labels", &around.labels), ("spec.tags", &spec.tags)] {
+fn tags(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
+    for (field, tags) in [("labels", &context.labels), ("spec.tags", &spec.tags)] {
         for (key, value) in tags {
             let at = path::key(field, key);
             if key.to_lowercase().starts_with("aws:") {
@@ -318,11 +318,11 @@ fn tags(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
         let at = path::key("spec.tags", key);
         if let Some(fault) = reserved_key_fault(key) {
             findings.error(at, fault);
-        } else if around.labels.get(key).is_some_and(|label| label != value) {
+        } else if context.labels.get(key).is_some_and(|label| label != value) {
             findings.warn(at, "differs from the label with the same key; EMR gets this value");
         }
     }
-    let count = spec.tags.len() + around.labels.keys().filter(|key| !spec.tags.contains_key(*key)).count();
+    let count = spec.tags.len() + context.labels.keys().filter(|key| !spec.tags.contains_key(*key)).count();
     if count > MAX_TAGS {
         findings.error("spec.tags", format!("tags and labels come to {count}; the limit is {MAX_TAGS}"));
     }

@@ -10,7 +10,7 @@ use reqwest::{Request, StatusCode, header::HeaderMap};
 use serde::Deserialize;
 
 use super::{errors, known::Known, signing::Signer};
-use crate::{ByteStream, Gate, Limit, ends_in_number};
+use crate::{ByteStream, Limit, RateLimiter, ends_in_number};
 
 /// Far below what S3 takes. It keeps many readers of logs from running up a bill.
 const REQUESTS: Limit = Limit { name: "s3", burst: 200, per_second: 50.0 };
@@ -19,7 +19,7 @@ const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
 
 pub struct S3<'a> {
     pub signer: &'a Signer,
-    pub gate: &'a dyn Gate,
+    pub limiter: &'a dyn RateLimiter,
     /// Of the buckets that turned out to be elsewhere.
     pub regions: &'a Known<String>,
 }
@@ -63,7 +63,7 @@ impl Location {
             Some((bucket, key)) if is_bucket(bucket) && stays_put(key) => {
                 Ok(Self { bucket: bucket.into(), key: key.into() })
             }
-            _ => Err(Fault::fatal(format!("The cluster's `log_uri` names no bucket and folder in S3: {uri}"))),
+            _ => Err(Fault::permanent(format!("The cluster's `log_uri` names no bucket and folder in S3: {uri}"))),
         }
     }
 }
@@ -110,11 +110,11 @@ impl S3<'_> {
             return Err(refusal(status, &body, "s3:ListBucket", bucket));
         }
         quick_xml::de::from_reader(body.as_slice())
-            .map_err(|error| Fault::new(FaultClass::Passing, format!("S3's list of logs cannot be read: {error}")))
+            .map_err(|error| Fault::new(FaultClass::Transient, format!("S3's list of logs cannot be read: {error}")))
     }
 
     async fn request(&self, bucket: &str, rest: &str, headers: &[(&str, &str)]) -> Result<Request, Fault> {
-        self.gate.pass(&[REQUESTS]).await?;
+        self.limiter.pass(&[REQUESTS]).await?;
         let region = self.region_of(bucket);
         let url = format!("{}/{bucket}{rest}", self.signer.origin("s3", &region));
         self.signer.request("s3", &region, &url, headers, None).await
@@ -136,14 +136,14 @@ fn refusal(status: StatusCode, body: &[u8], permission: &str, bucket: &str) -> F
     let fault = errors::of_reply(status.as_u16(), None, None, &String::from_utf8_lossy(body));
     match fault.message.split(':').next().unwrap_or_default() {
         "AccessDenied" | "AllAccessDisabled" => {
-            Fault::fatal(format!("Reading the log takes {permission} on the bucket `{bucket}`. {fault}"))
+            Fault::permanent(format!("Reading the log takes {permission} on the bucket `{bucket}`. {fault}"))
                 .with_hint("Grant it to the account, with kms:Decrypt if the bucket is encrypted with a key of yours.")
         }
-        "NoSuchBucket" => Fault::fatal(format!("The bucket `{bucket}` of the cluster's `log_uri` does not exist.")),
-        _ if fault.class == FaultClass::OutcomeUnknown => Fault::new(FaultClass::Passing, fault.message),
+        "NoSuchBucket" => Fault::permanent(format!("The bucket `{bucket}` of the cluster's `log_uri` does not exist.")),
+        _ if fault.class == FaultClass::OutcomeUnknown => Fault::new(FaultClass::Transient, fault.message),
         // EMR's calls are what judges the account.
-        _ if matches!(fault.class, FaultClass::Credentials | FaultClass::Final) => {
-            Fault::fatal(format!("S3 refused to read from the bucket `{bucket}`. {fault}"))
+        _ if matches!(fault.class, FaultClass::Credentials | FaultClass::Permanent) => {
+            Fault::permanent(format!("S3 refused to read from the bucket `{bucket}`. {fault}"))
         }
         _ => fault,
     }

@@ -82,7 +82,7 @@ impl Signer {
             }
             Ok(if body.is_empty() { request } else { request.body(body) }.build()?)
         };
-        signed().map_err(|error| Fault::fatal(format!("Cannot sign the request: {error}")))
+        signed().map_err(|error| Fault::permanent(format!("Cannot sign the request: {error}")))
     }
 
     pub async fn post(&self, service: &Service<'_>, body: String) -> Result<String, Fault> {
@@ -106,9 +106,9 @@ impl Signer {
             return Ok(keys);
         }
         let provider = self.config.credentials_provider();
-        let provider = provider.ok_or_else(|| Fault::fatal("The account has no credentials."))?;
+        let provider = provider.ok_or_else(|| Fault::permanent("The account has no credentials."))?;
         let keys = provider.provide_credentials().await.map_err(|error| {
-            Fault::fatal(format!("Cannot get AWS credentials: {}", anyhow::Error::from(error).root_cause()))
+            Fault::permanent(format!("Cannot get AWS credentials: {}", anyhow::Error::from(error).root_cause()))
         })?;
         Ok(kept.insert(keys).clone())
     }

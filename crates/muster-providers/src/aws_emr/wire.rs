@@ -4,18 +4,18 @@ use aws_sdk_emr::{operation::run_job_flow::builders::RunJobFlowInputBuilder, typ
 use muster_core::model::Tags;
 
 use super::spec::*;
-use crate::Wish;
+use crate::DesiredSpec;
 
 /// The tag that carries the token of the create call.
 pub const TOKEN_TAG: &str = "muster:token";
 
-pub fn all_tags(wish: &Wish<Spec>) -> Tags {
-    wish.tags.clone().into_iter().chain(wish.spec.tags.clone()).collect()
+pub fn all_tags(desired: &DesiredSpec<Spec>) -> Tags {
+    desired.tags.clone().into_iter().chain(desired.spec.tags.clone()).collect()
 }
 
-pub fn run_job_flow(wish: &Wish<Spec>, token: &str) -> RunJobFlowInputBuilder {
-    let spec = &wish.spec;
-    let mut all_tags = all_tags(wish);
+pub fn run_job_flow(desired: &DesiredSpec<Spec>, token: &str) -> RunJobFlowInputBuilder {
+    let spec = &desired.spec;
+    let mut all_tags = all_tags(desired);
     all_tags.insert(TOKEN_TAG.into(), token.into());
     RunJobFlowInputBuilder::default()
         .set_name(spec.name.clone())

@@ -6,16 +6,16 @@ use uuid::Uuid;
 
 use super::{
     Session,
-    memo::{Call, digest, marked},
+    adapter_state::{Call, digest, marked},
     operations::Operation::*,
     spec::{Spec, TASK_FLEET},
     wire,
 };
-use crate::Wish;
+use crate::DesiredSpec;
 
 impl Session<'_> {
-    pub async fn create(&self, wish: Option<&Wish<Spec>>, token: Uuid) -> Result<String, Fault> {
-        let request = wire::run_job_flow(wish.ok_or_else(not_in_document)?, &token.to_string());
+    pub async fn create(&self, desired: Option<&DesiredSpec<Spec>>, token: Uuid) -> Result<String, Fault> {
+        let request = wire::run_job_flow(desired.ok_or_else(not_in_document)?, &token.to_string());
         let reply = self.call(RunJobFlow, request.send_with(self.emr)).await?;
         reply.job_flow_id.ok_or_else(|| Fault::new(FaultClass::OutcomeUnknown, "EMR answered without a cluster id."))
     }
@@ -29,7 +29,7 @@ impl Session<'_> {
         let emr = self.emr;
         let pool_named = |name: &str| spec.and_then(|spec| spec.pool(name)).ok_or_else(not_in_document);
         match call {
-            Call::Create { .. } => Err(Fault::fatal("The cluster exists already.")),
+            Call::Create { .. } => Err(Fault::permanent("The cluster exists already.")),
             Call::Terminate => send!(TerminateJobFlows, emr.terminate_job_flows().job_flow_ids(cluster)),
             Call::AddTags { tags } => {
                 send!(AddTags, emr.add_tags().resource_id(cluster).set_tags(Some(wire::tags(tags))))
@@ -131,5 +131,5 @@ impl Session<'_> {
 }
 
 fn not_in_document() -> Fault {
-    Fault::fatal("The document does not hold what this call needs.")
+    Fault::permanent("The document does not hold what this call needs.")
 }

@@ -10,7 +10,7 @@ use super::{
     errors,
     signing::{Unsigned, sign},
 };
-use crate::{Access, Gate, Limit, http::Http, keys::Credentials};
+use crate::{Access, Limit, RateLimiter, http::Http, keys::Credentials};
 
 pub const CLUSTER: &str = "Byteplus::EMR::Cluster";
 pub const NODE_GROUP: &str = "Byteplus::EMR::NodeGroup";
@@ -37,7 +37,7 @@ pub struct Client {
 /// The client together with the gate that its requests pass.
 pub struct Session<'a> {
     client: &'a Client,
-    gate: &'a dyn Gate,
+    limiter: &'a dyn RateLimiter,
 }
 
 impl Client {
@@ -45,22 +45,22 @@ impl Client {
         Ok(Self { http: Http::new("BytePlus", access.endpoint.as_deref())?, access })
     }
 
-    pub fn through<'a>(&'a self, gate: &'a dyn Gate) -> Session<'a> {
-        Session { client: self, gate }
+    pub fn through<'a>(&'a self, limiter: &'a dyn RateLimiter) -> Session<'a> {
+        Session { client: self, limiter }
     }
 
     pub async fn account_id(&self) -> Result<String, Fault> {
         match &self.post(&STS, "GetCallerIdentity", String::new()).await?["AccountId"] {
             Value::Number(id) => Ok(id.to_string()),
             Value::String(id) => Ok(id.clone()),
-            _ => Err(Fault::fatal("STS answered without naming an account.")),
+            _ => Err(Fault::permanent("STS answered without naming an account.")),
         }
     }
 
     async fn post(&self, service: &Service, action: &str, body: String) -> Result<Value, Fault> {
         let Access { credentials, region, endpoint, .. } = &self.access;
         let base = endpoint.clone().unwrap_or_else(|| public_endpoint(service.name, region));
-        let mut url = Url::parse(&base).map_err(|error| Fault::fatal(format!("Cannot use {base}: {error}")))?;
+        let mut url = Url::parse(&base).map_err(|error| Fault::permanent(format!("Cannot use {base}: {error}")))?;
         let query = format!("Action={action}&Version={}", service.version);
         url.set_query(Some(&query));
         let unsigned = Unsigned {
@@ -91,10 +91,10 @@ impl Session<'_> {
         if body.get("TypeName").is_some() {
             body["RegionID"] = self.region().into();
         }
-        self.gate.pass(&[limit]).await?;
+        self.limiter.pass(&[limit]).await?;
         let result = self.client.post(&CLOUD_CONTROL, action, body.to_string()).await;
         if let Err(Fault { class: FaultClass::Throttled { .. }, .. }) = result {
-            self.gate.exhaust(limit, Duration::ZERO).await;
+            self.limiter.exhaust(limit, Duration::ZERO).await;
         }
         result
     }

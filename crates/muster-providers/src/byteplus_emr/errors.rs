@@ -39,7 +39,7 @@ fn refusal(status: u16, code: &str, message: &str) -> Fault {
     } else if status == 401 || BAD_KEYS.contains(&code) {
         fault(FaultClass::Credentials).with_hint(MEND_ACCOUNT)
     } else if code == "InvalidTimestamp" {
-        fault(FaultClass::Passing).with_hint("Set the clock of the Muster server right.")
+        fault(FaultClass::Transient).with_hint("Set the clock of the Muster server right.")
     } else if code == "NotFound" || code.ends_with(".NotFound") || message.contains("HandlerErrorCode: NotFound") {
         // The status says nothing here: an unknown service or action is a 404 too.
         fault(FaultClass::Gone)
@@ -55,10 +55,10 @@ pub fn failure(code: &str, message: &str) -> Fault {
     let words = [code, message].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
     let mentions = |causes: &[&str]| causes.iter().any(|cause| words.contains(cause));
     let (class, hint) = if mentions(&["AccessDenied", "LackPolicy"]) {
-        (FaultClass::Final, "Give the account's key the permissions that Muster lists for this kind.")
+        (FaultClass::Permanent, "Give the account's key the permissions that Muster lists for this kind.")
     } else if mentions(&["Balance"]) {
         // Worded like a lack of machines, but no fallback would help.
-        (FaultClass::Final, "Check the account's balance in the BytePlus console.")
+        (FaultClass::Permanent, "Check the account's balance in the BytePlus console.")
     } else if mentions(NO_CAPACITY) {
         (
             FaultClass::NoCapacity,
@@ -67,7 +67,7 @@ pub fn failure(code: &str, message: &str) -> Fault {
     } else if mentions(THROTTLED) || mentions(BROKEN) || mentions(&["ResourceConflict"]) {
         (FaultClass::NotYet, "Try again in a while.")
     } else {
-        (FaultClass::Final, MEND_REQUEST)
+        (FaultClass::Permanent, MEND_REQUEST)
     };
     Fault::new(class, if words.is_empty() { "BytePlus gave no reason.".into() } else { words }).with_hint(hint)
 }
@@ -81,17 +81,17 @@ mod tests {
     #[test]
     fn the_code_counts_for_more_than_the_status() {
         let cases = [
-            (200, "InvalidParameter", "", FaultClass::Final),
+            (200, "InvalidParameter", "", FaultClass::Permanent),
             (200, "InternalError", "", FaultClass::OutcomeUnknown),
             (200, "FlowLimitExceeded", "", FaultClass::Throttled { retry_after: Duration::ZERO }),
-            (404, "ServiceNotFound", "", FaultClass::Final),
-            (404, "InvalidActionOrVersion", "", FaultClass::Final),
+            (404, "ServiceNotFound", "", FaultClass::Permanent),
+            (404, "InvalidActionOrVersion", "", FaultClass::Permanent),
             (400, "InvalidCluster.NotFound", "", FaultClass::Gone),
             (500, "InternalError", "HandlerErrorCode: NotFound", FaultClass::Gone),
             (401, "SignatureDoesNotMatch", "", FaultClass::Credentials),
-            (403, "AccessDenied", "", FaultClass::Final),
+            (403, "AccessDenied", "", FaultClass::Permanent),
             (400, "ServiceLimitExceeded", "", FaultClass::NoCapacity),
-            (400, "InsufficientBalance", "", FaultClass::Final),
+            (400, "InsufficientBalance", "", FaultClass::Permanent),
         ];
         for (status, code, message, class) in cases {
             let reply = json!({"ResponseMetadata": {"Error": {"Code": code, "Message": message}}, "Result": {}});
@@ -102,6 +102,6 @@ mod tests {
     #[test]
     fn a_page_from_a_gateway_is_neither_a_result_nor_a_lost_cluster() {
         let classes = [200, 404, 503].map(|status| result_of(status, Value::Null).unwrap_err().class);
-        assert_eq!(classes, [FaultClass::OutcomeUnknown, FaultClass::Final, FaultClass::OutcomeUnknown]);
+        assert_eq!(classes, [FaultClass::OutcomeUnknown, FaultClass::Permanent, FaultClass::OutcomeUnknown]);
     }
 }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use heck::{ToSnakeCase, ToUpperCamelCase};
 use muster_core::model::{
     Ending, Endpoint, Fault, FaultClass, GroupSpec, GroupState, INSTALLATION_TAG, Node, Observed, ObservedGroup, Phase,
-    Setback, Tags, Timestamp,
+    ProvisioningFailure, Tags, Timestamp,
 };
 use serde_json::Value;
 
-use super::{errors, memo::Call, spec::ChargeType};
+use super::{adapter_state::Call, errors, spec::ChargeType};
 use crate::Listed;
 
 const OUTPUTS: &[&str] = &[
@@ -86,11 +86,11 @@ impl Live {
         matches!(self.task, Some((Call::Create { .. }, Progress::Running)))
     }
 
-    fn setback(&self) -> Option<Setback> {
+    fn setback(&self) -> Option<ProvisioningFailure> {
         match self.create_failure()?.class {
             _ if matches!(self.task, Some((Call::Release, _))) => None,
-            FaultClass::NoCapacity => Some(Setback::Capacity),
-            _ => (!self.awaits_create_task()).then_some(Setback::Other),
+            FaultClass::NoCapacity => Some(ProvisioningFailure::Capacity),
+            _ => (!self.awaits_create_task()).then_some(ProvisioningFailure::Other),
         }
     }
 

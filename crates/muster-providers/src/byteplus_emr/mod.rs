@@ -1,10 +1,10 @@
 //! Kind `byteplus-emr`: BytePlus E-MapReduce through Cloud Control, where every write is a task with a client token.
 
+mod adapter_state;
 mod client;
 mod decide;
 mod errors;
 mod live;
-mod memo;
 mod names;
 mod reading;
 mod reads;
@@ -16,20 +16,20 @@ mod wire;
 
 use async_trait::async_trait;
 use muster_core::model::{
-    AccountSettings, Count, Fault, FaultClass, Findings, GroupSpec, MetricSource, Node, Observed, Pace,
+    AccountSettings, Count, Fault, FaultClass, Findings, GroupSpec, MetricCadence, MetricSource, Node, Observed,
 };
 use serde_json::{Value, json};
 
 use self::{
+    adapter_state::{AdapterState, Call, Task},
     client::Client,
     live::{Live, Progress, Resource},
-    memo::{Call, Memo, Task},
     reads::Event,
     spec::{Group, GroupType, Spec},
 };
 use super::{
-    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Reading, Replication, Sent,
-    Surroundings, Wish, keys::Credentials,
+    About, Access, ActualSpec, DesiredSpec, Goal, Handle, Intent, Listed, Next, Outline, Provider, RateLimiter,
+    Replication, Sent, SpecContext, keys::Credentials,
 };
 
 /// Cloud Control's own actions, and those of EMR that it takes on the caller's behalf.
@@ -72,13 +72,13 @@ impl Provider for BytePlusEmr {
         has_projects: false,
         can_stop: false,
         steps: Err("The Cloud Control API, through which Muster reaches BytePlus EMR, has no resource for jobs."),
-        pace: Pace::new(300, 300, MetricSource::None),
+        pace: MetricCadence::new(300, 300, MetricSource::None),
         evidence: "Tested against Muster's sandbox, which BytePlus's SDK also drives. It has not been run against BytePlus itself.",
     };
 
     type Spec = Spec;
     type Credentials = Credentials;
-    type Memo = Memo;
+    type AdapterState = AdapterState;
     type Call = Call;
     type Live = Live;
 
@@ -93,14 +93,14 @@ impl Provider for BytePlusEmr {
         }
     }
 
-    fn resolve(spec: &mut Spec, around: &Surroundings) {
-        spec.cluster_name.get_or_insert_with(|| around.name.clone());
-        spec.region.get_or_insert_with(|| around.region.clone());
+    fn resolve(spec: &mut Spec, context: &SpecContext) {
+        spec.cluster_name.get_or_insert_with(|| context.name.clone());
+        spec.region.get_or_insert_with(|| context.region.clone());
         spec.node_group_attributes.iter_mut().for_each(Group::normalise_disks);
     }
 
-    fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
-        rules::check(spec, around, findings);
+    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
+        rules::check(spec, context, findings);
     }
 
     fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
@@ -128,28 +128,28 @@ impl Provider for BytePlusEmr {
         Outline { region: spec.region.clone().unwrap_or_default(), groups, loss: spec.loss(), ..Outline::default() }
     }
 
-    fn create(wish: &Wish<Spec>) -> Call {
-        Call::Create { name: wish.spec.cluster_name.clone().unwrap_or_default() }
+    fn create(desired: &DesiredSpec<Spec>) -> Call {
+        Call::Create { name: desired.spec.cluster_name.clone().unwrap_or_default() }
     }
 
-    fn next(goal: &Goal<Spec>, live: &Live, _: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+    fn next(goal: &Goal<Spec>, live: &Live, _: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
         decide::next(goal, live, sent)
     }
 
-    fn view(live: &Live, _: &Memo, _: Option<&Spec>) -> Observed {
+    fn view(live: &Live, _: &AdapterState, _: Option<&Spec>) -> Observed {
         live.view()
     }
 
-    fn read(live: &Live, _: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
+    fn read(live: &Live, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
         reading::read(live, declared)
     }
 
-    fn adopt(spec: &Spec, live: &Live, memo: &mut Memo) {
-        memo.names.learn(spec, &live.groups);
+    fn adopt(spec: &Spec, live: &Live, adapter_state: &mut AdapterState) {
+        adapter_state.names.learn(spec, &live.groups);
     }
 
     /// BytePlus does not publish its default, so this is Hadoop's, as far as the first nodes could hold it.
-    fn replication(made_from: &Spec, _: &Memo, group: &str) -> Option<Replication> {
+    fn replication(made_from: &Spec, _: &AdapterState, group: &str) -> Option<Replication> {
         let core = made_from.group(group).filter(|it| it.node_group_type == GroupType::Core && made_from.has_hdfs())?;
         Some(Replication(core.node_count.min(3)))
     }
@@ -158,39 +158,52 @@ impl Provider for BytePlusEmr {
         Client::new(access).map(Self)
     }
 
-    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
+    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
         let account = self.0.account_id().await?;
-        match self.0.through(gate).probe().await {
+        match self.0.through(limiter).probe().await {
             // Only a caller whose keys are good gets throttled.
             Ok(()) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(account),
             Err(fault) => Err(fault),
         }
     }
 
-    async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, spec: Option<&Spec>) -> Result<Live, Fault> {
-        self.0.through(gate).observe(handle, spec).await
+    async fn observe(
+        &self,
+        limiter: &dyn RateLimiter,
+        handle: &mut Handle<AdapterState>,
+        spec: Option<&Spec>,
+    ) -> Result<Live, Fault> {
+        self.0.through(limiter).observe(handle, spec).await
     }
 
-    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Live), Fault> {
-        let session = self.0.through(gate);
-        let mut handle = Handle { provider_id: Some(session.id_of(provider_id.trim()).await?), memo: Memo::default() };
+    async fn inspect(
+        &self,
+        limiter: &dyn RateLimiter,
+        provider_id: &str,
+    ) -> Result<(Handle<AdapterState>, Live), Fault> {
+        let session = self.0.through(limiter);
+        let mut handle = Handle {
+            provider_id: Some(session.id_of(provider_id.trim()).await?),
+            adapter_state: AdapterState::default(),
+        };
         let live = session.observe(&mut handle, None).await?;
         Ok((handle, live))
     }
 
     async fn send(
         &self,
-        gate: &dyn Gate,
-        handle: Handle<Memo>,
+        limiter: &dyn RateLimiter,
+        handle: Handle<AdapterState>,
         intent: &Intent<Call>,
-        wish: Option<&Wish<Spec>>,
-    ) -> Result<Handle<Memo>, Fault> {
-        let (action, body) = wire::request(intent, handle.provider_id.as_deref(), wish)?;
-        let event = Event::from(self.0.through(gate).call(action, body).await.map_err(|fault| match fault.class {
-            // What a create does not find is something that the spec names, such as its subnet.
-            FaultClass::Gone if handle.provider_id.is_none() => errors::failure("", &fault.message),
-            _ => fault,
-        })?);
+        desired: Option<&DesiredSpec<Spec>>,
+    ) -> Result<Handle<AdapterState>, Fault> {
+        let (action, body) = wire::request(intent, handle.provider_id.as_deref(), desired)?;
+        let event =
+            Event::from(self.0.through(limiter).call(action, body).await.map_err(|fault| match fault.class {
+                // What a create does not find is something that the spec names, such as its subnet.
+                FaultClass::Gone if handle.provider_id.is_none() => errors::failure("", &fault.message),
+                _ => fault,
+            })?);
         let provider_id = handle.provider_id.or(event.identifier);
         // Even a task that has already failed is recorded, since it may have left a cluster behind.
         let task = match (event.task_id, event.progress) {
@@ -199,49 +212,56 @@ impl Provider for BytePlusEmr {
             (None, Progress::Failed(fault)) => return Err(fault),
             (None, _) => return Err(errors::unreadable()),
         };
-        Ok(Handle { provider_id, memo: Memo { task, ..handle.memo } })
+        Ok(Handle { provider_id, adapter_state: AdapterState { task, ..handle.adapter_state } })
     }
 
     /// How long BytePlus remembers a token is unknown, so what must not be made twice is also looked for.
     async fn find(
         &self,
-        gate: &dyn Gate,
-        handle: Handle<Memo>,
+        limiter: &dyn RateLimiter,
+        handle: Handle<AdapterState>,
         intent: &Intent<Call>,
-    ) -> Result<Vec<Handle<Memo>>, Fault> {
-        let session = self.0.through(gate);
+    ) -> Result<Vec<Handle<AdapterState>>, Fault> {
+        let session = self.0.through(limiter);
         let ids = match &intent.call {
             Call::Create { .. } => session.created_with(intent.token).await?,
             Call::AddGroup { name } => {
-                let groups = session.named_groups(handle.id()?, &handle.memo.names).await?;
+                let groups = session.named_groups(handle.id()?, &handle.adapter_state.names).await?;
                 let exists = groups.iter().any(|group| group.group_name() == name);
                 handle.provider_id.filter(|_| exists).into_iter().collect()
             }
             _ => Vec::new(),
         };
-        let memo = Memo { task: None, ..handle.memo };
-        Ok(ids.into_iter().map(|id| Handle { provider_id: Some(id), memo: memo.clone() }).collect())
+        let adapter_state = AdapterState { task: None, ..handle.adapter_state };
+        Ok(ids.into_iter().map(|id| Handle { provider_id: Some(id), adapter_state: adapter_state.clone() }).collect())
     }
 
     /// Cloud Control shows nothing of the jobs on a cluster.
-    async fn holds_other_work(&self, _: &dyn Gate, _: &Handle<Memo>) -> Result<bool, Fault> {
+    async fn holds_other_work(&self, _: &dyn RateLimiter, _: &Handle<AdapterState>) -> Result<bool, Fault> {
         Ok(false)
     }
 
-    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
-        self.0.through(gate).survey().await
+    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
+        self.0.through(limiter).survey().await
     }
 
     /// A list may leave out the tags.
-    async fn installation_of(&self, gate: &dyn Gate, listed: &Listed) -> Result<Option<String>, Fault> {
+    async fn installation_of(&self, limiter: &dyn RateLimiter, listed: &Listed) -> Result<Option<String>, Fault> {
         if listed.installation.is_some() {
             return Ok(listed.installation.clone());
         }
-        Ok(self.0.through(gate).cluster(&listed.provider_id).await?.and_then(|cluster| cluster.installation()))
+        Ok(self.0.through(limiter).cluster(&listed.provider_id).await?.and_then(|cluster| cluster.installation()))
     }
 
-    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
+    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
         let Some(id) = &handle.provider_id else { return Ok(Vec::new()) };
-        Ok(self.0.through(gate).named_groups(id, &handle.memo.names).await?.iter().flat_map(Resource::nodes).collect())
+        Ok(self
+            .0
+            .through(limiter)
+            .named_groups(id, &handle.adapter_state.names)
+            .await?
+            .iter()
+            .flat_map(Resource::nodes)
+            .collect())
     }
 }

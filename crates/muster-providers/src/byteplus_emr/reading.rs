@@ -11,13 +11,13 @@ use super::{
     spec::*,
     tags,
 };
-use crate::{Reading, Wish, as_declared};
+use crate::{ActualSpec, DesiredSpec, as_declared};
 
 const GROUPS: &str = "spec.node_group_attributes";
 
-pub fn read(live: &Live, declared: Option<&Wish<Spec>>) -> Reading {
-    let Some(cluster) = &live.cluster else { return Reading::default() };
-    let (spec, live_tags) = (declared.map(|wish| &wish.spec), cluster.tags());
+pub fn read(live: &Live, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+    let Some(cluster) = &live.cluster else { return ActualSpec::default() };
+    let (spec, live_tags) = (declared.map(|desired| &desired.spec), cluster.tags());
     let (told, node_defaults) = (&cluster.properties, &cluster.properties["NodeAttribute"]);
     let found = json!({
         "cluster_name": text(&told["ClusterName"]),
@@ -40,9 +40,9 @@ pub fn read(live: &Live, declared: Option<&Wish<Spec>>) -> Reading {
         "project_name": text(&told["ProjectName"]).filter(|name| spec.is_some() || *name != DEFAULT_PROJECT),
         "tags": tags::of_spec_as_found(&live_tags, declared),
     });
-    Reading {
+    ActualSpec {
         spec: without_untold(found),
-        tags: Some(declared.map(|wish| tags::labels_as_found(&live_tags, wish)).unwrap_or_default()),
+        tags: Some(declared.map(|desired| tags::labels_as_found(&live_tags, desired)).unwrap_or_default()),
         installation: cluster.installation(),
         gaps: gaps(live, cluster, spec),
     }
@@ -199,7 +199,7 @@ fn without_untold(value: Value) -> Value {
 mod tests {
     use super::*;
 
-    fn read_with(groups: &[Value]) -> Reading {
+    fn read_with(groups: &[Value]) -> ActualSpec {
         let resource = |properties: &Value| Resource::new("id".into(), properties.clone());
         let cluster = Some(resource(&json!({"ChargeType": "POST", "DeployMode": "NOVEL", "SecurityMode": ""})));
         read(&Live { region: "r".into(), task: None, cluster, groups: groups.iter().map(resource).collect() }, None)
@@ -217,7 +217,7 @@ mod tests {
 
     #[test]
     fn what_no_document_could_hold_is_left_out() {
-        let Reading { spec, gaps, .. } = read_with(&[group("gateway", 1), group("master", 1), group("task", 0)]);
+        let ActualSpec { spec, gaps, .. } = read_with(&[group("gateway", 1), group("master", 1), group("task", 0)]);
         assert_eq!([spec.get("deploy_mode"), spec.get("security_mode")], [None, None]);
         let master = json!({
             "node_group_name": "master", "node_group_type": "MASTER", "node_count": 1,

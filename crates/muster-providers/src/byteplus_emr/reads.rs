@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{
+    adapter_state::{AdapterState, Call},
     client::{CLUSTER, NODE_GROUP, Session},
     errors,
     live::{Live, Progress, Resource},
-    memo::{Call, Memo},
     names::Names,
     spec::Spec,
     tags::TOKEN_TAG,
@@ -39,7 +39,7 @@ impl From<Value> for Event {
 }
 
 impl Session<'_> {
-    pub async fn observe(&self, handle: &mut Handle<Memo>, spec: Option<&Spec>) -> Result<Live, Fault> {
+    pub async fn observe(&self, handle: &mut Handle<AdapterState>, spec: Option<&Spec>) -> Result<Live, Fault> {
         // The task comes first: what is read after its end shows its effect.
         let task = self.follow_task(handle).await?;
         let cluster = match &handle.provider_id {
@@ -53,9 +53,9 @@ impl Session<'_> {
             _ => {}
         }
         if let Some(spec) = spec {
-            handle.memo.names.learn(spec, &live.groups);
+            handle.adapter_state.names.learn(spec, &live.groups);
         }
-        handle.memo.names.apply(&mut live.groups);
+        handle.adapter_state.names.apply(&mut live.groups);
         Ok(live)
     }
 
@@ -70,13 +70,13 @@ impl Session<'_> {
         match ids.as_slice() {
             [] => Err(no_such_cluster()),
             [id] => Ok(id.clone()),
-            _ => Err(Fault::fatal(format!("Several clusters have that name: {}.", ids.join(", ")))
+            _ => Err(Fault::permanent(format!("Several clusters have that name: {}.", ids.join(", ")))
                 .with_hint("Give the id of the one that you mean.")),
         }
     }
 
-    async fn follow_task(&self, handle: &mut Handle<Memo>) -> Result<Option<(Call, Progress)>, Fault> {
-        let Some(task) = handle.memo.task.clone() else { return Ok(None) };
+    async fn follow_task(&self, handle: &mut Handle<AdapterState>) -> Result<Option<(Call, Progress)>, Fault> {
+        let Some(task) = handle.adapter_state.task.clone() else { return Ok(None) };
         let event = unless_gone(self.call("GetTask", json!({"TaskID": task.id})).await)?.map(Event::from);
         if handle.provider_id.is_none() {
             handle.provider_id = match &event {
@@ -88,7 +88,7 @@ impl Session<'_> {
         }
         let progress = event.map(|event| event.progress);
         if handle.provider_id.is_some() && matches!(progress, None | Some(Progress::Succeeded)) {
-            handle.memo.task = None;
+            handle.adapter_state.task = None;
         }
         Ok(progress.map(|progress| (task.call, progress)))
     }

@@ -4,17 +4,17 @@ use muster_core::model::Findings;
 use serde_json::json;
 
 use super::{spec::*, tags, wire::ONLY_WITH_THE_CLUSTER};
-use crate::Surroundings;
+use crate::SpecContext;
 
 const GROUPS: &str = "spec.node_group_attributes";
 
-pub fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+pub fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
     billing(spec, findings);
     masters(spec, findings);
     groups(spec, findings);
     applications(spec, findings);
     scripts(spec, findings);
-    tags::check(spec, &around.labels, findings);
+    tags::check(spec, &context.labels, findings);
     if let (Some(zone), Some(region)) = (&spec.node_attribute.zone_id, &spec.region)
         && !zone.starts_with(region)
     {

@@ -3,13 +3,13 @@
 use muster_core::model::{Findings, Tags, path, reserved_key_fault};
 
 use super::spec::{Spec, Tag};
-use crate::{Wish, tags_as_found};
+use crate::{DesiredSpec, tags_as_found};
 
 /// Holds the client token of the create, by which the cluster is found should BytePlus have forgotten the token.
 pub const TOKEN_TAG: &str = "muster:token";
 
-pub fn wished(wish: &Wish<Spec>) -> Tags {
-    of_spec(&wish.spec).chain(wish.tags.iter().map(|(key, value)| (adapted(key), adapted(value)))).collect()
+pub fn wished(desired: &DesiredSpec<Spec>) -> Tags {
+    of_spec(&desired.spec).chain(desired.tags.iter().map(|(key, value)| (adapted(key), adapted(value)))).collect()
 }
 
 fn of_spec(spec: &Spec) -> impl Iterator<Item = (String, String)> {
@@ -17,22 +17,22 @@ fn of_spec(spec: &Spec) -> impl Iterator<Item = (String, String)> {
 }
 
 /// `spec.tags` as they are in `live`. Without a document, that is every tag but BytePlus's and Muster's own.
-pub fn of_spec_as_found(live: &Tags, declared: Option<&Wish<Spec>>) -> Vec<Tag> {
-    let Some(wish) = declared else {
+pub fn of_spec_as_found(live: &Tags, declared: Option<&DesiredSpec<Spec>>) -> Vec<Tag> {
+    let Some(desired) = declared else {
         let of_users = live.clone().into_iter().filter(|(key, _)| !is_system(key) && reserved_key_fault(key).is_none());
         return of_users.map(|(key, value)| Tag { key, value: Some(value).filter(|it| !it.is_empty()) }).collect();
     };
-    let found = as_found(&of_spec(&wish.spec).collect(), live, wish, str::to_owned);
+    let found = as_found(&of_spec(&desired.spec).collect(), live, desired, str::to_owned);
     found.into_iter().map(|(key, value)| Tag { key, value: Some(value) }).collect()
 }
 
-pub fn labels_as_found(live: &Tags, wish: &Wish<Spec>) -> Tags {
-    as_found(&wish.tags, live, wish, adapted)
+pub fn labels_as_found(live: &Tags, desired: &DesiredSpec<Spec>) -> Tags {
+    as_found(&desired.tags, live, desired, adapted)
 }
 
 /// Where two keys come out the same, only one of the values was sent.
-fn as_found(declared: &Tags, live: &Tags, wish: &Wish<Spec>, worded: fn(&str) -> String) -> Tags {
-    let sent = wished(wish);
+fn as_found(declared: &Tags, live: &Tags, desired: &DesiredSpec<Spec>, worded: fn(&str) -> String) -> Tags {
+    let sent = wished(desired);
     tags_as_found(declared, live, |key, value| {
         Some((worded(key), worded(value))).filter(|(key, value)| sent.get(key) == Some(value))
     })

@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{
+    adapter_state::{Call, GroupChange},
     client::{CLUSTER, NODE_GROUP},
-    memo::{Call, GroupChange},
     spec::{ChargeType, Spec},
     tags,
 };
-use crate::{Intent, Wish};
+use crate::{DesiredSpec, Intent};
 
 /// What a group can be created with as part of a cluster, but not by itself.
 pub const ONLY_WITH_THE_CLUSTER: [&str; 3] = ["ecs_key_pair_name", "ecs_password", "bandwidth"];
@@ -29,11 +29,11 @@ pub fn group_identifier(cluster: &str, group: &str) -> String {
 pub fn request(
     intent: &Intent<Call>,
     cluster: Option<&str>,
-    wish: Option<&Wish<Spec>>,
+    desired: Option<&DesiredSpec<Spec>>,
 ) -> Result<(&'static str, Value), Fault> {
     let token = client_token(intent.token);
-    let cluster = cluster.ok_or_else(|| Fault::fatal("BytePlus has not named this cluster yet."));
-    let wish = wish.ok_or_else(|| Fault::fatal("The document that this call comes from cannot be read."));
+    let cluster = cluster.ok_or_else(|| Fault::permanent("BytePlus has not named this cluster yet."));
+    let desired = desired.ok_or_else(|| Fault::permanent("The document that this call comes from cannot be read."));
     let create =
         |type_name: &str, state: Value| ("CreateResource", json!({"TypeName": type_name, "TargetState": state}));
     let update = |type_name: &str, id: &str, patch: Value| {
@@ -42,10 +42,10 @@ pub fn request(
     let delete = |type_name: &str, id: &str| ("DeleteResource", json!({"TypeName": type_name, "Identifier": id}));
 
     let (action, mut body) = match &intent.call {
-        Call::Create { .. } => create(CLUSTER, new_cluster(wish?, &token)),
+        Call::Create { .. } => create(CLUSTER, new_cluster(desired?, &token)),
         Call::Rename { name } => update(CLUSTER, cluster?, json!([replace("/ClusterName", json!(name))])),
         Call::Retag { tags } => update(CLUSTER, cluster?, json!([set("/Tags", tag_list(tags))])),
-        Call::AddGroup { name } => create(NODE_GROUP, new_group(&wish?.spec, name, cluster?)?),
+        Call::AddGroup { name } => create(NODE_GROUP, new_group(&desired?.spec, name, cluster?)?),
         Call::ChangeGroup { id, change, .. } => update(NODE_GROUP, &group_identifier(cluster?, id), patch(change)),
         Call::RemoveGroup { id, .. } => delete(NODE_GROUP, &group_identifier(cluster?, id)),
         Call::Release => delete(CLUSTER, cluster?),
@@ -54,16 +54,17 @@ pub fn request(
     Ok((action, body))
 }
 
-fn new_cluster(wish: &Wish<Spec>, token: &str) -> Value {
-    let mut tags = tags::wished(wish);
+fn new_cluster(desired: &DesiredSpec<Spec>, token: &str) -> Value {
+    let mut tags = tags::wished(desired);
     tags.insert(tags::TOKEN_TAG.into(), token.into());
-    let mut state = properties(json!(Spec { region: None, ..wish.spec.clone() }));
+    let mut state = properties(json!(Spec { region: None, ..desired.spec.clone() }));
     state["Tags"] = tag_list(&tags);
     state
 }
 
 fn new_group(spec: &Spec, name: &str, cluster: &str) -> Result<Value, Fault> {
-    let group = spec.group(name).ok_or_else(|| Fault::fatal(format!("The document has no group called {name}.")))?;
+    let group =
+        spec.group(name).ok_or_else(|| Fault::permanent(format!("The document has no group called {name}.")))?;
     let (mut state, charge_type) = (json!(group), spec.charge_type_of(group));
     for field in ONLY_WITH_THE_CLUSTER {
         state[field] = Value::Null;

@@ -10,7 +10,7 @@ use super::spec::GROUP;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Memo {
+pub struct AdapterState {
     pub created_at: Timestamp,
     /// The first nodes have come, or have failed to. CCE uses the same phases for a create and for a resize.
     pub has_started: bool,

@@ -13,7 +13,7 @@ use super::{
     lockout::Lockout,
     signing::{Unsigned, sign},
 };
-use crate::{Access, Gate, Limit, http::Http, keys::Credentials};
+use crate::{Access, Limit, RateLimiter, http::Http, keys::Credentials};
 
 const DOMAIN: &str = "prod-cloud-ocb.orange-business.com";
 /// FlexibleEngine publishes no request limits. Both are guesses on the low side.
@@ -41,37 +41,37 @@ impl Client {
         &self.access.region
     }
 
-    pub async fn project(&self, gate: &dyn Gate) -> Result<&str, Fault> {
-        self.project.get_or_try_init(|| self.look_up_project(gate)).await.map(String::as_str)
+    pub async fn project(&self, limiter: &dyn RateLimiter) -> Result<&str, Fault> {
+        self.project.get_or_try_init(|| self.look_up_project(limiter)).await.map(String::as_str)
     }
 
     /// `path` is what follows the project's `clusters`.
-    pub async fn get(&self, gate: &dyn Gate, path: &[&str]) -> Result<Value, Fault> {
-        self.call(gate, Method::GET, path, None).await
+    pub async fn get(&self, limiter: &dyn RateLimiter, path: &[&str]) -> Result<Value, Fault> {
+        self.call(limiter, Method::GET, path, None).await
     }
 
     pub async fn call(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         method: Method,
         path: &[&str],
         body: Option<Value>,
     ) -> Result<Value, Fault> {
-        let project = self.project(gate).await?;
+        let project = self.project(limiter).await?;
         let url = self.url("cce", &[&["api", "v3", "projects", project, "clusters"], path].concat())?;
-        self.exchange(gate, method, url, Some(project), body).await
+        self.exchange(limiter, method, url, Some(project), body).await
     }
 
-    async fn look_up_project(&self, gate: &dyn Gate) -> Result<String, Fault> {
+    async fn look_up_project(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
         let region = &self.access.region;
         let mut url = self.url("iam", &["v3", "projects"])?;
         url.query_pairs_mut().append_pair("name", region);
-        let reply = self.exchange(gate, Method::GET, url, None, None).await?;
+        let reply = self.exchange(limiter, Method::GET, url, None, None).await?;
         let ids: Vec<_> =
             reply["projects"].as_array().into_iter().flatten().filter_map(|it| it["id"].as_str()).collect();
         match ids[..] {
             [id] => Ok(id.into()),
-            _ => Err(Fault::fatal(format!("IAM lists {} projects called {region}, and not just one.", ids.len()))
+            _ => Err(Fault::permanent(format!("IAM lists {} projects called {region}, and not just one.", ids.len()))
                 .with_hint("Check the region, or give the project's id as the account's `project`.")),
         }
     }
@@ -79,7 +79,7 @@ impl Client {
     fn url(&self, service: &str, path: &[&str]) -> Result<Url, Fault> {
         let Access { endpoint, region, .. } = &self.access;
         let base = endpoint.clone().unwrap_or_else(|| format!("https://{service}.{region}.{DOMAIN}"));
-        let unusable = || Fault::fatal(format!("{base} is not a usable address."));
+        let unusable = || Fault::permanent(format!("{base} is not a usable address."));
         let mut url = Url::parse(&base).map_err(|_| unusable())?;
         url.path_segments_mut().map_err(|()| unusable())?.pop_if_empty().extend(path);
         Ok(url)
@@ -87,7 +87,7 @@ impl Client {
 
     async fn exchange(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         method: Method,
         url: Url,
         project: Option<&str>,
@@ -95,7 +95,7 @@ impl Client {
     ) -> Result<Value, Fault> {
         let is_write = method != Method::GET;
         let limit = if is_write { WRITES } else { READS };
-        gate.pass(&[limit]).await?;
+        limiter.pass(&[limit]).await?;
         self.lockout.admit(Instant::now())?;
 
         let body = body.map(|body| body.to_string()).unwrap_or_default();
@@ -105,7 +105,7 @@ impl Client {
         let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
         // A read has no outcome to be in doubt about, even when it is the first half of a write.
         let settled = |fault: Fault| match fault.class {
-            FaultClass::OutcomeUnknown if !is_write => Fault { class: FaultClass::Passing, ..fault },
+            FaultClass::OutcomeUnknown if !is_write => Fault { class: FaultClass::Transient, ..fault },
             _ => fault,
         };
         let reply = self.http.send(request.build()).await.map_err(settled)?;
@@ -120,7 +120,7 @@ impl Client {
         let fault = errors::classify(&reply, is_write);
         match reply.status {
             StatusCode::UNAUTHORIZED => self.lockout.note_refusal(&fault, Instant::now()),
-            _ if matches!(fault.class, FaultClass::Throttled { .. }) => gate.exhaust(limit, Duration::ZERO).await,
+            _ if matches!(fault.class, FaultClass::Throttled { .. }) => limiter.exhaust(limit, Duration::ZERO).await,
             _ => {}
         }
         Err(settled(fault))

@@ -5,20 +5,22 @@ use std::{collections::BTreeMap, time::Duration};
 use muster_core::model::Fault;
 
 use super::{
-    call::{Call, Edit, Memo, Patch},
+    call::{AdapterState, Call, Edit, Patch},
     live::Pool,
     spec::{GROUP, Spec},
     tags, wire,
 };
-use crate::{Goal, Next, Sent, Want, Wish, age_of};
+use crate::{DesiredChange, DesiredSpec, Goal, Next, Sent, age_of};
 
 /// How long a read may go on showing what an accepted update has replaced.
 const LAG: Duration = Duration::from_secs(120);
 
-pub fn next(goal: &Goal<Spec>, pool: &Pool, memo: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+pub fn next(goal: &Goal<Spec>, pool: &Pool, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
     match goal {
-        Goal::Run(want) => run(want, pool, memo, sent),
-        Goal::Power { .. } => Next::Failed(Fault::fatal("A node pool cannot be stopped. Scale it to zero instead.")),
+        Goal::Converge(change) => run(change, pool, adapter_state, sent),
+        Goal::Power { .. } => {
+            Next::Failed(Fault::permanent("A node pool cannot be stopped. Scale it to zero instead."))
+        }
         Goal::End(_) | Goal::Discard(_) => match age_of(&Call::Delete, sent) {
             None => Next::Send(Call::Delete),
             Some(age) => match overdue_delete(goal, sent) {
@@ -31,35 +33,35 @@ pub fn next(goal: &Goal<Spec>, pool: &Pool, memo: &Memo, sent: &[Sent<Call>]) ->
 }
 
 pub fn overdue_delete(goal: &Goal<Spec>, sent: &[Sent<Call>]) -> Option<Fault> {
-    let timeout = goal.want()?.now.spec.delete_timeout();
+    let timeout = goal.change()?.now.spec.delete_timeout();
     let waited = sent.iter().filter(|sent| sent.call == Call::Delete).map(|sent| sent.age).max()?;
     timeout.is_up_after(waited).then(|| {
-        Fault::fatal(format!("The pool is still there after {} (`timeouts.delete`).", timeout.0))
+        Fault::permanent(format!("The pool is still there after {} (`timeouts.delete`).", timeout.0))
             .with_hint("CCE may still finish, and Muster will notice. Terminate again to go on waiting.")
     })
 }
 
-fn run(want: &Want<Spec>, pool: &Pool, memo: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
-    let edit = edit(want, pool, sent);
+fn run(change: &DesiredChange<Spec>, pool: &Pool, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
+    let edit = edit(change, pool, sent);
     if edit != Edit::default() {
         let call = Call::Update { edit };
         return match age_of(&call, sent) {
             None => Next::Send(call),
             Some(age) if age < LAG => Next::Wait("Waiting for CCE to show the change".into()),
             Some(_) => Next::Failed(
-                Fault::fatal(format!("CCE accepted \"{call}\", but the pool does not show it."))
+                Fault::permanent(format!("CCE accepted \"{call}\", but the pool does not show it."))
                     .with_hint("Someone may have changed it back. Apply again to send it once more."),
             ),
         };
     }
     // A job that leaves the size alone does not answer for what the autoscaler, or an earlier job, has asked for.
-    if pool.is_settled() || !(want.is_new || sets_size(want) || want.changed(Spec::bounds)) {
+    if pool.is_settled() || !(change.is_new || sets_size(change) || change.changed(Spec::bounds)) {
         return Next::Done;
     }
     match pool.trouble() {
-        Some(fault) if want.is_new && pool.running() == 0 && !pool.is_sold_out() => Next::Abandon(fault),
+        Some(fault) if change.is_new && pool.running() == 0 && !pool.is_sold_out() => Next::Abandon(fault),
         Some(fault) => Next::Failed(fault),
-        None => match overdue_create(&want.now.spec, pool, sent).filter(|_| !memo.has_started) {
+        None => match overdue_create(&change.now.spec, pool, sent).filter(|_| !adapter_state.has_started) {
             Some(fault) => Next::Failed(fault),
             None => Next::Wait(format!("{GROUP}: {}", pool.progress())),
         },
@@ -70,39 +72,39 @@ fn run(want: &Want<Spec>, pool: &Pool, memo: &Memo, sent: &[Sent<Call>]) -> Next
 fn overdue_create(spec: &Spec, pool: &Pool, sent: &[Sent<Call>]) -> Option<Fault> {
     let timeout = spec.create_timeout();
     timeout.is_up_after(sent.iter().map(|sent| sent.age).max().unwrap_or(pool.age)).then(|| {
-        Fault::fatal(format!("The pool has {} after {} (`timeouts.create`).", pool.progress(), timeout.0))
+        Fault::permanent(format!("The pool has {} after {} (`timeouts.create`).", pool.progress(), timeout.0))
             .with_hint("The pool stays, and may still get there. Terminate it if you no longer want it.")
     })
 }
 
-fn sets_size(want: &Want<Spec>) -> bool {
-    want.changed(Spec::fixed_size) || want.resize.iter().any(|group| group == GROUP)
+fn sets_size(change: &DesiredChange<Spec>) -> bool {
+    change.changed(Spec::fixed_size) || change.resize.iter().any(|group| group == GROUP)
 }
 
-fn edit(want: &Want<Spec>, pool: &Pool, sent: &[Sent<Call>]) -> Edit {
-    let spec = &want.now.spec;
+fn edit(change: &DesiredChange<Spec>, pool: &Pool, sent: &[Sent<Call>]) -> Edit {
+    let spec = &change.now.spec;
     // Asking again for the same size makes CCE try again.
     let is_due = |count: &u32| *count != pool.requested || (pool.is_sold_out() && sent.is_empty());
-    let tag_patch = patch(want, &pool.tags, |wish| tags::chosen(&wish.spec.tags, &wish.tags));
+    let tag_patch = patch(change, &pool.tags, |desired| tags::chosen(&desired.spec.tags, &desired.tags));
     Edit {
-        name: spec.name.clone().filter(|name| want.changed(Spec::pool_name) && *name != pool.name),
-        count: spec.fixed_size().filter(|count| sets_size(want) && is_due(count)),
-        autoscaling: patch(want, &pool.autoscaling, |wish| wire::autoscaling(&wish.spec)),
-        labels: patch(want, &pool.labels, |wish| wish.spec.labels.clone()),
-        taints: patch(want, &pool.taints, |wish| wire::taints(&wish.spec)),
+        name: spec.name.clone().filter(|name| change.changed(Spec::pool_name) && *name != pool.name),
+        count: spec.fixed_size().filter(|count| sets_size(change) && is_due(count)),
+        autoscaling: patch(change, &pool.autoscaling, |desired| wire::autoscaling(&desired.spec)),
+        labels: patch(change, &pool.labels, |desired| desired.spec.labels.clone()),
+        taints: patch(change, &pool.taints, |desired| wire::taints(&desired.spec)),
         tags: tags::fitted(tag_patch, &spec.tags, &pool.tags),
     }
 }
 
 /// The entries that differ between the wishes, as far as the pool does not have them that way yet.
 fn patch<T: Clone + PartialEq>(
-    want: &Want<Spec>,
+    change: &DesiredChange<Spec>,
     live: &BTreeMap<String, T>,
-    entries: impl Fn(&Wish<Spec>) -> BTreeMap<String, T>,
+    entries: impl Fn(&DesiredSpec<Spec>) -> BTreeMap<String, T>,
 ) -> Patch<T> {
-    let now = entries(&want.now);
+    let now = entries(&change.now);
     let mut patch = Patch::new();
-    for earlier in want.earlier.iter().map(&entries) {
+    for earlier in change.earlier.iter().map(&entries) {
         let is_due = |key: &&String| earlier.get(*key) != now.get(*key) && live.get(*key) != now.get(*key);
         patch.extend(earlier.keys().chain(now.keys()).filter(is_due).map(|key| (key.clone(), now.get(key).cloned())));
     }
@@ -115,13 +117,13 @@ mod tests {
 
     use super::{super::live::Status, *};
 
-    fn want(count: u32) -> Want<Spec> {
+    fn change(count: u32) -> DesiredChange<Spec> {
         let disk = json!({"size": 100, "volumetype": "SAS"});
         let spec = json!({
             "cluster_id": "c", "flavor_id": "f", "initial_node_count": count, "root_volume": disk, "data_volumes": [disk],
         });
-        let now = Wish { spec: serde_json::from_value(spec).unwrap(), tags: Default::default() };
-        Want { now, earlier: Vec::new(), resize: vec![GROUP.into()], is_new: false }
+        let now = DesiredSpec { spec: serde_json::from_value(spec).unwrap(), tags: Default::default() };
+        DesiredChange { now, earlier: Vec::new(), resize: vec![GROUP.into()], is_new: false }
     }
 
     fn pool(phase: &str, current: u32) -> Pool {
@@ -130,7 +132,8 @@ mod tests {
 
     #[test]
     fn only_an_empty_phase_with_all_its_nodes_is_ready() {
-        let step = |phase, current| next(&Goal::Run(want(2)), &pool(phase, current), &Memo::default(), &[]);
+        let step =
+            |phase, current| next(&Goal::Converge(change(2)), &pool(phase, current), &AdapterState::default(), &[]);
         for (phase, current) in [("", 0), ("Synchronizing", 2), ("Synchronized", 2), ("SomethingNew", 2)] {
             assert!(matches!(step(phase, current), Next::Wait(_)), "{phase}");
         }
@@ -140,14 +143,20 @@ mod tests {
     #[test]
     fn an_update_that_does_not_show_is_awaited_and_then_fails_without_being_repeated() {
         let call = Call::Update { edit: Edit { count: Some(5), ..Edit::default() } };
-        let after =
-            |age| next(&Goal::Run(want(5)), &pool("", 2), &Memo::default(), &[Sent { call: call.clone(), age }]);
+        let after = |age| {
+            next(
+                &Goal::Converge(change(5)),
+                &pool("", 2),
+                &AdapterState::default(),
+                &[Sent { call: call.clone(), age }],
+            )
+        };
         assert!(matches!((after(Duration::ZERO), after(LAG)), (Next::Wait(_), Next::Failed(_))));
     }
 
     #[test]
     fn a_job_that_took_over_from_the_create_still_times_out() {
         let old = Pool { age: Duration::from_secs(21 * 60), ..pool("Synchronizing", 0) };
-        assert!(matches!(next(&Goal::Run(want(2)), &old, &Memo::default(), &[]), Next::Failed(_)));
+        assert!(matches!(next(&Goal::Converge(change(2)), &old, &AdapterState::default(), &[]), Next::Failed(_)));
     }
 }

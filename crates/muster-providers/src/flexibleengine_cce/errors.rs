@@ -24,15 +24,15 @@ pub fn classify(reply: &Reply, is_write: bool) -> Fault {
         (403, _) => fault(FaultClass::Credentials).with_hint(MEND_ACCOUNT),
         // The gateway answers 404 too, for a route that it does not know.
         (404, "CCE.01404001") => fault(FaultClass::Gone),
-        (404, _) => fault(FaultClass::Final).with_hint("Check the account's region and endpoint."),
-        (409, "CCE.01409001") => fault(FaultClass::Final)
+        (404, _) => fault(FaultClass::Permanent).with_hint("Check the account's region and endpoint."),
+        (409, "CCE.01409001") => fault(FaultClass::Permanent)
             .with_hint("The Kubernetes cluster may have a pool of that name. Choose another name, or adopt that pool."),
         // Locked by another operation. Unlike throttling, that need not ever end.
-        (429, "CCE.01429002") => fault(FaultClass::Passing),
+        (429, "CCE.01429002") => fault(FaultClass::Transient),
         (429, _) => fault(FaultClass::Throttled { retry_after: retry_after(reply) }),
         (408 | 500.., _) => fault(FaultClass::OutcomeUnknown),
         (_, code) if is_shortage(code) => fault(FaultClass::NoCapacity).with_hint(MEND_CAPACITY),
-        _ => fault(FaultClass::Final).with_hint(MEND_REQUEST),
+        _ => fault(FaultClass::Permanent).with_hint(MEND_REQUEST),
     }
 }
 
@@ -56,12 +56,12 @@ mod tests {
     fn the_code_decides_where_a_status_has_several_meanings() {
         let cases = [
             (404, "CCE.01404001", FaultClass::Gone),
-            (404, "APIGW.0101", FaultClass::Final),
-            (400, "CCE.01400001", FaultClass::Final),
+            (404, "APIGW.0101", FaultClass::Permanent),
+            (400, "CCE.01400001", FaultClass::Permanent),
             (400, "CCE.01400014", FaultClass::NoCapacity),
             (400, "CCE.01400022", FaultClass::NoCapacity),
             (403, "CCE.01403001", FaultClass::NotYet),
-            (429, "CCE.01429002", FaultClass::Passing),
+            (429, "CCE.01429002", FaultClass::Transient),
             (429, "CCE.02429001", FaultClass::Throttled { retry_after: Duration::from_secs(DEFAULT_PAUSE) }),
             (502, "", FaultClass::OutcomeUnknown),
         ];

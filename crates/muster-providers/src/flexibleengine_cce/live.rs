@@ -8,7 +8,7 @@ use muster_core::model::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{call::Memo, spec::GROUP, tags};
+use super::{call::AdapterState, spec::GROUP, tags};
 
 pub const MEND_CAPACITY: &str = "Ask for fewer nodes, raise the project's quotas, or use another flavor or zone.";
 /// CCE puts this label on every pool by itself, from the pool's name.
@@ -82,7 +82,7 @@ pub fn items(reply: &Value) -> Result<impl Iterator<Item = &Value>, Fault> {
 }
 
 fn unreadable(what: &str) -> Fault {
-    Fault::new(FaultClass::Passing, format!("CCE answered with something other than {what}."))
+    Fault::new(FaultClass::Transient, format!("CCE answered with something other than {what}."))
 }
 
 pub fn uid(resource: &Value) -> Option<&str> {
@@ -198,7 +198,7 @@ impl Pool {
             return Some(fault(FaultClass::NoCapacity, what).with_hint(MEND_CAPACITY));
         }
         (self.status.phase == "Error" || self.has_given_up()).then(|| {
-            fault(FaultClass::Final, "CCE reports an error on the node pool.".into())
+            fault(FaultClass::Permanent, "CCE reports an error on the node pool.".into())
                 .with_hint("The pool's events in the CCE console give the cause.")
         })
     }
@@ -207,13 +207,13 @@ impl Pool {
         format!("{} of {} running", self.running(), counted(self.requested, "node"))
     }
 
-    pub fn view(&self, memo: &Memo) -> Observed {
+    pub fn view(&self, adapter_state: &AdapterState) -> Observed {
         let trouble = self.trouble();
         let (phase, state) = match self.status.phase.as_str() {
             "Deleting" => (Phase::Ending, GroupState::Resizing),
             _ if trouble.is_some() => (Phase::Ready, GroupState::Suspended),
             _ if self.is_settled() => (Phase::Ready, GroupState::Ready),
-            _ if memo.has_started => (Phase::Ready, GroupState::Resizing),
+            _ if adapter_state.has_started => (Phase::Ready, GroupState::Resizing),
             _ => (Phase::Starting, GroupState::Starting),
         };
         let (reason, hint) = trouble.map_or((None, None), |fault| (Some(fault.message), fault.hint));
@@ -287,7 +287,7 @@ mod tests {
             let reply = json!({"metadata": {"uid": "etl"}, "spec": spec, "status": status});
             Pool::read("eu-west-0", "c", &reply).unwrap().trouble().unwrap().class
         };
-        assert_eq!([class("Scalable"), class("UnexpectedError")], [FaultClass::NoCapacity, FaultClass::Final]);
+        assert_eq!([class("Scalable"), class("UnexpectedError")], [FaultClass::NoCapacity, FaultClass::Permanent]);
     }
 
     #[test]

@@ -74,7 +74,7 @@ mod tests {
         let (lockout, start) = (Lockout([1; 32]), Instant::now());
         for _ in 0..FREE_TRIES {
             assert_eq!(lockout.admit(start), Ok(()));
-            lockout.note_refusal(&Fault::fatal("No."), start);
+            lockout.note_refusal(&Fault::permanent("No."), start);
         }
         assert_eq!([start, start + PAUSE, start + PAUSE].map(|now| lockout.admit(now).is_ok()), [false, true, false]);
         lockout.note_success();

@@ -16,31 +16,34 @@ mod tags;
 mod wire;
 
 use async_trait::async_trait;
-use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, MetricSource, Node, Observed, Pace};
+use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, MetricCadence, MetricSource, Node, Observed};
 use serde_json::{Value, json};
 
 use self::{
-    call::{Call, Memo},
+    call::{AdapterState, Call},
     client::Client,
     live::Pool,
     pools::Pools,
     spec::Spec,
 };
 use super::{
-    About, Access, Gate, Goal, Handle, Intent, Listed, Next, Outline, Provider, Reading, Sent, Surroundings, Wish,
-    keys::Credentials,
+    About, Access, ActualSpec, DesiredSpec, Goal, Handle, Intent, Listed, Next, Outline, Provider, RateLimiter, Sent,
+    SpecContext, keys::Credentials,
 };
 
 pub struct Cce(Client);
 
 impl Cce {
-    fn through<'a>(&'a self, gate: &'a dyn Gate) -> Pools<'a> {
-        Pools { client: &self.0, gate }
+    fn through<'a>(&'a self, limiter: &'a dyn RateLimiter) -> Pools<'a> {
+        Pools { client: &self.0, limiter }
     }
 }
 
-fn new_handle(provider_id: String, intent: &Intent<Call>) -> Handle<Memo> {
-    Handle { provider_id: Some(provider_id), memo: Memo { created_at: intent.opened_at, has_started: false } }
+fn new_handle(provider_id: String, intent: &Intent<Call>) -> Handle<AdapterState> {
+    Handle {
+        provider_id: Some(provider_id),
+        adapter_state: AdapterState { created_at: intent.opened_at, has_started: false },
+    }
 }
 
 #[async_trait]
@@ -52,13 +55,13 @@ impl Provider for Cce {
         has_projects: true,
         can_stop: false,
         steps: Err("A node pool runs no steps itself. Submit work to the Kubernetes cluster that it belongs to."),
-        pace: Pace::new(240, 300, MetricSource::None),
+        pace: MetricCadence::new(240, 300, MetricSource::None),
         evidence: "Tested against Muster's sandbox and the types of Huawei's SDK. It has not been run against FlexibleEngine.",
     };
 
     type Spec = Spec;
     type Credentials = Credentials;
-    type Memo = Memo;
+    type AdapterState = AdapterState;
     type Call = Call;
     type Live = Pool;
 
@@ -83,9 +86,9 @@ impl Provider for Cce {
         }
     }
 
-    fn resolve(spec: &mut Spec, around: &Surroundings) {
-        spec.name.get_or_insert_with(|| around.name.clone());
-        spec.region.get_or_insert_with(|| around.region.clone());
+    fn resolve(spec: &mut Spec, context: &SpecContext) {
+        spec.name.get_or_insert_with(|| context.name.clone());
+        spec.region.get_or_insert_with(|| context.region.clone());
         // Two spellings of one thing become one, so that moving between them is no change.
         if spec.scale_enable.is_none() || spec.scale_enable == spec.scall_enable {
             spec.scale_enable = spec.scall_enable.take();
@@ -95,8 +98,8 @@ impl Provider for Cce {
         }
     }
 
-    fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
-        rules::check(spec, around, findings);
+    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
+        rules::check(spec, context, findings);
     }
 
     fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
@@ -120,28 +123,28 @@ impl Provider for Cce {
         ignores_case && declared.eq_ignore_ascii_case(found)
     }
 
-    fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
+    fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
         let name = new.pool_name();
         old.is_namesake_of(new).then(|| format!("A Kubernetes cluster can have only one pool called {name}."))
     }
 
-    fn create(wish: &Wish<Spec>) -> Call {
-        Call::Create { cluster_id: wish.spec.cluster_id.clone() }
+    fn create(desired: &DesiredSpec<Spec>) -> Call {
+        Call::Create { cluster_id: desired.spec.cluster_id.clone() }
     }
 
-    fn next(goal: &Goal<Spec>, pool: &Pool, memo: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
-        decide::next(goal, pool, memo, sent)
+    fn next(goal: &Goal<Spec>, pool: &Pool, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::next(goal, pool, adapter_state, sent)
     }
 
     fn overdue_end(goal: &Goal<Spec>, sent: &[Sent<Call>]) -> Option<Fault> {
         decide::overdue_delete(goal, sent)
     }
 
-    fn view(pool: &Pool, memo: &Memo, _: Option<&Spec>) -> Observed {
-        pool.view(memo)
+    fn view(pool: &Pool, adapter_state: &AdapterState, _: Option<&Spec>) -> Observed {
+        pool.view(adapter_state)
     }
 
-    fn read(pool: &Pool, _: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
+    fn read(pool: &Pool, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
         reading::read(pool, declared)
     }
 
@@ -149,40 +152,51 @@ impl Provider for Cce {
         Client::new(access).map(Self)
     }
 
-    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
-        let project = self.0.project(gate).await?;
-        match self.through(gate).cluster_ids().await {
+    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
+        let project = self.0.project(limiter).await?;
+        match self.through(limiter).cluster_ids().await {
             // Being throttled is no reason to put the account in error.
             Ok(_) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(project.into()),
             Err(fault) => Err(fault),
         }
     }
 
-    async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, _: Option<&Spec>) -> Result<Pool, Fault> {
-        let pool = self.through(gate).get(handle.id()?).await?;
-        handle.memo.has_started |= pool.is_settled() || pool.trouble().is_some();
-        Ok(Pool { age: (chrono::Utc::now() - handle.memo.created_at).to_std().unwrap_or_default(), ..pool })
+    async fn observe(
+        &self,
+        limiter: &dyn RateLimiter,
+        handle: &mut Handle<AdapterState>,
+        _: Option<&Spec>,
+    ) -> Result<Pool, Fault> {
+        let pool = self.through(limiter).get(handle.id()?).await?;
+        handle.adapter_state.has_started |= pool.is_settled() || pool.trouble().is_some();
+        Ok(Pool { age: (chrono::Utc::now() - handle.adapter_state.created_at).to_std().unwrap_or_default(), ..pool })
     }
 
-    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Pool), Fault> {
-        let pool = self.through(gate).named(provider_id.trim()).await?;
+    async fn inspect(
+        &self,
+        limiter: &dyn RateLimiter,
+        provider_id: &str,
+    ) -> Result<(Handle<AdapterState>, Pool), Fault> {
+        let pool = self.through(limiter).named(provider_id.trim()).await?;
         // Nodes that are on their way count as a resize: the create was not Muster's to wait for.
-        let memo = Memo { created_at: pool.created_at.unwrap_or_else(chrono::Utc::now), has_started: true };
-        Ok((Handle { provider_id: Some(pool.provider_id()), memo }, pool))
+        let adapter_state =
+            AdapterState { created_at: pool.created_at.unwrap_or_else(chrono::Utc::now), has_started: true };
+        Ok((Handle { provider_id: Some(pool.provider_id()), adapter_state }, pool))
     }
 
     async fn send(
         &self,
-        gate: &dyn Gate,
-        handle: Handle<Memo>,
+        limiter: &dyn RateLimiter,
+        handle: Handle<AdapterState>,
         intent: &Intent<Call>,
-        wish: Option<&Wish<Spec>>,
-    ) -> Result<Handle<Memo>, Fault> {
-        let pools = self.through(gate);
+        desired: Option<&DesiredSpec<Spec>>,
+    ) -> Result<Handle<AdapterState>, Fault> {
+        let pools = self.through(limiter);
         match &intent.call {
             Call::Create { .. } => {
-                let wish = wish.ok_or_else(|| Fault::fatal("A pool cannot be created without its document."))?;
-                return Ok(new_handle(pools.create(wish, intent.token).await?, intent));
+                let desired =
+                    desired.ok_or_else(|| Fault::permanent("A pool cannot be created without its document."))?;
+                return Ok(new_handle(pools.create(desired, intent.token).await?, intent));
             }
             Call::Update { edit } => pools.update(handle.id()?, edit).await?,
             Call::Delete => pools.delete(handle.id()?).await?,
@@ -192,11 +206,11 @@ impl Provider for Cce {
 
     async fn find(
         &self,
-        gate: &dyn Gate,
-        handle: Handle<Memo>,
+        limiter: &dyn RateLimiter,
+        handle: Handle<AdapterState>,
         intent: &Intent<Call>,
-    ) -> Result<Vec<Handle<Memo>>, Fault> {
-        let pools = self.through(gate);
+    ) -> Result<Vec<Handle<AdapterState>>, Fault> {
+        let pools = self.through(limiter);
         match &intent.call {
             Call::Create { cluster_id } => {
                 let made = pools.of_cluster(cluster_id).await?.into_iter().filter(|pool| pool.carries(intent.token));
@@ -211,11 +225,11 @@ impl Provider for Cce {
     }
 
     /// Work is given to the Kubernetes cluster, which moves it when a pool goes.
-    async fn holds_other_work(&self, _: &dyn Gate, _: &Handle<Memo>) -> Result<bool, Fault> {
+    async fn holds_other_work(&self, _: &dyn RateLimiter, _: &Handle<AdapterState>) -> Result<bool, Fault> {
         Ok(false)
     }
 
-    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
         let listed = |pool: &Pool| Listed {
             provider_id: pool.provider_id(),
             name: pool.name.clone(),
@@ -223,10 +237,10 @@ impl Provider for Cce {
             created_at: pool.created_at,
             installation: pool.installation(),
         };
-        Ok(self.through(gate).all(None).await?.iter().map(listed).collect())
+        Ok(self.through(limiter).all(None).await?.iter().map(listed).collect())
     }
 
-    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
-        self.through(gate).nodes(handle.id()?).await
+    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
+        self.through(limiter).nodes(handle.id()?).await
     }
 }

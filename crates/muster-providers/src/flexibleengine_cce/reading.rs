@@ -10,7 +10,7 @@ use super::{
     tags,
     wire::{self, MAX_PODS, POSTINSTALL, PREINSTALL},
 };
-use crate::{Reading, Wish, as_declared};
+use crate::{ActualSpec, DesiredSpec, as_declared};
 
 /// The keys of labels and taints that CCE and Kubernetes manage start with one of these.
 const SYSTEM_PREFIXES: [&str; 3] = ["cce.cloud.com", "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/"];
@@ -29,17 +29,19 @@ const UNCOPIED_PARAMS: [&str; 10] = [
     "init-node-password",
 ];
 
-pub fn read(pool: &Pool, wish: Option<&Wish<Spec>>) -> Reading {
-    let declared = wish.map(|wish| &wish.spec);
+pub fn read(pool: &Pool, desired: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+    let declared = desired.map(|desired| &desired.spec);
     let parts = [placement(pool, declared), login(pool), setup(pool, declared), scaling(pool, declared)];
     let mut spec: Map<_, _> = parts.into_iter().chain([markings(pool, declared)]).flatten().collect();
     if declared.is_none() {
         spec.retain(|field, value| !is_default(field, value));
     }
-    Reading {
+    ActualSpec {
         gaps: gaps(pool, &spec),
         spec: spec.into(),
-        tags: Some(wish.map(|wish| tags::as_found(&wish.spec.tags, &wish.tags, &pool.tags)).unwrap_or_default()),
+        tags: Some(
+            desired.map(|desired| tags::as_found(&desired.spec.tags, &desired.tags, &pool.tags)).unwrap_or_default(),
+        ),
         installation: pool.installation(),
     }
 }
@@ -206,7 +208,7 @@ mod tests {
     #[test]
     fn scripts_and_pods_get_their_own_fields_where_cce_shows_them() {
         let shown = json!({MAX_PODS: 64, PREINSTALL: "ZGF0ZQ==", POSTINSTALL: "******", "dockerBaseSize": 20});
-        let Reading { spec, gaps, .. } = read(&pool_with(shown), None);
+        let ActualSpec { spec, gaps, .. } = read(&pool_with(shown), None);
         assert_eq!((&spec["max_pods"], &spec["preinstall"]), (&json!(64), &json!("date")));
         assert_eq!(spec["extend_param"], json!({"dockerBaseSize": "20"}));
         assert_eq!(Vec::from_iter(gaps.iter().map(|gap| gap.path.as_str())), ["spec.postinstall", "spec.password"]);

@@ -6,7 +6,7 @@ use muster_core::model::{Findings, REDACTED, counted, path, reserved_key_fault};
 use regex::Regex;
 
 use super::{encoding, live::POOL_LABEL, spec::*, tags, wire};
-use crate::{Surroundings, ends_in_number};
+use crate::{SpecContext, ends_in_number};
 
 const MAX_LABELS: usize = 20;
 /// For both scripts together, once encoded.
@@ -14,8 +14,8 @@ const MAX_SCRIPTS: usize = 10_240;
 /// Hashing takes time by the square of the length.
 const MAX_PASSWORD: usize = 256;
 
-pub fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
-    placement(spec, around, findings);
+pub fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
+    placement(spec, context, findings);
     login(spec, findings);
     autoscaling(spec, findings);
     volume("spec.root_volume", &spec.root_volume, 40..=1024, findings);
@@ -27,7 +27,7 @@ pub fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
     node_labels(spec, findings);
     taints(spec, findings);
     server_tags(spec, findings);
-    labels_as_tags(spec, around, findings);
+    labels_as_tags(spec, context, findings);
 }
 
 pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
@@ -52,12 +52,12 @@ pub fn region(at: &str, region: &str, findings: &mut Findings) {
     }
 }
 
-fn placement(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+fn placement(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
     if spec.pool_name().ends_with('-') {
         findings.error("spec.name", "the name of a pool must not end in `-`");
     }
     let Some(own) = spec.region.as_deref() else { return };
-    if own != around.region {
+    if own != context.region {
         region("spec.region", own, findings);
         findings.warn("spec.region", "a project lies in one region, so this needs an account that names no `project`");
     }
@@ -209,9 +209,9 @@ fn server_tags(spec: &Spec, findings: &mut Findings) {
     }
 }
 
-fn labels_as_tags(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
-    let chosen = tags::chosen(&spec.tags, &around.labels);
-    for (label, given) in &around.labels {
+fn labels_as_tags(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
+    let chosen = tags::chosen(&spec.tags, &context.labels);
+    for (label, given) in &context.labels {
         let (key, value) = tags::adapted(label, given);
         let message = match chosen.get(&key) {
             None if tags::belongs_to_cce(&key) => "is not sent as a tag: CCE keeps such keys to itself".into(),

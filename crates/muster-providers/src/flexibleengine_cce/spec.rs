@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use muster_core::model::{Billing, Count, GroupSpec, MAX_GROUP_NODES, Secret, Span, Tags, mark::*};
+use muster_core::model::{Billing, Count, GroupSpec, HumanDuration, MAX_GROUP_NODES, Secret, Tags, annotations::*};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
@@ -227,7 +227,10 @@ pub struct Timeout<'a>(pub &'a str);
 
 impl Timeout<'_> {
     pub fn is_up_after(&self, waited: Duration) -> bool {
-        let parts = self.0.split_inclusive(char::is_alphabetic).filter_map(|part| Span::try_from(part.to_owned()).ok());
+        let parts = self
+            .0
+            .split_inclusive(char::is_alphabetic)
+            .filter_map(|part| HumanDuration::try_from(part.to_owned()).ok());
         waited > parts.map(|span| span.0).sum::<Duration>()
     }
 }

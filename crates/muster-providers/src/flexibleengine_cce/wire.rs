@@ -13,7 +13,7 @@ use super::{
     spec::*,
     tags,
 };
-use crate::Wish;
+use crate::DesiredSpec;
 
 pub const MAX_PODS: &str = "maxPods";
 pub const PREINSTALL: &str = "alpha.cce/preInstall";
@@ -30,9 +30,9 @@ pub fn number_for(key: &str, value: &str) -> Option<u32> {
     value.trim().parse().ok().filter(|_| takes_number(key))
 }
 
-pub fn create(wish: &Wish<Spec>, token: Uuid) -> Value {
-    let spec = &wish.spec;
-    let mut user_tags = tags::chosen(&spec.tags, &wish.tags);
+pub fn create(desired: &DesiredSpec<Spec>, token: Uuid) -> Value {
+    let spec = &desired.spec;
+    let mut user_tags = tags::chosen(&spec.tags, &desired.tags);
     user_tags.insert(tags::TOKEN.into(), token.to_string());
     let password = spec.password.as_ref().map(|password| encoding::password_for_wire(password.expose(), token));
     without_nulls(json!({
@@ -166,7 +166,7 @@ mod tests {
             "cluster_id": "c", "flavor_id": "physical.s3.large", "initial_node_count": 1, "type": "ElasticBMS",
             "root_volume": disk, "data_volumes": [disk], "extend_param": {"kube-reserved-mem": "512"},
         });
-        let body = create(&Wish { spec: serde_json::from_value(spec).unwrap(), tags: Tags::new() }, Uuid::nil());
+        let body = create(&DesiredSpec { spec: serde_json::from_value(spec).unwrap(), tags: Tags::new() }, Uuid::nil());
         let node = &body["spec"]["nodeTemplate"];
         assert_eq!([&node["rootVolume"]["hw:passthrough"], &node["dataVolumes"][0]["hw:passthrough"]], [true; 2]);
         assert_eq!(node["extendParam"]["kube-reserved-mem"], 512);

@@ -7,13 +7,14 @@ use reqwest::{Method, Request, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
 
 use super::{
-    Dataproc, GOOGLE, errors,
+    Dataproc, GOOGLE,
+    adapter_state::{AdapterState, Address},
+    errors,
     live::{Live, is_past_create},
-    memo::{Address, Memo},
     replies::{Cluster, Operation, Page},
     spec,
 };
-use crate::{Gate, Handle, Limit, http::Reply, unless_gone};
+use crate::{Handle, Limit, RateLimiter, http::Reply, unless_gone};
 
 // Google states these by the minute, for each project and region. The split is a guess: a tenth at once, the rest spread out.
 const MUTATIONS: Limit = Limit { name: "cluster-mutations", burst: 20, per_second: 180.0 / 60.0 };
@@ -31,102 +32,114 @@ impl Dataproc {
         if self.base == GOOGLE { service } else { &self.base }
     }
 
-    pub(super) async fn mutate(&self, gate: &dyn Gate, request: RequestBuilder) -> Result<Operation, Fault> {
-        parsed(self.exchange(gate, MUTATIONS, request).await?)
+    pub(super) async fn mutate(&self, limiter: &dyn RateLimiter, request: RequestBuilder) -> Result<Operation, Fault> {
+        parsed(self.exchange(limiter, MUTATIONS, request).await?)
     }
 
     pub(super) async fn get<T: DeserializeOwned>(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         path: &str,
         query: &[(&str, &str)],
     ) -> Result<T, Fault> {
-        parsed(self.read(gate, READS, || self.request(Method::GET, path).query(query)).await?)
+        parsed(self.read(limiter, READS, || self.request(Method::GET, path).query(query)).await?)
     }
 
     /// For a request that changes nothing.
     pub(super) async fn read(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         limit: Limit,
         request: impl Fn() -> RequestBuilder + Send,
     ) -> Result<Reply, Fault> {
-        let reply = self.exchange(gate, limit, request()).await?;
+        let reply = self.exchange(limiter, limit, request()).await?;
         match reply.status {
             // The token may have been revoked before its time. The second try gets a new one.
-            StatusCode::UNAUTHORIZED => self.exchange(gate, limit, request()).await,
+            StatusCode::UNAUTHORIZED => self.exchange(limiter, limit, request()).await,
             _ => Ok(reply),
         }
     }
 
     pub(super) async fn exchange(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         limit: Limit,
         request: RequestBuilder,
     ) -> Result<Reply, Fault> {
-        let reply = self.http.send(self.admitted(gate, limit, request).await?).await?;
-        self.heed(gate, limit, reply.status).await;
+        let reply = self.http.send(self.admitted(limiter, limit, request).await?).await?;
+        self.heed(limiter, limit, reply.status).await;
         Ok(reply)
     }
 
     /// Signs the request in, and waits for its turn.
     pub(super) async fn admitted(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         limit: Limit,
         request: RequestBuilder,
     ) -> Result<reqwest::Result<Request>, Fault> {
         let token = self.tokens.current(&self.http).await?;
-        gate.pass(&[limit]).await?;
+        limiter.pass(&[limit]).await?;
         Ok(request.bearer_auth(token).build())
     }
 
     /// Draws from an answer what bears on later requests.
-    pub(super) async fn heed(&self, gate: &dyn Gate, limit: Limit, status: StatusCode) {
+    pub(super) async fn heed(&self, limiter: &dyn RateLimiter, limit: Limit, status: StatusCode) {
         match status {
             StatusCode::UNAUTHORIZED => self.tokens.forget().await,
-            StatusCode::TOO_MANY_REQUESTS => gate.exhaust(limit, Duration::ZERO).await,
+            StatusCode::TOO_MANY_REQUESTS => limiter.exhaust(limit, Duration::ZERO).await,
             _ => {}
         }
     }
 
     /// Whichever cluster has the name at present.
-    pub(super) async fn holder_of(&self, gate: &dyn Gate, address: &Address) -> Result<Option<Cluster>, Fault> {
-        unless_gone(self.get(gate, &address.cluster(), &[]).await)
+    pub(super) async fn holder_of(
+        &self,
+        limiter: &dyn RateLimiter,
+        address: &Address,
+    ) -> Result<Option<Cluster>, Fault> {
+        unless_gone(self.get(limiter, &address.cluster(), &[]).await)
     }
 
     /// The handle's own cluster, and never a later one of its name.
-    pub(super) async fn cluster(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Cluster, Fault> {
-        let (id, holder) = (handle.id()?, self.holder_of(gate, &handle.memo.address).await?);
+    pub(super) async fn cluster(
+        &self,
+        limiter: &dyn RateLimiter,
+        handle: &Handle<AdapterState>,
+    ) -> Result<Cluster, Fault> {
+        let (id, holder) = (handle.id()?, self.holder_of(limiter, &handle.adapter_state.address).await?);
         holder.filter(|cluster| cluster.cluster_uuid == id).ok_or_else(gone)
     }
 
-    pub(super) async fn describe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>) -> Result<Live, Fault> {
+    pub(super) async fn describe(
+        &self,
+        limiter: &dyn RateLimiter,
+        handle: &mut Handle<AdapterState>,
+    ) -> Result<Live, Fault> {
         // The operation first: a cluster that is read after its end shows its effect.
-        let operation = match &handle.memo.operation {
-            Some(name) => unless_gone(self.get::<Operation>(gate, name, &[]).await)?,
+        let operation = match &handle.adapter_state.operation {
+            Some(name) => unless_gone(self.get::<Operation>(limiter, name, &[]).await)?,
             None => None,
         };
         let operation = operation.filter(|it| !it.done || it.error.is_some());
-        let cluster = unless_gone(self.cluster(gate, handle).await)?;
+        let cluster = unless_gone(self.cluster(limiter, handle).await)?;
 
-        let memo = &mut handle.memo;
+        let adapter_state = &mut handle.adapter_state;
         if operation.is_none() {
-            memo.operation = None;
+            adapter_state.operation = None;
         }
         match &cluster {
             Some(cluster) => {
-                memo.has_run |= is_past_create(&cluster.status.state);
-                memo.is_deleting |= cluster.status.state == "DELETING";
+                adapter_state.has_run |= is_past_create(&cluster.status.state);
+                adapter_state.is_deleting |= cluster.status.state == "DELETING";
             }
-            None if memo.is_deleting || (operation.is_some() && !memo.has_run) => {}
+            None if adapter_state.is_deleting || (operation.is_some() && !adapter_state.has_run) => {}
             None => return Err(gone()),
         }
-        Ok(Live { cluster, operation, is_in_other_project: memo.address.project != self.project })
+        Ok(Live { cluster, operation, is_in_other_project: adapter_state.address.project != self.project })
     }
 
-    pub(super) async fn policy_ceilings(&self, gate: &dyn Gate, path: &str) -> Result<Ceilings, Fault> {
+    pub(super) async fn policy_ceilings(&self, limiter: &dyn RateLimiter, path: &str) -> Result<Ceilings, Fault> {
         #[derive(Default, serde::Deserialize)]
         #[serde(default, rename_all = "camelCase")]
         struct Bounds {
@@ -140,14 +153,14 @@ impl Dataproc {
             secondary_worker_config: Bounds,
         }
         let path = path.replacen("projects/-/", &format!("projects/{}/", self.project), 1);
-        let Policy { worker_config, secondary_worker_config } = self.get(gate, &path, &[]).await?;
+        let Policy { worker_config, secondary_worker_config } = self.get(limiter, &path, &[]).await?;
         let groups = [(spec::WORKER, worker_config), (spec::SECONDARY, secondary_worker_config)];
         Ok(groups.into_iter().map(|(name, bounds)| (name.into(), bounds.max_instances)).collect())
     }
 
-    pub(super) async fn page(&self, gate: &dyn Gate, size: &str, token: &str) -> Result<Page, Fault> {
+    pub(super) async fn page(&self, limiter: &dyn RateLimiter, size: &str, token: &str) -> Result<Page, Fault> {
         let here = Address { project: self.project.clone(), region: self.region.clone(), name: String::new() };
-        self.get(gate, &here.clusters(), &[("pageSize", size), ("pageToken", token)]).await
+        self.get(limiter, &here.clusters(), &[("pageSize", size), ("pageToken", token)]).await
     }
 }
 

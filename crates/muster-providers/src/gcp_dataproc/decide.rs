@@ -5,13 +5,13 @@ use std::time::Duration;
 use muster_core::model::Fault;
 
 use super::{
+    adapter_state::Call,
     errors, labels,
     live::{Live, trouble},
-    memo::Call,
     replies::Cluster,
     spec::{Role, Spec, in_utc, seconds, short_name},
 };
-use crate::{Goal, Next, Sent, Want, age_of};
+use crate::{DesiredChange, Goal, Next, Sent, age_of};
 
 /// How long a cluster's description may trail an operation that has finished.
 const READ_LAG: Duration = Duration::from_secs(60);
@@ -26,13 +26,13 @@ pub fn next(goal: &Goal<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
     match goal {
         Goal::End(_) | Goal::Discard(_) => end(live, sent),
         _ if live.is_busy() => Next::Wait(progress(cluster)),
-        Goal::Run(want) if want.is_new && !is_adoption(want) && cluster.status.state == "ERROR" => {
+        Goal::Converge(change) if change.is_new && !is_adoption(change) && cluster.status.state == "ERROR" => {
             let cause = live.failure().or_else(|| trouble(cluster).map(|(reason, _)| errors::of_failure(&reason)));
-            Next::Abandon(cause.unwrap_or_else(|| Fault::fatal("Dataproc gave no reason.")))
+            Next::Abandon(cause.unwrap_or_else(|| Fault::permanent("Dataproc gave no reason.")))
         }
         // The failure of an earlier job's call is not this job's.
         _ if !sent.is_empty() && live.failure().is_some() => live.failure().map_or(Next::Done, Next::Failed),
-        Goal::Run(want) => run(want, cluster, sent),
+        Goal::Converge(change) => run(change, cluster, sent),
         Goal::Power { on, .. } => power(*on, cluster, sent),
     }
 }
@@ -56,15 +56,15 @@ fn power(on: bool, cluster: &Cluster, sent: &[Sent<Call>]) -> Next<Call> {
     }
 }
 
-fn run(want: &Want<Spec>, cluster: &Cluster, sent: &[Sent<Call>]) -> Next<Call> {
-    let call = settings(want, cluster).or_else(|| resize(want, cluster));
-    let asks_nothing = want.earlier.is_empty() && want.resize.is_empty();
+fn run(change: &DesiredChange<Spec>, cluster: &Cluster, sent: &[Sent<Call>]) -> Next<Call> {
+    let call = settings(change, cluster).or_else(|| resize(change, cluster));
+    let asks_nothing = change.earlier.is_empty() && change.resize.is_empty();
     match (cluster.status.state.as_str(), call) {
         ("RUNNING", Some(call)) => once(call, sent),
-        ("RUNNING", None) => machines(want, cluster, sent),
+        ("RUNNING", None) => machines(change, cluster, sent),
         ("STOPPED", None) => Next::Done,
         // Only a running cluster takes labels, and the lack of them is no reason to turn one away.
-        ("STOPPED" | "ERROR" | "ERROR_DUE_TO_UPDATE", _) if is_adoption(want) => Next::Done,
+        ("STOPPED" | "ERROR" | "ERROR_DUE_TO_UPDATE", _) if is_adoption(change) => Next::Done,
         ("ERROR" | "ERROR_DUE_TO_UPDATE", _) if asks_nothing => Next::Done,
         ("STOPPED" | "ERROR" | "ERROR_DUE_TO_UPDATE", _) => Next::Failed(unchangeable(cluster)),
         _ => Next::Wait(progress(cluster)),
@@ -72,8 +72,8 @@ fn run(want: &Want<Spec>, cluster: &Cluster, sent: &[Sent<Call>]) -> Next<Call> 
 }
 
 /// All that is asked is to label a cluster that Muster has not labelled before.
-fn is_adoption(want: &Want<Spec>) -> bool {
-    matches!(&want.earlier[..], [found] if found.tags.is_empty() && found.spec == want.now.spec && want.resize.is_empty())
+fn is_adoption(change: &DesiredChange<Spec>) -> bool {
+    matches!(&change.earlier[..], [found] if found.tags.is_empty() && found.spec == change.now.spec && change.resize.is_empty())
 }
 
 /// A call that succeeded and changed nothing would do the same again.
@@ -82,24 +82,24 @@ fn once(call: Call, sent: &[Sent<Call>]) -> Next<Call> {
         None => Next::Send(call),
         Some(age) if age < READ_LAG => Next::Wait(format!("Waiting for Dataproc to {call}")),
         Some(_) => Next::Failed(
-            Fault::fatal(format!("Dataproc took the request to {call}, but the cluster does not show it."))
+            Fault::permanent(format!("Dataproc took the request to {call}, but the cluster does not show it."))
                 .with_hint("Someone else may be changing the cluster. Apply again to repeat the request."),
         ),
     }
 }
 
-fn settings(want: &Want<Spec>, cluster: &Cluster) -> Option<Call> {
-    let (spec, labels) = (&want.now.spec, want.tags_over(&cluster.labels, labels::of));
+fn settings(change: &DesiredChange<Spec>, cluster: &Cluster) -> Option<Call> {
+    let (spec, labels) = (&change.now.spec, change.tags_over(&cluster.labels, labels::of));
     let owned = |text: Option<&str>| text.map(str::to_owned);
     if labels != cluster.labels {
         Some(Call::SetLabels { labels })
-    } else if want.changed(Spec::policy) && spec.policy().map(short_name) != cluster.policy().map(short_name) {
+    } else if change.changed(Spec::policy) && spec.policy().map(short_name) != cluster.policy().map(short_name) {
         Some(Call::SetPolicy { uri: owned(spec.policy()) })
-    } else if want.changed(Spec::idle_ttl)
+    } else if change.changed(Spec::idle_ttl)
         && spec.idle_ttl().map(seconds) != cluster.timer("idleDeleteTtl").map(seconds)
     {
         Some(Call::SetIdleTtl { ttl: owned(spec.idle_ttl()) })
-    } else if want.changed(Spec::delete_time)
+    } else if change.changed(Spec::delete_time)
         && spec.delete_time().map(in_utc) != cluster.timer("autoDeleteTime").map(in_utc)
     {
         Some(Call::SetDeleteTime { time: owned(spec.delete_time()) })
@@ -109,12 +109,12 @@ fn settings(want: &Want<Spec>, cluster: &Cluster) -> Option<Call> {
 }
 
 /// Groups grow before others shrink, so that work has somewhere to go.
-fn resize(want: &Want<Spec>, cluster: &Cluster) -> Option<Call> {
-    let spec = &want.now.spec;
+fn resize(change: &DesiredChange<Spec>, cluster: &Cluster) -> Option<Call> {
+    let spec = &change.now.spec;
     let ours = spec.groups().into_iter().filter(|group| group.role != Role::Master && !group.is_autoscaled);
     let asked = ours.filter(|group| {
-        want.resize.contains(&group.name)
-            || want.changed(|spec| spec.group(&group.name).map(|it| (it.size, it.is_autoscaled)))
+        change.resize.contains(&group.name)
+            || change.changed(|spec| spec.group(&group.name).map(|it| (it.size, it.is_autoscaled)))
     });
     let off = asked.filter_map(|group| {
         let size = cluster.size_of(&group.name).filter(|size| *size != group.size)?;
@@ -126,10 +126,10 @@ fn resize(want: &Want<Spec>, cluster: &Cluster) -> Option<Call> {
 }
 
 /// Waits for the machines of the groups that this job is about.
-fn machines(want: &Want<Spec>, cluster: &Cluster, sent: &[Sent<Call>]) -> Next<Call> {
+fn machines(change: &DesiredChange<Spec>, cluster: &Cluster, sent: &[Sent<Call>]) -> Next<Call> {
     let is_awaited = |name: &str| {
         let mut recent = sent.iter().filter(|sent| sent.age < MACHINE_PATIENCE);
-        recent.any(|sent| want.is_new || matches!(&sent.call, Call::Resize { group, .. } if group == name))
+        recent.any(|sent| change.is_new || matches!(&sent.call, Call::Resize { group, .. } if group == name))
     };
     let short = cluster.groups().into_iter().find(|(name, it)| it.named() != it.num_instances && is_awaited(name));
     short.map_or(Next::Done, |(name, it)| Next::Wait(format!("{name}: {} of {} running", it.named(), it.num_instances)))
@@ -139,7 +139,7 @@ fn unchangeable(cluster: &Cluster) -> Fault {
     let stopped =
         || ("The cluster is stopped, and Dataproc changes only a running one.".into(), "Start it, and apply again.");
     let (reason, hint) = trouble(cluster).unwrap_or_else(stopped);
-    Fault::fatal(reason).with_hint(hint)
+    Fault::permanent(reason).with_hint(hint)
 }
 
 fn progress(cluster: &Cluster) -> String {
@@ -160,17 +160,17 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::Wish;
+    use crate::DesiredSpec;
 
     fn scaling_secondary_to_two(secondary: Value, seconds_ago: u64) -> Next<Call> {
         let spec = json!({"cluster_config": {"preemptible_worker_config": {"num_instances": 2}}});
-        let now = Wish { spec: serde_json::from_value(spec).unwrap(), tags: Default::default() };
-        let want = Want { now, earlier: Vec::new(), resize: vec!["secondary".into()], is_new: false };
+        let now = DesiredSpec { spec: serde_json::from_value(spec).unwrap(), tags: Default::default() };
+        let change = DesiredChange { now, earlier: Vec::new(), resize: vec!["secondary".into()], is_new: false };
         let cluster = json!({"status": {"state": "RUNNING"}, "config": {"secondaryWorkerConfig": secondary}});
         let live =
             Live { cluster: serde_json::from_value(cluster).unwrap(), operation: None, is_in_other_project: false };
         let call = Call::Resize { group: "secondary".into(), size: 2, grace: None };
-        next(&Goal::Run(want), &live, &[Sent { call, age: Duration::from_secs(seconds_ago) }])
+        next(&Goal::Converge(change), &live, &[Sent { call, age: Duration::from_secs(seconds_ago) }])
     }
 
     #[test]

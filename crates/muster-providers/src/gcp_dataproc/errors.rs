@@ -31,11 +31,11 @@ pub fn of_reply(reply: &Reply) -> Fault {
         401 | 403 => fault(FaultClass::Credentials).with_hint(MEND_ACCOUNT),
         // A bare 404 comes from something on the way, and says nothing about the cluster.
         404 if code == Some("NOT_FOUND") => fault(FaultClass::Gone),
-        404 => fault(FaultClass::Passing).with_hint("Check the account's endpoint."),
+        404 => fault(FaultClass::Transient).with_hint("Check the account's endpoint."),
         408 | 499..=599 => fault(FaultClass::OutcomeUnknown),
-        409 if code == Some("ABORTED") => fault(FaultClass::Passing),
-        400 if says("other pending") => fault(FaultClass::Passing),
-        _ => fault(FaultClass::Final).with_hint(MEND_REQUEST),
+        409 if code == Some("ABORTED") => fault(FaultClass::Transient),
+        400 if says("other pending") => fault(FaultClass::Transient),
+        _ => fault(FaultClass::Permanent).with_hint(MEND_REQUEST),
     }
 }
 
@@ -47,9 +47,9 @@ pub fn of_submit(fault: Fault) -> Fault {
     let is_unready = says("cannot accept jobs") || says("no agent on master") || says("too many");
     match fault.class {
         // The quota that a job can exceed is that of active jobs.
-        FaultClass::NoCapacity => Fault::new(FaultClass::Passing, fault.message),
-        FaultClass::Final if is_beyond_help => Fault::fatal(fault.message),
-        FaultClass::Final if is_unready => Fault::new(FaultClass::Passing, fault.message),
+        FaultClass::NoCapacity => Fault::new(FaultClass::Transient, fault.message),
+        FaultClass::Permanent if is_beyond_help => Fault::permanent(fault.message),
+        FaultClass::Permanent if is_unready => Fault::new(FaultClass::Transient, fault.message),
         _ => fault,
     }
 }
@@ -65,7 +65,7 @@ pub fn of_operation(error: &OperationError) -> Fault {
 pub fn of_failure(message: &str) -> Fault {
     match tells_of_scarcity(message) {
         true => Fault::new(FaultClass::NoCapacity, message).with_hint(NO_CAPACITY),
-        false => Fault::fatal(message).with_hint(MEND_REQUEST),
+        false => Fault::permanent(message).with_hint(MEND_REQUEST),
     }
 }
 
@@ -107,11 +107,11 @@ mod tests {
                 json!({"message": "Quota exceeded for quota metric 'Requests'."}),
                 FaultClass::Throttled { retry_after: Duration::from_secs(1) },
             ),
-            (400, json!({"message": "… while it has other pending delete operations."}), FaultClass::Passing),
-            (400, json!({"message": "Bad machine type."}), FaultClass::Final),
+            (400, json!({"message": "… while it has other pending delete operations."}), FaultClass::Transient),
+            (400, json!({"message": "Bad machine type."}), FaultClass::Permanent),
             (403, json!({"status": "PERMISSION_DENIED"}), FaultClass::Credentials),
             (404, json!({"status": "NOT_FOUND"}), FaultClass::Gone),
-            (404, json!(null), FaultClass::Passing),
+            (404, json!(null), FaultClass::Transient),
             (503, json!(null), FaultClass::OutcomeUnknown),
         ];
         for (status, error, class) in cases {
@@ -127,15 +127,15 @@ mod tests {
     #[test]
     fn a_job_waits_for_a_cluster_that_may_yet_take_it() {
         let cases = [
-            ("Unable to submit job, cluster 'a' is in state STARTING and cannot accept jobs.", FaultClass::Passing),
-            ("No agent on master node(s) reported to be active", FaultClass::Passing),
-            ("Too many active jobs.", FaultClass::Passing),
-            ("No agent on master node(s) … is in state ERROR and cannot accept jobs.", FaultClass::Final),
-            ("Invalid label.", FaultClass::Final),
+            ("Unable to submit job, cluster 'a' is in state STARTING and cannot accept jobs.", FaultClass::Transient),
+            ("No agent on master node(s) reported to be active", FaultClass::Transient),
+            ("Too many active jobs.", FaultClass::Transient),
+            ("No agent on master node(s) … is in state ERROR and cannot accept jobs.", FaultClass::Permanent),
+            ("Invalid label.", FaultClass::Permanent),
         ];
         for (message, class) in cases {
-            assert_eq!(of_submit(Fault::fatal(message)).class, class, "{message}");
+            assert_eq!(of_submit(Fault::permanent(message)).class, class, "{message}");
         }
-        assert_eq!(of_submit(of_failure("Quota 'ActiveJobs' exceeded.")).class, FaultClass::Passing);
+        assert_eq!(of_submit(of_failure("Quota 'ActiveJobs' exceeded.")).class, FaultClass::Transient);
     }
 }

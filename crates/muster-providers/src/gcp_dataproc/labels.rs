@@ -3,7 +3,7 @@
 use muster_core::model::{Findings, Tags, path, reserved_key_fault};
 
 use super::spec::Spec;
-use crate::{Wish, tags_as_found};
+use crate::{DesiredSpec, tags_as_found};
 
 /// Holds the create's token, by which the cluster is recognised after a lost answer.
 pub const INTENT: &str = "muster-intent";
@@ -14,15 +14,15 @@ const MOST: usize = 27;
 /// About how many Dataproc adds.
 const GOOGLES_OWN: usize = 5;
 
-pub fn of(wish: &Wish<Spec>) -> Tags {
-    let adapted = wish.tags.iter().map(|(name, text)| (key(name), value(text)));
-    adapted.chain(wish.spec.labels.clone()).collect()
+pub fn of(desired: &DesiredSpec<Spec>) -> Tags {
+    let adapted = desired.tags.iter().map(|(name, text)| (key(name), value(text)));
+    adapted.chain(desired.spec.labels.clone()).collect()
 }
 
 /// The wish's own tags as the cluster has them.
-pub fn as_found(wish: &Wish<Spec>, live: &Tags) -> Tags {
-    let sent = of(wish);
-    tags_as_found(&wish.tags, live, |name, text| {
+pub fn as_found(desired: &DesiredSpec<Spec>, live: &Tags) -> Tags {
+    let sent = of(desired);
+    tags_as_found(&desired.tags, live, |name, text| {
         // One that another label shadows was never sent, and Google's own keys are Google's to overwrite.
         Some((key(name), value(text))).filter(|(key, value)| sent.get(key) == Some(value) && !key.starts_with("goog-"))
     })

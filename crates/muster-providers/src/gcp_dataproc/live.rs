@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 use muster_core::model::{
-    Ending, Endpoint, Fault, FaultClass, GroupState, Node, Observed, ObservedGroup, Phase, ProviderTimer, Setback,
-    Timestamp,
+    Ending, Endpoint, Fault, FaultClass, GroupState, Node, Observed, ObservedGroup, Phase, ProviderTimer,
+    ProvisioningFailure, Timestamp,
 };
 use serde_json::{Value, json};
 
 use super::{
+    adapter_state::{AdapterState, Address},
     errors,
-    memo::{Address, Memo},
     replies::{Cluster, Instances, Operation},
     spec::{seconds, short_name},
     wire::pruned,
@@ -36,17 +36,18 @@ impl Live {
     }
 
     /// Why the create failed, unless somebody called it off.
-    fn failed_create(&self, memo: &Memo) -> Option<Fault> {
-        let create = self.operation.as_ref().filter(|it| it.metadata["operationType"] == "CREATE" && !memo.has_run)?;
+    fn failed_create(&self, adapter_state: &AdapterState) -> Option<Fault> {
+        let create =
+            self.operation.as_ref().filter(|it| it.metadata["operationType"] == "CREATE" && !adapter_state.has_run)?;
         create.error.as_ref().filter(|error| !errors::was_called_off(error)).map(errors::of_operation)
     }
 
-    pub fn view(&self, memo: &Memo) -> Observed {
-        let Some(cluster) = &self.cluster else { return self.view_of_nothing(memo) };
-        let phase = phase(cluster, memo);
+    pub fn view(&self, adapter_state: &AdapterState) -> Observed {
+        let Some(cluster) = &self.cluster else { return self.view_of_nothing(adapter_state) };
+        let phase = phase(cluster, adapter_state);
         let (reason, hint) = trouble(cluster).unzip();
         // A cluster in ERROR does not end by itself: `next` abandons it.
-        let failure = self.failed_create(memo).filter(|_| phase == Phase::Ending);
+        let failure = self.failed_create(adapter_state).filter(|_| phase == Phase::Ending);
         Observed {
             setback: failure.as_ref().map(setback),
             has_worked: false,
@@ -57,39 +58,41 @@ impl Live {
             reason: failure.map(|fault| fault.message).or(reason),
             hint: hint.map(Into::into),
             groups: cluster.groups().into_iter().map(|(name, instances)| group(name, instances, phase)).collect(),
-            outputs: outputs(cluster, &memo.address),
-            endpoints: if phase == Phase::Ready { endpoints(cluster, &memo.address) } else { Vec::new() },
+            outputs: outputs(cluster, &adapter_state.address),
+            endpoints: if phase == Phase::Ready { endpoints(cluster, &adapter_state.address) } else { Vec::new() },
         }
     }
 
-    fn view_of_nothing(&self, memo: &Memo) -> Observed {
-        let failure = self.failed_create(memo);
+    fn view_of_nothing(&self, adapter_state: &AdapterState) -> Observed {
+        let failure = self.failed_create(adapter_state);
         let setback = failure.as_ref().map(setback);
         let (phase, state, reason) = match failure {
             Some(fault) => (Phase::Ended(Ending::Failed), "ERROR", Some(fault.message)),
-            _ if self.is_busy() && !memo.has_run && !memo.is_deleting => (Phase::Starting, "CREATING", None),
+            _ if self.is_busy() && !adapter_state.has_run && !adapter_state.is_deleting => {
+                (Phase::Starting, "CREATING", None)
+            }
             _ => (Phase::Ended(Ending::Terminated), "DELETED", Some("Dataproc has deleted the cluster.".into())),
         };
         Observed { phase, provider_state: state.into(), reason, setback, ..Observed::gone() }
     }
 }
 
-fn setback(fault: &Fault) -> Setback {
-    if fault.class == FaultClass::NoCapacity { Setback::Capacity } else { Setback::Other }
+fn setback(fault: &Fault) -> ProvisioningFailure {
+    if fault.class == FaultClass::NoCapacity { ProvisioningFailure::Capacity } else { ProvisioningFailure::Other }
 }
 
 pub fn is_past_create(state: &str) -> bool {
     matches!(state, "RUNNING" | "UPDATING" | "ERROR_DUE_TO_UPDATE" | "REPAIRING" | "STOPPING" | "STOPPED" | "STARTING")
 }
 
-fn phase(cluster: &Cluster, memo: &Memo) -> Phase {
+fn phase(cluster: &Cluster, adapter_state: &AdapterState) -> Phase {
     match cluster.status.state.as_str() {
         "DELETING" => Phase::Ending,
         "STOPPING" => Phase::Stopping,
         "STOPPED" => Phase::Stopped,
         "STARTING" => Phase::Resuming,
         // A cluster in ERROR has not ended: it keeps its name and its machines until it is deleted.
-        _ if memo.has_run => Phase::Ready,
+        _ if adapter_state.has_run => Phase::Ready,
         _ => Phase::Starting,
     }
 }
@@ -118,7 +121,7 @@ fn group(name: &str, instances: &Instances, phase: Phase) -> ObservedGroup {
     let (running, state) = match phase {
         Phase::Starting | Phase::Resuming => (0, GroupState::Starting),
         Phase::Stopping | Phase::Stopped => (0, GroupState::Stopped),
-        Phase::Ending | Phase::Spent(_) | Phase::Ended(_) => (0, GroupState::Ended),
+        Phase::Ending | Phase::EndedNeedsDelete(_) | Phase::Ended(_) => (0, GroupState::Ended),
         Phase::Ready if named == requested => (named, GroupState::Ready),
         Phase::Ready => (named, GroupState::Resizing),
     };

@@ -6,22 +6,22 @@ use uuid::Uuid;
 
 use super::{
     Dataproc,
+    adapter_state::{AdapterState, Address},
     api::gone,
     labels,
     live::{Live, is_past_create},
-    memo::{Address, Memo},
     replies::{Cluster, Page},
     rules::is_host_name,
     spec::PROJECT_ID,
     writes::handle_of,
 };
-use crate::{Gate, Handle, Listed};
+use crate::{Handle, Listed, RateLimiter};
 
 impl Dataproc {
-    pub(super) async fn survey(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+    pub(super) async fn survey(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
         let (mut all, mut token) = (Vec::new(), String::new());
         loop {
-            let Page { clusters, next_page_token } = self.page(gate, "200", &token).await?;
+            let Page { clusters, next_page_token } = self.page(limiter, "200", &token).await?;
             all.extend(clusters.into_iter().map(listed));
             if next_page_token.is_empty() || next_page_token == token {
                 return Ok(all);
@@ -31,16 +31,20 @@ impl Dataproc {
     }
 
     /// `text` is a UUID, a name, or `projects/P/regions/R/clusters/NAME`.
-    pub(super) async fn look_up(&self, gate: &dyn Gate, text: &str) -> Result<(Handle<Memo>, Live), Fault> {
+    pub(super) async fn look_up(
+        &self,
+        limiter: &dyn RateLimiter,
+        text: &str,
+    ) -> Result<(Handle<AdapterState>, Live), Fault> {
         // Dataproc has no call that takes a UUID.
         let listed = match Uuid::try_parse(text) {
-            Ok(_) => self.survey(gate).await?.into_iter().find(|it| it.provider_id.eq_ignore_ascii_case(text)),
+            Ok(_) => self.survey(limiter).await?.into_iter().find(|it| it.provider_id.eq_ignore_ascii_case(text)),
             Err(_) => None,
         };
         let name = listed.as_ref().map_or(text, |it| &it.name);
         let address = address_in(name, &self.project, &self.region).ok_or_else(gone)?;
         let is_in_other_project = address.project != self.project;
-        let holder = self.holder_of(gate, &address).await.map_err(|fault| match fault.class {
+        let holder = self.holder_of(limiter, &address).await.map_err(|fault| match fault.class {
             // A mistyped project says nothing about the account's credentials.
             FaultClass::Credentials if is_in_other_project => Fault::new(FaultClass::Gone, fault.message),
             _ => fault,
@@ -50,7 +54,7 @@ impl Dataproc {
 
         let mut handle = handle_of(&cluster, address);
         // Somebody else's cluster in ERROR is no failed create for Muster to clear away.
-        handle.memo.has_run = is_past_create(&cluster.status.state) || cluster.status.state == "ERROR";
+        handle.adapter_state.has_run = is_past_create(&cluster.status.state) || cluster.status.state == "ERROR";
         Ok((handle, Live { cluster: Some(cluster), operation: None, is_in_other_project }))
     }
 }

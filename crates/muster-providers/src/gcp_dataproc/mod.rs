@@ -1,5 +1,6 @@
 //! Kind `gcp-dataproc`: Google Cloud Dataproc on Compute Engine and on GKE, through its REST API.
 
+mod adapter_state;
 mod api;
 mod auth;
 mod decide;
@@ -8,7 +9,6 @@ mod jobs;
 mod labels;
 mod live;
 mod lookup;
-mod memo;
 mod metrics;
 mod prices;
 mod reading;
@@ -21,21 +21,21 @@ mod writes;
 
 use async_trait::async_trait;
 use muster_core::model::{
-    AccountSettings, Fault, FaultClass, Findings, ListPrice, MetricSource, Node, Observed, Pace, StepSpec,
+    AccountSettings, Fault, FaultClass, Findings, ListPrice, MetricCadence, MetricSource, Node, Observed, StepSpec,
 };
 use regex::Regex;
 use serde_json::{Value, json};
 
 use self::{
+    adapter_state::{AdapterState, Call},
     auth::{Credentials, Tokens},
     jobs::Jobs,
     live::Live,
-    memo::{Call, Memo},
     spec::Spec,
 };
 use super::{
-    About, Access, Gate, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider, Reading, Replication,
-    Sent, Steps, Surroundings, Wish, http::Http,
+    About, Access, ActualSpec, DesiredSpec, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider,
+    RateLimiter, Replication, Sent, SpecContext, Steps, http::Http,
 };
 
 /// Serves every region.
@@ -58,7 +58,7 @@ impl Provider for Dataproc {
         has_projects: true,
         can_stop: true,
         steps: Ok(jobs::ABILITIES),
-        pace: Pace::new(120, 300, MetricSource::WithCluster),
+        pace: MetricCadence::new(120, 300, MetricSource::WithCluster),
         evidence: "Tested against Muster's sandbox and the types of Google's SDK. It has not been run against Google itself.",
     };
     const PRICING: Pricing = Pricing {
@@ -71,7 +71,7 @@ impl Provider for Dataproc {
 
     type Spec = Spec;
     type Credentials = Credentials;
-    type Memo = Memo;
+    type AdapterState = AdapterState;
     type Call = Call;
     type Live = Live;
 
@@ -117,12 +117,12 @@ impl Provider for Dataproc {
         }
     }
 
-    fn resolve(spec: &mut Spec, around: &Surroundings) {
-        spec.resolve(around);
+    fn resolve(spec: &mut Spec, context: &SpecContext) {
+        spec.resolve(context);
     }
 
-    fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
-        rules::check(spec, around, findings);
+    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
+        rules::check(spec, context, findings);
     }
 
     fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
@@ -150,32 +150,32 @@ impl Provider for Dataproc {
         reading::means_the_same(field, declared, found)
     }
 
-    fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
-        replacement::rivalry(old, new)
+    fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
+        replacement::coexistence_conflict(old, new)
     }
 
-    fn create(Wish { spec, .. }: &Wish<Spec>) -> Call {
+    fn create(DesiredSpec { spec, .. }: &DesiredSpec<Spec>) -> Call {
         let (region, name) = (spec.region.clone().unwrap_or_default(), spec.name.clone().unwrap_or_default());
         Call::Create { project: spec.project.clone(), region, name }
     }
 
-    fn next(goal: &Goal<Spec>, live: &Live, _: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+    fn next(goal: &Goal<Spec>, live: &Live, _: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
         decide::next(goal, live, sent)
     }
 
-    fn view(live: &Live, memo: &Memo, _: Option<&Spec>) -> Observed {
-        live.view(memo)
+    fn view(live: &Live, adapter_state: &AdapterState, _: Option<&Spec>) -> Observed {
+        live.view(adapter_state)
     }
 
-    fn read(live: &Live, memo: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
-        reading::read(live, memo, declared)
+    fn read(live: &Live, adapter_state: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+        reading::read(live, adapter_state, declared)
     }
 
     fn gauges(live: &Live) -> Vec<Gauge> {
         live.cluster.as_ref().map(|cluster| metrics::yarn(&cluster.metrics).gauges()).unwrap_or_default()
     }
 
-    fn replication(made_from: &Spec, _: &Memo, group: &str) -> Option<Replication> {
+    fn replication(made_from: &Spec, _: &AdapterState, group: &str) -> Option<Replication> {
         let set = || {
             made_from.config()?.software_config.as_ref()?.override_properties.get("hdfs:dfs.replication")?.parse().ok()
         };
@@ -195,66 +195,80 @@ impl Provider for Dataproc {
     }
 
     /// The project, not the service account: clusters and request limits belong to it, whoever signs in.
-    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
+    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
         self.tokens.current(&self.http).await?;
-        match self.page(gate, "1", "").await {
+        match self.page(limiter, "1", "").await {
             Ok(_) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(self.project.clone()),
             Err(fault) => Err(fault),
         }
     }
 
-    async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, _: Option<&Spec>) -> Result<Live, Fault> {
-        self.describe(gate, handle).await
+    async fn observe(
+        &self,
+        limiter: &dyn RateLimiter,
+        handle: &mut Handle<AdapterState>,
+        _: Option<&Spec>,
+    ) -> Result<Live, Fault> {
+        self.describe(limiter, handle).await
     }
 
-    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Live), Fault> {
-        self.look_up(gate, provider_id).await
+    async fn inspect(
+        &self,
+        limiter: &dyn RateLimiter,
+        provider_id: &str,
+    ) -> Result<(Handle<AdapterState>, Live), Fault> {
+        self.look_up(limiter, provider_id).await
     }
 
     async fn send(
         &self,
-        gate: &dyn Gate,
-        handle: Handle<Memo>,
+        limiter: &dyn RateLimiter,
+        handle: Handle<AdapterState>,
         intent: &Intent<Call>,
-        wish: Option<&Wish<Spec>>,
-    ) -> Result<Handle<Memo>, Fault> {
-        self.write(gate, handle, intent, wish).await
+        desired: Option<&DesiredSpec<Spec>>,
+    ) -> Result<Handle<AdapterState>, Fault> {
+        self.write(limiter, handle, intent, desired).await
     }
 
     /// Only a create leaves its token on show. For the others, sending the token again fetches the operation.
-    async fn find(&self, gate: &dyn Gate, _: Handle<Memo>, intent: &Intent<Call>) -> Result<Vec<Handle<Memo>>, Fault> {
+    async fn find(
+        &self,
+        limiter: &dyn RateLimiter,
+        _: Handle<AdapterState>,
+        intent: &Intent<Call>,
+    ) -> Result<Vec<Handle<AdapterState>>, Fault> {
         let Call::Create { project, region, name } = &intent.call else { return Ok(Vec::new()) };
         let address = self.address(project, region, name);
-        let ours = self.holder_of(gate, &address).await?.filter(|holder| writes::is_made_by(holder, intent.token));
+        let ours = self.holder_of(limiter, &address).await?.filter(|holder| writes::is_made_by(holder, intent.token));
         Ok(ours.map(|cluster| writes::handle_of(&cluster, address)).into_iter().collect())
     }
 
     /// Jobs that have ended count too: what they wrote may be in its HDFS.
-    async fn holds_other_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<bool, Fault> {
-        Ok(!self.steps(handle.clone())?.list(gate).await?.is_empty())
+    async fn holds_other_work(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<bool, Fault> {
+        Ok(!self.steps(handle.clone())?.list(limiter).await?.is_empty())
     }
 
-    async fn unfinished_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<usize, Fault> {
-        Jobs { dataproc: self, handle: handle.clone() }.count_active(gate).await
+    async fn unfinished_work(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<usize, Fault> {
+        Jobs { dataproc: self, handle: handle.clone() }.count_active(limiter).await
     }
 
-    fn steps(&self, handle: Handle<Memo>) -> Result<Box<dyn Steps + '_>, Fault> {
+    fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
         Ok(Box::new(Jobs { dataproc: self, handle }))
     }
 
-    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
-        self.survey(gate).await
+    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
+        self.survey(limiter).await
     }
 
-    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
-        Ok(live::nodes(&self.cluster(gate, handle).await?))
+    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
+        Ok(live::nodes(&self.cluster(limiter, handle).await?))
     }
 
-    async fn ceilings(&self, gate: &dyn Gate, policy: &str) -> Result<muster_core::model::Ceilings, Fault> {
-        self.policy_ceilings(gate, policy).await
+    async fn ceilings(&self, limiter: &dyn RateLimiter, policy: &str) -> Result<muster_core::model::Ceilings, Fault> {
+        self.policy_ceilings(limiter, policy).await
     }
 
-    async fn prices(&self, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
-        self.list_prices(gate).await
+    async fn prices(&self, limiter: &dyn RateLimiter) -> Result<Vec<ListPrice>, Fault> {
+        self.list_prices(limiter).await
     }
 }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Dataproc, api::parsed};
-use crate::{Gate, Limit};
+use crate::{Limit, RateLimiter};
 
 pub const FEE_PER_VCPU: f64 = 0.010;
 
@@ -63,10 +63,10 @@ struct MachineType {
 }
 
 impl Dataproc {
-    pub(super) async fn list_prices(&self, gate: &dyn Gate) -> Result<Vec<ListPrice>, Fault> {
+    pub(super) async fn list_prices(&self, limiter: &dyn RateLimiter) -> Result<Vec<ListPrice>, Fault> {
         let mut rates = HashMap::new();
         let query = [("currencyCode", "USD"), ("pageSize", "5000")];
-        self.each_page(gate, BILLING, SKUS, &query, |page| {
+        self.each_page(limiter, BILLING, SKUS, &query, |page| {
             let here = page.skus.into_iter().filter(|sku| sku.service_regions.contains(&self.region));
             for (part, rate) in here.filter_map(|sku| Some((part_named(&sku.description)?, sku.rate()?))) {
                 let dearest = rates.entry(part).or_insert(rate);
@@ -78,7 +78,7 @@ impl Dataproc {
         let (mut prices, path) =
             (BTreeMap::new(), format!("compute/v1/projects/{}/aggregated/machineTypes", self.project));
         let (filter, zones) = (format!("zone eq .*{}-.*", self.region), format!("zones/{}-", self.region));
-        self.each_page(gate, COMPUTE, &path, &[("filter", &filter), ("returnPartialSuccess", "true")], |page| {
+        self.each_page(limiter, COMPUTE, &path, &[("filter", &filter), ("returnPartialSuccess", "true")], |page| {
             let here = page.items.into_iter().filter(|(zone, _)| zone.starts_with(&zones));
             let priced = here.flat_map(|(_, zone)| zone.machine_types).filter_map(|machine| machine.priced(&rates));
             prices.extend(priced.map(|price| (price.instance_type.clone(), price)));
@@ -89,7 +89,7 @@ impl Dataproc {
 
     async fn each_page(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         service: &str,
         path: &str,
         query: &[(&str, &str)],
@@ -99,7 +99,7 @@ impl Dataproc {
         let mut token = String::new();
         loop {
             let request = self.http.client.get(&url).query(query).query(&[("pageToken", &token)]);
-            let mut page: Listing = parsed(self.exchange(gate, REQUESTS, request).await?)?;
+            let mut page: Listing = parsed(self.exchange(limiter, REQUESTS, request).await?)?;
             token = std::mem::take(&mut page.next_page_token);
             take(page);
             if token.is_empty() {

@@ -2,7 +2,7 @@
 
 use super::spec::Spec;
 
-pub fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
+pub fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
     // An unset project is the account's, which may be the one that the other names.
     let may_share_project = old.project.is_none() || new.project.is_none() || old.project == new.project;
     if may_share_project && old.region == new.region && old.name == new.name {

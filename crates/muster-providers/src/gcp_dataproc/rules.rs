@@ -4,7 +4,7 @@ use chrono::DateTime;
 use muster_core::model::{Findings, Issue, nearest, path};
 
 use super::{labels, spec::*};
-use crate::Surroundings;
+use crate::SpecContext;
 
 const DAY: f64 = 86_400.0;
 const GLOBAL: &str = "global";
@@ -32,12 +32,12 @@ const COMPONENTS: [&str; 18] = [
     "ZOOKEEPER",
 ];
 
-pub fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+pub fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
     name(spec.name.as_deref().unwrap_or_default(), findings);
-    if let Some(own) = spec.region.as_deref().filter(|region| *region != around.region) {
+    if let Some(own) = spec.region.as_deref().filter(|region| *region != context.region) {
         region("spec.region", own, findings);
     }
-    labels::check(spec, &around.labels, findings);
+    labels::check(spec, &context.labels, findings);
     if spec.graceful_decommission_timeout.as_deref().and_then(seconds).is_some_and(|it| it > DAY) {
         findings.error("spec.graceful_decommission_timeout", "must be at most a day");
     }
@@ -52,7 +52,7 @@ pub fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
         hardware(&group, findings);
     }
     placement(spec, findings);
-    timers(spec, around, findings);
+    timers(spec, context, findings);
     if let Some(config) = spec.config() {
         further_groups(spec, config, findings);
         config.software_config.iter().for_each(|it| software(it, config, findings));
@@ -181,7 +181,7 @@ fn placement(spec: &Spec, findings: &mut Findings) {
     }
 }
 
-fn timers(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+fn timers(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
     let at = format!("{CONFIG}.lifecycle_config");
     if spec.idle_ttl().and_then(seconds).is_some_and(|ttl| !(300.0..=14.0 * DAY).contains(&ttl)) {
         findings.error(format!("{at}.idle_delete_ttl"), "must be from 5 minutes to 14 days");
@@ -189,7 +189,7 @@ fn timers(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
     if spec.delete_time().is_some_and(|time| DateTime::parse_from_rfc3339(time).is_err()) {
         findings.error(format!("{at}.auto_delete_time"), "must be a time such as 2030-01-31T18:00:00Z");
     }
-    if around.protected && spec.idle_ttl().or(spec.delete_time()).is_some() {
+    if context.protected && spec.idle_ttl().or(spec.delete_time()).is_some() {
         findings.warn(at, "Dataproc deletes the cluster when a timer runs out, although it is `protected`");
     }
 }

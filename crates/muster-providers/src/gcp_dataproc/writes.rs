@@ -7,23 +7,24 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{
-    Dataproc, errors, labels,
-    memo::{Address, Call, Memo},
+    Dataproc,
+    adapter_state::{AdapterState, Address, Call},
+    errors, labels,
     replies::Cluster,
     spec::{SECONDARY, Spec, WORKER},
     wire,
 };
-use crate::{Gate, Handle, Intent, Wish, unless_gone};
+use crate::{DesiredSpec, Handle, Intent, RateLimiter, unless_gone};
 
 impl Dataproc {
     pub(super) async fn write(
         &self,
-        gate: &dyn Gate,
-        mut handle: Handle<Memo>,
+        limiter: &dyn RateLimiter,
+        mut handle: Handle<AdapterState>,
         intent: &Intent<Call>,
-        wish: Option<&Wish<Spec>>,
-    ) -> Result<Handle<Memo>, Fault> {
-        let (path, token) = (handle.memo.address.cluster(), intent.token.to_string());
+        desired: Option<&DesiredSpec<Spec>>,
+    ) -> Result<Handle<AdapterState>, Fault> {
+        let (path, token) = (handle.adapter_state.address.cluster(), intent.token.to_string());
         let patch = |mask: &str, body: Value| {
             let query = [("updateMask", mask), ("requestId", &token)];
             self.request(Method::PATCH, &path).query(&query).json(&wire::pruned(body))
@@ -36,7 +37,7 @@ impl Dataproc {
         let post = |verb: &str, body: &Value| self.request(Method::POST, &format!("{path}{verb}")).json(body);
         let request = match &intent.call {
             Call::Create { project, region, name } => {
-                return self.launch(gate, self.address(project, region, name), intent.token, wish).await;
+                return self.launch(limiter, self.address(project, region, name), intent.token, desired).await;
             }
             Call::Resize { group, size, grace } if group == WORKER || group == SECONDARY => {
                 let part = if group == WORKER { "worker_config" } else { "secondary_worker_config" };
@@ -60,17 +61,17 @@ impl Dataproc {
         };
         match intent.call {
             Call::Delete => {
-                handle.memo.operation = unless_gone(self.mutate(gate, request).await)?.map(|it| it.name);
-                handle.memo.is_deleting = true;
+                handle.adapter_state.operation = unless_gone(self.mutate(limiter, request).await)?.map(|it| it.name);
+                handle.adapter_state.is_deleting = true;
                 return Ok(handle);
             }
             Call::Stop | Call::Start => {}
             // These take no UUID, and a repeat may come long after the name has passed to another cluster.
-            _ => _ = self.cluster(gate, &handle).await?,
+            _ => _ = self.cluster(limiter, &handle).await?,
         }
         // The cluster has just been seen, so what is missing is something else that the request names.
-        let operation = self.mutate(gate, request).await.map_err(missing_reference)?;
-        handle.memo.operation = Some(operation.name);
+        let operation = self.mutate(limiter, request).await.map_err(missing_reference)?;
+        handle.adapter_state.operation = Some(operation.name);
         Ok(handle)
     }
 
@@ -80,33 +81,33 @@ impl Dataproc {
 
     async fn launch(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         address: Address,
         token: Uuid,
-        wish: Option<&Wish<Spec>>,
-    ) -> Result<Handle<Memo>, Fault> {
-        let wish = wish.ok_or_else(|| Fault::fatal("The cluster's document cannot be read."))?;
-        let mut labels = labels::of(wish);
+        desired: Option<&DesiredSpec<Spec>>,
+    ) -> Result<Handle<AdapterState>, Fault> {
+        let desired = desired.ok_or_else(|| Fault::permanent("The cluster's document cannot be read."))?;
+        let mut labels = labels::of(desired);
         labels.insert(labels::INTENT.into(), token.to_string());
-        let body = wire::cluster(&wish.spec, &address.project, &labels);
+        let body = wire::cluster(&desired.spec, &address.project, &labels);
         let request =
             self.request(Method::POST, &address.clusters()).query(&[("requestId", token.to_string())]).json(&body);
-        match self.mutate(gate, request).await {
+        match self.mutate(limiter, request).await {
             Ok(operation) => {
                 let unnamed = || Fault::new(FaultClass::OutcomeUnknown, "Dataproc answered without naming a cluster.");
                 let id = operation.metadata["clusterUuid"].as_str().ok_or_else(unnamed)?.to_owned();
                 Ok(Handle {
                     provider_id: Some(id),
-                    memo: Memo { address, operation: Some(operation.name), ..Memo::default() },
+                    adapter_state: AdapterState { address, operation: Some(operation.name), ..AdapterState::default() },
                 })
             }
-            Err(fault) if errors::is_name_taken(&fault) => match self.holder_of(gate, &address).await? {
+            Err(fault) if errors::is_name_taken(&fault) => match self.holder_of(limiter, &address).await? {
                 // Dataproc had forgotten the `requestId` of our own first try.
                 Some(holder) if is_made_by(&holder, token) => Ok(handle_of(&holder, address)),
                 Some(holder) if holder.status.state != "DELETING" => {
                     Err(fault.with_hint("Another cluster has this name at Google. Set `spec.name` to a free one."))
                 }
-                _ => Err(Fault::new(FaultClass::Passing, "An earlier cluster of this name is still being deleted.")),
+                _ => Err(Fault::new(FaultClass::Transient, "An earlier cluster of this name is still being deleted.")),
             },
             Err(fault) => Err(missing_reference(fault)),
         }
@@ -117,11 +118,14 @@ pub fn is_made_by(cluster: &Cluster, token: Uuid) -> bool {
     cluster.labels.get(labels::INTENT) == Some(&token.to_string())
 }
 
-pub fn handle_of(cluster: &Cluster, address: Address) -> Handle<Memo> {
-    Handle { provider_id: Some(cluster.cluster_uuid.clone()), memo: Memo { address, ..Memo::default() } }
+pub fn handle_of(cluster: &Cluster, address: Address) -> Handle<AdapterState> {
+    Handle {
+        provider_id: Some(cluster.cluster_uuid.clone()),
+        adapter_state: AdapterState { address, ..AdapterState::default() },
+    }
 }
 
 /// "Not found" about a subnetwork or a policy must not pass for the end of the cluster.
 fn missing_reference(fault: Fault) -> Fault {
-    if fault.class == FaultClass::Gone { Fault { class: FaultClass::Final, ..fault } } else { fault }
+    if fault.class == FaultClass::Gone { Fault { class: FaultClass::Permanent, ..fault } } else { fault }
 }

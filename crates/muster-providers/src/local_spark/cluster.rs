@@ -31,7 +31,7 @@ use super::{
     run::Run,
     spec::Spec,
 };
-use crate::Wish;
+use crate::DesiredSpec;
 
 #[derive(Serialize, Deserialize)]
 pub struct Charter {
@@ -44,11 +44,11 @@ pub struct Charter {
 }
 
 impl Charter {
-    pub fn new(wish: &Wish<Spec>) -> Self {
+    pub fn new(desired: &DesiredSpec<Spec>) -> Self {
         Self {
-            name: wish.tags.get(&format!("{RESERVED_TAG_PREFIX}:cluster")).cloned().unwrap_or_default(),
-            installation: wish.tags.get(INSTALLATION_TAG).cloned(),
-            spec: wish.spec.clone(),
+            name: desired.tags.get(&format!("{RESERVED_TAG_PREFIX}:cluster")).cloned().unwrap_or_default(),
+            installation: desired.tags.get(INSTALLATION_TAG).cloned(),
+            spec: desired.spec.clone(),
             secret: hex::encode(rand::random::<[u8; 32]>()),
         }
     }

@@ -9,7 +9,7 @@ use super::{
     live::{Live, Worker},
     spec::Spec,
 };
-use crate::{Goal, Next, Sent, Want, age_of};
+use crate::{DesiredChange, Goal, Next, Sent, age_of};
 
 /// A worker whose tasks take longer is ended all the same, and Spark runs them again elsewhere.
 const LONGEST_DRAIN: Duration = Duration::from_secs(3600);
@@ -48,17 +48,17 @@ impl fmt::Display for Call {
 }
 
 pub fn next(goal: &Goal<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
-    let want = match goal {
+    let change = match goal {
         Goal::End(_) | Goal::Discard(_) => return Next::Send(Call::End),
-        Goal::Run(want) | Goal::Power { want, .. } => want,
+        Goal::Converge(change) | Goal::Power { change, .. } => change,
     };
     if live.status.is_none() {
         return Next::Wait("Waiting for the master".into());
     }
-    let resizes = want.is_new || !want.resize.is_empty() || want.changed(|spec| spec.worker_count);
-    let change = resizes.then(|| resize(want, live, sent)).flatten();
-    let (running, wanted) = (live.running(), want.now.spec.worker_count);
-    match change.or_else(|| see_off(live, sent)) {
+    let resizes = change.is_new || !change.resize.is_empty() || change.changed(|spec| spec.worker_count);
+    let resizing = resizes.then(|| resize(change, live, sent)).flatten();
+    let (running, wanted) = (live.running(), change.now.spec.worker_count);
+    match resizing.or_else(|| see_off(live, sent)) {
         Some(next) => next,
         None if resizes && running < wanted => {
             Next::Wait(format!("{running} of {} running", counted(wanted, "worker")))
@@ -67,19 +67,20 @@ pub fn next(goal: &Goal<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
     }
 }
 
-fn resize(want: &Want<Spec>, live: &Live, sent: &[Sent<Call>]) -> Option<Next<Call>> {
+fn resize(change: &DesiredChange<Spec>, live: &Live, sent: &[Sent<Call>]) -> Option<Next<Call>> {
     let is_this_jobs = |worker: &&Worker| {
         sent.iter().any(|sent| matches!(&sent.call, Call::StartWorkers { numbers } if numbers.contains(&worker.number)))
     };
     // Another in its place would only die the same way.
     if let Some(obituary) = live.staying().filter(is_this_jobs).find_map(|worker| worker.obituary.as_ref()) {
-        let fault = Fault::fatal(obituary).with_hint("Check the host's free memory, and the cluster's `properties`.");
-        return Some(if want.is_new { Next::Abandon(fault) } else { Next::Failed(fault) });
+        let fault =
+            Fault::permanent(obituary).with_hint("Check the host's free memory, and the cluster's `properties`.");
+        return Some(if change.is_new { Next::Abandon(fault) } else { Next::Failed(fault) });
     }
     if let Some(numbers) = numbers_of(live.staying().filter(|worker| worker.obituary.is_some())) {
         return Some(Next::Send(Call::EndWorkers { numbers }));
     }
-    let (mut staying, wanted) = (live.staying().collect::<Vec<_>>(), want.now.spec.worker_count as usize);
+    let (mut staying, wanted) = (live.staying().collect::<Vec<_>>(), change.now.spec.worker_count as usize);
     if staying.len() < wanted {
         let free = (1..).filter(|number| live.workers.iter().all(|worker| worker.number != *number));
         return Some(Next::Send(Call::StartWorkers { numbers: free.take(wanted - staying.len()).collect() }));
@@ -115,14 +116,15 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::Wish;
+    use crate::DesiredSpec;
 
     fn scale_to(count: u32, workers: impl Into<Vec<Worker>>, sent: &[Call]) -> Next<Call> {
-        let now = Wish { spec: serde_json::from_value(json!({"worker_count": count})).unwrap(), tags: Tags::new() };
-        let want = Want { now, earlier: Vec::new(), resize: vec!["worker".into()], is_new: false };
+        let now =
+            DesiredSpec { spec: serde_json::from_value(json!({"worker_count": count})).unwrap(), tags: Tags::new() };
+        let change = DesiredChange { now, earlier: Vec::new(), resize: vec!["worker".into()], is_new: false };
         let status = serde_json::from_value(json!({"workers": [], "cores": 0, "coresused": 0, "activeapps": []})).ok();
         let sent: Vec<_> = sent.iter().map(|call| Sent { call: call.clone(), age: Duration::ZERO }).collect();
-        next(&Goal::Run(want), &Live { status, workers: workers.into(), ..Live::default() }, &sent)
+        next(&Goal::Converge(change), &Live { status, workers: workers.into(), ..Live::default() }, &sent)
     }
 
     fn busy(number: u32) -> Worker {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::LazyLock, time::Duration};
 
 use chrono::Utc;
 use muster_core::{
-    model::{Ending, Endpoint, GroupState, Node, Observed, ObservedGroup, Phase, Setback, Timestamp},
+    model::{Ending, Endpoint, GroupState, Node, Observed, ObservedGroup, Phase, ProvisioningFailure, Timestamp},
     schema::{redact, shape_of},
 };
 use regex::Regex;
@@ -19,11 +19,11 @@ use super::{
     spec::{GROUP, Spec},
     status::Status,
 };
-use crate::Reading;
+use crate::ActualSpec;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Memo {
+pub struct AdapterState {
     /// The first workers have all registered.
     pub has_started: bool,
 }
@@ -63,11 +63,13 @@ impl Live {
         let (started_at, is_up) = (master.started_at(), master.running().is_some());
         let end = match started_at {
             _ if cluster.has_ended() => Some((Phase::Ended(Ending::Terminated), None)),
-            _ if cluster.is_ending() => Some((Phase::Spent(Ending::Terminated), Some("It was terminated.".into()))),
+            _ if cluster.is_ending() => {
+                Some((Phase::EndedNeedsDelete(Ending::Terminated), Some("It was terminated.".into())))
+            }
             Some(_) if is_up => None,
-            Some(_) => Some((Phase::Spent(Ending::Failed), Some(obituary("The master", &master)))),
+            Some(_) => Some((Phase::EndedNeedsDelete(Ending::Failed), Some(obituary("The master", &master)))),
             None if census::family(&cluster.folder(), &[]).is_empty() => return None,
-            None => Some((Phase::Spent(Ending::Failed), Some("Its folder has been deleted.".into()))),
+            None => Some((Phase::EndedNeedsDelete(Ending::Failed), Some("Its folder has been deleted.".into()))),
         };
         let worker = |number| {
             let process = cluster.worker(number);
@@ -120,11 +122,11 @@ impl Live {
         self.staying().filter(|worker| worker.is_registered).count() as u32
     }
 
-    pub fn view(&self, memo: &Memo) -> Observed {
+    pub fn view(&self, adapter_state: &AdapterState) -> Observed {
         let (phase, provider_state, reason) = match &self.end {
-            Some((phase @ Phase::Spent(Ending::Failed), reason)) => (*phase, "DEAD", reason.clone()),
+            Some((phase @ Phase::EndedNeedsDelete(Ending::Failed), reason)) => (*phase, "DEAD", reason.clone()),
             Some((phase, reason)) => (*phase, "TERMINATED", reason.clone()),
-            None if !memo.has_started => (Phase::Starting, "STARTING", None),
+            None if !adapter_state.has_started => (Phase::Starting, "STARTING", None),
             None if self.status.is_none() => (Phase::Ready, "UNKNOWN", Some("The master does not answer.".into())),
             None => (Phase::Ready, "ALIVE", None),
         };
@@ -133,23 +135,23 @@ impl Live {
             provider_state: provider_state.into(),
             reason,
             hint: None,
-            groups: vec![self.group(memo)],
+            groups: vec![self.group(adapter_state)],
             outputs: self.outputs(),
             endpoints: self.endpoints(),
-            setback: (phase == Phase::Spent(Ending::Failed)).then_some(Setback::Other),
+            setback: (phase == Phase::EndedNeedsDelete(Ending::Failed)).then_some(ProvisioningFailure::Other),
             has_worked: false,
             is_protected: false,
             timer: None,
         }
     }
 
-    fn group(&self, memo: &Memo) -> ObservedGroup {
+    fn group(&self, adapter_state: &AdapterState) -> ObservedGroup {
         let (requested, running) = (self.requested(), self.running());
         let obituary = self.staying().find_map(|worker| worker.obituary.as_ref()).filter(|_| self.end.is_none());
         let state = match obituary {
             _ if self.end.is_some() => GroupState::Ended,
             Some(_) => GroupState::Suspended,
-            None if !memo.has_started => GroupState::Starting,
+            None if !adapter_state.has_started => GroupState::Starting,
             None if running as usize != self.workers.len() => GroupState::Resizing,
             None => GroupState::Ready,
         };
@@ -208,11 +210,11 @@ impl Live {
         [node("master".into(), "master", state)].into_iter().chain(self.workers.iter().map(of_worker)).collect()
     }
 
-    pub fn reading(&self) -> Reading {
+    pub fn reading(&self) -> ActualSpec {
         let mut spec = self.charter.as_ref().map_or(json!({}), |it| redact(shape_of::<Spec>(), &json!(it.spec)));
         spec["worker_count"] = self.requested().into();
         let installation = self.charter.as_ref().and_then(|charter| charter.installation.clone());
-        Reading { spec, installation, ..Reading::default() }
+        ActualSpec { spec, installation, ..ActualSpec::default() }
     }
 }
 

@@ -19,7 +19,9 @@ mod steps;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, MetricSource, Node, Observed, Pace, StepSpec};
+use muster_core::model::{
+    AccountSettings, Fault, FaultClass, Findings, MetricCadence, MetricSource, Node, Observed, StepSpec,
+};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -27,14 +29,14 @@ pub use self::host::Host;
 use self::{
     cluster::{Charter, Cluster},
     decide::Call,
-    live::{Live, Memo},
+    live::{AdapterState, Live},
     run::Run,
     spec::{Credentials, Spec},
     status::Status,
 };
 use super::{
-    About, Access, Gate, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Provider, Reading, Sent, Steps,
-    Surroundings, Wish, http::Http,
+    About, Access, ActualSpec, DesiredSpec, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Provider, RateLimiter,
+    Sent, SpecContext, Steps, http::Http,
 };
 
 const REGION: &str = "local";
@@ -52,7 +54,8 @@ impl LocalSpark {
 
     async fn look_at(&self, provider_id: &str) -> Result<Live, Fault> {
         let cluster = self.cluster(provider_id)?;
-        let mut live = blocking(FaultClass::Passing, move || Ok(Live::on_disk(&cluster))).await?.ok_or_else(unknown)?;
+        let mut live =
+            blocking(FaultClass::Transient, move || Ok(Live::on_disk(&cluster))).await?.ok_or_else(unknown)?;
         if let Some(ui) = &live.master_ui
             && let Some(status) = Status::read(&self.http, ui).await
         {
@@ -71,14 +74,14 @@ impl Provider for LocalSpark {
         has_projects: false,
         can_stop: false,
         steps: Ok(steps::ABILITIES),
-        pace: Pace::new(10, 60, MetricSource::WithCluster),
+        pace: MetricCadence::new(10, 60, MetricSource::WithCluster),
         evidence: "Tested on Linux against real Spark 4.3, from the pyspark package.",
     };
     const IS_LOCAL: bool = true;
 
     type Spec = Spec;
     type Credentials = Credentials;
-    type Memo = Memo;
+    type AdapterState = AdapterState;
     type Call = Call;
     type Live = Live;
 
@@ -95,9 +98,9 @@ impl Provider for LocalSpark {
         }
     }
 
-    fn resolve(_: &mut Spec, _: &Surroundings) {}
+    fn resolve(_: &mut Spec, _: &SpecContext) {}
 
-    fn check(spec: &Spec, _: &Surroundings, findings: &mut Findings) {
+    fn check(spec: &Spec, _: &SpecContext, findings: &mut Findings) {
         rules::check(spec, findings);
     }
 
@@ -118,19 +121,19 @@ impl Provider for LocalSpark {
         }
     }
 
-    fn create(_: &Wish<Spec>) -> Call {
+    fn create(_: &DesiredSpec<Spec>) -> Call {
         Call::Create
     }
 
-    fn next(goal: &Goal<Spec>, live: &Live, _: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+    fn next(goal: &Goal<Spec>, live: &Live, _: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
         decide::next(goal, live, sent)
     }
 
-    fn view(live: &Live, memo: &Memo, _: Option<&Spec>) -> Observed {
-        live.view(memo)
+    fn view(live: &Live, adapter_state: &AdapterState, _: Option<&Spec>) -> Observed {
+        live.view(adapter_state)
     }
 
-    fn read(live: &Live, _: &Memo, _: Option<&Wish<Spec>>) -> Reading {
+    fn read(live: &Live, _: &AdapterState, _: Option<&DesiredSpec<Spec>>) -> ActualSpec {
         live.reading()
     }
 
@@ -140,38 +143,48 @@ impl Provider for LocalSpark {
     }
 
     async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
-        let host = access.host.ok_or_else(|| Fault::fatal("This process was started without `--local-spark`."))?;
+        let host = access.host.ok_or_else(|| Fault::permanent("This process was started without `--local-spark`."))?;
         Ok(Self { host, http: Http::new("Spark", Some(&format!("http://{}", conf::LOOPBACK)))? })
     }
 
-    async fn identify(&self, _: &dyn Gate) -> Result<String, Fault> {
+    async fn identify(&self, _: &dyn RateLimiter) -> Result<String, Fault> {
         Ok(self.host.id.to_string())
     }
 
-    async fn observe(&self, _: &dyn Gate, handle: &mut Handle<Memo>, spec: Option<&Spec>) -> Result<Live, Fault> {
+    async fn observe(
+        &self,
+        _: &dyn RateLimiter,
+        handle: &mut Handle<AdapterState>,
+        spec: Option<&Spec>,
+    ) -> Result<Live, Fault> {
         let live = self.look_at(handle.id()?).await?;
-        handle.memo.has_started |= live.status.is_some() && spec.is_some_and(|it| live.running() >= it.worker_count);
+        handle.adapter_state.has_started |=
+            live.status.is_some() && spec.is_some_and(|it| live.running() >= it.worker_count);
         Ok(live)
     }
 
-    async fn inspect(&self, _: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Live), Fault> {
-        let handle = Handle { memo: Memo { has_started: true }, ..new_handle(self.cluster(provider_id)?.id) };
+    async fn inspect(&self, _: &dyn RateLimiter, provider_id: &str) -> Result<(Handle<AdapterState>, Live), Fault> {
+        let handle =
+            Handle { adapter_state: AdapterState { has_started: true }, ..new_handle(self.cluster(provider_id)?.id) };
         Ok((handle, self.look_at(provider_id).await?))
     }
 
     async fn send(
         &self,
-        _: &dyn Gate,
-        handle: Handle<Memo>,
+        _: &dyn RateLimiter,
+        handle: Handle<AdapterState>,
         intent: &Intent<Call>,
-        wish: Option<&Wish<Spec>>,
-    ) -> Result<Handle<Memo>, Fault> {
-        let (call, charter) = (intent.call.clone(), wish.map(Charter::new));
+        desired: Option<&DesiredSpec<Spec>>,
+    ) -> Result<Handle<AdapterState>, Fault> {
+        let (call, charter) = (intent.call.clone(), desired.map(Charter::new));
         let handle = if call == Call::Create { new_handle(intent.token) } else { handle };
         let cluster = self.cluster(handle.id()?)?;
         // Ending is worth another try. A program that cannot be started will not start later either.
-        let class =
-            if matches!(call, Call::End | Call::EndWorkers { .. }) { FaultClass::Passing } else { FaultClass::Final };
+        let class = if matches!(call, Call::End | Call::EndWorkers { .. }) {
+            FaultClass::Transient
+        } else {
+            FaultClass::Permanent
+        };
         let send = move || match call {
             Call::Create => cluster.create(&charter.ok_or_else(|| anyhow::anyhow!("the document cannot be read"))?),
             Call::StartWorkers { numbers } => cluster.start_workers(&numbers),
@@ -182,44 +195,50 @@ impl Provider for LocalSpark {
         blocking(class, send).await.map(|()| handle)
     }
 
-    async fn find(&self, _: &dyn Gate, _: Handle<Memo>, intent: &Intent<Call>) -> Result<Vec<Handle<Memo>>, Fault> {
+    async fn find(
+        &self,
+        _: &dyn RateLimiter,
+        _: Handle<AdapterState>,
+        intent: &Intent<Call>,
+    ) -> Result<Vec<Handle<AdapterState>>, Fault> {
         let made = Cluster { host: self.host.clone(), id: intent.token };
         Ok(Vec::from_iter(made.master().started_at().map(|_| new_handle(made.id))))
     }
 
-    async fn holds_other_work(&self, _: &dyn Gate, handle: &Handle<Memo>) -> Result<bool, Fault> {
+    async fn holds_other_work(&self, _: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<bool, Fault> {
         let cluster = self.cluster(handle.id()?)?;
-        blocking(FaultClass::Passing, move || Ok(!cluster.runs().is_empty())).await
+        blocking(FaultClass::Transient, move || Ok(!cluster.runs().is_empty())).await
     }
 
-    async fn unfinished_work(&self, _: &dyn Gate, handle: &Handle<Memo>) -> Result<usize, Fault> {
+    async fn unfinished_work(&self, _: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<usize, Fault> {
         let cluster = self.cluster(handle.id()?)?;
         let count =
             move || Ok(cluster.runs().iter().filter_map(Run::report).filter(|it| !it.state.has_ended()).count());
-        blocking(FaultClass::Passing, count).await
+        blocking(FaultClass::Transient, count).await
     }
 
-    fn steps(&self, handle: Handle<Memo>) -> Result<Box<dyn Steps + '_>, Fault> {
+    fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
         Ok(Box::new(self.cluster(handle.id()?)?))
     }
 
-    async fn list(&self, _: &dyn Gate) -> Result<Vec<Listed>, Fault> {
+    async fn list(&self, _: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
         let listed = |cluster: Cluster| {
             let Charter { name, installation, .. } = cluster.master().running().and(cluster.charter().ok())?;
             let (provider_id, created_at) = (cluster.id.to_string(), cluster.master().started_at());
             Some(Listed { provider_id, name, provider_state: None, created_at, installation })
         };
         let host = self.host.clone();
-        blocking(FaultClass::Passing, move || Ok(Cluster::all_on(&host).into_iter().filter_map(listed).collect())).await
+        blocking(FaultClass::Transient, move || Ok(Cluster::all_on(&host).into_iter().filter_map(listed).collect()))
+            .await
     }
 
-    async fn nodes(&self, _: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
+    async fn nodes(&self, _: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
         Ok(self.look_at(handle.id()?).await?.nodes())
     }
 }
 
-fn new_handle(id: Uuid) -> Handle<Memo> {
-    Handle { provider_id: Some(id.to_string()), memo: Memo::default() }
+fn new_handle(id: Uuid) -> Handle<AdapterState> {
+    Handle { provider_id: Some(id.to_string()), adapter_state: AdapterState::default() }
 }
 
 fn unknown() -> Fault {

@@ -1,6 +1,6 @@
 //! The `spec` of a cluster, and the credentials of its account.
 
-use muster_core::model::{Billing, Count, GroupSpec, Tags, mark::*};
+use muster_core::model::{Billing, Count, GroupSpec, Tags, annotations::*};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

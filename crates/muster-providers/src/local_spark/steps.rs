@@ -14,7 +14,7 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{blocking, cluster::Cluster, fault, run::Run};
-use crate::{ByteStream, Gate, Log, LogPart, MAX_LISTED_STEPS, StepAbilities, StepReport, Steps};
+use crate::{ByteStream, Log, LogPart, MAX_LISTED_STEPS, RateLimiter, StepAbilities, StepReport, Steps};
 
 pub const ABILITIES: StepAbilities = StepAbilities {
     types: &[StepType::Spark, StepType::Pyspark, StepType::Hive, StepType::Script],
@@ -36,34 +36,34 @@ impl Cluster {
 
 #[async_trait]
 impl Steps for Cluster {
-    async fn submit(&self, _: &dyn Gate, token: Uuid, step: &StepSpec) -> Result<String, Fault> {
+    async fn submit(&self, _: &dyn RateLimiter, token: Uuid, step: &StepSpec) -> Result<String, Fault> {
         let (cluster, step) = (self.clone(), step.clone());
-        blocking(FaultClass::Final, move || cluster.run(token).start(&cluster, &step)).await?;
+        blocking(FaultClass::Permanent, move || cluster.run(token).start(&cluster, &step)).await?;
         Ok(token.to_string())
     }
 
-    async fn find(&self, _: &dyn Gate, token: Uuid, _: Timestamp) -> Result<Option<String>, Fault> {
+    async fn find(&self, _: &dyn RateLimiter, token: Uuid, _: Timestamp) -> Result<Option<String>, Fault> {
         Ok(self.run(token).process.started_at().map(|_| token.to_string()))
     }
 
-    async fn list(&self, _: &dyn Gate) -> Result<Vec<StepReport>, Fault> {
+    async fn list(&self, _: &dyn RateLimiter) -> Result<Vec<StepReport>, Fault> {
         let cluster = self.clone();
         let reports = move || Ok(cluster.runs().iter().take(MAX_LISTED_STEPS).filter_map(Run::report).collect());
-        blocking(FaultClass::Passing, reports).await
+        blocking(FaultClass::Transient, reports).await
     }
 
-    async fn report(&self, _: &dyn Gate, provider_id: &str) -> Result<StepReport, Fault> {
+    async fn report(&self, _: &dyn RateLimiter, provider_id: &str) -> Result<StepReport, Fault> {
         let run = self.run_named(provider_id)?;
         // A crash may have cut a stop short.
-        blocking(FaultClass::Passing, move || run.finish_stop().map(|()| run.report())).await?.ok_or_else(unknown)
+        blocking(FaultClass::Transient, move || run.finish_stop().map(|()| run.report())).await?.ok_or_else(unknown)
     }
 
-    async fn cancel(&self, _: &dyn Gate, provider_id: &str) -> Result<(), Fault> {
+    async fn cancel(&self, _: &dyn RateLimiter, provider_id: &str) -> Result<(), Fault> {
         let run = self.run_named(provider_id)?;
-        blocking(FaultClass::Passing, move || run.begin_stop("").and_then(|()| run.finish_stop())).await
+        blocking(FaultClass::Transient, move || run.begin_stop("").and_then(|()| run.finish_stop())).await
     }
 
-    async fn log(&self, _: &dyn Gate, log_uri: &str, _: &str) -> Result<Log, Fault> {
+    async fn log(&self, _: &dyn RateLimiter, log_uri: &str, _: &str) -> Result<Log, Fault> {
         let run = self.run_logging_to(log_uri)?;
         let log = move || {
             // Before the size, so that a complete log has all of its bytes.
@@ -74,11 +74,11 @@ impl Steps for Cluster {
             };
             Ok(Log { parts: Vec::from_iter(part(run.process.output())), is_complete })
         };
-        blocking(FaultClass::Passing, log).await
+        blocking(FaultClass::Transient, log).await
     }
 
-    async fn read(&self, _: &dyn Gate, part: &LogPart, offset: u64) -> Result<ByteStream, Fault> {
-        let unreadable = |error: std::io::Error| fault(FaultClass::Passing, &error.into());
+    async fn read(&self, _: &dyn RateLimiter, part: &LogPart, offset: u64) -> Result<ByteStream, Fault> {
+        let unreadable = |error: std::io::Error| fault(FaultClass::Transient, &error.into());
         let mut file = File::open(self.run_logging_to(&part.uri)?.process.output()).await.map_err(unreadable)?;
         file.seek(SeekFrom::Start(offset)).await.map_err(unreadable)?;
         let listed = file.take(part.size.saturating_sub(offset));

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use muster_core::model::{Fault, FaultClass, Secret, mark::basic};
+use muster_core::model::{Fault, FaultClass, Secret, annotations::basic};
 use reqwest::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    Access, Gate, Limit, aws_emr,
+    Access, Limit, RateLimiter, aws_emr,
     http::{Http, MEND_ACCOUNT, MEND_REQUEST, Reply},
 };
 
@@ -89,51 +89,57 @@ impl Api {
     }
 
     /// Returns the new scaler's id.
-    pub async fn create(&self, gate: &dyn Gate, scaler: Value) -> Result<String, Fault> {
-        let reply = self.exchange(gate, Route::Create, &self.base, Some(scaler)).await?;
+    pub async fn create(&self, limiter: &dyn RateLimiter, scaler: Value) -> Result<String, Fault> {
+        let reply = self.exchange(limiter, Route::Create, &self.base, Some(scaler)).await?;
         let id = items(&reply)?.first().and_then(|scaler| scaler["id"].as_str()).map(str::to_owned);
         id.ok_or_else(|| Fault::new(FaultClass::OutcomeUnknown, "Spot answered without naming the scaler."))
     }
 
     /// Every scaler of the account, in all regions.
-    pub async fn list(&self, gate: &dyn Gate) -> Result<Vec<Value>, Fault> {
-        let reply = self.exchange(gate, Route::List, &self.base, None).await?;
+    pub async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Value>, Fault> {
+        let reply = self.exchange(limiter, Route::List, &self.base, None).await?;
         let scalers = items(&reply)?.to_vec();
         // Absence is concluded from this list, so a page from some gateway must not pass for an empty one.
         match reply.json["response"].is_object() {
             true => Ok(scalers),
-            false => Err(Fault::new(FaultClass::Passing, "The answer to a list of scalers is not Spot's.")),
+            false => Err(Fault::new(FaultClass::Transient, "The answer to a list of scalers is not Spot's.")),
         }
     }
 
     /// A request about one scaler. Spot answers for a missing one as for any bad request, so the list decides.
     pub async fn ask(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         route: Route,
         id: &str,
         patch: Option<Value>,
     ) -> Result<Vec<Value>, Fault> {
-        let reply = self.exchange(gate, route, &format!("{}/{id}{}", self.base, route.suffix()), patch).await?;
+        let reply = self.exchange(limiter, route, &format!("{}/{id}{}", self.base, route.suffix()), patch).await?;
         let refusal = match items(&reply) {
-            Ok([]) if route == Route::Get => Fault::fatal(format!("Spot did not describe {id}.")),
+            Ok([]) if route == Route::Get => Fault::permanent(format!("Spot did not describe {id}.")),
             Ok(items) => return Ok(items.to_vec()),
-            Err(fault) if fault.class == FaultClass::Final => fault,
+            Err(fault) if fault.class == FaultClass::Permanent => fault,
             Err(fault) => return Err(fault),
         };
         let is_read = route.method() == Method::GET;
-        match self.list(gate).await {
+        match self.list(limiter).await {
             Ok(all) if all.iter().all(|scaler| scaler["id"] != id) => {
                 Err(Fault::new(FaultClass::Gone, refusal.message))
             }
-            Ok(_) if is_read => Err(Fault::new(FaultClass::Passing, refusal.message)),
+            Ok(_) if is_read => Err(Fault::new(FaultClass::Transient, refusal.message)),
             Ok(_) => Err(refusal),
             Err(fault) => Err(fault),
         }
     }
 
-    async fn exchange(&self, gate: &dyn Gate, route: Route, url: &str, scaler: Option<Value>) -> Result<Reply, Fault> {
-        gate.pass(&[route.limit()]).await?;
+    async fn exchange(
+        &self,
+        limiter: &dyn RateLimiter,
+        route: Route,
+        url: &str,
+        scaler: Option<Value>,
+    ) -> Result<Reply, Fault> {
+        limiter.pass(&[route.limit()]).await?;
         let mut request = self.http.client.request(route.method(), url);
         request = request.query(&[("accountId", &self.account_id)]).bearer_auth(self.token.expose().trim());
         if let Some(scaler) = scaler {
@@ -142,7 +148,7 @@ impl Api {
         let reply = self.http.send(request.build()).await?;
         // A request that comes too early makes the block longer, so every worker has to keep to it.
         if let Some(pause) = block(&reply) {
-            gate.exhaust(route.limit(), pause).await;
+            limiter.exhaust(route.limit(), pause).await;
         }
         Ok(reply)
     }
@@ -185,7 +191,7 @@ fn classify(reply: &Reply) -> Fault {
         }
         _ if NO_CAPACITY.iter().any(|code| message.contains(code)) => Fault::new(FaultClass::NoCapacity, message)
             .with_hint("Offer more instance types or zones, or raise the AWS account's quota."),
-        _ => Fault::fatal(message).with_hint(MEND_REQUEST),
+        _ => Fault::permanent(message).with_hint(MEND_REQUEST),
     }
 }
 
@@ -214,6 +220,6 @@ mod tests {
     #[test]
     fn a_bad_request_is_a_throttle_only_by_its_code() {
         assert_eq!(class(400, None, "RateLimitExceeded"), FaultClass::Throttled { retry_after: WINDOW });
-        assert_eq!(class(400, Some("17"), "ValidationError"), FaultClass::Final);
+        assert_eq!(class(400, Some("17"), "ValidationError"), FaultClass::Permanent);
     }
 }

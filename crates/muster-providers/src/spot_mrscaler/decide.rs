@@ -2,35 +2,36 @@
 
 use std::time::Duration;
 
-use muster_core::model::{Fault, FaultClass, Setback};
+use muster_core::model::{Fault, FaultClass, ProvisioningFailure};
 
 use super::{
+    adapter_state::{AdapterState, Call},
     live::{Live, LiveGroup, Stage},
-    memo::{Call, Memo},
     spec::{Capacity, Spec},
     wire,
 };
-use crate::{Goal, Next, Sent, Want, age_of};
+use crate::{DesiredChange, Goal, Next, Sent, age_of};
 
 /// A size that does not show this long after it was accepted has been moved on by a schedule or a person.
 const SHOWS_WITHIN: Duration = Duration::from_secs(60);
 /// A wrapped cluster may have task nodes of its own, which Spot does not tell apart and which never go.
 const WRAP_SHRINKS_WITHIN: Duration = Duration::from_secs(600);
 
-pub fn next(goal: &Goal<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+pub fn next(goal: &Goal<Spec>, live: &Live, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
     match goal {
-        Goal::Run(want) => run(want, live, memo, sent),
-        Goal::End(want) => {
+        Goal::Converge(change) => run(change, live, adapter_state, sent),
+        Goal::End(change) => {
             let turned_off =
-                want.as_ref().is_some_and(|want| want.changed(|spec| spec.termination_protected == Some(true)));
+                change.as_ref().is_some_and(|change| change.changed(|spec| spec.termination_protected == Some(true)));
             end(live, turned_off, sent)
         }
-        Goal::Discard(want) => {
-            let is_own = want.as_ref().is_some_and(|want| want.any(|spec| spec.termination_protected == Some(true)));
+        Goal::Discard(change) => {
+            let is_own =
+                change.as_ref().is_some_and(|change| change.any(|spec| spec.termination_protected == Some(true)));
             // Once the EMR cluster has ended, the protection guards nothing.
             end(live, is_own || live.stage() == Stage::Ended, sent)
         }
-        Goal::Power { .. } => Next::Failed(Fault::fatal("Spot cannot stop or start a cluster.")),
+        Goal::Power { .. } => Next::Failed(Fault::permanent("Spot cannot stop or start a cluster.")),
     }
 }
 
@@ -40,25 +41,29 @@ fn end(live: &Live, may_lift_protection: bool, sent: &[Sent<Call>]) -> Next<Call
     } else if may_lift_protection {
         Next::Send(Call::LiftProtection)
     } else {
-        let fault = Fault::fatal("Termination protection was turned on outside Muster.");
+        let fault = Fault::permanent("Termination protection was turned on outside Muster.");
         Next::Failed(fault.with_hint("Turn it off in the Spot console, and terminate again."))
     }
 }
 
-fn run(want: &Want<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+fn run(change: &DesiredChange<Spec>, live: &Live, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
     match live.stage() {
         Stage::Up => {}
         Stage::Starting | Stage::Ending => return Next::Wait(format!("The EMR cluster is {}", live.state())),
-        Stage::Ended if live.may_retry(memo) => return Next::Wait("An attempt has ended; Spot tries again".into()),
-        Stage::Ended => return Next::Abandon(early_end(live, memo)),
+        Stage::Ended if live.may_retry(adapter_state) => {
+            return Next::Wait("An attempt has ended; Spot tries again".into());
+        }
+        Stage::Ended => return Next::Abandon(early_end(live, adapter_state)),
     }
 
     // Settings go first: a policy that is being removed must not undo the size that follows.
-    if let Some(update) = update(want, live, memo).filter(|update| age_of(update, sent).is_none()) {
+    if let Some(update) = update(change, live, adapter_state).filter(|update| age_of(update, sent).is_none()) {
         return Next::Send(update);
     }
     for group in live.groups() {
-        let Some(capacity) = wanted_capacity(want, &group).filter(|wanted| *wanted != group.capacity) else { continue };
+        let Some(capacity) = wanted_capacity(change, &group).filter(|wanted| *wanted != group.capacity) else {
+            continue;
+        };
         let resize = Call::Resize { role: group.role, capacity };
         match age_of(&resize, sent) {
             None => return Next::Send(resize),
@@ -66,44 +71,44 @@ fn run(want: &Want<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) -> Next
             Some(_) => {}
         }
     }
-    match live.groups().find(|group| is_awaited(want, group, live.is_wrap(), sent)) {
+    match live.groups().find(|group| is_awaited(change, group, live.is_wrap(), sent)) {
         Some(group) => Next::Wait(format!("{}: {} of {} running", group.role, group.running, group.capacity.target)),
         None => Next::Done,
     }
 }
 
-fn early_end(live: &Live, memo: &Memo) -> Fault {
+fn early_end(live: &Live, adapter_state: &AdapterState) -> Fault {
     let message = format!("The EMR cluster is {} before it had all its machines.", live.state());
-    match live.setback(memo) {
-        Some(Setback::Capacity) => Fault::new(FaultClass::NoCapacity, message)
+    match live.setback(adapter_state) {
+        Some(ProvisioningFailure::Capacity) => Fault::new(FaultClass::NoCapacity, message)
             .with_hint("The provisioning timeout ran out. Offer more instance types or zones."),
-        _ => Fault::fatal(message).with_hint("The EMR console has the cause."),
+        _ => Fault::permanent(message).with_hint("The EMR console has the cause."),
     }
 }
 
-fn update(want: &Want<Spec>, live: &Live, memo: &Memo) -> Option<Call> {
-    let earlier: Vec<_> = want.earlier.iter().map(|wish| wire::scaler(wish, &memo.token)).collect();
-    let (settings, patch) = wire::changes(&earlier, &wire::scaler(&want.now, &memo.token), &live.scaler);
+fn update(change: &DesiredChange<Spec>, live: &Live, adapter_state: &AdapterState) -> Option<Call> {
+    let earlier: Vec<_> = change.earlier.iter().map(|desired| wire::scaler(desired, &adapter_state.token)).collect();
+    let (settings, patch) = wire::changes(&earlier, &wire::scaler(&change.now, &adapter_state.token), &live.scaler);
     (!settings.is_empty()).then_some(Call::Update { settings, patch })
 }
 
 /// Whether this job is to set the group's target.
-fn sets_target(want: &Want<Spec>, live: &LiveGroup) -> bool {
+fn sets_target(change: &DesiredChange<Spec>, live: &LiveGroup) -> bool {
     let target = |spec: &Spec| spec.group(live.role).filter(|it| !it.has_policies()).map(|it| it.capacity.target);
-    target(&want.now.spec).is_some() && (want.changed(target) || want.resize.contains(&live.role.to_string()))
+    target(&change.now.spec).is_some() && (change.changed(target) || change.resize.contains(&live.role.to_string()))
 }
 
 /// The numbers that the document changed, and Spot's own for the rest, since policies and schedules move all three.
-fn wanted_capacity(want: &Want<Spec>, live: &LiveGroup) -> Option<Capacity> {
-    let asked = want.now.spec.group(live.role)?.capacity;
+fn wanted_capacity(change: &DesiredChange<Spec>, live: &LiveGroup) -> Option<Capacity> {
+    let asked = change.now.spec.group(live.role)?.capacity;
     let bound = |of: fn(Capacity) -> u32| {
-        let changed = want.changed(|spec| spec.group(live.role).map(|group| of(group.capacity)));
+        let changed = change.changed(|spec| spec.group(live.role).map(|group| of(group.capacity)));
         of(if changed { asked } else { live.capacity })
     };
     let (minimum, maximum) = (bound(|it| it.minimum), bound(|it| it.maximum));
     let within = |minimum, maximum| {
         let target =
-            if sets_target(want, live) { asked.target } else { live.capacity.target.max(minimum).min(maximum) };
+            if sets_target(change, live) { asked.target } else { live.capacity.target.max(minimum).min(maximum) };
         Capacity { minimum, target, maximum }
     };
     let mixed = within(minimum, maximum);
@@ -112,10 +117,10 @@ fn wanted_capacity(want: &Want<Spec>, live: &LiveGroup) -> Option<Capacity> {
 }
 
 /// A job waits only for the groups that it started or resized.
-fn is_awaited(want: &Want<Spec>, group: &LiveGroup, is_wrap: bool, sent: &[Sent<Call>]) -> bool {
+fn is_awaited(change: &DesiredChange<Spec>, group: &LiveGroup, is_wrap: bool, sent: &[Sent<Call>]) -> bool {
     let resizes = sent.iter().filter(|sent| matches!(sent.call, Call::Resize { role, .. } if role == group.role));
     let resized = resizes.map(|sent| sent.age).min();
-    let is_concerned = resized.is_some() || sets_target(want, group);
+    let is_concerned = resized.is_some() || sets_target(change, group);
     let awaits_shrinking = if is_wrap { resized.is_some_and(|age| age < WRAP_SHRINKS_WITHIN) } else { is_concerned };
-    (group.is_short && (want.is_new || is_concerned)) || (group.has_surplus && awaits_shrinking)
+    (group.is_short && (change.is_new || is_concerned)) || (group.has_surplus && awaits_shrinking)
 }

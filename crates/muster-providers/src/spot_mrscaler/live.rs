@@ -1,13 +1,15 @@
 //! What Spot says about a scaler, its EMR cluster and its machines.
 
 use chrono::TimeDelta;
-use muster_core::model::{Ending, GroupSpec, GroupState, Node, Observed, ObservedGroup, Phase, Setback, Timestamp};
+use muster_core::model::{
+    Ending, GroupSpec, GroupState, Node, Observed, ObservedGroup, Phase, ProvisioningFailure, Timestamp,
+};
 use serde_json::Value;
 
 use super::{
+    adapter_state::AdapterState,
     api::list_of,
     marks,
-    memo::Memo,
     spec::{Capacity, Lifecycle, Role, Spec, TimeoutAction, Unit},
 };
 
@@ -148,31 +150,35 @@ impl Live {
         })
     }
 
-    pub fn note_in(&self, memo: &mut Memo) {
-        if let Some(id) = self.cluster["id"].as_str().filter(|id| !memo.clusters.iter().any(|known| known == id)) {
-            memo.clusters.push(id.into());
-            memo.down_since = None;
+    pub fn note_in(&self, adapter_state: &mut AdapterState) {
+        if let Some(id) =
+            self.cluster["id"].as_str().filter(|id| !adapter_state.clusters.iter().any(|known| known == id))
+        {
+            adapter_state.clusters.push(id.into());
+            adapter_state.down_since = None;
         }
-        memo.was_up |= self.stage() == Stage::Up;
-        memo.provisioned |= self.stage() == Stage::Up && self.groups().all(|group| !group.is_short);
-        memo.down_since = (self.stage() == Stage::Ended).then(|| memo.down_since.unwrap_or(self.seen_at));
+        adapter_state.was_up |= self.stage() == Stage::Up;
+        adapter_state.provisioned |= self.stage() == Stage::Up && self.groups().all(|group| !group.is_short);
+        adapter_state.down_since =
+            (self.stage() == Stage::Ended).then(|| adapter_state.down_since.unwrap_or(self.seen_at));
     }
 
     /// The memo of a scaler that Muster meets for the first time. One that is up counts as made, even if short of nodes.
-    pub fn first_memo(&self) -> Memo {
+    pub fn first_adapter_state(&self) -> AdapterState {
         let token = marks::token(&self.scaler).unwrap_or_default().into();
-        let mut memo = Memo { token, provisioned: self.stage() != Stage::Starting, ..Memo::default() };
-        self.note_in(&mut memo);
-        memo
+        let mut adapter_state =
+            AdapterState { token, provisioned: self.stage() != Stage::Starting, ..AdapterState::default() };
+        self.note_in(&mut adapter_state);
+        adapter_state
     }
 
     /// Whether Spot may yet replace the cluster that has ended.
-    pub fn may_retry(&self, memo: &Memo) -> bool {
+    pub fn may_retry(&self, adapter_state: &AdapterState) -> bool {
         let strategy = &self.scaler["strategy"];
         let retries = ["new", "cloning"].iter().find_map(|key| number(&strategy[key]["numberOfRetries"])).unwrap_or(0);
         is(&strategy["provisioningTimeout"]["timeoutAction"], TimeoutAction::Retry.word())
-            && memo.clusters.len() <= retries as usize
-            && memo.down_since.is_none_or(|since| self.seen_at - since < RETRY_WITHIN)
+            && adapter_state.clusters.len() <= retries as usize
+            && adapter_state.down_since.is_none_or(|since| self.seen_at - since < RETRY_WITHIN)
     }
 
     fn has_outlived_timeout(&self) -> bool {
@@ -184,44 +190,52 @@ impl Live {
     }
 
     /// Spot gives no reason for an end. A clean one before the timeout is somebody's doing, and no setback.
-    pub fn setback(&self, memo: &Memo) -> Option<Setback> {
-        if self.stage() != Stage::Ended || memo.deleted || memo.provisioned || self.may_retry(memo) {
+    pub fn setback(&self, adapter_state: &AdapterState) -> Option<ProvisioningFailure> {
+        if self.stage() != Stage::Ended
+            || adapter_state.deleted
+            || adapter_state.provisioned
+            || self.may_retry(adapter_state)
+        {
             None
         } else if self.has_failed() {
-            Some(Setback::Other)
+            Some(ProvisioningFailure::Other)
         } else {
-            self.has_outlived_timeout().then_some(Setback::Capacity)
+            self.has_outlived_timeout().then_some(ProvisioningFailure::Capacity)
         }
     }
 
-    fn has_worked(&self, memo: &Memo) -> bool {
+    fn has_worked(&self, adapter_state: &AdapterState) -> bool {
         let has_steps = self.scaler["compute"]["steps"]["file"].is_object();
         // A cluster that ends after its steps may have come and gone between two looks.
-        has_steps && (memo.was_up || memo.provisioned || (self.is_transient() && self.stage() == Stage::Ended))
+        has_steps
+            && (adapter_state.was_up
+                || adapter_state.provisioned
+                || (self.is_transient() && self.stage() == Stage::Ended))
     }
 
-    fn phase(&self, memo: &Memo) -> Phase {
+    fn phase(&self, adapter_state: &AdapterState) -> Phase {
         let (failed, transient) = (self.has_failed(), self.is_transient());
-        let may_have_timed_out = !memo.provisioned && self.scaler["strategy"]["provisioningTimeout"].is_object();
+        let may_have_timed_out =
+            !adapter_state.provisioned && self.scaler["strategy"]["provisioningTimeout"].is_object();
         match self.stage() {
-            Stage::Ended if memo.deleted => Phase::Ended(Ending::Terminated),
-            _ if memo.deleted => Phase::Ending,
+            Stage::Ended if adapter_state.deleted => Phase::Ended(Ending::Terminated),
+            _ if adapter_state.deleted => Phase::Ending,
             Stage::Up => Phase::Ready,
-            Stage::Ended if transient && !failed && !may_have_timed_out => Phase::Spent(Ending::Finished),
+            Stage::Ended if transient && !failed && !may_have_timed_out => Phase::EndedNeedsDelete(Ending::Finished),
             // The scaler outlives a failed attempt: it tries again, or Muster has yet to delete it.
-            _ if !memo.provisioned => Phase::Starting,
+            _ if !adapter_state.provisioned => Phase::Starting,
             Stage::Starting => Phase::Ready,
             Stage::Ending => Phase::Ending,
-            Stage::Ended => Phase::Spent(if failed { Ending::Failed } else { Ending::Terminated }),
+            Stage::Ended => Phase::EndedNeedsDelete(if failed { Ending::Failed } else { Ending::Terminated }),
         }
     }
 
-    pub fn view(&self, memo: &Memo, spec: Option<&Spec>) -> Observed {
-        let phase = self.phase(memo);
+    pub fn view(&self, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
+        let phase = self.phase(adapter_state);
         let group = |group: LiveGroup| {
             let state = match phase {
                 Phase::Starting => GroupState::Starting,
-                Phase::Spent(_) | Phase::Ended(_) => GroupState::Ended,
+                Phase::EndedNeedsDelete(_) | Phase::Ended(_) => GroupState::Ended,
                 _ if group.is_short || (group.has_surplus && !self.is_wrap()) => GroupState::Resizing,
                 _ => GroupState::Ready,
             };
@@ -238,10 +252,10 @@ impl Live {
             ("availability_zone", &self.cluster["availabilityZone"]),
         ];
         let outputs = outputs.into_iter().filter(|(_, value)| !value.is_null());
-        let ended_by_itself = matches!(phase, Phase::Spent(_));
+        let ended_by_itself = matches!(phase, Phase::EndedNeedsDelete(_));
         Observed {
-            setback: self.setback(memo),
-            has_worked: self.has_worked(memo),
+            setback: self.setback(adapter_state),
+            has_worked: self.has_worked(adapter_state),
             is_protected: self.is_protected() && spec.is_some_and(|spec| spec.termination_protected != Some(true)),
             timer: None,
             phase,
@@ -305,12 +319,12 @@ mod tests {
             json!({"new": {"numberOfRetries": 3}, "provisioningTimeout": {"timeoutAction": "terminateAndRetry"}});
         let (scaler, cluster) = (json!({"strategy": strategy}), json!({"id": "j-1", "state": "TERMINATED"}));
         let mut live = Live { scaler, cluster, instances: Vec::new(), seen_at: Timestamp::default() };
-        let mut memo = Memo::default();
-        live.note_in(&mut memo);
-        assert!(live.may_retry(&memo));
+        let mut adapter_state = AdapterState::default();
+        live.note_in(&mut adapter_state);
+        assert!(live.may_retry(&adapter_state));
 
         live.seen_at += RETRY_WITHIN;
-        live.note_in(&mut memo);
-        assert!(!live.may_retry(&memo));
+        live.note_in(&mut adapter_state);
+        assert!(!live.may_retry(&adapter_state));
     }
 }

@@ -1,10 +1,10 @@
 //! Kind `spot-mrscaler`: an EMR cluster, or only its task nodes, run by a Spot MrScaler.
 
+mod adapter_state;
 mod api;
 mod decide;
 mod live;
 mod marks;
-mod memo;
 mod reading;
 mod reads;
 mod rules;
@@ -16,15 +16,15 @@ use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, Issue, No
 use serde_json::{Value, json};
 
 use self::{
+    adapter_state::{AdapterState, Call},
     api::{Api, Credentials, Route},
     live::Live,
-    memo::{Call, Memo},
     reads::listed,
     spec::Spec,
 };
 use super::{
-    About, Access, Gate, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider, Reading, Replication,
-    Sent, Surroundings, Wish,
+    About, Access, ActualSpec, DesiredSpec, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider,
+    RateLimiter, Replication, Sent, SpecContext,
     aws_emr::{cloudwatch, credentials::sdk_config, signing::Signer},
 };
 
@@ -39,8 +39,11 @@ pub struct MrScaler {
     aws: Option<Signer>,
 }
 
-fn created(id: &str, token: &str) -> Handle<Memo> {
-    Handle { provider_id: Some(id.into()), memo: Memo { token: token.into(), ..Memo::default() } }
+fn created(id: &str, token: &str) -> Handle<AdapterState> {
+    Handle {
+        provider_id: Some(id.into()),
+        adapter_state: AdapterState { token: token.into(), ..AdapterState::default() },
+    }
 }
 
 #[async_trait]
@@ -66,7 +69,7 @@ impl Provider for MrScaler {
 
     type Spec = Spec;
     type Credentials = Credentials;
-    type Memo = Memo;
+    type AdapterState = AdapterState;
     type Call = Call;
     type Live = Live;
 
@@ -86,13 +89,13 @@ impl Provider for MrScaler {
         }
     }
 
-    fn resolve(spec: &mut Spec, around: &Surroundings) {
-        spec.name.get_or_insert_with(|| around.name.clone());
-        spec.region.get_or_insert_with(|| around.region.clone());
+    fn resolve(spec: &mut Spec, context: &SpecContext) {
+        spec.name.get_or_insert_with(|| context.name.clone());
+        spec.region.get_or_insert_with(|| context.region.clone());
     }
 
-    fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
-        rules::check(spec, around, findings);
+    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
+        rules::check(spec, context, findings);
     }
 
     fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
@@ -117,37 +120,38 @@ impl Provider for MrScaler {
         }
     }
 
-    fn rivalry(old: &Spec, new: &Spec) -> Option<String> {
+    fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
         let cluster = old.wrapped().filter(|cluster| new.wrapped() == Some(cluster))?;
         Some(format!("Only one scaler at a time may wrap {cluster}."))
     }
 
-    fn check_replacement(old: &Spec, memo: &Memo, new: &Spec, findings: &mut Findings) {
-        let is_own = |cluster: &&str| old.wrapped().is_none() && memo.clusters.iter().any(|own| own == cluster);
+    fn check_replacement(old: &Spec, adapter_state: &AdapterState, new: &Spec, findings: &mut Findings) {
+        let is_own =
+            |cluster: &&str| old.wrapped().is_none() && adapter_state.clusters.iter().any(|own| own == cluster);
         if let Some(cluster) = new.wrapped().filter(is_own) {
             let why = format!("{cluster} is this cluster's own EMR cluster, which the replacement would terminate");
             findings.error("spec.cluster_id", why);
         }
     }
 
-    fn create(_: &Wish<Spec>) -> Call {
+    fn create(_: &DesiredSpec<Spec>) -> Call {
         Call::Create
     }
 
-    fn next(goal: &Goal<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
-        decide::next(goal, live, memo, sent)
+    fn next(goal: &Goal<Spec>, live: &Live, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::next(goal, live, adapter_state, sent)
     }
 
-    fn view(live: &Live, memo: &Memo, spec: Option<&Spec>) -> Observed {
-        live.view(memo, spec)
+    fn view(live: &Live, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
+        live.view(adapter_state, spec)
     }
 
-    fn read(live: &Live, _: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
+    fn read(live: &Live, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
         reading::read(&live.scaler, declared)
     }
 
     /// Going by EMR's defaults: what a configuration file in S3 sets, Muster cannot see.
-    fn replication(made_from: &Spec, _: &Memo, group: &str) -> Option<Replication> {
+    fn replication(made_from: &Spec, _: &AdapterState, group: &str) -> Option<Replication> {
         let core = made_from.group(spec::Role::Core).filter(|core| core.role.to_string() == group)?;
         Some(Replication::on_emr(core.capacity.target))
     }
@@ -164,71 +168,81 @@ impl Provider for MrScaler {
         Ok(Self { region, aws, api: Api::new(access)? })
     }
 
-    async fn identify(&self, gate: &dyn Gate) -> Result<String, Fault> {
-        match self.api.list(gate).await {
+    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
+        match self.api.list(limiter).await {
             // Spot throttles by organization, so it has recognised the token.
             Ok(_) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(self.api.account_id.clone()),
             Err(fault) => Err(fault),
         }
     }
 
-    async fn observe(&self, gate: &dyn Gate, handle: &mut Handle<Memo>, _: Option<&Spec>) -> Result<Live, Fault> {
-        let live = self.live(gate, handle.id()?).await?;
-        live.note_in(&mut handle.memo);
+    async fn observe(
+        &self,
+        limiter: &dyn RateLimiter,
+        handle: &mut Handle<AdapterState>,
+        _: Option<&Spec>,
+    ) -> Result<Live, Fault> {
+        let live = self.live(limiter, handle.id()?).await?;
+        live.note_in(&mut handle.adapter_state);
         Ok(live)
     }
 
-    async fn inspect(&self, gate: &dyn Gate, provider_id: &str) -> Result<(Handle<Memo>, Live), Fault> {
-        let id = self.id_of(gate, provider_id.trim()).await?;
-        let live = self.live(gate, &id).await?;
+    async fn inspect(
+        &self,
+        limiter: &dyn RateLimiter,
+        provider_id: &str,
+    ) -> Result<(Handle<AdapterState>, Live), Fault> {
+        let id = self.id_of(limiter, provider_id.trim()).await?;
+        let live = self.live(limiter, &id).await?;
         if live.scaler["region"] != self.region {
             return Err(self.unknown_scaler());
         }
-        Ok((Handle { provider_id: Some(id), memo: live.first_memo() }, live))
+        Ok((Handle { provider_id: Some(id), adapter_state: live.first_adapter_state() }, live))
     }
 
     async fn send(
         &self,
-        gate: &dyn Gate,
-        mut handle: Handle<Memo>,
+        limiter: &dyn RateLimiter,
+        mut handle: Handle<AdapterState>,
         intent: &Intent<Call>,
-        wish: Option<&Wish<Spec>>,
-    ) -> Result<Handle<Memo>, Fault> {
+        desired: Option<&DesiredSpec<Spec>>,
+    ) -> Result<Handle<AdapterState>, Fault> {
         let (route, patch) = match &intent.call {
             Call::Create => {
-                let wish = wish.ok_or_else(|| Fault::fatal("The document of this cluster cannot be read."))?;
+                let desired =
+                    desired.ok_or_else(|| Fault::permanent("The document of this cluster cannot be read."))?;
                 let token = intent.token.to_string();
-                if let Some(cluster) = wish.spec.wrapped() {
-                    self.refuse_second_wrap(gate, cluster, &token).await?;
+                if let Some(cluster) = desired.spec.wrapped() {
+                    self.refuse_second_wrap(limiter, cluster, &token).await?;
                 }
-                return Ok(created(&self.api.create(gate, wire::scaler(wish, &token)).await?, &token));
+                return Ok(created(&self.api.create(limiter, wire::scaler(desired, &token)).await?, &token));
             }
             Call::Update { patch, .. } => (Route::Update, Some(patch.clone())),
             Call::Resize { role, capacity } => (Route::Update, Some(wire::resize(*role, *capacity))),
             Call::LiftProtection => (Route::Update, Some(json!({"cluster": {"terminationProtected": false}}))),
             Call::Delete => (Route::Delete, None),
         };
-        self.api.ask(gate, route, handle.id()?, patch).await?;
-        handle.memo.deleted |= route == Route::Delete;
+        self.api.ask(limiter, route, handle.id()?, patch).await?;
+        handle.adapter_state.deleted |= route == Route::Delete;
         Ok(handle)
     }
 
     async fn find(
         &self,
-        gate: &dyn Gate,
-        handle: Handle<Memo>,
+        limiter: &dyn RateLimiter,
+        handle: Handle<AdapterState>,
         intent: &Intent<Call>,
-    ) -> Result<Vec<Handle<Memo>>, Fault> {
+    ) -> Result<Vec<Handle<AdapterState>>, Fault> {
         match &intent.call {
             Call::Create => {
                 let token = intent.token.to_string();
-                let mut scalers = self.api.list(gate).await?;
+                let mut scalers = self.api.list(limiter).await?;
                 scalers.retain(|scaler| marks::bears(scaler, &token));
                 scalers.sort_by(|a, b| a["createdAt"].as_str().cmp(&b["createdAt"].as_str()));
                 Ok(scalers.iter().filter_map(|scaler| Some(created(scaler["id"].as_str()?, &token))).collect())
             }
             Call::Resize { role, capacity } => {
-                let shown = live::capacity(&self.scaler(gate, handle.id()?).await?, *role);
+                let shown = live::capacity(&self.scaler(limiter, handle.id()?).await?, *role);
                 Ok(if shown == Some(*capacity) { vec![handle] } else { Vec::new() })
             }
             Call::Update { .. } | Call::LiftProtection | Call::Delete => Ok(Vec::new()),
@@ -236,38 +250,40 @@ impl Provider for MrScaler {
     }
 
     /// Spot can neither add steps nor list them.
-    async fn holds_other_work(&self, _: &dyn Gate, _: &Handle<Memo>) -> Result<bool, Fault> {
+    async fn holds_other_work(&self, _: &dyn RateLimiter, _: &Handle<AdapterState>) -> Result<bool, Fault> {
         Ok(false)
     }
 
     /// Only the state of the cluster shows that there is any. The steps of a wrapped cluster outlast its scaler.
-    async fn unfinished_work(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<usize, Fault> {
-        let live = self.live(gate, handle.id()?).await?;
+    async fn unfinished_work(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<usize, Fault> {
+        let live = self.live(limiter, handle.id()?).await?;
         Ok((live.runs_a_step() && !live.is_wrap()).into())
     }
 
     /// Spot's list has no states, so a scaler whose cluster has ended is in it until somebody deletes it.
-    async fn list(&self, gate: &dyn Gate) -> Result<Vec<Listed>, Fault> {
-        let scalers = self.api.list(gate).await?;
+    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
+        let scalers = self.api.list(limiter).await?;
         Ok(scalers.iter().filter(|scaler| scaler["region"] == self.region).filter_map(listed).collect())
     }
 
-    async fn nodes(&self, gate: &dyn Gate, handle: &Handle<Memo>) -> Result<Vec<Node>, Fault> {
-        Ok(self.live(gate, handle.id()?).await?.nodes())
+    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
+        Ok(self.live(limiter, handle.id()?).await?.nodes())
     }
 
     async fn metrics(
         &self,
-        gate: &dyn Gate,
-        handles: &[Handle<Memo>],
+        limiter: &dyn RateLimiter,
+        handles: &[Handle<AdapterState>],
         since: Timestamp,
     ) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault> {
         let lacks_keys = || {
-            Fault::fatal("Spot passes on no metrics, and the account has no `credentials.aws` to read CloudWatch with.")
+            Fault::permanent(
+                "Spot passes on no metrics, and the account has no `credentials.aws` to read CloudWatch with.",
+            )
         };
         // A scaler that has been ready has had a cluster.
         let clusters: Vec<&str> =
-            handles.iter().map(|it| it.memo.clusters.last().map_or("none", String::as_str)).collect();
-        cloudwatch::read(self.aws.as_ref().ok_or_else(lacks_keys)?, gate, &clusters, since).await
+            handles.iter().map(|it| it.adapter_state.clusters.last().map_or("none", String::as_str)).collect();
+        cloudwatch::read(self.aws.as_ref().ok_or_else(lacks_keys)?, limiter, &clusters, since).await
     }
 }

@@ -9,40 +9,40 @@ use super::{
     live::{self, Live},
     marks,
 };
-use crate::{Gate, Listed, Provider};
+use crate::{Listed, Provider, RateLimiter};
 
 impl MrScaler {
-    pub(super) async fn scaler(&self, gate: &dyn Gate, id: &str) -> Result<Value, Fault> {
-        Ok(self.api.ask(gate, Route::Get, id, None).await?.pop().unwrap_or_default())
+    pub(super) async fn scaler(&self, limiter: &dyn RateLimiter, id: &str) -> Result<Value, Fault> {
+        Ok(self.api.ask(limiter, Route::Get, id, None).await?.pop().unwrap_or_default())
     }
 
-    pub(super) async fn live(&self, gate: &dyn Gate, id: &str) -> Result<Live, Fault> {
-        let scaler = self.scaler(gate, id).await?;
-        let cluster = self.cluster(gate, id).await?;
+    pub(super) async fn live(&self, limiter: &dyn RateLimiter, id: &str) -> Result<Live, Fault> {
+        let scaler = self.scaler(limiter, id).await?;
+        let cluster = self.cluster(limiter, id).await?;
         let instances =
-            if cluster.is_null() { Vec::new() } else { self.api.ask(gate, Route::Instances, id, None).await? };
+            if cluster.is_null() { Vec::new() } else { self.api.ask(limiter, Route::Instances, id, None).await? };
         Ok(Live { scaler, cluster, instances, seen_at: chrono::Utc::now() })
     }
 
-    pub(super) async fn cluster(&self, gate: &dyn Gate, id: &str) -> Result<Value, Fault> {
-        Ok(live::newest(self.api.ask(gate, Route::Cluster, id, None).await?))
+    pub(super) async fn cluster(&self, limiter: &dyn RateLimiter, id: &str) -> Result<Value, Fault> {
+        Ok(live::newest(self.api.ask(limiter, Route::Cluster, id, None).await?))
     }
 
     /// The id of the scaler that a user means by its id, its name or the id of its EMR cluster.
-    pub(super) async fn id_of(&self, gate: &dyn Gate, text: &str) -> Result<String, Fault> {
+    pub(super) async fn id_of(&self, limiter: &dyn RateLimiter, text: &str) -> Result<String, Fault> {
         if is_id("simrs-", text) {
             return Ok(text.into());
         }
         let mut ids = Vec::new();
-        for Listed { provider_id, name, .. } in self.list(gate).await? {
-            if name == text || (is_id("j-", text) && self.cluster(gate, &provider_id).await?["id"] == text) {
+        for Listed { provider_id, name, .. } in self.list(limiter).await? {
+            if name == text || (is_id("j-", text) && self.cluster(limiter, &provider_id).await?["id"] == text) {
                 ids.push(provider_id);
             }
         }
         match ids.as_slice() {
             [] => Err(self.unknown_scaler()),
             [id] => Ok(id.clone()),
-            _ => Err(Fault::fatal(format!("Several scalers match: {}.", ids.join(", "))).with_hint("Give one id.")),
+            _ => Err(Fault::permanent(format!("Several scalers match: {}.", ids.join(", "))).with_hint("Give one id.")),
         }
     }
 
@@ -51,16 +51,21 @@ impl MrScaler {
     }
 
     /// Two scalers would each count the other's task nodes as their own.
-    pub(super) async fn refuse_second_wrap(&self, gate: &dyn Gate, cluster: &str, token: &str) -> Result<(), Fault> {
+    pub(super) async fn refuse_second_wrap(
+        &self,
+        limiter: &dyn RateLimiter,
+        cluster: &str,
+        token: &str,
+    ) -> Result<(), Fault> {
         // Whatever became of the list, the create has not been sent.
-        let scalers = self.api.list(gate).await.map_err(|fault| match fault.class {
-            FaultClass::OutcomeUnknown => Fault { class: FaultClass::Passing, ..fault },
+        let scalers = self.api.list(limiter).await.map_err(|fault| match fault.class {
+            FaultClass::OutcomeUnknown => Fault { class: FaultClass::Transient, ..fault },
             _ => fault,
         })?;
         let is_rival =
             |it: &&Value| it["strategy"]["wrapping"]["sourceClusterId"] == cluster && !marks::bears(it, token);
         match scalers.iter().filter(is_rival).find_map(|rival| rival["id"].as_str()) {
-            Some(rival) => Err(Fault::fatal(format!("The scaler {rival} already wraps {cluster}."))
+            Some(rival) => Err(Fault::permanent(format!("The scaler {rival} already wraps {cluster}."))
                 .with_hint("Adopt that scaler, or delete it first.")),
             None => Ok(()),
         }

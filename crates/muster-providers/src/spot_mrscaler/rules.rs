@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{marks, spec::*};
 use crate::{
-    Surroundings,
+    SpecContext,
     aws_names::{check_region, release_of},
 };
 
@@ -23,7 +23,7 @@ const ONLY_FOR_NEW: &str = "release_label applications job_flow_role service_rol
 const NOT_FOR_WRAP: &str =
     "availability_zones provisioning_timeout retries steps_files bootstrap_actions_files configurations_files";
 
-pub fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+pub fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
     unsent_fields(spec, findings);
     strategy(spec, findings);
     for each in spec.groups() {
@@ -32,9 +32,9 @@ pub fn check(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
     masters(spec, findings);
     weights(spec, findings);
     schedule(spec, findings);
-    lifetime(spec, around, findings);
-    tags(spec, around, findings);
-    check_region("spec.region", spec.region.as_deref().filter(|region| *region != around.region), findings);
+    lifetime(spec, context, findings);
+    tags(spec, context, findings);
+    check_region("spec.region", spec.region.as_deref().filter(|region| *region != context.region), findings);
 
     let region = spec.region.as_deref().unwrap_or_default();
     for (index, _) in spec.availability_zones.iter().enumerate().filter(|(_, zone)| !zone.starts_with(region)) {
@@ -272,7 +272,7 @@ fn may_be_cron(text: &str) -> bool {
     matches!(fields.len(), 6 | 7) || (fields.len() == 5 && fields.iter().zip([59, 23, 31, 12, 7]).all(within))
 }
 
-fn lifetime(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+fn lifetime(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
     let has_retries = spec.retries.is_some_and(|retries| retries > 0);
     let tries_again = spec.provisioning_timeout.as_ref().is_some_and(|it| it.timeout_action == TimeoutAction::Retry);
     if has_retries && !tries_again && spec.strategy != Strategy::Wrap {
@@ -285,7 +285,7 @@ fn lifetime(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
         if spec.strategy == Strategy::Wrap {
             findings
                 .error("spec.termination_policies", "would have Spot end the wrapped cluster, which is not Muster's");
-        } else if around.protected {
+        } else if context.protected {
             findings.warn("spec.termination_policies", "Spot ends the cluster by these, although it is `protected`");
         }
     }
@@ -294,12 +294,12 @@ fn lifetime(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
     }
 }
 
-fn tags(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
+fn tags(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
     if spec.strategy == Strategy::Wrap {
         if !spec.tags.is_empty() {
             findings.warn("spec.tags", WRAP_HAS_NO_TAGS);
         }
-        if !around.labels.is_empty() {
+        if !context.labels.is_empty() {
             findings.warn("labels", WRAP_HAS_NO_TAGS);
         }
         return;
@@ -310,17 +310,17 @@ fn tags(spec: &Spec, around: &Surroundings, findings: &mut Findings) {
             findings.error(at, format!("keys that start with `{prefix}` are reserved"));
         } else if spec.tags[..index].iter().any(|other| other.key == *key) {
             findings.error(at, "is given twice");
-        } else if around.labels.get(key).is_some_and(|label| label != value) {
+        } else if context.labels.get(key).is_some_and(|label| label != value) {
             findings.warn(at, "is also a label, whose value is sent instead");
         }
     }
-    for (key, value) in &around.labels {
+    for (key, value) in &context.labels {
         if key.to_lowercase().starts_with("aws:") || key.chars().count() > 128 || value.chars().count() > 256 {
             let message = "an AWS tag has a key of at most 128 characters, not `aws:…`, and a value of at most 256";
             findings.error(path::key("labels", key), message);
         }
     }
-    if around.labels.len() + spec.tags.iter().filter(|tag| !around.labels.contains_key(&tag.key)).count() > MAX_TAGS {
+    if context.labels.len() + spec.tags.iter().filter(|tag| !context.labels.contains_key(&tag.key)).count() > MAX_TAGS {
         findings.error("spec.tags", format!("together with the labels, there may be at most {MAX_TAGS}"));
     }
 }

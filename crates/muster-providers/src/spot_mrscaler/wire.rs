@@ -4,7 +4,7 @@ use muster_core::model::{RESERVED_TAG_PREFIX, Tags};
 use serde_json::{Map, Value, json};
 
 use super::{api::list_of, marks, spec::*};
-use crate::Wish;
+use crate::DesiredSpec;
 
 /// What a running scaler can change besides its sizes: a name for the timeline, and the place in the body.
 const CHANGEABLE: &[(&str, &str)] = &[
@@ -25,8 +25,8 @@ const CHANGEABLE: &[(&str, &str)] = &[
 ];
 
 /// The whole scaler, as it is created. `token` is that of the create.
-pub fn scaler(wish: &Wish<Spec>, token: &str) -> Value {
-    let spec = &wish.spec;
+pub fn scaler(desired: &DesiredSpec<Spec>, token: &str) -> Value {
+    let spec = &desired.spec;
     let scaling = |role| spec.group(role).map(|group| json!({"up": policies(group.up), "down": policies(group.down)}));
     let termination_policies =
         each(&spec.termination_policies, |it| json!({"statements": each(&it.statements, statement)}));
@@ -35,7 +35,7 @@ pub fn scaler(wish: &Wish<Spec>, token: &str) -> Value {
         "description": marks::marked(spec.description.as_deref(), token),
         "region": spec.region,
         "strategy": strategy(spec),
-        "compute": compute(wish, token),
+        "compute": compute(desired, token),
         "cluster": (spec.strategy == Strategy::New).then(|| cluster(spec)),
         "scaling": scaling(Role::Task),
         "coreScaling": scaling(Role::Core),
@@ -97,8 +97,8 @@ fn strategy(spec: &Spec) -> Value {
     }
 }
 
-fn compute(wish: &Wish<Spec>, token: &str) -> Value {
-    let spec = &wish.spec;
+fn compute(desired: &DesiredSpec<Spec>, token: &str) -> Value {
+    let spec = &desired.spec;
     let groups: Map<_, _> = spec.groups().map(|it| (it.role.key(), group(&it))).collect();
     let weight = |it: &Weight| json!({"instanceType": it.instance_type, "weightedCapacity": it.weighted_capacity});
     let file = |files: &[S3File]| json!({"file": files.first()});
@@ -109,7 +109,7 @@ fn compute(wish: &Wish<Spec>, token: &str) -> Value {
     if spec.strategy != Strategy::Wrap {
         members.extend([
             ("availabilityZones", each(&spec.availability_zones, |it| zone(it))),
-            ("tags", tags(wish, token)),
+            ("tags", tags(desired, token)),
             ("steps", file(&spec.steps_files)),
             ("bootstrapActions", file(&spec.bootstrap_actions_files)),
             ("configurations", file(&spec.configurations_files)),
@@ -170,9 +170,9 @@ fn zone(place: &str) -> Value {
     json!({"name": parts.next(), "subnetId": parts.next()})
 }
 
-fn tags(wish: &Wish<Spec>, token: &str) -> Value {
-    let mut tags: Tags = wish.spec.tags.iter().map(|tag| (tag.key.clone(), tag.value.clone())).collect();
-    tags.extend(wish.tags.clone());
+fn tags(desired: &DesiredSpec<Spec>, token: &str) -> Value {
+    let mut tags: Tags = desired.spec.tags.iter().map(|tag| (tag.key.clone(), tag.value.clone())).collect();
+    tags.extend(desired.tags.clone());
     tags.insert(format!("{RESERVED_TAG_PREFIX}:intent"), token.into());
     tags.iter().map(|(key, value)| json!({"tagKey": key, "tagValue": value})).collect()
 }

@@ -96,7 +96,9 @@ fn gunzipped(stored: ByteStream) -> ByteStream {
     let mut decoder = GzipDecoder::new(StreamReader::new(stored.map_err(io::Error::other)));
     decoder.multiple_members(true);
     let fault = |error: io::Error| {
-        error.downcast().unwrap_or_else(|error| Fault::fatal(format!("A part of the log is not valid gzip: {error}")))
+        error
+            .downcast()
+            .unwrap_or_else(|error| Fault::permanent(format!("A part of the log is not valid gzip: {error}")))
     };
     Box::pin(ReaderStream::with_capacity(decoder, CHUNK_BYTES).map_err(fault))
 }
@@ -144,7 +146,7 @@ mod tests {
             let (_, stored) = self.objects.iter().find(|(it, _)| it == part).unwrap();
             let mut chunks: Vec<_> = stored[offset as usize..].chunks(3).map(|it| Ok(it.to_vec().into())).collect();
             if self.breaks && chunks.len() > 8 {
-                chunks.splice(8.., [Err(Fault::fatal("cut"))]);
+                chunks.splice(8.., [Err(Fault::permanent("cut"))]);
             }
             Ok(Box::pin(stream::iter(chunks)))
         }
@@ -164,7 +166,7 @@ mod tests {
                 length = text.len().min(length + more);
                 let shelf = Memory { breaks, ..Memory::of(&text.as_bytes()[..length], part_length, is_gzip) };
                 let result = block_on(cursor.advance(&shelf, &shelf.parts(), &mut passed));
-                prop_assert!(result.is_ok() || (breaks && result == Err(Fault::fatal("cut"))), "{result:?}");
+                prop_assert!(result.is_ok() || (breaks && result == Err(Fault::permanent("cut"))), "{result:?}");
             }
             prop_assert_eq!(String::from_utf8(passed.0).unwrap(), &text[from.min(text.len())..]);
         }

@@ -149,8 +149,8 @@ impl Relay {
     async fn run(mut self, tails: Vec<Bytes>, follows: bool) {
         let (sender, shutdown) = (self.outlet.sender.clone(), self.outlet.app.shutdown.clone());
         let fault = tokio::select! {
-            result = self.pass_on(tails, follows) => result.err().map(|error| Fault::fatal(error.into_problem().detail)),
-            () = shutdown.cancelled() => Some(Fault::fatal("Muster is stopping.")),
+            result = self.pass_on(tails, follows) => result.err().map(|error| Fault::permanent(error.into_problem().detail)),
+            () = shutdown.cancelled() => Some(Fault::permanent("Muster is stopping.")),
             () = sender.closed() => None,
         };
         if let Some(fault) = fault {
@@ -174,7 +174,9 @@ impl Relay {
                 Ok(false) if !follows => return Ok(()),
                 Ok(false) => faults = 0,
                 Err(Error::Provider(Fault { class: FaultClass::Throttled { .. }, .. })) => {}
-                Err(Error::Provider(fault)) if fault.class != FaultClass::Final && faults < MAX_FAULTS => faults += 1,
+                Err(Error::Provider(fault)) if fault.class != FaultClass::Permanent && faults < MAX_FAULTS => {
+                    faults += 1
+                }
                 Err(error) => return Err(error),
             }
             pause = if self.position() > before { SHORTEST_PAUSE } else { LONGEST_PAUSE.min(pause * 3 / 2) };
@@ -233,7 +235,7 @@ impl Outlet {
     async fn check_reader(&mut self) -> Result<(), Fault> {
         if self.checked_at.elapsed() > READER_CHECKED_FOR {
             let role = (self.reader)(self.app.clone()).await.and_then(|actor| actor.role_in(self.team));
-            role.ok_or_else(|| Fault::fatal("The reader may no longer see this log."))?;
+            role.ok_or_else(|| Fault::permanent("The reader may no longer see this log."))?;
             self.checked_at = Instant::now();
         }
         Ok(())
@@ -247,6 +249,6 @@ impl Sink for Outlet {
             return Ok(());
         }
         self.check_reader().await?;
-        self.sender.send(Ok(chunk)).await.map_err(|_| Fault::fatal("The reader has gone."))
+        self.sender.send(Ok(chunk)).await.map_err(|_| Fault::permanent("The reader has gone."))
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::cursor::Shelf;
 use crate::{
-    app::{App, Result, Urgency, cloud::Cloud, steps::records},
+    app::{App, Priority, Result, cloud::Cloud, steps::records},
     store::{clusters::ClusterRow, resources, steps::StepRow},
 };
 
@@ -32,8 +32,12 @@ impl<'a> Source<'a> {
     }
 
     pub async fn log(&self, stream: &str) -> Result<Log, Fault> {
-        let log =
-            self.cloud.connection.steps(&self.handle)?.log(&self.cloud.gate(Urgency::Asked), &self.uri, stream).await;
+        let log = self
+            .cloud
+            .connection
+            .steps(&self.handle)?
+            .log(&self.cloud.limiter(Priority::Asked), &self.uri, stream)
+            .await;
         log.map_err(|fault| fault.scrubbed(self.scrubber()))
     }
 }
@@ -42,7 +46,7 @@ impl<'a> Source<'a> {
 impl Shelf for Source<'_> {
     async fn open(&self, part: &LogPart, offset: u64) -> Result<ByteStream, Fault> {
         let text =
-            self.cloud.connection.steps(&self.handle)?.read(&self.cloud.gate(Urgency::Asked), part, offset).await;
+            self.cloud.connection.steps(&self.handle)?.read(&self.cloud.limiter(Priority::Asked), part, offset).await;
         text.map_err(|fault| fault.scrubbed(self.scrubber()))
     }
 }

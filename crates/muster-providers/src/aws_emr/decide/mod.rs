@@ -7,43 +7,43 @@ use std::time::Duration;
 use muster_core::model::{Fault, GroupState, Phase, Tags, counted};
 
 use super::{
+    adapter_state::{AdapterState, Call, KnownFleet, KnownGroup, digest, unmarked},
     live::Live,
-    memo::{Call, KnownFleet, KnownGroup, Memo, digest, unmarked},
     pool::LivePool,
     spec::*,
     wire::all_tags,
 };
-use crate::{Goal, Next, Sent, Want, age_of};
+use crate::{DesiredChange, Goal, Next, Sent, age_of};
 
 /// For this long after a call, EMR may still describe the state before it.
 const STALE_READS: Duration = Duration::from_secs(30);
 /// A size that is still not visible after this long was overridden or dropped, and is sent again.
 const RESEND_AFTER: Duration = Duration::from_secs(120);
 
-pub fn next(goal: &Goal<Spec>, live: &Live, memo: &Memo, sent: &[Sent<Call>]) -> Next<Call> {
+pub fn next(goal: &Goal<Spec>, live: &Live, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
     match goal {
-        Goal::Run(want) => Change { want, spec: &want.now.spec, live, memo, sent }.next(),
-        Goal::End(want) => end(want.as_ref().is_some_and(may_lift_protection), live, sent),
-        Goal::Discard(want) => {
-            let is_own = |want: &Want<Spec>| may_lift_protection(want) || want.any(Spec::is_protected);
-            end(want.as_ref().is_some_and(is_own), live, sent)
+        Goal::Converge(change) => Change { change, spec: &change.now.spec, live, adapter_state, sent }.next(),
+        Goal::End(change) => end(change.as_ref().is_some_and(may_lift_protection), live, sent),
+        Goal::Discard(change) => {
+            let is_own = |change: &DesiredChange<Spec>| may_lift_protection(change) || change.any(Spec::is_protected);
+            end(change.as_ref().is_some_and(is_own), live, sent)
         }
-        Goal::Power { .. } => Next::Failed(Fault::fatal("EMR cannot stop or start a cluster.")),
+        Goal::Power { .. } => Next::Failed(Fault::permanent("EMR cannot stop or start a cluster.")),
     }
 }
 
 /// Protection that EMR forced, or that the document has given up, is Muster's to lift. Anyone else's stays.
-fn may_lift_protection(want: &Want<Spec>) -> bool {
+fn may_lift_protection(change: &DesiredChange<Spec>) -> bool {
     let asks = |spec: &Spec| spec.termination_protection == Some(true);
     // With three masters EMR turns protection on by itself. Muster turns it off during the create if the spec says so.
-    let is_forced = want.now.spec.has_three_masters() && (want.is_new || want.now.spec.is_protected());
-    !asks(&want.now.spec) && (is_forced || want.changed(Spec::is_protected))
+    let is_forced = change.now.spec.has_three_masters() && (change.is_new || change.now.spec.is_protected());
+    !asks(&change.now.spec) && (is_forced || change.changed(Spec::is_protected))
 }
 
 fn end(may_lift: bool, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
     let lift = Call::SetProtection { on: false };
     if live.cluster.termination_protected == Some(true) && age_of(&lift, sent).is_none() {
-        let refusal = Fault::fatal("Termination protection is on at EMR, and Muster did not turn it on.")
+        let refusal = Fault::permanent("Termination protection is on at EMR, and Muster did not turn it on.")
             .with_hint("Turn it off in the EMR console, then terminate again.");
         return if may_lift { Next::Send(lift) } else { Next::Failed(refusal) };
     }
@@ -54,10 +54,10 @@ fn end(may_lift: bool, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
 }
 
 struct Change<'a> {
-    want: &'a Want<Spec>,
+    change: &'a DesiredChange<Spec>,
     spec: &'a Spec,
     live: &'a Live,
-    memo: &'a Memo,
+    adapter_state: &'a AdapterState,
     sent: &'a [Sent<Call>],
 }
 
@@ -88,7 +88,7 @@ impl<'a> Change<'a> {
 
     /// Whether a setting that is part of the change has to be sent, given what EMR shows.
     fn lacks<T: PartialEq>(&self, shown: T, wanted: T) -> bool {
-        shown != wanted || self.want.follows_unfinished_change()
+        shown != wanted || self.change.follows_unfinished_change()
     }
 
     fn unit(&self) -> &'static str {
@@ -104,11 +104,11 @@ impl<'a> Change<'a> {
     /// In an order that is safe to stop in: autoscalers go before sizes are set and come after, and what may end
     /// the cluster comes last.
     fn calls(&self) -> Result<Vec<Call>, Fault> {
-        let (want, spec, cluster) = (self.want, self.spec, &self.live.cluster);
+        let (change, spec, cluster) = (self.change, self.spec, &self.live.cluster);
         let switch = |setting: fn(&Spec) -> bool, live: Option<bool>| {
-            (want.changed(setting) && self.lacks(live, Some(setting(spec)))).then_some(setting(spec))
+            (change.changed(setting) && self.lacks(live, Some(setting(spec)))).then_some(setting(spec))
         };
-        let managed = want.changed(|spec| &spec.managed_scaling_policy);
+        let managed = change.changed(|spec| &spec.managed_scaling_policy);
         let managed = managed.then(|| Call::SetManagedScaling { policy: spec.managed_scaling_policy.clone() });
         let (removed, put): (Vec<_>, Vec<_>) = managed.into_iter().chain(self.policies()).partition(|call| {
             matches!(call, Call::SetManagedScaling { policy: None } | Call::SetPolicy { policy: None, .. })
@@ -120,7 +120,7 @@ impl<'a> Change<'a> {
         let replacing = switch(Spec::replaces_unhealthy_nodes, cluster.unhealthy_node_replacement);
         calls.extend(replacing.map(|on| Call::SetNodeReplacement { on }));
         let level = spec.step_concurrency();
-        calls.extend(want.changed(Spec::step_concurrency).then_some(Call::SetStepConcurrency { level }));
+        calls.extend(change.changed(Spec::step_concurrency).then_some(Call::SetStepConcurrency { level }));
         calls.extend(removed);
         for pool in spec.pools() {
             calls.extend(self.pool_calls(&pool)?);
@@ -130,21 +130,21 @@ impl<'a> Change<'a> {
         calls.extend(put);
         calls.extend(self.steps());
         let idle = |spec: &Spec| spec.auto_termination_policy.as_ref().map(AutoTermination::seconds);
-        calls.extend(want.changed(idle).then(|| Call::SetIdleTimeout { seconds: idle(spec) }));
+        calls.extend(change.changed(idle).then(|| Call::SetIdleTimeout { seconds: idle(spec) }));
         let alive = switch(Spec::keeps_alive, cluster.auto_terminate.map(|ends| !ends));
         calls.extend(alive.map(|on| Call::SetKeepAlive { on }));
         Ok(calls)
     }
 
     fn tags(&self) -> Vec<Call> {
-        let wanted = all_tags(&self.want.now);
-        let earlier: Vec<Tags> = self.want.earlier.iter().map(all_tags).collect();
+        let wanted = all_tags(&self.change.now);
+        let earlier: Vec<Tags> = self.change.earlier.iter().map(all_tags).collect();
 
         let mut tags = wanted.clone();
         tags.retain(|key, value| {
             // A label with the same value would hide that the spec's tag has to be put back.
-            let changed =
-                earlier.iter().any(|tags| tags.get(key) != Some(value)) || self.want.changed(|spec| spec.tags.get(key));
+            let changed = earlier.iter().any(|tags| tags.get(key) != Some(value))
+                || self.change.changed(|spec| spec.tags.get(key));
             changed && self.lacks(self.live.tag(key), Some(value))
         });
         let mut dropped: Tags = earlier.into_iter().flatten().collect();
@@ -157,8 +157,8 @@ impl<'a> Change<'a> {
 
     fn protection(&self) -> Option<Call> {
         // EMR overrides `false` when it creates a cluster with three masters, but takes it afterwards.
-        let overridden = self.want.is_new && self.spec.has_three_masters();
-        let asked = overridden || self.want.changed(|spec| spec.termination_protection);
+        let overridden = self.change.is_new && self.spec.has_three_masters();
+        let asked = overridden || self.change.changed(|spec| spec.termination_protection);
         let on = self.spec.is_protected();
         (asked && self.lacks(self.live.cluster.termination_protected, Some(on))).then_some(Call::SetProtection { on })
     }
@@ -169,20 +169,23 @@ impl<'a> Change<'a> {
             (policy.is_some() || live.policy.is_some()).then_some(call)
         };
         let changed = self.spec.pools().into_iter().filter(|pool| self.differs(pool, |pool| pool.policy));
-        let of_wanted = changed.filter_map(|pool| set(self.live.pool_for(&pool, self.memo)?, pool.policy));
+        let of_wanted = changed.filter_map(|pool| set(self.live.pool_for(&pool, self.adapter_state)?, pool.policy));
         of_wanted.chain(self.retired().into_iter().filter_map(|live| set(live, None))).collect()
     }
 
     fn pool_calls(&self, pool: &Pool<'a>) -> Result<Vec<Call>, Fault> {
-        let Some(live) = self.live.pool_for(pool, self.memo) else {
+        let Some(live) = self.live.pool_for(pool, self.adapter_state) else {
             return Ok(self.addition(pool).into_iter().collect());
         };
         if pool.role == NodeRole::Task && live.is_fleet && self.differs(pool, |_| ()) {
-            let launched_otherwise =
-                self.memo.task_fleet.as_ref().is_some_and(|known| KnownFleet::of(pool).as_ref() != Some(known));
+            let launched_otherwise = self
+                .adapter_state
+                .task_fleet
+                .as_ref()
+                .is_some_and(|known| KnownFleet::of(pool).as_ref() != Some(known));
             if launched_otherwise {
                 let message = "The cluster has had a task fleet with another name or other launch specifications.";
-                return Err(Fault::fatal(message)
+                return Err(Fault::permanent(message)
                     .with_hint("EMR allows one task fleet in a cluster's life. Use the earlier values."));
             }
         }
@@ -211,15 +214,15 @@ impl<'a> Change<'a> {
             return None;
         }
         match KnownGroup::of(pool) {
-            Some(group) => self.memo.group_for(pool).is_none().then_some(Call::AddGroup { group }),
-            None => {
-                KnownFleet::of(pool).filter(|_| self.memo.task_fleet.is_none()).map(|fleet| Call::AddFleet { fleet })
-            }
+            Some(group) => self.adapter_state.group_for(pool).is_none().then_some(Call::AddGroup { group }),
+            None => KnownFleet::of(pool)
+                .filter(|_| self.adapter_state.task_fleet.is_none())
+                .map(|fleet| Call::AddFleet { fleet }),
         }
     }
 
     fn steps(&self) -> Vec<Call> {
-        if !self.want.changed(|spec| &spec.steps) {
+        if !self.change.changed(|spec| &spec.steps) {
             return Vec::new();
         }
         let digests: Vec<String> = self.spec.steps.iter().map(digest).collect();
@@ -227,7 +230,7 @@ impl<'a> Change<'a> {
             let times_in = |all: &[String]| all.iter().filter(|known| **known == digests[index]).count();
             let repetition = times_in(&digests[..index]);
             let call = Call::AddStep { name: step.name.clone(), digest: digests[index].clone(), repetition };
-            (times_in(&self.memo.steps) <= repetition).then_some(call)
+            (times_in(&self.adapter_state.steps) <= repetition).then_some(call)
         };
         self.spec.steps.iter().enumerate().filter_map(unsent).collect()
     }
@@ -236,7 +239,7 @@ impl<'a> Change<'a> {
     /// unless this job added it, settings and all.
     fn differs<T: PartialEq>(&self, pool: &Pool<'a>, setting: impl Fn(&Pool<'a>) -> T) -> bool {
         let of = |spec: &'a Spec| spec.pool(pool.name).map(|pool| (pool.hardware().cloned(), setting(&pool)));
-        !self.was_added(pool) && self.want.changed(of)
+        !self.was_added(pool) && self.change.changed(of)
     }
 
     fn was_added(&self, pool: &Pool) -> bool {
@@ -248,12 +251,13 @@ impl<'a> Change<'a> {
     }
 
     fn is_reconfigured(&self, pool: &Pool<'a>) -> bool {
-        let had_some = pool.role != NodeRole::Task || self.memo.group_for(pool).is_some_and(|group| group.configured);
+        let had_some =
+            pool.role != NodeRole::Task || self.adapter_state.group_for(pool).is_some_and(|group| group.configured);
         self.differs(pool, |pool| pool.configurations) && (had_some || !pool.configurations.is_empty())
     }
 
     fn asked_size(&self, pool: &Pool<'a>) -> Option<Size> {
-        let by_name = self.want.resize.iter().any(|name| name == pool.name);
+        let by_name = self.change.resize.iter().any(|name| name == pool.name);
         let asked = match pool.scaled_by {
             // A drained group that is back in the document starts from its count, as a new one would.
             Some(_) => self.differs(pool, |_| ()),
@@ -263,18 +267,19 @@ impl<'a> Change<'a> {
     }
 
     fn is_missing(&self, pool: &Pool<'a>) -> bool {
-        let awaited = self.want.is_new || self.was_added(pool) || self.differs(pool, |_| ());
-        awaited && self.live.pool_for(pool, self.memo).is_none()
+        let awaited = self.change.is_new || self.was_added(pool) || self.differs(pool, |_| ());
+        awaited && self.live.pool_for(pool, self.adapter_state).is_none()
     }
 
     /// Task nodes that Muster made or adopted and this change no longer wants, and groups whose creation arrived after Muster
     /// had given up on it. Groups that others added are never among them.
     fn retired(&self) -> Vec<&'a LivePool> {
         let pools = self.spec.pools();
-        let in_use = |live: &LivePool| pools.iter().any(|pool| self.live.pool_for(pool, self.memo) == Some(live));
+        let in_use =
+            |live: &LivePool| pools.iter().any(|pool| self.live.pool_for(pool, self.adapter_state) == Some(live));
         let is_ours_to_drain = |live: &LivePool| {
-            let dropped = self.want.changed(|spec| spec.pool(live.name()).map(|pool| pool.hardware().cloned()));
-            let known = live.is_fleet || self.memo.task_groups.iter().any(|group| live.is(group));
+            let dropped = self.change.changed(|spec| spec.pool(live.name()).map(|pool| pool.hardware().cloned()));
+            let known = live.is_fleet || self.adapter_state.task_groups.iter().any(|group| live.is(group));
             if known { dropped } else { unmarked(&live.label).is_some() }
         };
         self.live

@@ -6,10 +6,10 @@ use aws_sdk_emr::types::AutoScalingPolicyState as PolicyState;
 use muster_core::model::{Fault, FaultClass, GroupState, counted};
 
 use super::{
-    super::{memo::Call, pool::LivePool, reading::are_same_configurations, spec::*},
+    super::{pool::LivePool, reading::are_same_configurations, spec::*},
     Change, STALE_READS, resize_to,
 };
-use crate::{Next, age_of};
+use crate::{Next, age_of, aws_emr::adapter_state::Call};
 
 /// After this long EMR stops shrinking a fleet, and calls that a success.
 const LONGEST_FLEET_SHRINK: Duration = Duration::from_secs(3600);
@@ -31,8 +31,8 @@ impl<'a> Change<'a> {
 
     fn watched(&self) -> Vec<Watched<'a>> {
         let of_wanted = |pool: Pool<'a>| {
-            let live = self.live.pool_for(&pool, self.memo)?;
-            let is_new = self.want.is_new || self.was_added(&pool);
+            let live = self.live.pool_for(&pool, self.adapter_state)?;
+            let is_new = self.change.is_new || self.was_added(&pool);
             // Of a new pool that nobody resized, what EMR was asked for is what counts.
             let size = self.asked_size(&pool).or(is_new.then_some(live.requested));
             let touched = size.is_some() || self.is_reconfigured(&pool) || self.differs(&pool, |pool| pool.policy);
@@ -57,7 +57,7 @@ impl<'a> Change<'a> {
             let reason = live.reason.as_deref().unwrap_or("it gave no reason");
             // A fallback would meet the same script, or the same settings.
             let is_own_fault = ["bootstrap", "configur"].iter().any(|word| reason.to_lowercase().contains(word));
-            let class = if is_own_fault { FaultClass::Final } else { FaultClass::NoCapacity };
+            let class = if is_own_fault { FaultClass::Permanent } else { FaultClass::NoCapacity };
             let fault = Fault::new(class, format!("EMR suspended `{name}`: {reason}"));
             return Next::Failed(fault.with_hint("Remove the cause, then scale the group again to resume it."));
         }
@@ -66,7 +66,7 @@ impl<'a> Change<'a> {
                 Some(PolicyState::Failed) => {
                     let reason = policy.state_change_reason().and_then(|reason| reason.message()).unwrap_or_default();
                     let fault =
-                        Fault::fatal(format!("EMR could not attach the autoscaling policy of `{name}`. {reason}"));
+                        Fault::permanent(format!("EMR could not attach the autoscaling policy of `{name}`. {reason}"));
                     return Next::Failed(fault.with_hint("Check the policy, and what `autoscaling_role` may do."));
                 }
                 Some(PolicyState::Pending | PolicyState::Attaching) => {
@@ -90,14 +90,14 @@ impl<'a> Change<'a> {
         let excess = running > wanted + live.overshoot * markets || live.running.spot > size.spot + live.overshoot;
         if at_rest && running >= wanted && !excess {
             Next::Done
-        } else if at_rest && live.role == NodeRole::Core && excess && running <= self.memo.hdfs_replication {
+        } else if at_rest && live.role == NodeRole::Core && excess && running <= self.adapter_state.hdfs_replication {
             let message =
                 format!("EMR keeps `core` at {running} nodes, since HDFS holds that many copies of each block.");
             let hint = format!("Scale `core` to {running} or more, or lower dfs.replication on the cluster first.");
-            Next::Failed(Fault::fatal(message).with_hint(hint))
+            Next::Failed(Fault::permanent(message).with_hint(hint))
         } else if at_rest && live.is_fleet && excess && age.is_some_and(|age| age > LONGEST_FLEET_SHRINK) {
             let message = format!("EMR gave up shrinking `{name}` after an hour, at {}.", counted(running, "unit"));
-            Next::Failed(Fault::fatal(message).with_hint("Its nodes still had work or data. Scale it again later."))
+            Next::Failed(Fault::permanent(message).with_hint("Its nodes still had work or data. Scale it again later."))
         } else if running > wanted {
             Next::Wait(format!("{name}: shrinking from {running} to {}", counted(wanted, self.unit())))
         } else {
@@ -116,8 +116,10 @@ fn outcome_of_reconfiguring(live: &LivePool, wanted: &[Configuration], age: Dura
     match applied.is_none_or(|applied| are_same_configurations(applied, wanted)) {
         true if !is_busy => Next::Done,
         false if !is_busy && age > STALE_READS => Next::Failed(
-            Fault::fatal(format!("EMR could not apply the new settings to `{name}`, and has put the old ones back."))
-                .with_hint("The group's events in the EMR console give the cause."),
+            Fault::permanent(format!(
+                "EMR could not apply the new settings to `{name}`, and has put the old ones back."
+            ))
+            .with_hint("The group's events in the EMR console give the cause."),
         ),
         _ => Next::Wait(format!("{name}: reconfiguring")),
     }

@@ -32,8 +32,9 @@ impl Reader<'_> {
     /// knows and EMR does not list is only late.
     fn known_group(&self, spec: &Spec, declared: &TaskGroup) -> Option<TaskGroup> {
         let pool = spec.pool(&declared.name)?;
-        self.memo.group_for(&pool)?;
-        let found = self.live.pool_for(&pool, self.memo).and_then(|live| self.group(pool.name, live, Some(&pool)));
+        self.adapter_state.group_for(&pool)?;
+        let found =
+            self.live.pool_for(&pool, self.adapter_state).and_then(|live| self.group(pool.name, live, Some(&pool)));
         let TaskGroup { instance_count, autoscaling_policy, configurations_json, .. } =
             found.unwrap_or_else(|| declared.clone());
         Some(TaskGroup { instance_count, autoscaling_policy, configurations_json, ..declared.clone() })

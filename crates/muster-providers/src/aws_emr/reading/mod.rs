@@ -20,19 +20,19 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 pub use self::machines::hardware;
-use super::{live::Live, memo::Memo, pool::LivePool, spec::*, wire::split_ids};
-use crate::{Reading, Wish, as_declared, tags_as_found};
+use super::{adapter_state::AdapterState, live::Live, pool::LivePool, spec::*, wire::split_ids};
+use crate::{ActualSpec, DesiredSpec, as_declared, tags_as_found};
 
-pub fn read(live: &Live, memo: &Memo, wish: Option<&Wish<Spec>>) -> Reading {
-    let reader = Reader { live, memo, declared: wish.map(|wish| &wish.spec) };
-    let labels = |wish: &Wish<Spec>| {
+pub fn read(live: &Live, adapter_state: &AdapterState, desired: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+    let reader = Reader { live, adapter_state, declared: desired.map(|desired| &desired.spec) };
+    let labels = |desired: &DesiredSpec<Spec>| {
         let unless_shadowed =
-            |key: &str, value: &str| (!wish.spec.tags.contains_key(key)).then(|| (key.to_owned(), value.to_owned()));
-        tags_as_found(&wish.tags, &live.tags(), unless_shadowed)
+            |key: &str, value: &str| (!desired.spec.tags.contains_key(key)).then(|| (key.to_owned(), value.to_owned()));
+        tags_as_found(&desired.tags, &live.tags(), unless_shadowed)
     };
-    Reading {
+    ActualSpec {
         spec: json!(reader.spec()),
-        tags: Some(wish.map(labels).unwrap_or_default()),
+        tags: Some(desired.map(labels).unwrap_or_default()),
         installation: live.tag(INSTALLATION_TAG).map(Into::into),
         gaps: if live.inspection.is_some() { reader.gaps() } else { Vec::new() },
     }
@@ -40,7 +40,7 @@ pub fn read(live: &Live, memo: &Memo, wish: Option<&Wish<Spec>>) -> Reading {
 
 struct Reader<'a> {
     live: &'a Live,
-    memo: &'a Memo,
+    adapter_state: &'a AdapterState,
     declared: Option<&'a Spec>,
 }
 

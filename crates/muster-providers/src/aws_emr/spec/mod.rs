@@ -6,7 +6,7 @@ mod pool;
 mod scaling;
 
 use muster_core::{
-    model::{Secret, Tags, mark::*},
+    model::{Secret, Tags, annotations::*},
     schema::JsonField,
 };
 use schemars::JsonSchema;

@@ -1,7 +1,7 @@
 //! Instance groups, instance fleets and their disks.
 
 use muster_core::{
-    model::{MAX_GROUP_NODES, Tags, mark::*},
+    model::{MAX_GROUP_NODES, Tags, annotations::*},
     schema::JsonField,
 };
 use schemars::{JsonSchema, Schema};
@@ -258,7 +258,7 @@ choices! {
 }
 
 fn instance_type(schema: &mut Schema) {
-    muster_core::model::mark::machine(schema);
+    muster_core::model::annotations::machine(schema);
     schema.insert("pattern".into(), r"^[a-z][a-z0-9-]{0,30}\.[a-z0-9-]{1,30}$".into());
     schema.insert("x-expected".into(), "an EC2 instance type such as m5.xlarge".into());
     schema.insert("examples".into(), ["m5.xlarge"].into());

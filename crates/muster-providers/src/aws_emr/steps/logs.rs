@@ -10,7 +10,7 @@ use super::{
     super::s3::{Location, Object},
     ClusterSteps,
 };
-use crate::{Gate, Log, LogPart, StepReport};
+use crate::{Log, LogPart, RateLimiter, StepReport};
 
 /// EMR's own account of the step. It writes the last line when the step has ended.
 const CONTROLLER: &str = "controller.gz";
@@ -39,25 +39,25 @@ impl LogSettings {
 }
 
 impl ClusterSteps<'_> {
-    pub(super) async fn log_settings(&self, gate: &dyn Gate) -> Result<LogSettings, Fault> {
+    pub(super) async fn log_settings(&self, limiter: &dyn RateLimiter) -> Result<LogSettings, Fault> {
         if let Some(known) = self.aws.log_settings.get(&self.cluster) {
             return Ok(known);
         }
-        let cluster = self.aws.through(gate).describe(&self.cluster).await?;
+        let cluster = self.aws.through(limiter).describe(&self.cluster).await?;
         let is_encrypted = cluster.log_encryption_kms_key_id().is_some_and(|key| !key.is_empty());
         let settings = LogSettings { uri: cluster.log_uri, is_encrypted };
         self.aws.log_settings.put(&self.cluster, settings.clone());
         Ok(settings)
     }
 
-    pub(super) async fn arrived(&self, gate: &dyn Gate, log_uri: &str, stream: &str) -> Result<Log, Fault> {
+    pub(super) async fn arrived(&self, limiter: &dyn RateLimiter, log_uri: &str, stream: &str) -> Result<Log, Fault> {
         let folder = Location::parse(log_uri)?;
         // EMR is asked before S3: what is listed after the end is known cannot be missing what came before it.
-        let (now, progress) = (Utc::now(), self.progress(gate, &folder).await?);
+        let (now, progress) = (Utc::now(), self.progress(limiter, &folder).await?);
         if progress == Progress::NeverRan {
             return Ok(Log { parts: Vec::new(), is_complete: true });
         }
-        let files = self.aws.s3(gate).list(&folder).await?;
+        let files = self.aws.s3(limiter).list(&folder).await?;
         let parts = parts(&files, stream);
         let is_complete = match progress {
             Progress::Ended(end) => has_all_arrived(&files, parts.last().copied(), end, now),
@@ -69,16 +69,16 @@ impl ClusterSteps<'_> {
         Ok(Log { parts: parts.into_iter().map(part).collect(), is_complete })
     }
 
-    async fn progress(&self, gate: &dyn Gate, folder: &Location) -> Result<Progress, Fault> {
+    async fn progress(&self, limiter: &dyn RateLimiter, folder: &Location) -> Result<Progress, Fault> {
         let id = folder.key.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
         let progress = async {
-            if self.log_settings(gate).await?.is_encrypted {
-                let fault = Fault::fatal("Muster cannot read logs that `log_encryption_kms_key_id` has encrypted.");
+            if self.log_settings(limiter).await?.is_encrypted {
+                let fault = Fault::permanent("Muster cannot read logs that `log_encryption_kms_key_id` has encrypted.");
                 return Err(fault.with_hint("Read them with an S3 encryption client that may use the key."));
             }
             match self.aws.step_progress.get(id).filter(Progress::holds) {
                 Some(known) => Ok(known),
-                None => self.describe(gate, id).await.map(|step| Progress::of(&step)),
+                None => self.describe(limiter, id).await.map(|step| Progress::of(&step)),
             }
         };
         match progress.await {

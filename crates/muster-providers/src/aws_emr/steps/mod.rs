@@ -16,14 +16,14 @@ pub use self::{
 };
 use super::{
     Emr,
-    memo::marked_in_full,
+    adapter_state::marked_in_full,
     operations::Operation::*,
     reads::CLOCK_SKEW,
     s3::Location,
     spec::{OnFailure, Step},
     wire,
 };
-use crate::{ByteStream, Gate, Log, LogPart, MAX_LISTED_STEPS, StepAbilities, StepReport, Steps};
+use crate::{ByteStream, Log, LogPart, MAX_LISTED_STEPS, RateLimiter, StepAbilities, StepReport, Steps};
 
 pub const ABILITIES: StepAbilities = StepAbilities {
     types: &[StepType::Spark, StepType::Pyspark, StepType::Jar, StepType::Hive, StepType::Script],
@@ -38,7 +38,7 @@ pub struct ClusterSteps<'a> {
 
 #[async_trait]
 impl Steps for ClusterSteps<'_> {
-    async fn submit(&self, gate: &dyn Gate, token: Uuid, step: &StepSpec) -> Result<String, Fault> {
+    async fn submit(&self, limiter: &dyn RateLimiter, token: Uuid, step: &StepSpec) -> Result<String, Fault> {
         let step = Step {
             name: marked_in_full(&step.name, token),
             // What follows a failure is the engine's to decide, and EMR takes nothing else beside other running steps.
@@ -46,63 +46,63 @@ impl Steps for ClusterSteps<'_> {
             hadoop_jar_step: program::of(step, self.aws.signer.region()),
         };
         let request = self.aws.emr.add_job_flow_steps().job_flow_id(&self.cluster).steps(wire::step(&step, &step.name));
-        let reply = self.aws.through(gate).call(AddJobFlowSteps, request.send()).await?;
+        let reply = self.aws.through(limiter).call(AddJobFlowSteps, request.send()).await?;
         let id = reply.step_ids().first().cloned();
         id.ok_or_else(|| Fault::new(FaultClass::OutcomeUnknown, "EMR answered without a step id."))
     }
 
-    async fn find(&self, gate: &dyn Gate, token: Uuid, since: Timestamp) -> Result<Option<String>, Fault> {
+    async fn find(&self, limiter: &dyn RateLimiter, token: Uuid, since: Timestamp) -> Result<Option<String>, Fault> {
         let is_too_old = |step: &StepReport| step.created_at.is_some_and(|created| created < since - CLOCK_SKEW);
-        let steps = self.newest(gate, |steps| steps.last().is_some_and(is_too_old)).await?;
+        let steps = self.newest(limiter, |steps| steps.last().is_some_and(is_too_old)).await?;
         Ok(steps.into_iter().find(|step| step.token == Some(token)).map(|step| step.provider_id))
     }
 
-    async fn list(&self, gate: &dyn Gate) -> Result<Vec<StepReport>, Fault> {
-        let logs = self.log_settings(gate).await?;
-        let steps = self.newest(gate, |steps| steps.len() >= MAX_LISTED_STEPS).await?;
+    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<StepReport>, Fault> {
+        let logs = self.log_settings(limiter).await?;
+        let steps = self.newest(limiter, |steps| steps.len() >= MAX_LISTED_STEPS).await?;
         Ok(steps.into_iter().take(MAX_LISTED_STEPS).map(|step| logs.locate(&self.cluster, step)).collect())
     }
 
-    async fn report(&self, gate: &dyn Gate, provider_id: &str) -> Result<StepReport, Fault> {
-        let logs = self.log_settings(gate).await?;
-        Ok(logs.locate(&self.cluster, self.describe(gate, provider_id).await?))
+    async fn report(&self, limiter: &dyn RateLimiter, provider_id: &str) -> Result<StepReport, Fault> {
+        let logs = self.log_settings(limiter).await?;
+        Ok(logs.locate(&self.cluster, self.describe(limiter, provider_id).await?))
     }
 
-    async fn cancel(&self, gate: &dyn Gate, provider_id: &str) -> Result<(), Fault> {
+    async fn cancel(&self, limiter: &dyn RateLimiter, provider_id: &str) -> Result<(), Fault> {
         // The gentler option signals only EMR's runner, and leaves it to that to stop the program.
         let request = self.aws.emr.cancel_steps().cluster_id(&self.cluster).step_ids(provider_id);
         let request = request.step_cancellation_option(sdk::StepCancellationOption::TerminateProcess);
-        let refusal = match self.aws.through(gate).call(CancelSteps, request.send()).await {
+        let refusal = match self.aws.through(limiter).call(CancelSteps, request.send()).await {
             Ok(reply) => match reply.cancel_steps_info_list().first() {
-                Some(answer) if answer.status == Some(sdk::CancelStepsRequestStatus::Failed) => Fault::fatal(format!(
-                    "EMR will not cancel the step. {}",
-                    answer.reason().unwrap_or("It gave no reason.")
-                )),
+                Some(answer) if answer.status == Some(sdk::CancelStepsRequestStatus::Failed) => Fault::permanent(
+                    format!("EMR will not cancel the step. {}", answer.reason().unwrap_or("It gave no reason.")),
+                ),
                 _ => return Ok(()),
             },
-            Err(fault) if matches!(fault.class, FaultClass::NotYet | FaultClass::Final) => fault,
+            Err(fault) if matches!(fault.class, FaultClass::NotYet | FaultClass::Permanent) => fault,
             Err(fault) => return Err(fault),
         };
-        let step = self.describe(gate, provider_id).await?;
+        let step = self.describe(limiter, provider_id).await?;
         let is_moot = step.state.has_ended() || step.provider_state == sdk::StepState::CancelPending.as_str();
         if is_moot { Ok(()) } else { Err(refusal) }
     }
 
-    async fn log(&self, gate: &dyn Gate, log_uri: &str, stream: &str) -> Result<Log, Fault> {
-        self.arrived(gate, log_uri, stream).await
+    async fn log(&self, limiter: &dyn RateLimiter, log_uri: &str, stream: &str) -> Result<Log, Fault> {
+        self.arrived(limiter, log_uri, stream).await
     }
 
-    async fn read(&self, gate: &dyn Gate, part: &LogPart, offset: u64) -> Result<ByteStream, Fault> {
+    async fn read(&self, limiter: &dyn RateLimiter, part: &LogPart, offset: u64) -> Result<ByteStream, Fault> {
         let (uri, _version) = part.uri.rsplit_once('#').unwrap_or((&part.uri, ""));
-        self.aws.s3(gate).read(&Location::parse(uri)?, offset).await
+        self.aws.s3(limiter).read(&Location::parse(uri)?, offset).await
     }
 }
 
 impl ClusterSteps<'_> {
-    async fn describe(&self, gate: &dyn Gate, id: &str) -> Result<StepReport, Fault> {
+    async fn describe(&self, limiter: &dyn RateLimiter, id: &str) -> Result<StepReport, Fault> {
         let request = self.aws.emr.describe_step().cluster_id(&self.cluster).step_id(id);
-        let step = self.aws.through(gate).call(DescribeStep, request.send()).await?.step;
-        let step = step.ok_or_else(|| Fault::new(FaultClass::Passing, "EMR answered without describing the step."))?;
+        let step = self.aws.through(limiter).call(DescribeStep, request.send()).await?.step;
+        let step =
+            step.ok_or_else(|| Fault::new(FaultClass::Transient, "EMR answered without describing the step."))?;
         let report = status::report(id, step.name(), step.status());
         self.aws.step_progress.put(id, Progress::of(&report));
         Ok(report)
@@ -111,13 +111,13 @@ impl ClusterSteps<'_> {
     /// Newest first, page by page until there are `enough`.
     async fn newest(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         enough: impl Fn(&[StepReport]) -> bool + Send,
     ) -> Result<Vec<StepReport>, Fault> {
         let (mut steps, mut marker) = (Vec::new(), None);
         loop {
             let request = self.aws.emr.list_steps().cluster_id(&self.cluster).set_marker(marker);
-            let page = self.aws.through(gate).call(ListSteps, request.send()).await?;
+            let page = self.aws.through(limiter).call(ListSteps, request.send()).await?;
             steps.extend(page.steps().iter().filter_map(|it| Some(status::report(it.id()?, it.name(), it.status()))));
             marker = page.marker.filter(|marker| !marker.is_empty());
             if marker.is_none() || enough(&steps) {

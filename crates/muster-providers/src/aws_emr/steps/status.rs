@@ -3,8 +3,10 @@
 use aws_sdk_emr::{primitives::DateTime, types as sdk};
 use muster_core::model::{StepState, Timestamp};
 
-use super::super::memo::{token_in, unmarked};
-use crate::StepReport;
+use crate::{
+    StepReport,
+    aws_emr::adapter_state::{token_in, unmarked},
+};
 
 /// All but the `log_uri`, which follows from the cluster.
 pub fn report(id: &str, label: Option<&str>, status: Option<&sdk::StepStatus>) -> StepReport {

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use muster_core::model::{Secret, mark::*};
+use muster_core::model::{Secret, annotations::*};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::json;

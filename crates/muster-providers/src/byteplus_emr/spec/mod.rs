@@ -4,7 +4,7 @@ mod groups;
 mod software;
 
 pub use groups::*;
-use muster_core::model::mark::*;
+use muster_core::model::annotations::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use software::*;

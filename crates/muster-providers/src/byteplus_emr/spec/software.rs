@@ -1,6 +1,6 @@
 //! Application settings, the placement of components, and bootstrap scripts.
 
-use muster_core::model::mark::*;
+use muster_core::model::annotations::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use muster_core::{
     model::{
         Findings, Issue,
-        mark::{basic, properties},
+        annotations::{basic, properties},
         path,
     },
     schema::JsonField,

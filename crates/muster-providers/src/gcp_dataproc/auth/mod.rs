@@ -70,8 +70,8 @@ impl Tokens {
 
         let base = self.endpoint.as_deref().unwrap_or(IAM_CREDENTIALS).trim_end_matches('/');
         let request = http.client.post(format!("{base}/v1/projects/-/serviceAccounts/{email}:generateAccessToken"));
-        let wish = json!({"scope": [SCOPE], "lifetime": format!("{LIFETIME_SECONDS}s")});
-        let borrowed = ask(http, request.bearer_auth(own).json(&wish)).await?;
+        let desired = json!({"scope": [SCOPE], "lifetime": format!("{LIFETIME_SECONDS}s")});
+        let borrowed = ask(http, request.bearer_auth(own).json(&desired)).await?;
         Ok((token_in(&borrowed["accessToken"])?, LIFETIME_SECONDS))
     }
 
@@ -110,7 +110,7 @@ fn token_url(endpoint: Option<&str>) -> String {
 
 /// No fault here leaves an outcome unknown: the call that wanted the token has not been sent.
 async fn ask(http: &Http, request: RequestBuilder) -> Result<Value, Fault> {
-    let reply = http.send(request.build()).await.map_err(|fault| Fault { class: FaultClass::Passing, ..fault })?;
+    let reply = http.send(request.build()).await.map_err(|fault| Fault { class: FaultClass::Transient, ..fault })?;
     if reply.status.is_success() {
         return Ok(reply.json);
     }
@@ -120,14 +120,14 @@ async fn ask(http: &Http, request: RequestBuilder) -> Result<Value, Fault> {
     let said = reply.json["error_description"].as_str().or(error["message"].as_str()).unwrap_or("no reason given");
     let message = format!("Google gave no access token ({code}): {said}");
     let is_passing = reply.status.is_server_error() || reply.status.as_u16() == 429;
-    Err(if is_passing { Fault::new(FaultClass::Passing, message) } else { refused(message) })
+    Err(if is_passing { Fault::new(FaultClass::Transient, message) } else { refused(message) })
 }
 
 fn token_in(field: &Value) -> Result<String, Fault> {
     field
         .as_str()
         .map(Into::into)
-        .ok_or_else(|| Fault::new(FaultClass::Passing, "Google's answer held no access token."))
+        .ok_or_else(|| Fault::new(FaultClass::Transient, "Google's answer held no access token."))
 }
 
 fn refused(why: impl ToString) -> Fault {

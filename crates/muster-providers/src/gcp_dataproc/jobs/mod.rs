@@ -19,11 +19,13 @@ use self::{
 };
 use super::{
     Dataproc,
+    adapter_state::AdapterState,
     api::{JOB_MUTATIONS, JOB_READS, gone, parsed},
     errors,
-    memo::Memo,
 };
-use crate::{ByteStream, Gate, Handle, Log, LogPart, MAX_LISTED_STEPS, StepAbilities, StepReport, Steps, unless_gone};
+use crate::{
+    ByteStream, Handle, Log, LogPart, MAX_LISTED_STEPS, RateLimiter, StepAbilities, StepReport, Steps, unless_gone,
+};
 
 /// Dataproc has no job for a script. Pig's `sh` would run one, but hands its line to a shell.
 pub const ABILITIES: StepAbilities = StepAbilities {
@@ -35,31 +37,31 @@ pub const ABILITIES: StepAbilities = StepAbilities {
 /// The jobs of one cluster. Dataproc keeps them by region, and under the cluster's name, which can be used again.
 pub struct Jobs<'a> {
     pub dataproc: &'a Dataproc,
-    pub handle: Handle<Memo>,
+    pub handle: Handle<AdapterState>,
 }
 
 impl Jobs<'_> {
-    pub async fn count_active(&self, gate: &dyn Gate) -> Result<usize, Fault> {
-        Ok(self.of_cluster(gate, "ACTIVE").await?.len())
+    pub async fn count_active(&self, limiter: &dyn RateLimiter) -> Result<usize, Fault> {
+        Ok(self.of_cluster(limiter, "ACTIVE").await?.len())
     }
 
-    async fn of_cluster(&self, gate: &dyn Gate, states: &str) -> Result<Vec<Job>, Fault> {
+    async fn of_cluster(&self, limiter: &dyn RateLimiter, states: &str) -> Result<Vec<Job>, Fault> {
         let uuid = self.handle.id()?;
-        let query = [("clusterName", self.handle.memo.address.name.as_str()), ("jobStateMatcher", states)];
-        self.search(gate, &query, |job| job.is_on(uuid)).await
+        let query = [("clusterName", self.handle.adapter_state.address.name.as_str()), ("jobStateMatcher", states)];
+        self.search(limiter, &query, |job| job.is_on(uuid)).await
     }
 
     /// Reads every page, since Google promises no order.
     async fn search(
         &self,
-        gate: &dyn Gate,
+        limiter: &dyn RateLimiter,
         query: &[(&str, &str)],
         is_wanted: impl Fn(&Job) -> bool + Send + Sync,
     ) -> Result<Vec<Job>, Fault> {
         let (mut found, mut token) = (Vec::new(), String::new());
         loop {
             let query = [query, &[("pageSize", "500"), ("pageToken", token.as_str())]].concat();
-            let Page { jobs, next_page_token } = self.dataproc.get(gate, &self.path(""), &query).await?;
+            let Page { jobs, next_page_token } = self.dataproc.get(limiter, &self.path(""), &query).await?;
             found.extend(jobs.into_iter().filter(&is_wanted));
             if next_page_token.is_empty() || next_page_token == token {
                 return Ok(found);
@@ -69,95 +71,95 @@ impl Jobs<'_> {
     }
 
     /// Someone else's id may have passed to a job of another cluster. One with a token is never used again.
-    async fn job(&self, gate: &dyn Gate, id: &str) -> Result<Option<Job>, Fault> {
+    async fn job(&self, limiter: &dyn RateLimiter, id: &str) -> Result<Option<Job>, Fault> {
         let (uuid, request) = (self.handle.id()?, || self.dataproc.request(Method::GET, &self.path(&format!("/{id}"))));
-        let job = unless_gone(parsed::<Job>(self.dataproc.read(gate, JOB_READS, request).await?))?;
+        let job = unless_gone(parsed::<Job>(self.dataproc.read(limiter, JOB_READS, request).await?))?;
         Ok(job.filter(|job| job.is_on(uuid) || job.token().is_some()))
     }
 
-    async fn post(&self, gate: &dyn Gate, tail: &str, body: serde_json::Value) -> Result<(), Fault> {
+    async fn post(&self, limiter: &dyn RateLimiter, tail: &str, body: serde_json::Value) -> Result<(), Fault> {
         let request = self.dataproc.request(Method::POST, &self.path(tail)).json(&body);
-        parsed::<Job>(self.dataproc.exchange(gate, JOB_MUTATIONS, request).await?).map(drop)
+        parsed::<Job>(self.dataproc.exchange(limiter, JOB_MUTATIONS, request).await?).map(drop)
     }
 
-    async fn needs_stopping(&self, gate: &dyn Gate, id: &str) -> Result<bool, Fault> {
-        Ok(self.job(gate, id).await?.is_some_and(|job| !job.state().has_ended() && !job.is_being_cancelled()))
+    async fn needs_stopping(&self, limiter: &dyn RateLimiter, id: &str) -> Result<bool, Fault> {
+        Ok(self.job(limiter, id).await?.is_some_and(|job| !job.state().has_ended() && !job.is_being_cancelled()))
     }
 
     /// Whether nobody is left to write to a job's output, or to mark its end.
-    async fn is_abandoned(&self, gate: &dyn Gate, log_uri: &str) -> Result<bool, Fault> {
+    async fn is_abandoned(&self, limiter: &dyn RateLimiter, log_uri: &str) -> Result<bool, Fault> {
         let Some(id) = output::job_id_in(log_uri) else { return Ok(false) };
-        match self.job(gate, id).await? {
+        match self.job(limiter, id).await? {
             Some(job) if !job.state().has_ended() => Ok(false),
             Some(job) if !job.has_started() => Ok(true),
             _ => {
-                let cluster = unless_gone(self.dataproc.cluster(gate, &self.handle).await)?;
+                let cluster = unless_gone(self.dataproc.cluster(limiter, &self.handle).await)?;
                 Ok(cluster.is_none_or(|cluster| cluster.status.state == "STOPPED"))
             }
         }
     }
 
     fn path(&self, tail: &str) -> String {
-        let address = &self.handle.memo.address;
+        let address = &self.handle.adapter_state.address;
         format!("projects/{}/regions/{}/jobs{tail}", address.project, address.region)
     }
 }
 
 #[async_trait]
 impl Steps for Jobs<'_> {
-    async fn submit(&self, gate: &dyn Gate, token: Uuid, step: &StepSpec) -> Result<String, Fault> {
+    async fn submit(&self, limiter: &dyn RateLimiter, token: Uuid, step: &StepSpec) -> Result<String, Fault> {
         // A job is placed by the cluster's name alone, so look at who has that name now.
-        let cluster = self.dataproc.cluster(gate, &self.handle).await.map_err(|fault| match fault.class {
-            FaultClass::OutcomeUnknown => Fault { class: FaultClass::Passing, ..fault },
+        let cluster = self.dataproc.cluster(limiter, &self.handle).await.map_err(|fault| match fault.class {
+            FaultClass::OutcomeUnknown => Fault { class: FaultClass::Transient, ..fault },
             _ => fault,
         })?;
-        match self.post(gate, ":submit", request::body(token, step, &cluster)).await {
+        match self.post(limiter, ":submit", request::body(token, step, &cluster)).await {
             // The id holds the token: a job that has it is our own first try, whose `requestId` is forgotten.
             Err(fault) if !errors::is_name_taken(&fault) => Err(errors::of_submit(fault)),
             _ => Ok(request::job_id(token, &step.name)),
         }
     }
 
-    async fn find(&self, gate: &dyn Gate, token: Uuid, _: Timestamp) -> Result<Option<String>, Fault> {
+    async fn find(&self, limiter: &dyn RateLimiter, token: Uuid, _: Timestamp) -> Result<Option<String>, Fault> {
         let filter = format!("labels.{TOKEN_LABEL} = {token}");
-        let found = self.search(gate, &[("filter", filter.as_str())], |job| job.token() == Some(token)).await?;
+        let found = self.search(limiter, &[("filter", filter.as_str())], |job| job.token() == Some(token)).await?;
         Ok(found.first().map(|job| job.id().to_owned()))
     }
 
-    async fn list(&self, gate: &dyn Gate) -> Result<Vec<StepReport>, Fault> {
-        let mut reports: Vec<_> = self.of_cluster(gate, "ALL").await?.iter().map(Job::report).collect();
+    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<StepReport>, Fault> {
+        let mut reports: Vec<_> = self.of_cluster(limiter, "ALL").await?.iter().map(Job::report).collect();
         reports.sort_by_key(|report| Reverse(report.created_at));
         reports.truncate(MAX_LISTED_STEPS);
         Ok(reports)
     }
 
-    async fn report(&self, gate: &dyn Gate, provider_id: &str) -> Result<StepReport, Fault> {
+    async fn report(&self, limiter: &dyn RateLimiter, provider_id: &str) -> Result<StepReport, Fault> {
         let missing = || Fault { message: format!("Dataproc has no job {provider_id}."), ..gone() };
-        Ok(self.job(gate, provider_id).await?.ok_or_else(missing)?.report())
+        Ok(self.job(limiter, provider_id).await?.ok_or_else(missing)?.report())
     }
 
-    async fn cancel(&self, gate: &dyn Gate, provider_id: &str) -> Result<(), Fault> {
-        if !self.needs_stopping(gate, provider_id).await? {
+    async fn cancel(&self, limiter: &dyn RateLimiter, provider_id: &str) -> Result<(), Fault> {
+        if !self.needs_stopping(limiter, provider_id).await? {
             return Ok(());
         }
-        match self.post(gate, &format!("/{provider_id}:cancel"), json!({})).await {
+        match self.post(limiter, &format!("/{provider_id}:cancel"), json!({})).await {
             // It has ended meanwhile, or is in SETUP_DONE, through which Dataproc takes no cancel.
-            Err(fault) if errors::is_untimely(&fault) => match self.needs_stopping(gate, provider_id).await? {
-                true => Err(Fault::new(FaultClass::Passing, "Dataproc stops a job only once it has been set up.")),
+            Err(fault) if errors::is_untimely(&fault) => match self.needs_stopping(limiter, provider_id).await? {
+                true => Err(Fault::new(FaultClass::Transient, "Dataproc stops a job only once it has been set up.")),
                 false => Ok(()),
             },
             result => result,
         }
     }
 
-    async fn log(&self, gate: &dyn Gate, log_uri: &str, _: &str) -> Result<Log, Fault> {
+    async fn log(&self, limiter: &dyn RateLimiter, log_uri: &str, _: &str) -> Result<Log, Fault> {
         // In this order: the listing then holds all that was written before.
-        let is_abandoned = self.is_abandoned(gate, log_uri).await?;
-        let log = self.dataproc.list_output(gate, log_uri).await?;
+        let is_abandoned = self.is_abandoned(limiter, log_uri).await?;
+        let log = self.dataproc.list_output(limiter, log_uri).await?;
         Ok(Log { is_complete: log.is_complete || is_abandoned, ..log })
     }
 
-    async fn read(&self, gate: &dyn Gate, part: &LogPart, offset: u64) -> Result<ByteStream, Fault> {
-        self.dataproc.read_output(gate, part, offset).await
+    async fn read(&self, limiter: &dyn RateLimiter, part: &LogPart, offset: u64) -> Result<ByteStream, Fault> {
+        self.dataproc.read_output(limiter, part, offset).await
     }
 }

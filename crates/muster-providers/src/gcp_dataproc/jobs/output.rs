@@ -13,7 +13,7 @@ use reqwest::{
 use serde::Deserialize;
 
 use crate::{
-    ByteStream, Gate, Limit, Log, LogPart,
+    ByteStream, Limit, Log, LogPart, RateLimiter,
     gcp_dataproc::{Dataproc, api::parsed, errors},
     http::Reply,
 };
@@ -38,14 +38,14 @@ struct Object {
 }
 
 impl Dataproc {
-    pub(super) async fn list_output(&self, gate: &dyn Gate, uri: &str) -> Result<Log, Fault> {
+    pub(super) async fn list_output(&self, limiter: &dyn RateLimiter, uri: &str) -> Result<Log, Fault> {
         let (bucket, stem) = bucket_and_name(uri)?;
         let (url, prefix) = (objects_url(self.base_of(STORAGE), bucket), format!("{stem}."));
         let (mut objects, mut token) = (Vec::new(), String::new());
         loop {
             let fields = "items(name,size,contentEncoding),nextPageToken";
             let query = [("prefix", prefix.as_str()), ("fields", fields), ("pageToken", &token)];
-            let reply = self.read(gate, READS, || self.http.client.get(&url).query(&query)).await?;
+            let reply = self.read(limiter, READS, || self.http.client.get(&url).query(&query)).await?;
             if !reply.status.is_success() {
                 return Err(refusal(&reply, "storage.objects.list", bucket));
             }
@@ -58,7 +58,12 @@ impl Dataproc {
         }
     }
 
-    pub(super) async fn read_output(&self, gate: &dyn Gate, part: &LogPart, offset: u64) -> Result<ByteStream, Fault> {
+    pub(super) async fn read_output(
+        &self,
+        limiter: &dyn RateLimiter,
+        part: &LogPart,
+        offset: u64,
+    ) -> Result<ByteStream, Fault> {
         if offset >= part.size {
             return Ok(stream::empty().boxed());
         }
@@ -70,17 +75,17 @@ impl Dataproc {
             // It may have grown since it was listed.
             false => self.http.client.get(url).header(RANGE, format!("bytes={offset}-{}", part.size - 1)),
         };
-        let request = self.admitted(gate, READS, request).await?;
+        let request = self.admitted(limiter, READS, request).await?;
         let (status, body) = match self.http.download(request).await? {
             Ok(bytes) => return Ok(bytes),
             Err(refused) => refused,
         };
-        self.heed(gate, READS, status).await;
+        self.heed(limiter, READS, status).await;
         let reply =
             Reply { status, headers: Default::default(), json: serde_json::from_slice(&body).unwrap_or_default() };
         let fault = refusal(&reply, "storage.objects.get", bucket);
         // The token was good for the listing, so it has only just been revoked. The next try gets a new one.
-        Err(if status == StatusCode::UNAUTHORIZED { Fault::new(FaultClass::Passing, fault.message) } else { fault })
+        Err(if status == StatusCode::UNAUTHORIZED { Fault::new(FaultClass::Transient, fault.message) } else { fault })
     }
 }
 
@@ -101,7 +106,7 @@ fn series(bucket: &str, stem: &str, objects: Vec<Object>) -> Result<Log, Fault> 
         match object.size.parse() {
             Ok(0) => return Ok(Log { parts, is_complete: true }),
             Ok(size) => parts.push(LogPart { uri, size, is_gzip }),
-            Err(_) => return Err(Fault::new(FaultClass::Passing, format!("Cloud Storage gave no size for {uri}."))),
+            Err(_) => return Err(Fault::new(FaultClass::Transient, format!("Cloud Storage gave no size for {uri}."))),
         }
     }
     Ok(Log { parts, is_complete: false })
@@ -111,13 +116,13 @@ fn series(bucket: &str, stem: &str, objects: Vec<Object>) -> Result<Log, Fault> 
 fn refusal(reply: &Reply, permission: &str, bucket: &str) -> Fault {
     let said = reply.json["error"]["message"].as_str();
     match (reply.status, said) {
-        (StatusCode::FORBIDDEN, _) => Fault::fatal(format!(
+        (StatusCode::FORBIDDEN, _) => Fault::permanent(format!(
             "Reading the log takes the permission {permission} on the bucket {bucket}. Cloud Storage says: {}",
             said.unwrap_or("Forbidden.")
         ))
         .with_hint("Grant the account the role Storage Object Viewer on that bucket."),
         (StatusCode::NOT_FOUND, Some(said)) => {
-            Fault::fatal(format!("The log is no longer in the bucket {bucket}. Cloud Storage says: {said}"))
+            Fault::permanent(format!("The log is no longer in the bucket {bucket}. Cloud Storage says: {said}"))
         }
         _ => errors::of_reply(reply),
     }
@@ -125,7 +130,7 @@ fn refusal(reply: &Reply, permission: &str, bucket: &str) -> Fault {
 
 fn bucket_and_name(uri: &str) -> Result<(&str, &str), Fault> {
     let parts = uri.strip_prefix("gs://").and_then(|rest| rest.split_once('/'));
-    parts.ok_or_else(|| Fault::fatal(format!("The log is not in Cloud Storage, but at {uri}.")))
+    parts.ok_or_else(|| Fault::permanent(format!("The log is not in Cloud Storage, but at {uri}.")))
 }
 
 fn objects_url(base: &str, bucket: &str) -> String {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::items;
 use crate::gcp_dataproc::{
-    memo::Address,
+    adapter_state::Address,
     replies::{Cluster, Config, Instances},
     spec::*,
     wire::{pruned, recased},

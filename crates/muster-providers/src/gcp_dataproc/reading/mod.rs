@@ -13,27 +13,27 @@ pub use rewording::means_the_same;
 use serde_json::{Value, json};
 
 use super::{
+    adapter_state::AdapterState,
     labels,
     live::Live,
-    memo::Memo,
     replies::Cluster,
     spec::{Spec, WORKER},
 };
-use crate::{Reading, Wish};
+use crate::{ActualSpec, DesiredSpec};
 
-pub fn read(live: &Live, memo: &Memo, declared: Option<&Wish<Spec>>) -> Reading {
-    let Some(cluster) = &live.cluster else { return Reading::default() };
-    let (found, secrets) = without_secrets(&found::spec(cluster, &memo.address));
+pub fn read(live: &Live, adapter_state: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+    let Some(cluster) = &live.cluster else { return ActualSpec::default() };
+    let (found, secrets) = without_secrets(&found::spec(cluster, &adapter_state.address));
     let (spec, gaps) = match declared {
-        Some(wish) => (beside(&wish.spec, found, cluster), gaps::beyond_any_spec(cluster)),
+        Some(desired) => (beside(&desired.spec, found, cluster), gaps::beyond_any_spec(cluster)),
         None => {
             let gaps = [secrets, gaps::untold(cluster), gaps::beyond_any_spec(cluster)];
             (fillings::removed(found, cluster, live.is_in_other_project), gaps.into_iter().flatten().collect())
         }
     };
-    Reading {
+    ActualSpec {
         spec,
-        tags: declared.map(|wish| labels::as_found(wish, &cluster.labels)),
+        tags: declared.map(|desired| labels::as_found(desired, &cluster.labels)),
         installation: labels::installation(&cluster.labels),
         gaps,
     }

@@ -1,6 +1,6 @@
 //! Virtual clusters, which run on the node pools of a GKE cluster.
 
-use muster_core::model::{MAX_GROUP_NODES, Tags, mark::*};
+use muster_core::model::{MAX_GROUP_NODES, Tags, annotations::*};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,6 @@
 //! What all machines of a cluster share.
 
-use muster_core::model::{Tags, mark::*};
+use muster_core::model::{Tags, annotations::*};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

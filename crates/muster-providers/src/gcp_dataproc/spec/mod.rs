@@ -7,7 +7,7 @@ mod nodes;
 mod services;
 mod spellings;
 
-use muster_core::model::{Tags, mark::*};
+use muster_core::model::{Tags, annotations::*};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

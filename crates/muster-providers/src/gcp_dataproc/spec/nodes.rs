@@ -1,6 +1,6 @@
 //! Masters, workers, auxiliary groups and their hardware.
 
-use muster_core::model::{MAX_GROUP_NODES, mark::*};
+use muster_core::model::{MAX_GROUP_NODES, annotations::*};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
@@ -145,7 +145,7 @@ choices! { pub enum GroupRole { Driver = "DRIVER", Unspecified = "ROLE_UNSPECIFI
 choices! { pub enum SsdInterface { Scsi = "scsi", Nvme = "nvme" } }
 
 pub(super) fn machine_type(schema: &mut Schema) {
-    muster_core::model::mark::machine(schema);
+    muster_core::model::annotations::machine(schema);
     schema.insert("pattern".into(), r"^(\S+/machineTypes/)?[a-z][a-z0-9]*(-[a-z0-9]+)+$".into());
     schema.insert("x-expected".into(), "a machine type such as n2-standard-4".into());
     schema.insert("examples".into(), ["n2-standard-4"].into());

@@ -1,6 +1,6 @@
 //! Software, timers, security, and the services that a cluster is tied to.
 
-use muster_core::model::{Tags, mark::*};
+use muster_core::model::{Tags, annotations::*};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

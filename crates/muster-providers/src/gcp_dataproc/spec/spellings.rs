@@ -1,17 +1,17 @@
 //! The forms that values take, and one spelling for each, so that moving between two is no change.
 
 use chrono::{DateTime, SecondsFormat};
-use muster_core::model::Span;
+use muster_core::model::HumanDuration;
 use schemars::Schema;
 
 use super::{Spec, groups::default_group_id};
-use crate::Surroundings;
+use crate::SpecContext;
 
 impl Spec {
-    pub fn resolve(&mut self, around: &Surroundings) {
-        self.name.get_or_insert_with(|| around.name.clone());
-        self.region.get_or_insert_with(|| around.region.clone());
-        self.project.take_if(|project| around.identity.as_ref() == Some(project));
+    pub fn resolve(&mut self, context: &SpecContext) {
+        self.name.get_or_insert_with(|| context.name.clone());
+        self.region.get_or_insert_with(|| context.region.clone());
+        self.project.take_if(|project| context.identity.as_ref() == Some(project));
         self.graceful_decommission_timeout.iter_mut().for_each(respell_duration);
 
         if let Some(on_gke) = self.virtual_cluster_config.as_mut().and_then(|it| it.kubernetes_cluster_config.as_mut())
@@ -41,7 +41,7 @@ impl Spec {
 
 pub fn seconds(duration: &str) -> Option<f64> {
     let fractional = || duration.strip_suffix('s')?.parse().ok();
-    Span::try_from(duration.to_owned()).ok().map(|span| span.0.as_secs_f64()).or_else(fractional)
+    HumanDuration::try_from(duration.to_owned()).ok().map(|span| span.0.as_secs_f64()).or_else(fractional)
 }
 
 fn respell_duration(duration: &mut String) {

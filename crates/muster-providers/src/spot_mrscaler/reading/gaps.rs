@@ -4,7 +4,7 @@ use muster_core::model::{Issue, Tags, path};
 use serde_json::Value;
 
 use crate::{
-    Wish,
+    DesiredSpec,
     spot_mrscaler::{marks, spec::Spec, wire},
 };
 
@@ -15,7 +15,7 @@ const NOT_COMPARED: &[&str] =
 /// Holds the scaler against the one that `spec` would create.
 pub fn between(scaler: &Value, spec: Option<Spec>) -> Vec<Issue> {
     let Some(spec) = spec else { return vec![Issue::new("spec.strategy", "is none that Muster knows")] };
-    let remade = wire::scaler(&Wish { spec, tags: Tags::new() }, "");
+    let remade = wire::scaler(&DesiredSpec { spec, tags: Tags::new() }, "");
     let gap = |at, what| Issue::new(at, format!("a document cannot hold {what}, so a replacement would lack it"));
     let settings = lacking(scaler, &remade, "").into_iter().map(|place| gap("spec", format!("Spot's `{place}`")));
     let kept = marks::tags(&remade);

@@ -17,18 +17,18 @@ use super::{
     spec::{Spec, Strategy},
     wire,
 };
-use crate::{Reading, Surroundings, Wish};
+use crate::{ActualSpec, DesiredSpec, SpecContext};
 
 /// The fields of a spec that Spot tells, by name.
 type Fields = Map<String, Value>;
 
-pub fn read(scaler: &Value, declared: Option<&Wish<Spec>>) -> Reading {
+pub fn read(scaler: &Value, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
     let found = legible(fields::of(scaler));
     let document = valid(sizes::without_implied_bounds(found.clone(), scaler));
     let gaps = gaps::between(scaler, typed(&document));
-    let spec = declared.map_or(document, |wish| beside(wish, found, scaler));
+    let spec = declared.map_or(document, |desired| beside(desired, found, scaler));
     // Labels cannot drift: Spot takes tags only at creation.
-    Reading { spec: spec.into(), tags: None, installation: marks::installation(scaler), gaps }
+    ActualSpec { spec: spec.into(), tags: None, installation: marks::installation(scaler), gaps }
 }
 
 /// `fields` as a document's would be read, which settles letter case and numbers in text. What cannot be read is left out.
@@ -47,7 +47,7 @@ fn legible(mut fields: Fields) -> Fields {
 fn valid(mut fields: Fields) -> Fields {
     let mut findings = Findings::default();
     if let Some(spec) = typed(&fields) {
-        rules::check(&spec, &Surroundings::default(), &mut findings);
+        rules::check(&spec, &SpecContext::default(), &mut findings);
     }
     if leave_out(&mut fields, &findings.errors) { valid(fields) } else { fields }
 }
@@ -66,21 +66,21 @@ fn typed(fields: &Fields) -> Option<Spec> {
 }
 
 /// `found`, as far as it can be held against what the user wrote.
-fn beside(wish: &Wish<Spec>, mut found: Fields, scaler: &Value) -> Fields {
-    let body = wire::scaler(wish, "");
-    let (declared, sent) = (json!(wish.spec), Value::from(legible(fields::of(&body))));
+fn beside(desired: &DesiredSpec<Spec>, mut found: Fields, scaler: &Value) -> Fields {
+    let body = wire::scaler(desired, "");
+    let (declared, sent) = (json!(desired.spec), Value::from(legible(fields::of(&body))));
     for (name, value) in found.iter_mut().filter(|(name, _)| *name != "tags") {
         *value = as_written(&declared[name], &sent[name], value);
     }
-    if wish.spec.strategy == Strategy::Wrap {
+    if desired.spec.strategy == Strategy::Wrap {
         found.shift_remove("tags");
     } else if let Some(Value::Array(tags)) = found.get_mut("tags") {
         // A label of the same key was sent in place of these.
-        let shadowed: Vec<_> = wish.spec.tags.iter().filter(|tag| wish.tags.contains_key(&tag.key)).collect();
+        let shadowed: Vec<_> = desired.spec.tags.iter().filter(|tag| desired.tags.contains_key(&tag.key)).collect();
         tags.retain(|tag| shadowed.iter().all(|it| tag["key"] != it.key));
         tags.extend(shadowed.iter().map(|tag| json!(tag)));
     }
-    sizes::without_moved(found, &wish.spec, [scaler, &body])
+    sizes::without_moved(found, &desired.spec, [scaler, &body])
 }
 
 /// `found`, in the declared wording wherever it is what was `sent`: "08" went as 8, and some settings never went.

@@ -4,7 +4,7 @@ mod group;
 mod parts;
 mod policies;
 
-use muster_core::model::{MAX_GROUP_NODES, mark::*};
+use muster_core::model::{MAX_GROUP_NODES, annotations::*};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

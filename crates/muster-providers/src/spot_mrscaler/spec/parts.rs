@@ -1,6 +1,6 @@
 //! The small objects and words of a spec.
 
-use muster_core::model::mark::unordered;
+use muster_core::model::annotations::unordered;
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -83,13 +83,13 @@ const INSTANCE_TYPE: &str = r"^[a-z][a-z0-9-]{0,30}\.[a-z0-9-]{1,30}$";
 const AN_INSTANCE_TYPE: &str = "an EC2 instance type such as m5.xlarge";
 
 fn instance_type(schema: &mut Schema) {
-    muster_core::model::mark::machine(schema);
+    muster_core::model::annotations::machine(schema);
     schema.insert("pattern".into(), INSTANCE_TYPE.into());
     schema.insert("x-expected".into(), AN_INSTANCE_TYPE.into());
 }
 
 pub fn instance_types(schema: &mut Schema) {
-    muster_core::model::mark::machine(schema);
+    muster_core::model::annotations::machine(schema);
     set_of_words(schema, INSTANCE_TYPE, AN_INSTANCE_TYPE, "m5.xlarge");
 }
 

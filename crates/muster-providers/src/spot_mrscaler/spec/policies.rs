@@ -1,6 +1,6 @@
 //! What Spot does by itself: scaling policies, schedules and termination policies.
 
-use muster_core::model::{Tags, mark::unconfirmed};
+use muster_core::model::{Tags, annotations::unconfirmed};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 

@@ -1,0 +1,176 @@
+//! Runs a policy and its rivals over the same load, on a simulated cluster.
+
+mod cluster;
+mod dataproc;
+mod replay;
+mod sharing;
+#[cfg(test)]
+mod tests;
+mod trace;
+
+use std::time::Duration;
+
+pub use self::trace::read_trace;
+use self::{
+    cluster::{Machines, Outcome, SIMULATED, View},
+    dataproc::Dataproc,
+};
+use super::{
+    AutomationSpec, GroupAutomationState, Metrics, Seconds, check,
+    group::{self, Setting},
+};
+use crate::model::{
+    Autoscaling, Backtest, BacktestMoment, BacktestPolicy, BacktestResult, BacktestSettings, Findings, Issue,
+    MetricCadence, MetricSource, NODES_BUSY, NODES_PENDING,
+};
+
+pub const CORES_PER_NODE: u32 = 8;
+const UP_FACTORS: [f64; 3] = [0.05, 0.25, 1.0];
+const DOWN_FACTORS: [f64; 3] = [0.1, 0.5, 1.0];
+const MOMENTS: usize = 300;
+/// How many samples a policy may have to go through, over all of its decisions.
+const MAX_READS: f64 = 5e8;
+const MAX_DECISIONS: f64 = 1e6;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Job {
+    pub submit: Seconds,
+    pub core_seconds: f64,
+    pub max_cores: u32,
+}
+
+/// What the policies are tried on.
+#[derive(Default)]
+pub struct Load {
+    /// By the time of submission.
+    jobs: Vec<Job>,
+    /// Series that do not depend on the cluster's size, such as a queue's depth, as they were recorded.
+    recorded: Metrics,
+    /// It lasts at least this long.
+    length: Seconds,
+    /// Workers that the policy does not size, and that are not billed to it.
+    other_nodes: u32,
+}
+
+impl Load {
+    pub fn of_jobs(jobs: Vec<Job>) -> Self {
+        Self { jobs, ..Self::default() }
+    }
+}
+
+/// The paths of faults start at `policy`.
+pub fn run(policy: &Autoscaling, load: &Load, settings: &BacktestSettings) -> Result<Backtest, Vec<Issue>> {
+    check_policy(policy, load)?;
+    let most = AutomationSpec { autoscaling: vec![policy.clone()], ..AutomationSpec::default() }
+        .most(&policy.group)
+        .unwrap_or(policy.max);
+    let fixed_nodes = settings.fixed_nodes.unwrap_or(policy.max);
+    let machines = Machines::of(settings, load, most);
+    let pace = MetricCadence {
+        node_start: Duration::from_secs_f64(machines.start),
+        fresh_for: Duration::from_secs_f64(3.0 * machines.interval),
+        source: MetricSource::WithCluster,
+    };
+    let reads = group::reads(policy, &pace);
+    let decisions = machines.horizon / machines.interval;
+    if decisions > MAX_DECISIONS
+        || decisions * reads.iter().map(|(_, back)| back / machines.interval).sum::<f64>() > MAX_READS
+    {
+        let message = "the load lasts too long to simulate with metrics this often; shorten it, or raise `metrics_seconds` or `max`";
+        return Err(vec![Issue::new("", message)]);
+    }
+
+    let (mut state, names): (_, Vec<&str>) =
+        (GroupAutomationState::default(), reads.iter().map(|(name, _)| *name).collect());
+    let yours = machines.run(load, policy.min, &names, &mut |&View { now, size, metrics, .. }| {
+        let others = load.other_nodes.into();
+        let setting = Setting { now, size, others, others_up: others, units_per_node: 1.0, metrics, pace: &pace };
+        let to = group::decide(policy, &mut state, &setting).to;
+        if to != size {
+            state.resized(size, to, now);
+        }
+        to
+    })?;
+    let fixed = machines.run(load, fixed_nodes, &[], &mut |view| view.size)?;
+    let price = settings.node_hourly_cost;
+    let mut results = vec![row(BacktestPolicy::Yours, &yours, price), row(BacktestPolicy::Fixed, &fixed, price)];
+    let factors = UP_FACTORS.into_iter().flat_map(|up| DOWN_FACTORS.map(|down| (up, down)));
+    for (up, down) in factors.filter(|_| !load.jobs.is_empty()) {
+        let mut rival = Dataproc::new(up, down, (policy.min, policy.max), load.other_nodes);
+        let outcome = machines.run(load, policy.min, &[NODES_BUSY, NODES_PENDING], &mut |view| rival.decide(view))?;
+        results.push(BacktestResult {
+            up_factor: Some(up),
+            down_factor: Some(down),
+            ..row(BacktestPolicy::Dataproc, &outcome, price)
+        });
+    }
+    Ok(Backtest {
+        saving_percent: saving(&results),
+        results,
+        jobs: load.jobs.len(),
+        settings: BacktestSettings { fixed_nodes: Some(fixed_nodes), node_hourly_cost: price, ..machines.settings() },
+        started_at: None,
+        timeline: yours.timeline.chunks(yours.timeline.len().div_ceil(MOMENTS).max(1)).map(average).collect(),
+    })
+}
+
+fn check_policy(policy: &Autoscaling, load: &Load) -> Result<(), Vec<Issue>> {
+    let mut findings = Findings::default();
+    check::entry(policy, policy.max, "policy", &mut findings);
+    for (index, rule) in policy.rules.iter().enumerate() {
+        let name = &*rule.condition.metric;
+        if load.recorded.of(name).is_empty() && (load.jobs.is_empty() || !SIMULATED.contains(&name)) {
+            let message =
+                format!("this load has no samples of `{name}`; where there is demand, it has {}", SIMULATED.join(", "));
+            findings.error(format!("policy.rules[{index}].metric"), message);
+        }
+    }
+    if policy.rules.is_empty() && load.jobs.is_empty() {
+        findings.error(
+            "policy",
+            format!("follows demand, and `{NODES_BUSY}` and `{NODES_PENDING}` show none in this time"),
+        );
+    }
+    if findings.errors.is_empty() { Ok(()) } else { Err(findings.errors) }
+}
+
+fn row(policy: BacktestPolicy, outcome: &Outcome, price: Option<f64>) -> BacktestResult {
+    let mut delays = outcome.delays.clone();
+    delays.sort_by(f64::total_cmp);
+    let p95 = delays.get((delays.len() * 95).div_ceil(100).saturating_sub(1));
+    BacktestResult {
+        policy,
+        up_factor: None,
+        down_factor: None,
+        node_hours: tidy(outcome.node_hours),
+        cost: price.map(|price| tidy(price * outcome.node_hours)),
+        delay_p95_seconds: p95.copied().map(tidy),
+        delay_mean_seconds: p95.map(|_| tidy(delays.iter().sum::<f64>() / delays.len() as f64)),
+        peak_nodes: outcome.peak_nodes,
+        resizes: outcome.resizes,
+        unfinished_jobs: outcome.unfinished_jobs,
+    }
+}
+
+fn saving(results: &[BacktestResult]) -> Option<f64> {
+    let yours = results.first().filter(|yours| yours.unfinished_jobs == 0)?;
+    let is_rival =
+        |it: &&BacktestResult| it.policy == BacktestPolicy::Dataproc && it.delay_p95_seconds <= yours.delay_p95_seconds;
+    let cheapest = results.iter().filter(is_rival).map(|rival| rival.node_hours).reduce(f64::min)?;
+    Some(if cheapest > 0.0 { tidy(100.0 * (1.0 - yours.node_hours / cheapest)) } else { 0.0 })
+}
+
+fn average(moments: &[BacktestMoment]) -> BacktestMoment {
+    let mean = |of: fn(&BacktestMoment) -> f64| tidy(moments.iter().map(of).sum::<f64>() / moments.len() as f64);
+    let last = moments.last().copied().unwrap_or_default();
+    BacktestMoment {
+        demand: mean(|it| it.demand),
+        nodes: mean(|it| it.nodes),
+        node_hours: tidy(last.node_hours),
+        ..last
+    }
+}
+
+fn tidy(value: f64) -> f64 {
+    (value * 1000.0).round() / 1000.0
+}

@@ -1,0 +1,80 @@
+//! What can be wrong with `autoscaling`, `schedules` and conditions on any kind. Paths start at `at`.
+
+use super::{AutomationSpec, cron::Times};
+use crate::model::{
+    Autoscaling, COMMON_METRICS, Condition, Findings, HumanDuration, ScalingActionType, Schedule, ScheduledAction,
+    Timestamp, path,
+};
+
+/// Of a cooldown, and of all of a condition's periods together. Each look reads that much history.
+const LONGEST: HumanDuration = HumanDuration::days(1);
+
+/// `most` is the largest maximum that the group can come to have.
+pub fn entry(entry: &Autoscaling, most: u32, at: &str, findings: &mut Findings) {
+    if entry.min > entry.max {
+        findings.error(path::field(at, "min"), format!("is above `max`, which is {}", entry.max));
+    }
+    if entry.cooldown.is_some_and(|cooldown| cooldown.0 > LONGEST.0) {
+        findings.error(path::field(at, "cooldown"), format!("is over the limit of {LONGEST}"));
+    }
+    for (index, rule) in entry.rules.iter().enumerate() {
+        let at = path::item(&path::field(at, "rules"), index);
+        condition(&rule.condition, &at, findings);
+        let (at, value) = (format!("{at}.action.value"), rule.action.value);
+        match rule.action.action_type {
+            ScalingActionType::Adjust | ScalingActionType::Percent if value == 0 => {
+                findings.error(at, "changes nothing")
+            }
+            ScalingActionType::Percent if value < -100 => findings.error(at, "would remove more than all nodes"),
+            ScalingActionType::Adjust | ScalingActionType::Percent => {}
+            _ if value < 0 => findings.error(at, "is a size, and cannot be below 0; `adjust` removes nodes"),
+            _ if value.unsigned_abs() > most => findings.warn(at, format!("is held to the maximum of {most}")),
+            _ => {}
+        }
+    }
+}
+
+pub fn condition(condition: &Condition, at: &str, findings: &mut Findings) {
+    if condition.period().0 * condition.periods() > LONGEST.0 {
+        findings.error(path::field(at, "period"), format!("times `periods` is over the limit of {LONGEST}"));
+    }
+    let name = &*condition.metric;
+    let is_slip = |common: &&str| *common != name && strsim::damerau_levenshtein(&name.to_lowercase(), common) <= 2;
+    if let Some(meant) = COMMON_METRICS.into_iter().find(is_slip) {
+        findings.warn(path::field(at, "metric"), format!("has to be pushed, unless you mean `{meant}`"));
+    } else if name.starts_with(char::is_uppercase) || name.starts_with("yarn-") {
+        let message = format!("has to be pushed. Muster collects under its own names: {}", COMMON_METRICS.join(", "));
+        findings.warn(path::field(at, "metric"), message);
+    }
+}
+
+pub fn schedule(schedule: &Schedule, plan: &AutomationSpec, at: &str, findings: &mut Findings) {
+    let mut error = |field: &str, message: &str| findings.error(path::field(at, field), message);
+    match Times::of(schedule) {
+        // Any date will do: a line that is never due after it, such as for 30 February, never is.
+        Ok(times) if times.after(Timestamp::default()).next().is_none() => error("cron", "is never due"),
+        Ok(_) => {}
+        Err(faults) => faults.iter().for_each(|fault| error(&fault.path, &fault.message)),
+    }
+    let group = match (schedule.action, &schedule.group) {
+        (ScheduledAction::Scale, Some(group)) => group,
+        (ScheduledAction::Scale, None) => return error("group", "is required for `scale`"),
+        (action, group) => {
+            let given = group.iter().map(|_| "group").chain(schedule.sizes().map(|(field, _)| field));
+            return given.for_each(|field| error(field, &format!("counts only for `scale`, not for `{action}`")));
+        }
+    };
+    if schedule.sizes().next().is_none() {
+        error("count", "is required for `scale`, unless there is `min` or `max`");
+    }
+    let most = schedule.max.or(plan.most(group)).unwrap_or(0);
+    for (field, size) in schedule.sizes() {
+        match plan.entry(group) {
+            None if field != "count" => {
+                error(field, &format!("needs an entry for `{group}` in `autoscaling`; `count` sets a size"))
+            }
+            Some(_) if size > most => error(field, &format!("is above the maximum, which is {most}")),
+            _ => {}
+        }
+    }
+}

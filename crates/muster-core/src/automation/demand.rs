@@ -1,0 +1,128 @@
+//! How many nodes a cluster's load calls for.
+//!
+//! Waiting work says how many nodes could be used, but not for how long. Nodes for a burst that is over before they
+//! are up are pure cost, so this learns from history how long work lasts:
+//!
+//! - Long work gets all the nodes that it can use.
+//! - Short work gets the usual load's nodes, and enough more to clear what will be left of it once they are up.
+//! - A reserve stands ready for bursts that no new node could be in time for. As in staffing a call centre, it grows
+//!   with the square root of the usual load.
+//!
+//! Times are multiples of how long a node takes to start, so the same figures serve local Spark and EMR.
+
+use super::{Metrics, Seconds, plain, roughly};
+use crate::model::{MetricCadence, NODES_BUSY, NODES_PENDING};
+
+const MEMORY: f64 = 40.0;
+const LONGEST_MEMORY: Seconds = 7200.0;
+/// Work that lasts longer than this is long.
+const LONG_WORK: f64 = 2.0;
+/// Until history says otherwise, work lasts this long. It weighs as much as one node's worth of it.
+const ASSUMED_WORK: f64 = 5.0;
+/// New nodes are to have at least this much to do.
+const CLEAR_WITHIN: f64 = 4.0;
+const RESERVE: f64 = 3.0;
+/// After this many cooldowns with no demand at all, the reserve goes too.
+const QUIET_COOLDOWNS: f64 = 5.0;
+
+/// All in nodes, for the whole cluster.
+pub struct Need {
+    pub nodes: f64,
+    pub busy: f64,
+    /// The most that was asked for within memory.
+    pub peak: f64,
+    /// There are samples for the whole cooldown.
+    pub is_well_founded: bool,
+    pub account: String,
+}
+
+#[derive(Clone, Copy)]
+struct Load {
+    at: Seconds,
+    busy: f64,
+    pending: f64,
+}
+
+impl Load {
+    fn demand(&self) -> f64 {
+        self.busy + self.pending
+    }
+}
+
+/// How far back from now the load matters.
+pub fn reach(cooldown: Seconds, pace: &MetricCadence) -> Seconds {
+    state(pace).max(quiet(cooldown)) + 2.0 * pace.fresh_for.as_secs_f64()
+}
+
+fn start(pace: &MetricCadence) -> Seconds {
+    pace.node_start.as_secs_f64().max(1.0)
+}
+
+fn state(pace: &MetricCadence) -> Seconds {
+    (MEMORY * start(pace)).min(LONGEST_MEMORY)
+}
+
+fn quiet(cooldown: Seconds) -> Seconds {
+    (QUIET_COOLDOWNS * cooldown).min(LONGEST_MEMORY).max(cooldown)
+}
+
+/// `None` without fresh samples.
+pub fn need(metrics: &Metrics, cooldown: Seconds, pace: &MetricCadence, now: Seconds) -> Option<Need> {
+    let (fresh_for, start) = (pace.fresh_for.as_secs_f64(), start(pace));
+    let all = loads(metrics, now - reach(cooldown, pace), fresh_for);
+    let newest = *all.last().filter(|newest| now - newest.at <= fresh_for)?;
+    let last = |span: Seconds| &all[all.partition_point(|it| it.at <= newest.at - span).min(all.len() - 1)..];
+    let unbroken = all.chunk_by(|a, b| b.at - a.at <= fresh_for).next_back()?;
+    let covers = |span: Seconds| newest.at - unbroken[0].at >= span;
+
+    if covers(quiet(cooldown)) && last(quiet(cooldown)).iter().all(|load| load.demand() == 0.0) {
+        let account = format!("Nothing has run or waited for {}.", roughly(quiet(cooldown)));
+        return Some(Need { nodes: 0.0, busy: 0.0, peak: 0.0, is_well_founded: true, account });
+    }
+    let history = last(state(pace));
+    let (usual, duration) = habits(history, start, fresh_for);
+    let called_for = |load: &Load| {
+        let left_over = ((load.demand() - usual) * duration - load.busy * start).max(0.0);
+        let enough = if duration > LONG_WORK * start { f64::MAX } else { usual + left_over / (CLEAR_WITHIN * start) };
+        load.demand().min(enough)
+    };
+    let surge = last(cooldown).iter().map(called_for).fold(0.0, f64::max);
+    let peak = history.iter().map(Load::demand).fold(surge, f64::max);
+    let reserve = peak.min(RESERVE * usual.sqrt());
+
+    let seen = format!("`{NODES_BUSY}` is {} and `{NODES_PENDING}` is {}", plain(newest.busy), plain(newest.pending));
+    let account = match surge >= reserve {
+        true => format!("{seen}. Work lasts about {}, so {} nodes will be of use.", roughly(duration), plain(surge)),
+        false => {
+            format!("{seen}. With {} nodes busy as a rule, {} stand ready for bursts.", plain(usual), plain(reserve))
+        }
+    };
+    Some(Need { nodes: surge.max(reserve), busy: newest.busy, peak, is_well_founded: covers(cooldown), account })
+}
+
+/// How many nodes are busy on average, and how long a node's worth of demand keeps one busy before it goes away.
+fn habits(history: &[Load], start: Seconds, fresh_for: Seconds) -> (f64, Seconds) {
+    let (mut time, mut work, mut finished) = (0.0, 0.0, 0.0);
+    for [before, load] in history.array_windows().filter(|[before, load]| load.at - before.at <= fresh_for) {
+        time += load.at - before.at;
+        work += load.busy * (load.at - before.at);
+        finished += (before.demand() - load.demand()).max(0.0);
+    }
+    let usual = if time > 0.0 { work / time } else { history.last().map_or(0.0, |load| load.busy) };
+    (usual, (work + ASSUMED_WORK * start) / (finished + 1.0))
+}
+
+/// Each sample of busy nodes with the nearest of pending ones: two that are pushed apart differ a little in time.
+fn loads(metrics: &Metrics, from: Seconds, fresh_for: Seconds) -> Vec<Load> {
+    let mut pending = metrics.since(NODES_PENDING, from - fresh_for);
+    let paired = metrics.since(NODES_BUSY, from).iter().filter_map(|busy| {
+        while let [this, next, ..] = pending
+            && (next.at - busy.at).abs() <= (this.at - busy.at).abs()
+        {
+            pending = &pending[1..];
+        }
+        let nearest = pending.first().filter(|nearest| (nearest.at - busy.at).abs() <= fresh_for)?;
+        Some(Load { at: busy.at, busy: busy.value.max(0.0), pending: nearest.value.max(0.0) })
+    });
+    paired.collect()
+}

@@ -1,0 +1,101 @@
+//! One look at one cluster: what its schedules, its autoscaler and its lifetime ask for now.
+
+mod lifetime;
+mod schedules;
+mod sizes;
+
+use super::{AutomationSpec, AutomationState, Metrics, Seconds};
+use crate::model::{ClusterState, JobType, MetricCadence, Scaling, ScheduledAction};
+
+/// A cluster as it is now.
+pub struct Snapshot<'a> {
+    pub now: Seconds,
+    pub state: ClusterState,
+    /// The job that has the cluster's goal.
+    pub job: Option<JobType>,
+    pub is_only_watched: bool,
+    /// The workers that the provider has.
+    pub groups: Vec<GroupSnapshot>,
+    pub has_unfinished_steps: bool,
+    /// When it became ready, or its last step ended.
+    pub worked_until: Option<Seconds>,
+    pub metrics: &'a Metrics,
+    pub pace: MetricCadence,
+}
+
+pub struct GroupSnapshot {
+    pub name: String,
+    /// What Muster last asked for.
+    pub asked: u32,
+    /// What the provider aims at, and what it has.
+    pub requested: u32,
+    pub running: u32,
+    /// The least and the most of those that one node counts as.
+    pub weights: (u32, u32),
+}
+
+#[derive(Debug, Default)]
+pub struct Verdict {
+    pub state: AutomationState,
+    pub resizes: Vec<Resize>,
+    /// Groups that have been given another size outside Muster, which is now theirs.
+    pub adopted_sizes: Vec<(String, u32)>,
+    pub command: Option<Command>,
+    /// Events to emit, each with its type.
+    pub news: Vec<(&'static str, String)>,
+    /// What there is to show. Schedules' next runs are left out, since they are dear to work out.
+    pub outlook: Scaling,
+}
+
+#[derive(Debug)]
+pub struct Resize {
+    pub group: String,
+    pub from: u32,
+    pub to: u32,
+    pub why: String,
+    /// The bound that kept it from going further.
+    pub held_back: Option<String>,
+}
+
+/// A stop, a start or a terminate.
+#[derive(Debug)]
+pub struct Command {
+    pub action: ScheduledAction,
+    pub cause: Cause,
+    pub why: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cause {
+    Schedule,
+    Lifetime,
+}
+
+pub fn evaluate(plan: &AutomationSpec, state: AutomationState, snapshot: &Snapshot) -> Verdict {
+    let mut verdict = Verdict { state, ..Verdict::default() };
+    schedules::take_in(plan, snapshot, &mut verdict);
+    schedules::warn(plan, snapshot, &mut verdict);
+    lifetime::judge(plan, snapshot, &mut verdict);
+    schedules::pay(snapshot, &mut verdict);
+    sizes::judge(plan, snapshot, &mut verdict);
+    verdict
+}
+
+impl Snapshot<'_> {
+    /// Why Muster leaves it alone for now. Nothing here takes over from a job that somebody asked for.
+    fn obstacle(&self) -> Option<String> {
+        match (self.state, self.job.filter(|job| *job != JobType::Autoscale)) {
+            _ if self.is_only_watched => Some("Muster only watches the cluster.".into()),
+            (ClusterState::Running, None) => None,
+            (ClusterState::Running, Some(job)) => Some(format!("A job of type {job} is under way.")),
+            (state, _) => Some(format!("The cluster is {state}.")),
+        }
+    }
+}
+
+impl Verdict {
+    /// Whether it takes more than to save its memory.
+    pub fn asks_for_anything(&self) -> bool {
+        !(self.resizes.is_empty() && self.adopted_sizes.is_empty() && self.command.is_none() && self.news.is_empty())
+    }
+}

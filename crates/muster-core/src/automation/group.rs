@@ -1,0 +1,165 @@
+//! The size of one autoscaled group.
+
+use super::{GroupAutomationState, Metrics, Seconds, condition, demand, roughly};
+use crate::model::{
+    Autoscaling, HumanDuration, MetricCadence, NODES_BUSY, NODES_PENDING, ScalingAction, ScalingActionType, ScalingRule,
+};
+
+const COOLDOWN_OF_RULES: Seconds = 300.0;
+
+/// One group, and what is known around it.
+pub struct Setting<'a> {
+    pub now: Seconds,
+    /// With the nodes that are still starting, and without those that drain.
+    pub size: u32,
+    /// How much of the cluster's demand other groups meet, in the unit of `size`.
+    pub others: f64,
+    /// How much of that is up. The rest may be refused, or never come.
+    pub others_up: f64,
+    /// How much of `size` one node is. Only in a fleet is it not 1.
+    pub units_per_node: f64,
+    pub metrics: &'a Metrics,
+    pub pace: &'a MetricCadence,
+}
+
+#[derive(Debug)]
+pub struct Decision {
+    /// Within the bounds. The present size, if that is to stay.
+    pub to: u32,
+    /// The values seen and what followed from them, in sentences.
+    pub why: String,
+    /// The bound that kept it from going further, if that is worth telling.
+    pub held_back: Option<String>,
+    /// A sentence for each bound that a rule has moved.
+    pub moved_bounds: Vec<String>,
+}
+
+/// The series that `decide` reads, each with how far back.
+pub fn reads<'a>(entry: &'a Autoscaling, pace: &MetricCadence) -> Vec<(&'a str, Seconds)> {
+    let of_rule = |rule: &'a ScalingRule| (&*rule.condition.metric, condition::reach(&rule.condition, pace));
+    match entry.rules.is_empty() {
+        true => [NODES_BUSY, NODES_PENDING].map(|name| (name, demand::reach(cooldown(entry, pace), pace))).into(),
+        false => entry.rules.iter().map(of_rule).collect(),
+    }
+}
+
+fn cooldown(entry: &Autoscaling, pace: &MetricCadence) -> Seconds {
+    let usual = if entry.rules.is_empty() { pace.node_start.as_secs_f64() } else { COOLDOWN_OF_RULES };
+    entry.cooldown.map_or(usual, HumanDuration::seconds)
+}
+
+/// Whoever acts on the decision tells `memory` so.
+pub fn decide(entry: &Autoscaling, state: &mut GroupAutomationState, setting: &Setting) -> Decision {
+    let (size, mut moved_bounds) = (setting.size, Vec::new());
+    let (wanted, mut why) = match entry.rules.is_empty() {
+        true => by_demand(entry, state, setting),
+        false => by_rules(entry, state, setting, &mut moved_bounds),
+    };
+    let (min, max) = state.bounds(entry);
+    let to = wanted.clamp(min, max);
+    if to != size && to.cmp(&size) != wanted.cmp(&size) {
+        why = format!("It was outside its bounds, {min} to {max}.");
+        return Decision { to, why, held_back: None, moved_bounds };
+    }
+    // That demand is below the minimum is what a minimum is for.
+    let held_back = match wanted {
+        _ if wanted > max => Some(format!("its maximum is {max}")),
+        _ if wanted < min && (to != size || !entry.rules.is_empty()) => Some(format!("its minimum is {min}")),
+        _ => None,
+    };
+    if held_back.is_some() {
+        why += &format!(" That makes {wanted}.");
+    }
+    Decision { to, why, held_back, moved_bounds }
+}
+
+fn by_demand(entry: &Autoscaling, state: &GroupAutomationState, setting: &Setting) -> (u32, String) {
+    let (&Setting { now, size, .. }, cooldown) = (setting, cooldown(entry, setting.pace));
+    let Some(need) = demand::need(setting.metrics, cooldown, setting.pace, now) else {
+        return (size, format!("There are no fresh samples of `{NODES_BUSY}` and `{NODES_PENDING}`."));
+    };
+    // Less a hair, or 3.0000000001 nodes would be 4.
+    let beside = |others: f64, nodes: f64| (nodes * setting.units_per_node - others - 1e-6).ceil() as u32;
+    let own = |nodes: f64| beside(setting.others, nodes);
+    let (wanted, mut why) = (own(need.nodes), need.account);
+    if setting.others > 0.0 {
+        why += &format!(" Other groups have {:.0}.", setting.others);
+    }
+    if wanted >= size {
+        return (wanted, why);
+    }
+    if !need.is_well_founded || state.grown_at.is_some_and(|at| now - at < cooldown) {
+        return (size, format!("{why} Nodes go only after they have been spare for {}.", roughly(cooldown)));
+    }
+    // Load wavers by about the square root of its size. Following that would only start and end nodes in turn.
+    let wanted = beside(setting.others_up, need.nodes.max(need.busy));
+    let is_wavering = f64::from(wanted) > f64::from(size) - f64::from(size).sqrt();
+    (if is_wavering { beside(setting.others_up, need.peak) } else { wanted }.min(size), why)
+}
+
+fn by_rules(
+    entry: &Autoscaling,
+    state: &mut GroupAutomationState,
+    setting: &Setting,
+    moved: &mut Vec<String>,
+) -> (u32, String) {
+    let &Setting { now, size, metrics, pace, .. } = setting;
+    let examine = |rule: &ScalingRule| match shrinks(rule.action, size) && !condition::is_brief(&rule.condition) {
+        true => condition::prove(&rule.condition, metrics, pace, f64::MIN, now),
+        false => condition::examine(&rule.condition, metrics, pace, now),
+    };
+    let findings: Vec<_> = entry.rules.iter().map(examine).collect();
+    let holding = || (1..).zip(entry.rules.iter().zip(&findings)).filter(|(_, (_, finding))| finding.holds);
+    let cite = |number: u32, rule: &ScalingRule, finding: &condition::Finding| {
+        format!("Rule {number} says to {}, since {}.", rule.action, finding.account)
+    };
+
+    for (action_type, written, bound) in
+        [(ScalingActionType::SetMin, entry.min, &mut state.min), (ScalingActionType::SetMax, entry.max, &mut state.max)]
+    {
+        if let Some((number, (rule, finding))) =
+            holding().filter(|(_, (it, _))| it.action.action_type == action_type).last()
+            && bound.unwrap_or(written) != rule.action.value.unsigned_abs()
+        {
+            moved.push(format!("{} It was {}.", cite(number, rule, finding), bound.unwrap_or(written)));
+            *bound = Some(rule.action.value.unsigned_abs());
+        }
+    }
+
+    let sized =
+        holding().filter_map(|(number, (rule, finding))| Some((size_after(rule.action, size)?, number, rule, finding)));
+    let Some((wanted, number, rule, finding)) = sized.max_by_key(|(wanted, ..)| *wanted) else {
+        let accounts: Vec<_> = findings.iter().filter(|it| !it.holds).map(|it| it.account.as_str()).collect();
+        let detail = if accounts.is_empty() { String::new() } else { format!(": {}", accounts.join("; ")) };
+        return (size, format!("No rule asks for another size{detail}."));
+    };
+    let (why, metric) = (cite(number, rule, finding), &rule.condition.metric);
+    let cooling = state.resized_at.map_or(0.0, |at| at + cooldown(entry, pace) - now);
+    if cooling > 0.0 {
+        return (size, format!("{why} The cooldown has {} to go.", roughly(cooling)));
+    }
+    if state.acted_on.get(metric).copied() >= finding.as_of {
+        return (size, format!("{why} It has acted on those samples, and waits for a new one."));
+    }
+    let (min, max) = state.bounds(entry);
+    if wanted.clamp(min, max) != size {
+        state.acted_on.extend(finding.as_of.map(|at| (metric.clone(), at)));
+    }
+    (wanted, why)
+}
+
+fn shrinks(action: ScalingAction, size: u32) -> bool {
+    let most = (action.action_type == ScalingActionType::SetMax).then_some(action.value.unsigned_abs());
+    size_after(action, size).or(most).is_some_and(|after| after < size)
+}
+
+/// A percentage moves at least one node, or a small group could never change.
+fn size_after(action: ScalingAction, size: u32) -> Option<u32> {
+    let nodes = match action.action_type {
+        ScalingActionType::Adjust => action.value.unsigned_abs(),
+        ScalingActionType::Percent => (size * action.value.unsigned_abs()).div_ceil(100).max(1),
+        ScalingActionType::Set => return Some(action.value.unsigned_abs()),
+        ScalingActionType::SetMin | ScalingActionType::SetMax => return None,
+    };
+    Some(if action.value < 0 { size.saturating_sub(nodes) } else { size + nodes })
+}

@@ -1,0 +1,80 @@
+//! The part of a document that steers its cluster.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Seconds, condition, group};
+use crate::model::{
+    APPS_PENDING, APPS_RUNNING, Autoscaling, Condition, Document, GroupSpec, HumanDuration, Lifetime, MetricCadence,
+    NODES_ACTIVE, ScalingActionType, Schedule,
+};
+
+/// Stored in clear beside the document, so that a round need not decrypt one. It holds no secret.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AutomationSpec {
+    pub autoscaling: Vec<Autoscaling>,
+    pub schedules: Vec<Schedule>,
+    pub idle: Option<HumanDuration>,
+    pub when: Vec<Condition>,
+    /// A setting forbids terminating.
+    pub is_protected: bool,
+    /// The cluster's services whose work no metric shows. `None` until the spec has been looked at.
+    pub unseen_services: Option<Vec<String>>,
+}
+
+impl AutomationSpec {
+    pub fn of(document: &Document) -> Self {
+        let Lifetime { idle, when, .. } = document.lifetime.clone().unwrap_or_default();
+        let (autoscaling, schedules) = (document.autoscaling.clone(), document.schedules.clone());
+        Self { autoscaling, schedules, idle, when, is_protected: document.is_protected(), unseen_services: None }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.autoscaling.is_empty() && self.schedules.is_empty() && !self.may_end()
+    }
+
+    /// By its metrics.
+    pub fn may_end(&self) -> bool {
+        self.idle.is_some() || !self.when.is_empty()
+    }
+
+    pub fn entry(&self, group: &str) -> Option<&Autoscaling> {
+        self.autoscaling.iter().find(|entry| entry.group == group)
+    }
+
+    /// The values that rules and schedules can give one of a group's bounds.
+    pub fn bounds_set(&self, group: &str, bound: ScalingActionType) -> impl Iterator<Item = u32> {
+        let actions = self.entry(group).into_iter().flat_map(|entry| &entry.rules).map(|rule| rule.action);
+        let by_rules = actions.filter(move |it| it.action_type == bound).map(|it| it.value.unsigned_abs());
+        let of_schedule = move |it: &Schedule| if bound == ScalingActionType::SetMin { it.min } else { it.max };
+        by_rules.chain(self.schedules.iter().filter(move |it| it.is_about(group)).filter_map(of_schedule))
+    }
+
+    /// The largest size that the group can be given. `None` if nothing here sizes it.
+    pub fn most(&self, group: &str) -> Option<u32> {
+        match self.entry(group) {
+            Some(entry) => self.bounds_set(group, ScalingActionType::SetMax).chain([entry.max]).max(),
+            None => self.schedules.iter().filter(|it| it.is_about(group)).filter_map(|it| it.count).max(),
+        }
+    }
+
+    /// Tells groups who sizes them, and how large they can get.
+    pub fn mark(&self, groups: &mut [GroupSpec]) {
+        for group in groups {
+            if let Some(most) = self.most(&group.name) {
+                group.is_autoscaled = self.entry(&group.name).is_some();
+                group.billing.ceiling = Some(most.max(group.largest()));
+            }
+        }
+    }
+
+    /// The series that steering reads, each with how far back. A name may come more than once.
+    pub fn reads(&self, pace: &MetricCadence) -> Vec<(&str, Seconds)> {
+        let recently = 2.0 * pace.fresh_for.as_secs_f64();
+        let mut all: Vec<_> = self.autoscaling.iter().flat_map(|entry| group::reads(entry, pace)).collect();
+        all.extend(self.autoscaling.iter().any(|it| it.rules.is_empty()).then_some((NODES_ACTIVE, recently)));
+        all.extend(self.idle.iter().flat_map(|_| [(APPS_RUNNING, recently), (APPS_PENDING, recently)]));
+        all.extend(self.when.iter().map(|it| (&*it.metric, condition::reach(it, pace))));
+        all
+    }
+}

@@ -1,0 +1,193 @@
+//! What the adapter remembers about a cluster, and the calls that it makes. Both are stored: keep them readable.
+
+use std::fmt;
+
+use muster_core::model::{Repeat, Tags};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use super::spec::*;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AdapterState {
+    /// Every task group that Muster made or adopted, drained ones included.
+    pub task_groups: Vec<KnownGroup>,
+    /// The digest of every step that was sent.
+    pub steps: Vec<String>,
+    /// How the task fleet was launched, once there is one. EMR takes a single one in a cluster's life.
+    pub task_fleet: Option<KnownFleet>,
+    /// Core does not shrink below this.
+    pub hdfs_replication: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct KnownGroup {
+    pub name: String,
+    /// Its name at EMR, which no other group of the cluster has if Muster made it.
+    pub label: String,
+    /// Tells an adopted group apart, whose name may be missing or shared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    pub hardware: Hardware,
+    /// It has had application settings of its own, which would outlast a drain.
+    pub configured: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct KnownFleet {
+    pub label: Option<String>,
+    pub launch: Option<Launch>,
+}
+
+/// Calls whose content may be secret only point into the spec, which is at hand when they are sent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "call", rename_all = "snake_case")]
+pub enum Call {
+    Create { name: String, adapter_state: AdapterState },
+    Terminate,
+    AddTags { tags: Tags },
+    RemoveTags { keys: Vec<String> },
+    SetProtection { on: bool },
+    SetKeepAlive { on: bool },
+    SetNodeReplacement { on: bool },
+    SetVisibility { on: bool },
+    SetStepConcurrency { level: i32 },
+    SetIdleTimeout { seconds: Option<i64> },
+    SetManagedScaling { policy: Option<ManagedScaling> },
+    SetPolicy { pool: String, id: String, policy: Option<AutoscalingPolicy> },
+    ResizeGroup { pool: String, id: String, count: u32 },
+    Reconfigure { pool: String, id: String },
+    ModifyFleet { pool: String, id: String, size: Size, with_types: bool },
+    AddGroup { group: KnownGroup },
+    AddFleet { fleet: KnownFleet },
+    AddStep { name: String, digest: String, repetition: usize },
+}
+
+impl AdapterState {
+    /// What there is to remember about a cluster just created from `spec`.
+    pub fn of_new(spec: &Spec) -> Self {
+        let tasks = spec.pools().into_iter().filter(|pool| pool.role == NodeRole::Task).collect::<Vec<_>>();
+        Self {
+            task_groups: tasks.iter().filter_map(KnownGroup::of).collect(),
+            steps: spec.steps.iter().map(digest).collect(),
+            task_fleet: tasks.iter().find_map(KnownFleet::of),
+            hdfs_replication: spec.hdfs_replication(),
+        }
+    }
+
+    /// The task group that can serve as `pool`.
+    pub fn group_for(&self, pool: &Pool) -> Option<&KnownGroup> {
+        self.task_groups.iter().find(|group| group.name == pool.name && Some(&group.hardware) == pool.hardware())
+    }
+
+    /// Takes note that `call` took effect.
+    pub fn record(&mut self, call: &Call, token: Uuid) {
+        match call {
+            Call::Create { adapter_state, .. } => *self = adapter_state.clone(),
+            Call::AddGroup { group } => {
+                self.task_groups.push(KnownGroup { label: marked(&group.name, token), ..group.clone() });
+            }
+            Call::AddFleet { fleet } => self.task_fleet = Some(fleet.clone()),
+            Call::AddStep { digest, .. } => self.steps.push(digest.clone()),
+            Call::Reconfigure { pool, .. } => {
+                self.task_groups
+                    .iter_mut()
+                    .filter(|group| group.name == *pool)
+                    .for_each(|group| group.configured = true);
+            }
+            _ => {}
+        }
+    }
+}
+
+impl KnownGroup {
+    pub fn of(pool: &Pool) -> Option<Self> {
+        let (name, configured) = (pool.name.to_owned(), !pool.configurations.is_empty());
+        Some(Self { label: name.clone(), name, id: None, hardware: pool.hardware()?.clone(), configured })
+    }
+}
+
+impl KnownFleet {
+    pub fn of(pool: &Pool) -> Option<Self> {
+        let Nodes::Fleet { launch, .. } = pool.nodes else { return None };
+        Some(Self { label: pool.label.map(Into::into), launch: launch.cloned() })
+    }
+}
+
+const MARK: &str = " #m";
+
+/// Groups and steps have no tags, so the token of the call that adds one goes into its name.
+pub fn marked(name: &str, token: Uuid) -> String {
+    format!("{name}{MARK}{:08x}", token.as_fields().0)
+}
+
+/// For a step that Muster follows. Its token is its id, whose first digits are a time that other steps share.
+pub fn marked_in_full(name: &str, token: Uuid) -> String {
+    format!("{name}{MARK}{}", token.simple())
+}
+
+/// The name that was marked, if `label` bears a mark.
+pub fn unmarked(label: &str) -> Option<&str> {
+    split_mark(label).map(|(name, _)| name)
+}
+
+/// The token that [`marked_in_full`] was given, if `label` came from there.
+pub fn token_in(label: &str) -> Option<Uuid> {
+    split_mark(label)?.1.parse().ok()
+}
+
+fn split_mark(label: &str) -> Option<(&str, &str)> {
+    let is_token = |text: &str| matches!(text.len(), 8 | 32) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    label.rsplit_once(MARK).filter(|(_, token)| is_token(token))
+}
+
+/// Stands for a step without giving away its arguments. Digests are stored, so the recipe must not change.
+pub fn digest(step: &Step) -> String {
+    let JarStep { jar, main_class, args, properties } = &step.hadoop_jar_step;
+    let parts = serde_json::json!([step.name, step.action_on_failure, jar, main_class, args, properties]);
+    hex::encode(&Sha256::digest(parts.to_string())[..16])
+}
+
+impl crate::Call for Call {
+    fn repeat(&self) -> Repeat {
+        match self {
+            Self::Create { .. } | Self::AddGroup { .. } | Self::AddFleet { .. } => Repeat::FindFirst,
+            Self::AddStep { .. } => Repeat::Never,
+            _ => Repeat::Safe,
+        }
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let word = |on: &bool| if *on { "on" } else { "off" };
+        let verb = |set: bool| if set { "set" } else { "remove" };
+        match self {
+            Self::Create { .. } => write!(f, "create the cluster"),
+            Self::Terminate => write!(f, "terminate the cluster"),
+            Self::AddTags { tags } => write!(f, "set tags: {}", tags.keys().cloned().collect::<Vec<_>>().join(", ")),
+            Self::RemoveTags { keys } => write!(f, "remove tags: {}", keys.join(", ")),
+            Self::SetProtection { on } => write!(f, "turn termination protection {}", word(on)),
+            Self::SetKeepAlive { on } => write!(f, "turn keep-alive {}", word(on)),
+            Self::SetNodeReplacement { on } => write!(f, "turn replacement of unhealthy nodes {}", word(on)),
+            Self::SetVisibility { on } => write!(f, "turn visibility to all users {}", word(on)),
+            Self::SetStepConcurrency { level } => write!(f, "set step concurrency to {level}"),
+            Self::SetIdleTimeout { seconds } => write!(f, "{} the idle timeout", verb(seconds.is_some())),
+            Self::SetManagedScaling { policy } => write!(f, "{} managed scaling", verb(policy.is_some())),
+            Self::SetPolicy { pool, policy, .. } => {
+                write!(f, "{} the autoscaling policy of {pool}", verb(policy.is_some()))
+            }
+            Self::ResizeGroup { pool, id, count: 0 } => write!(f, "drain {pool} ({id})"),
+            Self::ResizeGroup { pool, count, .. } => write!(f, "resize {pool} to {count}"),
+            Self::Reconfigure { pool, .. } => write!(f, "reconfigure {pool}"),
+            Self::ModifyFleet { pool, size, .. } => {
+                write!(f, "set {pool} to {} on-demand and {} spot", size.count, size.spot)
+            }
+            Self::AddGroup { group } => write!(f, "add the task group {}", group.name),
+            Self::AddFleet { .. } => write!(f, "add the task fleet"),
+            Self::AddStep { name, .. } => write!(f, "run the step {name}"),
+        }
+    }
+}

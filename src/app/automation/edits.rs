@@ -1,0 +1,112 @@
+//! What users' changes do to steering. The cluster must be locked.
+
+use muster_core::{
+    automation::{AutomationSpec, AutomationState, in_utc, seconds},
+    model::{Document, GroupSpec, HumanDuration},
+};
+use uuid::Uuid;
+
+use super::sizes;
+use crate::{
+    app::{Result, Transaction, documents, history::History, kinds},
+    store::{
+        self, automation,
+        clusters::{self, ClusterRow},
+        jobs,
+    },
+};
+
+/// A revision has just been written. `before` is the cluster as it was, unless this is its first.
+pub async fn follow(
+    tx: &mut Transaction<'_>,
+    id: Uuid,
+    before: Option<&ClusterRow>,
+    document: &Document,
+) -> Result<()> {
+    let mut plan = AutomationSpec::of(document);
+    if plan.is_empty() {
+        if before.is_some() {
+            automation::delete(tx, id).await?;
+        }
+        return Ok(());
+    }
+    let cluster = clusters::get(tx, id).await?;
+    let outline = documents::outline(kinds::stored(&cluster.kind)?, document, &cluster.region)?;
+    plan.is_protected |= outline.termination_lock.is_some();
+    plan.unseen_services = Some(outline.unseen_services);
+    let (old, state) = automation::of(tx, id).await?.unwrap_or_default();
+    let state = state.after_edit(&old, &plan, seconds(store::now(tx).await?));
+    automation::put(tx, id, &plan, &state).await?;
+
+    // The autoscaler starts from the size that a group has, and a group that is new from the one that is written.
+    let is_changing = jobs::unfinished(tx, id).await?.is_some();
+    let observed = cluster.observed.as_ref().map_or(&[][..], |observed| &observed.groups);
+    let first_size = |group: &GroupSpec| match before.and_then(|it| it.groups.iter().find(|old| old.name == group.name))
+    {
+        Some(old) if old.is_autoscaled => None,
+        Some(old) => Some((group.name.clone(), old.meant_size(observed, is_changing))),
+        None => Some((group.name.clone(), group.total())),
+    };
+    let history = History::of(tx.app(), tx, &cluster).await?;
+    let written = history.written_groups(document)?;
+    let new: Vec<_> = written.iter().filter(|group| document.autoscales(&group.name)).filter_map(first_size).collect();
+    if !new.is_empty() || !cluster.set_sizes.is_empty() {
+        sizes::save(tx, &cluster, history, &new).await?;
+    }
+    Ok(())
+}
+
+/// Completes a plan that was stored without the cluster's unseen services.
+pub async fn complete(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<()> {
+    if let Some((mut plan, state)) = automation::of(tx, cluster.id).await?
+        && plan.unseen_services.is_none()
+    {
+        let history = History::of(tx.app(), tx, cluster).await?;
+        plan.unseen_services = Some(history.outline(&history.current)?.unseen_services);
+        automation::put(tx, cluster.id, &plan, &state).await?;
+    }
+    Ok(())
+}
+
+/// Gives a group back to the autoscaler. False if it was not held.
+pub async fn end_hold(tx: &mut Transaction<'_>, id: Uuid, group: &str) -> Result<bool> {
+    let (now, mut was_held) = (seconds(store::now(tx).await?), false);
+    change(tx, id, |state| {
+        was_held =
+            state.groups.get_mut(group).and_then(|group| group.held_until.take()).is_some_and(|until| until > now);
+    })
+    .await?;
+    Ok(was_held)
+}
+
+/// Somebody has scaled a group that is steered.
+pub async fn scaled_by_hand(
+    tx: &mut Transaction<'_>,
+    id: Uuid,
+    group: &str,
+    size: u32,
+    hold: Option<HumanDuration>,
+) -> Result<()> {
+    let cluster = clusters::get(tx, id).await?;
+    let history = History::of(tx.app(), tx, &cluster).await?;
+    sizes::save(tx, &cluster, history, &[(group.into(), size)]).await?;
+    let now = seconds(store::now(tx).await?);
+    let held_until = hold.map(|hold| now + hold.seconds());
+    if let Some(until) = held_until {
+        tx.emit(id, None, "scaling.held", format!("`{group}` is held at {size} until {}.", in_utc(until)));
+    }
+    change(tx, id, |state| {
+        let state = state.group(group);
+        state.resized(size, size, now);
+        (state.held_until, state.owed_size) = (held_until, None);
+    })
+    .await
+}
+
+pub async fn change(tx: &mut Transaction<'_>, id: Uuid, change: impl FnOnce(&mut AutomationState)) -> Result<()> {
+    if let Some((plan, mut state)) = automation::of(tx, id).await? {
+        change(&mut state);
+        automation::put(tx, id, &plan, &state).await?;
+    }
+    Ok(())
+}

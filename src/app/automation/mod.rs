@@ -1,0 +1,153 @@
+//! Steering: the autoscaler, schedules, and the ends that depend on metrics. `scaling` decides, and this acts.
+//!
+//! A round looks at many clusters at once, without a lock. The few that need something done are looked at again, one
+//! by one and locked, and only that second verdict counts. So any number of workers do each thing once.
+
+mod act;
+pub(super) mod edits;
+mod resize;
+pub(super) mod sizes;
+
+use std::{
+    collections::BTreeMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    time::Duration,
+};
+
+use muster_core::{
+    automation::{GroupSnapshot, Metrics, Snapshot, Verdict, cron::Times, evaluate, seconds},
+    model::{GroupSpec, MetricCadence, Scaling, Schedule, ScheduleOutlook},
+};
+use uuid::Uuid;
+
+pub use self::act::{act, end_hold};
+use super::{
+    Actor, App, Result,
+    clusters::{Target, find},
+    kinds,
+};
+use crate::store::{
+    Db,
+    automation::{self, AutomatedCluster},
+    metric_sources,
+    metrics::{self, Wanted},
+};
+
+pub const CLUSTERS_IN_A_ROUND: usize = 1000;
+/// Without new metrics, which have it looked at in the next round.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(5);
+const RUNS_SHOWN: usize = 3;
+
+pub struct Round {
+    pub looked_at: usize,
+    /// The clusters to [`act`] on.
+    pub to_act_on: Vec<Uuid>,
+}
+
+pub async fn round(app: &App) -> Result<Round> {
+    if super::pauses::reason(app).await?.is_some() {
+        return Ok(Round { looked_at: 0, to_act_on: Vec::new() });
+    }
+    let mut db = app.db().await?;
+    let due = automation::claim(&mut db, CLUSTERS_IN_A_ROUND as i64, LOOK_AGAIN_AFTER, app.host_id()).await?;
+    let (mut to_act_on, mut states) = (Vec::new(), Vec::new());
+    for (id, judged) in judge(&mut db, &due).await? {
+        // Acting meets the same fault, and reports it for this cluster alone.
+        let Ok((automated, verdict)) = judged else {
+            to_act_on.push(id);
+            continue;
+        };
+        if verdict.asks_for_anything() || (automated.plan.idle.is_some() && automated.plan.unseen_services.is_none()) {
+            to_act_on.push(automated.cluster_id);
+        } else if verdict.state != automated.state {
+            states.push((automated.cluster_id, automated.version, verdict.state));
+        }
+    }
+    if !states.is_empty() {
+        automation::remember(&mut db, &states).await?;
+    }
+    Ok(Round { looked_at: due.len(), to_act_on })
+}
+
+pub async fn view(app: &App, actor: &Actor, target: &Target) -> Result<Scaling> {
+    let mut db = app.db().await?;
+    let cluster = find(&mut db, actor, target).await?;
+    outlook(&mut db, cluster.id).await
+}
+
+pub(super) async fn outlook(db: &mut Db, cluster: Uuid) -> Result<Scaling> {
+    let metrics_error = metric_sources::error_of(db, cluster).await?;
+    let Some((_, Ok((automated, verdict)))) = judge(db, &[cluster]).await?.pop() else {
+        return Ok(Scaling { metrics_error, ..Scaling::default() });
+    };
+    let with_runs = |schedule: Schedule| {
+        let next_runs = Times::of(&schedule).map(|times| times.after(automated.now).take(RUNS_SHOWN).collect());
+        ScheduleOutlook { next_runs: next_runs.unwrap_or_default(), schedule }
+    };
+    Ok(Scaling {
+        metrics_error,
+        schedules: automated.plan.schedules.into_iter().map(with_runs).collect(),
+        ..verdict.outlook
+    })
+}
+
+/// A cluster that cannot be read or judged has an error of its own.
+async fn judge(db: &mut Db, clusters: &[Uuid]) -> Result<Vec<(Uuid, Result<(AutomatedCluster, Verdict)>)>> {
+    if clusters.is_empty() {
+        return Ok(Vec::new());
+    }
+    let with_pace = |row: sqlx::Result<AutomatedCluster>| -> Result<_> {
+        let mut automated = row?;
+        automated.plan.is_protected |= automated.protected_at_provider;
+        Ok((kinds::stored(&automated.kind)?.about().pace, automated))
+    };
+    let all: Vec<_> = automation::load(db, clusters).await?.into_iter().map(|(id, row)| (id, with_pace(row))).collect();
+    let wanted: Vec<_> =
+        all.iter().flat_map(|(_, row)| row).flat_map(|(pace, automated)| wanted(automated, pace)).collect();
+    let (mut metrics, none) = (metrics::read(db, &wanted).await?, Metrics::default());
+    let mut verdict = |(pace, automated): (MetricCadence, AutomatedCluster)| {
+        let own = metrics.remove(&automated.cluster_id);
+        let snapshot = snapshot(&automated, pace, own.as_ref().unwrap_or(&none));
+        let verdict = catch_unwind(AssertUnwindSafe(|| evaluate(&automated.plan, automated.state.clone(), &snapshot)));
+        Ok((automated, verdict.map_err(|_| anyhow::anyhow!("the autoscaler panicked"))?))
+    };
+    Ok(all.into_iter().map(|(id, row)| (id, row.and_then(&mut verdict))).collect())
+}
+
+fn wanted<'a>(automated: &'a AutomatedCluster, pace: &MetricCadence) -> impl Iterator<Item = Wanted<'a>> + use<'a> {
+    let mut reaches = BTreeMap::new();
+    for (name, reach) in automated.plan.reads(pace) {
+        reaches.entry(name).and_modify(|longest| *longest = reach.max(*longest)).or_insert(reach);
+    }
+    reaches.into_iter().map(|(name, reach)| Wanted {
+        cluster: automated.cluster_id,
+        name,
+        from: seconds(automated.now) - reach,
+    })
+}
+
+fn snapshot<'a>(automated: &AutomatedCluster, pace: MetricCadence, metrics: &'a Metrics) -> Snapshot<'a> {
+    let group = |group: &GroupSpec| {
+        let seen = automated.observed.iter().find(|seen| seen.name == group.name && group.is_worker())?;
+        let weights = || (0..group.instance_types.len().max(1)).map(|index| group.billing.weight(index));
+        let weights = weights().min().zip(weights().max())?;
+        Some(GroupSnapshot {
+            name: group.name.clone(),
+            asked: group.total(),
+            requested: seen.requested,
+            running: seen.running,
+            weights,
+        })
+    };
+    Snapshot {
+        now: seconds(automated.now),
+        state: automated.cluster_state,
+        job: automated.job,
+        is_only_watched: automated.observe_only,
+        groups: automated.groups.iter().filter_map(group).collect(),
+        has_unfinished_steps: automated.has_unfinished_steps,
+        worked_until: automated.worked_until.map(seconds),
+        metrics,
+        pace,
+    }
+}

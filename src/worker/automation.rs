@@ -1,0 +1,57 @@
+//! Rounds of steering, and acting on what they find.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use tokio::{sync::Semaphore, task::JoinSet, time::Instant};
+
+use crate::app::{
+    App,
+    automation::{self, CLUSTERS_IN_A_ROUND},
+    backoff::{Pass, Task},
+};
+
+const POLL: Duration = Duration::from_secs(1);
+/// Each takes a connection. One that waits for a provider gives up its turn meanwhile.
+const ACTS_AT_ONCE: usize = 4;
+
+/// Acting goes on beside the rounds, so a slow one holds up no decision about another cluster.
+pub async fn run(app: &Arc<App>) {
+    let (mut acts, mut under_way, turns) = (JoinSet::new(), HashMap::new(), Arc::new(Semaphore::new(ACTS_AT_ONCE)));
+    loop {
+        let started = Instant::now();
+        let round = automation::round(app).await;
+        while let Some(ended) = acts.try_join_next_with_id() {
+            under_way.retain(|_, task| *task != ended.as_ref().map_or_else(|panic| panic.id(), |(id, ())| *id));
+        }
+        match &round {
+            Ok(round) if round.looked_at > 0 => {
+                let (clusters, acting, micros) =
+                    (round.looked_at, round.to_act_on.len(), started.elapsed().as_micros());
+                tracing::debug!(clusters, acting, micros, "a round of steering");
+                for &cluster in &round.to_act_on {
+                    under_way
+                        .entry(cluster)
+                        .or_insert_with(|| acts.spawn(act(app.clone(), turns.clone(), cluster)).id());
+                }
+            }
+            Err(error) => app.report("automation", error),
+            _ => {}
+        }
+        if !round.is_ok_and(|round| round.looked_at == CLUSTERS_IN_A_ROUND) {
+            tokio::time::sleep(POLL).await;
+        }
+    }
+}
+
+async fn act(app: Arc<App>, turns: Arc<Semaphore>, cluster: uuid::Uuid) {
+    let attempt = async {
+        let pass = {
+            let _turn = turns.acquire().await;
+            Pass::begin(&app, Task::Automation).await?
+        };
+        pass.attempt(cluster, cluster, automation::act(&app, cluster, &turns)).await
+    };
+    if let Err(error) = attempt.await {
+        app.report("automation", &error);
+    }
+}

@@ -1,0 +1,165 @@
+//! Looks out for calls that take effect after Muster has given up on them.
+//!
+//! No settling time rules that out where a provider takes no idempotency token. What carries the token of an
+//! abandoned call can only have come from Muster, so it is Muster's to end, unless somebody has since given it work.
+//! A late resize has no token, and is undone only if it has overtaken a newer one.
+
+use muster_core::model::{AccountState, Fault, FaultClass, JobState, JobType, Repeat};
+use muster_providers::{Goal, Handle, Next};
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::{
+    app::{
+        Actor, App, Error, Priority, Result,
+        backoff::{Pass, Task},
+        cloud::{self, Cloud},
+        history::History,
+        jobs::enqueue,
+    },
+    store::{
+        clusters,
+        intents::{self, IntentRow, Watched},
+        jobs,
+        resources::{self, Lineage, ResourceRole, ResourceRow},
+    },
+};
+
+pub async fn sweep(app: &App, account: Uuid) -> Result<()> {
+    let watched = intents::watched(&mut *app.db().await?, account).await?;
+    if watched.is_empty() {
+        return Ok(());
+    }
+    let pass = Pass::begin(app, Task::LateCalls).await?;
+    for Watched { cluster_id, intent } in watched {
+        let search = async {
+            match look_for(app, account, &intent).await {
+                // The account's own status reports refused credentials. A notice for each cluster would repeat that.
+                Err(Error::Provider(fault))
+                    if fault.class == FaultClass::Credentials
+                        && cloud::suspect(app, account).await? == AccountState::Error =>
+                {
+                    Err(Fault { class: FaultClass::Transient, ..fault }.into())
+                }
+                result => result,
+            }
+        };
+        match pass.attempt(intent.token, cluster_id, search).await {
+            // The request limit of one region says nothing about another's.
+            Ok(()) | Err(Error::Provider(_)) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+/// Queues a cleanup for each cluster that has loose ends and no job, as after a cancel.
+pub async fn queue_cleanups(app: &App, account: Uuid) -> Result<()> {
+    let untidy = clusters::with_loose_ends(&mut *app.db().await?, account).await?;
+    for cluster in untidy {
+        let queue = async {
+            let mut tx = app.begin().await?;
+            clusters::lock(&mut tx, cluster).await?;
+            if jobs::unfinished(&mut tx, cluster).await?.is_none() {
+                enqueue(&mut tx, &Actor::system(), cluster, JobType::Cleanup, None).await?;
+            }
+            tx.commit().await
+        };
+        Pass::begin(app, Task::Sync).await?.attempt(cluster, cluster, queue).await?;
+    }
+    Ok(())
+}
+
+/// What has come of an abandoned call.
+enum Arrival {
+    /// A second cluster, and whether somebody has given it work or adopted it.
+    Twin { handle: Handle<Value>, in_use: bool },
+    /// A part of the cluster, such as a group or a step.
+    Part,
+    /// A setting that a newer revision had already replaced.
+    Overtaking,
+}
+
+async fn look_for(app: &App, account: Uuid, intent: &IntentRow) -> Result<()> {
+    let resource = resources::get(&mut *app.db().await?, intent.resource_id).await?;
+    let arrival = arrival_of(app, account, &resource, intent).await?;
+
+    let cluster = resource.cluster_id;
+    let mut tx = app.begin().await?;
+    clusters::lock(&mut tx, cluster).await?;
+    // Only a twin leaves a row that a later sweep would find. The others wait for a moment without a job.
+    if matches!(arrival, Some(Arrival::Part | Arrival::Overtaking))
+        && jobs::unfinished(&mut tx, cluster).await?.is_some()
+    {
+        return Ok(());
+    }
+    match (intents::end_watch(&mut tx, intent.token, arrival.is_some()).await?, arrival) {
+        (false, _) | (_, None) => {}
+        (true, Some(Arrival::Twin { handle, in_use: true })) => {
+            let message =
+                format!("{} arrived late, and stays because somebody has given it work or adopted it", handle.id()?);
+            tx.emit(cluster, None, "twin.reported", message);
+        }
+        (true, Some(Arrival::Twin { handle, in_use: false })) => {
+            let twin = resources::insert(&mut tx, resource.sibling(ResourceRole::Surplus)).await?;
+            resources::set_handle(&mut tx, twin, &handle, intent.revision).await?;
+            let message = format!("{} arrived after Muster had given up on it, and will be ended", handle.id()?);
+            tx.emit(cluster, None, "twin.found", message);
+        }
+        (true, Some(late)) => {
+            let message = format!("\"{}\" took effect after Muster had given up on it", intent.summary);
+            tx.emit(cluster, None, "call.late", message);
+            let mut job_type = JobType::Cleanup;
+            if matches!(late, Arrival::Overtaking) {
+                // What a user cancelled stays cancelled. The difference then shows in their next plan.
+                if jobs::last_user_job(&mut tx, cluster).await?.state == JobState::Succeeded {
+                    job_type = JobType::Update;
+                }
+                resources::fall_back_to(&mut tx, resource.id, intent.revision).await?;
+            }
+            enqueue(&mut tx, &Actor::system(), cluster, job_type, None).await?;
+        }
+    }
+    tx.commit().await
+}
+
+async fn arrival_of(app: &App, account: Uuid, resource: &ResourceRow, intent: &IntentRow) -> Result<Option<Arrival>> {
+    let is_harmless = intent.repeat == Repeat::Safe
+        && (resource.role != ResourceRole::Current || resource.lineage.applied_revision <= Some(intent.revision));
+    if is_harmless || (!intent.creates && resource.ended_at.is_some()) {
+        return Ok(None);
+    }
+    let cloud = Cloud::open(app, account, &resource.region).await?;
+    search(app, &cloud, resource, intent).await.map_err(|error| match error {
+        Error::Provider(fault) => fault.scrubbed(&cloud.scrubber).into(),
+        error => error,
+    })
+}
+
+async fn search(app: &App, cloud: &Cloud<'_>, resource: &ResourceRow, intent: &IntentRow) -> Result<Option<Arrival>> {
+    let limiter = cloud.limiter(Priority::Urgent);
+    let from = if intent.creates { Handle::default() } else { resource.handle() };
+    let found = match cloud.connection.find(&limiter, &from, &intent.intent()).await {
+        Err(fault) if fault.class == FaultClass::Gone => None,
+        found => found?.into_iter().next(),
+    };
+    let Some(handle) = found else { return Ok(None) };
+    if intent.creates {
+        let owners =
+            resources::owners(&mut *app.db().await?, &resource.identity, &resource.region, &[handle.id()?]).await?;
+        let in_use = !owners.is_empty() || cloud.connection.holds_other_work(&limiter, &handle).await?;
+        return Ok(Some(Arrival::Twin { handle, in_use }));
+    }
+    if intent.repeat != Repeat::Safe {
+        return Ok(Some(Arrival::Part));
+    }
+
+    // The effect may be there because it is still wanted. The adapter knows: it would have something to send.
+    let mut db = app.db().await?;
+    let cluster = clusters::get(&mut db, resource.cluster_id).await?;
+    let lineage = Lineage { applied_revision: Some(intent.revision), ..resource.lineage };
+    let goal = Goal::Converge(History::along(app, &mut db, &cluster, lineage).await?.change()?);
+    drop(db);
+    let (_, next) = cloud.connection.look(&limiter, &resource.handle(), &goal, &[]).await?;
+    Ok(matches!(next, Next::Send(_)).then_some(Arrival::Overtaking))
+}
