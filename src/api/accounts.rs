@@ -15,7 +15,10 @@ use super::{
     reply::{Reply, ok, tagged, with_status},
     route::{Body, Route},
 };
-use crate::app::accounts::{self, IfRefused};
+use crate::app::{
+    accounts::{self, IfRefused},
+    context::lookup,
+};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -83,7 +86,7 @@ async fn create(
 }
 
 async fn view(State(app): AppState, Extension(actor): Caller, Named(name): Named) -> Reply {
-    tagged(accounts::view(&app, &actor, &name).await?)
+    tagged(lookup::view_account(&app, &actor, &name).await?)
 }
 
 async fn update(

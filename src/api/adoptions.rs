@@ -12,7 +12,7 @@ use super::{
     reply::{Reply, ok, with_status},
     route::Route,
 };
-use crate::app::adoption::{self, Adoption};
+use crate::app::clusters::adoption::{self, Adoption};
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -12,7 +12,7 @@ use super::{
     extract::*,
     reply::{Reply, ok},
 };
-use crate::app::approvals;
+use crate::app::clusters::approvals;
 
 pub fn routes() -> Vec<Route> {
     vec![

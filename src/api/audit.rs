@@ -13,7 +13,7 @@ use super::{
     extract::*,
     reply::{Reply, csv_file, ok},
 };
-use crate::app::audit;
+use crate::app::operations::audit;
 
 pub fn routes() -> Vec<Route> {
     vec![

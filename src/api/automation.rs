@@ -19,7 +19,7 @@ use super::{
     extract::*,
     reply::{Reply, ok, with_status},
 };
-use crate::app::{automation, backtests, changes::expiry, metrics};
+use crate::app::automation::{self, backtests, lifetime, metrics};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -83,7 +83,7 @@ async fn extend(
     OnCluster(target, _): OnCluster,
     Written(body): Written,
 ) -> Reply {
-    Ok(with_status(StatusCode::OK, expiry::extend(&app, &actor, &target, read_as(&body)?).await?))
+    Ok(with_status(StatusCode::OK, lifetime::extend(&app, &actor, &target, read_as(&body)?).await?))
 }
 
 async fn backtest_cluster(

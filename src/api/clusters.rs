@@ -18,7 +18,10 @@ use super::{
     reply::{Reply, accepted, ok, with_status},
     route::{Body, Route},
 };
-use crate::app::{Error, changes, clusters};
+use crate::app::{
+    Error,
+    clusters::{self, changes, revisions},
+};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -157,7 +160,7 @@ async fn revisions(
     Extension(actor): Caller,
     OnCluster(target, paging): OnCluster<Paging>,
 ) -> Reply {
-    ok(clusters::revisions(&app, &actor, &target, &paging).await?)
+    ok(revisions::list(&app, &actor, &target, &paging).await?)
 }
 
 async fn revision(
@@ -167,5 +170,5 @@ async fn revision(
     NamedPair(_, text): NamedPair,
 ) -> Reply {
     let number = text.parse().map_err(|_| Error::not_found("revision", &text))?;
-    ok(clusters::revision(&app, &actor, &target, number).await?)
+    ok(revisions::view(&app, &actor, &target, number).await?)
 }

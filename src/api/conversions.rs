@@ -16,7 +16,7 @@ use super::{
     extract::*,
     reply::{Reply, ok},
 };
-use crate::app::conversions;
+use crate::app::clusters::conversions;
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -12,7 +12,7 @@ use super::{
     reply::{Reply, accepted, ok},
     route::Route,
 };
-use crate::app::{changes, drift};
+use crate::app::{clusters::changes, documents::drift};
 
 pub fn routes() -> Vec<Route> {
     vec![

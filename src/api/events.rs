@@ -24,8 +24,10 @@ use super::{
 use crate::{
     app::{
         Actor, App,
-        clusters::Target,
-        events::{self, Follower},
+        context::{
+            events::{self, Follower},
+            lookup::Target,
+        },
     },
     auth::tokens,
 };

@@ -12,7 +12,7 @@ use muster_core::{
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::app::{Error, Result, clusters::Target, plans};
+use crate::app::{Error, Result, context::lookup::Target, documents::validation, plans};
 
 pub type Caller = axum::Extension<crate::app::Actor>;
 pub type AppState = axum::extract::State<std::sync::Arc<crate::app::App>>;
@@ -109,7 +109,7 @@ impl<S: Send + Sync> FromRequest<S> for WrittenDocument {
     type Rejection = Error;
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
-        tree(request, state).await.map(Self).map_err(|issue| plans::invalid(vec![issue]))
+        tree(request, state).await.map(Self).map_err(|issue| validation::invalid(vec![issue]))
     }
 }
 

@@ -23,8 +23,9 @@ use super::{
 };
 use crate::{
     app::{
-        Actor, App, Error, Result, audit,
-        idempotency::{self, Repeatable},
+        Actor, App, Error, Result,
+        context::idempotency::{self, Repeatable},
+        operations::audit,
     },
     auth::tokens,
 };

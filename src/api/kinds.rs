@@ -9,7 +9,7 @@ use super::{
     extract::{Named, Query},
     reply::{Reply, ok},
 };
-use crate::app::kinds::{self, KindView};
+use crate::app::context::kinds::{self, KindView};
 
 pub fn routes() -> Vec<Route> {
     vec![

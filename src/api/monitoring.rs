@@ -7,7 +7,7 @@ use axum::{
 };
 
 use super::{Route, extract::AppState, reply::Reply};
-use crate::app::monitoring;
+use crate::app::operations::monitoring;
 
 pub fn route() -> Route {
     Route::new(Method::GET, "/metrics", view).named("metrics_view", "Read Muster's own metrics").gives_text()

@@ -17,7 +17,7 @@ use super::{
     reply::{Reply, accepted, ok},
     route::{Body, Route},
 };
-use crate::app::{Result, changes, plans};
+use crate::app::{Result, clusters::changes, plans};
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -16,7 +16,7 @@ use super::{
     reply::{Reply, ok},
     route::{Body, Route},
 };
-use crate::app::prices;
+use crate::app::costs::prices;
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::PREFIX;
-use crate::app::{Error, idempotency::Revisioned};
+use crate::app::{Error, context::idempotency::Revisioned};
 
 pub type Reply = crate::app::Result<Response>;
 

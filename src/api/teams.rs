@@ -16,7 +16,7 @@ use super::{
     extract::*,
     reply::{Reply, etag, ok, tagged, with_status},
 };
-use crate::app::teams;
+use crate::app::identity::teams;
 
 pub fn routes() -> Vec<Route> {
     vec![

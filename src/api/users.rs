@@ -15,7 +15,7 @@ use super::{
     extract::*,
     reply::{Reply, ok, tagged, with_status},
 };
-use crate::app::users;
+use crate::app::identity::users;
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -18,7 +18,7 @@ use super::{
     extract::*,
     reply::{Reply, etag, ok, tagged, with_status},
 };
-use crate::app::{deliveries, webhooks};
+use crate::app::notifications::{deliveries, webhooks};
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -1,185 +1,29 @@
-//! The use cases, shared by the API, the pages and the worker.
+//! The use cases, shared by the API, the pages and the worker. Each folder is one feature.
 //!
-//! Each one that changes something goes the same way: authorize, validate, then one [`Transaction`] that writes the
-//! change together with its job, its events, its audit row and its idempotency record.
+//! A use case that changes something always goes the same way: authorize, validate, then one [`Transaction`] that writes
+//! the change together with its job, its events, its audit row and its idempotency record.
+//!
+//! The features have no import cycle. `tests/it/layers.rs` has their order, and `docs/architecture.md` explains it.
 
 pub mod accounts;
-mod actor;
-pub mod adoption;
-pub mod approvals;
-pub mod audit;
 pub mod automation;
-pub mod backoff;
-pub mod backtests;
-pub mod backups;
-pub mod ceilings;
-pub mod changes;
-pub mod cloud;
 pub mod clusters;
-pub mod conversions;
+pub mod context;
 pub mod costs;
-pub mod deliveries;
 pub mod documents;
-pub mod drift;
-mod error;
-pub mod events;
-mod feed;
-pub mod guardrails;
-pub mod history;
-pub mod hosts;
-pub mod idempotency;
-pub mod invitations;
+pub mod identity;
 pub mod jobs;
-pub mod keys;
-pub mod kinds;
-pub mod metrics;
-pub mod monitoring;
 pub mod notifications;
-pub mod overview;
-pub mod pauses;
+pub mod operations;
 pub mod plans;
 pub mod policies;
-pub mod prices;
-mod rate_limiter;
-pub mod runs;
-pub mod state;
 pub mod steps;
-pub mod supervisor;
-pub mod teams;
 pub mod templates;
-mod transaction;
-pub mod trends;
-pub mod users;
-pub mod webhooks;
 
-use std::{sync::Arc, time::Duration};
-
-pub use actor::Actor;
-use anyhow::ensure;
-pub use error::{Error, OUTAGE_MET, Result};
-use muster_providers::Host;
-pub use rate_limiter::Priority;
-use sqlx::{PgPool, Postgres, pool::PoolConnection};
-use tokio_util::sync::CancellationToken;
-pub use transaction::Transaction;
-use uuid::Uuid;
-
-use crate::{
-    crypto::SecretKey,
-    notifications::Channels,
-    store::{self, Signals, installation::InstallationRow},
+pub use context::{
+    App, WRONG_KEY,
+    actor::Actor,
+    error::{Error, OUTAGE_MET, Result},
+    rate_limiter::Priority,
+    transaction::Transaction,
 };
-
-pub const WRONG_KEY: &str =
-    "the secret key does not match this database; set MUSTER_SECRET_KEY to the one that it is encrypted with";
-const OUTAGE_PATIENCE: Duration = Duration::from_millis(100);
-
-pub struct App {
-    pub key: SecretKey,
-    pub installation: Uuid,
-    pub signals: Signals,
-    pub channels: Channels,
-    pub counts: monitoring::Counts,
-    /// Set in a process that runs clusters on its own machine.
-    pub host: Option<Arc<Host>>,
-    /// Ends long waits and streams, so that the process can stop.
-    pub shutdown: CancellationToken,
-    pool: PgPool,
-    connections: cloud::Connections,
-    feed: feed::Feed,
-    health: supervisor::Health,
-    strangers: governor::DefaultDirectRateLimiter,
-    computing: Arc<tokio::sync::Mutex<()>>,
-}
-
-impl App {
-    pub async fn new(pool: PgPool, key: SecretKey, channels: Channels, host: Option<Host>) -> anyhow::Result<Self> {
-        let row = store::installation::establish(&mut *pool.acquire().await?, &key.check()).await?;
-        Self::of(pool, &row, key, channels, host)
-    }
-
-    /// Keeps `signals` current until the pool is closed.
-    pub async fn listen(&self) {
-        self.signals.clone().relay(self.pool.clone()).await;
-    }
-
-    /// For a private database, which has another socket after each start.
-    pub fn reconnect(&self, socket: &std::path::Path) {
-        self.pool.set_connect_options((*self.pool.connect_options()).clone().socket(socket));
-    }
-
-    fn of(
-        pool: PgPool,
-        row: &InstallationRow,
-        key: SecretKey,
-        channels: Channels,
-        host: Option<Host>,
-    ) -> anyhow::Result<Self> {
-        ensure!(row.key_check == key.check(), WRONG_KEY);
-        Ok(Self {
-            key: key.with_signing(row.signing_key.as_deref())?,
-            installation: row.id,
-            signals: Signals::default(),
-            channels,
-            counts: Default::default(),
-            host: host.map(Arc::new),
-            shutdown: CancellationToken::new(),
-            pool,
-            connections: Default::default(),
-            feed: Default::default(),
-            health: Default::default(),
-            strangers: audit::stranger_limiter(),
-            computing: Arc::default(),
-        })
-    }
-
-    /// Backtests and conversions take turns, since each keeps a core busy.
-    async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-        // The turn goes along with the work, which does not stop when its caller hangs up.
-        let turn = self.computing.clone().lock_owned().await;
-        Ok(tokio::task::spawn_blocking(move || (work(), turn).0).await.map_err(anyhow::Error::from)?)
-    }
-
-    /// Give it back before calling a provider, or before asking for another.
-    pub async fn db(&self) -> Result<PoolConnection<Postgres>> {
-        // Boxed, since nearly every future in Muster holds this one.
-        self.unless_down(Box::pin(self.pool.acquire())).await
-    }
-
-    /// During an outage the pool would keep each caller waiting until its timeout.
-    async fn unless_down<T>(&self, acquire: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
-        let mut outage = self.signals.outage.subscribe();
-        let is_down = async {
-            let cause = outage.wait_for(Option::is_some).await.ok().and_then(|cause| *cause);
-            // A database that only has no room for another connection still serves those in the pool.
-            tokio::time::sleep(OUTAGE_PATIENCE).await;
-            cause.unwrap_or(store::Outage::Unreachable)
-        };
-        tokio::select! {
-            biased;
-            acquired = acquire => Ok(acquired?),
-            cause = is_down => Err(sqlx::Error::from(cause).into()),
-        }
-    }
-
-    /// Resolves if the database comes back from an outage with another key, as after a rotation that missed this process.
-    pub async fn loses_its_key(&self) {
-        let mut outage = self.signals.outage.subscribe();
-        while outage.wait_for(Option::is_some).await.is_ok() && outage.wait_for(Option::is_none).await.is_ok() {
-            let row = async { Ok::<_, Error>(store::installation::get(&mut *self.db().await?).await?) };
-            if row.await.is_ok_and(|row| row.key_check != self.key.check()) {
-                return;
-            }
-        }
-        std::future::pending().await
-    }
-
-    /// Tells every process where users reach Muster.
-    pub async fn announce(&self, public_url: &str) -> Result<()> {
-        Ok(store::installation::set_public_url(&mut *self.db().await?, public_url).await?)
-    }
-
-    pub async fn close(&self) {
-        self.pool.close().await;
-    }
-}

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     app::{
         self, Actor, App, Error, Result, Transaction,
-        invitations::{self, digest},
+        identity::invitations::{self, digest},
     },
     crypto,
     store::{
@@ -106,7 +106,7 @@ async fn noting_refusal(app: &App, name: &str, action: &str, result: Result<Stri
     if let Err(Error::Refused(problem)) = &result
         && problem.code == Code::Unauthenticated
     {
-        app::audit::refused(app, name, action, name, problem).await;
+        app::operations::audit::refused(app, name, action, name, problem).await;
     }
     result
 }

@@ -17,7 +17,8 @@ use super::{bind, http, stop_signal};
 use crate::app::{
     Actor, App,
     accounts::{self, IfRefused},
-    prices,
+    context::lookup,
+    costs::prices,
     templates::starters,
 };
 
@@ -92,27 +93,28 @@ impl Demo {
     /// The port may be new, so an account from an earlier start is pointed at it.
     async fn connect(&self, app: &App, demo: &muster_sandbox::DemoAccount) -> Result<()> {
         let (name, system) = (format!("sandbox-{}", demo.kind), Actor::system());
-        let account = match accounts::visible(app, &system).await?.into_iter().find(|account| account.name == name) {
-            Some(account) if !account.simulated => anyhow::bail!("a real account is called `{name}`; rename it"),
-            Some(_) => {
-                accounts::update(app, &system, &name, &Tree::from(&json!({"endpoint": self.url})), IfRefused::Save)
-                    .await?
-            }
-            None => {
-                let settings = json!({
-                    "name": name,
-                    "kind": demo.kind,
-                    "region": demo.region,
-                    "project": demo.project,
-                    "endpoint": self.url,
-                    "rate_factor": RATE_FACTOR,
-                    "settle_seconds": 5,
-                    "refresh_seconds": 5,
-                    "credentials": demo.credentials,
-                });
-                accounts::create(app, &system, &Tree::from(&settings), IfRefused::Reject).await?
-            }
-        };
+        let account =
+            match lookup::visible_accounts(app, &system).await?.into_iter().find(|account| account.name == name) {
+                Some(account) if !account.simulated => anyhow::bail!("a real account is called `{name}`; rename it"),
+                Some(_) => {
+                    accounts::update(app, &system, &name, &Tree::from(&json!({"endpoint": self.url})), IfRefused::Save)
+                        .await?
+                }
+                None => {
+                    let settings = json!({
+                        "name": name,
+                        "kind": demo.kind,
+                        "region": demo.region,
+                        "project": demo.project,
+                        "endpoint": self.url,
+                        "rate_factor": RATE_FACTOR,
+                        "settle_seconds": 5,
+                        "refresh_seconds": 5,
+                        "credentials": demo.credentials,
+                    });
+                    accounts::create(app, &system, &Tree::from(&settings), IfRefused::Reject).await?
+                }
+            };
         if let Some(csv) = muster_sandbox::demo_prices(demo.kind) {
             prices::invent(app, &account, &csv).await?;
         }

@@ -77,7 +77,7 @@ pub async fn rotate(settings: &StorageSettings, db: &mut Db, revokes: bool) -> R
                 "the key comes from {KEY}, so give the new one in {NEW_KEY}; make it with `openssl rand -base64 32`"
             )
         })?;
-        return Ok(Rotation::Done(app::keys::rotate(db, old, &new, revokes).await?, None));
+        return Ok(Rotation::Done(app::operations::keys::rotate(db, old, &new, revokes).await?, None));
     }
     // One that an earlier try left is used again: that try may still be about to commit.
     let next = next_file(settings)?;
@@ -88,7 +88,7 @@ pub async fn rotate(settings: &StorageSettings, db: &mut Db, revokes: bool) -> R
         "an earlier try left another new key in {}; delete that file, or leave {NEW_KEY} out",
         next.display()
     );
-    let count = app::keys::rotate(db, old, &new, revokes).await?;
+    let count = app::operations::keys::rotate(db, old, &new, revokes).await?;
     matching(settings, &new.check())?;
     Ok(Rotation::Done(count, Some(file(settings)?)))
 }

@@ -25,7 +25,12 @@ use tokio::{
 use url::Url;
 
 use crate::{
-    app::{App, WRONG_KEY, hosts, monitoring, pauses, supervisor::Supervisor},
+    app::{
+        App, WRONG_KEY,
+        accounts::own_host,
+        context::{counters, lookup, supervisor::Supervisor},
+        operations::{monitoring, pauses},
+    },
     worker,
 };
 
@@ -86,11 +91,11 @@ impl WorkSettings {
         let host = self.local_spark.then(|| Host::open(&storage.data_dir()?)).transpose()?;
         let installation = Installation::open_with(storage, self.notify.channels()?, host).await?;
         let app = installation.app.clone();
-        if pauses::reason(&app).await?.is_some() {
+        if lookup::pause_reason(&app).await?.is_some() {
             tracing::warn!("Muster is paused, and changes nothing at providers until `muster admin resume`");
         }
         let mut loops = Supervisor::new(&app);
-        loops.every("counters", 5, |app| async move { monitoring::flush(&app).await });
+        loops.every("counters", 5, |app| async move { counters::flush(&app).await });
         notifications::announce_mail(&app, &mut loops).await?;
         Ok((installation, loops))
     }
@@ -174,7 +179,7 @@ impl Server {
         }
         let mut local_account = None;
         if let Some(host) = &app.host {
-            local_account = Some(hosts::add_account(app, host).await.context("cannot add this host's account")?);
+            local_account = Some(own_host::add_account(app, host).await.context("cannot add this host's account")?);
         }
         let router = http::router(app, &url, settings);
         if !settings.no_worker {

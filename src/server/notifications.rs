@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use crate::{
-    app::{App, notifications::offer_mail, supervisor::Supervisor},
+    app::{App, context::supervisor::Supervisor, notifications::offer_mail},
     notifications::{Channels, Guard, Mailer, Poster},
 };
 

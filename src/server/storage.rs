@@ -15,7 +15,11 @@ use sqlx::postgres::PgConnectOptions;
 
 use super::{PrivatePostgres, keys};
 use crate::{
-    app::{App, monitoring, supervisor::Supervisor},
+    app::{
+        App,
+        context::{counters, supervisor::Supervisor},
+        operations::monitoring,
+    },
     notifications::Channels,
     store::{self, Db},
 };
@@ -131,7 +135,7 @@ impl Installation {
     }
 
     pub async fn close(self) {
-        _ = monitoring::flush(&self.app).await;
+        _ = counters::flush(&self.app).await;
         self.app.shutdown.cancel();
         self.app.close().await;
         self.watchers.join().await;

@@ -19,9 +19,8 @@ use super::{
 use crate::app::{
     Result,
     accounts::{self, IfRefused, StoredCredentials},
-    adoption,
-    idempotency::Revisioned,
-    kinds,
+    clusters::adoption,
+    context::{idempotency::Revisioned, kinds, lookup},
 };
 
 pub fn routes() -> Vec<Route> {
@@ -60,7 +59,7 @@ struct AccountPage<'a> {
 }
 
 async fn list(State(site): State<Site>, visitor: Visitor) -> Outcome {
-    let accounts = accounts::visible(&site.app, &visitor.actor).await?;
+    let accounts = lookup::visible_accounts(&site.app, &visitor.actor).await?;
     let accounts = accounts.into_iter().map(|it| (it.clone(), visitor.actor.may_look_into(&it).is_ok())).collect();
     let strays = match visitor.actor.me.admin {
         true => adoption::strays(&site.app, &visitor.actor, &Paging::first(500)).await?.items,
@@ -98,7 +97,7 @@ async fn view(State(site): State<Site>, visitor: Visitor, Named(name): Named) ->
 }
 
 async fn update(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
-    let kind = kinds::stored(&accounts::view(&site.app, &visitor.actor, &name).await?.kind)?;
+    let kind = kinds::stored(&lookup::view_account(&site.app, &visitor.actor, &name).await?.kind)?;
     let update = async {
         let stored = StoredCredentials::of(&site.app, &visitor.actor, &name).await?;
         accounts::update(&site.app, &visitor.actor, &name, &patch(kind, &fields, &stored)?, IfRefused::Reject).await
@@ -151,7 +150,7 @@ async fn existing(
     typed: Option<&Fields>,
     problem: Option<&Problem>,
 ) -> Outcome {
-    let account = accounts::view(&site.app, &visitor.actor, name).await?;
+    let account = lookup::view_account(&site.app, &visitor.actor, name).await?;
     let kind = kinds::stored(&account.kind)?;
     let mut stored = form::filled(kind.account_shape(), &json!(account));
     // Left blank, the label follows the endpoint. It is spelled out only where it was set against that.

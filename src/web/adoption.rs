@@ -15,8 +15,9 @@ use super::{
 };
 use crate::app::{
     Error, accounts,
-    adoption::{self, Adoption},
-    guardrails,
+    clusters::adoption::{self, Adoption},
+    context::lookup,
+    policies::admission,
 };
 
 pub fn routes() -> Vec<Route> {
@@ -108,7 +109,7 @@ async fn page(
     mut verdicts: Vec<(String, Verdict)>,
     problem: Option<Problem>,
 ) -> Outcome {
-    let account = accounts::view(&site.app, &visitor.actor, account).await?;
+    let account = lookup::view_account(&site.app, &visitor.actor, account).await?;
     let filter = Tree::from_pairs(["region", "cursor"].map(|name| (name.into(), fields.raw(name).into())));
     let listed = async { adoption::discover(&site.app, &visitor.actor, &account.name, &read_as(&filter)?).await };
     let (page, problem) = match listed.await {
@@ -122,7 +123,7 @@ async fn page(
     let more = |cursor: String| link("", &[("region", fields.get("region")), ("cursor", Some(&cursor))]);
     let (rows, more) = (page.items.into_iter().map(row).collect(), page.next_cursor.map(more));
     let (app, actor) = (&site.app, &visitor.actor);
-    let allowed = guardrails::teams_for_documents_among(app, actor, |team| actor.may_use(&account, team)).await;
+    let allowed = admission::teams_for_documents_among(app, actor, |team| actor.may_use(&account, team)).await;
     let (teams, why_not) = (allowed.as_ref().cloned().unwrap_or_default(), why_not(allowed)?);
     let problem = problem.as_ref();
     show_with(problem, DiscoverPage { frame: visitor.frame(), account, fields, teams, why_not, rows, more, problem })

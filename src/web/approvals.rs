@@ -13,7 +13,7 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::app::{approvals, jobs};
+use crate::app::{clusters::approvals, jobs};
 
 pub fn routes() -> Vec<Route> {
     vec![get("/approvals", list), get("/approvals/{id}", view), post("/approvals/{id}", decide)]

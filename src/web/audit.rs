@@ -13,7 +13,7 @@ use super::{
     route::{Route, get},
     visitor::{Fields, Visitor},
 };
-use crate::{api::csv_file, app::audit};
+use crate::{api::csv_file, app::operations::audit};
 
 const FILTERS: [&str; 7] = ["q", "actor", "action", "team", "outcome", "from", "to"];
 

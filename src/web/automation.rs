@@ -18,11 +18,12 @@ use super::{
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::app::{
-    automation,
-    changes::expiry,
-    clusters::{self, Target},
-    metrics,
-    trends::{self, Trend},
+    automation::{
+        self, lifetime, metrics,
+        trends::{self, Trend},
+    },
+    clusters,
+    context::lookup::Target,
 };
 
 const RANGES: [&str; 5] = ["1h", "6h", "24h", "7d", "14d"];
@@ -72,7 +73,7 @@ async fn charts(State(site): State<Site>, visitor: Visitor, Named(name): Named, 
 
 async fn extend(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let request = fields.tree(&["by"]);
-    let extend = async { expiry::extend(&site.app, &visitor.actor, &Target::new(&name), read_as(&request)?).await };
+    let extend = async { lifetime::extend(&site.app, &visitor.actor, &Target::new(&name), read_as(&request)?).await };
     back_to_cluster(&site, &visitor, &name, extend.await.map(|cluster| Accepted { cluster, job: None })).await
 }
 

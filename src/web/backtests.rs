@@ -18,10 +18,7 @@ use super::{
     upload::{self, PostedWithFile},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::app::{
-    Result, backtests,
-    clusters::{self, Target},
-};
+use crate::app::{Result, automation::backtests, clusters, context::lookup::Target};
 
 /// Each with its label, and what holds if it is left blank.
 const SETTINGS: [(&str, &str, &str); 6] = [

@@ -15,7 +15,7 @@ use super::{
     route::{Route, get},
     visitor::{Fields, Visitor},
 };
-use crate::app::{Result, accounts, clusters, teams};
+use crate::app::{Result, accounts, clusters, context::lookup, identity::teams};
 
 const NARROWING: [&str; 7] = ["q", "state", "kind", "team", "owner", "label", "drifted"];
 /// Besides the states. Without either, the list has the clusters that have not ended.
@@ -125,7 +125,7 @@ async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outc
         frame: visitor.frame(),
         query: &query,
         sorting: filter.sorting(),
-        has_accounts: !clusters.items.is_empty() || !accounts::visible(app, actor).await?.is_empty(),
+        has_accounts: !clusters.items.is_empty() || !lookup::visible_accounts(app, actor).await?.is_empty(),
         teams: teams::list(app, actor, &Paging::first(500)).await?.items,
         clusters,
     })

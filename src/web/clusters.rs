@@ -23,9 +23,13 @@ use super::{
 };
 use crate::app::{
     Result,
-    changes::{self, Refusals},
-    clusters::{self, Overview, Target},
-    costs, steps, trends,
+    automation::trends,
+    clusters::{
+        self, Overview,
+        changes::{self, Refusals},
+    },
+    context::lookup::Target,
+    costs, steps,
 };
 
 pub fn routes() -> Vec<Route> {

@@ -23,7 +23,7 @@ use super::{
     upload::{PostedWithFiles, Upload},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::app::{Result, clusters::Target, conversions, guardrails};
+use crate::app::{Result, clusters::conversions, context::lookup::Target, policies::admission};
 
 const PASTED: &str = "pasted";
 /// Before the name of a need, in the name of the field that answers it.
@@ -100,7 +100,7 @@ async fn run(
         Err(error) => (None, Some(error.into_problem())),
     };
     let problem = problem.as_ref();
-    let why_no_plan = why_not(guardrails::teams_for_documents(&site.app, &visitor.actor).await)?;
+    let why_no_plan = why_not(admission::teams_for_documents(&site.app, &visitor.actor).await)?;
     show_with(
         problem,
         ConvertPage { frame: visitor.frame(), pasted, carried, fields, conversion, why_no_plan, problem },

@@ -19,8 +19,10 @@ use super::{
 };
 use crate::app::{
     Error, Result,
-    clusters::{self, Target},
-    kinds, plans,
+    clusters::{self, revisions},
+    context::{kinds, lookup::Target},
+    documents::validation,
+    plans,
 };
 
 /// Fields of the page itself. The underscore keeps them apart from a document's.
@@ -86,12 +88,12 @@ impl Draft {
         if self.text.len() > MAX_BODY_BYTES {
             return Err(too_large(MAX_BODY_BYTES));
         }
-        parse_text(&self.text).map_err(|issue| plans::invalid(vec![issue]))
+        parse_text(&self.text).map_err(|issue| validation::invalid(vec![issue]))
     }
 
     /// Fails while something that was typed is not in it.
     pub fn whole(&self) -> Result<Tree> {
-        if self.unread.1.is_empty() { self.tree() } else { Err(plans::invalid(self.unread.1.clone())) }
+        if self.unread.1.is_empty() { self.tree() } else { Err(validation::invalid(self.unread.1.clone())) }
     }
 
     /// A form takes a document that can be parsed, and names its kind.
@@ -149,7 +151,7 @@ impl Draft {
                 _ => tree.set(field, Tree::text(own)),
             }
         }
-        if faults.is_empty() { plans::plan(app, actor, &tree).await } else { Err(plans::invalid(faults)) }
+        if faults.is_empty() { plans::plan(app, actor, &tree).await } else { Err(validation::invalid(faults)) }
     }
 
     /// Takes in what others have changed since the editor was opened, so that this edit does not undo it.
@@ -159,7 +161,7 @@ impl Draft {
         let cluster = clusters::view(&site.app, &visitor.actor, &target).await?;
         let is_behind = cluster.revision != opened && findings.errors.is_empty() && mine["name"] == cluster.name;
         if let Some(theirs) = cluster.document.filter(|_| is_behind) {
-            let original = clusters::revision(&site.app, &visitor.actor, &target, opened).await?.document;
+            let original = revisions::view(&site.app, &visitor.actor, &target, opened).await?.document;
             self.text = Tree::from(&rebased(&original.to_value(), &mine, &theirs.to_value())).to_yaml();
             self.opened = Some((id, cluster.revision));
         }

@@ -19,9 +19,14 @@ use super::{
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::app::{
-    Error, Result, accounts,
-    clusters::{self, Target},
-    guardrails, kinds, policies, prices, teams,
+    Error, Result, accounts, clusters,
+    context::{
+        kinds,
+        lookup::{self, Target},
+    },
+    costs::prices,
+    identity::teams,
+    policies::{self, admission},
 };
 
 pub fn routes() -> Vec<Route> {
@@ -72,7 +77,7 @@ async fn pick_kind(State(site): State<Site>, visitor: Visitor, query: Fields) ->
     }
     let (app, actor) = (&site.app, &visitor.actor);
     let (mut accounts, teams) =
-        (accounts::visible(app, actor).await?, guardrails::teams_for_documents(app, actor).await);
+        (lookup::visible_accounts(app, actor).await?, admission::teams_for_documents(app, actor).await);
     if let Ok(teams) = &teams {
         accounts.retain(|account| teams.iter().any(|team| actor.may_use(account, team)));
     }
@@ -144,8 +149,8 @@ async fn page_with_focus(
 ) -> Outcome {
     let (known, mut form) = (draft.for_form().ok(), None);
     let why_not = match draft.opened {
-        Some((cluster, _)) => why_not(guardrails::may_change(&site.app, &visitor.actor, cluster).await)?,
-        None => why_not(guardrails::teams_for_documents(&site.app, &visitor.actor).await)?,
+        Some((cluster, _)) => why_not(admission::may_change(&site.app, &visitor.actor, cluster).await)?,
+        None => why_not(admission::teams_for_documents(&site.app, &visitor.actor).await)?,
     };
     let [name, team] = ["name", "team"].map(|field| known.as_ref().and_then(|(_, tree)| tree.text_of(field)));
     let namesake = plans::namesake(site, visitor, problem, name.unwrap_or_default(), team).await;
@@ -246,15 +251,16 @@ impl Terms {
         let teams = if is_edit {
             teams::open_to(app, actor).await?
         } else {
-            guardrails::teams_for_documents(app, actor).await?
+            admission::teams_for_documents(app, actor).await?
         };
         let team = teams.iter().find(|team| Some(team.as_str()) == chosen).or(teams.first()).cloned();
         let team = team.ok_or_else(|| Error::refused(Code::Forbidden, "Only a team's members can create clusters."))?;
-        let (policy, mut accounts) = (policies::view(app, actor, &team).await?, accounts::visible(app, actor).await?);
+        let (policy, mut accounts) =
+            (policies::view(app, actor, &team).await?, lookup::visible_accounts(app, actor).await?);
         accounts.retain(|account| account.kind == kind.about().name && actor.may_use(account, &team));
         Ok(Self {
             rules: Rulebook::new(&policy.rules, kind.about().name, kind.document_shape()),
-            is_limited_to_templates: guardrails::is_limited_to_templates(actor, &team, &policy),
+            is_limited_to_templates: admission::is_limited_to_templates(actor, &team, &policy),
             teams,
             team,
             accounts,

@@ -12,9 +12,9 @@ use super::{
     visitor::{Named, Posted, Visitor},
 };
 use crate::app::{
-    changes::{self, Refusals},
-    clusters::Target,
-    teams,
+    clusters::changes::{self, Refusals},
+    context::lookup::Target,
+    identity::teams,
 };
 
 pub fn routes() -> Vec<Route> {

@@ -14,10 +14,7 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::app::{
-    clusters::{self, Target},
-    jobs,
-};
+use crate::app::{clusters, context::lookup::Target, jobs};
 
 pub fn routes() -> Vec<Route> {
     vec![get("/jobs", list), post("/jobs/{id}/cancel", cancel), post("/jobs/{id}/retry", retry)]

@@ -59,7 +59,7 @@ use self::{
 };
 use crate::{
     api,
-    app::{App, Error, events::Follower},
+    app::{App, Error, context::events::Follower},
     auth,
 };
 
@@ -134,7 +134,7 @@ fn is_worth_compressing(_: StatusCode, _: Version, headers: &HeaderMap, _: &Exte
 
 /// The events that make an open page fetch itself again.
 async fn live(State(site): State<Site>, visitor: Visitor, headers: HeaderMap, query: Fields) -> Outcome {
-    let cluster = query.get("cluster").map(crate::app::clusters::Target::new);
+    let cluster = query.get("cluster").map(crate::app::context::lookup::Target::new);
     let paging = api::events::resumed(&headers, Paging::default());
     let follower = Follower::start(&site.app, &visitor.actor, cluster.as_ref(), &paging).await?;
     let cookie = visitor.cookie;

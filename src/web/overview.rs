@@ -20,8 +20,8 @@ use super::{
     visitor::Visitor,
 };
 use crate::app::{
-    adoption,
-    overview::{self, Concern, Month, Overview, Worry},
+    clusters::adoption,
+    operations::overview::{self, Concern, Month, Overview, Worry},
 };
 
 const DAY: f64 = 86_400.0;

@@ -15,9 +15,11 @@ use super::{
     visitor::{Posted, Visitor},
 };
 use crate::app::{
-    Error, audit, changes,
-    clusters::{self, Target},
-    guardrails,
+    Error,
+    clusters::{self, changes},
+    context::lookup::Target,
+    operations::audit,
+    policies::admission,
 };
 
 pub fn routes() -> Vec<Route> {
@@ -92,7 +94,7 @@ pub async fn page(site: &Site, visitor: &Visitor, mut draft: Draft, problem: Opt
 pub async fn review(site: &Site, visitor: &Visitor, plan: &mut Plan) -> Result<(), Error> {
     if let Some(cluster) = plan.cluster_id {
         plan.obstacle =
-            why_not(guardrails::may_change(&site.app, &visitor.actor, cluster).await)?.or(plan.obstacle.take());
+            why_not(admission::may_change(&site.app, &visitor.actor, cluster).await)?.or(plan.obstacle.take());
     }
     audit::note_if_against_policy(&site.app, &visitor.actor, plan).await;
     Ok(())

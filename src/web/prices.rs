@@ -17,7 +17,11 @@ use super::{
     upload::{self, PostedWithFile},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::app::{Error, accounts, kinds, prices};
+use crate::app::{
+    Error, accounts,
+    context::{kinds, lookup},
+    costs::prices,
+};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -144,7 +148,7 @@ async fn page(
         let [account, region, q] = ["account", "region", "q"].map(|name| (name, query.get(name)));
         link("/prices", &[account, region, q, ("cursor", Some(&cursor))]) + "#prices"
     });
-    let accounts = accounts::visible(app, actor).await?;
+    let accounts = lookup::visible_accounts(app, actor).await?;
     let reads = |account: &&Account| KINDS.iter().any(|kind| kind.pricing().read_by == Some(account.kind.as_str()));
     let problem = outcome.as_ref().err().copied().or(bad_search.as_ref());
     let page = PricesPage {

@@ -18,7 +18,7 @@ use super::{
     visitor::{Fields, Named, Posted, Visitor, set_cookie},
 };
 use crate::{
-    app::{idempotency::Revisioned, users},
+    app::{context::idempotency::Revisioned, identity::users},
     auth::{sign_in, tokens},
 };
 

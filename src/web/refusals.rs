@@ -17,7 +17,7 @@ use super::{
 use crate::{
     app::{
         Actor,
-        audit::{self, Target},
+        operations::audit::{self, Target},
     },
     auth::sign_in,
 };

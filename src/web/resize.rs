@@ -15,8 +15,9 @@ use super::{
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::app::{
-    Error, Result, automation, changes,
-    clusters::{self, Target},
+    Error, Result, automation,
+    clusters::{self, changes},
+    context::lookup::Target,
     costs,
 };
 

@@ -13,8 +13,9 @@ use super::{
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::app::{
-    clusters::{self, Target},
-    guardrails,
+    clusters::{self, revisions},
+    context::lookup::Target,
+    policies::admission,
 };
 
 pub fn routes() -> Vec<Route> {
@@ -33,9 +34,9 @@ struct RevisionsPage {
 
 async fn list(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
-    let page = clusters::revisions(&site.app, &visitor.actor, &Target::new(cluster.id), &query.paging()).await?;
+    let page = revisions::list(&site.app, &visitor.actor, &Target::new(cluster.id), &query.paging()).await?;
     let older = page.next_cursor.map(|cursor| link("", &[("cursor", Some(&cursor))]));
-    let why_not = why_not(guardrails::may_change(&site.app, &visitor.actor, cluster.id).await)?;
+    let why_not = why_not(admission::may_change(&site.app, &visitor.actor, cluster.id).await)?;
     show(RevisionsPage { frame: visitor.frame(), cluster, revisions: page.items, older, why_not })
 }
 
@@ -43,6 +44,6 @@ async fn list(State(site): State<Site>, visitor: Visitor, Named(name): Named, qu
 async fn go_back(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let number = fields.raw("revision").parse().unwrap_or_default();
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
-    let revision = clusters::revision(&site.app, &visitor.actor, &Target::new(cluster.id), number).await?;
+    let revision = revisions::view(&site.app, &visitor.actor, &Target::new(cluster.id), number).await?;
     plans::page(&site, &visitor, Draft::of_cluster(&cluster, &revision.document), None).await
 }

@@ -18,7 +18,7 @@ use super::{
     visitor::{Fields, Posted, Visitor},
 };
 use crate::{
-    app::{Result, idempotency::Revisioned, teams},
+    app::{Result, context::idempotency::Revisioned, identity::teams},
     auth::sign_on::{redirect_uri, setup},
 };
 

@@ -21,7 +21,7 @@ use super::{
     submission::REVISION,
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::app::{Result, idempotency::Revisioned, policies, teams};
+use crate::app::{Result, context::idempotency::Revisioned, identity::teams, policies};
 
 pub fn routes() -> Vec<Route> {
     vec![

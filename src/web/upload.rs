@@ -13,7 +13,7 @@ use super::{
     page::PageError,
     visitor::{Fields, Posted, Visitor, too_large},
 };
-use crate::app::{Error, idempotency::drafts};
+use crate::app::{Error, context::idempotency::drafts};
 
 /// A form, and the content of its input `file`. That is empty if none was chosen.
 pub struct PostedWithFile<const LIMIT: usize = MAX_BODY_BYTES>(pub Posted, pub Bytes);

@@ -18,7 +18,12 @@ use super::{
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
-    app::{Error, Result, approvals, clusters, idempotency::Revisioned, teams, users},
+    app::{
+        Error, Result,
+        clusters::{self, approvals},
+        context::idempotency::Revisioned,
+        identity::{teams, users},
+    },
     auth::tokens,
 };
 

@@ -17,7 +17,12 @@ use super::{
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::{
-    app::{Error, Result, deliveries, idempotency::Revisioned, notifications, teams, webhooks},
+    app::{
+        Error, Result,
+        context::idempotency::Revisioned,
+        identity::teams,
+        notifications::{self, deliveries, webhooks},
+    },
     notifications::topics,
 };
 

@@ -10,7 +10,7 @@ use muster_providers::{Next, PlannedCall};
 
 use super::lease::Halt;
 use crate::{
-    app::{Transaction, guardrails, history},
+    app::{Transaction, documents::history, policies::admission},
     store::resources::{self, NewResource, ResourceRole, ResourceRow},
 };
 
@@ -71,7 +71,7 @@ pub async fn try_again(
     let last = Attempt { fallback: failed.lineage.fallback, retries_used: failed.retries_used };
     let (mut next, mut skipped) = (provisioning.after(last, setback), String::new());
     while let Some(attempt) = next
-        && let Some(violation) = guardrails::against_attempt(tx, failed, attempt).await?.pop()
+        && let Some(violation) = admission::against_attempt(tx, failed, attempt).await?.pop()
     {
         let why = violation.to_string();
         skipped = format!("Muster passes over {} ({}). ", describe(attempt), why.trim_end_matches('.'));

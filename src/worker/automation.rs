@@ -7,7 +7,7 @@ use tokio::{sync::Semaphore, task::JoinSet, time::Instant};
 use crate::app::{
     App,
     automation::{self, CLUSTERS_IN_A_ROUND},
-    backoff::{Pass, Task},
+    context::backoff::{Pass, Task},
 };
 
 const POLL: Duration = Duration::from_secs(1);

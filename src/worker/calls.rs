@@ -18,7 +18,7 @@ use super::{
     retry,
 };
 use crate::{
-    app::{Priority, Transaction, history::History, state},
+    app::{Priority, Transaction, documents::history::History, jobs::cluster_state},
     store::{
         clusters::{self, ClusterRow},
         intents::{self, IntentRow, NewIntent},
@@ -116,7 +116,7 @@ impl Reconciler<'_> {
             send_within: SEND_WITHIN,
         };
         let intent = intents::open(&mut tx, new).await?;
-        state::update(&mut tx, *cluster_id).await?;
+        cluster_state::update(&mut tx, *cluster_id).await?;
         tx.commit().await?;
         Ok(Ok(intent))
     }

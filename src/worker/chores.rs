@@ -2,14 +2,22 @@
 
 use super::Retention;
 use crate::{
-    app::{App, Result, changes::expiry, hosts, monitoring::Counter, pauses, policies, prices, supervisor::Supervisor},
+    app::{
+        App, Result,
+        accounts::own_host,
+        automation::lifetime,
+        context::{counters::Counter, supervisor::Supervisor},
+        costs::prices,
+        operations::pauses,
+        policies,
+    },
     store::{backoffs, idempotency, metrics, retention, sign_in_failures, sign_ins},
 };
 
 pub fn start(loops: &mut Supervisor, retention: Retention) {
-    loops.every("expiry", 5, |app| async move { expiry::enforce(&app).await });
+    loops.every("expiry", 5, |app| async move { lifetime::enforce(&app).await });
     loops.every("prices", 5, |app| async move { prices::read_due(&app).await });
-    loops.every("absent_hosts", 5, |app| async move { hosts::explain_waits(&app).await });
+    loops.every("absent_hosts", 5, |app| async move { own_host::explain_waits(&app).await });
     loops.every("paused_jobs", 5, |app| async move { pauses::explain_waits(&app).await });
     loops.every("heartbeat", 5, |app| async move {
         app.counts.add(Counter::WorkerBeats, &[]);

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use crate::{
-    app::{App, Priority, Result, cloud::Cloud, metrics},
+    app::{App, Priority, Result, automation::metrics, context::cloud::Cloud},
     store::{
         self, clusters,
         metric_sources::{self, Source},

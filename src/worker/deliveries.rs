@@ -10,7 +10,12 @@ use tokio::{
 use uuid::Uuid;
 
 use crate::{
-    app::{App, Error, Result, notifications, pauses, webhooks},
+    app::{
+        App, Error, Result,
+        context::lookup,
+        notifications::{self, webhooks},
+        operations::pauses,
+    },
     notifications::{Failure, SEND_TIMEOUT},
     store::deliveries::{self, Claim},
 };
@@ -54,7 +59,7 @@ impl Deliveries {
     }
 
     async fn fill(&mut self, app: &Arc<App>) -> Result<()> {
-        if pauses::reason(app).await?.is_some() {
+        if lookup::pause_reason(app).await?.is_some() {
             return Ok(());
         }
         let busy: Vec<Uuid> = self.targets.values().copied().collect();

@@ -12,10 +12,12 @@ use uuid::Uuid;
 use crate::{
     app::{
         Actor, App, Error, Priority, Result,
-        backoff::{Pass, Task},
-        cloud::{self, Cloud},
-        history::History,
-        jobs::enqueue,
+        context::{
+            backoff::{Pass, Task},
+            cloud::{self, Cloud},
+        },
+        documents::history::History,
+        jobs::queue::enqueue,
     },
     store::{
         clusters,

@@ -5,7 +5,12 @@ use std::time::Duration;
 use muster_core::model::{JobError, JobState, JobType, StepState};
 
 use crate::{
-    app::{self, App, Transaction, history, jobs::announce_end, state, steps::records},
+    app::{
+        self, App, Transaction,
+        documents::history,
+        jobs::{cluster_state, queue::announce_end},
+        steps::records,
+    },
     store::{
         queue::{self, Claim, Snooze},
         resources, steps,
@@ -79,7 +84,7 @@ impl<'a> Lease<'a> {
         }
         queue::snooze(&mut tx, self.job, snooze).await?;
         if !concurrent {
-            state::update(&mut tx, cluster_id).await?;
+            cluster_state::update(&mut tx, cluster_id).await?;
         }
         Ok(tx.commit().await?)
     }
@@ -122,7 +127,7 @@ impl<'a> Lease<'a> {
             history::regroup_if_readable(self.app, &mut tx, cluster_id).await?;
         }
         if !concurrent {
-            state::update(&mut tx, cluster_id).await?;
+            cluster_state::update(&mut tx, cluster_id).await?;
         }
         announce_end(&mut tx, cluster_id, id, job_type, state, error.as_ref());
         Ok(tx.commit().await?)

@@ -29,7 +29,7 @@ use tokio::task::{self, JoinSet};
 use uuid::Uuid;
 
 use crate::{
-    app::{App, Result, supervisor::Supervisor},
+    app::{App, Result, context::supervisor::Supervisor},
     store::queue,
 };
 

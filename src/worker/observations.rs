@@ -7,7 +7,11 @@ use muster_core::{
 use muster_providers::{Next, Observation, PlannedCall};
 
 use crate::{
-    app::{Result, Transaction, changes::expiry, cloud::Cloud, metrics},
+    app::{
+        Result, Transaction,
+        automation::{lifetime, metrics},
+        context::cloud::Cloud,
+    },
     store::{
         self,
         clusters::ClusterRow,
@@ -54,7 +58,7 @@ pub async fn record(
     }
     resources::set_observed(tx, resource.id, &handle, &observed).await?;
     if resource.role == ResourceRole::Current {
-        expiry::follow_provider(tx, cluster, &observed).await?;
+        lifetime::follow_provider(tx, cluster, &observed).await?;
     }
     if let Phase::EndedNeedsDelete(ending) = observed.phase {
         resources::set_demise(tx, resource.id, &PendingTeardown { ending, cause: observed.end_as_error() }).await?;

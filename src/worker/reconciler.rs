@@ -12,7 +12,11 @@ use super::{
     observations, retry,
 };
 use crate::{
-    app::{self, Priority, Transaction, cloud::Cloud, drift, history::History},
+    app::{
+        self, Priority, Transaction,
+        context::cloud::Cloud,
+        documents::{drift, history::History},
+    },
     store::{
         clusters::ClusterRow,
         intents,

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     app::{
         Priority, Transaction,
-        history::{self, History},
+        documents::history::{self, History},
     },
     store::{
         clusters, drifts,

@@ -18,10 +18,12 @@ use super::{
 use crate::{
     app::{
         self, App,
-        backoff::{self, without_panic},
-        cloud::{self, Cloud},
-        history::History,
-        monitoring::Counter,
+        context::{
+            backoff::{self, without_panic},
+            cloud::{self, Cloud},
+            counters::Counter,
+        },
+        documents::history::History,
     },
     store::{
         clusters::{self, ClusterRow},

@@ -12,9 +12,11 @@ use super::{
 };
 use crate::{
     app::{
-        self, Priority, Transaction, changes,
-        history::History,
-        runs,
+        self, Priority, Transaction,
+        automation::lifetime,
+        clusters::changes,
+        documents::history::History,
+        jobs::{ending, runs},
         steps::{discovery, records},
     },
     store::{
@@ -143,12 +145,12 @@ async fn before_the_end(tx: &mut Transaction<'_>, cluster: &ClusterRow, run: Uui
     if goal == Some(JobType::Forget) {
         return wait("The cluster is being forgotten");
     }
-    if let Some(why) = changes::obstacle_to_end(tx, cluster).await? {
+    if let Some(why) = ending::obstacle_to_end(tx, cluster).await? {
         return wait(&format!("The steps have ended, but the cluster runs on: {why}"));
     }
     if let Job { job_type: JobType::Terminate, error: Some(error), ended_at: Some(ended_at), .. } =
         jobs::last_user_job(tx, cluster.id).await?
-        && store::now(tx).await? - ended_at < changes::expiry::pause_after_terminate(tx, cluster.id).await?
+        && store::now(tx).await? - ended_at < lifetime::pause_after_terminate(tx, cluster.id).await?
     {
         return wait(&format!("Terminating failed, and is tried again later. {}", error.message));
     }

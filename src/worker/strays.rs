@@ -5,7 +5,7 @@ use muster_providers::Listed;
 use tokio::time::Instant;
 
 use crate::{
-    app::{App, Priority, Result, cloud::Cloud},
+    app::{App, Priority, Result, context::cloud::Cloud},
     store::unmanaged_resources::{self, Site},
 };
 

@@ -17,12 +17,17 @@ use super::{collection, late_calls, observations, strays};
 use crate::{
     app::{
         App, Error, Priority, Result,
-        backoff::{Pass, Task, without_panic},
-        ceilings,
-        cloud::{self, Cloud},
-        documents, drift,
-        history::{self, History},
-        kinds, state,
+        context::{
+            backoff::{Pass, Task, without_panic},
+            cloud::{self, Cloud},
+            kinds,
+        },
+        documents::{
+            self, drift,
+            history::{self, History},
+        },
+        jobs::cluster_state,
+        policies::ceilings,
         steps::discovery,
     },
     store::{
@@ -221,7 +226,7 @@ async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant)
             tx.emit(cluster.id, None, "cluster.observed", change);
         }
     }
-    state::update(&mut tx, cluster.id).await?;
+    cluster_state::update(&mut tx, cluster.id).await?;
     tx.commit().await?;
     // Without waiting: steps have limits of their own, and the other clusters come first.
     if lists_steps { discovery::discover(app, &fresh, Priority::Background(Instant::now())).await } else { Ok(()) }

@@ -14,8 +14,8 @@ use super::{
 use crate::{
     app::{
         self, Priority,
-        backoff::{self, Item, Notice, Task},
-        history::History,
+        context::backoff::{self, Item, Notice, Task},
+        documents::history::History,
     },
     store::resources::{ResourceRole, ResourceRow},
 };

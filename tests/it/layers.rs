@@ -8,6 +8,9 @@ use crate::harness::file;
 
 /// From the top. A module uses only those after it.
 const MODULES: &str = "cli server web api worker auth app store notifications crypto";
+/// The same for the features in `app/`, which therefore have no import cycle.
+const FEATURES: &str = "operations templates clusters plans automation jobs steps policies accounts costs documents \
+                        identity notifications context";
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
@@ -64,6 +67,11 @@ fn paths_are_found_in_every_way_of_writing_them() {
 #[test]
 fn no_module_uses_one_above_it() {
     assert_eq!(upward_uses("", MODULES), [""; 0]);
+}
+
+#[test]
+fn no_feature_uses_one_above_it() {
+    assert_eq!(upward_uses("app::", FEATURES), [""; 0]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Prices that are read from providers: which ones, when, and for whom.
 
-use muster::app::prices::rates;
+use muster::app::costs::prices::rates;
 use serde_json::{Value, json};
 
 use crate::{harness::*, prices_billing::groups_of};

@@ -3,8 +3,10 @@
 use muster_core::schema::{Field, Shape, Tree, redact};
 use serde_json::{Value, json};
 
-use super::find;
-use crate::app::{Actor, App, Result, cloud, kinds};
+use crate::app::{
+    Actor, App, Result,
+    context::{cloud, kinds, lookup::find_account},
+};
 
 /// A secret that belongs to another setting, and not to the keys: it stays while that setting does.
 const GOES_WITH: [(&str, &str); 1] = [("external_id", "role_arn")];
@@ -17,7 +19,7 @@ pub struct StoredCredentials {
 
 impl StoredCredentials {
     pub async fn of(app: &App, actor: &Actor, name_or_id: &str) -> Result<Self> {
-        let row = find(app, actor, name_or_id).await?;
+        let row = find_account(app, actor, name_or_id).await?;
         actor.may_oversee()?;
         let shape = kinds::stored(&row.account.kind)?.account_shape();
         // An admin has to be able to replace credentials that no longer open.

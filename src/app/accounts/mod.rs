@@ -1,6 +1,7 @@
 //! Connecting, editing and removing cloud accounts.
 
 mod credentials;
+pub mod own_host;
 
 pub use credentials::StoredCredentials;
 use muster_core::{
@@ -11,7 +12,14 @@ use muster_providers::Kind;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Actor, App, Error, Result, cloud, hosts, kinds, prices};
+use super::{
+    Actor, App, Error, Result,
+    context::{
+        cloud, hosts, kinds,
+        lookup::{find_account, visible_accounts},
+    },
+    costs::prices,
+};
 use crate::store::{
     self,
     accounts::{self, AccountRow},
@@ -27,17 +35,7 @@ pub enum IfRefused {
 }
 
 pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Account>> {
-    Ok(paging.window()?.page_of_all(visible(app, actor).await?, |account| account.name.clone()))
-}
-
-pub async fn visible(app: &App, actor: &Actor) -> Result<Vec<Account>> {
-    let mut all = accounts::all(&mut *app.db().await?).await?;
-    all.retain(|account| actor.is_in_any(&account.teams));
-    Ok(all)
-}
-
-pub async fn view(app: &App, actor: &Actor, name_or_id: &str) -> Result<Account> {
-    Ok(find(app, actor, name_or_id).await?.account)
+    Ok(paging.window()?.page_of_all(visible_accounts(app, actor).await?, |account| account.name.clone()))
 }
 
 pub async fn create(app: &App, actor: &Actor, input: &Tree, if_refused: IfRefused) -> Result<Account> {
@@ -57,7 +55,7 @@ pub async fn update(
     patch: &Tree,
     if_refused: IfRefused,
 ) -> Result<Account> {
-    let row = find(app, actor, name_or_id).await?;
+    let row = find_account(app, actor, name_or_id).await?;
     actor.may_administer()?;
     actor.check_revision(&row.account)?;
     let kind = kinds::stored(&row.account.kind)?;
@@ -75,7 +73,7 @@ pub async fn update(
 }
 
 pub async fn check(app: &App, actor: &Actor, name_or_id: &str) -> Result<Account> {
-    let row = find(app, actor, name_or_id).await?;
+    let row = find_account(app, actor, name_or_id).await?;
     actor.may_administer()?;
     let account = cloud::recheck(app, &row).await?.account;
     let entry = entry("account.check", &row.account.name, json!(account.status));
@@ -83,7 +81,7 @@ pub async fn check(app: &App, actor: &Actor, name_or_id: &str) -> Result<Account
 }
 
 pub async fn delete(app: &App, actor: &Actor, name_or_id: &str) -> Result<()> {
-    let account = find(app, actor, name_or_id).await?.account;
+    let account = find_account(app, actor, name_or_id).await?.account;
     let (id, name) = (account.id, account.name.clone());
     actor.may_administer()?;
     let mut tx = app.begin().await?;
@@ -102,11 +100,6 @@ pub async fn delete(app: &App, actor: &Actor, name_or_id: &str) -> Result<()> {
     }
     accounts::delete(&mut tx, id).await?;
     tx.commit_for(actor, entry("account.delete", &name, json!({"id": id})), ()).await
-}
-
-async fn find(app: &App, actor: &Actor, name_or_id: &str) -> Result<AccountRow> {
-    let row = accounts::find(&mut *app.db().await?, name_or_id).await?;
-    row.filter(|row| actor.is_in_any(&row.account.teams)).ok_or_else(|| Error::not_found("account", name_or_id))
 }
 
 fn read_settings(kind: &dyn Kind, input: &Tree, stored: &Value) -> Result<AccountSettings> {

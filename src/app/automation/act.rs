@@ -13,7 +13,14 @@ use uuid::Uuid;
 use super::{edits, judge, resize};
 use crate::{
     app::{
-        Actor, App, Error, Priority, Result, Transaction, changes, clusters::Target, jobs::enqueue, steps::discovery,
+        Actor, App, Error, Priority, Result, Transaction,
+        clusters::changes,
+        context::lookup::{self, Target},
+        jobs::{
+            ending, power,
+            queue::{self, enqueue},
+        },
+        steps::discovery,
     },
     store::{
         self, automation,
@@ -43,7 +50,7 @@ pub async fn act(app: &App, id: Uuid, turns: &Semaphore) -> Result<()> {
 
 /// Ends the pause that a scale with `hold` has put on a group's autoscaler.
 pub async fn end_hold(app: &App, actor: &Actor, target: &Target, group: &str) -> Result<Accepted> {
-    let (mut tx, cluster) = changes::lock(app, actor, target).await?;
+    let (mut tx, cluster) = lookup::lock_cluster(app, actor, target).await?;
     if !edits::end_hold(&mut tx, cluster.id, group).await? {
         return Err(Error::of_field(Code::Conflict, "group", format!("`{group}` is not held")));
     }
@@ -53,12 +60,12 @@ pub async fn end_hold(app: &App, actor: &Actor, target: &Target, group: &str) ->
         "scaling.held",
         format!("The hold on `{group}` has ended, and the autoscaler sizes it again."),
     );
-    changes::accept(app, tx, actor, "cluster.end_hold", cluster.id, None, json!({"group": group})).await
+    queue::accept(app, tx, actor, "cluster.end_hold", cluster.id, None, json!({"group": group})).await
 }
 
 /// As an extension, so that schedules and the autoscaler go on meanwhile.
 async fn put_off(app: &App, id: Uuid, fault: &Fault) -> Result<()> {
-    let (mut tx, _) = changes::lock(app, &Actor::system(), &Target::new(id)).await?;
+    let (mut tx, _) = lookup::lock_cluster(app, &Actor::system(), &Target::new(id)).await?;
     let until = seconds(store::now(&mut tx).await?) + ASK_AGAIN_AFTER.seconds();
     edits::change(&mut tx, id, |state| {
         state.extended_until = Some(until.max(state.extended_until.unwrap_or(0.0)));
@@ -72,7 +79,7 @@ async fn put_off(app: &App, id: Uuid, fault: &Fault) -> Result<()> {
 /// False, with nothing done, if its lifetime would end it and its steps have not just been listed.
 async fn act_unless_it_ends(app: &App, id: Uuid, has_listed_steps: bool) -> Result<bool> {
     let system = Actor::system();
-    let (mut tx, cluster) = changes::lock(app, &system, &Target::new(id)).await?;
+    let (mut tx, cluster) = lookup::lock_cluster(app, &system, &Target::new(id)).await?;
     edits::complete(&mut tx, &cluster).await?;
     let Some((_, judged)) = judge(&mut tx, &[id]).await?.pop() else { return Ok(true) };
     let (automated, mut verdict) = judged?;
@@ -101,7 +108,7 @@ async fn act_unless_it_ends(app: &App, id: Uuid, has_listed_steps: bool) -> Resu
                 (_, ScheduledAction::Start) => "cluster.start",
                 _ => "cluster.terminate",
             };
-            changes::accept(app, tx, &system, action, id, Some(job), json!({"why": command.why})).await?;
+            queue::accept(app, tx, &system, action, id, Some(job), json!({"why": command.why})).await?;
         }
         Err(Error::Refused(problem)) => {
             let event_type = if command.cause == Cause::Lifetime { "cluster.expired" } else { "schedule.skipped" };
@@ -121,9 +128,9 @@ async fn act_unless_it_ends(app: &App, id: Uuid, has_listed_steps: bool) -> Resu
 /// A refusal comes before anything is written.
 async fn obey(tx: &mut Transaction<'_>, system: &Actor, cluster: &ClusterRow, command: &Command) -> Result<Uuid> {
     if command.action != ScheduledAction::Terminate {
-        return changes::queue_power(tx, system, cluster, command.action == ScheduledAction::Start).await;
+        return power::queue_power(tx, system, cluster, command.action == ScheduledAction::Start).await;
     }
-    if let Some(why) = changes::obstacle_to_end(tx, cluster).await? {
+    if let Some(why) = ending::obstacle_to_end(tx, cluster).await? {
         return Err(Error::refused(Code::Protected, why));
     }
     if command.cause == Cause::Lifetime {

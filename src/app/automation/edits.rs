@@ -2,13 +2,17 @@
 
 use muster_core::{
     automation::{AutomationSpec, AutomationState, in_utc, seconds},
-    model::{Document, GroupSpec, HumanDuration},
+    model::{Document, GroupSpec, HumanDuration, SetSize},
 };
 use uuid::Uuid;
 
-use super::sizes;
 use crate::{
-    app::{Result, Transaction, documents, history::History, kinds},
+    app::{
+        Result, Transaction,
+        context::kinds,
+        costs,
+        documents::{self, history::History},
+    },
     store::{
         self, automation,
         clusters::{self, ClusterRow},
@@ -51,7 +55,7 @@ pub async fn follow(
     let written = history.written_groups(document)?;
     let new: Vec<_> = written.iter().filter(|group| document.autoscales(&group.name)).filter_map(first_size).collect();
     if !new.is_empty() || !cluster.set_sizes.is_empty() {
-        sizes::save(tx, &cluster, history, &new).await?;
+        save_sizes(tx, &cluster, history, &new).await?;
     }
     Ok(())
 }
@@ -89,7 +93,7 @@ pub async fn scaled_by_hand(
 ) -> Result<()> {
     let cluster = clusters::get(tx, id).await?;
     let history = History::of(tx.app(), tx, &cluster).await?;
-    sizes::save(tx, &cluster, history, &[(group.into(), size)]).await?;
+    save_sizes(tx, &cluster, history, &[(group.into(), size)]).await?;
     let now = seconds(store::now(tx).await?);
     let held_until = hold.map(|hold| now + hold.seconds());
     if let Some(until) = held_until {
@@ -109,4 +113,33 @@ pub async fn change(tx: &mut Transaction<'_>, id: Uuid, change: impl FnOnce(&mut
         automation::put(tx, id, &plan, &state).await?;
     }
     Ok(())
+}
+
+/// Before a new revision, which might otherwise bring back a size that an edit has done away with.
+pub async fn drop_void_sizes(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<()> {
+    if !cluster.set_sizes.is_empty() {
+        let standing = History::of(tx.app(), tx, cluster).await?.set_sizes;
+        clusters::set_sizes(tx, cluster.id, &standing).await?;
+    }
+    Ok(())
+}
+
+/// Sets sizes, and brings the groups that lists show in line. The cluster must be locked.
+pub async fn save_sizes(
+    tx: &mut Transaction<'_>,
+    cluster: &ClusterRow,
+    mut history: History,
+    new: &[(String, u32)],
+) -> Result<()> {
+    for group in history.written_groups(history.newest())? {
+        if let Some((name, size)) = new.iter().find(|(name, _)| *name == group.name) {
+            history.set_sizes.insert(name.clone(), SetSize { size: *size, written: group.total() });
+        }
+    }
+    clusters::set_sizes(tx, cluster.id, &history.set_sizes).await?;
+    // Those of a document that takes a replacement are put right when that is made.
+    if history.replacement.is_none() {
+        clusters::set_groups(tx, cluster.id, &history.outline(&history.current)?.groups).await?;
+    }
+    costs::meter(tx, cluster.id).await
 }

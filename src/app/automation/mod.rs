@@ -4,9 +4,12 @@
 //! by one and locked, and only that second verdict counts. So any number of workers do each thing once.
 
 mod act;
+pub mod backtests;
 pub(super) mod edits;
+pub mod lifetime;
+pub mod metrics;
 mod resize;
-pub(super) mod sizes;
+pub mod trends;
 
 use std::{
     collections::BTreeMap,
@@ -23,14 +26,16 @@ use uuid::Uuid;
 pub use self::act::{act, end_hold};
 use super::{
     Actor, App, Result,
-    clusters::{Target, find},
-    kinds,
+    context::{
+        kinds,
+        lookup::{Target, find_cluster},
+    },
 };
 use crate::store::{
-    Db,
+    self, Db,
     automation::{self, AutomatedCluster},
     metric_sources,
-    metrics::{self, Wanted},
+    metrics::Wanted,
 };
 
 pub const CLUSTERS_IN_A_ROUND: usize = 1000;
@@ -45,7 +50,7 @@ pub struct Round {
 }
 
 pub async fn round(app: &App) -> Result<Round> {
-    if super::pauses::reason(app).await?.is_some() {
+    if super::context::lookup::pause_reason(app).await?.is_some() {
         return Ok(Round { looked_at: 0, to_act_on: Vec::new() });
     }
     let mut db = app.db().await?;
@@ -71,7 +76,7 @@ pub async fn round(app: &App) -> Result<Round> {
 
 pub async fn view(app: &App, actor: &Actor, target: &Target) -> Result<Scaling> {
     let mut db = app.db().await?;
-    let cluster = find(&mut db, actor, target).await?;
+    let cluster = find_cluster(&mut db, actor, target).await?;
     outlook(&mut db, cluster.id).await
 }
 
@@ -104,7 +109,7 @@ async fn judge(db: &mut Db, clusters: &[Uuid]) -> Result<Vec<(Uuid, Result<(Auto
     let all: Vec<_> = automation::load(db, clusters).await?.into_iter().map(|(id, row)| (id, with_pace(row))).collect();
     let wanted: Vec<_> =
         all.iter().flat_map(|(_, row)| row).flat_map(|(pace, automated)| wanted(automated, pace)).collect();
-    let (mut metrics, none) = (metrics::read(db, &wanted).await?, Metrics::default());
+    let (mut metrics, none) = (store::metrics::read(db, &wanted).await?, Metrics::default());
     let mut verdict = |(pace, automated): (MetricCadence, AutomatedCluster)| {
         let own = metrics.remove(&automated.cluster_id);
         let snapshot = snapshot(&automated, pace, own.as_ref().unwrap_or(&none));

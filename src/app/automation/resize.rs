@@ -6,9 +6,15 @@ use muster_core::{
 };
 use muster_providers::Replication;
 
-use super::sizes;
+use super::{edits, metrics};
 use crate::{
-    app::{Actor, Result, Transaction, documents, guardrails::Room, history::History, jobs::enqueue, metrics, plans},
+    app::{
+        Actor, Result, Transaction,
+        documents::{self, history::History, sizes, validation},
+        jobs::queue::enqueue,
+        plans,
+        policies::admission::Room,
+    },
     store::{
         clusters::ClusterRow,
         jobs,
@@ -63,7 +69,7 @@ pub async fn carry_out(
         }
     }
     if !set.is_empty() {
-        sizes::save(tx, cluster, history, &set).await?;
+        edits::save_sizes(tx, cluster, history, &set).await?;
     }
     if !resized.is_empty() {
         let job = enqueue(tx, &Actor::system(), cluster.id, JobType::Autoscale, None).await?;
@@ -95,7 +101,7 @@ async fn allowed(
         let of_hdfs = floor.iter().filter(|(least, _)| size < *least).map(|(_, why)| why.clone());
         let of_team = room.iter().flat_map(|room| room.violations(groups, group, from, size));
         let of_provider =
-            plans::new_faults(history.kind, &present, &sizes::resized(history, group, size)?, &cluster.region)?;
+            validation::new_faults(history.kind, &present, &sizes::resized(history, group, size)?, &cluster.region)?;
         let worded = of_team.chain(of_provider).map(|issue| format!("`{}`: {}", issue.path, issue.message));
         Ok(of_hdfs.chain(worded).next().map(|why| why.trim_end_matches('.').into()))
     };

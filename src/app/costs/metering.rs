@@ -8,8 +8,9 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
+use super::prices;
 use crate::{
-    app::{App, Error, Result, Transaction, history::History, prices},
+    app::{App, Error, Result, Transaction, documents::history::History},
     store::{
         Db,
         clusters::{self, ClusterRow},

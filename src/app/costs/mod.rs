@@ -2,6 +2,7 @@
 
 mod metering;
 mod preview;
+pub mod prices;
 mod report;
 
 use muster_core::model::rounded;

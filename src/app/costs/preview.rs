@@ -5,16 +5,16 @@ use muster_core::{
     model::{CostChange, ScaleRequest, rounded},
 };
 
+use super::prices;
 use crate::app::{
     Actor, App, Error, Result,
-    clusters::{Target, find},
-    prices,
+    context::lookup::{Target, find_cluster},
 };
 
 /// Of the whole cluster. `from` is its `hourly_cost`.
 pub async fn of_scaling(app: &App, actor: &Actor, target: &Target, request: &ScaleRequest) -> Result<CostChange> {
     let mut db = app.db().await?;
-    let cluster = find(&mut db, actor, target).await?;
+    let cluster = find_cluster(&mut db, actor, target).await?;
     let mut groups = cluster.groups.clone();
     let found = groups.iter_mut().find(|group| group.name == request.group);
     let resized = found.ok_or_else(|| Error::not_found("group", &request.group))?;

@@ -11,9 +11,11 @@ use muster_core::{
 };
 use muster_providers::{Kind, Outline};
 
-use super::new_faults;
 use crate::{
-    app::{Result, automation::sizes::with_size},
+    app::{
+        Result,
+        documents::{sizes::with_size, validation::new_faults},
+    },
     store::{self, Db, clusters::ClusterRow},
 };
 

@@ -6,7 +6,7 @@ use muster_core::{
 };
 use muster_providers::Outline;
 
-use crate::app::{Result, history::History};
+use crate::app::{Result, documents::history::History};
 
 #[derive(Debug, Default)]
 pub struct Comparison {

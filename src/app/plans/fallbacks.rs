@@ -6,7 +6,10 @@ use muster_core::{
 };
 use muster_providers::Kind;
 
-use crate::app::{Result, documents, history::with_fallback};
+use crate::app::{
+    Result,
+    documents::{self, history::with_fallback},
+};
 
 /// `is_live`: the spec's sizes may have been scaled away from those that a fallback's lists repeat.
 pub fn check(kind: &dyn Kind, document: &Document, region: &str, is_live: bool, findings: &mut Findings) -> Result<()> {
@@ -32,7 +35,7 @@ pub fn check(kind: &dyn Kind, document: &Document, region: &str, is_live: bool, 
         }
         if errors.is_empty() {
             let spec = with_fallback(kind, document, index, region)?.unwrap_or_default();
-            errors = super::faults(kind, &Document { spec, ..other }, region)?;
+            errors = crate::app::documents::validation::faults(kind, &Document { spec, ..other }, region)?;
         }
         findings.errors.extend(errors.into_iter().map(|issue| Issue::new(within(&issue.path), issue.message)));
     }

@@ -2,6 +2,7 @@
 
 mod automation;
 mod compare;
+pub(super) mod course;
 pub(super) mod fallbacks;
 mod placement;
 mod replacement;
@@ -24,10 +25,15 @@ pub(super) use self::{
     placement::name_taken,
 };
 use super::{
-    Actor, App, Error, Priority, Result, ceilings, changes, documents, drift,
-    guardrails::AdmissionRequest,
-    history::{History, spec_shape},
-    kinds,
+    Actor, App, Error, Priority, Result,
+    clusters::changes,
+    context::kinds,
+    documents::{
+        self, drift,
+        history::{History, spec_shape},
+        validation::invalid,
+    },
+    policies::{admission::AdmissionRequest, ceilings},
 };
 use crate::store::{Db, accounts::AccountRow, clusters::ClusterRow, jobs, resources, revisions};
 
@@ -81,7 +87,7 @@ impl Draft {
     /// The plan, with its cost and what the team's policy says to it.
     pub async fn shown(&self, app: &App, db: &mut Db, actor: &Actor) -> Result<Plan> {
         let mut plan = self.plan.clone();
-        self.subject(app, changes::course_of(db, self, true).await?.job_type()).annotate(db, actor, &mut plan).await?;
+        self.subject(app, course::course_of(db, self, true).await?.job_type()).annotate(db, actor, &mut plan).await?;
         Ok(plan)
     }
 }
@@ -117,27 +123,6 @@ pub async fn sealed_plan(app: &App, actor: &Actor, input: &Tree) -> Result<Plan>
     let draft = draft(app, &mut db, actor, input, Purpose::Plan).await?;
     let sealed = (draft.document != draft.plan.document).then(|| app.key.seal(SEAL, &draft.document)).transpose()?;
     Ok(Plan { sealed: sealed.map(|bytes| BASE64_STANDARD.encode(bytes)), ..draft.shown(app, &mut db, actor).await? })
-}
-
-/// What the schema and the kind's rules have against a document that has been read once.
-pub(super) fn faults(kind: &dyn Kind, document: &Document, region: &str) -> Result<Vec<Issue>> {
-    let mut findings = read(kind.document_shape(), &Tree::from(&document.to_value())).1;
-    if findings.errors.is_empty() {
-        let resolved = documents::resolved(kind, document, region)?;
-        findings = kind.check(&resolved.spec, &documents::spec_context(document, region))?;
-    }
-    Ok(findings.errors)
-}
-
-/// Only those that the change brings, not those that rules added since would find in the old document.
-pub(super) fn new_faults(kind: &dyn Kind, old: &Document, new: &Document, region: &str) -> Result<Vec<Issue>> {
-    let (known, mut found) = (faults(kind, old, region)?, faults(kind, new, region)?);
-    found.retain(|fault| !known.contains(fault));
-    Ok(found)
-}
-
-pub fn invalid(errors: Vec<Issue>) -> Error {
-    Problem::of_fields(Code::InvalidDocument, errors).into()
 }
 
 pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, purpose: Purpose) -> Result<Draft> {
@@ -225,7 +210,7 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
                 compare::start_from_drift(&drift.changes, from_there.warnings, &mut comparison, &mut findings);
             }
         }
-        let refusal = changes::obstacle(db, cluster, history, &document, &comparison).await?;
+        let refusal = course::obstacle(db, cluster, history, &document, &comparison).await?;
         obstacle = refusal.map(|problem| problem.detail);
         if jobs::run_of(db, cluster.id).await?.is_some() {
             findings.warn("steps", "A run of these is under way. Applying waits for that one, and starts no other.");

@@ -11,7 +11,10 @@ use uuid::Uuid;
 
 use super::Purpose;
 use crate::{
-    app::{Actor, App, Error, Result, hosts, kinds},
+    app::{
+        Actor, App, Error, Result,
+        context::{hosts, kinds},
+    },
     store::{
         Db,
         accounts::{self, AccountRow},

@@ -5,7 +5,7 @@ use muster_core::{
     schema::{Difference, Update, restore},
 };
 
-use crate::app::{Result, history::History};
+use crate::app::{Result, documents::history::History};
 
 pub fn describe(
     history: &History,

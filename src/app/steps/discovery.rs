@@ -8,7 +8,10 @@ use uuid::{Builder, Uuid};
 
 use super::records;
 use crate::{
-    app::{App, Error, Priority, Result, Transaction, cloud::Cloud, kinds},
+    app::{
+        App, Error, Priority, Result, Transaction,
+        context::{cloud::Cloud, kinds},
+    },
     store::{
         clusters::{self, ClusterRow},
         resources::{self, ResourceRole, ResourceRow},
@@ -35,7 +38,7 @@ pub async fn discover(app: &App, cluster: &ClusterRow, priority: Priority) -> Re
     let Some(resource) = all.iter().find(|it| it.role == ResourceRole::Current && it.provider_id.is_some()) else {
         return Ok(());
     };
-    let cloud = Cloud::holding(app, cluster, resource).await?;
+    let cloud = super::cloud_holding(app, cluster, resource).await?;
     let listed = cloud.connection.steps(&resource.handle())?.list(&cloud.limiter(priority)).await;
     let mut reports = listed.map_err(|fault| fault.scrubbed(&cloud.scrubber))?;
     // A list that is paged while steps arrive can hold one twice.

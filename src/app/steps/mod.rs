@@ -7,8 +7,8 @@ pub(super) mod rules;
 
 use muster_core::{
     model::{
-        Cluster, Code, Issue, Job, JobError, Page, Problem, Step, StepAccepted, StepFilter, StepSource, StepSpec,
-        StepState,
+        Cluster, Code, Fault, Issue, Job, JobError, Page, Problem, Step, StepAccepted, StepFilter, StepSource,
+        StepSpec, StepState,
     },
     schema::{redact, restore, shape_of},
 };
@@ -16,15 +16,21 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{
-    Actor, App, Error, Result, Transaction, changes,
-    clusters::{Target, find},
-    guardrails,
-    history::History,
+    Actor, App, Error, Result, Transaction,
+    clusters::changes,
+    context::{
+        cloud::Cloud,
+        lookup::{self, Target, find_cluster},
+        preconditions,
+    },
+    documents::history::History,
+    policies::admission,
 };
 use crate::store::{
     audit,
     clusters::ClusterRow,
     jobs,
+    resources::ResourceRow,
     steps::{self, StepRow},
 };
 
@@ -32,7 +38,7 @@ use crate::store::{
 const MAX_UNFINISHED: usize = 256;
 
 pub async fn submit(app: &App, actor: &Actor, target: &Target, spec: &StepSpec) -> Result<StepAccepted> {
-    let (mut tx, cluster) = changes::lock(app, actor, target).await?;
+    let (mut tx, cluster) = lookup::lock_cluster(app, actor, target).await?;
     let Admitted { step, warnings, .. } = admit(&mut tx, actor, &cluster, spec).await?;
     accept(tx, actor, "step.submit", &cluster, step, warnings).await
 }
@@ -60,7 +66,7 @@ async fn admit(tx: &mut Transaction<'_>, actor: &Actor, cluster: &ClusterRow, sp
     let history = History::of(tx.app(), tx, cluster).await?;
     rules::abilities(history.kind, spec.step_type)
         .map_err(|issue| Problem::of_fields(Code::Unsupported, vec![issue]))?;
-    let spec = &guardrails::with_step_defaults(tx, cluster, history.kind, spec).await?;
+    let spec = &admission::with_step_defaults(tx, cluster, history.kind, spec).await?;
     let mut faults = restore(shape_of::<StepSpec>(), &mut json!(spec), &Value::Null);
     let findings = rules::check(history.kind, &history.as_run(history.newest())?.spec, spec)?;
     faults.extend(findings.errors);
@@ -68,16 +74,16 @@ async fn admit(tx: &mut Transaction<'_>, actor: &Actor, cluster: &ClusterRow, sp
         return Err(faults.into());
     }
     refuse_unless_open(tx, cluster).await?;
-    guardrails::may_run(tx, cluster, &history, spec).await?;
+    admission::may_run(tx, cluster, &history, spec).await?;
     let (step, job) = records::queue(tx, actor, cluster.id, StepSource::Request, spec).await?;
     Ok(Admitted { step, job, warnings: findings.warnings })
 }
 
 /// For one more step, whichever that is.
 pub(super) async fn refuse_unless_open(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<()> {
-    changes::refuse_if_over(cluster)?;
-    changes::refuse_if_watched(cluster)?;
-    changes::refuse_if_unapproved(tx, cluster).await?;
+    preconditions::refuse_if_over(cluster)?;
+    preconditions::refuse_if_watched(cluster)?;
+    preconditions::refuse_if_unapproved(tx, cluster).await?;
     if cluster.state.is_off() {
         return Err(Error::refused(
             Code::Conflict,
@@ -95,7 +101,7 @@ pub(super) async fn refuse_unless_open(tx: &mut Transaction<'_>, cluster: &Clust
 pub async fn warnings(app: &App, actor: &Actor, step: &Step) -> Result<Vec<Issue>> {
     let Some(spec) = &step.spec else { return Ok(Vec::new()) };
     let mut db = app.db().await?;
-    let cluster = find(&mut db, actor, &Target::new(step.cluster_id)).await?;
+    let cluster = find_cluster(&mut db, actor, &Target::new(step.cluster_id)).await?;
     let history = History::of(app, &mut db, &cluster).await?;
     Ok(rules::check(history.kind, &history.as_run(history.newest())?.spec, spec)?.warnings)
 }
@@ -108,7 +114,7 @@ pub async fn unfinished_names(app: &App, cluster: &Cluster) -> Result<Vec<String
 /// Newest first. The first page asks the provider for the steps that no job follows.
 pub async fn list(app: &App, actor: &Actor, target: &Target, filter: &StepFilter) -> Result<Page<Step>> {
     let window = filter.paging.window()?;
-    let cluster = find(&mut *app.db().await?, actor, target).await?;
+    let cluster = find_cluster(&mut *app.db().await?, actor, target).await?;
     if window.after.is_none() {
         discovery::catch_up(app, &cluster).await?;
     }
@@ -130,7 +136,7 @@ pub async fn followed_by(app: &App, job: &Job) -> Result<Option<Uuid>> {
 /// Again for a step that has been cancelled is no fault, so that clean-up scripts need not check first.
 pub async fn cancel(app: &App, actor: &Actor, target: &Target, name_or_id: &str) -> Result<StepAccepted> {
     let id = locate(app, actor, target, name_or_id).await?.1.id;
-    let (mut tx, cluster) = changes::lock(app, actor, target).await?;
+    let (mut tx, cluster) = lookup::lock_cluster(app, actor, target).await?;
     let step = steps::get(&mut tx, id).await?;
     if step.cluster_id != cluster.id {
         return Err(Error::not_found("step", name_or_id));
@@ -153,13 +159,13 @@ pub(super) async fn cancel_one(
     if step.state.has_ended() {
         return Err(Error::refused(Code::Conflict, format!("The step has already ended: it is {}.", step.state)));
     }
-    changes::refuse_if_watched(cluster)?;
+    preconditions::refuse_if_watched(cluster)?;
     records::stop(tx, &actor.me.name, step, &JobError::cancelled_by(&actor.me.name)).await
 }
 
 /// As fresh as a job or the provider can make it.
 async fn locate(app: &App, actor: &Actor, target: &Target, name_or_id: &str) -> Result<(ClusterRow, StepRow)> {
-    let cluster = find(&mut *app.db().await?, actor, target).await?;
+    let cluster = find_cluster(&mut *app.db().await?, actor, target).await?;
     let mut step = steps::find(&mut *app.db().await?, cluster.id, name_or_id).await?;
     if step.as_ref().is_none_or(|step| !step.is_followed && !step.state.has_ended()) {
         discovery::catch_up(app, &cluster).await?;
@@ -213,4 +219,16 @@ async fn accept(
     let detail = json!({"id": cluster.id, "job": job.id, "step": step.id, "name": step.name, "file": file});
     let entry = audit::Entry { action, team: Some(&cluster.team), target: &cluster.name, detail };
     tx.commit_for(actor, entry, StepAccepted { step, job, warnings }).await
+}
+
+/// The connection for reading a resource's steps, also after the resource has ended. It masks the cluster's secrets.
+pub async fn cloud_holding<'a>(app: &'a App, cluster: &ClusterRow, resource: &ResourceRow) -> Result<Cloud<'a>> {
+    let mut cloud = match Cloud::open(app, cluster.account_id, &resource.region).await {
+        Err(Error::Database(sqlx::Error::RowNotFound)) => Err(Fault::permanent("The account has been deleted."))?,
+        cloud => cloud?,
+    };
+    cloud.check_reaches(resource)?;
+    let history = History::of(app, &mut *app.db().await?, cluster).await;
+    cloud.scrubber.learn(history.iter().flat_map(History::secrets));
+    Ok(cloud)
 }

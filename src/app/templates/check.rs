@@ -14,7 +14,12 @@ use muster_core::{
 use muster_providers::Kind;
 use serde_json::Value;
 
-use crate::app::{Result, documents, kinds, plans};
+use crate::app::{
+    Result,
+    context::kinds,
+    documents::{self, validation},
+    plans,
+};
 
 const MAX_DOCUMENT_BYTES: usize = 64 << 10;
 /// Stands in for the cluster's name, and for a string that has no default.
@@ -42,7 +47,7 @@ pub fn definition(mut input: Tree, stored: Option<&TemplateDefinition>) -> Resul
         let kept = stored.filter(|stored| stored.kind() == kind.about().name).map_or(&Value::Null, |it| &it.document);
         definition.document = try_out(&Trial { kind, kept }, document, &definition.parameters, &mut findings)?;
     }
-    if findings.errors.is_empty() { Ok(definition) } else { Err(plans::invalid(findings.errors)) }
+    if findings.errors.is_empty() { Ok(definition) } else { Err(validation::invalid(findings.errors)) }
 }
 
 fn check_parameters(parameters: &mut [Parameter], findings: &mut Findings) {

@@ -13,9 +13,18 @@ use muster_core::{
 use muster_providers::Kind;
 use uuid::Uuid;
 
-use super::{Address, earlier, find, open, origin};
+use super::{Address, earlier, find, origin};
 use crate::{
-    app::{Actor, App, Error, Result, changes, documents, kinds, plans},
+    app::{
+        Actor, App, Error, Result,
+        clusters::changes,
+        context::kinds,
+        documents::{
+            self,
+            templates::{self, open},
+        },
+        plans,
+    },
     store::{
         Db,
         clusters::{self, ClusterRow},
@@ -67,7 +76,7 @@ impl Launch {
             if request.update { live_cluster(&mut db, actor, &request.name, team.as_deref()).await? } else { None };
         // The name means the cluster's own template, even if the team has saved another with that name since.
         if let Some(cluster) = &live
-            && let Some(own) = origin::newest(&mut db, cluster).await?.filter(|own| own.name == address.name_or_id)
+            && let Some(own) = templates::newest(&mut db, cluster).await?.filter(|own| own.name == address.name_or_id)
         {
             newest = own;
         }

@@ -12,11 +12,11 @@ use muster_core::{
     schema::redact,
 };
 pub use origin::of_cluster;
-pub(super) use origin::size_bounds;
 pub use save::{create, delete, replace};
 use uuid::Uuid;
 
-use super::{Actor, App, Error, Result, kinds};
+pub(super) use super::documents::templates::size_bounds;
+use super::{Actor, App, Error, Result, context::kinds, documents::templates::open};
 use crate::store::{
     Db,
     templates::{self, TemplateRow},
@@ -108,11 +108,6 @@ async fn earlier(db: &mut Db, actor: &Actor, newest: &TemplateRow, number: i32) 
     templates::version(db, newest.id, number).await?.ok_or_else(|| Error::not_found("version", number))
 }
 
-/// With its secrets.
-fn open(app: &App, row: &TemplateRow) -> Result<TemplateDefinition> {
-    Ok(app.key.open(&place(row.id, row.version), &row.definition)?)
-}
-
 fn shown(app: &App, row: &TemplateRow) -> Result<Template> {
     let mut definition = open(app, row)?;
     let kind = definition.kind().to_owned();
@@ -130,8 +125,4 @@ fn shown(app: &App, row: &TemplateRow) -> Result<Template> {
 fn shown_page(app: &App, rows: Page<TemplateRow>) -> Result<Page<Template>> {
     let items = rows.items.iter().map(|row| shown(app, row)).collect::<Result<_>>()?;
     Ok(Page { items, next_cursor: rows.next_cursor })
-}
-
-fn place(id: Uuid, version: i32) -> String {
-    format!("version {version} of template {id}")
 }

@@ -7,9 +7,16 @@ use muster_core::{
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{Address, check, find, may_manage, open, place, shown};
+use super::{Address, check, find, may_manage, shown};
 use crate::{
-    app::{Actor, App, Error, Result, Transaction, plans},
+    app::{
+        Actor, App, Error, Result, Transaction,
+        documents::{
+            templates::{open, place},
+            validation,
+        },
+        plans,
+    },
     store::{
         self, Db, audit, teams,
         templates::{self, TemplateRow},
@@ -66,7 +73,7 @@ pub async fn delete(app: &App, actor: &Actor, address: &Address) -> Result<()> {
 
 /// The team of a new template. Only for an admin does naming none mean all of them.
 async fn team_of_new_template(db: &mut Db, actor: &Actor, named: Option<&str>) -> Result<Option<(Uuid, String)>> {
-    let fault = |message: String| plans::invalid(vec![Issue::new("team", message)]);
+    let fault = |message: String| validation::invalid(vec![Issue::new("team", message)]);
     if let Some(name) = named {
         let id = if name.contains('\0') { None } else { teams::id_of(db, name).await? };
         let id =
@@ -100,7 +107,7 @@ fn addressed(input: &Tree, row: &TemplateRow) -> Result<Tree> {
     let moved = kept.into_iter().filter(|(field, kept)| input.text_of(field).is_some_and(|given| Some(given) != *kept));
     let errors: Vec<Issue> =
         moved.map(|(field, _)| Issue::new(field, "cannot change; save a copy as a new template instead")).collect();
-    if errors.is_empty() { Ok(input.over(&json!({"name": row.name}))) } else { Err(plans::invalid(errors)) }
+    if errors.is_empty() { Ok(input.over(&json!({"name": row.name}))) } else { Err(validation::invalid(errors)) }
 }
 
 /// It tries up to some hundred documents, so it has a thread of its own and holds no connection.

@@ -21,7 +21,7 @@ use self::{
     setup::{PLACE, not_set_up},
 };
 use crate::{
-    app::{App, Error, Result, audit::record_refusal, invitations},
+    app::{App, Error, Result, identity::invitations, operations::audit::record_refusal},
     crypto,
     store::{
         audit, installation,

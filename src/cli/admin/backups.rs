@@ -10,7 +10,7 @@ use muster_core::model::counted;
 use tokio::io::{BufReader, BufWriter};
 
 use crate::{
-    app::backups::{self, Backup},
+    app::operations::backups::{self, Backup},
     server::{Database, StorageSettings, keys},
 };
 

@@ -5,7 +5,11 @@ use console::style;
 use muster_core::model::counted;
 
 use crate::{
-    app::{self, App, accounts, cloud, pauses},
+    app::{
+        self, App, accounts,
+        context::{cloud, lookup},
+        operations::pauses,
+    },
     cli::terminal::harmless,
     server::{Database, Installation, StorageSettings, keys},
     store::{self, Db, schema},
@@ -71,7 +75,7 @@ impl Doctor {
         if self.quick || !is_current {
             return Ok("matches the database".into());
         }
-        let (count, unreadable) = app::keys::check_all(db, &key).await?;
+        let (count, unreadable) = app::operations::keys::check_all(db, &key).await?;
         if let Some(first) = unreadable.first() {
             anyhow::bail!("does not open {} of {count} values, such as {first}; restore a backup", unreadable.len());
         }
@@ -101,7 +105,7 @@ async fn clock(db: &mut Db) -> Result<String> {
 }
 
 async fn examine_accounts(app: &App, report: &mut Report) -> Result<()> {
-    for account in accounts::visible(app, &app::Actor::system()).await? {
+    for account in lookup::visible_accounts(app, &app::Actor::system()).await? {
         let subject = format!("account {}", account.name);
         if !app.reaches(&account) {
             say!("skip  {subject}: only a process with --local-spark on its host can check it");
@@ -118,7 +122,7 @@ async fn examine_accounts(app: &App, report: &mut Report) -> Result<()> {
         };
         report.add(&subject, finding.await);
     }
-    if pauses::reason(app).await?.is_some() {
+    if lookup::pause_reason(app).await?.is_some() {
         say!("note  Muster is paused; see `muster admin status`");
     }
     Ok(())

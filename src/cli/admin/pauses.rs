@@ -5,7 +5,7 @@ use muster_core::model::PauseReason;
 
 use super::Shared;
 use crate::{
-    app::pauses,
+    app::{context::lookup, operations::pauses},
     cli::{confirm, terminal::harmless},
     store, worker,
 };
@@ -18,7 +18,7 @@ pub async fn pause(app: &Shared) -> Result<()> {
 }
 
 pub async fn status(app: &Shared) -> Result<Option<PauseReason>> {
-    let Some(reason) = pauses::reason(app).await? else {
+    let Some(reason) = lookup::pause_reason(app).await? else {
         say!("Muster is not paused.");
         return Ok(None);
     };

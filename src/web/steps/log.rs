@@ -13,7 +13,7 @@ use crate::{
     api::steps::log_reply,
     app::{
         Result,
-        clusters::Target,
+        context::lookup::Target,
         steps::logs::{self, LogText},
     },
     auth::sign_in,

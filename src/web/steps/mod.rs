@@ -19,7 +19,7 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, Named, NamedPair, Posted, Visitor},
 };
-use crate::app::{changes::Refusals, clusters::Target, jobs, steps};
+use crate::app::{clusters::changes::Refusals, context::lookup::Target, jobs, steps};
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -9,7 +9,12 @@ use muster_core::{
 
 use super::address;
 use crate::{
-    app::{Error, Result, changes::Refusals, clusters::Target, kinds, steps},
+    app::{
+        Error, Result,
+        clusters::changes::Refusals,
+        context::{kinds, lookup::Target},
+        steps,
+    },
     web::{
         Site,
         clusters::with_refusals,

@@ -37,7 +37,7 @@ use super::{
 use crate::{
     app::{
         Error, Result,
-        idempotency::{
+        context::idempotency::{
             drafts,
             submissions::{self, Answer, Claim},
         },

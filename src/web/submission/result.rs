@@ -16,7 +16,7 @@ use uuid::Uuid;
 
 use super::refill::{self, Refilled};
 use crate::{
-    app::{Error, Result, idempotency::drafts},
+    app::{Error, Result, context::idempotency::drafts},
     auth::sign_in,
     web::{
         Site,

@@ -14,9 +14,10 @@ use uuid::Uuid;
 use super::as_yaml;
 use crate::{
     app::{
-        Actor, Error, Result, accounts,
-        clusters::{self, Target},
-        guardrails, teams,
+        Actor, Error, Result, accounts, clusters,
+        context::lookup::{self, Target},
+        identity::teams,
+        policies::admission,
         templates::{self, Address},
     },
     web::{
@@ -75,7 +76,7 @@ pub struct Options {
 impl Options {
     pub async fn of(site: &Site, Visitor { actor, .. }: &Visitor) -> Result<Self> {
         let teams = teams::open_to(&site.app, actor).await?;
-        Ok(Self { teams, accounts: accounts::visible(&site.app, actor).await?, actor: actor.clone() })
+        Ok(Self { teams, accounts: lookup::visible_accounts(&site.app, actor).await?, actor: actor.clone() })
     }
 
     /// A request to learn the cost from: for the first team and account that fit, under a name that nobody uses.
@@ -240,12 +241,12 @@ async fn form(
         None => None,
     };
     let refusal = match &live {
-        Some(cluster) => why_not(guardrails::may_change(app, actor, cluster.id).await)?,
+        Some(cluster) => why_not(admission::may_change(app, actor, cluster.id).await)?,
         None => options.why_not(&template),
     };
     let is_offered = |name: &str| live.as_ref().map_or_else(|| teams.iter().any(|it| it == name), |it| it.team == name);
     let page = FormPage {
-        why_no_editor: why_not(guardrails::teams_for_documents_among(app, actor, is_offered).await)?,
+        why_no_editor: why_not(admission::teams_for_documents_among(app, actor, is_offered).await)?,
         why_not: refusal,
         namesake: plans::namesake(site, visitor, problem, fields.raw("name"), team).await,
         frame: visitor.frame(),

@@ -16,7 +16,8 @@ use super::{
 };
 use crate::app::{
     Error, Result,
-    idempotency::Revisioned,
+    context::idempotency::Revisioned,
+    documents::validation,
     plans,
     templates::{self, Address, starters},
 };
@@ -146,7 +147,7 @@ async fn managed(site: &Site, visitor: &Visitor, name: &str) -> Result<Template>
 
 fn written(fields: &Fields) -> Result<Tree> {
     fields.check_size()?;
-    parse_text(fields.raw("yaml")).map_err(|issue| plans::invalid(vec![issue]))
+    parse_text(fields.raw("yaml")).map_err(|issue| validation::invalid(vec![issue]))
 }
 
 fn after_saving(visitor: &Visitor, editing: Option<&Template>, fields: &Fields, saved: Result<Template>) -> Outcome {

@@ -17,7 +17,7 @@ use super::{
     runner::RetryContext,
 };
 use crate::{
-    app::{self, Transaction, cloud::Cloud, steps::records},
+    app::{self, Transaction, context::cloud::Cloud, steps::records},
     store::{
         clusters::{self, ClusterRow},
         resources::{self, ResourceRow},
@@ -62,7 +62,7 @@ pub async fn turn(lease: &Lease<'_>, retry: &mut RetryContext) -> Result<Outcome
 
     let turn = async {
         let spec = records::spec_of(lease.app, &step)?;
-        let mut cloud = Cloud::holding(lease.app, &cluster, &resource).await?;
+        let mut cloud = crate::app::steps::cloud_holding(lease.app, &cluster, &resource).await?;
         cloud.scrubber.learn(records::secrets(spec.as_ref()));
         retry.take_from(&cloud);
         let errand =

@@ -30,7 +30,8 @@ impl Muster {
     }
 
     async fn actor(&self, name: &str) -> muster::app::Actor {
-        let user = muster::app::users::view(self.server().app(), &muster::app::Actor::system(), name).await.unwrap();
+        let user =
+            muster::app::identity::users::view(self.server().app(), &muster::app::Actor::system(), name).await.unwrap();
         muster_core::model::Me::from(user).into()
     }
 }

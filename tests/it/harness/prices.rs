@@ -19,7 +19,7 @@ impl Muster {
     /// Does a worker's chore now, and waits until no read is due or under way.
     pub async fn prices_are_read(&self) {
         eventually("the reading of prices", async || {
-            muster::app::prices::read_due(self.server().app()).await.unwrap();
+            muster::app::costs::prices::read_due(self.server().app()).await.unwrap();
             self.api.items("/prices/sources").await.iter().all(|source| source["pending"] == false).then_some(())
         })
         .await;

@@ -130,7 +130,7 @@ async fn nothing_from_a_backup_acts_on_the_clusters_of_today() {
     muster.operate("admin resume --yes").await.exits(0);
 
     let app = muster.server().app();
-    muster::app::changes::expiry::enforce(app).await.unwrap();
+    muster::app::automation::lifetime::enforce(app).await.unwrap();
     muster::app::automation::act(
         app,
         text(&muster.cluster("scheduled").await["id"]).parse().unwrap(),

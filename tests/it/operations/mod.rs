@@ -38,7 +38,7 @@ async fn with_everything() -> Muster {
     Browser::signed_in(&muster).await.post("/profile/tokens", &[("name", "laptop")]).await.expect(200);
     muster.spend("analytics", 800.0).await;
     muster::app::policies::report_budgets(app).await.unwrap();
-    muster::app::monitoring::flush(app).await.unwrap();
+    muster::app::context::counters::flush(app).await.unwrap();
 
     // These take an identity provider, a receiver, a stranger's cluster, a wrong password or a fault that lasts.
     let sealed = |place: &str, value: Value| hex::encode(app.key.seal(place, &value).unwrap());

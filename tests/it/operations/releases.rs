@@ -142,7 +142,7 @@ async fn every_release_opens_whole_and_its_api_still_holds() {
         }
         let key = muster.server().app().key.clone();
         let (count, unreadable) =
-            muster::app::keys::check_all(&mut muster.database.connect().await, &key).await.unwrap();
+            muster::app::operations::keys::check_all(&mut muster.database.connect().await, &key).await.unwrap();
         assert!(count > 30 && unreadable.is_empty(), "{count} {unreadable:?}");
         let unchanged = muster.api.post("/plans", &muster.cluster("warehouse-etl").await["document"]).await.expect(200);
         assert_eq!(unchanged["changes"], json!([]));

@@ -18,7 +18,7 @@ pub async fn figures(muster: &Muster, name: &str) -> (u64, f64) {
          WHERE cluster_id = '{id}' AND ended_at = 'infinity'"
     );
     assert_eq!(muster.database.texts(&open).await, [format!("{nodes} {cost}")]);
-    let overview = muster::app::overview::view(app, &muster::app::Actor::system()).await.unwrap();
+    let overview = muster::app::operations::overview::view(app, &muster::app::Actor::system()).await.unwrap();
     let fleet = overview.fleets.iter().find(|fleet| cluster["kind"] == fleet.kind).unwrap();
     assert_eq!((fleet.nodes as u64, fleet.hourly_cost), (nodes, Some(cost)));
     (nodes, cost)

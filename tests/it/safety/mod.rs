@@ -54,8 +54,9 @@ impl Muster {
 
     /// What the overview says needs attention.
     async fn worries(&self) -> Vec<String> {
-        let overview = muster::app::overview::view(self.server().app(), &muster::app::Actor::system()).await.unwrap();
-        let words = |it: &muster::app::overview::Worry| {
+        let overview =
+            muster::app::operations::overview::view(self.server().app(), &muster::app::Actor::system()).await.unwrap();
+        let words = |it: &muster::app::operations::overview::Worry| {
             format!("{} {} {}", it.name, it.concern, it.detail.as_deref().unwrap_or(""))
         };
         overview.worries.iter().map(words).collect()

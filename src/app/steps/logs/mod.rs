@@ -20,7 +20,10 @@ use self::{
 };
 use super::locate;
 use crate::{
-    app::{Actor, App, Error, Result, clusters::Target, kinds},
+    app::{
+        Actor, App, Error, Result,
+        context::{kinds, lookup::Target},
+    },
     store::{
         clusters::ClusterRow,
         steps::{self, StepRow},
@@ -48,7 +51,7 @@ pub struct LogText {
     pub body: ByteStream,
 }
 
-pub(super) fn streams_of(cluster: &ClusterRow) -> Result<&'static [&'static str]> {
+pub(in crate::app) fn streams_of(cluster: &ClusterRow) -> Result<&'static [&'static str]> {
     Ok(kinds::stored(&cluster.kind)?.about().steps.map_or(&[], |abilities| abilities.log_streams))
 }
 
@@ -102,7 +105,7 @@ fn chosen(all: &[&'static str], query: &LogQuery) -> Result<Vec<&'static str>, I
 }
 
 /// The end of each stream that has any text. `None` if there is none, or it cannot be read now: `…/logs` says why.
-pub(super) async fn last_words(app: &App, cluster: &ClusterRow, step: &StepRow) -> Option<String> {
+pub(in crate::app) async fn last_words(app: &App, cluster: &ClusterRow, step: &StepRow) -> Option<String> {
     let read = async {
         let (source, streams) = (Source::of(app, cluster, step).await.ok()??, streams_of(cluster).ok()?);
         let mut sections = Vec::new();

@@ -1,0 +1,241 @@
+//! A cluster's maximum age, its own or its team's: a warning, the end, and putting the end off. Also the warning
+//! before a provider's own timer runs out.
+
+use chrono::TimeDelta;
+use muster_core::{
+    automation::{SHORTEST_NOTICE, in_utc, notice, seconds},
+    model::{
+        Cluster, ClusterState, Code, Document, Ends, ExtendRequest, HumanDuration, Issue, JobType, Observed, Problem,
+        Timestamp,
+    },
+};
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::{
+    app::{
+        Actor, App, Error, Result, Transaction, automation,
+        context::{
+            backoff::{Pass, Task},
+            kinds,
+            lookup::{Target, lock_cluster},
+            preconditions::refuse_if_over,
+        },
+        documents::{self, history::History, with_document},
+        jobs::{
+            ending::obstacle_to_end,
+            queue::{accept, enqueue},
+        },
+    },
+    store::{
+        self, Db, audit,
+        clusters::{self, ClusterRow},
+        expiries::{self, Expiry},
+        jobs,
+    },
+};
+
+/// After a terminate that failed or was cancelled. It doubles each time, up to about five hours.
+const AGAIN_AFTER: TimeDelta = TimeDelta::minutes(10);
+/// After finding that the cluster may not be ended. An edit has it looked at sooner.
+const REMIND_AFTER: TimeDelta = TimeDelta::days(1);
+const LONGEST_EXTENSION: HumanDuration = HumanDuration::days(365);
+
+/// `by_policy` is the team's maximum age.
+pub(in crate::app) async fn start(
+    db: &mut Db,
+    cluster: Uuid,
+    by_policy: Option<HumanDuration>,
+    document: &Document,
+) -> Result<()> {
+    if by_policy.or(document.max_age()).is_some() {
+        expiries::insert(db, cluster, by_policy, document.max_age()).await?;
+        note_locks(db, cluster, document).await?;
+    }
+    Ok(())
+}
+
+/// After an edit. An age that the cluster has passed already still leaves time for the warning.
+pub(in crate::app) async fn follow(db: &mut Db, cluster: Uuid, document: &Document) -> Result<()> {
+    let notice = document.max_age().map_or(0.0, |age| notice(age.seconds()));
+    expiries::set_own_life(db, cluster, document.max_age(), notice).await?;
+    note_locks(db, cluster, document).await
+}
+
+/// Lists read from this whether a setting of the spec holds the end back.
+async fn note_locks(db: &mut Db, id: Uuid, document: &Document) -> Result<()> {
+    let Some(expiry) = expiries::of(db, id).await? else { return Ok(()) };
+    let cluster = clusters::get(db, id).await?;
+    let is_held =
+        documents::outline(kinds::stored(&cluster.kind)?, document, &cluster.region)?.termination_lock.is_some();
+    if is_held != expiry.is_held {
+        expiries::set_held(db, id, is_held).await?;
+    }
+    Ok(())
+}
+
+/// After each look at the cluster's current resource. `cluster` is as it was before that look.
+pub async fn follow_provider(tx: &mut Transaction<'_>, cluster: &ClusterRow, observed: &Observed) -> Result<()> {
+    let before = cluster.observed.as_ref();
+    if before.is_some_and(|before| before.is_protected) && !observed.is_protected {
+        resume(tx, cluster.id).await?;
+    }
+    let Some(timer) = observed.timer else { return Ok(()) };
+    let life = (timer.ends_at - timer.since.unwrap_or(cluster.created_at)).as_seconds_f64();
+    let warn_at = timer.ends_at - notice_for(life);
+    let was_warned = before.is_some_and(|before| before.timer == Some(timer)) && cluster.observed_at >= Some(warn_at);
+    if !was_warned && store::now(tx).await? >= warn_at {
+        let unless = if timer.since.is_some() { " unless it gets work" } else { "" };
+        let message = format!("The provider's own timer ends it at {}{unless}.", timer.ends_at.format("%F %R UTC"));
+        tx.emit(cluster.id, None, "cluster.expiring", message);
+    }
+    Ok(())
+}
+
+fn notice_for(life: f64) -> TimeDelta {
+    TimeDelta::seconds(notice(life).max(SHORTEST_NOTICE) as i64)
+}
+
+/// How long Muster waits before it terminates the cluster once more by itself.
+pub async fn pause_after_terminate(db: &mut Db, cluster: Uuid) -> Result<TimeDelta> {
+    Ok(AGAIN_AFTER * (1 << (jobs::failed_terminates(db, cluster).await? - 1).clamp(0, 5)))
+}
+
+/// For a cluster that Muster may end again. If it passed its age meanwhile, it gets its warning.
+pub(in crate::app) async fn resume(db: &mut Db, cluster: Uuid) -> Result<()> {
+    let Some(Expiry { own_at, started_at, now, .. }) = expiries::of(db, cluster).await? else { return Ok(()) };
+    let with_notice = |own_at: Timestamp| own_at.max(now + notice_for((own_at - started_at).as_seconds_f64()));
+    Ok(expiries::extend(db, cluster, own_at.map(with_notice)).await?)
+}
+
+pub async fn enforce(app: &App) -> Result<()> {
+    if crate::app::context::lookup::pause_reason(app).await?.is_some() {
+        return Ok(());
+    }
+    let due = expiries::due(&mut *app.db().await?).await?;
+    if due.is_empty() {
+        return Ok(());
+    }
+    let pass = Pass::begin(app, Task::Expiry).await?;
+    for cluster in due {
+        pass.attempt(cluster, cluster, look_at(app, cluster)).await?;
+    }
+    Ok(())
+}
+
+async fn look_at(app: &App, id: Uuid) -> Result<()> {
+    let system = Actor::system();
+    let (mut tx, cluster) = lock_cluster(app, &system, &Target::new(id)).await?;
+    let Some(expiry) = expiries::of(&mut tx, id).await?.filter(|expiry| expiry.is_due) else { return Ok(()) };
+    let Some(expires_at) = expiry.expires_at.filter(|_| !cluster.state.has_ended()) else {
+        expiries::set_look(&mut tx, id, None, None).await?;
+        return tx.commit().await;
+    };
+    let (now, is_own) = (expiry.now, expiry.policy_at != Some(expires_at));
+    let limit = if is_own { "its maximum age" } else { "the team's maximum age" };
+    let warn_at = expires_at - notice_for((expires_at - expiry.started_at).as_seconds_f64());
+    if let Ok(history) = History::of(app, &mut tx, &cluster).await {
+        note_locks(&mut tx, id, history.newest()).await?;
+    }
+    let obstacle = obstacle_to_end(&mut tx, &cluster).await?;
+
+    if now < expires_at {
+        let (warns, when) =
+            (now >= warn_at && cluster.state != ClusterState::Terminating, expires_at.format("%F %R UTC"));
+        // Once the obstacle is gone, users need the warning that the cluster will really end.
+        let warned_of = if obstacle.is_some() { expiry.started_at } else { expires_at };
+        if warns && expiry.warned_of != Some(warned_of) {
+            let way_out = if is_own { " unless it is extended" } else { "" };
+            let message = match &obstacle {
+                Some(why) => format!("It reaches {limit} at {when}, but protection holds it. {why}"),
+                None => format!("It reaches {limit} at {when}, and is then terminated{way_out}."),
+            };
+            tx.emit(id, None, "cluster.expiring", message);
+        }
+        let next = if now < warn_at { warn_at } else { expires_at };
+        expiries::set_look(&mut tx, id, Some(next), warns.then_some(warned_of).or(expiry.warned_of)).await?;
+        return tx.commit().await;
+    }
+    let pause = if obstacle.is_some() { REMIND_AFTER } else { pause_after_terminate(&mut tx, id).await? };
+    expiries::set_look(&mut tx, id, Some(now + pause), expiry.warned_of).await?;
+    let is_being_let_go = jobs::unfinished(&mut tx, id).await?.is_some_and(|job| job.job_type == JobType::Forget);
+    match obstacle {
+        _ if cluster.state == ClusterState::Terminating || is_being_let_go => {}
+        Some(why) => tx.emit(id, None, "cluster.expired", format!("It is past {limit}, but runs on: {why}")),
+        None => {
+            tx.emit(id, None, "cluster.expired", format!("It has reached {limit}, and is being terminated."));
+            let job = enqueue(&mut tx, &system, id, JobType::Terminate, None).await?;
+            jobs::set_summary(&mut tx, job, &format!("It reached {limit}.")).await?;
+            let detail = json!({"expires_at": expires_at});
+            return accept(app, tx, &system, "cluster.expire", id, Some(job), detail).await.map(drop);
+        }
+    }
+    tx.commit().await
+}
+
+/// Puts off the ends that the document sets. The team's maximum age stays as it is.
+pub async fn extend(app: &App, actor: &Actor, target: &Target, ExtendRequest { by }: ExtendRequest) -> Result<Cluster> {
+    let (mut tx, cluster) = lock_cluster(app, actor, target).await?;
+    refuse_if_over(&cluster)?;
+    if by.0 > LONGEST_EXTENSION.0 {
+        return Err(Issue::new("by", format!("is over the limit of {LONGEST_EXTENSION}")).into());
+    }
+    let by_metrics = extend_by_metrics(&mut tx, cluster.id, by).await?;
+    let by_age = match expiries::of(&mut tx, cluster.id).await? {
+        Some(expiry) => extend_by_age(&mut tx, &cluster, &expiry, by, by_metrics.is_some()).await?,
+        None => None,
+    };
+    let mut said: Vec<String> = by_age.into_iter().chain(by_metrics).collect();
+    if said.is_empty() {
+        let detail =
+            format!("`{}` has no `lifetime` that is running out, so there is nothing to extend.", cluster.name);
+        return Err(Error::refused(Code::Conflict, detail));
+    }
+    let row = clusters::get(&mut tx, cluster.id).await?;
+    let detail = json!({"id": cluster.id, "by": by, "expires_at": row.expires_at});
+    let reply = with_document(app, &mut tx, row).await?;
+    said.extend(reply.ends.as_ref().and_then(Ends::despite_extension));
+    tx.emit(cluster.id, None, "cluster.extended", format!("Extended by {by}. {}", said.join(" ")));
+    tx.commit_for(
+        actor,
+        audit::Entry { action: "cluster.extend", team: Some(&cluster.team), target: &cluster.name, detail },
+        reply,
+    )
+    .await
+}
+
+/// Each of these two says what it has done, if there was anything to do.
+async fn extend_by_metrics(tx: &mut Transaction<'_>, id: Uuid, by: HumanDuration) -> Result<Option<String>> {
+    if !store::automation::of(tx, id).await?.is_some_and(|(plan, _)| plan.may_end()) {
+        return Ok(None);
+    }
+    let (outlook, now) = (automation::outlook(tx, id).await?, store::now(tx).await?);
+    let ends = [outlook.extended_until, outlook.idle.and_then(|idle| idle.ends_at)];
+    let until = seconds(ends.into_iter().flatten().fold(now, Timestamp::max)) + by.seconds();
+    automation::edits::change(tx, id, |memory| memory.extend(until)).await?;
+    Ok(Some(format!("Neither idleness nor a condition ends it before {}.", in_utc(until))))
+}
+
+/// Past the team's limit is a refusal, unless the extension has done something else.
+async fn extend_by_age(
+    db: &mut Db,
+    cluster: &ClusterRow,
+    expiry: &Expiry,
+    by: HumanDuration,
+    has_other_use: bool,
+) -> Result<Option<String>> {
+    let Some(from) = expiry.own_at.or(expiry.policy_at) else { return Ok(None) };
+    let wanted = from.max(expiry.now) + by.0;
+    let limit = expiry.policy_at.filter(|limit| wanted > *limit);
+    let at = limit.unwrap_or(wanted);
+    let when = at.format("%F %R UTC");
+    if limit.is_some() && !has_other_use {
+        let issue =
+            Issue::new("policy.max_age", format!("the team's maximum age ends the cluster at {when} at the latest"));
+        return Err(Problem::of_fields(Code::PolicyViolation, vec![issue]).in_team(&cluster.team).into());
+    }
+    if expiry.own_at.is_some() {
+        expiries::extend(db, cluster.id, Some(at)).await?;
+    }
+    Ok(Some(format!("It reaches {} maximum age at {when}.", if limit.is_some() { "the team's" } else { "its" })))
+}

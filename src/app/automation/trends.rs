@@ -1,0 +1,86 @@
+//! A cluster's size, demand and cost over time.
+
+use muster_core::{
+    automation::{Point, seconds, timestamp},
+    model::{Event, HumanDuration, NODES_BUSY, NODES_PENDING, Timestamp, rounded},
+};
+
+use super::metrics;
+use crate::{
+    app::{
+        Actor, App, Result,
+        context::lookup::{Target, find_cluster},
+    },
+    store::{
+        self, events,
+        usage::{self, Stretch},
+    },
+};
+
+const MOST_DECISIONS: i64 = 200;
+
+pub struct Trend {
+    /// These two come from the ledger, so every kind has them. Each value holds until the next.
+    pub nodes: Vec<Point>,
+    pub hourly_cost: Vec<Point>,
+    /// In nodes, busy and pending.
+    pub demand: Vec<Point>,
+    pub decisions: Vec<Event>,
+}
+
+/// Over the last `since` before now, or before the cluster's end.
+pub async fn of_cluster(app: &App, actor: &Actor, target: &Target, since: HumanDuration) -> Result<Trend> {
+    let mut db = app.db().await?;
+    let cluster = find_cluster(&mut db, actor, target).await?;
+    let end = cluster.ended_at.unwrap_or(store::now(&mut db).await?);
+    let start = timestamp(seconds(end) - since.seconds());
+    let stretches = usage::stretches(&mut db, cluster.id, start, end).await?;
+    let load = metrics::recent(&mut db, &cluster, &[NODES_BUSY, NODES_PENDING], Some(since)).await?.0;
+    let series = |name| load.get(name).map_or(&[][..], Vec::as_slice);
+    Ok(Trend {
+        nodes: summed(&stretches, end, |stretch| stretch.nodes.into()),
+        hourly_cost: summed(&stretches, end, |stretch| stretch.hourly_cost),
+        demand: added(series(NODES_BUSY), series(NODES_PENDING)),
+        decisions: events::of_type(&mut db, cluster.id, "scaling.decided", start, MOST_DECISIONS).await?,
+    })
+}
+
+/// Stretches overlap during a replacement. A span is closed a moment before the next opens, which is no dip.
+fn summed(stretches: &[Stretch], end: Timestamp, value: fn(&Stretch) -> f64) -> Vec<Point> {
+    const MOMENT: f64 = 0.25;
+    let edges =
+        |it: &Stretch| [(it.started_at, value(it)), (it.ended_at, if it.ended_at < end { -value(it) } else { 0.0 })];
+    let mut changes: Vec<_> = stretches.iter().flat_map(edges).collect();
+    changes.sort_by_key(|(at, _)| *at);
+    let (mut points, mut sum) = (Vec::<Point>::new(), 0.0);
+    for (at, change) in changes {
+        sum = rounded(sum + change);
+        points.pop_if(|last| seconds(at) - last.at < MOMENT);
+        points.push(Point { at: seconds(at), value: sum });
+    }
+    points
+}
+
+/// Each of `first` with the sample of `second` that was taken with it or last before.
+fn added(first: &[Point], second: &[Point]) -> Vec<Point> {
+    let sum = |point: &Point| {
+        let with = second[..second.partition_point(|it| it.at <= point.at)].last();
+        Point { value: point.value + with.map_or(0.0, |it| it.value), ..*point }
+    };
+    first.iter().map(sum).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stretches_that_overlap_add_up_and_those_that_touch_make_no_dip() {
+        let stretch =
+            |from, to, nodes| Stretch { started_at: timestamp(from), ended_at: timestamp(to), nodes, hourly_cost: 0.0 };
+        let all = [stretch(0.0, 10.0, 3), stretch(10.01, 30.0, 5), stretch(20.0, 60.0, 2)];
+        let points = summed(&all, timestamp(60.0), |it| it.nodes.into());
+        let points: Vec<_> = points.iter().map(|point| (point.at.round(), point.value)).collect();
+        assert_eq!(points, [(0.0, 3.0), (10.0, 5.0), (20.0, 7.0), (30.0, 2.0), (60.0, 2.0)]);
+    }
+}

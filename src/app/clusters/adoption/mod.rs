@@ -1,0 +1,226 @@
+//! Finding clusters that Muster did not make, and taking them in.
+
+mod document;
+
+use muster_core::{
+    model::{
+        ALREADY_ADOPTED, Accepted, Account, AccountSettings, Action, AdoptionRequest, Code, CostChange, Discovered,
+        DiscoveryFilter, Document, Fault, FaultClass, Issue, JobType, Lifetime, Page, Paging, Plan, Stray, paths_of,
+        suggest_name,
+    },
+    schema::{Tree, read_as},
+};
+use muster_providers::{Inspection, Listed, Observation};
+use serde_json::json;
+
+use super::{changes::insert_cluster, revisions::Cause};
+use crate::{
+    app::{
+        Actor, App, Error, Priority, Result, Transaction, accounts,
+        context::{
+            cloud::{self, Cloud},
+            kinds, lookup,
+        },
+        jobs::queue::{accept, enqueue},
+        plans::{self, Draft, Purpose},
+    },
+    store::{self, Db, clusters, resources, unmanaged_resources},
+};
+
+pub enum Adoption {
+    DryRun(Box<Plan>),
+    Accepted(Box<Accepted>),
+}
+
+pub async fn discover(app: &App, actor: &Actor, account: &str, filter: &DiscoveryFilter) -> Result<Page<Discovered>> {
+    let (account, window) = (lookup::view_account(app, actor, account).await?, filter.paging.window()?);
+    actor.may_look_into(&account)?;
+    let region = filter.region.clone().unwrap_or(account.region);
+    let cloud = cloud_in(app, account.id, &region).await?;
+    let listed =
+        cloud.connection.list(&cloud.limiter(Priority::Asked)).await.map_err(|it| it.scrubbed(&cloud.scrubber))?;
+    let page = window.page_of_all(listed, |listed| listed.provider_id.clone());
+
+    let ids: Vec<&str> = page.items.iter().map(|listed| &*listed.provider_id).collect();
+    let owners = resources::owners(&mut *app.db().await?, &cloud.identity, &region, &ids).await?;
+    let teams = actor.visible_teams();
+    Ok(page.map(|Listed { provider_id, name, provider_state, created_at, .. }| {
+        let owner = owners.iter().find(|owner| owner.provider_id == provider_id);
+        let visible = owner.filter(|owner| teams.as_ref().is_none_or(|teams| teams.contains(&owner.team_id)));
+        Discovered {
+            suggested_name: suggest_name(&name),
+            managed: owner.is_some(),
+            cluster_id: visible.map(|owner| owner.cluster_id),
+            region: region.clone(),
+            provider_id,
+            name,
+            provider_state,
+            created_at,
+        }
+    }))
+}
+
+pub async fn strays(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Stray>> {
+    actor.may_oversee()?;
+    let all = unmanaged_resources::strays(&mut *app.db().await?).await?;
+    Ok(paging.window()?.page_of_all(all, |stray| format!("{}/{}/{}", stray.account, stray.region, stray.provider_id)))
+}
+
+/// Reads the cluster, and records it as it is. Nothing is written unless all of that works.
+pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
+    let request: AdoptionRequest = read_as(input)?;
+    let (dry_run, observe_only) = (request.dry_run == Some(true), request.observe_only == Some(true));
+    if !dry_run {
+        actor.may_write()?;
+    }
+    let account = lookup::view_account(app, actor, &request.account).await?;
+    actor.may_look_into(&account)?;
+    let former = former_settings(app, actor, &account, &request).await?;
+    let given = document::Given::new(&request, &account, input.get("document"), former)?;
+    let cloud = cloud_in(app, account.id, &given.region).await?;
+    let inspection = inspect(&cloud, request.provider_id.trim(), &given.region).await?;
+    let settled = given.settle(&*inspection)?;
+
+    plans::read_policies(app, actor, &Tree::from(&settled.document.to_value())).await?;
+    let mut tx = app.begin().await?;
+    let mut draft = plans::draft(app, &mut tx, actor, &Tree::from(&settled.document.to_value()), Purpose::Adopt).await;
+    if let Err(Error::Refused(problem)) = &mut draft
+        && problem.code == Code::InvalidDocument
+    {
+        problem.detail = document::INCOMPLETE.into();
+    }
+    let mut draft = draft?;
+    let observation = inspection.adopt(&given.resolved(&draft.document)?.spec)?;
+    let is_ours = settled.installation.as_ref().map(|id| *id == app.installation.to_string());
+    refuse_if_taken(&mut tx, actor, &cloud, &given.region, &observation, is_ours == Some(true)).await?;
+
+    draft.plan.action = Action::of(&settled.differences);
+    draft.plan.changes = settled.differences.clone();
+    draft.plan.warnings.extend(settled.warnings);
+    if is_ours == Some(false) && !observe_only {
+        let warning =
+            "carries the tag of another Muster installation. If that one still manages it, the two will fight";
+        draft.plan.warnings.push(Issue::new("provider_id", warning));
+    }
+    // A cluster that is only watched is outside the team's policy.
+    let subject = draft.subject(app, Some(JobType::Adopt));
+    if dry_run {
+        let mut plan = draft.plan.clone();
+        if !observe_only {
+            subject.annotate(&mut tx, actor, &mut plan).await?;
+        }
+        let cost = subject.cost(&mut tx).await?;
+        return Ok(Adoption::DryRun(Plan { hourly_cost: CostChange { from: cost.to, ..cost }, ..plan }.into()));
+    }
+    if !observe_only {
+        subject.admit(&mut tx, actor).await?;
+    }
+    record(tx, actor, &cloud, draft, observation, observe_only)
+        .await
+        .map(|accepted| Adoption::Accepted(accepted.into()))
+}
+
+/// What Muster did by itself for a cluster that it has forgotten. The provider knows nothing of these settings.
+async fn former_settings(
+    app: &App,
+    actor: &Actor,
+    account: &Account,
+    request: &AdoptionRequest,
+) -> Result<Option<Tree>> {
+    let mut db = app.db().await?;
+    let former = clusters::forgotten(&mut db, account.id, request.provider_id.trim()).await?;
+    let Some(former) = former.filter(|former| actor.role_in(former.team_id).is_some()) else { return Ok(None) };
+    let Ok(document) = crate::app::documents::load(app, &mut db, former.id, former.revision).await else {
+        return Ok(None);
+    };
+    // A run cannot be taken up again.
+    let lifetime = document.lifetime.map(|lifetime| Lifetime { after_steps: None, ..lifetime });
+    let Document { autoscaling, schedules, protected, description, .. } = document;
+    let lifetime = lifetime.filter(|lifetime| *lifetime != Lifetime::default());
+    let kept = json!({
+        "autoscaling": autoscaling, "schedules": schedules, "lifetime": lifetime, "protected": protected,
+        "description": description,
+    });
+    Ok(Some(Tree::from(&muster_core::schema::patched(&json!({}), &kept))))
+}
+
+/// A region that the kind cannot have would pass for an empty one, or for a provider that is down.
+async fn cloud_in<'a>(app: &'a App, account: uuid::Uuid, region: &str) -> Result<Cloud<'a>> {
+    let row = store::accounts::get(&mut *app.db().await?, account).await?;
+    let settings = AccountSettings { region: region.into(), ..cloud::settings_of(app, &row)? };
+    let mut errors = kinds::stored(&settings.kind)?.check_account(&settings)?.errors;
+    errors.retain(|error| error.path == "region");
+    if errors.is_empty() { Cloud::open(app, account, region).await } else { Err(errors.into()) }
+}
+
+async fn inspect(cloud: &Cloud<'_>, provider_id: &str, region: &str) -> Result<Box<dyn Inspection>> {
+    match cloud.connection.inspect(&cloud.limiter(Priority::Asked), provider_id).await {
+        Err(fault) if fault.class == FaultClass::Gone => {
+            let message = format!("`{}` has no cluster `{provider_id}` in {region}", cloud.account.name);
+            Err(Issue::new("provider_id", message).into())
+        }
+        Err(fault) if fault.class == FaultClass::Permanent => {
+            let Fault { message, hint, .. } = fault.scrubbed(&cloud.scrubber);
+            Err(Issue::new("provider_id", [Some(message), hint].into_iter().flatten().collect::<Vec<_>>().join(" "))
+                .into())
+        }
+        Err(fault) => Err(fault.scrubbed(&cloud.scrubber).into()),
+        Ok(inspection) if inspection.is_over() => {
+            Err(Issue::new("provider_id", "the cluster is ending or has ended").into())
+        }
+        Ok(inspection) => Ok(inspection),
+    }
+}
+
+async fn refuse_if_taken(
+    db: &mut Db,
+    actor: &Actor,
+    cloud: &Cloud<'_>,
+    region: &str,
+    observation: &Observation,
+    has_our_tag: bool,
+) -> Result<()> {
+    if let Some(owner) = resources::owners(db, &cloud.identity, region, &[observation.handle.id()?]).await?.pop() {
+        let cluster = clusters::get(db, owner.cluster_id).await?;
+        return Err(taken(actor.is_in_any(std::slice::from_ref(&cluster.team)).then_some(&cluster.name)));
+    }
+    if has_our_tag && resources::has_unnamed(db, &cloud.identity, region).await? {
+        let message = "carries Muster's tags, and may be a cluster that it is creating right now; try again shortly";
+        return Err(Error::of_field(Code::Conflict, "provider_id", message));
+    }
+    Ok(())
+}
+
+fn taken(owner: Option<&String>) -> Error {
+    let owner = owner.map_or("another cluster".into(), |name| format!("the cluster `{name}`"));
+    Error::of_field(Code::Conflict, "provider_id", format!("{ALREADY_ADOPTED} {owner}"))
+}
+
+async fn record(
+    mut tx: Transaction<'_>,
+    actor: &Actor,
+    cloud: &Cloud<'_>,
+    draft: Draft,
+    Observation { handle, observed, .. }: Observation,
+    observe_only: bool,
+) -> Result<Accepted> {
+    let (app, provider_id) = (tx.app(), handle.id()?);
+    let id = insert_cluster(&mut tx, actor, &draft, Cause::Adopt).await?;
+    clusters::set_observe_only(&mut tx, id, observe_only).await?;
+    crate::app::automation::lifetime::start(&mut tx, id, None, &draft.document).await?;
+    let resource = match resources::insert_adopted(&mut tx, id, &cloud.identity, &draft.outline.region, &handle).await {
+        Err(error) if store::violates(&error, resources::OWNER_INDEX) => return Err(taken(None)),
+        result => result?,
+    };
+    resources::set_observed(&mut tx, resource, &handle, &observed.scrubbed(&cloud.scrubber)).await?;
+
+    let manner = if observe_only { ", only to watch it" } else { "" };
+    tx.emit(id, None, "cluster.adopted", format!("Adopted {provider_id} in {}{manner}", cloud.account.name));
+    if !draft.plan.changes.is_empty() {
+        let message = format!("Took the provider's values over the document's: {}", paths_of(&draft.plan.changes));
+        tx.emit(id, None, "cluster.revised", message);
+    }
+    let job = enqueue(&mut tx, actor, id, JobType::Adopt, None).await?;
+    let detail = json!({"account": cloud.account.name, "provider_id": provider_id, "observe_only": observe_only});
+    accept(app, tx, actor, "adoption.create", id, Some(job), detail).await
+}

@@ -1,0 +1,202 @@
+//! Creating a cluster from a document, and bringing one in line with a new document.
+
+use muster_core::{
+    model::{Accepted, Code, Issue, JobState, JobType, Origin, Plan, Problem, paths_of},
+    schema::Tree,
+};
+use serde_json::json;
+use uuid::Uuid;
+
+use super::proposal::{Proposal, Revised, Submitted};
+use crate::{
+    app::{
+        Actor, App, Error, Result, Transaction,
+        clusters::{
+            approvals,
+            revisions::{self, Cause},
+            start,
+        },
+        context::{
+            lookup::{Target, find_cluster},
+            preconditions::refuse_unless_changeable,
+        },
+        costs,
+        documents::{self, validation},
+        jobs::{ending::refuse_over, queue::accept, runs},
+        plans::{
+            self, Comparison, Draft, Purpose,
+            course::{Course, course_of, obstacle},
+        },
+    },
+    store::{
+        self, Db, accounts,
+        clusters::{self, NewCluster},
+        jobs, resources,
+    },
+};
+
+pub async fn create(app: &App, actor: &Actor, input: &Tree) -> Result<Accepted> {
+    actor.may_write()?;
+    plans::read_policies(app, actor, input).await?;
+    let mut tx = app.begin().await?;
+    let draft = plans::draft(app, &mut tx, actor, input, Purpose::Create).await?;
+    start(app, tx, actor, draft).await
+}
+
+/// Creates a cluster from a document that a template made. With `update`, a live one of that name is changed in place.
+pub async fn launch(app: &App, actor: &Actor, input: &Tree, origin: Origin, update: bool) -> Result<Accepted> {
+    actor.may_write()?;
+    plans::read_policies(app, actor, input).await?;
+    let mut tx = app.begin().await?;
+    let draft = plans::draft(app, &mut tx, actor, input, if update { Purpose::Apply } else { Purpose::Create }).await?;
+    carry_out(app, tx, actor, Draft { origin: Some(origin), ..draft }, false).await
+}
+
+/// Creates the cluster, or brings it in line with the document.
+pub async fn apply(app: &App, actor: &Actor, target: &Target, input: &Tree, replace: bool) -> Result<Accepted> {
+    actor.may_write()?;
+    let (input, meant) = addressed(&mut *app.db().await?, actor, target, input).await?;
+    plans::read_policies(app, actor, &input).await?;
+    let mut tx = app.begin().await?;
+    let draft = plans::draft(app, &mut tx, actor, &input, Purpose::Apply).await?;
+    target.check_revision(draft.plan.base_revision)?;
+    if meant.is_some_and(|id| draft.plan.cluster_id != Some(id)) {
+        return Err(Error::refused(
+            Code::Conflict,
+            "The cluster with this id has ended. Apply the document by name for a new one.",
+        ));
+    }
+    carry_out(app, tx, actor, draft, replace).await
+}
+
+pub(super) async fn carry_out(
+    app: &App,
+    mut tx: Transaction<'_>,
+    actor: &Actor,
+    draft: Draft,
+    replace: bool,
+) -> Result<Accepted> {
+    let Some((cluster, history)) = &draft.live else { return start(app, tx, actor, draft).await };
+    actor.may_change(cluster)?;
+    if let Some(refusal) = obstacle(&mut tx, cluster, history, &draft.document, &draft.comparison).await? {
+        return Err(refusal.into());
+    }
+    let course = course_of(&mut tx, &draft, replace).await?;
+    if course == Course::Start(JobType::Replace) {
+        refuse_over(documents::locks(history, &draft.document)?)?;
+        if !replace {
+            return Err(consent_required(draft.shown(app, &mut tx, actor).await?));
+        }
+    }
+
+    let revision = draft.comparison.is_new_revision.then(|| Revised {
+        document: draft.document.clone(),
+        groups: draft.outline.groups.clone(),
+        summary: paths_of(&draft.plan.changes),
+    });
+    let proposal =
+        Proposal { revision, job_type: course.job_type(), resize: None, automated: None, origin: draft.origin.clone() };
+    let submitted = proposal.submit(&mut tx, actor, (cluster, history), || Ok(draft.plan.clone())).await?;
+    let job = match (course, &submitted) {
+        (Course::CarryOn(job), Submitted::Enacted(_)) => Some(job),
+        (Course::Rest { is_applied: true }, Submitted::Enacted(_)) => {
+            resources::carry_applied(&mut tx, cluster.id, cluster.revision).await?;
+            None
+        }
+        _ => submitted.job(),
+    };
+    // Whoever applies a transient document waits for its steps, whatever else about it has changed.
+    let is_part_of_run = start::job_type_for(&draft.document, &draft.outline) == JobType::Run
+        && matches!(submitted, Submitted::Enacted(_));
+    let job = if is_part_of_run { jobs::run_of(&mut tx, cluster.id).await?.or(job) } else { job };
+    accept(app, tx, actor, "cluster.update", cluster.id, job, json!({"changes": draft.plan.changes})).await
+}
+
+async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) -> Result<Accepted> {
+    let subject = draft.subject(app, Some(JobType::Create));
+    let assessment = subject.admit(&mut tx, actor).await?;
+    let (id, account) = (insert_cluster(&mut tx, actor, &draft, Cause::Create).await?, &draft.account.account.name);
+    tx.emit(id, None, "cluster.pending", format!("Accepted for {account} in {}", draft.outline.region));
+    let job_type = start::job_type_for(&draft.document, &draft.outline);
+    let job = match assessment.approval {
+        Some(reason) => {
+            let plan = Plan { hourly_cost: subject.cost(&mut tx).await?, ..draft.plan.clone() };
+            let proposal = Proposal {
+                revision: None,
+                job_type: Some(JobType::Create),
+                resize: None,
+                automated: None,
+                origin: draft.origin.clone(),
+            };
+            let job = approvals::request(&mut tx, actor, id, (job_type, &proposal), plan, reason).await?;
+            costs::meter(&mut tx, id).await.map(|()| job)?
+        }
+        None => {
+            let job = Uuid::now_v7();
+            start::begin(&mut tx, actor, (id, &draft.document), assessment.max_age, (job, job_type))
+                .await
+                .map(|()| job)?
+        }
+    };
+    let template = draft.origin.as_ref().map(|origin| &origin.template);
+    accept(app, tx, actor, "cluster.create", id, Some(job), json!({"account": account, "template": template})).await
+}
+
+/// With its first revision.
+pub(in crate::app) async fn insert_cluster(
+    tx: &mut Transaction<'_>,
+    actor: &Actor,
+    draft: &Draft,
+    cause: Cause<'_>,
+) -> Result<Uuid> {
+    let Draft { document, outline, team_id, account, .. } = draft;
+    if accounts::hold(tx, account.account.id).await? != Some(account.version) {
+        return Err(Error::refused(Code::Conflict, "The account was changed meanwhile. Try again."));
+    }
+    let new = NewCluster {
+        name: &document.name,
+        kind: &document.kind,
+        region: &outline.region,
+        team_id: *team_id,
+        owner_id: actor.me.id,
+        account_id: account.account.id,
+    };
+    let id = match clusters::insert(tx, new).await {
+        Err(error) if store::violates(&error, clusters::NAME_INDEX) => return Err(plans::name_taken(&document.name)),
+        result => result?,
+    };
+    if let Some(origin) = &draft.origin {
+        clusters::set_origin(tx, id, origin).await?;
+    }
+    revisions::write(tx, actor, id, document, &outline.groups, cause).await?;
+    Ok(id)
+}
+
+/// The document with the name and team of the address that it was sent to, and the cluster if that was an id.
+async fn addressed(db: &mut Db, actor: &Actor, target: &Target, input: &Tree) -> Result<(Tree, Option<Uuid>)> {
+    let (mut name, mut team, mut id) = (target.name_or_id.clone(), target.team.clone(), None);
+    if Uuid::try_parse(&name).is_ok() && input.text_of("name") != Some(&name) {
+        let cluster = find_cluster(db, actor, target).await?;
+        (name, team, id) = (cluster.name, Some(cluster.team), Some(cluster.id));
+    }
+    let mut input = input.clone();
+    for (field, addressed) in [("name", Some(name)), ("team", team)] {
+        match (input.text_of(field), addressed) {
+            (None, Some(addressed)) => input.set(field, Tree::text(addressed)),
+            (Some(given), Some(addressed)) if given != addressed => {
+                let message = format!("is `{given}`, but the request is addressed to `{addressed}`; it cannot change");
+                return Err(validation::invalid(vec![Issue::new(field, message)]));
+            }
+            _ => {}
+        }
+    }
+    Ok((input, id))
+}
+
+fn consent_required(plan: Plan) -> Error {
+    let forcing = plan.changes.iter().filter(|change| change.forces_replacement());
+    let errors = forcing.map(|change| Issue::new(&change.path, "cannot change on a running cluster")).collect();
+    let detail =
+        "This change takes a new cluster, and ends the old one. Read the plan, and consent with `?replace=true`.";
+    Problem { errors, plan: Some(plan), ..Problem::new(Code::ReplacementRequired, detail) }.into()
+}

@@ -1,0 +1,81 @@
+//! What alters a cluster. The changes that need no new revision are here, with the steps that all of them share.
+
+mod apply;
+mod drift;
+mod ownership;
+mod permissions;
+
+mod proposal;
+mod reviewed;
+mod scale;
+
+use muster_core::model::{Accepted, ClusterState, Code, Document, Issue, JobState, JobType, Problem};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+pub(in crate::app) use self::{apply::insert_cluster, proposal::Proposal};
+pub use self::{
+    apply::{apply, create, launch},
+    drift::{accept_drift, revert_drift},
+    ownership::{forget, patch},
+    permissions::{Refusals, refusals},
+    reviewed::{apply_plan, check_plan},
+    scale::scale,
+};
+use super::approvals;
+use crate::{
+    app::{
+        Actor, App, Error, Result, Transaction,
+        context::{
+            kinds,
+            lookup::{Target, find_cluster, lock_cluster},
+        },
+        documents::{self, history::History, with_document},
+        jobs::{
+            ending::refuse_unless_endable,
+            power::queue_power,
+            queue::{accept, enqueue},
+        },
+        plans::Comparison,
+        policies::admission::AdmissionRequest,
+    },
+    store::{
+        self, Db, audit,
+        clusters::{self, ClusterRow},
+        jobs,
+    },
+};
+
+/// Also succeeds on a cluster that has already ended, so that clean-up scripts need not check first.
+pub async fn terminate(app: &App, actor: &Actor, target: &Target) -> Result<Accepted> {
+    let (mut tx, cluster) = lock_cluster(app, actor, target).await?;
+    let job = match jobs::unfinished(&mut tx, cluster.id).await? {
+        Some(job) if job.job_type == JobType::Terminate && !job.stopping => job.id,
+        _ => {
+            refuse_unless_endable(&mut tx, &cluster).await?;
+            enqueue(&mut tx, actor, cluster.id, JobType::Terminate, None).await?
+        }
+    };
+    accept(app, tx, actor, "cluster.terminate", cluster.id, Some(job), json!({})).await
+}
+
+/// Starts or stops the machines, keeping their disks.
+pub async fn power(app: &App, actor: &Actor, target: &Target, on: bool) -> Result<Accepted> {
+    let (mut tx, cluster) = lock_cluster(app, actor, target).await?;
+    let job = queue_power(&mut tx, actor, &cluster, on).await?;
+    accept(app, tx, actor, if on { "cluster.start" } else { "cluster.stop" }, cluster.id, Some(job), json!({})).await
+}
+
+/// Reads the cluster from its provider now. A job that is under way does that anyway, and is the answer.
+pub async fn refresh(app: &App, actor: &Actor, target: &Target) -> Result<Accepted> {
+    let (mut tx, cluster) = lock_cluster(app, actor, target).await?;
+    if store::installation::get(&mut tx).await?.pause_reason.is_some() {
+        let detail = "Muster is paused, and runs no job. It still reads every cluster by itself.";
+        return Err(Error::refused(Code::Conflict, detail));
+    }
+    let job = match jobs::unfinished(&mut tx, cluster.id).await?.filter(|job| !job.stopping) {
+        Some(job) => job.id,
+        None => enqueue(&mut tx, actor, cluster.id, JobType::Refresh, None).await?,
+    };
+    accept(app, tx, actor, "cluster.refresh", cluster.id, Some(job), json!({})).await
+}

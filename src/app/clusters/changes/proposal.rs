@@ -1,0 +1,141 @@
+//! The last step of every change to a document: the team's policy lets it through, refuses it, or has it wait.
+
+use muster_core::model::{Code, Document, GroupSpec, HumanDuration, JobType, Origin, Plan, Revision};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::{
+    app::{
+        Actor, App, Error, Result, Transaction, automation,
+        clusters::{
+            approvals,
+            revisions::{self, Cause},
+        },
+        documents::{self, history::History},
+        jobs::queue::enqueue_as,
+        plans,
+        policies::admission::AdmissionRequest,
+    },
+    store::{
+        self,
+        clusters::{self, ClusterRow},
+        jobs,
+    },
+};
+
+/// All that it takes to carry a change out, now or once it is approved.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    pub revision: Option<Revised>,
+    pub job_type: Option<JobType>,
+    /// The group that is scaled by name.
+    pub resize: Option<String>,
+    /// If that group is steered: its new size, and how long the autoscaler is to leave it.
+    #[serde(rename = "steered")]
+    pub automated: Option<(u32, Option<HumanDuration>)>,
+    pub origin: Option<Origin>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Revised {
+    pub document: Document,
+    pub groups: Vec<GroupSpec>,
+    /// For the timeline.
+    pub summary: String,
+}
+
+pub enum Submitted {
+    /// With the job, if it took one.
+    Enacted(Option<Uuid>),
+    AwaitsApproval(Uuid),
+}
+
+impl Submitted {
+    pub fn job(&self) -> Option<Uuid> {
+        match *self {
+            Self::Enacted(job) => job,
+            Self::AwaitsApproval(job) => Some(job),
+        }
+    }
+}
+
+impl Proposal {
+    pub fn subject<'a>(&'a self, app: &'a App, cluster: &'a ClusterRow, history: &'a History) -> AdmissionRequest<'a> {
+        AdmissionRequest {
+            document: self.revision.as_ref().map_or(history.newest(), |revised| &revised.document),
+            // A cluster whose create awaits approval only holds its place.
+            live: (self.job_type != Some(JobType::Create)).then_some((cluster, history)),
+            job_type: self.job_type,
+            resize: self.resize.as_deref(),
+            origin: self.origin.as_ref(),
+            ..AdmissionRequest::of(app, cluster, history, JobType::Update)
+        }
+    }
+
+    pub fn summary(&self) -> Option<String> {
+        let of_resize = || self.resize.as_ref().map(|group| format!("{group} to its size in the document"));
+        self.revision.as_ref().map(|revised| revised.summary.clone()).or_else(of_resize)
+    }
+
+    /// `plan` is what an approver would get to see.
+    pub async fn submit(
+        self,
+        tx: &mut Transaction<'_>,
+        actor: &Actor,
+        (cluster, history): (&ClusterRow, &History),
+        plan: impl FnOnce() -> Result<Plan>,
+    ) -> Result<Submitted> {
+        let subject = self.subject(tx.app(), cluster, history);
+        let Some(reason) = subject.admit(tx, actor).await?.approval else {
+            return Ok(Submitted::Enacted(self.enact(tx, actor, cluster, Uuid::now_v7()).await?));
+        };
+        let plan = Plan { hourly_cost: subject.cost(tx).await?, ..plan()? };
+        // Whoever waits for an approval waits for a job. Here that would be a replacement, which this gives no consent to.
+        if self.job_type.is_none() && history.replacement.is_some() {
+            let detail = "This edit needs approval, and a replacement is under way or has failed. \
+                          Wait for it to end, or ask for it again with this document.";
+            return Err(Error::refused(Code::Conflict, detail));
+        }
+        let job_type = self.job_type.unwrap_or(JobType::Update);
+        let proposal = Self { job_type: Some(job_type), ..self };
+        approvals::request(tx, actor, cluster.id, (job_type, &proposal), plan, reason)
+            .await
+            .map(Submitted::AwaitsApproval)
+    }
+
+    /// Writes the revision, and queues the job as `job`.
+    pub async fn enact(
+        &self,
+        tx: &mut Transaction<'_>,
+        actor: &Actor,
+        cluster: &ClusterRow,
+        job: Uuid,
+    ) -> Result<Option<Uuid>> {
+        if let Some(origin) = &self.origin {
+            clusters::set_origin(tx, cluster.id, origin).await?;
+        }
+        if let Some(Revised { document, groups, summary }) = &self.revision {
+            let cause = match (&self.resize, self.job_type) {
+                (Some(group), _) => Cause::Scale { group },
+                (None, Some(JobType::Replace)) => Cause::Replace,
+                (None, _) => Cause::Update,
+            };
+            let revision = revisions::write(tx, actor, cluster.id, document, groups, cause).await?;
+            if self.resize.is_none() {
+                let resized: Vec<String> =
+                    plans::resized(&cluster.groups, groups).map(|(_, it)| it.name.clone()).collect();
+                store::revisions::forget_scaling(tx, cluster.id, &resized).await?;
+            }
+            tx.emit(cluster.id, None, "cluster.revised", format!("Revision {revision}: {summary}"));
+        }
+        if let Some((group, (size, hold))) = self.resize.as_ref().zip(self.automated) {
+            automation::edits::scaled_by_hand(tx, cluster.id, group, size, hold).await?;
+        }
+        let Some(job_type) = self.job_type else { return Ok(None) };
+        enqueue_as(tx, actor, job, cluster.id, job_type, self.resize.as_deref()).await?;
+        if let Some(summary) = self.summary() {
+            jobs::set_summary(tx, job, &summary).await?;
+        }
+        Ok(Some(job))
+    }
+}

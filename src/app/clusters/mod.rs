@@ -1,0 +1,130 @@
+//! Reading clusters. `changes` has what alters them.
+
+pub mod adoption;
+pub mod approvals;
+pub mod changes;
+pub mod conversions;
+pub mod revisions;
+pub mod start;
+
+use muster_core::{
+    model::{
+        Change, Cluster, ClusterFilter, Code, Document, Event, EventOrder, Issue, Job, JobFilter, JobState, JobType,
+        Node, Page, Paging, Plan, Revision, Scaling, Spending, Step, UNREADABLE,
+    },
+    schema::diff,
+};
+
+use super::{
+    Actor, App, Error, Priority, Result, automation,
+    context::{
+        cloud::Cloud,
+        kinds,
+        lookup::{Target, find_cluster},
+    },
+    costs,
+    documents::{self, with_document},
+    steps,
+};
+use crate::store::{
+    self, Db,
+    clusters::{self, ClusterRow},
+    drifts, events, jobs,
+    resources::{self, ResourceRole},
+    usage,
+};
+
+pub async fn list(app: &App, actor: &Actor, filter: &ClusterFilter) -> Result<Page<Cluster>> {
+    let window = filter.paging.window()?;
+    let rows = clusters::list(&mut *app.db().await?, actor.visible_teams().as_deref(), filter, &window).await?;
+    Ok(window.page(rows, |cluster| cluster.id))
+}
+
+pub async fn count(app: &App, actor: &Actor, filter: &ClusterFilter) -> Result<i64> {
+    Ok(clusters::count(&mut *app.db().await?, actor.visible_teams().as_deref(), filter).await?)
+}
+
+pub async fn view(app: &App, actor: &Actor, target: &Target) -> Result<Cluster> {
+    let mut db = app.db().await?;
+    let row = find_cluster(&mut db, actor, target).await?;
+    with_document(app, &mut db, row).await
+}
+
+const STEPS_SHOWN: u16 = 5;
+
+/// All that a cluster's page shows.
+pub struct Overview {
+    pub cluster: Cluster,
+    /// The job that is under way, or else one that waits for approval, or else the last change if it did not succeed.
+    pub newest_job: Option<Job>,
+    /// What Muster keeps failing to do for the cluster in the background.
+    pub blocked: Vec<String>,
+    /// Whether that job is the last change that was asked for and let through, and did not succeed.
+    pub can_retry: bool,
+    /// Newest first.
+    pub events: Vec<Event>,
+    pub drift: Vec<Change>,
+    /// The newest few, as last seen.
+    pub steps: Vec<Step>,
+    pub scaling: Scaling,
+    /// Since it was created or adopted.
+    pub spent: Spending,
+    pub costs: costs::Parts,
+}
+
+pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u16) -> Result<Overview> {
+    let mut db = app.db().await?;
+    let row = find_cluster(&mut db, actor, target).await?;
+    let (id, window) = (Some(row.id), Paging::first(2 * events_shown).window()?);
+    let mut newest_job = jobs::headline(&mut db, row.id).await?;
+    if newest_job.as_ref().is_some_and(|job| job.job_type.is_upkeep() && job.state.has_ended()) {
+        let awaiting = JobFilter { state: Some(JobState::AwaitingApproval), ..JobFilter::default() };
+        newest_job =
+            match (jobs::list(&mut db, None, id, &awaiting, &Paging::first(1).window()?).await?.pop(), &row.failure) {
+                (Some(awaiting), _) => Some(awaiting),
+                (None, Some(failure)) => Some(jobs::get(&mut db, failure.job_id).await?),
+                (None, None) => Some(jobs::last_user_job(&mut db, row.id).await?),
+            };
+    }
+    newest_job.take_if(|job| job.job_type == JobType::Revert && job.state.has_ended() && !row.drifted);
+    let few = Paging::first(STEPS_SHOWN).window()?;
+    let steps = few.page(store::steps::list(&mut db, row.id, None, &few).await?, |step| step.id).items;
+    let events = events::list(&mut db, None, id, EventOrder::Newest, &window).await?;
+    let drift = if row.drifted { drifts::of(&mut db, row.id).await? } else { None };
+    let can_retry = match newest_job.as_ref().filter(|job| matches!(job.state, JobState::Failed | JobState::Cancelled))
+    {
+        Some(job) => jobs::last_user_job(&mut db, row.id).await?.id == job.id,
+        None => false,
+    };
+    Ok(Overview {
+        can_retry,
+        steps: steps::all_shown(app, &row, steps)?,
+        scaling: automation::outlook(&mut db, row.id).await?,
+        spent: usage::of_cluster(&mut db, row.id).await?.into(),
+        costs: costs::parts(app, &mut db, row.id).await?,
+        blocked: store::backoffs::reported_of(&mut db, row.id).await?,
+        cluster: with_document(app, &mut db, row).await?,
+        newest_job,
+        events: Event::without_repeats(&events).into_iter().take(events_shown.into()).collect(),
+        drift: drift.map(|drift| drift.changes).unwrap_or_default(),
+    })
+}
+
+/// Asks the provider: nodes come and go too quickly to be worth storing.
+pub async fn nodes(app: &App, actor: &Actor, target: &Target, paging: &Paging) -> Result<Page<Node>> {
+    let (mut db, window) = (app.db().await?, paging.window()?);
+    let cluster = find_cluster(&mut db, actor, target).await?;
+    let resources = resources::of_cluster(&mut db, cluster.id).await?;
+    drop(db);
+
+    let mut nodes = Vec::new();
+    if let Some(resource) = resources
+        .iter()
+        .find(|it| it.role == ResourceRole::Current && it.provider_id.is_some() && it.ended_at.is_none())
+    {
+        let cloud = Cloud::open(app, cluster.account_id, &resource.region).await?;
+        let listed = cloud.connection.nodes(&cloud.limiter(Priority::Asked), &resource.handle()).await;
+        nodes = listed.map_err(|fault| fault.scrubbed(&cloud.scrubber))?;
+    }
+    Ok(window.page_of_all(nodes, |node| format!("{}/{}", node.group, node.id)))
+}

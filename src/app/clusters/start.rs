@@ -1,0 +1,50 @@
+//! Queues a new cluster's first job, and the steps of its document.
+
+use muster_core::model::{Document, HumanDuration, JobType, StepSource};
+use muster_providers::Outline;
+use uuid::Uuid;
+
+use crate::{
+    app::{
+        Actor, Result, Transaction,
+        automation::lifetime,
+        jobs::queue::{enqueue, enqueue_as},
+        steps::records,
+    },
+    store::jobs,
+};
+
+/// The type of the job that a create answers with.
+pub fn job_type_for(document: &Document, outline: &Outline) -> JobType {
+    if document.is_transient() || (outline.has_steps && outline.ends_by_itself) {
+        JobType::Run
+    } else {
+        JobType::Create
+    }
+}
+
+/// `job` is the id of that job: new, or one that has just been approved. The cluster must be locked.
+pub async fn begin(
+    tx: &mut Transaction<'_>,
+    actor: &Actor,
+    (cluster, document): (Uuid, &Document),
+    max_age: Option<HumanDuration>,
+    (job, job_type): (Uuid, JobType),
+) -> Result<()> {
+    lifetime::start(tx, cluster, max_age, document).await?;
+    let mut parts = Vec::new();
+    if job_type == JobType::Run {
+        jobs::insert_concurrent(tx, job, cluster, JobType::Run, &actor.me.name).await?;
+        tx.emit(cluster, Some(job), "job.queued", "Run queued");
+        parts.push(enqueue(tx, actor, cluster, JobType::Create, None).await?);
+    } else {
+        enqueue_as(tx, actor, job, cluster, JobType::Create, None).await?;
+    }
+    for step in &document.steps {
+        parts.push(records::queue(tx, actor, cluster, StepSource::Document, step).await?.1);
+    }
+    if job_type == JobType::Run {
+        jobs::set_part_of(tx, &parts, job).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! Who is asking, and what they may do.
+
+use muster_core::model::{Account, Code, Me, Problem, Role, SYSTEM};
+use uuid::Uuid;
+
+use super::idempotency::Repeatable;
+use crate::{
+    app::{Error, Result},
+    store::clusters::ClusterRow,
+};
+
+#[derive(Clone)]
+pub struct Actor {
+    pub me: Me,
+    /// Set when the request carries an `Idempotency-Key`.
+    pub repeatable: Option<Repeatable>,
+    /// Set when the request is a form from a page.
+    pub submission: Option<Uuid>,
+    /// The revisions that the request started from: its `If-Match`, or what its form carried.
+    pub if_match: Option<Vec<String>>,
+}
+
+impl From<Me> for Actor {
+    fn from(me: Me) -> Self {
+        Self { me, repeatable: None, submission: None, if_match: None }
+    }
+}
+
+impl Actor {
+    pub fn system() -> Self {
+        Me { id: Uuid::nil(), name: SYSTEM.into(), admin: true, read_only: false, teams: Vec::new() }.into()
+    }
+
+    /// The teams whose things the actor may see. `None` is all of them.
+    pub fn visible_teams(&self) -> Option<Vec<Uuid>> {
+        (!self.me.admin).then(|| self.me.teams.iter().map(|team| team.id).collect())
+    }
+
+    /// `None` is all of them.
+    pub fn maintained_teams(&self) -> Option<Vec<Uuid>> {
+        self.visible_teams().map(|teams| teams.into_iter().filter(|team| self.maintains(*team)).collect())
+    }
+
+    pub fn is_in_any(&self, teams: &[String]) -> bool {
+        self.me.admin || self.me.teams.iter().any(|team| teams.contains(&team.name))
+    }
+
+    pub fn may_write(&self) -> Result<()> {
+        allow(!self.me.read_only, "This token is read-only.")
+    }
+
+    pub fn may_administer(&self) -> Result<()> {
+        self.may_write()?;
+        self.may_oversee()
+    }
+
+    pub fn may_oversee(&self) -> Result<()> {
+        allow(self.me.admin, "Only an admin may do this.")
+    }
+
+    /// At what runs in an account that the actor can see. In a shared one, that could be another team's.
+    pub fn may_look_into(&self, account: &Account) -> Result<()> {
+        allow(
+            self.me.admin || account.teams.len() == 1,
+            "Several teams share this account, so only an admin may do this.",
+        )
+    }
+
+    /// For a cluster of `team`. An account on a host of Muster's own is open to admins without a grant.
+    pub fn may_use(&self, account: &Account, team: &str) -> bool {
+        account.teams.iter().any(|granted| granted == team) || (account.host.is_some() && self.me.admin)
+    }
+
+    pub fn may_plan_in(&self, team: Uuid) -> Result<()> {
+        allow(self.role_in(team) >= Some(Role::Member), "Viewers can only read.")
+    }
+
+    pub fn may_maintain(&self, team: Uuid) -> Result<()> {
+        self.may_write()?;
+        allow(self.maintains(team), "Only the team's maintainers may do this.")
+    }
+
+    pub fn may_change(&self, cluster: &ClusterRow) -> Result<()> {
+        self.may_write()?;
+        self.may_plan_in(cluster.team_id)?;
+        allow(
+            self.me.admin || !cluster.is_for_admins,
+            "The cluster runs on Muster's own host. Until its account is granted to the team, only an admin may use it.",
+        )?;
+        let refusal = Problem::new(Code::Forbidden, "Only its owner and the team's maintainers may change a cluster.");
+        if self.has_say_over(&cluster.team, &cluster.owner) {
+            Ok(())
+        } else {
+            Err(refusal.in_team(&cluster.team).into())
+        }
+    }
+
+    /// Over a cluster with this team and this owner.
+    pub fn has_say_over(&self, team: &str, owner: &str) -> bool {
+        self.role_in_named(team) >= Some(if owner == self.me.name { Role::Member } else { Role::Maintainer })
+    }
+
+    pub fn maintains(&self, team: Uuid) -> bool {
+        self.role_in(team) == Some(Role::Maintainer)
+    }
+
+    pub fn role_in_named(&self, team: &str) -> Option<Role> {
+        self.role_in(self.me.teams.iter().find(|it| it.name == team).map_or(Uuid::nil(), |it| it.id))
+    }
+
+    pub fn maintains_named(&self, team: &str) -> bool {
+        self.role_in_named(team) == Some(Role::Maintainer)
+    }
+
+    /// An admin is a maintainer of every team.
+    pub fn role_in(&self, team: Uuid) -> Option<Role> {
+        let as_member = self.me.teams.iter().find(|membership| membership.id == team).map(|membership| membership.role);
+        if self.me.admin { Some(Role::Maintainer) } else { as_member }
+    }
+}
+
+fn allow(allowed: bool, otherwise: &str) -> Result<()> {
+    if allowed { Ok(()) } else { Err(Error::refused(Code::Forbidden, otherwise)) }
+}

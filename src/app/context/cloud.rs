@@ -1,0 +1,177 @@
+//! From an account to a connection with its provider.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use muster_core::{
+    model::{Account, AccountSettings, AccountState, DEFAULT_RATE_FACTOR, Fault, FaultClass, Scrubber},
+    schema::secrets_in,
+};
+use muster_providers::{Access, Connection, Kind};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{hosts, kinds, rate_limiter::SharedRateLimiter};
+use crate::{
+    app::{App, Error, Priority, Result},
+    store::{
+        accounts::{self, AccountRow, Verdict},
+        clusters::ClusterRow,
+        jobs,
+        resources::ResourceRow,
+    },
+};
+
+/// Somebody is waiting for the answer.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Kept so that TLS sessions and assumed roles are reused. By account and region, with the account's version.
+#[derive(Default)]
+pub(in crate::app) struct Connections(Mutex<HashMap<(Uuid, String), Versioned>>);
+
+type Versioned = (i32, Arc<dyn Connection>);
+
+/// One account in one region, known to be the cloud identity it says.
+pub struct Cloud<'a> {
+    app: &'a App,
+    scope: String,
+    pub kind: &'static dyn Kind,
+    pub account: Account,
+    pub identity: String,
+    pub connection: Arc<dyn Connection>,
+    pub scrubber: Scrubber,
+}
+
+impl<'a> Cloud<'a> {
+    /// An account that is in error is tried again first. Until that works its credentials could be anybody's.
+    pub async fn open(app: &'a App, account: Uuid, region: &str) -> Result<Self> {
+        let mut row = accounts::get(&mut *app.db().await?, account).await?;
+        hosts::refuse_if_elsewhere(app, &row.account)?;
+        if row.account.status.state == AccountState::Error {
+            row = recheck(app, &row).await?;
+        }
+        let status = &row.account.status;
+        let (AccountState::Ok, Some(identity)) = (status.state, status.identity.clone()) else {
+            let fault = Fault::new(FaultClass::Credentials, status.error.clone().unwrap_or_default());
+            return Err(fault
+                .with_hint(format!("Mend the account `{}`. Its jobs then resume by themselves.", row.account.name))
+                .into());
+        };
+        let settings = settings_of(app, &row)?;
+        let kind = kinds::stored(&settings.kind)?;
+
+        let slot = (account, region.to_owned());
+        let cache = || app.connections.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let cached = cache().get(&slot).filter(|(version, _)| *version == row.version).cloned();
+        let connection = match cached {
+            Some((_, connection)) => connection,
+            None => kind.connect(access(app, &settings, region)).await?,
+        };
+        cache().insert(slot, (row.version, connection.clone()));
+
+        let scope = format!("{}/{identity}/{region}", settings.kind);
+        Ok(Self { app, scope, kind, identity, connection, scrubber: scrubber(kind, &settings), account: row.account })
+    }
+
+    pub fn check_reaches(&self, resource: &ResourceRow) -> Result<(), Fault> {
+        if resource.identity == self.identity {
+            return Ok(());
+        }
+        let message =
+            format!("The account now signs in to {}, but the cluster is in {}.", self.identity, resource.identity);
+        Err(Fault::new(FaultClass::Credentials, message))
+    }
+
+    pub fn limiter(&self, priority: Priority) -> SharedRateLimiter<'_> {
+        SharedRateLimiter {
+            app: self.app,
+            kind: self.kind.about().name,
+            scope: &self.scope,
+            rate_factor: self.account.rate_factor,
+            priority,
+            send_by: None,
+        }
+    }
+}
+
+pub(in crate::app) fn credentials_place(account: Uuid) -> String {
+    format!("the credentials of account {account}")
+}
+
+pub(in crate::app) fn settings_of(app: &App, row: &AccountRow) -> Result<AccountSettings> {
+    let account = row.account.clone();
+    Ok(AccountSettings {
+        credentials: app.key.open(&credentials_place(account.id), &row.credentials)?,
+        name: account.name,
+        kind: account.kind,
+        region: account.region,
+        project: account.project,
+        teams: Some(account.teams),
+        endpoint: account.endpoint,
+        simulated: Some(account.simulated),
+        rate_factor: Some(account.rate_factor),
+        settle_seconds: Some(account.settle_seconds),
+        refresh_seconds: Some(account.refresh_seconds),
+    })
+}
+
+/// Asks the provider whose credentials these are. `id` keeps the buckets apart while the identity is unknown.
+pub(in crate::app) async fn try_out(app: &App, id: Uuid, kind: &dyn Kind, settings: &AccountSettings) -> Verdict {
+    let (scope, rate_factor) = (id.to_string(), settings.rate_factor.unwrap_or(DEFAULT_RATE_FACTOR));
+    let limiter = SharedRateLimiter {
+        app,
+        kind: kind.about().name,
+        scope: &scope,
+        rate_factor,
+        priority: Priority::Asked,
+        send_by: None,
+    };
+    let identify = async { kind.connect(access(app, settings, &settings.region)).await?.identify(&limiter).await };
+    match tokio::time::timeout(CHECK_TIMEOUT, identify).await {
+        Ok(verdict) => verdict.map_err(|fault| fault.scrubbed(&scrubber(kind, settings)).message),
+        Err(_) => Err(format!("The provider did not answer within {} seconds.", CHECK_TIMEOUT.as_secs())),
+    }
+}
+
+/// Tries the stored credentials, records the result, and resumes the account's jobs if that mended it.
+pub async fn recheck(app: &App, row: &AccountRow) -> Result<AccountRow> {
+    hosts::refuse_if_elsewhere(app, &row.account)?;
+    let (id, settings) = (row.account.id, settings_of(app, row)?);
+    let mut verdict = try_out(app, id, kinds::stored(&settings.kind)?, &settings).await;
+
+    let mut tx = app.begin().await?;
+    if let (Ok(identity), Some(pinned)) = (&verdict, accounts::usage(&mut tx, id).await?.pinned_identity)
+        && *identity != pinned
+    {
+        verdict = Err(format!("The credentials belong to {identity}, but the account's clusters run in {pinned}."));
+    }
+    accounts::set_status(&mut tx, row, &verdict).await?;
+    if verdict.is_ok() && row.account.status.state == AccountState::Error {
+        jobs::resume(&mut tx, id).await?;
+    }
+    let row = accounts::get(&mut tx, id).await?;
+    tx.commit().await.map(|()| row)
+}
+
+/// A call was refused over credentials. One refusal may be about one permission, so a check decides the status.
+pub async fn suspect(app: &App, account: Uuid) -> Result<AccountState> {
+    let mut row = accounts::get(&mut *app.db().await?, account).await?;
+    if row.account.status.state == AccountState::Ok {
+        row = recheck(app, &row).await?;
+    }
+    Ok(row.account.status.state)
+}
+
+fn access(app: &App, settings: &AccountSettings, region: &str) -> Access<Value> {
+    let AccountSettings { credentials, project, endpoint, .. } = settings.clone();
+    Access { credentials, region: region.into(), project, endpoint, host: app.host.clone() }
+}
+
+fn scrubber(kind: &dyn Kind, settings: &AccountSettings) -> Scrubber {
+    let mut scrubber = Scrubber::default();
+    scrubber.learn(secrets_in(kind.account_shape(), &json!(settings)));
+    scrubber
+}

@@ -1,0 +1,102 @@
+//! Finds what a request names. What the actor may not see is not found.
+
+use muster_core::model::{Account, Code, Issue, PauseReason, Plan, Team, UNREADABLE};
+
+use crate::{
+    app::{Actor, App, Error, Result, Transaction},
+    store::{
+        Db,
+        accounts::{self, AccountRow},
+        clusters::{self, ClusterRow},
+        installation, teams,
+    },
+};
+
+/// How a request names a cluster.
+#[derive(Debug, Clone)]
+pub struct Target {
+    pub name_or_id: String,
+    /// Settles a name that two of the caller's teams use.
+    pub team: Option<String>,
+    /// The revisions that the caller has seen. With any other, a change is refused.
+    pub if_revision: Option<Vec<i32>>,
+}
+
+impl Target {
+    pub fn new(name_or_id: impl ToString) -> Self {
+        Self { name_or_id: name_or_id.to_string(), team: None, if_revision: None }
+    }
+
+    /// The cluster to which a list is narrowed, if any.
+    pub fn of_filter(cluster: Option<&str>, team: Option<&str>) -> Result<Option<Self>> {
+        if cluster.is_none() && team.is_some() {
+            return Err(Issue::new("team", "only settles the name in `cluster`, which is not given").into());
+        }
+        Ok(cluster.map(|name| Self { team: team.map(Into::into), ..Self::new(name) }))
+    }
+
+    pub(in crate::app) fn check_revision(&self, revision: Option<i32>) -> Result<()> {
+        match (&self.if_revision, revision) {
+            (Some(seen), Some(revision)) if !seen.contains(&revision) => Err(Error::refused(
+                Code::StaleRevision,
+                format!("The cluster is at revision {revision} now. Plan again."),
+            )),
+            (Some(_), None) => Err(Error::refused(Code::StaleRevision, "No cluster of this name is live. Plan again.")),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub async fn find_cluster(db: &mut Db, actor: &Actor, target: &Target) -> Result<ClusterRow> {
+    let teams = actor.visible_teams();
+    let mut found = match clusters::find(db, &target.name_or_id, target.team.as_deref(), teams.as_deref()).await {
+        Err(error @ sqlx::Error::ColumnDecode { .. }) => {
+            tracing::error!(%error, cluster = target.name_or_id, "cannot read a cluster's record");
+            return Err(Error::refused(Code::Internal, format!("`{}`: {UNREADABLE}", target.name_or_id)));
+        }
+        found => found?.into_iter(),
+    };
+    match (found.next(), found.next()) {
+        (None, _) => Err(Error::not_found("cluster", &target.name_or_id)),
+        (Some(first), Some(second)) if !second.state.has_ended() => {
+            let message = format!("is required: teams `{}` and `{}` both use this name", first.team, second.team);
+            Err(Issue::new("team", message).into())
+        }
+        (Some(first), _) => Ok(first),
+    }
+}
+
+pub async fn lock_cluster<'a>(app: &'a App, actor: &Actor, target: &Target) -> Result<(Transaction<'a>, ClusterRow)> {
+    let mut tx = app.begin().await?;
+    let id = find_cluster(&mut tx, actor, target).await?.id;
+    clusters::lock(&mut tx, id).await?;
+    let cluster = clusters::get(&mut tx, id).await?;
+    actor.may_change(&cluster)?;
+    target.check_revision(Some(cluster.revision))?;
+    Ok((tx, cluster))
+}
+
+/// A team that the actor is not in does not exist for them.
+pub async fn find_team(db: &mut Db, actor: &Actor, name_or_id: &str) -> Result<Team> {
+    let team = teams::find(db, name_or_id).await?;
+    team.filter(|team| actor.role_in(team.id).is_some()).ok_or_else(|| Error::not_found("team", name_or_id))
+}
+
+pub async fn visible_accounts(app: &App, actor: &Actor) -> Result<Vec<Account>> {
+    let mut all = accounts::all(&mut *app.db().await?).await?;
+    all.retain(|account| actor.is_in_any(&account.teams));
+    Ok(all)
+}
+
+pub async fn view_account(app: &App, actor: &Actor, name_or_id: &str) -> Result<Account> {
+    Ok(find_account(app, actor, name_or_id).await?.account)
+}
+
+pub async fn find_account(app: &App, actor: &Actor, name_or_id: &str) -> Result<AccountRow> {
+    let row = accounts::find(&mut *app.db().await?, name_or_id).await?;
+    row.filter(|row| actor.is_in_any(&row.account.teams)).ok_or_else(|| Error::not_found("account", name_or_id))
+}
+
+pub async fn pause_reason(app: &App) -> Result<Option<PauseReason>> {
+    Ok(installation::get(&mut *app.db().await?).await?.pause_reason)
+}

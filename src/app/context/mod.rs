@@ -1,0 +1,148 @@
+//! What every use case works with: the [`App`], the [`Actor`], the [`Transaction`] and the way to a provider.
+
+pub mod actor;
+pub mod backoff;
+pub mod cloud;
+pub mod counters;
+pub mod error;
+pub mod events;
+pub mod feed;
+pub mod hosts;
+pub mod idempotency;
+pub mod kinds;
+pub mod lookup;
+pub mod preconditions;
+pub mod rate_limiter;
+pub mod supervisor;
+pub mod transaction;
+
+use std::{num::NonZeroU32, sync::Arc, time::Duration};
+
+use anyhow::ensure;
+use error::{Error, Result};
+use muster_providers::Host;
+use sqlx::{PgPool, Postgres, pool::PoolConnection};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use crate::{
+    crypto::SecretKey,
+    notifications::Channels,
+    store::{self, Signals, installation::InstallationRow},
+};
+
+pub const WRONG_KEY: &str =
+    "the secret key does not match this database; set MUSTER_SECRET_KEY to the one that it is encrypted with";
+
+const STRANGERS_A_MINUTE: NonZeroU32 = NonZeroU32::new(60).expect("not zero");
+const OUTAGE_PATIENCE: Duration = Duration::from_millis(100);
+
+pub struct App {
+    pub key: SecretKey,
+    pub installation: Uuid,
+    pub signals: Signals,
+    pub channels: Channels,
+    pub counts: counters::Counts,
+    /// Set in a process that runs clusters on its own machine.
+    pub host: Option<Arc<Host>>,
+    /// Ends long waits and streams, so that the process can stop.
+    pub shutdown: CancellationToken,
+    pool: PgPool,
+    connections: cloud::Connections,
+    feed: feed::Feed,
+    health: supervisor::Health,
+    pub(super) strangers: governor::DefaultDirectRateLimiter,
+    computing: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl App {
+    pub async fn new(pool: PgPool, key: SecretKey, channels: Channels, host: Option<Host>) -> anyhow::Result<Self> {
+        let row = store::installation::establish(&mut *pool.acquire().await?, &key.check()).await?;
+        Self::of(pool, &row, key, channels, host)
+    }
+
+    /// Keeps `signals` current until the pool is closed.
+    pub async fn listen(&self) {
+        self.signals.clone().relay(self.pool.clone()).await;
+    }
+
+    /// For a private database, which has another socket after each start.
+    pub fn reconnect(&self, socket: &std::path::Path) {
+        self.pool.set_connect_options((*self.pool.connect_options()).clone().socket(socket));
+    }
+
+    pub(super) fn of(
+        pool: PgPool,
+        row: &InstallationRow,
+        key: SecretKey,
+        channels: Channels,
+        host: Option<Host>,
+    ) -> anyhow::Result<Self> {
+        ensure!(row.key_check == key.check(), WRONG_KEY);
+        Ok(Self {
+            key: key.with_signing(row.signing_key.as_deref())?,
+            installation: row.id,
+            signals: Signals::default(),
+            channels,
+            counts: Default::default(),
+            host: host.map(Arc::new),
+            shutdown: CancellationToken::new(),
+            pool,
+            connections: Default::default(),
+            feed: Default::default(),
+            health: Default::default(),
+            strangers: governor::RateLimiter::direct(governor::Quota::per_minute(STRANGERS_A_MINUTE)),
+            computing: Arc::default(),
+        })
+    }
+
+    /// Backtests and conversions take turns, since each keeps a core busy.
+    pub(super) async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        // The turn goes along with the work, which does not stop when its caller hangs up.
+        let turn = self.computing.clone().lock_owned().await;
+        Ok(tokio::task::spawn_blocking(move || (work(), turn).0).await.map_err(anyhow::Error::from)?)
+    }
+
+    /// Give it back before calling a provider, or before asking for another.
+    pub async fn db(&self) -> Result<PoolConnection<Postgres>> {
+        // Boxed, since nearly every future in Muster holds this one.
+        self.unless_down(Box::pin(self.pool.acquire())).await
+    }
+
+    /// During an outage the pool would keep each caller waiting until its timeout.
+    async fn unless_down<T>(&self, acquire: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+        let mut outage = self.signals.outage.subscribe();
+        let is_down = async {
+            let cause = outage.wait_for(Option::is_some).await.ok().and_then(|cause| *cause);
+            // A database that only has no room for another connection still serves those in the pool.
+            tokio::time::sleep(OUTAGE_PATIENCE).await;
+            cause.unwrap_or(store::Outage::Unreachable)
+        };
+        tokio::select! {
+            biased;
+            acquired = acquire => Ok(acquired?),
+            cause = is_down => Err(sqlx::Error::from(cause).into()),
+        }
+    }
+
+    /// Resolves if the database comes back from an outage with another key, as after a rotation that missed this process.
+    pub async fn loses_its_key(&self) {
+        let mut outage = self.signals.outage.subscribe();
+        while outage.wait_for(Option::is_some).await.is_ok() && outage.wait_for(Option::is_none).await.is_ok() {
+            let row = async { Ok::<_, Error>(store::installation::get(&mut *self.db().await?).await?) };
+            if row.await.is_ok_and(|row| row.key_check != self.key.check()) {
+                return;
+            }
+        }
+        std::future::pending().await
+    }
+
+    /// Tells every process where users reach Muster.
+    pub async fn announce(&self, public_url: &str) -> Result<()> {
+        Ok(store::installation::set_public_url(&mut *self.db().await?, public_url).await?)
+    }
+
+    pub async fn close(&self) {
+        self.pool.close().await;
+    }
+}

@@ -1,0 +1,109 @@
+//! The gate through which adapters call providers: shared buckets in the database, drawn on by urgency.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use muster_core::model::{Fault, FaultClass};
+use muster_providers::{Limit, RateLimiter};
+use tokio::time::{Instant, sleep};
+
+use super::counters::Counter;
+use crate::{
+    app::App,
+    store::buckets::{self, Draw},
+};
+
+/// Who goes first when tokens are short. A more urgent caller may book a token further ahead, so there is always one
+/// within its reach that the others cannot take.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Priority {
+    /// Terminating, and settling a call whose outcome is unknown: money is running.
+    Urgent,
+    /// What a user asked for.
+    Asked,
+    /// Takes only what leaves a bucket half full, and waits for that until the given time.
+    Background(Instant),
+}
+
+impl Priority {
+    fn patience(self) -> Duration {
+        match self {
+            Self::Urgent => Duration::from_secs(8),
+            Self::Asked => Duration::from_secs(3),
+            Self::Background(_) => Duration::ZERO,
+        }
+    }
+
+    /// Never all of a bucket: requests reach the provider less evenly than they leave.
+    fn share(self) -> f64 {
+        if matches!(self, Self::Background(_)) { 0.5 } else { 0.9 }
+    }
+}
+
+pub struct SharedRateLimiter<'a> {
+    pub(in crate::app) app: &'a App,
+    pub(in crate::app) kind: &'static str,
+    /// The kind, the cloud identity and the region.
+    pub(in crate::app) scope: &'a str,
+    pub(in crate::app) rate_factor: f64,
+    pub(in crate::app) priority: Priority,
+    pub(in crate::app) send_by: Option<Instant>,
+}
+
+impl SharedRateLimiter<'_> {
+    /// Lets nothing through after `deadline`, however long this process was paused on the way.
+    pub fn closing_at(self, deadline: Instant) -> Self {
+        Self { send_by: Some(deadline), ..self }
+    }
+
+    fn draw_on(&self, limit: &Limit, share: f64) -> Draw {
+        let cost = 1.0 / (limit.per_second * self.rate_factor);
+        let tokens = (f64::from(limit.burst) * self.rate_factor * share).max(1.0);
+        Draw { key: format!("{}/{}", self.scope, limit.name), cost, credit: tokens * cost }
+    }
+
+    async fn draw(&self, draws: &[Draw]) -> crate::app::Result<Duration> {
+        Ok(buckets::draw(&mut *self.app.db().await?, draws, self.priority.patience()).await?)
+    }
+}
+
+#[async_trait]
+impl RateLimiter for SharedRateLimiter<'_> {
+    async fn pass(&self, limits: &[Limit]) -> Result<(), Fault> {
+        let held_back =
+            |retry_after| Fault::new(FaultClass::Throttled { retry_after }, "Waiting for the provider's request limit");
+        let draws: Vec<Draw> = limits.iter().map(|limit| self.draw_on(limit, self.priority.share())).collect();
+        loop {
+            let wait = self.draw(&draws).await.map_err(|error| {
+                self.app.report("rate_limiter", &error);
+                Fault::new(FaultClass::Transient, "Muster's database failed, so the request was not sent.")
+            })?;
+            let booked = wait <= self.priority.patience();
+            if !booked && !matches!(self.priority, Priority::Background(until) if Instant::now() + wait < until) {
+                self.app.counts.add(Counter::ProviderThrottles, &[("kind", self.kind), ("by", "muster")]);
+                return Err(held_back(wait - self.priority.patience()));
+            }
+            if !wait.is_zero() {
+                sleep(wait).await;
+            }
+            if booked {
+                if self.send_by.is_some_and(|deadline| Instant::now() > deadline) {
+                    return Err(held_back(Duration::ZERO));
+                }
+                self.app.counts.add(Counter::ProviderCalls, &[("kind", self.kind)]);
+                return Ok(());
+            }
+        }
+    }
+
+    async fn exhaust(&self, limit: Limit, pause: Duration) {
+        self.app.counts.add(Counter::ProviderThrottles, &[("kind", self.kind), ("by", "provider")]);
+        let Draw { key, credit, .. } = self.draw_on(&limit, 1.0);
+        // Only a courtesy to other workers: if it is lost, the provider throttles them too.
+        let exhaust =
+            async { Ok(buckets::exhaust(&mut *self.app.db().await?, &key, credit + pause.as_secs_f64()).await?) };
+        if let Err(error) = exhaust.await {
+            self.app.report("rate_limiter", &error);
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! One change to the database, with all that has to be committed together with it.
+
+use std::ops::{Deref, DerefMut};
+
+use muster_core::model::SYSTEM;
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::{
+    counters::{Count, Counter, count_of},
+    idempotency,
+};
+use crate::{
+    app::{Actor, App, Result},
+    store::{
+        Db, audit,
+        events::{self, NewEvent},
+    },
+};
+
+/// The events that also go to the log. The first ties a job to the request that made it.
+const LOGGED: [&str; 4] = ["job.queued", "job.succeeded", "job.failed", "job.cancelled"];
+
+pub struct Transaction<'a> {
+    app: &'a App,
+    inner: sqlx::PgTransaction<'static>,
+    /// Held back until the commit, since writing them takes a lock that every other writer needs too.
+    events: Vec<NewEvent>,
+    counts: Vec<Count>,
+}
+
+impl App {
+    pub async fn begin(&self) -> Result<Transaction<'_>> {
+        Ok(Transaction::around(self, self.unless_down(Box::pin(self.pool.begin())).await?))
+    }
+}
+
+impl<'a> Transaction<'a> {
+    pub(in crate::app) fn around(app: &'a App, inner: sqlx::PgTransaction<'static>) -> Self {
+        Self { app, inner, events: Vec::new(), counts: Vec::new() }
+    }
+
+    /// It counts once it is committed.
+    pub fn count(&mut self, counter: Counter, labels: &[(&str, &str)]) {
+        self.counts.push(count_of(counter, labels));
+    }
+
+    pub fn app(&self) -> &'a App {
+        self.app
+    }
+
+    pub fn emit(
+        &mut self,
+        cluster_id: Uuid,
+        job_id: Option<Uuid>,
+        event_type: impl Into<String>,
+        message: impl Into<String>,
+    ) {
+        let (event_type, message) = (event_type.into(), message.into());
+        self.events.push(NewEvent { cluster_id: Some(cluster_id), team_id: None, job_id, event_type, message });
+    }
+
+    pub fn emit_to_team(&mut self, team_id: Uuid, event_type: &str, message: String) {
+        let event_type = event_type.into();
+        self.events.push(NewEvent { cluster_id: None, team_id: Some(team_id), job_id: None, event_type, message });
+    }
+
+    /// Commits what somebody asked for, with its audit row.
+    pub async fn commit_for<T: Serialize>(mut self, actor: &Actor, entry: audit::Entry<'_>, reply: T) -> Result<T> {
+        audit::insert(&mut self.inner, &actor.me.name, entry).await?;
+        self.commit_measurements(actor, reply).await
+    }
+
+    /// Commits what somebody reports rather than asks for. It comes so often that it would drown the audit log.
+    pub async fn commit_measurements<T: Serialize>(mut self, actor: &Actor, reply: T) -> Result<T> {
+        if let Some(repeatable) = &actor.repeatable {
+            idempotency::record(self.app, &mut self.inner, repeatable, &reply).await?;
+        }
+        if let Some(submission) = actor.submission {
+            idempotency::submissions::mark_acted(&mut self.inner, submission).await?;
+        }
+        self.finish(&actor.me.name).await.map(|()| reply)
+    }
+
+    /// Commits Muster's own bookkeeping.
+    pub async fn commit(self) -> Result<()> {
+        self.finish(SYSTEM).await
+    }
+
+    async fn finish(mut self, actor: &str) -> Result<()> {
+        if !self.events.is_empty() {
+            events::append(&mut self.inner, actor, &self.events).await?;
+        }
+        self.inner.commit().await?;
+        self.app.counts.add_all(self.counts.into_iter().map(|count| (count, 1)));
+        for NewEvent { event_type, job_id, cluster_id, .. } in &self.events {
+            if let (Some(job), Some(cluster), true) = (job_id, cluster_id, LOGGED.contains(&event_type.as_str())) {
+                tracing::info!(job_id = %job, cluster_id = %cluster, actor, "{}", event_type.replace('.', " "));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Deref for Transaction<'_> {
+    type Target = Db;
+
+    fn deref(&self) -> &Db {
+        &self.inner
+    }
+}
+
+impl DerefMut for Transaction<'_> {
+    fn deref_mut(&mut self) -> &mut Db {
+        &mut self.inner
+    }
+}

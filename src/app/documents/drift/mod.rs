@@ -1,0 +1,73 @@
+//! Changes that were made outside Muster: noting them, and listing them. `changes` accepts and reverts them.
+
+pub(in crate::app) mod compare;
+
+use muster_core::{
+    model::{Change, Document, Page, Paging, paths_of},
+    schema::Scope,
+};
+use muster_providers::ActualSpec;
+use uuid::Uuid;
+
+use super::history::History;
+use crate::{
+    app::{
+        Actor, App, Result, Transaction,
+        context::lookup::{Target, find_cluster},
+    },
+    store::{
+        Db,
+        clusters::ClusterRow,
+        drifts::{self, DriftRow},
+    },
+};
+
+pub async fn list(app: &App, actor: &Actor, target: &Target, paging: &Paging) -> Result<Page<Change>> {
+    let (mut db, window) = (app.db().await?, paging.window()?);
+    let cluster = find_cluster(&mut db, actor, target).await?;
+    let changes = drifts::of(&mut db, cluster.id).await?.map(|drift| drift.changes).unwrap_or_default();
+    // A removed list item has its old index, which another item may have now.
+    Ok(window.page_of_all(changes, |change| format!("{}{}", change.path, change.sign())))
+}
+
+/// Holds `reading` against the cluster's document. The cluster must be locked.
+///
+/// A value of the history's earlier documents, or of those in `fading`, is no drift: it is a change of Muster's own
+/// that has failed, or that the provider's reads do not show yet.
+pub async fn note(
+    tx: &mut Transaction<'_>,
+    cluster: &ClusterRow,
+    history: &History,
+    fading: &[Document],
+    mut actual_spec: ActualSpec,
+) -> Result<()> {
+    actual_spec.tags.take_if(|_| cluster.tagged != Some(true));
+    let declared = history.as_run(&history.current)?;
+    let former = history.earlier.iter().chain(fading).map(|it| history.as_run(it)).collect::<Result<Vec<_>>>()?;
+    let actual = compare::actual(history.kind, &declared, &actual_spec, Scope::Changeable)?;
+    let changes: Vec<Change> =
+        compare::drift(history.kind, &declared, &former, &actual).into_iter().map(Change::from).collect();
+
+    if changes.is_empty() {
+        if cluster.drifted && drifts::clear(tx, cluster.id).await? {
+            tx.emit(cluster.id, None, "drift.cleared", "Nothing differs from the document any more");
+        }
+        return Ok(());
+    }
+    if drifts::of(tx, cluster.id).await?.is_none_or(|known| known.changes != changes) {
+        tx.emit(cluster.id, None, "drift.found", format!("Changed outside Muster: {}", paths_of(&changes)));
+    }
+    let actual = tx.app().key.seal(&place(cluster.id), &actual)?;
+    Ok(drifts::save(tx, cluster.id, &DriftRow { revision: cluster.revision, changes, actual }).await?)
+}
+
+/// The cluster's drift, with the resolved document that has the provider's values.
+pub async fn found(app: &App, db: &mut Db, cluster: Uuid) -> Result<Option<(DriftRow, Document)>> {
+    let Some(row) = drifts::of(db, cluster).await? else { return Ok(None) };
+    let actual = app.key.open(&place(cluster), &row.actual)?;
+    Ok(Some((row, actual)))
+}
+
+fn place(cluster: Uuid) -> String {
+    format!("the drift of cluster {cluster}")
+}

@@ -1,0 +1,243 @@
+//! Which of a cluster's documents one of its resources follows, and what they come to for an adapter.
+
+use anyhow::anyhow;
+use muster_core::{
+    automation::AutomationSpec,
+    model::{Document, GroupSpec, INSTALLATION_TAG, RESERVED_TAG_PREFIX, SetSizes, Tags, path},
+    schema::{Difference, Shape, Update, diff, merge, patched, restore},
+};
+use muster_providers::{DesiredChange, DesiredSpec, Kind, Outline, SpecContext};
+use serde_json::{Value, json};
+
+use super::sizes;
+use crate::{
+    app::{App, Result, context::kinds, documents},
+    store::{
+        Db,
+        clusters::{self, ClusterRow},
+        intents,
+        resources::Lineage,
+        revisions,
+    },
+};
+
+/// The documents are as stored, with their secrets.
+#[derive(Clone)]
+pub struct History {
+    pub kind: &'static dyn Kind,
+    /// From the one last applied in full up to, but without, `current`. Any of them may have been partly applied.
+    pub earlier: Vec<Document>,
+    /// The newest that the resource can be brought to.
+    pub current: Document,
+    /// A newer one still, which takes another resource.
+    pub replacement: Option<Document>,
+    /// They hold in each document that leaves the group's size to the autoscaler or to schedules.
+    pub set_sizes: SetSizes,
+    region: String,
+    identity: Option<String>,
+    own_tags: Tags,
+    applied_fallback: Option<AppliedFallback>,
+}
+
+/// The spec that a resource was to be made from, and what the fallback that won made of it.
+#[derive(Clone)]
+struct AppliedFallback {
+    written: Value,
+    taken: Value,
+}
+
+impl History {
+    /// Of the cluster's current resource.
+    pub async fn of(app: &App, db: &mut Db, cluster: &ClusterRow) -> Result<Self> {
+        let mut lineage = cluster.lineage;
+        // A create whose answer has not come may well have made the resource, from the revision of its time.
+        if lineage.applied_revision.is_none() && cluster.identity.is_some() {
+            lineage.applied_revision = intents::create_in_doubt(db, cluster.id).await?;
+        }
+        Self::along(app, db, cluster, lineage).await
+    }
+
+    pub async fn along(app: &App, db: &mut Db, cluster: &ClusterRow, lineage: Lineage) -> Result<Self> {
+        let applied = lineage.applied_revision.unwrap_or(cluster.revision);
+        let rows = revisions::range(db, cluster.id, applied..=cluster.revision).await?;
+        let mut all = rows.iter().map(|row| documents::open(app, row));
+        let first = all.next().ok_or_else(|| anyhow!("revision {applied} of cluster {} is missing", cluster.id))??;
+        let own = [("cluster", &cluster.name), ("team", &cluster.team), ("owner", &cluster.owner)];
+        let mut own_tags = Tags::from(own.map(|(key, value)| (format!("{RESERVED_TAG_PREFIX}:{key}"), value.clone())));
+        own_tags.insert(INSTALLATION_TAG.into(), app.installation.to_string());
+        let mut history = Self {
+            kind: kinds::stored(&cluster.kind)?,
+            earlier: Vec::new(),
+            current: first.clone(),
+            replacement: None,
+            set_sizes: cluster.set_sizes.clone(),
+            region: cluster.region.clone(),
+            identity: cluster.identity.clone(),
+            own_tags,
+            applied_fallback: None,
+        };
+        if let Some(index) = lineage.fallback {
+            let origin = documents::load(app, db, cluster.id, lineage.made_from.unwrap_or(applied)).await?;
+            let taken = with_fallback(history.kind, &origin, index, &cluster.region)?;
+            history.applied_fallback = taken.map(|taken| AppliedFallback { written: origin.spec, taken });
+        }
+        for document in all {
+            let document = document?;
+            history.replacement = None;
+            if history.differences(&first, &document)?.iter().any(|it| it.update == Update::Replace) {
+                history.replacement = Some(document);
+            } else {
+                history.earlier.push(std::mem::replace(&mut history.current, document));
+            }
+        }
+        history.drop_void_sizes()?;
+        Ok(history)
+    }
+
+    /// Or going back to an old count would bring back the size that a schedule once gave in its place.
+    fn drop_void_sizes(&mut self) -> Result<()> {
+        let mut standing = SetSizes::new();
+        for document in self.all().filter(|_| !self.set_sizes.is_empty()) {
+            let mut groups = self.written_groups(document)?;
+            groups.retain(|group| sizes::set_for(&self.set_sizes, document, group).is_some());
+            standing.extend(groups.into_iter().map(|group| (group.name.clone(), self.set_sizes[&group.name])));
+        }
+        self.set_sizes = standing;
+        Ok(())
+    }
+
+    pub fn newest(&self) -> &Document {
+        self.replacement.as_ref().unwrap_or(&self.current)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Document> {
+        self.earlier.iter().chain([&self.current]).chain(&self.replacement)
+    }
+
+    /// `document` as this resource would run it, with its defaults filled in.
+    pub fn as_run(&self, document: &Document) -> Result<Document> {
+        Ok(Document { spec: self.resolve(&self.sized(document)?, document)?, ..document.clone() })
+    }
+
+    /// Its spec, with the fallback that won and the sizes that were set apart from it.
+    pub fn sized(&self, document: &Document) -> Result<Value> {
+        let mut sized = json!({"spec": self.with_applied_fallback(document)});
+        if self.set_sizes.keys().any(|group| document.automates(group)) {
+            for group in self.written_groups(document)? {
+                if let Some(size) = sizes::set_for(&self.set_sizes, document, &group) {
+                    sizes::write(&mut sized, &group, size);
+                }
+            }
+        }
+        Ok(sized["spec"].take())
+    }
+
+    fn with_applied_fallback(&self, document: &Document) -> Value {
+        match &self.applied_fallback {
+            Some(AppliedFallback { written, taken }) => merge(spec_shape(self.kind), written, &document.spec, taken),
+            None => document.spec.clone(),
+        }
+    }
+
+    /// With the sizes that the document itself gives.
+    pub fn written_groups(&self, document: &Document) -> Result<Vec<GroupSpec>> {
+        Ok(self.kind.outline(&self.resolve(&self.with_applied_fallback(document), document)?)?.groups)
+    }
+
+    pub fn resolve(&self, spec: &Value, document: &Document) -> Result<Value> {
+        let context =
+            SpecContext { identity: self.identity.clone(), ..documents::spec_context(document, &self.region) };
+        Ok(self.kind.resolve(spec, &context)?)
+    }
+
+    pub fn outline(&self, document: &Document) -> Result<Outline> {
+        let (mut outline, plan) = (self.kind.outline(&self.as_run(document)?.spec)?, AutomationSpec::of(document));
+        if outline.groups.iter().any(|group| plan.most(&group.name).is_some()) {
+            // A count that is written above the bounds, as by `scale` with `hold`, has to pass the team's limits too.
+            for (group, written) in outline.groups.iter_mut().zip(self.written_groups(document)?) {
+                if plan.most(&group.name).is_some() {
+                    group.billing.ceiling = Some(group.largest().max(written.total()));
+                }
+            }
+            plan.mark(&mut outline.groups);
+        }
+        Ok(outline)
+    }
+
+    /// What going from one document to the other would change about this resource.
+    pub fn differences(&self, old: &Document, new: &Document) -> Result<Vec<Difference>> {
+        // An account may have been renamed since. That a cluster stays in its own is checked elsewhere.
+        let old = Document { account: new.account.clone(), ..self.as_run(old)? };
+        let (shape, mut old, new) = (self.kind.document_shape(), old.to_value(), self.as_run(new)?.to_value());
+        // To learn a secret that an adoption could not read changes nothing.
+        restore(shape, &mut old, &new);
+        Ok(diff(shape, &old, &new))
+    }
+
+    pub fn desired(&self, document: &Document) -> Result<DesiredSpec<Value>> {
+        self.as_run(document).map(|as_run| self.desired_as_is(as_run))
+    }
+
+    pub fn desired_as_is(&self, Document { spec, labels: mut tags, .. }: Document) -> DesiredSpec<Value> {
+        tags.extend(self.own_tags.clone());
+        DesiredSpec { spec, tags }
+    }
+
+    /// The change from the earlier documents to the current one, on a cluster that has been ready.
+    pub fn change(&self) -> Result<DesiredChange<Value>> {
+        let earlier = self.earlier.iter().map(|document| self.desired(document)).collect::<Result<_>>()?;
+        Ok(DesiredChange { now: self.desired(&self.current)?, earlier, resize: Vec::new(), is_new: false })
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = String> {
+        self.all().flat_map(|document| documents::secrets(self.kind, document))
+    }
+
+    /// Why a cluster made from `new` cannot come up before the current one ends, if it cannot.
+    pub fn coexistence_conflict(&self, new: &Document, has_been_ready: bool) -> Result<Option<String>> {
+        let (old, new) = (self.as_run(&self.current)?, self.resolve(&new.spec, new)?);
+        let unfinished = || (!has_been_ready).then(|| "The old cluster never came up.".into());
+        Ok(self.kind.coexistence_conflict(&old.spec, &new)?.or_else(unfinished))
+    }
+}
+
+/// The spec with one of the document's fallbacks, and with its sizes as written: `scale` sets them there alone.
+pub fn with_fallback(kind: &dyn Kind, document: &Document, index: i32, region: &str) -> Result<Option<Value>> {
+    let Some(patch) = document.provisioning.as_ref().and_then(|it| it.fallback(index)) else { return Ok(None) };
+    let other = Document { spec: patched(&document.spec, patch), ..document.clone() };
+    let sizes = documents::outline(kind, document, region)?.groups;
+    let mut value = other.to_value();
+    set_sizes(&mut value, &documents::outline(kind, &other, region)?.groups, &sizes);
+    Ok(Some(value["spec"].take()))
+}
+
+/// Gives the `groups` of a document the sizes of their namesakes among `sizes`. A size that agrees stays unspelled.
+pub fn set_sizes(document: &mut Value, groups: &[GroupSpec], sizes: &[GroupSpec]) {
+    for group in groups {
+        let namesake = sizes.iter().find(|it| it.name == group.name);
+        for (count, wanted) in group.counts().zip(namesake.into_iter().flat_map(GroupSpec::counts)) {
+            if count.value != wanted.value {
+                path::set(document, &count.path, json!(wanted.value));
+            }
+        }
+    }
+}
+
+/// Brings the groups that lists show in line with the current resource, after that has become another.
+pub async fn regroup(app: &App, db: &mut Db, id: uuid::Uuid) -> Result<()> {
+    let cluster = clusters::get(db, id).await?;
+    let history = History::of(app, db, &cluster).await?;
+    Ok(clusters::set_groups(db, id, &history.outline(&history.current)?.groups).await?)
+}
+
+/// A document that cannot be read must not keep a job from ending.
+pub async fn regroup_if_readable(app: &App, db: &mut Db, id: uuid::Uuid) -> Result<()> {
+    match regroup(app, db, id).await {
+        Err(error @ crate::app::Error::Database(_)) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+pub fn spec_shape(kind: &dyn Kind) -> &'static Shape {
+    kind.document_shape().field("spec").map_or(&Shape::Any, |field| &field.shape)
+}

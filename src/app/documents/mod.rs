@@ -1,0 +1,110 @@
+//! Stored documents: sealing and opening them. `history` turns them into what an adapter is given.
+
+pub mod drift;
+pub mod history;
+pub mod sizes;
+pub mod templates;
+pub mod validation;
+
+use anyhow::{anyhow, ensure};
+use history::History;
+use muster_core::{
+    automation::AutomationSpec,
+    model::{Cluster, Document, GroupSpec, Issue, RevisionCause},
+    schema,
+};
+use muster_providers::{Kind, Outline, SpecContext};
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::{
+    Actor, App, Result, Transaction,
+    automation::{self, lifetime},
+    context::kinds,
+    costs, documents,
+};
+use crate::store::{
+    Db,
+    clusters::{self, ClusterRow},
+    jobs,
+    revisions::{self, NewRevision, RevisionRow},
+};
+
+/// The format in which documents are stored.
+pub(super) const FORMAT: i16 = 1;
+
+/// A stored document is not validated again: rules may have tightened since it was accepted.
+pub fn open(app: &App, row: &RevisionRow) -> anyhow::Result<Document> {
+    let place = place(row.cluster_id, row.revision);
+    ensure!(row.format == FORMAT, "{place} is in format {}, which this version of Muster cannot read", row.format);
+    app.key.open(&place, &row.document)
+}
+
+/// With its secrets.
+pub async fn load(app: &App, db: &mut Db, cluster: Uuid, revision: i32) -> Result<Document> {
+    let row = revisions::range(db, cluster, revision..=revision).await?.pop();
+    Ok(open(app, &row.ok_or_else(|| anyhow!("{} is missing", place(cluster, revision)))?)?)
+}
+
+pub fn redacted(kind: &dyn Kind, document: &Document) -> Result<Document> {
+    from_value(schema::redact(kind.document_shape(), &document.to_value()))
+}
+
+pub fn secrets(kind: &dyn Kind, document: &Document) -> Vec<String> {
+    schema::secrets_in(kind.document_shape(), &document.to_value())
+}
+
+pub fn from_value(value: Value) -> Result<Document> {
+    Ok(serde_json::from_value(value).map_err(|_| anyhow!("a document does not fit its own shape"))?)
+}
+
+pub fn spec_context(document: &Document, region: &str) -> SpecContext {
+    let (name, labels) = (document.name.clone(), document.labels.clone());
+    SpecContext { name, labels, region: region.into(), identity: None, protected: document.is_protected() }
+}
+
+/// `document` with the defaults of its spec filled in, which is the form in which documents are compared.
+pub fn resolved(kind: &dyn Kind, document: &Document, region: &str) -> Result<Document> {
+    Ok(Document { spec: kind.resolve(&document.spec, &spec_context(document, region))?, ..document.clone() })
+}
+
+pub fn outline(kind: &dyn Kind, document: &Document, region: &str) -> Result<Outline> {
+    let mut outline = kind.outline(&resolved(kind, document, region)?.spec)?;
+    AutomationSpec::of(document).mark(&mut outline.groups);
+    Ok(outline)
+}
+
+/// The settings that forbid ending what the cluster runs on, if `new` were its document.
+pub fn locks(history: &History, new: &Document) -> Result<Vec<Issue>> {
+    let is_protected = history.newest().is_protected() || new.is_protected();
+    let own = is_protected.then(protection);
+    Ok(own.into_iter().chain(history.outline(&history.current)?.termination_lock).collect())
+}
+
+pub fn protection() -> Issue {
+    Issue::new("protected", "is on; apply the document with it off first")
+}
+
+pub(super) fn place(cluster: Uuid, revision: i32) -> String {
+    format!("revision {revision} of cluster {cluster}")
+}
+
+/// A document that cannot be read is left out, so that the cluster can still be seen and terminated.
+pub async fn with_document(app: &App, db: &mut Db, row: ClusterRow) -> Result<Cluster> {
+    let document = shown_document(app, db, &row, row.revision).await?;
+    let applied_document = match row.lineage.applied_revision.filter(|it| *it != row.revision && !row.state.has_ended())
+    {
+        Some(applied) => shown_document(app, db, &row, applied).await?,
+        None => None,
+    };
+    let outline =
+        document.as_ref().and_then(|it| documents::outline(kinds::stored(&row.kind).ok()?, it, &row.region).ok());
+    Ok(Cluster { document, applied_document, loss: outline.map(|outline| outline.loss), ..row.into() })
+}
+
+async fn shown_document(app: &App, db: &mut Db, cluster: &ClusterRow, revision: i32) -> Result<Option<Document>> {
+    let stored = revisions::range(db, cluster.id, revision..=revision).await?.pop();
+    let shown =
+        stored.map(|stored| documents::redacted(kinds::stored(&cluster.kind)?, &documents::open(app, &stored)?));
+    Ok(shown.and_then(|shown| shown.inspect_err(|error| tracing::error!(%error, "unreadable document")).ok()))
+}

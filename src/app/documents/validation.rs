@@ -1,0 +1,30 @@
+//! Checks a stored or generated document against the rules of its kind.
+
+use muster_core::{
+    model::{Code, Document, Issue, Problem},
+    schema::{Tree, read},
+};
+use muster_providers::Kind;
+
+use crate::app::{Error, Result, documents};
+
+/// What the schema and the kind's rules have against a document that has been read once.
+pub fn faults(kind: &dyn Kind, document: &Document, region: &str) -> Result<Vec<Issue>> {
+    let mut findings = read(kind.document_shape(), &Tree::from(&document.to_value())).1;
+    if findings.errors.is_empty() {
+        let resolved = documents::resolved(kind, document, region)?;
+        findings = kind.check(&resolved.spec, &documents::spec_context(document, region))?;
+    }
+    Ok(findings.errors)
+}
+
+/// Only those that the change brings, not those that rules added since would find in the old document.
+pub fn new_faults(kind: &dyn Kind, old: &Document, new: &Document, region: &str) -> Result<Vec<Issue>> {
+    let (known, mut found) = (faults(kind, old, region)?, faults(kind, new, region)?);
+    found.retain(|fault| !known.contains(fault));
+    Ok(found)
+}
+
+pub fn invalid(errors: Vec<Issue>) -> Error {
+    Problem::of_fields(Code::InvalidDocument, errors).into()
+}

@@ -1,0 +1,30 @@
+//! The links that let a person in for the first time. `auth::sign_in` spends them.
+
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use crate::{
+    app::{App, Result, Transaction},
+    crypto,
+    store::{
+        installation,
+        sign_ins::{self, Purpose},
+    },
+};
+
+const LIFE: Duration = Duration::from_secs(7 * 86_400);
+
+/// The address of a link that signs `user` in once. It takes the place of any earlier one.
+pub async fn issue(tx: &mut Transaction<'_>, user: Uuid) -> Result<String> {
+    let secret = crypto::random_secret();
+    let digest = digest(tx.app(), &secret);
+    sign_ins::delete_links_of(tx, user).await?;
+    sign_ins::insert(tx, &digest, user, Purpose::Link, LIFE).await?;
+    Ok(format!("{}/invitation?token={secret}", installation::public_url(tx).await?))
+}
+
+/// All that is stored of a link or a cookie.
+pub fn digest(app: &App, secret: &str) -> [u8; 32] {
+    app.key.digest("sign-in", secret.as_bytes())
+}

@@ -1,0 +1,5 @@
+//! Users, teams and invitations.
+
+pub mod invitations;
+pub mod teams;
+pub mod users;

@@ -1,0 +1,196 @@
+//! Queueing, following, cancelling and retrying jobs.
+
+pub mod cluster_state;
+pub mod ending;
+pub mod power;
+pub mod queue;
+pub mod runs;
+
+use std::time::Duration;
+
+use heck::ToTitleCase;
+use muster_core::model::{Code, Job, JobError, JobFilter, JobState, JobType, Page, Problem, SYSTEM};
+use queue::{enqueue, stop};
+use serde_json::json;
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::{
+    Actor, App, Error, Result, Transaction,
+    clusters::{approvals, changes},
+    context::{
+        events::Follower,
+        lookup::{self, Target, find_cluster},
+        preconditions,
+    },
+    documents::history::History,
+    policies::admission::AdmissionRequest,
+    steps,
+};
+use crate::store::{self, audit, clusters::ClusterRow, jobs, resources};
+
+pub async fn list(app: &App, actor: &Actor, filter: &JobFilter) -> Result<Page<Job>> {
+    let (mut db, window) = (app.db().await?, filter.paging.window()?);
+    let cluster = match Target::of_filter(filter.cluster.as_deref(), filter.team.as_deref())? {
+        Some(target) => Some(find_cluster(&mut db, actor, &target).await?.id),
+        None => None,
+    };
+    let rows = jobs::list(&mut db, actor.visible_teams().as_deref(), cluster, filter, &window).await?;
+    Ok(window.page(rows, |job| job.id))
+}
+
+/// Holds the answer for up to `wait`, until the job has ended.
+pub async fn view(app: &App, actor: &Actor, id: &str, wait: Duration) -> Result<Job> {
+    let not_found = || Error::not_found("job", id);
+    let id = Uuid::try_parse(id).map_err(|_| not_found())?;
+    let (deadline, teams, mut follower) = (Instant::now() + wait, actor.visible_teams(), None);
+    loop {
+        let job = jobs::find(&mut *app.db().await?, id, teams.as_deref()).await?.ok_or_else(not_found)?;
+        if job.state.has_ended() || Instant::now() >= deadline || app.shutdown.is_cancelled() {
+            return Ok(job);
+        }
+        match &mut follower {
+            // The job is read once more, in case it ended just before.
+            None => follower = Some(Follower::of(app, Some(job.cluster_id), None).await?),
+            Some(follower) => _ = tokio::time::timeout_at(deadline, follower.next(app)).await.ok().transpose()?,
+        }
+    }
+}
+
+/// Stops further calls. It rolls nothing back: what exists stays, and a call in doubt is still settled.
+/// The job of a step, or a run, does nothing but follow steps, so it is those that are cancelled.
+pub async fn cancel(app: &App, actor: &Actor, id: &str) -> Result<Job> {
+    let (mut tx, cluster, job) = lock(app, actor, id).await?;
+    if job.state.has_ended() {
+        return Err(Error::refused(Code::Conflict, format!("The job has already ended: it is {}.", job.state)));
+    }
+    match (job.job_type, store::steps::of_job(&mut tx, job.id).await?) {
+        (_, Some(step)) => steps::cancel_one(&mut tx, actor, &cluster, &step).await?,
+        (JobType::Run, _) if job.state != JobState::AwaitingApproval => {
+            runs::cancel(&mut tx, actor, &cluster, job.id).await?
+        }
+        _ => {
+            refuse_unless_cancellable(&mut tx, actor, &cluster, &job).await?;
+            if job.superseded_by.is_none() {
+                let why = cancellation(&actor.me.name, &job, &store::intents::summaries_of(&mut tx, job.id).await?);
+                stop(&mut tx, cluster.id, job.id, job.job_type, &why).await?;
+                if job.job_type == JobType::Replace {
+                    super::documents::history::regroup_if_readable(app, &mut tx, cluster.id).await?;
+                }
+                cluster_state::update(&mut tx, cluster.id).await?;
+            }
+        }
+    }
+    finish(tx, actor, "job.cancel", &cluster, job.id).await
+}
+
+/// A cancel cannot take back what the provider has been `asked`, and has to say so.
+fn cancellation(user: &str, job: &Job, asked: &[String]) -> JobError {
+    let plain = JobError::cancelled_by(user);
+    if asked.is_empty() || job.job_type == JobType::Replace {
+        return plain;
+    }
+    let message = format!(
+        "{} The provider already had the request to {}, and carries on.",
+        plain.message,
+        asked.join(", and to ")
+    );
+    let hint = match job.job_type {
+        JobType::Create => Some("The cluster is billed while it runs. Terminate it if you do not need it."),
+        JobType::Terminate => None,
+        _ => Some("To undo the change, ask for the old values."),
+    };
+    JobError::new(&plain.code, message, hint)
+}
+
+pub(super) async fn refuse_unless_cancellable(
+    tx: &mut Transaction<'_>,
+    actor: &Actor,
+    cluster: &ClusterRow,
+    job: &Job,
+) -> Result<()> {
+    let now = store::now(tx).await?;
+    let is_past_limit = cluster.policy_at.is_some_and(|limit| limit <= now);
+    let detail = match job.job_type {
+        JobType::Replace if cluster.provider_id.is_none() && has_retired(tx, cluster.id).await? => {
+            "The old cluster is already being ended, so to cancel now would leave none. Terminate, if that is what you want."
+        }
+        JobType::Terminate if job.part_of.is_some() => "The cluster's run is over, and would only terminate it again.",
+        JobType::Terminate if job.requested_by == SYSTEM && !actor.me.admin && is_past_limit => {
+            let refusal = Problem::new(Code::PolicyViolation, "The cluster has reached the team's maximum age.");
+            return Err(refusal.in_team(&cluster.team).into());
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::refused(Code::Conflict, detail))
+}
+
+async fn has_retired(tx: &mut Transaction<'_>, cluster: Uuid) -> Result<bool> {
+    Ok(resources::of_cluster(tx, cluster)
+        .await?
+        .iter()
+        .any(|resource| resource.role == resources::ResourceRole::Retired))
+}
+
+/// Pursues the goal of a failed or cancelled job again, as a new job.
+pub async fn retry(app: &App, actor: &Actor, id: &str) -> Result<Job> {
+    let (mut tx, cluster, job) = lock(app, actor, id).await?;
+    if !matches!(job.state, JobState::Failed | JobState::Cancelled) {
+        return Err(Error::refused(
+            Code::Conflict,
+            format!("Only a failed or cancelled job can be retried; this one is {}.", job.state),
+        ));
+    }
+    if job.job_type == JobType::Run {
+        return Err(Error::refused(Code::Conflict, "A run is over with its cluster. Apply the document for another."));
+    }
+    if job.job_type == JobType::Step {
+        let retry = steps::again(&mut tx, actor, &cluster, job.id).await?;
+        return finish(tx, actor, "job.retry", &cluster, retry).await;
+    }
+    if jobs::last_user_job(&mut tx, cluster.id).await?.id != job.id {
+        return Err(Error::refused(Code::Conflict, "Only the newest change to a cluster can be retried."));
+    }
+    match job.job_type {
+        JobType::Forget => {}
+        // A revert acts on whatever drift is stored, and nobody may have seen the newer one.
+        JobType::Revert
+            if !store::events::of_type(&mut tx, cluster.id, "drift.found", job.created_at, 1).await?.is_empty() =>
+        {
+            return Err(Error::refused(Code::Conflict, "The drift has changed since. Look at it, and revert again."));
+        }
+        JobType::Terminate => ending::refuse_unless_endable(&mut tx, &cluster).await?,
+        JobType::Replace => {
+            preconditions::refuse_if_over(&cluster)?;
+            ending::refuse_unless_endable(&mut tx, &cluster).await?;
+        }
+        _ => preconditions::refuse_if_over(&cluster)?,
+    }
+    if job.job_type.applies_document() || job.job_type == JobType::Start {
+        let history = History::of(app, &mut tx, &cluster).await?;
+        AdmissionRequest::of(app, &cluster, &history, job.job_type).admit(&mut tx, actor).await?;
+    }
+    let retry = enqueue(&mut tx, actor, cluster.id, job.job_type, None).await?;
+    jobs::hand_over(&mut tx, job.id, retry).await?;
+    queue::withdraw_outdated_approval(&mut tx, cluster.id).await?;
+    finish(tx, actor, "job.retry", &cluster, retry).await
+}
+
+async fn lock<'a>(app: &'a App, actor: &Actor, id: &str) -> Result<(Transaction<'a>, ClusterRow, Job)> {
+    let job = view(app, actor, id, Duration::ZERO).await?;
+    let (mut tx, cluster) = lookup::lock_cluster(app, actor, &Target::new(job.cluster_id)).await?;
+    let job = jobs::get(&mut tx, job.id).await?;
+    Ok((tx, cluster, job))
+}
+
+async fn finish(
+    mut tx: Transaction<'_>,
+    actor: &Actor,
+    action: &'static str,
+    cluster: &ClusterRow,
+    job: Uuid,
+) -> Result<Job> {
+    let reply = jobs::get(&mut tx, job).await?;
+    let detail = json!({"id": cluster.id, "job": job});
+    tx.commit_for(actor, audit::Entry { action, team: Some(&cluster.team), target: &cluster.name, detail }, reply).await
+}

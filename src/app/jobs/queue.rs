@@ -1,0 +1,119 @@
+//! Queues and stops jobs, with their events.
+
+use heck::ToTitleCase;
+use muster_core::model::{Accepted, JobError, JobState, JobType};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::cluster_state;
+use crate::{
+    app::{
+        Actor, App, Result, Transaction,
+        documents::{history::History, with_document},
+    },
+    store::{self, approvals, audit, clusters, jobs, resources},
+};
+
+/// Makes this the cluster's goal, in place of any other. The cluster must be locked.
+pub async fn enqueue(
+    tx: &mut Transaction<'_>,
+    actor: &Actor,
+    cluster: Uuid,
+    job_type: JobType,
+    resize: Option<&str>,
+) -> Result<Uuid> {
+    let id = Uuid::now_v7();
+    enqueue_as(tx, actor, id, cluster, job_type, resize).await.map(|()| id)
+}
+
+/// `id` is new, or that of a job that has just been approved.
+pub async fn enqueue_as(
+    tx: &mut Transaction<'_>,
+    actor: &Actor,
+    id: Uuid,
+    cluster: Uuid,
+    job_type: JobType,
+    resize: Option<&str>,
+) -> Result<()> {
+    if let Some(old) = jobs::unfinished(tx, cluster).await?.filter(|job| !job.stopping && job.id != id) {
+        let why = JobError::new("superseded", format!("A newer {job_type} took over."), None);
+        if jobs::stop(tx, old.id, &why, Some(id)).await? {
+            announce_end(tx, cluster, old.id, old.job_type, JobState::Cancelled, Some(&why));
+        }
+        // It was made for that job's revision, whatever this one is.
+        if old.job_type == JobType::Replace {
+            resources::dismiss_successor(tx, cluster).await?;
+        }
+    }
+    // After a replacement that did not succeed, lists show the old cluster's groups again.
+    if job_type == JobType::Replace {
+        let row = store::clusters::get(tx, cluster).await?;
+        if let Some(new) = History::of(tx.app(), tx, &row).await?.replacement {
+            let outline =
+                crate::app::documents::outline(crate::app::context::kinds::stored(&row.kind)?, &new, &row.region)?;
+            store::clusters::set_groups(tx, cluster, &outline.groups).await?;
+        }
+    }
+    jobs::insert(tx, id, cluster, job_type, resize, &actor.me.name).await?;
+    tx.emit(cluster, Some(id), "job.queued", format!("{} queued", title(job_type)));
+    cluster_state::update(tx, cluster).await
+}
+
+/// Cancels a job now, or has it stop if it is running. The cluster must be locked.
+pub async fn stop(tx: &mut Transaction<'_>, cluster: Uuid, job: Uuid, job_type: JobType, why: &JobError) -> Result<()> {
+    if jobs::stop(tx, job, why, None).await? {
+        announce_end(tx, cluster, job, job_type, JobState::Cancelled, Some(why));
+    }
+    Ok(())
+}
+
+pub fn announce_end(
+    tx: &mut Transaction<'_>,
+    cluster: Uuid,
+    job: Uuid,
+    job_type: JobType,
+    state: JobState,
+    error: Option<&JobError>,
+) {
+    let why = error.map(|error| format!(": {}", error.message)).unwrap_or_default();
+    tx.count(
+        crate::app::context::counters::Counter::JobsEnded,
+        &[("type", &job_type.to_string()), ("result", &state.to_string())],
+    );
+    tx.emit(cluster, Some(job), format!("job.{state}"), format!("{} {state}{why}", title(job_type)));
+}
+
+fn title(job_type: JobType) -> String {
+    job_type.to_string().to_title_case()
+}
+
+/// The cluster must be locked.
+pub async fn withdraw_outdated_approval(tx: &mut Transaction<'_>, cluster: Uuid) -> Result<()> {
+    let Some((job, job_type)) = approvals::outdated(tx, cluster).await? else { return Ok(()) };
+    let why = JobError::new("superseded", "The cluster changed before this was approved.", Some("Ask again."));
+    stop(tx, cluster, job, job_type, &why).await
+}
+
+pub async fn accept(
+    app: &App,
+    mut tx: Transaction<'_>,
+    actor: &Actor,
+    action: &'static str,
+    cluster: Uuid,
+    job: Option<Uuid>,
+    mut detail: Value,
+) -> Result<Accepted> {
+    withdraw_outdated_approval(&mut tx, cluster).await?;
+    let row = clusters::get(&mut tx, cluster).await?;
+    let (team, name) = (row.team.clone(), row.name.clone());
+    (detail["id"], detail["revision"], detail["job"]) = (json!(cluster), json!(row.revision), json!(job));
+    let job = match job {
+        Some(job) => Some(jobs::get(&mut tx, job).await?),
+        None => None,
+    };
+    if job.as_ref().is_some_and(|job| job.state == JobState::AwaitingApproval) {
+        detail["awaits_approval"] = true.into();
+    }
+    let reply = Accepted { cluster: with_document(app, &mut tx, row).await?, job };
+    tx.commit_for(actor, audit::Entry { action, team: Some(&team), target: &name, detail }, reply).await
+}

@@ -1,0 +1,58 @@
+//! Setting a new cluster going, with its steps. For a transient one that is a run, which `worker::runs` sees through.
+//!
+//! A run is a job beside the cluster's goal, so a scale or an edit that takes over from its create leaves it standing.
+
+use muster_core::model::{Code, Document, HumanDuration, JobType, StepSource};
+use muster_providers::Outline;
+use serde_json::json;
+use uuid::Uuid;
+
+use super::{
+    ending,
+    queue::{self, enqueue, enqueue_as},
+};
+use crate::{
+    app::{
+        Actor, Error, Result, Transaction,
+        automation::lifetime,
+        clusters::changes,
+        context::preconditions,
+        steps::{cancel_one, records},
+    },
+    store::{clusters::ClusterRow, jobs, steps},
+};
+
+/// Cancels the steps, whoever submitted them, and so makes them count. The run goes on to terminate the cluster.
+pub(in crate::app) async fn cancel(
+    tx: &mut Transaction<'_>,
+    actor: &Actor,
+    cluster: &ClusterRow,
+    run: Uuid,
+) -> Result<()> {
+    // Steps that are in the spec can be stopped only together with their cluster.
+    if steps::of_document(tx, cluster.id).await?.is_empty() && preconditions::refuse_if_over(cluster).is_ok() {
+        ending::refuse_unless_endable(tx, cluster).await?;
+        let job = enqueue(tx, actor, cluster.id, JobType::Terminate, None).await?;
+        return Ok(jobs::set_part_of(tx, &[job], run).await?);
+    }
+    let unfinished = steps::unfinished(tx, cluster.id).await?;
+    if unfinished.is_empty() {
+        return Err(Error::refused(Code::Conflict, "The steps have ended, and only terminating the cluster is left."));
+    }
+    for step in &unfinished {
+        cancel_one(tx, actor, cluster, step).await?;
+    }
+    let parts: Vec<_> = steps::unfinished(tx, cluster.id).await?.iter().filter_map(|step| step.job_id).collect();
+    Ok(jobs::set_part_of(tx, &parts, run).await?)
+}
+
+/// Commits the last part of a run.
+pub async fn terminate(mut tx: Transaction<'_>, cluster: &ClusterRow, run: Uuid) -> Result<()> {
+    let system = Actor::system();
+    let job = enqueue(&mut tx, &system, cluster.id, JobType::Terminate, None).await?;
+    jobs::set_part_of(&mut tx, &[job], run).await?;
+    jobs::set_summary(&mut tx, job, "Its steps have ended.").await?;
+    queue::accept(tx.app(), tx, &system, "cluster.terminate", cluster.id, Some(job), json!({"run": run}))
+        .await
+        .map(drop)
+}

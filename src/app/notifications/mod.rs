@@ -1,0 +1,136 @@
+//! Puts notifications into the queue: for events as workers come to them, and for invitations at once.
+
+pub mod deliveries;
+pub mod webhooks;
+
+use muster_core::model::{Notice, User, Webhook, WebhookType};
+use uuid::Uuid;
+
+use super::{App, Result, Transaction};
+use crate::{
+    notifications::{audience, topics, wording},
+    store::{self, deliveries::NewDelivery, installation, notifications, users},
+};
+
+pub(super) const NO_MAIL: &str =
+    "`email` needs a mail server; an operator sets one with `MUSTER_SMTP_URL` and `MUSTER_MAIL_FROM`";
+const EVENTS_AT_ONCE: i64 = 1000;
+
+/// Whether some process of this installation can send mail.
+pub async fn has_mail(app: &App) -> Result<bool> {
+    Ok(notifications::has_mail(&mut *app.db().await?).await?)
+}
+
+/// Tells every process that this one can.
+pub async fn offer_mail(app: &App) -> Result<()> {
+    Ok(notifications::offer_mail(&mut *app.db().await?).await?)
+}
+
+/// Turns the next events into deliveries, and says whether more are waiting. The cursor moves in the same
+/// transaction, so each event is seen to once however many workers there are.
+pub async fn queue_new_events(app: &App) -> Result<bool> {
+    let mut tx = app.begin().await?;
+    let Some(unseen) = notifications::take_turn(&mut tx).await? else { return Ok(false) };
+    let has_mail = notifications::has_mail(&mut tx).await?;
+    let mut listeners = store::webhooks::enabled(&mut tx).await?;
+    listeners.retain(|webhook| has_mail || webhook.webhook_type != WebhookType::Email);
+    let people = if has_mail { users::reachable(&mut tx).await? } else { Vec::new() };
+
+    let mut wanted = if people.is_empty() { Vec::new() } else { audience::types() };
+    wanted.extend(listeners.iter().flat_map(|webhook| &webhook.events).map(String::as_str));
+    let mut last = *unseen.end();
+    if !wanted.is_empty() {
+        last = last.min(unseen.start() + EVENTS_AT_ONCE - 1);
+        let mut outbox = Outbox::open(&mut tx).await?;
+        for notice in notifications::notices(&mut tx, &(*unseen.start()..=last), &wanted).await? {
+            for webhook in listeners.iter().filter(|webhook| hears_of(webhook, &notice)) {
+                outbox.tell_webhook(webhook, &notice)?;
+            }
+            for person in audience::of(&notice, &people) {
+                outbox.add(&notice, WebhookType::Email, None, person.email.as_deref())?;
+            }
+        }
+        outbox.queue(&mut tx).await?;
+    }
+    notifications::advance_to(&mut tx, last).await?;
+    tx.commit().await.map(|()| last < *unseen.end())
+}
+
+/// Says whether it was queued. It takes the place of the last one, whose link no longer works.
+pub(super) async fn mail_invitation(tx: &mut Transaction<'_>, user: &User, link: &str) -> Result<bool> {
+    let happening = format!("invitation of {}", user.id);
+    store::deliveries::withdraw_mail(tx, &happening).await?;
+    if user.email.is_none() || !notifications::has_mail(tx).await? {
+        return Ok(false);
+    }
+    let id = Uuid::now_v7();
+    let invitation = NewDelivery {
+        id,
+        webhook_id: None,
+        recipient: user.email.clone(),
+        happening: Some(happening),
+        event_type: "user.invited".into(),
+        summary: wording::INVITATION_SUMMARY.into(),
+        body: tx.app().key.seal(&place(id), &wording::invitation(&user.name, link))?,
+    };
+    store::deliveries::insert(tx, &[invitation]).await?;
+    Ok(true)
+}
+
+pub fn open_body(app: &App, delivery: Uuid, sealed: &[u8]) -> Result<String> {
+    Ok(app.key.open(&place(delivery), sealed)?)
+}
+
+/// A new webhook hears nothing of a backlog from before its time.
+fn hears_of(webhook: &Webhook, notice: &Notice) -> bool {
+    (webhook.team_id.is_none() || webhook.team_id == notice.team_id)
+        && webhook.created_at <= notice.created_at
+        && webhook.events.iter().any(|pattern| topics::matches(pattern, &notice.event_type))
+}
+
+/// Words and seals deliveries, and queues them in one statement.
+pub(super) struct Outbox<'a> {
+    app: &'a App,
+    site: String,
+    deliveries: Vec<NewDelivery>,
+}
+
+impl<'a> Outbox<'a> {
+    pub async fn open(tx: &mut Transaction<'a>) -> Result<Self> {
+        Ok(Self { app: tx.app(), site: installation::public_url(tx).await?, deliveries: Vec::new() })
+    }
+
+    pub fn tell_webhook(&mut self, webhook: &Webhook, notice: &Notice) -> Result<()> {
+        let (form, id) = (webhook.webhook_type, Some(webhook.id));
+        match form {
+            WebhookType::Email => webhook.to.iter().try_for_each(|to| self.add(notice, form, id, Some(to))),
+            WebhookType::Webhook | WebhookType::Slack => self.add(notice, form, id, None),
+        }
+    }
+
+    /// Returns their ids.
+    pub async fn queue(self, tx: &mut Transaction<'_>) -> Result<Vec<Uuid>> {
+        if !self.deliveries.is_empty() {
+            store::deliveries::insert(tx, &self.deliveries).await?;
+        }
+        Ok(self.deliveries.iter().map(|delivery| delivery.id).collect())
+    }
+
+    fn add(&mut self, notice: &Notice, form: WebhookType, webhook_id: Option<Uuid>, to: Option<&str>) -> Result<()> {
+        let id = Uuid::now_v7();
+        self.deliveries.push(NewDelivery {
+            id,
+            webhook_id,
+            recipient: to.map(Into::into),
+            happening: audience::happening(notice),
+            event_type: notice.event_type.clone(),
+            summary: wording::summary(notice),
+            body: self.app.key.seal(&place(id), &wording::body(form, notice, &self.site))?,
+        });
+        Ok(())
+    }
+}
+
+fn place(delivery: Uuid) -> String {
+    format!("delivery {delivery}")
+}

@@ -1,0 +1,107 @@
+//! All that the first page shows.
+
+use std::collections::BTreeMap;
+
+use muster_core::model::{Account, BudgetState, CostFilter, Event, Spending, Timestamp};
+
+pub use crate::store::overview::{Concern, Fleet, Worry};
+use crate::{
+    app::{Actor, App, Result, accounts, context::lookup, costs},
+    store::{self, events, overview},
+};
+
+const WORRIES_SHOWN: i64 = 12;
+const EVENTS_SHOWN: i64 = 10;
+const EVENTS_SEARCHED: i64 = 20_000;
+const NOTABLE: [&str; 16] = [
+    "cluster.running",
+    "cluster.failed",
+    "cluster.terminated",
+    "cluster.stopped",
+    "cluster.revised",
+    "cluster.replaced",
+    "cluster.adopted",
+    "cluster.handed_over",
+    "approval.requested",
+    "approval.approved",
+    "approval.rejected",
+    "drift.found",
+    "scaling.decided",
+    "step.failed",
+    "budget.warning",
+    "budget.exceeded",
+];
+
+pub struct Overview {
+    pub worries: Vec<Worry>,
+    pub accounts: Vec<Account>,
+    pub fleets: Vec<Fleet>,
+    pub month: Month,
+    pub events: Vec<Event>,
+}
+
+/// This calendar month in UTC, up to now.
+pub struct Month {
+    pub start: Timestamp,
+    pub now: Timestamp,
+    pub total: Spending,
+    pub by_day: Vec<f64>,
+    /// Those that have spent something or have a budget, the dearest first.
+    pub teams: Vec<TeamSpend>,
+}
+
+#[derive(Default)]
+pub struct TeamSpend {
+    pub team: String,
+    pub spent: f64,
+    pub budget: Option<f64>,
+}
+
+impl TeamSpend {
+    pub fn state(&self) -> BudgetState {
+        self.budget.map_or(BudgetState::Within, |budget| BudgetState::of(self.spent, budget))
+    }
+}
+
+impl Month {
+    /// Of all teams together, unless one of them spends without any.
+    pub fn budget(&self) -> Option<f64> {
+        self.teams.iter().map(|team| team.budget).sum::<Option<f64>>().filter(|_| !self.teams.is_empty())
+    }
+}
+
+pub async fn view(app: &App, actor: &Actor) -> Result<Overview> {
+    let (accounts, month) = (lookup::visible_accounts(app, actor).await?, month(app, actor).await?);
+    let (mut db, teams) = (app.db().await?, actor.visible_teams());
+    Ok(Overview {
+        worries: overview::worries(&mut db, teams.as_deref(), WORRIES_SHOWN).await?,
+        fleets: overview::fleets(&mut db, teams.as_deref()).await?,
+        events: events::notable(&mut db, teams.as_deref(), &NOTABLE, EVENTS_SEARCHED, EVENTS_SHOWN).await?,
+        accounts,
+        month,
+    })
+}
+
+async fn month(app: &App, actor: &Actor) -> Result<Month> {
+    let report =
+        costs::report(app, actor, &CostFilter { group_by: Some("team,day".into()), ..CostFilter::default() }).await?;
+    let mut db = app.db().await?;
+    let (mut teams, mut days) = (BTreeMap::<String, TeamSpend>::new(), BTreeMap::<String, f64>::new());
+    for line in &report.lines {
+        let [team, day] = [0, 1].map(|column| line.key[column].clone().unwrap_or_default());
+        teams.entry(team).or_default().spent += line.sums.cost;
+        *days.entry(day).or_default() += line.sums.cost;
+    }
+    for (team, budget) in overview::budgets(&mut db, actor.visible_teams().as_deref()).await? {
+        teams.entry(team).or_default().budget = Some(budget);
+    }
+    let mut teams: Vec<_> = teams.into_iter().map(|(team, spend)| TeamSpend { team, ..spend }).collect();
+    teams.sort_by(|a, b| b.spent.total_cmp(&a.spent));
+    Ok(Month {
+        start: report.period.from,
+        now: store::now(&mut db).await?,
+        total: report.total(),
+        by_day: report.period.days().map(|day| days.get(&day.to_string()).copied().unwrap_or_default()).collect(),
+        teams,
+    })
+}

@@ -1,0 +1,211 @@
+//! Holds a change against its team's policy. Plans show the outcome, and changes are refused or held back by it.
+//!
+//! Every path that can add machines comes through [`AdmissionRequest::admit`], inside its transaction and with the team locked,
+//! so that requests which race cannot pass a limit together.
+
+mod document;
+mod permissions;
+mod reservations;
+mod room;
+mod sizes;
+mod step;
+mod team;
+
+use muster_core::{
+    cost::Rates,
+    model::{
+        BudgetState, Code, CostChange, Document, Findings, HumanDuration, Issue, JobType, Origin, Plan, Policy, Problem,
+    },
+    policy::{self, Growth, Others},
+};
+use muster_providers::Kind;
+use uuid::Uuid;
+
+pub use self::{
+    permissions::{is_limited_to_templates, may_change, teams_for_documents, teams_for_documents_among},
+    reservations::Reservations,
+    room::Room,
+    step::{may_run, with_step_defaults},
+    team::{against_attempt, may_let_go, may_take_over},
+};
+use crate::{
+    app::{
+        Actor, App, Result,
+        costs::{self, prices},
+        documents::history::History,
+        templates,
+    },
+    store::{Db, clusters::ClusterRow, jobs, policies},
+};
+
+/// A change to one cluster.
+pub struct AdmissionRequest<'a> {
+    pub app: &'a App,
+    pub kind: &'static dyn Kind,
+    pub team_id: Uuid,
+    pub team: &'a str,
+    pub account_id: Uuid,
+    pub region: &'a str,
+    /// `None` for one that the team does not have yet.
+    pub live: Option<(&'a ClusterRow, &'a History)>,
+    /// As it is to be.
+    pub document: &'a Document,
+    /// The job that the change takes, if any.
+    pub job_type: Option<JobType>,
+    /// The group that is scaled by name.
+    pub resize: Option<&'a str>,
+    /// The template that made `document`.
+    pub origin: Option<&'a Origin>,
+}
+
+#[derive(Default)]
+pub struct Assessment {
+    pub violations: Vec<Issue>,
+    pub warnings: Vec<Issue>,
+    /// Why the change has to wait for approval.
+    pub approval: Option<String>,
+    pub max_age: Option<HumanDuration>,
+}
+
+impl<'a> AdmissionRequest<'a> {
+    /// A job that is to bring about the document which the cluster already has.
+    pub fn of(app: &'a App, cluster: &'a ClusterRow, history: &'a History, job_type: JobType) -> Self {
+        Self {
+            app,
+            kind: history.kind,
+            team_id: cluster.team_id,
+            team: &cluster.team,
+            account_id: cluster.account_id,
+            region: &cluster.region,
+            live: Some((cluster, history)),
+            document: history.newest(),
+            job_type: Some(job_type),
+            resize: None,
+            origin: None,
+        }
+    }
+
+    /// Adds the cost and the policy's verdict to a plan.
+    pub async fn annotate(&self, db: &mut Db, actor: &Actor, plan: &mut Plan) -> Result<()> {
+        let policy = policies::of(db, self.team_id).await?;
+        let Assessment { violations, warnings, approval, .. } = self.assess(db, actor, &policy, None).await?;
+        plan.approval = approval.filter(|_| violations.is_empty());
+        plan.violations = violations;
+        plan.warnings.extend(warnings);
+        plan.hourly_cost = self.cost(db).await?;
+        Ok(())
+    }
+
+    /// Refuses what breaks the policy. The cluster must be locked, and the team is from here on if it has one.
+    pub async fn admit(&self, db: &mut Db, actor: &Actor) -> Result<Assessment> {
+        self.admit_in_place_of(db, actor, None).await
+    }
+
+    /// `placeholder` is a cluster that stands for this new one, and so is not among the others.
+    pub async fn admit_in_place_of(
+        &self,
+        db: &mut Db,
+        actor: &Actor,
+        placeholder: Option<&ClusterRow>,
+    ) -> Result<Assessment> {
+        if policies::of(db, self.team_id).await? == Policy::default() {
+            return Ok(Assessment::default());
+        }
+        let policy = policies::lock(db, self.team_id).await?;
+        let assessment = self.assess(db, actor, &policy, placeholder).await?;
+        refuse(self.team, assessment.violations.clone()).map(|()| assessment)
+    }
+
+    pub async fn cost(&self, db: &mut Db) -> Result<CostChange> {
+        let layouts = self.layouts(db).await?;
+        Ok(layouts.cost(&self.rates(db, &layouts).await?))
+    }
+
+    async fn assess(
+        &self,
+        db: &mut Db,
+        actor: &Actor,
+        policy: &Policy,
+        placeholder: Option<&ClusterRow>,
+    ) -> Result<Assessment> {
+        let mut assessment = Assessment { max_age: policy.max_age, ..Assessment::default() };
+        if *policy == Policy::default() {
+            return Ok(assessment);
+        }
+        let layouts = self.layouts(db).await?;
+        let rates = self.rates(db, &layouts).await?;
+        let growth = layouts.growth(&rates);
+        assessment.violations = document::violations(self, policy, &layouts, &growth)?;
+        if is_limited_to_templates(actor, self.team, policy) && self.origin.is_none() {
+            let bounds = match self.live {
+                Some((cluster, _)) => templates::size_bounds(self.app, db, cluster).await?,
+                None => Default::default(),
+            };
+            assessment.violations.extend(document::beyond_template(self, &bounds, &layouts, &growth)?);
+        }
+        assessment.warnings = document::warnings(self, policy, &layouts);
+
+        if growth.is_any() || self.live.is_none() {
+            let own = placeholder.or(self.live.map(|(cluster, _)| cluster));
+            let findings = self.weigh(db, actor, policy, &growth, own).await?;
+            assessment.violations.extend(findings.errors);
+            assessment.warnings.extend(findings.warnings);
+        }
+        if self.job_type != Some(JobType::Adopt) {
+            assessment.approval = policy::approval_reason(policy, &layouts.allowance(&rates));
+        }
+        Ok(assessment)
+    }
+
+    /// Against the limits that the whole team shares.
+    async fn weigh(
+        &self,
+        db: &mut Db,
+        actor: &Actor,
+        policy: &Policy,
+        growth: &Growth,
+        own: Option<&ClusterRow>,
+    ) -> Result<Findings> {
+        let mut findings = Findings::default();
+        if !policy.has_limits() {
+            return Ok(findings);
+        }
+        let others = Reservations::of(db, self.team_id, own.map(|cluster| cluster.id)).await?;
+        let spent = match policy.monthly_budget.filter(|_| self.job_type != Some(JobType::Adopt)) {
+            Some(_) => Some(costs::spent_this_month(db, self.team_id).await?),
+            None => None,
+        };
+        if self.live.is_none() {
+            let (id, name) = own.map_or((actor.me.id, &actor.me.name), |cluster| (cluster.owner_id, &cluster.owner));
+            findings.errors.extend(policy::cluster_quota(policy, name, others.owned_by(id)));
+        }
+        let footprint = others.footprint(self.app, db).await?;
+        findings.errors.extend(policy::limit_violations(policy, growth, &Others { footprint, spent }));
+        if let Some((spent, budget)) = spent.zip(policy.monthly_budget)
+            && BudgetState::of(spent, budget) == BudgetState::Warning
+        {
+            findings.warn("policy.monthly_budget", policy::budget_message(spent, budget).unwrap_or_default());
+        }
+        Ok(findings)
+    }
+
+    async fn layouts(&self, db: &mut Db) -> Result<sizes::Layouts<'a>> {
+        let under_way = match self.live {
+            Some((cluster, _)) => jobs::unfinished(db, cluster.id).await?.filter(|job| !job.stopping),
+            None => None,
+        };
+        sizes::Layouts::of(self, under_way.map(|job| job.job_type))?.with_ceilings(db, self.account_id).await
+    }
+
+    async fn rates(&self, db: &mut Db, layouts: &sizes::Layouts<'_>) -> Result<Rates> {
+        prices::rates(db, self.account_id, self.region, &layouts.all_groups()).await
+    }
+}
+
+fn refuse(team: &str, violations: Vec<Issue>) -> Result<()> {
+    if violations.is_empty() {
+        Ok(())
+    } else {
+        Err(Problem::of_fields(Code::PolicyViolation, violations).in_team(team).into())
+    }
+}

@@ -1,0 +1,41 @@
+//! Holds a step that comes by itself to the rules on `steps`, or it would be a way round them.
+
+use muster_core::{
+    model::{Document, Issue, StepSpec, path},
+    policy::Rulebook,
+    schema::{Tree, read},
+};
+use muster_providers::Kind;
+use serde_json::json;
+
+use super::refuse;
+use crate::{
+    app::{Result, documents::history::History},
+    store::{Db, clusters::ClusterRow, policies},
+};
+
+pub async fn with_step_defaults(
+    db: &mut Db,
+    cluster: &ClusterRow,
+    kind: &dyn Kind,
+    step: &StepSpec,
+) -> Result<StepSpec> {
+    let mut document = Tree::from(&json!({"steps": [step]}));
+    rules_of(db, cluster, kind).await?.fill(&mut document, None);
+    let filled = read(kind.document_shape(), &document).0["steps"][0].take();
+    Ok(serde_json::from_value(filled).map_err(|_| anyhow::anyhow!("a step does not fit its own shape"))?)
+}
+
+pub async fn may_run(db: &mut Db, cluster: &ClusterRow, history: &History, step: &StepSpec) -> Result<()> {
+    let document = Document { steps: vec![step.clone()], ..history.newest().clone() }.to_value();
+    let found = rules_of(db, cluster, history.kind).await?.violations(&document, &document, None);
+    let of_step = |Issue { path, message }| match path.strip_prefix("steps[0].") {
+        Some(field) => Some(Issue::new(field, message)),
+        None => path::is_within(&path, "steps").then_some(Issue { path, message }),
+    };
+    refuse(&cluster.team, found.into_iter().filter_map(of_step).collect())
+}
+
+async fn rules_of(db: &mut Db, cluster: &ClusterRow, kind: &dyn Kind) -> Result<Rulebook> {
+    Ok(Rulebook::new(&policies::of(db, cluster.team_id).await?.rules, &cluster.kind, kind.document_shape()))
+}

@@ -1,0 +1,103 @@
+//! Reading and setting a team's policy, and watching its budget.
+
+pub mod admission;
+pub mod ceilings;
+
+use admission::Reservations;
+use muster_core::{
+    model::{BudgetState, Issue, Policy, TeamUsage},
+    policy,
+    schema::{Tree, read, shape_of},
+};
+use muster_providers::KINDS;
+use serde_json::json;
+use uuid::Uuid;
+
+use super::{Actor, App, Result, Transaction, context::lookup, costs, identity::teams};
+use crate::store::{audit, expiries, policies};
+
+pub async fn view(app: &App, actor: &Actor, team: &str) -> Result<Policy> {
+    let mut db = app.db().await?;
+    let team = lookup::find_team(&mut db, actor, team).await?;
+    Ok(policies::of(&mut db, team.id).await?)
+}
+
+/// Replaces the whole policy. It changes no cluster, except that a longer `max_age`, or none, holds for all.
+pub async fn set(app: &App, actor: &Actor, team: &str, input: &Tree) -> Result<Policy> {
+    let mut tx = app.begin().await?;
+    let team = lookup::find_team(&mut tx, actor, team).await?;
+    actor.may_administer()?;
+    let policy = read_policy(input)?;
+    let old = policies::lock(&mut tx, team.id).await?;
+    actor.check_revision(&old)?;
+    policies::set(&mut tx, team.id, &policy).await?;
+    expiries::relax(&mut tx, team.id, policy.max_age.map(|age| age.0)).await?;
+    if let Some(budget) = policy.monthly_budget {
+        report_budget(&mut tx, team.id, budget).await?;
+    }
+    let detail = json!({"from": old, "to": policy});
+    let entry = audit::Entry { action: "policy.set", team: Some(&team.name), target: &team.name, detail };
+    tx.commit_for(actor, entry, policy).await
+}
+
+pub async fn usage(app: &App, actor: &Actor, team: &str) -> Result<TeamUsage> {
+    let mut db = app.db().await?;
+    let team = lookup::find_team(&mut db, actor, team).await?;
+    let reservations = Reservations::of(&mut db, team.id, None).await?;
+    let (footprint, spent) =
+        (reservations.footprint(app, &mut db).await?, costs::spent_this_month(&mut db, team.id).await?);
+    Ok(TeamUsage {
+        clusters: reservations.clusters(),
+        nodes: footprint.nodes,
+        hourly_cost: footprint.hourly,
+        unpriced_nodes: footprint.unpriced_nodes,
+        spent_this_month: spent,
+        budget_state: policies::of(&mut db, team.id).await?.monthly_budget.map(|budget| BudgetState::of(spent, budget)),
+    })
+}
+
+/// Tells each team that has reached 80% or 100% of its budget, once.
+pub async fn report_budgets(app: &App) -> Result<()> {
+    let budgets = policies::budgets(&mut *app.db().await?).await?;
+    for (team, budget) in budgets {
+        let report = async {
+            let mut tx = app.begin().await?;
+            report_budget(&mut tx, team, budget).await?;
+            tx.commit().await
+        };
+        // One team's failure must not keep the others from their notice.
+        if let Err(error) = super::context::backoff::without_panic(report).await {
+            app.report("budgets", &error);
+        }
+    }
+    Ok(())
+}
+
+async fn report_budget(tx: &mut Transaction<'_>, team: Uuid, budget: f64) -> Result<()> {
+    let spent = costs::spent_this_month(tx, team).await?;
+    let state = BudgetState::of(spent, budget);
+    if let Some(message) = policy::budget_message(spent, budget)
+        && policies::note_budget(tx, team, budget, state).await?
+    {
+        tx.emit_to_team(
+            team,
+            if state == BudgetState::Warning { "budget.warning" } else { "budget.exceeded" },
+            message,
+        );
+    }
+    Ok(())
+}
+
+fn read_policy(input: &Tree) -> Result<Policy> {
+    let mut input = input.clone();
+    input.keep_spelling();
+    let (value, mut findings) = read(shape_of::<Policy>(), &input);
+    let policy: Policy = serde_json::from_value(value).map_err(anyhow::Error::from)?;
+    let kinds: Vec<_> = KINDS.iter().map(|kind| (kind.about().name, kind.document_shape())).collect();
+    // A rule that could not be read is not judged on what is left of it.
+    let mut faults = policy::check_rules(&policy.rules, &kinds);
+    let rule_of = |issue: &Issue| issue.path.split('.').next().map(str::to_owned);
+    faults.retain(|fault| findings.errors.iter().all(|known| rule_of(known) != rule_of(fault)));
+    findings.errors.extend(faults);
+    if findings.errors.is_empty() { Ok(policy) } else { Err(findings.errors.into()) }
+}
