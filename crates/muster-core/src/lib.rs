@@ -1,4 +1,4 @@
-//! Muster's nouns, and the decisions that need only them. Nothing here uses the network, the database or the clock.
+//! Muster's domain types and pure decision logic. Nothing here uses the network, the database or the clock.
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 

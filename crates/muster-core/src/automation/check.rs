@@ -1,4 +1,4 @@
-//! What can be wrong with `autoscaling`, `schedules` and conditions on any kind. Paths start at `at`.
+//! Validates `autoscaling`, `schedules` and conditions for every kind. The paths of findings start at `at`.
 
 use super::{AutomationSpec, cron::Times};
 use crate::model::{
@@ -6,10 +6,10 @@ use crate::model::{
     Timestamp, path,
 };
 
-/// Of a cooldown, and of all of a condition's periods together. Each look reads that much history.
+/// The limit on a cooldown, and on a condition's `period` times `periods`. Each evaluation reads that much history.
 const LONGEST: HumanDuration = HumanDuration::days(1);
 
-/// `most` is the largest maximum that the group can come to have.
+/// `most` is the highest maximum that the entry, a rule or a schedule can give the group.
 pub fn entry(entry: &Autoscaling, most: u32, at: &str, findings: &mut Findings) {
     if entry.min > entry.max {
         findings.error(path::field(at, "min"), format!("is above `max`, which is {}", entry.max));
@@ -28,7 +28,7 @@ pub fn entry(entry: &Autoscaling, most: u32, at: &str, findings: &mut Findings) 
             ScalingActionType::Percent if value < -100 => findings.error(at, "would remove more than all nodes"),
             ScalingActionType::Adjust | ScalingActionType::Percent => {}
             _ if value < 0 => findings.error(at, "is a size, and cannot be below 0; `adjust` removes nodes"),
-            _ if value.unsigned_abs() > most => findings.warn(at, format!("is held to the maximum of {most}")),
+            _ if value.unsigned_abs() > most => findings.warn(at, format!("will be limited to the maximum of {most}")),
             _ => {}
         }
     }
@@ -41,9 +41,10 @@ pub fn condition(condition: &Condition, at: &str, findings: &mut Findings) {
     let name = &*condition.metric;
     let is_slip = |common: &&str| *common != name && strsim::damerau_levenshtein(&name.to_lowercase(), common) <= 2;
     if let Some(meant) = COMMON_METRICS.into_iter().find(is_slip) {
-        findings.warn(path::field(at, "metric"), format!("has to be pushed, unless you mean `{meant}`"));
+        findings
+            .warn(path::field(at, "metric"), format!("is not collected, so you must push it; did you mean `{meant}`?"));
     } else if name.starts_with(char::is_uppercase) || name.starts_with("yarn-") {
-        let message = format!("has to be pushed. Muster collects under its own names: {}", COMMON_METRICS.join(", "));
+        let message = format!("is not collected, so you must push it. Muster collects: {}", COMMON_METRICS.join(", "));
         findings.warn(path::field(at, "metric"), message);
     }
 }
@@ -51,7 +52,7 @@ pub fn condition(condition: &Condition, at: &str, findings: &mut Findings) {
 pub fn schedule(schedule: &Schedule, plan: &AutomationSpec, at: &str, findings: &mut Findings) {
     let mut error = |field: &str, message: &str| findings.error(path::field(at, field), message);
     match Times::of(schedule) {
-        // Any date will do: a line that is never due after it, such as for 30 February, never is.
+        // Any start date works: an impossible expression, such as 30 February, is never due after any date.
         Ok(times) if times.after(Timestamp::default()).next().is_none() => error("cron", "is never due"),
         Ok(_) => {}
         Err(faults) => faults.iter().for_each(|fault| error(&fault.path, &fault.message)),
@@ -61,7 +62,7 @@ pub fn schedule(schedule: &Schedule, plan: &AutomationSpec, at: &str, findings: 
         (ScheduledAction::Scale, None) => return error("group", "is required for `scale`"),
         (action, group) => {
             let given = group.iter().map(|_| "group").chain(schedule.sizes().map(|(field, _)| field));
-            return given.for_each(|field| error(field, &format!("counts only for `scale`, not for `{action}`")));
+            return given.for_each(|field| error(field, &format!("applies only to `scale`, not to `{action}`")));
         }
     };
     if schedule.sizes().next().is_none() {

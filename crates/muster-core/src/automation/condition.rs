@@ -3,20 +3,20 @@
 use super::{Metrics, Point, Seconds, plain, roughly};
 use crate::model::{COMMON_METRICS, Condition, MetricCadence, MetricSource, Operator, Statistic};
 
-/// Room for a sample to get from its sender to a decision, however short the period.
+/// A sample stays fresh at least this long, however short the period, so that it has time to reach an evaluation.
 const LEAST_FRESHNESS: Seconds = 15.0;
-/// So long a time without a sample is never a gap.
+/// A pause between samples of up to this length never counts as a gap.
 const SHORTEST_GAP: Seconds = 300.0;
 
 pub struct Finding {
     pub holds: bool,
     /// The time of the newest sample.
     pub as_of: Option<Seconds>,
-    /// The values seen, or why there are too few.
+    /// The values seen, or why there are too few samples.
     pub account: String,
 }
 
-/// How far back from now a condition can look.
+/// How far back from now a condition reads samples.
 pub fn reach(condition: &Condition, pace: &MetricCadence) -> Seconds {
     length(condition) + freshness(condition, pace)
 }
@@ -33,7 +33,8 @@ pub fn examine(condition: &Condition, metrics: &Metrics, pace: &MetricCadence, n
     judge(condition, metrics.since(&condition.metric, now - reach(condition, pace)), pace, now)
 }
 
-/// For what takes nodes away or ends a cluster: one sample is no proof of a whole hour. None before `from` counts.
+/// Like `examine`, but the samples must cover the condition's whole duration. Used before removing nodes or
+/// terminating, where one sample must not stand for a whole hour. Samples before `from` are ignored.
 pub fn prove(condition: &Condition, metrics: &Metrics, pace: &MetricCadence, from: Seconds, now: Seconds) -> Finding {
     let points = metrics.since(&condition.metric, from.max(now - reach(condition, pace)));
     let (finding, length) = (judge(condition, points, pace, now), length(condition));
@@ -45,7 +46,7 @@ pub fn prove(condition: &Condition, metrics: &Metrics, pace: &MetricCadence, fro
     }
 }
 
-/// Whether the samples start well after `from`, or stay away for long and for twice as long as is usual for them.
+/// Whether the samples start well after `from`, or have a pause that is both long and over twice the median pause.
 fn has_gap(points: &[Point], from: Seconds, pace: &MetricCadence) -> bool {
     let mut pauses: Vec<Seconds> = points.array_windows().map(|[a, b]| b.at - a.at).collect();
     pauses.sort_by(f64::total_cmp);
@@ -55,7 +56,7 @@ fn has_gap(points: &[Point], from: Seconds, pace: &MetricCadence) -> bool {
     points.first().is_none_or(|first| first.at - from > 2.0 * usual) || points.array_windows().any(is_gap)
 }
 
-/// Over no more than this, a single sample can stand for the whole.
+/// Whether the condition's duration is short enough for a single sample to represent it.
 pub fn is_brief(condition: &Condition) -> bool {
     length(condition) <= SHORTEST_GAP
 }
@@ -68,7 +69,7 @@ fn unknown(account: String) -> Finding {
     Finding { holds: false, as_of: None, account }
 }
 
-/// Periods count back from the newest sample, so that neither a provider's lag nor silence changes what they hold.
+/// Periods count back from the newest sample, not from `now`, so that a provider's lag does not leave them empty.
 fn judge(condition: &Condition, points: &[Point], pace: &MetricCadence, now: Seconds) -> Finding {
     let name = &condition.metric;
     let Some(newest) = points.last() else { return unknown(format!("`{name}` has no recent sample")) };
@@ -88,10 +89,10 @@ fn judge(condition: &Condition, points: &[Point], pace: &MetricCadence, now: Sec
     Finding { holds, as_of: Some(newest.at), account }
 }
 
-/// Oldest first. `None` if any period is empty.
+/// The statistic of each period, oldest first. `None` if any period has no sample.
 fn per_period(condition: &Condition, points: &[Point]) -> Option<Vec<f64>> {
     let (period, newest) = (condition.period().seconds(), points.last()?.at);
-    // Borders lie between samples, so one that comes each minute, give or take, falls in each period of a minute.
+    // Put period boundaries between samples, so that jitter cannot leave a period without its sample.
     let shift = points.iter().nth_back(1).map_or(0.0, |before| ((newest - before.at) / 2.0).min(period / 4.0));
     let after = |back: u32| points.partition_point(|point| point.at <= newest + shift - period * f64::from(back));
     let of_period = |back: u32| statistic(condition.statistic(), &points[after(back + 1)..after(back)]);

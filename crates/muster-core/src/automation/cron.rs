@@ -12,15 +12,15 @@ use crate::model::{Issue, Schedule, Timestamp, nearest};
 const FIELDS: [&str; 5] = ["minute", "hour", "day of the month", "month", "day of the week"];
 const SAMPLES: [&str; 5] = ["`0,30`", "`22-23,0-6`", "`1-15`", "`JAN-MAR`", "`MON-FRI`"];
 
-/// A time that the clocks skip is due when they have jumped, and one that they repeat is due the first time. A line
-/// with `*` or `/` in its minute or hour just follows the clock.
+/// The due times of a schedule. Across daylight saving changes, a skipped time is due right after the jump, and a
+/// repeated time is due only the first time. An expression with `*` or `/` in its minute or hour follows the clock.
 pub struct Times {
     cron: Cron,
     zone: Tz,
 }
 
 impl Times {
-    /// The paths of faults are the schedule's own fields.
+    /// The path of each error is a field of the schedule.
     pub fn of(schedule: &Schedule) -> Result<Self, Vec<Issue>> {
         match (line(&schedule.cron), zone(schedule.zone())) {
             (Ok(cron), Ok(zone)) => Ok(Self { cron, zone }),
@@ -36,7 +36,7 @@ impl Times {
         std::iter::successors(next(&at), next)
     }
 
-    /// The last due time after `after`, up to and with `until`.
+    /// The last due time after `after`, up to and including `until`.
     pub fn latest(&self, after: Timestamp, until: Timestamp) -> Option<Timestamp> {
         let first = self.after(after).next().filter(|first| *first <= until)?;
         let last = self.cron.find_previous_occurrence(&self.local(until), true);
@@ -48,7 +48,7 @@ impl Times {
     }
 }
 
-/// A due time as the schedule's own clock shows it.
+/// Formats a due time in the schedule's time zone.
 pub fn in_zone(schedule: &Schedule, at: &Timestamp) -> String {
     at.with_timezone(&zone(schedule.zone()).unwrap_or(Tz::UTC)).format("%a %-d %b %R").to_string()
 }
@@ -60,9 +60,9 @@ fn line(text: &str) -> Result<Cron, String> {
     let fields: Vec<&str> = text.split_whitespace().collect();
     match fields[..] {
         [word] if word.starts_with('@') => {
-            parse(word).map_err(|_| "is none of @hourly, @daily, @weekly, @monthly and @yearly".into())
+            parse(word).map_err(|_| "must be @hourly, @daily, @weekly, @monthly or @yearly".into())
         }
-        // With six or seven, it is anybody's guess whether the first is the second or the last is the year.
+        // Six or seven fields are ambiguous: the extra field could be seconds (first) or the year (last).
         _ if fields.len() != FIELDS.len() => {
             Err(format!("has {} fields, and needs five: {}, as in `0 8 * * MON-FRI`", fields.len(), FIELDS.join(", ")))
         }
@@ -71,7 +71,7 @@ fn line(text: &str) -> Result<Cron, String> {
                 |index| (0..5).map(|it| if it == index { fields[it] } else { "*" }).collect::<Vec<_>>().join(" ");
             match (0..5).find(|index| parse(&alone(*index)).is_err()) {
                 Some(index) => format!(
-                    "`{}` is no {}, nor a list or rising range such as {}",
+                    "`{}` is not a valid {}; give a value, a list or an ascending range, such as {}",
                     fields[index], FIELDS[index], SAMPLES[index]
                 ),
                 None => error.to_string(),
@@ -81,13 +81,13 @@ fn line(text: &str) -> Result<Cron, String> {
 }
 
 fn zone(name: &str) -> Result<Tz, String> {
-    // One letter takes an abbreviation or an offset to another continent.
+    // Suggest only place names: one changed character moves an abbreviation or an offset to another continent.
     let is_place = name.len() > 5 && !name.contains(['+', '-']);
     let known = |zone: &&Tz| zone.name().eq_ignore_ascii_case(name);
     name.parse().ok().or_else(|| TZ_VARIANTS.iter().find(known).copied()).ok_or_else(|| {
         match nearest(name, TZ_VARIANTS.iter().map(|zone| zone.name())).filter(|_| is_place) {
-            Some(meant) => format!("is no time zone; did you mean `{meant}`?"),
-            None => "is no time zone; give a name such as `Europe/Berlin` or `UTC`".into(),
+            Some(meant) => format!("is not a time zone; did you mean `{meant}`?"),
+            None => "is not a time zone; give a name such as `Europe/Berlin` or `UTC`".into(),
         }
     })
 }

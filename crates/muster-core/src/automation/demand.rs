@@ -1,10 +1,10 @@
 //! How many nodes a cluster's load calls for.
 //!
-//! Waiting work says how many nodes could be used, but not for how long. Nodes for a burst that is over before they
-//! are up are pure cost, so this learns from history how long work lasts:
+//! Pending work shows how many nodes could be used, but not for how long. Nodes that are ready only after a burst has
+//! ended are wasted, so this module estimates from recent history how long work lasts:
 //!
 //! - Long work gets all the nodes that it can use.
-//! - Short work gets the usual load's nodes, and enough more to clear what will be left of it once they are up.
+//! - Short work gets the nodes for the average load, plus enough to clear the backlog left when new nodes are ready.
 //! - A reserve stands ready for bursts that no new node could be in time for. As in staffing a call centre, it grows
 //!   with the square root of the usual load.
 //!
@@ -15,23 +15,23 @@ use crate::model::{MetricCadence, NODES_BUSY, NODES_PENDING};
 
 const MEMORY: f64 = 40.0;
 const LONGEST_MEMORY: Seconds = 7200.0;
-/// Work that lasts longer than this is long.
+/// Work that lasts longer than this many node start times counts as long.
 const LONG_WORK: f64 = 2.0;
-/// Until history says otherwise, work lasts this long. It weighs as much as one node's worth of it.
+/// The prior for the duration of work, in node start times. It has the weight of one node's finished work.
 const ASSUMED_WORK: f64 = 5.0;
-/// New nodes are to have at least this much to do.
+/// For short work, add only enough nodes to clear the backlog in this many node start times.
 const CLEAR_WITHIN: f64 = 4.0;
 const RESERVE: f64 = 3.0;
-/// After this many cooldowns with no demand at all, the reserve goes too.
+/// After this many cooldowns with no demand at all, the reserve is released too.
 const QUIET_COOLDOWNS: f64 = 5.0;
 
-/// All in nodes, for the whole cluster.
+/// What the whole cluster needs. All figures are in nodes.
 pub struct Need {
     pub nodes: f64,
     pub busy: f64,
-    /// The most that was asked for within memory.
+    /// The highest demand in recent history.
     pub peak: f64,
-    /// There are samples for the whole cooldown.
+    /// Whether unbroken samples cover the whole cooldown.
     pub is_well_founded: bool,
     pub account: String,
 }
@@ -49,7 +49,7 @@ impl Load {
     }
 }
 
-/// How far back from now the load matters.
+/// How far back from now `need` reads samples.
 pub fn reach(cooldown: Seconds, pace: &MetricCadence) -> Seconds {
     state(pace).max(quiet(cooldown)) + 2.0 * pace.fresh_for.as_secs_f64()
 }
@@ -94,13 +94,13 @@ pub fn need(metrics: &Metrics, cooldown: Seconds, pace: &MetricCadence, now: Sec
     let account = match surge >= reserve {
         true => format!("{seen}. Work lasts about {}, so {} nodes will be of use.", roughly(duration), plain(surge)),
         false => {
-            format!("{seen}. With {} nodes busy as a rule, {} stand ready for bursts.", plain(usual), plain(reserve))
+            format!("{seen}. With {} nodes busy on average, {} are kept for bursts.", plain(usual), plain(reserve))
         }
     };
     Some(Need { nodes: surge.max(reserve), busy: newest.busy, peak, is_well_founded: covers(cooldown), account })
 }
 
-/// How many nodes are busy on average, and how long a node's worth of demand keeps one busy before it goes away.
+/// Returns the average number of busy nodes, and the estimated duration of one node's worth of work.
 fn habits(history: &[Load], start: Seconds, fresh_for: Seconds) -> (f64, Seconds) {
     let (mut time, mut work, mut finished) = (0.0, 0.0, 0.0);
     for [before, load] in history.array_windows().filter(|[before, load]| load.at - before.at <= fresh_for) {
@@ -112,7 +112,7 @@ fn habits(history: &[Load], start: Seconds, fresh_for: Seconds) -> (f64, Seconds
     (usual, (work + ASSUMED_WORK * start) / (finished + 1.0))
 }
 
-/// Each sample of busy nodes with the nearest of pending ones: two that are pushed apart differ a little in time.
+/// Pairs each sample of busy nodes with the nearest sample of pending nodes. If pushed separately, their times differ.
 fn loads(metrics: &Metrics, from: Seconds, fresh_for: Seconds) -> Vec<Load> {
     let mut pending = metrics.since(NODES_PENDING, from - fresh_for);
     let paired = metrics.since(NODES_BUSY, from).iter().filter_map(|busy| {

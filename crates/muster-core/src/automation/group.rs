@@ -7,16 +7,16 @@ use crate::model::{
 
 const COOLDOWN_OF_RULES: Seconds = 300.0;
 
-/// One group, and what is known around it.
+/// The input to the sizing decision for one group.
 pub struct Setting<'a> {
     pub now: Seconds,
-    /// With the nodes that are still starting, and without those that drain.
+    /// Includes nodes that are still starting, and excludes nodes that are draining.
     pub size: u32,
     /// How much of the cluster's demand other groups meet, in the unit of `size`.
     pub others: f64,
-    /// How much of that is up. The rest may be refused, or never come.
+    /// The part of `others` that is running. The rest may be refused, or may never start.
     pub others_up: f64,
-    /// How much of `size` one node is. Only in a fleet is it not 1.
+    /// How many units of `size` one node counts as. This is 1 except in a fleet.
     pub units_per_node: f64,
     pub metrics: &'a Metrics,
     pub pace: &'a MetricCadence,
@@ -24,17 +24,17 @@ pub struct Setting<'a> {
 
 #[derive(Debug)]
 pub struct Decision {
-    /// Within the bounds. The present size, if that is to stay.
+    /// The new size, within the bounds. Equals the current size if nothing should change.
     pub to: u32,
-    /// The values seen and what followed from them, in sentences.
+    /// An explanation for users: the values seen, and what followed from them.
     pub why: String,
-    /// The bound that kept it from going further, if that is worth telling.
+    /// The bound that limited the size, if that is worth reporting.
     pub held_back: Option<String>,
     /// A sentence for each bound that a rule has moved.
     pub moved_bounds: Vec<String>,
 }
 
-/// The series that `decide` reads, each with how far back.
+/// The metrics that `decide` reads, each with the length of history that it needs.
 pub fn reads<'a>(entry: &'a Autoscaling, pace: &MetricCadence) -> Vec<(&'a str, Seconds)> {
     let of_rule = |rule: &'a ScalingRule| (&*rule.condition.metric, condition::reach(&rule.condition, pace));
     match entry.rules.is_empty() {
@@ -48,7 +48,7 @@ fn cooldown(entry: &Autoscaling, pace: &MetricCadence) -> Seconds {
     entry.cooldown.map_or(usual, HumanDuration::seconds)
 }
 
-/// Whoever acts on the decision tells `memory` so.
+/// A caller that acts on the decision must record the resize with `GroupAutomationState::resized`.
 pub fn decide(entry: &Autoscaling, state: &mut GroupAutomationState, setting: &Setting) -> Decision {
     let (size, mut moved_bounds) = (setting.size, Vec::new());
     let (wanted, mut why) = match entry.rules.is_empty() {
@@ -61,7 +61,7 @@ pub fn decide(entry: &Autoscaling, state: &mut GroupAutomationState, setting: &S
         why = format!("It was outside its bounds, {min} to {max}.");
         return Decision { to, why, held_back: None, moved_bounds };
     }
-    // That demand is below the minimum is what a minimum is for.
+    // Demand below the minimum is normal, so it is reported only with a resize, or when a rule asked for less.
     let held_back = match wanted {
         _ if wanted > max => Some(format!("its maximum is {max}")),
         _ if wanted < min && (to != size || !entry.rules.is_empty()) => Some(format!("its minimum is {min}")),
@@ -78,7 +78,7 @@ fn by_demand(entry: &Autoscaling, state: &GroupAutomationState, setting: &Settin
     let Some(need) = demand::need(setting.metrics, cooldown, setting.pace, now) else {
         return (size, format!("There are no fresh samples of `{NODES_BUSY}` and `{NODES_PENDING}`."));
     };
-    // Less a hair, or 3.0000000001 nodes would be 4.
+    // Subtract an epsilon, so that 3.0000000001 nodes do not round up to 4.
     let beside = |others: f64, nodes: f64| (nodes * setting.units_per_node - others - 1e-6).ceil() as u32;
     let own = |nodes: f64| beside(setting.others, nodes);
     let (wanted, mut why) = (own(need.nodes), need.account);
@@ -91,7 +91,8 @@ fn by_demand(entry: &Autoscaling, state: &GroupAutomationState, setting: &Settin
     if !need.is_well_founded || state.grown_at.is_some_and(|at| now - at < cooldown) {
         return (size, format!("{why} Nodes go only after they have been spare for {}.", roughly(cooldown)));
     }
-    // Load wavers by about the square root of its size. Following that would only start and end nodes in turn.
+    // Load fluctuates by about the square root of its size. To avoid flapping, a smaller drop shrinks the group only as
+    // far as the recent peak.
     let wanted = beside(setting.others_up, need.nodes.max(need.busy));
     let is_wavering = f64::from(wanted) > f64::from(size) - f64::from(size).sqrt();
     (if is_wavering { beside(setting.others_up, need.peak) } else { wanted }.min(size), why)
@@ -153,7 +154,7 @@ fn shrinks(action: ScalingAction, size: u32) -> bool {
     size_after(action, size).or(most).is_some_and(|after| after < size)
 }
 
-/// A percentage moves at least one node, or a small group could never change.
+/// The size that `action` asks for. A percentage moves at least one node, so that a small group can still change.
 fn size_after(action: ScalingAction, size: u32) -> Option<u32> {
     let nodes = match action.action_type {
         ScalingActionType::Adjust => action.value.unsigned_abs(),

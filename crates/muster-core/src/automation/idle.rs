@@ -1,11 +1,11 @@
-//! How long a cluster has been idle. Only samples count towards it, never the mere passing of time.
+//! How long a cluster has been idle. Only samples count as evidence: time without samples is not idle time.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Metrics, Seconds};
 use crate::model::{APPS_PENDING, APPS_RUNNING};
 
-/// The newest unbroken run of samples that show no application. It is remembered, since it may be days long.
+/// The latest unbroken run of samples that show no application. It is stored, because it can be days long.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Quiet {
     pub since: Seconds,
@@ -17,7 +17,7 @@ impl Quiet {
         Self { since: now, until: now }
     }
 
-    /// Takes in new samples. The error says why the cluster does not count as idle now.
+    /// Updates the run with new samples. The error says why the cluster does not count as idle now.
     pub fn follow(&mut self, metrics: &Metrics, fresh_for: Seconds, now: Seconds) -> Result<(), String> {
         let running = metrics.of(APPS_RUNNING);
         for point in running {

@@ -1,10 +1,10 @@
-//! Every decision that Muster takes by metrics and the clock, as pure functions.
+//! Every decision that Muster makes from metrics and the clock, as pure functions.
 //!
 //! ```text
-//! Steering (from the document) + Memory + Scene (the cluster now) ── steer ──▶ Verdict
+//! AutomationSpec (from the document) + AutomationState + Snapshot (the cluster now) ── evaluate ──▶ Verdict
 //! ```
 //!
-//! The worker carries verdicts out. A backtest asks [`group::decide`], the same function, about a simulated cluster.
+//! The worker carries out each verdict. A backtest calls the same [`group::decide`] on a simulated cluster.
 
 pub mod backtest;
 pub mod check;
@@ -25,21 +25,21 @@ pub use series::{Metrics, Point, Seconds, averaged, seconds, timestamp};
 pub use spec::AutomationSpec;
 pub use state::{AutomationState, GroupAutomationState};
 
-/// So that the warning of even a short life falls between two looks.
+/// The minimum warning time, so that a check happens within it even for a short-lived cluster.
 pub const SHORTEST_NOTICE: Seconds = 60.0;
 
-/// How long before an end users are warned of it.
+/// How long before termination users are warned: a quarter of `life`, and at most an hour.
 pub fn notice(life: Seconds) -> Seconds {
     (life / 4.0).min(3600.0)
 }
 
-/// A number for a sentence: whole, or with as many decimals as matter.
+/// Formats a number for a message, with at most two decimals, or three below 1.
 pub fn plain(value: f64) -> String {
     let scale = if value.abs() < 1.0 { 1000.0 } else { 100.0 };
     ((value * scale).round() / scale + 0.0).to_string()
 }
 
-/// A length of time for a sentence.
+/// Formats a duration for a message, rounded to one unit.
 fn roughly(length: Seconds) -> String {
     match length {
         ..120.0 => format!("{length:.0}s"),

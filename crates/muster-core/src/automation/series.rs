@@ -1,10 +1,10 @@
-//! Samples in time.
+//! Time series of metric samples.
 
 use std::collections::BTreeMap;
 
 use crate::model::Timestamp;
 
-/// A length of time, or a moment: since the epoch, or since the start of a backtest.
+/// A duration, or a point in time counted from the Unix epoch or from the start of a backtest.
 pub type Seconds = f64;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -27,7 +27,7 @@ impl Metrics {
         &all[all.partition_point(|point| point.at < from)..]
     }
 
-    /// The newest value, unless that is from before `from`.
+    /// The newest value, or `None` if there is no sample at or after `from`.
     pub fn latest(&self, name: &str, from: Seconds) -> Option<f64> {
         self.since(name, from).last().map(|point| point.value)
     }
@@ -49,7 +49,7 @@ pub fn timestamp(at: Seconds) -> Timestamp {
     Timestamp::from_timestamp_millis((at * 1000.0).round() as i64).unwrap_or_default()
 }
 
-/// One point for each `step` that has any, at the time of its last.
+/// Downsamples to one average per `step`, dated at the last sample in that step. Empty steps give no point.
 pub fn averaged(points: &[Point], step: Seconds) -> Vec<Point> {
     let average = |run: &[Point]| Point {
         at: run[run.len() - 1].at,

@@ -1,4 +1,4 @@
-//! The part of a document that steers its cluster.
+//! The part of a document that configures automation: autoscaling, schedules and lifetime.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use crate::model::{
     NODES_ACTIVE, ScalingActionType, Schedule,
 };
 
-/// Stored in clear beside the document, so that a round need not decrypt one. It holds no secret.
+/// Holds no secret, and is stored unencrypted beside the document, so that an evaluation need not decrypt anything.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AutomationSpec {
@@ -16,9 +16,9 @@ pub struct AutomationSpec {
     pub schedules: Vec<Schedule>,
     pub idle: Option<HumanDuration>,
     pub when: Vec<Condition>,
-    /// A setting forbids terminating.
+    /// The document's `protected`, which forbids terminating the cluster.
     pub is_protected: bool,
-    /// The cluster's services whose work no metric shows. `None` until the spec has been looked at.
+    /// The cluster's services whose work no metric shows. `None` until it has been worked out from the spec.
     pub unseen_services: Option<Vec<String>>,
 }
 
@@ -33,7 +33,7 @@ impl AutomationSpec {
         self.autoscaling.is_empty() && self.schedules.is_empty() && !self.may_end()
     }
 
-    /// By its metrics.
+    /// Whether metrics can terminate the cluster, through `lifetime.idle` or `lifetime.when`.
     pub fn may_end(&self) -> bool {
         self.idle.is_some() || !self.when.is_empty()
     }
@@ -50,7 +50,7 @@ impl AutomationSpec {
         by_rules.chain(self.schedules.iter().filter(move |it| it.is_about(group)).filter_map(of_schedule))
     }
 
-    /// The largest size that the group can be given. `None` if nothing here sizes it.
+    /// The largest size that automation can give the group. `None` if no autoscaling entry or schedule sizes it.
     pub fn most(&self, group: &str) -> Option<u32> {
         match self.entry(group) {
             Some(entry) => self.bounds_set(group, ScalingActionType::SetMax).chain([entry.max]).max(),
@@ -58,7 +58,7 @@ impl AutomationSpec {
         }
     }
 
-    /// Tells groups who sizes them, and how large they can get.
+    /// Sets `is_autoscaled` and the billing ceiling on each group that automation sizes.
     pub fn mark(&self, groups: &mut [GroupSpec]) {
         for group in groups {
             if let Some(most) = self.most(&group.name) {
@@ -68,7 +68,7 @@ impl AutomationSpec {
         }
     }
 
-    /// The series that steering reads, each with how far back. A name may come more than once.
+    /// The metrics that an evaluation reads, each with the length of history that it needs. A name may repeat.
     pub fn reads(&self, pace: &MetricCadence) -> Vec<(&str, Seconds)> {
         let recently = 2.0 * pace.fresh_for.as_secs_f64();
         let mut all: Vec<_> = self.autoscaling.iter().flat_map(|entry| group::reads(entry, pace)).collect();

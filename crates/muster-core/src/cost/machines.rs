@@ -16,7 +16,7 @@ pub enum Sizing {
     Running,
     /// What runs, and the nodes that a change under way will add.
     Growing,
-    /// What the group will have once a change is through.
+    /// The size that the group will have once a change has finished.
     Asked,
 }
 
@@ -25,26 +25,26 @@ pub struct GroupCost {
     pub group: String,
     pub nodes: u32,
     pub hourly: Option<f64>,
-    /// What one node more would add.
+    /// The hourly cost of one more node.
     pub each: Option<f64>,
 }
 
 /// The nodes that run at one moment.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Running {
-    /// Of the priced nodes together.
+    /// The total for the nodes that have a price.
     pub hourly_cost: f64,
     pub priced_nodes: u32,
     pub unpriced_nodes: u32,
 }
 
 impl Machines<'_> {
-    /// The document's groups, and then those that only the provider has.
+    /// The document's groups, followed by the groups that exist only at the provider.
     pub fn all_groups(&self) -> Vec<GroupSpec> {
         self.groups.iter().cloned().chain(ObservedGroup::outside(self.seen(), self.groups)).collect()
     }
 
-    /// `sizing` is asked about the document's groups. The others count as they run.
+    /// `sizing` applies to the document's groups. Other groups are priced at their running size.
     pub fn costs(&self, rates: &Rates, sizing: impl Fn(&GroupSpec) -> Sizing) -> Vec<GroupCost> {
         let cost = |(index, mut group): (usize, GroupSpec)| {
             let (running, asked) = (self.running_size(&group), group.meant_size(self.seen(), true));

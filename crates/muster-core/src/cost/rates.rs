@@ -16,8 +16,8 @@ pub struct Rate {
 pub struct Rates(pub HashMap<String, Rate>);
 
 impl Rates {
-    /// What an hour of `group` costs at `size`. Where the provider has a choice, this takes the dearest: of several
-    /// instance types, and the on-demand price where the spot price is unknown.
+    /// The hourly cost of `group` at `size`. Where the provider has a choice, this assumes the most expensive instance
+    /// type. It uses the on-demand price where the spot price is unknown.
     pub fn hourly(&self, group: &GroupSpec, size: u32) -> Option<f64> {
         if group.billing.is_free {
             return Some(0.0);
@@ -44,7 +44,7 @@ impl Rates {
     }
 }
 
-/// Nodes come whole, so a fleet overshoots a target that its weights cannot add up to.
+/// Rounds `units` up to whole nodes: a fleet overshoots a target that its weights cannot add up to.
 fn provisioned(group: &GroupSpec, units: u32) -> f64 {
     fn common_divisor(a: u32, b: u32) -> u32 {
         if b == 0 { a } else { common_divisor(b, a % b) }
@@ -100,7 +100,7 @@ pub(super) mod tests {
     }
 
     #[test]
-    fn weights_price_the_dearest_unit_and_nodes_come_whole() {
+    fn weights_price_the_most_expensive_unit_and_nodes_come_whole() {
         assert_eq!(rates().hourly(&fleet(&["small", "large"], &[1, 4], 3, 4), 7), Some(3.0 * 1.5 + 4.0 * 0.25));
         assert_eq!(rates().hourly(&fleet(&["large"], &[4], 5, 0), 5), Some(12.0));
         assert_eq!(rates().hourly(&fleet(&["rare", "large"], &[2, 4], 5, 0), 5), Some(6.0 * 1.5));

@@ -17,7 +17,7 @@ pub struct Account {
     pub kind: String,
     pub region: String,
     pub project: Option<String>,
-    /// The teams that may use it.
+    /// The teams that may use the account.
     pub teams: Vec<String>,
     pub endpoint: Option<String>,
     /// Whether the endpoint is a simulation, so that no real machine runs.
@@ -30,7 +30,7 @@ pub struct Account {
     pub settle_seconds: i32,
     pub refresh_seconds: i32,
     pub created_at: Timestamp,
-    /// Rises with each save.
+    /// Increases with each save.
     #[serde(skip)]
     pub version: i32,
 }
@@ -43,7 +43,7 @@ word_enum! {
 pub struct AccountStatus {
     #[sqlx(rename = "status")]
     pub state: AccountState,
-    /// Who the provider last said the credentials belong to.
+    /// The identity that the credentials belong to, as last reported by the provider.
     pub identity: Option<String>,
     #[sqlx(rename = "status_error")]
     pub error: Option<String>,
@@ -55,10 +55,10 @@ pub struct AccountStatus {
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "AccountSettings", extend("x-computed" = ["id", "host", "status", "created_at"]))]
 pub struct AccountSettings<Credentials = Value> {
-    /// What documents call the account.
+    /// The name by which documents refer to the account.
     #[schemars(transform = slug, transform = basic, extend("examples" = ["production"]))]
     pub name: String,
-    /// The kind of cluster that it runs.
+    /// The kind of cluster that the account runs.
     pub kind: String,
     /// Where clusters run unless their spec says otherwise.
     #[schemars(transform = region, transform = basic, extend("examples" = ["us-east-1"]))]
@@ -66,24 +66,24 @@ pub struct AccountSettings<Credentials = Value> {
     /// The project, for providers that have projects.
     #[schemars(length(max = 200))]
     pub project: Option<String>,
-    /// The teams that may use it; `default` unless set, and none for `local-spark`.
+    /// The teams that may use the account. Defaults to the team `default`, or to no team for `local-spark`.
     #[schemars(transform = unordered)]
     pub teams: Option<Vec<String>>,
-    /// Replaces every service address of the provider. https, or http on loopback only.
+    /// An address to use instead of all the provider's service addresses. Must use https, or http on loopback.
     #[schemars(length(max = 2000))]
     pub endpoint: Option<String>,
-    /// Labels the account and its clusters as simulated. Unless set, it is on when the endpoint is on loopback.
+    /// Labels the account and its clusters as simulated. Defaults to true when the endpoint is a loopback address.
     pub simulated: Option<bool>,
     /// Multiplies the provider's documented request limits.
     #[schemars(range(min = 0.01, max = 1_000_000), extend("default" = DEFAULT_RATE_FACTOR))]
     pub rate_factor: Option<f64>,
-    /// How long to look for a create whose reply was lost before sending it again.
+    /// When the reply to a create request is lost, how long to look for the cluster before sending the request again.
     #[schemars(range(min = 0, max = 86_400), extend("default" = DEFAULT_SETTLE_SECONDS))]
     pub settle_seconds: Option<i32>,
     /// How often to ask the provider about running clusters.
     #[schemars(range(min = 1, max = 86_400), extend("default" = DEFAULT_REFRESH_SECONDS))]
     pub refresh_seconds: Option<i32>,
-    /// How Muster signs in to the provider. Their fields depend on the kind.
+    /// How Muster signs in to the provider. The fields depend on the kind.
     #[schemars(transform = basic)]
     pub credentials: Credentials,
 }
@@ -102,7 +102,7 @@ pub fn is_on_loopback(endpoint: Option<&str>) -> bool {
     endpoint.and_then(|text| Url::parse(text).ok()).is_some_and(|url| is_loopback(&url))
 }
 
-/// Says what is wrong with an endpoint. Signed requests go there, so it must not be readable on the way.
+/// Validates an endpoint. Signed requests go there, so the connection must be encrypted or local.
 pub fn check_endpoint(text: &str) -> Result<(), &'static str> {
     let url = Url::parse(text).ok().filter(Url::has_host).ok_or("must be a URL such as https://example.com")?;
     if !url.username().is_empty() || url.password().is_some() || url.query().is_some() || url.fragment().is_some() {

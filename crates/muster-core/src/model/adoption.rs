@@ -1,4 +1,4 @@
-//! Clusters that run at a provider without Muster having them.
+//! Clusters that run at a provider, but that Muster does not manage yet.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,71 +11,71 @@ use super::{Paging, Timestamp, annotations::*};
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Discovered {
     pub provider_id: String,
-    /// Its name at the provider.
+    /// The cluster's name at the provider.
     pub name: String,
     pub region: String,
-    /// `null` where the provider's list has no states.
+    /// `null` if the provider's list does not include states.
     pub provider_state: Option<String>,
     pub created_at: Option<Timestamp>,
-    /// Whether a cluster in Muster already stands for it.
+    /// Whether Muster already manages this cluster.
     pub managed: bool,
-    /// That cluster, if you may see it.
+    /// The cluster's id in Muster, if it is managed and you may see it.
     pub cluster_id: Option<Uuid>,
-    /// A name that it could have in Muster.
+    /// A valid name for the cluster in Muster.
     pub suggested_name: String,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct DiscoveryFilter {
-    /// The account's unless set.
+    /// Defaults to the account's region.
     #[schemars(transform = region)]
     pub region: Option<String>,
     #[serde(flatten)]
     pub paging: Paging,
 }
 
-/// How the refusal of a cluster that Muster has begins.
+/// The start of the error message for adopting a cluster that Muster already manages.
 pub const ALREADY_ADOPTED: &str = "already belongs to";
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct AdoptionRequest {
-    /// The account in which it runs.
+    /// The account in which the cluster runs.
     pub account: String,
-    /// As `GET /accounts/{account}/discover` lists it.
+    /// The provider's id of the cluster, as listed by `GET /accounts/{account}/discover`.
     #[schemars(length(max = 300))]
     pub provider_id: String,
-    /// What to call it in Muster.
+    /// The name to give the cluster in Muster.
     #[schemars(transform = slug)]
     pub name: String,
-    /// Optional when you are in just one.
+    /// The team that will own the cluster. Optional if you are in only one team.
     pub team: Option<String>,
-    /// The document's or else the account's unless set.
+    /// Defaults to the document's region, or else to the account's region.
     #[schemars(transform = region)]
     pub region: Option<String>,
-    /// A cluster document, or part of one. It supplies what the provider never returns, and says which settings to
-    /// watch. Where it differs from the cluster, the cluster wins.
+    /// A cluster document, or part of one. It supplies values that the provider never returns, and says which settings
+    /// to watch. Where the document differs from the cluster, the cluster's value is used.
     pub document: Option<Value>,
-    /// Muster then only reads the cluster, and writes nothing to it, not even a tag.
+    /// If true, Muster only reads the cluster and never changes it, not even its tags.
     #[schemars(extend("default" = false))]
     pub observe_only: Option<bool>,
-    /// Answers with a plan, and records nothing.
+    /// If true, returns a plan and saves nothing.
     #[schemars(extend("default" = false))]
     pub dry_run: Option<bool>,
 }
 
-/// Something at a provider that carries this installation's tag, though no cluster stands for it.
+/// A resource at a provider that has this installation's tag, but belongs to no cluster in Muster.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
 pub struct Stray {
     pub account: String,
     pub region: String,
     pub provider_id: String,
-    /// Its name at the provider.
+    /// The resource's name at the provider.
     pub name: String,
     pub simulated: bool,
     pub first_seen_at: Timestamp,
 }
 
-/// The nearest thing to `text` that a cluster can be called.
+/// Turns `text` into a valid cluster name.
 pub fn suggest_name(text: &str) -> String {
     let lower = text.to_lowercase();
     let words: Vec<&str> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();

@@ -1,49 +1,49 @@
-//! Marks for the fields of documents and request bodies, used as `#[schemars(transform = in_place)]`.
+//! Annotations for the fields of documents and request bodies, used as `#[schemars(transform = in_place)]`.
 //!
-//! They end up in the JSON Schema, where `schema::Shape` finds them. Marks that take a value are written with `extend`:
+//! They go into the JSON Schema, where `schema::Shape` finds them. Annotations with a value are written with `extend`:
 //!
 //! | key | meaning |
 //! |---|---|
 //! | `default` | what the provider assumes, so that spelling it out is no change |
 //! | `examples` | the first one is the form's placeholder |
 //! | `x-key` | the field or fields that identify an item of a list |
-//! | `x-named-by` | the field beside it that holds its key, which can make it a secret as in a property map |
+//! | `x-named-by` | the sibling field that holds this value's key; a key such as `…Password` makes the value a secret |
 //! | `x-expected` | what a `pattern` asks for, in words |
 //! | `x-computed` | names that the provider fills in; a document that has them gets a warning |
 
 use schemars::Schema;
 
-/// The provider can change this, and all below it, on a running cluster.
+/// The provider can change this field, and every field inside it, on a running cluster.
 pub fn in_place(schema: &mut Schema) {
     schema.insert("x-update".into(), "in_place".into());
 }
 
-/// Changing, adding or removing this takes a new cluster. It is also what holds for a field with no mark above it.
+/// Changing, adding or removing this field needs a new cluster. This is the default if no parent field is annotated.
 pub fn replace(schema: &mut Schema) {
     schema.insert("x-update".into(), "replace".into());
 }
 
-/// Only Muster reads this: changing it calls no provider.
+/// Only Muster reads this field, so changing it needs no call to the provider.
 pub fn local(schema: &mut Schema) {
     schema.insert("x-update".into(), "local".into());
 }
 
-/// Forms show this field without being asked.
+/// Forms show this field by default.
 pub fn basic(schema: &mut Schema) {
     schema.insert("x-basic".into(), true.into());
 }
 
-/// This names instance types, so forms suggest those that have a price.
+/// This field names instance types, so forms suggest the types that have a price.
 pub fn machine(schema: &mut Schema) {
     schema.insert("x-machine".into(), true.into());
 }
 
-/// The field's wire form or effect comes from a sister cloud, a test double or a guess. The reference page says so.
+/// The field's wire format or effect is based on a related cloud, a test double or a guess. The reference page says so.
 pub fn unconfirmed(schema: &mut Schema) {
     schema.insert("x-unconfirmed".into(), true.into());
 }
 
-/// The order of this list means nothing, nor does the letter case of its text.
+/// Comparisons ignore the order of this list, and the letter case of its items.
 pub fn unordered(schema: &mut Schema) {
     schema.insert("x-unordered".into(), true.into());
 }
@@ -65,7 +65,7 @@ pub fn region(schema: &mut Schema) {
     schema.insert("x-expected".into(), "a region such as us-east-1".into());
 }
 
-/// The rule for names of users. It has room for `first.last`.
+/// The rule for names of users. It allows `first.last`.
 pub fn user_name(schema: &mut Schema) {
     schema.insert("pattern".into(), "^[a-z][a-z0-9._-]{0,49}$".into());
     schema.insert("x-expected".into(), "1 to 50 of a-z, 0-9, ., _ and -, starting with a letter".into());

@@ -8,13 +8,13 @@ use super::{JobType, Paging, Plan, Timestamp};
 use crate::word_enum;
 
 word_enum! {
-    /// `withdrawn`: its job was cancelled, or the cluster was changed or ended meanwhile.
+    /// `withdrawn` means that the job was cancelled, or that the cluster changed or ended before a decision.
     pub enum ApprovalState { Pending, Approved, Rejected, Withdrawn }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Approval {
-    /// The same as its job's.
+    /// The same as the id of the job that needs approval.
     pub id: Uuid,
     pub state: ApprovalState,
     #[serde(rename = "type")]
@@ -23,9 +23,9 @@ pub struct Approval {
     pub cluster_name: String,
     pub team: String,
     pub requested_by: String,
-    /// Why it needed approval when it was asked for.
+    /// Why the change needed approval when it was requested.
     pub reason: String,
-    /// Its cost follows the prices until the request is decided.
+    /// The requested change. Its cost is updated with current prices until the request is decided.
     pub plan: Plan,
     pub decided_by: Option<String>,
     pub comment: Option<String>,
@@ -43,7 +43,7 @@ pub struct ApprovalFilter {
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct Decision {
-    /// For the requester.
+    /// A comment for the requester.
     #[schemars(length(max = 1000))]
     pub comment: Option<String>,
 }

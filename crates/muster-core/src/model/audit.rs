@@ -8,7 +8,8 @@ use super::{Format, Paging, Timestamp};
 use crate::word_enum;
 
 word_enum! {
-    /// `requested` waits for approval, and `rejected` is a maintainer's no to that. `refused` is Muster's own no.
+    /// `requested`: waits for approval. `rejected`: a maintainer denied the approval. `refused`: Muster denied the
+    /// request.
     pub enum AuditOutcome { Done, Refused, Requested, Rejected }
 }
 
@@ -18,11 +19,11 @@ pub struct AuditEntry {
     pub created_at: Timestamp,
     /// A user's name, `muster`, or `unknown`.
     pub actor: String,
-    /// Noun, then verb: `cluster.scale`. A refusal to show a page is `page.view`, or after a form `page.submit`.
+    /// A noun and a verb, such as `cluster.scale`. A refused page is `page.view`, and a refused form is `page.submit`.
     pub action: String,
     pub outcome: AuditOutcome,
     pub team: Option<String>,
-    /// The name of what was changed. For a refusal in the API, the path, with the name in `detail`.
+    /// The name of what was changed. For a refused API request, this is the path, and the name is in `detail`.
     pub target: String,
     pub detail: Value,
 }
@@ -36,11 +37,11 @@ pub struct AuditFilter {
     pub action: Option<String>,
     pub team: Option<String>,
     pub outcome: Option<AuditOutcome>,
-    /// A date in UTC, or a time.
+    /// The start of the range: a date in UTC, or a time.
     pub from: Option<String>,
-    /// A date in UTC, which is included, or a time, which is not.
+    /// The end of the range: a date in UTC (inclusive), or a time (exclusive).
     pub to: Option<String>,
-    /// `csv` gives every entry that matches, and takes no `limit`.
+    /// `csv` returns all matching entries, and takes no `limit`.
     pub format: Option<Format>,
     #[serde(flatten)]
     pub paging: Paging,

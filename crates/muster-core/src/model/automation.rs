@@ -1,4 +1,4 @@
-//! Steering is all that Muster does to a cluster unasked, by its metrics and the clock. This is what users see of it.
+//! What users see of automation: everything that Muster does to a cluster by itself, based on metrics and the clock.
 
 use std::collections::BTreeMap;
 
@@ -7,40 +7,40 @@ use serde::{Deserialize, Serialize};
 
 use super::{HumanDuration, Schedule, Timestamp};
 
-/// The sizes that the autoscaler and schedules have given, by group. They are kept apart from the document.
+/// The sizes that the autoscaler and schedules have set, by group. They are stored separately from the document.
 pub type SetSizes = BTreeMap<String, SetSize>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct SetSize {
     pub size: u32,
-    /// What the document said at the time. A scheduled size gives way when that changes.
+    /// The document's size when `size` was set. A scheduled size stops applying once the document has another size.
     pub written: u32,
 }
 
-/// Where a cluster's autoscaling, schedules and lifetime stand.
+/// The current status of a cluster's autoscaling, schedules and lifetime.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Scaling {
     pub groups: Vec<AutoscaledGroup>,
     pub schedules: Vec<ScheduleOutlook>,
     /// `null` without `lifetime.idle`.
     pub idle: Option<Idleness>,
-    /// How each of `lifetime.when` stands.
+    /// The status of each condition in `lifetime.when`.
     pub conditions: Vec<String>,
-    /// Until then, an extension keeps `lifetime.idle` and `lifetime.when` from ending the cluster.
+    /// Until this time, an extension keeps `lifetime.idle` and `lifetime.when` from terminating the cluster.
     pub extended_until: Option<Timestamp>,
-    /// Why metrics could not be collected when that was last tried.
+    /// Why the last attempt to collect metrics failed.
     pub metrics_error: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct AutoscaledGroup {
     pub group: String,
-    /// The bounds in force, which a rule or a schedule may have moved.
+    /// `min` and `max` are the current bounds, which a rule or a schedule may have changed.
     pub min: u32,
     pub max: u32,
-    /// A `scale` with `hold` pauses the autoscaler until then.
+    /// The autoscaler is paused until this time, because of a `scale` request with `hold`.
     pub held_until: Option<Timestamp>,
-    /// What the autoscaler makes of the present.
+    /// The autoscaler's explanation of its current decision.
     pub status: String,
 }
 
@@ -48,16 +48,16 @@ pub struct AutoscaledGroup {
 pub struct ScheduleOutlook {
     #[serde(flatten)]
     pub schedule: Schedule,
-    /// Its next three due times.
+    /// The next three times at which the schedule is due.
     pub next_runs: Vec<Timestamp>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Idleness {
     pub limit: HumanDuration,
-    /// `null` while the cluster has work, or its metrics are missing or old.
+    /// When the cluster became idle. `null` while it has work, or while its metrics are missing or old.
     pub since: Option<Timestamp>,
-    /// When it is terminated if it stays idle.
+    /// When the cluster will be terminated if it stays idle.
     pub ends_at: Option<Timestamp>,
     pub status: String,
 }

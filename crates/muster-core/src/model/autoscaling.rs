@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::{HumanDuration, MAX_GROUP_NODES, annotations::metric_name};
 use crate::word_enum;
 
-/// What `scaled_by` says of a group with an entry in `autoscaling`.
+/// The value of `scaled_by` for a group that has an entry in `autoscaling`.
 pub const OWN_AUTOSCALER: &str = "Muster's autoscaler";
 
-/// How one group is sized. Without `rules`, it follows the cluster's demand.
+/// How one group is sized. Without `rules`, the size follows the cluster's demand.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Autoscaling {
-    /// The name of one of the cluster's `groups`. Its count in `spec` is then only the size that it starts with.
+    /// The name of one of the cluster's `groups`. The group's count in `spec` is then only its initial size.
     pub group: String,
     /// The smallest size. For a fleet, sizes are capacity units.
     #[schemars(range(max = MAX_GROUP_NODES))]
@@ -22,12 +22,12 @@ pub struct Autoscaling {
     /// The largest size.
     #[schemars(range(max = MAX_GROUP_NODES))]
     pub max: u32,
-    /// With rules, the least time between two resizes: 5m unless set. Without, how long nodes must have been spare
-    /// before they go: as long as a node takes to start, unless set.
+    /// With rules: the minimum time between two resizes (default 5m). Without rules: how long nodes must be unneeded
+    /// before they are removed (default: the time that a node takes to start).
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = may_be_zero)]
     pub cooldown: Option<HumanDuration>,
-    /// Of those that hold at once, the one that gives the largest size acts.
+    /// Rules that scale on metrics. If several match at once, the rule that gives the largest size wins.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20))]
     pub rules: Vec<ScalingRule>,
@@ -38,29 +38,29 @@ pub struct Autoscaling {
 pub struct ScalingRule {
     #[serde(flatten)]
     pub condition: Condition,
-    /// What happens then.
+    /// What to do when the condition is true.
     pub action: ScalingAction,
 }
 
-/// A statement about a metric's newest samples. It never holds while any of its periods has none.
+/// A test on a metric's newest samples. It is false if any of its periods has no sample.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Condition {
-    /// One that Muster collects, or one that you push.
+    /// The name of a metric that Muster collects, or that you push.
     #[schemars(transform = metric_name)]
     pub metric: String,
-    /// What is made of the samples of each period.
+    /// How the samples of each period are combined into one value.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = "average"))]
     pub statistic: Option<Statistic>,
-    /// How that compares with `threshold`.
+    /// How the statistic is compared with `threshold`.
     pub operator: Operator,
-    /// In the metric's own unit.
+    /// The value to compare with, in the metric's own unit.
     pub threshold: f64,
     /// The length of a period.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = "1m"))]
     pub period: Option<HumanDuration>,
-    /// In how many periods in a row it has to be so.
+    /// For how many periods in a row the comparison must be true.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 100), extend("default" = 1))]
     pub periods: Option<u32>,
@@ -78,22 +78,23 @@ word_enum! {
 pub struct ScalingAction {
     #[serde(rename = "type")]
     pub action_type: ScalingActionType,
-    /// Nodes, or for `percent` a part of the present size. Below zero, `adjust` and `percent` shrink.
+    /// A number of nodes, or for `percent` a percentage of the current size. A negative value removes nodes.
     #[schemars(range(min = -10_000, max = 10_000))]
     pub value: i32,
 }
 
 word_enum! {
-    /// `adjust` adds nodes, `percent` adds a part of the size, and `set` names the size. `set_min` and `set_max` move a bound.
+    /// `adjust` adds or removes nodes, `percent` does so by a percentage, and `set` sets the size. `set_min` and
+    /// `set_max` change a bound.
     pub enum ScalingActionType { Adjust, Percent, Set, SetMin, SetMax }
 }
 
-/// How quickly a kind's clusters change, and how Muster hears of their load.
+/// How quickly a kind's nodes start, and how Muster gets its metrics.
 #[derive(Debug, Clone, Copy)]
 pub struct MetricCadence {
-    /// About how long a new node takes to be of use.
+    /// About how long a new node takes to become ready for work.
     pub node_start: Duration,
-    /// A sample of demand that is older than this says nothing about the present.
+    /// A sample older than this is stale.
     pub fresh_for: Duration,
     pub source: MetricSource,
 }
@@ -102,14 +103,14 @@ pub struct MetricCadence {
 pub enum MetricSource {
     /// Metrics have to be pushed.
     None,
-    /// They come with each look at the cluster.
+    /// Metrics come with each read of the cluster.
     WithCluster,
-    /// They are asked for at another service, which has a sample this often.
+    /// Metrics come from a separate service, which has a new sample at this interval.
     Apart(Duration),
 }
 
 impl MetricCadence {
-    /// In seconds.
+    /// Both durations are in seconds.
     pub const fn new(node_start: u64, fresh_for: u64, source: MetricSource) -> Self {
         Self { node_start: Duration::from_secs(node_start), fresh_for: Duration::from_secs(fresh_for), source }
     }

@@ -20,7 +20,7 @@ pub struct TraceBacktest {
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct ClusterBacktest {
-    /// One entry of `autoscaling`. The first of the cluster's document, if left out.
+    /// One entry of `autoscaling`. Defaults to the first entry in the cluster's document.
     pub policy: Option<Autoscaling>,
     /// How much of the recorded load to replay.
     #[schemars(extend("default" = "24h"))]
@@ -34,55 +34,56 @@ pub struct ClusterBacktest {
 pub struct BacktestSettings {
     #[schemars(range(min = 1, max = 1024), extend("default" = 8))]
     pub cores_per_node: Option<u32>,
-    /// How long a new node is billed before it takes work: 180, or for a cluster what is usual for its kind.
+    /// How long a new node is billed before it takes work. Defaults to 180, or for a cluster to its kind's usual time.
     #[schemars(range(max = 86_400))]
     pub start_seconds: Option<u32>,
     /// How long a node is billed after it has stopped taking work.
     #[schemars(range(max = 86_400), extend("default" = 60))]
     pub drain_seconds: Option<u32>,
-    /// How often policies get metrics: 60, or for a cluster as often as its own were recorded.
+    /// How often policies get metrics. Defaults to 60, or for a cluster to the interval of its recorded metrics.
     #[schemars(range(min = 1, max = 3600))]
     pub metrics_seconds: Option<u32>,
-    /// The size under the policy `fixed`. The `max` of yours, if left out.
+    /// The size for the `fixed` policy. Defaults to the `max` of your policy.
     #[schemars(range(max = MAX_GROUP_NODES))]
     pub fixed_nodes: Option<u32>,
-    /// US dollars for an hour of one node. For a cluster, its group's list price if left out.
+    /// US dollars for an hour of one node. For a cluster, defaults to the group's list price.
     #[schemars(range(min = 0.0, max = 1e6))]
     pub node_hourly_cost: Option<f64>,
 }
 
-/// What came of a simulation. No cluster was touched, and nothing is stored.
+/// The result of a simulation. No cluster is changed, and nothing is stored.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Backtest {
     /// `yours`, `fixed`, and `dataproc` for each pair of factors.
     pub results: Vec<BacktestResult>,
-    /// The node hours that `yours` saves against the cheapest `dataproc` whose p95 delay is no worse. `null` if none is.
+    /// The percentage of node hours that `yours` saves, compared with the cheapest `dataproc` result whose p95 delay is
+    /// no worse. `null` if there is no such result, or if `yours` leaves jobs unfinished.
     pub saving_percent: Option<f64>,
     pub jobs: usize,
-    /// As they were used.
+    /// The settings that were used, with defaults filled in.
     pub settings: BacktestSettings,
     /// For recorded load, the time that `seconds` counts from.
     pub started_at: Option<Timestamp>,
-    /// How `yours` went, in at most 300 stretches.
+    /// The simulation of `yours` over time, in at most 300 intervals.
     pub timeline: Vec<BacktestMoment>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct BacktestResult {
     pub policy: BacktestPolicy,
-    /// For `dataproc`.
+    /// The scale-up factor. Only for `dataproc`.
     pub up_factor: Option<f64>,
     pub down_factor: Option<f64>,
-    /// Starting and draining included, until the last job ends.
+    /// Counted until the last job ends. Includes the time that nodes spend starting and draining.
     pub node_hours: f64,
     /// `null` without a price.
     pub cost: Option<f64>,
-    /// Delay is a job's time beyond what it takes with all the cores that it can use. `null` without jobs.
+    /// A job's delay is how much longer it takes than with all the cores that it can use. `null` without jobs.
     pub delay_p95_seconds: Option<f64>,
     pub delay_mean_seconds: Option<f64>,
     pub peak_nodes: u32,
     pub resizes: u32,
-    /// Jobs that were still waiting when the simulation gave up. Their delay counts until then.
+    /// Jobs that had not finished when the simulation stopped. Their delay is counted up to that time.
     pub unfinished_jobs: usize,
 }
 
@@ -90,16 +91,16 @@ word_enum! {
     pub enum BacktestPolicy { Yours, Fixed, Dataproc }
 }
 
-/// The averages of one stretch of time.
+/// The averages over one interval.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 pub struct BacktestMoment {
-    /// When it ends.
+    /// When the interval ends.
     pub seconds: f64,
     /// The nodes that all jobs together could have used.
     pub demand: f64,
-    /// Those that were up or starting, with the cluster's other workers.
+    /// The nodes that were running or starting, including the cluster's other workers.
     pub nodes: f64,
-    /// The group's, from the start until then.
+    /// The group's node hours, from the start of the simulation to the end of the interval.
     pub node_hours: f64,
 }
 

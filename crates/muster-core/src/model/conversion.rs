@@ -1,4 +1,4 @@
-//! Turning other tools' files into documents, and a cluster into theirs.
+//! Converting other tools' files to documents, and exporting a cluster to their formats.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Issue;
 use crate::word_enum;
 
-/// Of all files together.
+/// The limit for all files together.
 pub const MAX_CONVERSION_BYTES: usize = 32 << 20;
 pub const MAX_CONVERSION_FILES: usize = 5000;
 /// Starts the comment on a value that a converted document lacks.
@@ -17,7 +17,7 @@ pub const UNRESOLVED_MARK: &str = "Unresolved:";
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct ConversionRequest {
-    /// Their formats are recognised. Nothing else is read, by `file()` or as a module.
+    /// The files to convert. Their formats are detected. `file()` and modules can read only these files.
     #[schemars(length(min = 1, max = MAX_CONVERSION_FILES))]
     pub files: Vec<GivenFile>,
     /// Values for variables, and for whatever else is listed under `needs`.
@@ -37,26 +37,26 @@ pub struct GivenFile {
     pub content: String,
 }
 
-/// Nothing of it is stored.
+/// The result of a conversion. Nothing is stored.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Conversion {
     /// One for each cluster.
     pub items: Vec<Converted>,
-    /// About the files as a whole. Each `path` is a file's name, or a variable's.
+    /// Warnings about the files as a whole. Each `path` is the name of a file or a variable.
     pub warnings: Vec<Issue>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Converted {
-    /// It lacks what is `unresolved`, and has in clear any secret that the files have.
+    /// The cluster document, without the `unresolved` values. Any secret in the files appears here as plain text.
     pub document: Value,
-    /// Set if the files say that the cluster exists. Adopt it then: to apply the document would make a second one.
+    /// Set if the files say that the cluster exists. Then adopt it: applying the document would create a second one.
     pub provider_id: Option<String>,
     pub unresolved: Vec<Unresolved>,
     pub warnings: Vec<Issue>,
-    /// The file that it comes from.
+    /// The file that defines the cluster.
     pub file: String,
-    /// What the other tool calls the cluster, and then each resource that was folded into it.
+    /// The other tool's address for the cluster, followed by the address of each resource that was merged into it.
     pub addresses: Vec<String>,
 }
 
@@ -64,9 +64,9 @@ pub struct Converted {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Unresolved {
     pub path: String,
-    /// As it is written.
+    /// The expression as written in the file.
     pub expression: String,
-    /// The keys of `variables` that would settle it.
+    /// The keys to add to `variables` to resolve the value.
     pub needs: Vec<String>,
 }
 
@@ -74,7 +74,7 @@ word_enum! {
     pub enum ExportFormat { Terraform, Pulumi, Yaml }
 }
 
-/// An export's reply has one for each warning, since its body is the file.
+/// An export's response has one such header for each warning, because its body is the exported file.
 pub const WARNING_HEADER: &str = "muster-warning";
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -84,7 +84,7 @@ pub struct ExportQuery {
 }
 
 impl Conversion {
-    /// What would settle all that is unresolved, each once.
+    /// The variables needed to resolve all unresolved values, without duplicates.
     pub fn needs(&self) -> Vec<&str> {
         let all = self.items.iter().flat_map(|item| &item.unresolved).flat_map(|it| &it.needs);
         all.map(String::as_str).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
@@ -111,7 +111,7 @@ impl Converted {
         self.document["kind"].as_str().unwrap_or_default()
     }
 
-    /// The document, below comments on what it lacks.
+    /// The document as YAML, preceded by comments on unresolved values and on an existing cluster.
     pub fn as_yaml(&self) -> String {
         let running = self.provider_id.iter().map(|id| format!("It runs as {id}: adopt it, or you will have two."));
         let lacking = self.unresolved.iter().map(|it| format!("{UNRESOLVED_MARK} {} = {}", it.path, it.expression));

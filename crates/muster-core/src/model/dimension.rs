@@ -21,11 +21,11 @@ pub enum Dimension {
 }
 
 impl Dimension {
-    /// All but the labels.
+    /// Every dimension except labels.
     pub const FIXED: [Self; 7] =
         [Self::Team, Self::Owner, Self::Account, Self::Kind, Self::Cluster, Self::Day, Self::Month];
 
-    /// Reads `group_by`. Where that names nothing, it is the team.
+    /// Parses `group_by`. An empty list means the team.
     pub fn read_list(list: &str) -> Result<Vec<Self>, Issue> {
         let mut dimensions = Vec::new();
         for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {

@@ -12,17 +12,17 @@ use crate::word_enum;
 
 /// Tag keys that start with this belong to Muster.
 pub const RESERVED_TAG_PREFIX: &str = "muster";
-/// Holds the id of the installation that made or adopted a cluster.
+/// The tag that holds the id of the installation that created or adopted a cluster.
 pub const INSTALLATION_TAG: &str = "muster:installation";
 pub const MAX_GROUP_NODES: u32 = 10_000;
 
-/// Why a user may not have this tag key, if they may not.
+/// The error message for a tag key that is reserved for Muster, or `None` if the key is allowed.
 pub fn reserved_key_fault(key: &str) -> Option<String> {
     let is_reserved = key.to_lowercase().starts_with(RESERVED_TAG_PREFIX);
     is_reserved.then(|| format!("keys that start with `{RESERVED_TAG_PREFIX}` are reserved"))
 }
 
-/// One cluster, described.
+/// The description of one cluster.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Document")]
 pub struct Document<Spec = Value> {
@@ -31,17 +31,17 @@ pub struct Document<Spec = Value> {
     pub name: String,
     /// Which sort of cluster this is, as listed by `GET /kinds`.
     pub kind: String,
-    /// The team that owns it. Optional when you are in just one.
+    /// The team that owns the cluster. Optional if you are in only one team.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub team: Option<String>,
-    /// The cloud account to run it in. Optional when the team has just one of this kind.
+    /// The cloud account to run the cluster in. Optional if the team has only one account of this kind.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub account: Option<String>,
     /// What the cluster is for.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1000), transform = local)]
     pub description: Option<String>,
-    /// For finding the cluster again. They are also sent to the provider as tags.
+    /// Labels for finding the cluster. They are also sent to the provider as tags.
     #[serde(default, skip_serializing_if = "Tags::is_empty")]
     #[schemars(transform = in_place)]
     pub labels: Tags,
@@ -56,11 +56,11 @@ pub struct Document<Spec = Value> {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50), transform = local, extend("x-key" = "group"))]
     pub autoscaling: Vec<Autoscaling>,
-    /// Sizes, bounds, stops, starts and an end, at set times.
+    /// Actions at set times: change a group's size or bounds, or stop, start or terminate the cluster.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50), transform = local)]
     pub schedules: Vec<Schedule>,
-    /// Run once, in order, when the cluster is first ready. After one that does not succeed, the rest are cancelled.
+    /// Steps to run once, in order, when the cluster is first ready. If one does not succeed, the rest are cancelled.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100), transform = local)]
     pub steps: Vec<StepSpec>,
@@ -79,7 +79,7 @@ impl Document {
         self.protected == Some(true)
     }
 
-    /// Whether the cluster is there only to run its steps.
+    /// Whether the cluster exists only to run its steps.
     pub fn is_transient(&self) -> bool {
         self.lifetime.as_ref().is_some_and(|lifetime| lifetime.after_steps == Some(true))
     }
@@ -107,7 +107,7 @@ impl Document {
 }
 
 word_enum! {
-    /// `drift` took over what was changed outside Muster.
+    /// A `drift` revision accepted changes that were made outside Muster.
     pub enum RevisionCause { Create, Adopt, Update, Replace, Scale, Drift }
 }
 

@@ -13,12 +13,12 @@ pub struct Group {
     pub desired: u32,
     /// For a fleet, how much of `desired` is spot capacity.
     pub desired_spot: Option<u32>,
-    /// The size that the provider aims at. It differs from `desired` during a change, and after one made outside Muster.
+    /// The size that the provider aims at. Differs from `desired` during a change, or after a change outside Muster.
     pub requested: Option<u32>,
     pub running: u32,
-    /// `running` in nodes. A fleet reports only capacity units, so this assumes its type with the smallest weight.
+    /// `running` as a number of nodes. A fleet reports only capacity units, so this assumes its smallest weight.
     pub running_nodes: u32,
-    /// `desired` in nodes, in the same way.
+    /// `desired` as a number of nodes, calculated like `running_nodes`.
     pub desired_nodes: u32,
     pub state: GroupState,
     pub state_reason: Option<String>,
@@ -35,13 +35,13 @@ pub struct GroupSpec {
     pub name: String,
     pub instance_types: Vec<String>,
     pub count: Count,
-    /// Fleets count spot capacity apart.
+    /// Fleets count spot capacity separately.
     pub spot_count: Option<Count>,
     /// Why the group cannot be resized, if it cannot.
     pub fixed_because: Option<String>,
-    /// An autoscaler of the provider's.
+    /// The provider's autoscaler, if one sizes the group.
     pub scaled_by: Option<String>,
-    /// Muster's own autoscaler sizes it. `count` is then the size that it last chose.
+    /// Whether Muster's own autoscaler sizes the group. `count` is then the size that the autoscaler last chose.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_autoscaled: bool,
     #[serde(default, skip_serializing_if = "Billing::is_plain")]
@@ -52,20 +52,20 @@ pub struct GroupSpec {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Billing {
-    /// All of its nodes are spot or preemptible.
+    /// All of the group's nodes are spot or preemptible.
     pub spot: bool,
     /// For each instance type, the units of the group's size that one node counts as. Empty if that is 1 for all.
     pub weights: Vec<u32>,
-    /// The largest size that an autoscaler or a schedule may give it, where the document tells.
+    /// The largest size that an autoscaler or a schedule may give the group, if the document says.
     pub ceiling: Option<u32>,
-    /// Where that autoscaler's maximum is kept, if the provider keeps it apart from the cluster.
+    /// The provider's autoscaling policy that holds the group's maximum, if it is separate from the cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub policy: Option<String>,
-    /// That autoscaler may also put here the nodes that other groups' ceilings leave room for.
+    /// The provider's autoscaler may also add nodes to this group out of the unused ceilings of other groups.
     pub takes_others_room: bool,
-    /// Dear hardware that each node has beyond its instance type, such as `2x_nvidia-tesla-t4`.
+    /// Billed hardware that each node has in addition to its instance type, such as `2x_nvidia-tesla-t4`.
     pub extras: Vec<String>,
-    /// Nobody bills for its nodes.
+    /// The group's nodes cost nothing.
     pub is_free: bool,
 }
 
@@ -77,12 +77,12 @@ pub struct Count {
 }
 
 impl Group {
-    /// The size at the provider, when that has settled on another one than Muster asked for.
+    /// The provider's size for a ready group, if it differs from the size that Muster asked for.
     pub fn settled_otherwise(&self) -> Option<u32> {
         self.requested.filter(|requested| *requested != self.desired && self.state == GroupState::Ready)
     }
 
-    /// Whether its sizes are capacity units that differ from its nodes.
+    /// Whether the group's sizes are capacity units that differ from its node counts.
     pub fn counts_units(&self) -> bool {
         (self.running, self.desired) != (self.running_nodes, self.desired_nodes)
     }
@@ -122,13 +122,13 @@ impl GroupSpec {
         }
     }
 
-    /// What its nodes are called in a price list: each instance type, with the extras after an underscore.
+    /// The group's names in a price list: each instance type, joined to the extras with underscores.
     pub fn priced_types(&self) -> Vec<String> {
         let with_extras = |name: &String| [std::slice::from_ref(name), &self.billing.extras].concat().join("_");
         self.instance_types.iter().map(with_extras).collect()
     }
 
-    /// The most nodes that it can take to reach `size`.
+    /// The most nodes that may be needed to reach `size`.
     pub fn nodes(&self, size: u32) -> u32 {
         size.div_ceil((0..self.instance_types.len()).map(|index| self.billing.weight(index)).min().unwrap_or(1))
     }
@@ -141,13 +141,14 @@ impl GroupSpec {
         self.counts().map(|count| count.value).sum()
     }
 
-    /// The size that the provider aims at, unless a change is about to give it another.
+    /// The provider's target size. Falls back to the spec's size if the provider lacks the group, or if a change is
+    /// under way and no autoscaler of the provider sizes the group.
     pub fn meant_size(&self, observed: &[ObservedGroup], is_changing: bool) -> u32 {
         let seen = observed.iter().find(|seen| seen.name == self.name);
         seen.filter(|_| !is_changing || self.scaled_by.is_some()).map_or(self.total(), |seen| seen.requested)
     }
 
-    /// The autoscaler that owns its count, Muster's or the provider's.
+    /// The autoscaler that owns the group's count: Muster's or the provider's.
     pub fn owner(&self) -> Option<&str> {
         self.scaled_by.as_deref().or(self.is_autoscaled.then_some(OWN_AUTOSCALER))
     }
@@ -157,12 +158,12 @@ impl GroupSpec {
         self.fixed_because.is_none()
     }
 
-    /// The most that it can have without anybody asking Muster.
+    /// The largest size that the group can reach without a request from a user.
     pub fn largest(&self) -> u32 {
         self.total().max(self.billing.ceiling.unwrap_or(0))
     }
 
-    /// All groups as users see them: those of the document, and then those that only the provider has.
+    /// All groups as users see them: the document's groups, followed by those that exist only at the provider.
     pub fn shown(groups: Vec<Self>, observed: Option<&Observed>, ended: bool) -> Vec<Group> {
         let seen = observed.filter(|_| !ended).map_or(&[][..], |observed| &observed.groups);
         let outside = |group: Self| Group { in_document: false, ..group.beside(observed, ended) };
@@ -170,7 +171,7 @@ impl GroupSpec {
         groups.into_iter().map(|group| group.beside(observed, ended)).chain(outside).collect()
     }
 
-    /// What is asked for, beside what the provider reports.
+    /// Combines the desired group with what the provider reports.
     fn beside(self, observed: Option<&Observed>, ended: bool) -> Group {
         let seen = observed.filter(|_| !ended).and_then(|all| all.groups.iter().find(|group| group.name == self.name));
         let unseen = if ended { GroupState::Ended } else { GroupState::Pending };

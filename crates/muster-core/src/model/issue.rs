@@ -1,4 +1,4 @@
-//! What is wrong or doubtful about an input, and where.
+//! Errors and warnings about an input, each with its path.
 
 use std::fmt;
 
@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::path;
 
-/// One remark about one place in a request.
+/// An error or a warning about one field of a request.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Issue {
-    /// The field, such as `spec.steps[0].name`. Empty when the remark is about the whole input.
+    /// The field, such as `spec.steps[0].name`. Empty when the message is about the whole input.
     pub path: String,
     pub message: String,
 }
@@ -30,7 +30,7 @@ impl fmt::Display for Issue {
     }
 }
 
-/// Everything that checking an input turned up. Errors refuse it; warnings go into the plan.
+/// The result of validating an input. Any error refuses the input; warnings go into the plan.
 #[derive(Debug, Default, Clone)]
 pub struct Findings {
     pub errors: Vec<Issue>,
@@ -46,7 +46,7 @@ impl Findings {
         self.warnings.push(Issue::new(path, message));
     }
 
-    /// Adds the findings of a later check, except about values that were already refused: that check saw stand-ins.
+    /// Adds a later check's findings, except for values that were already refused: that check only saw placeholders.
     pub fn follow_with(&mut self, later: Findings) {
         let refused: Vec<String> = self.errors.iter().map(|issue| issue.path.clone()).collect();
         let is_news = |issue: &Issue| !refused.iter().any(|known| path::is_within(&issue.path, known));
@@ -55,7 +55,7 @@ impl Findings {
     }
 }
 
-/// The candidate that `word` most likely is a slip for.
+/// The candidate that `word` is most likely a typo of.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word: String = word.chars().take(80).flat_map(char::to_lowercase).collect();
     let likeness = |candidate: &str| {

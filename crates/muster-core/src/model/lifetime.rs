@@ -1,4 +1,4 @@
-//! What ends a cluster without anybody asking.
+//! Settings that terminate a cluster automatically.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,21 +6,22 @@ use serde::{Deserialize, Serialize};
 use super::{Condition, HumanDuration, Timestamp};
 use crate::word_enum;
 
-/// When Muster terminates the cluster by itself. `protected` holds it back.
+/// When Muster terminates the cluster by itself. `protected` prevents this.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Lifetime {
-    /// After this long with no step and no application, as fresh metrics show. It ends nothing on a cluster with
-    /// services whose work YARN does not see, such as Trino or HBase.
+    /// Terminate after this long with no step and no application, as shown by fresh metrics. Has no effect on a cluster
+    /// with services whose work YARN does not see, such as Trino or HBase.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idle: Option<HumanDuration>,
-    /// This long after it was created or adopted, whatever it is doing.
+    /// Terminate this long after the cluster was created or adopted, even if it is busy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_age: Option<HumanDuration>,
-    /// Once `steps` have ended, however they end. The create is then a job of type `run`, which has their result.
+    /// Terminate when `steps` have ended, whatever their result. The cluster is then created by a job of type `run`,
+    /// which reports the result of the steps.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = false))]
     pub after_steps: Option<bool>,
-    /// As soon as all of these hold and no step is unfinished.
+    /// Terminate as soon as all of these conditions are true and no step is running or waiting.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 10))]
     pub when: Vec<Condition>,
@@ -28,7 +29,7 @@ pub struct Lifetime {
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct ExtendRequest {
-    /// How much later the cluster is to end.
+    /// How much later the cluster should end.
     pub by: HumanDuration,
 }
 
@@ -37,7 +38,7 @@ word_enum! {
     pub enum EndReason { Idle, MaxAge, Schedule, Provider }
 }
 
-/// The earliest end of a cluster that is known.
+/// The earliest known time at which a cluster will end, and why.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ends {
     pub at: Timestamp,
@@ -57,7 +58,7 @@ impl EndReason {
 }
 
 impl Ends {
-    /// What a user who extends the cluster has to know, if this end stays where it is.
+    /// A warning for a user who extends the cluster, if an extension does not move this end.
     pub fn despite_extension(&self) -> Option<String> {
         matches!(self.reason, EndReason::Schedule | EndReason::Provider)
             .then(|| format!("The cluster still ends at {self}. An extension does not move that end."))

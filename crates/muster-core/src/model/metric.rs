@@ -25,7 +25,8 @@ pub struct Sample {
     pub name: String,
     #[schemars(range(min = -1e15, max = 1e15))]
     pub value: f64,
-    /// When it was measured, as in 2026-01-31T08:00:00Z. Now, if left out. It replaces one of the same name and time.
+    /// When the value was measured, such as 2026-01-31T08:00:00Z. Defaults to now. A sample replaces an earlier one
+    /// with the same name and time.
     pub at: Option<String>,
 }
 
@@ -51,7 +52,7 @@ pub struct MetricQuery {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct MetricSeries {
     pub name: String,
-    /// Set where there were more than 1,500 samples: each is then the average of a stretch of this length.
+    /// Set if there were more than 1,500 samples. Each value is then the average over this many seconds.
     pub step_seconds: Option<u32>,
     pub samples: Vec<MetricValue>,
 }

@@ -1,19 +1,19 @@
 //! Amounts of US dollars.
 
-/// To a millionth, which takes off what adding binary fractions leaves behind.
+/// Rounds to a millionth, to remove floating-point error.
 pub fn rounded(amount: f64) -> f64 {
     // Adding zero turns the `-0.0` of an empty sum into `0.0`.
     (amount * 1e6).round() / 1e6 + 0.0
 }
 
-/// A price or a rate: `$1,234.50`, and `$0.048` for a small one that cents would blur.
+/// Formats a price or a rate: `$1,234.50`, or `$0.048` where rounding to cents would lose too much.
 pub fn dollars(amount: impl std::borrow::Borrow<f64>) -> String {
     let amount = rounded(*amount.borrow());
     let fine = format!("${amount:.3}");
     if amount >= 1.0 || fine.ends_with('0') { in_cents(amount) } else { fine }
 }
 
-/// A sum that was spent: always in cents, and `<$0.01` for one that would read as nothing.
+/// Formats an amount spent: always to the cent, and as `<$0.01` if it would round to zero.
 pub fn dollars_spent(amount: impl std::borrow::Borrow<f64>) -> String {
     let amount = rounded(*amount.borrow());
     if amount > 0.0 && amount < 0.005 { "<$0.01".into() } else { in_cents(amount) }

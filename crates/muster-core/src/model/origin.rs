@@ -1,4 +1,4 @@
-//! What a cluster remembers of the template that it was launched from.
+//! The record of the template that a cluster was launched from.
 
 use std::collections::BTreeMap;
 
@@ -11,15 +11,15 @@ use uuid::Uuid;
 pub struct TemplateUse {
     pub name: String,
     pub version: i32,
-    /// The values that it was launched with.
+    /// The parameter values that the cluster was launched with.
     pub parameters: BTreeMap<String, Value>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     pub template: TemplateUse,
-    /// `None` only in what 0.1.0 stored, where the name has to do.
+    /// `None` only in records stored by 0.1.0. The template is then looked up by name.
     pub template_id: Option<Uuid>,
-    /// For the path of each group's size, the most that this version of the template can give it.
+    /// The largest size that this version of the template allows for each group, keyed by the path of the size.
     pub largest: BTreeMap<String, u32>,
 }

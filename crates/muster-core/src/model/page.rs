@@ -1,4 +1,4 @@
-//! Lists, paged by key.
+//! Keyset pagination.
 
 use std::str::FromStr;
 
@@ -11,7 +11,7 @@ use super::Issue;
 #[schemars(rename = "{T}List")]
 pub struct Page<T> {
     pub items: Vec<T>,
-    /// Send it as `cursor` for the next page. `null` on the last one.
+    /// Send this value as `cursor` to get the next page. `null` on the last page.
     pub next_cursor: Option<String>,
 }
 
@@ -36,7 +36,7 @@ impl Paging {
         Self { limit: Some(limit), cursor: None }
     }
 
-    /// For a page that shows a short list whole.
+    /// Everything at once, for a web page that shows a short list in full.
     pub fn all() -> Self {
         Self::first(u16::MAX)
     }
@@ -49,7 +49,7 @@ impl Paging {
 }
 
 impl<Key: ToString> Window<Key> {
-    /// One row more than the page holds, which tells whether another page follows.
+    /// How many rows to fetch: one more than the page holds, to find out whether another page follows.
     pub fn rows(&self) -> i64 {
         i64::from(self.limit) + 1
     }

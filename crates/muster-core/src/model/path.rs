@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-/// A step of a path as somebody wrote it. Only a shape can tell a field from a key.
+/// One segment of a path as a user wrote it. Only a shape can tell whether a name is a field or a map key.
 #[derive(Debug, PartialEq)]
 pub enum Written {
     Name(String),

@@ -12,7 +12,7 @@ word_enum! {
 }
 
 impl PauseReason {
-    /// The least time that owners get, once it ends, before a cluster's age terminates it.
+    /// The minimum time between the end of a pause and a termination for maximum age, so that owners can react.
     pub fn grace(self) -> HumanDuration {
         match self {
             Self::Asked => HumanDuration(Duration::from_secs(3600)),
@@ -21,7 +21,7 @@ impl PauseReason {
     }
 }
 
-/// Something to know before resuming.
+/// A problem or a difference from the provider that an operator should know about before resuming.
 #[derive(Debug, Serialize, sqlx::FromRow)]
 pub struct Disparity {
     /// A cluster as `team/name`, or an account.

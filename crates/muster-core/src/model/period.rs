@@ -1,4 +1,4 @@
-//! The stretch of time that a report covers.
+//! The time range that a report covers.
 
 use chrono::{DateTime, Datelike, Days, NaiveDate, NaiveTime, TimeDelta};
 
@@ -10,12 +10,12 @@ const MAX_DAYS: i64 = 731;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Period {
     pub from: Timestamp,
-    /// The first moment that is left out.
+    /// The end of the range (exclusive).
     pub to: Timestamp,
 }
 
 impl Period {
-    /// Without `to` it ends with today, and without `from` it starts with the month.
+    /// `to` defaults to the end of today, and `from` to the first of the month in which the range ends.
     pub fn read(from: Option<&str>, to: Option<&str>, now: Timestamp) -> Result<Self, Vec<Issue>> {
         let (from, to) = read_bounds(from, to)?;
         let to = to.unwrap_or_else(|| end_of(now.date_naive()));
@@ -42,7 +42,7 @@ impl Period {
     }
 }
 
-/// Each is a date or a time. A date as `to` is included whole.
+/// Each bound is a date or a time. A date as `to` includes that whole day.
 pub fn read_bounds(from: Option<&str>, to: Option<&str>) -> Result<(Option<Timestamp>, Option<Timestamp>), Vec<Issue>> {
     let read = |name: &str, text: Option<&str>, of_date: fn(NaiveDate) -> Timestamp| {
         let fault = || Issue::new(name, "must be a date such as 2026-01-31, or a time such as 2026-01-31T08:00:00Z");
@@ -64,7 +64,7 @@ fn moment(text: &str, of_date: fn(NaiveDate) -> Timestamp) -> Option<Timestamp> 
     if let Ok(date) = text.parse::<NaiveDate>() {
         return is_sane(date.year()).then(|| of_date(date));
     }
-    // The `+` of an offset arrives as a space when it was not escaped in the address.
+    // The `+` of an offset arrives as a space if it was not escaped in the URL.
     let mended = text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}")).unwrap_or_default();
     let time = DateTime::parse_from_rfc3339(text).or_else(|_| DateTime::parse_from_rfc3339(&mended)).ok()?;
     is_sane(time.year()).then(|| time.to_utc())

@@ -24,29 +24,30 @@ pub struct Plan {
     /// The revision this plan starts from. Send it as `If-Match` to apply exactly this plan.
     pub base_revision: Option<i32>,
     pub changes: Vec<Change>,
-    /// How a plan with the action `replace` goes about it.
+    /// How the cluster would be replaced. Only for the action `replace`.
     pub replacement: Option<Replacement>,
-    /// Why applying it would be refused as things stand, such as a cluster that is protected or stopped.
+    /// Why applying the plan would be refused now, for example because the cluster is protected or stopped.
     pub obstacle: Option<String>,
     pub hourly_cost: CostChange,
     pub warnings: Vec<Issue>,
-    /// What the team's policy has against it. With any, applying it gets 403.
+    /// Violations of the team's policy. If there are any, applying the plan fails with 403.
     pub violations: Vec<Issue>,
-    /// Why it would wait for a maintainer's approval, if it would.
+    /// Why the change would wait for a maintainer's approval, if it would.
     pub approval: Option<String>,
     /// Whether the account is a simulation.
     pub simulated: bool,
     /// The document as Muster read it, with secrets redacted.
     pub document: Document,
-    /// With `?seal=true`, a document that has secrets once more, encrypted with this installation's key.
+    /// With `?seal=true`, if the document has secrets: a copy that includes them, encrypted with this installation's
+    /// key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sealed: Option<String>,
 }
 
-/// What is lost with the old cluster is among the plan's warnings.
+/// How a cluster would be replaced. The plan's warnings say what is lost with the old cluster.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Replacement {
-    /// The paths of the changes that a running cluster cannot take.
+    /// The paths of the changes that cannot be made to a running cluster.
     pub forced_by: Vec<String>,
     /// Whether the new cluster runs before the old one ends. If so, a failure leaves the old one untouched.
     pub new_before_old: bool,
@@ -74,14 +75,14 @@ pub struct CostChange {
 }
 
 impl CostChange {
-    /// Whether the rise is more likely a slip of the finger than usual: to twice the cost and by $10 an hour, or by $50.
+    /// Whether the rise is large enough to suggest a typo: the cost doubles and rises by $10 an hour, or rises by $50.
     pub fn is_large_rise(&self) -> bool {
         self.from.zip(self.to).is_some_and(|(from, to)| to - from >= from.clamp(10.0, 50.0))
     }
 }
 
 impl Plan {
-    /// What becomes of the document's steps on a new cluster, and of the cluster after them.
+    /// A message that says how many steps a new cluster runs, and whether it is terminated afterwards.
     pub fn fate_of_steps(&self) -> Option<String> {
         let steps =
             Some(self.document.steps.len() as u64).filter(|count| *count > 0 && self.action == Action::Create)?;
@@ -92,12 +93,12 @@ impl Plan {
         Some(format!("Once it is ready, the cluster runs {}. {then}", counted(steps, "step")))
     }
 
-    /// What its button says, given the words for a new cluster.
+    /// The label of the apply button. `to_create` is the label for a new cluster.
     pub fn verb<'a>(&self, to_create: &'a str) -> &'a str {
         if self.action == Action::Create { to_create } else { "Apply changes" }
     }
 
-    /// With nothing said about it yet.
+    /// A plan for a new cluster, with no changes, cost or findings filled in yet.
     pub fn to_create(document: Document, simulated: bool) -> Self {
         Self {
             action: Action::Create,
@@ -118,7 +119,7 @@ impl Plan {
 }
 
 impl Action {
-    /// What it takes to make these changes to a live cluster.
+    /// The action needed to make these changes to a live cluster.
     pub fn of(changes: &[Change]) -> Self {
         match changes {
             [] => Self::None,

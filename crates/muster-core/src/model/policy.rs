@@ -10,11 +10,11 @@ use crate::word_enum;
 /// The share of a budget at which a team is warned.
 const WARNING_SHARE: f64 = 0.8;
 
-/// What is left out is not limited. Amounts are US dollars at list prices.
+/// A team's limits and rules. A limit that is not set does not apply. Amounts are US dollars at list prices.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Policy {
-    /// In all of the team's clusters together. An autoscaled group counts at its maximum.
+    /// The most nodes in all of the team's clusters together. An autoscaled group counts at its maximum.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = basic)]
     pub max_nodes: Option<u32>,
@@ -22,11 +22,11 @@ pub struct Policy {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = basic)]
     pub max_clusters_per_user: Option<u32>,
-    /// Of all of the team's clusters together.
+    /// The highest hourly cost of all of the team's clusters together.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1e9), transform = basic)]
     pub max_hourly_cost: Option<f64>,
-    /// For a calendar month in UTC. The team is warned at 80%, and nothing grows past 100%.
+    /// The budget for a calendar month in UTC. The team is warned at 80%. From 100%, no cluster can be added or grow.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1e12), transform = basic)]
     pub monthly_budget: Option<f64>,
@@ -34,7 +34,7 @@ pub struct Policy {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = basic)]
     pub max_age: Option<HumanDuration>,
-    /// A change that takes one cluster's hourly cost above this waits for a maintainer other than the requester.
+    /// A change that raises a cluster's hourly cost above this needs approval by a maintainer other than the requester.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1e9), transform = basic)]
     pub approval_above_hourly_cost: Option<f64>,
@@ -42,32 +42,32 @@ pub struct Policy {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = basic, extend("default" = false))]
     pub templates_only: Option<bool>,
-    /// What documents may say.
+    /// Rules on the fields of cluster documents.
     #[schemars(length(max = 200), transform = basic)]
     #[schemars(extend("examples" = [[{"path": "labels.cost_centre", "required": true}]]))]
     pub rules: Vec<Rule>,
 }
 
-/// A demand on one field: `fixed`, `forbidden`, `required`, `one_of`, `none_of`, `pattern`, or `min` and `max`.
+/// A constraint on one field: `fixed`, `forbidden`, `required`, `one_of`, `none_of`, `pattern`, or `min` and `max`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rule {
-    /// Such as `spec.task_instance_groups[*].instance_type` or `labels["cost.centre"]`. `[*]` is every item.
+    /// The field, such as `spec.task_instance_groups[*].instance_type` or `labels["cost.centre"]`. `[*]` is every item.
     #[schemars(length(max = 500))]
     pub path: String,
-    /// Limits it to one kind. Otherwise it holds for each kind that has the field.
+    /// Limits the rule to one kind. Otherwise the rule applies to every kind that has the field.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
-    /// Added to the refusal, to say why or whom to ask.
+    /// Added to the error message, to say why or whom to ask.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 500))]
     pub message: Option<String>,
-    /// The only value that it may have. It is filled in where a document has none.
+    /// The only value that the field may have. It is filled in if a document does not set the field.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fixed: Option<Value>,
-    /// It must not be set.
+    /// The field must not be set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forbidden: Option<bool>,
-    /// It must be set.
+    /// The field must be set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub required: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,7 +76,7 @@ pub struct Rule {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub none_of: Option<Vec<Value>>,
-    /// A regular expression for the whole value.
+    /// A regular expression that the whole value must match.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1000))]
     pub pattern: Option<String>,
@@ -86,7 +86,7 @@ pub struct Rule {
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "without_needless_fraction")]
     #[schemars(with = "Option<f64>")]
     pub max: Option<f64>,
-    /// Filled in where a new document has no value.
+    /// The value to fill in if a new document does not set the field.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default: Option<Value>,
 }
@@ -101,7 +101,7 @@ word_enum! {
 pub struct TeamUsage {
     pub clusters: usize,
     pub nodes: u64,
-    /// Of the nodes that have a price.
+    /// The hourly cost of the nodes that have a price.
     pub hourly_cost: f64,
     pub unpriced_nodes: u64,
     pub spent_this_month: f64,
@@ -110,7 +110,7 @@ pub struct TeamUsage {
 }
 
 impl Policy {
-    /// Whether it limits what the team's clusters take up together.
+    /// Whether the policy has a quota or a budget across the team's clusters.
     pub fn has_limits(&self) -> bool {
         self.max_nodes.is_some() || self.max_clusters_per_user.is_some() || self.limits_cost()
     }

@@ -16,12 +16,12 @@ word_enum! {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema, sqlx::FromRow)]
 pub struct ListPrice {
     pub instance_type: String,
-    /// Empty for every region.
+    /// Empty if the price applies in every region.
     pub region: String,
     /// The machine alone, in US dollars an hour.
     pub on_demand: f64,
     pub spot: Option<f64>,
-    /// The service's own charge, on top of either price. `null` is unknown, and the type then has no price.
+    /// The service's own fee, added to either price. `null` means unknown, and the instance type then has no price.
     pub fee: Option<f64>,
     pub vcpus: Option<f64>,
     pub memory_gib: Option<f64>,
@@ -37,7 +37,7 @@ impl ListPrice {
     }
 }
 
-/// The price that estimates in an account go by. It leaves out disks, network, discounts, taxes and licences.
+/// The price that an account's estimates use. It excludes disks, network, discounts, taxes and licences.
 #[derive(Debug, Clone, Serialize, JsonSchema, sqlx::FromRow)]
 pub struct Price {
     pub account: String,
@@ -45,16 +45,16 @@ pub struct Price {
     #[serde(flatten)]
     #[sqlx(flatten)]
     pub listed: ListPrice,
-    /// A node on demand, with the fee.
+    /// The hourly cost of an on-demand node, including the fee.
     #[sqlx(skip)]
     pub hourly_cost: Option<f64>,
-    /// A spot node, with the fee.
+    /// The hourly cost of a spot node, including the fee.
     #[sqlx(skip)]
     pub hourly_spot_cost: Option<f64>,
     pub source: PriceOrigin,
-    /// Whether it came from a simulation.
+    /// Whether the price came from a simulation.
     pub simulated: bool,
-    /// When it was read or uploaded.
+    /// When the price was read or uploaded.
     pub read_at: Timestamp,
 }
 
@@ -62,7 +62,7 @@ pub struct Price {
 pub struct PriceFilter {
     pub account: Option<String>,
     pub kind: Option<String>,
-    /// Each account's own unless set.
+    /// Defaults to each account's own region.
     #[schemars(transform = region)]
     pub region: Option<String>,
     /// Text to find in the instance type.
@@ -79,14 +79,14 @@ pub struct PriceSource {
     pub source: PriceOrigin,
     /// `null` for an upload, which is for every account of its kind.
     pub account: Option<String>,
-    /// `null` unless it is for one region.
+    /// `null` unless the source is for one region.
     pub region: Option<String>,
     pub simulated: bool,
-    /// How many prices it holds.
+    /// The number of prices in the source.
     pub prices: i64,
-    /// When they were read or uploaded.
+    /// When the prices were read or uploaded.
     pub read_at: Option<Timestamp>,
-    /// Why the last read failed. The prices from before it still count.
+    /// Why the last read failed. The earlier prices are still used.
     pub error: Option<String>,
     /// Whether a read is due or under way.
     pub pending: bool,
@@ -94,31 +94,31 @@ pub struct PriceSource {
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct PriceRefresh {
-    /// A region to read besides those in use, now and from then on.
+    /// A region to read in addition to the regions in use, now and in later reads.
     #[schemars(transform = region)]
     pub region: Option<String>,
 }
 
-/// What Muster made of an uploaded file.
+/// The result of reading an uploaded price file.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct PriceUpload {
     pub kind: String,
-    /// How many prices it holds.
+    /// The number of prices in the file.
     pub prices: usize,
-    /// How many of them have an unknown fee. They take a fetched one, and have no price where there is none.
+    /// How many prices have an unknown fee. These use the fee fetched from the provider, or else count as unpriced.
     pub without_fee: usize,
     pub ignored_columns: Vec<String>,
     /// Lines below the header that hold no on-demand price.
     pub skipped_lines: Vec<u64>,
-    /// What is probably not meant: an ignored column, a region that no account is in, or a price of $0.
+    /// Likely mistakes: an ignored column, a region that no account is in, or a price of $0.
     pub warnings: Vec<String>,
-    /// How many prices change, counted in each account for its own region and those that the file names.
+    /// How many prices change. Each account is counted for its own region and for the regions that the file names.
     pub changed: usize,
-    /// The first 200 of those.
+    /// The first 200 changes.
     pub changes: Vec<PriceChange>,
 }
 
-/// US dollars for an hour of one node, with the fee. `null` is no price.
+/// US dollars for an hour of one node, including the fee. `null` means no price.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct PriceChange {
     pub account: String,
@@ -132,8 +132,8 @@ pub struct PriceChange {
 
 #[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
 pub struct PriceUploadOptions {
-    /// Only says what would change.
+    /// If true, reports what would change and saves nothing.
     pub dry_run: Option<bool>,
-    /// Takes a file even though an ignored column seems to hold its regions.
+    /// Accepts the file even if an ignored column seems to hold regions.
     pub confirm: Option<bool>,
 }

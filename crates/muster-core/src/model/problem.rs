@@ -9,7 +9,7 @@ use super::{Issue, Plan};
 use crate::word_enum;
 
 word_enum! {
-    /// What a program should switch on.
+    /// The machine-readable error code.
     pub enum Code {
         BadRequest,
         Unauthenticated,
@@ -36,7 +36,7 @@ word_enum! {
     }
 }
 
-/// An error in the format of RFC 9457, with every fault of the request at once.
+/// An error in the format of RFC 9457. It lists all problems of the request at once.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
     pub status: u16,
@@ -47,7 +47,7 @@ pub struct Problem {
     /// Comes with `replacement_required`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,
-    /// Whose maintainers see the refusal in the audit log.
+    /// The team whose maintainers see the refusal in the audit log.
     #[serde(skip)]
     pub team: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! How hard to try for a cluster that does not come up at first.
+//! Timeouts, retries and fallbacks for creating a cluster.
 
 use std::{borrow::Cow, marker::PhantomData};
 
@@ -8,19 +8,20 @@ use serde_json::Value;
 
 use super::{HumanDuration, ProvisioningFailure};
 
-/// What to do when the cluster does not come up. Nothing is tried again once one of its steps has started.
+/// What to do when the cluster fails to start. There is no new attempt once one of the cluster's steps has started.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Provisioning")]
 #[serde(bound = "")]
 pub struct Provisioning<Spec = Value> {
-    /// How long one attempt may take. It is then ended, and counts as short of capacity.
+    /// How long one attempt may take. After that, the attempt is ended and treated as a lack of capacity.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<HumanDuration>,
-    /// How often to start again: after the last fallback, or after a failure that is not about capacity.
+    /// How many times to start again: after the last fallback, or after a failure that is not about capacity.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 10), extend("default" = 0))]
     pub retries: Option<i32>,
-    /// JSON merge patches on `spec`, tried in order while capacity is short. Each applies to `spec` as written.
+    /// JSON merge patches on `spec`, tried in order while the provider lacks capacity. Each applies to `spec` as
+    /// written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 10))]
     pub fallbacks: Vec<Patch<Spec>>,
@@ -45,7 +46,7 @@ impl<T: JsonSchema> JsonSchema for Patch<T> {
     }
 }
 
-/// One try at making a cluster. The first is the default.
+/// One attempt to create a cluster. `Default` gives the first attempt.
 #[derive(Debug, Clone, Copy, Default, PartialEq, sqlx::FromRow)]
 pub struct Attempt {
     /// `None` for the spec as written.

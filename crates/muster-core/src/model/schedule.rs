@@ -1,4 +1,4 @@
-//! What a document has happen at set times.
+//! Actions that a document schedules for set times.
 
 use std::fmt;
 
@@ -45,7 +45,7 @@ impl Schedule {
         self.action == ScheduledAction::Scale && self.group.as_deref() == Some(group)
     }
 
-    /// Its sizes, each with the name of its field.
+    /// The sizes that the schedule sets, each with the name of its field.
     pub fn sizes(&self) -> impl Iterator<Item = (&'static str, u32)> {
         let all = [("count", self.count), ("min", self.min), ("max", self.max)];
         all.into_iter().filter_map(|(field, size)| Some((field, size?)))
@@ -56,7 +56,7 @@ impl Schedule {
     }
 }
 
-/// What it does, as in "scale `burst` to min 5".
+/// Describes the action, as in "scale `burst` to min 5".
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(group) = &self.group else { return write!(f, "{}", self.action) };

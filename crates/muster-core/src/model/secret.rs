@@ -5,10 +5,10 @@ use std::{borrow::Cow, fmt};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-/// What a secret reads back as. Sending it in again keeps the stored value.
+/// Shown in place of a secret. Sending this text back keeps the stored value.
 pub const REDACTED: &str = "[redacted]";
 
-/// A secret field. It serializes in clear, to be encrypted; replies pass through `schema::redact` first.
+/// A secret field. It serializes as plain text so that it can be encrypted; responses go through `schema::redact`.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Secret(String);
@@ -44,12 +44,12 @@ impl JsonSchema for Secret {
 pub struct Scrubber(Vec<String>);
 
 impl Scrubber {
-    /// Hiding shorter values would shred the message, and show where they are.
+    /// Shorter secrets are not scrubbed: they would match all over the message, and the matches would reveal them.
     const SHORTEST: usize = 4;
 
     pub fn learn(&mut self, secrets: impl IntoIterator<Item = String>) {
         self.0.extend(secrets.into_iter().filter(|secret| secret.len() >= Self::SHORTEST));
-        // Longest first, or a secret that contains another would be left half shown.
+        // Longest first, so that a secret that contains another is hidden in full.
         self.0.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     }
 

@@ -1,4 +1,4 @@
-//! CSV for spreadsheets, in which users' text stays text.
+//! Writes CSV that is safe against formula injection in spreadsheets.
 
 use crate::word_enum;
 
@@ -6,9 +6,9 @@ word_enum! {
     pub enum Format { Json, Csv }
 }
 
-/// One line, with its end. A cell that a spreadsheet would take for a formula gets an apostrophe in front.
+/// One row, with its line ending. A cell that a spreadsheet would read as a formula gets a leading apostrophe.
 pub fn csv_line(cells: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    // Quoted, or a spreadsheet that splits at semicolons could find a formula after one.
+    // Quote all text, so that a spreadsheet that splits at semicolons cannot find a formula inside a cell.
     let mut writer = csv::WriterBuilder::new()
         .quote_style(csv::QuoteStyle::NonNumeric)
         .terminator(csv::Terminator::CRLF)

@@ -12,20 +12,20 @@ use super::{
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-computed" = ["redirect_uri"]))]
 pub struct SignOnSettings {
-    /// Exactly as the provider spells it. https, or http on loopback only.
+    /// The issuer URL, exactly as the provider writes it. Must use https, or http on loopback.
     #[schemars(length(max = 500), transform = basic, extend("examples" = ["https://login.example.com/realms/staff"]))]
     pub issuer: String,
-    /// What the provider calls Muster.
+    /// Muster's client id at the provider.
     #[schemars(length(max = 500), transform = basic)]
     pub client_id: String,
-    /// A public client has none. It is stored encrypted, and never shown again.
+    /// Leave out for a public client. The secret is stored encrypted, and is never shown again.
     #[schemars(transform = basic)]
     pub client_secret: Option<Secret>,
     /// The text of the button on the sign-in page.
     #[serde(default = "default_label")]
     #[schemars(length(max = 60), transform = basic)]
     pub label: String,
-    /// Asked for besides `openid`, `profile` and `email`. Some providers name groups only for the scope `groups`.
+    /// Scopes to request in addition to `openid`, `profile` and `email`. Some providers need `groups` to send groups.
     #[serde(default)]
     #[schemars(length(max = 20), inner(length(max = 200)), transform = unordered)]
     pub scopes: Vec<String>,
@@ -37,7 +37,7 @@ pub struct SignOnSettings {
     #[serde(default = "default_groups_claim")]
     #[schemars(length(max = 200))]
     pub groups_claim: String,
-    /// Where several give a role in one team, the highest counts.
+    /// Maps groups to roles in teams. If several groups give a person a role in one team, the highest role applies.
     #[serde(default)]
     pub groups: Vec<GroupRole>,
     /// The groups whose people are admins.
@@ -49,7 +49,7 @@ pub struct SignOnSettings {
 /// Gives the people in a group a role in a team.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct GroupRole {
-    /// Exactly as the provider spells it.
+    /// The group's name, exactly as the provider writes it.
     #[schemars(length(max = 500))]
     pub group: String,
     #[schemars(transform = slug)]

@@ -14,7 +14,7 @@ pub const MAX_COST_ROWS: usize = 50_000;
 pub struct CostFilter {
     /// A date in UTC, or an RFC 3339 time. By default, the first of the month in which the range ends.
     pub from: Option<String>,
-    /// A date, which is included whole, or a time, which is left out. By default, today. At most 731 days after `from`.
+    /// A date (inclusive) or a time (exclusive). Defaults to today. At most 731 days after `from`.
     pub to: Option<String>,
     /// Up to 10 of `team`, `owner`, `account`, `kind`, `cluster`, `day`, `month` and `label:KEY`, with commas between.
     #[schemars(extend("default" = "team"))]
@@ -23,7 +23,7 @@ pub struct CostFilter {
     pub owner: Option<String>,
     pub account: Option<String>,
     pub kind: Option<String>,
-    /// An id, or a name, which stands for every cluster that has had it.
+    /// A cluster's id or name. A name matches every cluster that has had that name.
     pub cluster: Option<String>,
     /// `csv` gives a file with all rows.
     pub format: Option<Format>,
@@ -35,13 +35,13 @@ pub struct CostFilter {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct CostReport {
     pub from: Timestamp,
-    /// The first moment that is left out.
+    /// The end of the range (exclusive).
     pub to: Timestamp,
-    /// Of all rows, on whichever page.
+    /// The total of all rows on all pages.
     pub total: Spending,
-    /// In the order of their groups.
+    /// The rows, sorted by their `group` values.
     pub items: Vec<CostRow>,
-    /// Send it as `cursor` for the next page. `null` on the last one.
+    /// Send this value as `cursor` to get the next page. `null` on the last page.
     pub next_cursor: Option<String>,
 }
 
@@ -59,13 +59,13 @@ pub struct Spending {
     pub cost: Option<f64>,
     /// The part of `cost` that comes from simulated accounts, and that nobody bills.
     pub simulated_cost: Option<f64>,
-    /// Of all nodes, with a price or without.
+    /// The hours of all nodes, with or without a price.
     pub node_hours: f64,
     /// The part of `node_hours` that had no price, and is missing from `cost`.
     pub unpriced_node_hours: f64,
 }
 
-/// A [`Spending`] that can still be added up.
+/// The unrounded totals behind a [`Spending`], which can be added together.
 #[derive(Debug, Clone, Copy, Default, sqlx::FromRow)]
 pub struct Sums {
     pub cost: f64,
@@ -78,7 +78,7 @@ pub struct Sums {
 pub struct Breakdown {
     pub period: Period,
     pub dimensions: Vec<Dimension>,
-    /// In the order of their keys.
+    /// Sorted by key.
     pub lines: Vec<CostLine>,
 }
 
@@ -90,7 +90,7 @@ pub struct CostLine {
     pub sums: Sums,
 }
 
-/// The key of a line, in a form that an address can hold.
+/// The key of a line, encoded for use in a URL.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct CostCursor(Vec<Option<String>>);
 
@@ -99,7 +99,7 @@ impl Breakdown {
         self.lines.iter().map(|line| line.sums).sum::<Sums>().into()
     }
 
-    /// The values of one dimension that cost the most, most_expensive first.
+    /// The `count` values of one dimension that cost the most, most expensive first.
     pub fn most_expensive(&self, dimension: usize, count: usize) -> Vec<Option<String>> {
         let mut costs = BTreeMap::<&Option<String>, f64>::new();
         for line in self.lines.iter().filter(|line| line.sums.cost > 0.0) {

@@ -26,10 +26,10 @@ pub struct Team {
     pub id: Uuid,
     pub name: String,
     pub members: i64,
-    /// The cloud accounts that it may use.
+    /// The cloud accounts that the team may use.
     pub accounts: Vec<String>,
     pub created_at: Timestamp,
-    /// Of who is in it, and in which role.
+    /// A hash of the members and their roles, to detect changes.
     #[serde(skip)]
     pub members_digest: String,
 }

@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::{Timestamp, annotations::slug};
 use crate::word_enum;
 
-/// Whole numbers up to here are exact as floats.
+/// Whole numbers up to this size are exact as floats.
 const LARGEST_BOUND: i64 = 1_000_000_000_000;
 const DEFAULT_MAX_LENGTH: usize = 200;
 
@@ -18,7 +18,7 @@ const DEFAULT_MAX_LENGTH: usize = 200;
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Template {
     pub id: Uuid,
-    /// The kind of cluster that it launches.
+    /// The kind of cluster that the template launches.
     pub kind: String,
     pub version: i32,
     /// Who saved this version.
@@ -33,23 +33,23 @@ pub struct Template {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-computed" = ["id", "kind", "version", "author", "saved_at"]))]
 pub struct TemplateDefinition {
-    /// Unique within its team, or among the templates for all.
+    /// Unique within the template's team, or among the templates that all teams share.
     #[schemars(transform = slug)]
     pub name: String,
-    /// The one team that may use it. An admin leaves it out for all teams; a maintainer, for their only team.
+    /// The only team that may use the template. If left out: all teams for an admin, or a maintainer's only team.
     pub team: Option<String>,
-    /// The name unless set.
+    /// Defaults to the name.
     #[serde(default)]
     #[schemars(length(max = 100))]
     pub title: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1000))]
     pub description: Option<String>,
-    /// What the person who launches it fills in.
+    /// The values that a user fills in to launch the template.
     #[serde(default)]
     #[schemars(length(max = 20))]
     pub parameters: Vec<Parameter>,
-    /// A cluster document without `name` and `team`. What it has at a parameter's path is overwritten.
+    /// A cluster document without `name` and `team`. A parameter overwrites any value at its paths.
     pub document: Value,
 }
 
@@ -65,14 +65,14 @@ pub struct Parameter {
     pub name: String,
     #[serde(rename = "type")]
     pub value_type: ParameterType,
-    /// What the form calls it. The name unless set.
+    /// The label in the launch form. Defaults to the name.
     #[serde(default)]
     #[schemars(length(max = 100))]
     pub label: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 500))]
     pub description: Option<String>,
-    /// Without one, every launch has to give a value.
+    /// Without a default, every launch must give a value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default: Option<ParameterValue>,
     /// Required for an `integer` or a `number`.
@@ -100,7 +100,7 @@ pub struct Parameter {
     pub paths: Vec<String>,
 }
 
-/// It is read as the text that was written, since only its parameter can tell whether `2.10` is a number.
+/// A parameter's value, read as written: only the parameter's type can tell whether `2.10` is a number or text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct ParameterValue(pub Value);
@@ -110,14 +110,14 @@ pub struct LaunchRequest {
     /// The cluster's name.
     #[schemars(transform = slug)]
     pub name: String,
-    /// Optional when the template is a team's, or you are in just one.
+    /// Optional if the template belongs to a team, or if you are in only one team.
     pub team: Option<String>,
-    /// Optional when the template names one, or the team has just one of this kind.
+    /// Optional if the template names an account, or if the team has only one account of this kind.
     pub account: Option<String>,
-    /// Those left out get their defaults. In an update they keep the cluster's values.
+    /// Parameters that are left out get their defaults. In an update, they keep the cluster's values.
     #[serde(default)]
     pub parameters: BTreeMap<String, ParameterValue>,
-    /// The version that you saw. If it is no longer the newest, the answer is 412.
+    /// The template version that you expect. If it is no longer the newest, the request fails with 412.
     #[schemars(range(min = 1))]
     pub version: Option<i32>,
     /// Launches `version` even if it is not the newest. Only for those who manage the template.
@@ -144,8 +144,7 @@ impl TemplateDefinition {
         self.document["kind"].as_str().unwrap_or_default()
     }
 
-    /// Whether the account is settled by the document or by a parameter.
-    /// The one that all its clusters run in, if it names one.
+    /// The account that the template's document names, if any.
     pub fn account(&self) -> Option<&str> {
         self.document["account"].as_str()
     }
@@ -160,7 +159,7 @@ impl Parameter {
         self.max_length.unwrap_or(DEFAULT_MAX_LENGTH)
     }
 
-    /// What it takes, in a few words.
+    /// Describes the allowed values in a few words.
     pub fn bounds(&self) -> String {
         match (self.value_type, &self.min, &self.max, &self.pattern) {
             (_, Some(min), Some(max), _) => format!("{min} to {max}"),

@@ -15,7 +15,7 @@ pub struct Token {
     pub read_only: bool,
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
-    /// To the minute. `null` if it has never been used.
+    /// Accurate to the minute. `null` if the token has never been used.
     pub last_used_at: Option<Timestamp>,
 }
 
@@ -24,13 +24,13 @@ pub struct TokenRequest {
     /// What the token is for.
     #[schemars(length(max = 100), transform = basic, extend("examples" = ["laptop"]))]
     pub name: String,
-    /// How long it works.
+    /// How long the token is valid.
     #[schemars(transform = basic, extend("default" = "90d"))]
     pub expires_in: Option<HumanDuration>,
-    /// Limits it to reading and planning.
+    /// Limits the token to reading and planning.
     #[schemars(transform = basic, extend("default" = false))]
     pub read_only: Option<bool>,
-    /// Whom it acts as: the caller, or a service user if the caller is an admin.
+    /// The user that the token acts as. Defaults to the caller. An admin may name a service user.
     pub user: Option<String>,
 }
 
@@ -38,7 +38,7 @@ pub struct TokenRequest {
 pub struct IssuedToken {
     #[serde(flatten)]
     pub about: Token,
-    /// Send it as `Authorization: Bearer …`. It is shown this once.
+    /// The secret. Send it as `Authorization: Bearer …`. It is shown only once.
     pub token: String,
 }
 

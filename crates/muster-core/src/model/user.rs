@@ -1,4 +1,4 @@
-//! People, and the programs that act beside them.
+//! Users: people and service users.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,9 +11,9 @@ use super::{
 
 /// The user that every installation starts with.
 pub const FIRST_ADMIN: &str = "admin";
-/// Who is named when Muster acts by itself.
+/// The actor's name when Muster acts by itself.
 pub const SYSTEM: &str = "muster";
-/// Who is named for a request from somebody who could not prove who they are.
+/// The actor's name for an unauthenticated request.
 pub const UNKNOWN_USER: &str = "unknown";
 pub const RESERVED_NAMES: [&str; 2] = [SYSTEM, UNKNOWN_USER];
 
@@ -44,13 +44,13 @@ pub struct User {
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct UserRequest {
-    /// What they sign in with. It goes on their clusters as a tag, and cannot change.
+    /// The name that the user signs in with. It is added to their clusters as a tag, and cannot change.
     #[schemars(transform = user_name)]
     pub name: String,
     /// Where their invitation and their notifications go.
     #[schemars(transform = email)]
     pub email: Option<String>,
-    /// A program, such as a scheduler. It has tokens, and cannot sign in.
+    /// Whether the user is a program, such as a scheduler. A service user has tokens, and cannot sign in.
     #[schemars(extend("default" = false))]
     pub service: Option<bool>,
     /// Manages accounts, users and policies, and is a maintainer of every team.
@@ -63,7 +63,7 @@ pub struct UserPatch {
     /// Disabling ends their tokens and sign-ins at once. Their clusters go on running.
     pub disabled: Option<bool>,
     pub admin: Option<bool>,
-    /// `null` removes it.
+    /// `null` removes the address.
     #[schemars(transform = email)]
     pub email: Option<String>,
 }
@@ -72,9 +72,10 @@ pub struct UserPatch {
 pub struct InvitedUser {
     #[serde(flatten)]
     pub user: User,
-    /// Signs them in once, within 7 days, to set a password. It is shown this once. `null` for a service user.
+    /// A link that signs the user in once, within 7 days, to set a password. Shown only once. `null` for a service
+    /// user.
     pub invite_url: Option<String>,
-    /// Whether the link was also queued as mail, which takes an `email` and a mail server.
+    /// Whether the link was also queued as an email. That needs the user's `email` and a mail server.
     pub mailed: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Webhooks, what they are told, and each delivery to them or to a person.
+//! Webhooks, notifications, and their deliveries to webhooks and to people.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,23 +20,23 @@ word_enum! {
 pub struct Webhook {
     pub id: Uuid,
     pub name: String,
-    /// `null` for one that hears of every team.
+    /// `null` for a webhook that gets the events of every team.
     pub team: Option<String>,
     #[serde(skip)]
     pub team_id: Option<Uuid>,
     #[serde(rename = "type")]
     #[sqlx(rename = "type")]
     pub webhook_type: WebhookType,
-    /// All that is shown of its URL. `null` for `email`.
+    /// The host of the URL. The rest of the URL is secret. `null` for `email`.
     pub host: Option<String>,
     #[sqlx(rename = "recipients")]
     pub to: Vec<String>,
     pub events: Vec<String>,
     pub enabled: bool,
-    /// Of the newest delivery that was tried. `null` if that arrived.
+    /// The error of the latest delivery that was attempted. `null` if that delivery succeeded.
     pub last_error: Option<String>,
     pub created_at: Timestamp,
-    /// Rises with each save.
+    /// Increases with each save.
     #[serde(skip)]
     pub version: i32,
 }
@@ -45,16 +45,16 @@ pub struct Webhook {
 pub struct WebhookWithSecret {
     #[serde(flatten)]
     pub webhook: Webhook,
-    /// `whsec_…`, which verifies signatures. It is shown this once. `null` for `slack` and `email`.
+    /// The key (`whsec_…`) for verifying signatures. It is shown only once. `null` for `slack` and `email`.
     pub secret: Option<String>,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct WebhookRequest {
-    /// Unique within its team. It cannot change.
+    /// Unique within the team. The name cannot change.
     #[schemars(transform = slug)]
     pub name: String,
-    /// Left out, it is every team for an admin, and for others the one team that they maintain.
+    /// If left out: all teams for an admin, or else the only team that you maintain.
     pub team: Option<String>,
     #[serde(rename = "type")]
     pub webhook_type: WebhookType,
@@ -65,7 +65,7 @@ pub struct WebhookRequest {
 /// What can change about a webhook.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct WebhookSettings {
-    /// For `webhook` and `slack`. It is kept as a secret.
+    /// The URL to send to, for `webhook` and `slack`. It is stored as a secret.
     pub url: Option<Secret>,
     /// For `email`: the addresses, such as a mailing list's.
     #[schemars(transform = unordered, length(min = 1, max = 20))]
@@ -74,24 +74,24 @@ pub struct WebhookSettings {
     /// terminated, drift, approvals, budgets and expiry.
     #[schemars(transform = unordered, length(min = 1, max = 100))]
     pub events: Option<Vec<String>>,
-    /// While it is off, nothing new is queued, and what was queued waits.
+    /// While the webhook is disabled, no new deliveries are queued, and queued deliveries wait.
     #[schemars(extend("default" = true))]
     pub enabled: Option<bool>,
 }
 
 word_enum! {
-    /// A delivery is `pending` until it has arrived or its tries have run out.
+    /// A delivery is `pending` until it succeeds or has no attempts left.
     pub enum DeliveryState { Pending, Succeeded, Failed }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
 pub struct Delivery {
-    /// The `webhook-id` of every try.
+    /// Sent as `webhook-id` with every attempt.
     pub id: Uuid,
     /// `null` for mail to a person.
     pub webhook_id: Option<Uuid>,
     pub webhook: Option<String>,
-    /// The address, if it is mail.
+    /// The recipient's address, for an email.
     pub to: Option<String>,
     /// The event's type, `webhook.test` or `user.invited`.
     pub event_type: String,
@@ -100,7 +100,7 @@ pub struct Delivery {
     pub attempts: i32,
     /// A status or the cause of a failed connection, never the text of a reply.
     pub last_error: Option<String>,
-    /// `null` unless it is pending.
+    /// `null` unless the delivery is pending.
     pub next_try_at: Option<Timestamp>,
     pub created_at: Timestamp,
 }
@@ -114,7 +114,7 @@ pub struct DeliveryFilter {
     pub paging: Paging,
 }
 
-/// An event, with what it takes to word it and to choose who is told.
+/// An event, with the data needed to write a notification and to choose its recipients.
 #[derive(Debug, Clone, Default, sqlx::FromRow)]
 pub struct Notice {
     /// `None` for a test.
@@ -128,11 +128,11 @@ pub struct Notice {
     #[sqlx(json(nullable))]
     pub cluster: Option<NoticedCluster>,
     pub job_id: Option<Uuid>,
-    /// Who asked for that job.
+    /// Who requested the job `job_id`.
     pub requested_by: Option<String>,
-    /// The run that fails if that job does.
+    /// The `run` job that fails if the job `job_id` fails.
     pub run_id: Option<Uuid>,
-    /// For `cluster.failed`: the job that took the cluster down with it.
+    /// For `cluster.failed`: the failed or cancelled job that caused the cluster to fail.
     pub fatal_job_id: Option<Uuid>,
 }
 

@@ -1,4 +1,4 @@
-//! What one rule asks of a value.
+//! The constraint that one rule puts on a value.
 
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
@@ -18,7 +18,7 @@ pub enum Demand {
     Required,
     OneOf(Vec<Value>),
     NoneOf(Vec<Value>),
-    /// With the pattern as it was written.
+    /// The compiled pattern, and the pattern as it was written.
     Pattern(Regex, String),
     Range(Option<f64>, Option<f64>),
     /// The rule only has a default.
@@ -89,7 +89,7 @@ impl Demand {
     }
 
     pub(super) fn is_met_by(&self, value: &Value, shape: &Shape) -> bool {
-        // Providers overlook case and stray space, so that must be no way round a ban.
+        // Providers ignore case and surrounding space, so `none_of` must too, or it would be easy to bypass.
         let resembles = |other: &Value| plain(other).trim().eq_ignore_ascii_case(plain(value).trim());
         let equals = |other: &Value| match shape.is_scalar() || matches!(shape, Shape::Any) {
             true => plain(other) == plain(value),
@@ -132,7 +132,7 @@ pub fn read_value(at: &str, value: &Value, shape: &Shape) -> Result<Value, Issue
     let (value, findings) = read(shape, &Tree::from(value));
     match findings.errors.into_iter().next() {
         _ if !secrets_in(shape, &value).is_empty() => {
-            Err(Issue::new(at, "would hold a secret; only `required` and `forbidden` can be asked of one"))
+            Err(Issue::new(at, "would contain a secret; a rule on a secret can only use `required` or `forbidden`"))
         }
         Some(fault) => Err(Issue::new(at, fault.to_string())),
         None => Ok(value),

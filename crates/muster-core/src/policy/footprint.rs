@@ -1,4 +1,4 @@
-//! How much of a team's limits some node groups take up.
+//! How much of a team's limits a set of node groups uses.
 
 use std::{collections::BTreeSet, iter::Sum, ops::Add};
 
@@ -10,10 +10,10 @@ use crate::{
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Footprint {
     pub nodes: u64,
-    /// Of the nodes that have a price.
+    /// The hourly cost of the nodes that have a price.
     pub hourly: f64,
     pub unpriced_nodes: u64,
-    /// Their instance types, or their groups where the spec names no type.
+    /// The instance types that have no price, or the group where the spec names no type.
     pub unpriced: BTreeSet<String>,
 }
 
@@ -32,8 +32,8 @@ impl Footprint {
         groups.iter().map(of_group).sum()
     }
 
-    /// Adds to the footprint of `groups` the observed groups that are not among them. Those that the cluster's own
-    /// autoscaler has added use up the room that its maximum already counts.
+    /// Adds the observed groups that are not in `groups`. Groups added by the provider's autoscaler count only where
+    /// they exceed the autoscaler's maximum, which the footprint already includes.
     pub fn with_outside(self, groups: &[GroupSpec], observed: &[ObservedGroup], rates: &Rates) -> Self {
         let requested = |group: &GroupSpec| Self::of_group(group, rates, group.meant_size(observed, false));
         let (managed, others): (Vec<_>, Vec<_>) =
@@ -54,7 +54,7 @@ impl Footprint {
         Self { nodes, hourly: 0.0, unpriced_nodes: nodes, unpriced: types.chain(unnamed).collect() }
     }
 
-    /// The worse of the two in each respect.
+    /// The field-by-field maximum of the two footprints.
     pub fn or(mut self, other: Self) -> Self {
         self.unpriced.extend(other.unpriced);
         Self {
@@ -69,7 +69,7 @@ impl Footprint {
         self.unpriced.is_empty().then_some(self.hourly)
     }
 
-    /// Whether it costs more than `other`, or may.
+    /// Whether this footprint costs more than `other`, or might because it has more unpriced nodes or types.
     pub fn is_dearer_than(&self, other: &Self) -> bool {
         self.hourly > other.hourly || self.has_more_unpriced_than(other)
     }

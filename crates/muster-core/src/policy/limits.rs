@@ -1,9 +1,9 @@
-//! Quotas, the budget and the threshold for approval. Each looks only at what a change makes more of.
+//! Quotas, the budget and the approval threshold. Each applies only to a change that increases what it limits.
 
 use super::Footprint;
 use crate::model::{BudgetState, Issue, Policy, counted, dollars};
 
-/// What one cluster takes up before a change, and at most during and after it.
+/// One cluster's footprint before a change, and its largest footprint during and after the change.
 #[derive(Debug, Clone, Default)]
 pub struct Growth {
     pub before: Footprint,
@@ -14,7 +14,7 @@ pub struct Growth {
 #[derive(Debug, Clone, Default)]
 pub struct Others {
     pub footprint: Footprint,
-    /// `None` for a change that starts no spending, such as an adoption.
+    /// The team's spending this month. `None` for a change that adds no spending, such as an adoption.
     pub spent: Option<f64>,
 }
 
@@ -24,7 +24,7 @@ impl Growth {
     }
 }
 
-const RESERVED: &str = ". Each counts at the most that was asked for, also where that scale failed";
+const RESERVED: &str = ". Each cluster counts at its largest requested size, even if that resize failed";
 
 pub fn limit_violations(policy: &Policy, growth: &Growth, others: &Others) -> Vec<Issue> {
     let (Growth { before, after }, mut found) = (growth, Vec::new());
@@ -46,7 +46,8 @@ pub fn limit_violations(policy: &Policy, growth: &Growth, others: &Others) -> Ve
         let limit = if policy.max_hourly_cost.is_some() { "policy.max_hourly_cost" } else { "policy.monthly_budget" };
         let types = after.unpriced_types();
         let message = format!(
-            "there is no price for {types}, so no limit on cost can hold. An admin can read the region's prices, or upload some"
+            "there is no price for {types}, so the cost limit cannot be checked. \
+             An admin can read the region's prices, or upload some"
         );
         found.push(Issue::new(limit, message));
     }
@@ -59,14 +60,14 @@ pub fn limit_violations(policy: &Policy, growth: &Growth, others: &Others) -> Ve
     found
 }
 
-/// For one more cluster of somebody who has `owned`.
+/// The violation, if any, of giving one more cluster to a user who already has `owned`.
 pub fn cluster_quota(policy: &Policy, owner: &str, owned: usize) -> Option<Issue> {
     let limit = policy.max_clusters_per_user.filter(|limit| owned >= *limit as usize)?;
     let message = format!("one person may have {}, and {owner} has {owned}", counted(limit, "live cluster"));
     Some(Issue::new("policy.max_clusters_per_user", message))
 }
 
-/// `growth` is from one document to the next.
+/// Why a change needs approval, if it does. `growth` compares the most that the old and the new document allow.
 pub fn approval_reason(policy: &Policy, growth: &Growth) -> Option<String> {
     let (threshold, Growth { before, after }) = (policy.approval_above_hourly_cost?, growth);
     let why = match after.hourly > threshold && after.hourly > before.hourly {
@@ -77,7 +78,7 @@ pub fn approval_reason(policy: &Policy, growth: &Growth) -> Option<String> {
     Some(format!("{why}, and the team asks for approval above {}.", dollars(threshold)))
 }
 
-/// What a team should hear about its budget, if anything.
+/// The warning for a team that is near or over its budget.
 pub fn budget_message(spent: f64, budget: f64) -> Option<String> {
     let standing = format!(
         "The team has spent {} of its budget of {} this month",

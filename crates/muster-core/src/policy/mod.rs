@@ -1,7 +1,7 @@
 //! What a team's policy says about a change. No network, database or clock.
 //!
-//! Rules judge what a document says, and limits how much a change adds. Both leave alone what was there before the
-//! policy, and neither ever stands in the way of shrinking.
+//! Rules check a document's fields, and limits check how much a change adds. Neither blocks shrinking, and a cluster
+//! that predates the policy may stay as it is.
 
 mod demand;
 mod footprint;

@@ -11,10 +11,10 @@ use crate::{
     schema::{Shape, Tree},
 };
 
-/// Fields that say which rules hold, and so cannot be filled in by one.
+/// These fields select the rules that apply, so no rule can fill them in.
 const PLACING: [&str; 3] = ["name", "kind", "team"];
 
-/// The rules that hold for one kind, with their values read as that kind's fields would be.
+/// The rules that apply to one kind, with their values parsed by that kind's schema.
 pub struct Rulebook(Vec<Fitted>);
 
 struct Fitted {
@@ -28,13 +28,13 @@ struct Fitted {
 /// The document that a live cluster has now.
 pub struct Before<'a> {
     pub document: &'a Value,
-    /// Whether the change adds machines. Then what the cluster has got away with so far counts too.
+    /// Whether the change adds machines. If so, existing violations are no longer tolerated.
     pub grows: bool,
     /// The paths of the sizes that go down.
     pub shrunk: Vec<&'a str>,
 }
 
-/// What is wrong with the rules themselves. One that fits no kind would be a typo that silently allows everything.
+/// Validates the rules themselves. A rule that fits no kind is an error: it is a typo that would silently allow all.
 pub fn check_rules(rules: &[Rule], kinds: &[(&str, &'static Shape)]) -> Vec<Issue> {
     let check = |(index, rule): (usize, &Rule)| {
         let meant = kinds.iter().filter(|(name, _)| rule.is_for(name));
@@ -77,9 +77,10 @@ impl Rulebook {
         self.0.is_empty()
     }
 
-    /// Fills in what is fixed or has a default. A live cluster keeps what it has, so that a new rule changes none.
+    /// Fills in fixed values and defaults. A live cluster keeps its stored values, so that a new rule does not change
+    /// it.
     pub fn fill(&self, document: &mut Tree, stored: Option<&Value>) {
-        // One rule may make the object that an earlier one had no place in.
+        // Two passes: a later rule may create the parent object that an earlier rule needs.
         for Fitted { selector, default, .. } in self.0.iter().chain(&self.0) {
             let Some(default) = default else { continue };
             let known = stored.map(|stored| selector.places(stored)).unwrap_or_default();
@@ -90,7 +91,7 @@ impl Rulebook {
         }
     }
 
-    /// `resolved` is `written` with the name and the region filled in. No message repeats a value of either.
+    /// `resolved` is `written` with the name and the region filled in. Messages never quote a value from the document.
     pub fn violations(&self, written: &Value, resolved: &Value, before: Option<&Before>) -> Vec<Issue> {
         let mut found = Vec::new();
         for rule @ Fitted { selector, demand, .. } in &self.0 {
@@ -120,7 +121,7 @@ impl Rulebook {
         self.0.iter().map(Fitted::in_words).collect()
     }
 
-    /// The same, for the rules that no control of a form can show.
+    /// Like `in_words`, but only the rules that no form control can show.
     pub fn beyond_controls(&self) -> Vec<Issue> {
         self.0.iter().filter(|rule| rule.selector.control().is_none()).map(Fitted::in_words).collect()
     }

@@ -1,4 +1,4 @@
-//! A rule's path, fitted to the shape of one kind's documents.
+//! A rule's path, resolved against the shape of one kind's documents.
 
 use serde_json::Value;
 
@@ -13,38 +13,38 @@ use crate::{
 #[derive(Clone)]
 pub struct Selector {
     steps: Vec<Step>,
-    /// Of the values that it selects.
+    /// The shape of the selected values.
     pub shape: &'static Shape,
 }
 
 #[derive(Clone)]
 enum Step {
-    /// `stands_alone`: its object needs no other field, and so can be made just to hold this one.
+    /// `stands_alone`: the parent object needs no other field, so it can be created just to hold this field.
     Field {
         field: &'static Field,
         stands_alone: bool,
     },
     Key(String),
     Item(usize),
-    /// With the fields that tell the items apart. Where there are none, their order does.
+    /// `[*]`, with the fields that identify an item. Without any, items are identified by their text or their position.
     Every(&'static [String]),
 }
 
 /// One place in a document that a selector names.
 pub struct Place<'a> {
     pub path: String,
-    /// Names the same place in another revision, even if items before it have come or gone.
+    /// Identifies the same place in another revision, even if list items before it were added or removed.
     pub id: String,
-    /// `Null` if it is not set.
+    /// `Null` if the value is not set.
     pub value: &'a Value,
-    /// What the provider takes it to be if it is not set.
+    /// The provider's default, if the value is not set.
     pub assumed: Option<&'static Value>,
-    /// Whether a value could be put there without making up others.
+    /// Whether a value can be set here without inventing values for other required fields.
     pub can_be_filled: bool,
 }
 
 impl Selector {
-    /// The error comes with how many steps did fit, which tells the kind that was most likely meant.
+    /// The error includes how many segments matched, which shows the kind that the rule was most likely meant for.
     pub fn fit(text: &str, document: &'static Shape) -> Result<Self, (usize, String)> {
         let steps = path::parse(text).map_err(|why| (0, why.to_owned()))?;
         steps.iter().try_fold(Self { steps: Vec::new(), shape: document }, |selector, step| match step {
@@ -99,7 +99,7 @@ impl Selector {
         (self.steps.len(), message)
     }
 
-    /// For a list or a map, its items. A demand on single values is about each of them.
+    /// For a list or a map, selects its items, so that a constraint on single values applies to each item.
     pub fn down_to_items(self) -> Self {
         match self.shape {
             Shape::List { item: inner, .. } | Shape::Map { value: inner, .. } => self.then(Step::Every(&[]), inner),
@@ -107,7 +107,7 @@ impl Selector {
         }
     }
 
-    /// The name of a form's control for it, unless it reaches into a list or a map.
+    /// The name of the form control for this path. `None` if the path goes into a list or a map.
     pub fn control(&self) -> Option<String> {
         self.steps.iter().try_fold(String::new(), |at, step| match step {
             Step::Field { field, .. } => Some(path::field(&at, &field.name)),
@@ -121,7 +121,7 @@ impl Selector {
         self.steps.iter().fold(vec![root], |places, step| places.iter().flat_map(|place| place.below(step)).collect())
     }
 
-    /// Gives each place that is not set what `value_for` has for its id.
+    /// Sets each unset place to the value that `value_for` returns for the place's id.
     pub fn fill(&self, document: &mut Tree, value_for: &dyn Fn(&str) -> Option<Value>) {
         fill(&self.steps, document, "", value_for);
     }

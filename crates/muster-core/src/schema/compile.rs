@@ -14,9 +14,9 @@ use serde_json::{Map, Value};
 
 use super::{Field, ListOrder, Object, Shape, Update};
 
-/// How often a type may contain itself.
+/// How many levels deep a recursive type is expanded.
 const MAX_RECURSION: usize = 3;
-/// For lists that state no limit. It keeps comparing two of them quick.
+/// The limit for lists that declare none. It keeps list comparisons fast.
 const MAX_ITEMS: usize = 1000;
 
 pub fn schema_of<T: JsonSchema>() -> Value {
@@ -35,7 +35,7 @@ pub fn shape_of<T: JsonSchema + 'static>() -> &'static Shape {
 
 struct Compiler<'a> {
     root: &'a Value,
-    /// The references that lead to the schema at hand.
+    /// The `$ref`s that lead to the current schema.
     inside: Vec<String>,
 }
 
@@ -89,7 +89,7 @@ impl Compiler<'_> {
         match schema["type"].as_str().or(schema["type"][0].as_str()) {
             Some("boolean") => Shape::Boolean,
             Some("integer") => {
-                // Most providers count in 32 bits, so a field must ask for more.
+                // Most providers use 32-bit integers, so a field that needs a wider range must declare it.
                 let min = schema["minimum"].as_i64().unwrap_or(i32::MIN.into());
                 Shape::Integer(min..=schema["maximum"].as_i64().unwrap_or(i32::MAX.into()))
             }
@@ -114,7 +114,7 @@ impl Compiler<'_> {
         }
     }
 
-    /// An enum: of words when its variants have doc comments, or of tagged objects.
+    /// Compiles an enum. schemars emits `oneOf` for tagged objects, and for plain variants that have doc comments.
     fn one_of(&mut self, branches: &[Value]) -> Shape {
         if let Some(words) = branches.iter().map(choices).collect::<Option<Vec<_>>>() {
             return Shape::Choice(words.concat());

@@ -40,7 +40,7 @@ pub fn leaves(shape: &Shape, value: &Value) -> Vec<Difference> {
 #[derive(Default)]
 struct Differ {
     found: Vec<Difference>,
-    /// Go down to the leaves even where a whole object is new, and take no notice of marks and defaults.
+    /// Descend to the leaves even where a whole object is new, and ignore annotations and defaults.
     listing: bool,
 }
 
@@ -96,7 +96,7 @@ impl Differ {
             shape => matches!(shape, Shape::Object(_)),
         };
         if is_object && field.update.is_some() && from.is_null() != to.is_null() {
-            // A marked object comes and goes as a whole, whatever the marks inside it say about changing it.
+            // Adding or removing an annotated object is one change. The annotations of its fields do not apply.
             self.note(shape, from, to, at, update);
         } else if !(is_default(from) && is_default(to)) {
             self.compare(shape, from, to, at, update);
@@ -144,7 +144,7 @@ pub(super) fn same_set(shape: &Shape, old: &[Value], new: &[Value]) -> bool {
     old.len() == new.len() && new.iter().all(|item| take(item).is_some())
 }
 
-/// In a patch, a null says something.
+/// Whether the shape contains a merge patch, where `null` means "unset" and must not be dropped.
 fn holds_patch(shape: &Shape) -> bool {
     match shape {
         Shape::List { item, .. } => holds_patch(item),

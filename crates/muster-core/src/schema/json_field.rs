@@ -5,7 +5,7 @@ use std::{borrow::Cow, ops::Deref};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-/// A `T` that users may also give as a string of JSON, as Terraform and Pulumi make them do.
+/// A `T` that users may also give as a string of JSON, which is how Terraform and Pulumi take it.
 /// It is checked, stored and compared as a structure either way.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]

@@ -12,7 +12,7 @@ pub fn patched(base: &Value, patch: &Value) -> Value {
     without_nulls(entries.into_iter())
 }
 
-/// What `winner` and `other` have each changed about `base`, together. Where both changed one thing, `winner` stands.
+/// A three-way merge of the changes that `winner` and `other` made to `base`. In a conflict, `winner` wins.
 pub fn merge(shape: &Shape, base: &Value, winner: &Value, other: &Value) -> Value {
     match shape {
         _ if diff(shape, base, winner).is_empty() => other.clone(),
@@ -33,7 +33,7 @@ pub fn merge(shape: &Shape, base: &Value, winner: &Value, other: &Value) -> Valu
     }
 }
 
-/// `None` where it cannot be told which items are the same.
+/// `None` if the items of the three lists cannot be matched up.
 fn merge_items(shape: &Shape, order: &ListOrder, [base, winner, other]: [&[Value]; 3]) -> Option<Vec<Value>> {
     let is_aligned = base.len() == winner.len() && base.len() == other.len();
     if *order == ListOrder::Unordered || (*order == ListOrder::Ordered && !is_aligned) {

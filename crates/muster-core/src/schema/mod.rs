@@ -5,8 +5,8 @@
 //!                                       └───── redact ──▶ what may be shown
 //! ```
 //!
-//! Request bodies, query strings and forms take the same way in as cluster documents, so they all forgive the same
-//! things and report faults alike.
+//! Request bodies, query strings and forms are read the same way as cluster documents, so they all accept the same
+//! spellings and report errors in the same form.
 
 mod compile;
 pub mod csv;

@@ -1,4 +1,4 @@
-//! Lays what a provider reports over what a user declared, so that only what both speak of can differ.
+//! Overlays the provider's values on the user's, so that only fields that both of them have can differ.
 
 use serde_json::{Map, Value};
 
@@ -12,11 +12,11 @@ use super::{
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Scope {
     All,
-    /// What cannot change on a running cluster cannot have drifted: a difference there is the provider's rewording.
+    /// Only fields that can change on a running cluster. The others cannot drift, so a difference is just rewording.
     Changeable,
 }
 
-/// `declared`, with the values of `found` where it has others. Secrets stay as declared.
+/// `declared`, with each value replaced by the one in `found` where they differ. Secrets stay as declared.
 pub fn overlay(shape: &Shape, declared: &Value, found: &Value, scope: Scope) -> Value {
     scope.value(shape, declared, found, Update::Replace)
 }
@@ -56,7 +56,7 @@ impl Scope {
         }
     }
 
-    /// `None` where the lists are so unlike that their items cannot be matched.
+    /// `None` if the items of the two lists cannot be matched up.
     fn list(self, item: &Shape, order: &ListOrder, ours: &[Value], theirs: &[Value], update: Update) -> Option<Value> {
         let over = |ours: &Value, theirs: &Value| self.value(item, ours, theirs, update);
         match order {
@@ -80,7 +80,7 @@ impl Scope {
     }
 }
 
-/// `given`, with the fields of `found` that it does not set. For a document that only fills gaps.
+/// `given`, with its unset fields filled in from `found`. For a partial document.
 pub fn completed(shape: &Shape, given: &Value, found: &Value) -> Value {
     match (shape, given) {
         (_, Value::Null) => found.clone(),
@@ -99,7 +99,7 @@ pub(super) fn without_nulls(entries: impl Iterator<Item = (String, Value)>) -> V
     Value::Object(entries.filter(|(_, value)| !value.is_null()).collect())
 }
 
-/// Providers return numbers as text, and their own words in any case.
+/// Providers may return numbers as text, and enum values in any letter case.
 fn same_scalar(shape: &Shape, a: &Value, b: &Value) -> bool {
     let [a, b] = [a, b].map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
     match shape {

@@ -31,7 +31,7 @@ pub fn parse_all(text: &str) -> Result<Vec<Tree>, Issue> {
     if !text.trim_start().starts_with(['{', '[', '/']) {
         return yaml::parse(text);
     }
-    // YAML's flow style opens the same way, but whoever wrote broken JSON wants to hear about JSON.
+    // YAML's flow style starts like JSON. If both parsers fail, report the JSON error: JSON was probably meant.
     parse_json(text).or_else(|in_json| yaml::parse(text).map_err(|_| in_json))
 }
 
@@ -47,14 +47,14 @@ pub fn decode(bytes: &[u8]) -> Result<String, Issue> {
     }
 }
 
-/// The same for a table, in which only some cells matter. A byte that is not valid becomes U+FFFD.
+/// Like `decode`, but an invalid byte becomes U+FFFD. For CSV, where only some cells matter.
 pub fn decode_lossy(bytes: &[u8]) -> String {
     UTF_8.decode(bytes).0.into()
 }
 
 pub(super) const NO_BREAK_SPACE: char = '\u{a0}';
 
-/// What copying from a web page or a chat has left in a text that cannot be parsed, if anything.
+/// Explains a parse failure caused by pasting from a web page or a chat: a Markdown fence or a no-break space.
 pub fn paste_damage(text: &str) -> Option<Issue> {
     (1..).zip(text.lines()).find_map(|(line, content)| match content {
         _ if content.starts_with("```") => Some(Issue::new("", format!("line {line} is a Markdown fence; delete it"))),
@@ -74,7 +74,7 @@ pub(super) fn too_deep() -> Issue {
 }
 
 fn parse_json(text: &str) -> Result<Vec<Tree>, Issue> {
-    // Comments, trailing commas and single quotes leave no doubt about what was meant. A missing comma does.
+    // Comments, trailing commas and single quotes are unambiguous, so they are accepted. A missing comma is not.
     let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
     let parsed =
         jsonc_parser::parse_to_ast(text, &Default::default(), &options).map_err(|error| match error.kind() {

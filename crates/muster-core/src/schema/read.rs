@@ -10,11 +10,11 @@ use serde_json::{Map, Value};
 use super::{Field, Object, Shape, Tree, parse_text, shape_of};
 use crate::model::{Findings, Issue, nearest, path};
 
-/// Past this many faults the input is not what it was meant to be, and listing more helps nobody.
+/// More errors than this suggest the wrong input altogether, so the rest are not listed.
 const MAX_FAULTS: usize = 100;
 
-/// The value that `tree` spells. Where it is at fault, a stand-in of the right shape takes its place, so that rules
-/// about the rest can still run.
+/// Converts `tree` to a value of `shape`. Each invalid part is replaced by a placeholder of the right shape, so that
+/// the rest can still be validated.
 pub fn read(shape: &Shape, tree: &Tree) -> (Value, Findings) {
     let mut reader = Reader::default();
     (reader.value(shape, tree, ""), reader.findings)
@@ -86,7 +86,7 @@ impl Reader {
         }
     }
 
-    /// For each field of `object`, its entry.
+    /// Matches the entries to the fields of `object`, and reports unknown and duplicate keys.
     fn given<'a>(&mut self, object: &Object, entries: &'a [(String, Tree)], at: &str) -> Vec<Option<&'a Tree>> {
         let mut given: Vec<Option<&Tree>> = vec![None; object.fields.len()];
         for (key, tree) in entries {
@@ -108,7 +108,7 @@ impl Reader {
             match tree.filter(|tree| !is_unset(field, tree)) {
                 Some(tree) => {
                     let value = self.value(&field.shape, tree, &at);
-                    // No stand-in would pass for text of a fixed form, such as a duration.
+                    // Leave out an invalid optional value with a pattern, such as a duration: `""` would not parse.
                     if field.required || value != "" || !matches!(field.shape, Shape::Text { pattern: Some(_), .. }) {
                         values.insert(field.name.clone(), value);
                     }

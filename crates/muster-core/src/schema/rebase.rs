@@ -1,4 +1,4 @@
-//! Carries an edit over to a newer version of what was edited. It needs no schema, so that it keeps values as written.
+//! Applies an edit to a newer version of the edited value. It uses no schema, so values stay as they were written.
 
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ pub fn rebased(original: &Value, mine: &Value, theirs: &Value) -> Value {
             let entries = keys.map(|key| (key.clone(), rebased(&original[key], &mine[key], &theirs[key])));
             Value::Object(entries.filter(|(_, value)| !value.is_null()).collect())
         }
-        // A list of words, such as a program's arguments, means something only as a whole.
+        // Only lists of objects are merged. A list of scalars, such as a program's arguments, is replaced as a whole.
         (Value::Array(own), Value::Array(other))
             if is_short_list_of_objects(own) && is_short_list_of_objects(other) =>
         {
@@ -22,7 +22,7 @@ pub fn rebased(original: &Value, mine: &Value, theirs: &Value) -> Value {
     }
 }
 
-/// Pairing items takes the square of their number.
+/// The length is limited because pairing items takes quadratic time.
 fn is_short_list_of_objects(items: &[Value]) -> bool {
     items.len() <= 256 && items.iter().all(Value::is_object)
 }
@@ -40,7 +40,7 @@ fn rebased_items(original: &[Value], mine: &[Value], theirs: &[Value]) -> Vec<Va
     kept.chain(added.map(|(item, _)| item.clone())).collect()
 }
 
-/// For each of `items`, the one in `original` that it was made from: the most alike go together first.
+/// For each of `items`, the index of the item in `original` that it came from. The most similar pairs match first.
 fn origins(original: &[Value], items: &[Value]) -> Vec<Option<usize>> {
     let all = (0..items.len()).flat_map(|item| (0..original.len()).map(move |origin| (item, origin)));
     let mut pairs: Vec<_> =
@@ -55,7 +55,7 @@ fn origins(original: &[Value], items: &[Value]) -> Vec<Option<usize>> {
     found
 }
 
-/// In how many fields two items differ, unless they have other names or differ in most.
+/// The number of fields in which two items differ. `None` if their names differ or, without names, most fields do.
 fn distance(a: &Value, b: &Value) -> Option<usize> {
     let (own, other) = (a.as_object()?, b.as_object()?);
     let keys: Vec<_> = own.keys().chain(other.keys().filter(|key| !own.contains_key(*key))).collect();
@@ -87,7 +87,7 @@ mod tests {
             (json!([group("a", 2, "k"), b]), json!([a, b, c]), json!([group("a", 2, "k"), b, c])),
             (json!([a, b, c]), json!([b]), json!([b, c])),
             (json!([b]), json!([a, group("b", 6, "k")]), json!([group("b", 6, "k")])),
-            // An edit never lands on another item that took its place.
+            // An edit to a removed item is never applied to the item that took its place.
             (json!([a, group("b", 4, "k")]), json!([a, c]), json!([a, group("b", 4, "k"), c])),
             (json!([a, b, c]), json!([a, b, c]), json!([a, b, c])),
         ];

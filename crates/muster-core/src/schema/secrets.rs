@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Field, Shape};
 use crate::model::{Issue, REDACTED, path};
 
-/// `value` as it may be shown.
+/// `value` with each secret replaced by `[redacted]`.
 pub fn redact(shape: &Shape, value: &Value) -> Value {
     let mut shown = value.clone();
     visit(shape, &mut shown, &Value::Null, "", &mut |secret, _, _| *secret = REDACTED.into());
@@ -34,7 +34,7 @@ pub fn restore(shape: &Shape, value: &mut Value, stored: &Value) -> Vec<Issue> {
     unfilled
 }
 
-/// The shape of what a map holds under `key`, which is or was each of `values`.
+/// The shape of a map's entry under `key`. It is a secret if the key or either version in `values` looks like one.
 pub fn entry_shape<'a>(map: &'a Shape, key: &str, values: [&Value; 2]) -> &'a Shape {
     match map {
         Shape::Map { properties: true, .. } | Shape::Any if is_secret_property(key, values) => &Shape::Secret,
@@ -43,7 +43,7 @@ pub fn entry_shape<'a>(map: &'a Shape, key: &str, values: [&Value; 2]) -> &'a Sh
     }
 }
 
-/// The shape of a field of an object, which is or was each of `objects`.
+/// The shape of a field. It is a secret if its `named_by` key or its value looks like one in either of `objects`.
 pub(super) fn field_shape<'a>(field: &'a Field, objects: [&Value; 2]) -> &'a Shape {
     let mut keys =
         field.named_by.iter().flat_map(|name| objects.map(|object| object[name].as_str().unwrap_or_default()));

@@ -12,7 +12,7 @@ pub enum Shape {
     Number(RangeInclusive<f64>),
     Text {
         max_length: usize,
-        /// With what it asks for, in words.
+        /// The pattern, and its description for error messages.
         pattern: Option<(Regex, String)>,
     },
     Secret,
@@ -54,10 +54,10 @@ pub struct Field {
     /// `None` inherits from the field above.
     pub update: Option<Update>,
     pub basic: bool,
-    /// It names instance types.
+    /// Whether the field names instance types.
     pub is_machine: bool,
     pub unconfirmed: bool,
-    /// The field beside it that holds its key, where a property is spelled as an object.
+    /// The sibling field that holds this value's key, where a property is written as an object with a key and a value.
     pub named_by: Option<String>,
     pub default: Option<Value>,
     pub example: Option<Value>,
@@ -74,7 +74,7 @@ pub enum Update {
 pub enum ListOrder {
     Ordered,
     Unordered,
-    /// Items are told apart by these fields, wherever they stand.
+    /// Items are identified by these fields, whatever their position.
     Keyed(Vec<String>),
 }
 

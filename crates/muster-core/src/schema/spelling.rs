@@ -1,4 +1,4 @@
-//! Keeps the old spelling of a value where a new document only says the same in other words.
+//! Keeps the old spelling of a value when a new document has an equivalent one.
 
 use serde_json::Value;
 
@@ -7,7 +7,7 @@ use super::{Shape, diff::items};
 /// Takes a field's name, its new text and its old text.
 pub type MeansTheSame<'a> = &'a dyn Fn(&str, &str, &str) -> bool;
 
-/// The keys of a map are the user's own, so nothing in a map counts as a field.
+/// Replaces text in `new` with equivalent text from `old`. Maps are skipped: their keys are the user's, not fields.
 pub fn keep_spelling(shape: &Shape, new: &mut Value, old: &Value, means_the_same: MeansTheSame) {
     respell("", shape, new, old, means_the_same);
 }

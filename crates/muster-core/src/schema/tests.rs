@@ -106,7 +106,7 @@ fn a_url_with_a_password_is_a_secret_under_any_key() {
 }
 
 #[test]
-fn a_difference_carries_its_mark_and_no_secret() {
+fn a_difference_carries_its_annotation_and_no_secret() {
     let to = json!({"image_version": "2", "count": 1, "users": [{"name": "a", "password": "one"}]});
     let found: Vec<_> = diff(shape(), &json!({}), &to).into_iter().map(|it| (it.path, it.to, it.update)).collect();
     let user = json!({"name": "a", "password": "[redacted]"});
@@ -137,7 +137,7 @@ proptest! {
         prop_assert_eq!(parse(tree.to_string().as_bytes()), Ok(tree));
     }
 
-    /// Rules that span fields rely on this: they run on the value even when it had faults.
+    /// Cross-field validation relies on this: it runs on the value even when reading found errors.
     #[test]
     fn whatever_is_read_fits_the_type(tree in trees()) {
         prop_assert!(Sample::deserialize(&read(shape(), &tree).0).is_ok());

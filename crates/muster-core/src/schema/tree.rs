@@ -11,7 +11,7 @@ use super::{parse_text, read::spells};
 #[derive(Debug, Clone, PartialEq)]
 pub enum Tree {
     Null,
-    /// What it is, only a shape can tell. Where there is none, unquoted text may be a number or a boolean.
+    /// The shape decides a scalar's type. Without a shape, unquoted text may be a number or a boolean.
     Scalar {
         text: String,
         quoted: bool,
@@ -71,7 +71,7 @@ impl Tree {
         Self::Map([entries, given.clone()].concat())
     }
 
-    /// Turns each number into text that would otherwise be spelled anew, such as the version `2.10`.
+    /// Quotes each number whose spelling would change if it were parsed, such as the version `2.10`.
     pub fn keep_spelling(&mut self) {
         let is_respelled = self.literal().is_some_and(|literal| Some(literal.to_string().as_str()) != self.as_text());
         match self {
@@ -82,7 +82,7 @@ impl Tree {
         }
     }
 
-    /// Whether the two differ in quotes at most.
+    /// Whether the two trees are equal, ignoring quotes.
     pub fn reads_as(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::List(a), Self::List(b)) => a.len() == b.len() && zip(a, b).all(|(a, b)| a.reads_as(b)),
@@ -94,7 +94,8 @@ impl Tree {
         }
     }
 
-    /// Text that reads back as this tree. It is JSON in the rare case that YAML would not, as with a repeated key.
+    /// YAML that parses back to this tree. Falls back to JSON in the rare case that YAML cannot, such as a repeated
+    /// key.
     pub fn to_yaml(&self) -> String {
         let mut spelled = self.clone();
         spelled.keep_spelling();

@@ -18,7 +18,7 @@ pub fn parse(text: &str) -> Result<Vec<Tree>, Issue> {
     let mut builder = Builder::default();
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| paste_damage(text).unwrap_or_else(|| explain(&error, text)))?;
-        // YAML would take a no-break space for a part of the key or the value, and say nothing.
+        // YAML would silently treat a no-break space as part of the key or the value.
         if let Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } = &event
             && (value.starts_with(NO_BREAK_SPACE) || value.starts_with("-\u{a0}") || value.contains(":\u{a0}"))
         {
@@ -32,7 +32,7 @@ pub fn parse(text: &str) -> Result<Vec<Tree>, Issue> {
 
 fn explain(error: &ScanError, text: &str) -> Issue {
     let (line, column) = (error.marker().line(), error.marker().col() + 1);
-    // The parser looks ahead through flow style, so it can meet its own, higher limit before the builder meets ours.
+    // In flow style the parser reads ahead, so it can reach its own nesting limit before the builder reaches ours.
     if error.info().contains("recursion limit") {
         return too_deep();
     }

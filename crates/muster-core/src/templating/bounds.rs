@@ -1,4 +1,4 @@
-//! What values a parameter takes.
+//! Validates template parameters and their values.
 
 use regex::Regex;
 use serde_json::{Number, Value};
@@ -8,7 +8,7 @@ use crate::{
     schema::{Shape, Tree, read},
 };
 
-/// Checks a parameter's bounds and default, and puts them in their usual form. Paths start within the parameter.
+/// Validates and normalises a parameter's bounds and default. The paths of errors are relative to the parameter.
 pub fn settle(parameter: &mut Parameter) -> Vec<Issue> {
     if parameter.label.is_empty() {
         parameter.label = parameter.name.clone();
@@ -42,7 +42,7 @@ pub fn settle(parameter: &mut Parameter) -> Vec<Issue> {
     errors
 }
 
-/// The value that `text` spells, if the parameter takes it.
+/// Parses `text` as a value of the parameter, within its bounds.
 pub(super) fn accept(parameter: &Parameter, text: &str) -> Result<Value, String> {
     let text = text.trim();
     if text.contains(char::is_control) {
@@ -60,7 +60,7 @@ pub(super) fn accept(parameter: &Parameter, text: &str) -> Result<Value, String>
     }
 }
 
-/// The values at the ends of what it takes, each with the field that allows it. A string has none.
+/// The parameter's bounds, choices or booleans, each with the field that allows the value. Empty for a string.
 pub fn extremes(parameter: &Parameter) -> Vec<(String, Value)> {
     let bounds = [("min", &parameter.min), ("max", &parameter.max)];
     let bounds = bounds.into_iter().filter_map(|(name, bound)| Some((name.to_owned(), bound.clone()?.into())));
@@ -70,13 +70,13 @@ pub fn extremes(parameter: &Parameter) -> Vec<(String, Value)> {
     bounds.chain(choices).chain(truths.map(|truth| ("type".to_owned(), truth.into()))).collect()
 }
 
-/// A value that it is known to take.
+/// A value that the parameter is known to accept.
 pub fn sample(parameter: &Parameter) -> Option<Value> {
     let default = parameter.default.clone().map(|default| default.0);
     default.or_else(|| extremes(parameter).into_iter().next().map(|(_, value)| value))
 }
 
-/// Bounds that the type needs and lacks, or has no use for.
+/// Reports bounds that the type requires but lacks, and bounds that do not apply to the type.
 fn misplaced(parameter: &Parameter) -> Vec<Issue> {
     let of = parameter.value_type;
     let (is_numeric, is_string) =
@@ -115,7 +115,7 @@ fn shape(parameter: &Parameter) -> Result<Shape, Issue> {
 }
 
 fn anchored(pattern: &str) -> Result<(Regex, String), Issue> {
-    // It has to stand alone too, or `a)|(b` would slip out of the anchors.
+    // Compile the pattern alone first. Otherwise `a)|(b` would be accepted, and would escape the anchors.
     let whole = Regex::new(pattern).and_then(|_| Regex::new(&format!(r"\A(?:{pattern})\z"))).map_err(|error| {
         let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
         Issue::new("pattern", format!("is not a usable regular expression: {cause}"))

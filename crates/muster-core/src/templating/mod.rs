@@ -14,7 +14,7 @@ use crate::{
     schema::{Shape, Tree, read, read_as, redact},
 };
 
-/// By the name of the parameter.
+/// Parameter values by name.
 pub type Values = BTreeMap<String, Value>;
 
 /// A document, and the places in it that each parameter fills.
@@ -26,7 +26,7 @@ pub struct Blueprint<'a> {
 }
 
 impl<'a> Blueprint<'a> {
-    /// Takes parameters that [`settle`] has passed.
+    /// The parameters must have passed [`settle`].
     pub fn new(shape: &'static Shape, document: Tree, parameters: Vec<&'a Parameter>) -> Result<Self, Issue> {
         let mut slots = Vec::new();
         for parameter in &parameters {
@@ -86,7 +86,7 @@ impl<'a> Blueprint<'a> {
         extremes(self.parameter_at(path)?).into_iter().filter_map(size).max()
     }
 
-    /// Moves each remark about a place that a parameter fills to that parameter.
+    /// Changes the path of each issue about a field that a parameter fills to the path of that parameter.
     pub fn attribute(&self, issues: &mut Vec<Issue>) {
         for issue in issues.iter_mut() {
             if let Some(parameter) = self.parameter_at(&issue.path) {

@@ -12,7 +12,7 @@ use crate::{
 
 /// A place for one plain value.
 pub struct Place {
-    /// Spelled as plans and errors spell it.
+    /// The path in the form that plans and errors use.
     pub path: String,
     shape: &'static Shape,
     steps: Vec<Step>,
@@ -25,7 +25,7 @@ enum Step {
 }
 
 impl Place {
-    /// Fails with why no parameter can have this path.
+    /// The error says why no parameter can have this path.
     pub fn find(root: &'static Shape, document: &Tree, written: &str) -> Result<Self, String> {
         let steps = path::parse(written)?;
         let place =
@@ -41,7 +41,7 @@ impl Place {
         Err(format!("`{}` {fault}", place.path))
     }
 
-    /// Fails with why a parameter of this type does not fit here.
+    /// The error says why a parameter of this type does not fit here.
     pub fn takes(&self, value_type: ParameterType) -> Result<(), String> {
         use ParameterType as Type;
         let fitting: &[Type] = match self.shape {
@@ -57,7 +57,7 @@ impl Place {
         if fitting.contains(&value_type) { Ok(()) } else { Err(fault) }
     }
 
-    /// Makes missing objects on the way, but never an item of a list.
+    /// The value at this place. Creates missing objects on the way, but never a list item.
     pub(super) fn within<'a>(&self, document: &'a mut Tree) -> Option<&'a mut Tree> {
         self.steps.iter().try_fold(document, |parent, step| {
             if *parent == Tree::Null {
@@ -93,7 +93,7 @@ impl Place {
     fn step(mut self, written: Written) -> Result<Self, String> {
         let at = &self.path;
         let (path, shape, step): (_, &'static Shape, _) = match (self.shape, written) {
-            (_, Written::Every) => return Err("has `[*]`; name each place by itself".into()),
+            (_, Written::Every) => return Err("has `[*]`; list each path separately".into()),
             (Shape::Object(object), Written::Name(name)) => {
                 let field = field_of(object, at, &name)?;
                 (path::field(at, &field.name), &field.shape, Step::Field(&field.name))
@@ -118,7 +118,7 @@ fn field_of(object: &'static Object, at: &str, name: &str) -> Result<&'static Fi
         let advice = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
         return Err(format!("there is no field `{}`{advice}", path::field(at, name)));
     };
-    // Whoever could rename a property called `…password` could read its value.
+    // A user who could rename a property called `…password` could then read its value.
     if object.fields.iter().any(|other| other.named_by.as_ref() == Some(&field.name)) {
         return Err(format!("`{}` decides whether a value is a secret, so no parameter can set it", field.name));
     }

@@ -1,4 +1,4 @@
-//! The simulated cluster: nodes that take time to come and go, and a policy that sees only samples of the past.
+//! The simulated cluster. Nodes take time to start and to drain, and a policy sees only past samples.
 
 use std::collections::VecDeque;
 
@@ -11,10 +11,10 @@ use crate::{
     },
 };
 
-/// The metrics that follow from the jobs and the nodes.
+/// The metrics that the simulation computes from its jobs and nodes.
 pub const SIMULATED: [&str; 7] =
     [NODES_BUSY, NODES_PENDING, NODES_ACTIVE, UTILIZATION, TASKS_PENDING, APPS_RUNNING, APPS_PENDING];
-/// How often the shares of one width of job may be worked out in one run.
+/// Limits the work of one run: the number of distinct job widths, summed over all simulation steps.
 const MAX_EFFORT: usize = 200_000_000;
 
 pub struct Machines {
@@ -22,15 +22,15 @@ pub struct Machines {
     pub start: Seconds,
     pub drain: Seconds,
     pub interval: Seconds,
-    /// By then any policy that gives nodes at all is long done.
+    /// When the simulation gives up. Any policy that provides nodes finishes well before this time.
     pub horizon: Seconds,
 }
 
-/// All that a policy gets to know.
+/// The input to a policy's decision.
 pub struct View<'a> {
     pub now: Seconds,
     pub size: u32,
-    /// When the last node is up or gone.
+    /// When the last resize finishes starting or draining its nodes.
     pub settled_at: Seconds,
     pub metrics: &'a Metrics,
 }
@@ -48,7 +48,7 @@ pub struct Outcome {
 #[derive(Default)]
 struct Nodes {
     ready: u32,
-    /// When each will be up.
+    /// When each starting node will be ready.
     starting: VecDeque<Seconds>,
     settled_at: Seconds,
 }
@@ -91,7 +91,7 @@ impl Machines {
         }
     }
 
-    /// From `size` nodes until the last job ends. The policy is given the series in `names`, and answers with a size.
+    /// Simulates from `size` nodes until the last job ends. `policy` sees the metrics in `names`, and returns a size.
     pub fn run(
         &self,
         load: &Load,
@@ -164,7 +164,7 @@ impl Machines {
         }
     }
 
-    /// Nodes that are still starting go first. One that drains takes no work, and is billed all the same.
+    /// A shrink removes starting nodes first. A draining node takes no work, but is still billed.
     fn resize(&self, nodes: &mut Nodes, to: u32, now: Seconds, outcome: &mut Outcome) {
         let from = nodes.size();
         if to == from {

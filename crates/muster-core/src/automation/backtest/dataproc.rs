@@ -21,7 +21,7 @@ impl Dataproc {
         Self { up_factor, down_factor, bounds, other_nodes, looked_at: 0.0 }
     }
 
-    /// Once a cooldown, which counts from the end of the last update.
+    /// Decides once per cooldown. The cooldown counts from the end of the last resize.
     pub fn decide(&mut self, view: &View) -> u32 {
         if view.now - self.looked_at.max(view.settled_at) < COOLDOWN {
             return view.size;
@@ -31,7 +31,7 @@ impl Dataproc {
             let points = view.metrics.since(name, view.now - COOLDOWN + 0.5);
             points.iter().map(|point| point.value).sum::<f64>() / points.len() as f64
         };
-        // The guide adds what is available while anything is pending. With fair sharing, nothing then is.
+        // The guide adds available capacity while work is pending. With fair sharing, none is available then.
         let estimate = rounded_up(mean(NODES_BUSY) + mean(NODES_PENDING));
         let change = self.change(estimate - f64::from(view.size + self.other_nodes));
         ((f64::from(view.size) + change) as u32).clamp(self.bounds.0, self.bounds.1)
@@ -46,7 +46,7 @@ impl Dataproc {
     }
 }
 
-/// 60 × 0.05 is 3, though not in floats.
+/// Ignores floating-point error, which could turn an exact 3 into 4.
 fn rounded_up(value: f64) -> f64 {
     (value - 1e-9).ceil()
 }

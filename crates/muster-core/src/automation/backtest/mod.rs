@@ -1,4 +1,4 @@
-//! Runs a policy and its rivals over the same load, on a simulated cluster.
+//! Runs a policy, a fixed size and Dataproc's autoscaler over the same load, on a simulated cluster.
 
 mod cluster;
 mod dataproc;
@@ -28,7 +28,7 @@ pub const CORES_PER_NODE: u32 = 8;
 const UP_FACTORS: [f64; 3] = [0.05, 0.25, 1.0];
 const DOWN_FACTORS: [f64; 3] = [0.1, 0.5, 1.0];
 const MOMENTS: usize = 300;
-/// How many samples a policy may have to go through, over all of its decisions.
+/// The most samples that a policy may read in one run, over all of its decisions.
 const MAX_READS: f64 = 5e8;
 const MAX_DECISIONS: f64 = 1e6;
 
@@ -39,16 +39,16 @@ pub struct Job {
     pub max_cores: u32,
 }
 
-/// What the policies are tried on.
+/// The workload that the policies are tested on.
 #[derive(Default)]
 pub struct Load {
-    /// By the time of submission.
+    /// Sorted by submission time.
     jobs: Vec<Job>,
     /// Series that do not depend on the cluster's size, such as a queue's depth, as they were recorded.
     recorded: Metrics,
-    /// It lasts at least this long.
+    /// The minimum duration of the simulation.
     length: Seconds,
-    /// Workers that the policy does not size, and that are not billed to it.
+    /// Workers that the policy does not size. They do not count towards its node hours.
     other_nodes: u32,
 }
 
@@ -58,7 +58,7 @@ impl Load {
     }
 }
 
-/// The paths of faults start at `policy`.
+/// The paths of validation errors start at `policy`.
 pub fn run(policy: &Autoscaling, load: &Load, settings: &BacktestSettings) -> Result<Backtest, Vec<Issue>> {
     check_policy(policy, load)?;
     let most = AutomationSpec { autoscaling: vec![policy.clone()], ..AutomationSpec::default() }
@@ -121,14 +121,14 @@ fn check_policy(policy: &Autoscaling, load: &Load) -> Result<(), Vec<Issue>> {
         let name = &*rule.condition.metric;
         if load.recorded.of(name).is_empty() && (load.jobs.is_empty() || !SIMULATED.contains(&name)) {
             let message =
-                format!("this load has no samples of `{name}`; where there is demand, it has {}", SIMULATED.join(", "));
+                format!("this load has no samples of `{name}`; a load with demand provides {}", SIMULATED.join(", "));
             findings.error(format!("policy.rules[{index}].metric"), message);
         }
     }
     if policy.rules.is_empty() && load.jobs.is_empty() {
         findings.error(
             "policy",
-            format!("follows demand, and `{NODES_BUSY}` and `{NODES_PENDING}` show none in this time"),
+            format!("follows demand, but `{NODES_BUSY}` and `{NODES_PENDING}` show no demand in this period"),
         );
     }
     if findings.errors.is_empty() { Ok(()) } else { Err(findings.errors) }

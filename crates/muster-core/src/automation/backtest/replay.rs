@@ -1,7 +1,7 @@
 //! From a cluster's recorded metrics to a load.
 //!
-//! Recorded demand cannot be replayed as it is: with fewer nodes it would have lasted longer. So it is taken apart
-//! into jobs. Each rise in demand is one, each fall ends the oldest, and a job's work is its part of what was busy.
+//! Recorded demand cannot be replayed directly: with fewer nodes it would have lasted longer. So it is split into jobs.
+//! Each rise in demand starts a job, each fall ends the oldest, and a job's work is its share of the busy cores.
 
 use std::collections::VecDeque;
 
@@ -12,7 +12,7 @@ use crate::{
 };
 
 impl Load {
-    /// With the time of its first sample. `None` if there is none.
+    /// Returns the load and the time of the first sample, or `None` if there are no samples.
     pub fn of_metrics(
         mut metrics: Metrics,
         cores_per_node: f64,
@@ -31,7 +31,7 @@ impl Load {
 }
 
 fn jobs_in(busy: &[Point], pending: &[Point], cores_per_node: f64, fresh_for: Seconds) -> Vec<Job> {
-    // Each open job with the work that a core had done when it came.
+    // Each open job is stored with the value of `per_core` (cumulative work per core) at its start.
     let (mut open, mut done, mut width, mut per_core) = (VecDeque::<(Job, f64)>::new(), Vec::new(), 0, 0.0);
     let ended = |(job, before): (Job, f64), max_cores: u32, per_core: f64| Job {
         max_cores,

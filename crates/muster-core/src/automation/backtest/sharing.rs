@@ -1,4 +1,4 @@
-//! Fair sharing: every job gets an equal part of the cores, and what a narrow one cannot use goes to the others.
+//! Fair sharing: every job gets an equal share of the cores. Cores that a job cannot use go to the other jobs.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use crate::automation::Seconds;
 
 #[derive(Default)]
 pub struct Sharing {
-    /// Jobs of one width advance alike, so a step costs as much as there are widths, not jobs.
+    /// Jobs by `max_cores` (their width). Jobs of equal width advance together, so a step only has to visit each width.
     by_width: BTreeMap<u32, Width>,
     jobs: usize,
     demand: u64,
@@ -16,10 +16,10 @@ pub struct Sharing {
 
 #[derive(Default)]
 struct Width {
-    /// The core seconds that a job would have had, had it been here from the start.
+    /// The core seconds that a job of this width would have received since this entry was created.
     served: f64,
     cores_each: f64,
-    /// By the value of `served` at which they end. The bits of positive floats sort as the floats do.
+    /// Keyed by the value of `served` at which each job ends. The bits of positive floats sort as the floats do.
     jobs: BTreeMap<(u64, usize), Job>,
 }
 
@@ -59,7 +59,7 @@ impl Sharing {
         self.demand += u64::from(job.max_cores);
     }
 
-    /// Works for `longest`, or until a job is done. Returns for how long.
+    /// Advances by `longest`, or until a job finishes. Returns the time that passed.
     pub fn work(&mut self, mut cores: f64, longest: Seconds) -> Seconds {
         let (mut unserved, mut time) = (self.jobs as f64, longest);
         for (max_cores, width) in &mut self.by_width {
@@ -77,7 +77,7 @@ impl Sharing {
     pub fn take_finished(&mut self) -> Vec<Job> {
         let mut finished = Vec::new();
         self.by_width.retain(|_, width| {
-            // Rounding must not leave a job with a crumb that takes no time to do.
+            // The tolerance keeps a rounding error from leaving a remainder too small to advance the clock.
             while width.work_left().is_some_and(|left| left <= 1e-9 + width.served * 1e-12) {
                 finished.extend(width.jobs.pop_first().map(|(_, job)| job));
             }

@@ -74,7 +74,7 @@ fn no_policy_sees_a_later_job_or_the_work_that_is_left() {
 }
 
 #[test]
-fn a_policy_that_gives_no_nodes_is_told_so_and_one_on_a_metric_that_is_not_there_is_refused() {
+fn unfinished_jobs_are_reported_and_a_missing_metric_or_too_long_a_load_is_refused() {
     let never = |metric| json!({"min": 0, "rules": [{"metric": metric, "operator": "gt", "threshold": 1e9, "action": {"type": "set", "value": 1}}]});
     let outcome = on(&[(0.0, 10.0, 1)], never(TASKS_PENDING));
     assert_eq!(

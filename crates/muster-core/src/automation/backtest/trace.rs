@@ -11,10 +11,10 @@ const MAX_JOBS: usize = 1_000_000;
 const MAX_CORES: f64 = 1e7;
 /// Above a Unix time in seconds, and below one in milliseconds.
 const MAX_VALUE: f64 = 1e11;
-/// A trace whose first job comes later than this counts from that job, as one with Unix times has to.
+/// If the first job is later than this, as with Unix timestamps, all times are shifted so that it starts at 0.
 const LATEST_START: f64 = 86_400.0;
 
-/// The jobs, by the time of submission. Each fault names its line.
+/// Returns the jobs, sorted by submission time. An error about a row names its line.
 pub fn read_trace(bytes: &[u8]) -> Result<Vec<Job>, Vec<String>> {
     if bytes.len() > MAX_TRACE_BYTES {
         return Err(vec![format!("the trace is over the limit of {} MiB", MAX_TRACE_BYTES >> 20)]);
@@ -47,7 +47,7 @@ pub fn read_trace(bytes: &[u8]) -> Result<Vec<Job>, Vec<String>> {
 
 struct Layout {
     separator: u8,
-    /// `None` in a file of just the three columns, in their order.
+    /// `None` if the file has no header. It must then have exactly the three columns, in the standard order.
     header: Option<Row>,
     places: [usize; 3],
 }
@@ -82,7 +82,7 @@ impl Layout {
         Ok(Self { separator, header: Some(header), places })
     }
 
-    /// Files that were joined repeat their header.
+    /// Skips remarks, lines up to the header, and the repeated headers of concatenated files.
     fn is_job(&self, row: &Row) -> bool {
         let is_repeat = |header: &Row| self.places.iter().all(|place| cell(row, *place) == cell(header, *place));
         !row.is_remark() && self.header.as_ref().is_none_or(|header| row.line > header.line && !is_repeat(header))
@@ -116,7 +116,7 @@ fn cell(row: &Row, place: usize) -> &str {
     row.cells.get(place).map_or("", String::as_str)
 }
 
-/// As in `Submit Seconds`, `submitSeconds` or `submit-seconds (s)`.
+/// Whether `heading` means the column `name`. Accepts `Submit Seconds`, `submitSeconds` and `submit-seconds (s)`.
 fn spells(heading: &str, name: &str) -> bool {
     let letters = |text: &str| {
         text.split(['(', '[']).next().unwrap_or_default().replace(|c: char| !c.is_alphanumeric(), "").to_lowercase()
@@ -124,7 +124,7 @@ fn spells(heading: &str, name: &str) -> bool {
     letters(heading) == letters(name)
 }
 
-/// Without spaces, and what keeps a spreadsheet from converting it.
+/// The cell without whitespace, and without the quotes or prefix that make a spreadsheet treat it as text.
 fn bare(cell: &str) -> String {
     cell.trim_start_matches(['\'', '=', '+']).replace(|c: char| c.is_whitespace() || c == '"', "").to_lowercase()
 }

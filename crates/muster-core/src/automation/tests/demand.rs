@@ -23,7 +23,7 @@ fn a_burst_of_work_that_is_known_to_be_short_gets_few_nodes() {
 }
 
 #[test]
-fn with_no_demand_it_goes_down_to_its_minimum_without_a_word_about_that() {
+fn with_no_demand_a_group_shrinks_to_its_minimum_and_reports_no_limit() {
     let mut rig = Rig::new(following(1, 100), 1);
     (0..10).for_each(|_| _ = rig.minute_of(20.0));
     assert_eq!((0..16).map(|_| rig.minute_of(0.0)).last(), Some(1));
@@ -41,7 +41,7 @@ fn groups_share_the_demand_in_the_order_of_the_list() {
 }
 
 #[test]
-fn busy_nodes_do_not_go_for_the_sake_of_others_that_are_not_up() {
+fn busy_nodes_stay_while_another_groups_nodes_are_not_running() {
     let entries = json!([{"group": "task", "min": 0, "max": 40}, {"group": "core", "min": 2, "max": 10}]);
     let mut rig = Rig { sizes: [0, 10], ..Rig::new(json!({"autoscaling": entries}), 0) };
     for _ in 0..20 {

@@ -1,7 +1,7 @@
 use super::*;
 use crate::model::{APPS_RUNNING, ScheduledAction};
 
-/// The minute of each warning and of the end, with one sample a minute. `None` is a sample that is missing.
+/// The minute of each warning and of the termination, with one sample a minute. `apps` gives `None` to skip a sample.
 fn course(rig: &mut Rig, apps: impl Fn(u32) -> Option<f64>) -> (Vec<u32>, Option<u32>) {
     let mut warnings = Vec::new();
     for minute in 1..200 {

@@ -1,4 +1,4 @@
-//! Drives `steer` through time, on a cluster that does at once what it is told.
+//! Drives `evaluate` through time, on a cluster that resizes instantly.
 
 mod demand;
 mod lifetime;
@@ -21,7 +21,7 @@ struct Rig {
     cluster_state: ClusterState,
     job: Option<JobType>,
     has_steps: bool,
-    /// Of `task`, and then of `core`.
+    /// The sizes of `task` and `core`.
     sizes: [u32; 2],
 }
 
@@ -37,7 +37,7 @@ impl Rig {
         Self { plan, state, metrics, now, cluster_state, job: None, has_steps: false, sizes: [size, 0] }
     }
 
-    /// Lets time pass, takes these samples, and looks.
+    /// Advances the clock, adds these samples, and evaluates.
     fn after(&mut self, time: Seconds, samples: &[(&str, f64)]) -> Verdict {
         self.now += time;
         samples.iter().for_each(|(name, value)| self.metrics.add(name, Point { at: self.now, value: *value }));
@@ -68,7 +68,7 @@ impl Rig {
         verdict
     }
 
-    /// A minute with this much demand, on the nodes that there are. Returns the size after it.
+    /// Simulates a minute with this demand on the current nodes. Returns the new size of `task`.
     fn minute_of(&mut self, demand: f64) -> u32 {
         let busy = demand.min(self.sizes.iter().sum::<u32>().into());
         self.after(60.0, &[(NODES_BUSY, busy), (NODES_PENDING, demand - busy)]);

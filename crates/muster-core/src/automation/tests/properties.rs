@@ -45,7 +45,7 @@ proptest! {
     fn under_steady_load_it_settles_and_never_goes_back(load in 1.0..400.0_f64, size in 0..500_u32, noise in vec(0.0..0.9_f64, 120)) {
         let mut rig = Rig::new(following(0, 500), size);
         let sizes: Vec<u32> = noise.into_iter().map(|part: f64| rig.minute_of(load + part * (f64::sqrt(load) - 1.0))).collect();
-        // It may shrink at first, from a size that is too large.
+        // The group may shrink at first, if it starts too large.
         let least = sizes.iter().rposition(|size| Some(size) == sizes.iter().min()).unwrap();
         prop_assert!(sizes[..=least].is_sorted_by(|a, b| a >= b) && sizes[least..].is_sorted(), "{sizes:?}");
         prop_assert!((load..load + load.sqrt() + 1.0).contains(&f64::from(sizes[119])), "{sizes:?}");

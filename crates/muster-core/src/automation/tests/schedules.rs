@@ -8,7 +8,7 @@ fn schedule(cron: &str, zone: &str) -> Schedule {
     serde_json::from_value(json!({"cron": cron, "timezone": zone, "action": "terminate"})).unwrap()
 }
 
-/// When it is due, in UTC, to somebody who looks every five minutes for `hours`.
+/// The due times in UTC, as found by evaluating every five minutes for `hours`.
 fn due_times(cron: &str, start: &str, hours: u32) -> Vec<String> {
     let mut rig = Rig::at(start, json!({"schedules": [schedule(cron, "Europe/Berlin")]}), 1);
     let look = |_| rig.after(300.0, &[]).command.map(|_| timestamp(rig.now).format("%d %R").to_string());
@@ -46,7 +46,7 @@ fn after_downtime_only_the_latest_of_each_sort_applies() {
 }
 
 #[test]
-fn what_is_due_waits_for_the_cluster_to_be_free_and_an_edit_reaches_back_to_nothing() {
+fn a_due_schedule_waits_for_the_running_job_and_an_edit_triggers_no_past_due_time() {
     let schedules = json!([{"cron": "1 0 * * *", "action": "stop"}, {"cron": "1 0 * * *", "action": "scale", "group": "task", "count": 4}]);
     let mut rig = Rig {
         cluster_state: ClusterState::Updating,
@@ -69,11 +69,14 @@ fn what_is_due_waits_for_the_cluster_to_be_free_and_an_edit_reaches_back_to_noth
 fn a_bad_line_or_zone_says_what_is_wrong_with_it() {
     let fault =
         |cron, zone| Times::of(&schedule(cron, zone)).err().map(|faults| faults[0].to_string()).unwrap_or_default();
-    assert_eq!(fault("0 25 * * *", "UTC"), "cron: `25` is no hour, nor a list or rising range such as `22-23,0-6`");
+    assert_eq!(
+        fault("0 25 * * *", "UTC"),
+        "cron: `25` is not a valid hour; give a value, a list or an ascending range, such as `22-23,0-6`"
+    );
     assert!(fault("@daily", "CEST").ends_with("give a name such as `Europe/Berlin` or `UTC`"));
-    assert!(fault("0 8 * * MOO", "UTC").starts_with("cron: `MOO` is no day of the week"));
+    assert!(fault("0 8 * * MOO", "UTC").starts_with("cron: `MOO` is not a valid day of the week"));
     assert!(fault("0 0 8 * * ?", "UTC").starts_with("cron: has 6 fields, and needs five"));
-    assert!(fault("@reboot", "UTC").starts_with("cron: is none of"));
-    assert_eq!(fault("@daily", "Europe/Berln"), "timezone: is no time zone; did you mean `Europe/Berlin`?");
+    assert!(fault("@reboot", "UTC").starts_with("cron: must be @hourly"));
+    assert_eq!(fault("@daily", "Europe/Berln"), "timezone: is not a time zone; did you mean `Europe/Berlin`?");
     assert_eq!([fault(" 0/15  8-18 ? * mon-fri ", "europe/berlin"), fault("0 0 * * 7", "UTC")], ["", ""]);
 }

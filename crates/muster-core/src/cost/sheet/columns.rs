@@ -48,7 +48,7 @@ pub struct Header {
     pub row: Row,
     /// The meaning of each cell.
     columns: Vec<Option<Column>>,
-    /// The same, counting prices in other currencies and for other periods.
+    /// Like `columns`, but also recognises prices in other currencies and for other periods.
     in_any_unit: Vec<Option<Column>>,
 }
 
@@ -66,7 +66,7 @@ impl Header {
         Self { columns: meanings(&USABLE), in_any_unit: meanings(&ANY), row: row.clone() }
     }
 
-    /// How many of its cells mean something. It tells a header from a title.
+    /// How many cells are recognised headings. Used to tell the header from a title row.
     pub fn likeness(&self) -> usize {
         self.in_any_unit.iter().flatten().count()
     }
@@ -98,7 +98,7 @@ impl Header {
                     Some(format!("the header has no column `{column}`"))
                 }
 
-                // The byte may have been the sign of another currency.
+                // The invalid byte may have been the symbol of another currency.
                 ([name], _) if is_garbled(name) => Some(format!("{name} may name another unit")),
                 _ => None,
             }

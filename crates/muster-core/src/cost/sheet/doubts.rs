@@ -1,4 +1,4 @@
-//! What is readable in a price sheet, and probably not what its author meant.
+//! Warnings about a price sheet that is valid, but probably not what its author meant.
 
 use std::collections::BTreeSet;
 
@@ -7,15 +7,15 @@ use super::{PriceSheet, quoted};
 const MOST_NAMED: usize = 5;
 
 impl PriceSheet {
-    /// An ignored column that seems to hold regions. Without it, one region's prices hold in all.
+    /// Warns of an ignored column that seems to hold regions, since one region's prices would then apply everywhere.
     pub fn doubt_about_region_column(&self) -> Option<String> {
         let column = self.ignored_like(&["region", "location", "zone"]).filter(|_| !self.has_regions)?;
         Some(format!(
-            "The column {column} is ignored, so each price holds in every region. To use it, call it `region`."
+            "The column {column} is ignored, so each price applies in every region. To use it, call it `region`."
         ))
     }
 
-    /// `regions_in_use` are those of the kind's accounts.
+    /// `regions_in_use` are the regions of this kind's accounts.
     pub fn doubts(&self, regions_in_use: &[&str]) -> Vec<String> {
         let ignored = |lacks: bool, words: &[&str], name: &str| {
             let column = self.ignored_like(words).filter(|_| lacks)?;
@@ -33,8 +33,7 @@ impl PriceSheet {
             self.doubt_about_region_column(),
             ignored(self.lacks_spot, &["spot", "preempt"], "spot"),
             ignored(self.lacks_fee, &["fee", "surcharge"], "fee"),
-            regions
-                .map(|regions| format!("No account is in the region {regions}, so the prices for it may never count.")),
+            regions.map(|regions| format!("No account is in the region {regions}, so its prices may never be used.")),
             some_of(free.map(|price| price.instance_type.as_str()))
                 .map(|types| format!("The price of {types} is $0, so those nodes count as free in costs and budgets.")),
         ];

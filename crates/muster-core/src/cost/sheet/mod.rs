@@ -1,4 +1,4 @@
-//! Reads a CSV file of prices as a spreadsheet saves it. What could be read in two ways is refused.
+//! Reads a CSV file of prices as a spreadsheet saves it. Ambiguous values are refused.
 
 mod columns;
 mod doubts;
@@ -26,12 +26,12 @@ pub struct PriceSheet {
     pub ignored_columns: Vec<String>,
     pub skipped_lines: Vec<u64>,
     pub has_regions: bool,
-    /// Whether it says nothing about fees, in a column or through vCPUs. A blank cell says that the fee is unknown.
+    /// Whether the sheet gives no fees, neither in a column nor through vCPUs. A blank fee cell means an unknown fee.
     pub lacks_fee: bool,
     pub lacks_spot: bool,
 }
 
-/// In a file with no column for it, the fee is `fee_per_vcpu` if there is one for vCPUs, and otherwise not given.
+/// Without a fee column, the fee is `fee_per_vcpu` times the vCPU column. If either is missing, the fee is unknown.
 pub fn read_sheet(bytes: &[u8], fee_per_vcpu: Option<f64>) -> Result<PriceSheet, Vec<Issue>> {
     let refusal = |faults: Vec<String>| -> Vec<Issue> {
         faults.into_iter().take(MAX_FAULTS).map(|fault| Issue::new("", fault)).collect()
@@ -49,7 +49,8 @@ struct Table {
 }
 
 impl Table {
-    /// The separator is the one that gives the best header, which makes a `sep=;` line just another title.
+    /// Picks the separator that gives the best header. A `sep=;` line then counts as a title row, and needs no
+    /// handling.
     fn in_text(text: &str, fee_per_vcpu: Option<f64>) -> Result<Self, Vec<String>> {
         let candidates = SEPARATORS
             .into_iter()

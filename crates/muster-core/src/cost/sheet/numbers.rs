@@ -9,7 +9,7 @@ use crate::schema::csv::DecimalMarks;
 
 const UNKNOWN: &[&str] = &["", "-", "–", "—", "?", "n/a", "#n/a", "na", "nan", "null", "none", "unknown"];
 
-/// `None` for a cell that is blank, or says that nobody knows. An error goes on from the cell's text.
+/// `None` for a blank cell, or one such as `n/a`. The error completes a sentence that starts with the cell's text.
 pub fn amount(marks: &DecimalMarks, cell: &str) -> Result<Option<f64>, &'static str> {
     let number = bare(cell);
     if UNKNOWN.contains(&number.as_str()) {
@@ -26,7 +26,7 @@ pub fn names_other_currency(text: &str) -> bool {
     CURRENCY.is_match(&spelled_out(text))
 }
 
-/// Without spaces, the dollar, units, and what keeps a spreadsheet from converting it.
+/// The cell without whitespace, dollar signs, units, and the quotes or prefix that make a spreadsheet treat it as text.
 pub fn bare(cell: &str) -> String {
     static TRIMMINGS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"^['=+]|"|(us)?\$|usd|(/|per)(hour|hr|h)$|hourly$|gi?b$|vcpus?$"#));

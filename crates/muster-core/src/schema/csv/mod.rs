@@ -17,12 +17,12 @@ const SUMMARIES: &[&str] = &["total", "totals", "subtotal", "grand total", "sum"
 #[derive(Clone)]
 pub struct Row {
     pub line: u64,
-    /// Up to the last one that is not empty.
+    /// Without trailing empty cells.
     pub cells: Vec<String>,
 }
 
 impl Row {
-    /// A note or a sum.
+    /// Whether the row is a comment or a summary, such as a total.
     pub fn is_remark(&self) -> bool {
         let is_error = |cell: &str| SPREADSHEET_ERRORS.iter().any(|it| cell.starts_with(it));
         let is_remark = |first: &String| {
@@ -32,7 +32,7 @@ impl Row {
     }
 }
 
-/// With `\n` for every line end. A byte that is not valid text matters only in a cell that is used.
+/// Decodes the file, with `\n` line ends. Invalid bytes are kept as U+FFFD, and matter only in cells that are used.
 pub fn text_of(bytes: &[u8]) -> Result<String, String> {
     if bytes.starts_with(b"PK\x03\x04") {
         return Err("this is a workbook or an archive; save the sheet as CSV".into());
@@ -46,7 +46,7 @@ pub fn is_garbled(cell: &str) -> bool {
     cell.contains(char::REPLACEMENT_CHARACTER)
 }
 
-/// Those that are not blank.
+/// The rows that are not blank.
 pub fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
     let reader =
         csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
@@ -62,7 +62,7 @@ pub fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
     })
 }
 
-/// A cell, for a message.
+/// Quotes a cell for an error message.
 pub fn quoted(cell: &str) -> String {
     let start: String = cell.chars().take(40).map(|it| if it == '`' || it.is_control() { ' ' } else { it }).collect();
     match start.as_str() {

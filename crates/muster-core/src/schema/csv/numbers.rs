@@ -1,14 +1,14 @@
-//! Numbers as spreadsheets write them. They come here in lower case, and without spaces or units.
+//! Numbers as spreadsheets write them. The input must be in lower case, without spaces or units.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// The marks that a sheet puts before decimals. `1,234` alone does not tell.
+/// The decimal separators that a sheet uses. A single number such as `1,234` is ambiguous without them.
 pub struct DecimalMarks(Vec<char>);
 
 impl DecimalMarks {
-    /// Goes by the numbers that leave no doubt, and without any by the habit of those who separate with semicolons.
+    /// Infers the separators from the unambiguous numbers. Without any, assumes `,` in a file with `;` between cells.
     pub fn of(numbers: impl Iterator<Item = String>, separator: u8) -> Self {
         let mut marks: Vec<char> =
             numbers.filter(|it| !may_be_thousands(it)).filter_map(|it| decimal_mark(&it)).collect();
@@ -20,7 +20,7 @@ impl DecimalMarks {
         Self(marks)
     }
 
-    /// An error goes on from the cell's text.
+    /// The error completes a sentence that starts with the cell's text.
     pub fn read(&self, number: &str) -> Result<f64, &'static str> {
         static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"^([0-9]*|[0-9]{1,3}([.,'’][0-9]{3})+)([.,][0-9]*)?(e[-+]?[0-9]{1,2})?$")
@@ -56,7 +56,7 @@ fn may_be_thousands(number: &str) -> bool {
     })
 }
 
-/// The last mark, unless it comes twice, as in `1,234,567`.
+/// The last `.` or `,`, unless that character repeats, as in `1,234,567`.
 fn decimal_mark(number: &str) -> Option<char> {
     number.chars().rfind(|character| matches!(character, '.' | ',')).filter(|mark| number.matches(*mark).count() == 1)
 }
