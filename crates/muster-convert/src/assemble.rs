@@ -1,4 +1,4 @@
-//! From the resources that were found to documents: parts go into their clusters, and each is named and checked.
+//! Turns the resources that were found into documents: merges parts into their clusters, then names and validates each.
 
 use std::collections::BTreeSet;
 
@@ -17,23 +17,23 @@ use super::{
     value::{Entries, Val},
 };
 
-/// Stands in for the account's, which the rules need and a conversion does not know.
+/// A placeholder for the account's region, which validation needs but a conversion does not know.
 const ANY_REGION: &str = "any-region-1";
 
 /// A resource of another tool, with its values evaluated.
 pub struct Found {
     pub resource: &'static Resource,
     pub file: String,
-    /// The program that it belongs to, within which addresses are unique.
+    /// The program that the resource belongs to. Addresses are unique within one program.
     pub root: String,
     pub address: String,
-    /// To name the document by, if the cluster has no name of its own.
+    /// The document's name if the cluster has no name of its own.
     pub label: String,
     pub values: Entries,
     pub provider_id: Option<String>,
     pub is_state: bool,
     pub is_protected: bool,
-    /// Tags that the tool's provider gives to everything.
+    /// The default tags that the tool's provider adds to every resource.
     pub labels: Val,
     pub warnings: Vec<Issue>,
 }
@@ -55,7 +55,7 @@ impl Found {
         }
     }
 
-    /// In any spelling, and unless it is blank.
+    /// The value of `field` in any tool's spelling. `None` if it is blank.
     pub fn get(&self, field: &str) -> Option<&Val> {
         let is_set = |value: &Val| *value != Val::Null && *value != Val::text("");
         self.values.iter().find(|(key, value)| means(key, field) && is_set(value)).map(|(_, value)| value)
@@ -71,13 +71,16 @@ impl Found {
         value
     }
 
-    /// Takes a setting of the tool's provider, unless it has its own.
+    /// Takes a setting from the tool's provider, unless the resource sets the field itself or is only part of a
+    /// cluster.
     pub fn inherit(&mut self, field: &str, setting: Val) {
         match setting {
             _ if self.get(field).is_some() || self.resource.part.is_some() => {}
             Val::Unknown(it) => {
-                let message =
-                    format!("is the provider's, `{}`, which is not known; the account's will hold", it.expression);
+                let message = format!(
+                    "is the provider's `{}`, which is unknown; the account's value will be used",
+                    it.expression
+                );
                 self.warnings.push(Issue::new(path::field("spec", field), message));
             }
             setting => _ = self.values.insert(field.into(), setting),
@@ -104,7 +107,7 @@ pub fn documents(found: Vec<Found>, inputs: &Inputs) -> Result<Vec<Converted>, I
         let addresses = [&cluster].into_iter().chain(&own).map(|it| it.address.clone()).filter(|it| !it.is_empty());
         let addresses = addresses.collect();
         own.into_iter().for_each(|part| fold(&mut cluster, part));
-        // Each value is small, but the same one can stand in many clusters.
+        // Each value is within the size limit, but many clusters can share it, so charge every copy.
         inputs
             .budget
             .spend(cluster.values.values().map(Val::weight).sum())
@@ -127,7 +130,7 @@ fn fold(cluster: &mut Found, mut part: Found) {
             part.take("name");
             part.values.insert("name".into(), Val::text(&part.label));
         }
-        // A price is the only way for these tools to ask for spot.
+        // These tools have no `market` field: a bid price is the only way to ask for spot.
         if part.text("bid_price").as_deref() == Some("OnDemandPrice") {
             part.take("bid_price");
             part.values.insert("market".into(), Val::text("SPOT"));
@@ -179,16 +182,16 @@ fn document(kind: &dyn Kind, mut found: Found, name: String, addresses: Vec<Stri
     let computed = (!computed.is_empty())
         .then(|| Issue::new("spec", format!("left out, since the provider fills them in: {}", computed.join(", "))));
     let secrets = restore(shape, &mut redact(shape, &document), &Value::Null);
-    let secrets = secrets.into_iter().map(|it| Issue::new(it.path, "is a secret, and stands here in clear"));
+    let secrets = secrets.into_iter().map(|it| Issue::new(it.path, "is a secret, and appears here as plain text"));
     let warnings = found.warnings.into_iter().chain(warnings).chain(faults).chain(secrets).chain(computed).collect();
     Converted { document, provider_id: found.provider_id, unresolved, warnings, file: found.file, addresses }
 }
 
-/// Version 2 of Terraform's AWS provider had these in place of the two groups.
+/// Version 2 of Terraform's AWS provider had `master_instance_type` and `core_instance_*` instead of the two groups.
 fn modernise_emr(found: &mut Found) {
     for role in ["master", "core"] {
         let Some(machine) = found.take(&format!("{role}_instance_type")) else { continue };
-        // Its count took in the master.
+        // The old `core_instance_count` included the master.
         let count = found.take(&format!("{role}_instance_count"));
         let count = count.map(|all| all.as_number().map_or(all, |all| Val::Number(all - 1.0))).unwrap_or_default();
         let group = Val::map([("instance_type".into(), machine), ("instance_count".into(), count)]);
@@ -196,7 +199,7 @@ fn modernise_emr(found: &mut Found) {
     }
 }
 
-/// The rules that span fields say little of a document that lacks some.
+/// Validates the document. Cross-field checks run only if it is complete, since missing values would mislead them.
 fn faults(kind: &dyn Kind, document: &Value, is_whole: bool) -> Vec<Issue> {
     let (typed, findings) = read(kind.document_shape(), &Tree::from(document));
     if !findings.errors.is_empty() || !is_whole {
@@ -210,7 +213,8 @@ fn faults(kind: &dyn Kind, document: &Value, is_whole: bool) -> Vec<Issue> {
     errors
 }
 
-/// A state has `0` or `false` even in fields that its sort of cluster cannot have. No size is meant by that.
+/// A state has `0` or `false` even in fields that do not apply to the cluster. Drops those that fail validation, except
+/// node counts.
 fn drop_refused_zeros(kind: &dyn Kind, document: &mut Value) {
     for fault in faults(kind, document, true) {
         let is_size = fault.path.ends_with("num_instances") || fault.path.ends_with("instance_count");

@@ -58,14 +58,14 @@ impl Resource {
         RESOURCES.iter().find(|it| it.terraform == name)
     }
 
-    /// As `aws:emr:Cluster`, or in full as `aws:emr/cluster:Cluster`.
+    /// Accepts the short token `aws:emr:Cluster` and the full token `aws:emr/cluster:Cluster`.
     pub fn in_pulumi(token: &str) -> Option<&'static Self> {
         let parts = token.split(':').map(|part| part.split('/').next().unwrap_or(part));
         let short = parts.filter(|part| *part != "index").collect::<Vec<_>>().join(":");
         RESOURCES.iter().find(|it| it.pulumi.eq_ignore_ascii_case(&short))
     }
 
-    /// The name of its provider in Terraform.
+    /// The name of the resource's Terraform provider.
     pub fn provider(&self) -> &'static str {
         self.terraform.split('_').next().unwrap_or_default()
     }
@@ -74,7 +74,7 @@ impl Resource {
         self.pulumi.split(':').next().unwrap_or_default()
     }
 
-    /// The settings of its provider that hold where it has none of its own.
+    /// The settings that the resource takes from its provider if it does not set them.
     pub fn inherits(&self) -> &'static [&'static str] {
         if self.kind == DATAPROC { &["region", "project"] } else { &["region"] }
     }

@@ -1,4 +1,4 @@
-//! Fits a value from another tool into a kind's shape, and notes all that does not go in.
+//! Converts a value from another tool to a kind's shape, and records everything that does not fit.
 
 use muster_core::{
     model::{Issue, Unresolved, path},
@@ -11,12 +11,12 @@ use super::{dialect::means, value::Val};
 /// What providers and tools fill in besides the computed fields that a shape knows.
 const ALSO_COMPUTED: [&str; 4] = ["id", "terraform_labels", "goog_labels", "__meta"];
 
-/// These may be 0 in a document, but nobody means that.
+/// A document may set these fields to 0, but in a state 0 means unset.
 const ZERO_IS_UNSET: [&str; 3] = ["iops", "bandwidth", "cooldown"];
 
 #[derive(Default)]
 pub struct Fit {
-    /// A state writes `""`, `0` and `[]` for what was never set.
+    /// Whether the value comes from a state, which writes `""`, `0` and `[]` for unset fields.
     pub is_state: bool,
     pub unresolved: Vec<Unresolved>,
     pub warnings: Vec<Issue>,
@@ -25,7 +25,7 @@ pub struct Fit {
 }
 
 impl Fit {
-    /// `None` if it is unset or unknown. What is only invalid stays, for the user to mend.
+    /// `None` if the value is unset or unknown. An invalid value is kept, so that the user can fix it.
     pub fn value(&mut self, shape: &Shape, value: &Val, at: &str) -> Option<Value> {
         let is_single = matches!(shape, Shape::Object(_) | Shape::Map { .. });
         match (shape, value) {
@@ -54,7 +54,7 @@ impl Fit {
                 let present = items.all.iter().filter(|it| **it != Val::Null);
                 Some(present.enumerate().map(fitted).collect::<Vec<_>>()).filter(|it| !it.is_empty()).map(Into::into)
             }
-            // Without one of them, the other arguments would move up.
+            // One unknown item makes the whole list unresolved: dropping it would shift the other arguments.
             _ if !value.is_known() => self.lack(value, at),
             (Shape::List { .. }, Val::List(items) | Val::Set(items)) => {
                 // Before Terraform 0.12, a list was written as `["${var.list}"]`.

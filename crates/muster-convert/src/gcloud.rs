@@ -11,7 +11,7 @@ use super::{
     value::Val,
 };
 
-/// The API's names that are not a spelling of the spec's. `true` cuts a URL down to its last name.
+/// API field names that differ from the spec's by more than case. `true` keeps only the last segment of a URL.
 const RENAMED: [(&str, &str, bool); 14] = [
     ("config", "cluster_config", false),
     ("clusterName", "name", false),
@@ -28,9 +28,9 @@ const RENAMED: [(&str, &str, bool); 14] = [
     ("gcePdKmsKeyName", "kms_key_name", false),
     ("autoscalingPolicy", "policy_uri", false),
 ];
-/// Their keys are the user's.
+/// Maps with user-defined keys, which must not be renamed.
 const MAPS: [&str; 5] = ["labels", "metadata", "properties", "componentVersion", "httpPorts"];
-/// They tell how the cluster is doing, not how it is made.
+/// Fields that report the cluster's status, and are not settings.
 const REPORTS: [&str; 7] =
     ["status", "statusHistory", "metrics", "clusterUuid", "instanceReferences", "managedGroupConfig", "isPreemptible"];
 
@@ -62,7 +62,7 @@ pub fn read(file: &str, tree: &Tree) -> Result<Found, Issue> {
     Ok(found)
 }
 
-/// Google gives every cluster labels that no request may set.
+/// Moves the `goog-` labels out of `labels`. Google adds them to every cluster, and no request may set them.
 pub fn set_own_labels_apart(found: &mut Found) {
     let Some(labels) = found.get("labels").and_then(|it| it.as_map().ok()).cloned() else { return };
     let (googles, users): (Vec<_>, Vec<_>) = labels.into_iter().partition(|(key, _)| key.starts_with("goog-"));
@@ -96,7 +96,7 @@ fn renamed(parent: &str, value: Value) -> Value {
     }
 }
 
-/// Dataproc spells out for each group what a spec says once, or cannot choose.
+/// Drops the values that Dataproc fills in for each group: defaults, and copies of the primary workers' settings.
 fn without_what_follows_from_the_rest(config: &mut Map<String, Value>) {
     let workers = config.get("workerConfig").cloned().unwrap_or_default();
     for (name, group) in config.iter_mut().filter_map(|(name, group)| Some((name.as_str(), group.as_object_mut()?))) {
@@ -109,7 +109,7 @@ fn without_what_follows_from_the_rest(config: &mut Map<String, Value>) {
     }
 }
 
-/// An export does not name it, but its zone and its subnetwork do.
+/// An export has no region field, so the region comes from the location label, the zone or the subnetwork.
 fn region_of(cluster: &Value) -> Option<&str> {
     let machines = &cluster["config"]["gceClusterConfig"];
     let of_zone = || Some(base_of(machines["zoneUri"].as_str()?).rsplit_once('-')?.0);

@@ -1,4 +1,4 @@
-//! The files and the answers that were given, and what has been made of them.
+//! The files and variables of a conversion, and a record of which were used.
 
 use std::{
     cell::RefCell,
@@ -19,7 +19,7 @@ const TERRAFORM_ENDINGS: [&str; 4] = [".tf", ".tofu", ".tfvars", ".tfvars.json"]
 const DATA_ENDINGS: [&str; 4] = [".json", ".yaml", ".yml", ".tfstate"];
 
 pub struct Inputs<'a> {
-    /// By their tidy names, and with Unix line ends.
+    /// Keyed by normalised path. The contents have Unix line ends.
     files: BTreeMap<String, String>,
     more: &'a dyn Fn(&str) -> Option<String>,
     request: &'a ConversionRequest,
@@ -54,21 +54,21 @@ impl<'a> Inputs<'a> {
         self.files.iter().map(|(name, text)| (name.as_str(), text.as_str()))
     }
 
-    /// Text that was pasted or piped has no ending to go by.
+    /// Whether a file is Terraform configuration. Pasted or piped text has no extension, so its content decides.
     pub fn is_configuration(name: &str, text: &str) -> bool {
         static BLOCK: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r#"(?m)^\s*(resource|module)\s+["\w][^\n={]*\{"#).expect("a valid pattern"));
         has_ending(name, &[".tf", ".tofu"]) || (is_nameless(name) && BLOCK.is_match(text))
     }
 
-    /// Those that may be JSON or YAML. Of downloaded modules, only the Terraform counts.
+    /// The files that may be JSON or YAML. Data files in downloaded modules are skipped.
     pub fn data_files(&self) -> impl Iterator<Item = (&str, &str)> {
         self.files().filter(|(name, text)| {
             !has_ending(name, &TERRAFORM_ENDINGS) && !Self::is_configuration(name, text) && !is_downloaded(name)
         })
     }
 
-    /// Whether a file that cannot be parsed was meant to be converted, and is not just lying in the folder.
+    /// Whether a file that cannot be parsed was probably meant for conversion, rather than being an unrelated file.
     pub fn seems_meant(&self, name: &str) -> bool {
         const SIGNS: [&str; 5] =
             ["ReleaseLabel", "terraform_version", "urn:pulumi", "gceClusterConfig", "runtime: yaml"];
@@ -80,7 +80,7 @@ impl<'a> Inputs<'a> {
         self.files.get(name).cloned().or_else(|| (self.more)(name).map(|text| tidy(&text)))
     }
 
-    /// Its content is asked for like a variable, and stays text.
+    /// The content of a file that was not given. The user can supply it like a variable, and it is never parsed.
     pub fn missing_file(&self, name: &str) -> Val {
         let need = format!("file({})", Value::from(name));
         self.raw_answer(&need).map_or_else(|| Val::reference(&need), Val::from)
@@ -94,7 +94,7 @@ impl<'a> Inputs<'a> {
         self.request.var_files.iter().any(|asked| joined("", asked) == name)
     }
 
-    /// Of files with values for one environment each: those that were asked for, or else the only one.
+    /// Picks among per-environment files of values: the files named in `var_files`, or else the only candidate.
     pub fn choose<'n>(&self, candidates: Vec<&'n str>) -> Vec<&'n str> {
         let is_asked_for = |asked: &String| candidates.iter().copied().find(|name| **name == joined("", asked));
         let chosen: Vec<&str> = self.request.var_files.iter().filter_map(is_asked_for).collect();
@@ -112,7 +112,7 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    /// What the user has given for `need`, as it was given.
+    /// The value that the user gave for `need`, unparsed.
     pub fn raw_answer(&self, need: &str) -> Option<&'a Value> {
         let given = &self.request.variables;
         let (key, value) = given.get_key_value(need).or_else(|| given.get_key_value(&format!("var.{need}")))?;
@@ -120,7 +120,7 @@ impl<'a> Inputs<'a> {
         Some(value)
     }
 
-    /// The answer, or else the need. Text that spells a list, a map, a number or a boolean is that.
+    /// The user's value for `need`, or else an unknown. Text that spells a list, map, number or boolean is parsed.
     pub fn answer(&self, need: &str) -> Val {
         let Some(given) = self.raw_answer(need) else { return Val::reference(need) };
         let spelled = given.as_str().filter(|text| text.trim_start().starts_with(['[', '{']) || is_literal(text));
@@ -137,7 +137,7 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    /// Once all has been read.
+    /// Call this last: it adds warnings about variables and files that were not used.
     pub fn warnings(&self) -> Vec<Issue> {
         for name in self.request.variables.keys().filter(|name| !self.used_answers.borrow().contains(name.as_str())) {
             self.warn(&path::key("variables", name), "is not needed for any cluster");
@@ -149,12 +149,12 @@ impl<'a> Inputs<'a> {
     }
 }
 
-/// Only if it would be spelled the same way again, unlike `2.10` or `007`.
+/// Whether `text` is a boolean, or a number that keeps its spelling when parsed (unlike `2.10` or `007`).
 fn is_literal(text: &str) -> bool {
     text.parse::<bool>().is_ok() || text.parse::<f64>().is_ok_and(|it| it.abs() < 1e15 && it.to_string() == text)
 }
 
-/// A script that puts a file into a request usually leaves the byte order mark in.
+/// Normalises line ends and removes the byte order mark, which scripts often leave in a file's content.
 fn tidy(text: &str) -> String {
     muster_core::schema::decode_lossy(text.as_bytes()).replace("\r\n", "\n")
 }
@@ -179,7 +179,7 @@ pub fn base_of(name: &str) -> &str {
     name.rsplit('/').next().unwrap_or(name)
 }
 
-/// The name of `path` as seen from `folder`, with no `.` or `..` that can be done without.
+/// Resolves `path` relative to `folder`, and removes `.` and `..` where possible.
 pub fn joined(folder: &str, path: &str) -> String {
     let folder = if path.starts_with('/') { "" } else { folder };
     let mut parts: Vec<&str> = Vec::new();

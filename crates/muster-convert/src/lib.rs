@@ -1,10 +1,10 @@
-//! Other tools' files to documents, and back. It opens no file, and calls nobody.
+//! Converts other tools' files to documents, and back. This crate opens no file and makes no network call.
 //!
 //! ```text
 //! Terraform, state, Pulumi, RunJobFlow, gcloud ── a reader each ──▶ Found ── assemble, fit ──▶ Converted
 //! ```
 //!
-//! Readers know syntax. What a value means is up to the kind's `Shape`, and `dialect` has the few names that differ.
+//! Readers handle only syntax. The kind's `Shape` gives values their meaning, and `dialect` maps the names that differ.
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
@@ -34,11 +34,11 @@ use muster_core::{
 use self::{assemble::Found, inputs::Inputs, state::State};
 pub use self::{inputs::is_read_up_front, removal::letting_go, state::for_adoption};
 
-/// Expressions are evaluated by recursion, which `limits` bounds far below this.
+/// Expressions are evaluated recursively. The depth limit in `limits` keeps them well within this stack size.
 const STACK_BYTES: usize = 64 << 20;
 const FORMATS: &str = "Terraform and its state, Pulumi YAML and stack exports, RunJobFlow input, and gcloud's clusters";
 
-/// `more` has the content of further files that were given, and is asked only for those that `file()` names.
+/// `more` loads further files that the user gave. It is called only for files that the input refers to.
 pub fn convert(
     request: &ConversionRequest,
     more: &(dyn Fn(&str) -> Option<String> + Sync),
@@ -75,7 +75,7 @@ fn read_all(inputs: &Inputs) -> Result<Conversion, Issue> {
     for (name, fault) in strangers.into_iter().filter(|(name, _)| !inputs.was_used(name)) {
         match fault {
             Some(fault) if found.is_empty() || inputs.seems_meant(name) => return Err(Issue::new(name, fault)),
-            _ => inputs.warn(name, "is in none of the formats that Muster converts, and was passed over"),
+            _ => inputs.warn(name, "is in none of the formats that Muster converts, and was skipped"),
         }
     }
     let items = assemble::documents(found, inputs)?;
@@ -87,7 +87,7 @@ fn read_all(inputs: &Inputs) -> Result<Conversion, Issue> {
     Ok(Conversion { items, warnings })
 }
 
-/// A configuration says what was meant, so it stands for the resource in a state whose id it has.
+/// Where a configuration and a state have the same resource, keeps the configuration's, which shows the user's intent.
 fn without_twins(mut configured: Vec<Found>, states: Vec<State>) -> Vec<Found> {
     let mut existing: Vec<Found> = states.into_iter().flat_map(|state| state.found).collect();
     let identity = |it: &Found| (it.resource.terraform, it.provider_id.clone());
@@ -95,8 +95,10 @@ fn without_twins(mut configured: Vec<Found>, states: Vec<State>) -> Vec<Found> {
     existing.retain(|it| !taken.contains(&identity(it)));
     for own in configured.iter_mut().filter(|it| it.provider_id.is_none()) {
         if let Some(twin) = existing.iter().find(|it| path::is_within(&it.address, &own.address)) {
-            let message =
-                format!("is in `{}` too, so it may run already; adopt that one, and do not apply this", twin.file);
+            let message = format!(
+                "is in `{}` too, so it may run already; adopt that cluster, and do not apply this document",
+                twin.file
+            );
             own.warnings.push(Issue::new(&own.address, message));
         }
     }
@@ -125,7 +127,7 @@ fn read_other(name: &str, tree: &Tree, inputs: &Inputs) -> Result<Option<Vec<Fou
     }
 }
 
-/// As JSON, with `2.10` still spelled so. A key that is given twice is a fault.
+/// Converts a tree to JSON, keeping the spelling of numbers such as `2.10`. A duplicate key is an error.
 fn plain(file: &str, tree: &Tree) -> Result<serde_json::Value, Issue> {
     let mut tree = tree.clone();
     tree.keep_spelling();

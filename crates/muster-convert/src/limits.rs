@@ -1,4 +1,4 @@
-//! What keeps a few lines of input from taking hours or gigabytes.
+//! Limits that keep a few lines of input from taking hours or gigabytes.
 
 use std::cell::Cell;
 
@@ -6,10 +6,10 @@ use muster_core::{model::Issue, schema::MAX_NESTING};
 
 use super::value::Val;
 
-/// Of one `count` or `for_each`, and of clusters in all.
+/// The limit for one `count` or `for_each`, and for the total number of clusters.
 pub const MAX_INSTANCES: usize = 1000;
 pub const MAX_VALUE_BYTES: usize = 4 << 20;
-/// Expressions within expressions, through any number of references.
+/// How deeply expressions may nest, counted across references.
 const MAX_DEPTH: usize = 500;
 const MAX_STEPS: usize = 2_000_000;
 /// Going through this much data counts as one step.
@@ -20,9 +20,9 @@ pub struct Fail {
     pub message: String,
     /// The file and line.
     pub place: Option<String>,
-    /// It ends the conversion. Any other is about one value, and `try` can catch it.
+    /// A fatal error ends the conversion. Any other error affects one value, and `try` can catch it.
     pub is_fatal: bool,
-    /// Terraform would have a value, so `try` must not take it for a fault.
+    /// Terraform could evaluate this but Muster cannot, so `try` must not treat it as an error.
     pub is_beyond_muster: bool,
 }
 
@@ -41,7 +41,7 @@ pub fn refused(message: impl Into<String>) -> Fail {
 }
 
 impl Fail {
-    /// The innermost place is the one that is kept.
+    /// Sets the place unless it is already set, so that the innermost place is kept.
     pub fn at(self, place: impl FnOnce() -> String) -> Self {
         Self { place: self.place.or_else(|| Some(place())), ..self }
     }
@@ -53,7 +53,7 @@ impl From<Fail> for Issue {
     }
 }
 
-/// To be asked before a value of this size is made.
+/// Checks the size limit. Call this before building a value of this size.
 pub fn room_for(bytes: usize) -> Evaluated<()> {
     match bytes > MAX_VALUE_BYTES {
         true => Err(refused(format!("a value grows past the limit of {} MiB", MAX_VALUE_BYTES >> 20))),
@@ -68,7 +68,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// One step, on this much data.
+    /// Charges one step, plus the steps for processing `bytes` of data.
     pub fn spend(&self, bytes: usize) -> Evaluated<()> {
         self.steps.set(self.steps.get() + 1 + bytes / BYTES_IN_A_STEP);
         match self.steps.get() > MAX_STEPS {
@@ -77,7 +77,7 @@ impl Budget {
         }
     }
 
-    /// Evaluates one level deeper, and holds the result to the limits.
+    /// Evaluates one level deeper, and checks the result against the limits.
     pub fn within(&self, evaluate: impl FnOnce() -> Evaluated) -> Evaluated {
         self.spend(0)?;
         if self.depth.get() == MAX_DEPTH {

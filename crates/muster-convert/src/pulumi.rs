@@ -33,7 +33,7 @@ struct Program<'a> {
     /// The `config` of the stack's own file.
     stack: Map<String, Value>,
     inputs: &'a Inputs<'a>,
-    /// `None` while it is being evaluated.
+    /// Cached values by name. `None` marks a value that is being evaluated, to detect cycles.
     known: RefCell<HashMap<String, Option<Val>>>,
 }
 
@@ -88,7 +88,7 @@ impl Program<'_> {
         Ok(found)
     }
 
-    /// Of the provider that the options name, or else of the default one.
+    /// A setting of the provider that the options name, or else of the default provider.
     fn provider_setting(&self, resource: &Resource, options: &Value, setting: &str) -> Evaluated {
         let (all, sort) = (&self.all["resources"], format!("pulumi:providers:{}", resource.package()));
         let named = options["provider"].as_str().map(|it| &all[it.trim_start_matches("${").trim_end_matches('}')]);
@@ -99,7 +99,7 @@ impl Program<'_> {
         }
     }
 
-    /// A fault of one value makes only that unknown.
+    /// A non-fatal error makes only the value that caused it unknown.
     fn evaluate(&self, value: &Value) -> Evaluated {
         let evaluated = self.inputs.budget.within(|| match value {
             Value::String(text) => self.interpolate(text),
@@ -154,7 +154,7 @@ impl Program<'_> {
         Val::unknown_among(parts).map_or_else(|| Ok(Val::text(texts()?.join(separator))), Ok)
     }
 
-    /// Such as `subnets.ids[0]`.
+    /// Evaluates a reference such as `subnets.ids[0]`.
     fn follow(&self, reference: &str) -> Evaluated {
         let steps = path::parse(reference).map_err(|fault| wrong(format!("`{reference}` {fault}")))?;
         let (mut value, steps) = match &steps[..] {

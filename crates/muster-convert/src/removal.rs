@@ -1,4 +1,4 @@
-//! What makes Terraform or Pulumi forget clusters, and leave them running.
+//! Writes the instructions that make Terraform or Pulumi forget clusters without destroying them.
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
@@ -10,18 +10,18 @@ const PLAN_FIRST: &str =
 const IN_A_MODULE: &str = "If you cannot edit this module, name all of it in `from`, and delete the call. Its other resources \
                            then leave Terraform too. Deleting the call without that destroys them.";
 
-/// For the `adopted` clusters, while the tool keeps the `others`.
+/// The instructions for removing the `adopted` clusters from the tool, which keeps the `others`.
 pub fn letting_go(adopted: &[&Converted], others: &[&Converted]) -> String {
     let kept: BTreeSet<String> =
         others.iter().flat_map(|it| &it.addresses).map(|address| declaration(address)).collect();
     let (mut said, mut parts) = (BTreeSet::new(), Vec::new());
     for cluster in adopted {
-        // To delete a block that other instances come from too would destroy those.
+        // Deleting a block would also destroy its other instances, which were not adopted.
         if let Some(shared) =
             cluster.addresses.iter().find(|it| !it.starts_with("urn:") && kept.contains(&declaration(it)))
         {
             parts.push(comment(&format!(
-                "Leave {shared} as it is until all that its block makes has been adopted, or is out of the state."
+                "Leave {shared} as it is until every instance of its block is adopted or removed from the state."
             )));
             continue;
         }
@@ -47,7 +47,8 @@ fn without_keys(address: &str) -> String {
     KEY.replace_all(address, "").into()
 }
 
-/// A state does not say which modules have one source, so all that have a resource of this name may.
+/// A key for the block that may declare `address`. A state does not say which modules share a source, so resources with
+/// the same type and name in any module get the same key.
 fn declaration(address: &str) -> String {
     let resource = without_keys(address);
     let names: Vec<&str> = resource.split('.').collect();

@@ -36,7 +36,7 @@ pub fn recognises(tree: &Tree) -> bool {
     entries.iter().any(|(key, _)| key == "ReleaseLabel" || key == "Instances")
 }
 
-/// Of Python that assigns one such dictionary to a name, only that. Lines keep their numbers.
+/// If Python code assigns exactly one `RunJobFlow` dictionary to a name, extracts it. Line numbers are preserved.
 pub fn without_assignment(text: &str) -> Cow<'_, str> {
     static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?m)^\w+(?::[^=\n]+)? *= *(\{.*\}[ \t]*$|\{(?s:.*?)^\})").expect("a valid pattern")
@@ -48,7 +48,8 @@ pub fn without_assignment(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// A second try for text that is no JSON or YAML, with each `{NAME}` in an f-string as a template.
+/// The fallback for text that is not JSON or YAML: rewrites each `{NAME}` in an f-string as a template, and parses
+/// again.
 pub fn parse_python(text: &str, fault: Issue) -> Result<Vec<Tree>, Issue> {
     static F_STRING: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"([:,\[]\s*)f("[^"\n]*"|'[^'\n]*')"#).expect("a valid pattern"));
@@ -89,7 +90,7 @@ pub fn read(file: &str, tree: &Tree, inputs: &Inputs) -> Result<Found, Issue> {
     Ok(Found { warnings, ..Found::new(resource, file, base_of(file).split('.').next().unwrap_or_default(), &values) })
 }
 
-/// A word without quotes is Python's, and is asked for like a template.
+/// Converts Python literals. Any other unquoted word is a Python name, and becomes a template for the user to fill in.
 fn from_python(tree: &Tree) -> Tree {
     match tree {
         Tree::Scalar { text, quoted: false } => match text.as_str() {
@@ -116,8 +117,8 @@ fn filled_in(value: &Value, inputs: &Inputs) -> Val {
     }
 }
 
-/// Fills in Airflow's templates, which are unknown until somebody does. `None` for text without any.
-/// One like `{{JAVA_HOME}}` is YARN's.
+/// Fills in Airflow templates from the user's variables; a missing variable makes the value unknown. `None` for text
+/// without templates. `{{JAVA_HOME}}` and the like are YARN's syntax, and are left alone.
 fn rendered(text: &str, inputs: &Inputs) -> Option<Val> {
     static TEMPLATE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\{\{([^{}]*[ a-z][^{}]*)\}\}|(\{%.+%\})").expect("a valid pattern"));
@@ -145,7 +146,7 @@ fn applications(spec: &mut Fields) -> Vec<Issue> {
     warnings
 }
 
-/// What is left in `Instances` goes to the top, where it has a field or gets a warning.
+/// Moves the contents of `Instances` to the top level. Any key that the spec has no field for gets a warning later.
 fn instances(spec: &mut Fields, warnings: &mut Vec<Issue>) {
     lift(spec, "Instances");
     rename(spec, "TerminationProtected", "termination_protection");
@@ -201,7 +202,7 @@ fn machines(pool: &mut Fields, field: &str) {
     if field.ends_with("_group") {
         rename(pool, "Configurations", "configurations_json");
     }
-    // On these two, a price is what asks for spot.
+    // The spec's master and core groups have no `market` field: a bid price asks for spot.
     if matches!(field, "master_instance_group" | "core_instance_group") {
         match pool.get("Market").and_then(Value::as_str) {
             Some("SPOT") => _ = pool.entry("BidPrice").or_insert("OnDemandPrice".into()),
@@ -228,7 +229,7 @@ fn rename(fields: &mut Fields, from: &str, to: &str) {
     }
 }
 
-/// Puts the fields of the object `key` in its place.
+/// Replaces the object under `key` with its fields.
 fn lift(fields: &mut Fields, key: &str) {
     if let Some(Value::Object(inner)) = fields.get(key).cloned() {
         fields.shift_remove(key);
@@ -246,7 +247,7 @@ fn each(fields: &mut Fields, list: &str, change: impl Fn(&mut Fields)) {
         .for_each(change);
 }
 
-/// From a list of `Key` and `Value`.
+/// Converts a list of `Key` and `Value` pairs to a map.
 fn as_map(fields: &mut Fields, list: &str) {
     let pair = |it: &Value| Some((it["Key"].as_str()?.to_owned(), it.get("Value").cloned().unwrap_or("".into())));
     if let Some(entries) = fields.get(list).and_then(Value::as_array).and_then(|all| all.iter().map(pair).collect()) {

@@ -21,7 +21,7 @@ const PULUMI_SIGNATURE: &str = "4dabf18193072939515e22adb298388d";
 pub struct State {
     pub folder: String,
     pub found: Vec<Found>,
-    /// Of every resource in a Terraform state, by its address.
+    /// The attributes of every resource in a Terraform state, by address.
     pub attributes: HashMap<String, Value>,
 }
 
@@ -60,7 +60,7 @@ impl State {
         }
     }
 
-    /// As `terraform show -json` has it.
+    /// Reads a module in the format of `terraform show -json`.
     fn take_shown(&mut self, file: &str, module: &Value, inputs: &Inputs) {
         for resource in items(&module["resources"]) {
             self.take(file, text(&resource["address"]).into(), resource, resource, inputs);
@@ -71,7 +71,8 @@ impl State {
     fn take(&mut self, file: &str, address: String, resource: &Value, instance: &Value, inputs: &Inputs) {
         let known = Resource::in_terraform(text(&resource["type"])).filter(|_| resource["mode"] != "data");
         if instance["deposed"].is_string() || instance["deposed_key"].is_string() {
-            let warning = format!("`{address}` has a deposed copy that Terraform has yet to end; it was left out");
+            let warning =
+                format!("`{address}` has a deposed copy that Terraform has not destroyed yet; it was left out");
             return known.into_iter().for_each(|_| inputs.warn(file, &warning));
         }
         let attributes = instance.get("attributes").unwrap_or(&instance["values"]);
@@ -100,7 +101,7 @@ fn of_pulumi(file: &str, resource: &Value, inputs: &Inputs) -> Option<Found> {
     Some(existing(found, text(&resource["id"]), inputs))
 }
 
-/// A secret is there in clear only if the stack was exported with `--show-secrets`.
+/// Unwraps Pulumi's secrets. Their plain text is there only if the stack was exported with `--show-secrets`.
 fn revealed(value: &Value, at: &str, inputs: &Inputs) -> Val {
     match value {
         Value::Object(fields) if fields.contains_key(PULUMI_SIGNATURE) => {
@@ -141,8 +142,8 @@ fn existing(mut found: Found, id: &str, inputs: &Inputs) -> Found {
     found
 }
 
-/// A state does not know a task group's market, nor always its name. From a document that is not whole, adoption
-/// reads those at the provider.
+/// The document to send for adoption. A state lacks a task group's market and sometimes its name, so this removes the
+/// task groups. It also removes `release_label`: an incomplete document makes adoption read them from the provider.
 pub fn for_adoption(item: &Converted) -> Value {
     let mut document = item.document.clone();
     if let Some(spec) = document["spec"].as_object_mut().filter(|spec| spec.contains_key("task_instance_groups")) {
@@ -151,13 +152,13 @@ pub fn for_adoption(item: &Converted) -> Value {
     document
 }
 
-/// A resource's name, with the key of its instance unless that is the first.
+/// A resource's name, followed by its instance key unless that key is 0.
 pub fn label_of(name: &str, address: &str) -> String {
     let key = address.strip_suffix(']').and_then(|it| it.rsplit_once('[')).map(|(_, key)| key.trim_matches('"'));
     key.filter(|key| *key != "0").map_or(name.into(), |key| format!("{name}-{key}"))
 }
 
-/// As adoption takes it.
+/// The id in the form that adoption expects. For a CCE node pool, that is `cluster/pool`.
 pub fn provider_id(found: &Found, id: &str) -> String {
     match found.text("cluster_id").filter(|_| found.resource.kind == CCE && !id.contains('/')) {
         Some(cluster) => format!("{cluster}/{id}"),
@@ -175,7 +176,7 @@ fn tidy_emr(found: &mut Found) {
     let shared = all.as_map().into_iter().flatten().filter(|(key, _)| *own.get(key) == Val::Null);
     found.labels = Val::map(shared.map(|(key, value)| (key.clone(), value.clone())));
 
-    // A state has the subnet that was picked beside those that were offered.
+    // A state has both the chosen subnet (`subnet_id`) and the candidates (`subnet_ids`). Keep only one of the fields.
     let Some(given) = found.take("ec2_attributes") else { return };
     let mut network =
         given.as_list().ok().and_then(<[Val]>::first).unwrap_or(&given).as_map().cloned().unwrap_or_default();

@@ -23,7 +23,7 @@ pub enum Val {
     Number(f64),
     Text(Rc<str>),
     List(Rc<Measured<Vec<Val>>>),
-    /// In order, and without repeats.
+    /// Sorted, and without duplicates.
     Set(Rc<Measured<Vec<Val>>>),
     Map(Rc<Measured<Entries>>),
     /// A resource or a module, by its number. Its attributes are evaluated when they are asked for.
@@ -42,11 +42,11 @@ pub struct Measured<T> {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Unknown {
     pub expression: String,
-    /// What the user would have to give.
+    /// The variables that the user must supply to resolve the value.
     pub needs: BTreeSet<String>,
-    /// It is its one need and no more, so an attribute of it can be asked for by name.
+    /// Whether the value is a plain reference to its only need. If so, its attributes can be supplied by name.
     pub is_reference: bool,
-    /// What went wrong, if it is not just that something is missing.
+    /// The error, if the cause is more than a missing value.
     pub problem: Option<String>,
 }
 
@@ -60,7 +60,7 @@ impl Val {
         Self::List(measured(items, |items| items.iter().map(|item| (0, item)).collect()))
     }
 
-    /// With anything unknown in it, not even its size is known.
+    /// A set with any unknown item is unknown as a whole, because even its size is unknown.
     pub fn set(items: impl IntoIterator<Item = Val>) -> Self {
         let mut items: Vec<Val> = items.into_iter().collect();
         if let Some(unknown) = Self::unknown_among(&items) {
@@ -85,7 +85,7 @@ impl Val {
         Self::Unknown(unknown.into())
     }
 
-    /// What anything is that is made of all of these, if a part of one is unknown.
+    /// If any part of `values` is unknown, one unknown that combines all of their needs.
     pub fn unknown_among<'a>(values: impl IntoIterator<Item = &'a Val>) -> Option<Self> {
         let (mut open, mut sum): (Vec<&Val>, Option<Unknown>) = (values.into_iter().collect(), None);
         while let Some(value) = open.pop() {
@@ -105,7 +105,7 @@ impl Val {
         sum.map(|sum| Self::Unknown(sum.into()))
     }
 
-    /// If it is unknown, it is from now on shown as this expression.
+    /// Sets the expression that is shown for an unknown value. A known value is unchanged.
     pub fn written_as(self, expression: impl FnOnce() -> String) -> Self {
         match self {
             Self::Unknown(it) => Self::Unknown(Unknown { expression: expression(), ..(*it).clone() }.into()),
@@ -113,7 +113,7 @@ impl Val {
         }
     }
 
-    /// All the way down.
+    /// Whether the value and everything nested in it is known.
     pub fn is_known(&self) -> bool {
         match self {
             Self::List(items) | Self::Set(items) => items.is_known,
@@ -123,7 +123,7 @@ impl Val {
         }
     }
 
-    /// About how many bytes it would take with nothing shared.
+    /// The approximate size in bytes, counting shared parts each time they appear.
     pub fn weight(&self) -> usize {
         BYTES_IN_A_NODE
             + match self {
@@ -207,7 +207,7 @@ impl Val {
         }
     }
 
-    /// It never quotes the value, which may be a secret.
+    /// A type error. It never quotes the value, which may be a secret.
     fn is_not(&self, expected: &str) -> super::limits::Fail {
         let found = match self {
             Self::Null => "null",
@@ -241,7 +241,7 @@ impl From<&Value> for Val {
         match value {
             Value::Null => Self::Null,
             Value::Bool(value) => Self::Bool(*value),
-            // An id with more digits than a float has keeps them as text.
+            // A number too large for an exact float, such as an id, is kept as text.
             Value::Number(number) => match number.as_f64().filter(|it| it.abs() < 9e15) {
                 Some(number) => Self::Number(number),
                 None => Self::text(number.to_string()),
@@ -253,7 +253,7 @@ impl From<&Value> for Val {
     }
 }
 
-/// As YAML 1.1 reads it, which Terraform follows.
+/// Types scalars by the rules of YAML 1.1, as Terraform does.
 impl From<&Tree> for Val {
     fn from(tree: &Tree) -> Self {
         match tree {
@@ -270,7 +270,7 @@ impl From<&Tree> for Val {
     }
 }
 
-/// `parts` gives each with the length of its key.
+/// `parts` returns each child with the length of its key.
 fn measured<T>(all: T, parts: impl Fn(&T) -> Vec<(usize, &Val)>) -> Rc<Measured<T>> {
     let parts = parts(&all);
     let weight = parts.iter().map(|(key, part)| key + part.weight()).sum();

@@ -18,11 +18,11 @@ use super::dialect::{BYTEPLUS, DATAPROC, EMR, RESOURCES, Resource};
 /// What an export is made from.
 pub struct Subject<'a> {
     pub kind: &'static dyn Kind,
-    /// With secrets redacted, and the sizes that the cluster has been given since.
+    /// With secrets redacted, and with the groups' current sizes.
     pub document: &'a Document,
     pub region: &'a str,
     pub project: Option<&'a str>,
-    /// `None` for a cluster that does not exist, or no longer.
+    /// `None` for a cluster that does not exist yet, or has ended.
     pub provider_id: Option<&'a str>,
     /// The provider's id of each group, by its name.
     pub group_ids: &'a Value,
@@ -30,13 +30,13 @@ pub struct Subject<'a> {
     pub caveats: Vec<String>,
 }
 
-/// The resources that a cluster comes to, the cluster itself first.
+/// The resources that a cluster is exported as. The cluster itself comes first.
 pub struct Program {
     name: String,
     resources: Vec<Planned>,
-    /// Such as the region.
+    /// The provider's settings, such as the region.
     provider_settings: Map<String, Value>,
-    /// Those that the provider can give to all of its resources.
+    /// Labels to export as the provider's default tags or labels.
     labels: Tags,
     is_protected: bool,
     /// Sentences for the top of the file.
@@ -48,7 +48,7 @@ struct Planned {
     name: String,
     shape: &'static Shape,
     values: Value,
-    /// `Some(None)` if it exists, under an id that Muster does not have.
+    /// `Some(None)` if the resource exists, but Muster does not know its id.
     import_id: Option<Option<String>>,
 }
 
@@ -120,7 +120,7 @@ impl Program {
                 }
             }
         }
-        // The provider insists on what Dataproc would take anyway.
+        // The Terraform provider requires a namespace, so write out Dataproc's default.
         let name = spec["name"].clone();
         if let Some(Value::Object(on_gke)) = spec.pointer_mut("/virtual_cluster_config/kubernetes_cluster_config") {
             on_gke.entry("kubernetes_namespace").or_insert(name);
@@ -171,8 +171,10 @@ impl Program {
     }
 
     fn heading(&self, tool: &str) -> String {
-        let letting_go =
-            format!("Once {tool} has it, run `muster forget {}`, so that only one of them changes it.", self.name);
+        let letting_go = format!(
+            "Once {tool} has it, run `muster forget {}`, so that only one tool changes the cluster.",
+            self.name
+        );
         let letting_go = self.resources[0].import_id.iter().map(|_| &letting_go);
         [&format!("{}, as exported by Muster.", self.name)]
             .into_iter()
@@ -184,7 +186,8 @@ impl Program {
 }
 
 impl Planned {
-    /// The fields that an import cannot read back as written, for which the tool would replace the cluster.
+    /// The fields that an import cannot read back as written. The tool must ignore them, or it would replace the
+    /// cluster.
     fn unreadable(&self) -> Vec<&'static str> {
         let is_imported = self.resource.kind == EMR && self.import_id.is_some();
         ["kerberos_attributes", "additional_info", "steps"]
@@ -194,7 +197,7 @@ impl Planned {
     }
 }
 
-/// An identifier in both tools.
+/// An unused name that is a valid identifier in both tools.
 fn free_name(desired: &str, taken: &mut BTreeSet<String>) -> String {
     let desired = suggest_name(desired).replace('-', "_");
     let name =

@@ -54,7 +54,7 @@ pub fn pulumi(program: &Program) -> Result<String, impl std::error::Error + use<
 }
 
 impl Writer {
-    /// `at` is for naming a secret.
+    /// `at` names the configuration setting that replaces a secret.
     fn value(&mut self, shape: &Shape, value: &Value, at: &str) -> Value {
         match (shape, value) {
             (Shape::Json(_), _) => json!({"fn::toJSON": self.value(&Shape::Any, value, at)}),

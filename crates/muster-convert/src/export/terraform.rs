@@ -83,7 +83,7 @@ impl Writer {
         Some(block("import", &[attribute("to", to), attribute("id", id)], &[]))
     }
 
-    /// Its attributes and its blocks. `at` is for naming a variable.
+    /// Returns the attributes and the blocks for `values`. `at` is the prefix of variable names.
     fn body(&mut self, shape: &Shape, values: &Value, at: &str, has_blocks: bool) -> (Vec<Attribute>, Vec<String>) {
         let (mut attributes, mut blocks) = (Vec::new(), Vec::new());
         for field in shape.object_for(values).iter().flat_map(|object| &object.fields) {
@@ -144,7 +144,7 @@ fn quoted(text: &str) -> String {
     format!("\"{}\"", text.chars().map(escaped).collect::<String>().replace("${", "$${").replace("%{", "%%{"))
 }
 
-/// A bare `for` would start a loop, and the other three are values.
+/// Quotes a key unless it is a plain word. A bare `for` would start a loop, and `null`, `true` and `false` are values.
 fn object_key(key: &str) -> String {
     let is_word = key.starts_with(|it: char| it.is_ascii_alphabetic())
         && key.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');

@@ -19,7 +19,7 @@ use crate::{
 };
 
 const META_ARGUMENTS: [&str; 5] = ["count", "for_each", "provider", "depends_on", "lifecycle"];
-/// For each cluster, a few resources may be folded in.
+/// Higher than the limit on clusters, because each cluster may have several resources merged into it.
 const MAX_RESOURCES: usize = 10 * MAX_INSTANCES;
 
 impl<'a> Graph<'a> {
@@ -30,7 +30,7 @@ impl<'a> Graph<'a> {
         Ok(found)
     }
 
-    /// `doubts` are about whether this module is there at all.
+    /// `doubts` are warnings that this module may not exist, because a `count` or `for_each` above it is unknown.
     fn search(&self, id: usize, doubts: &[Issue], found: &mut Vec<Found>) -> Evaluated<()> {
         let Some(module) = self.instance(id).module else { return Ok(()) };
         // Terraform refuses a cycle even among locals that nothing uses.
@@ -115,12 +115,12 @@ impl<'a> Graph<'a> {
         Ok(found)
     }
 
-    /// Such as `aws.west`. Before 0.12 it stood in quotes.
+    /// A provider reference such as `aws.west`. Before Terraform 0.12 it was quoted.
     fn provider_name(&self, expression: &Expression) -> String {
         self.source_of(expression).replace('"', "")
     }
 
-    /// A module's own, or else the one that its caller hands down.
+    /// The module's own provider block, or else the provider that its caller passes down.
     fn provider(&self, module: usize, name: &str, file: &str) -> Option<(&'a Block, Scope<'a>)> {
         let instance = self.instance(module);
         let blocks = &instance.module?.blocks;
@@ -178,6 +178,9 @@ fn ids_in(instances: &Val) -> Vec<usize> {
 fn doubt_of(instance: &Instance) -> Option<Issue> {
     let count = instance.unknown_count.as_ref()?;
     let needs = count.needs.iter().map(|need| format!("`{need}`")).collect::<Vec<_>>().join(", ");
-    let message = format!("stands here once, but how often it exists is `{}`, which needs {needs}", count.expression);
+    let message = format!(
+        "is converted once, but its number of instances depends on `{}`, which needs {needs}",
+        count.expression
+    );
     Some(Issue::new(&instance.address, message))
 }

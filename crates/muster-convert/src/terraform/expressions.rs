@@ -1,4 +1,4 @@
-//! HCL's expressions. What depends on an unknown value is unknown, unless it comes out the same either way.
+//! Evaluates HCL expressions. A result that depends on an unknown value is unknown, unless it is the same either way.
 
 use hcl::edit::{
     Decorate, Decorated,
@@ -47,7 +47,7 @@ impl<'a> Graph<'a> {
         })
     }
 
-    /// If it is unknown, it is shown as it stands here.
+    /// Evaluates `expression`. An unknown result is labelled with the expression's source text.
     pub fn as_written(&self, expression: &Expression, scope: &Scope<'a>) -> Evaluated {
         let value = self.evaluate(expression, scope)?.written_as(|| self.source_of(expression));
         if let Val::Unknown(_) = value {
@@ -118,7 +118,7 @@ impl<'a> Graph<'a> {
                 TraversalOperator::Index(key) => self.part(&value, &self.evaluate(key, scope)?)?,
                 TraversalOperator::LegacyIndex(index) => self.part(&value, &Val::Number(**index as f64))?,
                 splat => {
-                    // The old `.*` reaches only as far as attributes go.
+                    // The legacy splat `.*` applies only to the attribute accesses that follow it.
                     let is_old = matches!(splat, TraversalOperator::AttrSplat(_));
                     let is_within = |it: &&Decorated<_>| !is_old || matches!(***it, TraversalOperator::GetAttr(_));
                     let (each, after) = rest.split_at(rest.iter().take_while(is_within).count());
@@ -153,7 +153,7 @@ impl<'a> Graph<'a> {
         Ok(Val::list(items.iter().map(each).collect::<Evaluated<Vec<_>>>()?))
     }
 
-    /// An attribute, an entry or an item.
+    /// Looks up an attribute, a map entry or a list item.
     pub fn part(&self, whole: &Val, key: &Val) -> Evaluated {
         match (whole, key) {
             (Val::Unknown(_), Val::Unknown(_)) => Ok(Val::unknown_among([whole, key]).unwrap_or_default()),
@@ -220,13 +220,13 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// Looking for what is unknown is work too.
+    /// Like `Val::unknown_among`, but charges the search to the budget.
     pub fn unknown_among<'v>(&self, values: impl IntoIterator<Item = &'v Val> + Clone) -> Evaluated<Option<Val>> {
         self.inputs.budget.spend(values.clone().into_iter().filter(|it| !it.is_known()).map(Val::weight).sum())?;
         Ok(Val::unknown_among(values))
     }
 
-    /// The scope of each turn of a loop.
+    /// The scope of each iteration of a loop.
     pub fn turns<'s>(
         &self,
         all: &Val,
@@ -280,7 +280,7 @@ impl<'a> Graph<'a> {
     }
 }
 
-/// Made from an unknown value, and so no longer that value itself.
+/// An unknown computed from `unknown`. It has the same needs, but is no longer a plain reference.
 pub fn derived(unknown: &Val) -> Val {
     Val::unknown_among([unknown]).unwrap_or_default()
 }
@@ -290,7 +290,7 @@ pub fn caught(result: Evaluated) -> Evaluated<Option<Val>> {
     result.map(Some).or_else(|fail| if fail.is_fatal { Err(fail) } else { Ok(None) })
 }
 
-/// Terraform computes with far more digits, so for it 1.1 * 100 is 110 and not a hair more.
+/// Removes floating-point error. Terraform uses higher precision, so 1.1 * 100 must be exactly 110.
 pub fn number(value: f64) -> Evaluated {
     let short = format!("{value:.11e}").parse().unwrap_or(value);
     let is_noise = value.fract() != 0.0 && (short - value).abs() <= 4.0 * f64::EPSILON * value.abs();

@@ -1,4 +1,4 @@
-//! What names stand for: variables, locals, resources and modules, each evaluated when it is first asked for.
+//! Resolves names: variables, locals, resources and modules. Each is evaluated on first use.
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
@@ -31,21 +31,21 @@ pub struct Graph<'a> {
     /// The folders of the modules that `terraform init` has fetched, by their keys.
     downloads: HashMap<String, String>,
     instances: RefCell<Vec<Rc<Instance<'a>>>>,
-    /// By instance and name. `None` while it is being evaluated.
+    /// Cached values by instance and name. `None` marks a value that is being evaluated, to detect cycles.
     known: RefCell<HashMap<(usize, String), Option<Evaluated>>>,
 }
 
-/// Of a resource or a module.
+/// An instance of a resource or a module.
 #[derive(Default)]
 pub struct Instance<'a> {
     pub address: String,
-    /// Its block, with the scope that this is evaluated in. The root module has none.
+    /// The instance's block, and the scope to evaluate the block in. `None` for the root module.
     pub call: Option<(&'a Block, Scope<'a>)>,
-    /// For a module that is among the files.
+    /// Set for a module whose source is among the files.
     pub module: Option<&'a Module<'a>>,
-    /// Its `count` or `for_each`, if that is not known and this instance stands for them all.
+    /// The block's `count` or `for_each`, if it is unknown. This one instance then represents all of them.
     pub unknown_count: Option<Rc<Unknown>>,
-    /// The names of the module calls that lead to it.
+    /// The names of the module calls that lead to this instance.
     key: Vec<&'a str>,
 }
 
@@ -53,7 +53,7 @@ pub struct Instance<'a> {
 pub struct Scope<'a> {
     pub module: usize,
     pub file: Source<'a>,
-    /// Those of loops, the innermost last.
+    /// Loop and template variables, innermost last.
     pub names: Vec<(String, Val)>,
 }
 
@@ -64,7 +64,7 @@ impl Scope<'_> {
         inner
     }
 
-    /// With the object that `each`, or a dynamic block's iterator, is.
+    /// Binds `name` to an object with `key` and `value`, as for `each` or a dynamic block's iterator.
     pub fn with_pair(&self, name: &str, (key, value): (Val, Val)) -> Self {
         self.with(name, Val::map([("key".into(), key), ("value".into(), value)]))
     }
@@ -116,7 +116,7 @@ impl<'a> Graph<'a> {
         self.as_written(&attribute.value, scope).map_err(|fail| fail.at(|| scope.file.place(attribute)))
     }
 
-    /// `None` if the block does not have it.
+    /// `None` if the block has no such argument.
     pub fn argument(&self, block: &Block, name: &str, scope: &Scope<'a>) -> Evaluated<Option<Val>> {
         block.body.get_attribute(name).map(|attribute| self.value_of(attribute, scope)).transpose()
     }
@@ -236,7 +236,7 @@ impl<'a> Graph<'a> {
         Ok(Val::Instance(all.len() - 1))
     }
 
-    /// A module's output, or a resource's argument as it is written. The rest exists only once it is applied.
+    /// A module's output, or a resource's argument. Other attributes are computed, and come from the state or the user.
     pub fn attribute_of(&self, id: usize, name: &str) -> Evaluated {
         self.once(id, &format!("attribute {name}"), || {
             let instance = self.instance(id);
@@ -267,12 +267,12 @@ impl<'a> Graph<'a> {
         })
     }
 
-    /// As the state beside the files has it.
+    /// An attribute's value from the state in the root module's folder.
     pub fn applied(&self, address: &str, name: &str) -> Option<Val> {
         self.state?.attributes.get(address)?.get(name).map(Val::from)
     }
 
-    /// Blocks of one name become a list. A fault of one value makes only that unknown.
+    /// Evaluates a body. Blocks with the same name become a list. A non-fatal error makes only its own value unknown.
     pub fn body<'b>(&self, structures: impl Iterator<Item = &'b Structure>, scope: &Scope<'a>) -> Evaluated {
         let (mut entries, mut blocks) = (Entries::new(), HashMap::<&str, Vec<Val>>::new());
         for structure in structures {

@@ -25,7 +25,7 @@ pub fn read(inputs: &Inputs, states: &[State]) -> Result<Vec<Found>, Issue> {
     for root in &roots {
         let beside: Vec<_> =
             states.iter().filter(|state| state.folder == *root && !state.attributes.is_empty()).collect();
-        // With several, there is no telling which the values are for.
+        // With several states, it is unclear which one belongs to these variable values, so none is used.
         let state = beside.first().copied().filter(|_| beside.len() == 1);
         let values = modules::values_for(root, roots.len() == 1, inputs)?;
         found.extend(Graph::new(inputs, &modules, root, values, state).clusters()?);

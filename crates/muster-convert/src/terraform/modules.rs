@@ -26,7 +26,7 @@ pub struct Source<'a> {
 #[derive(Default)]
 pub struct Module<'a> {
     pub folder: &'a str,
-    /// By how they are referred to, such as `var.size`, `data.aws_vpc.main` or `module.emr`.
+    /// Keyed by reference, such as `var.size`, `data.aws_vpc.main` or `module.emr`.
     pub blocks: BTreeMap<String, (Block, Source<'a>)>,
     pub locals: BTreeMap<String, (Attribute, Source<'a>)>,
     pub imports: Vec<(Block, Source<'a>)>,
@@ -46,7 +46,7 @@ impl Source<'_> {
     }
 
     fn parse(&self) -> Result<Body, Issue> {
-        // A last line without its end would leave a heredoc open.
+        // Add a newline: without one, a heredoc that ends on the last line would not be closed.
         hcl::edit::parser::parse_body(&format!("{}\n", self.text)).map_err(|error| {
             if let Some(damage) = muster_core::schema::paste_damage(self.text) {
                 return Issue::new(self.name, damage.message);
@@ -79,7 +79,7 @@ impl<'a> Modules<'a> {
         Ok(modules)
     }
 
-    /// The folders that no other one calls.
+    /// The root modules: folders that no other module calls.
     pub fn roots(&self) -> BTreeSet<&'a str> {
         let of_others = |module: &Module| module.called_folders().filter(|it| it != module.folder).collect::<Vec<_>>();
         let called: BTreeSet<String> = self.0.values().flat_map(of_others).collect();
@@ -123,7 +123,7 @@ impl<'a> Module<'a> {
                 let kept = base.body.iter().filter(|it| !replaced.contains(name_of(it))).cloned();
                 base.body = kept.chain(block.body.iter().cloned()).collect();
             }
-            // Each exported cluster comes with its provider.
+            // Allow duplicate providers: each exported cluster's file has its own provider block.
             Some(_) if name.starts_with("provider.") => {
                 _ = self.blocks.insert(format!("{name} {}", file.name), (block, file))
             }
@@ -149,7 +149,7 @@ impl<'a> Module<'a> {
             .map(|(name, (call, _))| (name.as_str(), call))
     }
 
-    /// Those that are clusters or parts of one, in the order in which they are written.
+    /// The resources that are clusters or parts of a cluster, in source order.
     pub fn resources(&self) -> Vec<(&str, &'static Resource)> {
         let mut all: Vec<_> = self.blocks.iter().collect();
         all.sort_by_key(|(_, (block, file))| (file.name, block.span().map(|span| span.start)));
@@ -163,7 +163,7 @@ pub fn attribute<'b>(block: &'b Block, name: &str) -> Option<&'b Expression> {
     block.body.get_attribute(name).map(|attribute| &attribute.value)
 }
 
-/// Of what it sets. A `dynamic` block sets what its label names.
+/// The name of the field that an attribute or a block sets. For a `dynamic` block, that is its label.
 pub fn name_of(structure: &Structure) -> &str {
     match structure {
         Structure::Attribute(attribute) => attribute.key.as_str(),

@@ -22,7 +22,7 @@ struct Output {
 
 impl<'a> Graph<'a> {
     pub fn render(&self, template: &Template, scope: &Scope<'a>) -> Evaluated {
-        // By itself, it keeps its type.
+        // A template that is a single interpolation keeps the type of its value.
         if let Some(Element::Interpolation(only)) = template.as_single_element() {
             return self.evaluate(&only.expr, scope);
         }
@@ -31,7 +31,8 @@ impl<'a> Graph<'a> {
         Ok(Val::unknown_among(&output.unknowns).unwrap_or_else(|| Val::text(output.text)))
     }
 
-    /// The parser takes the indent only from text outside directives, so one that has any is read again.
+    /// The parser removes indentation only outside directives, so a `<<-` heredoc with directives or `~` is parsed
+    /// again.
     pub fn render_heredoc(&self, heredoc: &HeredocTemplate, scope: &Scope<'a>) -> Evaluated {
         let written =
             scope.file.text_of(heredoc).filter(|it| it.starts_with("<<-") && it.ends_with(heredoc.delimiter.as_str()));
@@ -60,7 +61,7 @@ impl<'a> Graph<'a> {
         )
     }
 
-    /// `around` has the marks of the directives before and after it.
+    /// `around` holds the strip markers (`~`) of the directives before and after `template`.
     fn write(
         &self,
         template: &Template,
@@ -118,7 +119,7 @@ impl<'a> Graph<'a> {
     }
 }
 
-/// As Terraform does it: `~` first, which can join lines, and then the indent that all lines have.
+/// Unindents as Terraform does: first applies `~`, which can join lines, then removes the common indentation.
 fn flush(lines: &str) -> String {
     static STRIP: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"~(\})[ \t]*\n?|(?:[ \t]+|[ \t]*\n)?([$%]\{)~").expect("a valid pattern"));
@@ -128,7 +129,7 @@ fn flush(lines: &str) -> String {
     text.split_inclusive('\n').map(|line| if line.trim().is_empty() { line } else { &line[indent..] }).collect()
 }
 
-/// Those of its first tag, and of its last.
+/// The strip markers (`~`) of an element's first and last tags.
 fn marks(element: &Element) -> (Strip, Strip) {
     match element {
         Element::Literal(_) => (Strip::None, Strip::None),
@@ -140,7 +141,7 @@ fn marks(element: &Element) -> (Strip, Strip) {
     }
 }
 
-/// A `~` takes the space beside it, but only from the nearest line.
+/// A `~` strips the whitespace next to it, but only on the nearest line.
 fn stripped(mut text: &str, at_start: bool, at_end: bool) -> &str {
     if let Some(line) = text.split_inclusive('\n').next().filter(|_| at_start) {
         text = &text[line.len() - line.trim_start().len()..];

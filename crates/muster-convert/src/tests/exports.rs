@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::export::{self, Program, Subject};
 
-/// For Terraform, and for Pulumi.
+/// Returns the Terraform export and the Pulumi export.
 fn exported(spec: Value, provider_id: Option<&str>) -> [String; 2] {
     let document = serde_json::from_value(json!({"name": "etl", "kind": "aws-emr", "spec": spec})).unwrap();
     let (kind, group_ids) = (kind_named("aws-emr").unwrap(), &json!({"a": "ig-1"}));

@@ -1,4 +1,4 @@
-//! The formats beside Terraform's configurations.
+//! The formats other than Terraform configuration.
 
 use muster_core::model::Converted;
 

@@ -28,7 +28,7 @@ fn refusal(files: &[(&str, &str)]) -> String {
     try_with(files, json!({})).unwrap_err().to_string()
 }
 
-/// A resource that lacks nothing, with more in its body.
+/// A complete EMR resource, with `more` added to its body.
 fn emr(more: &str) -> String {
     format!(
         "resource \"aws_emr_cluster\" \"etl\" {{\n{more}\n release_label = \"emr-7.5.0\"\n service_role = \"r\"\n \
@@ -36,7 +36,7 @@ fn emr(more: &str) -> String {
     )
 }
 
-/// Each path, with what it needs.
+/// Each unresolved path, with the variables that it needs.
 fn lacks(item: &Converted) -> Vec<String> {
     item.unresolved.iter().map(|it| format!("{} <- {}", it.path, it.needs.join(", "))).collect()
 }

@@ -11,7 +11,7 @@ fn expressions_and_functions_give_what_terraform_gives() {
 
 #[test]
 fn a_heredoc_loses_its_indent_and_reads_the_same_from_windows() {
-    // What Terraform 1.15 makes of each.
+    // The expected values are from Terraform 1.15.
     let cases = [
         ("    one\n\n      ${1}\n", "one\n\n  1\n"),
         ("    one\n    %{ for x in [1, 2] ~}\n      ${x}\n    %{ endfor ~}\n", "one\n      1\n      2\n"),
@@ -172,7 +172,7 @@ fn nothing_is_dropped_without_a_word() {
     let none = "resource \"google_dataproc_cluster\" \"off\" { count = 0 }";
     let conversion = all(&[("main.tf", &emr(body)), ("none.tf", none), ("notes.json", "{}"), ("x.tf.json", "{}")]);
     for words in [
-        "how often it exists is `var.enabled ? 1 : 0`, which needs `enabled`",
+        "its number of instances depends on `var.enabled ? 1 : 0`, which needs `enabled`",
         "spec.os_release_label: has no place",
         "spec.log_uri: main.tf:4: there is no attribute or key `a`",
         "spec.step_concurrency_level: must be at most 256, so Muster would refuse it",
@@ -218,7 +218,7 @@ fn the_style_of_old_versions_and_an_override_file_are_read() {
 }
 
 #[test]
-fn what_muster_cannot_know_is_no_fault_for_try_and_an_answer_has_its_type() {
+fn try_does_not_catch_unsupported_calls_and_variables_given_as_text_are_parsed() {
     let body = "name = basename(path.cwd)\ncustom_ami_id = try(format(\"%e\", 1), \"x\")\nautoscaling_role = data.a.b.on == true ? \"y\" : \"n\"";
     let item = try_with(&[("a.tf", &emr(body))], json!({"data.a.b.on": "true"})).unwrap().items.remove(0);
     assert_eq!(lacks(&item), ["spec.name <- path.cwd", "spec.custom_ami_id <- format(\"%e\", 1)"]);

@@ -1,4 +1,4 @@
-//! Functions on lists, sets and maps. Each gives `None` for a name that is not its own.
+//! Functions on lists, sets and maps. Each dispatcher returns `None` for a function that it does not implement.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -12,7 +12,7 @@ use crate::{
 /// Terraform's own limit.
 const MAX_RANGE: usize = 1024;
 
-/// Those that only move items about, which may therefore be unknown.
+/// The functions that only count or rearrange items, and so also work on unknown items.
 pub(super) fn of_the_shape(name: &str, given: Arguments) -> Evaluated<Option<Val>> {
     let (first, list) = (given.at(0), || given.at(0).as_list());
     Ok(Some(match name {
@@ -61,7 +61,7 @@ pub(super) fn of_the_shape(name: &str, given: Arguments) -> Evaluated<Option<Val
     }))
 }
 
-/// Those that look into the items, which are all known.
+/// The functions that read the items' values. All items must be known.
 pub(super) fn of_the_content(name: &str, given: Arguments) -> Evaluated<Option<Val>> {
     let (list, identity) = (|| given.at(0).as_list(), |it: &Val| it.to_json().to_string());
     let lists = || given.0.iter().map(Val::as_list).collect::<Evaluated<Vec<_>>>();
@@ -115,7 +115,7 @@ pub(super) fn of_the_content(name: &str, given: Arguments) -> Evaluated<Option<V
     }))
 }
 
-/// An unknown item may be a list itself, of any length.
+/// An unknown item makes the whole result unknown, because it may itself be a list of any length.
 fn flattened(items: &[Val]) -> Val {
     let (mut flat, mut open): (Vec<Val>, Vec<&Val>) = (Vec::new(), items.iter().rev().collect());
     while let Some(item) = open.pop() {

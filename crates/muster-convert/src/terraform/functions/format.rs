@@ -30,7 +30,7 @@ pub fn format(template: &str, values: &[Val]) -> Evaluated {
     Ok(Val::text(text + &template[end..]))
 }
 
-/// Once for each item of the lists among the values.
+/// Formats once for each index of the lists in `values`. Values that are not lists are repeated.
 pub fn format_list(template: &str, values: &[Val]) -> Evaluated {
     let mut lengths = values.iter().filter_map(|it| it.as_list().ok()).map(<[Val]>::len);
     let (length, mut bytes) = (lengths.next().unwrap_or(1), 0);

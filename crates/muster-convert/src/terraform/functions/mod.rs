@@ -1,4 +1,4 @@
-//! Terraform's functions. One that is not here gives an unknown value, which can be asked for like a variable.
+//! Terraform's functions. An unsupported function gives an unknown value, which the user can supply like a variable.
 
 mod collections;
 mod format;
@@ -17,7 +17,7 @@ use crate::{
     value::{Unknown, Val},
 };
 
-/// They go through no more of their arguments than the top.
+/// Functions that read only the top level of their arguments, and so are not charged for the arguments' size.
 const CHEAP: [&str; 5] = ["lookup", "length", "element", "coalesce", "one"];
 
 /// A function's arguments. One that is missing reads as `null`.
@@ -104,7 +104,7 @@ impl<'a> Graph<'a> {
                 unknown @ Val::Unknown(_) => Ok(Some(derived(&unknown))),
                 content => scalars::call("base64encode", Arguments(&[content])),
             },
-            // That a file was not given does not prove that it is not there.
+            // A file that was not given may still exist, so the result is then unknown, not false.
             "fileexists" => Ok(self.file(&given.at(0).as_text()?).is_known().then_some(Val::Bool(true))),
             _ => {
                 collections::of_the_content(name, given)?.map_or_else(|| scalars::call(name, given), |it| Ok(Some(it)))

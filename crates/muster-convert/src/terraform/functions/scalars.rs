@@ -19,7 +19,7 @@ use crate::{
 const MAX_PATTERN_BYTES: usize = 1 << 16;
 const MAX_PATTERNS: usize = 500;
 
-/// `None` for a name that is not one of these.
+/// `None` if `name` is not a function of this module.
 pub(super) fn call(name: &str, given: Arguments) -> Evaluated<Option<Val>> {
     let (text, amount) = (|index| given.at(index).as_text(), |index| given.at(index).as_number());
     let amounts = || given.0.iter().map(Val::as_number).collect::<Evaluated<Vec<_>>>();
@@ -116,10 +116,10 @@ fn title(text: &str) -> String {
     words.flat_map(|word| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1))).collect()
 }
 
-/// Each is compiled once. A conversion has a thread of its own, and so its own count.
+/// Compiles and caches a pattern. Each conversion has its own thread, so the cache and its limit are per conversion.
 fn pattern(text: &str) -> Evaluated<Rc<Regex>> {
     thread_local!(static KNOWN: RefCell<HashMap<String, Option<Rc<Regex>>>> = RefCell::default());
-    // Go's classes are of ASCII alone.
+    // In Go, which Terraform uses, `\w` and `\d` match only ASCII.
     let compile = || {
         let classes = [(r"\\", r"\x5C"), (r"\w", "[0-9A-Za-z_]"), (r"\W", "[^0-9A-Za-z_]"), (r"\d", "[0-9]")];
         let in_ascii = classes.iter().fold(text.to_owned(), |text, (from, to)| text.replace(from, to));
@@ -131,7 +131,7 @@ fn pattern(text: &str) -> Evaluated<Rc<Regex>> {
     })
 }
 
-/// Between slashes, `from` is a pattern.
+/// If `from` is between slashes, it is a regular expression.
 fn replace(text: &str, from: &str, to: &str) -> Evaluated {
     let Some(inner) = from.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) else {
         return room_for(text.matches(from).count().saturating_mul(to.len()))
