@@ -19,7 +19,7 @@ pub struct LoggedCall {
     pub request: Value,
     pub status: u16,
     pub throttled: bool,
-    /// An ordered fault struck it.
+    /// Whether an injected fault hit the call.
     pub faulted: bool,
     /// When it arrived, in seconds since 1970.
     pub at: f64,

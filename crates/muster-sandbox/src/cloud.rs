@@ -1,4 +1,4 @@
-//! What the frame asks of each simulated cloud.
+//! The interface that each simulated cloud implements.
 
 use std::collections::BTreeMap;
 
@@ -26,7 +26,7 @@ pub trait Cloud: Send {
     /// Names the operation if the request is meant for this cloud. All clouds share one listener.
     fn recognise(&self, request: &Request) -> Option<Operation>;
 
-    /// Checks the request's credentials, or gives the reply that turns it away.
+    /// Checks the request's credentials. The error is the reply that refuses the request.
     fn authenticate(&self, request: &Request, wall: f64) -> Result<Caller, Box<Response>>;
 
     /// The request limits that an operation counts against, for each account and region.
@@ -34,7 +34,7 @@ pub trait Cloud: Send {
 
     fn serve(&mut self, request: &Request, caller: &Caller, conditions: Conditions) -> Response;
 
-    /// The EMR clusters whose load it takes to answer a request. They may be another cloud's: Spot's are in CloudWatch.
+    /// The EMR clusters whose load is needed to answer a request. They may belong to another cloud, such as Spot.
     fn needs_loads(&self, _request: &Request) -> Vec<String> {
         Vec::new()
     }
@@ -43,16 +43,16 @@ pub trait Cloud: Send {
         None
     }
 
-    /// Comes between `needs_loads` and `serve`.
+    /// Receives the loads that `needs_loads` asked for, before `serve` is called.
     fn take_loads(&mut self, _loads: BTreeMap<String, Load>) {}
 
-    /// Words one of the frame's refusals as this cloud would.
+    /// Formats one of the sandbox's generic refusals as this cloud's own error.
     fn refuse(&self, request: &Request, refusal: Refusal) -> Response;
 
     /// The truth about every cluster, free of the lag and stale reads that the cloud's own API has.
     fn inventory(&mut self, now: Moment) -> Vec<InventoryItem>;
 
-    /// Does to a cluster what someone other than the caller might.
+    /// Simulates a change to a cluster by someone other than the caller.
     fn intervene(&mut self, cluster: &str, action: Value, now: Moment) -> Result<(), ControlError>;
 
     /// The state to keep across restarts.
@@ -92,7 +92,7 @@ pub struct Caller {
 #[derive(Clone, Copy)]
 pub struct Conditions {
     pub now: Moment,
-    /// For how many real seconds list calls overlook a new cluster.
+    /// For how many real seconds list calls omit a new cluster.
     pub list_lag_seconds: f64,
 }
 
@@ -114,7 +114,7 @@ pub struct InventoryItem {
     pub ended: bool,
     pub tags: BTreeMap<String, String>,
     pub groups: Vec<InventoryGroup>,
-    /// The arguments of each step or job that it was given.
+    /// The arguments of each step or job that the cluster was given.
     pub steps: Vec<Vec<String>>,
 }
 

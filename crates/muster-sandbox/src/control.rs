@@ -1,4 +1,4 @@
-//! The control API, through which tests watch the clouds, drive time, order faults and play the outside world.
+//! The control API, through which tests inspect the clouds, drive time, inject faults and make outside changes.
 
 use std::time::Duration;
 
@@ -48,7 +48,7 @@ async fn calls_clear(State(sandbox): State<Sandbox>) -> Reply {
 async fn fault_add(State(sandbox): State<Sandbox>, body: Bytes) -> Reply {
     let fault: Fault = parse(&body)?;
     sandbox.with_world(|world| {
-        // A misspelt operation would never strike, and the test that ordered it would pass for the wrong reason.
+        // A fault on a misspelt operation would never fire, and its test would pass for the wrong reason.
         let operation = &fault.operation;
         if operation != ANY_OPERATION && !world.clouds.iter().any(|cloud| cloud.has_operation(operation)) {
             return Err(ControlError::Invalid(format!("no simulated cloud has the operation `{operation}`")));

@@ -1,4 +1,4 @@
-//! The way of a call: find its cloud, check credentials and limits, apply any fault, serve it, log it.
+//! Handles a call: find its cloud, check credentials and limits, apply any fault, serve it, log it.
 
 use std::io;
 use std::time::Duration;
@@ -23,7 +23,7 @@ enum Outcome {
     Throttled(Response),
     Delayed(Response, Duration),
     Broken,
-    /// Broken, while the request is still on its way to a cloud.
+    /// The connection breaks now, and the cloud serves the request later.
     Late {
         cloud: usize,
         caller: Caller,
@@ -108,7 +108,7 @@ fn answer(world: &mut World, index: usize, operation: &str, request: &Request) -
         return Outcome::Throttled(cloud.refuse(request, Refusal::Throttled));
     }
 
-    // Faults come last, so that none is wasted on a call that would have been turned away.
+    // Faults come last, so that none is used up by a call that would have been refused anyway.
     let mut serve = || cloud.serve(request, &caller, conditions);
     match world.faults.strike(operation, &caller.region) {
         None => Outcome::Reply(serve()),

@@ -1,4 +1,4 @@
-//! Faults that a test has ordered, waiting for the calls they will hit.
+//! Faults that a test has injected, waiting for the calls that they will hit.
 
 use std::num::NonZeroU32;
 
@@ -39,7 +39,7 @@ pub enum Effect {
 pub struct Fault {
     pub operation: String,
     effect: Effect,
-    /// Unless set, it hits calls in every region.
+    /// Without a region, the fault hits calls in every region.
     region: Option<String>,
     #[serde(default = "once")]
     times: NonZeroU32,
@@ -55,7 +55,7 @@ fn once() -> NonZeroU32 {
 #[derive(Default)]
 pub struct Faults {
     waiting: Vec<Fault>,
-    /// How many calls they have hit.
+    /// How many calls the faults have hit.
     pub struck: u64,
 }
 
@@ -64,12 +64,12 @@ impl Faults {
         self.waiting.push(fault);
     }
 
-    /// With a `region`, only the faults that were ordered for it. An empty one stands for those that name none.
+    /// Removes all faults, or with a `region` only that region's. An empty region matches the faults that have none.
     pub fn clear(&mut self, region: Option<&str>) {
         self.waiting.retain(|fault| region.is_some_and(|region| fault.region.as_deref().unwrap_or_default() != region));
     }
 
-    /// Counts a call against every fault that is still skipping, and spends the oldest one that is due.
+    /// Counts a call against every matching fault that is still skipping, and fires the oldest one that is due.
     pub fn strike(&mut self, operation: &str, region: &str) -> Option<Effect> {
         let mut due = None;
         for (index, fault) in self.waiting.iter_mut().enumerate() {

@@ -14,7 +14,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 const HEADER: &str = "{\"format\":\"muster-sandbox/1\"}\n";
-/// Growth that is always tolerated, or a small file would be rewritten all the time.
+/// Growth that never triggers compaction, so that a small file is not rewritten all the time.
 const SLACK_BYTES: u64 = 4 << 20;
 
 /// The newest version of one record. `null` removes it.
@@ -55,7 +55,7 @@ impl Journal {
         let text = lines(entries)?;
         self.file.seek(SeekFrom::Start(self.length))?;
         if let Err(error) = self.file.write_all(text.as_bytes()) {
-            // Half a line is harmless only at the very end, so it must go before the next one is written.
+            // A partial line is harmless only at the end of the file, so remove it before the next write.
             self.file.set_len(self.length)?;
             return Err(error.into());
         }

@@ -69,7 +69,7 @@ impl Sandbox {
         Router::new().nest("/_sandbox", control::routes()).fallback(dispatch::handle).with_state(self.clone())
     }
 
-    /// Runs `work` alone, and saves what it changed before anyone can hear of it.
+    /// Runs `work` under the lock, and saves its changes before any reply can reveal them.
     fn with_world<T>(&self, work: impl FnOnce(&mut World) -> T) -> T {
         let mut world = self.world.lock().unwrap_or_else(PoisonError::into_inner);
         let outcome = work(&mut world);

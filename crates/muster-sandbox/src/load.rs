@@ -15,7 +15,7 @@ pub struct Load {
 }
 
 impl Load {
-    /// `steps` has the nodes that each would keep busy.
+    /// `steps` gives the number of nodes that each running step would keep busy.
     pub fn of(nodes: u32, steps: impl IntoIterator<Item = u32>) -> Self {
         let (apps, demand) = steps.into_iter().fold((0, 0), |(apps, demand), nodes| (apps + 1, demand + nodes));
         Self { nodes, apps, busy: nodes.min(demand), pending: demand.saturating_sub(nodes) }

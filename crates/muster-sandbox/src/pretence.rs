@@ -1,4 +1,4 @@
-//! What a simulated step does in place of running its program. Its arguments direct it, alike on every cloud.
+//! What a simulated step does instead of running its program. Its arguments control this, the same way on every cloud.
 
 use std::time::Duration;
 
@@ -19,12 +19,12 @@ impl Pretence<'_> {
         Duration::from_secs(self.number("seconds").unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS))
     }
 
-    /// `nodes=N`: how many nodes it would keep busy. It takes as long with fewer.
+    /// `nodes=N`: how many nodes the step would keep busy. Having fewer nodes does not slow it down.
     pub fn nodes(&self) -> u32 {
         self.number("nodes").unwrap_or(1).min(MAX_NODES) as u32
     }
 
-    /// `fail`.
+    /// Whether the step has the argument `fail`.
     pub fn fails(&self) -> bool {
         self.0.iter().any(|argument| argument == "fail")
     }

@@ -15,7 +15,7 @@ use super::journal::{Entry, Journal};
 /// The owner and id of the clock's record in the state file.
 const CLOCK: &str = "clock";
 
-/// The clouds and the clock outlive a restart. The rest belongs to whoever is testing, and does not.
+/// The clouds and the clock survive a restart. The rest is test setup and is not saved.
 pub struct World {
     pub clouds: Vec<Box<dyn Cloud>>,
     pub clock: Clock,
@@ -59,7 +59,7 @@ impl World {
         self.clouds.iter_mut().find(|cloud| cloud.name() == name)
     }
 
-    /// A full disk costs the next restart its state, which is no reason to fail the call in hand.
+    /// A failure, such as a full disk, is only logged: it affects the next restart, but not the current call.
     pub fn save(&mut self) {
         if let Err(error) = self.write_changes() {
             tracing::error!("cannot save the sandbox's state: {error:#}");

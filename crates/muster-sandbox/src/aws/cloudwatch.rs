@@ -14,7 +14,7 @@ use crate::load::{HDFS_USED_PERCENT, Load, NODE_CONTAINERS, NODE_MEMORY_MB};
 
 pub const OPERATION: &str = "GetMetricData";
 const MAX_QUERIES: usize = 500;
-/// Fewer than a caller may ask for, so that one with many clusters has to page.
+/// Smaller than a caller may request, to force pagination when there are many clusters.
 const RESULTS_IN_A_PAGE: usize = 100;
 
 #[derive(Deserialize)]

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::sigv4::{Signature, sha256_hex};
 use crate::cloud::{Caller, Request};
 
-/// A long-term key is this prefix and the id of the account that it opens.
+/// A long-term key is this prefix followed by the account id.
 pub const KEY_PREFIX: &str = "SANDBOX";
 pub const SECRET: &str = "sandbox-secret";
 const MAX_SKEW_SECONDS: f64 = 300.0;
@@ -30,12 +30,12 @@ pub enum Denial {
     WrongSignature,
 }
 
-/// An assumed role. The token holds all of it and the keys derive from the token, so nothing needs storing.
+/// An assumed role. The token encodes the whole session and the keys derive from the token, so nothing is stored.
 #[derive(Serialize, Deserialize)]
 pub struct Session {
     pub account: String,
     pub arn: String,
-    /// On the wall clock, since that is the one by which clients renew it.
+    /// In wall-clock time, because clients renew credentials by that clock.
     pub expires_at: f64,
 }
 
@@ -62,7 +62,7 @@ impl TemporaryKeys {
     }
 }
 
-/// What an access key opens, and the secret that proves it.
+/// The account and the principal of an access key, and its secret.
 struct KeyHolder {
     account: String,
     arn: String,

@@ -1,4 +1,4 @@
-//! Simulated AWS: EMR, its prices, its logs in S3, its metrics, and as much of STS as it takes to reach it through a role.
+//! Simulated AWS: EMR, its prices, its logs in S3, its metrics, and enough of STS to assume a role.
 
 mod cloudwatch;
 mod emr;
@@ -30,7 +30,7 @@ const NAME: &str = "aws";
 #[derive(Default)]
 pub struct Aws {
     emr: Emr,
-    /// For the request in hand.
+    /// The cluster loads needed for the current request.
     loads: BTreeMap<String, Load>,
 }
 

@@ -14,7 +14,7 @@ use crate::cloud::Caller;
 pub const EC2_VERSION: &str = "2016-11-15";
 pub const OPERATIONS: [&str; 2] = ["GetProducts", "DescribeSpotPriceHistory"];
 
-/// Fewer than a caller may ask for, so that every caller has to page.
+/// Smaller than a caller may request, to force pagination.
 const PRODUCTS_IN_A_PAGE: usize = 40;
 const SPOT_PRICES_IN_A_PAGE: usize = 100;
 
@@ -36,7 +36,7 @@ const FAMILIES: &[(&str, u32, f64)] = &[
     ("r7i", 32, 0.28),
 ];
 const SIZES: [(&str, u32); 5] = [("xlarge", 1), ("2xlarge", 2), ("4xlarge", 4), ("8xlarge", 8), ("16xlarge", 16)];
-/// EC2 sells it, but EMR lists no fee for it.
+/// An instance type that EC2 sells, but that EMR lists no fee for.
 const WITHOUT_FEE: &str = "t3.xlarge";
 const FEE_SHARE: f64 = 0.25;
 const SPOT_SHARES: [(&str, f64); 2] = [("a", 0.25), ("b", 0.5)];
@@ -103,7 +103,7 @@ pub fn serve_price_list(operation: &str, body: &[u8]) -> Result<Response> {
     Ok(json_reply(json!({"FormatVersion": "aws_v1", "PriceList": list, "NextToken": next})))
 }
 
-/// Each machine also comes dearer, with other software, for a caller whose filters let that through.
+/// Each machine is also listed at higher prices with other software, to catch a caller whose filters are too loose.
 fn products(service: &str, region: &str) -> Vec<(Attributes, f64)> {
     let mut products = Vec::new();
     for machine in machines() {

@@ -1,4 +1,4 @@
-//! The wire protocols: JSON for EMR, CloudWatch and the Price List, and XML answers to STS's and EC2's forms and S3's paths.
+//! The wire protocols: JSON for EMR, CloudWatch and the Price List, and XML for STS, EC2 and S3.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Simulated S3, as far as reading EMR's logs takes it. The bucket is the first segment of the path.
+//! Enough of S3 to read EMR's logs. The bucket is the first segment of the path.
 
 use axum::{
     http::{HeaderValue, Method, StatusCode},
@@ -24,7 +24,7 @@ const LIST: &str = "ListObjectsV2";
 const GET: &str = "GetObject";
 pub const OPERATIONS: [&str; 2] = [LIST, GET];
 const PAGE_SIZE: usize = 50;
-/// Where a bucket with `abroad` in its name is. Any other is wherever its caller is.
+/// The region of a bucket with `abroad` in its name. Any other bucket is in the caller's region.
 const ABROAD: &str = "eu-north-1";
 
 pub fn operation(request: &Request) -> Operation {
@@ -81,7 +81,7 @@ fn list(files: &[LogFile], prefix: &str, query: &Form) -> Result<Response> {
     let delimiter = query.get("delimiter").filter(|delimiter| !delimiter.is_empty());
     let folder_end = |key: &str| Some(prefix.len() + key[prefix.len()..].find(delimiter?.as_str())? + delimiter?.len());
 
-    // A folder stands for all that is in it.
+    // Keys with a common prefix up to the delimiter collapse into one entry.
     let mut entries: Vec<(&str, Option<&LogFile>)> = (files.iter())
         .map(|file| folder_end(&file.key).map_or((file.key.as_str(), Some(file)), |end| (&file.key[..end], None)))
         .filter(|(name, _)| name.as_bytes() > after.as_slice())

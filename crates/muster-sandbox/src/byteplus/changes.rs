@@ -1,4 +1,4 @@
-//! What can be done to a cluster that exists, through Cloud Control or behind a client's back.
+//! Changes to an existing cluster, through Cloud Control or through the control API.
 
 use std::time::Duration;
 
@@ -49,7 +49,7 @@ pub enum Intervention {
 }
 
 impl Cluster {
-    /// Whether a task that starts now fails for another one. Only a cluster that is not changing takes a task.
+    /// Whether a new task fails with a conflict: the cluster is changing, or a test has injected conflicts.
     pub fn is_in_conflict(&mut self, now: Moment) -> bool {
         let was_ordered = self.conflicts > 0;
         self.conflicts = self.conflicts.saturating_sub(1);
@@ -87,7 +87,7 @@ impl Cluster {
         Ok(work)
     }
 
-    /// Patches the group that `identifier` names, or without a patch deletes it.
+    /// Patches the group that `identifier` names, or deletes it if there is no patch.
     pub fn change_group(&mut self, identifier: &str, patch: Option<&Value>, now: Moment) -> Result<Work, Error> {
         let position = self.position_of(identifier, now)?;
         let group = &mut self.groups[position];

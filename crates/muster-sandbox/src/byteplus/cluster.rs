@@ -30,13 +30,13 @@ pub struct Cluster {
     pub account: String,
     pub region: String,
     pub created: Moment,
-    /// The properties that read back as they stand here.
+    /// The properties that reads return unchanged.
     pub settings: Value,
     applications: Vec<String>,
     prepaid_months: Option<u32>,
     pub tags: BTreeMap<String, String>,
     pub groups: Vec<Group>,
-    /// Why it will not start.
+    /// Why the cluster will fail to start.
     pub failure: Option<Failure>,
     pub release: Option<Release>,
     /// A locked cluster cannot be released.
@@ -48,7 +48,7 @@ pub struct Cluster {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Release {
     pub done_at: Duration,
-    /// Whether it then reads as `TERMINATED`, or is not found. A client has to cope with both.
+    /// Whether the released cluster reads as `TERMINATED`, or is not found. A client has to handle both.
     pub stays_visible: bool,
 }
 
@@ -151,7 +151,7 @@ impl Cluster {
         self.groups.iter().enumerate().filter(move |(_, group)| group.exists(now))
     }
 
-    /// As in a list.
+    /// The cluster as it appears in a list.
     pub fn summary(&self, now: Moment) -> Value {
         json!({
             "ClusterId": self.id,
@@ -227,7 +227,7 @@ fn prepaid_months(target: &Value) -> Result<Option<u32>, Error> {
     Ok(Some(period.saturating_mul(if terms["ChargePeriodUnit"] == "Year" { 12 } else { 1 })))
 }
 
-/// What reads back of `ChargePreConfig`: never the period, and the rest even if there is no subscription.
+/// `ChargePreConfig` as reads return it: without the period, and present even if there is no subscription.
 fn renewal(target: &Value) -> Value {
     let terms = &target["ChargePreConfig"];
     json!({

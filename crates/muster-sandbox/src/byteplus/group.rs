@@ -13,7 +13,7 @@ use crate::clock::Moment;
 
 pub const CHANGE_TIME: Duration = Duration::from_secs(5);
 const SOLD_OUT: &str = "ecs.soldout.";
-/// Sold out too, but a cluster that asks for it ends by itself, and its task does not say why.
+/// Like `SOLD_OUT`, but a cluster that asks for this type ends by itself, and its task does not say why.
 const SCARCE: &str = "ecs.scarce.";
 const NODE_QUOTA: u32 = 500;
 
@@ -69,7 +69,7 @@ impl Shape {
         self.ecs_instance_types[0].starts_with(SCARCE)
     }
 
-    /// Why the machines cannot be had, if they cannot.
+    /// The failure, if the instance type is sold out or the group is over quota.
     pub fn shortage(&self) -> Option<Failure> {
         let [instance_type] = &self.ecs_instance_types;
         if instance_type.starts_with(SOLD_OUT) || self.is_scarce() {
@@ -114,7 +114,7 @@ pub struct Group {
     busy_as: String,
     busy_until: Duration,
     nodes_before: u32,
-    /// It is gone when that change is over.
+    /// Whether the group is deleted when that change ends.
     is_leaving: bool,
 }
 
@@ -150,7 +150,7 @@ impl Group {
         if self.is_busy(now) { self.nodes_before } else { self.shape.node_count }
     }
 
-    /// As in a list, which leaves out the nodes.
+    /// The group as it appears in a list, without its nodes.
     pub fn summary(&self, cluster: &str, now: Moment) -> Value {
         let mut properties = json!(self.shape);
         properties["ClusterId"] = cluster.into();

@@ -11,7 +11,7 @@ use crate::{
     escaping::percent_encode,
 };
 
-/// Followed by the number of the account.
+/// An access key is this prefix followed by the account number.
 pub const KEY_PREFIX: &str = "AKLTSANDBOX";
 const TEMPORARY_KEY_PREFIX: &str = "AKTPSANDBOX";
 pub const SECRET: &str = "sandbox-secret";

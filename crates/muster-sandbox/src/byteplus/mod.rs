@@ -1,4 +1,4 @@
-//! Simulated BytePlus: EMR as Cloud Control presents it, and STS's word on who is calling.
+//! Simulated BytePlus: EMR through Cloud Control, and STS's caller identity.
 
 mod changes;
 mod cloud_control;

@@ -1,4 +1,4 @@
-//! A task of Cloud Control. Its outcome is settled when it starts, and shows when its time is up.
+//! A task of Cloud Control. Its outcome is decided when it starts, and is reported when its time is up.
 
 use std::time::Duration;
 
@@ -27,7 +27,7 @@ impl Failure {
     }
 }
 
-/// What a write comes to.
+/// The outcome and the duration of a write.
 #[derive(Serialize, Deserialize)]
 pub struct Work {
     pub identifier: Option<String>,
@@ -56,7 +56,7 @@ pub struct Task {
 }
 
 impl Task {
-    /// A token always leads to the same task, which is all that it takes to replay one.
+    /// The id derives from the client token, so a repeated request finds the same task.
     pub fn id_for(caller: &Caller, token: &str) -> String {
         let digest = Sha256::digest(format!("{}/{}/{token}", caller.account, caller.region));
         format!("{ID_PREFIX}{}", hex::encode(&digest[..12]))

@@ -54,7 +54,7 @@ pub enum Intervention {
         labels: Option<BTreeMap<String, String>>,
         taints: Option<Vec<Taint>>,
     },
-    /// Is addressed to a Kubernetes cluster. The body is that of the API's create.
+    /// Creates a pool. The target is a Kubernetes cluster, and `body` is the same as in the API's create call.
     Create {
         account: String,
         region: String,

@@ -8,10 +8,10 @@ use sha2::{Digest, Sha256};
 use super::{error::Error, signature::Claim};
 use crate::cloud::{Caller, Request};
 
-/// What follows it in a key names the account.
+/// An access key is this prefix followed by the account.
 pub const KEY_PREFIX: &str = "SANDBOXFE";
 pub const SECRET: &str = "sandbox-secret";
-/// Temporary keys start with this instead, and need the token.
+/// Temporary keys have this prefix instead, and need the session token.
 const TEMPORARY_PREFIX: &str = "SANDBOXTEMPFE";
 const SESSION_TOKEN: &str = "sandbox-session";
 pub const REGIONS: [&str; 2] = ["eu-west-0", "eu-west-1"];

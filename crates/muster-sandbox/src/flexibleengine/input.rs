@@ -14,7 +14,7 @@ use super::error::Error;
 pub const QUOTA: u32 = 200;
 const CLUSTER_SUBNET: &str = "5a0c7e19-84d3-4b62-9f15-c3e8a6d2b470";
 
-/// What an update replaces. Whatever a request leaves out of it becomes zero or empty.
+/// The settings that an update replaces. Any that a request leaves out become zero or empty.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Settings {
@@ -74,7 +74,7 @@ pub fn name(body: &Value) -> Result<String, Error> {
     Ok(name.into())
 }
 
-/// `kept_count` takes the place of the request's own.
+/// If `kept_count` is set, it overrides the node count in the request.
 pub fn settings(body: &Value, kept_count: Option<u32>) -> Result<Settings, Error> {
     let mut settings = Settings::deserialize(&body["spec"]).map_err(Error::invalid)?;
     let count = kept_count.unwrap_or(settings.initial_node_count);

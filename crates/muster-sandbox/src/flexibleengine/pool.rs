@@ -16,7 +16,7 @@ use crate::{
 const CREATE: Duration = Duration::from_secs(10);
 const RESIZE: Duration = Duration::from_secs(5);
 const DELETE: Duration = Duration::from_secs(3);
-/// For this long after a change, the status is still that of a pool at rest.
+/// For this long after a change, the status does not show the change yet.
 const LAG: Duration = Duration::from_secs(1);
 /// The last stretch of a change, which has a phase of its own.
 const SYNCHRONIZED: Duration = Duration::from_secs(2);
@@ -32,7 +32,7 @@ pub struct Pool {
     pub settings: Settings,
     /// The part of the spec that no update changes.
     launch: Value,
-    /// As they are once the last change is over.
+    /// The nodes as they will be once the last change has finished.
     nodes: Vec<Node>,
     change: Change,
     deleted_at: Option<Duration>,
@@ -158,7 +158,7 @@ impl Pool {
         let Settings { initial_node_count, autoscaling, node_template } = &self.settings;
         let mut spec = self.launch.clone();
         let mut autoscaling = json!(autoscaling);
-        // As Go leaves out what is zero.
+        // Omit zero values, as Go's `omitempty` does.
         if let Some(entries) = autoscaling.as_object_mut() {
             entries.retain(|_, value| *value != 0 && *value != false);
         }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::clock::Moment;
 
-/// Resizing a group to this fails after it has begun.
+/// A magic value: resizing a group to this size starts, and then fails.
 const DOOMED_SIZE: u32 = 666;
 
 pub fn change(cluster: &mut Cluster, call: &Call, now: Moment) -> Result<(), Error> {

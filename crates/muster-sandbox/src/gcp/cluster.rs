@@ -47,14 +47,14 @@ pub struct Cluster {
     pub created: Moment,
     pub detail: Option<String>,
     pub operations: Vec<Operation>,
-    /// When it last began to stop or to go, which is the end of its jobs.
+    /// When the cluster last began stopping or deleting, which ends its jobs.
     pub halted: Option<Moment>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Group {
     pub name: String,
-    /// Where its settings are in the cluster's `config`, as a JSON pointer.
+    /// Where the group's settings are in the cluster's `config`, as a JSON pointer.
     pub pointer: String,
     pub requested: u32,
     pub present: u32,
@@ -64,7 +64,7 @@ pub struct Group {
 pub struct Operation {
     pub id: String,
     pub request_id: Option<String>,
-    /// The state that the cluster is in while it runs.
+    /// The cluster's state while the operation runs.
     pub during: State,
     pub due: Duration,
     pub outcome: Outcome,
@@ -137,7 +137,7 @@ impl Cluster {
         self.begin(State::Deleting, Outcome::success(State::Deleted), request_id, now);
     }
 
-    /// Lets all happen that is due by `now`, and says whether anything did. It has jobs until `busy_until`.
+    /// Applies all that is due by `now`, and returns whether anything changed. The cluster has jobs until `busy_until`.
     pub fn catch_up(&mut self, now: Moment, busy_until: Duration) -> bool {
         let mut changed = false;
         while self.step(now, busy_until) {

@@ -70,7 +70,7 @@ fn instance_names(cluster: &Cluster, group: &Group) -> Vec<String> {
     (0..count).map(|index| format!("{}-{letters}-{index}", cluster.name)).collect()
 }
 
-/// The values of a map keep their zeros, and as 64-bit numbers they are text.
+/// Metrics are maps, so zeros are not omitted. The values are 64-bit integers, which Google sends as strings.
 pub fn metrics(load: Load) -> Value {
     let mut yarn = json!({
         "yarn-nodes-active": load.nodes.to_string(),

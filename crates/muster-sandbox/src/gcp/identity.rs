@@ -16,7 +16,7 @@ const AUDIENCE: &str = "https://oauth2.googleapis.com/token";
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 const CLOCK_SKEW: f64 = 300.0;
 
-/// Made once in a process. Its id is its public key, so any sandbox can check what it signs.
+/// Generated once per process. The key's id is its public key, so any sandbox can verify its signatures.
 pub static DEMO_KEY: LazyLock<Value> = LazyLock::new(|| {
     let pair = KeyPair::generate(KeySize::Rsa2048).expect("a source of randomness");
     let encoded = BASE64_STANDARD.encode(pair.as_der().expect("a fresh key encodes").as_ref());
@@ -36,7 +36,7 @@ pub fn project_of(email: &str) -> Option<&str> {
     email.split_once('@')?.1.strip_suffix(".iam.gserviceaccount.com")
 }
 
-/// A service account may act in its own project, and in those whose ids extend that one's.
+/// A service account may act in its own project, and in projects whose id is that project's id plus `-` and a suffix.
 pub fn may_act_in(email: &str, project: &str) -> bool {
     let rest = project_of(email).and_then(|own| project.strip_prefix(own));
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))

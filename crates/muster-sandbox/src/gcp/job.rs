@@ -1,4 +1,4 @@
-//! A job, how it unfolds in time, and what it has written by then.
+//! A job: its states over time, and the output that it has written so far.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -11,9 +11,9 @@ use crate::{
     pretence::Pretence,
 };
 
-/// How long each state lasts that only leads on to another.
+/// How long each transitional state lasts.
 const PASSAGE: Duration = Duration::from_millis(500);
-/// Output arrives this long after it was written: sooner than a cluster can stop or go.
+/// Output appears this long after it was written, which is less than a cluster takes to stop or be deleted.
 const OUTPUT_DELAY: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
@@ -37,7 +37,7 @@ pub struct Status {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
-    /// Its place in the table. Keys sort by age.
+    /// The job's key in the table. Keys sort by age.
     pub key: String,
     pub project: String,
     pub region: String,
@@ -54,7 +54,7 @@ pub struct Job {
     pub arguments: Vec<String>,
     pub status: Status,
     pub history: Vec<Status>,
-    /// Its cluster was stopped or deleted under it.
+    /// Whether the cluster was stopped or deleted before the job ended.
     pub was_cut_off: bool,
 }
 
@@ -78,14 +78,14 @@ impl Job {
         self.history.push(std::mem::replace(&mut self.status, Status { state, since }));
     }
 
-    /// When it ends or has ended, if nothing comes in between.
+    /// When the job ended, or will end if nothing interrupts it.
     pub fn end(&self) -> Duration {
         let stages = std::iter::successors(self.next(), |(state, _)| self.after(*state));
         self.status.since.simulated + stages.map(|(_, wait)| wait).sum::<Duration>()
     }
 
-    /// Lets all happen that is due by `now`, and says whether anything did. `halt` is when its cluster last began to
-    /// stop or to go.
+    /// Applies all that is due by `now`, and returns whether anything changed. `halt` is when the job's cluster last
+    /// began stopping or deleting.
     pub fn catch_up(&mut self, now: Moment, halt: Option<Moment>) -> bool {
         let halt = halt.filter(|halt| halt.simulated >= self.submitted().simulated);
         let (until, before) = (halt.unwrap_or(now), self.history.len());
@@ -120,7 +120,7 @@ impl Job {
         })
     }
 
-    /// The names of its output's parts start with this.
+    /// The name prefix of the job's output objects.
     pub fn output_name(&self) -> String {
         format!("{}driveroutput", self.folder())
     }

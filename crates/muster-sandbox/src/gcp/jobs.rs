@@ -21,7 +21,7 @@ pub const KEY_PREFIX: &str = "job-";
 const JOBS_IN_A_PAGE: usize = 50;
 const REQUEST_ID_LIFE: Duration = Duration::from_secs(3600);
 
-/// Each sort of job, the fields of which it takes exactly one, and whether it runs on GKE.
+/// Each job type, the fields of which exactly one must be set, and whether the type runs on GKE.
 const SORTS: &[(&str, &[&str], bool)] = &[
     ("sparkJob", &["mainClass", "mainJarFileUri"], true),
     ("pysparkJob", &["mainPythonFileUri"], true),
@@ -143,7 +143,7 @@ fn check_placement(wish: &Value, on: &Cluster) -> Result<(), Error> {
     }
 }
 
-/// The variables of a job of queries stand in for arguments. One without a value is a bare word, such as `fail`.
+/// A query job's `scriptVariables` serve as its arguments. A variable without a value is a bare word, such as `fail`.
 fn arguments(program: &Value) -> Result<Vec<String>, Error> {
     let given: Option<Vec<String>> =
         serde_json::from_value(program["args"].clone()).map_err(|_| Error::invalid("Invalid value at 'args'."))?;

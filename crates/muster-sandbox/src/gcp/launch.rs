@@ -58,7 +58,7 @@ pub fn launch(call: &Call, is_retry: bool, now: Moment) -> Result<Cluster, Error
     Ok(cluster)
 }
 
-/// What the magic values ask for.
+/// The outcome of the create, as chosen by magic values in the config.
 fn fate(cluster: &mut Cluster, is_retry: bool) -> Outcome {
     let zone = cluster.config["gceClusterConfig"]["zoneUri"].as_str().unwrap_or_default().to_owned();
     let least = count(&cluster.config["workerConfig"]["minNumInstances"]);

@@ -1,4 +1,4 @@
-//! Simulated Google Cloud: Dataproc, its prices, its jobs' output, and as much of OAuth and IAM as it takes to get a token for it.
+//! Simulated Google Cloud: Dataproc, its prices, its jobs' output, and enough of OAuth and IAM to get a token.
 
 mod change;
 mod cluster;

@@ -8,7 +8,7 @@ use crate::paging;
 
 pub const COMPUTE_ENGINE: &str = "6F81-5844-456A";
 
-/// Fewer than a caller may ask for, so that every caller has to page.
+/// Smaller than a caller may request, to force pagination.
 const SKUS_IN_A_PAGE: usize = 30;
 const TYPES_IN_A_PAGE: usize = 60;
 
@@ -28,12 +28,12 @@ const FAMILIES: &[(&str, &str, u64, u64)] = &[
     ("n4", "N4 Instance", 30_000_000, 5_000_000),
 ];
 const SPOT_PERCENT: u64 = 25;
-/// With the GiB of each vCPU.
+/// Each machine shape, with its GiB per vCPU.
 const SHAPES: [(&str, u32); 3] = [("highcpu", 1), ("standard", 4), ("highmem", 8)];
 const VCPUS: [u32; 5] = [2, 4, 8, 16, 32];
 
 pub fn skus(call: &Call) -> Result<Value, Error> {
-    // A dearer SKU with nearly the same name, for a caller that matches loosely.
+    // A more expensive SKU with nearly the same name, to catch a caller that matches loosely.
     let custom = ("", "N2 Custom Instance", 40_000_000, 6_000_000);
     let mut all = Vec::new();
     for place in PLACES {

@@ -1,4 +1,4 @@
-//! Cloud Storage, as far as it holds the output of jobs. Objects are worked out from the jobs whenever they are asked for.
+//! Enough of Cloud Storage to read job output. Objects are computed from the jobs on each request.
 
 use std::io::{self, Read};
 
@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{clock::Moment, cloud::Request};
 
-/// Each part holds twice as much as the one before, so that a short output has several and a long one not too many.
+/// Each part is twice the size of the previous one, so short output has several parts and long output not too many.
 const FIRST_PART_BYTES: usize = 32;
 const OBJECTS_IN_A_PAGE: usize = 4;
 
@@ -68,7 +68,8 @@ pub fn serve(dataproc: &Dataproc, call: &Call, request: &Request, email: &str, n
     }
 }
 
-/// The last part grows, unless it is packed. An empty one marks the end, if the cluster lived to write it.
+/// The job's output objects. The last one grows, unless it is gzipped. An empty object marks the end, if the cluster
+/// lasted long enough to write it.
 fn parts(job: &Job, now: Moment) -> io::Result<Vec<Object>> {
     let Some(Output { text, is_whole }) = job.output(now) else { return Ok(Vec::new()) };
     let is_packed = job.arguments.iter().any(|argument| argument == "gzip");
@@ -109,7 +110,7 @@ fn describe(Object { name, text, packed }: &Object) -> Value {
     without_zeros(json!({"name": name, "size": size, "contentEncoding": packed.as_ref().map(|_| "gzip")}))
 }
 
-/// For a caller that does not take gzip, a packed object is unpacked, and comes whole whatever the range.
+/// For a caller that does not accept gzip, a gzipped object is sent decompressed and in full, ignoring any range.
 fn download(Object { text, packed, .. }: Object, request: &Request) -> Result<Response, Error> {
     let takes_gzip = request.header("accept-encoding").is_some_and(|it| it.contains("gzip"));
     let (stored, encoding) = match packed {

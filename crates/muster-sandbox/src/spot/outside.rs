@@ -1,4 +1,4 @@
-//! The control API's side of a scaler: the truth about it, and what happens to it without its caller.
+//! The control API for scalers: their true state, and changes from outside.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use crate::{
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Action {
-    /// As a policy, a schedule or the console would. The limits give way if they must.
+    /// Resizes a group, as a policy, a schedule or the console would. The group's limits are widened if necessary.
     Resize { group: String, count: u32 },
     /// Ends the EMR cluster and leaves the scaler, as a termination policy would.
     Terminate,

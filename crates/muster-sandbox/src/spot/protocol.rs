@@ -28,7 +28,7 @@ pub enum Route {
 }
 
 impl Route {
-    /// With the scaler's id, which is empty on the routes that name none.
+    /// Returns the route and the scaler's id. The id is empty on routes that have none.
     pub fn of(request: &Request) -> Option<(Self, &str)> {
         let parts: Vec<_> = request.uri.path().strip_prefix("/aws/emr/")?.split('/').collect();
         match (request.method.as_str(), parts.as_slice()) {

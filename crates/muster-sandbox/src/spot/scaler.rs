@@ -26,12 +26,12 @@ pub struct Scaler {
     pub settings: Value,
     pub created: Moment,
     updated: Moment,
-    /// For each role that was resized: how many machines it had then, and when that was.
+    /// For each role that was resized: its machine count before the resize, and the time of the resize.
     resized: BTreeMap<String, (u32, Duration)>,
     deleted_at: Option<Duration>,
-    /// When the EMR cluster was told to end behind the scaler's back.
+    /// When the EMR cluster was terminated from outside Spot.
     pub terminated_at: Option<Duration>,
-    /// When the step ends that someone gave the EMR cluster.
+    /// When the step that was submitted directly to the EMR cluster ends.
     pub busy_until: Option<Duration>,
     /// How many nodes that step would keep busy.
     #[serde(default)]
@@ -83,7 +83,7 @@ impl Scaler {
         &settings::group(&self.settings, role)["instanceTypes"][0]
     }
 
-    /// For how many attempts the machines stay away.
+    /// How many provisioning attempts get no machines.
     fn starved_attempts(&self) -> u32 {
         let attempts = |role: &&str| match self.instance_type(role).as_str() {
             Some("x9.unavailable") => u32::MAX,
@@ -98,7 +98,7 @@ impl Scaler {
         Some(Duration::from_secs(u64::from(minutes) * 60))
     }
 
-    /// Which attempt is under way, counting from 0, and for how long it has been.
+    /// The current attempt, counting from 0, and how long it has been running.
     fn attempt(&self, now: Moment) -> (u32, Duration) {
         let age = now.simulated.saturating_sub(self.created.simulated);
         let Some(period) = self.timeout().map(|timeout| timeout + BETWEEN_ATTEMPTS) else { return (0, age) };
@@ -149,7 +149,7 @@ impl Scaler {
         self.target(role).unwrap_or(0).div_ceil(self.weight(role))
     }
 
-    /// How many are running.
+    /// How many of the role's machines are running.
     pub fn machines(&self, role: &str, now: Moment) -> u32 {
         let (attempt, age) = self.attempt(now);
         let is_up = matches!(self.state(now), "waiting" | "running") && !self.is_gone(now);
@@ -179,7 +179,7 @@ impl Scaler {
     pub fn cluster(&self, now: Moment) -> Option<Value> {
         let own_id = format!("j-{}{:05}", self.serial().to_uppercase(), self.attempt(now).0);
         let first_zone = format!("{}a", self.settings["region"].as_str().unwrap_or_default());
-        // A timeout is dated by the simulated clock, so that it comes no sooner after the create than it says.
+        // Date a timeout by simulated time, so that it appears at least the timeout's length after the create.
         let timeout = self.timeout().filter(|_| self.has_timed_out(now));
         let updated = timeout.map_or(self.updated.wall, |timeout| self.created.wall + (timeout + END).as_secs_f64());
         let cluster = json!({
@@ -192,7 +192,7 @@ impl Scaler {
         (now.simulated >= self.created.simulated + APPEAR).then_some(cluster)
     }
 
-    /// Of the whole cluster: a wrapped one brings a master and a core node that are not the scaler's.
+    /// The instances of the whole cluster. A wrapped cluster has a master and a core node that the scaler does not own.
     pub fn instances(&self, now: Moment) -> Vec<Value> {
         if self.state(now).starts_with("terminated") {
             return Vec::new();

@@ -139,7 +139,7 @@ pub fn retries(settings: &Value) -> u32 {
     ["new", "cloning"].iter().find_map(|key| number(&settings["strategy"][key]["numberOfRetries"])).unwrap_or(0)
 }
 
-/// What reads back differently from how it was written.
+/// Applies the defaults and rewrites that make Spot return settings differently from how they were sent.
 fn rewrite(settings: &mut Value) {
     let retries = retries(settings);
     let mut fill = |place: &str, key: &str, value: Value| {

@@ -116,7 +116,7 @@ impl Emr {
         Some(Load::of(workers.map(|pool| pool.running().total()).sum(), steps))
     }
 
-    /// The cluster as it is by now, unless EMR has forgotten it.
+    /// The cluster, advanced to `now`. `None` if EMR has forgotten it.
     fn current(&mut self, id: &str, now: Moment) -> Option<&Cluster> {
         self.clusters.update(id, |cluster| cluster.catch_up(now));
         if self.clusters.get(id)?.is_forgotten() {
@@ -125,7 +125,7 @@ impl Emr {
         self.clusters.get(id)
     }
 
-    /// Keeps a new or changed cluster, after letting the change have its consequences.
+    /// Stores a new or changed cluster, after applying the effects of the change.
     fn store(&mut self, mut cluster: Cluster) {
         cluster.settle();
         self.clusters.put(&cluster.id.clone(), cluster);

@@ -177,7 +177,7 @@ fn apply(cluster: &mut Cluster, change: GroupChange) -> Result<()> {
     Ok(())
 }
 
-/// Ends the named instances without draining them. If there were any, gives the count that the group is left with.
+/// Terminates the named instances without draining. Returns the group's new count, or `None` if no id was given.
 fn terminate_instances(pool: &mut Pool, ec2_ids: &[String], now: Moment) -> Result<Option<u32>> {
     let mut remaining = None;
     for id in ec2_ids {

@@ -1,4 +1,4 @@
-//! EMR's operations, a file per noun: each reads its input, checks it, and words the reply.
+//! EMR's operations, one file per resource. Each reads its input, validates it, and builds the reply.
 
 pub mod clusters;
 pub mod fleets;

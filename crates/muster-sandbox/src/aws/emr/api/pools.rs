@@ -88,7 +88,7 @@ pub fn resize(pool: &mut Pool, target: Capacity, now: Moment) -> Result<()> {
     Ok(())
 }
 
-/// Words each of the cluster's pools with `view`, using up their stale readings. They always fit one page.
+/// Renders each of the cluster's pools with `view`, and consumes their stale readings. They always fit one page.
 pub fn list(
     call: &mut Call,
     collection: Collection,

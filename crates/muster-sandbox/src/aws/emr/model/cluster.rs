@@ -1,7 +1,7 @@
-//! A cluster and its life: what falls due when, and what follows from it.
+//! A cluster's lifecycle: when each event is due, and its effects.
 //!
-//! Nothing runs in the background. Whoever looks at a cluster first lets it catch up, event by event, so one jump of
-//! an hour has the same outcome as an hour of polling.
+//! Nothing runs in the background. Each read first replays the events that are due, in order, so one jump of an hour
+//! has the same outcome as an hour of polling.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -20,7 +20,7 @@ use crate::{clock::Moment, cloud::Caller};
 
 const STARTING: Duration = Duration::from_secs(4);
 const BOOTSTRAPPING: Duration = Duration::from_secs(6);
-/// Short enough that a doomed cluster has ended by the time a healthy one would be ready.
+/// Short enough that a failing cluster has ended by the time a healthy one would be ready.
 const FAILED_BOOTSTRAPPING: Duration = Duration::from_secs(2);
 const TERMINATING: Duration = Duration::from_secs(3);
 const REMEMBERED: Duration = Duration::from_secs(60 * 24 * 3600);
@@ -141,7 +141,7 @@ impl Cluster {
         self.idle_policy = timeout.map(|timeout| IdlePolicy { timeout, attached: self.now.simulated });
     }
 
-    /// Plays everything that fell due up to `now`, and answers whether there was anything.
+    /// Applies every event that is due by `now`. Returns whether there were any.
     pub fn catch_up(&mut self, now: Moment) -> bool {
         let mut eventful = false;
         while let Some((due, event)) = self.next_event().filter(|(due, _)| *due <= now.simulated) {
@@ -250,7 +250,7 @@ impl Cluster {
         if step.state != StepState::Failed {
             return;
         }
-        // Protection saves only a cluster that was meant to outlive its steps.
+        // Termination protection applies only to a cluster that is kept alive after its steps.
         let shielded = self.protected && self.keep_alive;
         match step.on_failure {
             OnFailure::Continue => {}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// Reads back with its keys sorted, empty properties spelt out and an empty nested list left out.
+/// Serializes with sorted keys, with `Properties` even if empty, and without an empty nested list.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
 pub struct Configuration {

@@ -1,4 +1,4 @@
-//! Why a cluster ends, including the magic values that doom one from the start.
+//! Why a cluster ends, including the magic values that make it fail to start.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-//! The logs that EMR has copied to S3 by now. They follow from the steps, so none is stored.
+//! The logs that EMR has copied to S3 so far. They are computed from the steps, and are not stored.
 
 use std::{io::Write, time::Duration};
 
@@ -76,7 +76,7 @@ fn copied(step: &Step, folder: &str, now: Moment) -> Option<Vec<LogFile>> {
     Some(texts.into_iter().map(|(name, text)| LogFile { key: format!("{folder}{name}.gz"), modified, text }).collect())
 }
 
-/// A part for each full hour, named after it, and then the current one.
+/// One rotated file for each full hour, named after that hour, followed by the current file.
 fn standard_output(pretence: &Pretence, elapsed: Duration, started: f64) -> Vec<(String, String)> {
     let (whole, mut parts, mut from) = (pretence.output(elapsed), Vec::new(), 0);
     for hour in 0..elapsed.as_secs() / ROTATION_SECONDS {

@@ -12,7 +12,7 @@ const REMEMBERED: Duration = Duration::from_secs(30 * 24 * 3600);
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum NodeState {
-    /// Valid as a filter. Simulated requests are fulfilled at once, so no node is ever in it.
+    /// Valid as a filter. Simulated requests are fulfilled at once, so no node is ever in this state.
     AwaitingFulfillment,
     Provisioning,
     Bootstrapping,

@@ -1,4 +1,4 @@
-//! Scaling policies. They are kept and given back, but move no nodes: the control API plays that part.
+//! Scaling policies. They are stored and returned, but resize nothing: tests do that through the control API.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

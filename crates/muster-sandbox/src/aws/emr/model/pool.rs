@@ -13,7 +13,7 @@ use super::{
 };
 use crate::clock::Moment;
 
-/// The sandbox's own bound on a pool, which keeps a slip of the finger from filling its memory.
+/// The sandbox's own limit on a pool, so that a typo cannot use up its memory.
 pub const MAX_CAPACITY: u32 = 2000;
 const MAX_ENDED_NODES: usize = 2000;
 const RESIZING: Duration = Duration::from_secs(5);
@@ -181,7 +181,7 @@ impl Pool {
     pub fn reconfigure(&mut self, configurations: Vec<Configuration>, now: Moment) {
         let Some(group) = self.group_mut() else { return };
         group.requested = Revision { version: group.requested.version + 1, configurations };
-        // A busy or suspended group takes the configuration on when it next comes to rest.
+        // A busy or suspended group applies the configuration when it is next idle.
         if matches!(self.state, PoolState::Running | PoolState::Reconfiguring) {
             self.begin(PoolState::Reconfiguring, RESIZING, now);
         }
@@ -202,7 +202,7 @@ impl Pool {
         self.halt(PoolState::Terminated);
     }
 
-    /// Does what is due. Shrinking stops at `floor` nodes, and the pool then rests above its target.
+    /// Applies the transition that is due. Shrinking stops at `floor` nodes, even if that is above the target.
     pub fn progress(&mut self, floor: usize, now: Moment) {
         if self.transition.as_mut().and_then(|transition| transition.first_wave.take()).is_some() {
             let wave = self.pending().count().div_ceil(2);

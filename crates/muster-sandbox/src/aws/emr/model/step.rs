@@ -1,4 +1,4 @@
-//! A step: it runs nothing, and pretends what its program's arguments tell it to.
+//! A step. It runs nothing, and simulates the outcome that its program's arguments ask for.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ pub enum StepState {
     Completed,
     Cancelled,
     Failed,
-    /// Valid as a filter. No simulated step is ever in it.
+    /// Valid as a filter. No simulated step is ever in this state.
     Interrupted,
 }
 
@@ -131,7 +131,7 @@ impl Step {
         self.due = Some(now.simulated + self.program.pretence().duration());
     }
 
-    /// Asks the step to stop, and answers whether it still could.
+    /// Asks the step to stop. Returns false if it has already ended.
     pub fn cancel(&mut self, now: Moment) -> bool {
         if matches!(self.state, StepState::Pending | StepState::Running) {
             (self.state, self.due) = (StepState::CancelPending, Some(now.simulated + CANCELLING));
