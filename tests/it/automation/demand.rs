@@ -97,7 +97,7 @@ async fn metrics_that_cannot_be_read_say_why_and_leave_the_account_and_the_size_
     assert_eq!(muster.settles_at("core", 2).await["state"], "running");
     assert_eq!(muster.api.get("/accounts/aws-emr").await.expect(200)["status"]["state"], "ok");
 
-    muster.cloud.mend().await;
+    muster.cloud.clear_faults().await;
     muster.reaches("etl", "terminated").await;
     assert_eq!(muster.outlook().await["metrics_error"], Value::Null);
 }

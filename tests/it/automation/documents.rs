@@ -54,6 +54,6 @@ async fn each_fault_is_reported_at_its_place_and_each_doubt_as_a_warning() {
     let rules = [rule("node_pending", add.clone()), rule("nodes_pending", add.clone()), rule("queue_depth", add)];
     let doubtful =
         plan(&emr(), json!({"autoscaling": [{"group": "core", "min": 1, "max": 5, "rules": rules}]})).await.expect(200);
-    assert_says(&doubtful["warnings"], "unless you mean `nodes_pending`");
+    assert_says(&doubtful["warnings"], "did you mean `nodes_pending`?");
     assert_eq!(paths(&doubtful["warnings"]), ["autoscaling[0].rules[0].metric", "autoscaling[0].rules[1].period"]);
 }

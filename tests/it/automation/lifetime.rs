@@ -82,7 +82,7 @@ async fn a_condition_ends_a_cluster_but_not_during_an_extension_or_a_step_that_m
     muster.cloud.fail("dataproc.ListJobs", json!("server_error"), 1000).await;
     stays().await;
     assert_says(&muster.messages("cluster.extended").await[1], "does not list its steps");
-    muster.cloud.mend().await;
+    muster.cloud.clear_faults().await;
     muster.backdate("extended_until", 1).await;
     muster.push("queue_depth", 0.0).await;
     assert_says(&muster.reaches("etl", "terminated").await["state_reason"], "Muster ended it");
