@@ -13,7 +13,7 @@ parameters:
   - name: machine
     type: choice
     label: Machine
-    description: A 2xlarge is twice an xlarge.
+    description: A 2xlarge is twice the size of an xlarge.
     default: ecs.g3i.xlarge
     choices: [ecs.g3i.xlarge, ecs.g3i.2xlarge]
     paths: ["spec.node_group_attributes[1].ecs_instance_types[0]"]

@@ -13,7 +13,7 @@ parameters:
   - name: machine
     type: choice
     label: Machine
-    description: Each is twice the one before it.
+    description: Each choice is twice the size of the previous one.
     default: s3.xlarge.4
     choices: [s3.large.4, s3.xlarge.4, s3.2xlarge.4]
     paths: [spec.flavor_id]

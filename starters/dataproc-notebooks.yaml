@@ -13,7 +13,7 @@ parameters:
   - name: machine
     type: choice
     label: Machine
-    description: The number counts its CPUs, and highmem has twice the memory.
+    description: The number is the CPU count, and highmem has twice the memory.
     default: n2-standard-4
     choices: [n2-standard-4, n2-standard-8, n2-highmem-4]
     paths: [spec.cluster_config.worker_config.machine_type]

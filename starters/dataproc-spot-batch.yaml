@@ -1,7 +1,7 @@
 # Put your own values on the lines marked "yours".
 name: dataproc-spot-batch
 title: Batch on Dataproc with spot workers
-description: Two steady workers hold HDFS, and cheap spot workers do the rest. For jobs that can bear losing a node.
+description: Two on-demand workers hold HDFS, and cheap spot workers do the rest. For jobs that tolerate losing a node.
 parameters:
   - name: spot_workers
     type: integer
@@ -13,7 +13,7 @@ parameters:
   - name: machine
     type: choice
     label: Machine
-    description: For all workers. The number counts its CPUs, and highmem has twice the memory.
+    description: For all workers. The number is the CPU count, and highmem has twice the memory.
     default: n2-standard-4
     choices: [n2-standard-4, n2-standard-8, n2-highmem-4]
     paths: [spec.cluster_config.worker_config.machine_type]

@@ -13,7 +13,7 @@ parameters:
   - name: machine
     type: choice
     label: Machine
-    description: r5 has twice the memory of m5, and 2xlarge is twice an xlarge.
+    description: r5 has twice the memory of m5, and 2xlarge is twice the size of an xlarge.
     default: m5.xlarge
     choices: [m5.xlarge, m5.2xlarge, r5.xlarge, r5.2xlarge]
     paths: [spec.core_instance_group.instance_type]

@@ -1,7 +1,7 @@
 # Put your own values on the lines marked "yours".
 name: emr-spot-batch
 title: Batch on EMR with spot nodes
-description: Two steady core nodes hold HDFS, and cheap spot nodes do the work. For jobs that can bear losing a node.
+description: Two on-demand core nodes hold HDFS, and cheap spot nodes do the work. For jobs that tolerate losing a node.
 parameters:
   - name: spot_workers
     type: integer
@@ -20,7 +20,7 @@ parameters:
   - name: project
     type: string
     label: Project
-    description: Cost reports can be grouped by it.
+    description: Cost reports can be grouped by project.
     default: general
     pattern: "[a-z0-9-]+"
     max_length: 40

@@ -13,7 +13,7 @@ parameters:
   - name: core_nodes
     type: integer
     label: Core nodes
-    description: They run on demand, and hold HDFS.
+    description: Core nodes are on-demand instances, and hold HDFS.
     default: 1
     min: 1
     max: 4

@@ -1,4 +1,4 @@
-# Spot task nodes that follow demand, with some kept ready in office hours. It ends when it is idle or half a day old.
+# Spot task nodes that follow demand, with at least 5 in office hours. The cluster ends after 2 idle hours, or at 12 hours.
 name: analytics
 kind: aws-emr
 spec:

@@ -1,4 +1,4 @@
-# Fleets draw on several instance types and subnets, which makes spot capacity far easier to get.
+# Fleets use several instance types and subnets, which makes spot capacity far easier to get.
 name: research
 kind: aws-emr
 spec:

@@ -32,5 +32,5 @@ spec:
       Properties:
         javax.jdo.option.ConnectionURL: jdbc:mysql://metastore.example.com:3306/hive
         javax.jdo.option.ConnectionUserName: hive
-        # Muster treats this as a secret, by its key.
+        # Muster treats this value as a secret, because of its key.
         javax.jdo.option.ConnectionPassword: change-this-metastore-password

@@ -1,4 +1,4 @@
-# HDFS on steady core nodes, and two spot groups for the work: one that EMR sizes, and one for `muster scale`.
+# HDFS on on-demand core nodes, and two spot groups for the work: one that EMR sizes, and one for `muster scale`.
 name: warehouse
 kind: aws-emr
 description: Loads the warehouse

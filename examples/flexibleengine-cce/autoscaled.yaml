@@ -1,4 +1,4 @@
-# Nodes kept for Spark executors. The cluster's autoscaler add-on sizes the pool, down to nothing when no job runs.
+# Nodes reserved for Spark executors. The cluster's autoscaler add-on sizes the pool, down to zero when no job runs.
 name: cce-executors
 kind: flexibleengine-cce
 labels: {purpose: spark}

@@ -1,4 +1,4 @@
-# Workers that come and go with the work. The cluster ends after five idle minutes.
+# The number of workers follows demand. The cluster ends after five idle minutes.
 name: spark-elastic
 kind: local-spark
 spec:

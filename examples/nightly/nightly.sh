@@ -14,11 +14,11 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 trap 'echo "Stopped waiting. A run that has started goes on, and ends its cluster." >&2; exit 130' INT TERM
 
-# api PATH [CURL OPTIONS] leaves the answer in $work/answer. It rides out five minutes without a server.
+# api PATH [CURL OPTIONS] leaves the answer in $work/answer. It retries for five minutes if the server is down.
 api() {
   path=$1
   shift
-  # On standard input, the token stays out of the list of processes.
+  # The token goes through standard input, so that it does not appear in the list of processes.
   status=$(printf 'Authorization: Bearer %s\n' "$MUSTER_TOKEN" |
     curl --silent --show-error --header @- --output "$work/answer" --write-out '%{http_code}' \
       --max-time 90 --retry 100 --retry-delay 3 --retry-all-errors "$@" "${MUSTER_URL%/}/api/v1$path") || return 1
@@ -40,7 +40,7 @@ jq --arg day "$day" 'walk(if type == "string" then gsub("\\{day\\}"; $day) else 
   fail "lifetime.after_steps must be true. Without it, nothing waits for the steps, and the cluster stays."
 name=$(jq --raw-output .name "$work/document")
 
-# The key makes this safe to repeat, for curl and for whoever starts the script again.
+# The idempotency key makes this request safe to repeat, for curl and for whoever starts the script again.
 if ! api /clusters --header "Idempotency-Key: $name/${ATTEMPT:-1}" --data-binary "@$work/document"; then
   if grep -qs idempotency_key_reused "$work/answer"; then
     fail "has changed since this day was started. To run the day again, set ATTEMPT=$((${ATTEMPT:-1} + 1))."
@@ -63,7 +63,7 @@ echo "$name: $(answer '"\(.state): \(.error.message)"')" >&2
 
 api "/clusters/$cluster/steps?state=failed"
 for step in $(answer '.items[].id'); do
-  # A log can arrive minutes late. Following it returns once it is whole.
+  # A log can arrive minutes late. Following the log returns when the log is complete.
   api "/clusters/$cluster/steps/$step/logs?follow=true&tail=0" || continue
   api "/clusters/$cluster/steps/$step"
   answer '.log_tail // "The step has left no log."' >&2

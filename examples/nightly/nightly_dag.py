@@ -13,7 +13,7 @@ from airflow.sdk import Connection, dag, task
 from airflow.sdk.exceptions import AirflowFailException
 
 DOCUMENT = Path(__file__).with_name("cluster.json")
-# About 25 minutes in all, which rides out a restart of Muster.
+# About 25 minutes in all, which is enough for a restart of Muster.
 RETRIES = {
     "retries": 12,
     "retry_delay": timedelta(seconds=1),
@@ -23,7 +23,7 @@ RETRIES = {
 
 
 def muster(method, path, headers=None, data=None, allowed=()):
-    """Raises what Airflow retries for an outage, and what it does not for a refusal."""
+    """An outage raises an error that Airflow retries. A refusal raises an error that it does not retry."""
     connection = Connection.get("muster")
     headers = {"Authorization": f"Bearer {connection.password}", **(headers or {})}
     url = f"{connection.host.rstrip('/')}/api/v1{path}"
@@ -47,7 +47,7 @@ def nightly():
         key = {"Idempotency-Key": f"{dag_run.dag_id}/{dag_run.run_id}"}
         return muster("POST", "/clusters", key, document)["job"]["id"]
 
-    # Between two looks it holds no worker slot.
+    # The sensor holds no worker slot between checks.
     @task.sensor(mode="reschedule", poke_interval=1, exponential_backoff=True, max_wait=60, timeout=6 * 3600)
     def wait(job_id):
         job = muster("GET", f"/jobs/{job_id}")
@@ -59,7 +59,7 @@ def nightly():
             raise AirflowFailException(job["error"]["message"])
         return job["state"] == "succeeded"
 
-    # It runs however `wait` ends. 409 says that nothing is left to cancel.
+    # This task runs whether `wait` succeeds or not. 409 means that nothing is left to cancel.
     @task
     def cancel(job_id):
         muster("POST", f"/jobs/{job_id}/cancel", allowed=[409])

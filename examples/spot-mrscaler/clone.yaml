@@ -1,4 +1,4 @@
-# A copy of an EMR cluster, on other machines. The release, applications and roles come from the origin.
+# A copy of an EMR cluster, on other machines. The release, applications and roles come from the original cluster.
 name: spot-clone
 kind: spot-mrscaler
 spec:

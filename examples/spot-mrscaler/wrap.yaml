@@ -1,4 +1,4 @@
-# Spot task nodes for an EMR cluster that already runs. The cluster itself stays its owner's.
+# Spot task nodes for an EMR cluster that already runs. Muster does not manage the cluster itself.
 name: spot-wrap
 kind: spot-mrscaler
 spec:
