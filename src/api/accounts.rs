@@ -6,7 +6,7 @@ use axum::{
     http::{Method, StatusCode},
     response::IntoResponse,
 };
-use muster_core::model::{Account, AccountSettings, Change, Page, Paging};
+use muster_core::model::{Account, AccountSettings, Page, Paging};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 

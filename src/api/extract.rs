@@ -12,7 +12,7 @@ use muster_core::{
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::app::{Error, Result, context::lookup::Target, documents::validation, plans};
+use crate::app::{Error, Result, context::lookup::Target, documents::validation};
 
 pub type Caller = axum::Extension<crate::app::Actor>;
 pub type AppState = axum::extract::State<std::sync::Arc<crate::app::App>>;

@@ -7,9 +7,7 @@ use axum::{
     response::IntoResponse,
 };
 use muster_core::{
-    model::{
-        Change, Delivery, DeliveryFilter, Page, Paging, Webhook, WebhookRequest, WebhookSettings, WebhookWithSecret,
-    },
+    model::{Delivery, DeliveryFilter, Page, Paging, Webhook, WebhookRequest, WebhookSettings, WebhookWithSecret},
     schema::read_as,
 };
 

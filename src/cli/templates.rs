@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use muster_core::model::{
-    Action, Change, LaunchRequest, Me, Page, Parameter, ParameterValue, Plan, Role, Template, TemplateDefinition,
+    Action, LaunchRequest, Me, Page, Parameter, ParameterValue, Plan, Role, Template, TemplateDefinition,
 };
 use reqwest::{Method, RequestBuilder};
 

@@ -29,7 +29,6 @@ use crate::{
         App, WRONG_KEY,
         accounts::own_host,
         context::{counters, lookup, supervisor::Supervisor},
-        operations::{monitoring, pauses},
     },
     worker,
 };

@@ -18,7 +18,6 @@ use crate::{
     app::{
         App,
         context::{counters, supervisor::Supervisor},
-        operations::monitoring,
     },
     notifications::Channels,
     store::{self, Db},

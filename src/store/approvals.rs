@@ -1,6 +1,6 @@
 //! Changes that wait for approval, and what became of them.
 
-use muster_core::model::{ApprovalFilter, ApprovalState, JobType, Me, Timestamp, Window, comment};
+use muster_core::model::{ApprovalFilter, ApprovalState, JobType, Me, Timestamp, Window};
 use uuid::Uuid;
 
 use super::{Db, Result};

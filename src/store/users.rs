@@ -1,6 +1,6 @@
 //! Users. `teams` has who is in which.
 
-use muster_core::model::{Me, User, UserRequest, Window};
+use muster_core::model::{User, UserRequest, Window};
 use uuid::Uuid;
 
 use super::{Db, Result};

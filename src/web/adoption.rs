@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::State;
 use muster_core::{
-    model::{Account, Action, Code, Discovered, Document, Page, Plan, Problem, Team},
+    model::{Account, Action, Code, Discovered, Page, Plan, Problem},
     schema::{Tree, read_as},
 };
 
@@ -14,7 +14,7 @@ use super::{
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::app::{
-    Error, accounts,
+    Error,
     clusters::adoption::{self, Adoption},
     context::lookup,
     policies::admission,

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::State;
 use muster_core::{
-    model::{Action, Approval, ApprovalFilter, ApprovalState, JobError, Paging, Problem, Team},
+    model::{Action, Approval, ApprovalFilter, ApprovalState, JobError, Paging, Problem},
     schema::read_as,
 };
 

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::{body::Body, extract::State};
 use muster_core::{
-    model::{Action, AuditEntry, AuditFilter, AuditOutcome, Team},
+    model::{AuditEntry, AuditFilter, AuditOutcome},
     schema::read_as,
 };
 

@@ -4,9 +4,7 @@ use askama::Template;
 use axum::extract::State;
 use muster_core::{
     automation::{Point, seconds},
-    model::{
-        Autoscaling, Backtest, BacktestMoment, Cluster, Issue, MAX_GROUP_NODES, MAX_TRACE_BYTES, Node, Policy, Problem,
-    },
+    model::{Autoscaling, Backtest, BacktestMoment, Cluster, Issue, MAX_GROUP_NODES, MAX_TRACE_BYTES, Problem},
     schema::{MAX_BODY_BYTES, Tree, csv::text_of, parse_text, read_as},
 };
 

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::State;
 use muster_core::{
-    model::{Cluster, ClusterFilter, ClusterSort, ClusterState, Ends, Page, Paging, SortOrder, Team, counted},
+    model::{Cluster, ClusterFilter, ClusterSort, ClusterState, Page, Paging, SortOrder, Team, counted},
     schema::{Tree, read_as},
 };
 use muster_providers::KINDS;
@@ -15,7 +15,7 @@ use super::{
     route::{Route, get},
     visitor::{Fields, Visitor},
 };
-use crate::app::{Result, accounts, clusters, context::lookup, identity::teams};
+use crate::app::{Result, clusters, context::lookup, identity::teams};
 
 const NARROWING: [&str; 7] = ["q", "state", "kind", "team", "owner", "label", "drifted"];
 /// Besides the states. Without either, the list has the clusters that have not ended.

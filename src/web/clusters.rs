@@ -5,9 +5,8 @@ use axum::extract::State;
 use muster_core::{
     cost::GroupCost,
     model::{
-        Accepted, Account, Change, Cluster, ClusterPatch, ClusterState, Document, DriftSeen, EndReason, Ends, Event,
-        Group, HumanDuration, Issue, Job, JobState, JobType, Node, Page, Problem, Revision, Scaling, Spending, Step,
-        counted,
+        Accepted, Change, Cluster, ClusterPatch, ClusterState, Document, DriftSeen, EndReason, Event, Group,
+        HumanDuration, Issue, Job, JobState, JobType, Node, Page, Problem, Scaling, Spending, Step, counted,
     },
 };
 use muster_providers::kind_named;

@@ -8,8 +8,8 @@ use askama::Template;
 use axum::{extract::State, http::header, response::IntoResponse};
 use muster_core::{
     model::{
-        Conversion, ConversionRequest, Document, ExportFormat, ExportQuery, GivenFile, Issue, MAX_CONVERSION_BYTES,
-        MAX_CONVERSION_FILES, Plan, Problem,
+        Conversion, ConversionRequest, ExportFormat, ExportQuery, GivenFile, Issue, MAX_CONVERSION_BYTES,
+        MAX_CONVERSION_FILES, Problem,
     },
     schema::{MAX_BODY_BYTES, decode, read_as},
 };

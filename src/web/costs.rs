@@ -5,7 +5,7 @@ use axum::extract::State;
 use chrono::{Days, NaiveDate};
 use heck::ToTitleCase;
 use muster_core::model::{
-    Breakdown, CostFilter, CostLine, Dimension, Group, Node, Period, Problem, Spending, first_of_month, rounded,
+    Breakdown, CostFilter, CostLine, Dimension, Period, Problem, Spending, first_of_month, rounded,
 };
 
 use super::{

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::State;
 use muster_core::{
-    model::{Account, Cluster, Code, Paging, Price, PriceFilter, Problem, Team, dollars},
+    model::{Account, Cluster, Code, Paging, Price, PriceFilter, Problem, dollars},
     policy::Rulebook,
     schema::Tree,
 };
@@ -19,7 +19,7 @@ use super::{
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::app::{
-    Error, Result, accounts, clusters,
+    Error, Result, clusters,
     context::{
         kinds,
         lookup::{self, Target},

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::State;
 use muster_core::{
-    model::{Cluster, Job, JobFilter, JobState, JobType, Step},
+    model::{Cluster, Job, JobFilter, JobState, JobType},
     schema::read_as,
 };
 use strum::VariantArray;

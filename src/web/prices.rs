@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::{body::Bytes, extract::State};
 use muster_core::{
-    model::{Account, Action, Issue, Paging, Price, PriceSource, PriceUpload, PriceUploadOptions, Problem},
+    model::{Account, Issue, Paging, Price, PriceSource, PriceUpload, PriceUploadOptions, Problem},
     schema::read_as,
 };
 use muster_providers::{About, KINDS};
@@ -18,7 +18,7 @@ use super::{
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::app::{
-    Error, accounts,
+    Error,
     context::{kinds, lookup},
     costs::prices,
 };

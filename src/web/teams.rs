@@ -3,10 +3,7 @@
 use askama::Template;
 use axum::extract::State;
 use muster_core::{
-    model::{
-        Approval, BudgetState, Issue, Member, MemberRequest, Paging, Policy, Problem, Role, Rule, Team, TeamUsage,
-        User, dollars,
-    },
+    model::{BudgetState, Issue, Member, MemberRequest, Paging, Policy, Problem, Role, Rule, Team, TeamUsage, dollars},
     policy::{Rulebook, budget_message},
     schema::{read_as, shape_of},
 };

@@ -5,7 +5,7 @@ use axum::extract::State;
 use muster_core::{
     model::{
         Approval, ApprovalFilter, ApprovalState, Cluster, ClusterFilter, InvitedUser, IssuedToken, MemberRequest,
-        Paging, Problem, Role, Team, Token, User,
+        Paging, Problem, Team, Token, User,
     },
     schema::{Tree, read_as},
 };

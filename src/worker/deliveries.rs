@@ -14,7 +14,6 @@ use crate::{
         App, Error, Result,
         context::lookup,
         notifications::{self, webhooks},
-        operations::pauses,
     },
     notifications::{Failure, SEND_TIMEOUT},
     store::deliveries::{self, Claim},

@@ -3,7 +3,7 @@
 //! Until the switch the old one is only read, so a failure or a cancel leaves it as it was, and the successor is ended.
 //! After the switch it is `Retired`, and any job, or the sync, sees to its end.
 
-use muster_core::model::{Ending, HAS_ENDED, JobError, counted};
+use muster_core::model::{HAS_ENDED, JobError, counted};
 use muster_providers::{DesiredChange, Goal, Next};
 
 use super::{

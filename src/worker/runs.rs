@@ -1,8 +1,6 @@
 //! The job of a transient cluster: waits for its steps, terminates it however they end, and then has their result.
 
-use muster_core::model::{
-    ClusterState, Ending, Fault, FaultClass, Job, JobError, JobType, Phase, Step, StepSource, counted,
-};
+use muster_core::model::{ClusterState, Ending, Fault, FaultClass, Job, JobError, JobType, Phase, StepSource};
 use uuid::Uuid;
 
 use super::{
@@ -14,7 +12,6 @@ use crate::{
     app::{
         self, Priority, Transaction,
         automation::lifetime,
-        clusters::changes,
         documents::history::History,
         jobs::{ending, runs},
         steps::{discovery, records},

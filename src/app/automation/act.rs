@@ -14,7 +14,6 @@ use super::{edits, judge, resize};
 use crate::{
     app::{
         Actor, App, Error, Priority, Result, Transaction,
-        clusters::changes,
         context::lookup::{self, Target},
         jobs::{
             ending, power,

@@ -14,7 +14,6 @@ use uuid::Uuid;
 use crate::{
     app::{
         Actor, App, Result,
-        clusters::changes,
         context::{
             lookup::{self, Target, find_cluster},
             preconditions,

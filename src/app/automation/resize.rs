@@ -12,7 +12,6 @@ use crate::{
         Actor, Result, Transaction,
         documents::{self, history::History, sizes, validation},
         jobs::queue::enqueue,
-        plans,
         policies::admission::Room,
     },
     store::{

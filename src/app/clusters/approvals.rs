@@ -9,16 +9,13 @@ use muster_core::model::{
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{
-    changes::{self, Proposal},
-    start,
-};
+use super::{changes::Proposal, start};
 use crate::{
     app::{
         Actor, App, Error, Result, Transaction,
         context::preconditions,
         documents::history::History,
-        jobs::{self, cluster_state, queue, runs},
+        jobs::{cluster_state, queue},
     },
     store::{
         Db,

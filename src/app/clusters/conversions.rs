@@ -1,9 +1,7 @@
 //! Converting other tools' files, and exporting a cluster for them. Neither changes anything.
 
 use muster_convert::export::{self, Program, Subject};
-use muster_core::model::{
-    ClusterState, Code, Conversion, ConversionRequest, Document, ExportFormat, Revision, paths_of,
-};
+use muster_core::model::{ClusterState, Code, Conversion, ConversionRequest, Document, ExportFormat, paths_of};
 
 use crate::{
     app::{

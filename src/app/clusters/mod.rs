@@ -7,29 +7,23 @@ pub mod conversions;
 pub mod revisions;
 pub mod start;
 
-use muster_core::{
-    model::{
-        Change, Cluster, ClusterFilter, Code, Document, Event, EventOrder, Issue, Job, JobFilter, JobState, JobType,
-        Node, Page, Paging, Plan, Revision, Scaling, Spending, Step, UNREADABLE,
-    },
-    schema::diff,
+use muster_core::model::{
+    Change, Cluster, ClusterFilter, Event, EventOrder, Job, JobFilter, JobState, JobType, Node, Page, Paging, Scaling,
+    Spending, Step,
 };
 
 use super::{
-    Actor, App, Error, Priority, Result, automation,
+    Actor, App, Priority, Result, automation,
     context::{
         cloud::Cloud,
-        kinds,
         lookup::{Target, find_cluster},
     },
     costs,
-    documents::{self, with_document},
+    documents::with_document,
     steps,
 };
 use crate::store::{
-    self, Db,
-    clusters::{self, ClusterRow},
-    drifts, events, jobs,
+    self, clusters, drifts, events, jobs,
     resources::{self, ResourceRole},
     usage,
 };

@@ -16,10 +16,9 @@ use uuid::Uuid;
 
 use super::{hosts, kinds, rate_limiter::SharedRateLimiter};
 use crate::{
-    app::{App, Error, Priority, Result},
+    app::{App, Priority, Result},
     store::{
         accounts::{self, AccountRow, Verdict},
-        clusters::ClusterRow,
         jobs,
         resources::ResourceRow,
     },

@@ -1,19 +1,10 @@
 //! Accounts whose clusters are processes on one machine. Only a process of Muster on that host can act for them.
 
-use muster_core::{
-    model::{Account, Fault},
-    schema::Tree,
-};
-use muster_providers::{Host, Kind};
+use muster_core::model::{Account, Fault};
+use muster_providers::Kind;
 use uuid::Uuid;
 
-use crate::{
-    app::{
-        Actor, App, Result,
-        accounts::{self, IfRefused},
-    },
-    store::queue,
-};
+use crate::app::{App, Result};
 
 impl App {
     pub fn host_id(&self) -> Option<Uuid> {

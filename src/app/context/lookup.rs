@@ -1,6 +1,6 @@
 //! Finds what a request names. What the actor may not see is not found.
 
-use muster_core::model::{Account, Code, Issue, PauseReason, Plan, Team, UNREADABLE};
+use muster_core::model::{Account, Code, Issue, PauseReason, Team, UNREADABLE};
 
 use crate::{
     app::{Actor, App, Error, Result, Transaction},

@@ -10,24 +10,18 @@ use anyhow::{anyhow, ensure};
 use history::History;
 use muster_core::{
     automation::AutomationSpec,
-    model::{Cluster, Document, GroupSpec, Issue, RevisionCause},
+    model::{Cluster, Document, Issue},
     schema,
 };
 use muster_providers::{Kind, Outline, SpecContext};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{
-    Actor, App, Result, Transaction,
-    automation::{self, lifetime},
-    context::kinds,
-    costs, documents,
-};
+use super::{App, Result, context::kinds, documents};
 use crate::store::{
     Db,
-    clusters::{self, ClusterRow},
-    jobs,
-    revisions::{self, NewRevision, RevisionRow},
+    clusters::ClusterRow,
+    revisions::{self, RevisionRow},
 };
 
 /// The format in which documents are stored.

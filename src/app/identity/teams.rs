@@ -1,6 +1,6 @@
 //! Teams and their members.
 
-use muster_core::model::{Change, Code, Member, Page, Paging, Role, Team, TeamRequest, User};
+use muster_core::model::{Code, Member, Page, Paging, Role, Team, TeamRequest, User};
 use serde_json::{Value, json};
 
 use crate::{

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::queue;
 use crate::{
-    app::{Result, Transaction, clusters::approvals, costs, steps},
+    app::{Result, Transaction, costs, steps},
     store::{
         self,
         clusters::{self, ClusterRow},

@@ -8,7 +8,6 @@ pub mod runs;
 
 use std::time::Duration;
 
-use heck::ToTitleCase;
 use muster_core::model::{Code, Job, JobError, JobFilter, JobState, JobType, Page, Problem, SYSTEM};
 use queue::{enqueue, stop};
 use serde_json::json;
@@ -17,7 +16,6 @@ use uuid::Uuid;
 
 use super::{
     Actor, App, Error, Result, Transaction,
-    clusters::{approvals, changes},
     context::{
         events::Follower,
         lookup::{self, Target, find_cluster},

@@ -2,23 +2,16 @@
 //!
 //! A run is a job beside the cluster's goal, so a scale or an edit that takes over from its create leaves it standing.
 
-use muster_core::model::{Code, Document, HumanDuration, JobType, StepSource};
-use muster_providers::Outline;
+use muster_core::model::{Code, JobType};
 use serde_json::json;
 use uuid::Uuid;
 
 use super::{
     ending,
-    queue::{self, enqueue, enqueue_as},
+    queue::{self, enqueue},
 };
 use crate::{
-    app::{
-        Actor, Error, Result, Transaction,
-        automation::lifetime,
-        clusters::changes,
-        context::preconditions,
-        steps::{cancel_one, records},
-    },
+    app::{Actor, Error, Result, Transaction, context::preconditions, steps::cancel_one},
     store::{clusters::ClusterRow, jobs, steps},
 };
 

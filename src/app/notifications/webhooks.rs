@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use super::NO_MAIL;
 use crate::{
-    app::{Actor, App, Error, Result, Transaction, context::lookup, identity::teams},
+    app::{Actor, App, Error, Result, Transaction, context::lookup},
     notifications::{Endpoint, is_address, topics},
     store::{self, Db, audit, notifications, webhooks},
 };

@@ -2,10 +2,7 @@
 //!
 //! Workers serve nothing, so each process counts in memory and adds that to the database every few seconds.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Mutex, MutexGuard, PoisonError, atomic::AtomicU64},
-};
+use std::sync::atomic::AtomicU64;
 
 use muster_core::model::Tags;
 use prometheus_client::{
@@ -13,7 +10,7 @@ use prometheus_client::{
     metrics::{counter, family::Family, gauge::Gauge},
     registry::Registry,
 };
-use strum::{EnumMessage, IntoStaticStr, VariantArray};
+use strum::{EnumMessage, VariantArray};
 
 use crate::{
     app::{

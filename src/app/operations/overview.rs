@@ -6,7 +6,7 @@ use muster_core::model::{Account, BudgetState, CostFilter, Event, Spending, Time
 
 pub use crate::store::overview::{Concern, Fleet, Worry};
 use crate::{
-    app::{Actor, App, Result, accounts, context::lookup, costs},
+    app::{Actor, App, Result, context::lookup, costs},
     store::{self, events, overview},
 };
 

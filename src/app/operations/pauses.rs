@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use muster_core::{
     automation::seconds,
-    model::{Account, Cluster, Disparity, Group, HumanDuration, JobError, PauseReason, StepState, Stray, Timestamp},
+    model::{Account, Cluster, Disparity, Group, JobError, PauseReason, StepState, Stray, Timestamp},
 };
 use serde_json::json;
 
@@ -17,7 +17,7 @@ use crate::{
         Actor, App, Result, Transaction,
         automation::edits,
         context::lookup::pause_reason,
-        jobs::{self, cluster_state, queue},
+        jobs::{cluster_state, queue},
         steps::records,
     },
     store::{self, accounts, audit, clusters, installation, pauses, unmanaged_resources},

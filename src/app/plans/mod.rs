@@ -11,9 +11,7 @@ mod surprises;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use muster_core::{
-    model::{
-        Action, Change, Code, Document, Findings, Issue, JobType, Origin, Plan, Problem, path, reserved_key_fault,
-    },
+    model::{Action, Change, Code, Document, Findings, JobType, Origin, Plan, Problem, path, reserved_key_fault},
     schema::{Tree, Update, keep_spelling, leaves, read, restore, shape_of},
 };
 use muster_providers::{Kind, Outline};
@@ -25,8 +23,7 @@ pub(super) use self::{
     placement::name_taken,
 };
 use super::{
-    Actor, App, Error, Priority, Result,
-    clusters::changes,
+    Actor, App, Priority, Result,
     context::kinds,
     documents::{
         self, drift,

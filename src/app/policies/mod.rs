@@ -13,7 +13,7 @@ use muster_providers::KINDS;
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{Actor, App, Result, Transaction, context::lookup, costs, identity::teams};
+use super::{Actor, App, Result, Transaction, context::lookup, costs};
 use crate::store::{audit, expiries, policies};
 
 pub async fn view(app: &App, actor: &Actor, team: &str) -> Result<Policy> {

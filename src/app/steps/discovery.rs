@@ -2,16 +2,13 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use muster_core::model::{ClusterState, SYSTEM, Scrubber, Step, Timestamp};
+use muster_core::model::{ClusterState, SYSTEM, Scrubber, Timestamp};
 use muster_providers::StepReport;
 use uuid::{Builder, Uuid};
 
 use super::records;
 use crate::{
-    app::{
-        App, Error, Priority, Result, Transaction,
-        context::{cloud::Cloud, kinds},
-    },
+    app::{App, Error, Priority, Result, Transaction, context::kinds},
     store::{
         clusters::{self, ClusterRow},
         resources::{self, ResourceRole, ResourceRow},

@@ -17,7 +17,6 @@ use uuid::Uuid;
 
 use super::{
     Actor, App, Error, Result, Transaction,
-    clusters::changes,
     context::{
         cloud::Cloud,
         lookup::{self, Target, find_cluster},

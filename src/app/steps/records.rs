@@ -1,7 +1,7 @@
 //! The changes to a step's row, each with its event and with the jobs that it wakes. The cluster must be locked.
 
 use muster_core::{
-    model::{JobError, JobType, Step, StepSource, StepSpec, StepState},
+    model::{JobError, JobType, StepSource, StepSpec, StepState},
     schema::{secrets_in, shape_of},
 };
 use muster_providers::StepReport;

@@ -13,7 +13,7 @@ use muster_core::{
 use muster_providers::Kind;
 use uuid::Uuid;
 
-use super::{Address, earlier, find, origin};
+use super::{Address, earlier, find};
 use crate::{
     app::{
         Actor, App, Error, Result,

@@ -8,12 +8,11 @@ pub mod starters;
 
 pub use launch::{launch, plan};
 use muster_core::{
-    model::{Code, Issue, Page, Paging, Template, TemplateDefinition, nearest},
+    model::{Code, Issue, Page, Paging, Template},
     schema::redact,
 };
 pub use origin::of_cluster;
 pub use save::{create, delete, replace};
-use uuid::Uuid;
 
 pub(super) use super::documents::templates::size_bounds;
 use super::{Actor, App, Error, Result, context::kinds, documents::templates::open};

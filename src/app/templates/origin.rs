@@ -1,28 +1,13 @@
 //! The template that a cluster was launched from, as it is now.
 
-use std::collections::BTreeMap;
-
-use muster_core::{
-    model::{Code, Template, TemplateDefinition, path},
-    templating::Blueprint,
-};
+use muster_core::model::{Code, Template};
 use uuid::Uuid;
 
 use super::shown;
-use crate::{
-    app::{
-        Actor, App, Error, Result, clusters,
-        context::{
-            kinds,
-            lookup::{self, Target},
-        },
-        documents::templates::{newest, open},
-    },
-    store::{
-        Db,
-        clusters::ClusterRow,
-        templates::{self, TemplateRow},
-    },
+use crate::app::{
+    Actor, App, Error, Result,
+    context::lookup::{self, Target},
+    documents::templates::newest,
 };
 
 pub async fn of_cluster(app: &App, actor: &Actor, cluster: Uuid) -> Result<Template> {

@@ -15,7 +15,6 @@ use crate::{
             templates::{open, place},
             validation,
         },
-        plans,
     },
     store::{
         self, Db, audit, teams,

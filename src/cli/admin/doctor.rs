@@ -6,9 +6,8 @@ use muster_core::model::counted;
 
 use crate::{
     app::{
-        self, App, accounts,
+        self, App,
         context::{cloud, lookup},
-        operations::pauses,
     },
     cli::terminal::harmless,
     server::{Database, Installation, StorageSettings, keys},

@@ -3,8 +3,8 @@
 use axum::extract::State;
 use muster_core::{
     model::{
-        Account, Action, Change, Cluster, Code, LaunchRequest, Parameter, ParameterType, ParameterValue, Plan, Problem,
-        Team, Template,
+        Account, Action, Cluster, Code, LaunchRequest, Parameter, ParameterType, ParameterValue, Plan, Problem,
+        Template,
     },
     schema::{Tree, read_as},
     templating,
@@ -14,7 +14,7 @@ use uuid::Uuid;
 use super::as_yaml;
 use crate::{
     app::{
-        Actor, Error, Result, accounts, clusters,
+        Actor, Error, Result, clusters,
         context::lookup::{self, Target},
         identity::teams,
         policies::admission,

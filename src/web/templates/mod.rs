@@ -18,7 +18,6 @@ use crate::app::{
     Error, Result,
     context::idempotency::Revisioned,
     documents::validation,
-    plans,
     templates::{self, Address, starters},
 };
 

@@ -11,7 +11,6 @@ use crate::app::{
     Result,
     context::kinds,
     documents::{self, drift::compare, validation},
-    plans,
 };
 
 pub const INCOMPLETE: &str = "What the provider tells does not make a valid document. Give the rest in `document`.";

@@ -16,7 +16,7 @@ use serde_json::json;
 use super::{changes::insert_cluster, revisions::Cause};
 use crate::{
     app::{
-        Actor, App, Error, Priority, Result, Transaction, accounts,
+        Actor, App, Error, Priority, Result, Transaction,
         context::{
             cloud::{self, Cloud},
             kinds, lookup,

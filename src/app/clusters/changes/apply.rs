@@ -1,7 +1,7 @@
 //! Creating a cluster from a document, and bringing one in line with a new document.
 
 use muster_core::{
-    model::{Accepted, Code, Issue, JobState, JobType, Origin, Plan, Problem, paths_of},
+    model::{Accepted, Code, Issue, JobType, Origin, Plan, Problem, paths_of},
     schema::Tree,
 };
 use serde_json::json;
@@ -16,15 +16,12 @@ use crate::{
             revisions::{self, Cause},
             start,
         },
-        context::{
-            lookup::{Target, find_cluster},
-            preconditions::refuse_unless_changeable,
-        },
+        context::lookup::{Target, find_cluster},
         costs,
         documents::{self, validation},
-        jobs::{ending::refuse_over, queue::accept, runs},
+        jobs::{ending::refuse_over, queue::accept},
         plans::{
-            self, Comparison, Draft, Purpose,
+            self, Draft, Purpose,
             course::{Course, course_of, obstacle},
         },
     },

@@ -1,6 +1,6 @@
 //! Settling drift, either way.
 
-use muster_core::model::{Accepted, Change, Code, Document, DriftSeen, JobType, Problem, Revision, paths_of};
+use muster_core::model::{Accepted, Change, Code, Document, DriftSeen, JobType, Problem, paths_of};
 use serde_json::json;
 
 use crate::{
@@ -21,7 +21,6 @@ use crate::{
             cluster_state,
             queue::{accept, enqueue},
         },
-        plans,
         policies::admission::AdmissionRequest,
     },
     store::{clusters::ClusterRow, drifts, jobs, resources},

@@ -9,9 +9,8 @@ mod proposal;
 mod reviewed;
 mod scale;
 
-use muster_core::model::{Accepted, ClusterState, Code, Document, Issue, JobState, JobType, Problem};
-use serde_json::{Value, json};
-use uuid::Uuid;
+use muster_core::model::{Accepted, Code, JobType};
+use serde_json::json;
 
 pub(in crate::app) use self::{apply::insert_cluster, proposal::Proposal};
 pub use self::{
@@ -22,28 +21,17 @@ pub use self::{
     reviewed::{apply_plan, check_plan},
     scale::scale,
 };
-use super::approvals;
 use crate::{
     app::{
-        Actor, App, Error, Result, Transaction,
-        context::{
-            kinds,
-            lookup::{Target, find_cluster, lock_cluster},
-        },
-        documents::{self, history::History, with_document},
+        Actor, App, Error, Result,
+        context::lookup::{Target, lock_cluster},
         jobs::{
             ending::refuse_unless_endable,
             power::queue_power,
             queue::{accept, enqueue},
         },
-        plans::Comparison,
-        policies::admission::AdmissionRequest,
     },
-    store::{
-        self, Db, audit,
-        clusters::{self, ClusterRow},
-        jobs,
-    },
+    store::{self, jobs},
 };
 
 /// Also succeeds on a cluster that has already ended, so that clean-up scripts need not check first.

@@ -6,7 +6,6 @@ use serde_json::json;
 use crate::{
     app::{
         Actor, App, Error, Result, Transaction,
-        clusters::approvals,
         context::{
             lookup::{Target, lock_cluster},
             preconditions::refuse_if_over,

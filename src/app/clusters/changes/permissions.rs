@@ -4,7 +4,7 @@ use muster_core::model::{ClusterState, Job};
 use uuid::Uuid;
 
 use crate::app::{
-    Actor, App, Error, Result, accounts,
+    Actor, App, Error, Result,
     context::{
         lookup::{self, Target, find_cluster},
         preconditions::{refuse_if_over, refuse_if_unapproved, refuse_if_watched, refuse_unless_changeable},

@@ -1,6 +1,6 @@
 //! The last step of every change to a document: the team's policy lets it through, refuses it, or has it wait.
 
-use muster_core::model::{Code, Document, GroupSpec, HumanDuration, JobType, Origin, Plan, Revision};
+use muster_core::model::{Code, Document, GroupSpec, HumanDuration, JobType, Origin, Plan};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 

@@ -22,7 +22,6 @@ use crate::{
         },
         documents::{self, history::History, validation},
         jobs::queue::accept,
-        plans,
         policies::admission::Room,
     },
     store::{clusters::ClusterRow, jobs},

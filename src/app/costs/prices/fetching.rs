@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout};
 use super::{announce_change, readers};
 use crate::{
     app::{
-        Actor, App, Error, Priority, Result, accounts,
+        Actor, App, Error, Priority, Result,
         context::{cloud::Cloud, kinds, lookup},
     },
     store::{

@@ -17,7 +17,7 @@ use uuid::Uuid;
 
 use crate::{
     app::{
-        Actor, App, Result, accounts,
+        Actor, App, Result,
         context::{kinds, lookup},
         costs,
     },

@@ -2,10 +2,9 @@
 
 mod target;
 
-use std::{num::NonZeroU32, sync::Arc};
+use std::sync::Arc;
 
 use futures::{Stream, StreamExt, stream};
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use muster_core::model::{
     Action, AuditEntry, AuditFilter, Code, Issue, Page, Plan, Problem, UNKNOWN_USER, csv_line, read_bounds,
 };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use muster_core::model::Job;
 
 use crate::app::{
-    Actor, App, Result, accounts, clusters,
+    Actor, App, Result,
     context::lookup,
     identity::{teams, users},
     jobs,

@@ -4,7 +4,7 @@ use muster_core::model::{Code, Policy, Role};
 use uuid::Uuid;
 
 use crate::app::{
-    Actor, App, Error, Result, clusters,
+    Actor, App, Error, Result,
     context::lookup::{self, Target},
     identity::teams,
     policies,

@@ -3,7 +3,7 @@
 use muster_core::{
     automation::AutomationSpec,
     cost::{Machines, Rates, Sizing},
-    model::{ClusterState, CostChange, Count, Document, Group, GroupSpec, JobType, Observed, ObservedGroup, Phase},
+    model::{ClusterState, CostChange, Count, Document, GroupSpec, JobType, Observed, ObservedGroup, Phase},
     policy::{Footprint, Growth},
 };
 use muster_providers::Kind;
