@@ -40,7 +40,7 @@ pub async fn of(db: &mut Db, cluster: &ClusterRow, step: &StepRow) -> Result<Adm
         return Ok(admission);
     }
     let current = resources::of_cluster(db, cluster.id).await?.into_iter().find(|it| it.role == Role::Current);
-    Ok(match current.filter(|resource| takes_steps(cluster, resource, goal, step.source)) {
+    Ok(match current.filter(|resource| takes_step(cluster, resource, goal, step)) {
         Some(resource) => Admission::To(resource.into()),
         None if goal == Some(JobType::Replace) => Admission::Wait("Waiting for the cluster to be replaced".into()),
         None => Admission::Wait("Waiting for the cluster to be ready".into()),
@@ -62,11 +62,13 @@ fn behind(step: &StepRow, others: &[StepRow]) -> Option<Admission> {
 }
 
 /// A resource on trial may yet be ended for another attempt, and one that is being replaced as soon as it is idle.
-fn takes_steps(cluster: &ClusterRow, resource: &ResourceRow, goal: Option<JobType>, source: StepSource) -> bool {
+fn takes_step(cluster: &ClusterRow, resource: &ResourceRow, goal: Option<JobType>, step: &StepRow) -> bool {
+    // A replacement waits for a step that may be at the resource, so that step may be sent again under its token.
+    let is_awaited = goal == Some(JobType::Replace) && step.resource_id == Some(resource.id);
     matches!(cluster.state, ClusterState::Running | ClusterState::Updating)
-        && !matches!(goal, Some(JobType::Replace | JobType::Forget))
+        && (is_awaited || !matches!(goal, Some(JobType::Replace | JobType::Forget)))
         && !resource.on_trial
-        && (resource.ready_at.is_some() || source != StepSource::Document)
+        && (resource.ready_at.is_some() || step.source != StepSource::Document)
 }
 
 /// Why a step never got to run on a cluster that has ended, or has not come up.

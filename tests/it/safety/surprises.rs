@@ -24,6 +24,21 @@ async fn a_replacement_waits_for_a_step_that_the_providers_list_does_not_show_ye
 }
 
 #[tokio::test]
+async fn a_step_whose_request_was_lost_is_sent_again_while_a_replacement_waits_for_it() {
+    let (muster, dataproc) = (Muster::start().await, kind("gcp-dataproc"));
+    muster.running(&minimal(dataproc)).await;
+    muster.cloud.fail("dataproc.SubmitJob", json!("drop_request"), 1000).await;
+    let step = json!({"name": "load", "type": "pyspark", "file": "gs://etl/load.py"});
+    let step = muster.api.post("/clusters/etl/steps", step).await.expect(202);
+    muster.has_event("etl", "call.unknown").await;
+
+    let replace = muster.replace(&needing_replacement(dataproc)).await;
+    muster.cloud.mend().await;
+    assert_eq!(muster.ended(&step["job"]).await["state"], "succeeded");
+    muster.succeeds(replace).await;
+}
+
+#[tokio::test]
 async fn a_plan_for_another_name_or_team_names_the_cluster_that_keeps_running() {
     let muster = Muster::start().await;
     muster.team("data").await;
