@@ -39,7 +39,7 @@ use axum::{
 };
 use muster_core::model::Code;
 pub use openapi::document as openapi;
-pub use reply::csv_file;
+pub use reply::{CONFLICTING_CLUSTER, csv_file};
 pub use route::Route;
 
 use crate::app::{App, Error};

@@ -58,13 +58,16 @@ pub fn with_status(status: StatusCode, body: impl Serialize) -> Response {
     response
 }
 
+pub const CONFLICTING_CLUSTER: &str = "muster-cluster";
+
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let problem = self.into_problem();
         let status = StatusCode::from_u16(problem.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let challenge = (problem.code == Code::Unauthenticated).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
         let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
+        let cluster = problem.conflicting_cluster.clone().map(|name| [(CONFLICTING_CLUSTER, name)]);
         // The guard looks for the extension, to audit refusals.
-        (status, challenge, content_type, Extension(problem.clone()), Json(problem)).into_response()
+        (status, challenge, cluster, content_type, Extension(problem.clone()), Json(problem)).into_response()
     }
 }

@@ -24,6 +24,7 @@ pub use context::{
     App, WRONG_KEY,
     actor::Actor,
     error::{Error, OUTAGE_MET, Result},
+    locked_cluster::LockedCluster,
     rate_limiter::Priority,
     transaction::Transaction,
 };

@@ -157,12 +157,14 @@ impl Client {
         if status.is_success() {
             return Ok(response);
         }
+        let header = response.headers().get(api::CONFLICTING_CLUSTER);
+        let conflicting_cluster = header.and_then(|name| name.to_str().ok()).map(String::from);
         let answer = Answer(response.json().await.unwrap_or_default());
         let problem: Problem = answer.read().map_err(|_| anyhow!("{} answered {status}", self.api))?;
         if self.prints_json {
             answer.print();
         }
-        Err(problem.into())
+        Err(Problem { conflicting_cluster, ..problem }.into())
     }
 
     /// Prints the answer as JSON or, through `text`, for people.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use muster_convert::{for_adoption, letting_go};
-use muster_core::model::{ALREADY_ADOPTED, Account, Cluster, Code, Converted, Page, Plan, Problem, counted};
+use muster_core::model::{Account, Cluster, Code, Converted, Page, Plan, Problem, counted};
 use reqwest::{Method, RequestBuilder};
 use serde_json::json;
 use uuid::Uuid;
@@ -174,8 +174,7 @@ impl FromState<'_> {
 
 /// The name under which Muster has the cluster, if that is what a refusal says.
 fn owner_in(refusal: &anyhow::Error) -> Option<&str> {
-    let errors = &refusal.downcast_ref::<Problem>()?.errors;
-    errors.iter().find_map(|issue| issue.message.strip_prefix(ALREADY_ADOPTED)?.split('`').nth(1))
+    refusal.downcast_ref::<Problem>()?.conflicting_cluster.as_deref()
 }
 
 fn preview(item: &Converted, account: &Account, plan: &Plan) -> String {

@@ -1,21 +1,22 @@
 //! Which people are mailed about an event without having asked for it.
 
-use muster_core::model::{Notice, Role, User};
+use muster_core::model::{EventType, Notice, Role, User};
 
-const FOR_THE_OWNER: &[&str] = &[
-    "job.failed",
-    "cluster.failed",
-    "cluster.blocked",
-    "drift.found",
-    "cluster.expiring",
-    "cluster.expired",
-    "cluster.handed_over",
+const FOR_THE_OWNER: &[EventType] = &[
+    EventType::JobFailed,
+    EventType::ClusterFailed,
+    EventType::ClusterBlocked,
+    EventType::DriftFound,
+    EventType::ClusterExpiring,
+    EventType::ClusterExpired,
+    EventType::ClusterHandedOver,
 ];
-const FOR_OWNER_AND_REQUESTER: &[&str] = &["approval.approved", "approval.rejected"];
-const FOR_MAINTAINERS: &[&str] = &["approval.requested", "budget.warning", "budget.exceeded"];
+const FOR_OWNER_AND_REQUESTER: &[EventType] = &[EventType::ApprovalApproved, EventType::ApprovalRejected];
+const FOR_MAINTAINERS: &[EventType] =
+    &[EventType::ApprovalRequested, EventType::BudgetWarning, EventType::BudgetExceeded];
 
 pub fn types() -> Vec<&'static str> {
-    [FOR_THE_OWNER, FOR_OWNER_AND_REQUESTER, FOR_MAINTAINERS].concat()
+    [FOR_THE_OWNER, FOR_OWNER_AND_REQUESTER, FOR_MAINTAINERS].concat().into_iter().map(EventType::name).collect()
 }
 
 /// Those of `users` who are to be told. Nobody is told of what they did themselves.
@@ -26,12 +27,12 @@ pub fn of<'a>(notice: &Notice, users: &'a [User]) -> Vec<&'a User> {
         users.iter().filter(may_know).filter(|user| is_meant(user)).collect()
     };
     let owns = |user: &User| notice.cluster.as_ref().is_some_and(|cluster| cluster.owner == user.name);
-    match notice.event_type.as_str() {
-        it if FOR_THE_OWNER.contains(&it) => those(&owns),
-        it if FOR_OWNER_AND_REQUESTER.contains(&it) => {
+    match notice.known_type() {
+        Some(it) if FOR_THE_OWNER.contains(&it) => those(&owns),
+        Some(it) if FOR_OWNER_AND_REQUESTER.contains(&it) => {
             those(&|user| owns(user) || notice.requested_by.as_ref() == Some(&user.name))
         }
-        it if FOR_MAINTAINERS.contains(&it) => {
+        Some(it) if FOR_MAINTAINERS.contains(&it) => {
             let maintainers = those(&|user| !user.service && role(user) == Some(Role::Maintainer));
             if maintainers.is_empty() { those(&|user| !user.service && user.admin) } else { maintainers }
         }
@@ -41,8 +42,8 @@ pub fn of<'a>(notice: &Notice, users: &'a [User]) -> Vec<&'a User> {
 
 /// The same for all events that tell of one thing, of which an address gets one mail. `None` for a test.
 pub fn happening(notice: &Notice) -> Option<String> {
-    let ended_job = match notice.event_type.as_str() {
-        "job.failed" | "approval.rejected" => notice.run_id.or(notice.job_id),
+    let ended_job = match notice.known_type() {
+        Some(EventType::JobFailed | EventType::ApprovalRejected) => notice.run_id.or(notice.job_id),
         _ => notice.fatal_job_id,
     };
     ended_job.map(|job| format!("end of job {job}")).or(notice.event_id.map(|id| format!("event {id}")))

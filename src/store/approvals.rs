@@ -1,6 +1,7 @@
 //! Changes that wait for approval, and what became of them.
 
 use muster_core::model::{ApprovalFilter, ApprovalState, JobType, Me, Timestamp, Window};
+use strum::VariantArray;
 use uuid::Uuid;
 
 use super::{Db, Result};
@@ -107,9 +108,10 @@ pub async fn pending_for(db: &mut Db, cluster: Uuid) -> Result<Option<ApprovalRo
 pub async fn lacks_one(db: &mut Db, cluster: Uuid) -> Result<bool> {
     sqlx::query_scalar(
         "SELECT EXISTS (SELECT FROM approvals p JOIN jobs j ON j.id = p.job_id
-                        WHERE j.cluster_id = $1 AND j.type IN ('create', 'run') AND p.verdict IS DISTINCT FROM 'approved')",
+                        WHERE j.cluster_id = $1 AND j.type = ANY($2) AND p.verdict IS DISTINCT FROM 'approved')",
     )
     .bind(cluster)
+    .bind(JobType::VARIANTS.iter().filter(|it| it.traits().creates).map(JobType::to_string).collect::<Vec<_>>())
     .fetch_one(db)
     .await
 }

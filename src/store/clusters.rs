@@ -1,8 +1,8 @@
 //! Clusters, each read together with what was last seen of its current resource.
 
 use muster_core::model::{
-    Cluster, ClusterFilter, ClusterSort, ClusterState, Document, Ends, FailedChange, GroupSpec, JobError, Observed,
-    Origin, SetSizes, SortOrder, Tags, Timestamp, UNREADABLE, Window,
+    Cluster, ClusterFilter, ClusterSort, ClusterState, Document, Ends, FailedChange, GroupSpec, JobError, JobErrorCode,
+    Observed, Origin, SetSizes, SortOrder, Tags, Timestamp, UNREADABLE, Window,
 };
 use sqlx::{FromRow, Postgres, QueryBuilder, Row, postgres::PgRow};
 use uuid::Uuid;
@@ -130,8 +130,9 @@ pub struct ClusterRow {
 impl ClusterRow {
     /// What forbids a worker to end what the cluster runs on, if anything does.
     pub fn hold(&self) -> Option<JobError> {
-        let protected = JobError::new("protected", "The cluster is protected.", Some("Turn `protected` off first."));
-        let watched = JobError::new("observe_only", "Muster only watches the cluster.", None);
+        let protected =
+            JobError::new(JobErrorCode::Protected, "The cluster is protected.", Some("Turn `protected` off first."));
+        let watched = JobError::new(JobErrorCode::ObserveOnly, "Muster only watches the cluster.", None);
         self.observe_only.then_some(watched).or(self.protected.then_some(protected))
     }
 }

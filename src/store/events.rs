@@ -1,6 +1,6 @@
 //! Events, numbered in the order in which they are committed.
 
-use muster_core::model::{Event, EventOrder, Timestamp, Window};
+use muster_core::model::{Event, EventOrder, EventType, Timestamp, Window};
 use uuid::Uuid;
 
 use super::{Db, Result, signals};
@@ -22,7 +22,7 @@ pub struct NewEvent {
     /// Only where there is no cluster.
     pub team_id: Option<Uuid>,
     pub job_id: Option<Uuid>,
-    pub event_type: String,
+    pub event_type: EventType,
     pub message: String,
 }
 
@@ -37,7 +37,7 @@ pub async fn append(db: &mut Db, actor: &str, events: &[NewEvent]) -> Result<()>
     )
     .bind(events.iter().map(|event| event.cluster_id).collect::<Vec<_>>())
     .bind(events.iter().map(|event| event.job_id).collect::<Vec<_>>())
-    .bind(events.iter().map(|event| event.event_type.as_str()).collect::<Vec<_>>())
+    .bind(events.iter().map(|event| event.event_type.name()).collect::<Vec<_>>())
     .bind(events.iter().map(|event| event.message.as_str()).collect::<Vec<_>>())
     .bind(actor)
     .bind(signals::EVENTS)
@@ -76,17 +76,17 @@ pub async fn newest_after(db: &mut Db, id: i64, limit: usize) -> Result<Vec<Even
 }
 
 /// Newest first.
-pub async fn of_type(db: &mut Db, cluster: Uuid, of: &str, since: Timestamp, limit: i64) -> Result<Vec<Event>> {
+pub async fn of_type(db: &mut Db, cluster: Uuid, of: EventType, since: Timestamp, limit: i64) -> Result<Vec<Event>> {
     let query =
         select_events!("WHERE e.cluster_id = $1 AND e.type = $2 AND e.created_at > $3 ORDER BY e.id DESC LIMIT $4");
-    sqlx::query_as(query).bind(cluster).bind(of).bind(since).bind(limit).fetch_all(db).await
+    sqlx::query_as(query).bind(cluster).bind(of.name()).bind(since).bind(limit).fetch_all(db).await
 }
 
 /// The newest of these types. It looks only among the last `depth` of all, so that a quiet team costs no full scan.
 pub async fn notable(
     db: &mut Db,
     teams: Option<&[Uuid]>,
-    types: &[&str],
+    types: &[EventType],
     depth: i64,
     limit: i64,
 ) -> Result<Vec<Event>> {
@@ -94,7 +94,13 @@ pub async fn notable(
         "WHERE ($1::uuid[] IS NULL OR t.id = ANY($1)) AND e.type = ANY($2) AND e.id > (SELECT max(id) FROM events) - $3
          ORDER BY e.id DESC LIMIT $4"
     );
-    sqlx::query_as(query).bind(teams).bind(types).bind(depth).bind(limit).fetch_all(db).await
+    sqlx::query_as(query)
+        .bind(teams)
+        .bind(types.iter().map(|it| it.name()).collect::<Vec<_>>())
+        .bind(depth)
+        .bind(limit)
+        .fetch_all(db)
+        .await
 }
 
 pub async fn latest_id(db: &mut Db) -> Result<i64> {

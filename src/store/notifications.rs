@@ -20,7 +20,7 @@ pub async fn advance_to(db: &mut Db, event: i64) -> Result<()> {
 
 /// The events among `ids` whose type may match one of `patterns`, oldest first.
 pub async fn notices(db: &mut Db, ids: &RangeInclusive<i64>, patterns: &[&str]) -> Result<Vec<Notice>> {
-    // A job took its cluster down if both ended at once, or for the same reason.
+    // A job and its cluster failed as one if both ended at once, or if the cluster's reason is the job's error.
     sqlx::query(concat!(
         "SELECT e.id AS event_id, e.type AS event_type, e.message, e.actor, e.created_at, e.job_id,
                 t.id AS team_id, t.name AS team, (SELECT requested_by FROM jobs WHERE id = e.job_id) AS requested_by,
@@ -33,7 +33,9 @@ pub async fn notices(db: &mut Db, ids: &RangeInclusive<i64>, patterns: &[&str]) 
                 (SELECT part_of FROM jobs WHERE id = e.job_id AND type <> 'terminate') AS run_id,
                 (SELECT coalesce(j.part_of, j.id) FROM jobs j
                  WHERE e.type = 'cluster.failed' AND j.cluster_id = c.id AND j.state IN ('failed', 'cancelled')
-                   AND (j.ended_at > e.created_at - interval '10 seconds' OR strpos(e.message, j.error->>'message') > 0)
+                   AND (j.ended_at > e.created_at - interval '10 seconds'
+                        OR r.demise -> 'cause' = j.error
+                        OR (r.demise IS NULL AND r.ready_at IS NULL AND r.observed ->> 'reason' IS NULL))
                  ORDER BY j.id DESC LIMIT 1) AS fatal_job_id
          FROM events e LEFT JOIN clusters c ON c.id = e.cluster_id JOIN teams t ON t.id = coalesce(c.team_id, e.team_id)
          LEFT JOIN expiries x ON x.cluster_id = c.id LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current'

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use muster_core::model::{Disparity, JobType, Timestamp};
+use muster_core::model::{Disparity, JobErrorCode, JobType, Timestamp};
 use uuid::Uuid;
 
 use super::{Db, Result};
@@ -68,7 +68,7 @@ pub async fn automated_clusters(db: &mut Db) -> Result<Vec<Uuid>> {
 }
 
 /// The live clusters whose jobs the restore cancelled.
-pub async fn interrupted_clusters(db: &mut Db, dropped: &str) -> Result<Vec<Uuid>> {
+pub async fn interrupted_clusters(db: &mut Db, dropped: JobErrorCode) -> Result<Vec<Uuid>> {
     let query = "SELECT DISTINCT c.id FROM installation, jobs j JOIN clusters c ON c.id = j.cluster_id
                  WHERE j.ended_at >= paused_at AND j.error ->> 'code' = $1 AND c.ended_at IS NULL";
     sqlx::query_scalar(query).bind(dropped).fetch_all(db).await
@@ -82,7 +82,7 @@ pub async fn namesake(db: &mut Db, account: &str, name: &str) -> Result<Option<S
 }
 
 /// What is not as the database had it when it was paused, and what waits. `read_since` is when the reading began.
-pub async fn differences(db: &mut Db, read_since: Timestamp, dropped: &str) -> Result<Vec<Disparity>> {
+pub async fn differences(db: &mut Db, read_since: Timestamp, dropped: JobErrorCode) -> Result<Vec<Disparity>> {
     sqlx::query_as(
         "SELECT t.name || '/' || c.name AS subject, found.text FROM installation i, LATERAL (
              SELECT id, 1, 'has ended at the provider' FROM clusters c WHERE ended_at > i.paused_at

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use muster_core::{
-    model::{Attempt, Observed, PendingTeardown, Timestamp},
+    model::{Attempt, Observed, PendingTeardown, ResourceState, Timestamp, Transition},
     word_enum,
 };
 use muster_providers::Handle;
@@ -28,6 +28,13 @@ word_enum! {
     }
 }
 
+impl ResourceRole {
+    /// Whether the resource is only there to be ended.
+    pub fn is_leftover(self) -> bool {
+        matches!(self, Self::Retired | Self::Surplus)
+    }
+}
+
 /// Which revisions a resource follows. All are `None` until the provider has accepted the create.
 #[derive(Debug, Clone, Copy, sqlx::FromRow)]
 pub struct Lineage {
@@ -47,22 +54,21 @@ pub struct ResourceRow {
     pub provider_id: Option<String>,
     /// `None` until the provider has accepted the create.
     #[sqlx(rename = "memo")]
-    pub adapter_state: Option<Value>,
+    adapter_state: Option<Value>,
     #[sqlx(flatten)]
     pub lineage: Lineage,
     pub retries_used: i32,
     #[sqlx(rename = "on_trial")]
-    pub is_provisioning: bool,
+    is_provisioning: bool,
     pub tagged: bool,
     #[sqlx(json(nullable))]
     pub observed: Option<Observed>,
     #[sqlx(json(nullable), rename = "demise")]
     pub pending_teardown: Option<PendingTeardown>,
     pub version: i32,
-    pub ready_at: Option<Timestamp>,
-    pub ended_at: Option<Timestamp>,
-    /// An intent on it is open.
-    pub unsettled: bool,
+    ready_at: Option<Timestamp>,
+    ended_at: Option<Timestamp>,
+    pub has_open_intent: bool,
     /// Why the resource could not be ended, until the next try is due.
     pub postponed_because: Option<String>,
     age_seconds: Option<f64>,
@@ -78,9 +84,39 @@ impl ResourceRow {
         seconds(self.age_seconds.unwrap_or_default())
     }
 
-    /// Whether it is, or may be, at the provider.
+    pub fn state(&self) -> ResourceState {
+        match self {
+            Self { ended_at: Some(_), .. } => ResourceState::Ended,
+            Self { pending_teardown: Some(_), .. } => ResourceState::TearingDown,
+            Self { adapter_state: None, has_open_intent: true, .. } => ResourceState::CreateInDoubt,
+            Self { adapter_state: None, .. } => ResourceState::Planned,
+            Self { is_provisioning: true, .. } => ResourceState::Provisioning,
+            Self { ready_at: None, .. } => ResourceState::Incomplete,
+            _ => ResourceState::Ready,
+        }
+    }
+
+    /// Whether the resource is at the provider, or may be.
     pub fn exists(&self) -> bool {
-        self.ended_at.is_none() && (self.adapter_state.is_some() || self.unsettled)
+        self.state().may_exist()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.state() == ResourceState::Ended
+    }
+
+    /// Whether the provider ever accepted the create. Like the next two, it stays true after the resource has ended.
+    pub fn was_accepted(&self) -> bool {
+        self.adapter_state.is_some()
+    }
+
+    /// Whether the provider has the create, or may have it.
+    pub fn was_sent(&self) -> bool {
+        self.was_accepted() || self.has_open_intent
+    }
+
+    pub fn has_been_ready(&self) -> bool {
+        self.ready_at.is_some()
     }
 
     /// Another one for the same cluster, in the same place.
@@ -108,7 +144,7 @@ pub struct Owner {
 macro_rules! select_resources {
     ($rest:literal) => {
         concat!(
-            "SELECT r.*, EXISTS (SELECT FROM intents WHERE resource_id = r.id AND state = 'open') AS unsettled,
+            "SELECT r.*, EXISTS (SELECT FROM intents WHERE resource_id = r.id AND state = 'open') AS has_open_intent,
                     (SELECT message FROM backoffs WHERE task = 'cleanup' AND item = r.id AND retry_at > now())
                         AS postponed_because,
                     extract(epoch FROM now() - r.accepted_at)::float8 AS age_seconds
@@ -186,18 +222,26 @@ pub async fn set_role(db: &mut Db, id: Uuid, role: ResourceRole) -> Result<()> {
     sqlx::query("UPDATE resources SET role = $2 WHERE id = $1").bind(id).bind(role).execute(db).await.map(drop)
 }
 
+/// Does nothing if the transition does not apply in the resource's state, so a repeat is harmless.
+pub async fn transition(db: &mut Db, resource: &ResourceRow, transition: &Transition) -> Result<()> {
+    if resource.state().after(transition).is_none() {
+        return Ok(());
+    }
+    let update = |statement: &'static str| sqlx::query(statement).bind(resource.id);
+    let update = match transition {
+        Transition::Discard => update("UPDATE resources SET ended_at = now() WHERE id = $1"),
+        Transition::StopProvisioning => update("UPDATE resources SET on_trial = false WHERE id = $1"),
+        Transition::BecomeReady => update("UPDATE resources SET ready_at = now(), on_trial = false WHERE id = $1"),
+        Transition::BeginTeardown(teardown) => {
+            update("UPDATE resources SET demise = coalesce(demise, $2) WHERE id = $1").bind(Json(teardown))
+        }
+    };
+    update.execute(db).await.map(drop)
+}
+
 pub async fn dismiss_successor(db: &mut Db, cluster: Uuid) -> Result<()> {
     let update = sqlx::query("UPDATE resources SET role = 'surplus' WHERE cluster_id = $1 AND role = 'successor'");
     update.bind(cluster).execute(db).await.map(drop)
-}
-
-pub async fn set_ready(db: &mut Db, id: Uuid) -> Result<()> {
-    let update = sqlx::query("UPDATE resources SET ready_at = now(), on_trial = false WHERE id = $1");
-    update.bind(id).execute(db).await.map(drop)
-}
-
-pub async fn end_trial(db: &mut Db, id: Uuid) -> Result<()> {
-    sqlx::query("UPDATE resources SET on_trial = false WHERE id = $1").bind(id).execute(db).await.map(drop)
 }
 
 /// Unless Muster only watches the cluster, its current resource now has its tags.
@@ -330,11 +374,6 @@ pub async fn set_applied(db: &mut Db, cluster: Uuid) -> Result<()> {
     .map(drop)
 }
 
-/// Closes the row of a resource that the provider never made.
-pub async fn close(db: &mut Db, id: Uuid) -> Result<()> {
-    sqlx::query("UPDATE resources SET ended_at = now() WHERE id = $1").bind(id).execute(db).await.map(drop)
-}
-
 /// For revisions that concern only Muster: a resource that ran `from` in full runs the newest one too.
 pub async fn carry_applied(db: &mut Db, cluster: Uuid, from: i32) -> Result<()> {
     sqlx::query(
@@ -358,12 +397,41 @@ pub async fn fall_back_to(db: &mut Db, id: Uuid, revision: i32) -> Result<()> {
         .map(drop)
 }
 
-/// From here on the resource is only there to be ended.
-pub async fn set_demise(db: &mut Db, id: Uuid, pending_teardown: &PendingTeardown) -> Result<()> {
-    sqlx::query("UPDATE resources SET demise = coalesce(demise, $2) WHERE id = $1")
-        .bind(id)
-        .bind(Json(pending_teardown))
-        .execute(db)
-        .await
-        .map(drop)
+#[cfg(test)]
+impl ResourceRow {
+    /// Rows in these roles and states, for the table tests of decisions.
+    pub fn examples(all: &[(ResourceRole, ResourceState)]) -> Vec<Self> {
+        use muster_core::model::{Ending, JobError, JobErrorCode, Phase};
+
+        let example = |&(role, state): &(ResourceRole, ResourceState)| {
+            let was_accepted = !matches!(state, ResourceState::Planned | ResourceState::CreateInDoubt);
+            let phase = if state == ResourceState::Ended { Phase::Ended(Ending::Terminated) } else { Phase::Ready };
+            let cause = JobError::new(JobErrorCode::ClusterEnded, "It broke.", None);
+            let row = Self {
+                id: Uuid::now_v7(),
+                cluster_id: Uuid::nil(),
+                role,
+                identity: String::new(),
+                region: String::new(),
+                provider_id: None,
+                adapter_state: was_accepted.then_some(Value::Null),
+                lineage: Lineage { applied_revision: None, made_from: None, fallback: None },
+                retries_used: 0,
+                is_provisioning: !was_accepted || state == ResourceState::Provisioning,
+                tagged: true,
+                observed: was_accepted.then(|| Observed { phase, reason: None, ..Observed::gone() }),
+                pending_teardown: (state == ResourceState::TearingDown)
+                    .then_some(PendingTeardown { ending: Ending::Failed, cause }),
+                version: 0,
+                ready_at: (state == ResourceState::Ready).then(Timestamp::default),
+                ended_at: (state == ResourceState::Ended).then(Timestamp::default),
+                has_open_intent: state == ResourceState::CreateInDoubt,
+                postponed_because: None,
+                age_seconds: None,
+            };
+            assert_eq!(row.state(), state);
+            row
+        };
+        all.iter().map(example).collect()
+    }
 }

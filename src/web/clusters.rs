@@ -130,7 +130,7 @@ impl ClusterPage<'_> {
 
     /// Whether the job that is shown was to create the cluster, and was cancelled too late.
     fn runs_though_cancelled(&self) -> bool {
-        let is_cancelled = |job: &Job| job.job_type.creates() && job.state == JobState::Cancelled;
+        let is_cancelled = |job: &Job| job.job_type.traits().creates && job.state == JobState::Cancelled;
         self.job.as_ref().is_some_and(is_cancelled) && !self.cluster.state.has_ended()
     }
 

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use muster_core::model::{JobError, JobState, JobType, StepState};
+use muster_core::model::{EventType, JobError, JobGoal, JobState, JobType, StepState};
 
 use crate::{
     app::{
-        self, App, Transaction,
+        self, App, LockedCluster, Transaction,
         documents::history,
         jobs::{cluster_state, queue::announce_end},
         steps::records,
@@ -44,12 +44,12 @@ pub struct Lease<'a> {
 
 impl<'a> Lease<'a> {
     /// For recording what has happened, which a job does even after it was told to stop.
-    pub async fn begin(&self) -> Result<Transaction<'a>, Halt> {
+    pub async fn begin(&self) -> Result<LockedCluster<'a>, Halt> {
         Ok(self.fence().await?.0)
     }
 
     /// For setting out to do something.
-    pub async fn begin_unless_stopped(&self) -> Result<Transaction<'a>, Halt> {
+    pub async fn begin_unless_stopped(&self) -> Result<LockedCluster<'a>, Halt> {
         match self.fence().await? {
             (tx, None) => Ok(tx),
             (_, Some(_)) => Err(Halt::Stopped),
@@ -75,16 +75,16 @@ impl<'a> Lease<'a> {
         }
         let Claim { id, cluster_id, job_type, concurrent, .. } = *self.job;
         if let Some(error) = snooze.error.filter(|error| self.job.error.as_ref() != Some(error)) {
-            tx.emit(cluster_id, Some(id), "job.delayed", &error.message);
+            tx.emit(cluster_id, Some(id), EventType::JobDelayed, &error.message);
         }
         // A step has events of its own.
         let is_news = |progress: &&str| self.job.progress.as_deref() != Some(progress) && job_type != JobType::Step;
         if let Some(progress) = snooze.progress.filter(is_news) {
-            tx.emit(cluster_id, Some(id), "job.progress", progress);
+            tx.emit(cluster_id, Some(id), EventType::JobProgress, progress);
         }
         queue::snooze(&mut tx, self.job, snooze).await?;
         if !concurrent {
-            cluster_state::update(&mut tx, cluster_id).await?;
+            cluster_state::update(&mut tx).await?;
         }
         Ok(tx.commit().await?)
     }
@@ -95,13 +95,19 @@ impl<'a> Lease<'a> {
             ((tx, Some(stop)), _) => self.end(tx, JobState::Cancelled, Some(stop)).await,
             ((tx, None), Err(error)) => self.end(tx, JobState::Failed, Some(error)).await,
             ((mut tx, None), Ok(())) => {
-                match self.job.job_type {
-                    JobType::Adopt | JobType::Retag => resources::set_tagged(&mut tx, self.job.cluster_id).await?,
-                    JobType::Forget => resources::release(&mut tx, self.job.cluster_id).await?,
-                    job_type if job_type.applies_document() => {
-                        resources::set_applied(&mut tx, self.job.cluster_id).await?
-                    }
-                    _ => {}
+                let cluster = tx.id();
+                match self.job.job_type.goal() {
+                    JobGoal::ApplyDocument => resources::set_applied(&mut tx, cluster).await?,
+                    JobGoal::ApplyTags => resources::set_tagged(&mut tx, cluster).await?,
+                    JobGoal::Forget => resources::release(&mut tx, cluster).await?,
+                    JobGoal::ApplySizes
+                    | JobGoal::Start
+                    | JobGoal::Stop
+                    | JobGoal::Terminate
+                    | JobGoal::Observe
+                    | JobGoal::CleanUp
+                    | JobGoal::FollowStep
+                    | JobGoal::FollowRun => {}
                 }
                 self.end(tx, JobState::Succeeded, None).await
             }
@@ -112,7 +118,7 @@ impl<'a> Lease<'a> {
         self.end(self.begin().await?, JobState::Cancelled, Some(why)).await
     }
 
-    async fn end(&self, mut tx: Transaction<'_>, state: JobState, error: Option<JobError>) -> Result<(), Halt> {
+    async fn end(&self, mut tx: LockedCluster<'_>, state: JobState, error: Option<JobError>) -> Result<(), Halt> {
         let Claim { id, cluster_id, job_type, concurrent, .. } = *self.job;
         // A job that gives up on sending its step takes the step with it.
         if let (JobType::Step, Some(error)) = (job_type, &error)
@@ -127,16 +133,15 @@ impl<'a> Lease<'a> {
             history::regroup_if_readable(self.app, &mut tx, cluster_id).await?;
         }
         if !concurrent {
-            cluster_state::update(&mut tx, cluster_id).await?;
+            cluster_state::update(&mut tx).await?;
         }
-        announce_end(&mut tx, cluster_id, id, job_type, state, error.as_ref());
+        announce_end(&mut tx, id, job_type, state, error.as_ref());
         Ok(tx.commit().await?)
     }
 
     /// Locks the cluster and the job, and says whether the job was told to stop.
-    async fn fence(&self) -> Result<(Transaction<'a>, Option<JobError>), Halt> {
-        let mut tx = self.app.begin().await?;
-        let held = queue::fence(&mut tx, self.job, LIFE).await?.ok_or(Halt::LeaseLost)?;
+    async fn fence(&self) -> Result<(LockedCluster<'a>, Option<JobError>), Halt> {
+        let (tx, held) = self.app.begin().await?.fence(self.job, LIFE).await?.ok_or(Halt::LeaseLost)?;
         Ok((tx, held.stop))
     }
 }

@@ -3,28 +3,20 @@
 //! Any number can run against one database. None has state that matters: a job that another worker takes over, or
 //! that wakes from a wait, starts from the database and the provider alone, so recovery is the everyday path.
 
-mod attempts;
-mod automation;
-mod calls;
-mod chores;
-mod collection;
-mod deliveries;
-mod late_calls;
 mod lease;
 mod observations;
-mod reconciler;
-mod replacement;
+mod outcome;
+mod reconcile;
 mod retry;
 mod runner;
 mod runs;
 mod steps;
-mod strays;
-mod sync;
-mod teardown;
+mod tasks;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-pub use sync::read_everything;
+pub use tasks::sync::read_everything;
+use tasks::{automation, chores, deliveries, sync};
 use tokio::task::{self, JoinSet};
 use uuid::Uuid;
 

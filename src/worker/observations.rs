@@ -2,13 +2,13 @@
 
 use muster_core::{
     automation::{Point, seconds},
-    model::{Fault, FaultClass, Observed, PendingTeardown, Phase},
+    model::{Fault, FaultClass, Observed, PendingTeardown, Phase, Transition},
 };
 use muster_providers::{Next, Observation, PlannedCall};
 
 use crate::{
     app::{
-        Result, Transaction,
+        LockedCluster, Result, Transaction,
         automation::{lifetime, metrics},
         context::cloud::Cloud,
     },
@@ -33,15 +33,14 @@ pub fn split(
 }
 
 /// Returns what is now known. That is nothing after a first "no such cluster", which is too little to go by.
-/// The cluster must be locked.
 pub async fn record(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     cloud: &Cloud<'_>,
     cluster: &ClusterRow,
     resource: &ResourceRow,
     observation: Result<Observation, Fault>,
 ) -> Result<Option<Observed>> {
-    let Observation { handle, observed, gauges, .. } = match observation {
+    let Observation { handle, mut observed, gauges, .. } = match observation {
         Ok(observation) => observation,
         Err(fault) if fault.class != FaultClass::Gone => return Err(fault.into()),
         Err(_) if resources::note_missing(tx, resource.id, cloud.account.settle_seconds).await? => {
@@ -49,7 +48,6 @@ pub async fn record(
         }
         Err(_) => return Ok(None),
     };
-    let mut observed = observed.scrubbed(&cloud.scrubber);
     // What is left of a cluster that Muster only watches is not Muster's to remove.
     if let (Phase::EndedNeedsDelete(ending), true) =
         (observed.phase, cluster.observe_only && resource.role == ResourceRole::Current)
@@ -61,13 +59,13 @@ pub async fn record(
         lifetime::follow_provider(tx, cluster, &observed).await?;
     }
     if let Phase::EndedNeedsDelete(ending) = observed.phase {
-        resources::set_demise(tx, resource.id, &PendingTeardown { ending, cause: observed.end_as_error() }).await?;
+        let teardown = PendingTeardown { ending, cause: observed.end_as_error() };
+        resources::transition(tx, resource, &Transition::BeginTeardown(teardown)).await?;
     }
     if !gauges.is_empty() && resource.role == ResourceRole::Current {
         // By whole seconds, so that a job which looks often leaves no more than one sample in each.
         let at = seconds(store::now(tx).await?).floor();
-        metrics::record(tx, cluster.id, gauges.into_iter().map(|(name, value)| (name, Point { at, value })).collect())
-            .await?;
+        metrics::record(tx, gauges.into_iter().map(|(name, value)| (name, Point { at, value })).collect()).await?;
     }
     Ok(Some(observed))
 }

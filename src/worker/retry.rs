@@ -10,12 +10,25 @@ const MAX_FAULTS: i32 = 25;
 const MAX_FAULTS_NOT_YET: i32 = 7;
 const SHORTEST: Duration = Duration::from_millis(20);
 
+/// A request leaves within this time of its intent, or not at all. It covers the longest wait at the rate limiter.
+pub const SEND_WITHIN: Duration = Duration::from_secs(10);
+
 /// A change to a running cluster that has not finished by then has failed. Draining a node alone can take an hour.
 pub const CHANGE_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 
 /// A tenth of the job's age, from 2 s to 30 s: a long wait needs no sharp end. A higher rate limit buys more looks.
 pub fn next_look(age: Duration, rate_factor: f64) -> Duration {
     scaled((age / 10).clamp(Duration::from_secs(2), Duration::from_secs(30)), rate_factor)
+}
+
+/// What an iteration finds out that decides how the job waits and retries.
+pub struct RetryContext {
+    /// Faults in a row. Only a call that works, or an observation that finds nothing to send, resets the count.
+    pub faults: i32,
+    /// The iteration was about a call whose outcome is unknown.
+    pub is_settling: bool,
+    pub must_finish: bool,
+    pub rate_factor: f64,
 }
 
 #[derive(Debug, PartialEq)]

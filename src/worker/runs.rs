@@ -1,16 +1,19 @@
 //! The job of a transient cluster: waits for its steps, terminates it however they end, and then has their result.
 
-use muster_core::model::{ClusterState, Ending, Fault, FaultClass, Job, JobError, JobType, Phase, StepSource};
+use muster_core::model::{
+    ClusterState, Ending, EventType, Fault, FaultClass, Job, JobError, JobErrorCode, JobType, Phase, StepSource,
+};
 use uuid::Uuid;
 
 use super::{
     lease::{Halt, Lease},
-    reconciler::{Outcome, cause_of_end},
-    sync,
+    outcome::Outcome,
+    reconcile::cause_of_end,
+    tasks::sync,
 };
 use crate::{
     app::{
-        self, Priority, Transaction,
+        self, LockedCluster, Priority, Transaction,
         automation::lifetime,
         documents::history::History,
         jobs::{ending, runs},
@@ -26,30 +29,30 @@ use crate::{
 };
 
 /// Faults in a row, about ten minutes of them, after which the cluster is ended without knowing whether it has other work.
-const MAX_LOOKS: i32 = 15;
+const MAX_FAULTS: i32 = 15;
 
-pub async fn turn(lease: &Lease<'_>) -> Result<Outcome, Halt> {
+pub async fn iterate(lease: &Lease<'_>) -> Result<Outcome, Halt> {
     let mut tx = lease.begin().await?;
     let cluster = clusters::get(&mut tx, lease.job.cluster_id).await?;
     if steps::of_document(&mut tx, cluster.id).await?.is_empty() {
         return follow_spec_steps(lease, tx, &cluster).await;
     }
-    if let Some(turn) = before_the_end(&mut tx, &cluster, lease.job.id).await? {
-        return Ok(turn);
+    if let Some(outcome) = before_the_end(&mut tx, &cluster, lease.job.id).await? {
+        return Ok(outcome);
     }
     drop(tx);
 
-    let mut blindness = None;
+    let mut list_fault = None;
     if cluster.ready_at.is_some() {
         match discovery::discover(lease.app, &cluster, Priority::Urgent).await {
-            Err(app::Error::Provider(fault)) if is_lasting(&fault, lease.job.faults) => blindness = Some(fault),
+            Err(app::Error::Provider(fault)) if is_lasting(&fault, lease.job.faults) => list_fault = Some(fault),
             result => result?,
         }
     }
     let mut tx = lease.begin().await?;
     let cluster = clusters::get(&mut tx, cluster.id).await?;
-    if let Some(turn) = before_the_end(&mut tx, &cluster, lease.job.id).await? {
-        return Ok(turn);
+    if let Some(outcome) = before_the_end(&mut tx, &cluster, lease.job.id).await? {
+        return Ok(outcome);
     }
     if let Some(other) = steps::unfinished(&mut tx, cluster.id).await?.first() {
         return Ok(Outcome::Wait(format!(
@@ -57,16 +60,20 @@ pub async fn turn(lease: &Lease<'_>) -> Result<Outcome, Halt> {
             other.name
         )));
     }
-    if let Some(fault) = blindness {
+    if let Some(fault) = list_fault {
         let message = format!("Terminating without knowing whether the cluster has other steps. {fault}");
-        tx.emit(cluster.id, Some(lease.job.id), "job.progress", message);
+        tx.emit(cluster.id, Some(lease.job.id), EventType::JobProgress, message);
     }
     runs::terminate(tx, &cluster, lease.job.id).await?;
     Ok(Outcome::Sent)
 }
 
 /// The steps are in the spec, and the provider ends the cluster after them. The run only watches for the result.
-async fn follow_spec_steps(lease: &Lease<'_>, mut tx: Transaction<'_>, cluster: &ClusterRow) -> Result<Outcome, Halt> {
+async fn follow_spec_steps(
+    lease: &Lease<'_>,
+    mut tx: LockedCluster<'_>,
+    cluster: &ClusterRow,
+) -> Result<Outcome, Halt> {
     let app = lease.app;
     if !cluster.state.has_ended() {
         if jobs::unfinished(&mut tx, cluster.id).await?.is_some() {
@@ -76,7 +83,7 @@ async fn follow_spec_steps(lease: &Lease<'_>, mut tx: Transaction<'_>, cluster: 
         let history = History::of(app, &mut tx, cluster).await?;
         if !history.outline(&history.current)?.ends_by_itself {
             let why = "The cluster is now kept alive, so its steps no longer make a run.";
-            return Ok(Outcome::Cancelled(JobError::new(JobError::CANCELLED, why, None)));
+            return Ok(Outcome::Cancelled(JobError::new(JobErrorCode::Cancelled, why, None)));
         }
         drop(tx);
         sync::refresh(app, cluster).await?;
@@ -100,7 +107,7 @@ async fn follow_spec_steps(lease: &Lease<'_>, mut tx: Transaction<'_>, cluster: 
         }
         (by_steps, _) if ending == Phase::Ended(Ending::Finished) => by_steps,
         (_, state) => Outcome::Cancelled(JobError::new(
-            "cluster_ended",
+            JobErrorCode::ClusterEnded,
             format!("The cluster was {state} before it ended by itself."),
             None,
         )),
@@ -110,13 +117,13 @@ async fn follow_spec_steps(lease: &Lease<'_>, mut tx: Transaction<'_>, cluster: 
 fn is_lasting(fault: &Fault, faults: i32) -> bool {
     match fault.class {
         FaultClass::Throttled { .. } => false,
-        FaultClass::Transient | FaultClass::OutcomeUnknown | FaultClass::Credentials => faults >= MAX_LOOKS,
+        FaultClass::Transient | FaultClass::OutcomeUnknown | FaultClass::Credentials => faults >= MAX_FAULTS,
         _ => true,
     }
 }
 
 /// What the run does, unless it is time to terminate.
-async fn before_the_end(tx: &mut Transaction<'_>, cluster: &ClusterRow, run: Uuid) -> Result<Option<Outcome>, Halt> {
+async fn before_the_end(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, run: Uuid) -> Result<Option<Outcome>, Halt> {
     let counted = steps::of_run(tx, cluster.id, run).await?;
     let own: Vec<_> = counted.iter().filter(|step| step.source == StepSource::Document).collect();
     let goal = jobs::unfinished(tx, cluster.id).await?.map(|job| job.job_type);
@@ -161,5 +168,5 @@ fn result_of(counted: &[StepRow]) -> Outcome {
         return Outcome::Done;
     };
     let error = JobError { message: records::in_words(name, *state, Some(error)), ..error.clone() };
-    if error.code == JobError::CANCELLED { Outcome::Cancelled(error) } else { Outcome::Failed(error) }
+    if error.code == JobErrorCode::Cancelled { Outcome::Cancelled(error) } else { Outcome::Failed(error) }
 }

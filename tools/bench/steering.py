@@ -38,7 +38,7 @@ def fill_history(rig: Installation) -> None:
 
 def steering(rig: Installation) -> Iterator[Figure]:
     """The time is the worker's own, from claiming the clusters to having saved what it found."""
-    rig.settings |= {"MUSTER_LOG": "muster::worker::automation=debug", "NO_COLOR": "1"}
+    rig.settings |= {"MUSTER_LOG": "muster::worker::tasks::automation=debug", "NO_COLOR": "1"}
     fleet = Fleet(rig)
     document = minimal("aws-emr", "") | {"autoscaling": [{"group": "core", "min": 2, "max": 20}]}
     fleet.send_all(("/clusters", document | {"name": f"c-{number}"}) for number in range(CLUSTERS))

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use muster_core::{
     automation::{Cause, Command, seconds},
-    model::{Accepted, Code, Fault, HumanDuration, JobType, ScheduledAction},
+    model::{Accepted, Code, EventType, Fault, HumanDuration, JobType, ScheduledAction},
 };
 use serde_json::json;
 use tokio::sync::Semaphore;
@@ -13,7 +13,7 @@ use uuid::Uuid;
 use super::{edits, judge, resize};
 use crate::{
     app::{
-        Actor, App, Error, Priority, Result, Transaction,
+        Actor, App, Error, LockedCluster, Priority, Result, Transaction,
         context::lookup::{self, Target},
         jobs::{
             ending, power,
@@ -50,28 +50,28 @@ pub async fn act(app: &App, id: Uuid, turns: &Semaphore) -> Result<()> {
 /// Ends the pause that a scale with `hold` has put on a group's autoscaler.
 pub async fn end_hold(app: &App, actor: &Actor, target: &Target, group: &str) -> Result<Accepted> {
     let (mut tx, cluster) = lookup::lock_cluster(app, actor, target).await?;
-    if !edits::end_hold(&mut tx, cluster.id, group).await? {
+    if !edits::end_hold(&mut tx, group).await? {
         return Err(Error::of_field(Code::Conflict, "group", format!("`{group}` is not held")));
     }
     tx.emit(
         cluster.id,
         None,
-        "scaling.held",
+        EventType::ScalingHeld,
         format!("The hold on `{group}` has ended, and the autoscaler sizes it again."),
     );
-    queue::accept(app, tx, actor, "cluster.end_hold", cluster.id, None, json!({"group": group})).await
+    queue::accept(app, tx, actor, "cluster.end_hold", None, json!({"group": group})).await
 }
 
 /// As an extension, so that schedules and the autoscaler go on meanwhile.
 async fn put_off(app: &App, id: Uuid, fault: &Fault) -> Result<()> {
     let (mut tx, _) = lookup::lock_cluster(app, &Actor::system(), &Target::new(id)).await?;
     let until = seconds(store::now(&mut tx).await?) + ASK_AGAIN_AFTER.seconds();
-    edits::change(&mut tx, id, |state| {
+    edits::change(&mut tx, |state| {
         state.extended_until = Some(until.max(state.extended_until.unwrap_or(0.0)));
     })
     .await?;
     let why = format!("Extended by {ASK_AGAIN_AFTER}, since the provider does not list its steps: {}", fault.message);
-    tx.emit(id, None, "cluster.extended", why);
+    tx.emit(id, None, EventType::ClusterExtended, why);
     tx.commit().await
 }
 
@@ -107,10 +107,11 @@ async fn act_unless_it_ends(app: &App, id: Uuid, has_listed_steps: bool) -> Resu
                 (_, ScheduledAction::Start) => "cluster.start",
                 _ => "cluster.terminate",
             };
-            queue::accept(app, tx, &system, action, id, Some(job), json!({"why": command.why})).await?;
+            queue::accept(app, tx, &system, action, Some(job), json!({"why": command.why})).await?;
         }
         Err(Error::Refused(problem)) => {
-            let event_type = if command.cause == Cause::Lifetime { "cluster.expired" } else { "schedule.skipped" };
+            let event_type =
+                if command.cause == Cause::Lifetime { EventType::ClusterExpired } else { EventType::ScheduleSkipped };
             tx.emit(
                 id,
                 None,
@@ -125,7 +126,7 @@ async fn act_unless_it_ends(app: &App, id: Uuid, has_listed_steps: bool) -> Resu
 }
 
 /// A refusal comes before anything is written.
-async fn obey(tx: &mut Transaction<'_>, system: &Actor, cluster: &ClusterRow, command: &Command) -> Result<Uuid> {
+async fn obey(tx: &mut LockedCluster<'_>, system: &Actor, cluster: &ClusterRow, command: &Command) -> Result<Uuid> {
     if command.action != ScheduledAction::Terminate {
         return power::queue_power(tx, system, cluster, command.action == ScheduledAction::Start).await;
     }
@@ -133,7 +134,7 @@ async fn obey(tx: &mut Transaction<'_>, system: &Actor, cluster: &ClusterRow, co
         return Err(Error::refused(Code::Protected, why));
     }
     if command.cause == Cause::Lifetime {
-        tx.emit(cluster.id, None, "cluster.expired", format!("{} It is being terminated.", command.why));
+        tx.emit(cluster.id, None, EventType::ClusterExpired, format!("{} It is being terminated.", command.why));
     }
-    enqueue(tx, system, cluster.id, JobType::Terminate, None).await
+    enqueue(tx, system, JobType::Terminate, None).await
 }

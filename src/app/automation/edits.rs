@@ -1,14 +1,14 @@
-//! What users' changes do to steering. The cluster must be locked.
+//! What users' changes do to steering.
 
 use muster_core::{
     automation::{AutomationSpec, AutomationState, in_utc, seconds},
-    model::{Document, GroupSpec, HumanDuration, SetSize},
+    model::{Document, EventType, GroupSpec, HumanDuration, SetSize},
 };
 use uuid::Uuid;
 
 use crate::{
     app::{
-        Result, Transaction,
+        LockedCluster, Result, Transaction,
         context::kinds,
         costs,
         documents::{self, history::History},
@@ -21,12 +21,8 @@ use crate::{
 };
 
 /// A revision has just been written. `before` is the cluster as it was, unless this is its first.
-pub async fn follow(
-    tx: &mut Transaction<'_>,
-    id: Uuid,
-    before: Option<&ClusterRow>,
-    document: &Document,
-) -> Result<()> {
+pub async fn follow(tx: &mut LockedCluster<'_>, before: Option<&ClusterRow>, document: &Document) -> Result<()> {
+    let id = tx.id();
     let mut plan = AutomationSpec::of(document);
     if plan.is_empty() {
         if before.is_some() {
@@ -61,7 +57,7 @@ pub async fn follow(
 }
 
 /// Completes a plan that was stored without the cluster's unseen services.
-pub async fn complete(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<()> {
+pub async fn complete(tx: &mut LockedCluster<'_>, cluster: &ClusterRow) -> Result<()> {
     if let Some((mut plan, state)) = automation::of(tx, cluster.id).await?
         && plan.unseen_services.is_none()
     {
@@ -73,9 +69,10 @@ pub async fn complete(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<
 }
 
 /// Gives a group back to the autoscaler. False if it was not held.
-pub async fn end_hold(tx: &mut Transaction<'_>, id: Uuid, group: &str) -> Result<bool> {
+pub async fn end_hold(tx: &mut LockedCluster<'_>, group: &str) -> Result<bool> {
+    let id = tx.id();
     let (now, mut was_held) = (seconds(store::now(tx).await?), false);
-    change(tx, id, |state| {
+    change(tx, |state| {
         was_held =
             state.groups.get_mut(group).and_then(|group| group.held_until.take()).is_some_and(|until| until > now);
     })
@@ -85,21 +82,21 @@ pub async fn end_hold(tx: &mut Transaction<'_>, id: Uuid, group: &str) -> Result
 
 /// Somebody has scaled a group that is steered.
 pub async fn scaled_by_hand(
-    tx: &mut Transaction<'_>,
-    id: Uuid,
+    tx: &mut LockedCluster<'_>,
     group: &str,
     size: u32,
     hold: Option<HumanDuration>,
 ) -> Result<()> {
+    let id = tx.id();
     let cluster = clusters::get(tx, id).await?;
     let history = History::of(tx.app(), tx, &cluster).await?;
     save_sizes(tx, &cluster, history, &[(group.into(), size)]).await?;
     let now = seconds(store::now(tx).await?);
     let held_until = hold.map(|hold| now + hold.seconds());
     if let Some(until) = held_until {
-        tx.emit(id, None, "scaling.held", format!("`{group}` is held at {size} until {}.", in_utc(until)));
+        tx.emit(id, None, EventType::ScalingHeld, format!("`{group}` is held at {size} until {}.", in_utc(until)));
     }
-    change(tx, id, |state| {
+    change(tx, |state| {
         let state = state.group(group);
         state.resized(size, size, now);
         (state.held_until, state.owed_size) = (held_until, None);
@@ -107,7 +104,8 @@ pub async fn scaled_by_hand(
     .await
 }
 
-pub async fn change(tx: &mut Transaction<'_>, id: Uuid, change: impl FnOnce(&mut AutomationState)) -> Result<()> {
+pub async fn change(tx: &mut LockedCluster<'_>, change: impl FnOnce(&mut AutomationState)) -> Result<()> {
+    let id = tx.id();
     if let Some((plan, mut state)) = automation::of(tx, id).await? {
         change(&mut state);
         automation::put(tx, id, &plan, &state).await?;
@@ -116,7 +114,7 @@ pub async fn change(tx: &mut Transaction<'_>, id: Uuid, change: impl FnOnce(&mut
 }
 
 /// Before a new revision, which might otherwise bring back a size that an edit has done away with.
-pub async fn drop_void_sizes(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<()> {
+pub async fn drop_void_sizes(tx: &mut LockedCluster<'_>, cluster: &ClusterRow) -> Result<()> {
     if !cluster.set_sizes.is_empty() {
         let standing = History::of(tx.app(), tx, cluster).await?.set_sizes;
         clusters::set_sizes(tx, cluster.id, &standing).await?;
@@ -124,9 +122,9 @@ pub async fn drop_void_sizes(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> 
     Ok(())
 }
 
-/// Sets sizes, and brings the groups that lists show in line. The cluster must be locked.
+/// Sets sizes, and brings the groups that lists show in line.
 pub async fn save_sizes(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     cluster: &ClusterRow,
     mut history: History,
     new: &[(String, u32)],
@@ -141,5 +139,5 @@ pub async fn save_sizes(
     if history.replacement.is_none() {
         clusters::set_groups(tx, cluster.id, &history.outline(&history.current)?.groups).await?;
     }
-    costs::meter(tx, cluster.id).await
+    costs::meter(tx).await
 }

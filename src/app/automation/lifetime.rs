@@ -5,8 +5,8 @@ use chrono::TimeDelta;
 use muster_core::{
     automation::{SHORTEST_NOTICE, in_utc, notice, seconds},
     model::{
-        Cluster, ClusterState, Code, Document, Ends, ExtendRequest, HumanDuration, Issue, JobType, Observed, Problem,
-        Timestamp,
+        Cluster, ClusterState, Code, Document, Ends, EventType, ExtendRequest, HumanDuration, Issue, JobType, Observed,
+        Problem, Timestamp,
     },
 };
 use serde_json::json;
@@ -14,7 +14,7 @@ use uuid::Uuid;
 
 use crate::{
     app::{
-        Actor, App, Error, Result, Transaction, automation,
+        Actor, App, Error, LockedCluster, Result, Transaction, automation,
         context::{
             backoff::{Pass, Task},
             kinds,
@@ -75,7 +75,7 @@ async fn note_locks(db: &mut Db, id: Uuid, document: &Document) -> Result<()> {
 }
 
 /// After each look at the cluster's current resource. `cluster` is as it was before that look.
-pub async fn follow_provider(tx: &mut Transaction<'_>, cluster: &ClusterRow, observed: &Observed) -> Result<()> {
+pub async fn follow_provider(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, observed: &Observed) -> Result<()> {
     let before = cluster.observed.as_ref();
     if before.is_some_and(|before| before.is_protected) && !observed.is_protected {
         resume(tx, cluster.id).await?;
@@ -87,7 +87,7 @@ pub async fn follow_provider(tx: &mut Transaction<'_>, cluster: &ClusterRow, obs
     if !was_warned && store::now(tx).await? >= warn_at {
         let unless = if timer.since.is_some() { " unless it gets work" } else { "" };
         let message = format!("The provider's own timer ends it at {}{unless}.", timer.ends_at.format("%F %R UTC"));
-        tx.emit(cluster.id, None, "cluster.expiring", message);
+        tx.emit(cluster.id, None, EventType::ClusterExpiring, message);
     }
     Ok(())
 }
@@ -150,7 +150,7 @@ async fn look_at(app: &App, id: Uuid) -> Result<()> {
                 Some(why) => format!("It reaches {limit} at {when}, but protection holds it. {why}"),
                 None => format!("It reaches {limit} at {when}, and is then terminated{way_out}."),
             };
-            tx.emit(id, None, "cluster.expiring", message);
+            tx.emit(id, None, EventType::ClusterExpiring, message);
         }
         let next = if now < warn_at { warn_at } else { expires_at };
         expiries::set_look(&mut tx, id, Some(next), warns.then_some(warned_of).or(expiry.warned_of)).await?;
@@ -161,13 +161,13 @@ async fn look_at(app: &App, id: Uuid) -> Result<()> {
     let is_being_let_go = jobs::unfinished(&mut tx, id).await?.is_some_and(|job| job.job_type == JobType::Forget);
     match obstacle {
         _ if cluster.state == ClusterState::Terminating || is_being_let_go => {}
-        Some(why) => tx.emit(id, None, "cluster.expired", format!("It is past {limit}, but runs on: {why}")),
+        Some(why) => tx.emit(id, None, EventType::ClusterExpired, format!("It is past {limit}, but runs on: {why}")),
         None => {
-            tx.emit(id, None, "cluster.expired", format!("It has reached {limit}, and is being terminated."));
-            let job = enqueue(&mut tx, &system, id, JobType::Terminate, None).await?;
+            tx.emit(id, None, EventType::ClusterExpired, format!("It has reached {limit}, and is being terminated."));
+            let job = enqueue(&mut tx, &system, JobType::Terminate, None).await?;
             jobs::set_summary(&mut tx, job, &format!("It reached {limit}.")).await?;
             let detail = json!({"expires_at": expires_at});
-            return accept(app, tx, &system, "cluster.expire", id, Some(job), detail).await.map(drop);
+            return accept(app, tx, &system, "cluster.expire", Some(job), detail).await.map(drop);
         }
     }
     tx.commit().await
@@ -195,7 +195,7 @@ pub async fn extend(app: &App, actor: &Actor, target: &Target, ExtendRequest { b
     let detail = json!({"id": cluster.id, "by": by, "expires_at": row.expires_at});
     let reply = with_document(app, &mut tx, row).await?;
     said.extend(reply.ends.as_ref().and_then(Ends::despite_extension));
-    tx.emit(cluster.id, None, "cluster.extended", format!("Extended by {by}. {}", said.join(" ")));
+    tx.emit(cluster.id, None, EventType::ClusterExtended, format!("Extended by {by}. {}", said.join(" ")));
     tx.commit_for(
         actor,
         audit::Entry { action: "cluster.extend", team: Some(&cluster.team), target: &cluster.name, detail },
@@ -205,14 +205,14 @@ pub async fn extend(app: &App, actor: &Actor, target: &Target, ExtendRequest { b
 }
 
 /// Each of these two says what it has done, if there was anything to do.
-async fn extend_by_metrics(tx: &mut Transaction<'_>, id: Uuid, by: HumanDuration) -> Result<Option<String>> {
+async fn extend_by_metrics(tx: &mut LockedCluster<'_>, id: Uuid, by: HumanDuration) -> Result<Option<String>> {
     if !store::automation::of(tx, id).await?.is_some_and(|(plan, _)| plan.may_end()) {
         return Ok(None);
     }
     let (outlook, now) = (automation::outlook(tx, id).await?, store::now(tx).await?);
     let ends = [outlook.extended_until, outlook.idle.and_then(|idle| idle.ends_at)];
     let until = seconds(ends.into_iter().flatten().fold(now, Timestamp::max)) + by.seconds();
-    automation::edits::change(tx, id, |memory| memory.extend(until)).await?;
+    automation::edits::change(tx, |memory| memory.extend(until)).await?;
     Ok(Some(format!("Neither idleness nor a condition ends it before {}.", in_utc(until))))
 }
 

@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use crate::{
     app::{
-        Actor, App, Result,
+        Actor, App, LockedCluster, Result,
         context::{
             lookup::{self, Target, find_cluster},
             preconditions,
@@ -63,11 +63,11 @@ pub async fn push(app: &App, actor: &Actor, target: &Target, push: &MetricPush) 
         errors.truncate(100);
         return Err(errors.into());
     }
-    if let Some(name) = record(&mut tx, cluster.id, points).await?.first() {
+    if let Some(name) = record(&mut tx, points).await?.first() {
         let message = format!("would give `{name}` more than the limit of {MAX_SAMPLES_IN_AN_HOUR} samples in an hour");
         return Err(Issue::new("samples", message).into());
     }
-    tx.commit_measurements(actor, ()).await
+    tx.into_transaction().commit_measurements(actor, ()).await
 }
 
 fn time_of(text: &str, now: Seconds) -> Result<Seconds, String> {
@@ -81,8 +81,9 @@ fn time_of(text: &str, now: Seconds) -> Result<Seconds, String> {
 }
 
 /// Adds samples, each in place of any of the same name and time, and has the cluster looked at if one is news.
-/// Returns the series that had no room for theirs. The cluster must be locked.
-pub async fn record(db: &mut Db, cluster: Uuid, samples: Vec<(&str, Point)>) -> Result<Vec<String>> {
+/// Returns the series that had no room for theirs.
+pub async fn record(db: &mut LockedCluster<'_>, samples: Vec<(&str, Point)>) -> Result<Vec<String>> {
+    let cluster = db.id();
     let mut new = BTreeMap::<Slot, Vec<Point>>::new();
     for (name, point) in samples {
         new.entry((name.into(), hour_of(point.at))).or_default().push(point);

@@ -1,15 +1,15 @@
 //! From a size that was decided to a job: as much of it as the provider, HDFS and the team's limits allow.
 
 use muster_core::{
-    automation::{Resize, Seconds, Verdict},
-    model::{GroupSpec, HDFS_USED, HumanDuration, JobType},
+    automation::{Limit, Resize, Seconds, Verdict},
+    model::{EventType, GroupSpec, HDFS_USED, HumanDuration, Issue, JobType},
 };
 use muster_providers::Replication;
 
 use super::{edits, metrics};
 use crate::{
     app::{
-        Actor, Result, Transaction,
+        Actor, LockedCluster, Result, Transaction,
         documents::{self, history::History, sizes, validation},
         jobs::queue::enqueue,
         policies::admission::Room,
@@ -24,9 +24,8 @@ use crate::{
 /// No shrinking leaves HDFS fuller than this.
 const HDFS_FULL_PERCENT: f64 = 85.0;
 
-/// The cluster must be locked.
 pub async fn carry_out(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     cluster: &ClusterRow,
     verdict: &mut Verdict,
     now: Seconds,
@@ -47,7 +46,7 @@ pub async fn carry_out(
             groups.iter_mut().filter(|it| it.name == *group).for_each(|it| sizes::give(it, to));
         }
         if let Some(limit) = &limit {
-            state.refused(resize.to > *from, limit, now);
+            state.refused(resize.to > *from, &limit.text, now);
         }
         let held_back = match (&limit, &resize.held_back) {
             (Some(limit), _) => format!(" It is held back from {}: {limit}.", resize.to),
@@ -60,18 +59,23 @@ pub async fn carry_out(
             tx.emit(
                 cluster.id,
                 None,
-                "scaling.decided",
+                EventType::ScalingDecided,
                 format!("`{group}` {verb} from {from} to {to}. {why}{held_back}"),
             );
         } else if is_news {
-            tx.emit(cluster.id, None, "scaling.limited", format!("`{group}` stays at {from}. {why}{held_back}"));
+            tx.emit(
+                cluster.id,
+                None,
+                EventType::ScalingLimited,
+                format!("`{group}` stays at {from}. {why}{held_back}"),
+            );
         }
     }
     if !set.is_empty() {
         edits::save_sizes(tx, cluster, history, &set).await?;
     }
     if !resized.is_empty() {
-        let job = enqueue(tx, &Actor::system(), cluster.id, JobType::Autoscale, None).await?;
+        let job = enqueue(tx, &Actor::system(), JobType::Autoscale, None).await?;
         jobs::add_resizes(tx, job, &resized).await?;
         let sizes =
             set.iter().filter(|(group, _)| resized.contains(&&**group)).map(|(group, to)| format!("{group} to {to}"));
@@ -82,27 +86,35 @@ pub async fn carry_out(
 
 /// The size nearest to the one decided that nothing stands against, and what stands against going further.
 async fn allowed(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     cluster: &ClusterRow,
     history: &History,
     groups: &[GroupSpec],
     resize: &Resize,
     former_size: u32,
-) -> Result<(u32, Option<String>)> {
+) -> Result<(u32, Option<Limit>)> {
     let &Resize { ref group, from, to, .. } = resize;
     if history.replacement.is_some() {
-        return Ok((from, Some("the newest document takes a replacement, which has not been made".into())));
+        return Ok((
+            from,
+            Some(Limit::new("replacement", "the newest document takes a replacement, which has not been made")),
+        ));
     }
     let room = if to > from { Room::of(tx, cluster).await? } else { None };
     let floor = if to < from { hdfs_floor(tx, cluster, history, group, former_size).await? } else { None };
     let present = sizes::resized(history, group, from)?;
-    let obstacle = |size: u32| -> Result<Option<String>> {
-        let of_hdfs = floor.iter().filter(|(least, _)| size < *least).map(|(_, why)| why.clone());
+    let obstacle = |size: u32| -> Result<Option<Limit>> {
+        let of_hdfs = floor
+            .iter()
+            .filter(|(least, _)| size < *least)
+            .map(|(_, why)| Limit::new("hdfs", why.trim_end_matches('.')));
         let of_team = room.iter().flat_map(|room| room.violations(groups, group, from, size));
         let of_provider =
             validation::new_faults(history.kind, &present, &sizes::resized(history, group, size)?, &cluster.region)?;
-        let worded = of_team.chain(of_provider).map(|issue| format!("`{}`: {}", issue.path, issue.message));
-        Ok(of_hdfs.chain(worded).next().map(|why| why.trim_end_matches('.').into()))
+        let of_issue = |issue: Issue| {
+            Limit::new(&issue.path, format!("`{}`: {}", issue.path, issue.message.trim_end_matches('.')))
+        };
+        Ok(of_hdfs.chain(of_team.chain(of_provider).map(of_issue)).next())
     };
     let Some(mut why) = obstacle(to)? else { return Ok((to, None)) };
     let (mut good, mut bad) = (from, to);
@@ -117,7 +129,7 @@ async fn allowed(
 }
 
 async fn hdfs_floor(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     cluster: &ClusterRow,
     history: &History,
     name: &str,

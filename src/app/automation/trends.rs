@@ -2,7 +2,7 @@
 
 use muster_core::{
     automation::{Point, seconds, timestamp},
-    model::{Event, HumanDuration, NODES_BUSY, NODES_PENDING, Timestamp, rounded},
+    model::{Event, EventType, HumanDuration, NODES_BUSY, NODES_PENDING, Timestamp, rounded},
 };
 
 use super::metrics;
@@ -41,7 +41,7 @@ pub async fn of_cluster(app: &App, actor: &Actor, target: &Target, since: HumanD
         nodes: summed(&stretches, end, |stretch| stretch.nodes.into()),
         hourly_cost: summed(&stretches, end, |stretch| stretch.hourly_cost),
         demand: added(series(NODES_BUSY), series(NODES_PENDING)),
-        decisions: events::of_type(&mut db, cluster.id, "scaling.decided", start, MOST_DECISIONS).await?,
+        decisions: events::of_type(&mut db, cluster.id, EventType::ScalingDecided, start, MOST_DECISIONS).await?,
     })
 }
 

@@ -4,7 +4,8 @@
 //! the revision that it was made from, and any other change to the cluster withdraws it.
 
 use muster_core::model::{
-    Approval, ApprovalFilter, ApprovalState, Code, Decision, JobError, JobType, Me, Page, Plan, Problem,
+    Approval, ApprovalFilter, ApprovalState, Code, Decision, EventType, JobError, JobErrorCode, JobType, Me, Page,
+    Plan, Problem,
 };
 use serde_json::json;
 use uuid::Uuid;
@@ -12,7 +13,7 @@ use uuid::Uuid;
 use super::{changes::Proposal, start};
 use crate::{
     app::{
-        Actor, App, Error, Result, Transaction,
+        Actor, App, Error, LockedCluster, Result, Transaction,
         context::preconditions,
         documents::history::History,
         jobs::{cluster_state, queue},
@@ -42,20 +43,20 @@ pub async fn view(app: &App, actor: &Actor, id: &str) -> Result<Approval> {
 
 /// Returns the job that waits. The same request again gets the same job, and another takes its place.
 pub(in crate::app) async fn request(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     actor: &Actor,
-    cluster_id: Uuid,
     (job_type, proposal): (JobType, &Proposal),
     plan: Plan,
     reason: String,
 ) -> Result<Uuid> {
+    let cluster_id = tx.id();
     let (key, job_id) = (&tx.app().key, Uuid::now_v7());
     if let Some(old) = approvals::pending_for(tx, cluster_id).await? {
         if old.requester_id == actor.me.id && proposal_of(tx.app(), &old)? == *proposal {
             return Ok(old.job_id);
         }
-        let why = JobError::new("superseded", "A newer request took its place.", None);
-        queue::stop(tx, cluster_id, old.job_id, old.job_type, &why).await?;
+        let why = JobError::new(JobErrorCode::Superseded, "A newer request took its place.", None);
+        queue::stop(tx, old.job_id, old.job_type, &why).await?;
     }
     let new = NewApproval {
         job_id,
@@ -71,7 +72,7 @@ pub(in crate::app) async fn request(
         crate::store::jobs::set_summary(tx, job_id, &summary).await?;
     }
     let message = format!("{} asks for approval to {job_type} the cluster. {reason}", actor.me.name);
-    tx.emit(cluster_id, Some(job_id), "approval.requested", message);
+    tx.emit(cluster_id, Some(job_id), EventType::ApprovalRequested, message);
     Ok(job_id)
 }
 
@@ -85,19 +86,13 @@ pub async fn approve(app: &App, actor: &Actor, id: &str, decision: &Decision) ->
     let requester = requester(&mut tx, &approval, &cluster).await?;
     preconditions::refuse_unless_changeable(&cluster)?;
     let (proposal, history) = (proposal_of(app, &approval)?, History::of(app, &mut tx, &cluster).await?);
-    let placeholder = approval.job_type.creates().then_some(&cluster);
+    let placeholder = approval.job_type.traits().creates.then_some(&cluster);
     let assessment =
         proposal.subject(app, &cluster, &history).admit_in_place_of(&mut tx, &requester, placeholder).await?;
     note(&mut tx, actor, &approval, ApprovalState::Approved, decision).await?;
     if placeholder.is_some() {
-        start::begin(
-            &mut tx,
-            &requester,
-            (cluster.id, history.newest()),
-            assessment.max_age,
-            (approval.job_id, approval.job_type),
-        )
-        .await?;
+        start::begin(&mut tx, &requester, history.newest(), assessment.max_age, (approval.job_id, approval.job_type))
+            .await?;
     } else {
         proposal.enact(&mut tx, &requester, &cluster, approval.job_id).await?;
     }
@@ -106,18 +101,21 @@ pub async fn approve(app: &App, actor: &Actor, id: &str, decision: &Decision) ->
 
 pub async fn reject(app: &App, actor: &Actor, id: &str, decision: &Decision) -> Result<Approval> {
     let (mut tx, approval, cluster) = lock(app, actor, id).await?;
-    let why =
-        JobError::new("rejected", note(&mut tx, actor, &approval, ApprovalState::Rejected, decision).await?, None);
-    queue::stop(&mut tx, cluster.id, approval.job_id, approval.job_type, &why).await?;
-    cluster_state::update(&mut tx, cluster.id).await?;
+    let why = JobError::new(
+        JobErrorCode::Rejected,
+        note(&mut tx, actor, &approval, ApprovalState::Rejected, decision).await?,
+        None,
+    );
+    queue::stop(&mut tx, approval.job_id, approval.job_type, &why).await?;
+    cluster_state::update(&mut tx).await?;
     finish(tx, actor, "approval.reject", &approval, decision).await
 }
 
-async fn lock<'a>(app: &'a App, actor: &Actor, id: &str) -> Result<(Transaction<'a>, ApprovalRow, ClusterRow)> {
+async fn lock<'a>(app: &'a App, actor: &Actor, id: &str) -> Result<(LockedCluster<'a>, ApprovalRow, ClusterRow)> {
     let mut tx = app.begin().await?;
     let ApprovalRow { cluster_id, team_id, .. } = find(&mut tx, actor, id).await?;
     actor.may_maintain(team_id)?;
-    clusters::lock(&mut tx, cluster_id).await?;
+    let mut tx = tx.lock_cluster(cluster_id).await?;
     let (approval, cluster) = (find(&mut tx, actor, id).await?, clusters::get(&mut tx, cluster_id).await?);
     match approval.state {
         ApprovalState::Pending => Ok((tx, approval, cluster)),
@@ -135,7 +133,7 @@ async fn requester(db: &mut Db, approval: &ApprovalRow, cluster: &ClusterRow) ->
 
 /// Records the verdict, and returns it as a sentence.
 async fn note(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     actor: &Actor,
     approval: &ApprovalRow,
     verdict: ApprovalState,
@@ -146,13 +144,14 @@ async fn note(
     approvals::decide(tx, approval.job_id, verdict, &actor.me.name, comment, &plan).await?;
     let comment = comment.map_or(".".into(), |comment| format!(": {comment}"));
     let sentence = format!("{} {verdict} the request to {}{comment}", actor.me.name, approval.job_type);
-    let event_type = if verdict == ApprovalState::Approved { "approval.approved" } else { "approval.rejected" };
+    let event_type =
+        if verdict == ApprovalState::Approved { EventType::ApprovalApproved } else { EventType::ApprovalRejected };
     tx.emit(approval.cluster_id, Some(approval.job_id), event_type, &sentence);
     Ok(sentence)
 }
 
 async fn finish(
-    mut tx: Transaction<'_>,
+    mut tx: LockedCluster<'_>,
     actor: &Actor,
     action: &'static str,
     approval: &ApprovalRow,

@@ -71,7 +71,7 @@ pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u
     let row = find_cluster(&mut db, actor, target).await?;
     let (id, window) = (Some(row.id), Paging::first(2 * events_shown).window()?);
     let mut newest_job = jobs::headline(&mut db, row.id).await?;
-    if newest_job.as_ref().is_some_and(|job| job.job_type.is_upkeep() && job.state.has_ended()) {
+    if newest_job.as_ref().is_some_and(|job| job.job_type.traits().is_maintenance && job.state.has_ended()) {
         let awaiting = JobFilter { state: Some(JobState::AwaitingApproval), ..JobFilter::default() };
         newest_job =
             match (jobs::list(&mut db, None, id, &awaiting, &Paging::first(1).window()?).await?.pop(), &row.failure) {
@@ -112,13 +112,11 @@ pub async fn nodes(app: &App, actor: &Actor, target: &Target, paging: &Paging) -
     drop(db);
 
     let mut nodes = Vec::new();
-    if let Some(resource) = resources
-        .iter()
-        .find(|it| it.role == ResourceRole::Current && it.provider_id.is_some() && it.ended_at.is_none())
+    if let Some(resource) =
+        resources.iter().find(|it| it.role == ResourceRole::Current && it.provider_id.is_some() && !it.has_ended())
     {
         let cloud = Cloud::open(app, cluster.account_id, &resource.region).await?;
-        let listed = cloud.connection.nodes(&cloud.limiter(Priority::Asked), &resource.handle()).await;
-        nodes = listed.map_err(|fault| fault.scrubbed(&cloud.scrubber))?;
+        nodes = cloud.nodes(Priority::Asked, &resource.handle()).await?;
     }
     Ok(window.page_of_all(nodes, |node| format!("{}/{}", node.group, node.id)))
 }

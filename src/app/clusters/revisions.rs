@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::{
     app::{
-        Actor, App, Error, Result, Transaction,
+        Actor, App, Error, LockedCluster, Result, Transaction,
         automation::{self, lifetime},
         context::{
             kinds,
@@ -33,13 +33,13 @@ pub enum Cause<'a> {
 }
 
 pub async fn write(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     actor: &Actor,
-    cluster_id: Uuid,
     document: &Document,
     groups: &[GroupSpec],
     cause: Cause<'_>,
 ) -> Result<i32> {
+    let cluster_id = tx.id();
     let before = match cause {
         Cause::Create | Cause::Adopt => None,
         _ => Some(clusters::get(tx, cluster_id).await?),
@@ -67,11 +67,11 @@ pub async fn write(
         author: &actor.me.name,
     };
     revisions::insert(tx, new).await?;
-    automation::edits::follow(tx, cluster_id, before.as_ref(), document).await?;
+    automation::edits::follow(tx, before.as_ref(), document).await?;
     // Queueing a job meters the cluster too, but only the first revision is sure to get one.
     if revision > 1 {
         lifetime::follow(tx, cluster_id, document).await?;
-        costs::meter(tx, cluster_id).await?;
+        costs::meter(tx).await?;
     }
     // A run may be waiting for protection to be turned off.
     if revision > 1 && document.is_transient() {

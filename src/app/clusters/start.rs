@@ -1,12 +1,12 @@
 //! Queues a new cluster's first job, and the steps of its document.
 
-use muster_core::model::{Document, HumanDuration, JobType, StepSource};
+use muster_core::model::{Document, EventType, HumanDuration, JobType, StepSource};
 use muster_providers::Outline;
 use uuid::Uuid;
 
 use crate::{
     app::{
-        Actor, Result, Transaction,
+        Actor, LockedCluster, Result, Transaction,
         automation::lifetime,
         jobs::queue::{enqueue, enqueue_as},
         steps::records,
@@ -23,25 +23,26 @@ pub fn job_type_for(document: &Document, outline: &Outline) -> JobType {
     }
 }
 
-/// `job` is the id of that job: new, or one that has just been approved. The cluster must be locked.
+/// `job` is the id of that job: new, or one that has just been approved.
 pub async fn begin(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     actor: &Actor,
-    (cluster, document): (Uuid, &Document),
+    document: &Document,
     max_age: Option<HumanDuration>,
     (job, job_type): (Uuid, JobType),
 ) -> Result<()> {
+    let cluster = tx.id();
     lifetime::start(tx, cluster, max_age, document).await?;
     let mut parts = Vec::new();
     if job_type == JobType::Run {
         jobs::insert_concurrent(tx, job, cluster, JobType::Run, &actor.me.name).await?;
-        tx.emit(cluster, Some(job), "job.queued", "Run queued");
-        parts.push(enqueue(tx, actor, cluster, JobType::Create, None).await?);
+        tx.emit(cluster, Some(job), EventType::JobQueued, "Run queued");
+        parts.push(enqueue(tx, actor, JobType::Create, None).await?);
     } else {
-        enqueue_as(tx, actor, job, cluster, JobType::Create, None).await?;
+        enqueue_as(tx, actor, job, JobType::Create, None).await?;
     }
     for step in &document.steps {
-        parts.push(records::queue(tx, actor, cluster, StepSource::Document, step).await?.1);
+        parts.push(records::queue(tx, actor, StepSource::Document, step).await?.1);
     }
     if job_type == JobType::Run {
         jobs::set_part_of(tx, &parts, job).await?;

@@ -6,7 +6,7 @@
 use std::{collections::HashMap, panic::AssertUnwindSafe, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
-use muster_core::model::{Fault, FaultClass, UNREADABLE};
+use muster_core::model::{EventType, Fault, FaultClass, UNREADABLE};
 use uuid::Uuid;
 
 use super::counters::Counter;
@@ -88,7 +88,7 @@ pub async fn record(tx: &mut Transaction<'_>, item: Item, message: &str, notice:
     if !backoff.reported && (notice != Notice::IfItLasts || backoff.failures >= FAILURES_BEFORE_NOTICE) {
         backoffs::set_reported(tx, item).await?;
         if notice != Notice::Given {
-            tx.emit(item.cluster_id, None, "cluster.blocked", format!("{message} Muster keeps trying."));
+            tx.emit(item.cluster_id, None, EventType::ClusterBlocked, format!("{message} Muster keeps trying."));
         }
     }
     Ok(())
@@ -103,7 +103,6 @@ pub fn without_panic<T, E: From<anyhow::Error>>(
     caught.map(|result| result.unwrap_or_else(|_| Err(anyhow::anyhow!("the work panicked").into())))
 }
 
-/// A provider's fault must have been scrubbed.
 pub fn cause_for_users(error: &Error) -> &str {
     match error {
         Error::Provider(fault) => &fault.message,

@@ -3,7 +3,7 @@
 use muster_core::model::{Account, Code, Issue, PauseReason, Team, UNREADABLE};
 
 use crate::{
-    app::{Actor, App, Error, Result, Transaction},
+    app::{Actor, App, Error, LockedCluster, Result, Transaction},
     store::{
         Db,
         accounts::{self, AccountRow},
@@ -66,10 +66,10 @@ pub async fn find_cluster(db: &mut Db, actor: &Actor, target: &Target) -> Result
     }
 }
 
-pub async fn lock_cluster<'a>(app: &'a App, actor: &Actor, target: &Target) -> Result<(Transaction<'a>, ClusterRow)> {
+pub async fn lock_cluster<'a>(app: &'a App, actor: &Actor, target: &Target) -> Result<(LockedCluster<'a>, ClusterRow)> {
     let mut tx = app.begin().await?;
     let id = find_cluster(&mut tx, actor, target).await?.id;
-    clusters::lock(&mut tx, id).await?;
+    let mut tx = tx.lock_cluster(id).await?;
     let cluster = clusters::get(&mut tx, id).await?;
     actor.may_change(&cluster)?;
     target.check_revision(Some(cluster.revision))?;

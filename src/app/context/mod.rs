@@ -10,6 +10,7 @@ pub mod feed;
 pub mod hosts;
 pub mod idempotency;
 pub mod kinds;
+pub mod locked_cluster;
 pub mod lookup;
 pub mod preconditions;
 pub mod rate_limiter;

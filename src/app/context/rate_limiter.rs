@@ -52,8 +52,8 @@ pub struct SharedRateLimiter<'a> {
 
 impl SharedRateLimiter<'_> {
     /// Lets nothing through after `deadline`, however long this process was paused on the way.
-    pub fn closing_at(self, deadline: Instant) -> Self {
-        Self { send_by: Some(deadline), ..self }
+    pub fn closing_at(self, deadline: Option<Instant>) -> Self {
+        Self { send_by: deadline, ..self }
     }
 
     fn draw_on(&self, limit: &Limit, share: f64) -> Draw {

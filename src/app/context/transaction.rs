@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use muster_core::model::SYSTEM;
+use muster_core::model::{EventType, SYSTEM};
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -19,7 +19,8 @@ use crate::{
 };
 
 /// The events that also go to the log. The first ties a job to the request that made it.
-const LOGGED: [&str; 4] = ["job.queued", "job.succeeded", "job.failed", "job.cancelled"];
+const LOGGED: [EventType; 4] =
+    [EventType::JobQueued, EventType::JobSucceeded, EventType::JobFailed, EventType::JobCancelled];
 
 pub struct Transaction<'a> {
     app: &'a App,
@@ -49,19 +50,12 @@ impl<'a> Transaction<'a> {
         self.app
     }
 
-    pub fn emit(
-        &mut self,
-        cluster_id: Uuid,
-        job_id: Option<Uuid>,
-        event_type: impl Into<String>,
-        message: impl Into<String>,
-    ) {
-        let (event_type, message) = (event_type.into(), message.into());
+    pub fn emit(&mut self, cluster_id: Uuid, job_id: Option<Uuid>, event_type: EventType, message: impl Into<String>) {
+        let message = message.into();
         self.events.push(NewEvent { cluster_id: Some(cluster_id), team_id: None, job_id, event_type, message });
     }
 
-    pub fn emit_to_team(&mut self, team_id: Uuid, event_type: &str, message: String) {
-        let event_type = event_type.into();
+    pub fn emit_to_team(&mut self, team_id: Uuid, event_type: EventType, message: String) {
         self.events.push(NewEvent { cluster_id: None, team_id: Some(team_id), job_id: None, event_type, message });
     }
 
@@ -94,8 +88,8 @@ impl<'a> Transaction<'a> {
         self.inner.commit().await?;
         self.app.counts.add_all(self.counts.into_iter().map(|count| (count, 1)));
         for NewEvent { event_type, job_id, cluster_id, .. } in &self.events {
-            if let (Some(job), Some(cluster), true) = (job_id, cluster_id, LOGGED.contains(&event_type.as_str())) {
-                tracing::info!(job_id = %job, cluster_id = %cluster, actor, "{}", event_type.replace('.', " "));
+            if let (Some(job), Some(cluster), true) = (job_id, cluster_id, LOGGED.contains(event_type)) {
+                tracing::info!(job_id = %job, cluster_id = %cluster, actor, "{}", event_type.name().replace('.', " "));
             }
         }
         Ok(())

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::prices;
 use crate::{
-    app::{App, Error, Result, Transaction, documents::history::History},
+    app::{App, Error, LockedCluster, Result, Transaction, documents::history::History},
     store::{
         Db,
         clusters::{self, ClusterRow},
@@ -20,15 +20,16 @@ use crate::{
     },
 };
 
-/// Brings the hourly cost and the open usage in line with what is stored now. The cluster must be locked.
-pub async fn meter(tx: &mut Transaction<'_>, id: Uuid) -> Result<()> {
+/// Brings the hourly cost and the open usage in line with what is stored now.
+pub async fn meter(tx: &mut LockedCluster<'_>) -> Result<()> {
+    let id = tx.id();
     let (cluster, resources, job) = load(tx, id).await?;
     meter_loaded(tx, &cluster, &resources, job).await
 }
 
 /// The same, for a caller that has the rows. It runs no query unless something has changed that bears on cost.
 pub async fn meter_loaded(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     cluster: &ClusterRow,
     resources: &[ResourceRow],
     job: Option<JobType>,
@@ -42,8 +43,7 @@ pub async fn reprice(app: &App, kind: &str) -> Result<()> {
     let ids = usage::metered_clusters(&mut *app.db().await?, kind).await?;
     for id in ids {
         let reprice = async {
-            let mut tx = app.begin().await?;
-            clusters::lock(&mut tx, id).await?;
+            let mut tx = app.lock_cluster(id).await?;
             let (cluster, resources, job) = load(&mut tx, id).await?;
             Basis::new(&cluster, &resources, job).record(&mut tx).await?;
             tx.commit().await
@@ -142,7 +142,7 @@ impl<'a> Basis<'a> {
             ResourceRole::Retired | ResourceRole::Surplus => false,
             ResourceRole::Successor => true,
             ResourceRole::Current => {
-                let is_changing = self.job.is_some_and(|job| job != JobType::Replace || resource.ready_at.is_none());
+                let is_changing = self.job.is_some_and(|job| job != JobType::Replace || !resource.has_been_ready());
                 is_changing || phase == Phase::Starting || self.cluster.state == ClusterState::Starting
             }
         };
@@ -174,7 +174,7 @@ impl<'a> Basis<'a> {
         existing.chain(awaited).collect()
     }
 
-    async fn record(&self, tx: &mut Transaction<'_>) -> Result<()> {
+    async fn record(&self, tx: &mut LockedCluster<'_>) -> Result<()> {
         let (cluster, (layouts, rates)) = (self.cluster, self.load(tx.app(), tx).await?);
         let all_machines = self.machines(&layouts);
         let (hourly_cost, digest) = (self.hourly_cost(&all_machines, &rates), self.digest());
@@ -218,7 +218,7 @@ impl<'a> Basis<'a> {
 }
 
 /// Closes the spans that no longer hold, and opens those that are missing.
-async fn turn_ledger(tx: &mut Transaction<'_>, cluster: Uuid, present: &[Usage]) -> Result<()> {
+async fn turn_ledger(tx: &mut LockedCluster<'_>, cluster: Uuid, present: &[Usage]) -> Result<()> {
     let open = usage::open_spans(tx, cluster).await?;
     for past in open.iter().filter(|it| !present.contains(it)) {
         usage::close(tx, past.resource_id).await?;

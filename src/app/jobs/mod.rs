@@ -8,14 +8,14 @@ pub mod runs;
 
 use std::time::Duration;
 
-use muster_core::model::{Code, Job, JobError, JobFilter, JobState, JobType, Page, Problem, SYSTEM};
+use muster_core::model::{Code, EventType, Job, JobError, JobFilter, JobState, JobType, Page, Problem, Retry, SYSTEM};
 use queue::{enqueue, stop};
 use serde_json::json;
 use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::{
-    Actor, App, Error, Result, Transaction,
+    Actor, App, Error, LockedCluster, Result, Transaction,
     context::{
         events::Follower,
         lookup::{self, Target, find_cluster},
@@ -71,11 +71,11 @@ pub async fn cancel(app: &App, actor: &Actor, id: &str) -> Result<Job> {
             refuse_unless_cancellable(&mut tx, actor, &cluster, &job).await?;
             if job.superseded_by.is_none() {
                 let why = cancellation(&actor.me.name, &job, &store::intents::summaries_of(&mut tx, job.id).await?);
-                stop(&mut tx, cluster.id, job.id, job.job_type, &why).await?;
+                stop(&mut tx, job.id, job.job_type, &why).await?;
                 if job.job_type == JobType::Replace {
                     super::documents::history::regroup_if_readable(app, &mut tx, cluster.id).await?;
                 }
-                cluster_state::update(&mut tx, cluster.id).await?;
+                cluster_state::update(&mut tx).await?;
             }
         }
     }
@@ -98,7 +98,7 @@ fn cancellation(user: &str, job: &Job, asked: &[String]) -> JobError {
         JobType::Terminate => None,
         _ => Some("To undo the change, ask for the old values."),
     };
-    JobError::new(&plain.code, message, hint)
+    JobError::new(plain.code, message, hint)
 }
 
 pub(super) async fn refuse_unless_cancellable(
@@ -139,42 +139,46 @@ pub async fn retry(app: &App, actor: &Actor, id: &str) -> Result<Job> {
             format!("Only a failed or cancelled job can be retried; this one is {}.", job.state),
         ));
     }
-    if job.job_type == JobType::Run {
-        return Err(Error::refused(Code::Conflict, "A run is over with its cluster. Apply the document for another."));
-    }
-    if job.job_type == JobType::Step {
-        let retry = steps::again(&mut tx, actor, &cluster, job.id).await?;
-        return finish(tx, actor, "job.retry", &cluster, retry).await;
-    }
+    let (must_be_live, must_be_endable) = match job.job_type.traits().retry {
+        Retry::Never => {
+            let detail = "A run is over with its cluster. Apply the document for another.";
+            return Err(Error::refused(Code::Conflict, detail));
+        }
+        Retry::AsNewStep => {
+            let retry = steps::again(&mut tx, actor, &cluster, job.id).await?;
+            return finish(tx, actor, "job.retry", &cluster, retry).await;
+        }
+        Retry::Always => (false, false),
+        Retry::IfLive => (true, false),
+        Retry::IfEndable => (false, true),
+        Retry::IfLiveAndEndable => (true, true),
+    };
     if jobs::last_user_job(&mut tx, cluster.id).await?.id != job.id {
         return Err(Error::refused(Code::Conflict, "Only the newest change to a cluster can be retried."));
     }
-    match job.job_type {
-        JobType::Forget => {}
-        // A revert acts on whatever drift is stored, and nobody may have seen the newer one.
-        JobType::Revert
-            if !store::events::of_type(&mut tx, cluster.id, "drift.found", job.created_at, 1).await?.is_empty() =>
-        {
-            return Err(Error::refused(Code::Conflict, "The drift has changed since. Look at it, and revert again."));
-        }
-        JobType::Terminate => ending::refuse_unless_endable(&mut tx, &cluster).await?,
-        JobType::Replace => {
-            preconditions::refuse_if_over(&cluster)?;
-            ending::refuse_unless_endable(&mut tx, &cluster).await?;
-        }
-        _ => preconditions::refuse_if_over(&cluster)?,
+    // A revert acts on whatever drift is stored, and nobody may have seen the newer drift.
+    if job.job_type == JobType::Revert
+        && !store::events::of_type(&mut tx, cluster.id, EventType::DriftFound, job.created_at, 1).await?.is_empty()
+    {
+        return Err(Error::refused(Code::Conflict, "The drift has changed since. Look at it, and revert again."));
+    }
+    if must_be_live {
+        preconditions::refuse_if_over(&cluster)?;
+    }
+    if must_be_endable {
+        ending::refuse_unless_endable(&mut tx, &cluster).await?;
     }
     if job.job_type.applies_document() || job.job_type == JobType::Start {
         let history = History::of(app, &mut tx, &cluster).await?;
         AdmissionRequest::of(app, &cluster, &history, job.job_type).admit(&mut tx, actor).await?;
     }
-    let retry = enqueue(&mut tx, actor, cluster.id, job.job_type, None).await?;
+    let retry = enqueue(&mut tx, actor, job.job_type, None).await?;
     jobs::hand_over(&mut tx, job.id, retry).await?;
-    queue::withdraw_outdated_approval(&mut tx, cluster.id).await?;
+    queue::withdraw_outdated_approval(&mut tx).await?;
     finish(tx, actor, "job.retry", &cluster, retry).await
 }
 
-async fn lock<'a>(app: &'a App, actor: &Actor, id: &str) -> Result<(Transaction<'a>, ClusterRow, Job)> {
+async fn lock<'a>(app: &'a App, actor: &Actor, id: &str) -> Result<(LockedCluster<'a>, ClusterRow, Job)> {
     let job = view(app, actor, id, Duration::ZERO).await?;
     let (mut tx, cluster) = lookup::lock_cluster(app, actor, &Target::new(job.cluster_id)).await?;
     let job = jobs::get(&mut tx, job.id).await?;
@@ -182,7 +186,7 @@ async fn lock<'a>(app: &'a App, actor: &Actor, id: &str) -> Result<(Transaction<
 }
 
 async fn finish(
-    mut tx: Transaction<'_>,
+    mut tx: LockedCluster<'_>,
     actor: &Actor,
     action: &'static str,
     cluster: &ClusterRow,

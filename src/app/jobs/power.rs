@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::queue::enqueue;
 use crate::{
     app::{
-        Actor, Error, Result, Transaction,
+        Actor, Error, LockedCluster, Result, Transaction,
         context::{
             kinds,
             preconditions::{refuse_if_over, refuse_if_watched},
@@ -17,13 +17,13 @@ use crate::{
     store::clusters::ClusterRow,
 };
 
-pub async fn queue_power(tx: &mut Transaction<'_>, actor: &Actor, cluster: &ClusterRow, on: bool) -> Result<Uuid> {
+pub async fn queue_power(tx: &mut LockedCluster<'_>, actor: &Actor, cluster: &ClusterRow, on: bool) -> Result<Uuid> {
     let history = refuse_unless_switchable(tx, cluster, on).await?;
     let job_type = if on { JobType::Start } else { JobType::Stop };
     if on {
         AdmissionRequest::of(tx.app(), cluster, &history, job_type).admit(tx, actor).await?;
     }
-    enqueue(tx, actor, cluster.id, job_type, None).await
+    enqueue(tx, actor, job_type, None).await
 }
 
 pub async fn refuse_unless_switchable(tx: &mut Transaction<'_>, cluster: &ClusterRow, on: bool) -> Result<History> {

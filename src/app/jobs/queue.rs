@@ -1,44 +1,44 @@
 //! Queues and stops jobs, with their events.
 
 use heck::ToTitleCase;
-use muster_core::model::{Accepted, JobError, JobState, JobType};
+use muster_core::model::{Accepted, EventType, JobError, JobErrorCode, JobState, JobType};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::cluster_state;
 use crate::{
     app::{
-        Actor, App, Result, Transaction,
+        Actor, App, LockedCluster, Result, Transaction,
         documents::{history::History, with_document},
     },
     store::{self, approvals, audit, clusters, jobs, resources},
 };
 
-/// Makes this the cluster's goal, in place of any other. The cluster must be locked.
+/// Makes this the cluster's goal, in place of any other.
 pub async fn enqueue(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     actor: &Actor,
-    cluster: Uuid,
     job_type: JobType,
     resize: Option<&str>,
 ) -> Result<Uuid> {
+    let cluster = tx.id();
     let id = Uuid::now_v7();
-    enqueue_as(tx, actor, id, cluster, job_type, resize).await.map(|()| id)
+    enqueue_as(tx, actor, id, job_type, resize).await.map(|()| id)
 }
 
 /// `id` is new, or that of a job that has just been approved.
 pub async fn enqueue_as(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     actor: &Actor,
     id: Uuid,
-    cluster: Uuid,
     job_type: JobType,
     resize: Option<&str>,
 ) -> Result<()> {
+    let cluster = tx.id();
     if let Some(old) = jobs::unfinished(tx, cluster).await?.filter(|job| !job.stopping && job.id != id) {
-        let why = JobError::new("superseded", format!("A newer {job_type} took over."), None);
+        let why = JobError::new(JobErrorCode::Superseded, format!("A newer {job_type} took over."), None);
         if jobs::stop(tx, old.id, &why, Some(id)).await? {
-            announce_end(tx, cluster, old.id, old.job_type, JobState::Cancelled, Some(&why));
+            announce_end(tx, old.id, old.job_type, JobState::Cancelled, Some(&why));
         }
         // It was made for that job's revision, whatever this one is.
         if old.job_type == JobType::Replace {
@@ -55,55 +55,59 @@ pub async fn enqueue_as(
         }
     }
     jobs::insert(tx, id, cluster, job_type, resize, &actor.me.name).await?;
-    tx.emit(cluster, Some(id), "job.queued", format!("{} queued", title(job_type)));
-    cluster_state::update(tx, cluster).await
+    tx.emit(cluster, Some(id), EventType::JobQueued, format!("{} queued", title(job_type)));
+    cluster_state::update(tx).await
 }
 
-/// Cancels a job now, or has it stop if it is running. The cluster must be locked.
-pub async fn stop(tx: &mut Transaction<'_>, cluster: Uuid, job: Uuid, job_type: JobType, why: &JobError) -> Result<()> {
+/// Cancels a job now, or has it stop if it is running.
+pub async fn stop(tx: &mut LockedCluster<'_>, job: Uuid, job_type: JobType, why: &JobError) -> Result<()> {
+    let cluster = tx.id();
     if jobs::stop(tx, job, why, None).await? {
-        announce_end(tx, cluster, job, job_type, JobState::Cancelled, Some(why));
+        announce_end(tx, job, job_type, JobState::Cancelled, Some(why));
     }
     Ok(())
 }
 
 pub fn announce_end(
-    tx: &mut Transaction<'_>,
-    cluster: Uuid,
+    tx: &mut LockedCluster<'_>,
     job: Uuid,
     job_type: JobType,
     state: JobState,
     error: Option<&JobError>,
 ) {
+    let cluster = tx.id();
     let why = error.map(|error| format!(": {}", error.message)).unwrap_or_default();
     tx.count(
         crate::app::context::counters::Counter::JobsEnded,
         &[("type", &job_type.to_string()), ("result", &state.to_string())],
     );
-    tx.emit(cluster, Some(job), format!("job.{state}"), format!("{} {state}{why}", title(job_type)));
+    if let Some(event_type) = EventType::of_job_end(state) {
+        tx.emit(cluster, Some(job), event_type, format!("{} {state}{why}", title(job_type)));
+    }
 }
 
 fn title(job_type: JobType) -> String {
     job_type.to_string().to_title_case()
 }
 
-/// The cluster must be locked.
-pub async fn withdraw_outdated_approval(tx: &mut Transaction<'_>, cluster: Uuid) -> Result<()> {
+pub async fn withdraw_outdated_approval(tx: &mut LockedCluster<'_>) -> Result<()> {
+    let cluster = tx.id();
     let Some((job, job_type)) = approvals::outdated(tx, cluster).await? else { return Ok(()) };
-    let why = JobError::new("superseded", "The cluster changed before this was approved.", Some("Ask again."));
-    stop(tx, cluster, job, job_type, &why).await
+    let why =
+        JobError::new(JobErrorCode::Superseded, "The cluster changed before this was approved.", Some("Ask again."));
+    stop(tx, job, job_type, &why).await
 }
 
 pub async fn accept(
     app: &App,
-    mut tx: Transaction<'_>,
+    mut tx: LockedCluster<'_>,
     actor: &Actor,
     action: &'static str,
-    cluster: Uuid,
     job: Option<Uuid>,
     mut detail: Value,
 ) -> Result<Accepted> {
-    withdraw_outdated_approval(&mut tx, cluster).await?;
+    let cluster = tx.id();
+    withdraw_outdated_approval(&mut tx).await?;
     let row = clusters::get(&mut tx, cluster).await?;
     let (team, name) = (row.team.clone(), row.name.clone());
     (detail["id"], detail["revision"], detail["job"]) = (json!(cluster), json!(row.revision), json!(job));

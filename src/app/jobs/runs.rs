@@ -11,13 +11,13 @@ use super::{
     queue::{self, enqueue},
 };
 use crate::{
-    app::{Actor, Error, Result, Transaction, context::preconditions, steps::cancel_one},
+    app::{Actor, Error, LockedCluster, Result, Transaction, context::preconditions, steps::cancel_one},
     store::{clusters::ClusterRow, jobs, steps},
 };
 
 /// Cancels the steps, whoever submitted them, and so makes them count. The run goes on to terminate the cluster.
 pub(in crate::app) async fn cancel(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     actor: &Actor,
     cluster: &ClusterRow,
     run: Uuid,
@@ -25,7 +25,7 @@ pub(in crate::app) async fn cancel(
     // Steps that are in the spec can be stopped only together with their cluster.
     if steps::of_document(tx, cluster.id).await?.is_empty() && preconditions::refuse_if_over(cluster).is_ok() {
         ending::refuse_unless_endable(tx, cluster).await?;
-        let job = enqueue(tx, actor, cluster.id, JobType::Terminate, None).await?;
+        let job = enqueue(tx, actor, JobType::Terminate, None).await?;
         return Ok(jobs::set_part_of(tx, &[job], run).await?);
     }
     let unfinished = steps::unfinished(tx, cluster.id).await?;
@@ -40,12 +40,10 @@ pub(in crate::app) async fn cancel(
 }
 
 /// Commits the last part of a run.
-pub async fn terminate(mut tx: Transaction<'_>, cluster: &ClusterRow, run: Uuid) -> Result<()> {
+pub async fn terminate(mut tx: LockedCluster<'_>, cluster: &ClusterRow, run: Uuid) -> Result<()> {
     let system = Actor::system();
-    let job = enqueue(&mut tx, &system, cluster.id, JobType::Terminate, None).await?;
+    let job = enqueue(&mut tx, &system, JobType::Terminate, None).await?;
     jobs::set_part_of(&mut tx, &[job], run).await?;
     jobs::set_summary(&mut tx, job, "Its steps have ended.").await?;
-    queue::accept(tx.app(), tx, &system, "cluster.terminate", cluster.id, Some(job), json!({"run": run}))
-        .await
-        .map(drop)
+    queue::accept(tx.app(), tx, &system, "cluster.terminate", Some(job), json!({"run": run})).await.map(drop)
 }

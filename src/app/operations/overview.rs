@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use muster_core::model::{Account, BudgetState, CostFilter, Event, Spending, Timestamp};
+use muster_core::model::{Account, BudgetState, CostFilter, Event, EventType, Spending, Timestamp};
 
 pub use crate::store::overview::{Concern, Fleet, Worry};
 use crate::{
@@ -13,23 +13,23 @@ use crate::{
 const WORRIES_SHOWN: i64 = 12;
 const EVENTS_SHOWN: i64 = 10;
 const EVENTS_SEARCHED: i64 = 20_000;
-const NOTABLE: [&str; 16] = [
-    "cluster.running",
-    "cluster.failed",
-    "cluster.terminated",
-    "cluster.stopped",
-    "cluster.revised",
-    "cluster.replaced",
-    "cluster.adopted",
-    "cluster.handed_over",
-    "approval.requested",
-    "approval.approved",
-    "approval.rejected",
-    "drift.found",
-    "scaling.decided",
-    "step.failed",
-    "budget.warning",
-    "budget.exceeded",
+const NOTABLE: [EventType; 16] = [
+    EventType::ClusterRunning,
+    EventType::ClusterFailed,
+    EventType::ClusterTerminated,
+    EventType::ClusterStopped,
+    EventType::ClusterRevised,
+    EventType::ClusterReplaced,
+    EventType::ClusterAdopted,
+    EventType::ClusterHandedOver,
+    EventType::ApprovalRequested,
+    EventType::ApprovalApproved,
+    EventType::ApprovalRejected,
+    EventType::DriftFound,
+    EventType::ScalingDecided,
+    EventType::StepFailed,
+    EventType::BudgetWarning,
+    EventType::BudgetExceeded,
 ];
 
 pub struct Overview {

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use muster_core::{
     automation::seconds,
-    model::{Account, Cluster, Disparity, Group, JobError, PauseReason, StepState, Stray, Timestamp},
+    model::{
+        Account, Cluster, Disparity, EventType, Group, JobError, JobErrorCode, PauseReason, StepState, Stray, Timestamp,
+    },
 };
 use serde_json::json;
 
@@ -24,8 +26,6 @@ use crate::{
 };
 
 const PROGRESS: &str = "Muster is paused. It goes on after `muster admin resume`";
-const DROPPED: &str = "restored";
-
 /// Returns once no worker is busy with a job, and so no call is on its way.
 pub async fn pause(app: &App) -> Result<()> {
     if pause_reason(app).await?.is_none() {
@@ -52,16 +52,21 @@ pub(in crate::app) async fn after_restore(mut tx: Transaction<'_>) -> Result<()>
     pauses::drop_loose_ends(&mut tx).await?;
     let hint =
         "It may have run after the backup was made. Look at the cluster, and among the strays, before asking again.";
-    let why = JobError::new(DROPPED, "Muster was restored from a backup that had this under way.", Some(hint));
+    let why =
+        JobError::new(JobErrorCode::Restored, "Muster was restored from a backup that had this under way.", Some(hint));
     let old_jobs = pauses::old_jobs(&mut tx).await?;
     for &(job, job_type, cluster) in &old_jobs {
-        if let Some(step) = store::steps::of_job(&mut tx, job).await?.filter(|step| !step.state.has_ended()) {
-            records::close(&mut tx, &step, StepState::Cancelled, &why).await?;
+        let mut locked = tx.lock_cluster(cluster).await?;
+        if let Some(step) = store::steps::of_job(&mut locked, job).await?.filter(|step| !step.state.has_ended()) {
+            records::close(&mut locked, &step, StepState::Cancelled, &why).await?;
         }
-        queue::stop(&mut tx, cluster, job, job_type, &why).await?;
+        queue::stop(&mut locked, job, job_type, &why).await?;
+        tx = locked.into_transaction();
     }
     for (.., cluster) in old_jobs {
-        cluster_state::update(&mut tx, cluster).await?;
+        let mut locked = tx.lock_cluster(cluster).await?;
+        cluster_state::update(&mut locked).await?;
+        tx = locked.into_transaction();
     }
     tx.commit_for(&Actor::system(), entry("installation.restore"), ()).await
 }
@@ -69,8 +74,8 @@ pub(in crate::app) async fn after_restore(mut tx: Transaction<'_>) -> Result<()>
 /// `read_since` is when the providers were last asked about everything.
 pub async fn disparities(app: &App, read_since: Timestamp) -> Result<Vec<Disparity>> {
     let mut db = app.db().await?;
-    let mut all = pauses::differences(&mut db, read_since, DROPPED).await?;
-    for id in pauses::interrupted_clusters(&mut db, DROPPED).await? {
+    let mut all = pauses::differences(&mut db, read_since, JobErrorCode::Restored).await?;
+    for id in pauses::interrupted_clusters(&mut db, JobErrorCode::Restored).await? {
         let cluster = Cluster::from(clusters::get(&mut db, id).await?);
         all.extend(cluster.groups.iter().filter_map(|Group { name, desired, requested, .. }| {
             let requested = requested.filter(|requested| requested != desired)?;
@@ -101,13 +106,12 @@ pub async fn resume(app: &App) -> Result<()> {
     let Some(reason) = pause_reason(app).await? else { return Ok(()) };
     let automated = pauses::automated_clusters(&mut *app.db().await?).await?;
     for cluster in automated {
-        let mut tx = app.begin().await?;
-        clusters::lock(&mut tx, cluster).await?;
+        let mut tx = app.lock_cluster(cluster).await?;
         let now = seconds(store::now(&mut tx).await?);
-        edits::change(&mut tx, cluster, |memory| {
-            memory.rearm(now);
+        edits::change(&mut tx, |state| {
+            state.rearm(now);
             if reason == PauseReason::Restored {
-                memory.forget_what_was_due(now);
+                state.forget_what_was_due(now);
             }
         })
         .await?;
@@ -116,7 +120,7 @@ pub async fn resume(app: &App) -> Result<()> {
     let mut tx = app.begin().await?;
     for cluster in pauses::put_off_ages(&mut tx, reason.grace().0).await? {
         let message = format!("Muster was paused, so its maximum age now ends it in {}.", reason.grace());
-        tx.emit(cluster, None, "cluster.extended", message);
+        tx.emit(cluster, None, EventType::ClusterExtended, message);
     }
     installation::set_pause(&mut tx, None).await?;
     tx.commit_for(&Actor::system(), entry("installation.resume"), ()).await?;

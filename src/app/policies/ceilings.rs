@@ -28,8 +28,8 @@ pub async fn read(app: &App, account: Uuid, region: &str, groups: &[GroupSpec], 
         }
         let ask = async {
             let cloud = Cloud::open(app, account, region).await?;
-            let found = cloud.connection.ceilings(&cloud.limiter(priority), policy).await;
-            Ok(found.map_err(|fault| fault.scrubbed(&cloud.scrubber))?)
+            let found = cloud.ceilings(priority, policy).await;
+            Ok(found?)
         };
         let found = match tokio::time::timeout(PATIENCE, ask).await {
             Ok(Ok(found)) => Some(found),

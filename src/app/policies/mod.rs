@@ -5,7 +5,7 @@ pub mod ceilings;
 
 use admission::Reservations;
 use muster_core::{
-    model::{BudgetState, Issue, Policy, TeamUsage},
+    model::{BudgetState, EventType, Issue, Policy, TeamUsage},
     policy,
     schema::{Tree, read, shape_of},
 };
@@ -81,7 +81,7 @@ async fn report_budget(tx: &mut Transaction<'_>, team: Uuid, budget: f64) -> Res
     {
         tx.emit_to_team(
             team,
-            if state == BudgetState::Warning { "budget.warning" } else { "budget.exceeded" },
+            if state == BudgetState::Warning { EventType::BudgetWarning } else { EventType::BudgetExceeded },
             message,
         );
     }

@@ -2,13 +2,13 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use muster_core::model::{ClusterState, SYSTEM, Scrubber, Timestamp};
+use muster_core::model::{ClusterState, EventType, SYSTEM, Scrubber, Timestamp};
 use muster_providers::StepReport;
 use uuid::{Builder, Uuid};
 
 use super::records;
 use crate::{
-    app::{App, Error, Priority, Result, Transaction, context::kinds},
+    app::{App, Error, LockedCluster, Priority, Result, Transaction, context::kinds},
     store::{
         clusters::{self, ClusterRow},
         resources::{self, ResourceRole, ResourceRow},
@@ -36,20 +36,17 @@ pub async fn discover(app: &App, cluster: &ClusterRow, priority: Priority) -> Re
         return Ok(());
     };
     let cloud = super::cloud_holding(app, cluster, resource).await?;
-    let listed = cloud.connection.steps(&resource.handle())?.list(&cloud.limiter(priority)).await;
-    let mut reports = listed.map_err(|fault| fault.scrubbed(&cloud.scrubber))?;
+    let mut reports = cloud.steps(&resource.handle())?.list(priority).await?;
     // A list that is paged while steps arrive can hold one twice.
     let mut seen = HashSet::new();
     reports.retain(|report| seen.insert(report.provider_id.clone()));
-    reports.iter_mut().for_each(|report| report.scrub(&cloud.scrubber));
 
-    let mut tx = app.begin().await?;
-    clusters::lock(&mut tx, cluster.id).await?;
+    let mut tx = app.lock_cluster(cluster.id).await?;
     take_in(&mut tx, resource, &reports).await?;
     tx.commit().await
 }
 
-async fn take_in(tx: &mut Transaction<'_>, resource: &ResourceRow, reports: &[StepReport]) -> Result<()> {
+async fn take_in(tx: &mut LockedCluster<'_>, resource: &ResourceRow, reports: &[StepReport]) -> Result<()> {
     let mut known = steps::beside(tx, resource.id, reports).await?;
     for (position, report) in reports.iter().rev().enumerate() {
         let by_id = known.iter().position(|step| step.provider_id.as_ref() == Some(&report.provider_id));
@@ -64,7 +61,7 @@ async fn take_in(tx: &mut Transaction<'_>, resource: &ResourceRow, reports: &[St
         let is_late = step.state.has_ended() && step.provider_id.is_none();
         if is_late {
             let message = format!("Step `{}` reached the provider after Muster had given up on it", step.name);
-            tx.emit(step.cluster_id, None, "call.late", message);
+            tx.emit(step.cluster_id, None, EventType::CallLate, message);
         }
         if is_late || !(step.is_followed || step.state.has_ended()) {
             let (mut report, mut scrubber) = (report.clone(), Scrubber::default());

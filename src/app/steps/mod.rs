@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{
-    Actor, App, Error, Result, Transaction,
+    Actor, App, Error, LockedCluster, Result, Transaction,
     context::{
         cloud::Cloud,
         lookup::{self, Target, find_cluster},
@@ -42,8 +42,8 @@ pub async fn submit(app: &App, actor: &Actor, target: &Target, spec: &StepSpec) 
     accept(tx, actor, "step.submit", &cluster, step, warnings).await
 }
 
-/// Submits anew what `job` followed, and returns the new job. The cluster must be locked.
-pub(super) async fn again(tx: &mut Transaction<'_>, actor: &Actor, cluster: &ClusterRow, job: Uuid) -> Result<Uuid> {
+/// Submits anew what `job` followed, and returns the new job.
+pub(super) async fn again(tx: &mut LockedCluster<'_>, actor: &Actor, cluster: &ClusterRow, job: Uuid) -> Result<Uuid> {
     // One that was given up for lost may have turned up since.
     let step =
         steps::of_job(tx, job).await?.filter(|step| matches!(step.state, StepState::Failed | StepState::Cancelled));
@@ -74,7 +74,7 @@ async fn admit(tx: &mut Transaction<'_>, actor: &Actor, cluster: &ClusterRow, sp
     }
     refuse_unless_open(tx, cluster).await?;
     admission::may_run(tx, cluster, &history, spec).await?;
-    let (step, job) = records::queue(tx, actor, cluster.id, StepSource::Request, spec).await?;
+    let (step, job) = records::queue(tx, actor, StepSource::Request, spec).await?;
     Ok(Admitted { step, job, warnings: findings.warnings })
 }
 
@@ -148,9 +148,8 @@ pub async fn cancel(app: &App, actor: &Actor, target: &Target, name_or_id: &str)
     accept(tx, actor, "step.cancel", &cluster, id, Vec::new()).await
 }
 
-/// The cluster must be locked.
 pub(super) async fn cancel_one(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     actor: &Actor,
     cluster: &ClusterRow,
     step: &StepRow,
@@ -204,7 +203,7 @@ fn shown(app: &App, cluster: &ClusterRow, row: StepRow) -> Result<Step> {
 }
 
 async fn accept(
-    mut tx: Transaction<'_>,
+    mut tx: LockedCluster<'_>,
     actor: &Actor,
     action: &'static str,
     cluster: &ClusterRow,

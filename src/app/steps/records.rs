@@ -1,36 +1,33 @@
-//! The changes to a step's row, each with its event and with the jobs that it wakes. The cluster must be locked.
+//! The changes to a step's row, each with its event and with the jobs that it wakes.
 
 use muster_core::{
-    model::{JobError, JobType, StepSource, StepSpec, StepState},
+    model::{EventType, JobError, JobErrorCode, JobType, StepSource, StepSpec, StepState},
     schema::{secrets_in, shape_of},
 };
 use muster_providers::StepReport;
 use uuid::Uuid;
 
 use crate::{
-    app::{Actor, App, Result, Transaction},
+    app::{Actor, App, LockedCluster, Result, Transaction},
     store::{
         jobs,
         steps::{self, NewStep, StepRow},
     },
 };
 
-/// The code of a step that ran for longer than its `timeout`.
-pub const TIMED_OUT: &str = "timed_out";
-
 /// Returns the step and its job.
 pub async fn queue(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     actor: &Actor,
-    cluster_id: Uuid,
     source: StepSource,
     spec: &StepSpec,
 ) -> Result<(Uuid, Uuid)> {
+    let cluster_id = tx.id();
     let (id, job_id, requested_by) = (Uuid::now_v7(), Uuid::now_v7(), &actor.me.name);
     jobs::insert_concurrent(tx, job_id, cluster_id, JobType::Step, requested_by).await?;
     let (name, spec) = (&spec.name, tx.app().key.seal(&place(id), spec)?);
     steps::insert(tx, NewStep { id, cluster_id, job_id, source, name, spec, requested_by }).await?;
-    tx.emit(cluster_id, Some(job_id), "job.queued", format!("Step `{name}` queued"));
+    tx.emit(cluster_id, Some(job_id), EventType::JobQueued, format!("Step `{name}` queued"));
     Ok((id, job_id))
 }
 
@@ -44,7 +41,7 @@ pub fn secrets(spec: Option<&StepSpec>) -> Vec<String> {
 }
 
 /// Has a job look at the step now, and from then on until it has ended.
-pub async fn follow(tx: &mut Transaction<'_>, by: &str, step: &StepRow) -> Result<()> {
+pub async fn follow(tx: &mut LockedCluster<'_>, by: &str, step: &StepRow) -> Result<()> {
     if step.is_followed {
         return Ok(jobs::wake(tx, step.cluster_id, step.job_id.as_slice()).await?);
     }
@@ -54,13 +51,13 @@ pub async fn follow(tx: &mut Transaction<'_>, by: &str, step: &StepRow) -> Resul
 }
 
 /// Its job stops it at the provider, if it has got that far.
-pub async fn stop(tx: &mut Transaction<'_>, by: &str, step: &StepRow, why: &JobError) -> Result<()> {
+pub async fn stop(tx: &mut LockedCluster<'_>, by: &str, step: &StepRow, why: &JobError) -> Result<()> {
     steps::set_stop(tx, step.id, why).await?;
     follow(tx, by, step).await
 }
 
 /// Records what the provider says, and returns the step's state.
-pub async fn observe(tx: &mut Transaction<'_>, step: &StepRow, report: &StepReport) -> Result<StepState> {
+pub async fn observe(tx: &mut LockedCluster<'_>, step: &StepRow, report: &StepReport) -> Result<StepState> {
     let (state, error) = outcome(report, step.stop.as_ref(), step.stop_sent_at.is_some());
     steps::set_observed(tx, step.id, report, state, error.as_ref()).await?;
     if state != step.state && state != StepState::Pending {
@@ -70,14 +67,21 @@ pub async fn observe(tx: &mut Transaction<'_>, step: &StepRow, report: &StepRepo
 }
 
 /// Ends a step that the provider never got, or has no more to say about.
-pub async fn close(tx: &mut Transaction<'_>, step: &StepRow, state: StepState, error: &JobError) -> Result<()> {
+pub async fn close(tx: &mut LockedCluster<'_>, step: &StepRow, state: StepState, error: &JobError) -> Result<()> {
     steps::close(tx, step.id, state, error).await?;
     announce(tx, step, state, Some(error)).await
 }
 
-async fn announce(tx: &mut Transaction<'_>, step: &StepRow, state: StepState, error: Option<&JobError>) -> Result<()> {
+async fn announce(
+    tx: &mut LockedCluster<'_>,
+    step: &StepRow,
+    state: StepState,
+    error: Option<&JobError>,
+) -> Result<()> {
     let job = step.job_id.filter(|_| step.is_followed);
-    tx.emit(step.cluster_id, job, format!("step.{state}"), in_words(&step.name, state, error));
+    if let Some(event_type) = EventType::of_step_state(state) {
+        tx.emit(step.cluster_id, job, event_type, in_words(&step.name, state, error));
+    }
     Ok(jobs::wake(tx, step.cluster_id, &[]).await?)
 }
 
@@ -97,15 +101,17 @@ pub fn outcome(report: &StepReport, stop: Option<&JobError>, was_told: bool) -> 
     let reason = report.reason.as_deref().unwrap_or("The provider gave no reason.");
     match (report.state, stop.filter(|_| was_told || report.state == StepState::Cancelled)) {
         (StepState::Failed | StepState::Cancelled, Some(stop)) => (state_after(stop), Some(stop.clone())),
-        (StepState::Failed, None) => (report.state, Some(JobError::new("step_failed", reason, Some("Read its log.")))),
-        (StepState::Cancelled, None) => (report.state, Some(JobError::new("step_cancelled", reason, None))),
+        (StepState::Failed, None) => {
+            (report.state, Some(JobError::new(JobErrorCode::StepFailed, reason, Some("Read its log."))))
+        }
+        (StepState::Cancelled, None) => (report.state, Some(JobError::new(JobErrorCode::StepCancelled, reason, None))),
         (state, _) => (state, None),
     }
 }
 
 /// How a step has ended that was stopped for this reason.
 pub fn state_after(stop: &JobError) -> StepState {
-    if stop.code == TIMED_OUT { StepState::Failed } else { StepState::Cancelled }
+    if stop.code == JobErrorCode::TimedOut { StepState::Failed } else { StepState::Cancelled }
 }
 
 fn place(step: Uuid) -> String {
@@ -114,9 +120,11 @@ fn place(step: Uuid) -> String {
 
 #[cfg(test)]
 mod tests {
+    use muster_core::model::JobErrorCode;
+
     use super::*;
 
-    fn outcome_of(state: StepState, stop: Option<&str>, was_told: bool) -> (StepState, Option<String>) {
+    fn outcome_of(state: StepState, stop: Option<JobErrorCode>, was_told: bool) -> (StepState, Option<JobErrorCode>) {
         let report = StepReport {
             provider_id: "s-1".into(),
             name: "load".into(),
@@ -136,9 +144,9 @@ mod tests {
     #[test]
     fn a_stop_explains_only_an_end_that_it_can_have_caused() {
         use StepState::*;
-        assert_eq!(outcome_of(Succeeded, Some(TIMED_OUT), true), (Succeeded, None));
-        assert_eq!(outcome_of(Cancelled, Some(TIMED_OUT), true), (Failed, Some(TIMED_OUT.into())));
-        assert_eq!(outcome_of(Failed, Some("cancelled"), true), (Cancelled, Some("cancelled".into())));
-        assert_eq!(outcome_of(Failed, Some("cancelled"), false), (Failed, Some("step_failed".into())));
+        assert_eq!(outcome_of(Succeeded, Some(JobErrorCode::TimedOut), true), (Succeeded, None));
+        assert_eq!(outcome_of(Cancelled, Some(JobErrorCode::TimedOut), true), (Failed, Some(JobErrorCode::TimedOut)));
+        assert_eq!(outcome_of(Failed, Some(JobErrorCode::Cancelled), true), (Cancelled, Some(JobErrorCode::Cancelled)));
+        assert_eq!(outcome_of(Failed, Some(JobErrorCode::Cancelled), false), (Failed, Some(JobErrorCode::StepFailed)));
     }
 }

@@ -14,7 +14,6 @@ use muster_core::{
 pub use origin::of_cluster;
 pub use save::{create, delete, replace};
 
-pub(super) use super::documents::templates::size_bounds;
 use super::{Actor, App, Error, Result, context::kinds, documents::templates::open};
 use crate::store::{
     Db,

@@ -1,9 +1,9 @@
 //! Whether a step that has not been sent may go now.
 
-use muster_core::model::{ClusterState, Job, JobError, JobType, StepSource, StepState};
+use muster_core::model::{ClusterState, Job, JobError, JobErrorCode, JobType, ResourceState, StepSource, StepState};
 
 use crate::{
-    app::{Result, steps::records},
+    app::{LockedCluster, Result, steps::records},
     store::{
         Db,
         clusters::ClusterRow,
@@ -20,8 +20,7 @@ pub enum Admission {
     End(StepState, JobError),
 }
 
-/// The cluster must be locked.
-pub async fn of(db: &mut Db, cluster: &ClusterRow, step: &StepRow) -> Result<Admission> {
+pub async fn of(db: &mut LockedCluster<'_>, cluster: &ClusterRow, step: &StepRow) -> Result<Admission> {
     if let Some(why) = &step.stop {
         return Ok(Admission::End(records::state_after(why), why.clone()));
     }
@@ -44,7 +43,7 @@ pub async fn of(db: &mut Db, cluster: &ClusterRow, step: &StepRow) -> Result<Adm
         return Ok(admission);
     }
     let current = resources::of_cluster(db, cluster.id).await?.into_iter().find(|it| it.role == ResourceRole::Current);
-    Ok(match current.filter(|resource| takes_steps(cluster, resource, goal, step.source)) {
+    Ok(match current.filter(|resource| takes_step(cluster, resource, goal, step)) {
         Some(resource) => Admission::To(resource.into()),
         None if goal == Some(JobType::Replace) => Admission::Wait("Waiting for the cluster to be replaced".into()),
         None => Admission::Wait("Waiting for the cluster to be ready".into()),
@@ -62,15 +61,21 @@ fn behind(step: &StepRow, others: &[StepRow]) -> Option<Admission> {
         return Some(Admission::Wait(format!("Waiting for step `{}`", first.name)));
     }
     let why = format!("It comes after `{}`, which did not succeed.", first.name);
-    Some(Admission::End(StepState::Cancelled, JobError::new("skipped", why, None)))
+    Some(Admission::End(StepState::Cancelled, JobError::new(JobErrorCode::Skipped, why, None)))
 }
 
-/// A resource on trial may yet be ended for another attempt, and one that is being replaced as soon as it is idle.
-fn takes_steps(cluster: &ClusterRow, resource: &ResourceRow, goal: Option<JobType>, source: StepSource) -> bool {
-    matches!(cluster.state, ClusterState::Running | ClusterState::Updating)
-        && !matches!(goal, Some(JobType::Replace | JobType::Forget))
-        && !resource.is_provisioning
-        && (resource.ready_at.is_some() || source != StepSource::Document)
+/// A resource that is provisioning may yet be ended for another attempt, so it gets no step.
+fn takes_step(cluster: &ClusterRow, resource: &ResourceRow, goal: Option<JobType>, step: &StepRow) -> bool {
+    // A replacement waits for a step that may be at the resource, so that step may be sent again under its token.
+    let is_awaited = goal == Some(JobType::Replace) && step.resource_id == Some(resource.id);
+    let is_usable = match resource.state() {
+        ResourceState::Ready => true,
+        ResourceState::Incomplete => step.source != StepSource::Document,
+        _ => false,
+    };
+    is_usable
+        && matches!(cluster.state, ClusterState::Running | ClusterState::Updating)
+        && (is_awaited || !goal.is_some_and(|goal| goal.traits().blocks_steps))
 }
 
 /// Why a step never got to run on a cluster that has ended, or has not come up.
@@ -79,7 +84,11 @@ fn too_late(cluster: &ClusterRow, last_user_job: &Job) -> JobError {
         Some(error) => JobError { message: format!("The cluster did not come up. {}", error.message), ..error },
         None => {
             let reason = cluster.state_reason.as_deref().unwrap_or_default();
-            JobError::new("cluster_ended", format!("The cluster is {}. {reason}", cluster.state).trim_end(), None)
+            JobError::new(
+                JobErrorCode::ClusterEnded,
+                format!("The cluster is {}. {reason}", cluster.state).trim_end(),
+                None,
+            )
         }
     }
 }

@@ -1,16 +1,16 @@
 //! Follows a step that is at its provider, and stops it there when it is cancelled or out of time.
 
-use muster_core::model::{Fault, FaultClass, HumanDuration, Job, JobError, JobState, JobType, StepState};
+use muster_core::model::{Fault, FaultClass, HumanDuration, Job, JobError, JobErrorCode, JobState, JobType, StepState};
 use muster_providers::StepReport;
 
-use super::{Errand, close};
+use super::{StepJob, close};
 use crate::{
     app::{Priority, steps::records},
     store::{
         Db, intents, jobs,
         steps::{self, StepRow},
     },
-    worker::{lease::Halt, reconciler::Outcome},
+    worker::{lease::Halt, outcome::Outcome},
 };
 
 /// A step that still runs this many seconds after it was told to stop is told again.
@@ -19,16 +19,15 @@ const TELL_AGAIN_AFTER: f64 = 60.0;
 const FRONT: i64 = 3;
 const QUEUED: &str = "Waiting for its turn at the provider";
 
-impl Errand<'_> {
+impl StepJob<'_> {
     pub(super) async fn follow(&self, provider_id: &str) -> Result<Outcome, Halt> {
         let is_calm = self.step.state == StepState::Pending && self.step.stop.is_none();
         let queued_before = steps::queued_before(&mut *self.lease.app.db().await?, self.step).await?;
-        if is_calm && queued_before >= FRONT && self.resource.ended_at.is_none() {
+        if is_calm && queued_before >= FRONT && !self.resource.has_ended() {
             return Ok(Outcome::Wait(QUEUED.into()));
         }
-        let (provider, limiter) =
-            (self.cloud.connection.steps(&self.resource.handle())?, self.cloud.limiter(Priority::Asked));
-        let report = match provider.report(&limiter, provider_id).await {
+        let (provider, priority) = (self.cloud.steps(&self.resource.handle())?, Priority::Asked);
+        let report = match provider.report(priority, provider_id).await {
             // Stopping it has a limit of its own, and need not wait.
             Err(Fault { class: FaultClass::Throttled { .. }, .. }) => None,
             report => Some(report?),
@@ -37,7 +36,6 @@ impl Errand<'_> {
         let mut tx = self.lease.begin().await?;
         let mut step = steps::get(&mut tx, self.step.id).await?;
         if let Some(mut report) = report {
-            report.scrub(&self.cloud.scrubber);
             if let Some(why) = self.cut_off(&mut tx, &report).await? {
                 report.state = StepState::Cancelled;
                 step.stop.get_or_insert(why);
@@ -47,8 +45,8 @@ impl Errand<'_> {
                 return Ok(Outcome::Again);
             }
             // The cluster had ended before the report was asked for, so no later one can say more.
-            if self.resource.ended_at.is_some() {
-                let why = JobError::new("cluster_ended", "The cluster ended before the step did.", None);
+            if self.resource.has_ended() {
+                let why = JobError::new(JobErrorCode::ClusterEnded, "The cluster ended before the step did.", None);
                 return close(tx, &step, StepState::Cancelled, step.stop.as_ref().unwrap_or(&why)).await;
             }
             step = steps::get(&mut tx, step.id).await?;
@@ -63,7 +61,7 @@ impl Errand<'_> {
         let progress = match (&step.stop, step.state) {
             (Some(_), _) if self.cluster.observe_only => "Not stopping it, since Muster only watches the cluster",
             (Some(_), _) if is_due => {
-                provider.cancel(&limiter, provider_id).await?;
+                provider.cancel(priority, provider_id).await?;
                 let mut tx = self.lease.begin().await?;
                 steps::set_stop_sent(&mut tx, step.id).await?;
                 return Ok(tx.commit().await.map(|()| Outcome::Sent)?);
@@ -80,27 +78,31 @@ impl Errand<'_> {
         if !matches!(report.state, StepState::Cancelled | StepState::Failed) {
             return Ok(None);
         }
-        let desired = jobs::last_user_job(db, self.step.cluster_id).await?;
-        let Some(why) = shutdown(&desired) else { return Ok(None) };
+        let last_user_job = jobs::last_user_job(db, self.step.cluster_id).await?;
+        let Some(why) = shutdown(&last_user_job) else { return Ok(None) };
         // A failure from before the provider was told is the step's own.
-        let told_at = intents::first_opened_at(db, self.resource.id, desired.id).await?;
+        let told_at = intents::first_opened_at(db, self.resource.id, last_user_job.id).await?;
         let ended_since = told_at.zip(report.ended_at).is_some_and(|(told, ended)| told <= ended);
         Ok((report.state == StepState::Cancelled || ended_since).then_some(why))
     }
 }
 
-fn shutdown(desired: &Job) -> Option<JobError> {
-    let verb = match (desired.job_type, desired.state) {
+fn shutdown(last_user_job: &Job) -> Option<JobError> {
+    let verb = match (last_user_job.job_type, last_user_job.state) {
         (_, JobState::Failed | JobState::Cancelled) => return None,
         (JobType::Terminate, _) => "terminated",
         (JobType::Stop, _) => "stopped",
         _ => return None,
     };
-    Some(JobError::new("cluster_ended", format!("The cluster was {verb} by {}.", desired.requested_by), None))
+    Some(JobError::new(
+        JobErrorCode::ClusterEnded,
+        format!("The cluster was {verb} by {}.", last_user_job.requested_by),
+        None,
+    ))
 }
 
 fn overdue(step: &StepRow, timeout: Option<HumanDuration>) -> Option<JobError> {
     let timeout = timeout.filter(|timeout| step.seconds_since(step.started_at) >= Some(timeout.0.as_secs_f64()))?;
     let message = format!("It was stopped after running for {timeout}.");
-    Some(JobError::new(records::TIMED_OUT, message, Some("Read its log, or raise its `timeout`.")))
+    Some(JobError::new(JobErrorCode::TimedOut, message, Some("Read its log, or raise its `timeout`.")))
 }

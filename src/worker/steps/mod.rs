@@ -8,16 +8,16 @@ mod following;
 mod sending;
 
 use anyhow::anyhow;
-use muster_core::model::{ClusterState, Fault, FaultClass, JobError, StepSpec, StepState};
+use muster_core::model::{ClusterState, Fault, FaultClass, JobError, JobErrorCode, StepSpec, StepState};
 
 use self::admission::Admission;
 use super::{
     lease::{Halt, Lease},
-    reconciler::Outcome,
-    runner::RetryContext,
+    outcome::Outcome,
+    retry::RetryContext,
 };
 use crate::{
-    app::{self, Transaction, context::cloud::Cloud, steps::records},
+    app::{self, LockedCluster, Transaction, context::cloud::Cloud, steps::records},
     store::{
         clusters::{self, ClusterRow},
         resources::{self, ResourceRow},
@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// What one turn works with. `sending` and `following` add to it.
-struct Errand<'a> {
+struct StepJob<'a> {
     lease: &'a Lease<'a>,
     cloud: &'a Cloud<'a>,
     cluster: &'a ClusterRow,
@@ -35,7 +35,7 @@ struct Errand<'a> {
     spec: Option<&'a StepSpec>,
 }
 
-pub async fn turn(lease: &Lease<'_>, retry: &mut RetryContext) -> Result<Outcome, Halt> {
+pub async fn iterate(lease: &Lease<'_>, retry: &mut RetryContext) -> Result<Outcome, Halt> {
     // A step that may be running is never given up on, so that has to hold before anything can go wrong.
     retry.must_finish = true;
     let mut tx = lease.begin().await?;
@@ -47,7 +47,7 @@ pub async fn turn(lease: &Lease<'_>, retry: &mut RetryContext) -> Result<Outcome
     let resource = match step.resource_id {
         Some(_) if cluster.state == ClusterState::Forgotten => {
             let why = "The cluster was forgotten. Muster did not stop the step, and no longer follows it.";
-            return close(tx, &step, StepState::Cancelled, &JobError::new("forgotten", why, None)).await;
+            return close(tx, &step, StepState::Cancelled, &JobError::new(JobErrorCode::Forgotten, why, None)).await;
         }
         Some(id) => resources::get(&mut tx, id).await?,
         None => match admission::of(&mut tx, &cluster, &step).await? {
@@ -60,49 +60,52 @@ pub async fn turn(lease: &Lease<'_>, retry: &mut RetryContext) -> Result<Outcome
     let may_be_there = step.resource_id.is_some();
     (retry.must_finish, retry.is_settling) = (may_be_there, may_be_there && step.provider_id.is_none());
 
-    let turn = async {
+    let outcome = async {
         let spec = records::spec_of(lease.app, &step)?;
         let mut cloud = crate::app::steps::cloud_holding(lease.app, &cluster, &resource).await?;
         cloud.scrubber.learn(records::secrets(spec.as_ref()));
-        retry.take_from(&cloud);
-        let errand =
-            Errand { lease, cloud: &cloud, cluster: &cluster, resource: &resource, step: &step, spec: spec.as_ref() };
+        retry.rate_factor = cloud.account.rate_factor;
+        let job =
+            StepJob { lease, cloud: &cloud, cluster: &cluster, resource: &resource, step: &step, spec: spec.as_ref() };
         match &step.provider_id {
-            Some(provider_id) => errand.follow(provider_id).await,
-            None if may_be_there => errand.settle().await,
-            None => errand.send().await,
+            Some(provider_id) => job.follow(provider_id).await,
+            None if may_be_there => job.settle().await,
+            None => job.send().await,
         }
     };
-    match turn.await {
+    match outcome.await {
         Err(Halt::Error(app::Error::Provider(fault))) if may_be_there => {
-            out_of_sight(lease, &step, &resource, fault).await
+            handle_unreadable(lease, &step, &resource, fault).await
         }
-        turn => turn,
+        outcome => outcome,
     }
 }
 
 /// Faults in a row after which a step is taken to be out of sight for good.
-const LOOKS_BEFORE_LOST: i32 = 3;
+const FAULTS_BEFORE_LOST: i32 = 3;
 /// In seconds.
 const READS_LAG: f64 = 120.0;
 
 /// While the cluster runs the step may too, whatever keeps Muster from seeing it.
-async fn out_of_sight(
+async fn handle_unreadable(
     lease: &Lease<'_>,
     step: &StepRow,
     resource: &ResourceRow,
     fault: Fault,
 ) -> Result<Outcome, Halt> {
     // As with a cluster, it takes the provider's word twice, and not about a step so new that reads may lag.
-    let was_gone = lease.job.error.as_ref().is_some_and(|error| error.code == fault.code());
+    let was_gone = lease.job.error.as_ref().is_some_and(|error| error.code == fault.class.into());
     let is_known = step.observed_at.is_some() || step.seconds_since(step.first_sent_at) > Some(READS_LAG);
-    let is_over = resource.ended_at.is_some() || (fault.class == FaultClass::Gone && was_gone && is_known);
+    let is_over = resource.has_ended() || (fault.class == FaultClass::Gone && was_gone && is_known);
     match fault.class {
         FaultClass::Throttled { .. } => Err(fault.into()),
-        _ if is_over && lease.job.faults >= LOOKS_BEFORE_LOST => {
+        _ if is_over && lease.job.faults >= FAULTS_BEFORE_LOST => {
             let why = "It is no longer running, and the provider does not tell how it ended.";
-            let why =
-                JobError::new("outcome_unknown", why, Some("Check what it was to produce before you run it again."));
+            let why = JobError::new(
+                JobErrorCode::OutcomeUnknown,
+                why,
+                Some("Check what it was to produce before you run it again."),
+            );
             close(lease.begin().await?, step, StepState::Failed, &why).await
         }
         FaultClass::Credentials | FaultClass::Gone => Err(fault.into()),
@@ -110,7 +113,7 @@ async fn out_of_sight(
     }
 }
 
-async fn close(mut tx: Transaction<'_>, step: &StepRow, state: StepState, why: &JobError) -> Result<Outcome, Halt> {
+async fn close(mut tx: LockedCluster<'_>, step: &StepRow, state: StepState, why: &JobError) -> Result<Outcome, Halt> {
     records::close(&mut tx, step, state, why).await?;
     tx.commit().await?;
     Ok(Outcome::Again)

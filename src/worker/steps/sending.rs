@@ -1,56 +1,60 @@
 //! Gets a step to its provider exactly once, or says that it is unknown whether it got there.
 
-use muster_core::model::{FaultClass, JobError, StepState};
+use muster_core::model::{EventType, FaultClass, JobError, JobErrorCode, StepState};
 use tokio::time::Instant;
 
 use super::{
-    Errand,
+    StepJob,
     admission::{self, Admission},
     close,
 };
 use crate::{
-    app::{Priority, Transaction, steps::records},
+    app::{LockedCluster, Priority, Transaction, steps::records},
     store::{clusters, jobs, step_sends, steps},
-    worker::{calls::SEND_WITHIN, lease::Halt, reconciler::Outcome, retry},
+    worker::{
+        lease::Halt,
+        outcome::Outcome,
+        retry::{self, SEND_WITHIN},
+    },
 };
 
-impl Errand<'_> {
+impl StepJob<'_> {
     /// Asks once more whether it may go: this is the last moment at which a cancel or a terminate can stop it.
     pub(super) async fn send(&self) -> Result<Outcome, Halt> {
         let mut tx = self.lease.begin().await?;
         if self.is_admitted(&mut tx).await? { self.submit(tx).await } else { Ok(Outcome::Again) }
     }
 
-    async fn is_admitted(&self, tx: &mut Transaction<'_>) -> Result<bool, Halt> {
+    async fn is_admitted(&self, tx: &mut LockedCluster<'_>) -> Result<bool, Halt> {
         let (cluster, step) = (clusters::get(tx, self.cluster.id).await?, steps::get(tx, self.step.id).await?);
         Ok(matches!(admission::of(tx, &cluster, &step).await?, Admission::To(it) if it.id == self.resource.id))
     }
 
-    async fn submit(&self, mut tx: Transaction<'_>) -> Result<Outcome, Halt> {
+    async fn submit(&self, mut tx: LockedCluster<'_>) -> Result<Outcome, Halt> {
         let Self { step, cloud, .. } = self;
         let spec = self.spec.ok_or_else(|| anyhow::anyhow!("step {} has no spec to submit", step.id))?;
-        let provider = cloud.connection.steps(&self.resource.handle())?;
+        let provider = cloud.steps(&self.resource.handle())?;
         // Taken before the row's own deadline is, so that it never falls after it.
-        let limiter = cloud.limiter(Priority::Asked).closing_at(Instant::now() + SEND_WITHIN);
+        let send_by = Instant::now() + SEND_WITHIN;
         step_sends::open(&mut tx, step.id, self.resource.id, SEND_WITHIN).await?;
         tx.commit().await?;
 
-        let result = provider.submit(&limiter, step.id, spec).await;
+        let result = provider.submit(Priority::Asked, send_by, step.id, spec).await;
 
         let mut tx = self.lease.begin().await?;
         let fault = match result {
-            Ok(id) => return self.accepted(tx, &id, "call.sent", "Submitted").await,
+            Ok(id) => return self.accepted(tx, &id, EventType::CallSent, "Submitted").await,
             Err(fault) => fault,
         };
         let is_first = step.resource_id.is_none();
         if fault.class == FaultClass::OutcomeUnknown && is_first {
             let message = format!("No clear answer to submitting step `{}`. Looking for it", step.name);
-            tx.emit(step.cluster_id, Some(self.lease.job.id), "call.unknown", message);
+            tx.emit(step.cluster_id, Some(self.lease.job.id), EventType::CallUnknown, message);
         }
         match fault.class {
             // A refusal of the step itself holds for the first sending too.
             FaultClass::Permanent if !is_first => {
-                return close(tx, step, StepState::Failed, &(&fault.scrubbed(&cloud.scrubber)).into()).await;
+                return close(tx, step, StepState::Failed, &(&fault).into()).await;
             }
             class if class == FaultClass::OutcomeUnknown || !is_first => {
                 step_sends::set_unanswered(&mut tx, step.id).await?
@@ -65,12 +69,12 @@ impl Errand<'_> {
     /// Finds out what became of a submit whose answer was never recorded.
     pub(super) async fn settle(&self) -> Result<Outcome, Halt> {
         let Self { step, cloud, .. } = self;
-        let (provider, since) = (cloud.connection.steps(&self.resource.handle())?, step.first_sent_at);
-        let found = provider.find(&cloud.limiter(Priority::Urgent), step.id, since.unwrap_or(step.created_at)).await?;
+        let (provider, since) = (cloud.steps(&self.resource.handle())?, step.first_sent_at);
+        let found = provider.find(Priority::Urgent, step.id, since.unwrap_or(step.created_at)).await?;
 
         let mut tx = self.lease.begin().await?;
         if let Some(id) = found {
-            return self.accepted(tx, &id, "call.found", "Found").await;
+            return self.accepted(tx, &id, EventType::CallFound, "Found").await;
         }
         let takes_token = cloud.kind.about().steps.is_ok_and(|abilities| abilities.takes_token);
         if takes_token && self.is_admitted(&mut tx).await? {
@@ -83,7 +87,7 @@ impl Errand<'_> {
             return Ok(Outcome::Wait("Finding out whether the provider got the step".into()));
         }
         let lost = JobError::new(
-            "outcome_unknown",
+            JobErrorCode::OutcomeUnknown,
             "It is unknown whether the provider got the step, and Muster never sends one twice.",
             Some("The timeline will say if it arrives within the hour. To send it anyway, submit it again."),
         );
@@ -91,7 +95,13 @@ impl Errand<'_> {
         close(tx, step, state, step.stop.as_ref().unwrap_or(&lost)).await
     }
 
-    async fn accepted(&self, mut tx: Transaction<'_>, id: &str, event_type: &str, verb: &str) -> Result<Outcome, Halt> {
+    async fn accepted(
+        &self,
+        mut tx: LockedCluster<'_>,
+        id: &str,
+        event_type: EventType,
+        verb: &str,
+    ) -> Result<Outcome, Halt> {
         let step = self.step;
         step_sends::set_accepted(&mut tx, step.id, id).await?;
         tx.emit(step.cluster_id, Some(self.lease.job.id), event_type, format!("{verb} step `{}`: {id}", step.name));

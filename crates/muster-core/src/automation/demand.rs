@@ -51,14 +51,14 @@ impl Load {
 
 /// How far back from now `need` reads samples.
 pub fn reach(cooldown: Seconds, pace: &MetricCadence) -> Seconds {
-    state(pace).max(quiet(cooldown)) + 2.0 * pace.fresh_for.as_secs_f64()
+    history_window(pace).max(quiet(cooldown)) + 2.0 * pace.fresh_for.as_secs_f64()
 }
 
 fn start(pace: &MetricCadence) -> Seconds {
     pace.node_start.as_secs_f64().max(1.0)
 }
 
-fn state(pace: &MetricCadence) -> Seconds {
+fn history_window(pace: &MetricCadence) -> Seconds {
     (MEMORY * start(pace)).min(LONGEST_MEMORY)
 }
 
@@ -79,7 +79,7 @@ pub fn need(metrics: &Metrics, cooldown: Seconds, pace: &MetricCadence, now: Sec
         let account = format!("Nothing has run or waited for {}.", roughly(quiet(cooldown)));
         return Some(Need { nodes: 0.0, busy: 0.0, peak: 0.0, is_well_founded: true, account });
     }
-    let history = last(state(pace));
+    let history = last(history_window(pace));
     let (usual, duration) = habits(history, start, fresh_for);
     let called_for = |load: &Load| {
         let left_over = ((load.demand() - usual) * duration - load.busy * start).max(0.0);

@@ -1,6 +1,6 @@
 //! The size of one autoscaled group.
 
-use super::{GroupAutomationState, Metrics, Seconds, condition, demand, roughly};
+use super::{GroupAutomationState, Limit, Metrics, Seconds, condition, demand, roughly};
 use crate::model::{
     Autoscaling, HumanDuration, MetricCadence, NODES_BUSY, NODES_PENDING, ScalingAction, ScalingActionType, ScalingRule,
 };
@@ -29,7 +29,7 @@ pub struct Decision {
     /// An explanation for users: the values seen, and what followed from them.
     pub why: String,
     /// The bound that limited the size, if that is worth reporting.
-    pub held_back: Option<String>,
+    pub held_back: Option<Limit>,
     /// A sentence for each bound that a rule has moved.
     pub moved_bounds: Vec<String>,
 }
@@ -63,8 +63,10 @@ pub fn decide(entry: &Autoscaling, state: &mut GroupAutomationState, setting: &S
     }
     // Demand below the minimum is normal, so it is reported only with a resize, or when a rule asked for less.
     let held_back = match wanted {
-        _ if wanted > max => Some(format!("its maximum is {max}")),
-        _ if wanted < min && (to != size || !entry.rules.is_empty()) => Some(format!("its minimum is {min}")),
+        _ if wanted > max => Some(Limit::new("max", format!("its maximum is {max}"))),
+        _ if wanted < min && (to != size || !entry.rules.is_empty()) => {
+            Some(Limit::new("min", format!("its minimum is {min}")))
+        }
         _ => None,
     };
     if held_back.is_some() {

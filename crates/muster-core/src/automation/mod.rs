@@ -14,6 +14,7 @@ mod demand;
 mod evaluate;
 pub mod group;
 mod idle;
+mod limit;
 mod series;
 mod spec;
 mod state;
@@ -21,6 +22,7 @@ mod state;
 mod tests;
 
 pub use evaluate::{Cause, Command, GroupSnapshot, Resize, Snapshot, Verdict, evaluate};
+pub use limit::Limit;
 pub use series::{Metrics, Point, Seconds, averaged, seconds, timestamp};
 pub use spec::AutomationSpec;
 pub use state::{AutomationState, GroupAutomationState};

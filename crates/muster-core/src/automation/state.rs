@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AutomationSpec, SHORTEST_NOTICE, Seconds, cron::Times, idle::Quiet, notice, seconds, timestamp};
+use super::{AutomationSpec, Limit, SHORTEST_NOTICE, Seconds, cron::Times, idle::Quiet, notice, seconds, timestamp};
 use crate::model::{Autoscaling, ScalingActionType, ScheduledAction};
 
 /// How long a size that was refused is not asked for again.
@@ -152,12 +152,10 @@ impl GroupAutomationState {
     }
 
     /// Whether users have yet to hear of this limit. From now on they have.
-    pub fn is_news(&mut self, limit: &str, now: Seconds) -> bool {
-        // Its figures may move, such as what the team has spent, while it stays the same limit.
-        let gist = limit.replace(|character: char| character.is_ascii_digit() || character == ',', "");
-        let is_known = self.told.as_ref().is_some_and(|(told, at)| *told == gist && now - at < TELL_AGAIN_AFTER);
+    pub fn is_news(&mut self, limit: &Limit, now: Seconds) -> bool {
+        let is_known = self.told.as_ref().is_some_and(|(told, at)| *told == limit.key && now - at < TELL_AGAIN_AFTER);
         if !is_known {
-            self.told = Some((gist, now));
+            self.told = Some((limit.key.clone(), now));
         }
         !is_known
     }

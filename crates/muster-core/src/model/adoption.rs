@@ -34,9 +34,6 @@ pub struct DiscoveryFilter {
     pub paging: Paging,
 }
 
-/// The start of the error message for adopting a cluster that Muster already manages.
-pub const ALREADY_ADOPTED: &str = "already belongs to";
-
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct AdoptionRequest {
     /// The account in which the cluster runs.

@@ -8,8 +8,8 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::{
-    Document, Ending, Endpoint, Ends, Group, HumanDuration, Job, JobType, MAX_GROUP_NODES, Paging, Phase, Tags,
-    TemplateUse, Timestamp,
+    Activity, Document, Ending, Endpoint, Ends, Group, HumanDuration, Job, JobType, MAX_GROUP_NODES, Paging, Phase,
+    Tags, TemplateUse, Timestamp,
 };
 use crate::word_enum;
 
@@ -206,21 +206,25 @@ pub struct Situation {
 
 impl ClusterState {
     pub fn of(situation: Situation) -> Self {
-        use JobType::*;
-        match (situation.phase, situation.job) {
-            _ if situation.fulfilled == Some(Forget) => Self::Forgotten,
-            (_, Some(Terminate)) | (Some(Phase::Ending | Phase::EndedNeedsDelete(_)), _) => Self::Terminating,
+        let activity = situation.job.map(|job| job.traits().shown_as);
+        match (situation.phase, activity) {
+            _ if situation.fulfilled == Some(JobType::Forget) => Self::Forgotten,
+            (_, Some(Activity::Terminating)) | (Some(Phase::Ending | Phase::EndedNeedsDelete(_)), _) => {
+                Self::Terminating
+            }
             (None, Some(_)) => Self::Pending,
-            (Some(Phase::Stopping), _) | (Some(Phase::Ready | Phase::Resuming), Some(Stop)) => Self::Stopping,
-            (Some(Phase::Resuming), _) | (Some(Phase::Stopped), Some(Start)) => Self::Starting,
+            (Some(Phase::Stopping), _) | (Some(Phase::Ready | Phase::Resuming), Some(Activity::Stopping)) => {
+                Self::Stopping
+            }
+            (Some(Phase::Resuming), _) | (Some(Phase::Stopped), Some(Activity::Starting)) => Self::Starting,
             (Some(Phase::Stopped), _) => Self::Stopped,
-            (Some(Phase::Starting | Phase::Ready), Some(Replace | Revert)) => Self::Updating,
+            (Some(Phase::Starting | Phase::Ready), Some(Activity::Updating)) => Self::Updating,
             (Some(Phase::Starting), _) => Self::Creating,
-            (Some(Phase::Ready), Some(Create | Update | Scale)) if !situation.has_been_ready => Self::Creating,
-            (Some(Phase::Ready), Some(Create | Update | Scale)) => Self::Updating,
+            (Some(Phase::Ready), Some(Activity::CreatingOrUpdating)) if !situation.has_been_ready => Self::Creating,
+            (Some(Phase::Ready), Some(Activity::CreatingOrUpdating)) => Self::Updating,
             (Some(Phase::Ready), _) => Self::Running,
             _ if situation.loose_ends => Self::Terminating,
-            _ if situation.fulfilled == Some(Terminate) => Self::Terminated,
+            _ if situation.fulfilled == Some(JobType::Terminate) => Self::Terminated,
             (None | Some(Phase::Ended(Ending::Failed)), _) => Self::Failed,
             (Some(Phase::Ended(_)), _) => Self::Terminated,
         }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Paging, Timestamp};
+use super::{EventType, Paging, Timestamp};
 use crate::word_enum;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
@@ -29,23 +29,32 @@ pub struct Event {
 }
 
 impl Event {
+    /// `None` for a type that a newer server has added.
+    pub fn known_type(&self) -> Option<EventType> {
+        self.event_type.parse().ok()
+    }
+
     /// Whether `other` happened together with this event, and says the same in more words.
     fn is_said_by(&self, other: &Self) -> bool {
-        let is_any_of = |types: &[&str]| types.contains(&other.event_type.as_str());
-        let is_together = (self.created_at - other.created_at).abs() <= chrono::TimeDelta::seconds(1);
-        is_together
-            && match self.event_type.as_str() {
-                "cluster.pending"
-                | "cluster.updating"
-                | "cluster.terminating"
-                | "cluster.stopping"
-                | "cluster.starting" => is_any_of(&["job.queued"]),
-                "job.queued" => is_any_of(&["cluster.revised", "cluster.expired", "scaling.decided", "schedule.due"]),
-                "cluster.running" | "cluster.stopped" => is_any_of(&["job.succeeded"]),
-                "job.succeeded" => is_any_of(&["cluster.terminated", "cluster.forgotten"]),
-                "cluster.failed" => is_any_of(&["job.failed"]),
-                _ => false,
+        use EventType as Type;
+        let fuller: &[Type] = match self.known_type() {
+            Some(
+                Type::ClusterPending
+                | Type::ClusterUpdating
+                | Type::ClusterTerminating
+                | Type::ClusterStopping
+                | Type::ClusterStarting,
+            ) => &[Type::JobQueued],
+            Some(Type::JobQueued) => {
+                &[Type::ClusterRevised, Type::ClusterExpired, Type::ScalingDecided, Type::ScheduleDue]
             }
+            Some(Type::ClusterRunning | Type::ClusterStopped) => &[Type::JobSucceeded],
+            Some(Type::JobSucceeded) => &[Type::ClusterTerminated, Type::ClusterForgotten],
+            Some(Type::ClusterFailed) => &[Type::JobFailed],
+            _ => &[],
+        };
+        (self.created_at - other.created_at).abs() <= chrono::TimeDelta::seconds(1)
+            && fuller.iter().any(|fuller| fuller.name() == other.event_type)
     }
 
     /// One cluster's events for people to read: each thing once.

@@ -63,19 +63,6 @@ impl Fault {
         scrubber.scrub(&mut self.message);
         self
     }
-
-    /// The `code` of a job's error.
-    pub fn code(&self) -> &'static str {
-        match self.class {
-            FaultClass::Throttled { .. } => "throttled",
-            FaultClass::Transient => "provider_unavailable",
-            FaultClass::OutcomeUnknown => "outcome_unknown",
-            FaultClass::NoCapacity => "no_capacity",
-            FaultClass::Gone => "gone",
-            FaultClass::Credentials => "credentials",
-            FaultClass::NotYet | FaultClass::Permanent => "provider_refused",
-        }
-    }
 }
 
 word_enum! {

@@ -9,9 +9,6 @@ use serde_json::Value;
 use super::{GroupSpec, JobError, Scrubber, Timestamp};
 use crate::word_enum;
 
-/// How the error of a job starts whose cluster has ended.
-pub const HAS_ENDED: &str = "The cluster has ended. ";
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Observed {
     pub phase: Phase,
@@ -66,7 +63,7 @@ word_enum! {
 }
 
 /// How a cluster ended whose remains Muster has to remove. It is kept apart, since removing them changes what is observed.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PendingTeardown {
     pub ending: Ending,
     pub cause: JobError,
@@ -168,7 +165,7 @@ impl Observed {
     pub fn end_as_error(&self) -> JobError {
         let reason = self.reason.as_deref().unwrap_or("The provider gave no reason.");
         let hint = self.hint.as_deref().unwrap_or("Apply the document again for a new cluster.");
-        JobError::new("cluster_ended", format!("{HAS_ENDED}{reason}"), Some(hint))
+        JobError::cluster_ended(reason, hint)
     }
 
     pub fn has_ended(&self) -> bool {

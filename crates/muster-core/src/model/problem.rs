@@ -50,6 +50,9 @@ pub struct Problem {
     /// The team whose maintainers see the refusal in the audit log.
     #[serde(skip)]
     pub team: Option<String>,
+    /// The cluster that already has what an adoption asks for. The API sends its name in a header.
+    #[serde(skip)]
+    pub conflicting_cluster: Option<String>,
 }
 
 impl Code {
@@ -84,7 +87,16 @@ impl Code {
 impl Problem {
     pub fn new(code: Code, detail: impl Into<String>) -> Self {
         let (status, title) = code.status_and_title();
-        Self { status, code, title: title.into(), detail: detail.into(), errors: Vec::new(), plan: None, team: None }
+        Self {
+            status,
+            code,
+            title: title.into(),
+            detail: detail.into(),
+            errors: Vec::new(),
+            plan: None,
+            team: None,
+            conflicting_cluster: None,
+        }
     }
 
     pub fn of_fields(code: Code, errors: Vec<Issue>) -> Self {

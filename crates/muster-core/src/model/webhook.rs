@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    Paging, Secret, Tags, Timestamp,
+    EventType, Paging, Secret, Tags, Timestamp,
     annotations::{slug, unordered},
 };
 use crate::word_enum;
@@ -147,4 +147,11 @@ pub struct NoticedCluster {
     pub hourly_cost: Option<f64>,
     #[serde(default)]
     pub ends: Option<super::Ends>,
+}
+
+impl Notice {
+    /// `None` for a test.
+    pub fn known_type(&self) -> Option<EventType> {
+        self.event_type.parse().ok()
+    }
 }

@@ -4,8 +4,8 @@ mod document;
 
 use muster_core::{
     model::{
-        ALREADY_ADOPTED, Accepted, Account, AccountSettings, Action, AdoptionRequest, Code, CostChange, Discovered,
-        DiscoveryFilter, Document, Fault, FaultClass, Issue, JobType, Lifetime, Page, Paging, Plan, Stray, paths_of,
+        Accepted, Account, AccountSettings, Action, AdoptionRequest, Code, CostChange, Discovered, DiscoveryFilter,
+        Document, EventType, Fault, FaultClass, Issue, JobType, Lifetime, Page, Paging, Plan, Problem, Stray, paths_of,
         suggest_name,
     },
     schema::{Tree, read_as},
@@ -37,8 +37,7 @@ pub async fn discover(app: &App, actor: &Actor, account: &str, filter: &Discover
     actor.may_look_into(&account)?;
     let region = filter.region.clone().unwrap_or(account.region);
     let cloud = cloud_in(app, account.id, &region).await?;
-    let listed =
-        cloud.connection.list(&cloud.limiter(Priority::Asked)).await.map_err(|it| it.scrubbed(&cloud.scrubber))?;
+    let listed = cloud.list(Priority::Asked).await?;
     let page = window.page_of_all(listed, |listed| listed.provider_id.clone());
 
     let ids: Vec<&str> = page.items.iter().map(|listed| &*listed.provider_id).collect();
@@ -154,17 +153,17 @@ async fn cloud_in<'a>(app: &'a App, account: uuid::Uuid, region: &str) -> Result
 }
 
 async fn inspect(cloud: &Cloud<'_>, provider_id: &str, region: &str) -> Result<Box<dyn Inspection>> {
-    match cloud.connection.inspect(&cloud.limiter(Priority::Asked), provider_id).await {
+    match cloud.inspect(Priority::Asked, provider_id).await {
         Err(fault) if fault.class == FaultClass::Gone => {
             let message = format!("`{}` has no cluster `{provider_id}` in {region}", cloud.account.name);
             Err(Issue::new("provider_id", message).into())
         }
         Err(fault) if fault.class == FaultClass::Permanent => {
-            let Fault { message, hint, .. } = fault.scrubbed(&cloud.scrubber);
+            let Fault { message, hint, .. } = fault;
             Err(Issue::new("provider_id", [Some(message), hint].into_iter().flatten().collect::<Vec<_>>().join(" "))
                 .into())
         }
-        Err(fault) => Err(fault.scrubbed(&cloud.scrubber).into()),
+        Err(fault) => Err(fault.into()),
         Ok(inspection) if inspection.is_over() => {
             Err(Issue::new("provider_id", "the cluster is ending or has ended").into())
         }
@@ -192,12 +191,13 @@ async fn refuse_if_taken(
 }
 
 fn taken(owner: Option<&String>) -> Error {
-    let owner = owner.map_or("another cluster".into(), |name| format!("the cluster `{name}`"));
-    Error::of_field(Code::Conflict, "provider_id", format!("{ALREADY_ADOPTED} {owner}"))
+    let named = owner.map_or("another cluster".into(), |name| format!("the cluster `{name}`"));
+    let errors = vec![Issue::new("provider_id", format!("already belongs to {named}"))];
+    Problem { conflicting_cluster: owner.cloned(), ..Problem::of_fields(Code::Conflict, errors) }.into()
 }
 
 async fn record(
-    mut tx: Transaction<'_>,
+    tx: Transaction<'_>,
     actor: &Actor,
     cloud: &Cloud<'_>,
     draft: Draft,
@@ -205,7 +205,8 @@ async fn record(
     observe_only: bool,
 ) -> Result<Accepted> {
     let (app, provider_id) = (tx.app(), handle.id()?);
-    let id = insert_cluster(&mut tx, actor, &draft, Cause::Adopt).await?;
+    let mut tx = insert_cluster(tx, actor, &draft, Cause::Adopt).await?;
+    let id = tx.id();
     clusters::set_observe_only(&mut tx, id, observe_only).await?;
     crate::app::automation::lifetime::start(&mut tx, id, None, &draft.document).await?;
     let resource = match resources::insert_adopted(&mut tx, id, &cloud.identity, &draft.outline.region, &handle).await {
@@ -215,12 +216,12 @@ async fn record(
     resources::set_observed(&mut tx, resource, &handle, &observed.scrubbed(&cloud.scrubber)).await?;
 
     let manner = if observe_only { ", only to watch it" } else { "" };
-    tx.emit(id, None, "cluster.adopted", format!("Adopted {provider_id} in {}{manner}", cloud.account.name));
+    tx.emit(id, None, EventType::ClusterAdopted, format!("Adopted {provider_id} in {}{manner}", cloud.account.name));
     if !draft.plan.changes.is_empty() {
         let message = format!("Took the provider's values over the document's: {}", paths_of(&draft.plan.changes));
-        tx.emit(id, None, "cluster.revised", message);
+        tx.emit(id, None, EventType::ClusterRevised, message);
     }
-    let job = enqueue(&mut tx, actor, id, JobType::Adopt, None).await?;
+    let job = enqueue(&mut tx, actor, JobType::Adopt, None).await?;
     let detail = json!({"account": cloud.account.name, "provider_id": provider_id, "observe_only": observe_only});
-    accept(app, tx, actor, "adoption.create", id, Some(job), detail).await
+    accept(app, tx, actor, "adoption.create", Some(job), detail).await
 }

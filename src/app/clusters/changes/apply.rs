@@ -1,7 +1,7 @@
 //! Creating a cluster from a document, and bringing one in line with a new document.
 
 use muster_core::{
-    model::{Accepted, Code, Issue, JobType, Origin, Plan, Problem, paths_of},
+    model::{Accepted, Code, EventType, Issue, JobType, Origin, Plan, Problem, paths_of},
     schema::Tree,
 };
 use serde_json::json;
@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::proposal::{Proposal, Revised, Submitted};
 use crate::{
     app::{
-        Actor, App, Error, Result, Transaction,
+        Actor, App, Error, LockedCluster, Result, Transaction,
         clusters::{
             approvals,
             revisions::{self, Cause},
@@ -68,12 +68,14 @@ pub async fn apply(app: &App, actor: &Actor, target: &Target, input: &Tree, repl
 
 pub(super) async fn carry_out(
     app: &App,
-    mut tx: Transaction<'_>,
+    tx: Transaction<'_>,
     actor: &Actor,
     draft: Draft,
     replace: bool,
 ) -> Result<Accepted> {
     let Some((cluster, history)) = &draft.live else { return start(app, tx, actor, draft).await };
+    // Drafting has taken the lock already, so this does not wait.
+    let mut tx = tx.lock_cluster(cluster.id).await?;
     actor.may_change(cluster)?;
     if let Some(refusal) = obstacle(&mut tx, cluster, history, &draft.document, &draft.comparison).await? {
         return Err(refusal.into());
@@ -106,14 +108,15 @@ pub(super) async fn carry_out(
     let is_part_of_run = start::job_type_for(&draft.document, &draft.outline) == JobType::Run
         && matches!(submitted, Submitted::Enacted(_));
     let job = if is_part_of_run { jobs::run_of(&mut tx, cluster.id).await?.or(job) } else { job };
-    accept(app, tx, actor, "cluster.update", cluster.id, job, json!({"changes": draft.plan.changes})).await
+    accept(app, tx, actor, "cluster.update", job, json!({"changes": draft.plan.changes})).await
 }
 
 async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) -> Result<Accepted> {
     let subject = draft.subject(app, Some(JobType::Create));
     let assessment = subject.admit(&mut tx, actor).await?;
-    let (id, account) = (insert_cluster(&mut tx, actor, &draft, Cause::Create).await?, &draft.account.account.name);
-    tx.emit(id, None, "cluster.pending", format!("Accepted for {account} in {}", draft.outline.region));
+    let mut tx = insert_cluster(tx, actor, &draft, Cause::Create).await?;
+    let (id, account) = (tx.id(), &draft.account.account.name);
+    tx.emit(id, None, EventType::ClusterPending, format!("Accepted for {account} in {}", draft.outline.region));
     let job_type = start::job_type_for(&draft.document, &draft.outline);
     let job = match assessment.approval {
         Some(reason) => {
@@ -125,29 +128,27 @@ async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) 
                 automated: None,
                 origin: draft.origin.clone(),
             };
-            let job = approvals::request(&mut tx, actor, id, (job_type, &proposal), plan, reason).await?;
-            costs::meter(&mut tx, id).await.map(|()| job)?
+            let job = approvals::request(&mut tx, actor, (job_type, &proposal), plan, reason).await?;
+            costs::meter(&mut tx).await.map(|()| job)?
         }
         None => {
             let job = Uuid::now_v7();
-            start::begin(&mut tx, actor, (id, &draft.document), assessment.max_age, (job, job_type))
-                .await
-                .map(|()| job)?
+            start::begin(&mut tx, actor, &draft.document, assessment.max_age, (job, job_type)).await.map(|()| job)?
         }
     };
     let template = draft.origin.as_ref().map(|origin| &origin.template);
-    accept(app, tx, actor, "cluster.create", id, Some(job), json!({"account": account, "template": template})).await
+    accept(app, tx, actor, "cluster.create", Some(job), json!({"account": account, "template": template})).await
 }
 
 /// With its first revision.
-pub(in crate::app) async fn insert_cluster(
-    tx: &mut Transaction<'_>,
+pub(in crate::app) async fn insert_cluster<'a>(
+    mut tx: Transaction<'a>,
     actor: &Actor,
     draft: &Draft,
     cause: Cause<'_>,
-) -> Result<Uuid> {
+) -> Result<LockedCluster<'a>> {
     let Draft { document, outline, team_id, account, .. } = draft;
-    if accounts::hold(tx, account.account.id).await? != Some(account.version) {
+    if accounts::hold(&mut tx, account.account.id).await? != Some(account.version) {
         return Err(Error::refused(Code::Conflict, "The account was changed meanwhile. Try again."));
     }
     let new = NewCluster {
@@ -158,15 +159,16 @@ pub(in crate::app) async fn insert_cluster(
         owner_id: actor.me.id,
         account_id: account.account.id,
     };
-    let id = match clusters::insert(tx, new).await {
+    let mut tx = match tx.insert_cluster(new).await {
         Err(error) if store::violates(&error, clusters::NAME_INDEX) => return Err(plans::name_taken(&document.name)),
         result => result?,
     };
     if let Some(origin) = &draft.origin {
-        clusters::set_origin(tx, id, origin).await?;
+        let id = tx.id();
+        clusters::set_origin(&mut tx, id, origin).await?;
     }
-    revisions::write(tx, actor, id, document, &outline.groups, cause).await?;
-    Ok(id)
+    revisions::write(&mut tx, actor, document, &outline.groups, cause).await?;
+    Ok(tx)
 }
 
 /// The document with the name and team of the address that it was sent to, and the cluster if that was an id.

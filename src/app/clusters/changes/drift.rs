@@ -1,11 +1,11 @@
 //! Settling drift, either way.
 
-use muster_core::model::{Accepted, Change, Code, Document, DriftSeen, JobType, Problem, paths_of};
+use muster_core::model::{Accepted, Change, Code, Document, DriftSeen, EventType, JobType, Problem, paths_of};
 use serde_json::json;
 
 use crate::{
     app::{
-        Actor, App, Error, Result, Transaction,
+        Actor, App, Error, LockedCluster, Result, Transaction,
         clusters::revisions::{self, Cause},
         context::{
             lookup::{Target, lock_cluster},
@@ -40,14 +40,19 @@ pub async fn accept_drift(app: &App, actor: &Actor, target: &Target, seen: &Drif
             return Err(Problem { errors, ..Problem::new(Code::Conflict, detail) }.into());
         }
         let groups = history.outline(&document)?.groups;
-        let revision = revisions::write(&mut tx, actor, cluster.id, &document, &groups, Cause::Drift).await?;
+        let revision = revisions::write(&mut tx, actor, &document, &groups, Cause::Drift).await?;
         resources::carry_applied(&mut tx, cluster.id, cluster.revision).await?;
         drifts::clear(&mut tx, cluster.id).await?;
-        cluster_state::update(&mut tx, cluster.id).await?;
-        tx.emit(cluster.id, None, "cluster.revised", format!("Revision {revision}: accepted {}", paths_of(changes)));
+        cluster_state::update(&mut tx).await?;
+        tx.emit(
+            cluster.id,
+            None,
+            EventType::ClusterRevised,
+            format!("Revision {revision}: accepted {}", paths_of(changes)),
+        );
     }
     let changes = found.map(|(_, changes, _)| changes).unwrap_or_default();
-    accept(app, tx, actor, "cluster.drift.accept", cluster.id, None, json!({"changes": changes})).await
+    accept(app, tx, actor, "cluster.drift.accept", None, json!({"changes": changes})).await
 }
 
 /// Puts the document's values back at the provider: those that were found to differ, and no others.
@@ -58,11 +63,11 @@ pub async fn revert_drift(app: &App, actor: &Actor, target: &Target, seen: &Drif
     let (mut job, mut changes) = (None, Vec::new());
     if let Some((history, found, _)) = settled_drift(&mut tx, &cluster).await? {
         AdmissionRequest::of(app, &cluster, &history, JobType::Revert).admit(&mut tx, actor).await?;
-        let id = enqueue(&mut tx, actor, cluster.id, JobType::Revert, None).await?;
+        let id = enqueue(&mut tx, actor, JobType::Revert, None).await?;
         jobs::set_summary(&mut tx, id, &paths_of(&found)).await?;
         (job, changes) = (Some(id), found);
     }
-    accept(app, tx, actor, "cluster.drift.revert", cluster.id, job, json!({"changes": changes})).await
+    accept(app, tx, actor, "cluster.drift.revert", job, json!({"changes": changes})).await
 }
 
 fn refuse_unless_seen(cluster: &ClusterRow, seen: &DriftSeen) -> Result<()> {
@@ -74,14 +79,12 @@ fn refuse_unless_seen(cluster: &ClusterRow, seen: &DriftSeen) -> Result<()> {
 
 /// Drift can be told from Muster's own changes only once those are through.
 async fn settled_drift(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     cluster: &ClusterRow,
 ) -> Result<Option<(History, Vec<Change>, Document)>> {
     let app = tx.app();
     let Some((row, mut actual)) = drift::found(app, tx, cluster.id).await? else { return Ok(None) };
-    let is_busy = jobs::unfinished(tx, cluster.id)
-        .await?
-        .is_some_and(|job| ![JobType::Refresh, JobType::Retag, JobType::Autoscale].contains(&job.job_type));
+    let is_busy = jobs::unfinished(tx, cluster.id).await?.is_some_and(|job| job.job_type.traits().blocks_drift);
     if is_busy || cluster.lineage.applied_revision != Some(cluster.revision) {
         let detail =
             "A change to the cluster is under way or has failed. See it through or take it back, and look again.";

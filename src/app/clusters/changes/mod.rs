@@ -41,17 +41,17 @@ pub async fn terminate(app: &App, actor: &Actor, target: &Target) -> Result<Acce
         Some(job) if job.job_type == JobType::Terminate && !job.stopping => job.id,
         _ => {
             refuse_unless_endable(&mut tx, &cluster).await?;
-            enqueue(&mut tx, actor, cluster.id, JobType::Terminate, None).await?
+            enqueue(&mut tx, actor, JobType::Terminate, None).await?
         }
     };
-    accept(app, tx, actor, "cluster.terminate", cluster.id, Some(job), json!({})).await
+    accept(app, tx, actor, "cluster.terminate", Some(job), json!({})).await
 }
 
 /// Starts or stops the machines, keeping their disks.
 pub async fn power(app: &App, actor: &Actor, target: &Target, on: bool) -> Result<Accepted> {
     let (mut tx, cluster) = lock_cluster(app, actor, target).await?;
     let job = queue_power(&mut tx, actor, &cluster, on).await?;
-    accept(app, tx, actor, if on { "cluster.start" } else { "cluster.stop" }, cluster.id, Some(job), json!({})).await
+    accept(app, tx, actor, if on { "cluster.start" } else { "cluster.stop" }, Some(job), json!({})).await
 }
 
 /// Reads the cluster from its provider now. A job that is under way does that anyway, and is the answer.
@@ -63,7 +63,7 @@ pub async fn refresh(app: &App, actor: &Actor, target: &Target) -> Result<Accept
     }
     let job = match jobs::unfinished(&mut tx, cluster.id).await?.filter(|job| !job.stopping) {
         Some(job) => job.id,
-        None => enqueue(&mut tx, actor, cluster.id, JobType::Refresh, None).await?,
+        None => enqueue(&mut tx, actor, JobType::Refresh, None).await?,
     };
-    accept(app, tx, actor, "cluster.refresh", cluster.id, Some(job), json!({})).await
+    accept(app, tx, actor, "cluster.refresh", Some(job), json!({})).await
 }

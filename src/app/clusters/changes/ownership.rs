@@ -1,11 +1,11 @@
 //! Whose a cluster is, and how much say Muster has over it: all, none but to watch it, or none at all.
 
-use muster_core::model::{Accepted, Cluster, ClusterPatch, ClusterState, Code, Issue, JobType, Role, User};
+use muster_core::model::{Accepted, Cluster, ClusterPatch, ClusterState, Code, EventType, Issue, JobType, Role, User};
 use serde_json::json;
 
 use crate::{
     app::{
-        Actor, App, Error, Result, Transaction,
+        Actor, App, Error, LockedCluster, Result, Transaction,
         context::{
             lookup::{Target, lock_cluster},
             preconditions::refuse_if_over,
@@ -26,8 +26,8 @@ use crate::{
 pub async fn forget(app: &App, actor: &Actor, target: &Target) -> Result<Accepted> {
     let (mut tx, cluster) = lock_cluster(app, actor, target).await?;
     admission::may_let_go(&mut tx, actor, &cluster).await?;
-    let job = enqueue(&mut tx, actor, cluster.id, JobType::Forget, None).await?;
-    accept(app, tx, actor, "cluster.forget", cluster.id, Some(job), json!({"provider_id": cluster.provider_id})).await
+    let job = enqueue(&mut tx, actor, JobType::Forget, None).await?;
+    accept(app, tx, actor, "cluster.forget", Some(job), json!({"provider_id": cluster.provider_id})).await
 }
 
 pub async fn patch(app: &App, actor: &Actor, target: &Target, patch: &ClusterPatch) -> Result<Cluster> {
@@ -48,8 +48,8 @@ pub async fn patch(app: &App, actor: &Actor, target: &Target, patch: &ClusterPat
     if let Some(job_type) = job_type
         && jobs::unfinished(&mut tx, cluster.id).await?.is_none()
     {
-        enqueue(&mut tx, actor, cluster.id, job_type, None).await?;
-        queue::withdraw_outdated_approval(&mut tx, cluster.id).await?;
+        enqueue(&mut tx, actor, job_type, None).await?;
+        queue::withdraw_outdated_approval(&mut tx).await?;
     }
     let row = clusters::get(&mut tx, cluster.id).await?;
     let reply = with_document(app, &mut tx, row).await?;
@@ -57,7 +57,7 @@ pub async fn patch(app: &App, actor: &Actor, target: &Target, patch: &ClusterPat
     tx.commit_for(actor, entry, reply).await
 }
 
-async fn hand_over(tx: &mut Transaction<'_>, cluster: &ClusterRow, name: &str) -> Result<()> {
+async fn hand_over(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, name: &str) -> Result<()> {
     refuse_if_over(cluster)?;
     let can_own = |user: &User| user.teams.iter().any(|team| team.id == cluster.team_id && team.role >= Role::Member);
     let owner = match users::find(tx, name).await?.map(|row| row.user).filter(can_own) {
@@ -71,13 +71,18 @@ async fn hand_over(tx: &mut Transaction<'_>, cluster: &ClusterRow, name: &str) -
     };
     admission::may_take_over(tx, cluster, &owner).await?;
     clusters::set_owner(tx, cluster.id, owner.id).await?;
-    costs::meter(tx, cluster.id).await?;
-    tx.emit(cluster.id, None, "cluster.handed_over", format!("Handed over from {} to {}.", cluster.owner, owner.name));
+    costs::meter(tx).await?;
+    tx.emit(
+        cluster.id,
+        None,
+        EventType::ClusterHandedOver,
+        format!("Handed over from {} to {}.", cluster.owner, owner.name),
+    );
     Ok(())
 }
 
 async fn set_management(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     actor: &Actor,
     cluster: &ClusterRow,
     observe_only: bool,
@@ -97,6 +102,6 @@ async fn set_management(
     }
     clusters::set_observe_only(tx, cluster.id, observe_only).await?;
     let message = if observe_only { "Muster only watches from now on" } else { "Muster manages it from now on" };
-    tx.emit(cluster.id, None, "cluster.custody", message);
+    tx.emit(cluster.id, None, EventType::ClusterCustody, message);
     Ok(())
 }

@@ -1,17 +1,17 @@
 //! The last step of every change to a document: the team's policy lets it through, refuses it, or has it wait.
 
-use muster_core::model::{Code, Document, GroupSpec, HumanDuration, JobType, Origin, Plan};
+use muster_core::model::{Code, Document, EventType, GroupSpec, HumanDuration, JobType, Origin, Plan};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
     app::{
-        Actor, App, Error, Result, Transaction, automation,
+        Actor, App, Error, LockedCluster, Result, Transaction, automation,
         clusters::{
             approvals,
             revisions::{self, Cause},
         },
-        documents::{self, history::History},
+        documents::history::History,
         jobs::queue::enqueue_as,
         plans,
         policies::admission::AdmissionRequest,
@@ -80,7 +80,7 @@ impl Proposal {
     /// `plan` is what an approver would get to see.
     pub async fn submit(
         self,
-        tx: &mut Transaction<'_>,
+        tx: &mut LockedCluster<'_>,
         actor: &Actor,
         (cluster, history): (&ClusterRow, &History),
         plan: impl FnOnce() -> Result<Plan>,
@@ -98,15 +98,13 @@ impl Proposal {
         }
         let job_type = self.job_type.unwrap_or(JobType::Update);
         let proposal = Self { job_type: Some(job_type), ..self };
-        approvals::request(tx, actor, cluster.id, (job_type, &proposal), plan, reason)
-            .await
-            .map(Submitted::AwaitsApproval)
+        approvals::request(tx, actor, (job_type, &proposal), plan, reason).await.map(Submitted::AwaitsApproval)
     }
 
     /// Writes the revision, and queues the job as `job`.
     pub async fn enact(
         &self,
-        tx: &mut Transaction<'_>,
+        tx: &mut LockedCluster<'_>,
         actor: &Actor,
         cluster: &ClusterRow,
         job: Uuid,
@@ -120,19 +118,19 @@ impl Proposal {
                 (None, Some(JobType::Replace)) => Cause::Replace,
                 (None, _) => Cause::Update,
             };
-            let revision = revisions::write(tx, actor, cluster.id, document, groups, cause).await?;
+            let revision = revisions::write(tx, actor, document, groups, cause).await?;
             if self.resize.is_none() {
                 let resized: Vec<String> =
                     plans::resized(&cluster.groups, groups).map(|(_, it)| it.name.clone()).collect();
                 store::revisions::forget_scaling(tx, cluster.id, &resized).await?;
             }
-            tx.emit(cluster.id, None, "cluster.revised", format!("Revision {revision}: {summary}"));
+            tx.emit(cluster.id, None, EventType::ClusterRevised, format!("Revision {revision}: {summary}"));
         }
         if let Some((group, (size, hold))) = self.resize.as_ref().zip(self.automated) {
-            automation::edits::scaled_by_hand(tx, cluster.id, group, size, hold).await?;
+            automation::edits::scaled_by_hand(tx, group, size, hold).await?;
         }
         let Some(job_type) = self.job_type else { return Ok(None) };
-        enqueue_as(tx, actor, job, cluster.id, job_type, self.resize.as_deref()).await?;
+        enqueue_as(tx, actor, job, job_type, self.resize.as_deref()).await?;
         if let Some(summary) = self.summary() {
             jobs::set_summary(tx, job, &summary).await?;
         }

@@ -67,7 +67,7 @@ pub async fn scale(app: &App, actor: &Actor, target: &Target, request: &ScaleReq
     let job = proposal.submit(&mut tx, actor, (&cluster, &history), plan).await?.job();
     let detail =
         json!({"group": request.group, "count": request.count, "spot_count": request.spot_count, "hold": request.hold});
-    accept(app, tx, actor, "cluster.scale", cluster.id, job, detail).await
+    accept(app, tx, actor, "cluster.scale", job, detail).await
 }
 
 fn plan_of(cluster: &ClusterRow, history: &History, counts: &[(&Count, u32)]) -> Result<Plan> {

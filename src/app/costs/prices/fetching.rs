@@ -157,8 +157,8 @@ async fn read(app: &App, claim: &Claim, patience: Duration) -> Result<()> {
 /// The prices, and whether a simulation gave them.
 async fn fetch(app: &App, claim: &Claim) -> Result<(bool, Vec<ListPrice>)> {
     let cloud = Cloud::open(app, claim.account_id, &claim.region).await?;
-    let limiter = cloud.limiter(Priority::Background(Instant::now() + FOR_A_WORKER));
-    let prices = cloud.connection.prices(&limiter).await.map_err(|fault| fault.scrubbed(&cloud.scrubber))?;
+    let priority = Priority::Background(Instant::now() + FOR_A_WORKER);
+    let prices = cloud.prices(priority).await?;
     if prices.is_empty() {
         return Err(
             Fault::permanent(format!("The provider lists no prices in US dollars for {}.", claim.region)).into()

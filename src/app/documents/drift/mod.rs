@@ -3,7 +3,7 @@
 pub(in crate::app) mod compare;
 
 use muster_core::{
-    model::{Change, Document, Page, Paging, paths_of},
+    model::{Change, Document, EventType, Page, Paging, paths_of},
     schema::Scope,
 };
 use muster_providers::ActualSpec;
@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::history::History;
 use crate::{
     app::{
-        Actor, App, Result, Transaction,
+        Actor, App, LockedCluster, Result, Transaction,
         context::lookup::{Target, find_cluster},
     },
     store::{
@@ -30,12 +30,12 @@ pub async fn list(app: &App, actor: &Actor, target: &Target, paging: &Paging) ->
     Ok(window.page_of_all(changes, |change| format!("{}{}", change.path, change.sign())))
 }
 
-/// Holds `reading` against the cluster's document. The cluster must be locked.
+/// Holds `reading` against the cluster's document.
 ///
 /// A value of the history's earlier documents, or of those in `fading`, is no drift: it is a change of Muster's own
 /// that has failed, or that the provider's reads do not show yet.
 pub async fn note(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     cluster: &ClusterRow,
     history: &History,
     fading: &[Document],
@@ -50,12 +50,12 @@ pub async fn note(
 
     if changes.is_empty() {
         if cluster.drifted && drifts::clear(tx, cluster.id).await? {
-            tx.emit(cluster.id, None, "drift.cleared", "Nothing differs from the document any more");
+            tx.emit(cluster.id, None, EventType::DriftCleared, "Nothing differs from the document any more");
         }
         return Ok(());
     }
     if drifts::of(tx, cluster.id).await?.is_none_or(|known| known.changes != changes) {
-        tx.emit(cluster.id, None, "drift.found", format!("Changed outside Muster: {}", paths_of(&changes)));
+        tx.emit(cluster.id, None, EventType::DriftFound, format!("Changed outside Muster: {}", paths_of(&changes)));
     }
     let actual = tx.app().key.seal(&place(cluster.id), &actual)?;
     Ok(drifts::save(tx, cluster.id, &DriftRow { revision: cluster.revision, changes, actual }).await?)

@@ -32,8 +32,7 @@ use crate::{
     app::{
         Actor, App, Result,
         costs::{self, prices},
-        documents::history::History,
-        templates,
+        documents::{history::History, templates},
     },
     store::{Db, clusters::ClusterRow, jobs, policies},
 };

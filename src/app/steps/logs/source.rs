@@ -32,21 +32,13 @@ impl<'a> Source<'a> {
     }
 
     pub async fn log(&self, stream: &str) -> Result<Log, Fault> {
-        let log = self
-            .cloud
-            .connection
-            .steps(&self.handle)?
-            .log(&self.cloud.limiter(Priority::Asked), &self.uri, stream)
-            .await;
-        log.map_err(|fault| fault.scrubbed(self.scrubber()))
+        self.cloud.steps(&self.handle)?.log(Priority::Asked, &self.uri, stream).await
     }
 }
 
 #[async_trait]
 impl Shelf for Source<'_> {
     async fn open(&self, part: &LogPart, offset: u64) -> Result<ByteStream, Fault> {
-        let text =
-            self.cloud.connection.steps(&self.handle)?.read(&self.cloud.limiter(Priority::Asked), part, offset).await;
-        text.map_err(|fault| fault.scrubbed(self.scrubber()))
+        self.cloud.steps(&self.handle)?.read(Priority::Asked, part, offset).await
     }
 }

@@ -3,7 +3,7 @@
 use super::{Cause, Command, Snapshot, Verdict};
 use crate::{
     automation::{AutomationSpec, Seconds, condition, in_utc, notice, timestamp},
-    model::{HumanDuration, Idleness, ScheduledAction},
+    model::{EventType, HumanDuration, Idleness, ScheduledAction},
 };
 
 pub fn judge(plan: &AutomationSpec, snapshot: &Snapshot, verdict: &mut Verdict) {
@@ -49,7 +49,7 @@ fn idleness(
             in_utc(since),
             in_utc(ends_at)
         );
-        verdict.news.push(("cluster.expiring", message));
+        verdict.news.push((EventType::ClusterExpiring, message));
     }
     state.idle_ends_at = Some(ends_at);
     let (from, until) = (Some(timestamp(since)), Some(timestamp(ends_at)));

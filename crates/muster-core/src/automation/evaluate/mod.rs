@@ -4,8 +4,8 @@ mod lifetime;
 mod schedules;
 mod sizes;
 
-use super::{AutomationSpec, AutomationState, Metrics, Seconds};
-use crate::model::{ClusterState, JobType, MetricCadence, Scaling, ScheduledAction};
+use super::{AutomationSpec, AutomationState, Limit, Metrics, Seconds};
+use crate::model::{ClusterState, EventType, JobType, MetricCadence, Scaling, ScheduledAction};
 
 /// A cluster as it is now.
 pub struct Snapshot<'a> {
@@ -42,7 +42,7 @@ pub struct Verdict {
     pub adopted_sizes: Vec<(String, u32)>,
     pub command: Option<Command>,
     /// Events to emit, each with its type.
-    pub news: Vec<(&'static str, String)>,
+    pub news: Vec<(EventType, String)>,
     /// What there is to show. Schedules' next runs are left out, since they are dear to work out.
     pub outlook: Scaling,
 }
@@ -54,7 +54,7 @@ pub struct Resize {
     pub to: u32,
     pub why: String,
     /// The bound that kept it from going further.
-    pub held_back: Option<String>,
+    pub held_back: Option<Limit>,
 }
 
 /// A stop, a start or a terminate.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Cause, Command, Snapshot, Verdict};
 use crate::{
     automation::{AutomationSpec, cron::Times, in_utc, seconds, timestamp},
-    model::{ClusterState, JobType, Schedule, ScheduledAction},
+    model::{ClusterState, EventType, JobType, Schedule, ScheduledAction},
 };
 
 /// Notes in memory what is due. Of all that were missed, the latest stop, start or terminate counts, and the latest
@@ -28,10 +28,12 @@ pub fn take_in(plan: &AutomationSpec, snapshot: &Snapshot, verdict: &mut Verdict
             continue;
         }
         if snapshot.is_only_watched {
-            verdict.news.push(("schedule.skipped", format!("{why} It is skipped: Muster only watches the cluster.")));
+            verdict
+                .news
+                .push((EventType::ScheduleSkipped, format!("{why} It is skipped: Muster only watches the cluster.")));
             continue;
         }
-        verdict.news.insert(told_before, ("schedule.due", format!("{why} It says to {schedule}.")));
+        verdict.news.insert(told_before, (EventType::ScheduleDue, format!("{why} It says to {schedule}.")));
         let Some(group) = &schedule.group else {
             verdict.state.owed_action = Some((schedule.action, why));
             continue;
@@ -58,7 +60,7 @@ pub fn warn(plan: &AutomationSpec, snapshot: &Snapshot, verdict: &mut Verdict) {
     if let Some(at) = state.terminates_at.filter(|_| will_end && !is_ending)
         && state.warn_at.take_if(|warn_at| *warn_at <= snapshot.now).is_some()
     {
-        verdict.news.push(("cluster.expiring", format!("A schedule terminates it at {}.", in_utc(at))));
+        verdict.news.push((EventType::ClusterExpiring, format!("A schedule terminates it at {}.", in_utc(at))));
     }
 }
 

@@ -3,11 +3,11 @@
 use super::{GroupSnapshot, Resize, Snapshot, Verdict};
 use crate::{
     automation::{
-        AutomationSpec, GroupAutomationState, Seconds,
+        AutomationSpec, GroupAutomationState, Limit, Seconds,
         group::{self, Decision, Setting},
         in_utc, timestamp,
     },
-    model::{AutoscaledGroup, Autoscaling, NODES_ACTIVE},
+    model::{AutoscaledGroup, Autoscaling, EventType, NODES_ACTIVE},
 };
 
 /// For this long after a resize, what Muster asked for counts as the size, whatever the provider shows. That covers
@@ -77,7 +77,7 @@ fn owed(entry: &Autoscaling, state: &mut GroupAutomationState) -> Option<Decisio
     let ((wanted, why), (min, max)) = (state.owed_size.take()?, state.bounds(entry));
     let to = wanted.clamp(min, max);
     state.refusal = None;
-    let held_back = (to != wanted).then(|| format!("its bounds are {min} and {max}"));
+    let held_back = (to != wanted).then(|| Limit::new("bounds", format!("its bounds are {min} and {max}")));
     Some(Decision { to, why: format!("{why} It asks for {wanted}."), held_back, moved_bounds: Vec::new() })
 }
 
@@ -91,11 +91,11 @@ fn act_on(
 ) -> String {
     let (Decision { to, why, held_back, moved_bounds }, &Setting { now, size, .. }) = (decision, setting);
     let name = &group.name;
-    verdict.news.extend(moved_bounds.iter().map(|moved| ("scaling.bounds", format!("`{name}`: {moved}"))));
+    verdict.news.extend(moved_bounds.iter().map(|moved| (EventType::ScalingBounds, format!("`{name}`: {moved}"))));
     let refusal = state.recent_refusal(to > size, now).filter(|_| to != size).map(String::from);
     // A rule that was refused asks no more until the next sample.
     let last_refusal = state.recent_refusal(true, now).filter(|_| to == size);
-    let status = match refusal.as_deref().or(held_back.as_deref()).or(last_refusal) {
+    let status = match refusal.as_deref().or(held_back.as_ref().map(|limit| limit.text.as_str())).or(last_refusal) {
         Some(limit) => format!("{why} It is held back: {limit}."),
         None => why.clone(),
     };
@@ -104,7 +104,7 @@ fn act_on(
     } else if size != group.asked {
         verdict.adopted_sizes.push((name.clone(), size));
     } else if refusal.is_none() && held_back.is_some_and(|limit| state.is_news(&limit, now)) {
-        verdict.news.push(("scaling.limited", format!("`{name}` stays at {size}. {status}")));
+        verdict.news.push((EventType::ScalingLimited, format!("`{name}` stays at {size}. {status}")));
     }
     status
 }

@@ -1,12 +1,12 @@
 use super::*;
-use crate::model::{APPS_RUNNING, ScheduledAction};
+use crate::model::{APPS_RUNNING, EventType, ScheduledAction};
 
 /// The minute of each warning and of the termination, with one sample a minute. `apps` gives `None` to skip a sample.
 fn course(rig: &mut Rig, apps: impl Fn(u32) -> Option<f64>) -> (Vec<u32>, Option<u32>) {
     let mut warnings = Vec::new();
     for minute in 1..200 {
         let verdict = rig.after(60.0, apps(minute).map(|apps| (APPS_RUNNING, apps)).as_slice());
-        warnings.extend(news(&verdict).contains(&"cluster.expiring").then_some(minute));
+        warnings.extend(news(&verdict).contains(&EventType::ClusterExpiring).then_some(minute));
         if verdict.command.is_some() {
             return (warnings, Some(minute));
         }

@@ -9,7 +9,7 @@ mod schedules;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::{ClusterState, JobType, MetricCadence, MetricSource, NODES_BUSY, NODES_PENDING};
+use crate::model::{ClusterState, EventType, JobType, MetricCadence, MetricSource, NODES_BUSY, NODES_PENDING};
 
 const PACE: MetricCadence = MetricCadence::new(180, 300, MetricSource::WithCluster);
 
@@ -88,6 +88,6 @@ fn ruled(min: u32, max: u32, cooldown: &str, rules: &[Value]) -> Value {
     json!({"autoscaling": [{"group": "task", "min": min, "max": max, "cooldown": cooldown, "rules": rules}]})
 }
 
-fn news(verdict: &Verdict) -> Vec<&str> {
+fn news(verdict: &Verdict) -> Vec<EventType> {
     verdict.news.iter().map(|(event_type, _)| *event_type).collect()
 }

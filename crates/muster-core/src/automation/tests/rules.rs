@@ -1,5 +1,5 @@
 use super::*;
-use crate::schema::patched;
+use crate::{model::EventType, schema::patched};
 
 #[test]
 fn each_action_gives_its_size_within_the_bounds() {
@@ -65,7 +65,7 @@ fn a_rule_waits_out_the_cooldown_and_acts_once_on_a_sample() {
 fn growth_wins_even_at_the_maximum_which_is_reported_once() {
     let mut rig = Rig::new(ruled(0, 5, "0s", &[rule("gt", 0.0, "adjust", 1), rule("lt", 9.0, "set", 0)]), 5);
     let verdict = rig.after(1.0, &[("depth", 5.0)]);
-    assert_eq!(news(&verdict), ["scaling.limited"]);
+    assert_eq!(news(&verdict), [EventType::ScalingLimited]);
     assert!(verdict.news[0].1.ends_with("That makes 6. It is held back: its maximum is 5."), "{:?}", verdict.news);
     assert!(!rig.after(1.0, &[("depth", 5.0)]).asks_for_anything());
 }
@@ -83,7 +83,7 @@ fn it_never_takes_over_from_a_users_job_nor_acts_during_a_hold() {
 #[test]
 fn a_moved_bound_outlasts_an_edit_only_while_the_document_could_still_set_it() {
     let mut rig = Rig::new(ruled(0, 5, "0s", &[rule("gt", 0.0, "set_max", 50)]), 1);
-    assert_eq!(news(&rig.after(1.0, &[("depth", 5.0)])), ["scaling.bounds"]);
+    assert_eq!(news(&rig.after(1.0, &[("depth", 5.0)])), [EventType::ScalingBounds]);
     let max_after = |plan: Value| {
         rig.state.clone().after_edit(&rig.plan, &serde_json::from_value(plan).unwrap(), 0.0).groups["task"].max
     };

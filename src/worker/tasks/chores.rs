@@ -1,6 +1,5 @@
 //! What has to be done again and again. Each chore is safe with any number of workers at it.
 
-use super::Retention;
 use crate::{
     app::{
         App, Result,
@@ -12,6 +11,7 @@ use crate::{
         policies,
     },
     store::{backoffs, idempotency, metrics, retention, sign_in_failures, sign_ins},
+    worker::Retention,
 };
 
 pub fn start(loops: &mut Supervisor, retention: Retention) {

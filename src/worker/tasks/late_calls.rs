@@ -4,7 +4,7 @@
 //! abandoned call can only have come from Muster, so it is Muster's to end, unless somebody has since given it work.
 //! A late resize has no token, and is undone only if it has overtaken a newer one.
 
-use muster_core::model::{AccountState, Fault, FaultClass, JobState, JobType, Repeat};
+use muster_core::model::{AccountState, EventType, Fault, FaultClass, JobState, JobType, Repeat};
 use muster_providers::{Goal, Handle, Next};
 use serde_json::Value;
 use uuid::Uuid;
@@ -60,10 +60,9 @@ pub async fn queue_cleanups(app: &App, account: Uuid) -> Result<()> {
     let untidy = clusters::with_loose_ends(&mut *app.db().await?, account).await?;
     for cluster in untidy {
         let queue = async {
-            let mut tx = app.begin().await?;
-            clusters::lock(&mut tx, cluster).await?;
+            let mut tx = app.lock_cluster(cluster).await?;
             if jobs::unfinished(&mut tx, cluster).await?.is_none() {
-                enqueue(&mut tx, &Actor::system(), cluster, JobType::Cleanup, None).await?;
+                enqueue(&mut tx, &Actor::system(), JobType::Cleanup, None).await?;
             }
             tx.commit().await
         };
@@ -87,8 +86,7 @@ async fn look_for(app: &App, account: Uuid, intent: &IntentRow) -> Result<()> {
     let arrival = arrival_of(app, account, &resource, intent).await?;
 
     let cluster = resource.cluster_id;
-    let mut tx = app.begin().await?;
-    clusters::lock(&mut tx, cluster).await?;
+    let mut tx = app.lock_cluster(cluster).await?;
     // Only a twin leaves a row that a later sweep would find. The others wait for a moment without a job.
     if matches!(arrival, Some(Arrival::Part | Arrival::Overtaking))
         && jobs::unfinished(&mut tx, cluster).await?.is_some()
@@ -100,17 +98,17 @@ async fn look_for(app: &App, account: Uuid, intent: &IntentRow) -> Result<()> {
         (true, Some(Arrival::Twin { handle, in_use: true })) => {
             let message =
                 format!("{} arrived late, and stays because somebody has given it work or adopted it", handle.id()?);
-            tx.emit(cluster, None, "twin.reported", message);
+            tx.emit(cluster, None, EventType::TwinReported, message);
         }
         (true, Some(Arrival::Twin { handle, in_use: false })) => {
             let twin = resources::insert(&mut tx, resource.sibling(ResourceRole::Surplus)).await?;
             resources::set_handle(&mut tx, twin, &handle, intent.revision).await?;
             let message = format!("{} arrived after Muster had given up on it, and will be ended", handle.id()?);
-            tx.emit(cluster, None, "twin.found", message);
+            tx.emit(cluster, None, EventType::TwinFound, message);
         }
         (true, Some(late)) => {
             let message = format!("\"{}\" took effect after Muster had given up on it", intent.summary);
-            tx.emit(cluster, None, "call.late", message);
+            tx.emit(cluster, None, EventType::CallLate, message);
             let mut job_type = JobType::Cleanup;
             if matches!(late, Arrival::Overtaking) {
                 // What a user cancelled stays cancelled. The difference then shows in their next plan.
@@ -119,7 +117,7 @@ async fn look_for(app: &App, account: Uuid, intent: &IntentRow) -> Result<()> {
                 }
                 resources::fall_back_to(&mut tx, resource.id, intent.revision).await?;
             }
-            enqueue(&mut tx, &Actor::system(), cluster, job_type, None).await?;
+            enqueue(&mut tx, &Actor::system(), job_type, None).await?;
         }
     }
     tx.commit().await
@@ -128,20 +126,17 @@ async fn look_for(app: &App, account: Uuid, intent: &IntentRow) -> Result<()> {
 async fn arrival_of(app: &App, account: Uuid, resource: &ResourceRow, intent: &IntentRow) -> Result<Option<Arrival>> {
     let is_harmless = intent.repeat == Repeat::Safe
         && (resource.role != ResourceRole::Current || resource.lineage.applied_revision <= Some(intent.revision));
-    if is_harmless || (!intent.creates && resource.ended_at.is_some()) {
+    if is_harmless || (!intent.creates && resource.has_ended()) {
         return Ok(None);
     }
     let cloud = Cloud::open(app, account, &resource.region).await?;
-    search(app, &cloud, resource, intent).await.map_err(|error| match error {
-        Error::Provider(fault) => fault.scrubbed(&cloud.scrubber).into(),
-        error => error,
-    })
+    search(app, &cloud, resource, intent).await
 }
 
 async fn search(app: &App, cloud: &Cloud<'_>, resource: &ResourceRow, intent: &IntentRow) -> Result<Option<Arrival>> {
-    let limiter = cloud.limiter(Priority::Urgent);
+    let priority = Priority::Urgent;
     let from = if intent.creates { Handle::default() } else { resource.handle() };
-    let found = match cloud.connection.find(&limiter, &from, &intent.intent()).await {
+    let found = match cloud.find(priority, &from, &intent.intent()).await {
         Err(fault) if fault.class == FaultClass::Gone => None,
         found => found?.into_iter().next(),
     };
@@ -149,7 +144,7 @@ async fn search(app: &App, cloud: &Cloud<'_>, resource: &ResourceRow, intent: &I
     if intent.creates {
         let owners =
             resources::owners(&mut *app.db().await?, &resource.identity, &resource.region, &[handle.id()?]).await?;
-        let in_use = !owners.is_empty() || cloud.connection.holds_other_work(&limiter, &handle).await?;
+        let in_use = !owners.is_empty() || cloud.holds_other_work(priority, &handle).await?;
         return Ok(Some(Arrival::Twin { handle, in_use }));
     }
     if intent.repeat != Repeat::Safe {
@@ -162,6 +157,6 @@ async fn search(app: &App, cloud: &Cloud<'_>, resource: &ResourceRow, intent: &I
     let lineage = Lineage { applied_revision: Some(intent.revision), ..resource.lineage };
     let goal = Goal::Converge(History::along(app, &mut db, &cluster, lineage).await?.change()?);
     drop(db);
-    let (_, next) = cloud.connection.look(&limiter, &resource.handle(), &goal, &[]).await?;
+    let (_, next) = cloud.observe_and_plan(priority, &resource.handle(), &goal, &[]).await?;
     Ok(matches!(next, Next::Send(_)).then_some(Arrival::Overtaking))
 }

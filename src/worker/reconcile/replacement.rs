@@ -3,18 +3,13 @@
 //! Until the switch the old one is only read, so a failure or a cancel leaves it as it was, and the successor is ended.
 //! After the switch it is `Retired`, and any job, or the sync, sees to its end.
 
-use muster_core::model::{HAS_ENDED, JobError, counted};
+use muster_core::model::{EventType, JobError, JobErrorCode, ResourceState, Transition, counted};
 use muster_providers::{DesiredChange, Goal, Next};
 
-use super::{
-    lease::Halt,
-    observations,
-    reconciler::{Outcome, Reconciler, cause_of_end},
-    retry,
-};
+use super::{Reconciler, cause_of_end};
 use crate::{
     app::{
-        Priority, Transaction,
+        LockedCluster, Priority, Transaction,
         documents::history::{self, History},
     },
     store::{
@@ -22,6 +17,7 @@ use crate::{
         resources::{self, ResourceRole, ResourceRow},
         steps,
     },
+    worker::{lease::Halt, observations, outcome::Outcome, retry},
 };
 
 impl Reconciler<'_> {
@@ -35,19 +31,19 @@ impl Reconciler<'_> {
             match self.bring_up(successor).await? {
                 Outcome::Done => {}
                 Outcome::Failed(error) => {
-                    let message = format!("The new one failed. {}", error.message.trim_start_matches(HAS_ENDED));
+                    let message = format!("The new one failed. {}", error.reason());
                     return Ok(untouched(JobError { message, ..error }));
                 }
                 Outcome::Wait(progress) => return Ok(Outcome::Wait(format!("The new cluster: {progress}"))),
-                turn => return Ok(turn),
+                outcome => return Ok(outcome),
             }
         }
 
-        let change = DesiredChange { is_new: old.ready_at.is_none(), ..history.change()? };
+        let change = DesiredChange { is_new: !old.has_been_ready(), ..history.change()? };
         // Asks what ending the old one would take, without doing it.
-        let (limiter, goal) = (self.cloud.limiter(Priority::Asked), Goal::End(Some(change)));
+        let (priority, goal) = (Priority::Asked, Goal::End(Some(change)));
         let (observation, next) =
-            observations::split(self.cloud.connection.look(&limiter, &old.handle(), &goal, &[]).await);
+            observations::split(self.cloud.observe_and_plan(priority, &old.handle(), &goal, &[]).await);
         let mut tx = self.lease.begin_unless_stopped().await?;
         let observed = observations::record(&mut tx, self.cloud, self.cluster, old, observation).await?;
         if observed.as_ref().is_some_and(|observed| observed.phase.is_over()) {
@@ -57,14 +53,14 @@ impl Reconciler<'_> {
 
         match (observed, next) {
             (None, _) => return Ok(Outcome::Wait(observations::UNKNOWN.into())),
-            (_, Next::Failed(fault)) => return Ok(untouched((&fault.scrubbed(&self.cloud.scrubber)).into())),
+            (_, Next::Failed(fault)) => return Ok(untouched((&fault).into())),
             _ => {}
         }
-        let has_been_ready = old.ready_at.is_some();
+        let has_been_ready = old.has_been_ready();
         let builds_first =
             successor.is_none() && history.coexistence_conflict(history.newest(), has_been_ready)?.is_none();
         if has_been_ready && !builds_first {
-            let unfinished = self.cloud.connection.unfinished_work(&limiter, &old.handle()).await?;
+            let unfinished = self.cloud.unfinished_work(priority, &old.handle()).await?;
             if unfinished > 0 {
                 return Ok(self.await_work(unfinished));
             }
@@ -88,18 +84,21 @@ impl Reconciler<'_> {
     }
 
     async fn bring_up(&self, successor: &ResourceRow) -> Result<Outcome, Halt> {
-        if successor.ended_at.is_some() {
+        if successor.has_ended() {
             return Ok(Outcome::Failed(cause_of_end(Some(successor)).1));
+        }
+        if successor.state() == ResourceState::TearingDown {
+            return self.tear_down(successor).await;
         }
         let app = self.lease.app;
         let history = History::along(app, &mut *app.db().await?, self.cluster, successor.lineage).await?;
-        let turn = self.follow(Some(successor), &history).await?;
-        if matches!(turn, Outcome::Done) && successor.ready_at.is_none() {
+        let outcome = self.converge(Some(successor), &history).await?;
+        if matches!(outcome, Outcome::Done) && !successor.has_been_ready() {
             let mut tx = self.lease.begin().await?;
-            resources::set_ready(&mut tx, successor.id).await?;
+            resources::transition(&mut tx, successor, &Transition::BecomeReady).await?;
             tx.commit().await?;
         }
-        Ok(turn)
+        Ok(outcome)
     }
 
     fn await_work(&self, unfinished: usize) -> Outcome {
@@ -108,12 +107,12 @@ impl Reconciler<'_> {
             return Outcome::Wait(progress);
         }
         let hint = "Stop its work, or let it finish, and apply again.";
-        untouched(JobError::new("timed_out", format!("{progress}, after two hours."), Some(hint)))
+        untouched(JobError::new(JobErrorCode::TimedOut, format!("{progress}, after two hours."), Some(hint)))
     }
 
     async fn switch(
         &self,
-        mut tx: Transaction<'_>,
+        mut tx: LockedCluster<'_>,
         old: &ResourceRow,
         successor: Option<&ResourceRow>,
     ) -> Result<Outcome, Halt> {
@@ -133,7 +132,7 @@ impl Reconciler<'_> {
         };
         history::regroup(self.lease.app, &mut tx, cluster).await?;
         drifts::clear(&mut tx, cluster).await?;
-        tx.emit(cluster, Some(self.lease.job.id), "cluster.replaced", message);
+        tx.emit(cluster, Some(self.lease.job.id), EventType::ClusterReplaced, message);
         tx.commit().await?;
         Ok(Outcome::Again)
     }

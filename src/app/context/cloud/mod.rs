@@ -1,5 +1,7 @@
 //! From an account to a connection with its provider.
 
+mod calls;
+
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, PoisonError},
@@ -40,7 +42,7 @@ pub struct Cloud<'a> {
     pub kind: &'static dyn Kind,
     pub account: Account,
     pub identity: String,
-    pub connection: Arc<dyn Connection>,
+    connection: Arc<dyn Connection>,
     pub scrubber: Scrubber,
 }
 
@@ -62,17 +64,18 @@ impl<'a> Cloud<'a> {
         let settings = settings_of(app, &row)?;
         let kind = kinds::stored(&settings.kind)?;
 
+        let scrubber = scrubber(kind, &settings);
         let slot = (account, region.to_owned());
         let cache = || app.connections.0.lock().unwrap_or_else(PoisonError::into_inner);
         let cached = cache().get(&slot).filter(|(version, _)| *version == row.version).cloned();
         let connection = match cached {
             Some((_, connection)) => connection,
-            None => kind.connect(access(app, &settings, region)).await?,
+            None => kind.connect(access(app, &settings, region)).await.map_err(|fault| fault.scrubbed(&scrubber))?,
         };
         cache().insert(slot, (row.version, connection.clone()));
 
         let scope = format!("{}/{identity}/{region}", settings.kind);
-        Ok(Self { app, scope, kind, identity, connection, scrubber: scrubber(kind, &settings), account: row.account })
+        Ok(Self { app, scope, kind, identity, connection, scrubber, account: row.account })
     }
 
     pub fn check_reaches(&self, resource: &ResourceRow) -> Result<(), Fault> {
@@ -84,7 +87,7 @@ impl<'a> Cloud<'a> {
         Err(Fault::new(FaultClass::Credentials, message))
     }
 
-    pub fn limiter(&self, priority: Priority) -> SharedRateLimiter<'_> {
+    fn limiter(&self, priority: Priority) -> SharedRateLimiter<'_> {
         SharedRateLimiter {
             app: self.app,
             kind: self.kind.about().name,

@@ -33,7 +33,7 @@ pub async fn collect(app: &App, account: Uuid, end: Instant) -> Result<()> {
             adapter_state: source.adapter_state.clone(),
         };
         let handles: Vec<_> = sources.iter().map(handle).collect();
-        let error = match cloud.connection.metrics(&cloud.limiter(Priority::Background(end)), &handles, since).await {
+        let error = match cloud.metrics(Priority::Background(end), &handles, since).await {
             Ok(all) => {
                 for (source, samples) in sources.iter().zip(all).filter(|(_, samples)| !samples.is_empty()) {
                     if let Err(error) = record(app, source.cluster_id, samples, now).await {
@@ -43,7 +43,7 @@ pub async fn collect(app: &App, account: Uuid, end: Instant) -> Result<()> {
                 None
             }
             Err(fault) if matches!(fault.class, FaultClass::Throttled { .. }) => return Ok(()),
-            Err(fault) => Some(fault.scrubbed(&cloud.scrubber).message),
+            Err(fault) => Some(fault.message),
         };
         let ids: Vec<Uuid> = sources.iter().map(|source| source.id).collect();
         metric_sources::note_asked(&mut *app.db().await?, &ids, error.as_deref()).await?;
@@ -55,8 +55,7 @@ async fn record(app: &App, cluster: Uuid, samples: Vec<(Timestamp, Gauge)>, now:
     // One from a clock that is well ahead is there the next time.
     let samples = samples.into_iter().filter(|(at, _)| *at <= now + TimeDelta::minutes(1));
     let points = samples.map(|(at, (name, value))| (name, Point { at: seconds(at), value }));
-    let mut tx = app.begin().await?;
-    clusters::lock(&mut tx, cluster).await?;
-    metrics::record(&mut tx, cluster, points.collect()).await?;
+    let mut tx = app.lock_cluster(cluster).await?;
+    metrics::record(&mut tx, points.collect()).await?;
     tx.commit().await
 }

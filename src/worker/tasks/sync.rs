@@ -9,11 +9,11 @@ use std::{
     time::Duration,
 };
 
-use muster_core::model::{AccountState, Fault, FaultClass, MetricSource, Observed, ObservedGroup};
+use muster_core::model::{AccountState, EventType, Fault, FaultClass, MetricSource, Observed, ObservedGroup};
 use tokio::{task::JoinSet, time::Instant};
 use uuid::Uuid;
 
-use super::{collection, late_calls, observations, strays};
+use super::{collection, late_calls, strays};
 use crate::{
     app::{
         App, Error, Priority, Result,
@@ -35,6 +35,7 @@ use crate::{
         resources::{self, ResourceRole, Unattended},
         steps, unmanaged_resources,
     },
+    worker::observations,
 };
 
 const POLL: Duration = Duration::from_millis(500);
@@ -76,7 +77,7 @@ pub async fn read_everything(app: &Arc<App>) -> Result<()> {
 /// Reads one cluster now, if the request limits have room.
 pub async fn refresh(app: &App, cluster: &clusters::ClusterRow) -> Result<()> {
     let all = resources::of_cluster(&mut *app.db().await?, cluster.id).await?;
-    let Some(current) = all.iter().find(|it| it.role == ResourceRole::Current && it.adapter_state.is_some()) else {
+    let Some(current) = all.iter().find(|it| it.role == ResourceRole::Current && it.was_accepted()) else {
         return Ok(());
     };
     let mut cloud = Cloud::open(app, cluster.account_id, &cluster.region).await?;
@@ -133,7 +134,7 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Una
 
     // The list only sets the order, so the round goes on without it.
     let soon = Instant::now() + end.saturating_duration_since(Instant::now()) / 4;
-    let listed = cloud.connection.list(&cloud.limiter(Priority::Background(soon))).await;
+    let listed = cloud.list(Priority::Background(soon)).await;
     if let Ok(listed) = &listed {
         let states: HashMap<_, _> =
             listed.iter().filter_map(|it| Some((&it.provider_id, it.provider_state.as_ref()?))).collect();
@@ -148,7 +149,6 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Una
         let read = async {
             let Err(error) = observe(app, &mut cloud, resource.id, end).await else { return Ok(()) };
             let Error::Provider(fault) = error else { return Err(error) };
-            let fault = fault.scrubbed(&cloud.scrubber);
             // An outage of the provider is about no one cluster, and must not raise an alarm for each.
             if fault.class == FaultClass::Permanent {
                 return Err(fault.into());
@@ -176,7 +176,7 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Una
 async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant) -> Result<()> {
     let mut db = app.db().await?;
     let resource = &resources::get(&mut db, resource).await?;
-    if resource.role != ResourceRole::Current || resource.ended_at.is_some() || resource.identity != cloud.identity {
+    if resource.role != ResourceRole::Current || resource.has_ended() || resource.identity != cloud.identity {
         return Ok(());
     }
     let cluster = clusters::get(&mut db, resource.cluster_id).await?;
@@ -196,12 +196,10 @@ async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant)
             std::iter::zip(&groups, &cluster.groups).any(|(now, stored)| now.billing.policy != stored.billing.policy);
     }
     let desired = history.as_ref().and_then(|history| history.desired(&history.current).ok());
-    let mut observation =
-        cloud.connection.observe(&cloud.limiter(Priority::Background(end)), &resource.handle(), desired.as_ref()).await;
+    let mut observation = cloud.observe(Priority::Background(end), &resource.handle(), desired.as_ref()).await;
     let actual_spec = observation.as_mut().ok().and_then(|observation| observation.actual_spec.take());
 
-    let mut tx = app.begin().await?;
-    clusters::lock(&mut tx, cluster.id).await?;
+    let mut tx = app.lock_cluster(cluster.id).await?;
     // A job that began meanwhile may have moved the document or the cluster on.
     let (fresh, version) =
         (clusters::get(&mut tx, cluster.id).await?, resources::get(&mut tx, resource.id).await?.version);
@@ -223,10 +221,10 @@ async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant)
         lists_steps =
             cloud.kind.about().steps.is_ok() && steps::await_news(&mut tx, cluster.id, observed.has_worked).await?;
         for change in resource.observed.iter().flat_map(|before| group_changes(before, &observed)) {
-            tx.emit(cluster.id, None, "cluster.observed", change);
+            tx.emit(cluster.id, None, EventType::ClusterObserved, change);
         }
     }
-    cluster_state::update(&mut tx, cluster.id).await?;
+    cluster_state::update(&mut tx).await?;
     tx.commit().await?;
     // Without waiting: steps have limits of their own, and the other clusters come first.
     if lists_steps { discovery::discover(app, &fresh, Priority::Background(Instant::now())).await } else { Ok(()) }

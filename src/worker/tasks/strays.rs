@@ -15,7 +15,7 @@ pub async fn look_among(app: &App, cloud: &Cloud<'_>, region: &str, listed: &[Li
     let ids: Vec<&str> = listed.iter().map(|listed| &*listed.provider_id).collect();
     let news = unmanaged_resources::sift(&mut *app.db().await?, site, &ids).await?;
     for listed in listed.iter().filter(|listed| news.contains(&listed.provider_id)) {
-        match cloud.connection.installation_of(&cloud.limiter(Priority::Background(end)), listed).await {
+        match cloud.installation_of(Priority::Background(end), listed).await {
             Ok(id) => {
                 let has_our_tag = id == Some(app.installation.to_string());
                 unmanaged_resources::insert(&mut *app.db().await?, site, listed, has_our_tag).await?;

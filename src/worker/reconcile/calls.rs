@@ -7,27 +7,26 @@
 
 use std::time::Duration;
 
-use muster_core::model::{Attempt, Fault, FaultClass, JobError, Repeat};
+use muster_core::model::{Attempt, EventType, Fault, FaultClass, JobError, JobErrorCode, Repeat};
 use muster_providers::{Goal, Handle, PlannedCall};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{
-    lease::Halt,
-    reconciler::{Outcome, Reconciler, priority_of},
-    retry,
-};
+use super::{Reconciler, priority_of};
 use crate::{
-    app::{Priority, Transaction, documents::history::History, jobs::cluster_state},
+    app::{LockedCluster, Priority, Transaction, documents::history::History, jobs::cluster_state},
     store::{
         clusters::{self, ClusterRow},
         intents::{self, IntentRow, NewIntent},
         resources::{self, Lineage, NewResource, ResourceRole, ResourceRow},
     },
+    worker::{
+        lease::Halt,
+        outcome::Outcome,
+        retry::{self, SEND_WITHIN},
+    },
 };
 
-/// A request leaves within this time of its intent, or not at all. It covers the longest wait at the gate.
-pub const SEND_WITHIN: Duration = Duration::from_secs(10);
 /// How long the sync looks out for an abandoned call.
 const WATCH: Duration = Duration::from_secs(3600);
 
@@ -39,17 +38,13 @@ impl Reconciler<'_> {
         goal: &Goal<Value>,
     ) -> Result<Outcome, Halt> {
         // Taken before the intent's own deadline is, so that it never falls after it.
-        let limiter = self.cloud.limiter(priority_of(goal)).closing_at(Instant::now() + SEND_WITHIN);
+        let timing = (priority_of(goal), Some(Instant::now() + SEND_WITHIN));
         let intent = match self.open(resource, call, goal).await? {
             Ok(intent) => intent,
             Err(hold) => return Ok(Outcome::Failed(hold)),
         };
         let handle = resource.map(ResourceRow::handle).unwrap_or_default();
-        let result = self
-            .cloud
-            .connection
-            .send(&limiter, &handle, &intent.intent(), goal.change().map(|change| &change.now))
-            .await;
+        let result = self.cloud.send(timing, &handle, &intent.intent(), goal.change().map(|change| &change.now)).await;
 
         let which = handle
             .provider_id
@@ -63,7 +58,7 @@ impl Reconciler<'_> {
                     &mut tx,
                     &intent,
                     handle,
-                    "call.sent",
+                    EventType::CallSent,
                     format!("Asked the provider to {}{which}", call.summary),
                 )
                 .await?
@@ -72,7 +67,7 @@ impl Reconciler<'_> {
                 intents::set_unanswered(&mut tx, intent.token).await?;
                 let message =
                     format!("No clear answer to \"{}\". Looking for its effect before anything else", call.summary);
-                self.emit(&mut tx, "call.unknown", message);
+                self.emit(&mut tx, EventType::CallUnknown, message);
             }
             Err(fault) if fault.class == FaultClass::OutcomeUnknown => {
                 intents::abandon(&mut tx, intent.token, WATCH).await?
@@ -105,8 +100,7 @@ impl Reconciler<'_> {
                     .await?
             }
         };
-        let creates =
-            matches!(goal, Goal::Converge(_)) && resource.is_none_or(|resource| resource.adapter_state.is_none());
+        let creates = matches!(goal, Goal::Converge(_)) && resource.is_none_or(|resource| !resource.was_accepted());
         let new = NewIntent {
             resource_id,
             job_id: self.lease.job.id,
@@ -116,7 +110,7 @@ impl Reconciler<'_> {
             send_within: SEND_WITHIN,
         };
         let intent = intents::open(&mut tx, new).await?;
-        cluster_state::update(&mut tx, *cluster_id).await?;
+        cluster_state::update(&mut tx).await?;
         tx.commit().await?;
         Ok(Ok(intent))
     }
@@ -127,12 +121,7 @@ impl Reconciler<'_> {
         let summary = &intent.summary;
         let found = match intent.repeat {
             Repeat::Safe => Ok(Vec::new()),
-            _ => {
-                self.cloud
-                    .connection
-                    .find(&self.cloud.limiter(Priority::Urgent), &resource.handle(), &intent.intent())
-                    .await
-            }
+            _ => self.cloud.find(&self.cloud.timing(Priority::Urgent), &resource.handle(), &intent.intent()).await,
         };
         // What was to be added to a cluster that is gone cannot be there.
         let found = found.or_else(|fault| if fault.class == FaultClass::Gone { Ok(Vec::new()) } else { Err(fault) })?;
@@ -142,13 +131,14 @@ impl Reconciler<'_> {
         }
 
         let mut tx = self.lease.begin().await?;
-        let turn = if let Some(handle) = found.first() {
-            self.done(&mut tx, &intent, handle, "call.found", format!("Found the effect of \"{summary}\"")).await?;
+        let outcome = if let Some(handle) = found.first() {
+            self.done(&mut tx, &intent, handle, EventType::CallFound, format!("Found the effect of \"{summary}\""))
+                .await?;
             // The token was sent once, so a second holder is somebody's copy.
             for copy in found[1..].iter().filter(|_| intent.creates).filter_map(|copy| copy.provider_id.as_ref()) {
                 self.emit(
                     &mut tx,
-                    "twin.reported",
+                    EventType::TwinReported,
                     format!("{copy} carries this cluster's tags, but Muster did not make it"),
                 );
             }
@@ -163,7 +153,7 @@ impl Reconciler<'_> {
             Outcome::Wait(format!("Finding out whether the provider got \"{summary}\""))
         };
         tx.commit().await?;
-        Ok(turn)
+        Ok(outcome)
     }
 
     /// The same token with the same content, to which the provider gives its first answer if it has had the call.
@@ -177,14 +167,20 @@ impl Reconciler<'_> {
         };
         let desired = History::along(app, &mut db, &then, lineage).await.and_then(|it| it.desired(&it.current)).ok();
         drop(db);
-        let limiter = self.cloud.limiter(Priority::Urgent);
-        let result = self.cloud.connection.send(&limiter, &resource.handle(), &intent.intent(), desired.as_ref()).await;
+        let timing = (Priority::Urgent, None);
+        let result = self.cloud.send(timing, &resource.handle(), &intent.intent(), desired.as_ref()).await;
 
         let mut tx = self.lease.begin().await?;
         match result {
             Ok(handle) => {
-                self.done(&mut tx, intent, &handle, "call.found", format!("Got the answer to \"{}\"", intent.summary))
-                    .await?
+                self.done(
+                    &mut tx,
+                    intent,
+                    &handle,
+                    EventType::CallFound,
+                    format!("Got the answer to \"{}\"", intent.summary),
+                )
+                .await?
             }
             // A refusal of the call itself holds for the first sending too. The next turn meets it afresh, if it still applies.
             Err(Fault {
@@ -199,26 +195,26 @@ impl Reconciler<'_> {
         Ok(Outcome::Again)
     }
 
-    async fn abandon(&self, tx: &mut Transaction<'_>, intent: &IntentRow) -> Result<Outcome, Halt> {
+    async fn abandon(&self, tx: &mut LockedCluster<'_>, intent: &IntentRow) -> Result<Outcome, Halt> {
         let summary = &intent.summary;
         intents::abandon(tx, intent.token, WATCH).await?;
-        self.emit(tx, "call.abandoned", format!("\"{summary}\" left no trace at the provider"));
+        self.emit(tx, EventType::CallAbandoned, format!("\"{summary}\" left no trace at the provider"));
         if intent.repeat == Repeat::Never && self.lease.job.job_type.applies_document() {
             let message =
                 format!("It is unknown whether the provider got \"{summary}\", and Muster never sends that twice.");
             let hint =
                 "The timeline will say if it arrives within the hour. To send it anyway, rename it in the document.";
-            return Ok(Outcome::Failed(JobError::new("outcome_unknown", message, Some(hint))));
+            return Ok(Outcome::Failed(JobError::new(JobErrorCode::OutcomeUnknown, message, Some(hint))));
         }
         Ok(Outcome::Again)
     }
 
     async fn done(
         &self,
-        tx: &mut Transaction<'_>,
+        tx: &mut LockedCluster<'_>,
         intent: &IntentRow,
         handle: &Handle<Value>,
-        event_type: &str,
+        event_type: EventType,
         message: String,
     ) -> Result<(), Halt> {
         intents::set_done(tx, intent.token).await?;
@@ -228,7 +224,7 @@ impl Reconciler<'_> {
         Ok(())
     }
 
-    fn emit(&self, tx: &mut Transaction<'_>, event_type: &str, message: String) {
+    fn emit(&self, tx: &mut LockedCluster<'_>, event_type: EventType, message: String) {
         tx.emit(self.cluster.id, Some(self.lease.job.id), event_type, message);
     }
 }

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use muster_core::model::{
-    Attempt, Ending, Fault, FaultClass, HAS_ENDED, HumanDuration, JobError, Observed, Phase, Provisioning,
-    ProvisioningFailure,
+    Attempt, Ending, EventType, Fault, FaultClass, HumanDuration, JobError, JobErrorCode, Observed, Phase,
+    Provisioning, ProvisioningFailure,
 };
 use muster_providers::{Next, PlannedCall};
 
-use super::lease::Halt;
 use crate::{
-    app::{Transaction, documents::history, policies::admission},
+    app::{LockedCluster, Transaction, documents::history, policies::admission},
     store::resources::{self, NewResource, ResourceRole, ResourceRow},
+    worker::lease::Halt,
 };
 
 #[derive(Debug, PartialEq)]
@@ -28,6 +28,11 @@ impl Failure {
         let other = (!is_usable).then_some(ProvisioningFailure::Other);
         let setback = if fault.class == FaultClass::NoCapacity { Some(ProvisioningFailure::Capacity) } else { other };
         Self { setback, cause: fault.into(), is_usable }
+    }
+
+    /// After the last attempt, a usable cluster stays for its owner, unless `provisioning` says to end a late one.
+    pub fn leaves_resource(&self, role: ResourceRole, provisioning: Option<&Provisioning>) -> bool {
+        self.is_usable && role == ResourceRole::Current && (provisioning.is_none() || self.setback.is_none())
     }
 }
 
@@ -50,7 +55,8 @@ pub fn failure(
         (_, Next::Wait(progress)) if !observed.has_worked => {
             let timeout = timeout.filter(|timeout| age >= timeout.0)?;
             let hint = "Raise `provisioning.timeout`, or add a fallback.";
-            let cause = JobError::new("timed_out", format!("Not running after {timeout}. {progress}"), Some(hint));
+            let cause =
+                JobError::new(JobErrorCode::TimedOut, format!("Not running after {timeout}. {progress}"), Some(hint));
             Failure { setback: Some(ProvisioningFailure::Capacity), cause, is_usable: true }
         }
         _ => return None,
@@ -61,7 +67,7 @@ pub fn failure(
 
 /// Sets the failed resource aside to be ended, and puts the next attempt in its place. False if there is none.
 pub async fn try_again(
-    tx: &mut Transaction<'_>,
+    tx: &mut LockedCluster<'_>,
     job: uuid::Uuid,
     failed: &ResourceRow,
     failure: &Failure,
@@ -81,9 +87,9 @@ pub async fn try_again(
         failed.provider_id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default(),
         next.map_or("Nothing is left to try".into(), |next| format!("Next is {}", describe(next))),
     );
-    let cause = failure.cause.message.trim_start_matches(HAS_ENDED).trim_end_matches('.');
+    let cause = failure.cause.reason().trim_end_matches('.');
     let message = format!("The attempt with {}{id} failed. {cause}. {skipped}{then}", describe(last));
-    tx.emit(failed.cluster_id, Some(job), "provisioning.failed", message);
+    tx.emit(failed.cluster_id, Some(job), EventType::ProvisioningFailed, message);
     let Some(attempt) = next else { return Ok(false) };
 
     resources::set_role(tx, failed.id, ResourceRole::Surplus).await?;
