@@ -45,24 +45,71 @@ pub struct KnownFleet {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "call", rename_all = "snake_case")]
 pub enum Call {
-    Create { name: String, adapter_state: AdapterState },
+    Create {
+        name: String,
+        /// Open intents of release 0.1.0 are stored with this key.
+        #[serde(rename = "memo")]
+        adapter_state: AdapterState,
+    },
     Terminate,
-    AddTags { tags: Tags },
-    RemoveTags { keys: Vec<String> },
-    SetProtection { on: bool },
-    SetKeepAlive { on: bool },
-    SetNodeReplacement { on: bool },
-    SetVisibility { on: bool },
-    SetStepConcurrency { level: i32 },
-    SetIdleTimeout { seconds: Option<i64> },
-    SetManagedScaling { policy: Option<ManagedScaling> },
-    SetPolicy { pool: String, id: String, policy: Option<AutoscalingPolicy> },
-    ResizeGroup { pool: String, id: String, count: u32 },
-    Reconfigure { pool: String, id: String },
-    ModifyFleet { pool: String, id: String, size: Size, with_types: bool },
-    AddGroup { group: KnownGroup },
-    AddFleet { fleet: KnownFleet },
-    AddStep { name: String, digest: String, repetition: usize },
+    AddTags {
+        tags: Tags,
+    },
+    RemoveTags {
+        keys: Vec<String>,
+    },
+    SetProtection {
+        on: bool,
+    },
+    SetKeepAlive {
+        on: bool,
+    },
+    SetNodeReplacement {
+        on: bool,
+    },
+    SetVisibility {
+        on: bool,
+    },
+    SetStepConcurrency {
+        level: i32,
+    },
+    SetIdleTimeout {
+        seconds: Option<i64>,
+    },
+    SetManagedScaling {
+        policy: Option<ManagedScaling>,
+    },
+    SetPolicy {
+        pool: String,
+        id: String,
+        policy: Option<AutoscalingPolicy>,
+    },
+    ResizeGroup {
+        pool: String,
+        id: String,
+        count: u32,
+    },
+    Reconfigure {
+        pool: String,
+        id: String,
+    },
+    ModifyFleet {
+        pool: String,
+        id: String,
+        size: Size,
+        with_types: bool,
+    },
+    AddGroup {
+        group: KnownGroup,
+    },
+    AddFleet {
+        fleet: KnownFleet,
+    },
+    AddStep {
+        name: String,
+        digest: String,
+        repetition: usize,
+    },
 }
 
 impl AdapterState {
@@ -189,5 +236,19 @@ impl fmt::Display for Call {
             Self::AddFleet { .. } => write!(f, "add the task fleet"),
             Self::AddStep { name, .. } => write!(f, "run the step {name}"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_stored_create_keeps_its_keys() {
+        let state = json!({"task_groups": [], "steps": [], "task_fleet": null, "hdfs_replication": 1});
+        let stored = json!({"call": "create", "name": "etl", "memo": state});
+        assert_eq!(json!(Call::deserialize(&stored).unwrap()), stored);
     }
 }
