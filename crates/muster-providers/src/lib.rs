@@ -3,8 +3,8 @@
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
+mod aws;
 mod aws_emr;
-mod aws_names;
 mod byteplus_emr;
 mod desired;
 mod erased;

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 
 use super::{
     adapter_state::{AdapterState, unmarked},
-    errors::{FIND_CAPACITY, is_about_capacity},
     pool::LivePool,
     spec::*,
 };
+use crate::aws::errors::{FIND_CAPACITY, is_about_capacity};
 
 #[derive(Debug, Clone)]
 pub struct Live {

@@ -2,10 +2,7 @@
 
 mod adapter_state;
 mod adoption;
-pub(super) mod cloudwatch;
-pub(super) mod credentials;
 mod decide;
-mod errors;
 mod known;
 mod live;
 mod operations;
@@ -13,10 +10,8 @@ mod pool;
 mod prices;
 mod reading;
 mod reads;
-mod reply_limit;
 mod rules;
 mod s3;
-pub(super) mod signing;
 mod spec;
 mod steps;
 mod wire;
@@ -36,18 +31,23 @@ use serde_json::Value;
 
 use self::{
     adapter_state::{AdapterState, Call},
-    credentials::Credentials,
     known::Known,
     live::Live,
     operations::Operation,
     s3::S3,
-    signing::Signer,
     spec::Spec,
     steps::{ClusterSteps, LogSettings, Progress},
 };
 use super::{
     About, Access, ActualSpec, DesiredSpec, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider,
     RateLimiter, Replication, Sent, SpecContext, Steps,
+};
+use crate::aws::{
+    cloudwatch,
+    credentials::{self, Credentials},
+    errors,
+    names::check_region,
+    signing::Signer,
 };
 
 pub struct Emr {
@@ -122,7 +122,7 @@ impl Provider for Emr {
     }
 
     fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
-        super::aws_names::check_region("region", Some(&account.region), findings);
+        check_region("region", Some(&account.region), findings);
         if account.credentials.has_stray_external_id() {
             findings.error("credentials.external_id", "counts only together with `role_arn`");
         }

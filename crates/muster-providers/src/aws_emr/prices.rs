@@ -6,8 +6,10 @@ use muster_core::model::{Fault, ListPrice};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::signing::{Service, Signer};
-use crate::{Limit, RateLimiter};
+use crate::{
+    Limit, RateLimiter,
+    aws::signing::{Service, Signer},
+};
 
 /// It lists the prices of all regions but China's.
 const PRICE_LIST_REGION: &str = "us-east-1";

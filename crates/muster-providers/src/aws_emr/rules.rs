@@ -6,7 +6,7 @@ use muster_core::model::{Findings, nearest, path, reserved_key_fault};
 use super::spec::*;
 use crate::{
     SpecContext,
-    aws_names::{check_region, release_of},
+    aws::names::{check_region, release_of},
 };
 
 /// AWS allows 50 tags on a resource, of which Muster needs 5.

@@ -9,8 +9,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Request, StatusCode, header::HeaderMap};
 use serde::Deserialize;
 
-use super::{errors, known::Known, signing::Signer};
-use crate::{ByteStream, Limit, RateLimiter, ends_in_number};
+use super::known::Known;
+use crate::{
+    ByteStream, Limit, RateLimiter,
+    aws::{errors, signing::Signer},
+    ends_in_number,
+};
 
 /// Far below what S3 takes. It keeps many readers of logs from running up a bill.
 const REQUESTS: Limit = Limit { name: "s3", burst: 200, per_second: 50.0 };

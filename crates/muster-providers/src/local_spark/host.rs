@@ -14,7 +14,6 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{LocalSpark, REGION, process::write_once};
-use crate::Provider;
 
 const HOW_TO_GET_JAVA: &str = "  Debian, Ubuntu:  sudo apt-get install default-jre-headless
   Fedora:          sudo dnf install java-21-openjdk-headless

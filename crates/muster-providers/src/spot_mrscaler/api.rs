@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    Access, Limit, RateLimiter, aws_emr,
+    Access, Limit, RateLimiter, aws,
     http::{Http, MEND_ACCOUNT, MEND_REQUEST, Reply},
 };
 
@@ -34,7 +34,7 @@ pub enum Credentials {
         #[schemars(transform = basic)]
         account_id: String,
         /// Spot passes on no metrics. With these, Muster reads them from CloudWatch in the linked AWS account.
-        aws: Option<Box<aws_emr::credentials::Credentials>>,
+        aws: Option<Box<aws::credentials::Credentials>>,
     },
 }
 

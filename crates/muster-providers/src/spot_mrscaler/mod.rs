@@ -25,8 +25,8 @@ use self::{
 use super::{
     About, Access, ActualSpec, DesiredSpec, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider,
     RateLimiter, Replication, Sent, SpecContext,
-    aws_emr::{cloudwatch, credentials::sdk_config, signing::Signer},
 };
+use crate::aws::{cloudwatch, credentials::sdk_config, names::check_region, signing::Signer};
 
 const CLUSTER_LOSS: &str = "The EMR cluster ends, and HDFS and everything else on its nodes' disks goes with it.";
 const WRAP_LOSS: &str =
@@ -79,7 +79,7 @@ impl Provider for MrScaler {
     }
 
     fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
-        super::aws_names::check_region("region", Some(&account.region), findings);
+        check_region("region", Some(&account.region), findings);
         let Credentials::Token { token, aws, .. } = &account.credentials;
         if aws.as_ref().is_some_and(|aws| aws.has_stray_external_id()) {
             findings.error("credentials.aws.external_id", "counts only together with `role_arn`");

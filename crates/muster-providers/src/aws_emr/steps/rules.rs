@@ -6,7 +6,7 @@ use super::{
     super::spec::{JarStep, Spec},
     program,
 };
-use crate::{aws_names::release_of, spark_submit};
+use crate::{aws::names::release_of, spark_submit};
 
 const MAX_CHARACTERS: usize = 10_240;
 

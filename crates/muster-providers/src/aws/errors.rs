@@ -3,10 +3,8 @@
 use std::{error::Error, io, sync::LazyLock, time::Duration};
 
 use aws_credential_types::provider::error::CredentialsError;
-use aws_sdk_emr::{
-    config::http::HttpResponse,
-    error::{ProvideErrorMetadata, SdkError},
-};
+use aws_smithy_runtime_api::client::{orchestrator::HttpResponse, result::SdkError};
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use muster_core::model::{Fault, FaultClass};
 use regex::Regex;
 

@@ -1,8 +1,8 @@
-//! Names that EMR and MrScaler, which runs EMR, share.
+//! The forms of AWS's region names and EMR's release labels.
 
 use muster_core::model::Findings;
 
-use super::ends_in_number;
+use crate::ends_in_number;
 
 pub fn check_region(at: &str, region: Option<&str>, findings: &mut Findings) {
     if region.is_some_and(|region| !ends_in_number(region)) {

@@ -1,0 +1,8 @@
+//! What the kinds that run on AWS share: Amazon EMR, and Spot MrScaler, whose clusters are EMR clusters.
+
+pub mod cloudwatch;
+pub mod credentials;
+pub mod errors;
+pub mod names;
+mod reply_limit;
+pub mod signing;
