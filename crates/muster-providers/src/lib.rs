@@ -1,51 +1,46 @@
-//! The clouds. Each kind of cluster has a folder that implements [`Provider`], and a line in [`KINDS`].
-//! Outside this module, only `convert` and the sandbox's seed know one kind from another.
+//! The adapters for each kind of cluster.
+//!
+//! A kind is a folder that implements the traits of `adapter`, and an entry in [`KINDS`]. The rest of Muster sees every
+//! kind through the same two traits, [`Kind`] and [`Connection`].
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
-mod aws;
-mod aws_emr;
-mod byteplus_emr;
+// The interface.
+mod adapter;
 mod desired;
-mod erased;
-mod flexibleengine_cce;
-mod gcp_dataproc;
-pub mod http;
-mod keys;
 mod kind;
-mod load;
-mod local_spark;
-mod pricing;
-mod provider;
 mod rate_limiter;
 mod reading;
-mod spark_submit;
-mod spot_mrscaler;
-mod steps;
+mod registry;
 
+// What adapters share.
+mod aws;
+pub mod http;
+mod keys;
+mod load;
+mod spark_submit;
+mod stale_reads;
+
+// The adapters.
+mod aws_emr;
+mod byteplus_emr;
+mod flexibleengine_cce;
+mod gcp_dataproc;
+mod local_spark;
+mod spot_mrscaler;
+
+pub use adapter::{
+    Access, ByteStream, Handle, Intent, Listed, Log, LogPart, METRICS_AT_ONCE, Next, Outline, Sent, SpecContext,
+    StepAbilities, StepReport, Steps,
+};
 pub use desired::{DesiredChange, DesiredSpec, Goal};
-pub use kind::{Connection, Inspection, Kind, Observation, PlannedCall};
+pub use kind::{About, Connection, Inspection, Kind, Observation, PlannedCall, Pricing};
 pub use load::{Gauge, Replication};
 pub use local_spark::Host;
 use muster_core::model::{Fault, FaultClass};
-pub use pricing::Pricing;
-pub use provider::*;
 pub use rate_limiter::{Limit, RateLimiter};
-pub use reading::*;
-pub use steps::*;
-
-pub static KINDS: &[&dyn Kind] = &[
-    &erased::Erased::<aws_emr::Emr>::KIND,
-    &erased::Erased::<gcp_dataproc::Dataproc>::KIND,
-    &erased::Erased::<byteplus_emr::BytePlusEmr>::KIND,
-    &erased::Erased::<spot_mrscaler::MrScaler>::KIND,
-    &erased::Erased::<flexibleengine_cce::Cce>::KIND,
-    &erased::Erased::<local_spark::LocalSpark>::KIND,
-];
-
-pub fn kind_named(name: &str) -> Option<&'static dyn Kind> {
-    KINDS.iter().copied().find(|kind| kind.about().name.eq_ignore_ascii_case(name))
-}
+pub use reading::ActualSpec;
+pub use registry::{KINDS, kind_named};
 
 /// Whether `region` ends as AWS's and FlexibleEngine's do. A zone, or a region with a dash missing, names no host.
 fn ends_in_number(region: &str) -> bool {

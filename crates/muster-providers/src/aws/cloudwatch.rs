@@ -2,18 +2,21 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use muster_core::model::{Fault, MetricCadence, MetricSource, Timestamp};
+use muster_core::model::{Fault, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::signing::{Service, Signer};
 use crate::{
-    Gauge, Limit, RateLimiter,
+    Limit, RateLimiter,
+    adapter::Samples,
     load::{Yarn, share},
 };
 
-/// EMR reports every five minutes, and CloudWatch shows that some minutes later.
-pub const PACE: MetricCadence = MetricCadence::new(300, 900, MetricSource::Apart(Duration::from_secs(300)));
+/// EMR reports its metrics every five minutes.
+pub const SAMPLE_INTERVAL: Duration = Duration::from_secs(300);
+/// CloudWatch shows a sample only some minutes after EMR has reported it.
+pub const FRESH_FOR: Duration = Duration::from_secs(900);
 
 /// A tenth of the quota, which dashboards and alarms need too.
 const REQUESTS: Limit = Limit { name: "GetMetricData", burst: 10, per_second: 5.0 };
@@ -53,7 +56,7 @@ pub async fn read(
     limiter: &dyn RateLimiter,
     clusters: &[&str],
     since: Timestamp,
-) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault> {
+) -> Result<Vec<Samples>, Fault> {
     let headers = &[
         ("content-type", "application/x-amz-json-1.0"),
         ("x-amz-target", "GraniteServiceVersion20100801.GetMetricData"),

@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use super::spec::*;
+use crate::adapter::AdapterCall;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -197,7 +198,7 @@ pub fn digest(step: &Step) -> String {
     hex::encode(&Sha256::digest(parts.to_string())[..16])
 }
 
-impl crate::Call for Call {
+impl AdapterCall for Call {
     fn repeat(&self) -> Repeat {
         match self {
             Self::Create { .. } | Self::AddGroup { .. } | Self::AddFleet { .. } => Repeat::FindFirst,

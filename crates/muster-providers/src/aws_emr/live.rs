@@ -79,7 +79,7 @@ impl Live {
         }
     }
 
-    pub fn view(&self, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
+    pub fn status(&self, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
         let phase = self.phase();
         let over = !matches!(phase, Phase::Starting | Phase::Ready);
         let id_of = |pool: Pool| Some((pool.name.to_string(), json!(self.pool_for(&pool, adapter_state)?.id)));

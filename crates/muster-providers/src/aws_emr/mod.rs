@@ -38,16 +38,20 @@ use self::{
     spec::Spec,
     steps::{ClusterSteps, LogSettings, Progress},
 };
-use super::{
-    About, Access, ActualSpec, DesiredSpec, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider,
-    RateLimiter, Replication, Sent, SpecContext, Steps,
-};
-use crate::aws::{
-    cloudwatch,
-    credentials::{self, Credentials},
-    errors,
-    names::check_region,
-    signing::Signer,
+use crate::{
+    Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, Listed, Next, Outline, RateLimiter, Replication,
+    Sent, SpecContext, StepAbilities, Steps,
+    adapter::{
+        Adapter, Description, Discovery, Lifecycle, MetricsApart, ReadsPrices, RunsSteps, Samples, SpecRules, Teardown,
+        outside_yarn,
+    },
+    aws::{
+        cloudwatch,
+        credentials::{self, Credentials},
+        errors,
+        names::check_region,
+        signing::Signer,
+    },
 };
 
 pub struct Emr {
@@ -98,18 +102,16 @@ impl Session<'_> {
 }
 
 #[async_trait]
-impl Provider for Emr {
-    const ABOUT: About = About {
+impl Adapter for Emr {
+    const DESCRIPTION: Description = Description {
         name: "aws-emr",
         title: "Amazon EMR",
         summary: "Spark, Hive, Trino and Hadoop on EC2, in instance groups or fleets.",
         has_projects: false,
-        can_stop: false,
-        steps: Ok(steps::ABILITIES),
-        pace: cloudwatch::PACE,
+        node_start: Duration::from_secs(300),
+        metrics_fresh_for: cloudwatch::FRESH_FOR,
         evidence: "Tested against moto and Muster's sandbox. It has not been run against AWS itself.",
     };
-    const PRICING: Pricing = Pricing { read_by: Some(Self::ABOUT.name), ..Pricing::UPLOAD_ONLY };
 
     type Spec = Spec;
     type Credentials = Credentials;
@@ -128,6 +130,30 @@ impl Provider for Emr {
         }
     }
 
+    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
+        let config = credentials::sdk_config(access).await;
+        Ok(Self {
+            emr: aws_sdk_emr::Client::new(&config),
+            sts: aws_sdk_sts::Client::new(&config),
+            signer: Signer::new(config),
+            log_settings: Known::new(),
+            step_progress: Known::new(),
+            bucket_regions: Known::new(),
+        })
+    }
+
+    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
+        let caller = self.sts.get_caller_identity().send().await.map_err(|error| errors::classify(&error))?;
+        let account = caller.account.ok_or_else(|| Fault::permanent("STS answered without naming an account."))?;
+        match self.through(limiter).probe().await {
+            // Only a caller whose keys are good gets throttled.
+            Ok(()) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(account),
+            Err(fault) => Err(fault),
+        }
+    }
+}
+
+impl SpecRules for Emr {
     fn resolve(spec: &mut Spec, context: &SpecContext) {
         spec.name.get_or_insert_with(|| context.name.clone());
         spec.region.get_or_insert_with(|| context.region.clone());
@@ -154,10 +180,6 @@ impl Provider for Emr {
         rules::check_change(from, to, findings);
     }
 
-    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
-        steps::check(spec, step, findings);
-    }
-
     fn outline(spec: &Spec) -> Outline {
         let lock = Issue::new("spec.termination_protection", "is on; apply the document with it off first");
         Outline {
@@ -168,7 +190,7 @@ impl Provider for Emr {
             stop_obstacle: None,
             has_steps: !spec.steps.is_empty(),
             ends_by_itself: !spec.keeps_alive(),
-            unseen_services: super::outside_yarn(&spec.applications),
+            unseen_services: outside_yarn(&spec.applications),
         }
     }
 
@@ -180,6 +202,13 @@ impl Provider for Emr {
         rules::coexistence_conflict(old, new)
     }
 
+    fn replication(_: &Spec, adapter_state: &AdapterState, group: &str) -> Option<Replication> {
+        (group == spec::CORE).then_some(Replication(adapter_state.hdfs_replication))
+    }
+}
+
+#[async_trait]
+impl Lifecycle for Emr {
     fn create(desired: &DesiredSpec<Spec>) -> Call {
         Call::Create {
             name: desired.spec.name.clone().unwrap_or_default(),
@@ -187,46 +216,21 @@ impl Provider for Emr {
         }
     }
 
-    fn next(goal: &Goal<Spec>, live: &Live, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
-        decide::next(goal, live, adapter_state, sent)
+    fn converge(
+        change: &DesiredChange<Spec>,
+        live: &Live,
+        adapter_state: &AdapterState,
+        sent: &[Sent<Call>],
+    ) -> Next<Call> {
+        decide::converge(change, live, adapter_state, sent)
     }
 
-    fn view(live: &Live, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
-        live.view(adapter_state, spec)
+    fn end(teardown: &Teardown<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::end(teardown, live, sent)
     }
 
-    fn read(live: &Live, adapter_state: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        reading::read(live, adapter_state, declared)
-    }
-
-    fn replication(_: &Spec, adapter_state: &AdapterState, group: &str) -> Option<Replication> {
-        (group == spec::CORE).then_some(Replication(adapter_state.hdfs_replication))
-    }
-
-    fn adopt(spec: &Spec, live: &Live, adapter_state: &mut AdapterState) {
-        *adapter_state = adoption::memo_of(spec, live);
-    }
-
-    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
-        let config = credentials::sdk_config(access).await;
-        Ok(Self {
-            emr: aws_sdk_emr::Client::new(&config),
-            sts: aws_sdk_sts::Client::new(&config),
-            signer: Signer::new(config),
-            log_settings: Known::new(),
-            step_progress: Known::new(),
-            bucket_regions: Known::new(),
-        })
-    }
-
-    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
-        let caller = self.sts.get_caller_identity().send().await.map_err(|error| errors::classify(&error))?;
-        let account = caller.account.ok_or_else(|| Fault::permanent("STS answered without naming an account."))?;
-        match self.through(limiter).probe().await {
-            // Only a caller whose keys are good gets throttled.
-            Ok(()) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(account),
-            Err(fault) => Err(fault),
-        }
+    fn status(live: &Live, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
+        live.status(adapter_state, spec)
     }
 
     async fn observe(
@@ -246,15 +250,6 @@ impl Provider for Emr {
         live: &mut Live,
     ) -> Result<(), Fault> {
         self.through(limiter).explain_sizes(adapter_state, spec, live).await
-    }
-
-    async fn inspect(
-        &self,
-        limiter: &dyn RateLimiter,
-        provider_id: &str,
-    ) -> Result<(Handle<AdapterState>, Live), Fault> {
-        let (id, live) = self.through(limiter).inspect(provider_id.trim()).await?;
-        Ok((Handle { provider_id: Some(id), adapter_state: AdapterState::default() }, live))
     }
 
     async fn send(
@@ -293,8 +288,19 @@ impl Provider for Emr {
         self.through(limiter).unfinished_steps(handle.id()?).await
     }
 
-    fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
-        Ok(Box::new(ClusterSteps { aws: self, cluster: handle.id()?.into() }))
+    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
+        self.through(limiter).nodes(handle.id()?, &handle.adapter_state).await
+    }
+}
+
+#[async_trait]
+impl Discovery for Emr {
+    fn read(live: &Live, adapter_state: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+        reading::read(live, adapter_state, declared)
+    }
+
+    fn adopt(spec: &Spec, live: &Live, adapter_state: &mut AdapterState) {
+        *adapter_state = adoption::memo_of(spec, live);
     }
 
     async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
@@ -305,20 +311,45 @@ impl Provider for Emr {
         self.through(limiter).installation_of(&listed.provider_id).await
     }
 
-    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
-        self.through(limiter).nodes(handle.id()?, &handle.adapter_state).await
+    async fn inspect(
+        &self,
+        limiter: &dyn RateLimiter,
+        provider_id: &str,
+    ) -> Result<(Handle<AdapterState>, Live), Fault> {
+        let (id, live) = self.through(limiter).inspect(provider_id.trim()).await?;
+        Ok((Handle { provider_id: Some(id), adapter_state: AdapterState::default() }, live))
     }
+}
+
+impl RunsSteps for Emr {
+    const STEP_ABILITIES: StepAbilities = steps::ABILITIES;
+
+    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
+        steps::check(spec, step, findings);
+    }
+
+    fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
+        Ok(Box::new(ClusterSteps { aws: self, cluster: handle.id()?.into() }))
+    }
+}
+
+#[async_trait]
+impl MetricsApart for Emr {
+    const SAMPLE_INTERVAL: Duration = cloudwatch::SAMPLE_INTERVAL;
 
     async fn metrics(
         &self,
         limiter: &dyn RateLimiter,
         handles: &[Handle<AdapterState>],
         since: Timestamp,
-    ) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault> {
+    ) -> Result<Vec<Samples>, Fault> {
         cloudwatch::read(&self.signer, limiter, &handles.iter().map(Handle::id).collect::<Result<Vec<_>, _>>()?, since)
             .await
     }
+}
 
+#[async_trait]
+impl ReadsPrices for Emr {
     async fn prices(&self, limiter: &dyn RateLimiter) -> Result<Vec<ListPrice>, Fault> {
         prices::read(&self.signer, limiter).await
     }

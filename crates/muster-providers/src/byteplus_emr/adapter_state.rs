@@ -10,6 +10,7 @@ use super::{
     names::Names,
     spec::{ChargeType, Subscription},
 };
+use crate::adapter::AdapterCall;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct AdapterState {
@@ -65,7 +66,7 @@ pub enum GroupChange {
     Billing(ChargeType, Option<Subscription>),
 }
 
-impl crate::Call for Call {
+impl AdapterCall for Call {
     fn repeat(&self) -> Repeat {
         Repeat::SameToken
     }

@@ -1,7 +1,5 @@
 //! What to do next about a cluster. Muster runs one task at a time on it.
 
-use std::time::Duration;
-
 use muster_core::model::{Fault, FaultClass, GroupState, Phase};
 
 use super::{
@@ -10,33 +8,37 @@ use super::{
     spec::{ChargeType, Group, Spec},
     tags,
 };
-use crate::{DesiredChange, Goal, Next, Sent, age_of};
+use crate::{DesiredChange, Next, Sent, stale_reads::ReadLag};
 
 /// How often a job starts a task that keeps failing for a reason that may pass.
 const TRIES: usize = 3;
-const PAUSE_BETWEEN_TRIES: Duration = Duration::from_secs(3);
+const PAUSE_BETWEEN_TRIES: ReadLag = ReadLag::seconds(3);
 
-pub fn next(goal: &Goal<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+pub fn converge(change: &DesiredChange<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+    after_last_task(live, sent, |cluster| match cluster.is_unpaid() {
+        true => Next::Wait("Waiting for the order to be paid in the BytePlus console".into()),
+        false => apply(change, live, cluster),
+    })
+}
+
+pub fn end(live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+    after_last_task(live, sent, |_| Next::Send(Call::Release))
+}
+
+/// Waits for the task of the last call, and handles its failure, before `decide` may choose another call.
+fn after_last_task(live: &Live, sent: &[Sent<Call>], decide: impl FnOnce(&Resource) -> Next<Call>) -> Next<Call> {
     let Some(cluster) = &live.cluster else { return Next::Wait("BytePlus is accepting the cluster".into()) };
-    let unpaid = cluster.cluster_state() == "PENDING_FOR_PAYMENT";
-    let is_ending = goal.destroys();
     let latest = sent.iter().min_by_key(|sent| sent.age).map(|sent| &sent.call);
     match &live.task {
         // This task lasts until somebody pays, and so must not hold up a release.
-        Some((Call::Create { .. }, Progress::Running)) if unpaid => {}
+        Some((Call::Create { .. }, Progress::Running)) if cluster.is_unpaid() => {}
         Some((call, Progress::Running)) => return Next::Wait(format!("Waiting for BytePlus to {call}")),
         Some((Call::Create { .. }, _)) => {}
         // What failed in an earlier job is no obstacle to this one.
         Some((call, Progress::Failed(fault))) if latest == Some(call) => return after_failure(call, fault, sent),
         _ => {}
     }
-    let next = match goal {
-        _ if is_ending => Next::Send(Call::Release),
-        _ if unpaid => Next::Wait("Waiting for the order to be paid in the BytePlus console".into()),
-        Goal::Converge(change) => run(change, live, cluster),
-        _ => Next::Failed(Fault::permanent("BytePlus EMR cannot stop or start a cluster.")),
-    };
-    match next {
+    match decide(cluster) {
         Next::Send(call) if latest == Some(&call) => Next::Wait(format!("Waiting to see the effect of \"{call}\"")),
         next => next,
     }
@@ -45,15 +47,16 @@ pub fn next(goal: &Goal<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
 /// A call that is sent again is a new intent, and so has a new token. The old one would only replay the failure.
 fn after_failure(call: &Call, fault: &Fault, sent: &[Sent<Call>]) -> Next<Call> {
     if fault.class == FaultClass::NotYet && sent.iter().filter(|sent| sent.call == *call).count() < TRIES {
-        return match age_of(call, sent) < Some(PAUSE_BETWEEN_TRIES) {
-            true => Next::Wait(format!("About to try again. {}", fault.message)),
-            false => Next::Send(call.clone()),
-        };
+        return PAUSE_BETWEEN_TRIES.send_repeatedly(
+            call.clone(),
+            sent,
+            format!("About to try again. {}", fault.message),
+        );
     }
     Next::Failed(Fault { message: format!("BytePlus could not {call}. {}", fault.message), ..fault.clone() })
 }
 
-fn run(change: &DesiredChange<Spec>, live: &Live, cluster: &Resource) -> Next<Call> {
+fn apply(change: &DesiredChange<Spec>, live: &Live, cluster: &Resource) -> Next<Call> {
     if let Some(fault) = live.create_failure() {
         return Next::Abandon(fault);
     }

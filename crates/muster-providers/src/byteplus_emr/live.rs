@@ -113,7 +113,7 @@ impl Live {
         }
     }
 
-    pub fn view(&self) -> Observed {
+    pub fn status(&self) -> Observed {
         let (phase, cluster, failure) = (self.phase(), self.cluster.as_ref(), self.create_failure());
         let unnamed_state = match phase {
             Phase::Starting => "CREATING",
@@ -131,7 +131,7 @@ impl Live {
             provider_state: cluster.map_or(unnamed_state, Resource::cluster_state).into(),
             hint: failure.as_ref().and_then(|fault| fault.hint.clone()),
             reason: failure.or(explained.map(Resource::last_change)).map(|fault| fault.message),
-            groups: self.groups.iter().map(|group| group.view_group(phase)).collect(),
+            groups: self.groups.iter().map(|group| group.observed(phase)).collect(),
             outputs: cluster.map(Resource::outputs).unwrap_or_default(),
             endpoints: self.endpoints().unwrap_or_default(),
         }
@@ -166,6 +166,10 @@ impl Resource {
 
     pub fn cluster_state(&self) -> &str {
         self.text("ClusterState")
+    }
+
+    pub fn is_unpaid(&self) -> bool {
+        self.cluster_state() == "PENDING_FOR_PAYMENT"
     }
 
     pub fn has_ended(&self) -> bool {
@@ -254,7 +258,7 @@ impl Resource {
         self.items("Nodes").iter().filter_map(node).filter(|node| node.state != "deleted")
     }
 
-    fn view_group(&self, phase: Phase) -> ObservedGroup {
+    fn observed(&self, phase: Phase) -> ObservedGroup {
         // Any group may be one that the document lacks, since the console can add groups.
         let instance_types = Vec::from_iter(self.properties["EcsInstanceTypes"][0].as_str().map(Into::into));
         ObservedGroup {

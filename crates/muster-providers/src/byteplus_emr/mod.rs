@@ -14,10 +14,10 @@ mod spec;
 mod tags;
 mod wire;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
-use muster_core::model::{
-    AccountSettings, Count, Fault, FaultClass, Findings, GroupSpec, MetricCadence, MetricSource, Node, Observed,
-};
+use muster_core::model::{AccountSettings, Count, Fault, FaultClass, Findings, GroupSpec, Node, Observed};
 use serde_json::{Value, json};
 
 use self::{
@@ -27,9 +27,11 @@ use self::{
     reads::Event,
     spec::{Group, GroupType, Spec},
 };
-use super::{
-    About, Access, ActualSpec, DesiredSpec, Goal, Handle, Intent, Listed, Next, Outline, Provider, RateLimiter,
-    Replication, Sent, SpecContext, keys::Credentials,
+use crate::{
+    Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, Listed, Next, Outline, RateLimiter, Replication,
+    Sent, SpecContext,
+    adapter::{Adapter, Description, Discovery, Lifecycle, SpecRules, Teardown},
+    keys::Credentials,
 };
 
 /// Cloud Control's own actions, and those of EMR that it takes on the caller's behalf.
@@ -64,15 +66,14 @@ const ACTIONS: &[&str] = &[
 pub struct BytePlusEmr(Client);
 
 #[async_trait]
-impl Provider for BytePlusEmr {
-    const ABOUT: About = About {
+impl Adapter for BytePlusEmr {
+    const DESCRIPTION: Description = Description {
         name: "byteplus-emr",
         title: "BytePlus EMR",
         summary: "Hadoop, Spark and Hive on BytePlus ECS, prepaid or pay-as-you-go.",
         has_projects: false,
-        can_stop: false,
-        steps: Err("The Cloud Control API, through which Muster reaches BytePlus EMR, has no resource for jobs."),
-        pace: MetricCadence::new(300, 300, MetricSource::None),
+        node_start: Duration::from_secs(300),
+        metrics_fresh_for: Duration::from_secs(300),
         evidence: "Tested against Muster's sandbox, which BytePlus's SDK also drives. It has not been run against BytePlus itself.",
     };
 
@@ -93,6 +94,21 @@ impl Provider for BytePlusEmr {
         }
     }
 
+    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
+        Client::new(access).map(Self)
+    }
+
+    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
+        let account = self.0.account_id().await?;
+        match self.0.through(limiter).probe().await {
+            // Only a caller whose keys are good gets throttled.
+            Ok(()) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(account),
+            Err(fault) => Err(fault),
+        }
+    }
+}
+
+impl SpecRules for BytePlusEmr {
     fn resolve(spec: &mut Spec, context: &SpecContext) {
         spec.cluster_name.get_or_insert_with(|| context.name.clone());
         spec.region.get_or_insert_with(|| context.region.clone());
@@ -105,10 +121,6 @@ impl Provider for BytePlusEmr {
 
     fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
         rules::check_change(from, to, findings);
-    }
-
-    fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
-        matches!(field, "cluster_type" | "security_mode" | "volume_type") && declared.eq_ignore_ascii_case(found)
     }
 
     fn outline(spec: &Spec) -> Outline {
@@ -128,24 +140,8 @@ impl Provider for BytePlusEmr {
         Outline { region: spec.region.clone().unwrap_or_default(), groups, loss: spec.loss(), ..Outline::default() }
     }
 
-    fn create(desired: &DesiredSpec<Spec>) -> Call {
-        Call::Create { name: desired.spec.cluster_name.clone().unwrap_or_default() }
-    }
-
-    fn next(goal: &Goal<Spec>, live: &Live, _: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
-        decide::next(goal, live, sent)
-    }
-
-    fn view(live: &Live, _: &AdapterState, _: Option<&Spec>) -> Observed {
-        live.view()
-    }
-
-    fn read(live: &Live, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        reading::read(live, declared)
-    }
-
-    fn adopt(spec: &Spec, live: &Live, adapter_state: &mut AdapterState) {
-        adapter_state.names.learn(spec, &live.groups);
+    fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
+        matches!(field, "cluster_type" | "security_mode" | "volume_type") && declared.eq_ignore_ascii_case(found)
     }
 
     /// BytePlus does not publish its default, so this is Hadoop's, as far as the first nodes could hold it.
@@ -153,18 +149,24 @@ impl Provider for BytePlusEmr {
         let core = made_from.group(group).filter(|it| it.node_group_type == GroupType::Core && made_from.has_hdfs())?;
         Some(Replication(core.node_count.min(3)))
     }
+}
 
-    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
-        Client::new(access).map(Self)
+#[async_trait]
+impl Lifecycle for BytePlusEmr {
+    fn create(desired: &DesiredSpec<Spec>) -> Call {
+        Call::Create { name: desired.spec.cluster_name.clone().unwrap_or_default() }
     }
 
-    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
-        let account = self.0.account_id().await?;
-        match self.0.through(limiter).probe().await {
-            // Only a caller whose keys are good gets throttled.
-            Ok(()) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(account),
-            Err(fault) => Err(fault),
-        }
+    fn converge(change: &DesiredChange<Spec>, live: &Live, _: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::converge(change, live, sent)
+    }
+
+    fn end(_: &Teardown<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::end(live, sent)
+    }
+
+    fn status(live: &Live, _: &AdapterState, _: Option<&Spec>) -> Observed {
+        live.status()
     }
 
     async fn observe(
@@ -174,20 +176,6 @@ impl Provider for BytePlusEmr {
         spec: Option<&Spec>,
     ) -> Result<Live, Fault> {
         self.0.through(limiter).observe(handle, spec).await
-    }
-
-    async fn inspect(
-        &self,
-        limiter: &dyn RateLimiter,
-        provider_id: &str,
-    ) -> Result<(Handle<AdapterState>, Live), Fault> {
-        let session = self.0.through(limiter);
-        let mut handle = Handle {
-            provider_id: Some(session.id_of(provider_id.trim()).await?),
-            adapter_state: AdapterState::default(),
-        };
-        let live = session.observe(&mut handle, None).await?;
-        Ok((handle, live))
     }
 
     async fn send(
@@ -241,6 +229,29 @@ impl Provider for BytePlusEmr {
         Ok(false)
     }
 
+    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
+        let Some(id) = &handle.provider_id else { return Ok(Vec::new()) };
+        Ok(self
+            .0
+            .through(limiter)
+            .named_groups(id, &handle.adapter_state.names)
+            .await?
+            .iter()
+            .flat_map(Resource::nodes)
+            .collect())
+    }
+}
+
+#[async_trait]
+impl Discovery for BytePlusEmr {
+    fn read(live: &Live, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+        reading::read(live, declared)
+    }
+
+    fn adopt(spec: &Spec, live: &Live, adapter_state: &mut AdapterState) {
+        adapter_state.names.learn(spec, &live.groups);
+    }
+
     async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
         self.0.through(limiter).survey().await
     }
@@ -253,15 +264,17 @@ impl Provider for BytePlusEmr {
         Ok(self.0.through(limiter).cluster(&listed.provider_id).await?.and_then(|cluster| cluster.installation()))
     }
 
-    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
-        let Some(id) = &handle.provider_id else { return Ok(Vec::new()) };
-        Ok(self
-            .0
-            .through(limiter)
-            .named_groups(id, &handle.adapter_state.names)
-            .await?
-            .iter()
-            .flat_map(Resource::nodes)
-            .collect())
+    async fn inspect(
+        &self,
+        limiter: &dyn RateLimiter,
+        provider_id: &str,
+    ) -> Result<(Handle<AdapterState>, Live), Fault> {
+        let session = self.0.through(limiter);
+        let mut handle = Handle {
+            provider_id: Some(session.id_of(provider_id.trim()).await?),
+            adapter_state: AdapterState::default(),
+        };
+        let live = session.observe(&mut handle, None).await?;
+        Ok((handle, live))
     }
 }

@@ -11,7 +11,7 @@ use super::{
     spec::*,
     tags,
 };
-use crate::{ActualSpec, DesiredSpec, as_declared};
+use crate::{ActualSpec, DesiredSpec, reading::as_declared};
 
 const GROUPS: &str = "spec.node_group_attributes";
 

@@ -3,7 +3,7 @@
 use muster_core::model::{Findings, Tags, path, reserved_key_fault};
 
 use super::spec::{Spec, Tag};
-use crate::{DesiredSpec, tags_as_found};
+use crate::{DesiredSpec, reading::tags_as_found};
 
 /// Holds the client token of the create, by which the cluster is found should BytePlus have forgotten the token.
 pub const TOKEN_TAG: &str = "muster:token";

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::spec::GROUP;
+use crate::adapter::AdapterCall;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -47,7 +48,7 @@ pub fn patched<T: Clone>(live: &BTreeMap<String, T>, patch: &Patch<T>) -> BTreeM
     kept.chain(set).map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
-impl crate::Call for Call {
+impl AdapterCall for Call {
     fn repeat(&self) -> Repeat {
         match self {
             Self::Create { .. } => Repeat::FindFirst,

@@ -1,6 +1,6 @@
 //! What to do next about a pool. Pure.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use muster_core::model::Fault;
 
@@ -10,30 +10,20 @@ use super::{
     spec::{GROUP, Spec},
     tags, wire,
 };
-use crate::{DesiredChange, DesiredSpec, Goal, Next, Sent, age_of};
+use crate::{DesiredChange, DesiredSpec, Next, Sent, adapter::Teardown, stale_reads::ReadLag};
 
 /// How long a read may go on showing what an accepted update has replaced.
-const LAG: Duration = Duration::from_secs(120);
+const READ_LAG: ReadLag = ReadLag::seconds(120);
 
-pub fn next(goal: &Goal<Spec>, pool: &Pool, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
-    match goal {
-        Goal::Converge(change) => run(change, pool, adapter_state, sent),
-        Goal::Power { .. } => {
-            Next::Failed(Fault::permanent("A node pool cannot be stopped. Scale it to zero instead."))
-        }
-        Goal::End(_) | Goal::Discard(_) => match age_of(&Call::Delete, sent) {
-            None => Next::Send(Call::Delete),
-            Some(age) => match overdue_delete(goal, sent) {
-                Some(fault) => Next::Failed(fault),
-                None if age > LAG => Next::Send(Call::Delete),
-                None => Next::Wait("Waiting for CCE to start deleting the pool".into()),
-            },
-        },
+pub fn end(teardown: &Teardown<Spec>, sent: &[Sent<Call>]) -> Next<Call> {
+    match teardown.change.and_then(|change| overdue_delete(&change.now.spec, sent)) {
+        Some(fault) => Next::Failed(fault),
+        None => READ_LAG.send_repeatedly(Call::Delete, sent, "Waiting for CCE to start deleting the pool"),
     }
 }
 
-pub fn overdue_delete(goal: &Goal<Spec>, sent: &[Sent<Call>]) -> Option<Fault> {
-    let timeout = goal.change()?.now.spec.delete_timeout();
+pub fn overdue_delete(spec: &Spec, sent: &[Sent<Call>]) -> Option<Fault> {
+    let timeout = spec.delete_timeout();
     let waited = sent.iter().filter(|sent| sent.call == Call::Delete).map(|sent| sent.age).max()?;
     timeout.is_up_after(waited).then(|| {
         Fault::permanent(format!("The pool is still there after {} (`timeouts.delete`).", timeout.0))
@@ -41,18 +31,18 @@ pub fn overdue_delete(goal: &Goal<Spec>, sent: &[Sent<Call>]) -> Option<Fault> {
     })
 }
 
-fn run(change: &DesiredChange<Spec>, pool: &Pool, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
+pub fn converge(
+    change: &DesiredChange<Spec>,
+    pool: &Pool,
+    adapter_state: &AdapterState,
+    sent: &[Sent<Call>],
+) -> Next<Call> {
     let edit = edit(change, pool, sent);
     if edit != Edit::default() {
         let call = Call::Update { edit };
-        return match age_of(&call, sent) {
-            None => Next::Send(call),
-            Some(age) if age < LAG => Next::Wait("Waiting for CCE to show the change".into()),
-            Some(_) => Next::Failed(
-                Fault::permanent(format!("CCE accepted \"{call}\", but the pool does not show it."))
-                    .with_hint("Someone may have changed it back. Apply again to send it once more."),
-            ),
-        };
+        let no_effect = Fault::permanent(format!("CCE accepted \"{call}\", but the pool does not show it."))
+            .with_hint("Someone may have changed it back. Apply again to send it once more.");
+        return READ_LAG.send_once(call, sent, "Waiting for CCE to show the change", no_effect);
     }
     // A job that leaves the size alone does not answer for what the autoscaler, or an earlier job, has asked for.
     if pool.is_settled() || !(change.is_new || sets_size(change) || change.changed(Spec::bounds)) {
@@ -113,6 +103,8 @@ fn patch<T: Clone + PartialEq>(
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use serde_json::json;
 
     use super::{super::live::Status, *};
@@ -132,8 +124,7 @@ mod tests {
 
     #[test]
     fn only_an_empty_phase_with_all_its_nodes_is_ready() {
-        let step =
-            |phase, current| next(&Goal::Converge(change(2)), &pool(phase, current), &AdapterState::default(), &[]);
+        let step = |phase, current| converge(&change(2), &pool(phase, current), &AdapterState::default(), &[]);
         for (phase, current) in [("", 0), ("Synchronizing", 2), ("Synchronized", 2), ("SomethingNew", 2)] {
             assert!(matches!(step(phase, current), Next::Wait(_)), "{phase}");
         }
@@ -143,20 +134,14 @@ mod tests {
     #[test]
     fn an_update_that_does_not_show_is_awaited_and_then_fails_without_being_repeated() {
         let call = Call::Update { edit: Edit { count: Some(5), ..Edit::default() } };
-        let after = |age| {
-            next(
-                &Goal::Converge(change(5)),
-                &pool("", 2),
-                &AdapterState::default(),
-                &[Sent { call: call.clone(), age }],
-            )
-        };
-        assert!(matches!((after(Duration::ZERO), after(LAG)), (Next::Wait(_), Next::Failed(_))));
+        let after =
+            |age| converge(&change(5), &pool("", 2), &AdapterState::default(), &[Sent { call: call.clone(), age }]);
+        assert!(matches!((after(Duration::ZERO), after(READ_LAG.0)), (Next::Wait(_), Next::Failed(_))));
     }
 
     #[test]
     fn a_job_that_took_over_from_the_create_still_times_out() {
         let old = Pool { age: Duration::from_secs(21 * 60), ..pool("Synchronizing", 0) };
-        assert!(matches!(next(&Goal::Converge(change(2)), &old, &AdapterState::default(), &[]), Next::Failed(_)));
+        assert!(matches!(converge(&change(2), &old, &AdapterState::default(), &[]), Next::Failed(_)));
     }
 }

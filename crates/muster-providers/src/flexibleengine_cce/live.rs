@@ -207,7 +207,7 @@ impl Pool {
         format!("{} of {} running", self.running(), counted(self.requested, "node"))
     }
 
-    pub fn view(&self, adapter_state: &AdapterState) -> Observed {
+    pub fn status(&self, adapter_state: &AdapterState) -> Observed {
         let trouble = self.trouble();
         let (phase, state) = match self.status.phase.as_str() {
             "Deleting" => (Phase::Ending, GroupState::Resizing),

@@ -15,8 +15,10 @@ mod spec;
 mod tags;
 mod wire;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
-use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, MetricCadence, MetricSource, Node, Observed};
+use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, Node, Observed};
 use serde_json::{Value, json};
 
 use self::{
@@ -26,9 +28,11 @@ use self::{
     pools::Pools,
     spec::Spec,
 };
-use super::{
-    About, Access, ActualSpec, DesiredSpec, Goal, Handle, Intent, Listed, Next, Outline, Provider, RateLimiter, Sent,
-    SpecContext, keys::Credentials,
+use crate::{
+    Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, Listed, Next, Outline, RateLimiter, Sent,
+    SpecContext,
+    adapter::{Adapter, Description, Discovery, Lifecycle, SpecRules, Teardown},
+    keys::Credentials,
 };
 
 pub struct Cce(Client);
@@ -47,15 +51,14 @@ fn new_handle(provider_id: String, intent: &Intent<Call>) -> Handle<AdapterState
 }
 
 #[async_trait]
-impl Provider for Cce {
-    const ABOUT: About = About {
+impl Adapter for Cce {
+    const DESCRIPTION: Description = Description {
         name: "flexibleengine-cce",
         title: "FlexibleEngine CCE",
         summary: "A pool of Kubernetes nodes in an existing Cloud Container Engine cluster.",
         has_projects: true,
-        can_stop: false,
-        steps: Err("A node pool runs no steps itself. Submit work to the Kubernetes cluster that it belongs to."),
-        pace: MetricCadence::new(240, 300, MetricSource::None),
+        node_start: Duration::from_secs(240),
+        metrics_fresh_for: Duration::from_secs(300),
         evidence: "Tested against Muster's sandbox and the types of Huawei's SDK. It has not been run against FlexibleEngine.",
     };
 
@@ -86,6 +89,21 @@ impl Provider for Cce {
         }
     }
 
+    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
+        Client::new(access).map(Self)
+    }
+
+    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
+        let project = self.0.project(limiter).await?;
+        match self.through(limiter).cluster_ids().await {
+            // Being throttled is no reason to put the account in error.
+            Ok(_) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(project.into()),
+            Err(fault) => Err(fault),
+        }
+    }
+}
+
+impl SpecRules for Cce {
     fn resolve(spec: &mut Spec, context: &SpecContext) {
         spec.name.get_or_insert_with(|| context.name.clone());
         spec.region.get_or_insert_with(|| context.region.clone());
@@ -127,38 +145,33 @@ impl Provider for Cce {
         let name = new.pool_name();
         old.is_namesake_of(new).then(|| format!("A Kubernetes cluster can have only one pool called {name}."))
     }
+}
 
+#[async_trait]
+impl Lifecycle for Cce {
     fn create(desired: &DesiredSpec<Spec>) -> Call {
         Call::Create { cluster_id: desired.spec.cluster_id.clone() }
     }
 
-    fn next(goal: &Goal<Spec>, pool: &Pool, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
-        decide::next(goal, pool, adapter_state, sent)
+    fn converge(
+        change: &DesiredChange<Spec>,
+        pool: &Pool,
+        adapter_state: &AdapterState,
+        sent: &[Sent<Call>],
+    ) -> Next<Call> {
+        decide::converge(change, pool, adapter_state, sent)
     }
 
-    fn overdue_end(goal: &Goal<Spec>, sent: &[Sent<Call>]) -> Option<Fault> {
-        decide::overdue_delete(goal, sent)
+    fn end(teardown: &Teardown<Spec>, _: &Pool, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::end(teardown, sent)
     }
 
-    fn view(pool: &Pool, adapter_state: &AdapterState, _: Option<&Spec>) -> Observed {
-        pool.view(adapter_state)
+    fn overdue_end(spec: &Spec, sent: &[Sent<Call>]) -> Option<Fault> {
+        decide::overdue_delete(spec, sent)
     }
 
-    fn read(pool: &Pool, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        reading::read(pool, declared)
-    }
-
-    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
-        Client::new(access).map(Self)
-    }
-
-    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
-        let project = self.0.project(limiter).await?;
-        match self.through(limiter).cluster_ids().await {
-            // Being throttled is no reason to put the account in error.
-            Ok(_) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(project.into()),
-            Err(fault) => Err(fault),
-        }
+    fn status(pool: &Pool, adapter_state: &AdapterState, _: Option<&Spec>) -> Observed {
+        pool.status(adapter_state)
     }
 
     async fn observe(
@@ -170,18 +183,6 @@ impl Provider for Cce {
         let pool = self.through(limiter).get(handle.id()?).await?;
         handle.adapter_state.has_started |= pool.is_settled() || pool.trouble().is_some();
         Ok(Pool { age: (chrono::Utc::now() - handle.adapter_state.created_at).to_std().unwrap_or_default(), ..pool })
-    }
-
-    async fn inspect(
-        &self,
-        limiter: &dyn RateLimiter,
-        provider_id: &str,
-    ) -> Result<(Handle<AdapterState>, Pool), Fault> {
-        let pool = self.through(limiter).named(provider_id.trim()).await?;
-        // Nodes that are on their way count as a resize: the create was not Muster's to wait for.
-        let adapter_state =
-            AdapterState { created_at: pool.created_at.unwrap_or_else(chrono::Utc::now), has_started: true };
-        Ok((Handle { provider_id: Some(pool.provider_id()), adapter_state }, pool))
     }
 
     async fn send(
@@ -229,6 +230,17 @@ impl Provider for Cce {
         Ok(false)
     }
 
+    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
+        self.through(limiter).nodes(handle.id()?).await
+    }
+}
+
+#[async_trait]
+impl Discovery for Cce {
+    fn read(pool: &Pool, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+        reading::read(pool, declared)
+    }
+
     async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
         let listed = |pool: &Pool| Listed {
             provider_id: pool.provider_id(),
@@ -240,7 +252,15 @@ impl Provider for Cce {
         Ok(self.through(limiter).all(None).await?.iter().map(listed).collect())
     }
 
-    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
-        self.through(limiter).nodes(handle.id()?).await
+    async fn inspect(
+        &self,
+        limiter: &dyn RateLimiter,
+        provider_id: &str,
+    ) -> Result<(Handle<AdapterState>, Pool), Fault> {
+        let pool = self.through(limiter).named(provider_id.trim()).await?;
+        // Nodes that are on their way count as a resize: the create was not Muster's to wait for.
+        let adapter_state =
+            AdapterState { created_at: pool.created_at.unwrap_or_else(chrono::Utc::now), has_started: true };
+        Ok((Handle { provider_id: Some(pool.provider_id()), adapter_state }, pool))
     }
 }

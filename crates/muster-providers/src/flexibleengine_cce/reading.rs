@@ -10,7 +10,7 @@ use super::{
     tags,
     wire::{self, MAX_PODS, POSTINSTALL, PREINSTALL},
 };
-use crate::{ActualSpec, DesiredSpec, as_declared};
+use crate::{ActualSpec, DesiredSpec, reading::as_declared};
 
 /// The keys of labels and taints that CCE and Kubernetes manage start with one of these.
 const SYSTEM_PREFIXES: [&str; 3] = ["cce.cloud.com", "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/"];

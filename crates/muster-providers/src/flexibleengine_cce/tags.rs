@@ -3,7 +3,7 @@
 use muster_core::model::{RESERVED_TAG_PREFIX, Tags};
 
 use super::call::{Patch, patched};
-use crate::tags_as_found;
+use crate::reading::tags_as_found;
 
 /// Holds the token of the call that made the pool.
 pub const TOKEN: &str = "muster-intent";

@@ -5,6 +5,8 @@ use std::fmt;
 use muster_core::model::{Repeat, Tags};
 use serde::{Deserialize, Serialize};
 
+use crate::adapter::AdapterCall;
+
 /// Dataproc addresses a cluster by a name that can be used again. The handle's id is the UUID, which cannot.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct AdapterState {
@@ -65,7 +67,7 @@ pub enum Call {
     Delete,
 }
 
-impl crate::Call for Call {
+impl AdapterCall for Call {
     /// Every call takes a `requestId`.
     fn repeat(&self) -> Repeat {
         Repeat::SameToken

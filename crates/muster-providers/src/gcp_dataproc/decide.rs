@@ -11,56 +11,73 @@ use super::{
     replies::Cluster,
     spec::{Role, Spec, in_utc, seconds, short_name},
 };
-use crate::{DesiredChange, Goal, Next, Sent, age_of};
+use crate::{
+    DesiredChange, Next, Sent,
+    stale_reads::{ReadLag, was_sent},
+};
 
 /// How long a cluster's description may trail an operation that has finished.
-const READ_LAG: Duration = Duration::from_secs(60);
+const READ_LAG: ReadLag = ReadLag::seconds(60);
 /// Secondary workers come after their operation, and never if Google has none to spare.
 const MACHINE_PATIENCE: Duration = Duration::from_secs(15 * 60);
 
 /// Dataproc's own default is 0, which kills the work on the nodes that go.
 const DEFAULT_GRACE: &str = "3600s";
+const NOT_BEGUN: &str = "Waiting for Dataproc to begin";
 
-pub fn next(goal: &Goal<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
-    let Some(cluster) = &live.cluster else { return Next::Wait("Waiting for Dataproc to begin".into()) };
-    match goal {
-        Goal::End(_) | Goal::Discard(_) => end(live, sent),
-        _ if live.is_busy() => Next::Wait(progress(cluster)),
-        Goal::Converge(change) if change.is_new && !is_adoption(change) && cluster.status.state == "ERROR" => {
+pub fn converge(change: &DesiredChange<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+    when_idle(live, |cluster| {
+        if change.is_new && !is_adoption(change) && cluster.status.state == "ERROR" {
             let cause = live.failure().or_else(|| trouble(cluster).map(|(reason, _)| errors::of_failure(&reason)));
-            Next::Abandon(cause.unwrap_or_else(|| Fault::permanent("Dataproc gave no reason.")))
+            return Next::Abandon(cause.unwrap_or_else(|| Fault::permanent("Dataproc gave no reason.")));
         }
-        // The failure of an earlier job's call is not this job's.
-        _ if !sent.is_empty() && live.failure().is_some() => live.failure().map_or(Next::Done, Next::Failed),
-        Goal::Converge(change) => run(change, cluster, sent),
-        Goal::Power { on, .. } => power(*on, cluster, sent),
+        own_failure(live, sent).map_or_else(|| apply(change, cluster, sent), Next::Failed)
+    })
+}
+
+pub fn end(live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+    match (was_sent(&Call::Delete, sent), live.failure()) {
+        _ if live.cluster.is_none() => Next::Wait(NOT_BEGUN.into()),
+        (true, Some(fault)) => Next::Failed(fault),
+        (true, None) if live.is_busy() => Next::Wait("Shutting down".into()),
+        _ => READ_LAG.send_repeatedly(Call::Delete, sent, "Shutting down"),
     }
 }
 
-fn end(live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
-    match (age_of(&Call::Delete, sent), live.failure()) {
-        (None, _) => Next::Send(Call::Delete),
-        (Some(_), Some(fault)) => Next::Failed(fault),
-        (Some(age), None) if live.is_busy() || age < READ_LAG => Next::Wait("Shutting down".into()),
-        (Some(_), None) => Next::Send(Call::Delete),
+pub fn power(on: bool, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+    when_idle(live, |cluster| {
+        if let Some(fault) = own_failure(live, sent) {
+            return Next::Failed(fault);
+        }
+        match (cluster.status.state.as_str(), on) {
+            ("RUNNING", true) | ("STOPPED", false) => Next::Done,
+            ("STOPPED", true) => send_once(Call::Start, sent),
+            ("RUNNING", false) => send_once(Call::Stop, sent),
+            ("ERROR" | "ERROR_DUE_TO_UPDATE", _) => Next::Failed(unchangeable(cluster)),
+            _ => Next::Wait(progress(cluster)),
+        }
+    })
+}
+
+/// Waits until the cluster exists and the operation of Muster's last call has ended.
+fn when_idle(live: &Live, decide: impl FnOnce(&Cluster) -> Next<Call>) -> Next<Call> {
+    match &live.cluster {
+        None => Next::Wait(NOT_BEGUN.into()),
+        Some(cluster) if live.is_busy() => Next::Wait(progress(cluster)),
+        Some(cluster) => decide(cluster),
     }
 }
 
-fn power(on: bool, cluster: &Cluster, sent: &[Sent<Call>]) -> Next<Call> {
-    match (cluster.status.state.as_str(), on) {
-        ("RUNNING", true) | ("STOPPED", false) => Next::Done,
-        ("STOPPED", true) => once(Call::Start, sent),
-        ("RUNNING", false) => once(Call::Stop, sent),
-        ("ERROR" | "ERROR_DUE_TO_UPDATE", _) => Next::Failed(unchangeable(cluster)),
-        _ => Next::Wait(progress(cluster)),
-    }
+/// A failed operation fails this job only if the job has sent a call. Otherwise the operation is an earlier job's.
+fn own_failure(live: &Live, sent: &[Sent<Call>]) -> Option<Fault> {
+    live.failure().filter(|_| !sent.is_empty())
 }
 
-fn run(change: &DesiredChange<Spec>, cluster: &Cluster, sent: &[Sent<Call>]) -> Next<Call> {
+fn apply(change: &DesiredChange<Spec>, cluster: &Cluster, sent: &[Sent<Call>]) -> Next<Call> {
     let call = settings(change, cluster).or_else(|| resize(change, cluster));
     let asks_nothing = change.earlier.is_empty() && change.resize.is_empty();
     match (cluster.status.state.as_str(), call) {
-        ("RUNNING", Some(call)) => once(call, sent),
+        ("RUNNING", Some(call)) => send_once(call, sent),
         ("RUNNING", None) => machines(change, cluster, sent),
         ("STOPPED", None) => Next::Done,
         // Only a running cluster takes labels, and the lack of them is no reason to turn one away.
@@ -77,15 +94,11 @@ fn is_adoption(change: &DesiredChange<Spec>) -> bool {
 }
 
 /// A call that succeeded and changed nothing would do the same again.
-fn once(call: Call, sent: &[Sent<Call>]) -> Next<Call> {
-    match age_of(&call, sent) {
-        None => Next::Send(call),
-        Some(age) if age < READ_LAG => Next::Wait(format!("Waiting for Dataproc to {call}")),
-        Some(_) => Next::Failed(
-            Fault::permanent(format!("Dataproc took the request to {call}, but the cluster does not show it."))
-                .with_hint("Someone else may be changing the cluster. Apply again to repeat the request."),
-        ),
-    }
+fn send_once(call: Call, sent: &[Sent<Call>]) -> Next<Call> {
+    let waiting = format!("Waiting for Dataproc to {call}");
+    let no_effect = Fault::permanent(format!("Dataproc took the request to {call}, but the cluster does not show it."))
+        .with_hint("Someone else may be changing the cluster. Apply again to repeat the request.");
+    READ_LAG.send_once(call, sent, waiting, no_effect)
 }
 
 fn settings(change: &DesiredChange<Spec>, cluster: &Cluster) -> Option<Call> {
@@ -170,7 +183,7 @@ mod tests {
         let live =
             Live { cluster: serde_json::from_value(cluster).unwrap(), operation: None, is_in_other_project: false };
         let call = Call::Resize { group: "secondary".into(), size: 2, grace: None };
-        next(&Goal::Converge(change), &live, &[Sent { call, age: Duration::from_secs(seconds_ago) }])
+        converge(&change, &live, &[Sent { call, age: Duration::from_secs(seconds_ago) }])
     }
 
     #[test]

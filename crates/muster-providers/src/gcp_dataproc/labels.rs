@@ -3,7 +3,7 @@
 use muster_core::model::{Findings, Tags, path, reserved_key_fault};
 
 use super::spec::Spec;
-use crate::{DesiredSpec, tags_as_found};
+use crate::{DesiredSpec, reading::tags_as_found};
 
 /// Holds the create's token, by which the cluster is recognised after a lost answer.
 pub const INTENT: &str = "muster-intent";

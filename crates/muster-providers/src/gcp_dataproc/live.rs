@@ -42,8 +42,8 @@ impl Live {
         create.error.as_ref().filter(|error| !errors::was_called_off(error)).map(errors::of_operation)
     }
 
-    pub fn view(&self, adapter_state: &AdapterState) -> Observed {
-        let Some(cluster) = &self.cluster else { return self.view_of_nothing(adapter_state) };
+    pub fn status(&self, adapter_state: &AdapterState) -> Observed {
+        let Some(cluster) = &self.cluster else { return self.status_without_cluster(adapter_state) };
         let phase = phase(cluster, adapter_state);
         let (reason, hint) = trouble(cluster).unzip();
         // A cluster in ERROR does not end by itself: `next` abandons it.
@@ -63,7 +63,7 @@ impl Live {
         }
     }
 
-    fn view_of_nothing(&self, adapter_state: &AdapterState) -> Observed {
+    fn status_without_cluster(&self, adapter_state: &AdapterState) -> Observed {
         let failure = self.failed_create(adapter_state);
         let setback = failure.as_ref().map(setback);
         let (phase, state, reason) = match failure {

@@ -19,9 +19,11 @@ mod spec;
 mod wire;
 mod writes;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use muster_core::model::{
-    AccountSettings, Fault, FaultClass, Findings, ListPrice, MetricCadence, MetricSource, Node, Observed, StepSpec,
+    AccountSettings, Ceilings, Fault, FaultClass, Findings, Issue, ListPrice, Node, Observed, StepSpec,
 };
 use regex::Regex;
 use serde_json::{Value, json};
@@ -33,9 +35,14 @@ use self::{
     live::Live,
     spec::Spec,
 };
-use super::{
-    About, Access, ActualSpec, DesiredSpec, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider,
-    RateLimiter, Replication, Sent, SpecContext, Steps, http::Http,
+use crate::{
+    Access, ActualSpec, DesiredChange, DesiredSpec, Gauge, Handle, Intent, Listed, Next, Outline, RateLimiter,
+    Replication, Sent, SpecContext, StepAbilities, Steps,
+    adapter::{
+        Adapter, Description, Discovery, Lifecycle, MetricsWithCluster, ReadsPrices, RunsSteps, SeparatePolicies,
+        SpecRules, StopsAndStarts, Teardown, outside_yarn,
+    },
+    http::Http,
 };
 
 /// Serves every region.
@@ -50,24 +57,16 @@ pub struct Dataproc {
 }
 
 #[async_trait]
-impl Provider for Dataproc {
-    const ABOUT: About = About {
+impl Adapter for Dataproc {
+    const DESCRIPTION: Description = Description {
         name: "gcp-dataproc",
         title: "Google Cloud Dataproc",
         summary: "Spark, Hive, Flink and Hadoop on Compute Engine, or Spark on GKE.",
         has_projects: true,
-        can_stop: true,
-        steps: Ok(jobs::ABILITIES),
-        pace: MetricCadence::new(120, 300, MetricSource::WithCluster),
+        node_start: Duration::from_secs(120),
+        metrics_fresh_for: Duration::from_secs(300),
         evidence: "Tested against Muster's sandbox and the types of Google's SDK. It has not been run against Google itself.",
     };
-    const PRICING: Pricing = Pricing {
-        read_by: Some(Self::ABOUT.name),
-        fee_per_vcpu: Some(prices::FEE_PER_VCPU),
-        caveat: Some("Dataproc on GKE has no price, and nodes with added GPUs only an uploaded one."),
-    };
-
-    const HAS_SEPARATE_POLICIES: bool = true;
 
     type Spec = Spec;
     type Credentials = Credentials;
@@ -117,71 +116,6 @@ impl Provider for Dataproc {
         }
     }
 
-    fn resolve(spec: &mut Spec, context: &SpecContext) {
-        spec.resolve(context);
-    }
-
-    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
-        rules::check(spec, context, findings);
-    }
-
-    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
-        rules::check_change(from, to, findings);
-    }
-
-    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
-        jobs::check(spec, step, findings);
-    }
-
-    fn outline(spec: &Spec) -> Outline {
-        Outline {
-            loss: replacement::loss(spec).into(),
-            region: spec.region.clone().unwrap_or_default(),
-            groups: spec.group_specs(),
-            stop_obstacle: rules::stop_obstacle(spec),
-            unseen_services: super::outside_yarn(
-                spec.config().iter().flat_map(|it| &it.software_config).flat_map(|it| &it.optional_components),
-            ),
-            ..Outline::default()
-        }
-    }
-
-    fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
-        reading::means_the_same(field, declared, found)
-    }
-
-    fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
-        replacement::coexistence_conflict(old, new)
-    }
-
-    fn create(DesiredSpec { spec, .. }: &DesiredSpec<Spec>) -> Call {
-        let (region, name) = (spec.region.clone().unwrap_or_default(), spec.name.clone().unwrap_or_default());
-        Call::Create { project: spec.project.clone(), region, name }
-    }
-
-    fn next(goal: &Goal<Spec>, live: &Live, _: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
-        decide::next(goal, live, sent)
-    }
-
-    fn view(live: &Live, adapter_state: &AdapterState, _: Option<&Spec>) -> Observed {
-        live.view(adapter_state)
-    }
-
-    fn read(live: &Live, adapter_state: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        reading::read(live, adapter_state, declared)
-    }
-
-    fn gauges(live: &Live) -> Vec<Gauge> {
-        live.cluster.as_ref().map(|cluster| metrics::yarn(&cluster.metrics).gauges()).unwrap_or_default()
-    }
-
-    fn replication(made_from: &Spec, _: &AdapterState, group: &str) -> Option<Replication> {
-        let set = || {
-            made_from.config()?.software_config.as_ref()?.override_properties.get("hdfs:dfs.replication")?.parse().ok()
-        };
-        (group == spec::WORKER).then(|| Replication(set().unwrap_or(2)))
-    }
-
     async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
         let Access { credentials, region, project, endpoint, .. } = access;
         let project = project.or_else(|| credentials.project().map(Into::into));
@@ -202,6 +136,68 @@ impl Provider for Dataproc {
             Err(fault) => Err(fault),
         }
     }
+}
+
+impl SpecRules for Dataproc {
+    fn resolve(spec: &mut Spec, context: &SpecContext) {
+        spec.resolve(context);
+    }
+
+    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
+        rules::check(spec, context, findings);
+    }
+
+    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
+        rules::check_change(from, to, findings);
+    }
+
+    fn outline(spec: &Spec) -> Outline {
+        Outline {
+            loss: replacement::loss(spec).into(),
+            region: spec.region.clone().unwrap_or_default(),
+            groups: spec.group_specs(),
+
+            unseen_services: outside_yarn(
+                spec.config().iter().flat_map(|it| &it.software_config).flat_map(|it| &it.optional_components),
+            ),
+            ..Outline::default()
+        }
+    }
+
+    fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
+        reading::means_the_same(field, declared, found)
+    }
+
+    fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
+        replacement::coexistence_conflict(old, new)
+    }
+
+    fn replication(made_from: &Spec, _: &AdapterState, group: &str) -> Option<Replication> {
+        let set = || {
+            made_from.config()?.software_config.as_ref()?.override_properties.get("hdfs:dfs.replication")?.parse().ok()
+        };
+        (group == spec::WORKER).then(|| Replication(set().unwrap_or(2)))
+    }
+}
+
+#[async_trait]
+impl Lifecycle for Dataproc {
+    fn create(DesiredSpec { spec, .. }: &DesiredSpec<Spec>) -> Call {
+        let (region, name) = (spec.region.clone().unwrap_or_default(), spec.name.clone().unwrap_or_default());
+        Call::Create { project: spec.project.clone(), region, name }
+    }
+
+    fn converge(change: &DesiredChange<Spec>, live: &Live, _: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::converge(change, live, sent)
+    }
+
+    fn end(_: &Teardown<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::end(live, sent)
+    }
+
+    fn status(live: &Live, adapter_state: &AdapterState, _: Option<&Spec>) -> Observed {
+        live.status(adapter_state)
+    }
 
     async fn observe(
         &self,
@@ -210,14 +206,6 @@ impl Provider for Dataproc {
         _: Option<&Spec>,
     ) -> Result<Live, Fault> {
         self.describe(limiter, handle).await
-    }
-
-    async fn inspect(
-        &self,
-        limiter: &dyn RateLimiter,
-        provider_id: &str,
-    ) -> Result<(Handle<AdapterState>, Live), Fault> {
-        self.look_up(limiter, provider_id).await
     }
 
     async fn send(
@@ -252,23 +240,72 @@ impl Provider for Dataproc {
         Jobs { dataproc: self, handle: handle.clone() }.count_active(limiter).await
     }
 
-    fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
-        Ok(Box::new(Jobs { dataproc: self, handle }))
+    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
+        Ok(live::nodes(&self.cluster(limiter, handle).await?))
+    }
+}
+
+#[async_trait]
+impl Discovery for Dataproc {
+    fn read(live: &Live, adapter_state: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+        reading::read(live, adapter_state, declared)
     }
 
     async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
         self.survey(limiter).await
     }
 
-    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
-        Ok(live::nodes(&self.cluster(limiter, handle).await?))
+    async fn inspect(
+        &self,
+        limiter: &dyn RateLimiter,
+        provider_id: &str,
+    ) -> Result<(Handle<AdapterState>, Live), Fault> {
+        self.look_up(limiter, provider_id).await
+    }
+}
+
+impl RunsSteps for Dataproc {
+    const STEP_ABILITIES: StepAbilities = jobs::ABILITIES;
+
+    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
+        jobs::check(spec, step, findings);
     }
 
-    async fn ceilings(&self, limiter: &dyn RateLimiter, policy: &str) -> Result<muster_core::model::Ceilings, Fault> {
-        self.policy_ceilings(limiter, policy).await
+    fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
+        Ok(Box::new(Jobs { dataproc: self, handle }))
     }
+}
+
+impl MetricsWithCluster for Dataproc {
+    fn gauges(live: &Live) -> Vec<Gauge> {
+        live.cluster.as_ref().map(|cluster| metrics::yarn(&cluster.metrics).gauges()).unwrap_or_default()
+    }
+}
+
+#[async_trait]
+impl ReadsPrices for Dataproc {
+    const FEE_PER_VCPU: Option<f64> = Some(prices::FEE_PER_VCPU);
+    const CAVEAT: Option<&'static str> =
+        Some("Dataproc on GKE has no price, and nodes with added GPUs only an uploaded one.");
 
     async fn prices(&self, limiter: &dyn RateLimiter) -> Result<Vec<ListPrice>, Fault> {
         self.list_prices(limiter).await
+    }
+}
+
+#[async_trait]
+impl SeparatePolicies for Dataproc {
+    async fn ceilings(&self, limiter: &dyn RateLimiter, policy: &str) -> Result<Ceilings, Fault> {
+        self.policy_ceilings(limiter, policy).await
+    }
+}
+
+impl StopsAndStarts for Dataproc {
+    fn stop_obstacle(spec: &Spec) -> Option<Issue> {
+        rules::stop_obstacle(spec)
+    }
+
+    fn power(on: bool, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::power(on, live, sent)
     }
 }

@@ -9,12 +9,16 @@ use super::{
     live::{Live, Worker},
     spec::Spec,
 };
-use crate::{DesiredChange, Goal, Next, Sent, age_of};
+use crate::{
+    DesiredChange, Next, Sent,
+    adapter::AdapterCall,
+    stale_reads::{CallState, ReadLag},
+};
 
 /// A worker whose tasks take longer is ended all the same, and Spark runs them again elsewhere.
 const LONGEST_DRAIN: Duration = Duration::from_secs(3600);
 /// How long the master gets to hear of a decommission before the signal is repeated.
-const NOTICE: Duration = Duration::from_secs(10);
+const NOTICE: ReadLag = ReadLag::seconds(10);
 
 /// Stored: keep it readable. Workers go by number, which makes each call safe to repeat.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,7 +31,7 @@ pub enum Call {
     End,
 }
 
-impl crate::Call for Call {
+impl AdapterCall for Call {
     fn repeat(&self) -> Repeat {
         if *self == Self::Create { Repeat::SameToken } else { Repeat::Safe }
     }
@@ -47,11 +51,7 @@ impl fmt::Display for Call {
     }
 }
 
-pub fn next(goal: &Goal<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
-    let change = match goal {
-        Goal::End(_) | Goal::Discard(_) => return Next::Send(Call::End),
-        Goal::Converge(change) | Goal::Power { change, .. } => change,
-    };
+pub fn converge(change: &DesiredChange<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
     if live.status.is_none() {
         return Next::Wait("Waiting for the master".into());
     }
@@ -97,9 +97,9 @@ fn see_off(live: &Live, sent: &[Sent<Call>]) -> Option<Next<Call>> {
     if let Some(numbers) = numbers_of(leaving().filter(is_done)) {
         return Some(Next::Send(Call::EndWorkers { numbers }));
     }
-    let unheard = numbers_of(leaving().filter(|worker| worker.is_registered && worker.leaving_for > Some(NOTICE)));
+    let unheard = numbers_of(leaving().filter(|worker| worker.is_registered && worker.leaving_for > Some(NOTICE.0)));
     let again = unheard.map(|numbers| Call::Decommission { numbers });
-    match (again.filter(|call| age_of(call, sent).is_none_or(|age| age > NOTICE)), leaving().count()) {
+    match (again.filter(|call| NOTICE.state_of(call, sent) != CallState::Recent), leaving().count()) {
         (Some(call), _) => Some(Next::Send(call)),
         (None, 0) => None,
         (None, count) => Some(Next::Wait(format!("Waiting for the tasks on {}", counted(count as u64, "worker")))),
@@ -124,7 +124,7 @@ mod tests {
         let change = DesiredChange { now, earlier: Vec::new(), resize: vec!["worker".into()], is_new: false };
         let status = serde_json::from_value(json!({"workers": [], "cores": 0, "coresused": 0, "activeapps": []})).ok();
         let sent: Vec<_> = sent.iter().map(|call| Sent { call: call.clone(), age: Duration::ZERO }).collect();
-        next(&Goal::Converge(change), &Live { status, workers: workers.into(), ..Live::default() }, &sent)
+        converge(&change, &Live { status, workers: workers.into(), ..Live::default() }, &sent)
     }
 
     fn busy(number: u32) -> Worker {

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{LocalSpark, REGION, process::write_once};
+use crate::adapter::Adapter;
 
 const HOW_TO_GET_JAVA: &str = "  Debian, Ubuntu:  sudo apt-get install default-jre-headless
   Fedora:          sudo dnf install java-21-openjdk-headless
@@ -45,7 +46,7 @@ impl Host {
         );
         let (spark_home, python) = find_spark()?;
 
-        let folder = data_dir.canonicalize()?.join(LocalSpark::ABOUT.name);
+        let folder = data_dir.canonicalize()?.join(LocalSpark::DESCRIPTION.name);
         let id =
             id_in(&folder).with_context(|| format!("cannot read or make the host's id in {}", folder.display()))?;
 
@@ -61,8 +62,8 @@ impl Host {
     /// The settings of this host's account. Reading the host is cheap, so it is read often.
     pub fn account() -> Value {
         json!({
-            "name": LocalSpark::ABOUT.name,
-            "kind": LocalSpark::ABOUT.name,
+            "name": LocalSpark::DESCRIPTION.name,
+            "kind": LocalSpark::DESCRIPTION.name,
             "region": REGION,
             "credentials": {"type": "local"},
             "rate_factor": 4,

@@ -122,7 +122,7 @@ impl Live {
         self.staying().filter(|worker| worker.is_registered).count() as u32
     }
 
-    pub fn view(&self, adapter_state: &AdapterState) -> Observed {
+    pub fn status(&self, adapter_state: &AdapterState) -> Observed {
         let (phase, provider_state, reason) = match &self.end {
             Some((phase @ Phase::EndedNeedsDelete(Ending::Failed), reason)) => (*phase, "DEAD", reason.clone()),
             Some((phase, reason)) => (*phase, "TERMINATED", reason.clone()),

@@ -16,16 +16,13 @@ mod spec;
 mod status;
 mod steps;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use muster_core::model::{
-    AccountSettings, Fault, FaultClass, Findings, MetricCadence, MetricSource, Node, Observed, StepSpec,
-};
+use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, Node, Observed, StepSpec};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-pub use self::host::Host;
 use self::{
     cluster::{Charter, Cluster},
     decide::Call,
@@ -34,10 +31,14 @@ use self::{
     spec::{Credentials, Spec},
     status::Status,
 };
-use super::{
-    About, Access, ActualSpec, DesiredSpec, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Provider, RateLimiter,
-    Sent, SpecContext, Steps, http::Http,
+use crate::{
+    Access, ActualSpec, DesiredChange, DesiredSpec, Gauge, Handle, Intent, Listed, Next, Outline, RateLimiter, Sent,
+    SpecContext, StepAbilities, Steps,
+    adapter::{Adapter, Description, Discovery, Lifecycle, MetricsWithCluster, RunsSteps, SpecRules, Teardown},
+    http::Http,
 };
+
+pub use self::host::Host;
 
 const REGION: &str = "local";
 
@@ -66,18 +67,16 @@ impl LocalSpark {
 }
 
 #[async_trait]
-impl Provider for LocalSpark {
-    const ABOUT: About = About {
+impl Adapter for LocalSpark {
+    const DESCRIPTION: Description = Description {
         name: "local-spark",
         title: "Local Spark",
         summary: "A real Spark master and workers, as processes on Muster's own host. It needs no cloud account.",
         has_projects: false,
-        can_stop: false,
-        steps: Ok(steps::ABILITIES),
-        pace: MetricCadence::new(10, 60, MetricSource::WithCluster),
+        node_start: Duration::from_secs(10),
+        metrics_fresh_for: Duration::from_secs(60),
         evidence: "Tested on Linux against real Spark 4.3, from the pyspark package.",
     };
-    const IS_LOCAL: bool = true;
 
     type Spec = Spec;
     type Credentials = Credentials;
@@ -98,6 +97,17 @@ impl Provider for LocalSpark {
         }
     }
 
+    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
+        let host = access.host.ok_or_else(|| Fault::permanent("This process was started without `--local-spark`."))?;
+        Ok(Self { host, http: Http::new("Spark", Some(&format!("http://{}", conf::LOOPBACK)))? })
+    }
+
+    async fn identify(&self, _: &dyn RateLimiter) -> Result<String, Fault> {
+        Ok(self.host.id.to_string())
+    }
+}
+
+impl SpecRules for LocalSpark {
     fn resolve(_: &mut Spec, _: &SpecContext) {}
 
     fn check(spec: &Spec, _: &SpecContext, findings: &mut Findings) {
@@ -105,10 +115,6 @@ impl Provider for LocalSpark {
     }
 
     fn check_change(_: &Spec, _: &Spec, _: &mut Findings) {}
-
-    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
-        rules::check_step(spec, step, findings);
-    }
 
     fn outline(spec: &Spec) -> Outline {
         Outline {
@@ -120,35 +126,24 @@ impl Provider for LocalSpark {
             ..Outline::default()
         }
     }
+}
 
+#[async_trait]
+impl Lifecycle for LocalSpark {
     fn create(_: &DesiredSpec<Spec>) -> Call {
         Call::Create
     }
 
-    fn next(goal: &Goal<Spec>, live: &Live, _: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
-        decide::next(goal, live, sent)
+    fn converge(change: &DesiredChange<Spec>, live: &Live, _: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::converge(change, live, sent)
     }
 
-    fn view(live: &Live, adapter_state: &AdapterState, _: Option<&Spec>) -> Observed {
-        live.view(adapter_state)
+    fn end(_: &Teardown<Spec>, _: &Live, _: &[Sent<Call>]) -> Next<Call> {
+        Next::Send(Call::End)
     }
 
-    fn read(live: &Live, _: &AdapterState, _: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        live.reading()
-    }
-
-    fn gauges(live: &Live) -> Vec<Gauge> {
-        let known = live.status.as_ref().zip(live.charter.as_ref());
-        known.map(|(status, charter)| status.gauges(charter.spec.cores())).unwrap_or_default()
-    }
-
-    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
-        let host = access.host.ok_or_else(|| Fault::permanent("This process was started without `--local-spark`."))?;
-        Ok(Self { host, http: Http::new("Spark", Some(&format!("http://{}", conf::LOOPBACK)))? })
-    }
-
-    async fn identify(&self, _: &dyn RateLimiter) -> Result<String, Fault> {
-        Ok(self.host.id.to_string())
+    fn status(live: &Live, adapter_state: &AdapterState, _: Option<&Spec>) -> Observed {
+        live.status(adapter_state)
     }
 
     async fn observe(
@@ -161,12 +156,6 @@ impl Provider for LocalSpark {
         handle.adapter_state.has_started |=
             live.status.is_some() && spec.is_some_and(|it| live.running() >= it.worker_count);
         Ok(live)
-    }
-
-    async fn inspect(&self, _: &dyn RateLimiter, provider_id: &str) -> Result<(Handle<AdapterState>, Live), Fault> {
-        let handle =
-            Handle { adapter_state: AdapterState { has_started: true }, ..new_handle(self.cluster(provider_id)?.id) };
-        Ok((handle, self.look_at(provider_id).await?))
     }
 
     async fn send(
@@ -217,8 +206,15 @@ impl Provider for LocalSpark {
         blocking(FaultClass::Transient, count).await
     }
 
-    fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
-        Ok(Box::new(self.cluster(handle.id()?)?))
+    async fn nodes(&self, _: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
+        Ok(self.look_at(handle.id()?).await?.nodes())
+    }
+}
+
+#[async_trait]
+impl Discovery for LocalSpark {
+    fn read(live: &Live, _: &AdapterState, _: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+        live.reading()
     }
 
     async fn list(&self, _: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
@@ -232,8 +228,29 @@ impl Provider for LocalSpark {
             .await
     }
 
-    async fn nodes(&self, _: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
-        Ok(self.look_at(handle.id()?).await?.nodes())
+    async fn inspect(&self, _: &dyn RateLimiter, provider_id: &str) -> Result<(Handle<AdapterState>, Live), Fault> {
+        let handle =
+            Handle { adapter_state: AdapterState { has_started: true }, ..new_handle(self.cluster(provider_id)?.id) };
+        Ok((handle, self.look_at(provider_id).await?))
+    }
+}
+
+impl RunsSteps for LocalSpark {
+    const STEP_ABILITIES: StepAbilities = steps::ABILITIES;
+
+    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
+        rules::check_step(spec, step, findings);
+    }
+
+    fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
+        Ok(Box::new(self.cluster(handle.id()?)?))
+    }
+}
+
+impl MetricsWithCluster for LocalSpark {
+    fn gauges(live: &Live) -> Vec<Gauge> {
+        let known = live.status.as_ref().zip(live.charter.as_ref());
+        known.map(|(status, charter)| status.gauges(charter.spec.cores())).unwrap_or_default()
     }
 }
 

@@ -14,7 +14,7 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{blocking, cluster::Cluster, fault, run::Run};
-use crate::{ByteStream, Log, LogPart, MAX_LISTED_STEPS, RateLimiter, StepAbilities, StepReport, Steps};
+use crate::{ByteStream, Log, LogPart, RateLimiter, StepAbilities, StepReport, Steps, adapter::MAX_LISTED_STEPS};
 
 pub const ABILITIES: StepAbilities = StepAbilities {
     types: &[StepType::Spark, StepType::Pyspark, StepType::Hive, StepType::Script],

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::spec::{Capacity, Role};
+use crate::adapter::AdapterCall;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -35,7 +36,7 @@ pub enum Call {
     Delete,
 }
 
-impl crate::Call for Call {
+impl AdapterCall for Call {
     fn repeat(&self) -> Repeat {
         if *self == Self::Create { Repeat::FindFirst } else { Repeat::Safe }
     }

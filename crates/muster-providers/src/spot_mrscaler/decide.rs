@@ -10,33 +10,26 @@ use super::{
     spec::{Capacity, Spec},
     wire,
 };
-use crate::{DesiredChange, Goal, Next, Sent, age_of};
+use crate::{
+    DesiredChange, Next, Sent,
+    adapter::Teardown,
+    stale_reads::{CallState, ReadLag, was_sent},
+};
 
 /// A size that does not show this long after it was accepted has been moved on by a schedule or a person.
-const SHOWS_WITHIN: Duration = Duration::from_secs(60);
+const SHOWS_WITHIN: ReadLag = ReadLag::seconds(60);
 /// A wrapped cluster may have task nodes of its own, which Spot does not tell apart and which never go.
 const WRAP_SHRINKS_WITHIN: Duration = Duration::from_secs(600);
 
-pub fn next(goal: &Goal<Spec>, live: &Live, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
-    match goal {
-        Goal::Converge(change) => run(change, live, adapter_state, sent),
-        Goal::End(change) => {
-            let turned_off =
-                change.as_ref().is_some_and(|change| change.changed(|spec| spec.termination_protected == Some(true)));
-            end(live, turned_off, sent)
-        }
-        Goal::Discard(change) => {
-            let is_own =
-                change.as_ref().is_some_and(|change| change.any(|spec| spec.termination_protected == Some(true)));
-            // Once the EMR cluster has ended, the protection guards nothing.
-            end(live, is_own || live.stage() == Stage::Ended, sent)
-        }
-        Goal::Power { .. } => Next::Failed(Fault::permanent("Spot cannot stop or start a cluster.")),
-    }
-}
-
-fn end(live: &Live, may_lift_protection: bool, sent: &[Sent<Call>]) -> Next<Call> {
-    if !live.is_protected() || age_of(&Call::LiftProtection, sent).is_some() {
+pub fn end(teardown: &Teardown<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+    let is_protected = |spec: &Spec| spec.termination_protected == Some(true);
+    let may_lift_protection = if teardown.is_discard {
+        // Once the EMR cluster has ended, the protection guards nothing.
+        teardown.change.is_some_and(|change| change.any(is_protected)) || live.stage() == Stage::Ended
+    } else {
+        teardown.change.is_some_and(|change| change.changed(is_protected))
+    };
+    if !live.is_protected() || was_sent(&Call::LiftProtection, sent) {
         Next::Send(Call::Delete)
     } else if may_lift_protection {
         Next::Send(Call::LiftProtection)
@@ -46,7 +39,12 @@ fn end(live: &Live, may_lift_protection: bool, sent: &[Sent<Call>]) -> Next<Call
     }
 }
 
-fn run(change: &DesiredChange<Spec>, live: &Live, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
+pub fn converge(
+    change: &DesiredChange<Spec>,
+    live: &Live,
+    adapter_state: &AdapterState,
+    sent: &[Sent<Call>],
+) -> Next<Call> {
     match live.stage() {
         Stage::Up => {}
         Stage::Starting | Stage::Ending => return Next::Wait(format!("The EMR cluster is {}", live.state())),
@@ -57,7 +55,7 @@ fn run(change: &DesiredChange<Spec>, live: &Live, adapter_state: &AdapterState, 
     }
 
     // Settings go first: a policy that is being removed must not undo the size that follows.
-    if let Some(update) = update(change, live, adapter_state).filter(|update| age_of(update, sent).is_none()) {
+    if let Some(update) = update(change, live, adapter_state).filter(|update| !was_sent(update, sent)) {
         return Next::Send(update);
     }
     for group in live.groups() {
@@ -65,10 +63,10 @@ fn run(change: &DesiredChange<Spec>, live: &Live, adapter_state: &AdapterState, 
             continue;
         };
         let resize = Call::Resize { role: group.role, capacity };
-        match age_of(&resize, sent) {
-            None => return Next::Send(resize),
-            Some(age) if age < SHOWS_WITHIN => return Next::Wait(format!("Spot is taking the size of {}", group.role)),
-            Some(_) => {}
+        match SHOWS_WITHIN.state_of(&resize, sent) {
+            CallState::Unsent => return Next::Send(resize),
+            CallState::Recent => return Next::Wait(format!("Spot is taking the size of {}", group.role)),
+            CallState::Overdue => {}
         }
     }
     match live.groups().find(|group| is_awaited(change, group, live.is_wrap(), sent)) {

@@ -230,7 +230,7 @@ impl Live {
         }
     }
 
-    pub fn view(&self, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
+    pub fn status(&self, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
         let phase = self.phase(adapter_state);
         let group = |group: LiveGroup| {
             let state = match phase {

@@ -11,6 +11,8 @@ mod rules;
 mod spec;
 mod wire;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, Issue, Node, Observed, Timestamp};
 use serde_json::{Value, json};
@@ -22,11 +24,12 @@ use self::{
     reads::listed,
     spec::Spec,
 };
-use super::{
-    About, Access, ActualSpec, DesiredSpec, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider,
-    RateLimiter, Replication, Sent, SpecContext,
+use crate::{
+    Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, Listed, Next, Outline, RateLimiter, Replication,
+    Sent, SpecContext,
+    adapter::{Adapter, Description, Discovery, Lifecycle, MetricsApart, Samples, SpecRules, Teardown, outside_yarn},
+    aws::{cloudwatch, credentials::sdk_config, names::check_region, signing::Signer},
 };
-use crate::aws::{cloudwatch, credentials::sdk_config, names::check_region, signing::Signer};
 
 const CLUSTER_LOSS: &str = "The EMR cluster ends, and HDFS and everything else on its nodes' disks goes with it.";
 const WRAP_LOSS: &str =
@@ -47,24 +50,15 @@ fn created(id: &str, token: &str) -> Handle<AdapterState> {
 }
 
 #[async_trait]
-impl Provider for MrScaler {
-    const ABOUT: About = About {
+impl Adapter for MrScaler {
+    const DESCRIPTION: Description = Description {
         name: "spot-mrscaler",
         title: "Spot MrScaler",
         summary: "Amazon EMR on spot instances that Spot picks and scales: a new cluster, a clone, or task nodes for yours.",
         has_projects: false,
-        can_stop: false,
-        steps: Err(
-            "Spot has no API to submit or follow a step. `spec.steps_files` has it run some when the cluster is made.",
-        ),
-        pace: cloudwatch::PACE,
+        node_start: Duration::from_secs(300),
+        metrics_fresh_for: cloudwatch::FRESH_FOR,
         evidence: "Tested against Muster's sandbox and the models of Spot's SDK. It has not been run against Spot itself.",
-    };
-    /// Its clusters are EMR's, but its accounts have no AWS credentials.
-    const PRICING: Pricing = Pricing {
-        read_by: Some("aws-emr"),
-        fee_per_vcpu: None,
-        caveat: Some("Spot MrScaler borrows the prices of Amazon EMR, without Spot's own fee."),
     };
 
     type Spec = Spec;
@@ -89,73 +83,6 @@ impl Provider for MrScaler {
         }
     }
 
-    fn resolve(spec: &mut Spec, context: &SpecContext) {
-        spec.name.get_or_insert_with(|| context.name.clone());
-        spec.region.get_or_insert_with(|| context.region.clone());
-    }
-
-    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
-        rules::check(spec, context, findings);
-    }
-
-    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
-        rules::check_change(from, to, findings);
-    }
-
-    fn check_relabel(spec: &Spec, findings: &mut Findings) {
-        rules::check_relabel(spec, findings);
-    }
-
-    fn outline(spec: &Spec) -> Outline {
-        let lock = Issue::new("spec.termination_protected", "is on; apply the document with it off first");
-        Outline {
-            loss: if spec.wrapped().is_some() { WRAP_LOSS } else { CLUSTER_LOSS }.into(),
-            region: spec.region.clone().unwrap_or_default(),
-            groups: spec.groups().map(|group| group.to_group_spec(spec)).collect(),
-            termination_lock: (spec.termination_protected == Some(true)).then_some(lock),
-            stop_obstacle: None,
-            has_steps: !spec.steps_files.is_empty(),
-            ends_by_itself: spec.keep_job_flow_alive == Some(false),
-            unseen_services: super::outside_yarn(spec.applications.iter().map(|application| &application.name)),
-        }
-    }
-
-    fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
-        let cluster = old.wrapped().filter(|cluster| new.wrapped() == Some(cluster))?;
-        Some(format!("Only one scaler at a time may wrap {cluster}."))
-    }
-
-    fn check_replacement(old: &Spec, adapter_state: &AdapterState, new: &Spec, findings: &mut Findings) {
-        let is_own =
-            |cluster: &&str| old.wrapped().is_none() && adapter_state.clusters.iter().any(|own| own == cluster);
-        if let Some(cluster) = new.wrapped().filter(is_own) {
-            let why = format!("{cluster} is this cluster's own EMR cluster, which the replacement would terminate");
-            findings.error("spec.cluster_id", why);
-        }
-    }
-
-    fn create(_: &DesiredSpec<Spec>) -> Call {
-        Call::Create
-    }
-
-    fn next(goal: &Goal<Spec>, live: &Live, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
-        decide::next(goal, live, adapter_state, sent)
-    }
-
-    fn view(live: &Live, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
-        live.view(adapter_state, spec)
-    }
-
-    fn read(live: &Live, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        reading::read(&live.scaler, declared)
-    }
-
-    /// Going by EMR's defaults: what a configuration file in S3 sets, Muster cannot see.
-    fn replication(made_from: &Spec, _: &AdapterState, group: &str) -> Option<Replication> {
-        let core = made_from.group(spec::Role::Core).filter(|core| core.role.to_string() == group)?;
-        Some(Replication::on_emr(core.capacity.target))
-    }
-
     async fn connect(mut access: Access<Credentials>) -> Result<Self, Fault> {
         let (Credentials::Token { aws, .. }, region) = (&mut access.credentials, access.region.clone());
         let aws = match aws.take().map(|credentials| *credentials) {
@@ -175,6 +102,83 @@ impl Provider for MrScaler {
             Err(fault) => Err(fault),
         }
     }
+}
+
+impl SpecRules for MrScaler {
+    fn resolve(spec: &mut Spec, context: &SpecContext) {
+        spec.name.get_or_insert_with(|| context.name.clone());
+        spec.region.get_or_insert_with(|| context.region.clone());
+    }
+
+    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
+        rules::check(spec, context, findings);
+    }
+
+    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
+        rules::check_change(from, to, findings);
+    }
+
+    fn check_relabel(spec: &Spec, findings: &mut Findings) {
+        rules::check_relabel(spec, findings);
+    }
+
+    fn check_replacement(old: &Spec, adapter_state: &AdapterState, new: &Spec, findings: &mut Findings) {
+        let is_own =
+            |cluster: &&str| old.wrapped().is_none() && adapter_state.clusters.iter().any(|own| own == cluster);
+        if let Some(cluster) = new.wrapped().filter(is_own) {
+            let why = format!("{cluster} is this cluster's own EMR cluster, which the replacement would terminate");
+            findings.error("spec.cluster_id", why);
+        }
+    }
+
+    fn outline(spec: &Spec) -> Outline {
+        let lock = Issue::new("spec.termination_protected", "is on; apply the document with it off first");
+        Outline {
+            loss: if spec.wrapped().is_some() { WRAP_LOSS } else { CLUSTER_LOSS }.into(),
+            region: spec.region.clone().unwrap_or_default(),
+            groups: spec.groups().map(|group| group.to_group_spec(spec)).collect(),
+            termination_lock: (spec.termination_protected == Some(true)).then_some(lock),
+            stop_obstacle: None,
+            has_steps: !spec.steps_files.is_empty(),
+            ends_by_itself: spec.keep_job_flow_alive == Some(false),
+            unseen_services: outside_yarn(spec.applications.iter().map(|application| &application.name)),
+        }
+    }
+
+    fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
+        let cluster = old.wrapped().filter(|cluster| new.wrapped() == Some(cluster))?;
+        Some(format!("Only one scaler at a time may wrap {cluster}."))
+    }
+
+    /// Going by EMR's defaults: what a configuration file in S3 sets, Muster cannot see.
+    fn replication(made_from: &Spec, _: &AdapterState, group: &str) -> Option<Replication> {
+        let core = made_from.group(spec::Role::Core).filter(|core| core.role.to_string() == group)?;
+        Some(Replication::on_emr(core.capacity.target))
+    }
+}
+
+#[async_trait]
+impl Lifecycle for MrScaler {
+    fn create(_: &DesiredSpec<Spec>) -> Call {
+        Call::Create
+    }
+
+    fn converge(
+        change: &DesiredChange<Spec>,
+        live: &Live,
+        adapter_state: &AdapterState,
+        sent: &[Sent<Call>],
+    ) -> Next<Call> {
+        decide::converge(change, live, adapter_state, sent)
+    }
+
+    fn end(teardown: &Teardown<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::end(teardown, live, sent)
+    }
+
+    fn status(live: &Live, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
+        live.status(adapter_state, spec)
+    }
 
     async fn observe(
         &self,
@@ -185,19 +189,6 @@ impl Provider for MrScaler {
         let live = self.live(limiter, handle.id()?).await?;
         live.note_in(&mut handle.adapter_state);
         Ok(live)
-    }
-
-    async fn inspect(
-        &self,
-        limiter: &dyn RateLimiter,
-        provider_id: &str,
-    ) -> Result<(Handle<AdapterState>, Live), Fault> {
-        let id = self.id_of(limiter, provider_id.trim()).await?;
-        let live = self.live(limiter, &id).await?;
-        if live.scaler["region"] != self.region {
-            return Err(self.unknown_scaler());
-        }
-        Ok((Handle { provider_id: Some(id), adapter_state: live.first_adapter_state() }, live))
     }
 
     async fn send(
@@ -260,22 +251,47 @@ impl Provider for MrScaler {
         Ok((live.runs_a_step() && !live.is_wrap()).into())
     }
 
+    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
+        Ok(self.live(limiter, handle.id()?).await?.nodes())
+    }
+}
+
+#[async_trait]
+impl Discovery for MrScaler {
+    fn read(live: &Live, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+        reading::read(&live.scaler, declared)
+    }
+
     /// Spot's list has no states, so a scaler whose cluster has ended is in it until somebody deletes it.
     async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
         let scalers = self.api.list(limiter).await?;
         Ok(scalers.iter().filter(|scaler| scaler["region"] == self.region).filter_map(listed).collect())
     }
 
-    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
-        Ok(self.live(limiter, handle.id()?).await?.nodes())
+    async fn inspect(
+        &self,
+        limiter: &dyn RateLimiter,
+        provider_id: &str,
+    ) -> Result<(Handle<AdapterState>, Live), Fault> {
+        let id = self.id_of(limiter, provider_id.trim()).await?;
+        let live = self.live(limiter, &id).await?;
+        if live.scaler["region"] != self.region {
+            return Err(self.unknown_scaler());
+        }
+        Ok((Handle { provider_id: Some(id), adapter_state: live.first_adapter_state() }, live))
     }
+}
+
+#[async_trait]
+impl MetricsApart for MrScaler {
+    const SAMPLE_INTERVAL: Duration = cloudwatch::SAMPLE_INTERVAL;
 
     async fn metrics(
         &self,
         limiter: &dyn RateLimiter,
         handles: &[Handle<AdapterState>],
         since: Timestamp,
-    ) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault> {
+    ) -> Result<Vec<Samples>, Fault> {
         let lacks_keys = || {
             Fault::permanent(
                 "Spot passes on no metrics, and the account has no `credentials.aws` to read CloudWatch with.",

@@ -9,7 +9,7 @@ use super::{
     live::{self, Live},
     marks,
 };
-use crate::{Listed, RateLimiter};
+use crate::{Listed, RateLimiter, adapter::Discovery};
 
 impl MrScaler {
     pub(super) async fn scaler(&self, limiter: &dyn RateLimiter, id: &str) -> Result<Value, Fault> {

@@ -2,8 +2,6 @@
 
 mod outcome;
 
-use std::time::Duration;
-
 use muster_core::model::{Fault, GroupState, Phase, Tags, counted};
 
 use super::{
@@ -13,23 +11,24 @@ use super::{
     spec::*,
     wire::all_tags,
 };
-use crate::{DesiredChange, Goal, Next, Sent, age_of};
+use crate::{
+    DesiredChange, Next, Sent,
+    adapter::Teardown,
+    stale_reads::{CallState, ReadLag, was_sent},
+};
 
 /// For this long after a call, EMR may still describe the state before it.
-const STALE_READS: Duration = Duration::from_secs(30);
+const STALE_READS: ReadLag = ReadLag::seconds(30);
 /// A size that is still not visible after this long was overridden or dropped, and is sent again.
-const RESEND_AFTER: Duration = Duration::from_secs(120);
+const RESEND_AFTER: ReadLag = ReadLag::seconds(120);
 
-pub fn next(goal: &Goal<Spec>, live: &Live, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
-    match goal {
-        Goal::Converge(change) => Change { change, spec: &change.now.spec, live, adapter_state, sent }.next(),
-        Goal::End(change) => end(change.as_ref().is_some_and(may_lift_protection), live, sent),
-        Goal::Discard(change) => {
-            let is_own = |change: &DesiredChange<Spec>| may_lift_protection(change) || change.any(Spec::is_protected);
-            end(change.as_ref().is_some_and(is_own), live, sent)
-        }
-        Goal::Power { .. } => Next::Failed(Fault::permanent("EMR cannot stop or start a cluster.")),
-    }
+pub fn converge(
+    change: &DesiredChange<Spec>,
+    live: &Live,
+    adapter_state: &AdapterState,
+    sent: &[Sent<Call>],
+) -> Next<Call> {
+    Change { change, spec: &change.now.spec, live, adapter_state, sent }.next()
 }
 
 /// Protection that EMR forced, or that the document has given up, is Muster's to lift. Anyone else's stays.
@@ -40,17 +39,17 @@ fn may_lift_protection(change: &DesiredChange<Spec>) -> bool {
     !asks(&change.now.spec) && (is_forced || change.changed(Spec::is_protected))
 }
 
-fn end(may_lift: bool, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+pub fn end(teardown: &Teardown<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+    let may_lift = teardown
+        .change
+        .is_some_and(|change| may_lift_protection(change) || (teardown.is_discard && change.any(Spec::is_protected)));
     let lift = Call::SetProtection { on: false };
-    if live.cluster.termination_protected == Some(true) && age_of(&lift, sent).is_none() {
+    if live.cluster.termination_protected == Some(true) && !was_sent(&lift, sent) {
         let refusal = Fault::permanent("Termination protection is on at EMR, and Muster did not turn it on.")
             .with_hint("Turn it off in the EMR console, then terminate again.");
         return if may_lift { Next::Send(lift) } else { Next::Failed(refusal) };
     }
-    match age_of(&Call::Terminate, sent) {
-        Some(age) if age < RESEND_AFTER => Next::Wait("Shutting down".into()),
-        _ => Next::Send(Call::Terminate),
-    }
+    RESEND_AFTER.send_repeatedly(Call::Terminate, sent, "Shutting down")
 }
 
 struct Change<'a> {
@@ -97,8 +96,11 @@ impl<'a> Change<'a> {
 
     fn is_due(&self, call: &Call) -> bool {
         let is_resize = matches!(call, Call::ResizeGroup { .. } | Call::ModifyFleet { with_types: false, .. });
-        age_of(call, self.sent)
-            .is_none_or(|age| is_resize && age > RESEND_AFTER && !self.live.pools.iter().any(|live| live.shows(call)))
+        match RESEND_AFTER.state_of(call, self.sent) {
+            CallState::Unsent => true,
+            CallState::Recent => false,
+            CallState::Overdue => is_resize && !self.live.pools.iter().any(|live| live.shows(call)),
+        }
     }
 
     /// In an order that is safe to stop in: autoscalers go before sizes are set and come after, and what may end

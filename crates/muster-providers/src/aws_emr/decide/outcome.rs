@@ -9,7 +9,7 @@ use super::{
     super::{pool::LivePool, reading::are_same_configurations, spec::*},
     Change, STALE_READS, resize_to,
 };
-use crate::{Next, age_of, aws_emr::adapter_state::Call};
+use crate::{Next, aws_emr::adapter_state::Call, stale_reads::age_of};
 
 /// After this long EMR stops shrinking a fleet, and calls that a success.
 const LONGEST_FLEET_SHRINK: Duration = Duration::from_secs(3600);
@@ -53,7 +53,9 @@ impl<'a> Change<'a> {
         let is_for_it = |call: &Call| matches!(call, Call::Reconfigure { id, .. } if *id == live.id);
         let reconfigured =
             self.sent.iter().find(|sent| is_for_it(&sent.call)).and_then(|it| age_of(&it.call, self.sent));
-        if live.state == GroupState::Suspended && resized.into_iter().chain(reconfigured).all(|age| age > STALE_READS) {
+        if live.state == GroupState::Suspended
+            && resized.into_iter().chain(reconfigured).all(|age| STALE_READS.has_passed(age))
+        {
             let reason = live.reason.as_deref().unwrap_or("it gave no reason");
             // A fallback would meet the same script, or the same settings.
             let is_own_fault = ["bootstrap", "configur"].iter().any(|word| reason.to_lowercase().contains(word));
@@ -115,7 +117,7 @@ fn outcome_of_reconfiguring(live: &LivePool, wanted: &[Configuration], age: Dura
     let applied = group.filter(|_| versions.is_some()).map(|it| it.last_successfully_applied_configurations());
     match applied.is_none_or(|applied| are_same_configurations(applied, wanted)) {
         true if !is_busy => Next::Done,
-        false if !is_busy && age > STALE_READS => Next::Failed(
+        false if !is_busy && STALE_READS.has_passed(age) => Next::Failed(
             Fault::permanent(format!(
                 "EMR could not apply the new settings to `{name}`, and has put the old ones back."
             ))

@@ -19,9 +19,13 @@ use muster_core::{
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-pub use self::machines::hardware;
 use super::{adapter_state::AdapterState, live::Live, pool::LivePool, spec::*, wire::split_ids};
-use crate::{ActualSpec, DesiredSpec, as_declared, tags_as_found};
+use crate::{
+    ActualSpec, DesiredSpec,
+    reading::{as_declared, tags_as_found},
+};
+
+pub use self::machines::hardware;
 
 pub fn read(live: &Live, adapter_state: &AdapterState, desired: Option<&DesiredSpec<Spec>>) -> ActualSpec {
     let reader = Reader { live, adapter_state, declared: desired.map(|desired| &desired.spec) };

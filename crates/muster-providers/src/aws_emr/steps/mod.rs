@@ -10,10 +10,6 @@ use aws_sdk_emr::types as sdk;
 use muster_core::model::{Fault, FaultClass, StepSpec, StepType, Timestamp};
 use uuid::Uuid;
 
-pub use self::{
-    logs::{LogSettings, Progress},
-    rules::check,
-};
 use super::{
     Emr,
     adapter_state::marked_in_full,
@@ -23,7 +19,12 @@ use super::{
     spec::{OnFailure, Step},
     wire,
 };
-use crate::{ByteStream, Log, LogPart, MAX_LISTED_STEPS, RateLimiter, StepAbilities, StepReport, Steps};
+use crate::{ByteStream, Log, LogPart, RateLimiter, StepAbilities, StepReport, Steps, adapter::MAX_LISTED_STEPS};
+
+pub use self::{
+    logs::{LogSettings, Progress},
+    rules::check,
+};
 
 pub const ABILITIES: StepAbilities = StepAbilities {
     types: &[StepType::Spark, StepType::Pyspark, StepType::Jar, StepType::Hive, StepType::Script],

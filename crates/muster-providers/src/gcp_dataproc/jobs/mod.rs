@@ -12,7 +12,6 @@ use reqwest::Method;
 use serde_json::json;
 use uuid::Uuid;
 
-pub use self::request::check;
 use self::{
     reply::{Job, Page},
     request::TOKEN_LABEL,
@@ -24,8 +23,11 @@ use super::{
     errors,
 };
 use crate::{
-    ByteStream, Handle, Log, LogPart, MAX_LISTED_STEPS, RateLimiter, StepAbilities, StepReport, Steps, unless_gone,
+    ByteStream, Handle, Log, LogPart, RateLimiter, StepAbilities, StepReport, Steps, adapter::MAX_LISTED_STEPS,
+    unless_gone,
 };
+
+pub use self::request::check;
 
 /// Dataproc has no job for a script. Pig's `sh` would run one, but hands its line to a shell.
 pub const ABILITIES: StepAbilities = StepAbilities {

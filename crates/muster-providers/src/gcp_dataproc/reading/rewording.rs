@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::{fillings::own_scopes, items};
 use crate::{
-    as_declared,
     gcp_dataproc::spec::{in_utc, seconds, short_name},
+    reading::as_declared,
 };
 
 /// Their keys are the user's, and may look like any field.

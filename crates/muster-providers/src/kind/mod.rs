@@ -1,15 +1,27 @@
-//! [`Provider`] with its types erased to JSON, so that all kinds fit in one registry and one set of tables.
+//! A kind as the rest of Muster sees it: an adapter whose types are erased to JSON, so that all kinds fit in one
+//! registry and one set of tables.
+
+mod connection;
+mod json;
+mod registration;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use muster_core::{
-    model::{AccountSettings, Ceilings, Fault, Findings, ListPrice, Node, Observed, Repeat, StepSpec, Timestamp},
+    model::{
+        AccountSettings, Ceilings, Fault, Findings, ListPrice, MetricCadence, Node, Observed, Repeat, StepSpec,
+        Timestamp,
+    },
     schema::Shape,
 };
 use serde_json::Value;
 
-use super::*;
+pub use self::registration::Registration;
+use crate::{
+    Access, ActualSpec, DesiredSpec, Gauge, Goal, Handle, Intent, Listed, Next, Outline, RateLimiter, Replication,
+    Sent, SpecContext, StepAbilities, Steps, adapter::Samples,
+};
 
 /// What is known about a kind without calling anyone.
 #[async_trait]
@@ -88,7 +100,7 @@ pub trait Connection: Send + Sync {
         limiter: &dyn RateLimiter,
         handles: &[Handle<Value>],
         since: Timestamp,
-    ) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault>;
+    ) -> Result<Vec<Samples>, Fault>;
     async fn ceilings(&self, limiter: &dyn RateLimiter, policy: &str) -> Result<Ceilings, Fault>;
     async fn prices(&self, limiter: &dyn RateLimiter) -> Result<Vec<ListPrice>, Fault>;
 }
@@ -115,4 +127,32 @@ pub struct PlannedCall {
     pub call: Value,
     pub repeat: Repeat,
     pub summary: String,
+}
+
+/// A kind's description, and the capabilities that were registered for it.
+#[derive(Debug, Clone, Copy)]
+pub struct About {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub summary: &'static str,
+    /// Whether the kind's accounts name a project.
+    pub has_projects: bool,
+    /// Whether the kind's clusters can be stopped and started, as far as their specs allow.
+    pub can_stop: bool,
+    /// The steps that the kind runs, or a sentence on why it runs none.
+    pub steps: Result<StepAbilities, &'static str>,
+    pub pace: MetricCadence,
+    /// What the adapter has been run against.
+    pub evidence: &'static str,
+}
+
+/// Where a kind's prices come from, besides an upload.
+#[derive(Debug, Clone, Copy)]
+pub struct Pricing {
+    /// The kind whose accounts read the list prices: this kind, or the kind whose machines this one runs on.
+    pub read_by: Option<&'static str>,
+    /// The service's fee in US dollars an hour, if the provider charges by the vCPU.
+    pub fee_per_vcpu: Option<f64>,
+    /// A sentence on what this kind's estimates leave out, beyond what all estimates do.
+    pub caveat: Option<&'static str>,
 }
