@@ -11,10 +11,8 @@ use tokio::time::timeout;
 use super::ByteStream;
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
-pub const MAX_REPLY_BYTES: usize = 64 << 20;
-pub const MEND_ACCOUNT: &str = "Mend the account's credentials. Its waiting jobs then resume by themselves.";
-pub const MEND_REQUEST: &str = "Change what the message names, and try again.";
+pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const MAX_REPLY_BYTES: usize = 64 << 20;
 
 /// Whatever the provider answered. Classing it is the adapter's job.
 pub struct Reply {
@@ -61,7 +59,7 @@ impl Http {
 
     /// For a body of any size, which takes as long as its reader does. Only a silence of the provider's ends it.
     /// An answer that is not a success is read whole, and returned as the inner error.
-    pub async fn download(
+    pub(crate) async fn download(
         &self,
         request: reqwest::Result<Request>,
     ) -> Result<Result<ByteStream, (StatusCode, Vec<u8>)>, Fault> {
@@ -108,7 +106,7 @@ fn unanswered(provider: &str, cause: &str) -> Fault {
     Fault::new(FaultClass::OutcomeUnknown, format!("{provider} did not answer: {cause}"))
 }
 
-pub fn unreachable(provider: &str, cause: &str) -> Fault {
+pub(crate) fn unreachable(provider: &str, cause: &str) -> Fault {
     Fault::new(FaultClass::Transient, format!("Cannot reach {provider}: {cause}"))
         .with_hint("Check the account's region and endpoint, and the server's network.")
 }

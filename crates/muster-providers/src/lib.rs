@@ -15,6 +15,7 @@ mod registry;
 
 // What adapters share.
 mod aws;
+mod faults;
 pub mod http;
 mod keys;
 mod load;
@@ -37,7 +38,6 @@ pub use desired::{DesiredChange, DesiredSpec, Goal};
 pub use kind::{About, Connection, Inspection, Kind, Observation, PlannedCall, Pricing};
 pub use load::{Gauge, Replication};
 pub use local_spark::Host;
-use muster_core::model::{Fault, FaultClass};
 pub use rate_limiter::{Limit, RateLimiter};
 pub use reading::ActualSpec;
 pub use registry::{KINDS, kind_named};
@@ -45,14 +45,6 @@ pub use registry::{KINDS, kind_named};
 /// Whether `region` ends as AWS's and FlexibleEngine's do. A zone, or a region with a dash missing, names no host.
 fn ends_in_number(region: &str) -> bool {
     region.rsplit_once('-').is_some_and(|(_, last)| last.parse::<u8>().is_ok())
-}
-
-/// For reads to which "no such thing" is an answer.
-fn unless_gone<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
-    match result {
-        Err(Fault { class: FaultClass::Gone, .. }) => Ok(None),
-        result => result.map(Some),
-    }
 }
 
 /// Declares an enum of a provider's words, spelled as they go on the wire.

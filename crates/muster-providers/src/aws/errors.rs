@@ -8,7 +8,10 @@ use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use muster_core::model::{Fault, FaultClass};
 use regex::Regex;
 
-use crate::http::{MEND_ACCOUNT, MEND_REQUEST, unreachable};
+use crate::{
+    faults::{FIX_ACCOUNT, FIX_REQUEST, with_code},
+    http::unreachable,
+};
 
 pub const FIND_CAPACITY: &str =
     "Try another subnet or instance type, or a fleet that offers several. Check the quotas.";
@@ -33,16 +36,17 @@ pub fn classify<E: ProvideErrorMetadata + Error + 'static>(error: &SdkError<E, H
     if let Some(refusal) = sts_refusal {
         let fault = of_reply(400, refusal.code(), refusal.message(), "");
         let message = format!("Cannot assume the role. {fault}");
-        match fault.class {
+        let fault = match fault.class {
             FaultClass::Permanent | FaultClass::Credentials => {
-                Fault::new(FaultClass::Credentials, message).with_hint(MEND_ACCOUNT)
+                Fault::new(FaultClass::Credentials, message).with_hint(FIX_ACCOUNT)
             }
             _ => Fault::new(FaultClass::Transient, message),
-        }
+        };
+        with_code(fault, refusal.code())
     } else if never_connected {
         unreachable("AWS", &root)
     } else if causes.iter().any(|cause| cause.is::<CredentialsError>()) {
-        Fault::new(FaultClass::Credentials, format!("Cannot get AWS credentials: {root}")).with_hint(MEND_ACCOUNT)
+        Fault::new(FaultClass::Credentials, format!("Cannot get AWS credentials: {root}")).with_hint(FIX_ACCOUNT)
     } else if matches!(error, SdkError::ConstructionFailure(_)) {
         Fault::permanent(format!("Cannot build the request: {root}"))
     } else if error.raw_response().is_some() {
@@ -64,7 +68,7 @@ pub fn of_reply(status: u16, code: Option<&str>, message: Option<&str>, body: &s
     let message = message.split("\n\nThe Canonical String").next().unwrap_or_default().trim();
     let text =
         if code.is_empty() { format!("AWS answered HTTP {status}. {message}") } else { format!("{code}: {message}") };
-    let fault = |class| Fault::new(class, text.trim_end());
+    let fault = |class| with_code(Fault::new(class, text.trim_end()), Some(code));
     let says = |words: &str| message.contains(words);
     let is_unknown = |subject: &str| says(subject) && says("is not valid");
 
@@ -90,7 +94,7 @@ pub fn of_reply(status: u16, code: Option<&str>, message: Option<&str>, body: &s
         _ if code.starts_with("AccessDenied") => fault(FaultClass::Credentials)
             .with_hint("Grant what /api/v1/kinds/aws-emr/permissions lists. Waiting jobs then resume."),
         _ if matches!(status, 401 | 403) || is_about_keys(code) => {
-            fault(FaultClass::Credentials).with_hint(MEND_ACCOUNT)
+            fault(FaultClass::Credentials).with_hint(FIX_ACCOUNT)
         }
         _ if is_about_capacity(&text) => fault(FaultClass::NoCapacity).with_hint(FIND_CAPACITY),
         _ if says("active steps") => fault(FaultClass::Permanent)
@@ -98,7 +102,7 @@ pub fn of_reply(status: u16, code: Option<&str>, message: Option<&str>, body: &s
         _ if says("termination protected") => {
             fault(FaultClass::Permanent).with_hint("Turn termination protection off first.")
         }
-        _ => fault(FaultClass::Permanent).with_hint(MEND_REQUEST),
+        _ => fault(FaultClass::Permanent).with_hint(FIX_REQUEST),
     }
 }
 
@@ -158,6 +162,7 @@ mod tests {
         let xml =
             "<ErrorResponse><Error><Code>SignatureDoesNotMatch</Code>\n<Message>No.</Message></Error></ErrorResponse>";
         let fault = of_reply(403, None, None, xml);
+        assert!(fault.has_provider_code("SignatureDoesNotMatch"));
         assert_eq!((fault.class, fault.message.as_str()), (FaultClass::Credentials, "SignatureDoesNotMatch: No."));
         assert_eq!(of_reply(500, None, None, "<html>").class, FaultClass::OutcomeUnknown);
         assert_eq!(of_reply(200, None, None, "{\"JobFlo").class, FaultClass::OutcomeUnknown);

@@ -52,6 +52,7 @@ use crate::{
         names::check_region,
         signing::Signer,
     },
+    rate_limiter::{OnThrottle, within_limits},
 };
 
 pub struct Emr {
@@ -90,13 +91,8 @@ impl Session<'_> {
     ) -> futures::future::BoxFuture<'a, Result<T, Fault>> {
         let request = Box::pin(request);
         Box::pin(async move {
-            let limits = operation.limits();
-            self.limiter.pass(&limits).await?;
-            let result = request.await.map_err(|error| errors::classify(&error));
-            if let Err(Fault { class: FaultClass::Throttled { .. }, .. }) = result {
-                self.limiter.exhaust(limits[0], Duration::ZERO).await;
-            }
-            result
+            let request = async { request.await.map_err(|error| errors::classify(&error)) };
+            within_limits(self.limiter, &operation.limits(), OnThrottle::Drain, request).await
         })
     }
 }

@@ -13,7 +13,7 @@ use super::{
     spec::{NodeRole, Pool, Spec},
     wire::TOKEN_TAG,
 };
-use crate::{Intent, Listed, aws::names::release_of, unless_gone};
+use crate::{Intent, Listed, aws::names::release_of, faults::unless_gone};
 
 /// How far AWS's clock may be from the database's. AWS refuses signatures well before it is this far off.
 pub const CLOCK_SKEW: TimeDelta = TimeDelta::minutes(15);

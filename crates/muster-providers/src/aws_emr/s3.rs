@@ -14,6 +14,7 @@ use crate::{
     ByteStream, Limit, RateLimiter,
     aws::{errors, signing::Signer},
     ends_in_number,
+    faults::{reclassed, with_code},
 };
 
 /// Far below what S3 takes. It keeps many readers of logs from running up a bill.
@@ -138,19 +139,21 @@ fn bucket_region(headers: &HeaderMap) -> Option<&str> {
 /// A bucket that is closed to the account says nothing about the account's keys.
 fn refusal(status: StatusCode, body: &[u8], permission: &str, bucket: &str) -> Fault {
     let fault = errors::of_reply(status.as_u16(), None, None, &String::from_utf8_lossy(body));
-    match fault.message.split(':').next().unwrap_or_default() {
+    let code = fault.provider_code.clone();
+    let fault = match code.as_deref().unwrap_or_default() {
         "AccessDenied" | "AllAccessDisabled" => {
             Fault::permanent(format!("Reading the log takes {permission} on the bucket `{bucket}`. {fault}"))
                 .with_hint("Grant it to the account, with kms:Decrypt if the bucket is encrypted with a key of yours.")
         }
         "NoSuchBucket" => Fault::permanent(format!("The bucket `{bucket}` of the cluster's `log_uri` does not exist.")),
-        _ if fault.class == FaultClass::OutcomeUnknown => Fault::new(FaultClass::Transient, fault.message),
+        _ if fault.class == FaultClass::OutcomeUnknown => reclassed(fault, FaultClass::Transient),
         // EMR's calls are what judges the account.
         _ if matches!(fault.class, FaultClass::Credentials | FaultClass::Permanent) => {
             Fault::permanent(format!("S3 refused to read from the bucket `{bucket}`. {fault}"))
         }
         _ => fault,
-    }
+    };
+    with_code(fault, code.as_deref())
 }
 
 #[cfg(test)]

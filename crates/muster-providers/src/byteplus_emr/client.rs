@@ -1,8 +1,6 @@
 //! Signed requests to Cloud Control and STS.
 
-use std::time::Duration;
-
-use muster_core::model::{Fault, FaultClass};
+use muster_core::model::Fault;
 use serde_json::Value;
 use url::{Position, Url};
 
@@ -10,7 +8,12 @@ use super::{
     errors,
     signing::{Unsigned, sign},
 };
-use crate::{Access, Limit, RateLimiter, http::Http, keys::Credentials};
+use crate::{
+    Access, Limit, RateLimiter,
+    http::Http,
+    keys::Credentials,
+    rate_limiter::{OnThrottle, within_limits},
+};
 
 pub const CLUSTER: &str = "Byteplus::EMR::Cluster";
 pub const NODE_GROUP: &str = "Byteplus::EMR::NodeGroup";
@@ -91,12 +94,8 @@ impl Session<'_> {
         if body.get("TypeName").is_some() {
             body["RegionID"] = self.region().into();
         }
-        self.limiter.pass(&[limit]).await?;
-        let result = self.client.post(&CLOUD_CONTROL, action, body.to_string()).await;
-        if let Err(Fault { class: FaultClass::Throttled { .. }, .. }) = result {
-            self.limiter.exhaust(limit, Duration::ZERO).await;
-        }
-        result
+        let request = self.client.post(&CLOUD_CONTROL, action, body.to_string());
+        within_limits(self.limiter, &[limit], OnThrottle::Drain, request).await
     }
 }
 

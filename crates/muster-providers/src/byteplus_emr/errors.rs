@@ -5,7 +5,7 @@ use std::time::Duration;
 use muster_core::model::{Fault, FaultClass};
 use serde_json::Value;
 
-use crate::http::{MEND_ACCOUNT, MEND_REQUEST};
+use crate::faults::{FIX_ACCOUNT, FIX_REQUEST};
 
 const BAD_KEYS: &[&str] =
     &["InvalidAccessKey", "SignatureDoesNotMatch", "InvalidSecretToken", "InvalidCredential", "InvalidAuthorization"];
@@ -37,7 +37,7 @@ fn refusal(status: u16, code: &str, message: &str) -> Fault {
     if status == 429 || THROTTLED.contains(&code) {
         fault(FaultClass::Throttled { retry_after: Duration::ZERO })
     } else if status == 401 || BAD_KEYS.contains(&code) {
-        fault(FaultClass::Credentials).with_hint(MEND_ACCOUNT)
+        fault(FaultClass::Credentials).with_hint(FIX_ACCOUNT)
     } else if code == "InvalidTimestamp" {
         fault(FaultClass::Transient).with_hint("Set the clock of the Muster server right.")
     } else if code == "NotFound" || code.ends_with(".NotFound") || message.contains("HandlerErrorCode: NotFound") {
@@ -67,7 +67,7 @@ pub fn failure(code: &str, message: &str) -> Fault {
     } else if mentions(THROTTLED) || mentions(BROKEN) || mentions(&["ResourceConflict"]) {
         (FaultClass::NotYet, "Try again in a while.")
     } else {
-        (FaultClass::Permanent, MEND_REQUEST)
+        (FaultClass::Permanent, FIX_REQUEST)
     };
     Fault::new(class, if words.is_empty() { "BytePlus gave no reason.".into() } else { words }).with_hint(hint)
 }

@@ -14,7 +14,7 @@ use super::{
     tags::TOKEN_TAG,
     wire,
 };
-use crate::{Handle, Listed, unless_gone};
+use crate::{Handle, Listed, faults::unless_gone};
 
 const PAGE_SIZE: u32 = 50;
 

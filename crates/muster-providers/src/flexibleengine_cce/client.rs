@@ -1,8 +1,8 @@
 //! Signed requests to CCE, within the project that the account names or that IAM has for the region.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use muster_core::model::{Fault, FaultClass};
+use muster_core::model::Fault;
 use reqwest::{Method, StatusCode};
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -13,7 +13,13 @@ use super::{
     lockout::Lockout,
     signing::{Unsigned, sign},
 };
-use crate::{Access, Limit, RateLimiter, http::Http, keys::Credentials};
+use crate::{
+    Access, Limit, RateLimiter,
+    faults::without_effect,
+    http::Http,
+    keys::Credentials,
+    rate_limiter::{OnThrottle, within_limits},
+};
 
 const DOMAIN: &str = "prod-cloud-ocb.orange-business.com";
 /// FlexibleEngine publishes no request limits. Both are guesses on the low side.
@@ -95,7 +101,12 @@ impl Client {
     ) -> Result<Value, Fault> {
         let is_write = method != Method::GET;
         let limit = if is_write { WRITES } else { READS };
-        limiter.pass(&[limit]).await?;
+        let result = within_limits(limiter, &[limit], OnThrottle::Drain, self.send(method, url, project, body)).await;
+        if is_write { result } else { result.map_err(without_effect) }
+    }
+
+    async fn send(&self, method: Method, url: Url, project: Option<&str>, body: Option<Value>) -> Result<Value, Fault> {
+        let is_write = method != Method::GET;
         self.lockout.admit(Instant::now())?;
 
         let body = body.map(|body| body.to_string()).unwrap_or_default();
@@ -103,12 +114,7 @@ impl Client {
         let headers = sign(&self.access.credentials, &unsigned, chrono::Utc::now());
         let request = self.http.client.request(method, url).body(body);
         let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
-        // A read has no outcome to be in doubt about, even when it is the first half of a write.
-        let settled = |fault: Fault| match fault.class {
-            FaultClass::OutcomeUnknown if !is_write => Fault { class: FaultClass::Transient, ..fault },
-            _ => fault,
-        };
-        let reply = self.http.send(request.build()).await.map_err(settled)?;
+        let reply = self.http.send(request.build()).await?;
         if reply.status.is_success() {
             // IAM taking the key says nothing about whether CCE will.
             if project.is_some() {
@@ -118,11 +124,9 @@ impl Client {
         }
 
         let fault = errors::classify(&reply, is_write);
-        match reply.status {
-            StatusCode::UNAUTHORIZED => self.lockout.note_refusal(&fault, Instant::now()),
-            _ if matches!(fault.class, FaultClass::Throttled { .. }) => limiter.exhaust(limit, Duration::ZERO).await,
-            _ => {}
+        if reply.status == StatusCode::UNAUTHORIZED {
+            self.lockout.note_refusal(&fault, Instant::now());
         }
-        Err(settled(fault))
+        Err(fault)
     }
 }

@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use muster_core::model::{Fault, FaultClass};
 
-use super::live::MEND_CAPACITY;
-use crate::http::{MEND_ACCOUNT, MEND_REQUEST, Reply};
+use super::live::FIND_CAPACITY;
+use crate::{
+    faults::{FIX_ACCOUNT, FIX_REQUEST, with_code},
+    http::Reply,
+};
 
 const DEFAULT_PAUSE: u64 = 2;
 const LONGEST_PAUSE: u64 = 300;
@@ -14,14 +17,15 @@ pub fn classify(reply: &Reply, is_write: bool) -> Fault {
     let first =
         |places: &[&str]| places.iter().find_map(|at| reply.json.pointer(at)?.as_str().filter(|it| !it.is_empty()));
     let status = reply.status.as_u16();
-    let code = first(&["/errorCode", "/error_code"]).map_or_else(|| format!("HTTP {status}"), str::to_owned);
+    let provider_code = first(&["/errorCode", "/error_code"]);
+    let code = provider_code.map_or_else(|| format!("HTTP {status}"), str::to_owned);
     let said = first(&["/message", "/error_msg", "/errorMessage", "/error/message"]).unwrap_or("no reason was given");
-    let fault = |class| Fault::new(class, format!("{code}: {}.", said.trim_end_matches('.')));
+    let fault = |class| with_code(Fault::new(class, format!("{code}: {}.", said.trim_end_matches('.'))), provider_code);
     match (status, code.as_str()) {
-        (401, _) => fault(FaultClass::Credentials).with_hint(MEND_ACCOUNT),
+        (401, _) => fault(FaultClass::Credentials).with_hint(FIX_ACCOUNT),
         (403, _) if is_write => fault(FaultClass::NotYet)
             .with_hint("The Kubernetes cluster may be busy, or the account may lack the permission."),
-        (403, _) => fault(FaultClass::Credentials).with_hint(MEND_ACCOUNT),
+        (403, _) => fault(FaultClass::Credentials).with_hint(FIX_ACCOUNT),
         // The gateway answers 404 too, for a route that it does not know.
         (404, "CCE.01404001") => fault(FaultClass::Gone),
         (404, _) => fault(FaultClass::Permanent).with_hint("Check the account's region and endpoint."),
@@ -31,8 +35,8 @@ pub fn classify(reply: &Reply, is_write: bool) -> Fault {
         (429, "CCE.01429002") => fault(FaultClass::Transient),
         (429, _) => fault(FaultClass::Throttled { retry_after: retry_after(reply) }),
         (408 | 500.., _) => fault(FaultClass::OutcomeUnknown),
-        (_, code) if is_shortage(code) => fault(FaultClass::NoCapacity).with_hint(MEND_CAPACITY),
-        _ => fault(FaultClass::Permanent).with_hint(MEND_REQUEST),
+        (_, code) if is_shortage(code) => fault(FaultClass::NoCapacity).with_hint(FIND_CAPACITY),
+        _ => fault(FaultClass::Permanent).with_hint(FIX_REQUEST),
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{call::AdapterState, spec::GROUP, tags};
 
-pub const MEND_CAPACITY: &str = "Ask for fewer nodes, raise the project's quotas, or use another flavor or zone.";
+pub const FIND_CAPACITY: &str = "Ask for fewer nodes, raise the project's quotas, or use another flavor or zone.";
 /// CCE puts this label on every pool by itself, from the pool's name.
 pub const POOL_LABEL: &str = "cce.cloud.com/cce-nodepool";
 /// What CCE calls the nodes of a cluster that are in no pool. It can be neither changed nor deleted.
@@ -195,7 +195,7 @@ impl Pool {
             |class, what: String| Fault::new(class, [vec![what], self.status.remarks.clone()].concat().join(" "));
         if self.is_sold_out() {
             let what = format!("CCE is out of capacity or quota ({}), with {}.", self.status.phase, self.progress());
-            return Some(fault(FaultClass::NoCapacity, what).with_hint(MEND_CAPACITY));
+            return Some(fault(FaultClass::NoCapacity, what).with_hint(FIND_CAPACITY));
         }
         (self.status.phase == "Error" || self.has_given_up()).then(|| {
             fault(FaultClass::Permanent, "CCE reports an error on the node pool.".into())

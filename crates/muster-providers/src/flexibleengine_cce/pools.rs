@@ -11,7 +11,7 @@ use super::{
     spec::Spec,
     wire,
 };
-use crate::{DesiredSpec, RateLimiter};
+use crate::{DesiredSpec, RateLimiter, faults::reclassed};
 
 /// The client together with the gate that its requests pass.
 pub struct Pools<'a> {
@@ -95,7 +95,7 @@ impl Pools<'_> {
         // There is no pool yet that could be gone. What is missing is something that the spec names.
         let reply = create.await.map_err(|fault| match fault.class {
             FaultClass::Gone => {
-                Fault::permanent(fault.message).with_hint("Check `cluster_id`, the region and the project.")
+                reclassed(fault, FaultClass::Permanent).with_hint("Check `cluster_id`, the region and the project.")
             }
             _ => fault,
         })?;

@@ -1,7 +1,5 @@
 //! Requests to Dataproc's REST API: signed in, within its limits, and read into types.
 
-use std::time::Duration;
-
 use muster_core::model::{Ceilings, Fault, FaultClass};
 use reqwest::{Method, Request, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
@@ -14,7 +12,12 @@ use super::{
     replies::{Cluster, Operation, Page},
     spec,
 };
-use crate::{Handle, Limit, RateLimiter, http::Reply, unless_gone};
+use crate::{
+    Handle, Limit, RateLimiter,
+    faults::unless_gone,
+    http::Reply,
+    rate_limiter::{OnThrottle, within_limits},
+};
 
 // Google states these by the minute, for each project and region. The split is a guess: a tenth at once, the rest spread out.
 const MUTATIONS: Limit = Limit { name: "cluster-mutations", burst: 20, per_second: 180.0 / 60.0 };
@@ -66,30 +69,33 @@ impl Dataproc {
         limit: Limit,
         request: RequestBuilder,
     ) -> Result<Reply, Fault> {
-        let reply = self.http.send(self.admitted(limiter, limit, request).await?).await?;
-        self.heed(limiter, limit, reply.status).await;
-        Ok(reply)
+        let request = self.signed_in(request).await?;
+        let send = async {
+            let reply = self.http.send(request).await?;
+            self.check_answer(&reply).await.map(|()| reply)
+        };
+        within_limits(limiter, &[limit], OnThrottle::Drain, send).await
     }
 
-    /// Signs the request in, and waits for its turn.
-    pub(super) async fn admitted(
-        &self,
-        limiter: &dyn RateLimiter,
-        limit: Limit,
-        request: RequestBuilder,
-    ) -> Result<reqwest::Result<Request>, Fault> {
-        let token = self.tokens.current(&self.http).await?;
-        limiter.pass(&[limit]).await?;
-        Ok(request.bearer_auth(token).build())
+    pub(super) async fn signed_in(&self, request: RequestBuilder) -> Result<reqwest::Result<Request>, Fault> {
+        Ok(request.bearer_auth(self.tokens.current(&self.http).await?).build())
     }
 
-    /// Draws from an answer what bears on later requests.
-    pub(super) async fn heed(&self, limiter: &dyn RateLimiter, limit: Limit, status: StatusCode) {
-        match status {
+    /// Handles the refusals that affect later requests: forgets a refused token, and returns a throttle as a fault.
+    /// Other refusals are left to the caller, because their meaning depends on the request.
+    pub(super) async fn check_answer(&self, reply: &Reply) -> Result<(), Fault> {
+        match reply.status {
             StatusCode::UNAUTHORIZED => self.tokens.forget().await,
-            StatusCode::TOO_MANY_REQUESTS => limiter.exhaust(limit, Duration::ZERO).await,
+            StatusCode::TOO_MANY_REQUESTS => {
+                let fault = errors::of_reply(reply);
+                // Google also answers 429 when the quota of machines is used up.
+                if matches!(fault.class, FaultClass::Throttled { .. }) {
+                    return Err(fault);
+                }
+            }
             _ => {}
         }
+        Ok(())
     }
 
     /// Whichever cluster has the name at present.

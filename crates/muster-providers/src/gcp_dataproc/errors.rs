@@ -5,9 +5,16 @@ use std::time::Duration;
 use muster_core::model::{Fault, FaultClass};
 
 use super::replies::OperationError;
-use crate::http::{MEND_ACCOUNT, MEND_REQUEST, Reply};
+use crate::{
+    faults::{FIX_ACCOUNT, FIX_REQUEST, reclassed, with_code},
+    http::Reply,
+};
 
 const NO_CAPACITY: &str = "Ask for fewer machines, another machine type or another zone, or have the quota raised.";
+/// The names of gRPC's codes, from 0. An operation gives the number where a refusal gives the name.
+const STATUS_NAMES: &str = "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS \
+    PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE \
+    DATA_LOSS UNAUTHENTICATED";
 const CANCELLED: i32 = 1;
 const RESOURCE_EXHAUSTED: i32 = 8;
 const ABORTED: i32 = 10;
@@ -20,7 +27,7 @@ pub fn of_reply(reply: &Reply) -> Fault {
         Some(said) => format!("{}: {said}", code.unwrap_or("Google")),
         None => format!("Google answered {}.", reply.status),
     };
-    let fault = |class| Fault::new(class, &message);
+    let fault = |class| with_code(Fault::new(class, &message), code);
     let says = |words: &str| said.is_some_and(|said| said.to_lowercase().contains(words));
     match reply.status.as_u16() {
         400 | 403 | 429 if said.is_some_and(tells_of_scarcity) => fault(FaultClass::NoCapacity).with_hint(NO_CAPACITY),
@@ -28,44 +35,47 @@ pub fn of_reply(reply: &Reply) -> Fault {
             let asked = reply.headers.get("retry-after").and_then(|it| it.to_str().ok()?.parse().ok());
             fault(FaultClass::Throttled { retry_after: Duration::from_secs(asked.unwrap_or(1).min(60)) })
         }
-        401 | 403 => fault(FaultClass::Credentials).with_hint(MEND_ACCOUNT),
+        401 | 403 => fault(FaultClass::Credentials).with_hint(FIX_ACCOUNT),
         // A bare 404 comes from something on the way, and says nothing about the cluster.
         404 if code == Some("NOT_FOUND") => fault(FaultClass::Gone),
         404 => fault(FaultClass::Transient).with_hint("Check the account's endpoint."),
         408 | 499..=599 => fault(FaultClass::OutcomeUnknown),
         409 if code == Some("ABORTED") => fault(FaultClass::Transient),
         400 if says("other pending") => fault(FaultClass::Transient),
-        _ => fault(FaultClass::Permanent).with_hint(MEND_REQUEST),
+        _ => fault(FaultClass::Permanent).with_hint(FIX_REQUEST),
     }
 }
 
 /// Tells the refusals of a job that mean "not now" from those that stand.
-pub fn of_submit(fault: Fault) -> Fault {
-    let message = fault.message.to_lowercase();
+pub fn of_submit(reply: &Reply) -> Fault {
+    let fault = of_reply(reply);
+    // Dataproc gives all of these the same code, so only its own text tells them apart.
+    let message = reply.json["error"]["message"].as_str().unwrap_or_default().to_lowercase();
     let says = |words: &str| message.contains(words);
     let is_beyond_help = says("in state error") || says("in state deleting");
     let is_unready = says("cannot accept jobs") || says("no agent on master") || says("too many");
     match fault.class {
         // The quota that a job can exceed is that of active jobs.
-        FaultClass::NoCapacity => Fault::new(FaultClass::Transient, fault.message),
-        FaultClass::Permanent if is_beyond_help => Fault::permanent(fault.message),
-        FaultClass::Permanent if is_unready => Fault::new(FaultClass::Transient, fault.message),
+        FaultClass::NoCapacity => reclassed(fault, FaultClass::Transient),
+        FaultClass::Permanent if is_beyond_help => reclassed(fault, FaultClass::Permanent),
+        FaultClass::Permanent if is_unready => reclassed(fault, FaultClass::Transient),
         _ => fault,
     }
 }
 
 pub fn of_operation(error: &OperationError) -> Fault {
-    match error.code {
+    let fault = match error.code {
         RESOURCE_EXHAUSTED | UNAVAILABLE => Fault::new(FaultClass::NoCapacity, &error.message).with_hint(NO_CAPACITY),
         _ => of_failure(&error.message),
-    }
+    };
+    with_code(fault, usize::try_from(error.code).ok().and_then(|code| STATUS_NAMES.split_whitespace().nth(code)))
 }
 
 /// For a failure of which only the words are known.
 pub fn of_failure(message: &str) -> Fault {
     match tells_of_scarcity(message) {
         true => Fault::new(FaultClass::NoCapacity, message).with_hint(NO_CAPACITY),
-        false => Fault::permanent(message).with_hint(MEND_REQUEST),
+        false => Fault::permanent(message).with_hint(FIX_REQUEST),
     }
 }
 
@@ -83,12 +93,12 @@ fn tells_of_scarcity(message: &str) -> bool {
 }
 
 pub fn is_name_taken(fault: &Fault) -> bool {
-    fault.message.starts_with("ALREADY_EXISTS")
+    fault.has_provider_code("ALREADY_EXISTS")
 }
 
 /// Whether the call was refused for the state that its subject is in.
 pub fn is_untimely(fault: &Fault) -> bool {
-    fault.message.starts_with("FAILED_PRECONDITION")
+    fault.has_provider_code("FAILED_PRECONDITION")
 }
 
 #[cfg(test)]
@@ -134,8 +144,21 @@ mod tests {
             ("Invalid label.", FaultClass::Permanent),
         ];
         for (message, class) in cases {
-            assert_eq!(of_submit(Fault::permanent(message)).class, class, "{message}");
+            assert_eq!(of_submit(&refusal("FAILED_PRECONDITION", message)).class, class, "{message}");
         }
-        assert_eq!(of_submit(of_failure("Quota 'ActiveJobs' exceeded.")).class, FaultClass::Transient);
+        assert_eq!(of_submit(&refusal("", "Quota 'ActiveJobs' exceeded.")).class, FaultClass::Transient);
+    }
+
+    fn refusal(status: &str, message: &str) -> Reply {
+        let json = json!({"error": {"status": status, "message": message}});
+        Reply { status: reqwest::StatusCode::BAD_REQUEST, headers: Default::default(), json }
+    }
+
+    #[test]
+    fn a_fault_carries_googles_code_whatever_its_message_says() {
+        assert!(is_name_taken(&of_submit(&refusal("ALREADY_EXISTS", "Taken."))));
+        assert!(!is_name_taken(&Fault::permanent("ALREADY_EXISTS: only a text")));
+        let failed = OperationError { code: UNAVAILABLE, message: "The zone is full.".into() };
+        assert!(of_operation(&failed).has_provider_code("UNAVAILABLE"));
     }
 }

@@ -15,7 +15,7 @@ use super::{
     spec::PROJECT_ID,
     writes::handle_of,
 };
-use crate::{Handle, Listed, RateLimiter};
+use crate::{Handle, Listed, RateLimiter, faults::reclassed};
 
 impl Dataproc {
     pub(super) async fn survey(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
@@ -46,7 +46,7 @@ impl Dataproc {
         let is_in_other_project = address.project != self.project;
         let holder = self.holder_of(limiter, &address).await.map_err(|fault| match fault.class {
             // A mistyped project says nothing about the account's credentials.
-            FaultClass::Credentials if is_in_other_project => Fault::new(FaultClass::Gone, fault.message),
+            FaultClass::Credentials if is_in_other_project => reclassed(fault, FaultClass::Gone),
             _ => fault,
         })?;
         let is_meant = |holder: &Cluster| listed.as_ref().is_none_or(|it| it.provider_id == holder.cluster_uuid);

@@ -14,7 +14,7 @@ use super::{
     spec::{SECONDARY, Spec, WORKER},
     wire,
 };
-use crate::{DesiredSpec, Handle, Intent, RateLimiter, unless_gone};
+use crate::{DesiredSpec, Handle, Intent, RateLimiter, faults::unless_gone};
 
 impl Dataproc {
     pub(super) async fn write(

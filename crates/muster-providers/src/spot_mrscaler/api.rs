@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 use crate::{
     Access, Limit, RateLimiter, aws,
-    http::{Http, MEND_ACCOUNT, MEND_REQUEST, Reply},
+    faults::{FIX_ACCOUNT, FIX_REQUEST, reclassed},
+    http::{Http, Reply},
 };
 
 const ENDPOINT: &str = "https://api.spotinst.io";
@@ -123,10 +124,8 @@ impl Api {
         };
         let is_read = route.method() == Method::GET;
         match self.list(limiter).await {
-            Ok(all) if all.iter().all(|scaler| scaler["id"] != id) => {
-                Err(Fault::new(FaultClass::Gone, refusal.message))
-            }
-            Ok(_) if is_read => Err(Fault::new(FaultClass::Transient, refusal.message)),
+            Ok(all) if all.iter().all(|scaler| scaler["id"] != id) => Err(reclassed(refusal, FaultClass::Gone)),
+            Ok(_) if is_read => Err(reclassed(refusal, FaultClass::Transient)),
             Ok(_) => Err(refusal),
             Err(fault) => Err(fault),
         }
@@ -184,14 +183,14 @@ fn classify(reply: &Reply) -> Fault {
         return Fault::new(FaultClass::Throttled { retry_after }, message);
     }
     match reply.status.as_u16() {
-        401 | 403 => Fault::new(FaultClass::Credentials, message).with_hint(MEND_ACCOUNT),
+        401 | 403 => Fault::new(FaultClass::Credentials, message).with_hint(FIX_ACCOUNT),
         408 | 500.. => Fault::new(FaultClass::OutcomeUnknown, message),
         _ if message.contains("Invalid IAM Instance Profile") => {
             Fault::new(FaultClass::NotYet, message).with_hint("Check that `job_flow_role` names an instance profile.")
         }
         _ if NO_CAPACITY.iter().any(|code| message.contains(code)) => Fault::new(FaultClass::NoCapacity, message)
             .with_hint("Offer more instance types or zones, or raise the AWS account's quota."),
-        _ => Fault::permanent(message).with_hint(MEND_REQUEST),
+        _ => Fault::permanent(message).with_hint(FIX_REQUEST),
     }
 }
 

@@ -9,7 +9,7 @@ use super::{
     live::{self, Live},
     marks,
 };
-use crate::{Listed, RateLimiter, adapter::Discovery};
+use crate::{Listed, RateLimiter, adapter::Discovery, faults::without_effect};
 
 impl MrScaler {
     pub(super) async fn scaler(&self, limiter: &dyn RateLimiter, id: &str) -> Result<Value, Fault> {
@@ -58,10 +58,7 @@ impl MrScaler {
         token: &str,
     ) -> Result<(), Fault> {
         // Whatever became of the list, the create has not been sent.
-        let scalers = self.api.list(limiter).await.map_err(|fault| match fault.class {
-            FaultClass::OutcomeUnknown => Fault { class: FaultClass::Transient, ..fault },
-            _ => fault,
-        })?;
+        let scalers = self.api.list(limiter).await.map_err(without_effect)?;
         let is_rival =
             |it: &&Value| it["strategy"]["wrapping"]["sourceClusterId"] == cluster && !marks::bears(it, token);
         match scalers.iter().filter(is_rival).find_map(|rival| rival["id"].as_str()) {

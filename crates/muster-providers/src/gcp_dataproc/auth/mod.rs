@@ -11,9 +11,13 @@ use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 use tokio::{sync::Mutex, time::Instant};
 
-pub use self::credentials::Credentials;
 use self::key::SigningKey;
-use crate::http::{Http, MEND_ACCOUNT};
+use crate::{
+    faults::{FIX_ACCOUNT, with_code},
+    http::Http,
+};
+
+pub use self::credentials::Credentials;
 
 const GOOGLE_TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
 const IAM_CREDENTIALS: &str = "https://iamcredentials.googleapis.com";
@@ -70,8 +74,8 @@ impl Tokens {
 
         let base = self.endpoint.as_deref().unwrap_or(IAM_CREDENTIALS).trim_end_matches('/');
         let request = http.client.post(format!("{base}/v1/projects/-/serviceAccounts/{email}:generateAccessToken"));
-        let desired = json!({"scope": [SCOPE], "lifetime": format!("{LIFETIME_SECONDS}s")});
-        let borrowed = ask(http, request.bearer_auth(own).json(&desired)).await?;
+        let body = json!({"scope": [SCOPE], "lifetime": format!("{LIFETIME_SECONDS}s")});
+        let borrowed = ask(http, request.bearer_auth(own).json(&body)).await?;
         Ok((token_in(&borrowed["accessToken"])?, LIFETIME_SECONDS))
     }
 
@@ -116,11 +120,13 @@ async fn ask(http: &Http, request: RequestBuilder) -> Result<Value, Fault> {
     }
     // OAuth and Google's other APIs each have their own form of error.
     let error = &reply.json["error"];
-    let code = error.as_str().or(error["status"].as_str()).unwrap_or(reply.status.as_str());
+    let provider_code = error.as_str().or(error["status"].as_str());
+    let code = provider_code.unwrap_or(reply.status.as_str());
     let said = reply.json["error_description"].as_str().or(error["message"].as_str()).unwrap_or("no reason given");
     let message = format!("Google gave no access token ({code}): {said}");
-    let is_passing = reply.status.is_server_error() || reply.status.as_u16() == 429;
-    Err(if is_passing { Fault::new(FaultClass::Transient, message) } else { refused(message) })
+    let is_transient = reply.status.is_server_error() || reply.status.as_u16() == 429;
+    let fault = if is_transient { Fault::new(FaultClass::Transient, message) } else { refused(message) };
+    Err(with_code(fault, provider_code))
 }
 
 fn token_in(field: &Value) -> Result<String, Fault> {
@@ -131,5 +137,5 @@ fn token_in(field: &Value) -> Result<String, Fault> {
 }
 
 fn refused(why: impl ToString) -> Fault {
-    Fault::new(FaultClass::Credentials, why.to_string()).with_hint(MEND_ACCOUNT)
+    Fault::new(FaultClass::Credentials, why.to_string()).with_hint(FIX_ACCOUNT)
 }

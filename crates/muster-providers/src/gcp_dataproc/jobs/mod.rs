@@ -23,8 +23,10 @@ use super::{
     errors,
 };
 use crate::{
-    ByteStream, Handle, Log, LogPart, RateLimiter, StepAbilities, StepReport, Steps, adapter::MAX_LISTED_STEPS,
-    unless_gone,
+    ByteStream, Handle, Log, LogPart, RateLimiter, StepAbilities, StepReport, Steps,
+    adapter::MAX_LISTED_STEPS,
+    faults::{unless_gone, without_effect},
+    http::Reply,
 };
 
 pub use self::request::check;
@@ -79,9 +81,16 @@ impl Jobs<'_> {
         Ok(job.filter(|job| job.is_on(uuid) || job.token().is_some()))
     }
 
-    async fn post(&self, limiter: &dyn RateLimiter, tail: &str, body: serde_json::Value) -> Result<(), Fault> {
+    async fn post(
+        &self,
+        limiter: &dyn RateLimiter,
+        tail: &str,
+        body: serde_json::Value,
+        classify: fn(&Reply) -> Fault,
+    ) -> Result<(), Fault> {
         let request = self.dataproc.request(Method::POST, &self.path(tail)).json(&body);
-        parsed::<Job>(self.dataproc.exchange(limiter, JOB_MUTATIONS, request).await?).map(drop)
+        let reply = self.dataproc.exchange(limiter, JOB_MUTATIONS, request).await?;
+        if reply.status.is_success() { parsed::<Job>(reply).map(drop) } else { Err(classify(&reply)) }
     }
 
     async fn needs_stopping(&self, limiter: &dyn RateLimiter, id: &str) -> Result<bool, Fault> {
@@ -111,13 +120,10 @@ impl Jobs<'_> {
 impl Steps for Jobs<'_> {
     async fn submit(&self, limiter: &dyn RateLimiter, token: Uuid, step: &StepSpec) -> Result<String, Fault> {
         // A job is placed by the cluster's name alone, so look at who has that name now.
-        let cluster = self.dataproc.cluster(limiter, &self.handle).await.map_err(|fault| match fault.class {
-            FaultClass::OutcomeUnknown => Fault { class: FaultClass::Transient, ..fault },
-            _ => fault,
-        })?;
-        match self.post(limiter, ":submit", request::body(token, step, &cluster)).await {
+        let cluster = self.dataproc.cluster(limiter, &self.handle).await.map_err(without_effect)?;
+        match self.post(limiter, ":submit", request::body(token, step, &cluster), errors::of_submit).await {
             // The id holds the token: a job that has it is our own first try, whose `requestId` is forgotten.
-            Err(fault) if !errors::is_name_taken(&fault) => Err(errors::of_submit(fault)),
+            Err(fault) if !errors::is_name_taken(&fault) => Err(fault),
             _ => Ok(request::job_id(token, &step.name)),
         }
     }
@@ -144,7 +150,7 @@ impl Steps for Jobs<'_> {
         if !self.needs_stopping(limiter, provider_id).await? {
             return Ok(());
         }
-        match self.post(limiter, &format!("/{provider_id}:cancel"), json!({})).await {
+        match self.post(limiter, &format!("/{provider_id}:cancel"), json!({}), errors::of_reply).await {
             // It has ended meanwhile, or is in SETUP_DONE, through which Dataproc takes no cancel.
             Err(fault) if errors::is_untimely(&fault) => match self.needs_stopping(limiter, provider_id).await? {
                 true => Err(Fault::new(FaultClass::Transient, "Dataproc stops a job only once it has been set up.")),

@@ -14,8 +14,10 @@ use serde::Deserialize;
 
 use crate::{
     ByteStream, Limit, Log, LogPart, RateLimiter,
+    faults::{reclassed, with_code},
     gcp_dataproc::{Dataproc, api::parsed, errors},
     http::Reply,
+    rate_limiter::{OnThrottle, within_limits},
 };
 
 const STORAGE: &str = "https://storage.googleapis.com";
@@ -75,17 +77,20 @@ impl Dataproc {
             // It may have grown since it was listed.
             false => self.http.client.get(url).header(RANGE, format!("bytes={offset}-{}", part.size - 1)),
         };
-        let request = self.admitted(limiter, READS, request).await?;
-        let (status, body) = match self.http.download(request).await? {
-            Ok(bytes) => return Ok(bytes),
-            Err(refused) => refused,
+        let request = self.signed_in(request).await?;
+        let download = async {
+            let (status, body) = match self.http.download(request).await? {
+                Ok(bytes) => return Ok(bytes),
+                Err(refused) => refused,
+            };
+            let reply =
+                Reply { status, headers: Default::default(), json: serde_json::from_slice(&body).unwrap_or_default() };
+            self.check_answer(&reply).await?;
+            let fault = refusal(&reply, "storage.objects.get", bucket);
+            // The token was good for the listing, so it has only just been revoked. The next try gets a new one.
+            Err(if status == StatusCode::UNAUTHORIZED { reclassed(fault, FaultClass::Transient) } else { fault })
         };
-        self.heed(limiter, READS, status).await;
-        let reply =
-            Reply { status, headers: Default::default(), json: serde_json::from_slice(&body).unwrap_or_default() };
-        let fault = refusal(&reply, "storage.objects.get", bucket);
-        // The token was good for the listing, so it has only just been revoked. The next try gets a new one.
-        Err(if status == StatusCode::UNAUTHORIZED { Fault::new(FaultClass::Transient, fault.message) } else { fault })
+        within_limits(limiter, &[READS], OnThrottle::Drain, download).await
     }
 }
 
@@ -115,7 +120,7 @@ fn series(bucket: &str, stem: &str, objects: Vec<Object>) -> Result<Log, Fault> 
 /// A bucket that is closed to the account says nothing about its right to run clusters.
 fn refusal(reply: &Reply, permission: &str, bucket: &str) -> Fault {
     let said = reply.json["error"]["message"].as_str();
-    match (reply.status, said) {
+    let fault = match (reply.status, said) {
         (StatusCode::FORBIDDEN, _) => Fault::permanent(format!(
             "Reading the log takes the permission {permission} on the bucket {bucket}. Cloud Storage says: {}",
             said.unwrap_or("Forbidden.")
@@ -125,7 +130,8 @@ fn refusal(reply: &Reply, permission: &str, bucket: &str) -> Fault {
             Fault::permanent(format!("The log is no longer in the bucket {bucket}. Cloud Storage says: {said}"))
         }
         _ => errors::of_reply(reply),
-    }
+    };
+    with_code(fault, reply.json["error"]["status"].as_str())
 }
 
 fn bucket_and_name(uri: &str) -> Result<(&str, &str), Fault> {
