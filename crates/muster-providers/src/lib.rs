@@ -15,6 +15,7 @@ mod registry;
 
 // What adapters share.
 mod aws;
+mod decode;
 mod faults;
 pub mod http;
 mod keys;

@@ -1,11 +1,13 @@
 //! Signed requests to Cloud Control and STS.
 
 use muster_core::model::Fault;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::{Position, Url};
 
 use super::{
-    errors,
+    errors::{self, Purpose},
+    replies::CallerIdentity,
     signing::{Unsigned, sign},
 };
 use crate::{
@@ -53,14 +55,17 @@ impl Client {
     }
 
     pub async fn account_id(&self) -> Result<String, Fault> {
-        match &self.post(&STS, "GetCallerIdentity", String::new()).await?["AccountId"] {
-            Value::Number(id) => Ok(id.to_string()),
-            Value::String(id) => Ok(id.clone()),
-            _ => Err(Fault::permanent("STS answered without naming an account.")),
-        }
+        let caller: CallerIdentity = self.post(&STS, Purpose::Read, "GetCallerIdentity", String::new()).await?;
+        Ok(caller.account_id)
     }
 
-    async fn post(&self, service: &Service, action: &str, body: String) -> Result<Value, Fault> {
+    async fn post<T: DeserializeOwned>(
+        &self,
+        service: &Service,
+        purpose: Purpose,
+        action: &str,
+        body: String,
+    ) -> Result<T, Fault> {
         let Access { credentials, region, endpoint, .. } = &self.access;
         let base = endpoint.clone().unwrap_or_else(|| public_endpoint(service.name, region));
         let mut url = Url::parse(&base).map_err(|error| Fault::permanent(format!("Cannot use {base}: {error}")))?;
@@ -79,7 +84,7 @@ impl Client {
         let request = self.http.client.post(url).body(body);
         let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
         let reply = self.http.send(request.build()).await?;
-        errors::result_of(reply.status.as_u16(), reply.json)
+        errors::result_of(purpose, reply.status.as_u16(), &reply.json)
     }
 }
 
@@ -89,12 +94,12 @@ impl Session<'_> {
     }
 
     /// One Cloud Control action, and its `Result`.
-    pub async fn call(&self, action: &str, mut body: Value) -> Result<Value, Fault> {
-        let limit = if body.get("ClientToken").is_some() { WRITES } else { READS };
+    pub async fn call<T: DeserializeOwned>(&self, purpose: Purpose, action: &str, mut body: Value) -> Result<T, Fault> {
+        let limit = if purpose == Purpose::Read { READS } else { WRITES };
         if body.get("TypeName").is_some() {
             body["RegionID"] = self.region().into();
         }
-        let request = self.client.post(&CLOUD_CONTROL, action, body.to_string());
+        let request = self.client.post(&CLOUD_CONTROL, purpose, action, body.to_string());
         within_limits(self.limiter, &[limit], OnThrottle::Drain, request).await
     }
 }

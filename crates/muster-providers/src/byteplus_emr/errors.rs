@@ -3,9 +3,14 @@
 use std::time::Duration;
 
 use muster_core::model::{Fault, FaultClass};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::faults::{FIX_ACCOUNT, FIX_REQUEST};
+use super::replies::{ApiError, Envelope};
+use crate::{
+    decode::{Unreadable, decode},
+    faults::{FIX_ACCOUNT, FIX_REQUEST, with_code},
+};
 
 const BAD_KEYS: &[&str] =
     &["InvalidAccessKey", "SignatureDoesNotMatch", "InvalidSecretToken", "InvalidCredential", "InvalidAuthorization"];
@@ -14,25 +19,37 @@ const BROKEN: &[&str] = &["InternalError", "InternalServiceError", "InternalServ
 const NO_CAPACITY: &[&str] =
     &["Insufficient", "NotEnough", "OutOfStock", "QuotaExceed", "ServiceLimitExceeded", "SoldOut"];
 
+/// What a request does, which decides what a bad answer means.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Read,
+    Write,
+    /// There is no cluster yet, so "not found" is about something that the spec names, such as its subnet.
+    CreateCluster,
+}
+
+impl Purpose {
+    pub fn unreadable(self, why: Unreadable) -> Fault {
+        if self == Self::Read { why.of_read("BytePlus's answer") } else { why.of_write("BytePlus's answer") }
+    }
+}
+
 /// The `Result` of a reply. An error may come with any status, 200 included.
-pub fn result_of(status: u16, mut reply: Value) -> Result<Value, Fault> {
-    let error = &reply["ResponseMetadata"]["Error"];
-    let (code, message) = (error["Code"].as_str().unwrap_or_default(), error["Message"].as_str().unwrap_or_default());
+pub fn result_of<T: DeserializeOwned>(purpose: Purpose, status: u16, reply: &Value) -> Result<T, Fault> {
+    let envelope: Envelope = decode(reply).unwrap_or_default();
+    let ApiError { code, message } = &envelope.response_metadata.error;
     if !code.is_empty() || !message.is_empty() {
-        return Err(refusal(status, code, message));
+        return Err(with_code(refusal(purpose, status, code, message), Some(code)));
     }
-    match (status, reply.get_mut("Result")) {
-        (200..300, Some(result)) if result.is_object() => Ok(result.take()),
-        (200..300, _) => Err(unreadable()),
-        _ => Err(refusal(status, &format!("HTTP {status}"), "BytePlus gave no reason.")),
+    if !(200..300).contains(&status) {
+        let fault = refusal(purpose, status, &format!("HTTP {status}"), "BytePlus gave no reason.");
+        return Err(Fault { provider_code: None, ..fault });
     }
+    let result = envelope.result.ok_or_else(|| purpose.unreadable(Unreadable::missing("Result")))?;
+    decode(&result).map_err(|why| purpose.unreadable(why.within("Result")))
 }
 
-pub fn unreadable() -> Fault {
-    Fault::new(FaultClass::OutcomeUnknown, "BytePlus's answer is not in the form that Cloud Control documents.")
-}
-
-fn refusal(status: u16, code: &str, message: &str) -> Fault {
+fn refusal(purpose: Purpose, status: u16, code: &str, message: &str) -> Fault {
     let fault = |class| Fault::new(class, format!("{code}: {message}"));
     if status == 429 || THROTTLED.contains(&code) {
         fault(FaultClass::Throttled { retry_after: Duration::ZERO })
@@ -42,7 +59,7 @@ fn refusal(status: u16, code: &str, message: &str) -> Fault {
         fault(FaultClass::Transient).with_hint("Set the clock of the Muster server right.")
     } else if code == "NotFound" || code.ends_with(".NotFound") || message.contains("HandlerErrorCode: NotFound") {
         // The status says nothing here: an unknown service or action is a 404 too.
-        fault(FaultClass::Gone)
+        if purpose == Purpose::CreateCluster { failure(code, message) } else { fault(FaultClass::Gone) }
     } else if status >= 500 || BROKEN.contains(&code) {
         fault(FaultClass::OutcomeUnknown)
     } else {
@@ -69,7 +86,8 @@ pub fn failure(code: &str, message: &str) -> Fault {
     } else {
         (FaultClass::Permanent, FIX_REQUEST)
     };
-    Fault::new(class, if words.is_empty() { "BytePlus gave no reason.".into() } else { words }).with_hint(hint)
+    let message = if words.is_empty() { "BytePlus gave no reason.".into() } else { words };
+    with_code(Fault::new(class, message).with_hint(hint), Some(code))
 }
 
 #[cfg(test)]
@@ -95,13 +113,23 @@ mod tests {
         ];
         for (status, code, message, class) in cases {
             let reply = json!({"ResponseMetadata": {"Error": {"Code": code, "Message": message}}, "Result": {}});
-            assert_eq!(result_of(status, reply).unwrap_err().class, class, "{code}");
+            let fault = result_of::<Value>(Purpose::Write, status, &reply).unwrap_err();
+            assert_eq!((fault.class, fault.provider_code.as_deref()), (class, Some(code)));
         }
     }
 
     #[test]
     fn a_page_from_a_gateway_is_neither_a_result_nor_a_lost_cluster() {
-        let classes = [200, 404, 503].map(|status| result_of(status, Value::Null).unwrap_err().class);
+        let classes =
+            [200, 404, 503].map(|status| result_of::<Value>(Purpose::Write, status, &Value::Null).unwrap_err().class);
         assert_eq!(classes, [FaultClass::OutcomeUnknown, FaultClass::Permanent, FaultClass::OutcomeUnknown]);
+        assert_eq!(result_of::<Value>(Purpose::Read, 200, &Value::Null).unwrap_err().class, FaultClass::Transient);
+    }
+
+    #[test]
+    fn a_missing_subnet_is_not_a_lost_cluster() {
+        let reply = json!({"ResponseMetadata": {"Error": {"Code": "InvalidSubnet.NotFound", "Message": "No."}}});
+        let fault = result_of::<Value>(Purpose::CreateCluster, 404, &reply).unwrap_err();
+        assert_eq!((fault.class, fault.message.as_str()), (FaultClass::Permanent, "InvalidSubnet.NotFound: No."));
     }
 }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use heck::{ToSnakeCase, ToUpperCamelCase};
 use muster_core::model::{
-    Ending, Endpoint, Fault, FaultClass, GroupSpec, GroupState, INSTALLATION_TAG, Node, Observed, ObservedGroup, Phase,
-    ProvisioningFailure, Tags, Timestamp,
+    Ending, Endpoint, Fault, FaultClass, GroupSpec, GroupState, Observed, ObservedGroup, Phase, ProvisioningFailure,
 };
 use serde_json::Value;
 
-use super::{adapter_state::Call, errors, spec::ChargeType};
-use crate::Listed;
+use super::{
+    adapter_state::Call,
+    replies::{Cluster, NodeGroup, Progress},
+};
 
 const OUTPUTS: &[&str] = &[
     "account_id",
@@ -36,32 +37,17 @@ pub struct Live {
     pub region: String,
     /// The last call, and how its task stands.
     pub task: Option<(Call, Progress)>,
-    pub cluster: Option<Resource>,
-    pub groups: Vec<Resource>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Progress {
-    Running,
-    Succeeded,
-    Failed(Fault),
-}
-
-/// A cluster or a node group.
-pub struct Resource {
-    pub identifier: String,
-    pub properties: Value,
-    /// Muster's name for a group that the console calls something else.
-    pub alias: Option<String>,
+    pub cluster: Option<Cluster>,
+    pub groups: Vec<NodeGroup>,
 }
 
 impl Live {
-    pub fn group(&self, name: &str) -> Option<&Resource> {
-        self.groups.iter().find(|group| group.group_name() == name)
+    pub fn group(&self, name: &str) -> Option<&NodeGroup> {
+        self.groups.iter().find(|group| group.name() == name)
     }
 
-    pub fn master(&self) -> Option<&Resource> {
-        self.groups.iter().find(|group| group.text("NodeGroupType") == "MASTER")
+    pub fn master(&self) -> Option<&NodeGroup> {
+        self.groups.iter().find(|group| group.node_group_type == "MASTER")
     }
 
     /// Whether it is thanks to Muster's own call that there is no cluster to read, yet or any more.
@@ -78,8 +64,8 @@ impl Live {
             Some((Call::Create { .. }, Progress::Failed(fault))) => Some(fault.clone()),
             _ => None,
         };
-        let failed = self.cluster.iter().filter(|it| matches!(it.cluster_state(), "FAILED" | "TERMINATED_WITH_ERROR"));
-        of_task.into_iter().chain(failed.map(Resource::last_change)).min_by_key(|it| it.class != FaultClass::NoCapacity)
+        let failed = self.cluster.iter().filter(|it| matches!(it.state.as_str(), "FAILED" | "TERMINATED_WITH_ERROR"));
+        of_task.into_iter().chain(failed.map(Cluster::last_change)).min_by_key(|it| it.class != FaultClass::NoCapacity)
     }
 
     fn awaits_create_task(&self) -> bool {
@@ -97,7 +83,7 @@ impl Live {
     pub fn phase(&self) -> Phase {
         let is_being_created =
             matches!(self.task, Some((Call::Create { .. }, Progress::Running | Progress::Failed(_))));
-        match self.cluster.as_ref().map(Resource::cluster_state) {
+        match self.cluster.as_ref().map(|cluster| cluster.state.as_str()) {
             None | Some("TERMINATED") if self.create_failure().is_some() => Phase::Ended(Ending::Failed),
             None if is_being_created => Phase::Starting,
             None | Some("TERMINATED") => Phase::Ended(Ending::Terminated),
@@ -120,19 +106,19 @@ impl Live {
             Phase::Ended(Ending::Failed) => "FAILED",
             _ => "TERMINATED",
         };
-        let unusual = cluster.filter(|cluster| !matches!(cluster.cluster_state(), "CREATING" | "RUNNING"));
-        let explained = unusual.filter(|cluster| cluster.properties["StateChangeReason"]["Reason"].is_string());
+        let unusual = cluster.filter(|cluster| !matches!(cluster.state.as_str(), "CREATING" | "RUNNING"));
+        let explained = unusual.filter(|cluster| cluster.explains_state());
         Observed {
             setback: self.setback(),
             has_worked: false,
             is_protected: false,
             timer: None,
             phase,
-            provider_state: cluster.map_or(unnamed_state, Resource::cluster_state).into(),
+            provider_state: cluster.map_or(unnamed_state, |cluster| cluster.state.as_str()).into(),
             hint: failure.as_ref().and_then(|fault| fault.hint.clone()),
-            reason: failure.or(explained.map(Resource::last_change)).map(|fault| fault.message),
-            groups: self.groups.iter().map(|group| group.observed(phase)).collect(),
-            outputs: cluster.map(Resource::outputs).unwrap_or_default(),
+            reason: failure.or(explained.map(Cluster::last_change)).map(|fault| fault.message),
+            groups: self.groups.iter().map(|group| observed(group, phase)).collect(),
+            outputs: cluster.map(outputs).unwrap_or_default(),
             endpoints: self.endpoints().unwrap_or_default(),
         }
     }
@@ -151,138 +137,26 @@ impl Live {
     }
 }
 
-impl Resource {
-    pub fn new(identifier: String, properties: Value) -> Self {
-        Self { identifier, properties, alias: None }
-    }
-
-    pub fn text(&self, name: &str) -> &str {
-        self.properties[name].as_str().unwrap_or_default()
-    }
-
-    pub fn items(&self, name: &str) -> &[Value] {
-        self.properties[name].as_array().map_or(&[], Vec::as_slice)
-    }
-
-    pub fn cluster_state(&self) -> &str {
-        self.text("ClusterState")
-    }
-
-    pub fn is_unpaid(&self) -> bool {
-        self.cluster_state() == "PENDING_FOR_PAYMENT"
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.cluster_state().starts_with("TERMINATED")
-    }
-
-    pub fn tags(&self) -> Tags {
-        let pair = |tag: &Value| Some((tag["Key"].as_str()?.into(), tag["Value"].as_str().unwrap_or_default().into()));
-        self.items("Tags").iter().filter_map(pair).collect()
-    }
-
-    pub fn installation(&self) -> Option<String> {
-        self.tags().remove(INSTALLATION_TAG)
-    }
-
-    pub fn is_prepaid(&self) -> bool {
-        self.text("ChargeType") == ChargeType::Prepaid.word()
-    }
-
-    pub fn applications(&self) -> Vec<&str> {
-        self.items("Applications").iter().filter_map(|it| it["ApplicationName"].as_str()).collect()
-    }
-
-    pub fn listed(&self) -> Listed {
-        Listed {
-            provider_id: self.identifier.clone(),
-            name: self.properties["ClusterName"].as_str().unwrap_or(&self.identifier).into(),
-            provider_state: self.properties["ClusterState"].as_str().map(Into::into),
-            created_at: self.properties["CreatedTime"].as_i64().and_then(timestamp),
-            installation: self.installation(),
-        }
-    }
-
-    fn last_change(&self) -> Fault {
-        let said = |part: &str| self.properties["StateChangeReason"][part].as_str().unwrap_or_default();
-        errors::failure(said("Code"), said("Reason"))
-    }
-
-    fn outputs(&self) -> BTreeMap<String, Value> {
-        let all = OUTPUTS.iter().map(|&name| (name.into(), snake_cased(&self.properties[name.to_upper_camel_case()])));
-        all.chain([("id".into(), self.identifier.as_str().into())]).filter(|(_, value)| !value.is_null()).collect()
-    }
-
-    pub fn group_id(&self) -> &str {
-        self.identifier.rsplit('|').next().unwrap_or_default()
-    }
-
-    pub fn group_name(&self) -> &str {
-        self.alias.as_deref().unwrap_or(self.console_name())
-    }
-
-    pub fn console_name(&self) -> &str {
-        self.text("NodeGroupName")
-    }
-
-    pub fn data_disk_size(&self) -> Option<u64> {
-        self.properties["DataDisks"][0]["Size"].as_u64()
-    }
-
-    pub fn node_count(&self) -> u32 {
-        self.properties["NodeCount"].as_u64().and_then(|count| count.try_into().ok()).unwrap_or_default()
-    }
-
-    pub fn group_state(&self) -> GroupState {
-        match self.text("NodeGroupState") {
-            "EXTENDING" | "REDUCING" => GroupState::Resizing,
-            "DISK_EXTENDING" | "MODIFYING" => GroupState::Updating,
-            _ => GroupState::Ready,
-        }
-    }
-
-    pub fn nodes(&self) -> impl Iterator<Item = Node> {
-        let node = |node: &Value| {
-            let given = |name: &str| node[name].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
-            Some(Node {
-                id: given("NodeId")?,
-                group: self.group_name().into(),
-                instance_type: given("EcsInstanceType"),
-                state: given("NodeState").map_or("unknown".into(), |state| state.to_lowercase()),
-                spot: false,
-                private_address: given("PrivateIp"),
-                public_address: given("PublicIp"),
-                created_at: node["CreatedTime"].as_i64().and_then(timestamp),
-            })
-        };
-        self.items("Nodes").iter().filter_map(node).filter(|node| node.state != "deleted")
-    }
-
-    fn observed(&self, phase: Phase) -> ObservedGroup {
-        // Any group may be one that the document lacks, since the console can add groups.
-        let instance_types = Vec::from_iter(self.properties["EcsInstanceTypes"][0].as_str().map(Into::into));
-        ObservedGroup {
-            described: Some(GroupSpec::outside(self.group_name(), instance_types, self.node_count()).into()),
-            running_spot: None,
-            name: self.group_name().into(),
-            requested: self.node_count(),
-            running: self.nodes().map(|node| u32::from(node.state == "running")).sum(),
-            state: match phase {
-                Phase::Starting => GroupState::Starting,
-                Phase::Stopped => GroupState::Stopped,
-                _ => self.group_state(),
-            },
-            reason: self.alias.as_ref().map(|_| format!("The BytePlus console calls it {}.", self.console_name())),
-        }
-    }
+fn outputs(cluster: &Cluster) -> BTreeMap<String, Value> {
+    let all = OUTPUTS.iter().map(|&name| (name.into(), snake_cased(&cluster.properties[name.to_upper_camel_case()])));
+    all.chain([("id".into(), cluster.id.as_str().into())]).filter(|(_, value)| !value.is_null()).collect()
 }
 
-/// The unit is not documented. In seconds, a number this large would be three thousand years away.
-fn timestamp(number: i64) -> Option<Timestamp> {
-    match number {
-        ..=0 => None,
-        1..100_000_000_000 => Timestamp::from_timestamp(number, 0),
-        _ => Timestamp::from_timestamp_millis(number),
+fn observed(group: &NodeGroup, phase: Phase) -> ObservedGroup {
+    // Any group may be one that the document lacks, since the console can add groups.
+    let instance_types = Vec::from_iter(group.ecs_instance_types.first().cloned());
+    ObservedGroup {
+        described: Some(GroupSpec::outside(group.name(), instance_types, group.node_count).into()),
+        running_spot: None,
+        name: group.name().into(),
+        requested: group.node_count,
+        running: group.nodes().map(|node| u32::from(node.state == "running")).sum(),
+        state: match phase {
+            Phase::Starting => GroupState::Starting,
+            Phase::Stopped => GroupState::Stopped,
+            _ => group.state(),
+        },
+        reason: group.alias.as_ref().map(|_| format!("The BytePlus console calls it {}.", group.console_name)),
     }
 }
 

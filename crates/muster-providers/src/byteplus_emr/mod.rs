@@ -8,6 +8,7 @@ mod live;
 mod names;
 mod reading;
 mod reads;
+mod replies;
 mod rules;
 mod signing;
 mod spec;
@@ -23,14 +24,16 @@ use serde_json::{Value, json};
 use self::{
     adapter_state::{AdapterState, Call, Task},
     client::Client,
-    live::{Live, Progress, Resource},
-    reads::Event,
+    errors::Purpose,
+    live::Live,
+    replies::{Event, NodeGroup, Progress},
     spec::{Group, GroupType, Spec},
 };
 use crate::{
     Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, Listed, Next, Outline, RateLimiter, Replication,
     Sent, SpecContext,
     adapter::{Adapter, Description, Discovery, Lifecycle, SpecRules, Teardown},
+    decode::Unreadable,
     keys::Credentials,
 };
 
@@ -186,19 +189,16 @@ impl Lifecycle for BytePlusEmr {
         desired: Option<&DesiredSpec<Spec>>,
     ) -> Result<Handle<AdapterState>, Fault> {
         let (action, body) = wire::request(intent, handle.provider_id.as_deref(), desired)?;
-        let event =
-            Event::from(self.0.through(limiter).call(action, body).await.map_err(|fault| match fault.class {
-                // What a create does not find is something that the spec names, such as its subnet.
-                FaultClass::Gone if handle.provider_id.is_none() => errors::failure("", &fault.message),
-                _ => fault,
-            })?);
+        let purpose = if handle.provider_id.is_none() { Purpose::CreateCluster } else { Purpose::Write };
+        let event: Event = self.0.through(limiter).call(purpose, action, body).await?;
+        let progress = event.progress();
         let provider_id = handle.provider_id.or(event.identifier);
         // Even a task that has already failed is recorded, since it may have left a cluster behind.
-        let task = match (event.task_id, event.progress) {
+        let task = match (event.task_id, progress) {
             (Some(id), _) => Some(Task { id, token: intent.token, call: intent.call.clone() }),
             (None, Progress::Succeeded) if provider_id.is_some() => None,
             (None, Progress::Failed(fault)) => return Err(fault),
-            (None, _) => return Err(errors::unreadable()),
+            (None, _) => return Err(purpose.unreadable(Unreadable::missing("Result.TaskID"))),
         };
         Ok(Handle { provider_id, adapter_state: AdapterState { task, ..handle.adapter_state } })
     }
@@ -214,8 +214,8 @@ impl Lifecycle for BytePlusEmr {
         let ids = match &intent.call {
             Call::Create { .. } => session.created_with(intent.token).await?,
             Call::AddGroup { name } => {
-                let groups = session.named_groups(handle.id()?, &handle.adapter_state.names).await?;
-                let exists = groups.iter().any(|group| group.group_name() == name);
+                let groups = session.named_groups(handle.id()?, &handle.adapter_state.names, Some(name)).await?;
+                let exists = groups.iter().any(|group| group.name() == name);
                 handle.provider_id.filter(|_| exists).into_iter().collect()
             }
             _ => Vec::new(),
@@ -231,14 +231,8 @@ impl Lifecycle for BytePlusEmr {
 
     async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
         let Some(id) = &handle.provider_id else { return Ok(Vec::new()) };
-        Ok(self
-            .0
-            .through(limiter)
-            .named_groups(id, &handle.adapter_state.names)
-            .await?
-            .iter()
-            .flat_map(Resource::nodes)
-            .collect())
+        let groups = self.0.through(limiter).named_groups(id, &handle.adapter_state.names, None).await?;
+        Ok(groups.iter().flat_map(NodeGroup::nodes).collect())
     }
 }
 
@@ -261,7 +255,7 @@ impl Discovery for BytePlusEmr {
         if listed.installation.is_some() {
             return Ok(listed.installation.clone());
         }
-        Ok(self.0.through(limiter).cluster(&listed.provider_id).await?.and_then(|cluster| cluster.installation()))
+        Ok(self.0.through(limiter).summary(&listed.provider_id).await?.and_then(|cluster| cluster.installation()))
     }
 
     async fn inspect(

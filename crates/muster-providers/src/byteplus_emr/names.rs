@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{live::Resource, spec::Spec};
+use super::{replies::NodeGroup, spec::Spec};
 
 /// The document's names, by group id.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -12,12 +12,12 @@ pub struct Names(BTreeMap<String, String>);
 
 impl Names {
     /// A name of `spec` that has no group yet goes to the one that BytePlus calls so, unless `spec` has another for it.
-    pub fn learn(&mut self, spec: &Spec, groups: &[Resource]) {
+    pub fn learn(&mut self, spec: &Spec, groups: &[NodeGroup]) {
         if !groups.is_empty() {
-            self.0.retain(|id, _| groups.iter().any(|group| group.group_id() == id));
+            self.0.retain(|id, _| groups.iter().any(|group| group.id == *id));
         }
         for group in groups {
-            let (id, name) = (group.group_id(), group.console_name());
+            let (id, name) = (group.id.as_str(), group.console_name.as_str());
             let is_placed = self.0.get(id).is_some_and(|known| spec.group(known).is_some());
             if !is_placed && spec.group(name).is_some() && !self.is_taken(name) {
                 self.0.insert(id.into(), name.into());
@@ -26,12 +26,17 @@ impl Names {
     }
 
     /// A stranger that has taken the name of a known group goes by its id, so that nothing mistakes it for that one.
-    pub fn apply(&self, groups: &mut [Resource]) {
+    pub fn apply(&self, groups: &mut [NodeGroup]) {
         for group in groups {
-            let stand_in = || self.is_taken(group.console_name()).then(|| group.group_id().into());
-            let name = self.0.get(group.group_id()).cloned().or_else(stand_in);
-            group.alias = name.filter(|name| name != group.console_name());
+            let stand_in = || self.is_taken(group.console_name.as_str()).then(|| group.id.clone());
+            let name = self.0.get(group.id.as_str()).cloned().or_else(stand_in);
+            group.alias = name.filter(|name| *name != group.console_name);
         }
+    }
+
+    /// Whether the group is known not to be the document's. Before any name has been learnt, no group is.
+    pub fn is_foreign(&self, id: &str) -> bool {
+        !self.0.is_empty() && !self.0.contains_key(id)
     }
 
     fn is_taken(&self, name: &str) -> bool {

@@ -7,7 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    live::{Live, Resource},
+    live::Live,
+    replies::{Cluster, NodeGroup},
     spec::*,
     tags,
 };
@@ -49,12 +50,12 @@ pub fn read(live: &Live, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
 }
 
 /// What is installed need not be what was asked for, so it stands in only where nothing is declared.
-fn applications<'a>(cluster: &'a Resource, spec: Option<&Spec>) -> Option<Vec<&'a str>> {
+fn applications<'a>(cluster: &'a Cluster, spec: Option<&Spec>) -> Option<Vec<&'a str>> {
     spec.is_none_or(|spec| spec.application_names.is_empty()).then(|| cluster.applications())
 }
 
 /// The period is write-only. The rest is read-only, so it need not follow a document, and is there even for `POST`.
-fn subscription(cluster: &Resource, spec: Option<&Spec>) -> Option<Subscription> {
+fn subscription(cluster: &Cluster, spec: Option<&Spec>) -> Option<Subscription> {
     let terms = &cluster.properties["ChargePreConfig"];
     let renews = terms["AutoRenew"] == true;
     (cluster.is_prepaid() && spec.is_none_or(|spec| spec.charge_pre_config.is_none())).then(|| Subscription {
@@ -72,24 +73,24 @@ fn lists_groups(live: &Live) -> bool {
     live.master().is_some()
 }
 
-fn groups(live: &Live, cluster: &Resource, spec: Option<&Spec>) -> Vec<Value> {
-    let declared = |actual: &Resource| spec.and_then(|spec| spec.group(actual.group_name()));
+fn groups(live: &Live, cluster: &Cluster, spec: Option<&Spec>) -> Vec<Value> {
+    let declared = |actual: &NodeGroup| spec.and_then(|spec| spec.group(actual.name()));
     let mut all: Vec<_> = live.groups.iter().filter(|it| declared(it).is_some() || fits_a_document(it)).collect();
     all.sort_by_key(|actual| group_type(actual).map(|group_type| group_type as u8));
     // Once the whole cluster has changed its billing, which is no drift, a group has no say in its own.
-    let billing_holds = spec.is_none_or(|spec| cluster.text("ChargeType") == spec.charge_type.word());
+    let billing_holds = spec.is_none_or(|spec| cluster.charge_type.as_deref() == Some(spec.charge_type.word()));
     all.into_iter().map(|actual| group(actual, cluster, declared(actual), billing_holds)).collect()
 }
 
-fn group_type(actual: &Resource) -> Option<GroupType> {
+fn group_type(actual: &NodeGroup) -> Option<GroupType> {
     word(&actual.properties["NodeGroupType"])
 }
 
-fn fits_a_document(actual: &Resource) -> bool {
-    group_type(actual).is_some() && actual.node_count() > 0
+fn fits_a_document(actual: &NodeGroup) -> bool {
+    group_type(actual).is_some() && actual.node_count > 0
 }
 
-fn group(actual: &Resource, cluster: &Resource, declared: Option<&Group>, billing_holds: bool) -> Value {
+fn group(actual: &NodeGroup, cluster: &Cluster, declared: Option<&Group>, billing_holds: bool) -> Value {
     let told = &actual.properties;
     let unless_implied = |name: &str, implied: &Value| match declared.is_none() && told[name] == *implied {
         true => &Value::Null,
@@ -97,11 +98,11 @@ fn group(actual: &Resource, cluster: &Resource, declared: Option<&Group>, billin
     };
     let charge_type = word::<ChargeType>(unless_implied("ChargeType", &cluster.properties["ChargeType"]));
     json!({
-        "node_group_name": actual.group_name(),
+        "node_group_name": actual.name(),
         "node_group_type": group_type(actual),
-        "node_count": number(&told["NodeCount"], 0..=u32::MAX),
-        "ecs_instance_types": one_of(actual.items("EcsInstanceTypes"), declared.map(|it| &*it.ecs_instance_types)),
-        "subnet_ids": one_of(actual.items("SubnetIds"), declared.map(|it| &*it.subnet_ids)),
+        "node_count": actual.node_count,
+        "ecs_instance_types": one_of(items(&actual.properties["EcsInstanceTypes"]), declared.map(|it| &*it.ecs_instance_types)),
+        "subnet_ids": one_of(items(&actual.properties["SubnetIds"]), declared.map(|it| &*it.subnet_ids)),
         "zone_id": text(unless_implied("ZoneId", &cluster.properties["NodeAttribute"]["ZoneId"])),
         "system_disk": SystemDisk {
             volume_type: volume_type(&told["SystemDisk"], declared.and_then(|it| it.system_disk.volume_type.as_deref())),
@@ -120,8 +121,8 @@ fn one_of<'a>(found: &'a [Value], declared: Option<&'a [String]>) -> Option<[&'a
     kept.or_else(|| found.iter().find_map(text)).map(|item| [item])
 }
 
-fn data_disks(actual: &Resource, declared: Option<&DataDisks>) -> DataDisks {
-    let told = match actual.items("DataDisks") {
+fn data_disks(actual: &NodeGroup, declared: Option<&DataDisks>) -> DataDisks {
+    let told = match items(&actual.properties["DataDisks"]) {
         [only] => only,
         _ => &Value::Null,
     };
@@ -141,7 +142,7 @@ fn volume_type(disk: &Value, declared: Option<&str>) -> Option<String> {
     found
 }
 
-fn gaps(live: &Live, cluster: &Resource, spec: Option<&Spec>) -> Vec<Issue> {
+fn gaps(live: &Live, cluster: &Cluster, spec: Option<&Spec>) -> Vec<Issue> {
     let mut gaps = vec![
         Issue::new("spec.application_names", "BytePlus tells what is installed, which may be more than was asked for"),
         Issue::new("spec.application_extras", "BytePlus never returns settings, layouts or metadata connections"),
@@ -154,8 +155,8 @@ fn gaps(live: &Live, cluster: &Resource, spec: Option<&Spec>) -> Vec<Issue> {
     if cluster.is_prepaid() {
         gaps.push(Issue::new("spec.charge_pre_config", "BytePlus never returns the period that was bought"));
     }
-    for actual in live.groups.iter().filter(|it| spec.is_none_or(|spec| spec.group(it.group_name()).is_none())) {
-        let name = actual.group_name();
+    for actual in live.groups.iter().filter(|it| spec.is_none_or(|spec| spec.group(it.name()).is_none())) {
+        let name = actual.name();
         if !fits_a_document(actual) {
             gaps.push(Issue::new(GROUPS, format!("leaves out `{name}`, which is empty or of an unknown type")));
         } else if data_disks(actual, None).size.is_none() {
@@ -163,6 +164,10 @@ fn gaps(live: &Live, cluster: &Resource, spec: Option<&Spec>) -> Vec<Issue> {
         }
     }
     gaps
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn text(value: &Value) -> Option<&str> {
@@ -200,14 +205,19 @@ mod tests {
     use super::*;
 
     fn read_with(groups: &[Value]) -> ActualSpec {
-        let resource = |properties: &Value| Resource::new("id".into(), properties.clone());
-        let cluster = Some(resource(&json!({"ChargeType": "POST", "DeployMode": "NOVEL", "SecurityMode": ""})));
+        let resource = |properties: &Value| NodeGroup::read("id", properties.clone()).unwrap();
+        let cluster =
+            json!({"ClusterState": "RUNNING", "ChargeType": "POST", "DeployMode": "NOVEL", "SecurityMode": ""});
+        let cluster = Some(Cluster::read("id", cluster).unwrap());
         read(&Live { region: "r".into(), task: None, cluster, groups: groups.iter().map(resource).collect() }, None)
     }
 
     fn group(name: &str, count: u32) -> Value {
         let disks = json!([{"VolumeType": "local_hdd", "Size": 1788, "Count": 8}]);
-        json!({"NodeGroupName": name, "NodeGroupType": name.to_uppercase(), "NodeCount": count, "DataDisks": disks})
+        json!({
+            "NodeGroupName": name, "NodeGroupType": name.to_uppercase(), "NodeGroupState": "RUNNING",
+            "NodeCount": count, "DataDisks": disks,
+        })
     }
 
     #[test]

@@ -7,48 +7,34 @@ use uuid::Uuid;
 use super::{
     adapter_state::{AdapterState, Call},
     client::{CLUSTER, NODE_GROUP, Session},
-    errors,
-    live::{Live, Progress, Resource},
+    errors::Purpose,
+    live::Live,
     names::Names,
+    replies::{Cluster, Described, Description, Event, NodeGroup, Page, Progress, Summary},
     spec::Spec,
     tags::TOKEN_TAG,
     wire,
 };
-use crate::{Handle, Listed, faults::unless_gone};
+use crate::{Handle, Listed, decode::Unreadable, faults::unless_gone};
 
 const PAGE_SIZE: u32 = 50;
-
-/// What Cloud Control says about a task, in answer to a write or to `GetTask`.
-pub struct Event {
-    pub task_id: Option<String>,
-    pub identifier: Option<String>,
-    pub progress: Progress,
-}
-
-impl From<Value> for Event {
-    fn from(event: Value) -> Self {
-        let text = |name: &str| event[name].as_str().unwrap_or_default();
-        let given = |name: &str| Some(text(name).to_owned()).filter(|text| !text.is_empty());
-        let progress = match text("OperationStatus") {
-            "SUCCESS" => Progress::Succeeded,
-            "FAILED" => Progress::Failed(errors::failure(text("ErrorCode"), text("StatusMessage"))),
-            _ => Progress::Running,
-        };
-        Self { task_id: given("TaskID"), identifier: given("Identifier"), progress }
-    }
-}
 
 impl Session<'_> {
     pub async fn observe(&self, handle: &mut Handle<AdapterState>, spec: Option<&Spec>) -> Result<Live, Fault> {
         // The task comes first: what is read after its end shows its effect.
         let task = self.follow_task(handle).await?;
         let cluster = match &handle.provider_id {
-            Some(id) => self.cluster(id).await?,
+            Some(id) => {
+                self.get(CLUSTER, id).await?.map(|found| Cluster::read(id, found)).transpose().map_err(unreadable)?
+            }
             None => None,
         };
         let mut live = Live { region: self.region().into(), task, cluster, groups: Vec::new() };
         match &live.cluster {
-            Some(cluster) if !cluster.has_ended() => live.groups = self.groups(&cluster.identifier).await?,
+            Some(cluster) if !cluster.has_ended() => {
+                let is_declared = |name: &str| spec.is_some_and(|spec| spec.group(name).is_some());
+                live.groups = self.groups(&cluster.id, &handle.adapter_state.names, is_declared).await?;
+            }
             None if !live.task_explains_absence() => return Err(no_such_cluster()),
             _ => {}
         }
@@ -62,7 +48,7 @@ impl Session<'_> {
     /// The id of the cluster that a user's text stands for: its id, or a name that no other cluster has.
     pub async fn id_of(&self, text: &str) -> Result<String, Fault> {
         // An id is asked for directly, since a new cluster may not be listed yet.
-        if looks_like_id(text) && self.cluster(text).await?.is_some() {
+        if looks_like_id(text) && self.summary(text).await?.is_some() {
             return Ok(text.into());
         }
         let is_meant = |it: &Listed| it.provider_id == text || it.name == text;
@@ -77,16 +63,16 @@ impl Session<'_> {
 
     async fn follow_task(&self, handle: &mut Handle<AdapterState>) -> Result<Option<(Call, Progress)>, Fault> {
         let Some(task) = handle.adapter_state.task.clone() else { return Ok(None) };
-        let event = unless_gone(self.call("GetTask", json!({"TaskID": task.id})).await)?.map(Event::from);
+        let event: Option<Event> = unless_gone(self.call(Purpose::Read, "GetTask", json!({"TaskID": task.id})).await)?;
         if handle.provider_id.is_none() {
             handle.provider_id = match &event {
                 Some(Event { identifier: Some(id), .. }) => Some(id.clone()),
-                Some(Event { progress: Progress::Running, .. }) => None,
+                Some(event) if event.progress() == Progress::Running => None,
                 // The task is over or forgotten without having named a cluster. There may be one all the same.
                 _ => self.created_with(task.token).await?.into_iter().next(),
             };
         }
-        let progress = event.map(|event| event.progress);
+        let progress = event.map(|event| event.progress());
         if handle.provider_id.is_some() && matches!(progress, None | Some(Progress::Succeeded)) {
             handle.adapter_state.task = None;
         }
@@ -98,74 +84,111 @@ impl Session<'_> {
         let (token, mut found) = (wire::client_token(token), Vec::new());
         for listed in self.clusters().await? {
             // A list may give only some of the properties.
-            let cluster = match listed.properties.get("Tags") {
+            let cluster = match listed.tags() {
                 Some(_) => Some(listed),
-                None => self.cluster(&listed.identifier).await?,
+                None => self.summary(&listed.id).await?,
             };
-            found.extend(cluster.filter(|cluster| cluster.tags().get(TOKEN_TAG) == Some(&token)));
+            found.extend(
+                cluster.filter(|cluster| cluster.tags().is_some_and(|tags| tags.get(TOKEN_TAG) == Some(&token))),
+            );
         }
-        found.sort_by_key(|cluster| cluster.properties["CreatedTime"].as_i64());
-        Ok(found.into_iter().map(|cluster| cluster.identifier).collect())
+        found.sort_by_key(|cluster| cluster.created_time);
+        Ok(found.into_iter().map(|cluster| cluster.id).collect())
     }
 
-    pub async fn cluster(&self, id: &str) -> Result<Option<Resource>, Fault> {
-        unless_gone(self.get(CLUSTER, id).await)
+    /// For a cluster that may be somebody else's. `None` if there is no such cluster.
+    pub async fn summary(&self, id: &str) -> Result<Option<Summary>, Fault> {
+        Ok(self.get(CLUSTER, id).await?.map(|properties| Summary::new(id, &properties)))
     }
 
     /// The clusters that have not ended.
     pub async fn survey(&self) -> Result<Vec<Listed>, Fault> {
-        Ok(self.clusters().await?.iter().filter(|cluster| !cluster.has_ended()).map(Resource::listed).collect())
+        Ok(self.clusters().await?.iter().filter(|cluster| !cluster.has_ended()).map(Summary::listed).collect())
     }
 
-    async fn clusters(&self) -> Result<Vec<Resource>, Fault> {
-        self.list(json!({"TypeName": CLUSTER})).await
+    /// An item without an id is skipped, unless no item has one: such a list must not pass for an empty one.
+    async fn clusters(&self) -> Result<Vec<Summary>, Fault> {
+        let items = self.list(json!({"TypeName": CLUSTER})).await?;
+        let summary = |item: &Description| Ok(Summary::new(item.identifier()?, &item.properties().unwrap_or_default()));
+        let mut results: Vec<Result<Summary, Unreadable>> = items.iter().map(summary).collect();
+        if results.iter().any(Result::is_ok) {
+            results.retain(Result::is_ok);
+        }
+        results.into_iter().collect::<Result<_, _>>().map_err(unreadable)
     }
 
-    pub async fn named_groups(&self, cluster: &str, names: &Names) -> Result<Vec<Resource>, Fault> {
-        let mut groups = self.groups(cluster).await?;
+    /// The groups under the document's names. `needed` names a group that `names` may not know yet.
+    pub async fn named_groups(
+        &self,
+        cluster: &str,
+        names: &Names,
+        needed: Option<&str>,
+    ) -> Result<Vec<NodeGroup>, Fault> {
+        let mut groups = self.groups(cluster, names, |name| needed == Some(name)).await?;
         names.apply(&mut groups);
         Ok(groups)
     }
 
     /// Each group is read by itself, since a list leaves out the nodes.
-    async fn groups(&self, cluster: &str) -> Result<Vec<Resource>, Fault> {
+    ///
+    /// An unreadable group is skipped only if it is certainly somebody else's. Skipping one of Muster's would make the
+    /// group look deleted, and a job could then add it a second time.
+    async fn groups(
+        &self,
+        cluster: &str,
+        names: &Names,
+        is_needed: impl Fn(&str) -> bool,
+    ) -> Result<Vec<NodeGroup>, Fault> {
         let listed = unless_gone(self.list(json!({"TypeName": NODE_GROUP, "Filter": {"ClusterId": cluster}})).await)?;
         let mut groups = Vec::new();
-        for group in listed.unwrap_or_default() {
-            let identifier = wire::group_identifier(cluster, group.group_id());
-            groups.extend(unless_gone(self.get(NODE_GROUP, &identifier).await)?);
+        for item in listed.unwrap_or_default() {
+            let identifier = item.identifier().map_err(unreadable)?;
+            let id = identifier.rsplit_once('|').map_or(identifier, |(_, id)| id);
+            let Some(properties) = self.get(NODE_GROUP, &wire::group_identifier(cluster, id)).await? else { continue };
+            let is_foreign =
+                names.is_foreign(id) && properties["NodeGroupName"].as_str().is_some_and(|name| !is_needed(name));
+            match NodeGroup::read(id, properties) {
+                Ok(group) => groups.push(group),
+                Err(_) if is_foreign => {}
+                Err(why) => return Err(unreadable(why)),
+            }
         }
-        groups.sort_by(|a, b| a.group_name().cmp(b.group_name()));
+        groups.sort_by(|a, b| a.name().cmp(b.name()));
         Ok(groups)
     }
 
     /// The cheapest request that needs EMR's permissions.
     pub async fn probe(&self) -> Result<(), Fault> {
-        self.call("ListResources", json!({"TypeName": CLUSTER, "MaxResults": 1})).await.map(drop)
+        self.call::<Page>(Purpose::Read, "ListResources", json!({"TypeName": CLUSTER, "MaxResults": 1})).await.map(drop)
     }
 
-    async fn get(&self, type_name: &str, identifier: &str) -> Result<Resource, Fault> {
-        let result = self.call("GetResource", json!({"TypeName": type_name, "Identifier": identifier})).await?;
-        let properties = properties(&result["ResourceDescription"]).ok_or_else(errors::unreadable)?;
-        Ok(Resource::new(identifier.into(), properties))
+    /// A resource's properties. `None` if there is no such resource.
+    async fn get(&self, type_name: &str, identifier: &str) -> Result<Option<Value>, Fault> {
+        let request = json!({"TypeName": type_name, "Identifier": identifier});
+        let found: Option<Described> = unless_gone(self.call(Purpose::Read, "GetResource", request).await)?;
+        found.map(|found| found.resource_description.properties()).transpose().map_err(unreadable)
     }
 
-    async fn list(&self, mut request: Value) -> Result<Vec<Resource>, Fault> {
+    async fn list(&self, mut request: Value) -> Result<Vec<Description>, Fault> {
         request["MaxResults"] = PAGE_SIZE.into();
         let mut all = Vec::new();
         loop {
-            let page = self.call("ListResources", request.clone()).await?;
-            for listed in page["ResourceDescriptions"].as_array().into_iter().flatten() {
-                let identifier = listed["Identifier"].as_str().ok_or_else(errors::unreadable)?.into();
-                all.push(Resource::new(identifier, properties(listed).unwrap_or_default()));
-            }
-            match page["NextToken"].as_str() {
-                None | Some("") => return Ok(all),
-                Some(next) if request["NextToken"] == next => return Err(errors::unreadable()),
+            let page: Page = self.call(Purpose::Read, "ListResources", request.clone()).await?;
+            all.extend(page.resource_descriptions);
+            match page.next_token {
+                None => return Ok(all),
+                // The same token again would be an endless list.
+                Some(next) if request["NextToken"] == next => {
+                    return Err(unreadable(Unreadable::default().within("NextToken")));
+                }
                 Some(next) => request["NextToken"] = next.into(),
             }
         }
     }
+}
+
+fn unreadable(why: Unreadable) -> Fault {
+    Purpose::Read.unreadable(why)
 }
 
 fn no_such_cluster() -> Fault {
@@ -175,9 +198,4 @@ fn no_such_cluster() -> Fault {
 fn looks_like_id(text: &str) -> bool {
     text.strip_prefix("emr-")
         .is_some_and(|rest| (1..=60).contains(&rest.len()) && rest.bytes().all(|c| c.is_ascii_alphanumeric()))
-}
-
-/// They come as JSON inside a string.
-fn properties(description: &Value) -> Option<Value> {
-    serde_json::from_str(description["Properties"].as_str()?).ok()
 }

@@ -8,10 +8,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::replies::{ApiError, Envelope, Summary};
 use crate::{
     Access, Limit, RateLimiter, aws,
-    faults::{FIX_ACCOUNT, FIX_REQUEST, reclassed},
+    decode::{Unreadable, decode},
+    faults::{FIX_ACCOUNT, FIX_REQUEST, reclassed, with_code},
     http::{Http, Reply},
+    rate_limiter::{OnThrottle, within_limits},
 };
 
 const ENDPOINT: &str = "https://api.spotinst.io";
@@ -60,6 +63,15 @@ impl Route {
         }
     }
 
+    fn is_read(self) -> bool {
+        self.method() == Method::GET
+    }
+
+    pub fn unreadable(self, why: Unreadable) -> Fault {
+        let subject = format!("Spot's answer to the request `{self:?}`");
+        if self.is_read() { why.of_read(&subject) } else { why.of_write(&subject) }
+    }
+
     fn suffix(self) -> &'static str {
         match self {
             Self::Cluster => "/cluster",
@@ -91,23 +103,24 @@ impl Api {
 
     /// Returns the new scaler's id.
     pub async fn create(&self, limiter: &dyn RateLimiter, scaler: Value) -> Result<String, Fault> {
-        let reply = self.exchange(limiter, Route::Create, &self.base, Some(scaler)).await?;
-        let id = items(&reply)?.first().and_then(|scaler| scaler["id"].as_str()).map(str::to_owned);
-        id.ok_or_else(|| Fault::new(FaultClass::OutcomeUnknown, "Spot answered without naming the scaler."))
+        let items = self.exchange(limiter, Route::Create, &self.base, Some(scaler)).await?;
+        let id = items.first().and_then(|scaler| Summary::of(scaler).id);
+        id.ok_or_else(|| Route::Create.unreadable(Unreadable::missing("response.items.id")))
     }
 
     /// Every scaler of the account, in all regions.
-    pub async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Value>, Fault> {
-        let reply = self.exchange(limiter, Route::List, &self.base, None).await?;
-        let scalers = items(&reply)?.to_vec();
-        // Absence is concluded from this list, so a page from some gateway must not pass for an empty one.
-        match reply.json["response"].is_object() {
-            true => Ok(scalers),
-            false => Err(Fault::new(FaultClass::Transient, "The answer to a list of scalers is not Spot's.")),
+    pub async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Summary>, Fault> {
+        let items = self.exchange(limiter, Route::List, &self.base, None).await?;
+        let scalers: Vec<_> = items.iter().map(Summary::of).collect();
+        // Absence is concluded from this list, so one in which no item can be read must not pass for an empty one.
+        if !scalers.is_empty() && scalers.iter().all(|scaler| scaler.id.is_none()) {
+            return Err(Route::List.unreadable(Unreadable::missing("response.items.id")));
         }
+        Ok(scalers)
     }
 
-    /// A request about one scaler. Spot answers for a missing one as for any bad request, so the list decides.
+    /// A request about one scaler. Spot answers for a missing scaler as for any bad request, so after a refusal the
+    /// list decides whether the scaler is gone.
     pub async fn ask(
         &self,
         limiter: &dyn RateLimiter,
@@ -115,74 +128,68 @@ impl Api {
         id: &str,
         patch: Option<Value>,
     ) -> Result<Vec<Value>, Fault> {
-        let reply = self.exchange(limiter, route, &format!("{}/{id}{}", self.base, route.suffix()), patch).await?;
-        let refusal = match items(&reply) {
-            Ok([]) if route == Route::Get => Fault::permanent(format!("Spot did not describe {id}.")),
-            Ok(items) => return Ok(items.to_vec()),
+        let refusal = match self.exchange(limiter, route, &format!("{}/{id}{}", self.base, route.suffix()), patch).await
+        {
+            Ok(items) if items.is_empty() && route == Route::Get => {
+                Fault::permanent(format!("Spot did not describe {id}."))
+            }
             Err(fault) if fault.class == FaultClass::Permanent => fault,
-            Err(fault) => return Err(fault),
+            result => return result,
         };
-        let is_read = route.method() == Method::GET;
-        match self.list(limiter).await {
-            Ok(all) if all.iter().all(|scaler| scaler["id"] != id) => Err(reclassed(refusal, FaultClass::Gone)),
-            Ok(_) if is_read => Err(reclassed(refusal, FaultClass::Transient)),
-            Ok(_) => Err(refusal),
-            Err(fault) => Err(fault),
-        }
+        let exists = self.list(limiter).await?.iter().any(|scaler| scaler.id.as_deref() == Some(id));
+        Err(match exists {
+            false => reclassed(refusal, FaultClass::Gone),
+            true if route.is_read() => reclassed(refusal, FaultClass::Transient),
+            true => refusal,
+        })
     }
 
+    /// Returns the reply's items.
     async fn exchange(
         &self,
         limiter: &dyn RateLimiter,
         route: Route,
         url: &str,
         scaler: Option<Value>,
-    ) -> Result<Reply, Fault> {
-        limiter.pass(&[route.limit()]).await?;
+    ) -> Result<Vec<Value>, Fault> {
         let mut request = self.http.client.request(route.method(), url);
         request = request.query(&[("accountId", &self.account_id)]).bearer_auth(self.token.expose().trim());
         if let Some(scaler) = scaler {
             request = request.json(&json!({"mrScaler": scaler}));
         }
-        let reply = self.http.send(request.build()).await?;
-        // A request that comes too early makes the block longer, so every worker has to keep to it.
-        if let Some(pause) = block(&reply) {
-            limiter.exhaust(route.limit(), pause).await;
-        }
-        Ok(reply)
+        let send = async { items(route, &self.http.send(request.build()).await?) };
+        // A request that comes too early makes Spot's block longer, so every worker has to wait for the block to end.
+        within_limits(limiter, &[route.limit()], OnThrottle::Block, send).await
     }
 }
 
-fn items(reply: &Reply) -> Result<&[Value], Fault> {
-    if reply.status.is_success() { Ok(list_of(&reply.json["response"]["items"])) } else { Err(classify(reply)) }
+fn items(route: Route, reply: &Reply) -> Result<Vec<Value>, Fault> {
+    if !reply.status.is_success() {
+        return Err(classify(reply));
+    }
+    decode::<Envelope>(&reply.json).map(|envelope| envelope.response.items).map_err(|why| route.unreadable(why))
 }
 
-/// Spot writes an empty list as `null`, or leaves it out.
-pub fn list_of(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// How long the route is closed, if the reply is a throttle.
-fn block(reply: &Reply) -> Option<Duration> {
-    let errors = list_of(&reply.json["response"]["errors"]);
-    let throttled = reply.status == 429 || errors.iter().any(|error| error["code"] == "RateLimitExceeded");
+/// For how long Spot blocks a route that it has throttled.
+fn length_of_block(reply: &Reply) -> Duration {
     let stated = reply.headers.get("x-ratelimit-reset").and_then(|value| value.to_str().ok()?.trim().parse().ok());
     let stated = stated.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    throttled.then(|| stated.unwrap_or(WINDOW).clamp(Duration::from_secs(1), LONGEST_BLOCK))
+    stated.unwrap_or(WINDOW).clamp(Duration::from_secs(1), LONGEST_BLOCK)
 }
 
 fn classify(reply: &Reply) -> Fault {
-    let words = |error: &Value| {
-        ["code", "field", "message"].iter().filter_map(|key| error[key].as_str()).collect::<Vec<_>>().join(": ")
+    let errors = decode::<Envelope>(&reply.json).map(|envelope| envelope.response.errors).unwrap_or_default();
+    let text = |ApiError { code, field, message }: &ApiError| {
+        [code, field, message].into_iter().filter_map(Option::as_deref).collect::<Vec<_>>().join(": ")
     };
-    let mut message = list_of(&reply.json["response"]["errors"]).iter().map(words).collect::<Vec<_>>().join("; ");
+    let mut message = errors.iter().map(text).collect::<Vec<_>>().join("; ");
     if message.is_empty() {
         message = format!("Spot answered HTTP {}.", reply.status);
     }
-    if let Some(retry_after) = block(reply) {
-        return Fault::new(FaultClass::Throttled { retry_after }, message);
-    }
-    match reply.status.as_u16() {
+    let mut codes = errors.iter().filter_map(|error| error.code.as_deref());
+    let is_throttle = reply.status == 429 || codes.clone().any(|code| code == "RateLimitExceeded");
+    let fault = match reply.status.as_u16() {
+        _ if is_throttle => Fault::new(FaultClass::Throttled { retry_after: length_of_block(reply) }, message),
         401 | 403 => Fault::new(FaultClass::Credentials, message).with_hint(FIX_ACCOUNT),
         408 | 500.. => Fault::new(FaultClass::OutcomeUnknown, message),
         _ if message.contains("Invalid IAM Instance Profile") => {
@@ -191,7 +198,8 @@ fn classify(reply: &Reply) -> Fault {
         _ if NO_CAPACITY.iter().any(|code| message.contains(code)) => Fault::new(FaultClass::NoCapacity, message)
             .with_hint("Offer more instance types or zones, or raise the AWS account's quota."),
         _ => Fault::permanent(message).with_hint(FIX_REQUEST),
-    }
+    };
+    with_code(fault, codes.next())
 }
 
 #[cfg(test)]
@@ -214,6 +222,24 @@ mod tests {
         for (reset, seconds) in [(Some("17"), 17), (None, 60), (Some("-3"), 60), (Some("0"), 1), (Some("1e12"), 3600)] {
             assert_eq!(class(429, reset, ""), FaultClass::Throttled { retry_after: Duration::from_secs(seconds) });
         }
+    }
+
+    #[test]
+    fn a_refusal_keeps_spots_code() {
+        let json = json!({"response": {"errors": [{"code": "CANT_DELETE_MRSCALER", "message": "No."}]}});
+        let fault = classify(&Reply { status: StatusCode::BAD_REQUEST, headers: HeaderMap::new(), json });
+        assert!(fault.has_provider_code("CANT_DELETE_MRSCALER"));
+    }
+
+    #[test]
+    fn a_page_from_a_gateway_leaves_only_a_write_in_doubt() {
+        let page = Reply { status: StatusCode::OK, headers: HeaderMap::new(), json: Value::Null };
+        let classes = [Route::List, Route::Cluster, Route::Create, Route::Delete]
+            .map(|route| items(route, &page).unwrap_err().class);
+        assert_eq!(
+            classes,
+            [FaultClass::Transient, FaultClass::Transient, FaultClass::OutcomeUnknown, FaultClass::OutcomeUnknown]
+        );
     }
 
     #[test]

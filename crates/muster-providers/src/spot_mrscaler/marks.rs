@@ -1,10 +1,9 @@
 //! What Muster leaves on a scaler to know it again: a mark in the description, and tags.
 
 use muster_core::model::{INSTALLATION_TAG, RESERVED_TAG_PREFIX, Tags};
-use serde_json::Value;
 use uuid::Uuid;
 
-use super::api::list_of;
+use super::replies::Summary;
 
 /// Spot has no idempotency token, and a wrap has no tags, so the token of the create goes into the description.
 fn mark(token: &str) -> String {
@@ -21,37 +20,32 @@ pub fn marked(description: Option<&str>, token: &str) -> Option<String> {
 }
 
 /// The token in the description's last mark. Someone may have written on after it.
-pub fn token(scaler: &Value) -> Option<&str> {
-    let (_, rest) = scaler["description"].as_str()?.rsplit_once(&format!("[{RESERVED_TAG_PREFIX}:"))?;
+pub fn token(scaler: &Summary) -> Option<&str> {
+    let (_, rest) = scaler.description.as_deref()?.rsplit_once(&format!("[{RESERVED_TAG_PREFIX}:"))?;
     rest.split_once(']').map(|(token, _)| token).filter(|token| Uuid::try_parse(token).is_ok())
 }
 
 /// The description without its mark.
-pub fn description(scaler: &Value) -> Option<String> {
-    let text = scaler["description"].as_str()?;
+pub fn description(scaler: &Summary) -> Option<String> {
+    let text = scaler.description.as_deref()?;
     let Some(mark) = token(scaler).map(mark) else { return Some(text.into()) };
     Some(text.replace(&format!(" {mark}"), "").replace(&mark, ""))
 }
 
-pub fn bears(scaler: &Value, token: &str) -> bool {
-    scaler["description"].as_str().is_some_and(|text| text.contains(&mark(token)))
-        || tags(scaler).values().any(|value| value == token)
-}
-
-pub fn tags(scaler: &Value) -> Tags {
-    let tag = |tag: &Value| Some((tag["tagKey"].as_str()?.into(), tag["tagValue"].as_str().unwrap_or_default().into()));
-    list_of(&scaler["compute"]["tags"]).iter().filter_map(tag).collect()
+pub fn has_token(scaler: &Summary, token: &str) -> bool {
+    scaler.description.as_deref().is_some_and(|text| text.contains(&mark(token)))
+        || scaler.tags().values().any(|value| value == token)
 }
 
 /// The tags that are neither Muster's nor AWS's.
-pub fn user_tags(scaler: &Value) -> Tags {
-    tags(scaler).into_iter().filter(|(key, _)| reserved_prefix(key).is_none()).collect()
+pub fn user_tags(scaler: &Summary) -> Tags {
+    scaler.tags().into_iter().filter(|(key, _)| reserved_prefix(key).is_none()).collect()
 }
 
 pub fn reserved_prefix(key: &str) -> Option<&'static str> {
     [RESERVED_TAG_PREFIX, "aws:"].into_iter().find(|prefix| key.to_lowercase().starts_with(prefix))
 }
 
-pub fn installation(scaler: &Value) -> Option<String> {
-    tags(scaler).remove(INSTALLATION_TAG)
+pub fn installation(scaler: &Summary) -> Option<String> {
+    scaler.tags().remove(INSTALLATION_TAG)
 }

@@ -7,7 +7,9 @@ mod live;
 mod marks;
 mod reading;
 mod reads;
+mod replies;
 mod rules;
+mod settings;
 mod spec;
 mod wire;
 
@@ -22,6 +24,7 @@ use self::{
     api::{Api, Credentials, Route},
     live::Live,
     reads::listed,
+    replies::Group,
     spec::Spec,
 };
 use crate::{
@@ -228,12 +231,12 @@ impl Lifecycle for MrScaler {
             Call::Create => {
                 let token = intent.token.to_string();
                 let mut scalers = self.api.list(limiter).await?;
-                scalers.retain(|scaler| marks::bears(scaler, &token));
-                scalers.sort_by(|a, b| a["createdAt"].as_str().cmp(&b["createdAt"].as_str()));
-                Ok(scalers.iter().filter_map(|scaler| Some(created(scaler["id"].as_str()?, &token))).collect())
+                scalers.retain(|scaler| marks::has_token(scaler, &token));
+                scalers.sort_by_key(|scaler| scaler.created_at);
+                scalers.iter().map(|scaler| Ok(created(scaler.required_id()?, &token))).collect()
             }
             Call::Resize { role, capacity } => {
-                let shown = live::capacity(&self.scaler(limiter, handle.id()?).await?, *role);
+                let shown = self.scaler(limiter, handle.id()?).await?.group(*role).and_then(Group::capacity);
                 Ok(if shown == Some(*capacity) { vec![handle] } else { Vec::new() })
             }
             Call::Update { .. } | Call::LiftProtection | Call::Delete => Ok(Vec::new()),
@@ -248,7 +251,7 @@ impl Lifecycle for MrScaler {
     /// Only the state of the cluster shows that there is any. The steps of a wrapped cluster outlast its scaler.
     async fn unfinished_work(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<usize, Fault> {
         let live = self.live(limiter, handle.id()?).await?;
-        Ok((live.runs_a_step() && !live.is_wrap()).into())
+        Ok((live.runs_a_step() && !live.scaler.is_wrap()).into())
     }
 
     async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
@@ -259,13 +262,13 @@ impl Lifecycle for MrScaler {
 #[async_trait]
 impl Discovery for MrScaler {
     fn read(live: &Live, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        reading::read(&live.scaler, declared)
+        reading::read(&live.scaler.settings, declared)
     }
 
     /// Spot's list has no states, so a scaler whose cluster has ended is in it until somebody deletes it.
     async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
         let scalers = self.api.list(limiter).await?;
-        Ok(scalers.iter().filter(|scaler| scaler["region"] == self.region).filter_map(listed).collect())
+        Ok(scalers.iter().filter(|scaler| scaler.region.as_ref() == Some(&self.region)).filter_map(listed).collect())
     }
 
     async fn inspect(
@@ -275,7 +278,7 @@ impl Discovery for MrScaler {
     ) -> Result<(Handle<AdapterState>, Live), Fault> {
         let id = self.id_of(limiter, provider_id.trim()).await?;
         let live = self.live(limiter, &id).await?;
-        if live.scaler["region"] != self.region {
+        if live.scaler.region != self.region {
             return Err(self.unknown_scaler());
         }
         Ok((Handle { provider_id: Some(id), adapter_state: live.first_adapter_state() }, live))

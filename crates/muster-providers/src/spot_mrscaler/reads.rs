@@ -6,26 +6,31 @@ use serde_json::Value;
 use super::{
     MrScaler,
     api::Route,
-    live::{self, Live},
+    live::Live,
     marks,
+    replies::{Cluster, Instance, Scaler, Summary},
 };
-use crate::{Listed, RateLimiter, adapter::Discovery, faults::without_effect};
+use crate::{Listed, RateLimiter, adapter::Discovery, decode::decode, faults::without_effect};
 
 impl MrScaler {
-    pub(super) async fn scaler(&self, limiter: &dyn RateLimiter, id: &str) -> Result<Value, Fault> {
-        Ok(self.api.ask(limiter, Route::Get, id, None).await?.pop().unwrap_or_default())
+    pub(super) async fn scaler(&self, limiter: &dyn RateLimiter, id: &str) -> Result<Scaler, Fault> {
+        let item = self.api.ask(limiter, Route::Get, id, None).await?.pop().unwrap_or_default();
+        Scaler::read(item).map_err(|why| Route::Get.unreadable(why))
     }
 
     pub(super) async fn live(&self, limiter: &dyn RateLimiter, id: &str) -> Result<Live, Fault> {
         let scaler = self.scaler(limiter, id).await?;
-        let cluster = self.cluster(limiter, id).await?;
-        let instances =
-            if cluster.is_null() { Vec::new() } else { self.api.ask(limiter, Route::Instances, id, None).await? };
+        let cluster = newest(&self.api.ask(limiter, Route::Cluster, id, None).await?)?;
+        let items =
+            if cluster.is_some() { self.api.ask(limiter, Route::Instances, id, None).await? } else { Vec::new() };
+        let instances = Instance::read_all(&items, &scaler).map_err(|why| Route::Instances.unreadable(why))?;
         Ok(Live { scaler, cluster, instances, seen_at: chrono::Utc::now() })
     }
 
-    pub(super) async fn cluster(&self, limiter: &dyn RateLimiter, id: &str) -> Result<Value, Fault> {
-        Ok(live::newest(self.api.ask(limiter, Route::Cluster, id, None).await?))
+    /// The search goes through other people's scalers too, so an unreadable cluster counts as no match.
+    async fn runs_cluster(&self, limiter: &dyn RateLimiter, scaler: &str, cluster: &str) -> Result<bool, Fault> {
+        let items = self.api.ask(limiter, Route::Cluster, scaler, None).await?;
+        Ok(newest(&items).ok().flatten().is_some_and(|newest| newest.id == cluster))
     }
 
     /// The id of the scaler that a user means by its id, its name or the id of its EMR cluster.
@@ -35,7 +40,7 @@ impl MrScaler {
         }
         let mut ids = Vec::new();
         for Listed { provider_id, name, .. } in self.list(limiter).await? {
-            if name == text || (is_id("j-", text) && self.cluster(limiter, &provider_id).await?["id"] == text) {
+            if name == text || (is_id("j-", text) && self.runs_cluster(limiter, &provider_id, text).await?) {
                 ids.push(provider_id);
             }
         }
@@ -57,13 +62,13 @@ impl MrScaler {
         cluster: &str,
         token: &str,
     ) -> Result<(), Fault> {
-        // Whatever became of the list, the create has not been sent.
+        // The create has not been sent yet, so a failure here leaves nothing in doubt.
         let scalers = self.api.list(limiter).await.map_err(without_effect)?;
-        let is_rival =
-            |it: &&Value| it["strategy"]["wrapping"]["sourceClusterId"] == cluster && !marks::bears(it, token);
-        match scalers.iter().filter(is_rival).find_map(|rival| rival["id"].as_str()) {
-            Some(rival) => Err(Fault::permanent(format!("The scaler {rival} already wraps {cluster}."))
-                .with_hint("Adopt that scaler, or delete it first.")),
+        match scalers.iter().find(|scaler| scaler.wraps(cluster) && !marks::has_token(scaler, token)) {
+            Some(other) => {
+                Err(Fault::permanent(format!("The scaler {} already wraps {cluster}.", other.required_id()?))
+                    .with_hint("Adopt that scaler, or delete it first."))
+            }
             None => Ok(()),
         }
     }
@@ -74,12 +79,20 @@ fn is_id(prefix: &str, text: &str) -> bool {
     text.strip_prefix(prefix).is_some_and(is_serial)
 }
 
-pub fn listed(scaler: &Value) -> Option<Listed> {
+/// The cluster of the latest attempt, in case Spot lists earlier attempts too.
+fn newest(items: &[Value]) -> Result<Option<Cluster>, Fault> {
+    let clusters: Result<Vec<Cluster>, _> = items.iter().map(decode).collect();
+    Ok(clusters.map_err(|why| Route::Cluster.unreadable(why))?.into_iter().max_by_key(|cluster| cluster.created_at))
+}
+
+/// `None` for an item without an id, which nobody could adopt.
+pub fn listed(scaler: &Summary) -> Option<Listed> {
+    let provider_id = scaler.id.clone()?;
     Some(Listed {
-        provider_id: scaler["id"].as_str()?.into(),
-        name: scaler["name"].as_str().unwrap_or_default().into(),
+        name: scaler.name.clone().unwrap_or_else(|| provider_id.clone()),
+        provider_id,
         provider_state: None,
-        created_at: live::time(&scaler["createdAt"]),
+        created_at: scaler.created_at,
         installation: marks::installation(scaler),
     })
 }

@@ -3,7 +3,7 @@
 use muster_core::model::{RESERVED_TAG_PREFIX, Tags};
 use serde_json::{Map, Value, json};
 
-use super::{api::list_of, marks, spec::*};
+use super::{marks, settings::list_of, spec::*};
 use crate::DesiredSpec;
 
 /// What a running scaler can change besides its sizes: a name for the timeline, and the place in the body.

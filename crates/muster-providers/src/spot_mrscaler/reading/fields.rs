@@ -4,9 +4,9 @@ use serde_json::{Map, Value, json};
 
 use super::Fields;
 use crate::spot_mrscaler::{
-    api::list_of,
-    live::{self, number},
     marks,
+    replies::Summary,
+    settings::{self, list_of, number},
     spec::{Role, Strategy},
 };
 
@@ -38,9 +38,9 @@ pub fn of(scaler: &Value) -> Fields {
     let application = |it: &Value| json!({"name": it["name"], "version": it["version"], "args": it["args"]});
     let weight = |it: &Value| json!({"instance_type": it["instanceType"], "weighted_capacity": it["weightedCapacity"]});
     let termination_policy = |it: &Value| json!({"statements": each(&it["statements"], comparison)});
-    let tags = marks::user_tags(scaler).into_iter().filter(|(_, value)| !value.trim().is_empty());
+    let tags = marks::user_tags(&Summary::of(scaler)).into_iter().filter(|(_, value)| !value.trim().is_empty());
     let reshaped = [
-        ("description", json!(marks::description(scaler))),
+        ("description", json!(marks::description(&Summary::of(scaler)))),
         ("applications", each(&compute["applications"], application)),
         ("availability_zones", each(&compute["availabilityZones"], zone)),
         ("instance_weights", each(&compute["instanceWeights"], weight)),
@@ -60,20 +60,20 @@ pub fn of(scaler: &Value) -> Fields {
 fn strategy(strategy: &Value) -> [(&'static str, Value); 4] {
     let keys = [(Strategy::New, "new"), (Strategy::Clone, "cloning"), (Strategy::Wrap, "wrapping")];
     let chosen = keys.into_iter().find(|(_, key)| strategy[key].is_object());
-    let settings = chosen.map_or(&Value::Null, |(_, key)| &strategy[key]);
+    let chosen_part = chosen.map_or(&Value::Null, |(_, key)| &strategy[key]);
     let timeout = Some(&strategy["provisioningTimeout"]).filter(|it| !it["timeout"].is_null());
     let timeout = timeout.map(|it| json!({"timeout": it["timeout"], "timeout_action": it["timeoutAction"]}));
     [
         ("strategy", json!(chosen.map(|(strategy, _)| strategy))),
-        ("cluster_id", json!(settings["originClusterId"].as_str().or(settings["sourceClusterId"].as_str()))),
+        ("cluster_id", json!(chosen_part["originClusterId"].as_str().or(chosen_part["sourceClusterId"].as_str()))),
         // Spot fills in 0.
-        ("retries", json!(number(&settings["numberOfRetries"]).filter(|retries| *retries > 0))),
+        ("retries", json!(number(&chosen_part["numberOfRetries"]).filter(|retries| *retries > 0))),
         ("provisioning_timeout", json!(timeout)),
     ]
 }
 
 fn group(scaler: &Value, role: Role) -> Vec<(String, Value)> {
-    let (group, capacity) = (live::group(scaler, role), live::capacity(scaler, role));
+    let (group, capacity) = (settings::group(scaler, role), settings::capacity(scaler, role));
     let disks = &group["ebsConfiguration"];
     let mut fields = vec![
         ("instance_types", group["instanceTypes"].clone()),

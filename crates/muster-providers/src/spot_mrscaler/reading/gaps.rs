@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     DesiredSpec,
-    spot_mrscaler::{marks, spec::Spec, wire},
+    spot_mrscaler::{marks, replies::Summary, spec::Spec, wire},
 };
 
 /// What Spot adds to a scaler, and what does not go back as it came.
@@ -18,8 +18,8 @@ pub fn between(scaler: &Value, spec: Option<Spec>) -> Vec<Issue> {
     let remade = wire::scaler(&DesiredSpec { spec, tags: Tags::new() }, "");
     let gap = |at, what| Issue::new(at, format!("a document cannot hold {what}, so a replacement would lack it"));
     let settings = lacking(scaler, &remade, "").into_iter().map(|place| gap("spec", format!("Spot's `{place}`")));
-    let kept = marks::tags(&remade);
-    let tags = marks::user_tags(scaler).into_keys().filter(|key| !kept.contains_key(key));
+    let kept = Summary::of(&remade).tags();
+    let tags = marks::user_tags(&Summary::of(scaler)).into_keys().filter(|key| !kept.contains_key(key));
     settings.chain(tags.map(|key| gap("spec.tags", format!("the tag `{key}`")))).collect()
 }
 

@@ -12,8 +12,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    api::list_of,
-    marks, rules,
+    marks,
+    replies::Summary,
+    rules,
+    settings::list_of,
     spec::{Spec, Strategy},
     wire,
 };
@@ -28,7 +30,7 @@ pub fn read(scaler: &Value, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec 
     let gaps = gaps::between(scaler, typed(&document));
     let spec = declared.map_or(document, |desired| beside(desired, found, scaler));
     // Labels cannot drift: Spot takes tags only at creation.
-    ActualSpec { spec: spec.into(), tags: None, installation: marks::installation(scaler), gaps }
+    ActualSpec { spec: spec.into(), tags: None, installation: marks::installation(&Summary::of(scaler)), gaps }
 }
 
 /// `fields` as a document's would be read, which settles letter case and numbers in text. What cannot be read is left out.

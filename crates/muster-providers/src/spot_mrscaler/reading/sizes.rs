@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 
 use super::Fields;
 use crate::spot_mrscaler::{
-    api::list_of,
-    live::{self, is, number},
+    settings::{self, is, list_of, number},
     spec::{Capacity, Role, Spec},
 };
 
@@ -42,7 +41,7 @@ pub fn without_moved(mut fields: Fields, spec: &Spec, [scaler, sent]: [&Value; 2
     for group in spec.groups() {
         let (role, asked) = (group.role, group.capacity);
         let movers: Vec<_> = movers(scaler, role).chain(movers(sent, role)).collect();
-        let Some(live) = live::capacity(scaler, role).filter(|_| !movers.is_empty()) else { continue };
+        let Some(live) = settings::capacity(scaler, role).filter(|_| !movers.is_empty()) else { continue };
 
         // A limit may give way to a size beyond it.
         let moves_minimum = |it: &Mover| it.minimum.is_some() || it.target.is_some_and(|size| size < asked.minimum);
@@ -69,12 +68,12 @@ pub fn without_moved(mut fields: Fields, spec: &Spec, [scaler, sent]: [&Value; 2
 /// Leaves out the limits that merely follow the size. In a document they would stand in the way of every `scale`.
 pub fn without_implied_bounds(mut fields: Fields, scaler: &Value) -> Fields {
     for role in Role::ALL.into_iter().filter(|role| policies(scaler, *role).next().is_none()) {
-        let Some(capacity) = live::capacity(scaler, role) else { continue };
+        let Some(capacity) = settings::capacity(scaler, role) else { continue };
         if capacity.maximum == capacity.target {
             fields.shift_remove(&role.field("max_size"));
         }
         // Spot makes all three numbers out of a bare `target`.
-        if number(&live::group(scaler, role)["target"]).map(Capacity::fixed) == Some(capacity) {
+        if number(&settings::group(scaler, role)["target"]).map(Capacity::fixed) == Some(capacity) {
             fields.shift_remove(&role.field("min_size"));
         }
     }
