@@ -11,7 +11,7 @@ pub struct DesiredSpec<Spec> {
     pub tags: Tags,
 }
 
-/// The newest wish, and the ones that the provider may still be following.
+/// The newest desired spec, and the earlier ones that the provider may still be following.
 ///
 /// An adapter acts only on settings that differ between them, so that a job does what its plan showed and no more:
 /// editing a tag must not undo a resize that someone made in the provider's console.
@@ -29,10 +29,10 @@ pub struct DesiredChange<Spec> {
 #[derive(Debug, Clone)]
 pub enum Goal<Spec> {
     Converge(DesiredChange<Spec>),
-    /// The user's terminate. It comes without a spec when the stored one cannot be read.
+    /// A user's terminate. There is no spec if the stored one cannot be read.
     End(Option<DesiredChange<Spec>>),
-    /// End a twin that Muster made by accident, or what a failed create left. Protection is lifted only if one of the
-    /// resource's own specs turned it on.
+    /// End a duplicate that Muster made by accident, or what a failed create left. Protection is lifted only if one of
+    /// the resource's own specs turned it on.
     Discard(Option<DesiredChange<Spec>>),
     /// Start or stop. Only for kinds that can.
     Power {
@@ -52,8 +52,8 @@ impl<Spec> DesiredChange<Spec> {
         tags
     }
 
-    /// Another change came in between and may have been sent a moment ago. Where reads lag, a setting that seems to be
-    /// as wanted may then be on its way to something else.
+    /// Whether an unfinished change came before this one. Its calls may have been sent a moment ago, so a setting that
+    /// looks right may be a stale read.
     pub fn follows_unfinished_change(&self) -> bool {
         self.earlier.len() > 1
     }

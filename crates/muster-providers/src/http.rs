@@ -14,7 +14,7 @@ pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) const MAX_REPLY_BYTES: usize = 64 << 20;
 
-/// Whatever the provider answered. Classing it is the adapter's job.
+/// The provider's answer, whatever its status. The adapter classes it.
 pub struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
@@ -37,7 +37,8 @@ impl Http {
             .retry(reqwest::retry::never())
             .connect_timeout(CONNECT_TIMEOUT);
         if endpoint.is_some_and(|endpoint| endpoint.starts_with("http:")) {
-            // Plain HTTP is loopback: it needs no roots, and must not pass through a proxy.
+            // Muster allows plain HTTP only on loopback, which needs no root certificates and must not go through a
+            // proxy.
             builder = builder.tls_certs_only([]).no_proxy();
         }
         let client =
@@ -57,14 +58,14 @@ impl Http {
         Ok((response.status(), response.headers().clone(), self.whole(response).await?))
     }
 
-    /// For a body of any size, which takes as long as its reader does. Only a silence of the provider's ends it.
-    /// An answer that is not a success is read whole, and returned as the inner error.
+    /// Streams a body of any size at the reader's pace. The only timeout is on a silence of the provider. An answer
+    /// that is not a success is read whole, and returned as the inner error.
     pub(crate) async fn download(
         &self,
         request: reqwest::Result<Request>,
     ) -> Result<Result<ByteStream, (StatusCode, Vec<u8>)>, Fault> {
         let provider = self.provider;
-        let silent = move |_| unanswered(provider, "it has gone silent");
+        let silent = move |_| unanswered(provider, "no data came in time");
         let response = timeout(CALL_TIMEOUT, self.open(request, None)).await.map_err(silent)??;
         if !response.status().is_success() {
             return Ok(Err((response.status(), timeout(CALL_TIMEOUT, self.whole(response)).await.map_err(silent)??)));

@@ -6,11 +6,11 @@
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 // The interface.
+mod actual_spec;
 mod adapter;
 mod desired;
 mod kind;
 mod rate_limiter;
-mod reading;
 mod registry;
 
 // What adapters share.
@@ -31,6 +31,7 @@ mod gcp_dataproc;
 mod local_spark;
 mod spot_mrscaler;
 
+pub use actual_spec::ActualSpec;
 pub use adapter::{
     Access, ByteStream, Handle, Intent, Listed, Log, LogPart, METRICS_AT_ONCE, Next, Outline, Sent, SpecContext,
     StepAbilities, StepReport, Steps,
@@ -40,7 +41,6 @@ pub use kind::{About, Connection, Inspection, Kind, Observation, PlannedCall, Pr
 pub use load::{Gauge, Replication};
 pub use local_spark::Host;
 pub use rate_limiter::{Limit, RateLimiter};
-pub use reading::ActualSpec;
 pub use registry::{KINDS, kind_named};
 
 /// Whether `region` ends as AWS's and FlexibleEngine's do. A zone, or a region with a dash missing, names no host.

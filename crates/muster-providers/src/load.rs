@@ -1,4 +1,4 @@
-//! A cluster's load, on its way from a provider's words to the common metrics.
+//! Converts a provider's load figures to the common metrics.
 
 use muster_core::model::{
     APPS_PENDING, APPS_RUNNING, HDFS_USED, NODES_ACTIVE, NODES_BUSY, NODES_PENDING, TASKS_PENDING, UTILIZATION,

@@ -17,7 +17,7 @@ pub static KINDS: &[&dyn Kind] = &[
         .without_steps("The Cloud Control API, through which Muster reaches BytePlus EMR, has no resource for jobs."),
     &Registration::<MrScaler>::new()
         .without_steps(
-            "Spot has no API to submit or follow a step. `spec.steps_files` has it run some when the cluster is made.",
+            "Spot has no API to submit or follow a step. `spec.steps_files` makes Spot run steps when the cluster is made.",
         )
         .with_metrics_apart()
         .with_prices_of::<Emr>("Spot MrScaler borrows the prices of Amazon EMR, without Spot's own fee."),

@@ -23,7 +23,10 @@ pub fn properties(step: &StepSpec) -> Tags {
 
 pub fn check(step: &StepSpec, findings: &mut Findings) {
     if step.file.ends_with(".py") != (step.step_type == StepType::Pyspark) {
-        findings.error("file", "must end in .py for `pyspark` and only then, since spark-submit goes by the ending");
+        findings.error(
+            "file",
+            "must end in .py for `pyspark` and only then, since spark-submit decides by the file extension",
+        );
     }
     for (field, files) in [("jars", &step.jars), ("py_files", &step.py_files)] {
         for (index, _) in files.iter().enumerate().filter(|(_, file)| file.contains(',')) {

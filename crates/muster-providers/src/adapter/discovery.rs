@@ -43,6 +43,6 @@ pub struct Listed {
     /// `None` where the list has no states.
     pub provider_state: Option<String>,
     pub created_at: Option<Timestamp>,
-    /// The Muster installation that its tags name, where the list has tags.
+    /// The Muster installation that the cluster's tags name, where the list has tags.
     pub installation: Option<String>,
 }

@@ -123,7 +123,7 @@ impl<AdapterState> Handle<AdapterState> {
 #[derive(Debug, Clone)]
 pub struct Intent<Call> {
     pub call: Call,
-    /// Goes along with the call, so that its effect can be recognised.
+    /// Sent with the call, so that the effect can be recognised later.
     pub token: Uuid,
     pub opened_at: Timestamp,
 }
@@ -138,11 +138,11 @@ pub struct Sent<Call> {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Next<Call> {
     Done,
-    /// Look again later. The text is the job's progress.
+    /// Observe again later. The text is the job's progress.
     Wait(String),
     Send(Call),
     Failed(Fault),
-    /// The create has failed, and left something behind. The engine ends it with `Goal::Discard`, and then fails the
-    /// cluster with this fault. On a cluster that has been ready, it is the same as `Failed`.
+    /// The create has failed, and left something behind. The engine ends that resource with `Goal::Discard`, and then
+    /// fails the cluster with this fault. On a cluster that has been ready, this is the same as `Failed`.
     Abandon(Fault),
 }

@@ -41,7 +41,8 @@ pub use self::{
 };
 use crate::{Host, RateLimiter};
 
-/// A connection to one provider, as one account in one region. In every adapter trait, functions without `self` are pure.
+/// A connection to one provider, as one account in one region. In every adapter trait, functions without `self` are
+/// pure.
 #[async_trait]
 pub trait Adapter: Sized + Send + Sync + 'static {
     const DESCRIPTION: Description;

@@ -57,7 +57,8 @@ pub struct Outline {
     pub groups: Vec<GroupSpec>,
     /// The setting that forbids terminating, if one does.
     pub termination_lock: Option<Issue>,
-    /// The setting that rules out stopping, taken from [`StopsAndStarts`](super::StopsAndStarts) and not set by adapters.
+    /// The setting that rules out stopping, taken from [`StopsAndStarts`](super::StopsAndStarts) and not set by
+    /// adapters.
     pub stop_obstacle: Option<Issue>,
     /// What goes with the cluster when it ends, in a sentence or two.
     pub loss: String,

@@ -29,13 +29,15 @@ pub struct StepAbilities {
     pub log_streams: &'static [&'static str],
 }
 
-/// The steps of one cluster. They and their logs can still be read after it has ended, as far as the provider keeps them.
+/// The steps of one cluster. Steps and logs stay readable after the cluster has ended, as long as the provider keeps
+/// them.
 #[async_trait]
 pub trait Steps: Send + Sync {
     /// Sends the step exactly once, with no retry of any sort, and returns the provider's id for it.
     async fn submit(&self, limiter: &dyn RateLimiter, token: Uuid, step: &StepSpec) -> Result<String, Fault>;
 
-    /// The provider's id of the step that was submitted with `token`, not before `since`. `None` takes a complete search.
+    /// The provider's id of the step that was submitted with `token`, not before `since`. Return `None` only after a
+    /// complete search, because the engine then treats the step as never sent.
     async fn find(&self, limiter: &dyn RateLimiter, token: Uuid, since: Timestamp) -> Result<Option<String>, Fault>;
 
     /// The newest [`MAX_LISTED_STEPS`], whoever submitted them. Newest first.
@@ -47,7 +49,7 @@ pub trait Steps: Send + Sync {
     /// Asks the step to stop. Safe to repeat, and no fault for one that has ended.
     async fn cancel(&self, limiter: &dyn RateLimiter, provider_id: &str) -> Result<(), Fault>;
 
-    /// What has arrived of one of the step's logs. `log_uri` is from its report.
+    /// The parts of one log that the provider has stored so far. `log_uri` comes from the step's report.
     async fn log(&self, limiter: &dyn RateLimiter, log_uri: &str, stream: &str) -> Result<Log, Fault>;
 
     /// The bytes of a part as they are stored, from `offset` to its end, holding few in memory at a time.
@@ -64,12 +66,12 @@ pub struct StepReport {
     pub provider_id: String,
     /// Without any token.
     pub name: String,
-    /// The token that it carries, if it may have come from [`Steps::submit`].
+    /// The step's token, if the step may have come from [`Steps::submit`].
     pub token: Option<Uuid>,
-    /// One that is being cancelled has not ended yet.
+    /// A step that is being cancelled has not ended yet.
     pub state: StepState,
     pub provider_state: String,
-    /// Why it failed or was cancelled.
+    /// Why the step failed or was cancelled.
     pub reason: Option<String>,
     pub log_uri: Option<String>,
     pub created_at: Option<Timestamp>,
@@ -84,17 +86,17 @@ impl StepReport {
     }
 }
 
-/// The text of its parts, one after the other, only ever grows at the end.
+/// One log of a step. The joined text of the parts only ever grows at the end, which keeps a reader's cursor valid.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Log {
     pub parts: Vec<LogPart>,
-    /// The step has ended, and all that it wrote has arrived.
+    /// The step has ended, and all of its output has been stored.
     pub is_complete: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct LogPart {
-    /// Whatever [`Steps::read`] needs to open it.
+    /// Whatever [`Steps::read`] needs to open the part.
     pub uri: String,
     /// As stored.
     pub size: u64,

@@ -59,7 +59,7 @@ impl Credentials {
     }
 }
 
-/// Built by hand, not loaded: nothing in the server's environment may steer an account that brought its own keys.
+/// Built by hand, not loaded: nothing in the server's environment may affect an account that brought its own keys.
 pub async fn sdk_config(access: Access<Credentials>) -> SdkConfig {
     let region = Region::new(access.region);
     let mut config = SdkConfig::builder()

@@ -57,7 +57,7 @@ pub fn classify<E: ProvideErrorMetadata + Error + 'static>(error: &SdkError<E, H
 }
 
 pub fn of_reply(status: u16, code: Option<&str>, message: Option<&str>, body: &str) -> Fault {
-    // What stands in front of EMR may answer in XML, which its SDK does not read.
+    // A gateway in front of EMR may answer in XML, which EMR's SDK does not read.
     static XML: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?s)<Code>([^<]*)</Code>.*?<Message>([^<]*)<").expect("a valid pattern"));
     let (code, message) = match XML.captures(body).filter(|_| code.is_none()).map(|found| found.extract()) {

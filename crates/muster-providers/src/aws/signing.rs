@@ -1,4 +1,5 @@
-//! Requests that are signed and sent by hand. Muster makes five such calls, and their SDKs are larger than all of it.
+//! Requests that are signed and sent without an SDK. Muster makes five such calls, too few to justify building their
+//! SDKs.
 
 use std::{
     sync::OnceLock,
@@ -32,7 +33,7 @@ pub struct Signer {
     keys: Mutex<Option<Credentials>>,
 }
 
-/// One that takes a POST to its root.
+/// An AWS service whose API is a POST to `/`.
 pub struct Service<'a> {
     pub name: &'static str,
     pub host: &'static str,

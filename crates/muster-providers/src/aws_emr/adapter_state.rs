@@ -1,4 +1,5 @@
-//! What the adapter remembers about a cluster, and the calls that it makes. Both are stored: keep them readable.
+//! What the adapter remembers about a cluster, and the calls that it makes. Both are stored as JSON, so their serde
+//! names must not change.
 
 use std::fmt;
 
@@ -7,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use super::spec::*;
+use super::spec::{
+    AutoscalingPolicy, Hardware, JarStep, Launch, ManagedScaling, NodeRole, Nodes, Pool, Size, Spec, Step,
+};
 use crate::adapter::AdapterCall;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -26,13 +29,14 @@ pub struct AdapterState {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct KnownGroup {
     pub name: String,
-    /// Its name at EMR, which no other group of the cluster has if Muster made it.
+    /// The group's name at EMR. Unique within the cluster if Muster made the group.
     pub label: String,
     /// Tells an adopted group apart, whose name may be missing or shared.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     pub hardware: Hardware,
-    /// It has had application settings of its own, which would outlast a drain.
+    /// The group has had application settings of its own. EMR keeps them after a drain, so a reused group needs a
+    /// reset.
     pub configured: bool,
 }
 
@@ -42,7 +46,8 @@ pub struct KnownFleet {
     pub launch: Option<Launch>,
 }
 
-/// Calls whose content may be secret only point into the spec, which is at hand when they are sent.
+/// A call is stored unencrypted. Where its content may be secret, it only names a part of the spec, which is read when
+/// the call is sent.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "call", rename_all = "snake_case")]
 pub enum Call {
@@ -135,7 +140,7 @@ impl AdapterState {
         match call {
             Call::Create { adapter_state, .. } => *self = adapter_state.clone(),
             Call::AddGroup { group } => {
-                self.task_groups.push(KnownGroup { label: marked(&group.name, token), ..group.clone() });
+                self.task_groups.push(KnownGroup { label: with_token(&group.name, token), ..group.clone() });
             }
             Call::AddFleet { fleet } => self.task_fleet = Some(fleet.clone()),
             Call::AddStep { digest, .. } => self.steps.push(digest.clone()),
@@ -164,31 +169,32 @@ impl KnownFleet {
     }
 }
 
-const MARK: &str = " #m";
+const TOKEN_PREFIX: &str = " #m";
 
-/// Groups and steps have no tags, so the token of the call that adds one goes into its name.
-pub fn marked(name: &str, token: Uuid) -> String {
-    format!("{name}{MARK}{:08x}", token.as_fields().0)
+/// Groups and steps have no tags, so the token of the call that adds one is appended to the name.
+pub fn with_token(name: &str, token: Uuid) -> String {
+    format!("{name}{TOKEN_PREFIX}{:08x}", token.as_fields().0)
 }
 
-/// For a step that Muster follows. Its token is its id, whose first digits are a time that other steps share.
-pub fn marked_in_full(name: &str, token: Uuid) -> String {
-    format!("{name}{MARK}{}", token.simple())
+/// For a step that Muster follows. The token is the step's id, which starts with a time, so a short prefix would not be
+/// unique.
+pub fn with_full_token(name: &str, token: Uuid) -> String {
+    format!("{name}{TOKEN_PREFIX}{}", token.simple())
 }
 
-/// The name that was marked, if `label` bears a mark.
-pub fn unmarked(label: &str) -> Option<&str> {
-    split_mark(label).map(|(name, _)| name)
+/// The name without its token. `None` if `label` has no token.
+pub fn without_token(label: &str) -> Option<&str> {
+    split_token(label).map(|(name, _)| name)
 }
 
-/// The token that [`marked_in_full`] was given, if `label` came from there.
+/// The token that [`with_full_token`] was given, if `label` came from there.
 pub fn token_in(label: &str) -> Option<Uuid> {
-    split_mark(label)?.1.parse().ok()
+    split_token(label)?.1.parse().ok()
 }
 
-fn split_mark(label: &str) -> Option<(&str, &str)> {
+fn split_token(label: &str) -> Option<(&str, &str)> {
     let is_token = |text: &str| matches!(text.len(), 8 | 32) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    label.rsplit_once(MARK).filter(|(_, token)| is_token(token))
+    label.rsplit_once(TOKEN_PREFIX).filter(|(_, token)| is_token(token))
 }
 
 /// Stands for a step without giving away its arguments. Digests are stored, so the recipe must not change.

@@ -1,17 +1,17 @@
 //! Which task group is which, on a cluster that Muster did not make. At EMR a name may be missing or shared.
 
 use super::{
-    adapter_state::{AdapterState, KnownGroup, unmarked},
+    actual_spec::hardware,
+    adapter_state::{AdapterState, KnownGroup, without_token},
     live::Live,
     pool::LivePool,
-    reading::hardware,
-    spec::*,
+    spec::{CORE, Hardware, MASTER, NodeRole, Pool, Spec},
 };
 
 /// Leaves room for a number within the limit on a task group's name.
 const LONGEST_STEM: usize = 236;
 
-pub fn memo_of(spec: &Spec, live: &Live) -> AdapterState {
+pub fn adapter_state_of(spec: &Spec, live: &Live) -> AdapterState {
     let pairs = pair(spec, live);
     let known = |name: &str, group: &LivePool, hardware: Option<Hardware>| {
         Some(KnownGroup {
@@ -23,21 +23,24 @@ pub fn memo_of(spec: &Spec, live: &Live) -> AdapterState {
         })
     };
     let declared = pairs.iter().filter_map(|(pool, group)| known(pool.name, group, hardware_as(spec, pool, group)));
-    // A group with Muster's mark that the memo lacks would be taken for a stray, and drained.
-    let mut marked = named_groups(live);
-    marked.retain(|(_, group)| unmarked(&group.label).is_some() && pairs.iter().all(|(_, it)| it.id != group.id));
-    let marked = marked.iter().filter_map(|(name, group)| known(name, group, Some(hardware(group.group()?, None))));
+    // A group with a token in its name must be in the adapter state. Otherwise the next job would take it for a late
+    // duplicate and drain it.
+    let mut made_by_muster = named_groups(live);
+    made_by_muster
+        .retain(|(_, group)| without_token(&group.label).is_some() && pairs.iter().all(|(_, it)| it.id != group.id));
+    let made_by_muster =
+        made_by_muster.iter().filter_map(|(name, group)| known(name, group, Some(hardware(group.group()?, None))));
 
     let new = AdapterState::of_new(spec);
     let has_task_fleet = live.pools.iter().any(|pool| pool.role == NodeRole::Task && pool.is_fleet);
     AdapterState {
-        task_groups: declared.chain(marked).collect(),
+        task_groups: declared.chain(made_by_muster).collect(),
         task_fleet: new.task_fleet.filter(|_| has_task_fleet),
         ..new
     }
 }
 
-/// Every task group, with a name that no other has. Of namesakes, one that has nodes keeps the name.
+/// Every task group, under a unique name. Where several share a name, a group that has nodes keeps the name.
 pub fn named_groups(live: &Live) -> Vec<(String, &LivePool)> {
     let mut groups: Vec<_> = live.pools.iter().filter(|pool| pool.role == NodeRole::Task && !pool.is_fleet).collect();
     let has_nodes = |name: &str| live.pools.iter().any(|pool| pool.name() == name && pool.requested.total() > 0);
@@ -59,7 +62,7 @@ pub fn named_groups(live: &Live) -> Vec<(String, &LivePool)> {
     named
 }
 
-/// The spec's task groups that the cluster has, each with the group that it stands for. Surer matches go first.
+/// Pairs each task group of the spec with its group at EMR. The more certain matches are made first.
 pub fn pair<'s, 'l>(spec: &'s Spec, live: &'l Live) -> Vec<(Pool<'s>, &'l LivePool)> {
     let fits = |pool: &Pool, group: &LivePool| hardware_as(spec, pool, group).as_ref() == pool.hardware();
     let is_anonymous = |group: &LivePool| {
@@ -84,9 +87,10 @@ pub fn pair<'s, 'l>(spec: &'s Spec, live: &'l Live) -> Vec<(Pool<'s>, &'l LivePo
     pairs
 }
 
-/// The group's hardware, as far as `pool` speaks of it.
+/// The group's hardware, limited to the settings that `pool` declares.
 fn hardware_as(spec: &Spec, pool: &Pool, group: &LivePool) -> Option<Hardware> {
     let (declared, found) = (pool.hardware()?, hardware(group.group()?, pool.hardware()));
-    let names_market = spec.task_instance_groups.iter().any(|said| said.name == pool.name && said.market.is_some());
+    let names_market =
+        spec.task_instance_groups.iter().any(|written| written.name == pool.name && written.market.is_some());
     Some(if names_market { found } else { Hardware { market: declared.market, ..found } })
 }

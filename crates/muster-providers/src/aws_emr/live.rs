@@ -1,4 +1,4 @@
-//! A cluster as EMR describes it, and what that means in Muster's words.
+//! A cluster as EMR describes it, and its conversion to Muster's status.
 
 use std::collections::BTreeMap;
 
@@ -9,9 +9,9 @@ use muster_core::model::{
 use serde_json::{Value, json};
 
 use super::{
-    adapter_state::{AdapterState, unmarked},
+    adapter_state::{AdapterState, without_token},
     pool::LivePool,
-    spec::*,
+    spec::{MANAGED_SCALING, NodeRole, Pool, Spec},
 };
 use crate::aws::errors::{FIND_CAPACITY, is_about_capacity};
 
@@ -27,7 +27,8 @@ pub struct Live {
     pub inspection: Option<Inspection>,
 }
 
-/// A policy that takes a request of its own. `None` if EMR was not asked or did not answer, `Some(None)` if it is unset.
+/// A policy that takes a request of its own. `None` if EMR was not asked or did not answer, `Some(None)` if it is
+/// unset.
 pub type Answer<T> = Option<Option<T>>;
 
 /// What is read only to adopt a cluster.
@@ -87,7 +88,7 @@ impl Live {
             (self.outputs(), Value::from_iter(spec.into_iter().flat_map(Spec::pools).filter_map(id_of)));
         outputs.extend(spec.map(|_| ("group_ids".into(), ids)));
         Observed {
-            setback: self.setback(),
+            setback: self.provisioning_failure(),
             has_worked: !adapter_state.steps.is_empty() && self.has_been_ready(),
             phase,
             provider_state: self.state().into(),
@@ -121,13 +122,13 @@ impl Live {
         groups
     }
 
-    fn setback(&self) -> Option<ProvisioningFailure> {
+    fn provisioning_failure(&self) -> Option<ProvisioningFailure> {
         let is_failing = match self.phase() {
             Phase::Ending => !matches!(self.reason_code(), "" | "USER_REQUEST" | "ALL_STEPS_COMPLETED"),
             phase => phase == Phase::Ended(Ending::Failed) && self.reason_code() != "USER_REQUEST",
         };
-        let setback = if self.lacked_capacity() { ProvisioningFailure::Capacity } else { ProvisioningFailure::Other };
-        is_failing.then_some(setback)
+        let failure = if self.lacked_capacity() { ProvisioningFailure::Capacity } else { ProvisioningFailure::Other };
+        is_failing.then_some(failure)
     }
 
     fn lacked_capacity(&self) -> bool {
@@ -168,7 +169,7 @@ impl Live {
 
     fn hint(&self) -> Option<&'static str> {
         Some(match self.reason_code() {
-            "BOOTSTRAP_FAILURE" => "Read the bootstrap action's log under `log_uri`, mend the script, and apply again.",
+            "BOOTSTRAP_FAILURE" => "Read the bootstrap action's log under `log_uri`, fix the script, and apply again.",
             "STEP_FAILURE" => {
                 "Read the step's log under `log_uri`. With `action_on_failure: CONTINUE` the cluster stays."
             }
@@ -184,7 +185,7 @@ impl Live {
         let ec2 = self.cluster.ec2_instance_attributes();
         let step = |step: &sdk::StepSummary| {
             let state = step.status().and_then(|status| status.state()).map(|state| state.as_str());
-            json!({"id": step.id(), "name": step.name().map(|name| unmarked(name).unwrap_or(name)), "state": state})
+            json!({"id": step.id(), "name": step.name().map(|name| without_token(name).unwrap_or(name)), "state": state})
         };
         let outputs = [
             ("arn", json!(self.cluster.cluster_arn())),

@@ -1,14 +1,14 @@
 //! Kind `aws-emr`: Amazon EMR on EC2, through the AWS SDK with its retries off.
 
+mod actual_spec;
 mod adapter_state;
 mod adoption;
+mod cache;
 mod decide;
-mod known;
 mod live;
 mod operations;
 mod pool;
 mod prices;
-mod reading;
 mod reads;
 mod rules;
 mod s3;
@@ -31,7 +31,7 @@ use serde_json::Value;
 
 use self::{
     adapter_state::{AdapterState, Call},
-    known::Known,
+    cache::Cache,
     live::Live,
     operations::Operation,
     s3::S3,
@@ -60,13 +60,13 @@ pub struct Emr {
     sts: aws_sdk_sts::Client,
     signer: Signer,
     /// By cluster id.
-    log_settings: Known<LogSettings>,
+    log_settings: Cache<LogSettings>,
     /// By step id.
-    step_progress: Known<Progress>,
-    bucket_regions: Known<String>,
+    step_progress: Cache<Progress>,
+    bucket_regions: Cache<String>,
 }
 
-/// The client together with the gate that its requests pass.
+/// The client, with the rate limiter for its requests.
 struct Session<'a> {
     emr: &'a aws_sdk_emr::Client,
     limiter: &'a dyn RateLimiter,
@@ -132,9 +132,9 @@ impl Adapter for Emr {
             emr: aws_sdk_emr::Client::new(&config),
             sts: aws_sdk_sts::Client::new(&config),
             signer: Signer::new(config),
-            log_settings: Known::new(),
-            step_progress: Known::new(),
-            bucket_regions: Known::new(),
+            log_settings: Cache::new(),
+            step_progress: Cache::new(),
+            bucket_regions: Cache::new(),
         })
     }
 
@@ -191,7 +191,7 @@ impl SpecRules for Emr {
     }
 
     fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
-        reading::means_the_same(field, declared, found)
+        actual_spec::means_the_same(field, declared, found)
     }
 
     fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
@@ -292,11 +292,11 @@ impl Lifecycle for Emr {
 #[async_trait]
 impl Discovery for Emr {
     fn read(live: &Live, adapter_state: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        reading::read(live, adapter_state, declared)
+        actual_spec::read(live, adapter_state, declared)
     }
 
     fn adopt(spec: &Spec, live: &Live, adapter_state: &mut AdapterState) {
-        *adapter_state = adoption::memo_of(spec, live);
+        *adapter_state = adoption::adapter_state_of(spec, live);
     }
 
     async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {

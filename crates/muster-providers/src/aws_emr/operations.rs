@@ -43,7 +43,7 @@ pub enum Operation {
 }
 
 impl Operation {
-    /// Its own bucket, and the one that all calls share.
+    /// The operation's own bucket, and the bucket that all calls share.
     pub fn limits(self) -> [Limit; 2] {
         use Operation::*;
         let (burst, per_second) = match self {

@@ -4,8 +4,8 @@ use aws_sdk_emr::types as sdk;
 use muster_core::model::{Count, GroupSpec, GroupState, ObservedGroup};
 
 use super::{
-    adapter_state::{Call, KnownGroup, unmarked},
-    spec::*,
+    adapter_state::{Call, KnownGroup, without_token},
+    spec::{CORE, MASTER, NodeRole, Size, TASK_FLEET},
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -75,7 +75,7 @@ impl LivePool {
         }
     }
 
-    /// What it takes to price a pool that no spec describes.
+    /// What Muster needs in order to price a pool that no spec describes.
     pub fn described(&self) -> GroupSpec {
         let mut group = GroupSpec::outside(self.name(), Vec::new(), self.requested.count);
         match &self.description {
@@ -94,13 +94,13 @@ impl LivePool {
         group
     }
 
-    /// What Muster calls it.
+    /// The pool's name in Muster.
     pub fn name(&self) -> &str {
         match self.role {
             NodeRole::Master => MASTER,
             NodeRole::Core => CORE,
             NodeRole::Task if self.is_fleet => TASK_FLEET,
-            NodeRole::Task => self.alias.as_deref().or(unmarked(&self.label)).unwrap_or(&self.label),
+            NodeRole::Task => self.alias.as_deref().or(without_token(&self.label)).unwrap_or(&self.label),
         }
     }
 }

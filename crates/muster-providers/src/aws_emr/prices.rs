@@ -11,7 +11,7 @@ use crate::{
     aws::signing::{Service, Signer},
 };
 
-/// It lists the prices of all regions but China's.
+/// The Price List API in this region has the prices of all regions but China's.
 const PRICE_LIST_REGION: &str = "us-east-1";
 const REQUESTS: Limit = Limit { name: "prices", burst: 10, per_second: 5.0 };
 const PLAIN_LINUX: &[(&str, &str)] = &[
@@ -43,7 +43,7 @@ struct Reader<'a> {
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Products {
-    /// Each is a JSON document in a string.
+    /// Each item is a JSON document in a string.
     price_list: Vec<String>,
     next_token: Option<String>,
 }
@@ -79,7 +79,7 @@ impl Reader<'_> {
         }
     }
 
-    /// By instance type: the present price in the dearest zone.
+    /// By instance type: the current price in the most expensive zone.
     async fn spot_prices(&self) -> Result<HashMap<String, f64>, Fault> {
         let headers = &[("content-type", "application/x-www-form-urlencoded; charset=utf-8")];
         let service = Service { name: "ec2", host: "ec2", region: self.signer.region(), headers };
@@ -105,8 +105,8 @@ impl Reader<'_> {
                 if let (Some(name), Some(price)) =
                     (element(item, "instanceType"), element(item, "spotPrice").and_then(amount))
                 {
-                    let dearest = found.entry(name.to_owned()).or_insert(price);
-                    *dearest = price.max(*dearest);
+                    let highest = found.entry(name.to_owned()).or_insert(price);
+                    *highest = price.max(*highest);
                 }
             }
             token = element(&reply, "nextToken").map(Into::into);
@@ -137,7 +137,7 @@ fn hourly_price(product: &Value) -> Option<ListPrice> {
     })
 }
 
-/// AWS lists what it does not sell at 0, which is no price.
+/// AWS lists a product that it does not sell at a price of 0.
 fn amount(text: &str) -> Option<f64> {
     text.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount > 0.0)
 }

@@ -6,19 +6,20 @@ use muster_core::model::{Fault, FaultClass, INSTALLATION_TAG, Node, Phase, Times
 
 use super::{
     Session,
-    adapter_state::{AdapterState, Call, marked},
+    adapter_state::{AdapterState, Call, with_token},
     live::{self, Answer, Inspection, Live},
-    operations::Operation::*,
+    operations::Operation,
     pool::LivePool,
     spec::{NodeRole, Pool, Spec},
     wire::TOKEN_TAG,
 };
 use crate::{Intent, Listed, aws::names::release_of, faults::unless_gone};
 
-/// How far AWS's clock may be from the database's. AWS refuses signatures well before it is this far off.
+/// How far AWS's clock may be from the database's. AWS refuses signatures at a much smaller difference.
 pub const CLOCK_SKEW: TimeDelta = TimeDelta::minutes(15);
 
-/// Follows `Marker` to the end of a list. Every page passes the gate, which the SDK's paginators would not.
+/// Follows `Marker` to the end of a list. The SDK's paginators are not used, because they would bypass the rate
+/// limiter.
 macro_rules! all_pages {
     ($session:expr, $operation:expr, $request:expr, $items:ident) => {{
         let (mut items, mut marker) = (Vec::new(), None);
@@ -51,7 +52,7 @@ impl Session<'_> {
         if let Some(spec) = spec.filter(|spec| !spec.list_steps_states.is_empty()) {
             let states = spec.list_steps_states.iter().map(|state| state.word().into()).collect();
             let request = self.emr.list_steps().cluster_id(id).set_step_states(Some(states));
-            live.steps = Some(self.call(ListSteps, request.send()).await?.steps.unwrap_or_default());
+            live.steps = Some(self.call(Operation::ListSteps, request.send()).await?.steps.unwrap_or_default());
         }
         Ok(live)
     }
@@ -86,7 +87,7 @@ impl Session<'_> {
             _ => (answer(self.managed_scaling(id).await)?, answer(self.idle_timeout(id).await)?),
         };
         let request = || self.emr.list_bootstrap_actions().cluster_id(id);
-        let bootstrap_actions = all_pages!(self, ListBootstrapActions, request(), bootstrap_actions);
+        let bootstrap_actions = all_pages!(self, Operation::ListBootstrapActions, request(), bootstrap_actions);
         let region = self.emr.config().region().map(ToString::to_string);
         live.inspection = Some(Inspection { region, bootstrap_actions });
         Ok((id.into(), live))
@@ -99,12 +100,12 @@ impl Session<'_> {
         };
         let times = match call {
             Call::AddGroup { group } => {
-                let label = marked(&group.name, intent.token);
+                let label = with_token(&group.name, intent.token);
                 self.groups(id).await?.iter().filter(|live| live.label == label).count()
             }
             Call::AddFleet { .. } => self.fleets(id).await?.iter().filter(|live| live.role == NodeRole::Task).count(),
             Call::AddStep { name, .. } => {
-                let label = marked(name, intent.token);
+                let label = with_token(name, intent.token);
                 self.steps(id).await?.iter().filter(|step| step.name() == Some(&label)).count()
             }
             Call::ResizeGroup { .. } => self.groups(id).await?.iter().filter(|live| live.shows(call)).count(),
@@ -114,17 +115,18 @@ impl Session<'_> {
         Ok(vec![id.to_owned(); times])
     }
 
-    /// The list has no tags, so the name narrows it down and the token decides. It is not filtered by state: that can
-    /// miss a cluster that is changing state, and one that has already ended counts too.
+    /// EMR's list has no tags, so the name selects the candidates and the token tag decides. The list is not filtered
+    /// by state: a filter can miss a cluster that is changing state, and an ended cluster counts too.
     async fn find_clusters(&self, intent: &Intent<Call>) -> Result<Vec<String>, Fault> {
         let Call::Create { name, .. } = &intent.call else { return Ok(Vec::new()) };
         let since = DateTime::from_secs((intent.opened_at - CLOCK_SKEW).timestamp());
-        let mut namesakes = all_pages!(self, ListClusters, self.emr.list_clusters().created_after(since), clusters);
-        namesakes.retain(|cluster| cluster.name() == Some(name));
-        namesakes.sort_by_key(|cluster| cluster.status().and_then(|status| status.timeline()?.creation_date_time));
+        let mut same_name =
+            all_pages!(self, Operation::ListClusters, self.emr.list_clusters().created_after(since), clusters);
+        same_name.retain(|cluster| cluster.name() == Some(name));
+        same_name.sort_by_key(|cluster| cluster.status().and_then(|status| status.timeline()?.creation_date_time));
 
         let (token, mut found) = (intent.token.to_string(), Vec::new());
-        for id in namesakes.into_iter().filter_map(|cluster| cluster.id) {
+        for id in same_name.into_iter().filter_map(|cluster| cluster.id) {
             match self.describe(&id).await {
                 Ok(cluster) if live::tag_of(&cluster, TOKEN_TAG) == Some(&token) => found.push(id),
                 Err(fault) if fault.class != FaultClass::Gone => return Err(fault),
@@ -137,8 +139,12 @@ impl Session<'_> {
     pub async fn list(&self) -> Result<Vec<Listed>, Fault> {
         use sdk::ClusterState::*;
         let states = Some(vec![Starting, Bootstrapping, Running, Waiting, Terminating]);
-        let clusters =
-            all_pages!(self, ListClusters, self.emr.list_clusters().set_cluster_states(states.clone()), clusters);
+        let clusters = all_pages!(
+            self,
+            Operation::ListClusters,
+            self.emr.list_clusters().set_cluster_states(states.clone()),
+            clusters
+        );
         let listed = |cluster: sdk::ClusterSummary| {
             let created = cluster.status().and_then(|status| status.timeline()?.creation_date_time);
             Some(Listed {
@@ -160,7 +166,7 @@ impl Session<'_> {
     /// The cheapest call that shows whether the account may use EMR at all.
     pub async fn probe(&self) -> Result<(), Fault> {
         let request = self.emr.list_clusters().cluster_states(sdk::ClusterState::Starting);
-        self.call(ListClusters, request.send()).await.map(drop)
+        self.call(Operation::ListClusters, request.send()).await.map(drop)
     }
 
     pub async fn nodes(&self, id: &str, adapter_state: &AdapterState) -> Result<Vec<Node>, Fault> {
@@ -169,34 +175,34 @@ impl Session<'_> {
         // Unfiltered, the list holds every node of the last 30 days.
         let states = Some(vec![AwaitingFulfillment, Provisioning, Bootstrapping, Running]);
         let request = || self.emr.list_instances().cluster_id(id).set_instance_states(states.clone());
-        let instances = all_pages!(self, ListInstances, request(), instances);
+        let instances = all_pages!(self, Operation::ListInstances, request(), instances);
         Ok(instances.into_iter().map(|instance| live::node(instance, &pools)).collect())
     }
 
     pub async fn steps(&self, id: &str) -> Result<Vec<sdk::StepSummary>, Fault> {
-        Ok(all_pages!(self, ListSteps, self.emr.list_steps().cluster_id(id), steps))
+        Ok(all_pages!(self, Operation::ListSteps, self.emr.list_steps().cluster_id(id), steps))
     }
 
     pub async fn unfinished_steps(&self, id: &str) -> Result<usize, Fault> {
         use sdk::StepState::*;
         let request =
             || self.emr.list_steps().cluster_id(id).set_step_states(Some(vec![Pending, Running, CancelPending]));
-        Ok(all_pages!(self, ListSteps, request(), steps).len())
+        Ok(all_pages!(self, Operation::ListSteps, request(), steps).len())
     }
 
     async fn managed_scaling(&self, id: &str) -> Result<Option<sdk::ManagedScalingPolicy>, Fault> {
         let request = self.emr.get_managed_scaling_policy().cluster_id(id);
-        Ok(self.call(GetManagedScalingPolicy, request.send()).await?.managed_scaling_policy)
+        Ok(self.call(Operation::GetManagedScalingPolicy, request.send()).await?.managed_scaling_policy)
     }
 
     async fn idle_timeout(&self, id: &str) -> Result<Option<i64>, Fault> {
         let request = self.emr.get_auto_termination_policy().cluster_id(id);
-        let policy = self.call(GetAutoTerminationPolicy, request.send()).await?.auto_termination_policy;
+        let policy = self.call(Operation::GetAutoTerminationPolicy, request.send()).await?.auto_termination_policy;
         Ok(policy.and_then(|policy| policy.idle_timeout))
     }
 
     pub async fn describe(&self, id: &str) -> Result<sdk::Cluster, Fault> {
-        let reply = self.call(DescribeCluster, self.emr.describe_cluster().cluster_id(id).send()).await?;
+        let reply = self.call(Operation::DescribeCluster, self.emr.describe_cluster().cluster_id(id).send()).await?;
         reply.cluster.ok_or_else(|| Fault::new(FaultClass::Transient, "EMR answered without describing the cluster."))
     }
 
@@ -218,14 +224,22 @@ impl Session<'_> {
     }
 
     async fn groups(&self, id: &str) -> Result<Vec<LivePool>, Fault> {
-        let groups =
-            all_pages!(self, ListInstanceGroups, self.emr.list_instance_groups().cluster_id(id), instance_groups);
+        let groups = all_pages!(
+            self,
+            Operation::ListInstanceGroups,
+            self.emr.list_instance_groups().cluster_id(id),
+            instance_groups
+        );
         Ok(groups.into_iter().map(LivePool::from).collect())
     }
 
     async fn fleets(&self, id: &str) -> Result<Vec<LivePool>, Fault> {
-        let fleets =
-            all_pages!(self, ListInstanceFleets, self.emr.list_instance_fleets().cluster_id(id), instance_fleets);
+        let fleets = all_pages!(
+            self,
+            Operation::ListInstanceFleets,
+            self.emr.list_instance_fleets().cluster_id(id),
+            instance_fleets
+        );
         Ok(fleets.into_iter().map(LivePool::from).collect())
     }
 }
@@ -237,7 +251,7 @@ fn cluster_id(given: &str) -> Option<&str> {
     ((1..=64).contains(&rest.len()) && rest.bytes().all(|byte| byte.is_ascii_alphanumeric())).then_some(id)
 }
 
-/// A policy that EMR fails to tell stays unknown, unless a moment's patience is all it takes.
+/// A policy that cannot be read stays unknown. Only a throttle is returned as a fault, because a retry will succeed.
 fn answer<T>(reply: Result<Option<T>, Fault>) -> Result<Answer<T>, Fault> {
     match reply {
         Err(fault @ Fault { class: FaultClass::Throttled { .. }, .. }) => Err(fault),

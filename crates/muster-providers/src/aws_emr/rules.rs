@@ -3,7 +3,10 @@
 use aws_sdk_emr::types::Unit;
 use muster_core::model::{Findings, nearest, path, reserved_key_fault};
 
-use super::spec::*;
+use super::spec::{
+    CORE, CapacityUnit, FleetType, Hardware, Launch, MASTER, Market, NodeRole, Nodes, OnFailure, Pool, ScalingStrategy,
+    Spec, Volume, VolumeType,
+};
 use crate::{
     SpecContext,
     aws::names::{check_region, release_of},
@@ -73,7 +76,7 @@ pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
     if let (Some(old), Some(new)) = (from.pool(CORE), to.pool(CORE))
         && new.size.total() < old.size.total()
     {
-        let message = "shrinking core moves HDFS data first, and stops short of the number of copies that HDFS keeps";
+        let message = "shrinking core moves HDFS data first, and never goes below the number of copies that HDFS keeps";
         findings.warn(new.count_path(), message);
     }
     for (index, step) in to.steps.iter().enumerate().filter(|(_, step)| !from.steps.contains(step)) {
@@ -147,7 +150,10 @@ fn group(spec: &Spec, pool: &Pool, hardware: &Hardware, findings: &mut Findings)
     let Some(policy) = pool.policy else { return };
     let at = format!("{}.autoscaling_policy", pool.path);
     if spec.managed_scaling_policy.is_some() {
-        findings.error(&at, "cannot be combined with `managed_scaling_policy`: two autoscalers would fight");
+        findings.error(
+            &at,
+            "cannot be combined with `managed_scaling_policy`: two autoscalers would undo each other's changes",
+        );
     }
     if spec.autoscaling_role.is_none() {
         findings.warn(&at, "EMR attaches a policy only if the cluster was created with an `autoscaling_role`");
@@ -173,7 +179,7 @@ fn fleet(pool: &Pool, types: &[FleetType], launch: Option<&Launch>, findings: &m
         findings.warn(&at, "EMR documents a limit of five, unless `launch_specifications` has an allocation strategy");
     }
     if launch.is_some_and(Launch::goes_by_priority) && types.iter().all(|config| config.priority.is_none()) {
-        findings.warn(&at, "the allocation strategy goes by `priority`, and none of these has one");
+        findings.warn(&at, "the allocation strategy uses `priority`, and none of these has one");
     }
     if pool.role == NodeRole::Core && pool.size.total() == 0 {
         findings.error(pool.count_path(), "a core fleet needs on-demand or spot capacity of at least 1");
@@ -299,7 +305,10 @@ fn lifetime(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
         findings.warn("spec.keep_job_flow_alive_when_no_steps", message);
     }
     if context.protected && (!spec.keeps_alive() || spec.auto_termination_policy.is_some()) {
-        findings.warn("protected", "holds back Muster only; this spec still tells EMR to end the cluster by itself");
+        findings.warn(
+            "protected",
+            "only stops Muster from ending the cluster; this spec still tells EMR to end the cluster by itself",
+        );
     }
 }
 
@@ -308,7 +317,7 @@ fn tags(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
         for (key, value) in tags {
             let at = path::key(field, key);
             if key.to_lowercase().starts_with("aws:") {
-                findings.error(at, "AWS keeps keys that start with `aws:` to itself");
+                findings.error(at, "keys that start with `aws:` are reserved by AWS");
             } else if key.chars().count() > 128 || value.chars().count() > 256 {
                 findings.error(at, "an AWS tag has at most 128 characters of key and 256 of value");
             }

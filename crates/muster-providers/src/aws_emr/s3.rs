@@ -1,7 +1,7 @@
-//! As much of S3 as it takes to read logs.
+//! The part of S3's API that reading logs needs.
 //!
-//! The bucket always goes into the path, never into the host. So no name can send a signed request elsewhere, and one
-//! with dots needs no certificate of its own.
+//! The bucket always goes into the path, never into the host. A bucket's name therefore cannot send a signed request to
+//! another host, and a name with dots causes no certificate error.
 
 use futures::stream;
 use muster_core::model::{Fault, FaultClass, Timestamp};
@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Request, StatusCode, header::HeaderMap};
 use serde::Deserialize;
 
-use super::known::Known;
+use super::cache::Cache;
 use crate::{
     ByteStream, Limit, RateLimiter,
     aws::{errors, signing::Signer},
@@ -17,7 +17,7 @@ use crate::{
     faults::{reclassed, with_code},
 };
 
-/// Far below what S3 takes. It keeps many readers of logs from running up a bill.
+/// Far below S3's own limit, so that many readers of logs cannot run up a large bill.
 const REQUESTS: Limit = Limit { name: "s3", burst: 200, per_second: 50.0 };
 const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
@@ -26,7 +26,7 @@ pub struct S3<'a> {
     pub signer: &'a Signer,
     pub limiter: &'a dyn RateLimiter,
     /// Of the buckets that turned out to be elsewhere.
-    pub regions: &'a Known<String>,
+    pub regions: &'a Cache<String>,
 }
 
 pub struct Location {
@@ -36,7 +36,7 @@ pub struct Location {
 
 #[derive(Deserialize)]
 pub struct Object {
-    /// Within its folder.
+    /// The name within the listed folder.
     #[serde(rename = "Key")]
     pub name: String,
     #[serde(rename = "Size")]
@@ -63,9 +63,9 @@ impl Location {
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
         };
         // A URL cannot hold these segments: they would lead out of the folder, or out of the bucket.
-        let stays_put = |key: &str| key.split('/').all(|segment| segment != "." && segment != "..");
+        let stays_in_folder = |key: &str| key.split('/').all(|segment| segment != "." && segment != "..");
         match uri.strip_prefix("s3://").and_then(|rest| rest.split_once('/')) {
-            Some((bucket, key)) if is_bucket(bucket) && stays_put(key) => {
+            Some((bucket, key)) if is_bucket(bucket) && stays_in_folder(key) => {
                 Ok(Self { bucket: bucket.into(), key: key.into() })
             }
             _ => Err(Fault::permanent(format!("The cluster's `log_uri` names no bucket and folder in S3: {uri}"))),
@@ -91,7 +91,7 @@ impl S3<'_> {
         }
     }
 
-    /// Its bucket has been listed before, so the region is known.
+    /// The object's bucket has been listed before, so its region is known.
     pub async fn read(&self, object: &Location, offset: u64) -> Result<ByteStream, Fault> {
         let (path, range) = (format!("/{}", utf8_percent_encode(&object.key, IN_PATH)), format!("bytes={offset}-"));
         let range = (offset > 0).then_some(("range", range.as_str()));
@@ -130,7 +130,7 @@ impl S3<'_> {
     }
 }
 
-/// It goes into a host name, so it has to be a region and nothing more.
+/// The header's value goes into a host name, so anything but a plain region name is ignored.
 fn bucket_region(headers: &HeaderMap) -> Option<&str> {
     let is_label = |text: &str| text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
     headers.get("x-amz-bucket-region")?.to_str().ok().filter(|region| is_label(region) && ends_in_number(region))
@@ -147,7 +147,7 @@ fn refusal(status: StatusCode, body: &[u8], permission: &str, bucket: &str) -> F
         }
         "NoSuchBucket" => Fault::permanent(format!("The bucket `{bucket}` of the cluster's `log_uri` does not exist.")),
         _ if fault.class == FaultClass::OutcomeUnknown => reclassed(fault, FaultClass::Transient),
-        // EMR's calls are what judges the account.
+        // Only EMR's own calls may put the account in error.
         _ if matches!(fault.class, FaultClass::Credentials | FaultClass::Permanent) => {
             Fault::permanent(format!("S3 refused to read from the bucket `{bucket}`. {fault}"))
         }

@@ -3,7 +3,10 @@
 use aws_sdk_emr::{operation::run_job_flow::builders::RunJobFlowInputBuilder, types as sdk};
 use muster_core::model::Tags;
 
-use super::spec::*;
+use super::spec::{
+    AutoscalingPolicy, BootstrapAction, Configuration, Constraints, FleetType, JarStep, Kerberos, Launch,
+    ManagedScaling, Nodes, ON_DEMAND_PRICE, PlacementGroup, Pool, Rule, Spec, Step, Volume,
+};
 use crate::DesiredSpec;
 
 /// The tag that carries the token of the create call.

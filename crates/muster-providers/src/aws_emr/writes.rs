@@ -6,8 +6,8 @@ use uuid::Uuid;
 
 use super::{
     Session,
-    adapter_state::{Call, digest, marked},
-    operations::Operation::*,
+    adapter_state::{Call, digest, with_token},
+    operations::Operation,
     spec::{Spec, TASK_FLEET},
     wire,
 };
@@ -16,7 +16,7 @@ use crate::DesiredSpec;
 impl Session<'_> {
     pub async fn create(&self, desired: Option<&DesiredSpec<Spec>>, token: Uuid) -> Result<String, Fault> {
         let request = wire::run_job_flow(desired.ok_or_else(not_in_document)?, &token.to_string());
-        let reply = self.call(RunJobFlow, request.send_with(self.emr)).await?;
+        let reply = self.call(Operation::RunJobFlow, request.send_with(self.emr)).await?;
         reply.job_flow_id.ok_or_else(|| Fault::new(FaultClass::OutcomeUnknown, "EMR answered without a cluster id."))
     }
 
@@ -30,55 +30,58 @@ impl Session<'_> {
         let pool_named = |name: &str| spec.and_then(|spec| spec.pool(name)).ok_or_else(not_in_document);
         match call {
             Call::Create { .. } => Err(Fault::permanent("The cluster exists already.")),
-            Call::Terminate => send!(TerminateJobFlows, emr.terminate_job_flows().job_flow_ids(cluster)),
+            Call::Terminate => send!(Operation::TerminateJobFlows, emr.terminate_job_flows().job_flow_ids(cluster)),
             Call::AddTags { tags } => {
-                send!(AddTags, emr.add_tags().resource_id(cluster).set_tags(Some(wire::tags(tags))))
+                send!(Operation::AddTags, emr.add_tags().resource_id(cluster).set_tags(Some(wire::tags(tags))))
             }
             Call::RemoveTags { keys } => {
-                send!(RemoveTags, emr.remove_tags().resource_id(cluster).set_tag_keys(Some(keys.clone())))
+                send!(Operation::RemoveTags, emr.remove_tags().resource_id(cluster).set_tag_keys(Some(keys.clone())))
             }
             Call::SetProtection { on } => {
                 let request = emr.set_termination_protection().job_flow_ids(cluster);
-                send!(SetTerminationProtection, request.termination_protected(*on))
+                send!(Operation::SetTerminationProtection, request.termination_protected(*on))
             }
             Call::SetKeepAlive { on } => {
                 let request = emr.set_keep_job_flow_alive_when_no_steps().job_flow_ids(cluster);
-                send!(SetKeepJobFlowAliveWhenNoSteps, request.keep_job_flow_alive_when_no_steps(*on))
+                send!(Operation::SetKeepJobFlowAliveWhenNoSteps, request.keep_job_flow_alive_when_no_steps(*on))
             }
             Call::SetNodeReplacement { on } => {
                 let request = emr.set_unhealthy_node_replacement().job_flow_ids(cluster);
-                send!(SetUnhealthyNodeReplacement, request.unhealthy_node_replacement(*on))
+                send!(Operation::SetUnhealthyNodeReplacement, request.unhealthy_node_replacement(*on))
             }
             Call::SetVisibility { on } => {
                 send!(
-                    SetVisibleToAllUsers,
+                    Operation::SetVisibleToAllUsers,
                     emr.set_visible_to_all_users().job_flow_ids(cluster).visible_to_all_users(*on)
                 )
             }
             Call::SetStepConcurrency { level } => {
-                send!(ModifyCluster, emr.modify_cluster().cluster_id(cluster).step_concurrency_level(*level))
+                send!(Operation::ModifyCluster, emr.modify_cluster().cluster_id(cluster).step_concurrency_level(*level))
             }
             Call::SetIdleTimeout { seconds: Some(seconds) } => {
                 let request = emr.put_auto_termination_policy().cluster_id(cluster);
-                send!(PutAutoTerminationPolicy, request.auto_termination_policy(wire::idle_timeout(*seconds)))
+                send!(
+                    Operation::PutAutoTerminationPolicy,
+                    request.auto_termination_policy(wire::idle_timeout(*seconds))
+                )
             }
             Call::SetIdleTimeout { seconds: None } => {
-                send!(RemoveAutoTerminationPolicy, emr.remove_auto_termination_policy().cluster_id(cluster))
+                send!(Operation::RemoveAutoTerminationPolicy, emr.remove_auto_termination_policy().cluster_id(cluster))
             }
             Call::SetManagedScaling { policy: Some(policy) } => {
                 let request = emr.put_managed_scaling_policy().cluster_id(cluster);
-                send!(PutManagedScalingPolicy, request.managed_scaling_policy(wire::managed_scaling(policy)))
+                send!(Operation::PutManagedScalingPolicy, request.managed_scaling_policy(wire::managed_scaling(policy)))
             }
             Call::SetManagedScaling { policy: None } => {
-                send!(RemoveManagedScalingPolicy, emr.remove_managed_scaling_policy().cluster_id(cluster))
+                send!(Operation::RemoveManagedScalingPolicy, emr.remove_managed_scaling_policy().cluster_id(cluster))
             }
             Call::SetPolicy { id, policy: Some(policy), .. } => {
                 let request = emr.put_auto_scaling_policy().cluster_id(cluster).instance_group_id(id);
-                send!(PutAutoScalingPolicy, request.auto_scaling_policy(wire::autoscaling_policy(policy)))
+                send!(Operation::PutAutoScalingPolicy, request.auto_scaling_policy(wire::autoscaling_policy(policy)))
             }
             Call::SetPolicy { id, policy: None, .. } => {
                 send!(
-                    RemoveAutoScalingPolicy,
+                    Operation::RemoveAutoScalingPolicy,
                     emr.remove_auto_scaling_policy().cluster_id(cluster).instance_group_id(id)
                 )
             }
@@ -86,7 +89,7 @@ impl Session<'_> {
                 let group =
                     sdk::InstanceGroupModifyConfig::builder().instance_group_id(id).instance_count(wire::units(*count));
                 send!(
-                    ModifyInstanceGroups,
+                    Operation::ModifyInstanceGroups,
                     emr.modify_instance_groups().cluster_id(cluster).instance_groups(group.build())
                 )
             }
@@ -95,7 +98,7 @@ impl Session<'_> {
                     pool_named(pool)?.configurations.iter().map(wire::configuration).collect(),
                 ));
                 send!(
-                    ModifyInstanceGroups,
+                    Operation::ModifyInstanceGroups,
                     emr.modify_instance_groups().cluster_id(cluster).instance_groups(group.build())
                 )
             }
@@ -109,22 +112,25 @@ impl Session<'_> {
                         types.map(|pool| pool.fleet_types().iter().map(wire::fleet_type).collect()),
                     );
                 send!(
-                    ModifyInstanceFleet,
+                    Operation::ModifyInstanceFleet,
                     emr.modify_instance_fleet().cluster_id(cluster).instance_fleet(fleet.build())
                 )
             }
             Call::AddGroup { group } => {
-                let group = wire::group(&pool_named(&group.name)?, Some(&marked(&group.name, token)));
-                send!(AddInstanceGroups, emr.add_instance_groups().job_flow_id(cluster).instance_groups(group))
+                let group = wire::group(&pool_named(&group.name)?, Some(&with_token(&group.name, token)));
+                send!(
+                    Operation::AddInstanceGroups,
+                    emr.add_instance_groups().job_flow_id(cluster).instance_groups(group)
+                )
             }
             Call::AddFleet { .. } => {
                 let fleet = wire::fleet(&pool_named(TASK_FLEET)?);
-                send!(AddInstanceFleet, emr.add_instance_fleet().cluster_id(cluster).instance_fleet(fleet))
+                send!(Operation::AddInstanceFleet, emr.add_instance_fleet().cluster_id(cluster).instance_fleet(fleet))
             }
             Call::AddStep { name, digest: wanted, .. } => {
                 let step = spec.and_then(|spec| spec.steps.iter().find(|step| digest(step) == *wanted));
-                let step = wire::step(step.ok_or_else(not_in_document)?, &marked(name, token));
-                send!(AddJobFlowSteps, emr.add_job_flow_steps().job_flow_id(cluster).steps(step))
+                let step = wire::step(step.ok_or_else(not_in_document)?, &with_token(name, token));
+                send!(Operation::AddJobFlowSteps, emr.add_job_flow_steps().job_flow_id(cluster).steps(step))
             }
         }
     }

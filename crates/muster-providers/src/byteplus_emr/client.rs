@@ -39,7 +39,7 @@ pub struct Client {
     access: Access<Credentials>,
 }
 
-/// The client together with the gate that its requests pass.
+/// The client, with the rate limiter for its requests.
 pub struct Session<'a> {
     client: &'a Client,
     limiter: &'a dyn RateLimiter,

@@ -35,7 +35,7 @@ fn after_last_task(live: &Live, sent: &[Sent<Call>], decide: impl FnOnce(&Cluste
         Some((Call::Create { .. }, Progress::Running)) if cluster.is_unpaid() => {}
         Some((call, Progress::Running)) => return Next::Wait(format!("Waiting for BytePlus to {call}")),
         Some((Call::Create { .. }, _)) => {}
-        // What failed in an earlier job is no obstacle to this one.
+        // A failed task fails this job only if this job started the task.
         Some((call, Progress::Failed(fault))) if latest == Some(call) => return after_failure(call, fault, sent),
         _ => {}
     }
@@ -86,7 +86,7 @@ fn cluster_change(change: &DesiredChange<Spec>, cluster: &Cluster) -> Option<Cal
     {
         return Some(Call::Rename { name: name.clone() });
     }
-    let tags = change.tags_over(&cluster.tags(), tags::wished);
+    let tags = change.tags_over(&cluster.tags(), tags::desired_tags);
     (tags != cluster.tags()).then_some(Call::Retag { tags })
 }
 
@@ -101,8 +101,9 @@ fn group_step(change: &DesiredChange<Spec>, group: &Group, live: &Live) -> Optio
 
 fn missing_group(change: &DesiredChange<Spec>, group: &Group, live: &Live) -> Next<Call> {
     let name = group.node_group_name.clone();
-    let mut old_selves = change.earlier.iter().filter_map(|earlier| change.now.spec.renamed_from(&earlier.spec, group));
-    if let Some(actual) = old_selves.find_map(|old| live.group(&old.node_group_name)) {
+    let mut earlier_versions =
+        change.earlier.iter().filter_map(|earlier| change.now.spec.renamed_from(&earlier.spec, group));
+    if let Some(actual) = earlier_versions.find_map(|old| live.group(&old.node_group_name)) {
         Next::Send(changing(actual, GroupChange::Name(name)))
     } else if change.earlier.iter().any(|earlier| earlier.spec.group(&name).is_none()) {
         Next::Send(Call::AddGroup { name })
@@ -112,7 +113,7 @@ fn missing_group(change: &DesiredChange<Spec>, group: &Group, live: &Live) -> Ne
     }
 }
 
-/// The size comes last, so that new nodes are made as they are to stay.
+/// The size comes last, so that new nodes start with the final settings.
 fn group_change(change: &DesiredChange<Spec>, group: &Group, actual: &NodeGroup, live: &Live) -> Option<GroupChange> {
     let (spec, name) = (&change.now.spec, &group.node_group_name);
     if let Some(instance_type) = group.ecs_instance_types.first()
@@ -159,12 +160,13 @@ fn removal(change: &DesiredChange<Spec>, live: &Live) -> Option<Next<Call>> {
     while_busy(actual).or(Some(Next::Send(call)))
 }
 
-/// A revert can ask for smaller disks. This is looked at last, so that all the other drift is undone first.
+/// A revert can ask for smaller disks, which BytePlus cannot do. This check comes last, so that all other drift is
+/// reverted first.
 fn refusal_to_shrink(change: &DesiredChange<Spec>, group: &Group, live: &Live) -> Option<Next<Call>> {
     let (name, wanted) = (&group.node_group_name, group.data_disk_size());
     let size = live.group(name)?.data_disk_size().filter(|size| *size > wanted)?;
-    let mut old_selves = change.earlier.iter().filter_map(|earlier| earlier.spec.group(name));
-    old_selves.any(|old| old.data_disk_size() > wanted).then(|| {
+    let mut earlier_versions = change.earlier.iter().filter_map(|earlier| earlier.spec.group(name));
+    earlier_versions.any(|old| old.data_disk_size() > wanted).then(|| {
         let fault =
             Fault::permanent(format!("The data disks of {name} have {size} GB, and cannot shrink to {wanted}."));
         Next::Failed(fault.with_hint("Accept the drift, or put their size in the document."))

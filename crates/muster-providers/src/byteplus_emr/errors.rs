@@ -56,7 +56,7 @@ fn refusal(purpose: Purpose, status: u16, code: &str, message: &str) -> Fault {
     } else if status == 401 || BAD_KEYS.contains(&code) {
         fault(FaultClass::Credentials).with_hint(FIX_ACCOUNT)
     } else if code == "InvalidTimestamp" {
-        fault(FaultClass::Transient).with_hint("Set the clock of the Muster server right.")
+        fault(FaultClass::Transient).with_hint("Correct the clock of the Muster server.")
     } else if code == "NotFound" || code.ends_with(".NotFound") || message.contains("HandlerErrorCode: NotFound") {
         // The status says nothing here: an unknown service or action is a 404 too.
         if purpose == Purpose::CreateCluster { failure(code, message) } else { fault(FaultClass::Gone) }
@@ -74,7 +74,7 @@ pub fn failure(code: &str, message: &str) -> Fault {
     let (class, hint) = if mentions(&["AccessDenied", "LackPolicy"]) {
         (FaultClass::Permanent, "Give the account's key the permissions that Muster lists for this kind.")
     } else if mentions(&["Balance"]) {
-        // Worded like a lack of machines, but no fallback would help.
+        // The code looks like a lack of machines, but no fallback would help.
         (FaultClass::Permanent, "Check the account's balance in the BytePlus console.")
     } else if mentions(NO_CAPACITY) {
         (

@@ -1,4 +1,4 @@
-//! What BytePlus says about a cluster, and the same in Muster's words.
+//! Everything read about a cluster, and its conversion to Muster's status.
 
 use std::collections::BTreeMap;
 
@@ -50,7 +50,7 @@ impl Live {
         self.groups.iter().find(|group| group.node_group_type == "MASTER")
     }
 
-    /// Whether it is thanks to Muster's own call that there is no cluster to read, yet or any more.
+    /// Whether the cluster is missing because Muster's create has not made it yet, or Muster's release has removed it.
     pub fn task_explains_absence(&self) -> bool {
         matches!(
             self.task,
@@ -72,7 +72,7 @@ impl Live {
         matches!(self.task, Some((Call::Create { .. }, Progress::Running)))
     }
 
-    fn setback(&self) -> Option<ProvisioningFailure> {
+    fn provisioning_failure(&self) -> Option<ProvisioningFailure> {
         match self.create_failure()?.class {
             _ if matches!(self.task, Some((Call::Release, _))) => None,
             FaultClass::NoCapacity => Some(ProvisioningFailure::Capacity),
@@ -109,7 +109,7 @@ impl Live {
         let unusual = cluster.filter(|cluster| !matches!(cluster.state.as_str(), "CREATING" | "RUNNING"));
         let explained = unusual.filter(|cluster| cluster.explains_state());
         Observed {
-            setback: self.setback(),
+            setback: self.provisioning_failure(),
             has_worked: false,
             is_protected: false,
             timer: None,
@@ -126,12 +126,12 @@ impl Live {
     fn endpoints(&self) -> Option<Vec<Endpoint>> {
         let master = self.master()?.nodes().next()?;
         let (address, names) = (master.private_address?, self.cluster.as_ref()?.applications());
-        let door = master.public_address.unwrap_or_else(|| address.clone());
+        let ssh_host = master.public_address.unwrap_or_else(|| address.clone());
         let served = INTERFACES.iter().filter(|(prefix, ..)| names.iter().any(|name| name.starts_with(prefix)));
         let endpoint = |&(_, name, port): &(&str, &str, u16)| Endpoint {
             name: name.into(),
             url: format!("http://{address}:{port}/"),
-            tunnel_command: Some(format!("ssh -N -L {port}:{address}:{port} root@{door}")),
+            tunnel_command: Some(format!("ssh -N -L {port}:{address}:{port} root@{ssh_host}")),
         };
         Some(served.map(endpoint).collect())
     }

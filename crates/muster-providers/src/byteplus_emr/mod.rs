@@ -1,12 +1,12 @@
 //! Kind `byteplus-emr`: BytePlus E-MapReduce through Cloud Control, where every write is a task with a client token.
 
+mod actual_spec;
 mod adapter_state;
 mod client;
 mod decide;
 mod errors;
 mod live;
 mod names;
-mod reading;
 mod reads;
 mod replies;
 mod rules;
@@ -147,7 +147,7 @@ impl SpecRules for BytePlusEmr {
         matches!(field, "cluster_type" | "security_mode" | "volume_type") && declared.eq_ignore_ascii_case(found)
     }
 
-    /// BytePlus does not publish its default, so this is Hadoop's, as far as the first nodes could hold it.
+    /// BytePlus does not publish its default. This assumes Hadoop's 3, limited by the number of core nodes at creation.
     fn replication(made_from: &Spec, _: &AdapterState, group: &str) -> Option<Replication> {
         let core = made_from.group(group).filter(|it| it.node_group_type == GroupType::Core && made_from.has_hdfs())?;
         Some(Replication(core.node_count.min(3)))
@@ -239,7 +239,7 @@ impl Lifecycle for BytePlusEmr {
 #[async_trait]
 impl Discovery for BytePlusEmr {
     fn read(live: &Live, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        reading::read(live, declared)
+        actual_spec::read(live, declared)
     }
 
     fn adopt(spec: &Spec, live: &Live, adapter_state: &mut AdapterState) {
@@ -247,7 +247,7 @@ impl Discovery for BytePlusEmr {
     }
 
     async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
-        self.0.through(limiter).survey().await
+        self.0.through(limiter).list_clusters().await
     }
 
     /// A list may leave out the tags.

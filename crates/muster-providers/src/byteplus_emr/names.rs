@@ -1,4 +1,4 @@
-//! Which group of the document each of BytePlus's groups is, whatever the console has come to call it.
+//! Maps BytePlus's groups to the document's groups by id, so that a rename in the console does not break the link.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,8 @@ use super::{replies::NodeGroup, spec::Spec};
 pub struct Names(BTreeMap<String, String>);
 
 impl Names {
-    /// A name of `spec` that has no group yet goes to the one that BytePlus calls so, unless `spec` has another for it.
+    /// Links each group of `spec` that has no id yet to the BytePlus group of the same name, unless that group is
+    /// already linked.
     pub fn learn(&mut self, spec: &Spec, groups: &[NodeGroup]) {
         if !groups.is_empty() {
             self.0.retain(|id, _| groups.iter().any(|group| group.id == *id));
@@ -25,7 +26,8 @@ impl Names {
         }
     }
 
-    /// A stranger that has taken the name of a known group goes by its id, so that nothing mistakes it for that one.
+    /// Gives each group its name in the document. Somebody else's group that uses such a name goes by its id, so that
+    /// it is not mistaken for Muster's.
     pub fn apply(&self, groups: &mut [NodeGroup]) {
         for group in groups {
             let stand_in = || self.is_taken(group.console_name.as_str()).then(|| group.id.clone());

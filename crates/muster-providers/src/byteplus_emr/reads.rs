@@ -21,7 +21,7 @@ const PAGE_SIZE: u32 = 50;
 
 impl Session<'_> {
     pub async fn observe(&self, handle: &mut Handle<AdapterState>, spec: Option<&Spec>) -> Result<Live, Fault> {
-        // The task comes first: what is read after its end shows its effect.
+        // The task is read first, so that a cluster read after the task's end shows the effect.
         let task = self.follow_task(handle).await?;
         let cluster = match &handle.provider_id {
             Some(id) => {
@@ -51,8 +51,9 @@ impl Session<'_> {
         if looks_like_id(text) && self.summary(text).await?.is_some() {
             return Ok(text.into());
         }
-        let is_meant = |it: &Listed| it.provider_id == text || it.name == text;
-        let ids: Vec<_> = self.survey().await?.into_iter().filter(is_meant).map(|it| it.provider_id).collect();
+        let matches_input = |it: &Listed| it.provider_id == text || it.name == text;
+        let ids: Vec<_> =
+            self.list_clusters().await?.into_iter().filter(matches_input).map(|it| it.provider_id).collect();
         match ids.as_slice() {
             [] => Err(no_such_cluster()),
             [id] => Ok(id.clone()),
@@ -102,7 +103,7 @@ impl Session<'_> {
     }
 
     /// The clusters that have not ended.
-    pub async fn survey(&self) -> Result<Vec<Listed>, Fault> {
+    pub async fn list_clusters(&self) -> Result<Vec<Listed>, Fault> {
         Ok(self.clusters().await?.iter().filter(|cluster| !cluster.has_ended()).map(Summary::listed).collect())
     }
 

@@ -3,7 +3,13 @@
 use muster_core::model::Findings;
 use serde_json::json;
 
-use super::{spec::*, tags, wire::ONLY_WITH_THE_CLUSTER};
+use super::{
+    spec::{
+        ChargeType, ConnectionType, DeployMode, Group, GroupType, Scope, ScopeType, ScriptType, Spec, VOLUME_TYPES,
+    },
+    tags,
+    wire::ONLY_WITH_THE_CLUSTER,
+};
 use crate::SpecContext;
 
 const GROUPS: &str = "spec.node_group_attributes";
@@ -98,7 +104,10 @@ fn applications(spec: &Spec, findings: &mut Findings) {
         if let Some(store) = extra.connection_type.filter(|store| *store != ConnectionType::BuiltIn)
             && extra.connection_id.is_none()
         {
-            findings.warn(format!("{at}.connection_id"), format!("is unset, so {} leads nowhere", store.word()));
+            findings.warn(
+                format!("{at}.connection_id"),
+                format!("is unset, so {} has no store to connect to", store.word()),
+            );
         }
         for (index, setting) in extra.application_configs.iter().enumerate() {
             let at = format!("{at}.application_configs[{index}]");

@@ -3,12 +3,12 @@
 use muster_core::model::{Findings, Tags, path, reserved_key_fault};
 
 use super::spec::{Spec, Tag};
-use crate::{DesiredSpec, reading::tags_as_found};
+use crate::{DesiredSpec, actual_spec::tags_as_found};
 
 /// Holds the client token of the create, by which the cluster is found should BytePlus have forgotten the token.
 pub const TOKEN_TAG: &str = "muster:token";
 
-pub fn wished(desired: &DesiredSpec<Spec>) -> Tags {
+pub fn desired_tags(desired: &DesiredSpec<Spec>) -> Tags {
     of_spec(&desired.spec).chain(desired.tags.iter().map(|(key, value)| (adapted(key), adapted(value)))).collect()
 }
 
@@ -32,7 +32,7 @@ pub fn labels_as_found(live: &Tags, desired: &DesiredSpec<Spec>) -> Tags {
 
 /// Where two keys come out the same, only one of the values was sent.
 fn as_found(declared: &Tags, live: &Tags, desired: &DesiredSpec<Spec>, worded: fn(&str) -> String) -> Tags {
-    let sent = wished(desired);
+    let sent = desired_tags(desired);
     tags_as_found(declared, live, |key, value| {
         Some((worded(key), worded(value))).filter(|(key, value)| sent.get(key) == Some(value))
     })

@@ -55,7 +55,7 @@ pub fn request(
 }
 
 fn new_cluster(desired: &DesiredSpec<Spec>, token: &str) -> Value {
-    let mut tags = tags::wished(desired);
+    let mut tags = tags::desired_tags(desired);
     tags.insert(tags::TOKEN_TAG.into(), token.into());
     let mut state = properties(json!(Spec { region: None, ..desired.spec.clone() }));
     state["Tags"] = tag_list(&tags);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use muster_core::model::Fault;
 
 use super::{
-    call::{AdapterState, Call, Edit, Patch},
+    adapter_state::{AdapterState, Call, Edit, Patch},
     live::Pool,
     spec::{GROUP, Spec},
     tags, wire,
@@ -48,7 +48,7 @@ pub fn converge(
     if pool.is_settled() || !(change.is_new || sets_size(change) || change.changed(Spec::bounds)) {
         return Next::Done;
     }
-    match pool.trouble() {
+    match pool.problem() {
         Some(fault) if change.is_new && pool.running() == 0 && !pool.is_sold_out() => Next::Abandon(fault),
         Some(fault) => Next::Failed(fault),
         None => match overdue_create(&change.now.spec, pool, sent).filter(|_| !adapter_state.has_started) {
@@ -86,7 +86,7 @@ fn edit(change: &DesiredChange<Spec>, pool: &Pool, sent: &[Sent<Call>]) -> Edit 
     }
 }
 
-/// The entries that differ between the wishes, as far as the pool does not have them that way yet.
+/// The entries that differ between the desired specs, and that the pool does not have yet.
 fn patch<T: Clone + PartialEq>(
     change: &DesiredChange<Spec>,
     live: &BTreeMap<String, T>,

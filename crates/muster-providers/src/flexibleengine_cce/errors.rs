@@ -19,8 +19,9 @@ pub fn classify(reply: &Reply, is_write: bool) -> Fault {
     let status = reply.status.as_u16();
     let provider_code = first(&["/errorCode", "/error_code"]);
     let code = provider_code.map_or_else(|| format!("HTTP {status}"), str::to_owned);
-    let said = first(&["/message", "/error_msg", "/errorMessage", "/error/message"]).unwrap_or("no reason was given");
-    let fault = |class| with_code(Fault::new(class, format!("{code}: {}.", said.trim_end_matches('.'))), provider_code);
+    let reason = first(&["/message", "/error_msg", "/errorMessage", "/error/message"]).unwrap_or("no reason was given");
+    let fault =
+        |class| with_code(Fault::new(class, format!("{code}: {}.", reason.trim_end_matches('.'))), provider_code);
     match (status, code.as_str()) {
         (401, _) => fault(FaultClass::Credentials).with_hint(FIX_ACCOUNT),
         (403, _) if is_write => fault(FaultClass::NotYet)
@@ -31,7 +32,7 @@ pub fn classify(reply: &Reply, is_write: bool) -> Fault {
         (404, _) => fault(FaultClass::Permanent).with_hint("Check the account's region and endpoint."),
         (409, "CCE.01409001") => fault(FaultClass::Permanent)
             .with_hint("The Kubernetes cluster may have a pool of that name. Choose another name, or adopt that pool."),
-        // Locked by another operation. Unlike throttling, that need not ever end.
+        // Locked by another operation. Unlike a throttle, a lock may never end, so retries must count.
         (429, "CCE.01429002") => fault(FaultClass::Transient),
         (429, _) => fault(FaultClass::Throttled { retry_after: retry_after(reply) }),
         (408 | 500.., _) => fault(FaultClass::OutcomeUnknown),

@@ -1,4 +1,4 @@
-//! What CCE says about pools and nodes. It leaves out what is empty or zero, or sends `null` for it.
+//! What CCE reports about pools and nodes. CCE leaves out empty and zero values, or sends `null` for them.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -8,12 +8,12 @@ use muster_core::model::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{call::AdapterState, spec::GROUP, tags};
+use super::{adapter_state::AdapterState, spec::GROUP, tags};
 
 pub const FIND_CAPACITY: &str = "Ask for fewer nodes, raise the project's quotas, or use another flavor or zone.";
 /// CCE puts this label on every pool by itself, from the pool's name.
 pub const POOL_LABEL: &str = "cce.cloud.com/cce-nodepool";
-/// What CCE calls the nodes of a cluster that are in no pool. It can be neither changed nor deleted.
+/// CCE's name for the nodes of a cluster that are in no pool. This pool can be neither changed nor deleted.
 pub const DEFAULT_POOL: &str = "DefaultPool";
 
 #[derive(Debug, Clone, Default)]
@@ -23,7 +23,7 @@ pub struct Pool {
     pub id: String,
     pub name: String,
     pub machine: String,
-    /// The size that CCE aims at. The autoscaler rewrites it.
+    /// The target size, which the autoscaler also writes.
     pub requested: u32,
     pub autoscaling: BTreeMap<String, Value>,
     pub labels: Tags,
@@ -31,7 +31,7 @@ pub struct Pool {
     pub taints: Tags,
     pub tags: Tags,
     pub billing_mode: u32,
-    /// As CCE gave it, for the settings that only a reading needs.
+    /// The pool's `spec` as CCE sent it, for the settings that only drift and adoption compare.
     pub spec: Value,
     pub status: Status,
     pub created_at: Option<Timestamp>,
@@ -51,7 +51,7 @@ pub struct Status {
     pub remarks: Vec<String>,
     /// One of the conditions is a lack of machines or quota.
     pub is_short: bool,
-    /// One of them is a failure of another sort, such as a wrong key pair, which can show as `SoldOut` too.
+    /// A condition reports another failure, such as a wrong key pair. CCE can show that as `SoldOut` too.
     pub has_error: bool,
 }
 
@@ -103,7 +103,7 @@ pub fn taint_parts(taints: &Tags) -> impl Iterator<Item = (&str, &str, &str)> {
     taints.iter().filter_map(|(id, value)| id.rsplit_once(':').map(|(key, effect)| (key, effect, value.as_str())))
 }
 
-fn tells_of_shortage(condition: &Value) -> bool {
+fn reports_shortage(condition: &Value) -> bool {
     let is_lack = matches!(given(&condition["type"]), Some("QuotaInsufficient" | "ResourceInsufficient"));
     is_lack && condition["status"] == "True"
 }
@@ -128,7 +128,8 @@ impl Pool {
             id: id.into(),
             name: text(&reply["metadata"]["name"]),
             machine: text(&spec["type"]),
-            // If it is left out for being zero, this is zero too, or soon will be. Any other guess could delete nodes.
+            // CCE leaves out a target of zero, and the current count is then zero or about to be. Any other guess could
+            // delete nodes.
             requested: number(&spec["initialNodeCount"]).unwrap_or(current),
             autoscaling: autoscaling_of(&spec["autoscaling"]),
             labels: entries(&template["k8sTags"]).map(|(key, value)| (key.clone(), text(value))).collect(),
@@ -142,7 +143,7 @@ impl Pool {
                 creating: number(&status["creatingNode"]).unwrap_or(0),
                 deleting: number(&status["deletingNode"]).unwrap_or(0),
                 remarks: remarks.filter(|remark| !remark.is_empty()).collect(),
-                is_short: each(&status["conditions"]).any(tells_of_shortage),
+                is_short: each(&status["conditions"]).any(reports_shortage),
                 has_error: each(&status["conditions"])
                     .any(|it| it["type"] == "UnexpectedError" && it["status"] == "True"),
             },
@@ -190,7 +191,7 @@ impl Pool {
     }
 
     /// Why the pool will not get to its size by itself.
-    pub fn trouble(&self) -> Option<Fault> {
+    pub fn problem(&self) -> Option<Fault> {
         let fault =
             |class, what: String| Fault::new(class, [vec![what], self.status.remarks.clone()].concat().join(" "));
         if self.is_sold_out() {
@@ -208,15 +209,15 @@ impl Pool {
     }
 
     pub fn status(&self, adapter_state: &AdapterState) -> Observed {
-        let trouble = self.trouble();
+        let problem = self.problem();
         let (phase, state) = match self.status.phase.as_str() {
             "Deleting" => (Phase::Ending, GroupState::Resizing),
-            _ if trouble.is_some() => (Phase::Ready, GroupState::Suspended),
+            _ if problem.is_some() => (Phase::Ready, GroupState::Suspended),
             _ if self.is_settled() => (Phase::Ready, GroupState::Ready),
             _ if adapter_state.has_started => (Phase::Ready, GroupState::Resizing),
             _ => (Phase::Starting, GroupState::Starting),
         };
-        let (reason, hint) = trouble.map_or((None, None), |fault| (Some(fault.message), fault.hint));
+        let (reason, hint) = problem.map_or((None, None), |fault| (Some(fault.message), fault.hint));
         let (requested, running) = (self.requested, self.running());
         let outputs = [
             ("id", json!(self.id)),
@@ -285,7 +286,7 @@ mod tests {
             let status = json!({"phase": "SoldOut", "conditions": [{"type": condition, "status": "True"}]});
             let spec = json!({"nodeTemplate": {}, "initialNodeCount": 2});
             let reply = json!({"metadata": {"uid": "etl"}, "spec": spec, "status": status});
-            Pool::read("eu-west-0", "c", &reply).unwrap().trouble().unwrap().class
+            Pool::read("eu-west-0", "c", &reply).unwrap().problem().unwrap().class
         };
         assert_eq!([class("Scalable"), class("UnexpectedError")], [FaultClass::NoCapacity, FaultClass::Permanent]);
     }

@@ -1,7 +1,8 @@
-//! Keeps Muster from getting a key locked: the gateway does that for five minutes after more than five failed sign-ins.
+//! Keeps Muster from getting a key locked. The gateway locks a key for five minutes after more than five failed
+//! sign-ins.
 //!
-//! The memory belongs to the process, since each check of an account opens a new connection. It goes by the
-//! credentials themselves, so that mended ones are tried at once, which a blocked bucket would not allow.
+//! Refusals are remembered per process, since each check of an account opens a new connection. They are keyed by the
+//! credentials, so that fixed credentials are tried at once. A blocked rate-limit bucket would hold those back too.
 
 use std::{
     collections::BTreeMap,
@@ -28,7 +29,7 @@ struct Refusal {
     last_try: Instant,
 }
 
-/// Stands for one way of signing in, by its digest.
+/// The digest of one set of credentials.
 pub struct Lockout([u8; 32]);
 
 fn refusals() -> MutexGuard<'static, BTreeMap<[u8; 32], Refusal>> {
@@ -41,7 +42,7 @@ impl Lockout {
         Self(Sha256::digest(all.to_string()).into())
     }
 
-    /// Repeats the last refusal while the credentials rest. After the pause, it lets one request through.
+    /// During the pause, returns the last refusal without a request. After the pause, lets one request through.
     pub fn admit(&self, now: Instant) -> Result<(), Fault> {
         let mut refusals = refusals();
         let Some(refusal) = refusals.get_mut(&self.0).filter(|it| it.in_a_row >= FREE_TRIES) else { return Ok(()) };

@@ -1,6 +1,7 @@
 //! Kind `flexibleengine-cce`: a node pool of FlexibleEngine's Cloud Container Engine, through its REST API.
 
-mod call;
+mod actual_spec;
+mod adapter_state;
 mod client;
 mod decide;
 mod encoding;
@@ -8,7 +9,6 @@ mod errors;
 mod live;
 mod lockout;
 mod pools;
-mod reading;
 mod rules;
 mod signing;
 mod spec;
@@ -22,7 +22,7 @@ use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, Node, Obs
 use serde_json::{Value, json};
 
 use self::{
-    call::{AdapterState, Call},
+    adapter_state::{AdapterState, Call},
     client::Client,
     live::Pool,
     pools::Pools,
@@ -143,7 +143,7 @@ impl SpecRules for Cce {
 
     fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
         let name = new.pool_name();
-        old.is_namesake_of(new).then(|| format!("A Kubernetes cluster can have only one pool called {name}."))
+        old.has_same_name_as(new).then(|| format!("A Kubernetes cluster can have only one pool called {name}."))
     }
 }
 
@@ -181,7 +181,7 @@ impl Lifecycle for Cce {
         _: Option<&Spec>,
     ) -> Result<Pool, Fault> {
         let pool = self.through(limiter).get(handle.id()?).await?;
-        handle.adapter_state.has_started |= pool.is_settled() || pool.trouble().is_some();
+        handle.adapter_state.has_started |= pool.is_settled() || pool.problem().is_some();
         Ok(Pool { age: (chrono::Utc::now() - handle.adapter_state.created_at).to_std().unwrap_or_default(), ..pool })
     }
 
@@ -225,7 +225,7 @@ impl Lifecycle for Cce {
         }
     }
 
-    /// Work is given to the Kubernetes cluster, which moves it when a pool goes.
+    /// Work belongs to the Kubernetes cluster, which moves the pods when a pool is deleted.
     async fn holds_other_work(&self, _: &dyn RateLimiter, _: &Handle<AdapterState>) -> Result<bool, Fault> {
         Ok(false)
     }
@@ -238,7 +238,7 @@ impl Lifecycle for Cce {
 #[async_trait]
 impl Discovery for Cce {
     fn read(pool: &Pool, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        reading::read(pool, declared)
+        actual_spec::read(pool, declared)
     }
 
     async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {

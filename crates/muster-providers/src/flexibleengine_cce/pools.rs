@@ -5,7 +5,7 @@ use reqwest::Method;
 use uuid::Uuid;
 
 use super::{
-    call::Edit,
+    adapter_state::Edit,
     client::Client,
     live::{self, DEFAULT_POOL, Pool},
     spec::Spec,
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{DesiredSpec, RateLimiter, faults::reclassed};
 
-/// The client together with the gate that its requests pass.
+/// The client, with the rate limiter for its requests.
 pub struct Pools<'a> {
     pub client: &'a Client,
     pub limiter: &'a dyn RateLimiter,

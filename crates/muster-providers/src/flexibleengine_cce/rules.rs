@@ -5,7 +5,12 @@ use std::{ops::RangeInclusive, sync::LazyLock};
 use muster_core::model::{Findings, REDACTED, counted, path, reserved_key_fault};
 use regex::Regex;
 
-use super::{encoding, live::POOL_LABEL, spec::*, tags, wire};
+use super::{
+    encoding,
+    live::POOL_LABEL,
+    spec::{ANY_ZONE, COUNT_PATH, Spec, Volume},
+    tags, wire,
+};
 use crate::{SpecContext, ends_in_number};
 
 const MAX_LABELS: usize = 20;
@@ -75,7 +80,7 @@ fn login(spec: &Spec, findings: &mut Findings) {
             findings.error("spec.password", format!("is longer than the limit of {MAX_PASSWORD} characters"));
         }
         (None, Some(password)) if encoding::given_hash(password).is_none() && !is_strong(password) => {
-            let message = "CCE asks for 8 to 26 characters with three of: capitals, small letters, digits and signs";
+            let message = "CCE asks for 8 to 26 characters with three of: capitals, small letters, digits and symbols";
             findings.warn("spec.password", message);
         }
         _ => {}
@@ -94,7 +99,8 @@ fn autoscaling(spec: &Spec, findings: &mut Findings) {
     }
     match spec.bounds() {
         None if spec.min_node_count.max(spec.max_node_count) > Some(0) => {
-            findings.warn("spec.scale_enable", "is off, so `min_node_count` and `max_node_count` do not bind the pool");
+            findings
+                .warn("spec.scale_enable", "is off, so `min_node_count` and `max_node_count` do not limit the pool");
         }
         None => {}
         Some((_, 0)) => findings.error("spec.max_node_count", "must be at least 1 when `scale_enable` is on"),
@@ -174,7 +180,7 @@ fn taints(spec: &Spec, findings: &mut Findings) {
     }
 }
 
-/// Each of the two comes with its path.
+/// The key and the value each come with their path in the document.
 fn kubernetes_pair((key_at, key): (&str, &str), (value_at, value): (&str, &str), findings: &mut Findings) {
     const WORD: &str = "[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?";
     const IN_WORDS: &str = "up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
@@ -199,12 +205,15 @@ fn server_tags(spec: &Spec, findings: &mut Findings) {
         if let Some(fault) = reserved_key_fault(key) {
             findings.error(at, fault);
         } else if tags::belongs_to_cce(key) {
-            findings.error(at, "CCE keeps keys that start with `CCE-` or `__type_baremetal` to itself");
+            findings.error(at, "keys that start with `CCE-` or `__type_baremetal` are reserved by CCE");
         } else if key.starts_with("sys") {
             findings.warn(at, "some editions of CCE refuse every change to a pool with a key that starts with `sys`");
         } else if tags::adapted(key, value) != (key.clone(), value.clone()) {
             let (key, value) = (tags::MAX_KEY, tags::MAX_VALUE);
-            findings.warn(at, format!("ECS may refuse odd signs, a key over {key} characters or a value over {value}"));
+            findings.warn(
+                at,
+                format!("ECS may refuse special characters, a key over {key} characters or a value over {value}"),
+            );
         }
     }
 }
@@ -214,7 +223,7 @@ fn labels_as_tags(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
     for (label, given) in &context.labels {
         let (key, value) = tags::adapted(label, given);
         let message = match chosen.get(&key) {
-            None if tags::belongs_to_cce(&key) => "is not sent as a tag: CCE keeps such keys to itself".into(),
+            None if tags::belongs_to_cce(&key) => "is not sent as a tag: such keys are reserved by CCE".into(),
             None => format!("is not sent as a tag: a pool has room for only {}", tags::ROOM),
             Some(other) if *other != value => format!("is not sent as a tag: `{key}` already has another value"),
             Some(_) if (&key, &value) != (label, given) => format!("is sent as the tag `{key}={value}`"),

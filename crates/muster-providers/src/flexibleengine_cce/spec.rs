@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use muster_core::model::{Billing, Count, GroupSpec, HumanDuration, MAX_GROUP_NODES, Secret, Tags, annotations::*};
+use muster_core::model::{
+    Billing, Count, GroupSpec, HumanDuration, MAX_GROUP_NODES, Secret, Tags,
+    annotations::{basic, in_place, local, machine, region, slug, unconfirmed, unordered},
+};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +17,7 @@ pub const COUNT_PATH: &str = "spec.initial_node_count";
 pub const ANY_ZONE: &str = "random";
 const DEFAULT_TIMEOUT: &str = "20m";
 
-/// A pool of like nodes in a Kubernetes cluster that already exists.
+/// A pool of identical nodes in a Kubernetes cluster that already exists.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-computed" = ["id", "cce_node_pool_v3_id", "billing_mode", "current_node_count", "status"]))]
 pub struct Spec {
@@ -204,7 +207,7 @@ impl Spec {
     }
 
     /// Whether pools made from the two would have one name in one Kubernetes cluster.
-    pub fn is_namesake_of(&self, other: &Self) -> bool {
+    pub fn has_same_name_as(&self, other: &Self) -> bool {
         (&self.cluster_id, &self.name) == (&other.cluster_id, &other.name)
     }
 
@@ -217,7 +220,8 @@ impl Spec {
     }
 }
 
-/// The size nearest to `count` that `bounds` allow. Bounds that contradict each other never shrink a pool below the least.
+/// The size nearest to `count` that `bounds` allow. Bounds that contradict each other never shrink a pool below the
+/// least.
 pub fn within(count: u32, bounds: Option<(u32, u32)>) -> u32 {
     bounds.map_or(count, |(least, most)| count.min(most).max(least))
 }

@@ -2,8 +2,8 @@
 
 use muster_core::model::{RESERVED_TAG_PREFIX, Tags};
 
-use super::call::{Patch, patched};
-use crate::reading::tags_as_found;
+use super::adapter_state::{Patch, patched};
+use crate::actual_spec::tags_as_found;
 
 /// Holds the token of the call that made the pool.
 pub const TOKEN: &str = "muster-intent";
@@ -14,7 +14,7 @@ pub const ROOM: usize = LIMIT - 1;
 pub const MAX_KEY: usize = 36;
 pub const MAX_VALUE: usize = 43;
 
-/// Whether CCE keeps the key to itself. It shows such tags, and refuses a request that has one.
+/// Whether the key is reserved by CCE. CCE shows such tags, but refuses a request that contains one.
 pub fn belongs_to_cce(key: &str) -> bool {
     key.starts_with("CCE-") || key.starts_with("__type_baremetal")
 }
@@ -40,8 +40,9 @@ pub fn chosen(of_spec: &Tags, beside: &Tags) -> Tags {
     tags
 }
 
-/// `patch`, for a pool where other people's tags take room too. Muster's own give way, and then labels that are not
-/// there yet. The spec's tags never do: if they do not fit, CCE says so.
+/// Trims `patch` to the limit on tags, which other people's tags count towards. Muster's own tags are dropped first,
+/// then labels that the pool does not have yet. The spec's tags are never dropped: if they do not fit, CCE refuses the
+/// update.
 pub fn fitted(mut patch: Patch<String>, of_spec: &Tags, live: &Tags) -> Patch<String> {
     if patch.is_empty() {
         return patch;
@@ -62,7 +63,7 @@ pub fn fitted(mut patch: Patch<String>, of_spec: &Tags, live: &Tags) -> Patch<St
     patch
 }
 
-/// The tags of a wish as the pool has them. One that an update would not send, for lack of room or because another
+/// The desired tags as the pool has them. A tag that an update would not send, for lack of room or because another tag
 /// has its key, has not drifted.
 pub fn as_found(of_spec: &Tags, beside: &Tags, live: &Tags) -> Tags {
     let everything = chosen(of_spec, beside).into_iter().map(|(key, value)| (key, Some(value))).collect();

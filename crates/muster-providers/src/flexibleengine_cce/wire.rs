@@ -7,10 +7,10 @@ use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
 use super::{
-    call::{Edit, patched},
+    adapter_state::{Edit, patched},
     encoding,
     live::{POOL_LABEL, Pool, taint_id, taint_parts},
-    spec::*,
+    spec::{ANY_ZONE, Machine, Spec, Taint, Volume, within},
     tags,
 };
 use crate::DesiredSpec;
@@ -84,7 +84,8 @@ pub fn update(pool: &Pool, edit: &Edit) -> Value {
         "spec": {
             "type": if pool.machine.is_empty() { Machine::Virtual.word() } else { &pool.machine },
             "initialNodeCount": count,
-            // Closes the race with the autoscaler where CCE knows the flag. The count is there for where it does not.
+            // This flag prevents a race with the autoscaler. The count is sent too, for versions of CCE that ignore the
+            // flag.
             "ignoreInitialNodeCount": (edit.count.is_none() && count == pool.requested).then_some(true),
             "autoscaling": autoscaling,
             "nodeTemplate": {

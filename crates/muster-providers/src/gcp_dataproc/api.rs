@@ -19,7 +19,8 @@ use crate::{
     rate_limiter::{OnThrottle, within_limits},
 };
 
-// Google states these by the minute, for each project and region. The split is a guess: a tenth at once, the rest spread out.
+// Google states these by the minute, for each project and region. The split is a guess: a tenth at once, the rest
+// spread out.
 const MUTATIONS: Limit = Limit { name: "cluster-mutations", burst: 20, per_second: 180.0 / 60.0 };
 const READS: Limit = Limit { name: "requests", burst: 750, per_second: 6750.0 / 60.0 };
 pub const JOB_MUTATIONS: Limit = Limit { name: "job-mutations", burst: 40, per_second: 360.0 / 60.0 };
@@ -99,7 +100,7 @@ impl Dataproc {
     }
 
     /// Whichever cluster has the name at present.
-    pub(super) async fn holder_of(
+    pub(super) async fn cluster_named(
         &self,
         limiter: &dyn RateLimiter,
         address: &Address,
@@ -107,13 +108,13 @@ impl Dataproc {
         unless_gone(self.get(limiter, &address.cluster(), &[]).await)
     }
 
-    /// The handle's own cluster, and never a later one of its name.
+    /// The cluster with the handle's UUID. A later cluster with the same name does not count.
     pub(super) async fn cluster(
         &self,
         limiter: &dyn RateLimiter,
         handle: &Handle<AdapterState>,
     ) -> Result<Cluster, Fault> {
-        let (id, holder) = (handle.id()?, self.holder_of(limiter, &handle.adapter_state.address).await?);
+        let (id, holder) = (handle.id()?, self.cluster_named(limiter, &handle.adapter_state.address).await?);
         holder.filter(|cluster| cluster.cluster_uuid == id).ok_or_else(gone)
     }
 
@@ -122,7 +123,7 @@ impl Dataproc {
         limiter: &dyn RateLimiter,
         handle: &mut Handle<AdapterState>,
     ) -> Result<Live, Fault> {
-        // The operation first: a cluster that is read after its end shows its effect.
+        // The operation is read first, so that a cluster read after the operation's end shows the effect.
         let operation = match &handle.adapter_state.operation {
             Some(name) => unless_gone(self.get::<Operation>(limiter, name, &[]).await)?,
             None => None,

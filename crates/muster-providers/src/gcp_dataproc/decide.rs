@@ -7,7 +7,7 @@ use muster_core::model::Fault;
 use super::{
     adapter_state::Call,
     errors, labels,
-    live::{Live, trouble},
+    live::{Live, problem},
     replies::Cluster,
     spec::{Role, Spec, in_utc, seconds, short_name},
 };
@@ -19,7 +19,7 @@ use crate::{
 /// How long a cluster's description may trail an operation that has finished.
 const READ_LAG: ReadLag = ReadLag::seconds(60);
 /// Secondary workers come after their operation, and never if Google has none to spare.
-const MACHINE_PATIENCE: Duration = Duration::from_secs(15 * 60);
+const MACHINE_WAIT: Duration = Duration::from_secs(15 * 60);
 
 /// Dataproc's own default is 0, which kills the work on the nodes that go.
 const DEFAULT_GRACE: &str = "3600s";
@@ -28,7 +28,7 @@ const NOT_BEGUN: &str = "Waiting for Dataproc to begin";
 pub fn converge(change: &DesiredChange<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
     when_idle(live, |cluster| {
         if change.is_new && !is_adoption(change) && cluster.status.state == "ERROR" {
-            let cause = live.failure().or_else(|| trouble(cluster).map(|(reason, _)| errors::of_failure(&reason)));
+            let cause = live.failure().or_else(|| problem(cluster).map(|(reason, _)| errors::of_failure(&reason)));
             return Next::Abandon(cause.unwrap_or_else(|| Fault::permanent("Dataproc gave no reason.")));
         }
         own_failure(live, sent).map_or_else(|| apply(change, cluster, sent), Next::Failed)
@@ -80,7 +80,7 @@ fn apply(change: &DesiredChange<Spec>, cluster: &Cluster, sent: &[Sent<Call>]) -
         ("RUNNING", Some(call)) => send_once(call, sent),
         ("RUNNING", None) => machines(change, cluster, sent),
         ("STOPPED", None) => Next::Done,
-        // Only a running cluster takes labels, and the lack of them is no reason to turn one away.
+        // Only a running cluster accepts labels, and missing labels are no reason to refuse an adoption.
         ("STOPPED" | "ERROR" | "ERROR_DUE_TO_UPDATE", _) if is_adoption(change) => Next::Done,
         ("ERROR" | "ERROR_DUE_TO_UPDATE", _) if asks_nothing => Next::Done,
         ("STOPPED" | "ERROR" | "ERROR_DUE_TO_UPDATE", _) => Next::Failed(unchangeable(cluster)),
@@ -141,7 +141,7 @@ fn resize(change: &DesiredChange<Spec>, cluster: &Cluster) -> Option<Call> {
 /// Waits for the machines of the groups that this job is about.
 fn machines(change: &DesiredChange<Spec>, cluster: &Cluster, sent: &[Sent<Call>]) -> Next<Call> {
     let is_awaited = |name: &str| {
-        let mut recent = sent.iter().filter(|sent| sent.age < MACHINE_PATIENCE);
+        let mut recent = sent.iter().filter(|sent| sent.age < MACHINE_WAIT);
         recent.any(|sent| change.is_new || matches!(&sent.call, Call::Resize { group, .. } if group == name))
     };
     let short = cluster.groups().into_iter().find(|(name, it)| it.named() != it.num_instances && is_awaited(name));
@@ -151,7 +151,7 @@ fn machines(change: &DesiredChange<Spec>, cluster: &Cluster, sent: &[Sent<Call>]
 fn unchangeable(cluster: &Cluster) -> Fault {
     let stopped =
         || ("The cluster is stopped, and Dataproc changes only a running one.".into(), "Start it, and apply again.");
-    let (reason, hint) = trouble(cluster).unwrap_or_else(stopped);
+    let (reason, hint) = problem(cluster).unwrap_or_else(stopped);
     Fault::permanent(reason).with_hint(hint)
 }
 

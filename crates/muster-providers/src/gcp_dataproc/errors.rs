@@ -22,15 +22,17 @@ const UNAVAILABLE: i32 = 14;
 
 pub fn of_reply(reply: &Reply) -> Fault {
     let error = &reply.json["error"];
-    let (code, said) = (error["status"].as_str(), error["message"].as_str());
-    let message = match said {
-        Some(said) => format!("{}: {said}", code.unwrap_or("Google")),
+    let (code, reason) = (error["status"].as_str(), error["message"].as_str());
+    let message = match reason {
+        Some(reason) => format!("{}: {reason}", code.unwrap_or("Google")),
         None => format!("Google answered {}.", reply.status),
     };
     let fault = |class| with_code(Fault::new(class, &message), code);
-    let says = |words: &str| said.is_some_and(|said| said.to_lowercase().contains(words));
+    let says = |words: &str| reason.is_some_and(|reason| reason.to_lowercase().contains(words));
     match reply.status.as_u16() {
-        400 | 403 | 429 if said.is_some_and(tells_of_scarcity) => fault(FaultClass::NoCapacity).with_hint(NO_CAPACITY),
+        400 | 403 | 429 if reason.is_some_and(mentions_shortage) => {
+            fault(FaultClass::NoCapacity).with_hint(NO_CAPACITY)
+        }
         429 => {
             let asked = reply.headers.get("retry-after").and_then(|it| it.to_str().ok()?.parse().ok());
             fault(FaultClass::Throttled { retry_after: Duration::from_secs(asked.unwrap_or(1).min(60)) })
@@ -52,12 +54,12 @@ pub fn of_submit(reply: &Reply) -> Fault {
     // Dataproc gives all of these the same code, so only its own text tells them apart.
     let message = reply.json["error"]["message"].as_str().unwrap_or_default().to_lowercase();
     let says = |words: &str| message.contains(words);
-    let is_beyond_help = says("in state error") || says("in state deleting");
+    let is_unusable = says("in state error") || says("in state deleting");
     let is_unready = says("cannot accept jobs") || says("no agent on master") || says("too many");
     match fault.class {
         // The quota that a job can exceed is that of active jobs.
         FaultClass::NoCapacity => reclassed(fault, FaultClass::Transient),
-        FaultClass::Permanent if is_beyond_help => reclassed(fault, FaultClass::Permanent),
+        FaultClass::Permanent if is_unusable => reclassed(fault, FaultClass::Permanent),
         FaultClass::Permanent if is_unready => reclassed(fault, FaultClass::Transient),
         _ => fault,
     }
@@ -71,21 +73,21 @@ pub fn of_operation(error: &OperationError) -> Fault {
     with_code(fault, usize::try_from(error.code).ok().and_then(|code| STATUS_NAMES.split_whitespace().nth(code)))
 }
 
-/// For a failure of which only the words are known.
+/// For a failure that has a message but no code.
 pub fn of_failure(message: &str) -> Fault {
-    match tells_of_scarcity(message) {
+    match mentions_shortage(message) {
         true => Fault::new(FaultClass::NoCapacity, message).with_hint(NO_CAPACITY),
         false => Fault::permanent(message).with_hint(FIX_REQUEST),
     }
 }
 
 /// Whether the operation ended because somebody cancelled it, or deleted its cluster.
-pub fn was_called_off(error: &OperationError) -> bool {
+pub fn was_cancelled(error: &OperationError) -> bool {
     matches!(error.code, CANCELLED | ABORTED)
 }
 
-/// Compute Engine's words for a full zone or a spent quota of machines, which come under all sorts of codes.
-fn tells_of_scarcity(message: &str) -> bool {
+/// Compute Engine's messages for a full zone or a used-up quota of machines, which come with many different codes.
+fn mentions_shortage(message: &str) -> bool {
     let message = message.to_lowercase();
     let says = |words: &str| message.contains(words);
     let is_quota = (says("insufficient '") && says("quota")) || (says("quota '") && says("exceeded"));
@@ -96,8 +98,8 @@ pub fn is_name_taken(fault: &Fault) -> bool {
     fault.has_provider_code("ALREADY_EXISTS")
 }
 
-/// Whether the call was refused for the state that its subject is in.
-pub fn is_untimely(fault: &Fault) -> bool {
+/// Whether the call was refused because of the state of the job or cluster.
+pub fn is_wrong_state(fault: &Fault) -> bool {
     fault.has_provider_code("FAILED_PRECONDITION")
 }
 

@@ -3,7 +3,7 @@
 use muster_core::model::{Findings, Tags, path, reserved_key_fault};
 
 use super::spec::Spec;
-use crate::{DesiredSpec, reading::tags_as_found};
+use crate::{DesiredSpec, actual_spec::tags_as_found};
 
 /// Holds the create's token, by which the cluster is recognised after a lost answer.
 pub const INTENT: &str = "muster-intent";
@@ -19,11 +19,11 @@ pub fn of(desired: &DesiredSpec<Spec>) -> Tags {
     adapted.chain(desired.spec.labels.clone()).collect()
 }
 
-/// The wish's own tags as the cluster has them.
+/// The document's labels and Muster's own tags, as the cluster has them.
 pub fn as_found(desired: &DesiredSpec<Spec>, live: &Tags) -> Tags {
     let sent = of(desired);
     tags_as_found(&desired.tags, live, |name, text| {
-        // One that another label shadows was never sent, and Google's own keys are Google's to overwrite.
+        // A tag that another label shadows was never sent, and Google may overwrite its own keys.
         Some((key(name), value(text))).filter(|(key, value)| sent.get(key) == Some(value) && !key.starts_with("goog-"))
     })
 }

@@ -1,4 +1,4 @@
-//! A cluster as Dataproc describes it, and the same in Muster's words.
+//! A cluster as Dataproc describes it, and its conversion to Muster's status.
 
 use std::collections::BTreeMap;
 
@@ -18,11 +18,11 @@ use super::{
 };
 
 pub struct Live {
-    /// `None` once it is certainly gone, or while its create has nothing to show yet.
+    /// `None` once the cluster is certainly gone, or before its create has made it.
     pub cluster: Option<Cluster>,
     /// The operation of Muster's newest call, unless that has succeeded.
     pub operation: Option<Operation>,
-    /// Its project is not the account's.
+    /// The cluster is in another project than the account's.
     pub is_in_other_project: bool,
 }
 
@@ -35,21 +35,21 @@ impl Live {
         self.operation.as_ref()?.error.as_ref().map(errors::of_operation)
     }
 
-    /// Why the create failed, unless somebody called it off.
+    /// Why the create failed, unless somebody cancelled it.
     fn failed_create(&self, adapter_state: &AdapterState) -> Option<Fault> {
         let create =
             self.operation.as_ref().filter(|it| it.metadata["operationType"] == "CREATE" && !adapter_state.has_run)?;
-        create.error.as_ref().filter(|error| !errors::was_called_off(error)).map(errors::of_operation)
+        create.error.as_ref().filter(|error| !errors::was_cancelled(error)).map(errors::of_operation)
     }
 
     pub fn status(&self, adapter_state: &AdapterState) -> Observed {
         let Some(cluster) = &self.cluster else { return self.status_without_cluster(adapter_state) };
         let phase = phase(cluster, adapter_state);
-        let (reason, hint) = trouble(cluster).unzip();
-        // A cluster in ERROR does not end by itself: `next` abandons it.
+        let (reason, hint) = problem(cluster).unzip();
+        // A cluster in ERROR does not end by itself: `converge` abandons it.
         let failure = self.failed_create(adapter_state).filter(|_| phase == Phase::Ending);
         Observed {
-            setback: failure.as_ref().map(setback),
+            setback: failure.as_ref().map(provisioning_failure),
             has_worked: false,
             is_protected: false,
             timer: timer(cluster).filter(|_| !phase.is_over()),
@@ -65,7 +65,7 @@ impl Live {
 
     fn status_without_cluster(&self, adapter_state: &AdapterState) -> Observed {
         let failure = self.failed_create(adapter_state);
-        let setback = failure.as_ref().map(setback);
+        let cause = failure.as_ref().map(provisioning_failure);
         let (phase, state, reason) = match failure {
             Some(fault) => (Phase::Ended(Ending::Failed), "ERROR", Some(fault.message)),
             _ if self.is_busy() && !adapter_state.has_run && !adapter_state.is_deleting => {
@@ -73,11 +73,11 @@ impl Live {
             }
             _ => (Phase::Ended(Ending::Terminated), "DELETED", Some("Dataproc has deleted the cluster.".into())),
         };
-        Observed { phase, provider_state: state.into(), reason, setback, ..Observed::gone() }
+        Observed { phase, provider_state: state.into(), reason, setback: cause, ..Observed::gone() }
     }
 }
 
-fn setback(fault: &Fault) -> ProvisioningFailure {
+fn provisioning_failure(fault: &Fault) -> ProvisioningFailure {
     if fault.class == FaultClass::NoCapacity { ProvisioningFailure::Capacity } else { ProvisioningFailure::Other }
 }
 
@@ -98,7 +98,7 @@ fn phase(cluster: &Cluster, adapter_state: &AdapterState) -> Phase {
 }
 
 /// What is wrong with the cluster, and what to do about it.
-pub fn trouble(cluster: &Cluster) -> Option<(String, &'static str)> {
+pub fn problem(cluster: &Cluster) -> Option<(String, &'static str)> {
     let status = &cluster.status;
     let (what, hint) = match (status.state.as_str(), status.substate.as_str()) {
         ("ERROR", _) => ("The cluster is in ERROR.", "Its machines are still billed. Terminate it and apply again."),
@@ -109,7 +109,7 @@ pub fn trouble(cluster: &Cluster) -> Option<(String, &'static str)> {
         (_, "UNHEALTHY") => {
             ("Dataproc reports the cluster as unhealthy.", "Check its daemons and the free space in HDFS.")
         }
-        (_, "STALE_STATUS") => ("Dataproc has lost touch with the master.", "Check that the master's machine runs."),
+        (_, "STALE_STATUS") => ("Dataproc has lost contact with the master.", "Check that the master's machine runs."),
         _ => return None,
     };
     Some((status.detail.as_ref().map_or_else(|| what.into(), |detail| format!("{what} {detail}")), hint))

@@ -18,7 +18,7 @@ use super::{
 use crate::{Handle, Listed, RateLimiter, faults::reclassed};
 
 impl Dataproc {
-    pub(super) async fn survey(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
+    pub(super) async fn list_clusters(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
         let (mut all, mut token) = (Vec::new(), String::new());
         loop {
             let Page { clusters, next_page_token } = self.page(limiter, "200", &token).await?;
@@ -38,19 +38,21 @@ impl Dataproc {
     ) -> Result<(Handle<AdapterState>, Live), Fault> {
         // Dataproc has no call that takes a UUID.
         let listed = match Uuid::try_parse(text) {
-            Ok(_) => self.survey(limiter).await?.into_iter().find(|it| it.provider_id.eq_ignore_ascii_case(text)),
+            Ok(_) => {
+                self.list_clusters(limiter).await?.into_iter().find(|it| it.provider_id.eq_ignore_ascii_case(text))
+            }
             Err(_) => None,
         };
         let name = listed.as_ref().map_or(text, |it| &it.name);
         let address = address_in(name, &self.project, &self.region).ok_or_else(gone)?;
         let is_in_other_project = address.project != self.project;
-        let holder = self.holder_of(limiter, &address).await.map_err(|fault| match fault.class {
+        let holder = self.cluster_named(limiter, &address).await.map_err(|fault| match fault.class {
             // A mistyped project says nothing about the account's credentials.
             FaultClass::Credentials if is_in_other_project => reclassed(fault, FaultClass::Gone),
             _ => fault,
         })?;
-        let is_meant = |holder: &Cluster| listed.as_ref().is_none_or(|it| it.provider_id == holder.cluster_uuid);
-        let cluster = holder.filter(is_meant).ok_or_else(gone)?;
+        let matches_input = |holder: &Cluster| listed.as_ref().is_none_or(|it| it.provider_id == holder.cluster_uuid);
+        let cluster = holder.filter(matches_input).ok_or_else(gone)?;
 
         let mut handle = handle_of(&cluster, address);
         // Somebody else's cluster in ERROR is no failed create for Muster to clear away.

@@ -1,4 +1,5 @@
-//! The YARN and HDFS metrics that come with a cluster. They carry no time, and are absent in its first minutes.
+//! The YARN and HDFS metrics that come with a cluster. They have no timestamp, and are absent in the cluster's first
+//! minutes.
 
 use serde_json::Value;
 

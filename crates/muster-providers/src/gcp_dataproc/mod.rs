@@ -1,5 +1,6 @@
 //! Kind `gcp-dataproc`: Google Cloud Dataproc on Compute Engine and on GKE, through its REST API.
 
+mod actual_spec;
 mod adapter_state;
 mod api;
 mod auth;
@@ -11,7 +12,6 @@ mod live;
 mod lookup;
 mod metrics;
 mod prices;
-mod reading;
 mod replacement;
 mod replies;
 mod rules;
@@ -128,7 +128,8 @@ impl Adapter for Dataproc {
         })
     }
 
-    /// The project, not the service account: clusters and request limits belong to it, whoever signs in.
+    /// The identity is the project and not the service account, because clusters and request limits belong to the
+    /// project.
     async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
         self.tokens.current(&self.http).await?;
         match self.page(limiter, "1", "").await {
@@ -165,7 +166,7 @@ impl SpecRules for Dataproc {
     }
 
     fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
-        reading::means_the_same(field, declared, found)
+        actual_spec::means_the_same(field, declared, found)
     }
 
     fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
@@ -218,7 +219,7 @@ impl Lifecycle for Dataproc {
         self.write(limiter, handle, intent, desired).await
     }
 
-    /// Only a create leaves its token on show. For the others, sending the token again fetches the operation.
+    /// Only a create leaves its token on the cluster. For other calls, sending the token again returns the operation.
     async fn find(
         &self,
         limiter: &dyn RateLimiter,
@@ -227,11 +228,12 @@ impl Lifecycle for Dataproc {
     ) -> Result<Vec<Handle<AdapterState>>, Fault> {
         let Call::Create { project, region, name } = &intent.call else { return Ok(Vec::new()) };
         let address = self.address(project, region, name);
-        let ours = self.holder_of(limiter, &address).await?.filter(|holder| writes::is_made_by(holder, intent.token));
+        let ours =
+            self.cluster_named(limiter, &address).await?.filter(|holder| writes::is_made_by(holder, intent.token));
         Ok(ours.map(|cluster| writes::handle_of(&cluster, address)).into_iter().collect())
     }
 
-    /// Jobs that have ended count too: what they wrote may be in its HDFS.
+    /// Jobs that have ended count too, because their output may be in the cluster's HDFS.
     async fn holds_other_work(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<bool, Fault> {
         Ok(!self.steps(handle.clone())?.list(limiter).await?.is_empty())
     }
@@ -248,11 +250,11 @@ impl Lifecycle for Dataproc {
 #[async_trait]
 impl Discovery for Dataproc {
     fn read(live: &Live, adapter_state: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        reading::read(live, adapter_state, declared)
+        actual_spec::read(live, adapter_state, declared)
     }
 
     async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
-        self.survey(limiter).await
+        self.list_clusters(limiter).await
     }
 
     async fn inspect(

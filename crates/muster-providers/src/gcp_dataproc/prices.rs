@@ -69,8 +69,8 @@ impl Dataproc {
         self.each_page(limiter, BILLING, SKUS, &query, |page| {
             let here = page.skus.into_iter().filter(|sku| sku.service_regions.contains(&self.region));
             for (part, rate) in here.filter_map(|sku| Some((part_named(&sku.description)?, sku.rate()?))) {
-                let dearest = rates.entry(part).or_insert(rate);
-                *dearest = rate.max(*dearest);
+                let highest = rates.entry(part).or_insert(rate);
+                *highest = rate.max(*highest);
             }
         })
         .await?;

@@ -3,7 +3,13 @@
 use chrono::DateTime;
 use muster_core::model::{Findings, Issue, nearest, path};
 
-use super::{labels, spec::*};
+use super::{
+    labels,
+    spec::{
+        CONFIG, ClusterConfig, Disks, Group, GroupRole, Hardware, Kerberos, MASTER, PoolRole, ReservationType, Role,
+        SECONDARY, Software, Spec, VirtualCluster, WORKER, ZERO_WORKERS, seconds, short_name,
+    },
+};
 use crate::SpecContext;
 
 const DAY: f64 = 86_400.0;

@@ -5,7 +5,10 @@ use muster_core::model::Tags;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::spec::*;
+use super::spec::{
+    ClusterConfig, DEFAULT_SCRIPT_SECONDS, Gke, Group, Machines, Preemptibility, ReservationType, Role, Spec,
+    SsdInterface, VirtualCluster,
+};
 
 pub fn cluster(spec: &Spec, project: &str, labels: &Tags) -> Value {
     let unset = ClusterConfig::default();
@@ -137,7 +140,8 @@ fn gke(gke: &Gke) -> Value {
     json!({"gkeClusterTarget": gke.gke_cluster_target, "nodePoolTarget": pools.collect::<Value>()})
 }
 
-/// For parts of the spec whose names differ from Google's only in case. They must hold no map of the user's.
+/// For parts of the spec whose names differ from Google's only in case. A part must not contain a map with the user's
+/// keys, which would be recased too.
 fn camel_cased(part: &impl Serialize) -> Value {
     recased(json!(part), str::to_lower_camel_case)
 }

@@ -50,7 +50,7 @@ impl Dataproc {
             Call::SetLabels { labels } => patch("labels", json!({"labels": labels})),
             Call::SetPolicy { uri } => set("autoscaling_config", "policy_uri", json!(uri)),
             Call::SetIdleTtl { ttl } => set("lifecycle_config", "idle_delete_ttl", json!(ttl)),
-            // As gcloud clears it.
+            // gcloud clears the time of deletion through the TTL field.
             Call::SetDeleteTime { time: None } => set("lifecycle_config", "auto_delete_ttl", Value::Null),
             Call::SetDeleteTime { time } => set("lifecycle_config", "auto_delete_time", json!(time)),
             Call::Stop => post(":stop", &guards),
@@ -66,7 +66,8 @@ impl Dataproc {
                 return Ok(handle);
             }
             Call::Stop | Call::Start => {}
-            // These take no UUID, and a repeat may come long after the name has passed to another cluster.
+            // The other calls take no UUID, and a repeat may come after another cluster has taken the name. So check
+            // the UUID first.
             _ => _ = self.cluster(limiter, &handle).await?,
         }
         // The cluster has just been seen, so what is missing is something else that the request names.
@@ -101,7 +102,7 @@ impl Dataproc {
                     adapter_state: AdapterState { address, operation: Some(operation.name), ..AdapterState::default() },
                 })
             }
-            Err(fault) if errors::is_name_taken(&fault) => match self.holder_of(limiter, &address).await? {
+            Err(fault) if errors::is_name_taken(&fault) => match self.cluster_named(limiter, &address).await? {
                 // Dataproc had forgotten the `requestId` of our own first try.
                 Some(holder) if is_made_by(&holder, token) => Ok(handle_of(&holder, address)),
                 Some(holder) if holder.status.state != "DELETING" => {

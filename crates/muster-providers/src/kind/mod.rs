@@ -51,7 +51,7 @@ pub trait Kind: Send + Sync {
     async fn connect(&self, access: Access<Value>) -> Result<Arc<dyn Connection>, Fault>;
 }
 
-/// One account in one region. A handle whose memo is `null` stands for a resource that does not exist yet.
+/// One account in one region. A handle whose adapter state is `null` stands for a resource that does not exist yet.
 #[async_trait]
 pub trait Connection: Send + Sync {
     async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault>;

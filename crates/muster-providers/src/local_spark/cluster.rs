@@ -1,7 +1,7 @@
 //! A cluster as a folder, and the changes to its daemons. Everything here blocks.
 //!
 //! ```text
-//! charter.json     what it was made from
+//! charter.json     the manifest: what the cluster was made from
 //! conf/            Spark's configuration
 //! master/          a process each
 //! workers/1/       with `leaving` once it is decommissioned
@@ -24,26 +24,26 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    census,
     conf::{self, LOOPBACK},
     host::Host,
     process::{Process, written_at},
+    process_table,
     run::Run,
     spec::Spec,
 };
 use crate::DesiredSpec;
 
 #[derive(Serialize, Deserialize)]
-pub struct Charter {
+pub struct Manifest {
     pub name: String,
     pub installation: Option<String>,
-    /// Its `worker_count` is only the first.
+    /// `worker_count` is the count at creation, and is not updated.
     pub spec: Spec,
     /// What the cluster's processes know each other by.
     pub secret: String,
 }
 
-impl Charter {
+impl Manifest {
     pub fn new(desired: &DesiredSpec<Spec>) -> Self {
         Self {
             name: desired.tags.get(&format!("{RESERVED_TAG_PREFIX}:cluster")).cloned().unwrap_or_default(),
@@ -57,7 +57,7 @@ impl Charter {
 #[derive(Clone)]
 pub struct Cluster {
     pub host: Arc<Host>,
-    /// The token of the call that made it.
+    /// The token of the call that created the cluster.
     pub id: Uuid,
 }
 
@@ -74,7 +74,7 @@ impl Cluster {
         self.folder().join("conf")
     }
 
-    pub fn charter(&self) -> Result<Charter> {
+    pub fn manifest(&self) -> Result<Manifest> {
         let file = self.folder().join("charter.json");
         // Serde's message may quote a secret.
         let read = fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
@@ -85,7 +85,8 @@ impl Cluster {
         Process { folder: self.folder().join("master") }
     }
 
-    /// The system picks the port, so that no two clusters can want the same. The log then tells it.
+    /// The system picks the master's port, so that no two clusters collide. The port is then read from the master's
+    /// log.
     pub fn master_url(&self) -> Option<String> {
         static URL: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"master at (spark://127\.0\.0\.1:\d+)\n").expect("a valid pattern"));
@@ -125,23 +126,23 @@ impl Cluster {
     }
 
     /// Safe to repeat. Workers come later, since they need the master's port.
-    pub fn create(&self, charter: &Charter) -> Result<()> {
+    pub fn create(&self, manifest: &Manifest) -> Result<()> {
         fs::create_dir_all(self.folder())?;
-        let _turn = self.turn_to_start()?;
+        let _lock = self.lock_for_start()?;
         if self.master().started_at().is_some() {
             return Ok(());
         }
         let create = || {
-            conf::write_private(&self.folder().join("charter.json"), &serde_json::to_string(charter)?)?;
-            conf::write(&self.conf(), &conf::properties(&charter.spec, &charter.secret), "info")?;
+            conf::write_private(&self.folder().join("charter.json"), &serde_json::to_string(manifest)?)?;
+            conf::write(&self.conf(), &conf::properties(&manifest.spec, &manifest.secret), "info")?;
             self.start_daemon(&self.master(), LOOPBACK, "master.Master", Vec::new())
         };
         create().inspect_err(|_| _ = remove(&self.folder()))
     }
 
     pub fn start_workers(&self, numbers: &[u32]) -> Result<()> {
-        let _turn = self.turn_to_start()?;
-        let (spec, master) = (self.charter()?.spec, self.master_url().context("the master has not started")?);
+        let _lock = self.lock_for_start()?;
+        let (spec, master) = (self.manifest()?.spec, self.master_url().context("the master has not started")?);
         for (worker, address) in numbers.iter().map(|number| (self.worker(*number), conf::worker_address(*number))) {
             let sizes = ["--cores", &spec.cores().to_string(), "--memory", spec.memory()].map(OsString::from);
             let rest = ["--work-dir".into(), worker.work().into(), master.clone().into()];
@@ -157,12 +158,12 @@ impl Cluster {
         daemon.start(&command, &self.host.environment(address, &self.conf()))
     }
 
-    /// Their executors finish their tasks, hand over their data and exit. The workers themselves stay up.
+    /// The workers' executors finish their tasks, hand over their data and exit. The workers themselves stay up.
     pub fn decommission(&self, numbers: &[u32]) -> Result<()> {
         for worker in numbers.iter().map(|number| self.worker(*number)) {
             File::options().append(true).create(true).open(worker.folder.join("leaving"))?;
             if let Some(running) = worker.running() {
-                // By name, since not every system that Muster builds on has it.
+                // Parsed from its name, because not every system that Muster builds on defines SIGPWR.
                 running.signal("SIGPWR".parse()?);
             }
         }
@@ -180,14 +181,14 @@ impl Cluster {
     /// Safe to repeat. Of the folder, only the steps' records and logs are kept.
     pub fn end(&self) -> Result<()> {
         fs::create_dir_all(self.folder())?;
-        let turn = self.turn()?;
+        let lock = self.lock()?;
         File::create(self.folder().join("ending"))?;
-        drop(turn);
+        drop(lock);
 
         let (runs, workers) = (self.runs(), self.worker_numbers().into_iter().map(|number| self.worker(number)));
         runs.iter().try_for_each(|run| run.begin_stop("The cluster has ended."))?;
         let all = runs.iter().map(|run| run.process.clone()).chain(workers).chain([self.master()]);
-        census::end(&self.folder(), &all.filter_map(|process| process.running()).collect::<Vec<_>>())?;
+        process_table::end(&self.folder(), &all.filter_map(|process| process.running()).collect::<Vec<_>>())?;
 
         for run in runs {
             run.finish_stop()?;
@@ -198,13 +199,13 @@ impl Cluster {
     }
 
     /// Held while a process is started, so that `end` misses none.
-    pub fn turn_to_start(&self) -> Result<File> {
-        let turn = self.turn()?;
+    pub fn lock_for_start(&self) -> Result<File> {
+        let lock = self.lock()?;
         ensure!(!self.is_ending(), "the cluster is ending or has ended");
-        Ok(turn)
+        Ok(lock)
     }
 
-    fn turn(&self) -> io::Result<File> {
+    fn lock(&self) -> io::Result<File> {
         let folder = File::open(self.folder())?;
         folder.lock().map(|()| folder)
     }

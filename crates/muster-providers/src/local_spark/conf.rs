@@ -69,8 +69,8 @@ const RESERVED: [(&[&str], &str); 4] = [
     ),
 ];
 
-/// Each worker has a loopback address of its own. When one leaves, Spark drops all shuffle data at its address, so on a
-/// shared one it would compute every finished task again.
+/// Each worker has its own loopback address. When a worker leaves, Spark drops all shuffle data at that address, so
+/// with a shared address Spark would run every finished task again.
 pub fn worker_address(number: u32) -> String {
     Ipv4Addr::from_bits(Ipv4Addr::LOCALHOST.to_bits() + number).to_string()
 }

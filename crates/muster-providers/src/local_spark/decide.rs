@@ -18,9 +18,9 @@ use crate::{
 /// A worker whose tasks take longer is ended all the same, and Spark runs them again elsewhere.
 const LONGEST_DRAIN: Duration = Duration::from_secs(3600);
 /// How long the master gets to hear of a decommission before the signal is repeated.
-const NOTICE: ReadLag = ReadLag::seconds(10);
+const SIGNAL_LAG: ReadLag = ReadLag::seconds(10);
 
-/// Stored: keep it readable. Workers go by number, which makes each call safe to repeat.
+/// Stored as JSON, so the serde names must not change. Workers go by number, which makes each call safe to repeat.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "call", rename_all = "snake_case")]
 pub enum Call {
@@ -58,7 +58,7 @@ pub fn converge(change: &DesiredChange<Spec>, live: &Live, sent: &[Sent<Call>]) 
     let resizes = change.is_new || !change.resize.is_empty() || change.changed(|spec| spec.worker_count);
     let resizing = resizes.then(|| resize(change, live, sent)).flatten();
     let (running, wanted) = (live.running(), change.now.spec.worker_count);
-    match resizing.or_else(|| see_off(live, sent)) {
+    match resizing.or_else(|| finish_decommissioning(live, sent)) {
         Some(next) => next,
         None if resizes && running < wanted => {
             Next::Wait(format!("{running} of {} running", counted(wanted, "worker")))
@@ -71,13 +71,13 @@ fn resize(change: &DesiredChange<Spec>, live: &Live, sent: &[Sent<Call>]) -> Opt
     let is_this_jobs = |worker: &&Worker| {
         sent.iter().any(|sent| matches!(&sent.call, Call::StartWorkers { numbers } if numbers.contains(&worker.number)))
     };
-    // Another in its place would only die the same way.
-    if let Some(obituary) = live.staying().filter(is_this_jobs).find_map(|worker| worker.obituary.as_ref()) {
+    // A worker that this job started has died. A replacement would die the same way, so the job fails.
+    if let Some(exit_reason) = live.staying().filter(is_this_jobs).find_map(|worker| worker.exit_reason.as_ref()) {
         let fault =
-            Fault::permanent(obituary).with_hint("Check the host's free memory, and the cluster's `properties`.");
+            Fault::permanent(exit_reason).with_hint("Check the host's free memory, and the cluster's `properties`.");
         return Some(if change.is_new { Next::Abandon(fault) } else { Next::Failed(fault) });
     }
-    if let Some(numbers) = numbers_of(live.staying().filter(|worker| worker.obituary.is_some())) {
+    if let Some(numbers) = numbers_of(live.staying().filter(|worker| worker.exit_reason.is_some())) {
         return Some(Next::Send(Call::EndWorkers { numbers }));
     }
     let (mut staying, wanted) = (live.staying().collect::<Vec<_>>(), change.now.spec.worker_count as usize);
@@ -90,16 +90,18 @@ fn resize(change: &DesiredChange<Spec>, live: &Live, sent: &[Sent<Call>]) -> Opt
     numbers_of(staying.into_iter().skip(wanted)).map(|numbers| Next::Send(Call::Decommission { numbers }))
 }
 
-/// The master goes on counting a decommissioned worker's cores as used, so only its executors' exit shows that it is done.
-fn see_off(live: &Live, sent: &[Sent<Call>]) -> Option<Next<Call>> {
+/// The master goes on counting a decommissioned worker's cores as used, so only its executors' exit shows that it is
+/// done.
+fn finish_decommissioning(live: &Live, sent: &[Sent<Call>]) -> Option<Next<Call>> {
     let leaving = || live.workers.iter().filter(|worker| worker.leaving_for.is_some());
     let is_done = |worker: &&Worker| !worker.has_executors || worker.leaving_for > Some(LONGEST_DRAIN);
     if let Some(numbers) = numbers_of(leaving().filter(is_done)) {
         return Some(Next::Send(Call::EndWorkers { numbers }));
     }
-    let unheard = numbers_of(leaving().filter(|worker| worker.is_registered && worker.leaving_for > Some(NOTICE.0)));
+    let unheard =
+        numbers_of(leaving().filter(|worker| worker.is_registered && worker.leaving_for > Some(SIGNAL_LAG.0)));
     let again = unheard.map(|numbers| Call::Decommission { numbers });
-    match (again.filter(|call| NOTICE.state_of(call, sent) != CallState::Recent), leaving().count()) {
+    match (again.filter(|call| SIGNAL_LAG.state_of(call, sent) != CallState::Recent), leaving().count()) {
         (Some(call), _) => Some(Next::Send(call)),
         (None, 0) => None,
         (None, count) => Some(Next::Wait(format!("Waiting for the tasks on {}", counted(count as u64, "worker")))),
@@ -146,7 +148,7 @@ mod tests {
 
     #[test]
     fn a_job_replaces_a_dead_worker_only_once() {
-        let dead = || [Worker { number: 1, obituary: Some("Died.".into()), ..Worker::default() }];
+        let dead = || [Worker { number: 1, exit_reason: Some("Died.".into()), ..Worker::default() }];
         assert_eq!(scale_to(1, dead(), &[]), Next::Send(Call::EndWorkers { numbers: vec![1] }));
         assert!(matches!(scale_to(1, dead(), &[Call::StartWorkers { numbers: vec![1] }]), Next::Failed(_)));
     }

@@ -25,7 +25,7 @@ const HOW_TO_GET_SPARK: &str = "Run `pip install pyspark`, so that `pyspark` is 
 const LIGHT_JVM: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
 
 pub struct Host {
-    /// Kept in the folder, so that it outlasts a restart and a new host name.
+    /// Kept in the folder, so that the id survives a restart and a new host name.
     pub id: Uuid,
     /// Holds a folder for each cluster.
     pub(super) folder: PathBuf,
@@ -118,11 +118,12 @@ fn find_spark() -> Result<(PathBuf, Option<PathBuf>)> {
     if let Some(home) = script.ancestors().nth(2).filter(|folder| is_home(folder)) {
         return Ok((home.into(), chosen_python));
     }
-    // pip keeps the scripts apart from the package. Only the Python that it was installed for knows where that is.
+    // pip installs the scripts apart from the package. Only the Python that pyspark was installed for can find the
+    // package.
     let beside = Some(script.with_file_name("python3")).filter(|python| python.is_file());
     let python = beside.or_else(|| on_path("python3")).with_context(missing)?;
-    let told = Command::new(&python).arg(script.with_file_name("find_spark_home.py")).output();
-    let home = told.ok().map(|told| PathBuf::from(String::from_utf8_lossy(&told.stdout).trim()));
+    let reported = Command::new(&python).arg(script.with_file_name("find_spark_home.py")).output();
+    let home = reported.ok().map(|reported| PathBuf::from(String::from_utf8_lossy(&reported.stdout).trim()));
     let home = home.filter(|home| home.is_absolute() && is_home(home)).with_context(missing)?;
     Ok((home, chosen_python.or(Some(python))))
 }

@@ -1,4 +1,4 @@
-//! A cluster as it is now, from its folder, its processes and its master, and what that means in Muster's words.
+//! A cluster as read from its folder, its processes and its master, and its conversion to Muster's status.
 
 use std::{collections::BTreeMap, path::PathBuf, sync::LazyLock, time::Duration};
 
@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    census,
-    cluster::{Charter, Cluster},
+    cluster::{Cluster, Manifest},
     conf::{LOOPBACK, worker_address},
     process::Process,
+    process_table,
     spec::{GROUP, Spec},
     status::Status,
 };
@@ -30,9 +30,9 @@ pub struct AdapterState {
 
 #[derive(Default)]
 pub struct Live {
-    /// How it has ended, once its master is gone. Its phase says whether anything is left to clear away.
+    /// How the cluster has ended, once its master is gone. The phase says whether anything is left to delete.
     pub end: Option<(Phase, Option<String>)>,
-    pub charter: Option<Charter>,
+    pub manifest: Option<Manifest>,
     pub started_at: Option<Timestamp>,
     pub conf: PathBuf,
     pub master_url: Option<String>,
@@ -47,19 +47,19 @@ pub struct Worker {
     pub number: u32,
     pub started_at: Timestamp,
     pub ui: Option<String>,
-    /// Set if its process is gone.
-    pub obituary: Option<String>,
-    /// The master gives it work.
+    /// Set if the worker's process is gone.
+    pub exit_reason: Option<String>,
+    /// The master has registered the worker and gives it work.
     pub is_registered: bool,
     pub has_executors: bool,
-    /// Set once it has been decommissioned.
+    /// The time since the worker was decommissioned.
     pub leaving_for: Option<Duration>,
 }
 
 impl Live {
-    /// All but what the master says. `None` if there is no trace of the cluster. It blocks.
+    /// Reads everything except the master's status. `None` if there is no trace of the cluster. Blocks the thread.
     pub fn on_disk(cluster: &Cluster) -> Option<Self> {
-        let (master, parents) = (cluster.master(), census::parents());
+        let (master, parents) = (cluster.master(), process_table::parents());
         let (started_at, is_up) = (master.started_at(), master.running().is_some());
         let end = match started_at {
             _ if cluster.has_ended() => Some((Phase::Ended(Ending::Terminated), None)),
@@ -67,8 +67,8 @@ impl Live {
                 Some((Phase::EndedNeedsDelete(Ending::Terminated), Some("It was terminated.".into())))
             }
             Some(_) if is_up => None,
-            Some(_) => Some((Phase::EndedNeedsDelete(Ending::Failed), Some(obituary("The master", &master)))),
-            None if census::family(&cluster.folder(), &[]).is_empty() => return None,
+            Some(_) => Some((Phase::EndedNeedsDelete(Ending::Failed), Some(exit_reason("The master", &master)))),
+            None if process_table::process_tree(&cluster.folder(), &[]).is_empty() => return None,
             None => Some((Phase::EndedNeedsDelete(Ending::Failed), Some("Its folder has been deleted.".into()))),
         };
         let worker = |number| {
@@ -78,17 +78,17 @@ impl Live {
                 number,
                 started_at,
                 ui: ui_of(&process),
-                obituary: running.is_none().then(|| obituary(&format!("Worker {number}"), &process)),
+                exit_reason: running.is_none().then(|| exit_reason(&format!("Worker {number}"), &process)),
                 is_registered: false,
                 has_executors: running.is_some_and(|worker| parents.contains(&worker.pid)),
                 leaving_for: cluster.leaving_since(number).map(|at| (Utc::now() - at).to_std().unwrap_or_default()),
             })
         };
         Some(Self {
-            charter: cluster.charter().ok(),
+            manifest: cluster.manifest().ok(),
             started_at,
             conf: cluster.conf(),
-            // Another program may have its ports by now.
+            // After the cluster has ended, another program may have its ports.
             master_url: cluster.master_url().filter(|_| end.is_none()),
             master_ui: ui_of(&master).filter(|_| end.is_none()),
             status: None,
@@ -98,10 +98,10 @@ impl Live {
     }
 
     pub fn learn(&mut self, status: Status) {
-        for worker in self.workers.iter_mut().filter(|worker| worker.obituary.is_none()) {
+        for worker in self.workers.iter_mut().filter(|worker| worker.exit_reason.is_none()) {
             let is = |state| status.workers.iter().any(|it| Some(&it.ui) == worker.ui.as_ref() && it.state == state);
             worker.is_registered = is("ALIVE");
-            // By a signal from somebody else.
+            // Somebody else has sent the worker the signal.
             if !worker.is_registered && is("DECOMMISSIONED") {
                 worker.leaving_for.get_or_insert_default();
             }
@@ -147,15 +147,15 @@ impl Live {
 
     fn group(&self, adapter_state: &AdapterState) -> ObservedGroup {
         let (requested, running) = (self.requested(), self.running());
-        let obituary = self.staying().find_map(|worker| worker.obituary.as_ref()).filter(|_| self.end.is_none());
-        let state = match obituary {
+        let exit_reason = self.staying().find_map(|worker| worker.exit_reason.as_ref()).filter(|_| self.end.is_none());
+        let state = match exit_reason {
             _ if self.end.is_some() => GroupState::Ended,
             Some(_) => GroupState::Suspended,
             None if !adapter_state.has_started => GroupState::Starting,
             None if running as usize != self.workers.len() => GroupState::Resizing,
             None => GroupState::Ready,
         };
-        let reason = obituary.map(|obituary| format!("{obituary} Scale to the same size to start another."));
+        let reason = exit_reason.map(|exit_reason| format!("{exit_reason} Scale to the same size to start another."));
         ObservedGroup { reason, ..ObservedGroup::new(GROUP, requested, running, state) }
     }
 
@@ -190,13 +190,13 @@ impl Live {
         };
         let of_worker = |worker: &Worker| {
             let state = match worker {
-                Worker { obituary: Some(_), .. } => "dead",
+                Worker { exit_reason: Some(_), .. } => "dead",
                 Worker { leaving_for: Some(_), .. } => "decommissioning",
                 Worker { is_registered: true, .. } => "alive",
                 _ => "starting",
             };
             Node {
-                instance_type: self.charter.as_ref().map(|charter| charter.spec.worker_size()),
+                instance_type: self.manifest.as_ref().map(|manifest| manifest.spec.worker_size()),
                 private_address: Some(worker_address(worker.number)),
                 created_at: Some(worker.started_at),
                 ..node(format!("worker-{}", worker.number), GROUP, state)
@@ -210,10 +210,10 @@ impl Live {
         [node("master".into(), "master", state)].into_iter().chain(self.workers.iter().map(of_worker)).collect()
     }
 
-    pub fn reading(&self) -> ActualSpec {
-        let mut spec = self.charter.as_ref().map_or(json!({}), |it| redact(shape_of::<Spec>(), &json!(it.spec)));
+    pub fn actual_spec(&self) -> ActualSpec {
+        let mut spec = self.manifest.as_ref().map_or(json!({}), |it| redact(shape_of::<Spec>(), &json!(it.spec)));
         spec["worker_count"] = self.requested().into();
-        let installation = self.charter.as_ref().and_then(|charter| charter.installation.clone());
+        let installation = self.manifest.as_ref().and_then(|manifest| manifest.installation.clone());
         ActualSpec { spec, installation, ..ActualSpec::default() }
     }
 }
@@ -224,7 +224,7 @@ fn ui_of(daemon: &Process) -> Option<String> {
     daemon.announced(&UI)
 }
 
-fn obituary(who: &str, daemon: &Process) -> String {
-    let words = daemon.last_words().map(|words| format!(" Its log ends: \"{words}\".")).unwrap_or_default();
+fn exit_reason(who: &str, daemon: &Process) -> String {
+    let words = daemon.last_error().map(|words| format!(" Its log ends: \"{words}\".")).unwrap_or_default();
     format!("{who} has died, or the host was restarted.{words}")
 }

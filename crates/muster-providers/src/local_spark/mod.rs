@@ -3,13 +3,13 @@
 //! The provider here is a folder in the data folder. All that is known about a cluster is read from there, from `/proc`
 //! and from Spark, so any process of Muster on the host can take over from any other.
 
-mod census;
 mod cluster;
 mod conf;
 mod decide;
 mod host;
 mod live;
 mod process;
+mod process_table;
 mod rules;
 mod run;
 mod spec;
@@ -24,7 +24,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use self::{
-    cluster::{Charter, Cluster},
+    cluster::{Cluster, Manifest},
     decide::Call,
     live::{AdapterState, Live},
     run::Run,
@@ -165,7 +165,7 @@ impl Lifecycle for LocalSpark {
         intent: &Intent<Call>,
         desired: Option<&DesiredSpec<Spec>>,
     ) -> Result<Handle<AdapterState>, Fault> {
-        let (call, charter) = (intent.call.clone(), desired.map(Charter::new));
+        let (call, manifest) = (intent.call.clone(), desired.map(Manifest::new));
         let handle = if call == Call::Create { new_handle(intent.token) } else { handle };
         let cluster = self.cluster(handle.id()?)?;
         // Ending is worth another try. A program that cannot be started will not start later either.
@@ -175,7 +175,7 @@ impl Lifecycle for LocalSpark {
             FaultClass::Permanent
         };
         let send = move || match call {
-            Call::Create => cluster.create(&charter.ok_or_else(|| anyhow::anyhow!("the document cannot be read"))?),
+            Call::Create => cluster.create(&manifest.ok_or_else(|| anyhow::anyhow!("the document cannot be read"))?),
             Call::StartWorkers { numbers } => cluster.start_workers(&numbers),
             Call::Decommission { numbers } => cluster.decommission(&numbers),
             Call::EndWorkers { numbers } => cluster.end_workers(&numbers),
@@ -214,12 +214,12 @@ impl Lifecycle for LocalSpark {
 #[async_trait]
 impl Discovery for LocalSpark {
     fn read(live: &Live, _: &AdapterState, _: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        live.reading()
+        live.actual_spec()
     }
 
     async fn list(&self, _: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
         let listed = |cluster: Cluster| {
-            let Charter { name, installation, .. } = cluster.master().running().and(cluster.charter().ok())?;
+            let Manifest { name, installation, .. } = cluster.master().running().and(cluster.manifest().ok())?;
             let (provider_id, created_at) = (cluster.id.to_string(), cluster.master().started_at());
             Some(Listed { provider_id, name, provider_state: None, created_at, installation })
         };
@@ -249,8 +249,8 @@ impl RunsSteps for LocalSpark {
 
 impl MetricsWithCluster for LocalSpark {
     fn gauges(live: &Live) -> Vec<Gauge> {
-        let known = live.status.as_ref().zip(live.charter.as_ref());
-        known.map(|(status, charter)| status.gauges(charter.spec.cores())).unwrap_or_default()
+        let known = live.status.as_ref().zip(live.manifest.as_ref());
+        known.map(|(status, manifest)| status.gauges(manifest.spec.cores())).unwrap_or_default()
     }
 }
 
@@ -262,7 +262,7 @@ fn unknown() -> Fault {
     Fault::new(FaultClass::Gone, "The host has no such cluster.")
 }
 
-/// Does work on files and processes off the runtime's threads. An error of its own becomes a fault of `class`.
+/// Runs work on files and processes off the runtime's threads. An error from `work` becomes a fault of `class`.
 async fn blocking<T: Send + 'static>(
     class: FaultClass,
     work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,

@@ -1,9 +1,9 @@
-//! A process that outlives Muster, and is started once however often that is tried.
+//! A process that outlives Muster, and starts only once however often the start is tried.
 //!
-//! It has a folder with its `output`, its `work` folder, and the file `process`, which names it. A shell is started
-//! first, and waits for its input to close. Muster writes `process` unless that exists, and then closes the input, as
-//! its death would too. The shell becomes the program only if the file names it. So nothing runs that is not recorded,
-//! and what is recorded runs.
+//! A process has a folder with its `output`, its `work` folder, and the file `process`, which holds its pid. Muster
+//! first starts a shell, which waits for its input to close. Muster writes `process` unless the file exists, and then
+//! closes the input. A crash of Muster closes the input too. The shell runs the program only if the file holds the
+//! shell's own pid. So every running program is recorded, and every recorded program runs.
 
 use std::{
     ffi::OsString,
@@ -19,9 +19,9 @@ use anyhow::{Context, Result};
 use muster_core::model::Timestamp;
 use regex::Regex;
 
-use super::census::{self, Identity, MARK};
+use super::process_table::{self, Identity, OWNER_VARIABLE};
 
-const GATE: &str = r#"read -r _
+const LAUNCHER: &str = r#"read -r _
     read -r pid _ 2>/dev/null <"$MUSTER_SPARK_PROCESS/process" && [ "$pid" = $$ ] && exec "$@" </dev/null"#;
 /// How much of an output is searched, at its start or its end.
 const EXCERPT: u64 = 64 << 10;
@@ -41,7 +41,7 @@ impl Process {
         let mut shell = self.spawn_shell(command, environment).context("cannot start a process")?;
         let identity = Identity::of(shell.id().cast_signed()).context("the shell ended at once");
         let recorded = identity.and_then(|identity| self.record(identity));
-        // Waiting closes its input, and keeps it from staying a zombie.
+        // Waiting closes the shell's input, and later keeps the shell from staying a zombie.
         std::thread::spawn(move || shell.wait());
         recorded
     }
@@ -51,8 +51,8 @@ impl Process {
         fs::create_dir_all(&work)?;
         let output = File::options().append(true).create(true).mode(0o600).open(self.output())?;
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", GATE, "sh"]).args(command).env_clear().envs(environment.iter().cloned());
-        shell.env(MARK, &self.folder).env("HOME", &work).env("SPARK_LOCAL_DIRS", &work).current_dir(&work);
+        shell.args(["-c", LAUNCHER, "sh"]).args(command).env_clear().envs(environment.iter().cloned());
+        shell.env(OWNER_VARIABLE, &self.folder).env("HOME", &work).env("SPARK_LOCAL_DIRS", &work).current_dir(&work);
         shell.stdin(Stdio::piped()).stdout(output.try_clone()?).stderr(output);
         // SAFETY: `setsid` is one system call, which may be made between fork and exec.
         unsafe { shell.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
@@ -60,7 +60,7 @@ impl Process {
     }
 
     fn record(&self, Identity { pid, started }: Identity) -> Result<()> {
-        let line = format!("{pid} {started} {}\n", census::boot_id());
+        let line = format!("{pid} {started} {}\n", process_table::boot_id());
         write_once(&self.folder.join("process"), &line).context("cannot record a process")
     }
 
@@ -68,17 +68,17 @@ impl Process {
         written_at(&self.folder.join("process"))
     }
 
-    /// `None` unless it is alive.
+    /// `None` unless the process is alive.
     pub fn running(&self) -> Option<Identity> {
         let record = fs::read_to_string(self.folder.join("process")).ok()?;
         let [pid, started, boot] = record.split_whitespace().collect::<Vec<_>>().try_into().ok()?;
         let identity = Identity { pid: pid.parse().ok()?, started: started.parse().ok()? };
-        (boot == census::boot_id() && identity.is_alive()).then_some(identity)
+        (boot == process_table::boot_id() && identity.is_alive()).then_some(identity)
     }
 
-    /// Ends it together with all that it has started.
+    /// Ends the process and all of its descendants.
     pub fn end(&self) -> Result<()> {
-        census::end(&self.folder, self.running().as_slice())
+        process_table::end(&self.folder, self.running().as_slice())
     }
 
     pub fn work(&self) -> PathBuf {
@@ -95,8 +95,8 @@ impl Process {
     }
 
     /// The last exception in the output, or else its last line.
-    pub fn last_words(&self) -> Option<String> {
-        last_words(&self.excerpt(|size| size.saturating_sub(EXCERPT)).ok()?)
+    pub fn last_error(&self) -> Option<String> {
+        last_error(&self.excerpt(|size| size.saturating_sub(EXCERPT)).ok()?)
     }
 
     fn excerpt(&self, start: impl Fn(u64) -> u64) -> io::Result<String> {
@@ -107,7 +107,7 @@ impl Process {
     }
 }
 
-fn last_words(output: &str) -> Option<String> {
+fn last_error(output: &str) -> Option<String> {
     static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"^(Exception in thread "|(Caused by: )?[\w.$]*(Error|Exception)(:|$))"#).expect("a valid pattern")
     });
@@ -158,7 +158,7 @@ mod tests {
     }
 
     #[test]
-    fn a_program_runs_once_after_a_crash_before_its_record_and_among_rivals() {
+    fn a_program_runs_once_despite_a_crash_before_its_record_and_concurrent_starts() {
         let ((_folder, process), all_ready) = (in_new_folder(), Barrier::new(8));
         process.spawn_shell(&script("echo unrecorded"), &[]).unwrap().wait().unwrap();
         thread::scope(|scope| {
@@ -169,16 +169,16 @@ mod tests {
                 });
             }
         });
-        wait_until(|| process.running().is_none() && census::family(&process.folder, &[]).is_empty());
+        wait_until(|| process.running().is_none() && process_table::process_tree(&process.folder, &[]).is_empty());
         process.start(&script("echo again"), &[]).unwrap();
         assert_eq!((process.running(), fs::read_to_string(process.output()).unwrap().as_str()), (None, "ran\n"));
     }
 
     #[test]
     fn neither_the_next_holder_of_a_pid_nor_a_zombie_is_taken_for_the_process() {
-        let mut stranger = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
-        let identity = Identity::of(stranger.id().cast_signed()).unwrap();
-        let (pid, started, boot) = (identity.pid, identity.started, census::boot_id());
+        let mut other = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        let identity = Identity::of(other.id().cast_signed()).unwrap();
+        let (pid, started, boot) = (identity.pid, identity.started, process_table::boot_id());
         let (_folder, process) = in_new_folder();
         let record = |line: String| fs::write(process.folder.join("process"), line).unwrap();
         for earlier in [format!("{pid} {} {boot}", started - 1), format!("{pid} {started} another-boot")] {
@@ -189,18 +189,18 @@ mod tests {
         record(format!("{pid} {started} {boot}"));
         assert_eq!(process.running(), Some(identity));
 
-        drop(stranger.stdin.take());
+        drop(other.stdin.take());
         wait_until(|| process.running().is_none());
-        assert!(stranger.wait().unwrap().success(), "it was signalled");
+        assert!(other.wait().unwrap().success(), "it was signalled");
     }
 
     #[test]
-    fn the_last_words_are_an_exception_if_there_is_one() {
+    fn the_last_error_is_an_exception_if_there_is_one() {
         let python =
             "Traceback (most recent call last):\n  File \"job.py\"\nValueError: no input\n12:00 WARN Closing\n";
-        assert_eq!(last_words(python).unwrap(), "ValueError: no input");
+        assert_eq!(last_error(python).unwrap(), "ValueError: no input");
         let java = "Exception in thread \"main\" a.B: outer\n\tat C\nCaused by: java.io.IOException: inner\n\tat D\n";
-        assert_eq!(last_words(java).unwrap(), "Caused by: java.io.IOException: inner");
-        assert_eq!([last_words("one\ntwo\n\n"), last_words("")], [Some("two".into()), None]);
+        assert_eq!(last_error(java).unwrap(), "Caused by: java.io.IOException: inner");
+        assert_eq!([last_error("one\ntwo\n\n"), last_error("")], [Some("two".into()), None]);
     }
 }

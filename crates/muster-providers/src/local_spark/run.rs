@@ -13,17 +13,17 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{
-    census,
     cluster::Cluster,
     conf,
     host::Host,
     process::{Process, written_at},
+    process_table,
 };
 use crate::StepReport;
 
-/// Stays beside the program to record its exit code, whether or not Muster is up. It then ends what the program left in
-/// the background, unless a stop is under way, which gives that time.
-const KEEPER: &str = r#"trap : TERM; "$@"; echo $? >"$MUSTER_SPARK_PROCESS/exit"
+/// A shell that records the program's exit code, whether or not Muster is up. The shell then kills the program's
+/// background processes, unless a stop is under way and is giving them time to exit.
+const SUPERVISOR: &str = r#"trap : TERM; "$@"; echo $? >"$MUSTER_SPARK_PROCESS/exit"
     [ -e "$MUSTER_SPARK_PROCESS/stopping" ] || kill -KILL 0"#;
 
 pub struct Run {
@@ -42,12 +42,12 @@ impl Run {
 
     /// Safe to repeat. After an error, this call has started nothing.
     pub fn start(&self, cluster: &Cluster, step: &StepSpec) -> Result<()> {
-        let turn = cluster.turn_to_start();
+        let lock = cluster.lock_for_start();
         if self.process.started_at().is_some() {
             return Ok(());
         }
-        let (_turn, charter) = (turn?, cluster.charter()?);
-        let mut properties = conf::properties(&charter.spec, &charter.secret);
+        let (_lock, manifest) = (lock?, cluster.manifest()?);
+        let mut properties = conf::properties(&manifest.spec, &manifest.secret);
         properties.insert("spark.master".into(), cluster.master_url().context("the master has not started")?);
         properties.insert("spark.app.name".into(), step.name.clone());
         properties.extend(step.properties.clone());
@@ -55,12 +55,12 @@ impl Run {
         conf::write(&self.conf(), &properties, "warn")?;
         fs::write(self.file("name"), &step.name)?;
 
-        let keeper = ["/bin/sh", "-c", KEEPER, "sh"].map(OsString::from);
-        let command = [&keeper[..], &command(&cluster.host, step)].concat();
+        let supervisor = ["/bin/sh", "-c", SUPERVISOR, "sh"].map(OsString::from);
+        let command = [&supervisor[..], &command(&cluster.host, step)].concat();
         self.process.start(&command, &cluster.host.environment(conf::LOOPBACK, &self.conf()))
     }
 
-    /// Marks a step that is running as cancelled. [`Self::finish_stop`] ends it.
+    /// Marks a running step as cancelled. [`Self::finish_stop`] then ends the process.
     pub fn begin_stop(&self, reason: &str) -> Result<()> {
         if self.report().is_some_and(|report| report.state == StepState::Running) {
             match File::create_new(self.file("stopping")) {
@@ -82,7 +82,7 @@ impl Run {
         Ok(())
     }
 
-    /// `None` if it was never started.
+    /// `None` if the step was never started.
     pub fn report(&self) -> Option<StepReport> {
         let started_at = Some(self.process.started_at()?);
         let (state, provider_state, reason) = self.state();
@@ -106,7 +106,7 @@ impl Run {
     }
 
     fn state(&self) -> (StepState, &'static str, Option<String>) {
-        // Asked first: once the keeper is gone, its files are final.
+        // Checked first, because the files are final once the supervisor has exited.
         let is_running = self.process.running().is_some();
         let exit_code = fs::read_to_string(self.file("exit")).ok().and_then(|code| code.trim().parse::<u8>().ok());
         match (fs::read_to_string(self.file("stopping")).ok(), exit_code) {
@@ -117,10 +117,12 @@ impl Run {
             _ if is_running => (StepState::Running, "RUNNING", None),
             (_, Some(0)) => (StepState::Succeeded, "SUCCEEDED", None),
             (_, Some(code)) => {
-                let words = self.process.last_words().map_or(".".into(), |words| format!(": {words}"));
+                let words = self.process.last_error().map_or(".".into(), |words| format!(": {words}"));
                 (StepState::Failed, "FAILED", Some(format!("Exit code {code}{words}")))
             }
-            _ if !census::family(&self.process.folder, &[]).is_empty() => (StepState::Running, "RUNNING", None),
+            _ if !process_table::process_tree(&self.process.folder, &[]).is_empty() => {
+                (StepState::Running, "RUNNING", None)
+            }
             _ => {
                 let reason = "It left no exit code: it was killed from outside, or the host was restarted.";
                 (StepState::Failed, "LOST", Some(reason.into()))
@@ -140,7 +142,7 @@ fn command(host: &Host, step: &StepSpec) -> Vec<OsString> {
         command.extend([option.into(), values.join(",").into()]);
     }
     if step.step_type == StepType::Hive {
-        // The name of no file. It ends spark-submit's options, which the step's arguments could otherwise add to.
+        // `spark-internal` is not a file. It ends spark-submit's options, so that the step's arguments cannot add any.
         command.extend(["spark-internal", "-f"].map(OsString::from));
     }
     command.extend([&step.file].into_iter().chain(&step.args).map(OsString::from));

@@ -1,6 +1,9 @@
 //! The `spec` of a cluster, and the credentials of its account.
 
-use muster_core::model::{Billing, Count, GroupSpec, Tags, annotations::*};
+use muster_core::model::{
+    Billing, Count, GroupSpec, Tags,
+    annotations::{basic, in_place, properties},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -36,7 +36,7 @@ pub struct Registration {
 pub struct App {
     id: String,
     pub name: String,
-    /// Those that it has. The master does not tell how many it wants.
+    /// The cores that the application has. The master does not report how many it wants.
     cores: u32,
     #[serde(skip)]
     pub ui: Option<String>,
@@ -67,8 +67,8 @@ impl Status {
         Some(status)
     }
 
-    /// An application holds every core that it can get, in use or not, so demand is counted in tasks. One with no task
-    /// still counts as one, or it would lose its last worker between two stages.
+    /// An application holds every core that it can get, in use or not, so demand is counted in tasks. An application
+    /// with no task counts as having one, or it would lose its last worker between two stages.
     pub fn gauges(&self, worker_cores: u32) -> Vec<Gauge> {
         let (cores, per_node) = (f64::from(self.cores), f64::from(worker_cores));
         let waiting = self.apps.iter().filter(|app| app.cores == 0).count();
@@ -100,7 +100,7 @@ impl App {
         static LINK: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r#"<a href="(http://127\.0\.0\.1:\d+)">Application Detail UI"#).expect("a valid pattern")
         });
-        // The master's JSON leaves the driver's address out, and only its page has it.
+        // The master's JSON leaves out the driver's address. Only the master's HTML page has it.
         let page = get(http, format!("{master_ui}/app/?appId={}", self.id), MASTER_TIMEOUT).await?;
         let ui = self.ui.insert(LINK.captures(&String::from_utf8_lossy(&page))?[1].into());
         let stages: Vec<Stage> =

@@ -1,4 +1,5 @@
-//! What the adapter remembers about a scaler, and the calls that it makes. Both are stored: keep them readable.
+//! What the adapter remembers about a scaler, and the calls that it makes. Both are stored as JSON, so their serde
+//! names must not change.
 
 use std::fmt;
 

@@ -30,14 +30,15 @@ const NO_CAPACITY: &[&str] =
 pub enum Credentials {
     /// An API token.
     Token {
-        /// The token, best that of a programmatic user.
+        /// The token. A programmatic user's token is recommended.
         #[schemars(transform = basic)]
         token: Secret,
         /// The Spot account that is linked to your AWS account.
         #[schemars(pattern("^act-[A-Za-z0-9]{1,40}$"), extend("x-expected" = "a Spot account id such as act-1a2b3c4d"))]
         #[schemars(transform = basic)]
         account_id: String,
-        /// Spot passes on no metrics. With these, Muster reads them from CloudWatch in the linked AWS account.
+        /// Spot provides no metrics. With these credentials, Muster reads metrics from CloudWatch in the linked AWS
+        /// account.
         aws: Option<Box<aws::credentials::Credentials>>,
     },
 }
@@ -80,7 +81,7 @@ impl Route {
         }
     }
 
-    /// Spot limits each route by itself and publishes no numbers. These are a guess: at most 100 in any minute.
+    /// Spot limits each route separately and publishes no numbers. This limit is a guess: at most 100 in any minute.
     fn limit(self) -> Limit {
         Limit { name: self.into(), burst: 10, per_second: 1.5 }
     }

@@ -1,4 +1,4 @@
-//! What to do next about a scaler. All of it is pure.
+//! What to do next about a scaler. Every function is pure.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::{
     stale_reads::{CallState, ReadLag, was_sent},
 };
 
-/// A size that does not show this long after it was accepted has been moved on by a schedule or a person.
+/// If a size does not show this long after Spot accepted it, a schedule or a person has changed the size again.
 const SHOWS_WITHIN: ReadLag = ReadLag::seconds(60);
 /// A wrapped cluster may have task nodes of its own, which Spot does not tell apart and which never go.
 const WRAP_SHRINKS_WITHIN: Duration = Duration::from_secs(600);
@@ -65,7 +65,7 @@ pub fn converge(
         let resize = Call::Resize { role: group.role, capacity };
         match SHOWS_WITHIN.state_of(&resize, sent) {
             CallState::Unsent => return Next::Send(resize),
-            CallState::Recent => return Next::Wait(format!("Spot is taking the size of {}", group.role)),
+            CallState::Recent => return Next::Wait(format!("Waiting for Spot to show the new size of {}", group.role)),
             CallState::Overdue => {}
         }
     }
@@ -77,7 +77,7 @@ pub fn converge(
 
 fn early_end(live: &Live, adapter_state: &AdapterState) -> Fault {
     let message = format!("The EMR cluster is {} before it had all its machines.", live.state());
-    match live.setback(adapter_state) {
+    match live.provisioning_failure(adapter_state) {
         Some(ProvisioningFailure::Capacity) => Fault::new(FaultClass::NoCapacity, message)
             .with_hint("The provisioning timeout ran out. Offer more instance types or zones."),
         _ => Fault::permanent(message).with_hint("The EMR console has the cause."),
@@ -176,7 +176,7 @@ mod tests {
         let resize = Call::Resize { role: Role::Task, capacity: Capacity { minimum: 0, target: 4, maximum: 9 } };
         let cases = [
             ("not sent yet", 2, 2, vec![], Next::Send(resize.clone())),
-            ("a stale read", 2, 2, sent(&resize, 5), wait("Spot is taking the size of task")),
+            ("a stale read", 2, 2, sent(&resize, 5), wait("Waiting for Spot to show the new size of task")),
             ("a schedule has moved the size since", 2, 2, sent(&resize, 61), Next::Done),
             ("machines are missing", 4, 3, sent(&resize, 5), wait("task: 3 of 4 running")),
             ("one machine too many", 4, 5, sent(&resize, 5), wait("task: 5 of 4 running")),

@@ -7,12 +7,12 @@ use muster_core::model::{
 
 use super::{
     adapter_state::AdapterState,
-    marks,
+    markers,
     replies::{Cluster, Group, Instance, Scaler},
     spec::{Capacity, Role, Spec},
 };
 
-/// How long Spot gets to start its next attempt. Nothing that it reports says whether one is coming.
+/// How long Muster waits for Spot's next attempt. Spot does not report whether another attempt is coming.
 const RETRY_WITHIN: TimeDelta = TimeDelta::minutes(10);
 
 pub struct Live {
@@ -88,7 +88,7 @@ impl Live {
         })
     }
 
-    pub fn note_in(&self, adapter_state: &mut AdapterState) {
+    pub fn record_in(&self, adapter_state: &mut AdapterState) {
         if let Some(id) =
             self.cluster.as_ref().map(|cluster| &cluster.id).filter(|id| !adapter_state.clusters.contains(id))
         {
@@ -101,12 +101,13 @@ impl Live {
             (self.stage() == Stage::Ended).then(|| adapter_state.down_since.unwrap_or(self.seen_at));
     }
 
-    /// The memo of a scaler that Muster meets for the first time. One that is up counts as made, even if short of nodes.
+    /// The adapter state of a scaler that is being adopted. A cluster that is up counts as provisioned, even if it is
+    /// short of nodes.
     pub fn first_adapter_state(&self) -> AdapterState {
-        let token = marks::token(&self.scaler.summary()).unwrap_or_default().into();
+        let token = markers::token(&self.scaler.summary()).unwrap_or_default().into();
         let mut adapter_state =
             AdapterState { token, provisioned: self.stage() != Stage::Starting, ..AdapterState::default() };
-        self.note_in(&mut adapter_state);
+        self.record_in(&mut adapter_state);
         adapter_state
     }
 
@@ -125,8 +126,8 @@ impl Live {
         age.zip(minutes).is_some_and(|(age, minutes)| age >= TimeDelta::minutes(minutes.into()))
     }
 
-    /// Spot gives no reason for an end. A clean one before the timeout is somebody's doing, and no setback.
-    pub fn setback(&self, adapter_state: &AdapterState) -> Option<ProvisioningFailure> {
+    /// Spot gives no reason for an end. A clean end before the timeout was requested by somebody, and is not a failure.
+    pub fn provisioning_failure(&self, adapter_state: &AdapterState) -> Option<ProvisioningFailure> {
         if self.stage() != Stage::Ended
             || adapter_state.deleted
             || adapter_state.provisioned
@@ -141,7 +142,7 @@ impl Live {
     }
 
     fn has_worked(&self, adapter_state: &AdapterState) -> bool {
-        // A cluster that ends after its steps may have come and gone between two looks.
+        // A cluster that ends after its steps may have started and ended between two polls.
         self.scaler.has_steps()
             && (adapter_state.was_up
                 || adapter_state.provisioned
@@ -190,7 +191,7 @@ impl Live {
         let outputs = outputs.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.as_str().into())));
         let ended_by_itself = matches!(phase, Phase::EndedNeedsDelete(_));
         Observed {
-            setback: self.setback(adapter_state),
+            setback: self.provisioning_failure(adapter_state),
             has_worked: self.has_worked(adapter_state),
             is_protected: self.scaler.is_protected()
                 && spec.is_some_and(|spec| spec.termination_protected != Some(true)),
@@ -250,11 +251,11 @@ mod tests {
         let cluster = crate::decode::decode(&json!({"id": "j-1", "state": "TERMINATED"})).unwrap();
         let mut live = Live { scaler, cluster, instances: Vec::new(), seen_at: Timestamp::default() };
         let mut adapter_state = AdapterState::default();
-        live.note_in(&mut adapter_state);
+        live.record_in(&mut adapter_state);
         assert!(live.may_retry(&adapter_state));
 
         live.seen_at += RETRY_WITHIN;
-        live.note_in(&mut adapter_state);
+        live.record_in(&mut adapter_state);
         assert!(!live.may_retry(&adapter_state));
     }
 }

@@ -1,11 +1,11 @@
 //! Kind `spot-mrscaler`: an EMR cluster, or only its task nodes, run by a Spot MrScaler.
 
+mod actual_spec;
 mod adapter_state;
 mod api;
 mod decide;
 mod live;
-mod marks;
-mod reading;
+mod markers;
 mod reads;
 mod replies;
 mod rules;
@@ -190,7 +190,7 @@ impl Lifecycle for MrScaler {
         _: Option<&Spec>,
     ) -> Result<Live, Fault> {
         let live = self.live(limiter, handle.id()?).await?;
-        live.note_in(&mut handle.adapter_state);
+        live.record_in(&mut handle.adapter_state);
         Ok(live)
     }
 
@@ -231,7 +231,7 @@ impl Lifecycle for MrScaler {
             Call::Create => {
                 let token = intent.token.to_string();
                 let mut scalers = self.api.list(limiter).await?;
-                scalers.retain(|scaler| marks::has_token(scaler, &token));
+                scalers.retain(|scaler| markers::has_token(scaler, &token));
                 scalers.sort_by_key(|scaler| scaler.created_at);
                 scalers.iter().map(|scaler| Ok(created(scaler.required_id()?, &token))).collect()
             }
@@ -248,7 +248,8 @@ impl Lifecycle for MrScaler {
         Ok(false)
     }
 
-    /// Only the state of the cluster shows that there is any. The steps of a wrapped cluster outlast its scaler.
+    /// Spot lists no steps, so only the cluster's state shows whether one runs. A wrapped cluster's steps do not count,
+    /// because they survive the scaler.
     async fn unfinished_work(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<usize, Fault> {
         let live = self.live(limiter, handle.id()?).await?;
         Ok((live.runs_a_step() && !live.scaler.is_wrap()).into())
@@ -262,10 +263,10 @@ impl Lifecycle for MrScaler {
 #[async_trait]
 impl Discovery for MrScaler {
     fn read(live: &Live, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        reading::read(&live.scaler.settings, declared)
+        actual_spec::read(&live.scaler.settings, declared)
     }
 
-    /// Spot's list has no states, so a scaler whose cluster has ended is in it until somebody deletes it.
+    /// Spot's list has no states, so a scaler whose cluster has ended stays listed until somebody deletes the scaler.
     async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
         let scalers = self.api.list(limiter).await?;
         Ok(scalers.iter().filter(|scaler| scaler.region.as_ref() == Some(&self.region)).filter_map(listed).collect())

@@ -7,7 +7,7 @@ use super::{
     MrScaler,
     api::Route,
     live::Live,
-    marks,
+    markers,
     replies::{Cluster, Instance, Scaler, Summary},
 };
 use crate::{Listed, RateLimiter, adapter::Discovery, decode::decode, faults::without_effect};
@@ -64,7 +64,7 @@ impl MrScaler {
     ) -> Result<(), Fault> {
         // The create has not been sent yet, so a failure here leaves nothing in doubt.
         let scalers = self.api.list(limiter).await.map_err(without_effect)?;
-        match scalers.iter().find(|scaler| scaler.wraps(cluster) && !marks::has_token(scaler, token)) {
+        match scalers.iter().find(|scaler| scaler.wraps(cluster) && !markers::has_token(scaler, token)) {
             Some(other) => {
                 Err(Fault::permanent(format!("The scaler {} already wraps {cluster}.", other.required_id()?))
                     .with_hint("Adopt that scaler, or delete it first."))
@@ -93,6 +93,6 @@ pub fn listed(scaler: &Summary) -> Option<Listed> {
         provider_id,
         provider_state: None,
         created_at: scaler.created_at,
-        installation: marks::installation(scaler),
+        installation: markers::installation(scaler),
     })
 }

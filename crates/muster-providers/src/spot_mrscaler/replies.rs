@@ -293,7 +293,8 @@ pub struct Instance {
 }
 
 impl Instance {
-    /// Spot also lists the master and core nodes of a wrapped cluster. Those are not Muster's, so an odd one is skipped.
+    /// Spot also lists the master and core nodes of a wrapped cluster. Those are not Muster's, so an odd one is
+    /// skipped.
     pub fn read_all(items: &[Value], scaler: &Scaler) -> Result<Vec<Self>, Unreadable> {
         let is_foreign = |item: &Value| {
             let role = item["instanceGroupRole"].as_str();

@@ -3,7 +3,13 @@
 use muster_core::model::{Findings, path};
 use serde_json::{Value, json};
 
-use super::{marks, spec::*};
+use super::{
+    markers,
+    spec::{
+        ActionType, Capacity, Group, Lifecycle, Role, ScalingPolicy, Spec, Strategy, Tag, TimeoutAction, Unit,
+        VolumeType, number,
+    },
+};
 use crate::{
     SpecContext,
     aws::names::{check_region, release_of},
@@ -19,7 +25,7 @@ const ONLY_FOR_NEW: &str = "release_label applications job_flow_role service_rol
     additional_info log_uri custom_ami_id repo_upgrade_on_boot ebs_root_volume_size ec2_key_name security_config \
     managed_primary_security_group managed_replica_security_group service_access_security_group \
     additional_primary_security_groups additional_replica_security_groups";
-/// So are the fields of the master and core groups.
+/// A wrap sends none of these, and no field of the master and core groups.
 const NOT_FOR_WRAP: &str =
     "availability_zones provisioning_timeout retries steps_files bootstrap_actions_files configurations_files";
 
@@ -57,7 +63,10 @@ pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
         if old.has_policies() && !new.has_policies() {
             findings.warn(role.count_path(), format!("without its scaling policies, `{role}` goes back to {target}"));
         } else if role == Role::Core && !new.has_policies() && target < old.capacity.target {
-            findings.warn(role.count_path(), "shrinking core moves HDFS data first, and EMR may stop short");
+            findings.warn(
+                role.count_path(),
+                "shrinking core moves HDFS data first, and EMR may stop before it reaches the size",
+            );
         }
         if old.volumes != new.volumes {
             findings.warn(role.path("ebs_block_devices"), "nodes that already run keep their disks");
@@ -124,7 +133,7 @@ fn strategy(spec: &Spec, findings: &mut Findings) {
         findings.error("spec.cluster_id", format!("is required: it names the cluster to {}", spec.strategy.word()));
     }
     if spec.strategy == Strategy::Wrap {
-        let message = "terminating deletes only the scaler; that Spot then spares the wrapped cluster is not confirmed";
+        let message = "terminating deletes only the scaler; that Spot then keeps the wrapped cluster is not confirmed";
         findings.warn("spec.cluster_id", message);
     } else if spec.availability_zones.is_empty() {
         findings.warn("spec.availability_zones", "is not set, and Spot may want at least one zone");
@@ -306,7 +315,7 @@ fn tags(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
     }
     for (index, Tag { key, value }) in spec.tags.iter().enumerate() {
         let at = format!("spec.tags[{index}].key");
-        if let Some(prefix) = marks::reserved_prefix(key) {
+        if let Some(prefix) = markers::reserved_prefix(key) {
             findings.error(at, format!("keys that start with `{prefix}` are reserved"));
         } else if spec.tags[..index].iter().any(|other| other.key == *key) {
             findings.error(at, "is given twice");

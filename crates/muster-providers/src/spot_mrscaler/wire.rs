@@ -3,7 +3,14 @@
 use muster_core::model::{RESERVED_TAG_PREFIX, Tags};
 use serde_json::{Map, Value, json};
 
-use super::{marks, settings::list_of, spec::*};
+use super::{
+    markers,
+    settings::list_of,
+    spec::{
+        Application, Capacity, Group, Operator, RepoUpgrade, Role, S3File, ScalingPolicy, ScheduledTask, Spec,
+        Statement, Statistic, Strategy, Unit, Volume, Weight, number,
+    },
+};
 use crate::DesiredSpec;
 
 /// What a running scaler can change besides its sizes: a name for the timeline, and the place in the body.
@@ -32,7 +39,7 @@ pub fn scaler(desired: &DesiredSpec<Spec>, token: &str) -> Value {
         each(&spec.termination_policies, |it| json!({"statements": each(&it.statements, statement)}));
     pruned(json!({
         "name": spec.name,
-        "description": marks::marked(spec.description.as_deref(), token),
+        "description": markers::with_marker(spec.description.as_deref(), token),
         "region": spec.region,
         "strategy": strategy(spec),
         "compute": compute(desired, token),
@@ -59,7 +66,7 @@ pub fn changes(earlier: &[Value], now: &Value, live: &Value) -> (Vec<String>, Va
                 members.entry(key).or_insert(Value::Null);
             }
         }
-        // It replaces lists whole, so the items that others have added go back with it.
+        // An update replaces a whole list, so the items that others have added must be sent too.
         let others = added_outside(place, live, earlier.iter().chain([now]));
         if !others.is_empty() {
             value = list_of(&value).iter().chain(others).cloned().collect();

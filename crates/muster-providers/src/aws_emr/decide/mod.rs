@@ -5,10 +5,10 @@ mod outcome;
 use muster_core::model::{Fault, GroupState, Phase, Tags, counted};
 
 use super::{
-    adapter_state::{AdapterState, Call, KnownFleet, KnownGroup, digest, unmarked},
+    adapter_state::{AdapterState, Call, KnownFleet, KnownGroup, digest, without_token},
     live::Live,
     pool::LivePool,
-    spec::*,
+    spec::{AutoTermination, AutoscalingPolicy, NodeRole, Pool, Size, Spec, Step, TASK_FLEET},
     wire::all_tags,
 };
 use crate::{
@@ -31,7 +31,7 @@ pub fn converge(
     Change { change, spec: &change.now.spec, live, adapter_state, sent }.next()
 }
 
-/// Protection that EMR forced, or that the document has given up, is Muster's to lift. Anyone else's stays.
+/// Protection that EMR forced, or that the document has given up, may be lifted. Protection set by others stays.
 fn may_lift_protection(change: &DesiredChange<Spec>) -> bool {
     let asks = |spec: &Spec| spec.termination_protection == Some(true);
     // With three masters EMR turns protection on by itself. Muster turns it off during the create if the spec says so.
@@ -237,8 +237,8 @@ impl<'a> Change<'a> {
         self.spec.steps.iter().enumerate().filter_map(unsent).collect()
     }
 
-    /// Whether `setting` of this pool is part of the change. All of it is when the pool is new or has new hardware,
-    /// unless this job added it, settings and all.
+    /// Whether the change includes `setting` of this pool. For a new pool or new hardware every setting counts as
+    /// changed, unless this job added the pool with those settings.
     fn differs<T: PartialEq>(&self, pool: &Pool<'a>, setting: impl Fn(&Pool<'a>) -> T) -> bool {
         let of = |spec: &'a Spec| spec.pool(pool.name).map(|pool| (pool.hardware().cloned(), setting(&pool)));
         !self.was_added(pool) && self.change.changed(of)
@@ -273,8 +273,8 @@ impl<'a> Change<'a> {
         awaited && self.live.pool_for(pool, self.adapter_state).is_none()
     }
 
-    /// Task nodes that Muster made or adopted and this change no longer wants, and groups whose creation arrived after Muster
-    /// had given up on it. Groups that others added are never among them.
+    /// The task pools to drain: those that Muster made or adopted and the spec no longer has, and groups whose create
+    /// arrived after Muster gave up waiting. Groups that others added are never included.
     fn retired(&self) -> Vec<&'a LivePool> {
         let pools = self.spec.pools();
         let in_use =
@@ -282,7 +282,7 @@ impl<'a> Change<'a> {
         let is_ours_to_drain = |live: &LivePool| {
             let dropped = self.change.changed(|spec| spec.pool(live.name()).map(|pool| pool.hardware().cloned()));
             let known = live.is_fleet || self.adapter_state.task_groups.iter().any(|group| live.is(group));
-            if known { dropped } else { unmarked(&live.label).is_some() }
+            if known { dropped } else { without_token(&live.label).is_some() }
         };
         self.live
             .pools

@@ -6,7 +6,11 @@ use aws_sdk_emr::types::AutoScalingPolicyState as PolicyState;
 use muster_core::model::{Fault, FaultClass, GroupState, counted};
 
 use super::{
-    super::{pool::LivePool, reading::are_same_configurations, spec::*},
+    super::{
+        actual_spec::are_same_configurations,
+        pool::LivePool,
+        spec::{Configuration, NodeRole, Pool, Size},
+    },
     Change, STALE_READS, resize_to,
 };
 use crate::{Next, aws_emr::adapter_state::Call, stale_reads::age_of};
@@ -17,7 +21,7 @@ const LONGEST_FLEET_SHRINK: Duration = Duration::from_secs(3600);
 /// A pool whose outcome the job has to see.
 struct Watched<'a> {
     live: &'a LivePool,
-    /// `None` where an autoscaler owns the size, or the change was not about it.
+    /// `None` if an autoscaler owns the size, or the change did not touch the size.
     size: Option<Size>,
     settings: &'a [Configuration],
 }

@@ -2,9 +2,9 @@
 
 use muster_core::model::{Billing, GroupSpec};
 
-use super::*;
+use super::{CapacityUnit, ComputeLimits, FleetType, Market, NodeRole, Pool, Spec};
 
-/// The fewest that a bare-metal type has. Its name does not tell.
+/// The fewest vCPUs of any bare-metal type. The name `metal` does not give the number.
 const METAL_VCPUS: u32 = 48;
 
 impl Spec {
@@ -37,8 +37,9 @@ impl Pool<'_> {
     }
 }
 
-/// Divides managed scaling's one limit among the pools. Each keeps its size, core gets what is left up to its own
-/// limit, and the first task pool gets the rest. Without one, core stands in for the task nodes that EMR would add.
+/// Divides managed scaling's one limit among the pools. Each pool keeps its size, core gets what is left up to its own
+/// limit, and the first task pool gets the rest. Without a task pool, core stands in for the task nodes that EMR would
+/// add.
 fn shares(limits: &ComputeLimits, pools: &[Pool]) -> Vec<Option<u32>> {
     let units_each = |pool: &Pool| match (limits.unit_type, pool.hardware()) {
         (CapacityUnit::Vcpu, Some(hardware)) => vcpus(&hardware.instance_type),

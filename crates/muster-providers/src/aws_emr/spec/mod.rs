@@ -6,15 +6,19 @@ mod pool;
 mod scaling;
 
 use muster_core::{
-    model::{Secret, Tags, annotations::*},
+    model::{
+        Secret, Tags,
+        annotations::{basic, in_place, properties, region, replace, unordered},
+    },
     schema::JsonField,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{nodes::*, pool::*, scaling::*};
 use crate::choices;
+
+pub use self::{nodes::*, pool::*, scaling::*};
 
 /// An Amazon EMR cluster on EC2. Its nodes are either instance groups or instance fleets, never both.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -48,7 +52,7 @@ pub struct Spec {
     #[schemars(transform = basic, transform = replace)]
     pub core_instance_group: Option<CoreGroup>,
     /// Nodes that only run work. EMR cannot delete a group, so one that is removed here is drained to zero, and one
-    /// whose hardware changes is drained in favour of a new one.
+    /// whose hardware changes is drained and replaced by a new one.
     #[serde(default)]
     #[schemars(length(max = 48), transform = in_place, extend("x-key" = "name"))]
     pub task_instance_groups: Vec<TaskGroup>,
@@ -62,21 +66,21 @@ pub struct Spec {
     #[schemars(transform = in_place)]
     pub task_instance_fleet: Option<Fleet>,
 
-    /// Lets EMR size the core and task nodes by load. It then owns their counts.
+    /// Lets EMR size the core and task nodes by load. The policy then controls their counts.
     #[schemars(transform = in_place)]
     pub managed_scaling_policy: Option<ManagedScaling>,
     /// The IAM role with which the `autoscaling_policy` of a group acts. It can only be given at creation.
     pub autoscaling_role: Option<String>,
     /// When a node may go as the cluster shrinks.
     pub scale_down_behavior: Option<ScaleDown>,
-    /// Has EMR end the cluster once it is idle.
+    /// Makes EMR end the cluster once it is idle.
     #[schemars(transform = in_place)]
     pub auto_termination_policy: Option<AutoTermination>,
-    /// Off, EMR ends the cluster as soon as it has no step left to run.
+    /// When false, EMR ends the cluster as soon as it has no step left to run.
     #[schemars(transform = in_place, extend("default" = true))]
     pub keep_job_flow_alive_when_no_steps: Option<bool>,
-    /// On, neither Muster nor anyone else can terminate the cluster. With three masters EMR turns it on by itself;
-    /// Muster then lifts it to terminate, unless it is set here.
+    /// When true, neither Muster nor anyone else can terminate the cluster. With three masters EMR turns it on by
+    /// itself; Muster then lifts it to terminate, unless it is set here.
     #[schemars(transform = in_place)]
     pub termination_protection: Option<bool>,
     /// Whether EMR swaps core nodes that stay unhealthy for new ones.
@@ -127,7 +131,7 @@ pub struct Spec {
     pub security_configuration: Option<String>,
     /// The cluster's side of a security configuration that turns Kerberos on.
     pub kerberos_attributes: Option<Kerberos>,
-    /// Once hid a cluster from other IAM users. It is still sent, though AWS no longer acts on it.
+    /// Used to hide a cluster from other IAM users. It is still sent, though AWS no longer acts on it.
     #[schemars(transform = in_place, extend("default" = true))]
     pub visible_to_all_users: Option<bool>,
     /// Tags on the cluster and its machines.

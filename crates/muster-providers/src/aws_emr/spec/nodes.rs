@@ -1,7 +1,10 @@
 //! Instance groups, instance fleets and their disks.
 
 use muster_core::{
-    model::{MAX_GROUP_NODES, Tags, annotations::*},
+    model::{
+        MAX_GROUP_NODES, Tags,
+        annotations::{basic, in_place, properties, replace, unordered},
+    },
     schema::JsonField,
 };
 use schemars::{JsonSchema, Schema};
@@ -56,7 +59,7 @@ pub struct CoreGroup {
     #[serde(default)]
     #[schemars(transform = unordered)]
     pub ebs_configs: Vec<Volume>,
-    /// CloudWatch rules by which EMR sizes the group, in EMR's own JSON format. They then own the count.
+    /// CloudWatch rules by which EMR sizes the group, in EMR's own JSON format. These rules then control the count.
     #[schemars(transform = in_place)]
     pub autoscaling_policy: Option<JsonField<AutoscalingPolicy>>,
     /// Application settings for this group alone. Changing them restarts the applications concerned.
@@ -87,7 +90,7 @@ pub struct TaskGroup {
     pub ebs_configs: Vec<Volume>,
     /// Whether the nodes get bandwidth of their own to those disks.
     pub ebs_optimized: Option<bool>,
-    /// CloudWatch rules by which EMR sizes the group, in EMR's own JSON format. They then own the count.
+    /// CloudWatch rules by which EMR sizes the group, in EMR's own JSON format. These rules then control the count.
     pub autoscaling_policy: Option<JsonField<AutoscalingPolicy>>,
     /// Application settings for this group alone. Changing them restarts the applications concerned.
     #[schemars(extend("x-key" = "Classification"))]
@@ -143,7 +146,7 @@ pub struct FleetType {
     /// How many units of capacity one such node counts as.
     #[schemars(range(min = 1), extend("default" = 1))]
     pub weighted_capacity: Option<i32>,
-    /// Its place in line under a prioritized allocation strategy. The lowest goes first.
+    /// Its rank under a prioritized allocation strategy. The lowest goes first.
     #[schemars(range(min = 0))]
     pub priority: Option<f64>,
     /// The most to pay for it as spot, in US dollars an hour.
@@ -225,7 +228,7 @@ pub struct Volume {
     /// In GiB.
     #[schemars(range(min = 1, max = 65_536), extend("examples" = [64]))]
     pub size: i32,
-    /// The sort of EBS volume.
+    /// The type of EBS volume.
     #[serde(rename = "type")]
     pub volume_type: VolumeType,
     /// Operations a second to provision, for the types that take it.

@@ -1,9 +1,12 @@
 //! One view of the six places where a spec asks for nodes. "Pool" is this adapter's word for a group or a fleet.
 
-use muster_core::model::{Count, GroupSpec};
+use muster_core::{
+    model::{Count, GroupSpec},
+    schema::JsonField,
+};
 use serde::{Deserialize, Serialize};
 
-use super::*;
+use super::{AutoscalingPolicy, Configuration, Configurations, FleetType, Launch, Market, NodeRole, Spec, Volume};
 
 pub const MASTER: &str = "master";
 pub const CORE: &str = "core";

@@ -26,7 +26,7 @@ impl AutoTermination {
 pub struct ManagedScaling {
     /// The bounds for core and task nodes together.
     pub compute_limits: ComputeLimits,
-    /// `ADVANCED` heeds `utilization_performance_index`. It needs release 7.0 or later.
+    /// `ADVANCED` uses `utilization_performance_index`. It needs release 7.0 or later.
     pub scaling_strategy: Option<ScalingStrategy>,
     /// 1, 25, 50, 75 or 100: from saving the most money to finishing soonest.
     #[schemars(range(min = 1, max = 100))]
@@ -102,7 +102,7 @@ pub struct Adjustment {
     pub adjustment_type: Option<AdjustmentType>,
     /// By or to how much. A negative step shrinks.
     pub scaling_adjustment: i32,
-    /// Seconds to hold still afterwards.
+    /// Seconds to wait before the next change.
     #[schemars(range(min = 0))]
     pub cool_down: Option<i32>,
 }
@@ -121,7 +121,7 @@ pub struct Alarm {
     pub metric_name: String,
     /// Where CloudWatch keeps it. EMR's own namespace unless set.
     pub namespace: Option<String>,
-    /// Narrows the metric down. `${emr.clusterId}` stands for this cluster.
+    /// Filters the metric. `${emr.clusterId}` stands for this cluster.
     #[serde(default)]
     #[schemars(extend("x-key" = "Key"))]
     pub dimensions: Vec<Dimension>,

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{Log, LogPart, RateLimiter, StepReport};
 
-/// EMR's own account of the step. It writes the last line when the step has ended.
+/// EMR's own log of the step, whose last line is written when the step has ended.
 const CONTROLLER: &str = "controller.gz";
 /// How long one round of copying is taken to last.
 const ROUND: TimeDelta = TimeDelta::seconds(30);
@@ -52,7 +52,8 @@ impl ClusterSteps<'_> {
 
     pub(super) async fn arrived(&self, limiter: &dyn RateLimiter, log_uri: &str, stream: &str) -> Result<Log, Fault> {
         let folder = Location::parse(log_uri)?;
-        // EMR is asked before S3: what is listed after the end is known cannot be missing what came before it.
+        // EMR is asked before S3. If the step had ended by then, the listing includes every file that was copied before
+        // the end.
         let (now, progress) = (Utc::now(), self.progress(limiter, &folder).await?);
         if progress == Progress::NeverRan {
             return Ok(Log { parts: Vec::new(), is_complete: true });
@@ -63,7 +64,7 @@ impl ClusterSteps<'_> {
             Progress::Ended(end) => has_all_arrived(&files, parts.last().copied(), end, now),
             other => other == Progress::Forgotten,
         };
-        // The version makes it another part when a file has grown and yet compresses to the same size.
+        // The ETag makes a new part of a file that has grown but compresses to the same size.
         let uri = |file: &Object| format!("{log_uri}{}#{}", file.name, file.version);
         let part = |file: &Object| LogPart { uri: uri(file), size: file.size, is_gzip: true };
         Ok(Log { parts: parts.into_iter().map(part).collect(), is_complete })
@@ -88,13 +89,13 @@ impl ClusterSteps<'_> {
     }
 }
 
-/// As much of a step's state as bears on its logs.
+/// The part of a step's state that decides whether its logs are complete.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Progress {
     UnfinishedAt(Instant),
     NeverRan,
     Ended(Timestamp),
-    /// EMR forgets a step only long after its end. The logs outlast that.
+    /// EMR no longer knows the step. That happens only long after the end, and the logs stay in S3.
     Forgotten,
 }
 

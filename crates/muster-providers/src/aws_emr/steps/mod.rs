@@ -12,8 +12,8 @@ use uuid::Uuid;
 
 use super::{
     Emr,
-    adapter_state::marked_in_full,
-    operations::Operation::*,
+    adapter_state::with_full_token,
+    operations::Operation,
     reads::CLOCK_SKEW,
     s3::Location,
     spec::{OnFailure, Step},
@@ -41,13 +41,13 @@ pub struct ClusterSteps<'a> {
 impl Steps for ClusterSteps<'_> {
     async fn submit(&self, limiter: &dyn RateLimiter, token: Uuid, step: &StepSpec) -> Result<String, Fault> {
         let step = Step {
-            name: marked_in_full(&step.name, token),
+            name: with_full_token(&step.name, token),
             // What follows a failure is the engine's to decide, and EMR takes nothing else beside other running steps.
             action_on_failure: OnFailure::Continue,
             hadoop_jar_step: program::of(step, self.aws.signer.region()),
         };
         let request = self.aws.emr.add_job_flow_steps().job_flow_id(&self.cluster).steps(wire::step(&step, &step.name));
-        let reply = self.aws.through(limiter).call(AddJobFlowSteps, request.send()).await?;
+        let reply = self.aws.through(limiter).call(Operation::AddJobFlowSteps, request.send()).await?;
         let id = reply.step_ids().first().cloned();
         id.ok_or_else(|| Fault::new(FaultClass::OutcomeUnknown, "EMR answered without a step id."))
     }
@@ -70,10 +70,10 @@ impl Steps for ClusterSteps<'_> {
     }
 
     async fn cancel(&self, limiter: &dyn RateLimiter, provider_id: &str) -> Result<(), Fault> {
-        // The gentler option signals only EMR's runner, and leaves it to that to stop the program.
+        // The other option only interrupts EMR's runner, and relies on the runner to stop the program.
         let request = self.aws.emr.cancel_steps().cluster_id(&self.cluster).step_ids(provider_id);
         let request = request.step_cancellation_option(sdk::StepCancellationOption::TerminateProcess);
-        let refusal = match self.aws.through(limiter).call(CancelSteps, request.send()).await {
+        let refusal = match self.aws.through(limiter).call(Operation::CancelSteps, request.send()).await {
             Ok(reply) => match reply.cancel_steps_info_list().first() {
                 Some(answer) if answer.status == Some(sdk::CancelStepsRequestStatus::Failed) => Fault::permanent(
                     format!("EMR will not cancel the step. {}", answer.reason().unwrap_or("It gave no reason.")),
@@ -84,8 +84,8 @@ impl Steps for ClusterSteps<'_> {
             Err(fault) => return Err(fault),
         };
         let step = self.describe(limiter, provider_id).await?;
-        let is_moot = step.state.has_ended() || step.provider_state == sdk::StepState::CancelPending.as_str();
-        if is_moot { Ok(()) } else { Err(refusal) }
+        let needs_no_cancel = step.state.has_ended() || step.provider_state == sdk::StepState::CancelPending.as_str();
+        if needs_no_cancel { Ok(()) } else { Err(refusal) }
     }
 
     async fn log(&self, limiter: &dyn RateLimiter, log_uri: &str, stream: &str) -> Result<Log, Fault> {
@@ -101,7 +101,7 @@ impl Steps for ClusterSteps<'_> {
 impl ClusterSteps<'_> {
     async fn describe(&self, limiter: &dyn RateLimiter, id: &str) -> Result<StepReport, Fault> {
         let request = self.aws.emr.describe_step().cluster_id(&self.cluster).step_id(id);
-        let step = self.aws.through(limiter).call(DescribeStep, request.send()).await?.step;
+        let step = self.aws.through(limiter).call(Operation::DescribeStep, request.send()).await?.step;
         let step =
             step.ok_or_else(|| Fault::new(FaultClass::Transient, "EMR answered without describing the step."))?;
         let report = status::report(id, step.name(), step.status());
@@ -118,7 +118,7 @@ impl ClusterSteps<'_> {
         let (mut steps, mut marker) = (Vec::new(), None);
         loop {
             let request = self.aws.emr.list_steps().cluster_id(&self.cluster).set_marker(marker);
-            let page = self.aws.through(limiter).call(ListSteps, request.send()).await?;
+            let page = self.aws.through(limiter).call(Operation::ListSteps, request.send()).await?;
             steps.extend(page.steps().iter().filter_map(|it| Some(status::report(it.id()?, it.name(), it.status()))));
             marker = page.marker.filter(|marker| !marker.is_empty());
             if marker.is_none() || enough(&steps) {

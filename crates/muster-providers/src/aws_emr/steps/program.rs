@@ -1,4 +1,4 @@
-//! From a step to what EMR starts: a JAR and its arguments. No shell lies between them and the program.
+//! From a step to the JAR and arguments that EMR starts. No shell is involved, so nothing needs quoting.
 
 use muster_core::model::{StepSpec, StepType, Tags};
 

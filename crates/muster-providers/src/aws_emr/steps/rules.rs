@@ -27,7 +27,7 @@ pub fn check(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
     }
 }
 
-/// Whether the primary node has somewhere to look. It knows its own runner by name.
+/// Whether the primary node can find the file. `command-runner.jar` is installed on every cluster.
 fn is_locatable(file: &str) -> bool {
     ["/", "file:/", "hdfs:/"].iter().any(|start| file.starts_with(start))
         || file.contains("://")
@@ -47,8 +47,10 @@ fn cluster(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
     };
     // EMR takes the step anyway. Another application, an image or a bootstrap action may bring what it needs.
     if let Some(application) = needed.filter(|application| !has(application)) {
-        findings
-            .warn("type", format!("needs {application}, which `spec.applications` does not list; it may well fail"));
+        findings.warn(
+            "type",
+            format!("needs {application}, which `spec.applications` does not list; the step is likely to fail"),
+        );
     }
     if step.timeout.is_some() && release_of(&spec.release_label).is_some_and(|release| release < (5, 28)) {
         findings.error("timeout", "needs emr-5.28.0 or later, since older releases cannot stop a running step");

@@ -1,11 +1,11 @@
-//! A step as EMR describes it, in Muster's words.
+//! A step as EMR describes it, converted to a step report.
 
 use aws_sdk_emr::{primitives::DateTime, types as sdk};
 use muster_core::model::{StepState, Timestamp};
 
 use crate::{
     StepReport,
-    aws_emr::adapter_state::{token_in, unmarked},
+    aws_emr::adapter_state::{token_in, without_token},
 };
 
 /// All but the `log_uri`, which follows from the cluster.
@@ -20,13 +20,13 @@ pub fn report(id: &str, label: Option<&str>, status: Option<&sdk::StepStatus>) -
         "COMPLETED" => StepState::Succeeded,
         "CANCELLED" => StepState::Cancelled,
         "FAILED" | "INTERRUPTED" => StepState::Failed,
-        // CANCEL_PENDING, or a state that this adapter has not heard of: it is not over.
+        // CANCEL_PENDING, or an unknown state. Neither means that the step has ended.
         _ if started_at.is_some() => StepState::Running,
         _ => StepState::Pending,
     };
     StepReport {
         provider_id: id.into(),
-        name: unmarked(label).unwrap_or(label).into(),
+        name: without_token(label).unwrap_or(label).into(),
         token: token_in(label),
         state,
         provider_state: word.into(),
@@ -47,7 +47,7 @@ fn reason(status: &sdk::StepStatus) -> Option<String> {
     ];
     let mut parts: Vec<&str> = parts.into_iter().flatten().map(str::trim).filter(|part| !part.is_empty()).collect();
     parts.dedup();
-    // EMR's way to say that it has nothing to say.
+    // "Unknown Error" is EMR's placeholder, and adds nothing to a real reason.
     if parts.len() > 1 {
         parts.retain(|part| !part.starts_with("Unknown Error"));
     }

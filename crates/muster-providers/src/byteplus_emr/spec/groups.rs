@@ -2,7 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use muster_core::model::{Secret, annotations::*};
+use muster_core::model::{
+    Secret,
+    annotations::{in_place, machine, replace, unconfirmed, unordered},
+};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -65,9 +68,9 @@ impl Group {
 
     /// Cloud Control documents defaults for data disks but insists on the values, and takes a disk type in any case.
     pub fn normalise_disks(&mut self) {
-        respell(&mut self.system_disk.volume_type);
+        normalise_volume_type(&mut self.system_disk.volume_type);
         for disks in &mut self.data_disks {
-            respell(&mut disks.volume_type);
+            normalise_volume_type(&mut disks.volume_type);
             disks.size.get_or_insert(DEFAULT_DISK_GB);
             disks.count.get_or_insert(DEFAULT_DATA_DISKS);
         }
@@ -116,7 +119,7 @@ pub const VOLUME_TYPES: &[&str] = &[
     "LOCAL_SSD_SRIOV",
 ];
 
-pub fn respell(volume_type: &mut Option<String>) {
+pub fn normalise_volume_type(volume_type: &mut Option<String>) {
     if let Some(given) = volume_type
         && let Some(known) = VOLUME_TYPES.iter().find(|known| known.eq_ignore_ascii_case(given))
     {

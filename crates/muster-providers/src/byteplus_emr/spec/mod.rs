@@ -4,12 +4,12 @@ mod groups;
 mod software;
 
 pub use groups::*;
-use muster_core::model::annotations::*;
+use muster_core::model::annotations::{basic, in_place, region, replace, unconfirmed, unordered};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub use software::*;
 
 use crate::choices;
+pub use software::*;
 
 pub const DEFAULT_PROJECT: &str = "default";
 

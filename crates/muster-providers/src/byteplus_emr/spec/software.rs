@@ -1,6 +1,6 @@
 //! Application settings, the placement of components, and bootstrap scripts.
 
-use muster_core::model::annotations::*;
+use muster_core::model::annotations::unordered;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::{GOOGLE_TOKEN_URL, key::SigningKey};
 
-/// A credentials file of Google's. It is a map, since Google adds fields as it likes.
+/// One of Google's credentials files. A map, because Google adds fields over time.
 pub type KeyFile = BTreeMap<String, Value>;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -63,7 +63,8 @@ impl Credentials {
         if let Err(Issue { path: field, message }) = SigningKey::read(key) {
             return findings.error(path::field("credentials.key", &field), message);
         }
-        // Muster never goes where a key says. One that says something else is not what it seems, or would not work.
+        // Muster never calls the `token_uri` of a key. A key with another address is forged or meant for another
+        // endpoint, so it is refused.
         let own = super::token_url(endpoint);
         let known = [GOOGLE_TOKEN_URL, "https://accounts.google.com/o/oauth2/token", &own];
         if text(key, "token_uri").is_some_and(|uri| !known.contains(&uri)) {

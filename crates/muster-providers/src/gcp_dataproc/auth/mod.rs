@@ -36,7 +36,7 @@ enum Source {
 pub struct Tokens {
     credentials: Credentials,
     endpoint: Option<String>,
-    /// With the time to renew it. Held during a renewal, so that many jobs make one request.
+    /// The token and the time to renew it. The lock is held during a renewal, so that many jobs make one request.
     cached: Mutex<Option<(String, Instant)>>,
 }
 
@@ -122,8 +122,8 @@ async fn ask(http: &Http, request: RequestBuilder) -> Result<Value, Fault> {
     let error = &reply.json["error"];
     let provider_code = error.as_str().or(error["status"].as_str());
     let code = provider_code.unwrap_or(reply.status.as_str());
-    let said = reply.json["error_description"].as_str().or(error["message"].as_str()).unwrap_or("no reason given");
-    let message = format!("Google gave no access token ({code}): {said}");
+    let reason = reply.json["error_description"].as_str().or(error["message"].as_str()).unwrap_or("no reason given");
+    let message = format!("Google gave no access token ({code}): {reason}");
     let is_transient = reply.status.is_server_error() || reply.status.as_u16() == 429;
     let fault = if is_transient { Fault::new(FaultClass::Transient, message) } else { refused(message) };
     Err(with_code(fault, provider_code))

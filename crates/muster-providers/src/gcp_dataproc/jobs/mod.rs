@@ -74,7 +74,8 @@ impl Jobs<'_> {
         }
     }
 
-    /// Someone else's id may have passed to a job of another cluster. One with a token is never used again.
+    /// Another client's job id can be used again on another cluster, so the job must be on this one. An id with
+    /// Muster's token is never used again.
     async fn job(&self, limiter: &dyn RateLimiter, id: &str) -> Result<Option<Job>, Fault> {
         let (uuid, request) = (self.handle.id()?, || self.dataproc.request(Method::GET, &self.path(&format!("/{id}"))));
         let job = unless_gone(parsed::<Job>(self.dataproc.read(limiter, JOB_READS, request).await?))?;
@@ -119,10 +120,11 @@ impl Jobs<'_> {
 #[async_trait]
 impl Steps for Jobs<'_> {
     async fn submit(&self, limiter: &dyn RateLimiter, token: Uuid, step: &StepSpec) -> Result<String, Fault> {
-        // A job is placed by the cluster's name alone, so look at who has that name now.
+        // Dataproc places a job by the cluster's name alone, so check that the name still belongs to this cluster.
         let cluster = self.dataproc.cluster(limiter, &self.handle).await.map_err(without_effect)?;
         match self.post(limiter, ":submit", request::body(token, step, &cluster), errors::of_submit).await {
-            // The id holds the token: a job that has it is our own first try, whose `requestId` is forgotten.
+            // The job's id contains the token. If the id is taken, the job is Muster's first try, whose `requestId`
+            // Dataproc has forgotten.
             Err(fault) if !errors::is_name_taken(&fault) => Err(fault),
             _ => Ok(request::job_id(token, &step.name)),
         }
@@ -151,8 +153,8 @@ impl Steps for Jobs<'_> {
             return Ok(());
         }
         match self.post(limiter, &format!("/{provider_id}:cancel"), json!({}), errors::of_reply).await {
-            // It has ended meanwhile, or is in SETUP_DONE, through which Dataproc takes no cancel.
-            Err(fault) if errors::is_untimely(&fault) => match self.needs_stopping(limiter, provider_id).await? {
+            // The job has ended meanwhile, or is in SETUP_DONE, where Dataproc refuses a cancel.
+            Err(fault) if errors::is_wrong_state(&fault) => match self.needs_stopping(limiter, provider_id).await? {
                 true => Err(Fault::new(FaultClass::Transient, "Dataproc stops a job only once it has been set up.")),
                 false => Ok(()),
             },

@@ -1,7 +1,7 @@
 //! A job's output in Cloud Storage.
 //!
-//! It is a series of objects, `<uri>.000000000` and up. The newest grows until the next appears, and an empty one
-//! marks the end.
+//! The output is a series of objects, `<uri>.000000000` and up. The newest object grows until the next appears, and an
+//! empty object marks the end.
 
 use futures::{StreamExt, stream};
 use muster_core::model::{Fault, FaultClass};
@@ -74,7 +74,7 @@ impl Dataproc {
         let request = match part.is_gzip {
             // Otherwise Google unpacks the object, and ignores the range.
             true => self.http.client.get(url).header(ACCEPT_ENCODING, "gzip").header(RANGE, format!("bytes={offset}-")),
-            // It may have grown since it was listed.
+            // The object may have grown since it was listed, so the range ends at the listed size.
             false => self.http.client.get(url).header(RANGE, format!("bytes={offset}-{}", part.size - 1)),
         };
         let request = self.signed_in(request).await?;
@@ -100,7 +100,7 @@ pub fn job_id_in(uri: &str) -> Option<&str> {
     Some(from_cluster_on.split_once("/jobs/")?.1.split_once('/')?.0)
 }
 
-/// The parts up to the mark of the end, or to a gap, behind which text would not stay in its place.
+/// The parts up to the empty end marker, or up to a missing part. Text after a gap would move once the gap is filled.
 fn series(bucket: &str, stem: &str, objects: Vec<Object>) -> Result<Log, Fault> {
     let mut parts = Vec::new();
     for object in objects {
@@ -119,15 +119,15 @@ fn series(bucket: &str, stem: &str, objects: Vec<Object>) -> Result<Log, Fault> 
 
 /// A bucket that is closed to the account says nothing about its right to run clusters.
 fn refusal(reply: &Reply, permission: &str, bucket: &str) -> Fault {
-    let said = reply.json["error"]["message"].as_str();
-    let fault = match (reply.status, said) {
+    let reason = reply.json["error"]["message"].as_str();
+    let fault = match (reply.status, reason) {
         (StatusCode::FORBIDDEN, _) => Fault::permanent(format!(
             "Reading the log takes the permission {permission} on the bucket {bucket}. Cloud Storage says: {}",
-            said.unwrap_or("Forbidden.")
+            reason.unwrap_or("Forbidden.")
         ))
         .with_hint("Grant the account the role Storage Object Viewer on that bucket."),
-        (StatusCode::NOT_FOUND, Some(said)) => {
-            Fault::permanent(format!("The log is no longer in the bucket {bucket}. Cloud Storage says: {said}"))
+        (StatusCode::NOT_FOUND, Some(reason)) => {
+            Fault::permanent(format!("The log is no longer in the bucket {bucket}. Cloud Storage says: {reason}"))
         }
         _ => errors::of_reply(reply),
     };

@@ -21,7 +21,7 @@ const DRIVER_CORES: u32 = 2;
 /// What may stand before a variable, as it does on Hive's command line.
 const DEFINE: [&str; 3] = ["-d", "--define", "--hivevar"];
 
-/// It has no `scheduling`, which is what would let Dataproc run a failed job again.
+/// The body has no `scheduling`, so that Dataproc never runs a failed job again.
 pub fn body(token: Uuid, step: &StepSpec, cluster: &Cluster) -> Value {
     let has_driver_nodes = cluster.machines().is_some_and(|config| !config.auxiliary_node_groups.is_empty());
     let (sort, program) = program(step);

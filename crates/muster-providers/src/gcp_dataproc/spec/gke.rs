@@ -1,6 +1,9 @@
 //! Virtual clusters, which run on the node pools of a GKE cluster.
 
-use muster_core::model::{MAX_GROUP_NODES, Tags, annotations::*};
+use muster_core::model::{
+    MAX_GROUP_NODES, Tags,
+    annotations::{properties, unordered},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,9 @@
 //! What all machines of a cluster share.
 
-use muster_core::model::{Tags, annotations::*};
+use muster_core::model::{
+    Tags,
+    annotations::{properties, unordered},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -7,7 +7,10 @@ mod nodes;
 mod services;
 mod spellings;
 
-use muster_core::model::{Tags, annotations::*};
+use muster_core::model::{
+    Tags,
+    annotations::{basic, in_place, local, region, unconfirmed},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -70,7 +73,7 @@ pub struct ClusterConfig {
     /// Scripts that every node runs, in order, once it is set up.
     #[serde(default)]
     pub initialization_actions: Vec<InitializationAction>,
-    /// Lets Dataproc size the primary and secondary workers by load. It then owns their counts.
+    /// Lets Dataproc size the primary and secondary workers by load. The policy then controls their counts.
     #[schemars(transform = in_place)]
     pub autoscaling_config: Option<Autoscaling>,
     /// Timers after which Dataproc deletes the cluster.

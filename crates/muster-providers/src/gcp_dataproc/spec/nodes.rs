@@ -1,6 +1,9 @@
 //! Masters, workers, auxiliary groups and their hardware.
 
-use muster_core::model::{MAX_GROUP_NODES, annotations::*};
+use muster_core::model::{
+    MAX_GROUP_NODES,
+    annotations::{basic, in_place, machine, unconfirmed, unordered},
+};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
@@ -75,7 +78,7 @@ pub struct Flexibility {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Selection {
-    /// Machine types that are equally welcome.
+    /// Machine types that are equally acceptable.
     #[serde(default)]
     #[schemars(transform = unordered, transform = machine)]
     pub machine_types: Vec<String>,
@@ -117,7 +120,7 @@ pub struct AuxiliaryNodes {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Disks {
-    /// The sort of boot disk, such as `pd-standard`, `pd-balanced` or `pd-ssd`.
+    /// The type of boot disk, such as `pd-standard`, `pd-balanced` or `pd-ssd`.
     #[schemars(pattern("^(pd|hyperdisk)-[a-z-]+$"), extend("x-expected" = "a disk type such as pd-balanced"))]
     pub boot_disk_type: Option<String>,
     /// The size of the boot disk, in GB.

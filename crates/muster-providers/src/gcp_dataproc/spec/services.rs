@@ -1,6 +1,9 @@
 //! Software, timers, security, and the services that a cluster is tied to.
 
-use muster_core::model::{Tags, annotations::*};
+use muster_core::model::{
+    Tags,
+    annotations::{basic, properties, unordered},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -12,7 +12,7 @@ impl Spec {
         self.name.get_or_insert_with(|| context.name.clone());
         self.region.get_or_insert_with(|| context.region.clone());
         self.project.take_if(|project| context.identity.as_ref() == Some(project));
-        self.graceful_decommission_timeout.iter_mut().for_each(respell_duration);
+        self.graceful_decommission_timeout.iter_mut().for_each(normalise_duration);
 
         if let Some(on_gke) = self.virtual_cluster_config.as_mut().and_then(|it| it.kubernetes_cluster_config.as_mut())
         {
@@ -33,7 +33,7 @@ impl Spec {
             software.optional_components.iter_mut().for_each(|component| component.make_ascii_uppercase());
         }
         if let Some(timers) = &mut config.lifecycle_config {
-            timers.idle_delete_ttl.iter_mut().for_each(respell_duration);
+            timers.idle_delete_ttl.iter_mut().for_each(normalise_duration);
             timers.auto_delete_time = timers.auto_delete_time.as_deref().map(in_utc);
         }
     }
@@ -44,13 +44,13 @@ pub fn seconds(duration: &str) -> Option<f64> {
     HumanDuration::try_from(duration.to_owned()).ok().map(|span| span.0.as_secs_f64()).or_else(fractional)
 }
 
-fn respell_duration(duration: &mut String) {
+fn normalise_duration(duration: &mut String) {
     if let Some(seconds) = seconds(duration) {
         *duration = format!("{seconds}s");
     }
 }
 
-/// What is not a time stays as it is, for the rules to name.
+/// Text that is not a time is returned unchanged, so that the rules can report it.
 pub fn in_utc(time: &str) -> String {
     DateTime::parse_from_rfc3339(time.trim())
         .map_or_else(|_| time.to_owned(), |time| time.to_utc().to_rfc3339_opts(SecondsFormat::AutoSi, true))

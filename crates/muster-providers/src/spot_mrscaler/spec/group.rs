@@ -3,7 +3,7 @@
 use muster_core::model::{Billing, Count, GroupSpec};
 use serde::{Deserialize, Serialize};
 
-use super::*;
+use super::{ActionType, Lifecycle, ScalingPolicy, ScheduledTask, Spec, Strategy, Unit, Volume, number};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -36,12 +36,12 @@ pub struct Group<'a> {
 impl Role {
     pub const ALL: [Self; 3] = [Self::Master, Self::Core, Self::Task];
 
-    /// Its key under `instanceGroups`.
+    /// The group's key under `instanceGroups`.
     pub fn key(self) -> String {
         format!("{self}Group")
     }
 
-    /// The key of its scaling policies in a scaler. Masters have none.
+    /// The key of the group's scaling policies in a scaler. Masters have none.
     pub fn scaling_key(self) -> Option<&'static str> {
         match self {
             Self::Master => None,
@@ -50,12 +50,12 @@ impl Role {
         }
     }
 
-    /// The name of one of its fields in a spec.
+    /// The name of one of the group's fields in a spec.
     pub fn field(self, name: &str) -> String {
         format!("{self}_{name}")
     }
 
-    /// The path of one of its fields in a document.
+    /// The path of one of the group's fields in a document.
     pub fn path(self, field: &str) -> String {
         format!("spec.{}", self.field(field))
     }
@@ -138,7 +138,8 @@ impl Group<'_> {
         !self.up.is_empty() || !self.down.is_empty()
     }
 
-    /// Policies stay within the group's maximum, but they and the schedule can move that, or set a size beyond it.
+    /// The largest size that the group can reach. Policies stay within the maximum, but a policy or a schedule can also
+    /// raise the maximum or set a size above it.
     fn ceiling(&self, schedule: &[ScheduledTask]) -> Option<u32> {
         let updates = self.up.iter().chain(self.down).filter(|it| it.action_type == Some(ActionType::UpdateCapacity));
         let by_policy = updates.flat_map(|policy| [&policy.target, &policy.minimum, &policy.maximum]).map(number);

@@ -4,7 +4,10 @@ mod group;
 mod parts;
 mod policies;
 
-use muster_core::model::{MAX_GROUP_NODES, annotations::*};
+use muster_core::model::{
+    MAX_GROUP_NODES,
+    annotations::{basic, in_place, local, region, unconfirmed, unordered},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +19,7 @@ pub struct Spec {
     /// The name in the Spot console. The document's name unless set.
     #[schemars(length(max = 256), transform = in_place)]
     pub name: Option<String>,
-    /// A note in the Spot console. Muster appends a mark, by which it finds the scaler after a lost answer.
+    /// A note in the Spot console. Muster appends a marker, by which it finds the scaler after a lost answer.
     #[schemars(transform = in_place)]
     pub description: Option<String>,
     /// The AWS region. The account's unless set; it cannot change later.
@@ -25,7 +28,7 @@ pub struct Spec {
     /// `new` builds an EMR cluster, `clone` builds a copy of one, and `wrap` adds task nodes to one that runs.
     #[schemars(transform = basic, extend("examples" = ["new"]))]
     pub strategy: Strategy,
-    /// The EMR cluster to clone or wrap. It stays its owner's.
+    /// The EMR cluster to clone or wrap. Muster never terminates that cluster.
     #[schemars(pattern("^j-[A-Za-z0-9]{1,40}$"), extend("x-expected" = "an EMR cluster id such as j-1A2B3C4D5E6F7"))]
     pub cluster_id: Option<String>,
     /// Whether the id of the EMR cluster shows as the output `output_cluster_id`.
@@ -78,10 +81,10 @@ pub struct Spec {
     /// The size of the core group. Unless set, its minimum, and at least 1.
     #[schemars(range(max = MAX_GROUP_NODES), transform = in_place, transform = basic, extend("examples" = [2]))]
     pub core_desired_capacity: Option<u32>,
-    /// The least that the core group may shrink to.
+    /// The smallest size of the core group.
     #[schemars(range(max = MAX_GROUP_NODES), transform = in_place, extend("default" = 0))]
     pub core_min_size: Option<u32>,
-    /// The most that the core group may grow to. Unless set, it follows the size.
+    /// The largest size of the core group. Unless set, it follows the size.
     #[schemars(range(max = MAX_GROUP_NODES), transform = in_place)]
     pub core_max_size: Option<u32>,
     /// Whether those three numbers count machines, or add up `instance_weights`.
@@ -94,11 +97,11 @@ pub struct Spec {
     /// Whether core nodes get bandwidth of their own to those disks.
     #[schemars(transform = in_place, transform = unconfirmed)]
     pub core_ebs_optimized: Option<bool>,
-    /// CloudWatch rules by which Spot grows the core group. They then own its size.
+    /// CloudWatch rules by which Spot grows the core group. These rules then control the size.
     #[serde(default)]
     #[schemars(transform = in_place, transform = unconfirmed, extend("x-key" = "policy_name"))]
     pub core_scaling_up_policies: Vec<ScalingPolicy>,
-    /// CloudWatch rules by which Spot shrinks the core group. They then own its size.
+    /// CloudWatch rules by which Spot shrinks the core group. These rules then control the size.
     #[serde(default)]
     #[schemars(transform = in_place, transform = unconfirmed, extend("x-key" = "policy_name"))]
     pub core_scaling_down_policies: Vec<ScalingPolicy>,
@@ -113,10 +116,10 @@ pub struct Spec {
     /// The size of the task group. Unless set, its minimum.
     #[schemars(range(max = MAX_GROUP_NODES), transform = in_place, transform = basic, extend("examples" = [2]))]
     pub task_desired_capacity: Option<u32>,
-    /// The least that the task group may shrink to.
+    /// The smallest size of the task group.
     #[schemars(range(max = MAX_GROUP_NODES), transform = in_place, extend("default" = 0))]
     pub task_min_size: Option<u32>,
-    /// The most that the task group may grow to. Unless set, it follows the size.
+    /// The largest size of the task group. Unless set, it follows the size.
     #[schemars(range(max = MAX_GROUP_NODES), transform = in_place)]
     pub task_max_size: Option<u32>,
     /// Whether those three numbers count machines, or add up `instance_weights`.
@@ -129,11 +132,11 @@ pub struct Spec {
     /// Whether task nodes get bandwidth of their own to those disks.
     #[schemars(transform = in_place, transform = unconfirmed)]
     pub task_ebs_optimized: Option<bool>,
-    /// CloudWatch rules by which Spot grows the task group. They then own its size.
+    /// CloudWatch rules by which Spot grows the task group. These rules then control the size.
     #[serde(default)]
     #[schemars(transform = in_place, extend("x-key" = "policy_name"))]
     pub task_scaling_up_policies: Vec<ScalingPolicy>,
-    /// CloudWatch rules by which Spot shrinks the task group. They then own its size.
+    /// CloudWatch rules by which Spot shrinks the task group. These rules then control the size.
     #[serde(default)]
     #[schemars(transform = in_place, extend("x-key" = "policy_name"))]
     pub task_scaling_down_policies: Vec<ScalingPolicy>,
@@ -150,16 +153,16 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(transform = in_place)]
     pub termination_policies: Vec<TerminationPolicy>,
-    /// What Spot does when the machines of a new cluster are slow to come.
+    /// What Spot does when the machines of a new cluster take too long to start.
     #[schemars(transform = in_place)]
     pub provisioning_timeout: Option<ProvisioningTimeout>,
     /// How often Spot starts over after that timeout. Needs the action `terminateAndRetry`.
     #[schemars(range(max = 5), extend("default" = 0))]
     pub retries: Option<u32>,
-    /// Off, EMR ends the cluster as soon as it has no step left to run.
+    /// When false, EMR ends the cluster as soon as it has no step left to run.
     #[schemars(extend("default" = true))]
     pub keep_job_flow_alive: Option<bool>,
-    /// On, neither Muster nor anyone else can terminate the cluster.
+    /// When true, neither Muster nor anyone else can terminate the cluster.
     #[schemars(transform = in_place, extend("default" = false))]
     pub termination_protected: Option<bool>,
 

@@ -1,4 +1,4 @@
-//! The small objects and words of a spec.
+//! The small objects and enums of a spec.
 
 use muster_core::model::annotations::unordered;
 use schemars::{JsonSchema, Schema};

@@ -29,7 +29,7 @@ pub struct ScalingPolicy {
     /// The metric to watch.
     #[schemars(extend("examples" = ["AppsPending"]))]
     pub metric_name: String,
-    /// Narrows the metric down, by name and value.
+    /// Filters the metric, by name and value.
     #[serde(default)]
     pub dimensions: Tags,
     /// How the samples of a period become one number.
@@ -47,7 +47,7 @@ pub struct ScalingPolicy {
     /// For how many periods in a row the comparison must hold.
     #[schemars(range(min = 1))]
     pub evaluation_periods: Option<u32>,
-    /// How many seconds the policy rests after it has acted.
+    /// How many seconds the policy waits after it has acted.
     #[schemars(transform = unconfirmed)]
     pub cooldown: Option<u32>,
     /// What the policy does. `setMinTarget` is for growing, and `setMaxTarget` for shrinking.
@@ -81,7 +81,7 @@ pub struct ScheduledTask {
     pub task_type: TaskType,
     /// The group that it happens to.
     pub instance_group_type: ScheduledGroup,
-    /// Off, the entry is kept but does nothing.
+    /// When false, the entry is kept but does nothing.
     #[schemars(extend("default" = true))]
     pub is_enabled: Option<bool>,
     /// The size to set.
@@ -128,7 +128,7 @@ pub struct Statement {
 }
 
 impl ActionType {
-    /// The numbers of a policy that this action reads. It needs at least one of them.
+    /// The fields of a policy that this action reads. The action needs at least one of them.
     pub fn reads(self) -> &'static [&'static str] {
         match self {
             Self::Adjustment | Self::Percentage => &["adjustment"],

@@ -89,28 +89,28 @@ pub fn removed(mut spec: Value, cluster: &Cluster, is_in_other_project: bool) ->
     if spec["cluster_config"]["gce_cluster_config"]["subnetwork"].is_string() {
         take(&mut spec, "/cluster_config/gce_cluster_config", "network");
     }
-    sift(&mut spec, cluster);
+    drop_defaults(&mut spec, cluster);
     pruned(spec)
 }
 
-fn sift(value: &mut Value, cluster: &Cluster) {
+fn drop_defaults(value: &mut Value, cluster: &Cluster) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| sift(item, cluster)),
+        Value::Array(items) => items.iter_mut().for_each(|item| drop_defaults(item, cluster)),
         Value::Object(fields) => {
-            fields.retain(|field, value| !is_filling(field, value, cluster));
+            fields.retain(|field, value| !is_default(field, value, cluster));
             for (field, value) in fields {
                 match (field.as_str(), value) {
                     ("labels", Value::Object(labels)) => {
                         labels.retain(|key, _| !key.starts_with("goog-") && reserved_key_fault(key).is_none())
                     }
-                    ("override_properties", Value::Object(properties)) => sift_properties(properties, cluster),
+                    ("override_properties", Value::Object(properties)) => drop_default_properties(properties, cluster),
                     ("properties", Value::Object(properties)) => {
                         // On GKE nothing is derived from machines, so what Spark is given is the user's.
                         properties.retain(|key, value| !key.contains(".outputOnly.") && !names(cluster, value))
                     }
                     ("service_account_scopes", scopes) => *scopes = chosen_scopes(items(scopes)),
                     ("metadata" | "component_version", _) => {}
-                    (_, value) => sift(value, cluster),
+                    (_, value) => drop_defaults(value, cluster),
                 }
             }
         }
@@ -118,7 +118,7 @@ fn sift(value: &mut Value, cluster: &Cluster) {
     }
 }
 
-fn is_filling(field: &str, value: &Value, cluster: &Cluster) -> bool {
+fn is_default(field: &str, value: &Value, cluster: &Cluster) -> bool {
     let text = value.as_str().unwrap_or_default();
     match field {
         "staging_bucket" => is_generated_bucket(text, "staging"),
@@ -140,7 +140,7 @@ fn is_filling(field: &str, value: &Value, cluster: &Cluster) -> bool {
     }
 }
 
-/// They are called `dataproc-staging-REGION-…`.
+/// Dataproc's own buckets are called `dataproc-staging-REGION-…`.
 fn is_generated_bucket(name: &str, purpose: &str) -> bool {
     let rest = name.strip_prefix(&format!("dataproc-{purpose}-")).unwrap_or_default();
     let words: Vec<&str> = rest.split('-').collect();
@@ -152,14 +152,14 @@ fn is_shielded_by_default(cluster: &Cluster) -> bool {
     version >= Some("2.1")
 }
 
-fn sift_properties(properties: &mut Map<String, Value>, cluster: &Cluster) {
+fn drop_default_properties(properties: &mut Map<String, Value>, cluster: &Cluster) {
     properties.retain(|key, value| {
         let is_stock = STOCK_PROPERTIES.iter().any(|(name, stock)| key == name && value == stock);
         !is_stock && !is_derived(key) && !names(cluster, value)
     });
 }
 
-/// An overhead is set by hand, although its key starts as that of a derived size does.
+/// Users set `…memoryOverhead` themselves, although the key starts like that of a derived memory size.
 fn is_derived(key: &str) -> bool {
     DERIVED_PROPERTIES.iter().any(|start| key.starts_with(start)) && !key.contains("Overhead")
 }

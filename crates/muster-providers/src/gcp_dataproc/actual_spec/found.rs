@@ -8,7 +8,10 @@ use super::items;
 use crate::gcp_dataproc::{
     adapter_state::Address,
     replies::{Cluster, Config, Instances},
-    spec::*,
+    spec::{
+        AuxiliaryServices, Gateway, Metastore, Metric, Preemptibility, Reservation, Security, Selection, in_utc,
+        seconds, short_name,
+    },
     wire::{pruned, recased},
 };
 

@@ -1,14 +1,14 @@
-//! What a scaler has that a document read from it lacks.
+//! The settings of an adopted scaler that its spec leaves out, as notes for the user.
 
 use muster_core::model::{Issue, Tags, path};
 use serde_json::Value;
 
 use crate::{
     DesiredSpec,
-    spot_mrscaler::{marks, replies::Summary, spec::Spec, wire},
+    spot_mrscaler::{markers, replies::Summary, spec::Spec, wire},
 };
 
-/// What Spot adds to a scaler, and what does not go back as it came.
+/// The fields that Spot adds to a scaler, and those that Muster sends in another form than Spot returns.
 const NOT_COMPARED: &[&str] =
     &["id", "createdAt", "updatedAt", "description", "compute.tags", "compute.instanceGroups.coreGroup.target"];
 
@@ -19,7 +19,7 @@ pub fn between(scaler: &Value, spec: Option<Spec>) -> Vec<Issue> {
     let gap = |at, what| Issue::new(at, format!("a document cannot hold {what}, so a replacement would lack it"));
     let settings = lacking(scaler, &remade, "").into_iter().map(|place| gap("spec", format!("Spot's `{place}`")));
     let kept = Summary::of(&remade).tags();
-    let tags = marks::user_tags(&Summary::of(scaler)).into_keys().filter(|key| !kept.contains_key(key));
+    let tags = markers::user_tags(&Summary::of(scaler)).into_keys().filter(|key| !kept.contains_key(key));
     settings.chain(tags.map(|key| gap("spec.tags", format!("the tag `{key}`")))).collect()
 }
 
@@ -36,13 +36,13 @@ fn lacking(scaler: &Value, remade: &Value, at: &str) -> Vec<String> {
             let has_more = |(index, policy): &(usize, &Value)| count(policy) > count(&remade[*index]);
             policies.iter().enumerate().filter(has_more).map(|(index, _)| format!("{at}[{index}].dimensions")).collect()
         }
-        _ if remade.is_null() && !is_filler(scaler) => vec![at.into()],
+        _ if remade.is_null() && !is_placeholder(scaler) => vec![at.into()],
         _ => Vec::new(),
     }
 }
 
 /// What Spot writes where nothing was set.
-fn is_filler(value: &Value) -> bool {
+fn is_placeholder(value: &Value) -> bool {
     value.is_null() || *value == false || *value == 0 || *value == "" || value.as_array().is_some_and(Vec::is_empty)
 }
 

@@ -1,4 +1,4 @@
-//! A pool in the words of a spec. Pure.
+//! A pool, converted to the form of a spec.
 
 use muster_core::model::{Issue, REDACTED, Tags, reserved_key_fault};
 use serde_json::{Map, Value, json};
@@ -6,11 +6,11 @@ use serde_json::{Map, Value, json};
 use super::{
     encoding,
     live::{Pool, each, entries, given, taint_parts},
-    spec::*,
+    spec::{ANY_ZONE, Machine, Runtime, Spec, Volume},
     tags,
     wire::{self, MAX_PODS, POSTINSTALL, PREINSTALL},
 };
-use crate::{ActualSpec, DesiredSpec, reading::as_declared};
+use crate::{ActualSpec, DesiredSpec, actual_spec::as_declared};
 
 /// The keys of labels and taints that CCE and Kubernetes manage start with one of these.
 const SYSTEM_PREFIXES: [&str; 3] = ["cce.cloud.com", "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/"];
@@ -32,7 +32,7 @@ const UNCOPIED_PARAMS: [&str; 10] = [
 pub fn read(pool: &Pool, desired: Option<&DesiredSpec<Spec>>) -> ActualSpec {
     let declared = desired.map(|desired| &desired.spec);
     let parts = [placement(pool, declared), login(pool), setup(pool, declared), scaling(pool, declared)];
-    let mut spec: Map<_, _> = parts.into_iter().chain([markings(pool, declared)]).flatten().collect();
+    let mut spec: Map<_, _> = parts.into_iter().chain([labels_taints_and_tags(pool, declared)]).flatten().collect();
     if declared.is_none() {
         spec.retain(|field, value| !is_default(field, value));
     }
@@ -48,8 +48,8 @@ pub fn read(pool: &Pool, desired: Option<&DesiredSpec<Spec>>) -> ActualSpec {
 
 type Fields = Vec<(String, Value)>;
 
-/// Without the fields that CCE does not tell.
-fn told<const N: usize>(fields: [(&str, Option<Value>); N]) -> Fields {
+/// Leaves out the fields that CCE does not report.
+fn reported<const N: usize>(fields: [(&str, Option<Value>); N]) -> Fields {
     fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }
 
@@ -78,7 +78,7 @@ fn placement(pool: &Pool, declared: Option<&Spec>) -> Fields {
     let disks: Vec<_> = disks.map(|(at, disk)| volume(disk, declared.and_then(|it| it.data_volumes.get(at)))).collect();
     let root = Some(&template["rootVolume"]).filter(|disk| disk.is_object());
     let subnet = &template["nodeNicSpec"]["primaryNic"]["subnetId"];
-    told([
+    reported([
         ("name", Some(json!(pool.name))),
         ("region", Some(json!(pool.region))),
         ("cluster_id", Some(json!(pool.cluster_id))),
@@ -108,11 +108,14 @@ fn volume(found: &Value, declared: Option<&Volume>) -> Value {
 fn login(pool: &Pool) -> Fields {
     let login = &pool.template()["login"];
     let key_pair = given(&login["sshKey"]);
-    let is_told = key_pair.is_some() || login["userPassword"].is_object();
-    told([("key_pair", is_told.then(|| json!(key_pair))), ("password", key_pair.is_none().then(|| REDACTED.into()))])
+    let is_reported = key_pair.is_some() || login["userPassword"].is_object();
+    reported([
+        ("key_pair", is_reported.then(|| json!(key_pair))),
+        ("password", key_pair.is_none().then(|| REDACTED.into())),
+    ])
 }
 
-/// What goes into `extendParam`. CCE may hide any of it, so nothing there counts as unset.
+/// The settings in `extendParam`. CCE may hide any of them, so a missing one does not count as unset.
 fn setup(pool: &Pool, declared: Option<&Spec>) -> Fields {
     let found = &pool.template()["extendParam"];
     let script = |key| given(&found[key]).and_then(encoding::decoded_text).map(Value::from);
@@ -120,7 +123,7 @@ fn setup(pool: &Pool, declared: Option<&Spec>) -> Fields {
     if declared.is_none() {
         others.retain(|key, _| ![MAX_PODS, PREINSTALL, POSTINSTALL].contains(&key.as_str()));
     }
-    told([
+    reported([
         ("max_pods", found[MAX_PODS].as_u64().filter(|pods| *pods > 0).map(Value::from)),
         ("preinstall", script(PREINSTALL)),
         ("postinstall", script(POSTINSTALL)),
@@ -128,7 +131,7 @@ fn setup(pool: &Pool, declared: Option<&Spec>) -> Fields {
     ])
 }
 
-/// Free-form settings as text. A declared one stands unless CCE shows another value for it.
+/// Free-form settings as text. A declared value is kept unless CCE shows a different one.
 fn params(found: &Value, declared: Option<&Tags>) -> Tags {
     let shown =
         entries(found).filter(|(key, _)| !UNCOPIED_PARAMS.contains(&key.as_str())).filter_map(|(key, value)| {
@@ -146,9 +149,10 @@ fn params(found: &Value, declared: Option<&Tags>) -> Tags {
 
 fn scaling(pool: &Pool, declared: Option<&Spec>) -> Fields {
     let setting = |name: &str| pool.autoscaling.get(name).cloned();
-    // Whoever turned the autoscaler on, the count is its business. Only a spec that starts from nothing needs one.
+    // While the autoscaler is on, the count is not drift. Only a spec written from scratch, for adoption, needs a
+    // count.
     let has_count = declared.is_none() || setting("enable") != Some(true.into());
-    told([
+    reported([
         ("initial_node_count", has_count.then(|| pool.requested.into())),
         ("scale_enable", setting("enable")),
         ("min_node_count", setting("minNodeCount")),
@@ -158,8 +162,9 @@ fn scaling(pool: &Pool, declared: Option<&Spec>) -> Fields {
     ])
 }
 
-fn markings(pool: &Pool, declared: Option<&Spec>) -> Fields {
-    // Beside a spec, what it does not name is not compared, and what it names is the user's whatever its key.
+fn labels_taints_and_tags(pool: &Pool, declared: Option<&Spec>) -> Fields {
+    // With a declared spec no key is filtered: undeclared keys are not compared, and a declared key is the user's even
+    // with a system prefix.
     let is_users = |key: &str| declared.is_some() || !SYSTEM_PREFIXES.iter().any(|prefix| key.starts_with(prefix));
     let labels: Map<_, _> =
         pool.labels.iter().filter(|(key, _)| is_users(key)).map(|(key, value)| (key.clone(), json!(value))).collect();
@@ -168,7 +173,7 @@ fn markings(pool: &Pool, declared: Option<&Spec>) -> Fields {
     );
     let room = if declared.is_some() { usize::MAX } else { tags::ROOM };
     let tags: Map<_, _> = users_tags(pool).take(room).map(|(key, value)| (key.clone(), json!(value))).collect();
-    told([("labels", Some(labels.into())), ("taints", Some(taints.collect())), ("tags", Some(tags.into()))])
+    reported([("labels", Some(labels.into())), ("taints", Some(taints.collect())), ("tags", Some(tags.into()))])
 }
 
 fn users_tags(pool: &Pool) -> impl Iterator<Item = (&String, &String)> {

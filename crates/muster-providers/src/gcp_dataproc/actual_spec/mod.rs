@@ -1,15 +1,15 @@
 //! A cluster read back as a spec, for drift and for adoption.
 
-mod fillings;
+mod defaults;
+mod equivalence;
 mod found;
 mod gaps;
-mod rewording;
 
+pub use equivalence::means_the_same;
 use muster_core::{
     model::{Issue, REDACTED},
     schema::{redact, restore, shape_of},
 };
-pub use rewording::means_the_same;
 use serde_json::{Value, json};
 
 use super::{
@@ -27,8 +27,8 @@ pub fn read(live: &Live, adapter_state: &AdapterState, declared: Option<&Desired
     let (spec, gaps) = match declared {
         Some(desired) => (beside(&desired.spec, found, cluster), gaps::beyond_any_spec(cluster)),
         None => {
-            let gaps = [secrets, gaps::untold(cluster), gaps::beyond_any_spec(cluster)];
-            (fillings::removed(found, cluster, live.is_in_other_project), gaps.into_iter().flatten().collect())
+            let gaps = [secrets, gaps::unreported(cluster), gaps::beyond_any_spec(cluster)];
+            (defaults::removed(found, cluster, live.is_in_other_project), gaps.into_iter().flatten().collect())
         }
     };
     ActualSpec {
@@ -39,9 +39,9 @@ pub fn read(live: &Live, adapter_state: &AdapterState, declared: Option<&Desired
     }
 }
 
-/// `found` as it is compared with `declared`: in the same words, and without the counts that Dataproc has chosen.
+/// `found`, ready to compare with `declared`: in the same spelling, and without the counts that Dataproc has chosen.
 fn beside(declared: &Spec, found: Value, cluster: &Cluster) -> Value {
-    let mut spec = rewording::undone(found, &json!(declared));
+    let mut spec = equivalence::in_declared_form(found, &json!(declared));
     let size = cluster.size_of(WORKER).unwrap_or_default();
     let asked = declared.group(WORKER).map_or(0, |group| group.size);
     let has_settled = declared.min_workers().is_some_and(|least| (least..asked).contains(&size));
@@ -51,7 +51,8 @@ fn beside(declared: &Spec, found: Value, cluster: &Cluster) -> Value {
     if cluster.policy().is_some() {
         take(&mut spec, "/cluster_config/preemptible_worker_config", "num_instances");
     }
-    // The minimum counted only for the create. It follows a size below it, since no valid spec has that.
+    // The minimum applies only to the create, so it cannot drift. It is lowered to the size where a valid spec needs
+    // that.
     take(&mut spec, "/cluster_config/worker_config", "min_num_instances");
     if let Some(workers) = spec.pointer_mut("/cluster_config/worker_config")
         && cluster.policy().is_none()

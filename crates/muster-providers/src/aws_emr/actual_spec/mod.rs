@@ -1,7 +1,7 @@
 //! From EMR's description of a cluster back to a spec.
 //!
-//! Each function takes what was found and what was declared. Where EMR does not tell a value, or has only reworded
-//! it, the declared one comes back, so that it cannot differ.
+//! Each function takes the found value and the declared value. Where EMR does not report a value, or only spells it
+//! differently, the function returns the declared value, so that no drift shows.
 
 mod fleets;
 mod gaps;
@@ -19,10 +19,19 @@ use muster_core::{
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{adapter_state::AdapterState, live::Live, pool::LivePool, spec::*, wire::split_ids};
+use super::{
+    adapter_state::AdapterState,
+    live::Live,
+    pool::LivePool,
+    spec::{
+        AutoTermination, BootstrapAction, Configuration, Configurations, Ec2Attributes, Kerberos, NodeRole,
+        PlacementGroup, Pool, ScaleDown, Size, Spec,
+    },
+    wire::split_ids,
+};
 use crate::{
     ActualSpec, DesiredSpec,
-    reading::{as_declared, tags_as_found},
+    actual_spec::{as_declared, tags_as_found},
 };
 
 pub use self::machines::hardware;
@@ -51,7 +60,7 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn spec(&self) -> Spec {
         let (cluster, inspection) = (&self.live.cluster, self.live.inspection.as_ref());
-        let said = self.declared.cloned().unwrap_or_default();
+        let written = self.declared.cloned().unwrap_or_default();
         let three_masters = self.pool(NodeRole::Master).is_some_and(|master| master.requested.total() == 3);
         let keeps_alive = cluster.auto_terminate.map(|ends| !ends).filter(|_| !three_masters);
         let scale_down = cluster.scale_down_behavior().and_then(parsed);
@@ -61,10 +70,10 @@ impl<'a> Reader<'a> {
 
         Spec {
             name: text(cluster.name()),
-            region: inspection.and_then(|inspection| inspection.region.clone()).or(said.region),
+            region: inspection.and_then(|inspection| inspection.region.clone()).or(written.region),
             release_label: cluster.release_label().unwrap_or_default().into(),
-            applications: applications(cluster, said.applications),
-            service_role: resource(cluster.service_role(), Some(&said.service_role)).unwrap_or_default(),
+            applications: applications(cluster, written.applications),
+            service_role: resource(cluster.service_role(), Some(&written.service_role)).unwrap_or_default(),
             ec2_attributes: cluster.ec2_instance_attributes().and_then(|ec2| self.ec2_attributes(ec2)),
             master_instance_group: self.master_group(),
             core_instance_group: self.core_group(),
@@ -73,41 +82,45 @@ impl<'a> Reader<'a> {
             core_instance_fleet: self.fleet(NodeRole::Core),
             task_instance_fleet: self.fleet(NodeRole::Task),
             managed_scaling_policy: self.managed_scaling(),
-            autoscaling_role: resource(cluster.auto_scaling_role(), said.autoscaling_role.as_deref()),
-            scale_down_behavior: setting(scale_down, said.scale_down_behavior, ScaleDown::AtTaskCompletion),
+            autoscaling_role: resource(cluster.auto_scaling_role(), written.autoscaling_role.as_deref()),
+            scale_down_behavior: setting(scale_down, written.scale_down_behavior, ScaleDown::AtTaskCompletion),
             auto_termination_policy: match self.live.idle_timeout {
                 Some(seconds) => seconds.map(|seconds| AutoTermination { idle_timeout: Some(seconds) }),
-                None => said.auto_termination_policy,
+                None => written.auto_termination_policy,
             },
-            keep_job_flow_alive_when_no_steps: setting(keeps_alive, said.keep_job_flow_alive_when_no_steps, true),
-            termination_protection: setting(cluster.termination_protected, said.termination_protection, three_masters),
+            keep_job_flow_alive_when_no_steps: setting(keeps_alive, written.keep_job_flow_alive_when_no_steps, true),
+            termination_protection: setting(
+                cluster.termination_protected,
+                written.termination_protection,
+                three_masters,
+            ),
             unhealthy_node_replacement: setting(
                 cluster.unhealthy_node_replacement,
-                said.unhealthy_node_replacement,
+                written.unhealthy_node_replacement,
                 false,
             ),
-            step_concurrency_level: setting(cluster.step_concurrency_level, said.step_concurrency_level, 1),
+            step_concurrency_level: setting(cluster.step_concurrency_level, written.step_concurrency_level, 1),
             bootstrap_actions: match inspection {
                 Some(inspection) => inspection.bootstrap_actions.iter().filter_map(bootstrap_action).collect(),
-                None => said.bootstrap_actions,
+                None => written.bootstrap_actions,
             },
             configurations_json: as_field(configurations(
                 cluster.configurations.as_deref(),
-                said.configurations_json.as_deref().map_or(&[], Vec::as_slice),
+                written.configurations_json.as_deref().map_or(&[], Vec::as_slice),
             )),
-            log_uri: reworded(log_uri.as_deref(), said.log_uri.as_deref(), same_folder),
+            log_uri: reworded(log_uri.as_deref(), written.log_uri.as_deref(), same_folder),
             log_encryption_kms_key_id: resource(
                 cluster.log_encryption_kms_key_id(),
-                said.log_encryption_kms_key_id.as_deref(),
+                written.log_encryption_kms_key_id.as_deref(),
             ),
             custom_ami_id: text(cluster.custom_ami_id()),
-            ebs_root_volume_size: cluster.ebs_root_volume_size.or(said.ebs_root_volume_size),
+            ebs_root_volume_size: cluster.ebs_root_volume_size.or(written.ebs_root_volume_size),
             placement_group_configs: cluster.placement_groups().iter().filter_map(placement_group).collect(),
             security_configuration: text(cluster.security_configuration()),
-            kerberos_attributes: cluster.kerberos_attributes().and_then(|it| kerberos(it, said.kerberos_attributes)),
+            kerberos_attributes: cluster.kerberos_attributes().and_then(|it| kerberos(it, written.kerberos_attributes)),
             tags,
             // Steps are history, AWS ignores visibility, and the rest never comes back.
-            ..said
+            ..written
         }
     }
 
@@ -115,7 +128,7 @@ impl<'a> Reader<'a> {
         self.live.pools.iter().find(|pool| pool.role == role)
     }
 
-    /// What EMR was asked for, unless one of its autoscalers did the asking.
+    /// The size requested at EMR. Where an autoscaler sets the size, the declared size instead, so that no drift shows.
     fn size(&self, live: &LivePool, declared: Option<&Pool>) -> Size {
         let managed = live.role != NodeRole::Master && self.managed_scaling().is_some();
         let autoscaled = managed || live.attached_policy().is_some();
@@ -123,39 +136,39 @@ impl<'a> Reader<'a> {
     }
 
     fn ec2_attributes(&self, ec2: &sdk::Ec2InstanceAttributes) -> Option<Ec2Attributes> {
-        let said = self.declared.and_then(|spec| spec.ec2_attributes.clone()).unwrap_or_default();
-        // EMR fills these in, and does not tell its own groups from a user's.
+        let written = self.declared.and_then(|spec| spec.ec2_attributes.clone()).unwrap_or_default();
+        // EMR creates these security groups if none are given, and reports its own in the same way as a user's.
         let managed = |found: Option<&str>, declared: Option<String>| declared.and(text(found));
         let additional = |found: &[String], declared: Option<String>| {
             reworded(Some(&found.join(",")), declared.as_deref(), same_ids)
         };
         let offered = ec2.requested_ec2_subnet_ids();
-        let had_choice = offered.len() > 1 && said.subnet_id.is_none();
+        let had_choice = offered.len() > 1 && written.subnet_id.is_none();
         let chosen = text(ec2.ec2_subnet_id()).or_else(|| offered.first().cloned());
         Some(Ec2Attributes {
-            instance_profile: resource(ec2.iam_instance_profile(), Some(&said.instance_profile))?,
+            instance_profile: resource(ec2.iam_instance_profile(), Some(&written.instance_profile))?,
             subnet_id: chosen.filter(|_| !had_choice),
             subnet_ids: if had_choice { offered.to_vec() } else { Vec::new() },
             key_name: text(ec2.ec2_key_name()),
             emr_managed_master_security_group: managed(
                 ec2.emr_managed_master_security_group(),
-                said.emr_managed_master_security_group,
+                written.emr_managed_master_security_group,
             ),
             emr_managed_slave_security_group: managed(
                 ec2.emr_managed_slave_security_group(),
-                said.emr_managed_slave_security_group,
+                written.emr_managed_slave_security_group,
             ),
             service_access_security_group: managed(
                 ec2.service_access_security_group(),
-                said.service_access_security_group,
+                written.service_access_security_group,
             ),
             additional_master_security_groups: additional(
                 ec2.additional_master_security_groups(),
-                said.additional_master_security_groups,
+                written.additional_master_security_groups,
             ),
             additional_slave_security_groups: additional(
                 ec2.additional_slave_security_groups(),
-                said.additional_slave_security_groups,
+                written.additional_slave_security_groups,
             ),
         })
     }
@@ -208,12 +221,12 @@ pub fn are_same_configurations(found: &[sdk::Configuration], declared: &[Configu
 fn configurations(found: Option<&[sdk::Configuration]>, declared: &[Configuration]) -> Vec<Configuration> {
     let Some(found) = found else { return declared.to_vec() };
     let read = |file: &sdk::Configuration| {
-        let said = declared.iter().find(|said| said.classification.as_deref() == file.classification());
+        let written = declared.iter().find(|written| written.classification.as_deref() == file.classification());
         let unmasked = |(key, value): (&String, &String)| {
-            let value = if is_masked(value) { said?.properties.get(key)? } else { value };
+            let value = if is_masked(value) { written?.properties.get(key)? } else { value };
             Some((key.clone(), value.clone()))
         };
-        let sections = said.map_or(&[][..], |said| &said.configurations);
+        let sections = written.map_or(&[][..], |written| &written.configurations);
         Configuration {
             classification: text(file.classification()),
             properties: file.properties().into_iter().flatten().filter_map(unmasked).collect::<Tags>(),
@@ -232,7 +245,7 @@ fn is_masked(value: &str) -> bool {
     value.len() > 3 && value.bytes().all(|byte| byte == b'*')
 }
 
-/// A value that EMR may not tell, and that goes without saying when it is `usual`.
+/// The found value, or the declared one if EMR reports none. An undeclared value that equals `usual` is left out.
 fn setting<T: PartialEq>(found: Option<T>, declared: Option<T>, usual: T) -> Option<T> {
     found.filter(|found| declared.is_some() || *found != usual).or(declared)
 }
@@ -279,7 +292,7 @@ fn text(found: Option<&str>) -> Option<String> {
     found.filter(|text| !text.is_empty()).map(Into::into)
 }
 
-/// One of EMR's words as the spec's type for it, unless the spec has no such word.
+/// Parses one of EMR's enum values into the spec's type. `None` if the spec has no such value.
 fn parsed<T: DeserializeOwned>(word: impl AsRef<str>) -> Option<T> {
     serde_json::from_value(word.as_ref().into()).ok()
 }

@@ -8,7 +8,8 @@ use crate::spot_mrscaler::{
     spec::{Capacity, Role, Spec},
 };
 
-/// The numbers that one policy or scheduled task names. Whatever it names, it may move the size.
+/// The numbers that one policy or scheduled task sets. Any policy or task may change the size, whichever numbers it
+/// sets.
 struct Mover {
     minimum: Option<u32>,
     target: Option<u32>,
@@ -35,7 +36,8 @@ fn movers(scaler: &Value, role: Role) -> impl Iterator<Item = Mover> {
     by_policy.chain(by_schedule)
 }
 
-/// Leaves out what a policy or schedule moves: one that Spot has now, or a declared one that it had until lately.
+/// Leaves out the numbers that a policy or schedule changes, so that they do not show as drift. Declared policies count
+/// too, since Spot may have had them until recently.
 pub fn without_moved(mut fields: Fields, spec: &Spec, [scaler, sent]: [&Value; 2]) -> Fields {
     let declared = json!(spec);
     for group in spec.groups() {
@@ -43,7 +45,7 @@ pub fn without_moved(mut fields: Fields, spec: &Spec, [scaler, sent]: [&Value; 2
         let movers: Vec<_> = movers(scaler, role).chain(movers(sent, role)).collect();
         let Some(live) = settings::capacity(scaler, role).filter(|_| !movers.is_empty()) else { continue };
 
-        // A limit may give way to a size beyond it.
+        // Spot may move a limit to make room for a size outside it.
         let moves_minimum = |it: &Mover| it.minimum.is_some() || it.target.is_some_and(|size| size < asked.minimum);
         let moves_maximum = |it: &Mover| it.maximum.is_some() || it.target.is_some_and(|size| size > asked.maximum);
         let is_stated = |bound| !declared[role.field(bound)].is_null();
@@ -65,7 +67,7 @@ pub fn without_moved(mut fields: Fields, spec: &Spec, [scaler, sent]: [&Value; 2
     fields
 }
 
-/// Leaves out the limits that merely follow the size. In a document they would stand in the way of every `scale`.
+/// Leaves out the limits that only equal the size. In a document such limits would block every `scale`.
 pub fn without_implied_bounds(mut fields: Fields, scaler: &Value) -> Fields {
     for role in Role::ALL.into_iter().filter(|role| policies(scaler, *role).next().is_none()) {
         let Some(capacity) = settings::capacity(scaler, role) else { continue };

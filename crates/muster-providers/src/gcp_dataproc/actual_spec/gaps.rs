@@ -1,4 +1,4 @@
-//! What a reading leaves out, for someone who adopts the cluster.
+//! The settings of an adopted cluster that its spec leaves out, as notes for the user.
 
 use muster_core::model::Issue;
 use serde_json::Value;
@@ -9,8 +9,8 @@ use crate::gcp_dataproc::{
     spec::{CONFIG, SECONDARY, Security},
 };
 
-/// What Dataproc does not return, or not in a way that tells it from its own.
-pub fn untold(cluster: &Cluster) -> Vec<Issue> {
+/// The settings that Dataproc does not return, or returns mixed with its own defaults.
+pub fn unreported(cluster: &Cluster) -> Vec<Issue> {
     if cluster.machines().is_none() {
         let at = "spec.virtual_cluster_config.kubernetes_cluster_config.gke_cluster_config.node_pool_targets";
         return vec![Issue::new(at, "Dataproc does not return `node_pool_config`")];
@@ -56,6 +56,6 @@ pub fn beyond_any_spec(cluster: &Cluster) -> Vec<Issue> {
         ("attached disks", any_group(|group| group["diskConfig"]["attachedDiskConfigs"].is_array())),
         ("provisioned disk speeds", any_group(|group| !group["diskConfig"]["bootDiskProvisionedIops"].is_null())),
     ];
-    let gap = |what| Issue::new(CONFIG, format!("has no field for {what}, which a replacement would go without"));
+    let gap = |what| Issue::new(CONFIG, format!("has no field for {what}, which a replacement would not have"));
     settings.into_iter().filter(|(_, is_set)| *is_set).map(|(what, _)| gap(what)).collect()
 }

@@ -1,4 +1,4 @@
-//! A cluster and its node groups in the words of a spec.
+//! A cluster and its node groups, converted to the form of a spec.
 
 use std::ops::RangeInclusive;
 
@@ -9,52 +9,56 @@ use serde_json::{Value, json};
 use super::{
     live::Live,
     replies::{Cluster, NodeGroup},
-    spec::*,
+    spec::{
+        ChargeType, DATA_DISKS, DEFAULT_PROJECT, DISK_GB, DataDisks, DeployMode, Group, GroupType, HistoryServerMode,
+        Spec, Subscription, SystemDisk, normalise_volume_type,
+    },
     tags,
 };
-use crate::{ActualSpec, DesiredSpec, reading::as_declared};
+use crate::{ActualSpec, DesiredSpec, actual_spec::as_declared};
 
 const GROUPS: &str = "spec.node_group_attributes";
 
 pub fn read(live: &Live, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
     let Some(cluster) = &live.cluster else { return ActualSpec::default() };
     let (spec, live_tags) = (declared.map(|desired| &desired.spec), cluster.tags());
-    let (told, node_defaults) = (&cluster.properties, &cluster.properties["NodeAttribute"]);
+    let (reported, node_defaults) = (&cluster.properties, &cluster.properties["NodeAttribute"]);
     let found = json!({
-        "cluster_name": text(&told["ClusterName"]),
+        "cluster_name": text(&reported["ClusterName"]),
         "region": live.region,
-        "cluster_type": loosely(spec.map(|spec| &*spec.cluster_type), &told["ClusterType"]),
-        "release_version": text(&told["ReleaseVersion"]),
+        "cluster_type": loosely(spec.map(|spec| &*spec.cluster_type), &reported["ClusterType"]),
+        "release_version": text(&reported["ReleaseVersion"]),
         "application_names": applications(cluster, spec),
-        "charge_type": word::<ChargeType>(&told["ChargeType"]),
+        "charge_type": word::<ChargeType>(&reported["ChargeType"]),
         "charge_pre_config": subscription(cluster, spec),
-        "vpc_id": text(&told["VpcId"]),
-        "security_group_id": text(&told["SecurityGroupId"]),
+        "vpc_id": text(&reported["VpcId"]),
+        "security_group_id": text(&reported["SecurityGroupId"]),
         "node_attribute": {
             "zone_id": text(&node_defaults["ZoneId"]),
             "ecs_iam_role": text(&node_defaults["EcsIamRole"]),
         },
         "node_group_attributes": lists_groups(live).then(|| groups(live, cluster, spec)),
-        "deploy_mode": word::<DeployMode>(&told["DeployMode"]),
-        "security_mode": loosely(spec.and_then(|spec| spec.security_mode.as_deref()), &told["SecurityMode"]),
-        "history_server_mode": word::<HistoryServerMode>(&told["HistoryServerMode"]),
-        "project_name": text(&told["ProjectName"]).filter(|name| spec.is_some() || *name != DEFAULT_PROJECT),
+        "deploy_mode": word::<DeployMode>(&reported["DeployMode"]),
+        "security_mode": loosely(spec.and_then(|spec| spec.security_mode.as_deref()), &reported["SecurityMode"]),
+        "history_server_mode": word::<HistoryServerMode>(&reported["HistoryServerMode"]),
+        "project_name": text(&reported["ProjectName"]).filter(|name| spec.is_some() || *name != DEFAULT_PROJECT),
         "tags": tags::of_spec_as_found(&live_tags, declared),
     });
     ActualSpec {
-        spec: without_untold(found),
+        spec: without_unreported(found),
         tags: Some(declared.map(|desired| tags::labels_as_found(&live_tags, desired)).unwrap_or_default()),
         installation: cluster.installation(),
         gaps: gaps(live, cluster, spec),
     }
 }
 
-/// What is installed need not be what was asked for, so it stands in only where nothing is declared.
+/// BytePlus may install more than was asked for, so the installed list is used only where the spec declares none.
 fn applications<'a>(cluster: &'a Cluster, spec: Option<&Spec>) -> Option<Vec<&'a str>> {
     spec.is_none_or(|spec| spec.application_names.is_empty()).then(|| cluster.applications())
 }
 
-/// The period is write-only. The rest is read-only, so it need not follow a document, and is there even for `POST`.
+/// BytePlus never returns the period. The other terms are read-only, so they can differ from a document, and are
+/// present even for `POST`.
 fn subscription(cluster: &Cluster, spec: Option<&Spec>) -> Option<Subscription> {
     let terms = &cluster.properties["ChargePreConfig"];
     let renews = terms["AutoRenew"] == true;
@@ -77,7 +81,8 @@ fn groups(live: &Live, cluster: &Cluster, spec: Option<&Spec>) -> Vec<Value> {
     let declared = |actual: &NodeGroup| spec.and_then(|spec| spec.group(actual.name()));
     let mut all: Vec<_> = live.groups.iter().filter(|it| declared(it).is_some() || fits_a_document(it)).collect();
     all.sort_by_key(|actual| group_type(actual).map(|group_type| group_type as u8));
-    // Once the whole cluster has changed its billing, which is no drift, a group has no say in its own.
+    // A change of the whole cluster's billing is not drift, and moves every group with it. The groups' billing is then
+    // not compared.
     let billing_holds = spec.is_none_or(|spec| cluster.charge_type.as_deref() == Some(spec.charge_type.word()));
     all.into_iter().map(|actual| group(actual, cluster, declared(actual), billing_holds)).collect()
 }
@@ -91,10 +96,10 @@ fn fits_a_document(actual: &NodeGroup) -> bool {
 }
 
 fn group(actual: &NodeGroup, cluster: &Cluster, declared: Option<&Group>, billing_holds: bool) -> Value {
-    let told = &actual.properties;
-    let unless_implied = |name: &str, implied: &Value| match declared.is_none() && told[name] == *implied {
+    let reported = &actual.properties;
+    let unless_implied = |name: &str, implied: &Value| match declared.is_none() && reported[name] == *implied {
         true => &Value::Null,
-        false => &told[name],
+        false => &reported[name],
     };
     let charge_type = word::<ChargeType>(unless_implied("ChargeType", &cluster.properties["ChargeType"]));
     json!({
@@ -105,8 +110,8 @@ fn group(actual: &NodeGroup, cluster: &Cluster, declared: Option<&Group>, billin
         "subnet_ids": one_of(items(&actual.properties["SubnetIds"]), declared.map(|it| &*it.subnet_ids)),
         "zone_id": text(unless_implied("ZoneId", &cluster.properties["NodeAttribute"]["ZoneId"])),
         "system_disk": SystemDisk {
-            volume_type: volume_type(&told["SystemDisk"], declared.and_then(|it| it.system_disk.volume_type.as_deref())),
-            size: number(&told["SystemDisk"]["Size"], DISK_GB),
+            volume_type: volume_type(&reported["SystemDisk"], declared.and_then(|it| it.system_disk.volume_type.as_deref())),
+            size: number(&reported["SystemDisk"]["Size"], DISK_GB),
         },
         "data_disks": [data_disks(actual, declared.and_then(|it| it.data_disks.first()))],
         "charge_type": charge_type.filter(|_| billing_holds),
@@ -114,7 +119,7 @@ fn group(actual: &NodeGroup, cluster: &Cluster, declared: Option<&Group>, billin
     })
 }
 
-/// A document has room for one item. That is the declared one if BytePlus lists it among others.
+/// A document allows one item. The declared item is preferred if BytePlus lists it among others.
 fn one_of<'a>(found: &'a [Value], declared: Option<&'a [String]>) -> Option<[&'a str; 1]> {
     let is_found = |item: &&String| found.iter().filter_map(text).any(|other| other.eq_ignore_ascii_case(item));
     let kept = declared.unwrap_or_default().iter().find(is_found).map(String::as_str);
@@ -122,23 +127,23 @@ fn one_of<'a>(found: &'a [Value], declared: Option<&'a [String]>) -> Option<[&'a
 }
 
 fn data_disks(actual: &NodeGroup, declared: Option<&DataDisks>) -> DataDisks {
-    let told = match items(&actual.properties["DataDisks"]) {
+    let reported = match items(&actual.properties["DataDisks"]) {
         [only] => only,
         _ => &Value::Null,
     };
-    let volume_type = volume_type(told, declared.and_then(|disks| disks.volume_type.as_deref()));
+    let volume_type = volume_type(reported, declared.and_then(|disks| disks.volume_type.as_deref()));
     // Local disks come with the instance type, whatever was asked for.
     let is_chosen = !volume_type.as_ref().is_some_and(|name| name.starts_with("LOCAL_"));
     DataDisks {
         volume_type,
-        size: number(&told["Size"], DISK_GB).filter(|_| is_chosen),
-        count: number(&told["Count"], DATA_DISKS).filter(|_| is_chosen),
+        size: number(&reported["Size"], DISK_GB).filter(|_| is_chosen),
+        count: number(&reported["Count"], DATA_DISKS).filter(|_| is_chosen),
     }
 }
 
 fn volume_type(disk: &Value, declared: Option<&str>) -> Option<String> {
     let mut found = loosely(declared, &disk["VolumeType"]).map(str::to_owned);
-    respell(&mut found);
+    normalise_volume_type(&mut found);
     found
 }
 
@@ -188,14 +193,14 @@ fn number(value: &Value, allowed: RangeInclusive<u32>) -> Option<u32> {
     word(value).filter(|number| allowed.contains(number))
 }
 
-/// A `null` would say that a field is unset, while all that is known is that BytePlus did not tell.
-fn without_untold(value: Value) -> Value {
+/// A `null` would mean that the field is unset, but here it only means that BytePlus did not report the field.
+fn without_unreported(value: Value) -> Value {
     match value {
         Value::Object(fields) => {
-            let told = fields.into_iter().filter(|(_, value)| !value.is_null());
-            told.map(|(name, value)| (name, without_untold(value))).collect()
+            let reported = fields.into_iter().filter(|(_, value)| !value.is_null());
+            reported.map(|(name, value)| (name, without_unreported(value))).collect()
         }
-        Value::Array(items) => items.into_iter().map(without_untold).collect(),
+        Value::Array(items) => items.into_iter().map(without_unreported).collect(),
         scalar => scalar,
     }
 }

@@ -1,4 +1,4 @@
-//! What a provider's description of a cluster says in the words of a document.
+//! A provider's description of a cluster, converted to the form of a spec.
 
 use muster_core::model::{Issue, Tags};
 use serde_json::Value;
@@ -6,21 +6,23 @@ use serde_json::Value;
 /// Laid over a document to find drift, and taken whole to adopt a cluster that comes without one.
 #[derive(Debug, Clone, Default)]
 pub struct ActualSpec {
-    /// In the form of a resolved spec. A field that is absent is one the provider does not tell. One that is `null`,
-    /// or an empty list or map, is unset there. Where the provider has only reworded a declared value, the declared
-    /// wording stands. A secret is left out, or is `[redacted]` where no valid spec can do without it.
+    /// In the form of a resolved spec. An absent field is one that the provider does not report. A field that is
+    /// `null`, or an empty list or map, is unset at the provider. Where the provider only spells a declared value
+    /// differently, the declared spelling is kept. A secret is left out, or is `[redacted]` where a valid spec needs
+    /// the field.
     pub spec: Value,
-    /// The declared [`DesiredSpec::tags`](super::Wish) as they are at the provider. `None` where Muster cannot change them.
+    /// The declared [`tags`](crate::DesiredSpec::tags) as the provider has them. `None` where Muster cannot change
+    /// tags.
     pub tags: Option<Tags>,
-    /// The Muster installation that its tags name.
+    /// The Muster installation that the cluster's tags name.
     pub installation: Option<String>,
     /// What someone who adopts the cluster should know that `spec` leaves out.
     pub gaps: Vec<Issue>,
 }
 
-/// Those of `declared` that `live` still has, with its value where that is another.
+/// The declared tags that the cluster still has, with the cluster's values.
 ///
-/// `sent` gives a tag as the provider got it, or `None` if it never did: such a tag cannot have drifted.
+/// `sent` gives a tag as Muster sent it, or `None` for a tag that was never sent and so cannot have drifted.
 pub fn tags_as_found(declared: &Tags, live: &Tags, sent: impl Fn(&str, &str) -> Option<(String, String)>) -> Tags {
     let found = |(key, value): (&String, &String)| match sent(key, value) {
         Some((sent_key, sent_value)) if live.get(&sent_key) != Some(&sent_value) => {

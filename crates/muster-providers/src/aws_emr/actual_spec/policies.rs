@@ -3,7 +3,10 @@
 use aws_sdk_emr::types as sdk;
 
 use super::{Reader, parsed, reworded, setting, text};
-use crate::aws_emr::spec::*;
+use crate::aws_emr::spec::{
+    Adjustment, AdjustmentType, Alarm, AutoscalingPolicy, ComputeLimits, Constraints, Dimension, ManagedScaling, Rule,
+    RuleAction, ScalingStrategy, Statistic, Trigger,
+};
 
 /// The dimension by which EMR aims every alarm at its cluster.
 const CLUSTER_DIMENSION: &str = "JobFlowId";
@@ -16,7 +19,7 @@ impl Reader<'_> {
         let policy = answer.as_ref()?;
         let limits = policy.compute_limits()?;
         let strategy = policy.scaling_strategy().and_then(parsed).unwrap_or(ScalingStrategy::Default);
-        let said = declared.and_then(|policy| policy.scaling_strategy);
+        let written = declared.and_then(|policy| policy.scaling_strategy);
         Some(ManagedScaling {
             compute_limits: ComputeLimits {
                 unit_type: parsed(limits.unit_type()?)?,
@@ -25,7 +28,7 @@ impl Reader<'_> {
                 maximum_on_demand_capacity_units: limits.maximum_on_demand_capacity_units,
                 maximum_core_capacity_units: limits.maximum_core_capacity_units,
             },
-            scaling_strategy: setting(Some(strategy), said, ScalingStrategy::Default),
+            scaling_strategy: setting(Some(strategy), written, ScalingStrategy::Default),
             utilization_performance_index: policy
                 .utilization_performance_index
                 .filter(|_| strategy == ScalingStrategy::Advanced),
@@ -49,20 +52,20 @@ impl Reader<'_> {
 
     fn rule(&self, found: &sdk::ScalingRule, declared: Option<&Rule>) -> Option<Rule> {
         let change = found.action()?.simple_scaling_policy_configuration()?;
-        let said = declared.map(|rule| &rule.action.simple_scaling_policy_configuration);
+        let written = declared.map(|rule| &rule.action.simple_scaling_policy_configuration);
         let adjustment = Adjustment {
             adjustment_type: setting(
                 change.adjustment_type().and_then(parsed),
-                said.and_then(|said| said.adjustment_type),
+                written.and_then(|written| written.adjustment_type),
                 AdjustmentType::Change,
             ),
             scaling_adjustment: change.scaling_adjustment?,
-            cool_down: setting(change.cool_down, said.and_then(|said| said.cool_down), 0),
+            cool_down: setting(change.cool_down, written.and_then(|written| written.cool_down), 0),
         };
         // The market has no effect, so whether EMR keeps it does not matter.
         let market = declared.and_then(|rule| rule.action.market);
-        let said = declared.map(|rule| &rule.trigger.cloud_watch_alarm_definition);
-        let alarm = self.alarm(found.trigger()?.cloud_watch_alarm_definition()?, said)?;
+        let written = declared.map(|rule| &rule.trigger.cloud_watch_alarm_definition);
+        let alarm = self.alarm(found.trigger()?.cloud_watch_alarm_definition()?, written)?;
         Some(Rule {
             name: text(found.name())?,
             description: text(found.description()).or_else(|| declared?.description.clone()),
@@ -71,16 +74,21 @@ impl Reader<'_> {
         })
     }
 
-    fn alarm(&self, found: &sdk::CloudWatchAlarmDefinition, said: Option<&Alarm>) -> Option<Alarm> {
-        let (namespace, unit) = (said.and_then(|it| it.namespace.clone()), said.and_then(|it| it.unit.as_deref()));
+    fn alarm(&self, found: &sdk::CloudWatchAlarmDefinition, written: Option<&Alarm>) -> Option<Alarm> {
+        let (namespace, unit) =
+            (written.and_then(|it| it.namespace.clone()), written.and_then(|it| it.unit.as_deref()));
         let statistic = found.statistic().and_then(parsed);
         Some(Alarm {
             metric_name: text(found.metric_name())?,
             namespace: setting(text(found.namespace()), namespace, "AWS/ElasticMapReduce".into()),
-            dimensions: self.dimensions(found.dimensions(), said.map_or(&[], |said| &said.dimensions)),
-            statistic: setting(statistic, said.and_then(|said| said.statistic), Statistic::Average),
+            dimensions: self.dimensions(found.dimensions(), written.map_or(&[], |written| &written.dimensions)),
+            statistic: setting(statistic, written.and_then(|written| written.statistic), Statistic::Average),
             period: found.period?,
-            evaluation_periods: setting(found.evaluation_periods, said.and_then(|said| said.evaluation_periods), 1),
+            evaluation_periods: setting(
+                found.evaluation_periods,
+                written.and_then(|written| written.evaluation_periods),
+                1,
+            ),
             comparison_operator: parsed(found.comparison_operator()?)?,
             threshold: found.threshold?,
             unit: reworded(found.unit().map(sdk::Unit::as_str).or(unit), unit, str::eq_ignore_ascii_case),
@@ -91,11 +99,14 @@ impl Reader<'_> {
         let id = self.live.cluster.id().unwrap_or(CLUSTER_PLACEHOLDER);
         let same = |a: &str, b: &str| a.replace(id, CLUSTER_PLACEHOLDER) == b;
         let read = |dimension: &sdk::MetricDimension| {
-            let said = declared.iter().find(|said| said.key == dimension.key).and_then(|said| said.value.as_deref());
+            let written = declared
+                .iter()
+                .find(|written| written.key == dimension.key)
+                .and_then(|written| written.value.as_deref());
             let value = dimension.value().map(|value| value.replace(id, CLUSTER_PLACEHOLDER));
-            Dimension { key: dimension.key.clone(), value: reworded(value.as_deref(), said, same) }
+            Dimension { key: dimension.key.clone(), value: reworded(value.as_deref(), written, same) }
         };
-        let of_cluster = declared.iter().filter(|said| said.key.as_deref() == Some(CLUSTER_DIMENSION)).cloned();
+        let of_cluster = declared.iter().filter(|written| written.key.as_deref() == Some(CLUSTER_DIMENSION)).cloned();
         found.iter().filter(|it| it.key() != Some(CLUSTER_DIMENSION)).map(read).chain(of_cluster).collect()
     }
 }

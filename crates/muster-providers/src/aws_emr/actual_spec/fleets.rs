@@ -8,7 +8,10 @@ use super::{
     machines::{price, volumes},
     parsed, setting, text,
 };
-use crate::aws_emr::spec::*;
+use crate::aws_emr::spec::{
+    Configuration, Fleet, FleetType, Launch, MasterFleet, NodeRole, OnDemandLaunch, Pool, SpotLaunch, SpotStrategy,
+    TypeConfiguration,
+};
 
 impl Reader<'_> {
     pub(super) fn master_fleet(&self) -> Option<MasterFleet> {
@@ -40,20 +43,20 @@ impl Reader<'_> {
 
 fn fleet_type(found: &sdk::InstanceTypeSpecification, declared: &[FleetType]) -> Option<FleetType> {
     let instance_type = text(found.instance_type())?;
-    let said = declared.iter().find(|said| said.instance_type == instance_type);
-    let files: Vec<_> = said.iter().flat_map(|said| &said.configurations).map(Configuration::from).collect();
+    let written = declared.iter().find(|written| written.instance_type == instance_type);
+    let files: Vec<_> = written.iter().flat_map(|written| &written.configurations).map(Configuration::from).collect();
     let flat =
         |file: Configuration| TypeConfiguration { classification: file.classification, properties: file.properties };
     Some(FleetType {
-        weighted_capacity: setting(found.weighted_capacity, said.and_then(|said| said.weighted_capacity), 1),
+        weighted_capacity: setting(found.weighted_capacity, written.and_then(|written| written.weighted_capacity), 1),
         priority: found.priority,
-        bid_price: price(found.bid_price(), said.and_then(|said| said.bid_price.as_deref())),
+        bid_price: price(found.bid_price(), written.and_then(|written| written.bid_price.as_deref())),
         bid_price_as_percentage_of_on_demand_price: setting(
             found.bid_price_as_percentage_of_on_demand_price,
-            said.and_then(|said| said.bid_price_as_percentage_of_on_demand_price),
+            written.and_then(|written| written.bid_price_as_percentage_of_on_demand_price),
             100.0,
         ),
-        ebs_configs: volumes(found.ebs_block_devices(), &instance_type, said.map(|said| &*said.ebs_configs)),
+        ebs_configs: volumes(found.ebs_block_devices(), &instance_type, written.map(|written| &*written.ebs_configs)),
         configurations: configurations(found.configurations.as_deref(), &files).into_iter().map(flat).collect(),
         instance_type,
     })

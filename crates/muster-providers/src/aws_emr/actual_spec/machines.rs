@@ -3,23 +3,23 @@
 use aws_sdk_emr::types as sdk;
 
 use super::{parsed, reworded};
-use crate::aws_emr::spec::*;
+use crate::aws_emr::spec::{Hardware, Market, ON_DEMAND_PRICE, Volume, VolumeType};
 
 /// Equals `declared` if the group has all that this sets.
 pub fn hardware(group: &sdk::InstanceGroup, declared: Option<&Hardware>) -> Hardware {
     let instance_type = group.instance_type().unwrap_or_default();
     let market = group.market().and_then(parsed).unwrap_or(Market::OnDemand);
-    let bid_price = match declared.map(|said| said.bid_price.as_deref()) {
+    let bid_price = match declared.map(|written| written.bid_price.as_deref()) {
         Some(None) => None,
-        said => price(group.bid_price(), said.flatten()).filter(|_| market == Market::Spot),
+        written => price(group.bid_price(), written.flatten()).filter(|_| market == Market::Spot),
     };
     Hardware {
         instance_type: instance_type.into(),
         market,
         bid_price,
-        volumes: volumes(group.ebs_block_devices(), instance_type, declared.map(|said| &*said.volumes)),
+        volumes: volumes(group.ebs_block_devices(), instance_type, declared.map(|written| &*written.volumes)),
         ebs_optimized: match declared {
-            Some(said) => said.ebs_optimized.map(|said| group.ebs_optimized.unwrap_or(said)),
+            Some(written) => written.ebs_optimized.map(|written| group.ebs_optimized.unwrap_or(written)),
             None => group.ebs_optimized.filter(|on| *on),
         },
     }
@@ -36,7 +36,7 @@ pub fn price(found: Option<&str>, declared: Option<&str>) -> Option<String> {
 pub fn volumes(devices: &[sdk::EbsBlockDevice], instance_type: &str, declared: Option<&[Volume]>) -> Vec<Volume> {
     let disks: Vec<Volume> = devices.iter().filter_map(disk).collect();
     match declared {
-        Some(said) if said.is_empty() || disks.is_empty() || are_as_declared(&disks, said) => said.to_vec(),
+        Some(written) if written.is_empty() || disks.is_empty() || are_as_declared(&disks, written) => written.to_vec(),
         None if are_standard(&disks, instance_type) => Vec::new(),
         _ => {
             let counted = |alike: &[Volume]| Volume { volumes_per_instance: alike.len().try_into().ok(), ..alike[0] };
@@ -63,11 +63,11 @@ fn are_as_declared(disks: &[Volume], declared: &[Volume]) -> bool {
     // The more particular choose first, or one that any disk would do for could take theirs.
     wanted.sort_by_key(|volume| (volume.iops.is_none(), volume.throughput.is_none()));
     let mut free: Vec<&Volume> = disks.iter().collect();
-    let mut take = |said: &Volume| {
+    let mut take = |written: &Volume| {
         let fits = |disk: &&Volume| {
-            (disk.volume_type, disk.size) == (said.volume_type, said.size)
-                && agree(disk.iops, said.iops)
-                && agree(disk.throughput, said.throughput)
+            (disk.volume_type, disk.size) == (written.volume_type, written.size)
+                && agree(disk.iops, written.iops)
+                && agree(disk.throughput, written.throughput)
         };
         free.iter().position(fits).map(|index| free.swap_remove(index)).is_some()
     };

@@ -1,4 +1,5 @@
-//! What the adapter remembers about a pool, and the calls that it makes. Both are stored: keep them readable.
+//! What the adapter remembers about a pool, and the calls that it makes. Both are stored as JSON, so their serde names
+//! must not change.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -25,7 +26,7 @@ pub enum Call {
     Delete,
 }
 
-/// Only what is to change. CCE wants the whole pool, and the rest is read right before it is sent.
+/// Only the changed settings. CCE's update takes the whole pool, so the rest is read right before the call is sent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Edit {

@@ -3,7 +3,11 @@
 use muster_core::schema::JsonField;
 
 use super::{Reader, as_field, configurations, machines::hardware, text};
-use crate::aws_emr::{adoption, pool::LivePool, spec::*};
+use crate::aws_emr::{
+    adoption,
+    pool::LivePool,
+    spec::{CoreGroup, Market, MasterGroup, NodeRole, ON_DEMAND_PRICE, Pool, Spec, TaskGroup},
+};
 
 impl Reader<'_> {
     pub(super) fn master_group(&self) -> Option<MasterGroup> {
@@ -28,8 +32,8 @@ impl Reader<'_> {
         spec.task_instance_groups.iter().filter_map(|group| self.known_group(spec, group)).collect()
     }
 
-    /// The memo ties a group to its hardware, which cannot change. Nor can a group be deleted, so one that the memo
-    /// knows and EMR does not list is only late.
+    /// The adapter state ties a group to its hardware, which cannot change. EMR cannot delete a group either, so a
+    /// known group that EMR does not list yet is only a stale read.
     fn known_group(&self, spec: &Spec, declared: &TaskGroup) -> Option<TaskGroup> {
         let pool = spec.pool(&declared.name)?;
         self.adapter_state.group_for(&pool)?;

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::Fields;
 use crate::spot_mrscaler::{
-    marks,
+    markers,
     replies::Summary,
     settings::{self, list_of, number},
     spec::{Role, Strategy},
@@ -38,9 +38,9 @@ pub fn of(scaler: &Value) -> Fields {
     let application = |it: &Value| json!({"name": it["name"], "version": it["version"], "args": it["args"]});
     let weight = |it: &Value| json!({"instance_type": it["instanceType"], "weighted_capacity": it["weightedCapacity"]});
     let termination_policy = |it: &Value| json!({"statements": each(&it["statements"], comparison)});
-    let tags = marks::user_tags(&Summary::of(scaler)).into_iter().filter(|(_, value)| !value.trim().is_empty());
+    let tags = markers::user_tags(&Summary::of(scaler)).into_iter().filter(|(_, value)| !value.trim().is_empty());
     let reshaped = [
-        ("description", json!(marks::description(&Summary::of(scaler)))),
+        ("description", json!(markers::description(&Summary::of(scaler)))),
         ("applications", each(&compute["applications"], application)),
         ("availability_zones", each(&compute["availabilityZones"], zone)),
         ("instance_weights", each(&compute["instanceWeights"], weight)),

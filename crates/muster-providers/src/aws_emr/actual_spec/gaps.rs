@@ -1,4 +1,4 @@
-//! What someone who adopts a cluster should know that its spec leaves out.
+//! The settings of an adopted cluster that its spec leaves out, as notes for the user.
 
 use aws_sdk_emr::types as sdk;
 use muster_core::model::Issue;
@@ -14,11 +14,15 @@ impl Reader<'_> {
         let (live, unanswered) = (self.live, "could not be read from EMR; if the cluster has one, declare it");
         note(live.managed_scaling.is_none(), "spec.managed_scaling_policy", unanswered);
         note(live.idle_timeout.is_none(), "spec.auto_termination_policy", unanswered);
-        let unspoken = self.without_a_field().join(", ");
-        note(!unspoken.is_empty(), "spec", &format!("has no field for what a replacement would then lack: {unspoken}"));
+        let unsupported = self.without_a_field().join(", ");
+        note(
+            !unsupported.is_empty(),
+            "spec",
+            &format!("has no field for what a replacement would then lack: {unsupported}"),
+        );
 
         if let Some(spec) = self.declared {
-            note(!spec.steps.is_empty(), "spec.steps", "are taken to have run, and are not sent to this cluster");
+            note(!spec.steps.is_empty(), "spec.steps", "are assumed to have run, and are not sent to this cluster");
             note(
                 spec.managed_scaling_policy.is_none() && self.managed_scaling().is_some(),
                 "spec.managed_scaling_policy",

@@ -1,22 +1,22 @@
-//! Puts the declared wording back wherever Dataproc has only said the same in its own way.
+//! Restores the declared spelling of each value that Dataproc only spells differently, so that no drift shows.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use super::{fillings::own_scopes, items};
+use super::{defaults::own_scopes, items};
 use crate::{
+    actual_spec::as_declared,
     gcp_dataproc::spec::{in_utc, seconds, short_name},
-    reading::as_declared,
 };
 
-/// Their keys are the user's, and may look like any field.
+/// Maps whose keys the user chooses. Such a key must not be taken for a field of the same name.
 const MAPS: [&str; 5] = ["labels", "metadata", "override_properties", "properties", "component_version"];
 /// The fields by which the items of a list are told apart.
 const ITEM_NAMES: [&str; 4] = ["node_group_id", "node_pool", "accelerator_type", "metric_source"];
 
 /// `found`, with `null` for each declared setting that the cluster lacks.
-pub fn undone(found: Value, declared: &Value) -> Value {
+pub fn in_declared_form(found: Value, declared: &Value) -> Value {
     value("", found, declared)
 }
 
@@ -45,7 +45,7 @@ fn object(field: &str, mut found: Map<String, Value>, declared: &Map<String, Val
     for (name, ours) in declared {
         let theirs = found.entry(name).or_insert(Value::Null);
         *theirs = match field {
-            // Google writes these as it sees fit.
+            // Google may overwrite its own labels at any time, which is not drift.
             "labels" if name.starts_with("goog-") => ours.clone(),
             _ => value(if MAPS.contains(&field) { field } else { name }, theirs.take(), ours),
         };
@@ -89,7 +89,7 @@ pub fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
         "image_version" | "component_version" => is_release_of(declared, found),
         "idle_delete_ttl" => seconds(declared) == seconds(found),
         "auto_delete_time" => in_utc(declared) == in_utc(found),
-        // These come back as URLs, at times with the project's number for its id.
+        // Dataproc returns these fields as URLs, sometimes with the project's number in place of its id.
         "zone"
         | "network"
         | "subnetwork"
@@ -138,6 +138,6 @@ mod tests {
     #[test]
     fn a_key_of_the_users_is_not_taken_for_a_field() {
         let [found, declared] = ["a", "zones/a"].map(|zone| json!({"zone": zone, "metadata": {"zone": zone}}));
-        assert_eq!(undone(found, &declared), json!({"zone": "zones/a", "metadata": {"zone": "a"}}));
+        assert_eq!(in_declared_form(found, &declared), json!({"zone": "zones/a", "metadata": {"zone": "a"}}));
     }
 }

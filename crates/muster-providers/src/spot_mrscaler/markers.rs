@@ -1,4 +1,4 @@
-//! What Muster leaves on a scaler to know it again: a mark in the description, and tags.
+//! What Muster leaves on a scaler to recognise it: a marker in the description, and tags.
 
 use muster_core::model::{INSTALLATION_TAG, RESERVED_TAG_PREFIX, Tags};
 use uuid::Uuid;
@@ -6,34 +6,34 @@ use uuid::Uuid;
 use super::replies::Summary;
 
 /// Spot has no idempotency token, and a wrap has no tags, so the token of the create goes into the description.
-fn mark(token: &str) -> String {
+fn marker(token: &str) -> String {
     format!("[{RESERVED_TAG_PREFIX}:{token}]")
 }
 
-/// A scaler that Muster did not make has no token, and gets no mark.
-pub fn marked(description: Option<&str>, token: &str) -> Option<String> {
+/// A scaler that Muster did not make has no token, and gets no marker.
+pub fn with_marker(description: Option<&str>, token: &str) -> Option<String> {
     match description {
         _ if token.is_empty() => description.map(Into::into),
-        Some(text) => Some(format!("{text} {}", mark(token))),
-        None => Some(mark(token)),
+        Some(text) => Some(format!("{text} {}", marker(token))),
+        None => Some(marker(token)),
     }
 }
 
-/// The token in the description's last mark. Someone may have written on after it.
+/// The token in the description's last marker. Somebody may have added text after the marker.
 pub fn token(scaler: &Summary) -> Option<&str> {
     let (_, rest) = scaler.description.as_deref()?.rsplit_once(&format!("[{RESERVED_TAG_PREFIX}:"))?;
     rest.split_once(']').map(|(token, _)| token).filter(|token| Uuid::try_parse(token).is_ok())
 }
 
-/// The description without its mark.
+/// The description without its marker.
 pub fn description(scaler: &Summary) -> Option<String> {
     let text = scaler.description.as_deref()?;
-    let Some(mark) = token(scaler).map(mark) else { return Some(text.into()) };
-    Some(text.replace(&format!(" {mark}"), "").replace(&mark, ""))
+    let Some(marker) = token(scaler).map(marker) else { return Some(text.into()) };
+    Some(text.replace(&format!(" {marker}"), "").replace(&marker, ""))
 }
 
 pub fn has_token(scaler: &Summary, token: &str) -> bool {
-    scaler.description.as_deref().is_some_and(|text| text.contains(&mark(token)))
+    scaler.description.as_deref().is_some_and(|text| text.contains(&marker(token)))
         || scaler.tags().values().any(|value| value == token)
 }
 

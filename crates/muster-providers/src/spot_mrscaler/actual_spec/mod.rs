@@ -1,4 +1,4 @@
-//! A scaler in the words of a spec, for drift and adoption.
+//! A scaler, converted to the form of a spec, for drift and adoption.
 
 mod fields;
 mod gaps;
@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    marks,
+    markers,
     replies::Summary,
     rules,
     settings::list_of,
@@ -21,26 +21,26 @@ use super::{
 };
 use crate::{ActualSpec, DesiredSpec, SpecContext};
 
-/// The fields of a spec that Spot tells, by name.
+/// The fields of a spec that Spot reports, by name.
 type Fields = Map<String, Value>;
 
 pub fn read(scaler: &Value, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-    let found = legible(fields::of(scaler));
+    let found = parseable(fields::of(scaler));
     let document = valid(sizes::without_implied_bounds(found.clone(), scaler));
     let gaps = gaps::between(scaler, typed(&document));
     let spec = declared.map_or(document, |desired| beside(desired, found, scaler));
     // Labels cannot drift: Spot takes tags only at creation.
-    ActualSpec { spec: spec.into(), tags: None, installation: marks::installation(&Summary::of(scaler)), gaps }
+    ActualSpec { spec: spec.into(), tags: None, installation: markers::installation(&Summary::of(scaler)), gaps }
 }
 
-/// `fields` as a document's would be read, which settles letter case and numbers in text. What cannot be read is left out.
-fn legible(mut fields: Fields) -> Fields {
+/// Parses `fields` like a document, which normalises letter case and numbers in text. Fields that fail are left out.
+fn parseable(mut fields: Fields) -> Fields {
     match read_as::<Spec>(&Tree::from(&json!(fields))) {
         Ok(spec) => {
             let spec = json!(spec);
             fields.keys().map(|name| (name.clone(), spec[name].clone())).collect()
         }
-        Err(faults) if leave_out(&mut fields, &faults) => legible(fields),
+        Err(faults) if leave_out(&mut fields, &faults) => parseable(fields),
         Err(_) => Fields::new(),
     }
 }
@@ -67,10 +67,10 @@ fn typed(fields: &Fields) -> Option<Spec> {
     Spec::deserialize(json!(fields)).ok()
 }
 
-/// `found`, as far as it can be held against what the user wrote.
+/// `found`, ready to compare with the user's document.
 fn beside(desired: &DesiredSpec<Spec>, mut found: Fields, scaler: &Value) -> Fields {
     let body = wire::scaler(desired, "");
-    let (declared, sent) = (json!(desired.spec), Value::from(legible(fields::of(&body))));
+    let (declared, sent) = (json!(desired.spec), Value::from(parseable(fields::of(&body))));
     for (name, value) in found.iter_mut().filter(|(name, _)| *name != "tags") {
         *value = as_written(&declared[name], &sent[name], value);
     }
@@ -85,7 +85,8 @@ fn beside(desired: &DesiredSpec<Spec>, mut found: Fields, scaler: &Value) -> Fie
     sizes::without_moved(found, &desired.spec, [scaler, &body])
 }
 
-/// `found`, in the declared wording wherever it is what was `sent`: "08" went as 8, and some settings never went.
+/// `found`, in the declared spelling wherever it equals what was `sent`. For example "08" is sent as 8, and some
+/// settings are never sent.
 fn as_written(declared: &Value, sent: &Value, found: &Value) -> Value {
     match found {
         _ if declared.is_null() => found.clone(),

@@ -16,8 +16,8 @@ use nix::{
     unistd::Pid,
 };
 
-/// Holds the folder of the process that Muster started. Whatever that starts in turn inherits it.
-pub const MARK: &str = "MUSTER_SPARK_PROCESS";
+/// The environment variable that holds the folder of a process that Muster started. All descendants inherit it.
+pub const OWNER_VARIABLE: &str = "MUSTER_SPARK_PROCESS";
 /// From SIGTERM to SIGKILL.
 const GRACE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(50);
@@ -62,10 +62,10 @@ pub fn parents() -> HashSet<i32> {
     entries().iter().map(|entry| entry.parent).collect()
 }
 
-/// Those of `known` that live, all that are marked with a folder within `folder`, and whatever these have started.
-/// The mark finds a process that has left its session, and the session one that has dropped its environment.
-pub fn family(folder: &Path, known: &[Identity]) -> Vec<Identity> {
-    let is_root = |entry: &Entry| known.contains(&entry.identity) || is_marked(entry.identity.pid, folder);
+/// The live processes among `known`, all processes whose [`OWNER_VARIABLE`] is within `folder`, and their descendants.
+/// The variable finds a process that has left its session, and the session finds one that has cleared its environment.
+pub fn process_tree(folder: &Path, known: &[Identity]) -> Vec<Identity> {
+    let is_root = |entry: &Entry| known.contains(&entry.identity) || is_owned_by(entry.identity.pid, folder);
     let (mut members, mut others): (Vec<_>, Vec<_>) = entries().into_iter().partition(is_root);
     loop {
         let pids: HashSet<i32> = members.iter().map(|member| member.identity.pid).collect();
@@ -76,9 +76,9 @@ pub fn family(folder: &Path, known: &[Identity]) -> Vec<Identity> {
     }
 }
 
-/// Ends a [`family`], politely first, and returns once none of it is left.
+/// Ends a [`process_tree`] with SIGTERM and then SIGKILL, and returns once no process is left.
 pub fn end(folder: &Path, known: &[Identity]) -> Result<()> {
-    let (began, mut members) = (Instant::now(), family(folder, known));
+    let (began, mut members) = (Instant::now(), process_tree(folder, known));
     members.iter().for_each(|member| member.signal(Signal::SIGTERM));
     while !members.is_empty() {
         ensure!(began.elapsed() < GRACE * 2, "process {} does not end, even on SIGKILL", members[0].pid);
@@ -86,7 +86,7 @@ pub fn end(folder: &Path, known: &[Identity]) -> Result<()> {
             members.iter().for_each(|member| member.signal(Signal::SIGKILL));
         }
         sleep(POLL);
-        members = family(folder, &members);
+        members = process_tree(folder, &members);
     }
     Ok(())
 }
@@ -100,15 +100,17 @@ fn entries() -> Vec<Entry> {
 fn entry(pid: i32) -> Option<Entry> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
-    // The name before them is in brackets, and can hold anything. These start at the third of proc_pid_stat(5).
+    // The command's name is in brackets and can contain anything. The fields after it start at the third of
+    // proc_pid_stat(5).
     let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
     let identity = Identity { pid, started: fields.get(19)?.parse().ok()? };
     let entry = Entry { identity, parent: fields[1].parse().ok()?, session: fields[3].parse().ok()? };
     (!matches!(fields[0], "Z" | "X")).then_some(entry)
 }
 
-fn is_marked(pid: i32, folder: &Path) -> bool {
-    let (environment, name) = (fs::read(format!("/proc/{pid}/environ")).unwrap_or_default(), format!("{MARK}="));
-    let mut marks = environment.split(|byte| *byte == 0).filter_map(|variable| variable.strip_prefix(name.as_bytes()));
-    marks.any(|mark| Path::new(OsStr::from_bytes(mark)).starts_with(folder))
+fn is_owned_by(pid: i32, folder: &Path) -> bool {
+    let (environment, name) =
+        (fs::read(format!("/proc/{pid}/environ")).unwrap_or_default(), format!("{OWNER_VARIABLE}="));
+    let mut owners = environment.split(|byte| *byte == 0).filter_map(|variable| variable.strip_prefix(name.as_bytes()));
+    owners.any(|owner| Path::new(OsStr::from_bytes(owner)).starts_with(folder))
 }
