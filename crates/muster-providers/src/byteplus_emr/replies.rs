@@ -346,7 +346,10 @@ mod tests {
 
     #[test]
     fn a_group_without_a_field_that_muster_needs_is_an_error() {
-        let whole = json!({"NodeGroupName": "etl", "NodeGroupType": "TASK", "NodeGroupState": "RUNNING", "NodeCount": "3", "ChargeType": null, "Nodes": null});
+        let whole = json!({
+            "NodeGroupName": "etl", "NodeGroupType": "TASK", "NodeGroupState": "RUNNING", "NodeCount": "3",
+            "ChargeType": null, "Nodes": null,
+        });
         assert_eq!(NodeGroup::read("ng-1", whole.clone()).unwrap().node_count, 3);
         for field in ["NodeGroupName", "NodeGroupType", "NodeGroupState", "NodeCount"] {
             let mut properties = whole.clone();

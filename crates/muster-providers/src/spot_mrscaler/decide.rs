@@ -138,7 +138,10 @@ mod tests {
 
     /// A spec with two task nodes, and `edits` on top.
     fn spec(edits: Value) -> DesiredSpec<Spec> {
-        let mut spec = json!({"strategy": "new", "task_instance_types": ["m5.xlarge"], "task_desired_capacity": 2, "task_max_size": 9});
+        let mut spec = json!({
+            "strategy": "new", "task_instance_types": ["m5.xlarge"], "task_desired_capacity": 2,
+            "task_max_size": 9,
+        });
         spec.as_object_mut().unwrap().extend(edits.as_object().unwrap().clone());
         DesiredSpec { spec: serde_json::from_value(spec).unwrap(), tags: Tags::new() }
     }
