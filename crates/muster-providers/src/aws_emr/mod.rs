@@ -1,22 +1,17 @@
 //! Kind `aws-emr`: Amazon EMR on EC2, through the AWS SDK with its retries off.
 
+mod actual_spec;
 mod adapter_state;
 mod adoption;
-pub(super) mod cloudwatch;
-pub(super) mod credentials;
+mod cache;
 mod decide;
-mod errors;
-mod known;
 mod live;
 mod operations;
 mod pool;
 mod prices;
-mod reading;
 mod reads;
-mod reply_limit;
 mod rules;
 mod s3;
-pub(super) mod signing;
 mod spec;
 mod steps;
 mod wire;
@@ -36,18 +31,28 @@ use serde_json::Value;
 
 use self::{
     adapter_state::{AdapterState, Call},
-    credentials::Credentials,
-    known::Known,
+    cache::Cache,
     live::Live,
     operations::Operation,
     s3::S3,
-    signing::Signer,
     spec::Spec,
     steps::{ClusterSteps, LogSettings, Progress},
 };
-use super::{
-    About, Access, ActualSpec, DesiredSpec, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider,
-    RateLimiter, Replication, Sent, SpecContext, Steps,
+use crate::{
+    Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, Listed, Next, Outline, RateLimiter, Replication,
+    Sent, SpecContext, StepAbilities, Steps,
+    adapter::{
+        Adapter, Description, Discovery, Lifecycle, MetricsApart, ReadsPrices, RunsSteps, Samples, SpecRules, Teardown,
+        outside_yarn,
+    },
+    aws::{
+        cloudwatch,
+        credentials::{self, Credentials},
+        errors,
+        names::check_region,
+        signing::Signer,
+    },
+    rate_limiter::{OnThrottle, within_limits},
 };
 
 pub struct Emr {
@@ -55,13 +60,13 @@ pub struct Emr {
     sts: aws_sdk_sts::Client,
     signer: Signer,
     /// By cluster id.
-    log_settings: Known<LogSettings>,
+    log_settings: Cache<LogSettings>,
     /// By step id.
-    step_progress: Known<Progress>,
-    bucket_regions: Known<String>,
+    step_progress: Cache<Progress>,
+    bucket_regions: Cache<String>,
 }
 
-/// The client together with the gate that its requests pass.
+/// The client, with the rate limiter for its requests.
 struct Session<'a> {
     emr: &'a aws_sdk_emr::Client,
     limiter: &'a dyn RateLimiter,
@@ -86,30 +91,23 @@ impl Session<'_> {
     ) -> futures::future::BoxFuture<'a, Result<T, Fault>> {
         let request = Box::pin(request);
         Box::pin(async move {
-            let limits = operation.limits();
-            self.limiter.pass(&limits).await?;
-            let result = request.await.map_err(|error| errors::classify(&error));
-            if let Err(Fault { class: FaultClass::Throttled { .. }, .. }) = result {
-                self.limiter.exhaust(limits[0], Duration::ZERO).await;
-            }
-            result
+            let request = async { request.await.map_err(|error| errors::classify(&error)) };
+            within_limits(self.limiter, &operation.limits(), OnThrottle::Drain, request).await
         })
     }
 }
 
 #[async_trait]
-impl Provider for Emr {
-    const ABOUT: About = About {
+impl Adapter for Emr {
+    const DESCRIPTION: Description = Description {
         name: "aws-emr",
         title: "Amazon EMR",
         summary: "Spark, Hive, Trino and Hadoop on EC2, in instance groups or fleets.",
         has_projects: false,
-        can_stop: false,
-        steps: Ok(steps::ABILITIES),
-        pace: cloudwatch::PACE,
+        node_start: Duration::from_secs(300),
+        metrics_fresh_for: cloudwatch::FRESH_FOR,
         evidence: "Tested against moto and Muster's sandbox. It has not been run against AWS itself.",
     };
-    const PRICING: Pricing = Pricing { read_by: Some(Self::ABOUT.name), ..Pricing::UPLOAD_ONLY };
 
     type Spec = Spec;
     type Credentials = Credentials;
@@ -122,12 +120,36 @@ impl Provider for Emr {
     }
 
     fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
-        super::aws_names::check_region("region", Some(&account.region), findings);
+        check_region("region", Some(&account.region), findings);
         if account.credentials.has_stray_external_id() {
             findings.error("credentials.external_id", "counts only together with `role_arn`");
         }
     }
 
+    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
+        let config = credentials::sdk_config(access).await;
+        Ok(Self {
+            emr: aws_sdk_emr::Client::new(&config),
+            sts: aws_sdk_sts::Client::new(&config),
+            signer: Signer::new(config),
+            log_settings: Cache::new(),
+            step_progress: Cache::new(),
+            bucket_regions: Cache::new(),
+        })
+    }
+
+    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
+        let caller = self.sts.get_caller_identity().send().await.map_err(|error| errors::classify(&error))?;
+        let account = caller.account.ok_or_else(|| Fault::permanent("STS answered without naming an account."))?;
+        match self.through(limiter).probe().await {
+            // Only a caller whose keys are good gets throttled.
+            Ok(()) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(account),
+            Err(fault) => Err(fault),
+        }
+    }
+}
+
+impl SpecRules for Emr {
     fn resolve(spec: &mut Spec, context: &SpecContext) {
         spec.name.get_or_insert_with(|| context.name.clone());
         spec.region.get_or_insert_with(|| context.region.clone());
@@ -154,10 +176,6 @@ impl Provider for Emr {
         rules::check_change(from, to, findings);
     }
 
-    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
-        steps::check(spec, step, findings);
-    }
-
     fn outline(spec: &Spec) -> Outline {
         let lock = Issue::new("spec.termination_protection", "is on; apply the document with it off first");
         Outline {
@@ -168,18 +186,25 @@ impl Provider for Emr {
             stop_obstacle: None,
             has_steps: !spec.steps.is_empty(),
             ends_by_itself: !spec.keeps_alive(),
-            unseen_services: super::outside_yarn(&spec.applications),
+            unseen_services: outside_yarn(&spec.applications),
         }
     }
 
     fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
-        reading::means_the_same(field, declared, found)
+        actual_spec::means_the_same(field, declared, found)
     }
 
     fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
         rules::coexistence_conflict(old, new)
     }
 
+    fn replication(_: &Spec, adapter_state: &AdapterState, group: &str) -> Option<Replication> {
+        (group == spec::CORE).then_some(Replication(adapter_state.hdfs_replication))
+    }
+}
+
+#[async_trait]
+impl Lifecycle for Emr {
     fn create(desired: &DesiredSpec<Spec>) -> Call {
         Call::Create {
             name: desired.spec.name.clone().unwrap_or_default(),
@@ -187,46 +212,21 @@ impl Provider for Emr {
         }
     }
 
-    fn next(goal: &Goal<Spec>, live: &Live, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
-        decide::next(goal, live, adapter_state, sent)
+    fn converge(
+        change: &DesiredChange<Spec>,
+        live: &Live,
+        adapter_state: &AdapterState,
+        sent: &[Sent<Call>],
+    ) -> Next<Call> {
+        decide::converge(change, live, adapter_state, sent)
     }
 
-    fn view(live: &Live, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
-        live.view(adapter_state, spec)
+    fn end(teardown: &Teardown<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::end(teardown, live, sent)
     }
 
-    fn read(live: &Live, adapter_state: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        reading::read(live, adapter_state, declared)
-    }
-
-    fn replication(_: &Spec, adapter_state: &AdapterState, group: &str) -> Option<Replication> {
-        (group == spec::CORE).then_some(Replication(adapter_state.hdfs_replication))
-    }
-
-    fn adopt(spec: &Spec, live: &Live, adapter_state: &mut AdapterState) {
-        *adapter_state = adoption::memo_of(spec, live);
-    }
-
-    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
-        let config = credentials::sdk_config(access).await;
-        Ok(Self {
-            emr: aws_sdk_emr::Client::new(&config),
-            sts: aws_sdk_sts::Client::new(&config),
-            signer: Signer::new(config),
-            log_settings: Known::new(),
-            step_progress: Known::new(),
-            bucket_regions: Known::new(),
-        })
-    }
-
-    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
-        let caller = self.sts.get_caller_identity().send().await.map_err(|error| errors::classify(&error))?;
-        let account = caller.account.ok_or_else(|| Fault::permanent("STS answered without naming an account."))?;
-        match self.through(limiter).probe().await {
-            // Only a caller whose keys are good gets throttled.
-            Ok(()) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(account),
-            Err(fault) => Err(fault),
-        }
+    fn status(live: &Live, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
+        live.status(adapter_state, spec)
     }
 
     async fn observe(
@@ -246,15 +246,6 @@ impl Provider for Emr {
         live: &mut Live,
     ) -> Result<(), Fault> {
         self.through(limiter).explain_sizes(adapter_state, spec, live).await
-    }
-
-    async fn inspect(
-        &self,
-        limiter: &dyn RateLimiter,
-        provider_id: &str,
-    ) -> Result<(Handle<AdapterState>, Live), Fault> {
-        let (id, live) = self.through(limiter).inspect(provider_id.trim()).await?;
-        Ok((Handle { provider_id: Some(id), adapter_state: AdapterState::default() }, live))
     }
 
     async fn send(
@@ -293,8 +284,19 @@ impl Provider for Emr {
         self.through(limiter).unfinished_steps(handle.id()?).await
     }
 
-    fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
-        Ok(Box::new(ClusterSteps { aws: self, cluster: handle.id()?.into() }))
+    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
+        self.through(limiter).nodes(handle.id()?, &handle.adapter_state).await
+    }
+}
+
+#[async_trait]
+impl Discovery for Emr {
+    fn read(live: &Live, adapter_state: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+        actual_spec::read(live, adapter_state, declared)
+    }
+
+    fn adopt(spec: &Spec, live: &Live, adapter_state: &mut AdapterState) {
+        *adapter_state = adoption::adapter_state_of(spec, live);
     }
 
     async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
@@ -305,20 +307,45 @@ impl Provider for Emr {
         self.through(limiter).installation_of(&listed.provider_id).await
     }
 
-    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
-        self.through(limiter).nodes(handle.id()?, &handle.adapter_state).await
+    async fn inspect(
+        &self,
+        limiter: &dyn RateLimiter,
+        provider_id: &str,
+    ) -> Result<(Handle<AdapterState>, Live), Fault> {
+        let (id, live) = self.through(limiter).inspect(provider_id.trim()).await?;
+        Ok((Handle { provider_id: Some(id), adapter_state: AdapterState::default() }, live))
     }
+}
+
+impl RunsSteps for Emr {
+    const STEP_ABILITIES: StepAbilities = steps::ABILITIES;
+
+    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
+        steps::check(spec, step, findings);
+    }
+
+    fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
+        Ok(Box::new(ClusterSteps { aws: self, cluster: handle.id()?.into() }))
+    }
+}
+
+#[async_trait]
+impl MetricsApart for Emr {
+    const SAMPLE_INTERVAL: Duration = cloudwatch::SAMPLE_INTERVAL;
 
     async fn metrics(
         &self,
         limiter: &dyn RateLimiter,
         handles: &[Handle<AdapterState>],
         since: Timestamp,
-    ) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault> {
+    ) -> Result<Vec<Samples>, Fault> {
         cloudwatch::read(&self.signer, limiter, &handles.iter().map(Handle::id).collect::<Result<Vec<_>, _>>()?, since)
             .await
     }
+}
 
+#[async_trait]
+impl ReadsPrices for Emr {
     async fn prices(&self, limiter: &dyn RateLimiter) -> Result<Vec<ListPrice>, Fault> {
         prices::read(&self.signer, limiter).await
     }

@@ -1,35 +1,40 @@
 //! Kind `byteplus-emr`: BytePlus E-MapReduce through Cloud Control, where every write is a task with a client token.
 
+mod actual_spec;
 mod adapter_state;
 mod client;
 mod decide;
 mod errors;
 mod live;
 mod names;
-mod reading;
 mod reads;
+mod replies;
 mod rules;
 mod signing;
 mod spec;
 mod tags;
 mod wire;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
-use muster_core::model::{
-    AccountSettings, Count, Fault, FaultClass, Findings, GroupSpec, MetricCadence, MetricSource, Node, Observed,
-};
+use muster_core::model::{AccountSettings, Count, Fault, FaultClass, Findings, GroupSpec, Node, Observed};
 use serde_json::{Value, json};
 
 use self::{
     adapter_state::{AdapterState, Call, Task},
     client::Client,
-    live::{Live, Progress, Resource},
-    reads::Event,
+    errors::Purpose,
+    live::Live,
+    replies::{Event, NodeGroup, Progress},
     spec::{Group, GroupType, Spec},
 };
-use super::{
-    About, Access, ActualSpec, DesiredSpec, Goal, Handle, Intent, Listed, Next, Outline, Provider, RateLimiter,
-    Replication, Sent, SpecContext, keys::Credentials,
+use crate::{
+    Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, Listed, Next, Outline, RateLimiter, Replication,
+    Sent, SpecContext,
+    adapter::{Adapter, Description, Discovery, Lifecycle, SpecRules, Teardown},
+    decode::Unreadable,
+    keys::Credentials,
 };
 
 /// Cloud Control's own actions, and those of EMR that it takes on the caller's behalf.
@@ -64,15 +69,14 @@ const ACTIONS: &[&str] = &[
 pub struct BytePlusEmr(Client);
 
 #[async_trait]
-impl Provider for BytePlusEmr {
-    const ABOUT: About = About {
+impl Adapter for BytePlusEmr {
+    const DESCRIPTION: Description = Description {
         name: "byteplus-emr",
         title: "BytePlus EMR",
         summary: "Hadoop, Spark and Hive on BytePlus ECS, prepaid or pay-as-you-go.",
         has_projects: false,
-        can_stop: false,
-        steps: Err("The Cloud Control API, through which Muster reaches BytePlus EMR, has no resource for jobs."),
-        pace: MetricCadence::new(300, 300, MetricSource::None),
+        node_start: Duration::from_secs(300),
+        metrics_fresh_for: Duration::from_secs(300),
         evidence: "Tested against Muster's sandbox, which BytePlus's SDK also drives. It has not been run against BytePlus itself.",
     };
 
@@ -93,6 +97,21 @@ impl Provider for BytePlusEmr {
         }
     }
 
+    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
+        Client::new(access).map(Self)
+    }
+
+    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
+        let account = self.0.account_id().await?;
+        match self.0.through(limiter).probe().await {
+            // Only a caller whose keys are good gets throttled.
+            Ok(()) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(account),
+            Err(fault) => Err(fault),
+        }
+    }
+}
+
+impl SpecRules for BytePlusEmr {
     fn resolve(spec: &mut Spec, context: &SpecContext) {
         spec.cluster_name.get_or_insert_with(|| context.name.clone());
         spec.region.get_or_insert_with(|| context.region.clone());
@@ -105,10 +124,6 @@ impl Provider for BytePlusEmr {
 
     fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
         rules::check_change(from, to, findings);
-    }
-
-    fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
-        matches!(field, "cluster_type" | "security_mode" | "volume_type") && declared.eq_ignore_ascii_case(found)
     }
 
     fn outline(spec: &Spec) -> Outline {
@@ -128,43 +143,33 @@ impl Provider for BytePlusEmr {
         Outline { region: spec.region.clone().unwrap_or_default(), groups, loss: spec.loss(), ..Outline::default() }
     }
 
-    fn create(desired: &DesiredSpec<Spec>) -> Call {
-        Call::Create { name: desired.spec.cluster_name.clone().unwrap_or_default() }
+    fn means_the_same(field: &str, declared: &str, found: &str) -> bool {
+        matches!(field, "cluster_type" | "security_mode" | "volume_type") && declared.eq_ignore_ascii_case(found)
     }
 
-    fn next(goal: &Goal<Spec>, live: &Live, _: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
-        decide::next(goal, live, sent)
-    }
-
-    fn view(live: &Live, _: &AdapterState, _: Option<&Spec>) -> Observed {
-        live.view()
-    }
-
-    fn read(live: &Live, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        reading::read(live, declared)
-    }
-
-    fn adopt(spec: &Spec, live: &Live, adapter_state: &mut AdapterState) {
-        adapter_state.names.learn(spec, &live.groups);
-    }
-
-    /// BytePlus does not publish its default, so this is Hadoop's, as far as the first nodes could hold it.
+    /// BytePlus does not publish its default. This assumes Hadoop's 3, limited by the number of core nodes at creation.
     fn replication(made_from: &Spec, _: &AdapterState, group: &str) -> Option<Replication> {
         let core = made_from.group(group).filter(|it| it.node_group_type == GroupType::Core && made_from.has_hdfs())?;
         Some(Replication(core.node_count.min(3)))
     }
+}
 
-    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
-        Client::new(access).map(Self)
+#[async_trait]
+impl Lifecycle for BytePlusEmr {
+    fn create(desired: &DesiredSpec<Spec>) -> Call {
+        Call::Create { name: desired.spec.cluster_name.clone().unwrap_or_default() }
     }
 
-    async fn identify(&self, limiter: &dyn RateLimiter) -> Result<String, Fault> {
-        let account = self.0.account_id().await?;
-        match self.0.through(limiter).probe().await {
-            // Only a caller whose keys are good gets throttled.
-            Ok(()) | Err(Fault { class: FaultClass::Throttled { .. }, .. }) => Ok(account),
-            Err(fault) => Err(fault),
-        }
+    fn converge(change: &DesiredChange<Spec>, live: &Live, _: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::converge(change, live, sent)
+    }
+
+    fn end(_: &Teardown<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::end(live, sent)
+    }
+
+    fn status(live: &Live, _: &AdapterState, _: Option<&Spec>) -> Observed {
+        live.status()
     }
 
     async fn observe(
@@ -176,20 +181,6 @@ impl Provider for BytePlusEmr {
         self.0.through(limiter).observe(handle, spec).await
     }
 
-    async fn inspect(
-        &self,
-        limiter: &dyn RateLimiter,
-        provider_id: &str,
-    ) -> Result<(Handle<AdapterState>, Live), Fault> {
-        let session = self.0.through(limiter);
-        let mut handle = Handle {
-            provider_id: Some(session.id_of(provider_id.trim()).await?),
-            adapter_state: AdapterState::default(),
-        };
-        let live = session.observe(&mut handle, None).await?;
-        Ok((handle, live))
-    }
-
     async fn send(
         &self,
         limiter: &dyn RateLimiter,
@@ -198,19 +189,16 @@ impl Provider for BytePlusEmr {
         desired: Option<&DesiredSpec<Spec>>,
     ) -> Result<Handle<AdapterState>, Fault> {
         let (action, body) = wire::request(intent, handle.provider_id.as_deref(), desired)?;
-        let event =
-            Event::from(self.0.through(limiter).call(action, body).await.map_err(|fault| match fault.class {
-                // What a create does not find is something that the spec names, such as its subnet.
-                FaultClass::Gone if handle.provider_id.is_none() => errors::failure("", &fault.message),
-                _ => fault,
-            })?);
+        let purpose = if handle.provider_id.is_none() { Purpose::CreateCluster } else { Purpose::Write };
+        let event: Event = self.0.through(limiter).call(purpose, action, body).await?;
+        let progress = event.progress();
         let provider_id = handle.provider_id.or(event.identifier);
         // Even a task that has already failed is recorded, since it may have left a cluster behind.
-        let task = match (event.task_id, event.progress) {
+        let task = match (event.task_id, progress) {
             (Some(id), _) => Some(Task { id, token: intent.token, call: intent.call.clone() }),
             (None, Progress::Succeeded) if provider_id.is_some() => None,
             (None, Progress::Failed(fault)) => return Err(fault),
-            (None, _) => return Err(errors::unreadable()),
+            (None, _) => return Err(purpose.unreadable(Unreadable::missing("Result.TaskID"))),
         };
         Ok(Handle { provider_id, adapter_state: AdapterState { task, ..handle.adapter_state } })
     }
@@ -226,8 +214,8 @@ impl Provider for BytePlusEmr {
         let ids = match &intent.call {
             Call::Create { .. } => session.created_with(intent.token).await?,
             Call::AddGroup { name } => {
-                let groups = session.named_groups(handle.id()?, &handle.adapter_state.names).await?;
-                let exists = groups.iter().any(|group| group.group_name() == name);
+                let groups = session.named_groups(handle.id()?, &handle.adapter_state.names, Some(name)).await?;
+                let exists = groups.iter().any(|group| group.name() == name);
                 handle.provider_id.filter(|_| exists).into_iter().collect()
             }
             _ => Vec::new(),
@@ -241,8 +229,25 @@ impl Provider for BytePlusEmr {
         Ok(false)
     }
 
+    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
+        let Some(id) = &handle.provider_id else { return Ok(Vec::new()) };
+        let groups = self.0.through(limiter).named_groups(id, &handle.adapter_state.names, None).await?;
+        Ok(groups.iter().flat_map(NodeGroup::nodes).collect())
+    }
+}
+
+#[async_trait]
+impl Discovery for BytePlusEmr {
+    fn read(live: &Live, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+        actual_spec::read(live, declared)
+    }
+
+    fn adopt(spec: &Spec, live: &Live, adapter_state: &mut AdapterState) {
+        adapter_state.names.learn(spec, &live.groups);
+    }
+
     async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
-        self.0.through(limiter).survey().await
+        self.0.through(limiter).list_clusters().await
     }
 
     /// A list may leave out the tags.
@@ -250,18 +255,20 @@ impl Provider for BytePlusEmr {
         if listed.installation.is_some() {
             return Ok(listed.installation.clone());
         }
-        Ok(self.0.through(limiter).cluster(&listed.provider_id).await?.and_then(|cluster| cluster.installation()))
+        Ok(self.0.through(limiter).summary(&listed.provider_id).await?.and_then(|cluster| cluster.installation()))
     }
 
-    async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
-        let Some(id) = &handle.provider_id else { return Ok(Vec::new()) };
-        Ok(self
-            .0
-            .through(limiter)
-            .named_groups(id, &handle.adapter_state.names)
-            .await?
-            .iter()
-            .flat_map(Resource::nodes)
-            .collect())
+    async fn inspect(
+        &self,
+        limiter: &dyn RateLimiter,
+        provider_id: &str,
+    ) -> Result<(Handle<AdapterState>, Live), Fault> {
+        let session = self.0.through(limiter);
+        let mut handle = Handle {
+            provider_id: Some(session.id_of(provider_id.trim()).await?),
+            adapter_state: AdapterState::default(),
+        };
+        let live = session.observe(&mut handle, None).await?;
+        Ok((handle, live))
     }
 }

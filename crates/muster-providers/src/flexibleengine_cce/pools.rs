@@ -5,15 +5,15 @@ use reqwest::Method;
 use uuid::Uuid;
 
 use super::{
-    call::Edit,
+    adapter_state::Edit,
     client::Client,
     live::{self, DEFAULT_POOL, Pool},
     spec::Spec,
     wire,
 };
-use crate::{DesiredSpec, RateLimiter};
+use crate::{DesiredSpec, RateLimiter, faults::reclassed};
 
-/// The client together with the gate that its requests pass.
+/// The client, with the rate limiter for its requests.
 pub struct Pools<'a> {
     pub client: &'a Client,
     pub limiter: &'a dyn RateLimiter,
@@ -95,7 +95,7 @@ impl Pools<'_> {
         // There is no pool yet that could be gone. What is missing is something that the spec names.
         let reply = create.await.map_err(|fault| match fault.class {
             FaultClass::Gone => {
-                Fault::permanent(fault.message).with_hint("Check `cluster_id`, the region and the project.")
+                reclassed(fault, FaultClass::Permanent).with_hint("Check `cluster_id`, the region and the project.")
             }
             _ => fault,
         })?;

@@ -5,9 +5,16 @@ use std::time::Duration;
 use muster_core::model::{Fault, FaultClass};
 
 use super::replies::OperationError;
-use crate::http::{MEND_ACCOUNT, MEND_REQUEST, Reply};
+use crate::{
+    faults::{FIX_ACCOUNT, FIX_REQUEST, reclassed, with_code},
+    http::Reply,
+};
 
 const NO_CAPACITY: &str = "Ask for fewer machines, another machine type or another zone, or have the quota raised.";
+/// The names of gRPC's codes, from 0. An operation gives the number where a refusal gives the name.
+const STATUS_NAMES: &str = "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS \
+    PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE \
+    DATA_LOSS UNAUTHENTICATED";
 const CANCELLED: i32 = 1;
 const RESOURCE_EXHAUSTED: i32 = 8;
 const ABORTED: i32 = 10;
@@ -15,67 +22,72 @@ const UNAVAILABLE: i32 = 14;
 
 pub fn of_reply(reply: &Reply) -> Fault {
     let error = &reply.json["error"];
-    let (code, said) = (error["status"].as_str(), error["message"].as_str());
-    let message = match said {
-        Some(said) => format!("{}: {said}", code.unwrap_or("Google")),
+    let (code, reason) = (error["status"].as_str(), error["message"].as_str());
+    let message = match reason {
+        Some(reason) => format!("{}: {reason}", code.unwrap_or("Google")),
         None => format!("Google answered {}.", reply.status),
     };
-    let fault = |class| Fault::new(class, &message);
-    let says = |words: &str| said.is_some_and(|said| said.to_lowercase().contains(words));
+    let fault = |class| with_code(Fault::new(class, &message), code);
+    let says = |words: &str| reason.is_some_and(|reason| reason.to_lowercase().contains(words));
     match reply.status.as_u16() {
-        400 | 403 | 429 if said.is_some_and(tells_of_scarcity) => fault(FaultClass::NoCapacity).with_hint(NO_CAPACITY),
+        400 | 403 | 429 if reason.is_some_and(mentions_shortage) => {
+            fault(FaultClass::NoCapacity).with_hint(NO_CAPACITY)
+        }
         429 => {
             let asked = reply.headers.get("retry-after").and_then(|it| it.to_str().ok()?.parse().ok());
             fault(FaultClass::Throttled { retry_after: Duration::from_secs(asked.unwrap_or(1).min(60)) })
         }
-        401 | 403 => fault(FaultClass::Credentials).with_hint(MEND_ACCOUNT),
+        401 | 403 => fault(FaultClass::Credentials).with_hint(FIX_ACCOUNT),
         // A bare 404 comes from something on the way, and says nothing about the cluster.
         404 if code == Some("NOT_FOUND") => fault(FaultClass::Gone),
         404 => fault(FaultClass::Transient).with_hint("Check the account's endpoint."),
         408 | 499..=599 => fault(FaultClass::OutcomeUnknown),
         409 if code == Some("ABORTED") => fault(FaultClass::Transient),
         400 if says("other pending") => fault(FaultClass::Transient),
-        _ => fault(FaultClass::Permanent).with_hint(MEND_REQUEST),
+        _ => fault(FaultClass::Permanent).with_hint(FIX_REQUEST),
     }
 }
 
 /// Tells the refusals of a job that mean "not now" from those that stand.
-pub fn of_submit(fault: Fault) -> Fault {
-    let message = fault.message.to_lowercase();
+pub fn of_submit(reply: &Reply) -> Fault {
+    let fault = of_reply(reply);
+    // Dataproc gives all of these the same code, so only its own text tells them apart.
+    let message = reply.json["error"]["message"].as_str().unwrap_or_default().to_lowercase();
     let says = |words: &str| message.contains(words);
-    let is_beyond_help = says("in state error") || says("in state deleting");
+    let is_unusable = says("in state error") || says("in state deleting");
     let is_unready = says("cannot accept jobs") || says("no agent on master") || says("too many");
     match fault.class {
         // The quota that a job can exceed is that of active jobs.
-        FaultClass::NoCapacity => Fault::new(FaultClass::Transient, fault.message),
-        FaultClass::Permanent if is_beyond_help => Fault::permanent(fault.message),
-        FaultClass::Permanent if is_unready => Fault::new(FaultClass::Transient, fault.message),
+        FaultClass::NoCapacity => reclassed(fault, FaultClass::Transient),
+        FaultClass::Permanent if is_unusable => reclassed(fault, FaultClass::Permanent),
+        FaultClass::Permanent if is_unready => reclassed(fault, FaultClass::Transient),
         _ => fault,
     }
 }
 
 pub fn of_operation(error: &OperationError) -> Fault {
-    match error.code {
+    let fault = match error.code {
         RESOURCE_EXHAUSTED | UNAVAILABLE => Fault::new(FaultClass::NoCapacity, &error.message).with_hint(NO_CAPACITY),
         _ => of_failure(&error.message),
-    }
+    };
+    with_code(fault, usize::try_from(error.code).ok().and_then(|code| STATUS_NAMES.split_whitespace().nth(code)))
 }
 
-/// For a failure of which only the words are known.
+/// For a failure that has a message but no code.
 pub fn of_failure(message: &str) -> Fault {
-    match tells_of_scarcity(message) {
+    match mentions_shortage(message) {
         true => Fault::new(FaultClass::NoCapacity, message).with_hint(NO_CAPACITY),
-        false => Fault::permanent(message).with_hint(MEND_REQUEST),
+        false => Fault::permanent(message).with_hint(FIX_REQUEST),
     }
 }
 
 /// Whether the operation ended because somebody cancelled it, or deleted its cluster.
-pub fn was_called_off(error: &OperationError) -> bool {
+pub fn was_cancelled(error: &OperationError) -> bool {
     matches!(error.code, CANCELLED | ABORTED)
 }
 
-/// Compute Engine's words for a full zone or a spent quota of machines, which come under all sorts of codes.
-fn tells_of_scarcity(message: &str) -> bool {
+/// Compute Engine's messages for a full zone or a used-up quota of machines, which come with many different codes.
+fn mentions_shortage(message: &str) -> bool {
     let message = message.to_lowercase();
     let says = |words: &str| message.contains(words);
     let is_quota = (says("insufficient '") && says("quota")) || (says("quota '") && says("exceeded"));
@@ -83,12 +95,12 @@ fn tells_of_scarcity(message: &str) -> bool {
 }
 
 pub fn is_name_taken(fault: &Fault) -> bool {
-    fault.message.starts_with("ALREADY_EXISTS")
+    fault.has_provider_code("ALREADY_EXISTS")
 }
 
-/// Whether the call was refused for the state that its subject is in.
-pub fn is_untimely(fault: &Fault) -> bool {
-    fault.message.starts_with("FAILED_PRECONDITION")
+/// Whether the call was refused because of the state of the job or cluster.
+pub fn is_wrong_state(fault: &Fault) -> bool {
+    fault.has_provider_code("FAILED_PRECONDITION")
 }
 
 #[cfg(test)]
@@ -134,8 +146,21 @@ mod tests {
             ("Invalid label.", FaultClass::Permanent),
         ];
         for (message, class) in cases {
-            assert_eq!(of_submit(Fault::permanent(message)).class, class, "{message}");
+            assert_eq!(of_submit(&refusal("FAILED_PRECONDITION", message)).class, class, "{message}");
         }
-        assert_eq!(of_submit(of_failure("Quota 'ActiveJobs' exceeded.")).class, FaultClass::Transient);
+        assert_eq!(of_submit(&refusal("", "Quota 'ActiveJobs' exceeded.")).class, FaultClass::Transient);
+    }
+
+    fn refusal(status: &str, message: &str) -> Reply {
+        let json = json!({"error": {"status": status, "message": message}});
+        Reply { status: reqwest::StatusCode::BAD_REQUEST, headers: Default::default(), json }
+    }
+
+    #[test]
+    fn a_fault_carries_googles_code_whatever_its_message_says() {
+        assert!(is_name_taken(&of_submit(&refusal("ALREADY_EXISTS", "Taken."))));
+        assert!(!is_name_taken(&Fault::permanent("ALREADY_EXISTS: only a text")));
+        let failed = OperationError { code: UNAVAILABLE, message: "The zone is full.".into() };
+        assert!(of_operation(&failed).has_provider_code("UNAVAILABLE"));
     }
 }

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{LocalSpark, REGION, process::write_once};
-use crate::Provider;
+use crate::adapter::Adapter;
 
 const HOW_TO_GET_JAVA: &str = "  Debian, Ubuntu:  sudo apt-get install default-jre-headless
   Fedora:          sudo dnf install java-21-openjdk-headless
@@ -25,7 +25,7 @@ const HOW_TO_GET_SPARK: &str = "Run `pip install pyspark`, so that `pyspark` is 
 const LIGHT_JVM: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
 
 pub struct Host {
-    /// Kept in the folder, so that it outlasts a restart and a new host name.
+    /// Kept in the folder, so that the id survives a restart and a new host name.
     pub id: Uuid,
     /// Holds a folder for each cluster.
     pub(super) folder: PathBuf,
@@ -46,7 +46,7 @@ impl Host {
         );
         let (spark_home, python) = find_spark()?;
 
-        let folder = data_dir.canonicalize()?.join(LocalSpark::ABOUT.name);
+        let folder = data_dir.canonicalize()?.join(LocalSpark::DESCRIPTION.name);
         let id =
             id_in(&folder).with_context(|| format!("cannot read or make the host's id in {}", folder.display()))?;
 
@@ -62,8 +62,8 @@ impl Host {
     /// The settings of this host's account. Reading the host is cheap, so it is read often.
     pub fn account() -> Value {
         json!({
-            "name": LocalSpark::ABOUT.name,
-            "kind": LocalSpark::ABOUT.name,
+            "name": LocalSpark::DESCRIPTION.name,
+            "kind": LocalSpark::DESCRIPTION.name,
             "region": REGION,
             "credentials": {"type": "local"},
             "rate_factor": 4,
@@ -118,11 +118,12 @@ fn find_spark() -> Result<(PathBuf, Option<PathBuf>)> {
     if let Some(home) = script.ancestors().nth(2).filter(|folder| is_home(folder)) {
         return Ok((home.into(), chosen_python));
     }
-    // pip keeps the scripts apart from the package. Only the Python that it was installed for knows where that is.
+    // pip installs the scripts apart from the package. Only the Python that pyspark was installed for can find the
+    // package.
     let beside = Some(script.with_file_name("python3")).filter(|python| python.is_file());
     let python = beside.or_else(|| on_path("python3")).with_context(missing)?;
-    let told = Command::new(&python).arg(script.with_file_name("find_spark_home.py")).output();
-    let home = told.ok().map(|told| PathBuf::from(String::from_utf8_lossy(&told.stdout).trim()));
+    let reported = Command::new(&python).arg(script.with_file_name("find_spark_home.py")).output();
+    let home = reported.ok().map(|reported| PathBuf::from(String::from_utf8_lossy(&reported.stdout).trim()));
     let home = home.filter(|home| home.is_absolute() && is_home(home)).with_context(missing)?;
     Ok((home, chosen_python.or(Some(python))))
 }

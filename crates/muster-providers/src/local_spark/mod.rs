@@ -3,41 +3,42 @@
 //! The provider here is a folder in the data folder. All that is known about a cluster is read from there, from `/proc`
 //! and from Spark, so any process of Muster on the host can take over from any other.
 
-mod census;
 mod cluster;
 mod conf;
 mod decide;
 mod host;
 mod live;
 mod process;
+mod process_table;
 mod rules;
 mod run;
 mod spec;
 mod status;
 mod steps;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use muster_core::model::{
-    AccountSettings, Fault, FaultClass, Findings, MetricCadence, MetricSource, Node, Observed, StepSpec,
-};
+use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, Node, Observed, StepSpec};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-pub use self::host::Host;
 use self::{
-    cluster::{Charter, Cluster},
+    cluster::{Cluster, Manifest},
     decide::Call,
     live::{AdapterState, Live},
     run::Run,
     spec::{Credentials, Spec},
     status::Status,
 };
-use super::{
-    About, Access, ActualSpec, DesiredSpec, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Provider, RateLimiter,
-    Sent, SpecContext, Steps, http::Http,
+use crate::{
+    Access, ActualSpec, DesiredChange, DesiredSpec, Gauge, Handle, Intent, Listed, Next, Outline, RateLimiter, Sent,
+    SpecContext, StepAbilities, Steps,
+    adapter::{Adapter, Description, Discovery, Lifecycle, MetricsWithCluster, RunsSteps, SpecRules, Teardown},
+    http::Http,
 };
+
+pub use self::host::Host;
 
 const REGION: &str = "local";
 
@@ -66,18 +67,16 @@ impl LocalSpark {
 }
 
 #[async_trait]
-impl Provider for LocalSpark {
-    const ABOUT: About = About {
+impl Adapter for LocalSpark {
+    const DESCRIPTION: Description = Description {
         name: "local-spark",
         title: "Local Spark",
         summary: "A real Spark master and workers, as processes on Muster's own host. It needs no cloud account.",
         has_projects: false,
-        can_stop: false,
-        steps: Ok(steps::ABILITIES),
-        pace: MetricCadence::new(10, 60, MetricSource::WithCluster),
+        node_start: Duration::from_secs(10),
+        metrics_fresh_for: Duration::from_secs(60),
         evidence: "Tested on Linux against real Spark 4.3, from the pyspark package.",
     };
-    const IS_LOCAL: bool = true;
 
     type Spec = Spec;
     type Credentials = Credentials;
@@ -98,6 +97,17 @@ impl Provider for LocalSpark {
         }
     }
 
+    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
+        let host = access.host.ok_or_else(|| Fault::permanent("This process was started without `--local-spark`."))?;
+        Ok(Self { host, http: Http::new("Spark", Some(&format!("http://{}", conf::LOOPBACK)))? })
+    }
+
+    async fn identify(&self, _: &dyn RateLimiter) -> Result<String, Fault> {
+        Ok(self.host.id.to_string())
+    }
+}
+
+impl SpecRules for LocalSpark {
     fn resolve(_: &mut Spec, _: &SpecContext) {}
 
     fn check(spec: &Spec, _: &SpecContext, findings: &mut Findings) {
@@ -105,10 +115,6 @@ impl Provider for LocalSpark {
     }
 
     fn check_change(_: &Spec, _: &Spec, _: &mut Findings) {}
-
-    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
-        rules::check_step(spec, step, findings);
-    }
 
     fn outline(spec: &Spec) -> Outline {
         Outline {
@@ -120,35 +126,24 @@ impl Provider for LocalSpark {
             ..Outline::default()
         }
     }
+}
 
+#[async_trait]
+impl Lifecycle for LocalSpark {
     fn create(_: &DesiredSpec<Spec>) -> Call {
         Call::Create
     }
 
-    fn next(goal: &Goal<Spec>, live: &Live, _: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
-        decide::next(goal, live, sent)
+    fn converge(change: &DesiredChange<Spec>, live: &Live, _: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::converge(change, live, sent)
     }
 
-    fn view(live: &Live, adapter_state: &AdapterState, _: Option<&Spec>) -> Observed {
-        live.view(adapter_state)
+    fn end(_: &Teardown<Spec>, _: &Live, _: &[Sent<Call>]) -> Next<Call> {
+        Next::Send(Call::End)
     }
 
-    fn read(live: &Live, _: &AdapterState, _: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        live.reading()
-    }
-
-    fn gauges(live: &Live) -> Vec<Gauge> {
-        let known = live.status.as_ref().zip(live.charter.as_ref());
-        known.map(|(status, charter)| status.gauges(charter.spec.cores())).unwrap_or_default()
-    }
-
-    async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
-        let host = access.host.ok_or_else(|| Fault::permanent("This process was started without `--local-spark`."))?;
-        Ok(Self { host, http: Http::new("Spark", Some(&format!("http://{}", conf::LOOPBACK)))? })
-    }
-
-    async fn identify(&self, _: &dyn RateLimiter) -> Result<String, Fault> {
-        Ok(self.host.id.to_string())
+    fn status(live: &Live, adapter_state: &AdapterState, _: Option<&Spec>) -> Observed {
+        live.status(adapter_state)
     }
 
     async fn observe(
@@ -163,12 +158,6 @@ impl Provider for LocalSpark {
         Ok(live)
     }
 
-    async fn inspect(&self, _: &dyn RateLimiter, provider_id: &str) -> Result<(Handle<AdapterState>, Live), Fault> {
-        let handle =
-            Handle { adapter_state: AdapterState { has_started: true }, ..new_handle(self.cluster(provider_id)?.id) };
-        Ok((handle, self.look_at(provider_id).await?))
-    }
-
     async fn send(
         &self,
         _: &dyn RateLimiter,
@@ -176,7 +165,7 @@ impl Provider for LocalSpark {
         intent: &Intent<Call>,
         desired: Option<&DesiredSpec<Spec>>,
     ) -> Result<Handle<AdapterState>, Fault> {
-        let (call, charter) = (intent.call.clone(), desired.map(Charter::new));
+        let (call, manifest) = (intent.call.clone(), desired.map(Manifest::new));
         let handle = if call == Call::Create { new_handle(intent.token) } else { handle };
         let cluster = self.cluster(handle.id()?)?;
         // Ending is worth another try. A program that cannot be started will not start later either.
@@ -186,7 +175,7 @@ impl Provider for LocalSpark {
             FaultClass::Permanent
         };
         let send = move || match call {
-            Call::Create => cluster.create(&charter.ok_or_else(|| anyhow::anyhow!("the document cannot be read"))?),
+            Call::Create => cluster.create(&manifest.ok_or_else(|| anyhow::anyhow!("the document cannot be read"))?),
             Call::StartWorkers { numbers } => cluster.start_workers(&numbers),
             Call::Decommission { numbers } => cluster.decommission(&numbers),
             Call::EndWorkers { numbers } => cluster.end_workers(&numbers),
@@ -217,13 +206,20 @@ impl Provider for LocalSpark {
         blocking(FaultClass::Transient, count).await
     }
 
-    fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
-        Ok(Box::new(self.cluster(handle.id()?)?))
+    async fn nodes(&self, _: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
+        Ok(self.look_at(handle.id()?).await?.nodes())
+    }
+}
+
+#[async_trait]
+impl Discovery for LocalSpark {
+    fn read(live: &Live, _: &AdapterState, _: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+        live.actual_spec()
     }
 
     async fn list(&self, _: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
         let listed = |cluster: Cluster| {
-            let Charter { name, installation, .. } = cluster.master().running().and(cluster.charter().ok())?;
+            let Manifest { name, installation, .. } = cluster.master().running().and(cluster.manifest().ok())?;
             let (provider_id, created_at) = (cluster.id.to_string(), cluster.master().started_at());
             Some(Listed { provider_id, name, provider_state: None, created_at, installation })
         };
@@ -232,8 +228,29 @@ impl Provider for LocalSpark {
             .await
     }
 
-    async fn nodes(&self, _: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
-        Ok(self.look_at(handle.id()?).await?.nodes())
+    async fn inspect(&self, _: &dyn RateLimiter, provider_id: &str) -> Result<(Handle<AdapterState>, Live), Fault> {
+        let handle =
+            Handle { adapter_state: AdapterState { has_started: true }, ..new_handle(self.cluster(provider_id)?.id) };
+        Ok((handle, self.look_at(provider_id).await?))
+    }
+}
+
+impl RunsSteps for LocalSpark {
+    const STEP_ABILITIES: StepAbilities = steps::ABILITIES;
+
+    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
+        rules::check_step(spec, step, findings);
+    }
+
+    fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
+        Ok(Box::new(self.cluster(handle.id()?)?))
+    }
+}
+
+impl MetricsWithCluster for LocalSpark {
+    fn gauges(live: &Live) -> Vec<Gauge> {
+        let known = live.status.as_ref().zip(live.manifest.as_ref());
+        known.map(|(status, manifest)| status.gauges(manifest.spec.cores())).unwrap_or_default()
     }
 }
 
@@ -245,7 +262,7 @@ fn unknown() -> Fault {
     Fault::new(FaultClass::Gone, "The host has no such cluster.")
 }
 
-/// Does work on files and processes off the runtime's threads. An error of its own becomes a fault of `class`.
+/// Runs work on files and processes off the runtime's threads. An error from `work` becomes a fault of `class`.
 async fn blocking<T: Send + 'static>(
     class: FaultClass,
     work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,

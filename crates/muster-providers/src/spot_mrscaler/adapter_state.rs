@@ -1,4 +1,5 @@
-//! What the adapter remembers about a scaler, and the calls that it makes. Both are stored: keep them readable.
+//! What the adapter remembers about a scaler, and the calls that it makes. Both are stored as JSON, so their serde
+//! names must not change.
 
 use std::fmt;
 
@@ -7,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::spec::{Capacity, Role};
+use crate::adapter::AdapterCall;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -35,7 +37,7 @@ pub enum Call {
     Delete,
 }
 
-impl crate::Call for Call {
+impl AdapterCall for Call {
     fn repeat(&self) -> Repeat {
         if *self == Self::Create { Repeat::FindFirst } else { Repeat::Safe }
     }

@@ -1,15 +1,19 @@
 //! Kind `spot-mrscaler`: an EMR cluster, or only its task nodes, run by a Spot MrScaler.
 
+mod actual_spec;
 mod adapter_state;
 mod api;
 mod decide;
 mod live;
-mod marks;
-mod reading;
+mod markers;
 mod reads;
+mod replies;
 mod rules;
+mod settings;
 mod spec;
 mod wire;
+
+use std::time::Duration;
 
 use async_trait::async_trait;
 use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, Issue, Node, Observed, Timestamp};
@@ -20,12 +24,14 @@ use self::{
     api::{Api, Credentials, Route},
     live::Live,
     reads::listed,
+    replies::Group,
     spec::Spec,
 };
-use super::{
-    About, Access, ActualSpec, DesiredSpec, Gauge, Goal, Handle, Intent, Listed, Next, Outline, Pricing, Provider,
-    RateLimiter, Replication, Sent, SpecContext,
-    aws_emr::{cloudwatch, credentials::sdk_config, signing::Signer},
+use crate::{
+    Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, Listed, Next, Outline, RateLimiter, Replication,
+    Sent, SpecContext,
+    adapter::{Adapter, Description, Discovery, Lifecycle, MetricsApart, Samples, SpecRules, Teardown, outside_yarn},
+    aws::{cloudwatch, credentials::sdk_config, names::check_region, signing::Signer},
 };
 
 const CLUSTER_LOSS: &str = "The EMR cluster ends, and HDFS and everything else on its nodes' disks goes with it.";
@@ -47,24 +53,15 @@ fn created(id: &str, token: &str) -> Handle<AdapterState> {
 }
 
 #[async_trait]
-impl Provider for MrScaler {
-    const ABOUT: About = About {
+impl Adapter for MrScaler {
+    const DESCRIPTION: Description = Description {
         name: "spot-mrscaler",
         title: "Spot MrScaler",
         summary: "Amazon EMR on spot instances that Spot picks and scales: a new cluster, a clone, or task nodes for yours.",
         has_projects: false,
-        can_stop: false,
-        steps: Err(
-            "Spot has no API to submit or follow a step. `spec.steps_files` has it run some when the cluster is made.",
-        ),
-        pace: cloudwatch::PACE,
+        node_start: Duration::from_secs(300),
+        metrics_fresh_for: cloudwatch::FRESH_FOR,
         evidence: "Tested against Muster's sandbox and the models of Spot's SDK. It has not been run against Spot itself.",
-    };
-    /// Its clusters are EMR's, but its accounts have no AWS credentials.
-    const PRICING: Pricing = Pricing {
-        read_by: Some("aws-emr"),
-        fee_per_vcpu: None,
-        caveat: Some("Spot MrScaler borrows the prices of Amazon EMR, without Spot's own fee."),
     };
 
     type Spec = Spec;
@@ -79,7 +76,7 @@ impl Provider for MrScaler {
     }
 
     fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
-        super::aws_names::check_region("region", Some(&account.region), findings);
+        check_region("region", Some(&account.region), findings);
         let Credentials::Token { token, aws, .. } = &account.credentials;
         if aws.as_ref().is_some_and(|aws| aws.has_stray_external_id()) {
             findings.error("credentials.aws.external_id", "counts only together with `role_arn`");
@@ -87,73 +84,6 @@ impl Provider for MrScaler {
         if !token.expose().trim().bytes().all(|byte| byte.is_ascii_graphic()) {
             findings.error("credentials.token", "expected the token alone, without `Bearer` or spaces");
         }
-    }
-
-    fn resolve(spec: &mut Spec, context: &SpecContext) {
-        spec.name.get_or_insert_with(|| context.name.clone());
-        spec.region.get_or_insert_with(|| context.region.clone());
-    }
-
-    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
-        rules::check(spec, context, findings);
-    }
-
-    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
-        rules::check_change(from, to, findings);
-    }
-
-    fn check_relabel(spec: &Spec, findings: &mut Findings) {
-        rules::check_relabel(spec, findings);
-    }
-
-    fn outline(spec: &Spec) -> Outline {
-        let lock = Issue::new("spec.termination_protected", "is on; apply the document with it off first");
-        Outline {
-            loss: if spec.wrapped().is_some() { WRAP_LOSS } else { CLUSTER_LOSS }.into(),
-            region: spec.region.clone().unwrap_or_default(),
-            groups: spec.groups().map(|group| group.to_group_spec(spec)).collect(),
-            termination_lock: (spec.termination_protected == Some(true)).then_some(lock),
-            stop_obstacle: None,
-            has_steps: !spec.steps_files.is_empty(),
-            ends_by_itself: spec.keep_job_flow_alive == Some(false),
-            unseen_services: super::outside_yarn(spec.applications.iter().map(|application| &application.name)),
-        }
-    }
-
-    fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
-        let cluster = old.wrapped().filter(|cluster| new.wrapped() == Some(cluster))?;
-        Some(format!("Only one scaler at a time may wrap {cluster}."))
-    }
-
-    fn check_replacement(old: &Spec, adapter_state: &AdapterState, new: &Spec, findings: &mut Findings) {
-        let is_own =
-            |cluster: &&str| old.wrapped().is_none() && adapter_state.clusters.iter().any(|own| own == cluster);
-        if let Some(cluster) = new.wrapped().filter(is_own) {
-            let why = format!("{cluster} is this cluster's own EMR cluster, which the replacement would terminate");
-            findings.error("spec.cluster_id", why);
-        }
-    }
-
-    fn create(_: &DesiredSpec<Spec>) -> Call {
-        Call::Create
-    }
-
-    fn next(goal: &Goal<Spec>, live: &Live, adapter_state: &AdapterState, sent: &[Sent<Call>]) -> Next<Call> {
-        decide::next(goal, live, adapter_state, sent)
-    }
-
-    fn view(live: &Live, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
-        live.view(adapter_state, spec)
-    }
-
-    fn read(live: &Live, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
-        reading::read(&live.scaler, declared)
-    }
-
-    /// Going by EMR's defaults: what a configuration file in S3 sets, Muster cannot see.
-    fn replication(made_from: &Spec, _: &AdapterState, group: &str) -> Option<Replication> {
-        let core = made_from.group(spec::Role::Core).filter(|core| core.role.to_string() == group)?;
-        Some(Replication::on_emr(core.capacity.target))
     }
 
     async fn connect(mut access: Access<Credentials>) -> Result<Self, Fault> {
@@ -175,6 +105,83 @@ impl Provider for MrScaler {
             Err(fault) => Err(fault),
         }
     }
+}
+
+impl SpecRules for MrScaler {
+    fn resolve(spec: &mut Spec, context: &SpecContext) {
+        spec.name.get_or_insert_with(|| context.name.clone());
+        spec.region.get_or_insert_with(|| context.region.clone());
+    }
+
+    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
+        rules::check(spec, context, findings);
+    }
+
+    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
+        rules::check_change(from, to, findings);
+    }
+
+    fn check_relabel(spec: &Spec, findings: &mut Findings) {
+        rules::check_relabel(spec, findings);
+    }
+
+    fn check_replacement(old: &Spec, adapter_state: &AdapterState, new: &Spec, findings: &mut Findings) {
+        let is_own =
+            |cluster: &&str| old.wrapped().is_none() && adapter_state.clusters.iter().any(|own| own == cluster);
+        if let Some(cluster) = new.wrapped().filter(is_own) {
+            let why = format!("{cluster} is this cluster's own EMR cluster, which the replacement would terminate");
+            findings.error("spec.cluster_id", why);
+        }
+    }
+
+    fn outline(spec: &Spec) -> Outline {
+        let lock = Issue::new("spec.termination_protected", "is on; apply the document with it off first");
+        Outline {
+            loss: if spec.wrapped().is_some() { WRAP_LOSS } else { CLUSTER_LOSS }.into(),
+            region: spec.region.clone().unwrap_or_default(),
+            groups: spec.groups().map(|group| group.to_group_spec(spec)).collect(),
+            termination_lock: (spec.termination_protected == Some(true)).then_some(lock),
+            stop_obstacle: None,
+            has_steps: !spec.steps_files.is_empty(),
+            ends_by_itself: spec.keep_job_flow_alive == Some(false),
+            unseen_services: outside_yarn(spec.applications.iter().map(|application| &application.name)),
+        }
+    }
+
+    fn coexistence_conflict(old: &Spec, new: &Spec) -> Option<String> {
+        let cluster = old.wrapped().filter(|cluster| new.wrapped() == Some(cluster))?;
+        Some(format!("Only one scaler at a time may wrap {cluster}."))
+    }
+
+    /// Going by EMR's defaults: what a configuration file in S3 sets, Muster cannot see.
+    fn replication(made_from: &Spec, _: &AdapterState, group: &str) -> Option<Replication> {
+        let core = made_from.group(spec::Role::Core).filter(|core| core.role.to_string() == group)?;
+        Some(Replication::on_emr(core.capacity.target))
+    }
+}
+
+#[async_trait]
+impl Lifecycle for MrScaler {
+    fn create(_: &DesiredSpec<Spec>) -> Call {
+        Call::Create
+    }
+
+    fn converge(
+        change: &DesiredChange<Spec>,
+        live: &Live,
+        adapter_state: &AdapterState,
+        sent: &[Sent<Call>],
+    ) -> Next<Call> {
+        decide::converge(change, live, adapter_state, sent)
+    }
+
+    fn end(teardown: &Teardown<Spec>, live: &Live, sent: &[Sent<Call>]) -> Next<Call> {
+        decide::end(teardown, live, sent)
+    }
+
+    fn status(live: &Live, adapter_state: &AdapterState, spec: Option<&Spec>) -> Observed {
+        live.status(adapter_state, spec)
+    }
 
     async fn observe(
         &self,
@@ -183,21 +190,8 @@ impl Provider for MrScaler {
         _: Option<&Spec>,
     ) -> Result<Live, Fault> {
         let live = self.live(limiter, handle.id()?).await?;
-        live.note_in(&mut handle.adapter_state);
+        live.record_in(&mut handle.adapter_state);
         Ok(live)
-    }
-
-    async fn inspect(
-        &self,
-        limiter: &dyn RateLimiter,
-        provider_id: &str,
-    ) -> Result<(Handle<AdapterState>, Live), Fault> {
-        let id = self.id_of(limiter, provider_id.trim()).await?;
-        let live = self.live(limiter, &id).await?;
-        if live.scaler["region"] != self.region {
-            return Err(self.unknown_scaler());
-        }
-        Ok((Handle { provider_id: Some(id), adapter_state: live.first_adapter_state() }, live))
     }
 
     async fn send(
@@ -237,12 +231,12 @@ impl Provider for MrScaler {
             Call::Create => {
                 let token = intent.token.to_string();
                 let mut scalers = self.api.list(limiter).await?;
-                scalers.retain(|scaler| marks::bears(scaler, &token));
-                scalers.sort_by(|a, b| a["createdAt"].as_str().cmp(&b["createdAt"].as_str()));
-                Ok(scalers.iter().filter_map(|scaler| Some(created(scaler["id"].as_str()?, &token))).collect())
+                scalers.retain(|scaler| markers::has_token(scaler, &token));
+                scalers.sort_by_key(|scaler| scaler.created_at);
+                scalers.iter().map(|scaler| Ok(created(scaler.required_id()?, &token))).collect()
             }
             Call::Resize { role, capacity } => {
-                let shown = live::capacity(&self.scaler(limiter, handle.id()?).await?, *role);
+                let shown = self.scaler(limiter, handle.id()?).await?.group(*role).and_then(Group::capacity);
                 Ok(if shown == Some(*capacity) { vec![handle] } else { Vec::new() })
             }
             Call::Update { .. } | Call::LiftProtection | Call::Delete => Ok(Vec::new()),
@@ -254,28 +248,54 @@ impl Provider for MrScaler {
         Ok(false)
     }
 
-    /// Only the state of the cluster shows that there is any. The steps of a wrapped cluster outlast its scaler.
+    /// Spot lists no steps, so only the cluster's state shows whether one runs. A wrapped cluster's steps do not count,
+    /// because they survive the scaler.
     async fn unfinished_work(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<usize, Fault> {
         let live = self.live(limiter, handle.id()?).await?;
-        Ok((live.runs_a_step() && !live.is_wrap()).into())
-    }
-
-    /// Spot's list has no states, so a scaler whose cluster has ended is in it until somebody deletes it.
-    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
-        let scalers = self.api.list(limiter).await?;
-        Ok(scalers.iter().filter(|scaler| scaler["region"] == self.region).filter_map(listed).collect())
+        Ok((live.runs_a_step() && !live.scaler.is_wrap()).into())
     }
 
     async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<AdapterState>) -> Result<Vec<Node>, Fault> {
         Ok(self.live(limiter, handle.id()?).await?.nodes())
     }
+}
+
+#[async_trait]
+impl Discovery for MrScaler {
+    fn read(live: &Live, _: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
+        actual_spec::read(&live.scaler.settings, declared)
+    }
+
+    /// Spot's list has no states, so a scaler whose cluster has ended stays listed until somebody deletes the scaler.
+    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
+        let scalers = self.api.list(limiter).await?;
+        Ok(scalers.iter().filter(|scaler| scaler.region.as_ref() == Some(&self.region)).filter_map(listed).collect())
+    }
+
+    async fn inspect(
+        &self,
+        limiter: &dyn RateLimiter,
+        provider_id: &str,
+    ) -> Result<(Handle<AdapterState>, Live), Fault> {
+        let id = self.id_of(limiter, provider_id.trim()).await?;
+        let live = self.live(limiter, &id).await?;
+        if live.scaler.region != self.region {
+            return Err(self.unknown_scaler());
+        }
+        Ok((Handle { provider_id: Some(id), adapter_state: live.first_adapter_state() }, live))
+    }
+}
+
+#[async_trait]
+impl MetricsApart for MrScaler {
+    const SAMPLE_INTERVAL: Duration = cloudwatch::SAMPLE_INTERVAL;
 
     async fn metrics(
         &self,
         limiter: &dyn RateLimiter,
         handles: &[Handle<AdapterState>],
         since: Timestamp,
-    ) -> Result<Vec<Vec<(Timestamp, Gauge)>>, Fault> {
+    ) -> Result<Vec<Samples>, Fault> {
         let lacks_keys = || {
             Fault::permanent(
                 "Spot passes on no metrics, and the account has no `credentials.aws` to read CloudWatch with.",

@@ -12,7 +12,6 @@ use reqwest::Method;
 use serde_json::json;
 use uuid::Uuid;
 
-pub use self::request::check;
 use self::{
     reply::{Job, Page},
     request::TOKEN_LABEL,
@@ -24,8 +23,13 @@ use super::{
     errors,
 };
 use crate::{
-    ByteStream, Handle, Log, LogPart, MAX_LISTED_STEPS, RateLimiter, StepAbilities, StepReport, Steps, unless_gone,
+    ByteStream, Handle, Log, LogPart, RateLimiter, StepAbilities, StepReport, Steps,
+    adapter::MAX_LISTED_STEPS,
+    faults::{unless_gone, without_effect},
+    http::Reply,
 };
+
+pub use self::request::check;
 
 /// Dataproc has no job for a script. Pig's `sh` would run one, but hands its line to a shell.
 pub const ABILITIES: StepAbilities = StepAbilities {
@@ -70,16 +74,24 @@ impl Jobs<'_> {
         }
     }
 
-    /// Someone else's id may have passed to a job of another cluster. One with a token is never used again.
+    /// Another client's job id can be used again on another cluster, so the job must be on this one. An id with
+    /// Muster's token is never used again.
     async fn job(&self, limiter: &dyn RateLimiter, id: &str) -> Result<Option<Job>, Fault> {
         let (uuid, request) = (self.handle.id()?, || self.dataproc.request(Method::GET, &self.path(&format!("/{id}"))));
         let job = unless_gone(parsed::<Job>(self.dataproc.read(limiter, JOB_READS, request).await?))?;
         Ok(job.filter(|job| job.is_on(uuid) || job.token().is_some()))
     }
 
-    async fn post(&self, limiter: &dyn RateLimiter, tail: &str, body: serde_json::Value) -> Result<(), Fault> {
+    async fn post(
+        &self,
+        limiter: &dyn RateLimiter,
+        tail: &str,
+        body: serde_json::Value,
+        classify: fn(&Reply) -> Fault,
+    ) -> Result<(), Fault> {
         let request = self.dataproc.request(Method::POST, &self.path(tail)).json(&body);
-        parsed::<Job>(self.dataproc.exchange(limiter, JOB_MUTATIONS, request).await?).map(drop)
+        let reply = self.dataproc.exchange(limiter, JOB_MUTATIONS, request).await?;
+        if reply.status.is_success() { parsed::<Job>(reply).map(drop) } else { Err(classify(&reply)) }
     }
 
     async fn needs_stopping(&self, limiter: &dyn RateLimiter, id: &str) -> Result<bool, Fault> {
@@ -108,14 +120,12 @@ impl Jobs<'_> {
 #[async_trait]
 impl Steps for Jobs<'_> {
     async fn submit(&self, limiter: &dyn RateLimiter, token: Uuid, step: &StepSpec) -> Result<String, Fault> {
-        // A job is placed by the cluster's name alone, so look at who has that name now.
-        let cluster = self.dataproc.cluster(limiter, &self.handle).await.map_err(|fault| match fault.class {
-            FaultClass::OutcomeUnknown => Fault { class: FaultClass::Transient, ..fault },
-            _ => fault,
-        })?;
-        match self.post(limiter, ":submit", request::body(token, step, &cluster)).await {
-            // The id holds the token: a job that has it is our own first try, whose `requestId` is forgotten.
-            Err(fault) if !errors::is_name_taken(&fault) => Err(errors::of_submit(fault)),
+        // Dataproc places a job by the cluster's name alone, so check that the name still belongs to this cluster.
+        let cluster = self.dataproc.cluster(limiter, &self.handle).await.map_err(without_effect)?;
+        match self.post(limiter, ":submit", request::body(token, step, &cluster), errors::of_submit).await {
+            // The job's id contains the token. If the id is taken, the job is Muster's first try, whose `requestId`
+            // Dataproc has forgotten.
+            Err(fault) if !errors::is_name_taken(&fault) => Err(fault),
             _ => Ok(request::job_id(token, &step.name)),
         }
     }
@@ -142,9 +152,9 @@ impl Steps for Jobs<'_> {
         if !self.needs_stopping(limiter, provider_id).await? {
             return Ok(());
         }
-        match self.post(limiter, &format!("/{provider_id}:cancel"), json!({})).await {
-            // It has ended meanwhile, or is in SETUP_DONE, through which Dataproc takes no cancel.
-            Err(fault) if errors::is_untimely(&fault) => match self.needs_stopping(limiter, provider_id).await? {
+        match self.post(limiter, &format!("/{provider_id}:cancel"), json!({}), errors::of_reply).await {
+            // The job has ended meanwhile, or is in SETUP_DONE, where Dataproc refuses a cancel.
+            Err(fault) if errors::is_wrong_state(&fault) => match self.needs_stopping(limiter, provider_id).await? {
                 true => Err(Fault::new(FaultClass::Transient, "Dataproc stops a job only once it has been set up.")),
                 false => Ok(()),
             },

@@ -1,7 +1,7 @@
 //! A job's output in Cloud Storage.
 //!
-//! It is a series of objects, `<uri>.000000000` and up. The newest grows until the next appears, and an empty one
-//! marks the end.
+//! The output is a series of objects, `<uri>.000000000` and up. The newest object grows until the next appears, and an
+//! empty object marks the end.
 
 use futures::{StreamExt, stream};
 use muster_core::model::{Fault, FaultClass};
@@ -14,8 +14,10 @@ use serde::Deserialize;
 
 use crate::{
     ByteStream, Limit, Log, LogPart, RateLimiter,
+    faults::{reclassed, with_code},
     gcp_dataproc::{Dataproc, api::parsed, errors},
     http::Reply,
+    rate_limiter::{OnThrottle, within_limits},
 };
 
 const STORAGE: &str = "https://storage.googleapis.com";
@@ -72,20 +74,23 @@ impl Dataproc {
         let request = match part.is_gzip {
             // Otherwise Google unpacks the object, and ignores the range.
             true => self.http.client.get(url).header(ACCEPT_ENCODING, "gzip").header(RANGE, format!("bytes={offset}-")),
-            // It may have grown since it was listed.
+            // The object may have grown since it was listed, so the range ends at the listed size.
             false => self.http.client.get(url).header(RANGE, format!("bytes={offset}-{}", part.size - 1)),
         };
-        let request = self.admitted(limiter, READS, request).await?;
-        let (status, body) = match self.http.download(request).await? {
-            Ok(bytes) => return Ok(bytes),
-            Err(refused) => refused,
+        let request = self.signed_in(request).await?;
+        let download = async {
+            let (status, body) = match self.http.download(request).await? {
+                Ok(bytes) => return Ok(bytes),
+                Err(refused) => refused,
+            };
+            let reply =
+                Reply { status, headers: Default::default(), json: serde_json::from_slice(&body).unwrap_or_default() };
+            self.check_answer(&reply).await?;
+            let fault = refusal(&reply, "storage.objects.get", bucket);
+            // The token was good for the listing, so it has only just been revoked. The next try gets a new one.
+            Err(if status == StatusCode::UNAUTHORIZED { reclassed(fault, FaultClass::Transient) } else { fault })
         };
-        self.heed(limiter, READS, status).await;
-        let reply =
-            Reply { status, headers: Default::default(), json: serde_json::from_slice(&body).unwrap_or_default() };
-        let fault = refusal(&reply, "storage.objects.get", bucket);
-        // The token was good for the listing, so it has only just been revoked. The next try gets a new one.
-        Err(if status == StatusCode::UNAUTHORIZED { Fault::new(FaultClass::Transient, fault.message) } else { fault })
+        within_limits(limiter, &[READS], OnThrottle::Drain, download).await
     }
 }
 
@@ -95,7 +100,7 @@ pub fn job_id_in(uri: &str) -> Option<&str> {
     Some(from_cluster_on.split_once("/jobs/")?.1.split_once('/')?.0)
 }
 
-/// The parts up to the mark of the end, or to a gap, behind which text would not stay in its place.
+/// The parts up to the empty end marker, or up to a missing part. Text after a gap would move once the gap is filled.
 fn series(bucket: &str, stem: &str, objects: Vec<Object>) -> Result<Log, Fault> {
     let mut parts = Vec::new();
     for object in objects {
@@ -114,18 +119,19 @@ fn series(bucket: &str, stem: &str, objects: Vec<Object>) -> Result<Log, Fault> 
 
 /// A bucket that is closed to the account says nothing about its right to run clusters.
 fn refusal(reply: &Reply, permission: &str, bucket: &str) -> Fault {
-    let said = reply.json["error"]["message"].as_str();
-    match (reply.status, said) {
+    let reason = reply.json["error"]["message"].as_str();
+    let fault = match (reply.status, reason) {
         (StatusCode::FORBIDDEN, _) => Fault::permanent(format!(
             "Reading the log takes the permission {permission} on the bucket {bucket}. Cloud Storage says: {}",
-            said.unwrap_or("Forbidden.")
+            reason.unwrap_or("Forbidden.")
         ))
         .with_hint("Grant the account the role Storage Object Viewer on that bucket."),
-        (StatusCode::NOT_FOUND, Some(said)) => {
-            Fault::permanent(format!("The log is no longer in the bucket {bucket}. Cloud Storage says: {said}"))
+        (StatusCode::NOT_FOUND, Some(reason)) => {
+            Fault::permanent(format!("The log is no longer in the bucket {bucket}. Cloud Storage says: {reason}"))
         }
         _ => errors::of_reply(reply),
-    }
+    };
+    with_code(fault, reply.json["error"]["status"].as_str())
 }
 
 fn bucket_and_name(uri: &str) -> Result<(&str, &str), Fault> {
