@@ -22,7 +22,7 @@ const SIGNING_PLACE: &str = "the signing key";
 #[derive(Clone)]
 pub struct SecretKey {
     secret: [u8; 32],
-    /// Behind tokens and sign-ins. It can be carried over to a new secret, so that they outlive a rotation.
+    /// The key for tokens and sign-ins. A rotation can carry it over to the new secret, so that they stay valid.
     signing: [u8; 32],
 }
 
@@ -46,17 +46,18 @@ impl SecretKey {
         BASE64_STANDARD.encode(self.secret)
     }
 
-    /// Tells this key from others, and gives nothing of it away.
+    /// A fingerprint that identifies this key without revealing it.
     pub fn check(&self) -> [u8; 32] {
         derive(&self.secret, "key check", b"")
     }
 
-    /// A keyed digest of `data`. Digests for different purposes have nothing to do with each other.
+    /// A keyed digest of `data`. Digests for different purposes are independent.
     pub fn digest(&self, purpose: &str, data: &[u8]) -> [u8; 32] {
         derive(&self.signing, purpose, data)
     }
 
-    /// What makes `successor` give the same digests as this key.
+    /// The signing key, encrypted with `successor`.
+    /// Given to `with_signing`, it keeps digests the same after a rotation.
     pub fn signing_for(&self, successor: &Self) -> Result<Vec<u8>> {
         successor.seal(SIGNING_PLACE, &self.signing)
     }
@@ -66,7 +67,7 @@ impl SecretKey {
         Ok(Self { signing: signing.unwrap_or(self.signing), ..self })
     }
 
-    /// Encrypts `value` for one place, such as a row. Copied to another place, it does not open.
+    /// Encrypts `value` with `place`, such as a row, as associated data. A copy in another place fails to decrypt.
     pub fn seal(&self, place: &str, value: &impl Serialize) -> Result<Vec<u8>> {
         self.encrypt(place, &serde_json::to_vec(value)?)
     }

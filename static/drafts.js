@@ -1,12 +1,12 @@
 // Keeps what was typed in the page's entry of the browser's history, and puts it back after Back or Forward.
 
-// With the input go the form's id, so that sending it again repeats nothing, and what the input started from.
+// Saved with the input: the form's id, so that resubmitting repeats nothing, and the version that was being edited.
 const KEPT_HIDDEN = ["_form_id", "_revision", "sealed"];
 
 function draftControls() {
   const isKept = (it) => (it.type === "hidden" ? KEPT_HIDDEN.includes(it.name) : !["password", "file"].includes(it.type));
   const all = document.querySelectorAll("#main form[method=post] :is(input, select, textarea)[name]:not([data-secret])");
-  // What is on a live page follows the server, and a form of buttons alone has nothing to keep.
+  // Skip live regions, which the server updates, and forms that have only buttons.
   const hasInput = (form) => form.querySelector("input:not([type=hidden]), select, textarea");
   return [...all].filter((it) => isKept(it) && !it.closest("#live") && hasInput(it.form));
 }
@@ -23,7 +23,7 @@ function restoreDraft() {
   const draft = history.state?.draft ?? [];
   if (performance.getEntriesByType("navigation")[0]?.type !== "back_forward") return;
   const controls = draftControls();
-  // With other controls, as after a row has come or gone, input could land in the wrong one.
+  // If the controls differ, as after a row was added or removed, input could go into the wrong control.
   if (String(controls.map(placeOf)) !== String(draft.map(([place]) => place))) return;
   controls.forEach((it, index) => (it[it.type === "checkbox" ? "checked" : "value"] = draft[index][1]));
 }

@@ -5,7 +5,7 @@ const SETTLE_MS = 150;
 const REFRESH_MS = 30_000;
 const RECONNECT_MS = 3_000;
 
-/** What a node is known by among its siblings. A form is known by its action, so that it keeps what was entered. */
+/** The key that identifies a node among its siblings. A form's key is its action, so that it keeps its input. */
 function keyOf(node) {
   const name = ["id", "data-key", "action"].map((attribute) => node?.getAttribute?.(attribute)).find(Boolean);
   return name && `${node.nodeName} ${name}`;
@@ -13,7 +13,7 @@ function keyOf(node) {
 
 // The forms that were sent from this page. Their ids stay, so that a second click counts as the same request.
 const sentForms = new Set();
-// A page that came back from a refusal has the input where the server's values usually are.
+// After a refusal, the controls' default values are the user's input and not the server's values.
 let hasRefusedInput = new URLSearchParams(location.search).has("result");
 
 function isChanged(control) {
@@ -28,7 +28,7 @@ function isBeingEdited(form) {
   return controls.some(isChanged) || (controls.length > 0 && form.contains(document.activeElement));
 }
 
-/** Whether a new value would move the cursor, or change what a form says behind its user's back. */
+/** Whether to skip an element, because patching would move the cursor or silently change what a form submits. */
 function isLeftAlone(element) {
   if (!element.matches("input, select, textarea")) return element.hasAttribute("data-keep");
   if (element.name === "_form_id") return sentForms.has(element.form);
@@ -36,7 +36,7 @@ function isLeftAlone(element) {
   return element.hasAttribute("data-keep") || (element.form ?? element).contains(document.activeElement);
 }
 
-/** A box that was typed in ignores its `value` attribute from then on, so it is told of a new one. */
+/** An edited control ignores its `value` attribute, so a new value must be set through the property. */
 function followValue(old, fresh) {
   if (!old.matches("input:not([type=hidden], [type=checkbox]), textarea") || old.defaultValue === fresh.defaultValue) return;
   const { value } = hasRefusedInput ? old : fresh;
@@ -60,7 +60,7 @@ function patch(old, fresh) {
   patchChildren(old, [...fresh.childNodes]);
 }
 
-/** A child that has a key stays where it is, whatever comes and goes around it: moving it would take its focus. */
+/** Keyed children stay in place while siblings are added and removed, because moving a node drops its focus. */
 function patchChildren(parent, children) {
   const wanted = new Set(children.map(keyOf));
   [...parent.children].filter((child) => keyOf(child) && !wanted.has(keyOf(child))).forEach((child) => child.remove());
@@ -83,7 +83,7 @@ function patchChildren(parent, children) {
   while (next) drop();
 }
 
-/** Without the stored result of a form, which never changes. */
+/** The page's URL without `result`, because a stored form result never changes. */
 function plainAddress() {
   const address = new URL(location.href);
   address.searchParams.delete("result");
@@ -107,7 +107,7 @@ function follow(region) {
       stale = false;
       try {
         const reply = await fetch(region.dataset.page ?? plainAddress());
-        // The sign-in has ended. A form that is sent now is kept through the next one, and a reload would lose it.
+        // The sign-in has ended. A reload would lose typed input, but submitting keeps it across the next sign-in.
         if (reply.redirected && ![...document.forms].some(isBeingEdited)) location.reload();
         const fresh = new DOMParser().parseFromString(await reply.text(), "text/html").getElementById("live");
         polish(fresh);
@@ -123,7 +123,7 @@ function follow(region) {
     busy = false;
   }
 
-  // A browser opens only six connections to a host, so a tab that nobody looks at gives its stream up.
+  // A browser opens only six connections to a host, so a hidden tab closes its stream.
   function connect() {
     events?.close();
     if (document.hidden) return;
@@ -141,7 +141,7 @@ function follow(region) {
   }
 
   document.addEventListener("visibilitychange", connect);
-  // The stream is cut as the page is left, which is no loss to tell of.
+  // Close the stream when leaving the page, so that the offline notice does not appear.
   window.addEventListener("pagehide", () => events?.close());
   window.addEventListener("pageshow", ({ persisted }) => {
     sentForms.clear();

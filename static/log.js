@@ -29,7 +29,7 @@ function tell(words) {
   if (status.textContent !== words) status.textContent = words;
 }
 
-/** Returns once nothing more will come, and throws if it is worth trying again. */
+/** Returns when the log ends or cannot be read. Throws on errors that are worth a retry. */
 async function read(signal) {
   const from = offset === null ? `tail=${log.dataset.tail}` : `offset=${offset}`;
   const reply = await fetch(`${log.dataset.address}&follow=true&${from}`, { signal });
@@ -52,7 +52,7 @@ async function read(signal) {
   tell(text.length ? "This is the end of the log." : "Nothing was written here.");
 }
 
-// A browser opens only six connections to a host, so a tab that nobody looks at gives its own up.
+// A browser opens only six connections to a host, so a hidden tab closes its connection.
 async function follow() {
   reading?.abort();
   if (document.hidden || isComplete) return;

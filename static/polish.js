@@ -1,9 +1,9 @@
-// Small comforts. Every page works without them. `live.js` is served in one file with this, after it.
+// Optional enhancements: every page works without them. `live.js` is appended to this file when it is served.
 
 const UNITS = [["d", 1_440], ["h", 60], ["min", 1]];
 const TIMES_EVERY_MS = 20_000;
 
-/** In its two largest units, such as "in 1 h 28 min". */
+/** The time from now in its two largest units, such as "in 1 h 28 min". */
 function distanceTo(at) {
   const seconds = (at - Date.now()) / 1000;
   if (Math.abs(seconds) < 60) return seconds > 5 ? "in under a minute" : "just now";

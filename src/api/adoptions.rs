@@ -1,4 +1,4 @@
-//! Clusters that Muster does not have: finding them, and taking them in.
+//! Discovering and adopting clusters that Muster does not manage yet.
 
 use axum::{
     Extension,

@@ -1,4 +1,4 @@
-//! Metrics, what Muster does by them, and backtests.
+//! Metrics, the automation that acts on them, and backtests.
 
 use axum::{
     Extension,

@@ -91,24 +91,24 @@ async fn answer(
     Ok(stream(app, follower, move |app| async move { tokens::bearer(&app, token.0).await.ok() }))
 }
 
-/// `paging` with the cursor of a client that is reconnecting.
+/// Takes the cursor from `Last-Event-ID` if the client is reconnecting.
 pub fn resumed(headers: &HeaderMap, paging: Paging) -> Paging {
     let last = headers.get("last-event-id").and_then(|id| id.to_str().ok()).filter(|id| !id.is_empty());
     Paging { cursor: last.map(str::to_owned).or(paging.cursor), ..paging }
 }
 
-/// Asks `reader` who is reading before every batch, so that a revoked token or an ended sign-in ends the stream.
-/// So does any error: the client reconnects, and goes on after the last event it got.
+/// Calls `reader` to authenticate again before every batch, so a revoked token or an ended sign-in ends the stream. Any
+/// error also ends the stream: the client reconnects, and resumes after the last event it received.
 pub fn stream<F>(app: Arc<App>, follower: Follower, reader: impl Fn(Arc<App>) -> F + Clone + Send + 'static) -> Response
 where
     F: Future<Output = Option<Actor>> + Send,
 {
-    // Proxies pass the headers on only once some of the body has come.
+    // Proxies forward the headers only after the first bytes of the body, so send a comment at once.
     let opening = sse::Event::default().comment(format!("following events after {}", follower.position));
     let batches = stream::unfold((follower, Instant::now()), move |(mut follower, turn)| {
         let (app, reader) = (app.clone(), reader.clone());
         async move {
-            // What happens meanwhile goes out together, at the price of one check.
+            // Events that arrive during this wait go out in one batch, which needs only one authentication check.
             tokio::time::sleep_until(turn).await;
             let mut batch = follower.next(&app).await.ok()?;
             let teams = reader(app.clone()).await.filter(|_| !app.shutdown.is_cancelled())?.visible_teams();

@@ -1,4 +1,4 @@
-//! Extractors. Bodies and queries go through the document engine, so that faults read the same everywhere.
+//! Extractors. Bodies and queries go through the document parser, so validation errors look the same everywhere.
 
 use axum::{
     body::Bytes,
@@ -54,7 +54,7 @@ impl<S: Send + Sync> FromRequestParts<S> for NamedPair {
     }
 }
 
-/// At least one.
+/// The path parameters. The list is never empty.
 async fn names_in<S: Send + Sync>(parts: &mut Parts, state: &S) -> Result<Vec<String>> {
     let names = Path::<Vec<String>>::from_request_parts(parts, state).await.ok().map(|names| names.0);
     let names = names.filter(|names| !names.is_empty() && !names.concat().contains('\0'));
@@ -80,7 +80,7 @@ impl<S: Send + Sync, T: JsonSchema + DeserializeOwned + 'static> FromRequestPart
     }
 }
 
-/// A body in JSON or YAML, whatever its content type says: curl calls everything a form.
+/// A JSON or YAML body. The content type is ignored, because curl labels every body as a form by default.
 pub struct Written(pub Tree);
 
 impl<S: Send + Sync> FromRequest<S> for Written {
@@ -129,10 +129,10 @@ async fn bytes<S: Send + Sync>(request: Request, state: &S) -> Result<Bytes, Iss
     Bytes::from_request(request, state).await.map_err(|error| Issue::new("", error.body_text()))
 }
 
-/// Those in `If-Match`. `None` if any will do.
+/// The entity tags in `If-Match`. `None` if the header is missing or `*`.
 pub fn entity_tags(headers: &HeaderMap) -> Option<Vec<String>> {
     let value = headers.get(header::IF_MATCH).filter(|value| *value != "*")?;
-    // Proxies that compress weaken a tag, and people leave the quotes out.
+    // Compressing proxies make a tag weak (`W/`), and people omit the quotes.
     let bare = |tag: &str| tag.trim().trim_start_matches("W/").trim_matches('"').to_owned();
     Some(value.to_str().unwrap_or_default().split(',').map(bare).collect())
 }

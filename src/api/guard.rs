@@ -1,5 +1,5 @@
-//! What every request passes before its handler: the token, its rate, the size of the body, and idempotency.
-//! On the way back, a refusal goes into the audit log.
+//! The middleware in front of every API handler: authentication, rate limit, body size limit and idempotency. It also
+//! records refused requests in the audit log.
 
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
@@ -139,13 +139,13 @@ impl Guard {
         }
         let response = handle.await;
         if !response.status().is_success() {
-            // It may have failed only because its twin got there first.
+            // The request may have failed only because a concurrent request with the same key finished first.
             return Ok(idempotency::first_reply(&self.app, repeatable).await?.map_or(response, replay));
         }
         if self.changes_something {
             return Ok(response);
         }
-        // No transaction has recorded this answer, since there was none.
+        // A read-only route has no transaction that stores the reply, so store it here.
         let (parts, body) = response.into_parts();
         let body = to_bytes(body, usize::MAX).await.map_err(anyhow::Error::from)?;
         let answer: Value = serde_json::from_slice(&body).map_err(anyhow::Error::from)?;

@@ -82,7 +82,7 @@ pub fn router(app: &Arc<App>, rate_limit: Option<NonZeroU32>) -> Router {
     let mut router = Router::new();
     for route in routes() {
         let guard = guard::Guard::new(app.clone(), limiter.clone(), &route);
-        // The guard has the limit on bodies.
+        // The guard enforces the body size limit instead.
         let handler = route.handler.route_layer(DefaultBodyLimit::disable());
         router = router.route(route.path, handler.route_layer(from_fn_with_state(guard, guard::admit)));
     }

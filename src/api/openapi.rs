@@ -1,6 +1,6 @@
-//! The OpenAPI 3.1 document, made from the route table.
+//! The OpenAPI 3.1 document, generated from the route table.
 //!
-//! It is put together as plain JSON: the typed models of OpenAPI crates drop the `x-` marks that the schemas carry.
+//! It is built as plain JSON, because the typed models of the OpenAPI crates drop the schemas' `x-` annotations.
 
 use std::sync::LazyLock;
 
@@ -42,7 +42,7 @@ pub fn document() -> &'static str {
     &TEXT
 }
 
-/// A reply always has its optional fields, and a request need not, so each has a generator of its own.
+/// Optional fields are always present in a reply but not in a request, so each direction has its own schema generator.
 struct Builder {
     requests: SchemaGenerator,
     replies: SchemaGenerator,
@@ -138,7 +138,7 @@ impl Builder {
     }
 }
 
-/// `true` and `{}` both stand for any value, but generators know only the second.
+/// Replaces the schema `true` with `{}`. Both mean any value, but client generators understand only `{}`.
 fn spell_out_any(schema: &mut Value) {
     if *schema == true {
         *schema = json!({});
@@ -197,7 +197,7 @@ fn query_parameter(field: &Field) -> Value {
     json!({"name": field.name, "in": "query", "required": field.required, "description": field.description, "schema": schema})
 }
 
-/// Each kind's document and the types inside it, under names that start with the kind's.
+/// The schemas of each kind's document and its nested types, with the kind's name as a prefix.
 fn documents_of_kinds() -> Map<String, Value> {
     let (mut schemas, mut any) = (Map::new(), Vec::new());
     for kind in KINDS {
@@ -205,7 +205,7 @@ fn documents_of_kinds() -> Map<String, Value> {
         let text = kind.document_schema().to_string().replace("\"#/$defs/", &format!("\"#{SCHEMAS}{prefix}"));
         let mut document: Map<String, Value> = serde_json::from_str(&text).expect("a schema is an object");
         document.shift_remove("$schema");
-        // Generators would name the type after it.
+        // Client generators would name the type after the title.
         document.shift_remove("title");
         if let Some(Value::Object(inner)) = document.shift_remove("$defs") {
             schemas.extend(inner.into_iter().map(|(name, schema)| (format!("{prefix}{name}"), schema)));

@@ -86,7 +86,7 @@ async fn apply(
     accepted(changes::apply_plan(&app, &actor, &plan_in(&body)?, consent.is_given()).await?)
 }
 
-/// Muster wrote it, so it is read to the letter. Serde's message could quote a secret.
+/// Parses strictly, because Muster generated the plan. Serde's error message is dropped: it could quote a secret.
 fn plan_in(body: &Tree) -> Result<Plan> {
     let fault = |_| Issue::new("", "The body must be a plan, just as `POST /plans` returned it.").into();
     serde_json::from_str(&body.to_string()).map_err(fault)

@@ -1,4 +1,4 @@
-//! A team's policy, and how much of it is used.
+//! A team's policy, and the team's usage against its limits.
 
 use axum::{
     Extension,

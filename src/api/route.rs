@@ -1,4 +1,4 @@
-//! A line of the route table.
+//! One entry in the route table.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ pub struct Route {
     pub method: Method,
     /// Below `/api/v1`.
     pub path: &'static str,
-    /// Noun, then verb. A route that changes something leaves an audit row whose action is this, with a dot.
+    /// Such as `cluster_create`. With dots for the underscores, this is also the action in the audit log.
     pub id: &'static str,
     pub needs_token: bool,
     pub changes_something: bool,
@@ -27,13 +27,13 @@ pub struct Route {
     pub(super) query: Option<&'static Shape>,
     pub(super) body: Option<Body>,
     pub(super) max_body_bytes: usize,
-    /// The first is also the status of a replayed answer.
+    /// The first status is also used when an idempotent request is replayed.
     pub(super) replies: Vec<(StatusCode, Option<SchemaOf>)>,
     pub(super) streams: bool,
     /// Whether `?format=csv` turns the reply into a file.
     pub(super) has_csv: bool,
     pub(super) is_text: bool,
-    /// Whether a reply with a body has an `ETag`, and a change takes `If-Match`. Clusters have their own.
+    /// Whether replies with a body have an `ETag`, and changes accept `If-Match`. Cluster routes do this separately.
     pub(super) has_revision: bool,
     pub(super) handler: MethodRouter<Arc<App>>,
 }

@@ -1,4 +1,4 @@
-//! Finds out who is asking: by token for the API, by cookie for pages.
+//! Authentication: by token for the API, and by cookie for pages.
 
 mod passwords;
 pub mod sign_in;
@@ -12,7 +12,7 @@ use crate::{
     store::users,
 };
 
-/// For commands that hold the database and the key, and so need no further proof.
+/// The actor for commands that have the database and the secret key, and so need no other authentication.
 pub async fn first_admin(app: &App) -> Result<Actor> {
     Ok(Me::from(first_user(app).await?.user).into())
 }
@@ -21,7 +21,7 @@ pub async fn first_admin_has_password(app: &App) -> Result<bool> {
     Ok(first_user(app).await?.password_hash.is_some())
 }
 
-/// `admin`, or once that has been disabled or demoted, the admin who has been there longest.
+/// The user `admin`, or the oldest admin if that user was disabled or demoted.
 async fn first_user(app: &App) -> Result<users::UserRow> {
     users::oldest_admin(&mut *app.db().await?).await?.ok_or_else(|| Error::not_found("user", FIRST_ADMIN))
 }

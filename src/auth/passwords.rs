@@ -1,4 +1,4 @@
-//! Checking and hashing passwords, no faster than guessing should be.
+//! Hashing and checking passwords, with throttling against guessing.
 
 use std::{net::IpAddr, time::Duration};
 
@@ -13,11 +13,11 @@ use crate::{
 
 const LENGTH: std::ops::RangeInclusive<usize> = 10..=1000;
 const FREE_TRIES: i32 = 5;
-/// For all strangers together, so that many addresses guess little faster than one.
+/// Shared by all unknown clients, so that an attacker gains little by using many addresses.
 const FREE_TRIES_OF_ALL: i32 = 50;
 const LONGEST_PAUSE: Duration = Duration::from_secs(900);
 
-/// Who tries a password. Each has a count of its own, so that nobody's guesses delay the owner.
+/// Who is trying a password. Failures are counted separately, so an attacker cannot lock out a known browser.
 #[derive(Clone, Copy)]
 pub enum Guesser {
     /// A browser in which this user has signed in before.
@@ -26,7 +26,7 @@ pub enum Guesser {
 }
 
 impl Guesser {
-    /// The counts that a try adds to, each with its free tries.
+    /// The failure counters that an attempt increments, each with the number of attempts allowed without delay.
     fn counts(self) -> Vec<(String, i32)> {
         match self {
             Self::KnownBrowser => vec![("known browsers".into(), FREE_TRIES)],
@@ -39,7 +39,7 @@ fn name_digest(app: &App, name: &str) -> [u8; 32] {
     app.key.digest("sign-in name", name.as_bytes())
 }
 
-/// Guesses at an old password say nothing about a new one.
+/// Resets the failure counters. Guesses at an old password must not delay sign-in with a new one.
 pub async fn forget_failures(app: &App, db: &mut Db, name: &str) -> Result<()> {
     Ok(sign_in_failures::delete_all_of(db, &name_digest(app, name)).await?)
 }
@@ -53,12 +53,12 @@ pub async fn hash(password: &str) -> Result<String> {
     Ok(hashing(move || crypto::hash_password(&password)).await??)
 }
 
-/// A name that nobody has is slowed down alike and takes as long to check, so that neither tells which names exist.
+/// An unknown name gets the same throttling and hashing time, so neither reveals which users exist.
 pub async fn matches(app: &App, guesser: Guesser, name: &str, password: &str, hash: Option<String>) -> Result<bool> {
     let name = name_digest(app, name);
     let digest = |(client, free): (String, i32)| (app.key.digest("sign-in client", client.as_bytes()), free);
     let counts: Vec<_> = guesser.counts().into_iter().map(digest).collect();
-    // A try counts as failed from the start, or many at once would all be the first.
+    // Count the attempt as failed before checking it. Otherwise concurrent attempts would all avoid the delay.
     let mut tx = app.begin().await?;
     for (client, free_tries) in &counts {
         let (failures, since) = sign_in_failures::lock(&mut tx, &name, client).await?;
@@ -88,7 +88,7 @@ pub async fn matches(app: &App, guesser: Guesser, name: &str, password: &str, ha
     Ok(matches)
 }
 
-/// None while free tries are left, and then 10 seconds, 20, 40 and so on, up to 15 minutes.
+/// Zero while free attempts remain, then 10 seconds, 20, 40 and so on, up to 15 minutes.
 fn pause_after(beyond_free_tries: i32) -> Duration {
     let doublings = u32::try_from(beyond_free_tries).ok();
     doublings.map_or(Duration::ZERO, |times| Duration::from_secs(10 << times.min(10)).min(LONGEST_PAUSE))
@@ -97,7 +97,7 @@ fn pause_after(beyond_free_tries: i32) -> Duration {
 /// Each hash takes a core and 19 MiB, so a flood of sign-ins has to queue.
 async fn hashing<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     static AT_ONCE: Semaphore = Semaphore::const_new(2);
-    // The turn goes along with the work, which does not stop when its caller hangs up.
+    // The permit moves into the blocking task, because hashing continues even if the client disconnects.
     let turn = AT_ONCE.acquire().await.map_err(anyhow::Error::from)?;
     Ok(tokio::task::spawn_blocking(move || (work(), turn).0).await.map_err(anyhow::Error::from)?)
 }

@@ -32,7 +32,8 @@ pub async fn issue_link(app: &App, actor: &Actor) -> Result<String> {
     grant(app, app.begin().await?, actor, Purpose::Link, "sign_in.link").await
 }
 
-/// For whoever holds the database and the key. Ends the password and every sign-in, and returns a link to set a new one.
+/// For operators with the database and the key.
+/// Removes the password, ends all sign-ins, and returns a link to set a new password.
 pub async fn reset_password(app: &App, name: &str) -> Result<String> {
     let mut tx = app.begin().await?;
     let user =
@@ -50,13 +51,13 @@ pub async fn reset_password(app: &App, name: &str) -> Result<String> {
     tx.commit_for(&Actor::system(), entry, link).await
 }
 
-/// Whose link this is. Looking does not spend it, since mail scanners look too.
+/// The user that a link belongs to. This does not use up the link, because mail scanners open links too.
 pub async fn invitee(app: &App, secret: &str) -> Result<Me> {
     let found = sign_ins::find(&mut *app.db().await?, &digest(app, secret)).await?;
     found.filter(|link| link.purpose == Purpose::Link).map(|link| link.me).ok_or_else(spent)
 }
 
-/// Spends the link, and returns a cookie. With a password, that becomes the user's.
+/// Uses up the link and returns a cookie. If `password` is given, it becomes the user's password.
 pub async fn with_link(app: &App, secret: &str, password: Option<&str>) -> Result<String> {
     let spend = async {
         let me = invitee(app, secret).await?;
@@ -74,7 +75,7 @@ pub async fn with_link(app: &App, secret: &str, password: Option<&str>) -> Resul
     noting_refusal(app, UNKNOWN_USER, "sign_in.with_link", spend.await).await
 }
 
-/// What a browser keeps after a sign-in with a password, to show later that it is the owner's. It signs nobody in.
+/// Stored in the browser after a password sign-in, so throttling can recognize the browser later. It grants no access.
 pub fn browser_proof(app: &App, name: &str) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(app.key.digest("known browser", name.trim().to_lowercase().as_bytes()))
 }
@@ -92,7 +93,7 @@ pub async fn with_password(
     let row = users::find(&mut *app.db().await?, &typed).await?.filter(|row| row.user.name == typed);
     let hash = row.as_ref().and_then(|row| row.password_hash.clone());
     let matches = passwords::matches(app, guesser, &typed, password, hash).await?;
-    // What was typed for a name may be a password, so it is logged only if it is somebody's name.
+    // People sometimes type a password into the name field, so log the name only if such a user exists.
     let name = if row.is_some() { &typed } else { UNKNOWN_USER };
     let result = match row.filter(|_| matches).map(|row| row.user) {
         Some(user) if user.disabled => Err(Error::refused(Code::Unauthenticated, "This user is disabled.")),
@@ -126,12 +127,12 @@ pub async fn sign_out(app: &App, actor: &Actor, cookie: &str) -> Result<()> {
     tx.commit_for(actor, entry("sign_in.end", actor), ()).await
 }
 
-/// Whoever came by a link may have forgotten the old password, which is what links are for.
+/// A user who signed in with a link may have forgotten the old password, so is not asked for it.
 pub fn needs_old_password(sign_in: &SignIn) -> bool {
     sign_in.has_password && sign_in.purpose == Purpose::PasswordCookie
 }
 
-/// A password would still let them in when the provider no longer does.
+/// Not after single sign-on: a password would still work after the provider has revoked the user's access.
 pub fn may_set_password(sign_in: &SignIn) -> bool {
     sign_in.purpose != Purpose::SignOnCookie
 }

@@ -1,4 +1,4 @@
-//! API tokens: JWTs that are good only while their row exists, so that revoking one works at once.
+//! API tokens: JWTs that are valid only while their database row exists, so revoking takes effect at once.
 
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
 use muster_core::model::{Code, Issue, IssuedToken, Me, Page, Paging, Token, TokenRequest, UNKNOWN_USER};
@@ -35,7 +35,7 @@ pub async fn create(app: &App, actor: &Actor, request: &TokenRequest) -> Result<
     tx.commit_for(actor, entry, IssuedToken { about, token }).await
 }
 
-/// Nobody gets a token that acts as another person.
+/// The user that the token is for: the caller, or a service user. Nobody can get a token for another person.
 async fn holder(db: &mut Db, actor: &Actor, user: Option<&str>) -> Result<Me> {
     let Some(name) = user.filter(|name| *name != actor.me.name) else { return Ok(actor.me.clone()) };
     actor.may_administer()?;
@@ -54,7 +54,7 @@ pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Toke
     Ok(window.page(tokens::list(&mut *app.db().await?, owner(actor), &window).await?, |token| token.id))
 }
 
-/// One user's, for themselves or an admin.
+/// The tokens of `user` if the caller is an admin, and otherwise the caller's own.
 pub async fn of(app: &App, actor: &Actor, user: Uuid) -> Result<Vec<Token>> {
     Ok(tokens::list(&mut *app.db().await?, owner(actor).or(Some(user)), &Paging::all().window()?).await?)
 }
@@ -79,7 +79,7 @@ pub struct Signed {
     user: Uuid,
 }
 
-/// Asks no database.
+/// Checks the signature and expiry only, without a database query.
 pub fn verify(app: &App, token: &str) -> Result<Signed> {
     let decode = || {
         let key = DecodingKey::from_secret(&signing_key(app))?;
@@ -105,7 +105,7 @@ pub async fn bearer(app: &App, token: Uuid) -> Result<Actor> {
     Ok(bearer.me.into())
 }
 
-/// The name of the user that it was made for.
+/// The name of the user that the token was issued to.
 pub async fn holder_of(app: &App, token: &Signed) -> Result<String> {
     let user = users::find(&mut *app.db().await?, &token.user.to_string()).await?;
     Ok(user.map_or(UNKNOWN_USER.into(), |row| row.user.name))

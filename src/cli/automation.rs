@@ -90,7 +90,7 @@ fn summary(series: &MetricSeries) -> Option<Vec<String>> {
     Some(vec![series.name.clone(), value, render::ago(newest.at), least, most])
 }
 
-/// Empty, or with an empty line before it.
+/// The automation section of `show`, starting with a blank line. Empty if there is nothing to report.
 pub fn describe(scaling: &Scaling) -> String {
     let group =
         |it: &AutoscaledGroup| ("autoscaling", format!("{}, {} to {}: {}", it.group, it.min, it.max, it.status));

@@ -85,7 +85,8 @@ impl Run {
     }
 }
 
-/// People copy an entry out of a document, with or without its dash and its key. A trace has no groups to name.
+/// Accepts an entry copied from a document, with or without the list dash and the `autoscaling` key. A trace has no
+/// node groups, so `group` is optional there.
 fn policy_in(file: &Path, is_for_trace: bool) -> Result<Autoscaling> {
     let tree = read_one(file)?;
     let mut entry = match tree.get("autoscaling").unwrap_or(&tree) {

@@ -236,7 +236,7 @@ fn describe(cluster: Cluster, job: Option<Job>) -> String {
 impl Scale {
     pub async fn run(self, client: &Client) -> Result<()> {
         let cluster: Cluster = self.which.fetch(client).await?.read()?;
-        // What cannot be scaled is left for the server to explain, and there is nothing to ask about.
+        // Ask only if the group can be scaled. Otherwise send the request, and let the server explain its refusal.
         let can_scale = |group: &&Group| {
             group.name == self.group && group.scalable && group.scaled_by.is_some() == self.hold.is_some()
         };

@@ -110,9 +110,9 @@ pub fn convert_files(paths: &[PathBuf], var_files: &[PathBuf], variables: Vec<(S
 
 /// Every file in and below the paths.
 struct Given {
-    /// Names start here: in the working folder, or as far above it as it takes.
+    /// File names are relative to this: the working folder, or its nearest ancestor that contains every path.
     base: PathBuf,
-    /// Each with whether it was named by itself.
+    /// By name: the path, and whether the user named the file directly rather than through its folder.
     files: BTreeMap<String, (PathBuf, bool)>,
 }
 
@@ -143,7 +143,7 @@ impl Given {
         Ok(whole.strip_prefix(start)?.to_string_lossy().into())
     }
 
-    /// Of what is hidden, only the modules that `terraform init` has fetched count. No link to a folder is followed.
+    /// Skips hidden entries, except the modules that `terraform init` has fetched. Does not follow links to folders.
     fn add_folder(&mut self, folder: &Path, name: &str) -> Result<()> {
         for entry in fs::read_dir(folder)? {
             let entry = entry?;

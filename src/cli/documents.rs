@@ -54,7 +54,7 @@ pub struct Applying {
 
 pub struct Planned {
     origin: String,
-    /// What was planned. `None` where the plan was saved, and has to do by itself.
+    /// The planned document. `None` for a saved plan, which is applied without its document.
     document: Option<String>,
     answer: Answer,
     plan: Plan,
@@ -115,7 +115,7 @@ impl Applying {
             confirm(&format!("Apply to {changing}{replacing}?"), self.changing.yes)?;
         }
 
-        // Also where nothing changes: a job for this very document may still be under way, and worth waiting for.
+        // Send unchanged documents too: a job for the same document may still be running, and we want to wait for it.
         let mut accepted = Vec::new();
         for planned in all {
             accepted.push(client.send(planned.request(client)).await.with_context(|| match accepted.len() {
@@ -132,7 +132,7 @@ impl Planned {
         self.plan.action != Action::None
     }
 
-    /// Each of these fails rather than do something other than what was shown.
+    /// The request that applies the plan. Its preconditions make it fail if the plan that was shown is stale.
     fn request(&self, client: &Client) -> RequestBuilder {
         let consent = [("replace", self.plan.action == Action::Replace)];
         match (self.document.clone(), self.plan.cluster_id.zip(self.plan.base_revision)) {
@@ -162,7 +162,7 @@ pub async fn plan_all(client: &Client, sources: Vec<Source>, seal: bool) -> Resu
     if faults.is_empty() { Ok(all) } else { bail!("{}", faults.join("\n")) }
 }
 
-/// All of them have to hold before any is applied.
+/// Loads saved plans, and checks that none is stale before any is applied.
 async fn saved_plans(client: &Client, file: &Path) -> Result<Vec<Planned>> {
     let saved = files::read_json(file)?;
     let plans = match (saved[PLAN_FILE.0].as_u64(), saved["plans"].as_array()) {
@@ -181,7 +181,7 @@ async fn saved_plans(client: &Client, file: &Path) -> Result<Vec<Planned>> {
     if faults.is_empty() { Ok(all) } else { bail!("nothing was changed\n{}", faults.join("\n")) }
 }
 
-/// Notes a refusal that is about this one input, so that the others still get their turn.
+/// Collects a refusal of one input in `faults`, so that the remaining inputs are still checked.
 fn unless_refused(result: Result<Answer>, origin: &str, faults: &mut Vec<String>) -> Result<Option<Answer>> {
     match result {
         Err(error) if error.downcast_ref::<Problem>().is_some_and(|problem| problem.status != 401) => {

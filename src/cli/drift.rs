@@ -52,7 +52,7 @@ impl Drift {
         };
         client.tell(&describe(&cluster, &changes));
         confirm(question, self.changing.yes)?;
-        // The id was read before the list, so drift that changed in between is refused too.
+        // The drift id was read before the list, so the server also refuses drift that changed between the two reads.
         let seen = [("drift", cluster.drift_id.as_deref().unwrap_or("none"))];
         let answer = client.send(change(client, Method::POST, &cluster, &["drift", action]).query(&seen)).await?;
         progress::follow(client, vec![answer], self.changing.no_wait).await
@@ -66,7 +66,8 @@ impl Drift {
         let refresh = client.request(Method::POST, &["clusters", &cluster.id.to_string(), "refresh"]);
         match client.send(refresh).await {
             Ok(accepted) => progress::outcome(client, accepted).await,
-            // Whoever may only read still gets to see, and so does everybody while Muster is paused.
+            // If the caller is read-only or Muster is paused, the refresh is refused.
+            // Show the last known drift instead.
             Err(error) if error.downcast_ref::<Problem>().is_some_and(|it| matches!(it.status, 403 | 409)) => {
                 Ok(cluster)
             }

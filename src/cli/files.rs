@@ -15,7 +15,7 @@ use muster_core::{
 /// A file may hold many documents, each within the server's limit.
 const MAX_FILE_BYTES: usize = 32 * MAX_BODY_BYTES;
 
-/// The key under which a plan file has its format, and the format that is written.
+/// The key that holds a plan file's format version, and the version that this release writes.
 pub const PLAN_FILE: (&str, u64) = ("muster_plan_format", 1);
 
 #[derive(clap::Args)]
@@ -48,7 +48,7 @@ impl Files {
                 read.extend((!is_plan).then_some((trees, file)));
             }
         }
-        // A folder may hold a document together with the settings that it names.
+        // A file that a document includes through `spec.configurations` is not a document itself.
         read.retain(|(_, file)| !file.canonicalize().is_ok_and(|file| inlined.contains(&file)));
         for (trees, file) in read {
             let several = trees.len() > 1;
@@ -71,7 +71,7 @@ pub fn read_document(file: &Path) -> Result<Tree> {
     Ok(only)
 }
 
-/// For what Muster wrote itself, which a shell or an editor may have saved in another encoding since.
+/// Reads a file that Muster wrote. A shell or an editor may have saved it in another encoding since.
 pub fn read_json(file: &Path) -> Result<serde_json::Value> {
     let text =
         bytes_of(file).and_then(|bytes| decode(&bytes).map(|text| text.to_string()).map_err(|issue| anyhow!(issue)));
@@ -109,7 +109,7 @@ fn documents_in(file: &Path, inlined: &mut Vec<PathBuf>) -> Result<Vec<Tree>> {
     Ok(trees)
 }
 
-/// The server opens no file, so one that `spec.configurations` names is sent along in its place.
+/// The server reads no files, so a path in `spec.configurations` is replaced with that file's content.
 fn inline_configurations(document: &mut Tree, beside: &Path, inlined: &mut Vec<PathBuf>) -> Result<()> {
     let Some(field) = document.get_mut("spec").and_then(|spec| spec.get_mut("configurations")) else { return Ok(()) };
     let is_path = |text: &&str| {

@@ -58,7 +58,7 @@ impl Saved {
         read().with_context(|| format!("cannot read {}; `muster login` writes it anew", file.display()))
     }
 
-    /// Starting a server must never point someone's `muster terminate` at another one.
+    /// Keeps a saved login for another server: starting a server must never redirect someone's `muster terminate`.
     pub fn save_unless_taken(&self) -> Result<()> {
         let is_ours =
             |old: Self| old.installation == self.installation || (old.installation.is_some() && old.url == self.url);
@@ -75,7 +75,7 @@ fn file() -> Option<PathBuf> {
     Some(dirs::config_dir()?.join("muster/login.json"))
 }
 
-/// Whole or not at all, and readable by its owner only.
+/// Writes the file atomically, readable only by its owner.
 pub fn write_private(file: &Path, text: &str) -> Result<()> {
     let write = || {
         let dir = file.parent().unwrap_or(file);

@@ -1,6 +1,6 @@
 //! The command line. Commands either run a part of Muster, or are clients that speak only REST.
 
-/// `println!`, except that a reader who has gone, as after `| head`, is no reason to panic.
+/// Like `println!`, but does not panic on a closed pipe, as after `| head`.
 macro_rules! say {
     ($($text:tt)*) => {{
         use std::io::Write;
@@ -161,7 +161,7 @@ struct Changing {
     no_wait: bool,
 }
 
-/// Ends a command that was run with `--check`, and has shown what it found.
+/// Makes a command that was run with `--check` exit with 3, without printing an error.
 #[derive(Debug, thiserror::Error)]
 #[error("something would change")]
 struct WouldChange;

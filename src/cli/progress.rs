@@ -1,4 +1,4 @@
-//! Waits for jobs, and shows how they are getting on.
+//! Waits for jobs, and shows their progress.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use super::{
 /// The exit code that a shell gives a command which Ctrl-C has ended.
 const INTERRUPTED: i32 = 130;
 
-/// Takes the answers to requests that changed clusters. Fails if any job does not succeed.
+/// Waits for the jobs in `answers`, the replies to cluster changes. Fails if any job does not succeed.
 pub async fn follow(client: &Client, answers: Vec<Answer>, no_wait: bool) -> Result<()> {
     on_interrupt("What was accepted goes on. `muster list` shows how far it is.".into())?;
     let bars = MultiProgress::new();
@@ -107,7 +107,8 @@ pub async fn until_ended(client: &Client, bars: &MultiProgress, mut job: Job) ->
     }
 }
 
-/// For a run, with that of the part whose turn it is. `None` while a worker is just finding out, and at the end.
+/// The job's status line. For a run, it includes the current part. `None` while a worker is processing the job or that
+/// part, and after the job has ended.
 async fn status(client: &Client, job: &Job) -> Result<Option<String>> {
     let others = if job.job_type == JobType::Run { unfinished_jobs(client, job.cluster_id).await? } else { Vec::new() };
     let part = others.iter().rfind(|other| other.part_of == Some(job.id));

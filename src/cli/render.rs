@@ -1,4 +1,4 @@
-//! Text for people: plans, tables, and what became of a change.
+//! Human-readable output: plans, tables and the results of changes.
 
 use chrono::Utc;
 use console::{Alignment, measure_text_width, pad_str, style};
@@ -27,7 +27,7 @@ pub fn plan(plan: &Plan) -> String {
     lines.join("\n") + "\n"
 }
 
-/// Its warnings, and what the team's policy says to it.
+/// The plan's warnings, policy violations and need for approval.
 pub fn remarks(plan: &Plan) -> Vec<String> {
     let warnings = plan.warnings.iter().map(|it| format!("  {} {it}", style("warning:").yellow().bold()));
     let violations = plan.violations.iter().map(|it| format!("  {} {it}", style("against policy:").red().bold()));
@@ -51,7 +51,7 @@ pub fn labelled(name: &str, simulated: bool) -> String {
     if simulated { format!("{name}, simulated") } else { name.into() }
 }
 
-/// The state, with what else sets the cluster apart.
+/// The cluster's state, with notes for a failed job, drift and observe-only mode.
 pub fn standing(cluster: &Cluster) -> String {
     let drifted = cluster.drifted.then(|| style("drifted").yellow().to_string());
     let watched = cluster.observe_only.then(|| "only watched".into());
@@ -82,7 +82,7 @@ pub fn outcome(cluster: &Cluster) -> String {
     format!("{} is {} ({})", style(&cluster.name).bold(), state(cluster.state), facts.trim_start_matches(", "))
 }
 
-/// How a job that has not ended is getting on.
+/// The progress of an unfinished job.
 pub fn status(job: &Job) -> String {
     match (&job.error, &job.progress) {
         (Some(JobError { message, hint: Some(hint), .. }), _) => {
@@ -101,13 +101,13 @@ pub fn failure(job: &Job) -> String {
     format!("{}: {} {}{}", job.cluster_name, job.job_type, job.state, reason(job.error.as_ref()))
 }
 
-/// To go after what has failed.
+/// The error and its hint, as a suffix for a line that says what failed.
 pub fn reason(error: Option<&JobError>) -> String {
     let Some(JobError { message, hint, .. }) = error else { return String::new() };
     format!(": {message}{}", hint.as_ref().map(|hint| format!("\n  {hint}")).unwrap_or_default())
 }
 
-/// Columns of equal width. A header of no cells gives a list of names and values.
+/// Aligned columns. With an empty `header`, no header row is printed.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let header = (!header.is_empty()).then(|| header.iter().map(|title| style(title).dim().to_string()).collect());
     let rows: Vec<Vec<String>> = header.into_iter().chain(rows).collect();
@@ -120,7 +120,7 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// Names and values, leaving out what has none.
+/// A table of names and values. Names without a value are omitted.
 pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, Option<String>)>) -> String {
     let known = facts.into_iter().filter_map(|(name, value)| Some(vec![style(name).dim().to_string(), value?]));
     table(&[], known)
@@ -130,7 +130,7 @@ fn hourly(cost: Option<f64>) -> String {
     cost.map_or("no price".into(), |amount| format!("{}/h", dollars(amount)))
 }
 
-/// What the cluster costs now. A forgotten one costs what Muster can no longer know.
+/// The cluster's current hourly cost, which is unknown for a forgotten cluster.
 pub fn cost(cluster: &Cluster) -> String {
     if cluster.state == ClusterState::Forgotten { "unknown".into() } else { hourly(cluster.hourly_cost) }
 }

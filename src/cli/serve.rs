@@ -1,4 +1,4 @@
-//! `serve`, and what it prints to let its operator in.
+//! `serve`, and the sign-in instructions that it prints.
 
 use std::path::Path;
 
@@ -33,7 +33,7 @@ pub async fn run(settings: ServeSettings) -> Result<()> {
 async fn welcome(server: &Server, settings: &ServeSettings) -> Result<()> {
     let (app, url) = (server.app(), &server.url);
     let mut lines = vec![format!("{} {url}", style("Muster is running at").bold()), String::new()];
-    // Once there is a password, the output of a service, which ends up in logs, holds no way in.
+    // Service output ends up in logs, so print no sign-in link once the admin has a password, except in a sandbox.
     if settings.sandbox || !auth::first_admin_has_password(app).await? {
         lines.push(format!("  Sign in (works once):  {}", admin_link(app, url).await?));
         match keep_local_token(server, settings).await {

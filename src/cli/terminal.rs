@@ -1,4 +1,4 @@
-//! A program's output may colour a terminal and end its lines. It may not move the cursor, set a title, or the like.
+//! Sanitizes a program's output for the terminal. Colours, tabs and line ends pass; other control codes do not.
 
 use std::{
     io::{self, Write},
@@ -9,10 +9,10 @@ use regex::{Captures, Regex, bytes};
 
 const PLAIN_COLOURS: &str = "\x1b[0m";
 
-/// A writer that takes a text in pieces, however they are cut.
+/// A sanitizing writer. The input may be split anywhere, even inside a character or an escape sequence.
 pub struct Harmless<W: Write> {
     out: W,
-    /// The start of a character, a colour or a line end whose rest has yet to come.
+    /// An incomplete character, colour code or line end, held until the rest arrives.
     held: Vec<u8>,
     has_coloured: bool,
 }
@@ -28,7 +28,7 @@ impl<W: Write> Harmless<W> {
         let text = String::from_utf8_lossy(self.held.drain(..length).as_slice()).into_owned();
         let text = CONTROL.replace_all(&text, |found: &Captures<'_>| match found.get(1) {
             Some(allowed) => allowed.as_str().to_owned(),
-            // By itself it would let the next line hide this one.
+            // A lone carriage return would let the next line overwrite this line.
             None if &found[0] == "\r" => "\n".into(),
             None => char::REPLACEMENT_CHARACTER.into(),
         });

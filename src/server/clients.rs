@@ -20,7 +20,7 @@ use crate::{app::Error, auth::ClientAddress};
 
 /// A form that is sent without a sign-in may cost a password hash, so it counts as this many requests.
 const WEIGHT_OF_A_FORM: NonZeroU32 = NonZeroU32::new(20).expect("not zero");
-/// Beyond this many, clients that have been quiet are forgotten.
+/// Above this many tracked clients, the rate limiter drops the idle ones.
 const CLIENTS_KEPT: usize = 10_000;
 
 pub struct Clients {
@@ -61,15 +61,15 @@ pub async fn admit(State(clients): State<Arc<Clients>>, mut request: Request, ne
     next.run(request).await
 }
 
-/// `/healthz` and the assets are left out, since they cost nothing. A test holds this against the route table.
+/// Omits `/healthz` and the assets, which are cheap to serve. A test checks this list against the route table.
 fn needs_no_sign_in(path: &str) -> bool {
     ["/sign-in", "/invitation", "/docs", "/readyz", "/api/v1/openapi.json"]
         .iter()
         .any(|start| path.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
 }
 
-/// Each proxy appends the address that it heard from, so the last one that is no trusted proxy is the client.
-/// One IPv6 client has a whole /64.
+/// Each proxy appends its peer's address, so the client is the last address that is not a trusted proxy. IPv6 addresses
+/// are reduced to their /64, because one client usually has the whole prefix.
 fn address_of<'a>(peer: IpAddr, forwarded: impl DoubleEndedIterator<Item = &'a str>, proxies: &[IpNet]) -> IpAddr {
     let (mut client, mut earlier) = (peer.to_canonical(), forwarded.rev());
     while proxies.iter().any(|proxy| proxy.contains(&client))

@@ -22,7 +22,7 @@ use crate::app::{
     templates::starters,
 };
 
-/// Trying Muster out should not mean waiting for request limits. Sandbox and accounts get the same factor.
+/// Raises request limits so that a trial never waits for them. The sandbox and its accounts use the same factor.
 const RATE_FACTOR: f64 = 10.0;
 
 #[derive(clap::Args)]
@@ -64,7 +64,7 @@ impl Demo {
     pub async fn start(app: &App, data_dir: &Path, speed: Option<f64>) -> Result<Self> {
         let state_file = Some(data_dir.join("sandbox.json"));
         let options = muster_sandbox::Options { speed: speed.unwrap_or(1.0), rate_factor: RATE_FACTOR, state_file };
-        // On the port it had before if that is free, for the sake of accounts that users pointed at it.
+        // Reuse the previous port if it is free, because users may have added accounts that point to it.
         let port_file = data_dir.join("sandbox.port");
         let last_port = fs::read_to_string(&port_file).ok().and_then(|port| port.parse::<u16>().ok()).unwrap_or(0);
         let listener = match TcpListener::bind(("127.0.0.1", last_port)).await {
@@ -90,7 +90,7 @@ impl Demo {
         Ok(Self { url, _stop: stop.drop_guard(), _lock: lock })
     }
 
-    /// The port may be new, so an account from an earlier start is pointed at it.
+    /// Adds the sandbox account, or updates the endpoint of an existing one, because the port may have changed.
     async fn connect(&self, app: &App, demo: &muster_sandbox::DemoAccount) -> Result<()> {
         let (name, system) = (format!("sandbox-{}", demo.kind), Actor::system());
         let account =
@@ -122,7 +122,7 @@ impl Demo {
     }
 }
 
-/// Two sandboxes on one state file would each hold half of the truth.
+/// Two sandboxes that shared a state file would overwrite each other's state.
 fn lock_beside(state_file: &Path) -> Result<File> {
     let path = state_file.with_added_extension("lock");
     let lock = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;

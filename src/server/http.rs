@@ -39,7 +39,7 @@ pub fn router(app: &Arc<App>, url: &str, settings: &ServeSettings) -> Router {
     let ready = || async move { probed.check_ready().await.map(|()| "ready\n") };
     let always = |name, value| SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value));
     let panicked = |_| Error::from(anyhow::anyhow!("a handler panicked")).into_response();
-    // The path alone: the query of a sign-in link is a secret.
+    // Log only the path, because the query of a sign-in link holds a secret.
     let span = |request: &Request| {
         let id = request.extensions().get::<RequestId>().and_then(|id| id.header_value().to_str().ok());
         tracing::info_span!("request", request_id = id, method = %request.method(), path = request.uri().path())
@@ -72,7 +72,7 @@ async fn note_outage(State(app): State<Arc<App>>, request: Request, next: Next) 
     response
 }
 
-/// A proxy's id is kept, so that the two logs can be joined. It goes into the log, so it has to look like one.
+/// Keeps a proxy's request id, so that the two logs can be joined. A malformed id is removed before it is logged.
 async fn without_odd_id(mut request: Request) -> Request {
     let is_id =
         |id: &[u8]| (1..=64).contains(&id.len()) && id.iter().all(|c| c.is_ascii_alphanumeric() || b"-_.".contains(c));
@@ -84,7 +84,7 @@ async fn without_odd_id(mut request: Request) -> Request {
 
 pub async fn serve(listener: TcpListener, router: Router, shutdown: CancellationToken) {
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    // Given the router itself, axum would build every route anew for each connection.
+    // Given the router itself, axum would rebuild every route for each connection.
     let service = router.into_make_service_with_connect_info::<SocketAddr>();
     if let Err(error) = axum::serve(listener, service).with_graceful_shutdown(shutdown.cancelled_owned()).await {
         tracing::error!(%error, "the listener failed");

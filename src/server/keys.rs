@@ -18,7 +18,7 @@ use crate::{
 const KEY: &str = "MUSTER_SECRET_KEY";
 const NEW_KEY: &str = "MUSTER_NEW_SECRET_KEY";
 
-/// The one that is set, if any is.
+/// The key from the environment or the key file, if there is one.
 pub fn given(settings: &StorageSettings) -> Result<Option<SecretKey>> {
     match in_variable(KEY)? {
         Some(key) => Ok(Some(key)),
@@ -26,7 +26,7 @@ pub fn given(settings: &StorageSettings) -> Result<Option<SecretKey>> {
     }
 }
 
-/// For a database that has none yet.
+/// The key for a new database. Generates and saves a key if none is configured.
 pub fn first(settings: &StorageSettings) -> Result<SecretKey> {
     if given(settings)?.is_none() {
         save_unless_there(&file(settings)?, &SecretKey::generate())?;
@@ -34,7 +34,7 @@ pub fn first(settings: &StorageSettings) -> Result<SecretKey> {
     given(settings)?.context("the secret key has gone")
 }
 
-/// The one with this check. If a rotation was cut off after its commit, this finishes it.
+/// The key whose fingerprint is `check`. Also finishes a rotation that was interrupted after its commit.
 pub fn matching(settings: &StorageSettings, check: &[u8]) -> Result<SecretKey> {
     let key = given(settings)?;
     if let Some(key) = key.as_ref().filter(|key| key.check() == check) {
@@ -58,12 +58,12 @@ pub fn matching(settings: &StorageSettings, check: &[u8]) -> Result<SecretKey> {
 }
 
 pub enum Rotation {
-    /// With the number of values, and the file that now holds the key unless a variable does.
+    /// The number of re-encrypted values, and the new key's file (`None` if the key comes from the environment).
     Done(usize, Option<PathBuf>),
     DoneBefore,
 }
 
-/// A new key is on disk, or in the operator's hands, before the database knows of it.
+/// The new key is on disk, or supplied by the operator, before the database uses it, so a crash cannot lose it.
 pub async fn rotate(settings: &StorageSettings, db: &mut Db, revokes: bool) -> Result<Rotation> {
     store::schema::migrate(db, None).await?;
     let (check, chosen) = (store::installation::get(db).await?.key_check, in_variable(NEW_KEY)?);
@@ -79,7 +79,7 @@ pub async fn rotate(settings: &StorageSettings, db: &mut Db, revokes: bool) -> R
         })?;
         return Ok(Rotation::Done(app::operations::keys::rotate(db, old, &new, revokes).await?, None));
     }
-    // One that an earlier try left is used again: that try may still be about to commit.
+    // Reuse a key file left by an earlier attempt, because that attempt may still commit.
     let next = next_file(settings)?;
     save_unless_there(&next, &chosen.clone().unwrap_or_else(SecretKey::generate))?;
     let new = in_file(&next)?.context("the new key has gone")?;
@@ -106,7 +106,7 @@ fn in_variable(name: &str) -> Result<Option<SecretKey>> {
     text.map(|text| SecretKey::from_base64(&text).with_context(|| format!("{name} is not a key"))).transpose()
 }
 
-/// It may have been pasted back by way of any editor.
+/// Accepts other text encodings, because an operator may have restored the file with any editor.
 fn in_file(file: &Path) -> Result<Option<SecretKey>> {
     let read = || match fs::read(file) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),

@@ -141,7 +141,7 @@ impl AddressSettings {
 /// A running `muster serve`.
 pub struct Server {
     pub url: String,
-    /// Where this machine reaches it, whatever stands in front.
+    /// The URL for clients on this machine, which bypasses any proxy.
     pub local_url: String,
     pub sandbox_url: Option<String>,
     /// The account that `--local-spark` has added.
@@ -161,7 +161,7 @@ impl Server {
         Ok(server)
     }
 
-    /// Answers no request yet, so that the caller can finish what `/readyz` stands for.
+    /// Does not serve requests yet, so that the caller can finish its setup before `/readyz` reports ready.
     pub async fn prepare(settings: &ServeSettings) -> Result<Self> {
         // First, so that a port in use is reported before a database is started.
         let listener = bind(&settings.address.listen).await?;

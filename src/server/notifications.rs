@@ -45,7 +45,7 @@ impl NotifySettings {
     }
 }
 
-/// If this process has a mail server, keeps the others told of it, so that they queue mail.
+/// If this process has a mail server, regularly announces that to the other processes, so that they queue mail.
 pub(super) async fn announce_mail(app: &App, loops: &mut Supervisor) -> Result<()> {
     if app.channels.mail.is_some() {
         offer_mail(app).await?;

@@ -65,7 +65,7 @@ pub struct Database {
 }
 
 impl Database {
-    /// Makes a private one if there is none.
+    /// Without `DATABASE_URL`, starts the private database, and creates it if needed.
     pub async fn find(settings: &StorageSettings) -> Result<Self> {
         let Some(url) = settings.url() else {
             let private = PrivatePostgres::start(&settings.data_dir()?, settings.postgres_bin.as_deref()).await?;
@@ -76,7 +76,7 @@ impl Database {
         Ok(Self { options, private: None })
     }
 
-    /// For a command that looks after an installation, and must not make one where a setting is missing.
+    /// Connects to an existing installation. A maintenance command must not create a new one when a setting is missing.
     pub async fn of_installation(settings: &StorageSettings) -> Result<(Self, Db)> {
         let dir = settings.data_dir_path()?;
         anyhow::ensure!(
@@ -91,7 +91,7 @@ impl Database {
         Ok((database, db))
     }
 
-    /// Of the error's chain it takes the first link alone, since those of sqlx repeat each other.
+    /// Reports only the outermost error, because the errors in a sqlx chain repeat each other.
     pub fn unopened(&self, error: &impl std::fmt::Display) -> anyhow::Error {
         let (name, host, port) =
             (self.options.get_database().unwrap_or_default(), self.options.get_host(), self.options.get_port());
@@ -104,7 +104,7 @@ impl Database {
 
 pub struct Installation {
     pub app: Arc<App>,
-    /// They end with the connections, after all other work.
+    /// Background tasks that stop when the connections close, after all other work.
     watchers: Supervisor,
     _database: Database,
 }
@@ -118,7 +118,7 @@ impl Installation {
     pub async fn open_with(settings: &StorageSettings, channels: Channels, host: Option<Host>) -> Result<Self> {
         let database = Database::find(settings).await?;
         let pool = store::open(database.options.clone()).await.map_err(|error| database.unopened(&error))?;
-        // Asked first: a process that starts beside this one writes the key's file before the row.
+        // Read the row before the key file: a process that starts concurrently writes the file before the row.
         let known = store::installation::identity(&mut *pool.acquire().await?).await?;
         let key = match known {
             Some((_, check)) => keys::matching(settings, &check)?,

@@ -39,7 +39,7 @@ pub fn routes() -> Vec<Route> {
 #[template(path = "accounts.html")]
 struct ListPage {
     frame: Frame,
-    /// Each with whether the visitor may see what runs in it.
+    /// Each account, and whether the visitor may discover clusters in it.
     accounts: Vec<(Account, bool)>,
     kinds: Vec<About>,
     strays: Vec<Stray>,
@@ -50,7 +50,7 @@ struct ListPage {
 struct AccountPage<'a> {
     frame: Frame,
     about: About,
-    /// `None` for one that is being connected.
+    /// `None` while a new account is being connected.
     account: Option<Account>,
     form: Form,
     permissions: String,
@@ -119,7 +119,7 @@ async fn remove(State(site): State<Site>, Named(name): Named, Posted(visitor, _)
     }
 }
 
-/// Teams left blank are none. Only in the API does leaving them out mean `default`.
+/// A blank `teams` field means no teams. Only in the API does a missing `teams` mean `default`.
 fn settings_in(kind: &dyn Kind, fields: &Fields) -> Result<Tree> {
     let mut settings = form::read(kind.account_shape(), fields)?;
     if settings.get("teams").is_none() {
@@ -153,7 +153,7 @@ async fn existing(
     let account = lookup::view_account(&site.app, &visitor.actor, name).await?;
     let kind = kinds::stored(&account.kind)?;
     let mut stored = form::filled(kind.account_shape(), &json!(account));
-    // Left blank, the label follows the endpoint. It is spelled out only where it was set against that.
+    // A blank `simulated` is derived from the endpoint, so show a value only if it overrides that default.
     if account.simulated == muster_core::model::is_on_loopback(account.endpoint.as_deref()) {
         stored.set("simulated", "");
     }

@@ -1,4 +1,4 @@
-//! What runs in an account, and adopting one or many of those.
+//! Discovering the clusters in an account, and adopting them.
 
 use askama::Template;
 use axum::extract::State;
@@ -43,7 +43,7 @@ struct Row {
 }
 
 enum Verdict {
-    /// With the document that would be stored.
+    /// The result of a dry run: the plan, and the YAML of the document that would be stored.
     Would(Box<Plan>, String),
     Adopted(uuid::Uuid),
     Refused(Box<Problem>),
@@ -61,7 +61,7 @@ async fn discover(State(site): State<Site>, visitor: Visitor, Named(account): Na
     page(&site, &visitor, &account, &query, Vec::new(), None).await
 }
 
-/// Each cluster is adopted, or refused, by itself.
+/// Each cluster is adopted or refused independently.
 async fn adopt(State(site): State<Site>, Named(account): Named, Posted(visitor, fields): Posted) -> Outcome {
     fields.check_size()?;
     let mut verdicts = Vec::new();

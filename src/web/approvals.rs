@@ -23,7 +23,7 @@ pub fn routes() -> Vec<Route> {
 #[template(path = "approvals.html")]
 struct ListPage {
     frame: Frame,
-    /// Those that are pending come first.
+    /// Pending requests come first.
     approvals: Vec<Approval>,
     older: Option<String>,
 }

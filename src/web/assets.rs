@@ -20,7 +20,7 @@ pub fn routes() -> Vec<Route> {
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const FILES: [(&str, &str, &str); 5] = [
     ("muster.css", "text/css; charset=utf-8", include_str!("../../static/muster.css")),
-    // One request, and so one version, for what every page needs.
+    // The scripts that every page needs are served as one file, so their versions always match.
     (
         "page.js",
         SCRIPT,
@@ -35,7 +35,7 @@ const FILES: [(&str, &str, &str); 5] = [
     ("icon.svg", "image/svg+xml", include_str!("../../static/icon.svg")),
 ];
 
-/// The address changes with the content, so browsers may keep a file for good.
+/// The URL changes with the content, so browsers can cache the file forever.
 pub fn url(file: &str) -> String {
     static VERSION: LazyLock<String> =
         LazyLock::new(|| hex::encode(&Sha256::digest(FILES.map(|file| file.2).concat())[..6]));

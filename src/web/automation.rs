@@ -27,7 +27,7 @@ use crate::app::{
 };
 
 const RANGES: [&str; 5] = ["1h", "6h", "24h", "7d", "14d"];
-/// A chart has no more pixels than this to show them in.
+/// A chart is too narrow to show more points than this.
 const POINTS_DRAWN: f64 = 400.0;
 
 pub fn routes() -> Vec<Route> {
@@ -77,7 +77,7 @@ async fn extend(State(site): State<Site>, Named(name): Named, Posted(visitor, fi
     back_to_cluster(&site, &visitor, &name, extend.await.map(|cluster| Accepted { cluster, job: None })).await
 }
 
-/// Of nodes against demand, and of cost. `None` while there is nothing to draw.
+/// Two charts: nodes against demand, and cost. `None` while there is no data.
 pub fn trend_charts(Trend { nodes, hourly_cost, demand, decisions }: &Trend) -> Option<[Lines; 2]> {
     let (held, demand) = (|name, points| Line { name, points, join: Join::Held }, drawn(demand));
     let mut sizes = vec![held("Nodes", nodes)];

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::app::{Result, automation::backtests, clusters, context::lookup::Target};
 
-/// Each with its label, and what holds if it is left blank.
+/// Each setting's name, its label, and the default that applies if it is left blank.
 const SETTINGS: [(&str, &str, &str); 6] = [
     ("cores_per_node", "Cores in a node", "8"),
     ("start_seconds", "Seconds to start a node", "the kind's; 180 for a trace"),
@@ -89,7 +89,7 @@ async fn simulate(site: &Site, visitor: &Visitor, cluster: &Cluster, fields: &Fi
     backtests::on_trace(&site.app, read_as(&request)?).await
 }
 
-/// Of demand against nodes, and of the cost so far.
+/// Adds two charts: demand against nodes, and cumulative cost.
 fn with_charts(outcome: Backtest) -> (Backtest, Lines, Lines) {
     let start = outcome.started_at.map_or(0.0, seconds);
     let series = |of: &dyn Fn(&BacktestMoment) -> f64| -> Vec<Point> {
@@ -102,7 +102,7 @@ fn with_charts(outcome: Backtest) -> (Backtest, Lines, Lines) {
             None => Lines::new(&lines, &unit, &|at| format!("{:.1} h", at / 3600.0)),
         }
     };
-    // A burst of many times the largest size would flatten all else.
+    // Clip demand, because a burst far above the largest size would flatten the rest of the chart.
     let top = 2.0 * outcome.timeline.iter().map(|moment| moment.nodes).fold(1.0, f64::max);
     let is_cut = outcome.timeline.iter().any(|moment| moment.demand > top);
     let demand = if is_cut { format!("Demand, drawn up to {top:.0}") } else { "Demand".into() };

@@ -7,10 +7,10 @@ use muster_core::{
     model::{Event, Timestamp, dollars_spent},
 };
 
-/// How many series have a colour of their own. One more is grey.
+/// How many series get their own colour. One further series is drawn in grey.
 pub const COLOURS: usize = 6;
 
-/// The most steps on the value axis, and captions under the columns. That many fit on a phone.
+/// The maximum number of steps on the value axis, and of column captions. This many fit on a phone.
 const MARKS: usize = 5;
 /// The part of its column that a bar fills.
 const BAR_WIDTH: f64 = 0.8;
@@ -21,9 +21,9 @@ pub struct Series {
     pub values: Vec<f64>,
 }
 
-/// How values are written, and the least difference that this shows.
+/// How values are formatted, and the smallest difference that the format shows.
 pub struct Unit {
-    /// A value, given the step of its axis.
+    /// Formats a value, given the step of its axis.
     pub spell: fn(f64, f64) -> String,
     pub finest: f64,
 }
@@ -32,7 +32,7 @@ pub const COUNT: Unit = Unit { spell: |value, _| short(value), finest: 0.01 };
 pub const NODES: Unit = Unit { spell: |value, _| short(value), finest: 1.0 };
 pub const DOLLARS: Unit = Unit { spell: short_dollars, finest: 0.01 };
 
-/// An axis in whole dollars has no cents on any of its marks.
+/// Omits the cents if the axis has steps of whole dollars.
 fn short_dollars(amount: f64, step: f64) -> String {
     let spelled = dollars_spent(amount);
     spelled.strip_suffix(".00").filter(|_| step >= 1.0).unwrap_or(&spelled).into()
@@ -40,9 +40,9 @@ fn short_dollars(amount: f64, step: f64) -> String {
 
 pub struct StackedBars {
     pub bars: Vec<Bar>,
-    /// Up the value axis.
+    /// The labels of the value axis.
     pub ticks: Vec<Mark>,
-    /// Under some of the columns.
+    /// The labels under some of the columns.
     pub captions: Vec<Mark>,
     /// The names of the series.
     pub legend: Vec<String>,
@@ -72,7 +72,7 @@ pub struct Line<'a> {
 pub enum Join {
     /// Each value holds until the next.
     Held,
-    /// The same, but the line breaks where samples are missing.
+    /// Like `Held`, but the line breaks where samples are missing.
     Sampled,
     Straight,
 }
@@ -85,12 +85,12 @@ impl<'a> Line<'a> {
 
 /// Values over time.
 pub struct Lines {
-    /// As SVG paths in a square of 100, each with its name.
+    /// Each line's name, and its SVG path in a 100 by 100 box.
     pub lines: Vec<(String, String)>,
     pub ticks: Vec<Mark>,
-    /// Each with its moment, where the browser is to spell that in its own zone.
+    /// The labels of the time axis. The browser shows a label that has a timestamp in the local time zone.
     pub captions: Vec<(Mark, Option<Timestamp>)>,
-    /// What happened at some moments.
+    /// Markers for events, such as scaling decisions.
     pub flags: Vec<Mark>,
     start: f64,
     /// In seconds.
@@ -108,7 +108,7 @@ impl Lines {
         chart
     }
 
-    /// In UTC, as budgets count them.
+    /// Labels the days in UTC, as budgets count them.
     pub fn over_days(lines: &[Line], unit: &Unit) -> Self {
         let mut chart = Self::new(lines, unit, &|_| String::new());
         // Within a few days, the date alone would read the same on each caption.
@@ -128,7 +128,7 @@ impl Lines {
         self
     }
 
-    /// `caption` spells a time.
+    /// `caption` formats a time.
     pub fn new(lines: &[Line], unit: &Unit, caption: &dyn Fn(f64) -> String) -> Self {
         let all = || lines.iter().flat_map(|line| line.points);
         let range = |of: fn(&Point) -> f64| {
@@ -207,12 +207,12 @@ impl StackedBars {
     }
 }
 
-/// To three decimals, and 0 of a whole that is nothing.
+/// Rounded to three decimals. 0 unless both `part` and `whole` are positive.
 pub fn percent(part: f64, whole: f64) -> f64 {
     if whole > 0.0 && part > 0.0 { (part / whole * 1e5).round() / 1e3 } else { 0.0 }
 }
 
-/// Short enough to stand beside an axis.
+/// Formats a value compactly for an axis label.
 fn short(value: f64) -> String {
     let sizes = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
     let (size, letter) = sizes.into_iter().find(|(size, _)| value.abs() >= *size).unwrap_or((1.0, ""));
@@ -264,7 +264,7 @@ mod tests {
     }
 
     #[test]
-    fn the_marks_of_an_axis_are_spelled_alike_and_no_two_read_the_same() {
+    fn axis_labels_share_a_format_and_are_distinct() {
         let texts = |marks: Vec<Mark>| marks.into_iter().map(|mark| mark.text).collect::<Vec<_>>();
         let over = |seconds: f64, most: f64| {
             let points = [Point { at: 0.0, value: 0.0 }, Point { at: seconds, value: most }];

@@ -1,4 +1,4 @@
-//! The list of clusters. All that narrows or sorts it is in the address.
+//! The list of clusters. All filters and the sort order are in the URL.
 
 use askama::Template;
 use axum::extract::State;
@@ -18,7 +18,7 @@ use super::{
 use crate::app::{Result, clusters, context::lookup, identity::teams};
 
 const NARROWING: [&str; 7] = ["q", "state", "kind", "team", "owner", "label", "drifted"];
-/// Besides the states. Without either, the list has the clusters that have not ended.
+/// An extra value of the `state` filter. Without that filter, the list shows the clusters that have not ended.
 const ALL: &str = "all";
 
 const ROWS: u16 = 50;
@@ -35,7 +35,7 @@ struct ListPage<'a> {
     sorting: (ClusterSort, SortOrder),
     clusters: Page<Cluster>,
 
-    /// On all pages together.
+    /// The number of matching clusters on all pages.
     total: i64,
     /// The cursor of the page before, which is empty for the first.
     previous: Option<String>,
@@ -43,7 +43,7 @@ struct ListPage<'a> {
     has_accounts: bool,
 }
 
-/// A list to choose from: its name, what no choice is called, and the choices.
+/// A filter's drop-down list: its name, the label of the empty option, and the options.
 type Choice = (&'static str, &'static str, Vec<String>);
 
 impl ListPage<'_> {
@@ -75,7 +75,7 @@ impl ListPage<'_> {
         self.with(&[(name, value)])
     }
 
-    /// Where a column's title leads, and how the list is sorted by it now.
+    /// The link of a column header, and the current sort direction if the list is sorted by that column.
     fn column(&self, sort: &str) -> (String, Option<&'static str>) {
         let (turned, now) = match self.sorting {
             (other, _) if other.to_string() != sort => ("", None),
@@ -94,7 +94,7 @@ impl ListPage<'_> {
     }
 }
 
-/// Reads the list backwards from `first`, to the row that comes before a whole page.
+/// Finds the cursor of the previous page, by reading one page and one more row backwards from `first`.
 async fn cursor_before(site: &Site, visitor: &Visitor, filter: &ClusterFilter, first: &Cluster) -> Result<String> {
     let order = if filter.sorting().1 == SortOrder::Asc { SortOrder::Desc } else { SortOrder::Asc };
     let paging = Paging { limit: Some(ROWS + 1), cursor: Some(first.id.to_string()) };

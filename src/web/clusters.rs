@@ -57,7 +57,7 @@ struct ClusterPage<'a> {
     refusals: Refusals,
     can_retry: bool,
     blocked: Vec<String>,
-    /// The newest, while it is under way or if it did not succeed.
+    /// The newest job, unless it succeeded.
     job: Option<Job>,
     events: Vec<Event>,
     drift: Vec<Change>,
@@ -65,13 +65,13 @@ struct ClusterPage<'a> {
     scaling: Scaling,
     spent: Spending,
     costs: costs::Parts,
-    /// Of nodes and demand, and of cost.
+    /// Two charts: nodes and demand, and cost.
     charts: Option<[Lines; 2]>,
     document: Option<String>,
 
     applied_document: Option<String>,
     problem: Option<&'a Problem>,
-    /// A size that was refused.
+    /// The input of a refused resize, to show again.
     typed: &'a Fields,
 }
 
@@ -120,7 +120,7 @@ impl ClusterPage<'_> {
         self.cluster.state == ClusterState::Forgotten
     }
 
-    /// Since the cluster was created, as "Spent so far" counts, as far as a report goes back.
+    /// The cost report for the cluster's whole life, to match "Spent so far", limited to the longest report range.
     fn costs_address(&self) -> String {
         let until = self.cluster.ended_at.unwrap_or_else(chrono::Utc::now);
         let from = self.cluster.created_at.max(until - chrono::TimeDelta::days(730)).date_naive().to_string();
@@ -153,7 +153,7 @@ impl ClusterPage<'_> {
             .is_some_and(|job| !job.state.has_ended() && (job.part_of.is_some() || job.job_type == JobType::Run))
     }
 
-    /// Whether its own `lifetime` will end it.
+    /// Whether the visitor may edit the cluster, and its own `lifetime` sets an end that can be postponed.
     fn can_extend(&self) -> bool {
         let has_age = self.cluster.document.as_ref().is_some_and(|document| document.max_age().is_some());
         self.refusals.edit.is_none() && (has_age || self.scaling.idle.is_some() || !self.scaling.conditions.is_empty())

@@ -1,4 +1,4 @@
-//! What to type in a terminal to do what a plan's page does.
+//! The terminal commands that do the same as a plan's page.
 
 use muster_core::model::{Action, LaunchRequest, Plan, Template};
 use serde_json::json;
@@ -8,7 +8,7 @@ use crate::api::PREFIX;
 const CURL: &str = r#"curl -H "Authorization: Bearer $MUSTER_TOKEN""#;
 
 pub struct Commands {
-    /// The file that both read, by its name, if they need one.
+    /// The name and content of the file that both commands read, if they need a file.
     pub file: Option<(String, String)>,
     /// `None` for an old version of a template, which the command line does not launch.
     pub muster: Option<String>,
@@ -53,7 +53,7 @@ impl Commands {
     }
 }
 
-/// As one word of a POSIX shell.
+/// Quotes `text` as one word for a POSIX shell.
 fn quoted(text: &str) -> String {
     let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "=._-/:".contains(c));
     if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }

@@ -30,7 +30,7 @@ pub fn is_given(fields: &Fields) -> bool {
     fields.get("confirmed").is_some()
 }
 
-/// A page that sends the same form again, confirmed. Check first that the visitor may do what it asks about.
+/// Shows a page that resubmits the form with a confirmation. The caller must check the visitor's permission first.
 pub fn ask(visitor: &Visitor, fields: &Fields, question: Question) -> Outcome {
     let names = fields.with_prefix("").into_iter().filter(|name| !ENVELOPE.contains(name));
     let (carried, back) = (names.map(|name| (name, fields.raw(name))).collect(), result::without_id(&visitor.page));

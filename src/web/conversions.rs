@@ -26,7 +26,7 @@ use super::{
 use crate::app::{Result, clusters::conversions, context::lookup::Target, policies::admission};
 
 const PASTED: &str = "pasted";
-/// Before the name of a need, in the name of the field that answers it.
+/// The prefix of the form fields that supply unresolved values.
 const ANSWER: &str = "answer:";
 
 pub fn routes() -> Vec<Route> {
@@ -39,7 +39,7 @@ pub fn routes() -> Vec<Route> {
 struct ConvertPage<'a> {
     frame: Frame,
     pasted: String,
-    /// The other files.
+    /// The uploaded files, which the page resubmits in a hidden field.
     carried: Vec<GivenFile>,
     fields: Fields,
     conversion: Option<Conversion>,
@@ -48,7 +48,7 @@ struct ConvertPage<'a> {
 }
 
 impl ConvertPage<'_> {
-    /// What is still needed and what has been answered, each with the name of its field.
+    /// The field name and the name of each value that is still unresolved or already answered.
     fn questions(&self) -> Vec<(String, String)> {
         let needs = self.conversion.iter().flat_map(Conversion::needs).map(String::from);
         let all: BTreeSet<String> = needs.chain(answers(&self.fields).into_keys()).collect();
@@ -60,7 +60,7 @@ impl ConvertPage<'_> {
     }
 }
 
-/// Browsers change quotes and line ends in a field's name.
+/// Percent-encodes `need`, because browsers change quotes and line ends in a field's name.
 fn field_for(need: &str) -> String {
     format!("{ANSWER}{}", utf8_percent_encode(need, NON_ALPHANUMERIC))
 }
@@ -107,7 +107,7 @@ async fn run(
     )
 }
 
-/// A file that is chosen again takes the place of the one that was carried. A folder has pictures and the like too.
+/// A file that is uploaded again replaces the carried copy. Files that are not text, such as images, are skipped.
 fn files_in(uploads: Vec<Upload>) -> (String, Vec<GivenFile>) {
     let (mut pasted, mut files) = (String::new(), Vec::<GivenFile>::new());
     for Upload { input, name, content } in uploads {

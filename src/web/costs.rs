@@ -41,7 +41,7 @@ struct CostsPage<'a> {
 }
 
 struct Figures {
-    /// The address and the name of each range on offer.
+    /// The URL and label of each preset date range.
     ranges: [(String, &'static str); 3],
     total: Spending,
     chart: StackedBars,
@@ -52,7 +52,7 @@ struct Figures {
 }
 
 struct Row {
-    /// Each with the address that narrows the report to it, if there is one.
+    /// Each cell's text, and the URL that filters the report by that value, if any.
     cells: Vec<(String, Option<String>)>,
     spending: Spending,
     /// Of the total, in percent.
@@ -63,7 +63,7 @@ impl<'a> CostsPage<'a> {
     fn new(visitor: &Visitor, query: &'a Fields, label_keys: Vec<String>) -> Self {
         let offered = Dimension::FIXED.into_iter().chain(label_keys.into_iter().map(Dimension::Label));
         let mut groupings: Vec<_> = offered.map(|dimension| (dimension.to_string(), title(&dimension))).collect();
-        // An address can ask for more than the form offers.
+        // A URL can ask for groupings that the form does not offer.
         for asked in ["group_by", "then_by"].into_iter().filter_map(|name| query.get(name)) {
             if groupings.iter().all(|(value, _)| value != asked) {
                 groupings.push((asked.into(), asked.into()));
@@ -140,7 +140,7 @@ fn filter(query: &Fields) -> CostFilter {
     CostFilter { from, to, group_by, team, owner, account, kind, cluster, ..CostFilter::default() }
 }
 
-/// The same report with some parameters changed. An empty value takes one away.
+/// The URL of the same report with some parameters changed. An empty value removes the parameter.
 fn address(path: &str, query: &Fields, changes: &[(&str, &str)]) -> String {
     let mut query = query.clone();
     for (name, value) in changes {

@@ -31,12 +31,12 @@ const FORM: &str = "_form";
 
 #[derive(Default, Clone, Serialize, Deserialize)]
 pub struct Draft {
-    /// As it was typed, comments and all, until the form changes it.
+    /// The YAML as typed, including comments, until the form changes the document.
     pub text: String,
     pub is_in_form: bool,
     /// The live cluster that the text came from, and its revision.
     pub opened: Option<(Uuid, i32)>,
-    /// The same for what its plan was made against.
+    /// The cluster and revision that the plan was made against.
     pub planned: Option<(Uuid, i32)>,
     /// The controls of the form that could not be read, as they were typed, and why.
     #[serde(skip)]
@@ -52,14 +52,15 @@ impl Draft {
         Self { text: document.to_yaml(), is_in_form: true, ..Self::default() }
     }
 
-    /// An edit of `cluster` if that is live, and else a new cluster. Its account may have been renamed since `document`.
+    /// Edits `cluster` if it is live, and otherwise starts a new cluster. Uses the account's current name, because the
+    /// account may have been renamed since `document` was stored.
     pub fn of_cluster(cluster: &Cluster, document: &Document) -> Self {
         let document = Document { account: Some(cluster.account.clone()), ..document.clone() };
         let opened = (!cluster.state.has_ended()).then_some((cluster.id, cluster.revision));
         Self { opened, ..Self::of_document(&document) }
     }
 
-    /// The one that the page carried, with what was typed into it.
+    /// The draft from the page's hidden field, with the submitted input applied.
     pub fn posted(site: &Site, visitor: &Visitor, fields: &Fields) -> Result<Self> {
         let mut draft = match fields.sent("sealed") {
             Some(sealed) => {
@@ -91,12 +92,12 @@ impl Draft {
         parse_text(&self.text).map_err(|issue| validation::invalid(vec![issue]))
     }
 
-    /// Fails while something that was typed is not in it.
+    /// Like `tree`, but fails if any form input could not be parsed and so is missing from the document.
     pub fn whole(&self) -> Result<Tree> {
         if self.unread.1.is_empty() { self.tree() } else { Err(validation::invalid(self.unread.1.clone())) }
     }
 
-    /// A form takes a document that can be parsed, and names its kind.
+    /// The kind and tree that a form needs. Fails if the document cannot be parsed or names no known kind.
     pub fn for_form(&self) -> Result<(&'static dyn Kind, Tree)> {
         let tree = self.tree()?;
         let kind = tree.text_of("kind").and_then(|name| kinds::named(name).ok());
@@ -110,7 +111,7 @@ impl Draft {
         }
     }
 
-    /// The paths at which a new cluster's document has a placeholder, although no secret is stored for it to stand for.
+    /// The paths of `[redacted]` placeholders in a new cluster's document. A new cluster has no stored secrets.
     pub fn missing_secrets(&self) -> Vec<String> {
         let Some((kind, tree)) = self.for_form().ok().filter(|_| self.opened.is_none()) else { return Vec::new() };
         let shape = kind.document_shape();
@@ -120,7 +121,7 @@ impl Draft {
             .collect()
     }
 
-    /// A new cluster's document is never an update, and an edit is never about another cluster than it was opened for.
+    /// Refuses a new document that would update an existing cluster, and an edit that names a different cluster.
     pub async fn plan(&self, site: &Site, visitor: &Visitor) -> Result<Plan> {
         let (app, actor, mut tree) = (&site.app, &visitor.actor, self.tree()?);
         let Some((id, _)) = self.opened else {
@@ -154,7 +155,7 @@ impl Draft {
         if faults.is_empty() { plans::plan(app, actor, &tree).await } else { Err(validation::invalid(faults)) }
     }
 
-    /// Takes in what others have changed since the editor was opened, so that this edit does not undo it.
+    /// Merges changes that others have made since the editor was opened, so that this edit does not undo them.
     pub async fn catch_up(&mut self, site: &Site, visitor: &Visitor) -> Result<()> {
         let (Some((id, opened)), Ok((kind, tree))) = (self.opened, self.for_form()) else { return Ok(()) };
         let (target, (mine, findings)) = (Target::new(id), read(kind.document_shape(), &tree));

@@ -57,7 +57,7 @@ struct EditorPage<'a> {
     sealed: String,
     /// `None` shows the YAML.
     form: Option<FormView>,
-    /// With a reason, the document is only shown.
+    /// Why the visitor may not edit. If set, the document is read-only.
     why_not: Option<String>,
     missing_secrets: Vec<String>,
     namesake: Option<Cluster>,
@@ -96,7 +96,7 @@ async fn blank(State(site): State<Site>, visitor: Visitor, Named(kind): Named, q
     let terms = Terms::of(&site, &visitor, kind, query.get("team"), false).await?;
     let own = [("name", query.get("name")), ("kind", Some(kind.about().name)), ("team", Some(&terms.team))];
     let mut tree = Tree::from_pairs(own.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))));
-    // A simulation takes any role and subnet, so the examples make a cluster that works. A real account does not.
+    // The sandbox accepts any role and subnet, so example values work there. A real account would reject them.
     if terms.accounts.iter().all(|account| account.simulated) {
         let by_policy = terms.rules.on_controls().filter(|(.., default)| default.is_some());
         let examples = form::examples(kind.document_shape(), &by_policy.map(|(name, ..)| name).collect::<Vec<_>>());
@@ -113,7 +113,7 @@ async fn edit(State(site): State<Site>, visitor: Visitor, Named(name): Named, qu
     page(&site, &visitor, &draft, None).await
 }
 
-/// Every button of the editor but the one for the plan comes here, and so does going back from the plan.
+/// Handles every editor button except "See the plan", and also going back from the plan page.
 async fn revise(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outcome {
     let mut draft = Draft::posted(&site, &visitor, &fields)?;
     if fields.is("_view", "form") && draft.text.trim().is_empty() {
@@ -163,7 +163,7 @@ async fn page_with_focus(
         (Some((kind, _)), None) => format!("New {} cluster", kind.about().title),
         (None, opened) => if opened.is_some() { "Edit the cluster" } else { "New cluster" }.into(),
     };
-    // The box of YAML sends the text itself.
+    // The YAML text area submits the text, so the hidden field does not need a copy.
     let carried = Draft { text: if form.is_some() { draft.text.clone() } else { String::new() }, ..draft.clone() };
     let sealed = carried.seal(site, visitor)?;
     show_with(
@@ -206,7 +206,7 @@ impl FormView {
             if matches!(control.widget, Widget::Password) && missing_secrets.contains(&control.name) {
                 control.value.clear();
             }
-            // Such a member may resize, describe, and switch a protection off.
+            // A member who is limited to templates may only resize, edit the description, and switch protection off.
             let is_open =
                 matches!(control.widget, Widget::Number) || control.name == "description" || control.value == "true";
             control.is_fixed |= terms.is_limited_to_templates && !is_open;
@@ -234,9 +234,9 @@ fn described(price: &Price) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
 
-/// On what terms the visitor may create a cluster of one kind in one team.
+/// The accounts and policy rules that apply when the visitor creates a cluster of one kind in one team.
 struct Terms {
-    /// Those that they may create clusters in.
+    /// The teams in which the visitor may create clusters.
     teams: Vec<String>,
     team: String,
     accounts: Vec<Account>,
@@ -245,7 +245,7 @@ struct Terms {
 }
 
 impl Terms {
-    /// In the team that is `chosen`, or else in the first of their own.
+    /// Uses the `chosen` team if it is allowed, and otherwise the first allowed team.
     async fn of(site: &Site, visitor: &Visitor, kind: &dyn Kind, chosen: Option<&str>, is_edit: bool) -> Result<Self> {
         let (app, actor) = (&site.app, &visitor.actor);
         let teams = if is_edit {

@@ -25,7 +25,7 @@ pub fn routes() -> Vec<Route> {
 struct JobsPage<'a> {
     frame: Frame,
     query: &'a Fields,
-    /// The cluster whose tab this is, if the list is narrowed to one.
+    /// Set if the list is filtered to one cluster, and so shown as a tab of that cluster.
     cluster: Option<Cluster>,
     jobs: Vec<Job>,
     older: Option<String>,
@@ -34,7 +34,7 @@ struct JobsPage<'a> {
 const NARROWING: [&str; 3] = ["cluster", "type", "state"];
 
 impl JobsPage<'_> {
-    /// Each list to choose from: its name, what no choice is called, and the choices.
+    /// Each filter's name, the label of its empty option, and its options.
     fn choices(&self) -> [(&'static str, &'static str, Vec<String>); 2] {
         [
             ("type", "Any type", JobType::VARIANTS.iter().map(ToString::to_string).collect()),

@@ -126,7 +126,7 @@ pub fn router(app: &Arc<App>, url: &str) -> Router {
         .with_state(site)
 }
 
-/// Not streams, such as events and logs: a compressor would hold their lines back.
+/// Streams, such as events and logs, are not compressed, because the compressor would buffer their lines.
 fn is_worth_compressing(_: StatusCode, _: Version, headers: &HeaderMap, _: &Extensions) -> bool {
     let sort = headers.get(header::CONTENT_TYPE).and_then(|sort| sort.to_str().ok()).unwrap_or_default();
     ["text/html", "text/css", "text/javascript"].iter().any(|start| sort.starts_with(start))

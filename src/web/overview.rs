@@ -37,7 +37,7 @@ struct OverviewPage {
     frame: Frame,
     all: Overview,
     strays: usize,
-    /// For somebody who has no cluster yet.
+    /// Templates to suggest if the visitor has no cluster yet.
     templates: Vec<model::Template>,
 }
 

@@ -54,7 +54,7 @@ async fn apply(State(site): State<Site>, Posted(visitor, fields): Posted) -> Out
     let result = match draft.planned {
         Some((id, revision)) => {
             let target = Target { if_revision: Some(vec![revision]), ..Target::new(id) };
-            // To type the cluster's name is to consent to its replacement.
+            // Typing the cluster's name confirms the replacement.
             let consents = fields.get("replace").is_some_and(|typed| document.text_of("name") == Some(typed));
             changes::apply(&site.app, &visitor.actor, &target, &document, consents).await
         }
@@ -72,7 +72,7 @@ async fn apply(State(site): State<Site>, Posted(visitor, fields): Posted) -> Out
     Ok(response)
 }
 
-/// The editor instead, if there can be no plan.
+/// Shows the plan, or the editor with the errors if planning fails.
 pub async fn page(site: &Site, visitor: &Visitor, mut draft: Draft, problem: Option<&Problem>) -> Outcome {
     let planning = async {
         draft.whole()?;
@@ -90,7 +90,7 @@ pub async fn page(site: &Site, visitor: &Visitor, mut draft: Draft, problem: Opt
     }
 }
 
-/// Has the plan say so if the visitor may not apply it, and audits one that policy stops.
+/// Marks the plan as blocked if the visitor may not apply it, and records policy violations in the audit log.
 pub async fn review(site: &Site, visitor: &Visitor, plan: &mut Plan) -> Result<(), Error> {
     if let Some(cluster) = plan.cluster_id {
         plan.obstacle =

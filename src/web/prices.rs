@@ -59,7 +59,7 @@ struct PreviewPage {
     kept_file: Uuid,
 }
 
-/// Finer than an estimate is shown, to be compared with a provider's list.
+/// Four decimals, more than estimates have, so that users can compare with the provider's price list.
 fn exact(amount: &Option<f64>) -> String {
     amount.map(|amount| format!("${amount:.4}")).unwrap_or_default()
 }

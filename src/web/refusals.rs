@@ -1,4 +1,4 @@
-//! Puts what a signed-in visitor was refused into the audit log.
+//! Records the refused requests of signed-in visitors in the audit log.
 
 use axum::{
     extract::{Request, State},
@@ -22,7 +22,7 @@ use crate::{
     auth::sign_in,
 };
 
-/// On a response, for a form whose address and fields do not say what it asked for.
+/// A response extension that names the action and target, for forms whose URL and fields do not identify them.
 #[derive(Clone)]
 pub struct Attempt {
     pub action: &'static str,
@@ -34,7 +34,7 @@ pub async fn record(State((site, route)): State<(Site, Traits)>, request: Reques
     let cookie = cookie_in(request.headers(), COOKIE);
     let fields = request.extensions().get::<Submitted>().map(|form| form.fields.clone()).unwrap_or_default();
     let response = next.run(request).await;
-    // A sign-in that fails records itself, under the name that was tried.
+    // A failed sign-in is audited by the sign-in code, under the name that was tried.
     let is_refusal = |problem: &&Problem| problem.status != 401 && audit::is_refusal(problem, is_form);
     if let Some((problem, cookie)) = response.extensions().get::<Problem>().filter(is_refusal).zip(cookie)
         && let Ok(Some(holder)) = sign_in::holder(&site.app, &cookie).await
@@ -55,7 +55,7 @@ pub async fn record(State((site, route)): State<(Site, Traits)>, request: Reques
     response
 }
 
-/// The action that a form leaves in the log when it succeeds. One that changes nothing is `page.submit`.
+/// The audit action that the form records on success. `page.submit` for a form that changes nothing.
 fn action_of(route: &str, fields: &Fields) -> &'static str {
     let has = |field| fields.get(field).is_some();
     match route {

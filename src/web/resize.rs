@@ -1,4 +1,4 @@
-//! The size box of a node group, and the question that it asks after a likely mistake.
+//! The form that resizes a node group. It asks for confirmation after a likely mistake.
 
 use axum::{extract::State, response::IntoResponse};
 use muster_core::{
@@ -21,16 +21,16 @@ use crate::app::{
     costs,
 };
 
-/// Where no price tells, a group that at least doubles by this many nodes is asked about.
+/// Without a price, ask for confirmation if a group at least doubles and gains at least this many nodes.
 const MANY_ADDED: u32 = 20;
-/// A group that at least halves by this many nodes is asked about.
+/// Ask for confirmation if a group at least halves and loses at least this many nodes.
 const MANY_ENDED: u32 = 10;
 
 pub fn routes() -> Vec<Route> {
     vec![get("/clusters/{cluster}/scale", cost_of_scaling), post("/clusters/{cluster}/scale", scale)]
 }
 
-/// A few words, which the page shows beside a size as it is typed.
+/// The change in cost as short text, which the page shows while the user types a size.
 async fn cost_of_scaling(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
     let cluster = Target::new(clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?.id);
     let Ok(request) = read_as(&query.tree(&["group", "count", "spot_count"])) else { return Ok("".into_response()) };
@@ -67,7 +67,7 @@ async fn scale(State(site): State<Site>, Named(name): Named, Posted(visitor, fie
     }
 }
 
-/// What would be refused anyway is left for the scale to refuse.
+/// The confirmation to ask for, if any. A request that will be refused needs none: `changes::scale` reports why.
 async fn question_of_scaling(
     site: &Site,
     visitor: &Visitor,

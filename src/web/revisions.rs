@@ -40,7 +40,7 @@ async fn list(State(site): State<Site>, visitor: Visitor, Named(name): Named, qu
     show(RevisionsPage { frame: visitor.frame(), cluster, revisions: page.items, older, why_not })
 }
 
-/// Leads to the plan that any other edit gets.
+/// Shows the plan for restoring a revision, as for any other edit.
 async fn go_back(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let number = fields.raw("revision").parse().unwrap_or_default();
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;

@@ -1,4 +1,4 @@
-//! A line of the table of pages.
+//! One entry in the route table of the pages.
 
 use axum::{
     extract::DefaultBodyLimit,
@@ -23,7 +23,7 @@ pub struct Route {
 pub struct Traits {
     pub path: &'static str,
     pub max_body_bytes: usize,
-    /// Only forms and their pages say that they do not. Their results are then open to whoever has the address.
+    /// Set to false only on public forms and their pages. Anyone with the URL can then see the form's result.
     pub needs_sign_in: bool,
     /// Whether the path can also be opened with GET.
     pub has_page: bool,
@@ -39,7 +39,7 @@ pub(super) fn post<H: Handler<T, Site>, T: 'static>(path: &'static str, handler:
 
 impl Route {
     fn new(method: Method, path: &'static str, handler: MethodRouter<Site>) -> Self {
-        // A form spells a byte with up to three.
+        // URL encoding takes up to three bytes for each byte.
         let traits = Traits { path, max_body_bytes: 4 * MAX_BODY_BYTES, needs_sign_in: true, has_page: false };
         Self { method, path, handler, traits }
     }

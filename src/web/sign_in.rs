@@ -30,7 +30,7 @@ pub fn routes() -> Vec<Route> {
     vec![
         get("/sign-in", form).without_sign_in(),
         post("/sign-in", with_password).without_sign_in(),
-        // A mail scanner that only peeks must not spend the link.
+        // Mail scanners send HEAD requests, which must not use up the link.
         Route { handler: axum::routing::get(with_link).head(""), ..get("/sign-in/link", with_link) },
         post("/sign-out", sign_out),
     ]

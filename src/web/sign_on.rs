@@ -1,4 +1,4 @@
-//! Single sign-on: the way to the provider, and back.
+//! Single sign-on: the redirect to the provider, and the callback.
 
 use axum::{
     extract::State,
@@ -24,7 +24,7 @@ pub fn routes() -> Vec<Route> {
     vec![get(START_PATH, start), get(CALLBACK_PATH, come_back)]
 }
 
-/// On the sign-in page. It is a link, since the content security policy lets no form lead to another site.
+/// The button on the sign-in page. It is a link, because the content security policy blocks forms to other sites.
 pub struct Button {
     pub label: String,
     pub href: String,
@@ -69,7 +69,7 @@ async fn come_back(State(site): State<Site>, headers: HeaderMap, query: Fields) 
     }
 }
 
-/// The sign-in page, from which another try still leads to `next`.
+/// Shows the error on the sign-in page, and keeps `next` for another attempt.
 async fn refused(site: &Site, next: &str, error: Error) -> Outcome {
     let mut fields = Fields::default();
     fields.set("next", next);

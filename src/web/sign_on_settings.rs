@@ -22,7 +22,7 @@ use crate::{
     auth::sign_on::{redirect_uri, setup},
 };
 
-/// Without a script, this is how many rules can be added with one save.
+/// The form works without JavaScript, so one save can add at most this many rules.
 const BLANK_ROWS: usize = 3;
 /// One more than the limit of a list, so that too many are refused and not cut off.
 const MOST_ROWS: usize = 1001;
@@ -121,7 +121,7 @@ fn read(fields: &Fields) -> Result<Tree> {
     Ok(settings)
 }
 
-/// Those that name a group. They close ranks, so that the path of a fault is that of its row.
+/// The rows that name a group. Blank rows are removed, so that the index in an error's path matches the row shown.
 fn rows(fields: &Fields) -> Vec<Row> {
     let count = (fields.with_prefix("groups[").len() / COLUMNS.len()).min(MOST_ROWS);
     let row = |index| COLUMNS.map(|column| fields.raw(&cell(index, column)).trim().to_owned());

@@ -1,4 +1,4 @@
-//! Teams: their members, their policy, and how much of it they use.
+//! Teams: their members, their policy and their usage.
 
 use askama::Template;
 use axum::extract::State;
@@ -49,7 +49,7 @@ struct TeamPage<'a> {
     is_maintainer: bool,
     members: Vec<Member>,
     policy: Policy,
-    /// In words, each with its kind if it has one.
+    /// A description of each rule, and the cluster kind that the rule is limited to, if any.
     rules: Vec<(Issue, Option<String>)>,
     usage: TeamUsage,
     fields: &'a Fields,
@@ -70,7 +70,7 @@ struct PolicyPage<'a> {
 struct Gauge {
     label: &'static str,
     figure: String,
-    /// In words, and how much of it is used.
+    /// The formatted limit, and the fraction that is used.
     limit: Option<(String, f64)>,
 }
 

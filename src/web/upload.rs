@@ -15,7 +15,7 @@ use super::{
 };
 use crate::app::{Error, context::idempotency::drafts};
 
-/// A form, and the content of its input `file`. That is empty if none was chosen.
+/// A form, and the content of its `file` input. The content is empty if no file was chosen.
 pub struct PostedWithFile<const LIMIT: usize = MAX_BODY_BYTES>(pub Posted, pub Bytes);
 
 /// A form, and each of its parts whose name starts with `file`. The limit is for each of them.
@@ -57,7 +57,7 @@ impl<const LIMIT: usize> FromRequest<Site> for PostedWithFiles<LIMIT> {
                 fields.push((input, field.text().await.map_err(unreadable::<LIMIT>)?));
             }
         }
-        // The other fields go on as an ordinary form, and so pass the same checks as every other.
+        // Re-encode the other fields as an ordinary form, so that they get the same checks as every other form.
         let ordinary = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
         let posted = Posted::from_request(Request::from_parts(parts, ordinary.into()), site).await?;
         if files.iter().any(|file| file.content.len() > LIMIT) {
@@ -74,7 +74,7 @@ pub async fn keep(site: &Site, visitor: &Visitor, content: &[u8]) -> Result<Uuid
     drafts::keep(&site.app, id, visitor.actor.me.id, content, drafts::LIFE).await.map(|()| id)
 }
 
-/// `None` if the form names none.
+/// The file that `keep` stored. `None` if the form has no `kept_file`.
 pub async fn kept(site: &Site, visitor: &Visitor, fields: &Fields) -> Result<Option<Bytes>, Error> {
     let Some(id) = fields.get("kept_file") else { return Ok(None) };
     let content = drafts::find(&site.app, id.parse().unwrap_or_default(), visitor.actor.me.id).await?;

@@ -54,9 +54,9 @@ struct UserPage<'a> {
     frame: Frame,
     user: User,
     tokens: Vec<Token>,
-    /// Those that have not ended.
+    /// The user's clusters that have not ended.
     clusters: Vec<Cluster>,
-    /// Those that wait for approval.
+    /// The user's requests that wait for approval.
     requests: Vec<Approval>,
     why_no_invite: Option<String>,
     why_no_disable: Option<String>,
@@ -66,7 +66,7 @@ struct UserPage<'a> {
 }
 
 impl UserPage<'_> {
-    /// As it was sent if the form was refused, and else as it is stored.
+    /// The submitted value if the form was refused, and otherwise the stored value.
     fn is_admin(&self) -> bool {
         if self.fields.sent("email").is_some() { self.fields.get("admin").is_some() } else { self.user.admin }
     }

@@ -91,7 +91,7 @@ fn owner_proof(site: &Site, user: Uuid) -> [u8; 32] {
     site.app.key.digest("form owner", user.as_bytes())
 }
 
-/// The user for whom a form was drawn, from what it carries of `Frame::form_owner`.
+/// Verifies a submitted `Frame::form_owner` value, and returns the user that the form was rendered for.
 pub fn form_owner(site: &Site, carried: &str) -> Option<Uuid> {
     let (user, proof) = carried.split_once('.')?;
     user.parse().ok().filter(|user| unmasked(proof).ct_eq(&owner_proof(site, *user)).into())
@@ -176,7 +176,7 @@ impl Fields {
         self.sent(name).unwrap_or_default()
     }
 
-    /// Without the space around it, unless nothing else is left.
+    /// The trimmed value. `None` if the field is missing or blank.
     pub fn get(&self, name: &str) -> Option<&str> {
         Some(self.raw(name).trim()).filter(|value| !value.is_empty())
     }
@@ -195,12 +195,12 @@ impl Fields {
         self.0.push((name.into(), value.to_string()));
     }
 
-    /// Those of `names` that were sent, for the same reader as a request's body.
+    /// The non-blank fields among `names`, as a tree for the same parser that reads API bodies.
     pub fn tree(&self, names: &[&str]) -> Tree {
         Tree::from_pairs(names.iter().filter_map(|name| Some((name.to_string(), self.get(name)?.to_owned()))))
     }
 
-    /// The one that is chosen in the control `role`.
+    /// The role selected in the `role` control. Defaults to member.
     pub fn role(&self) -> Role {
         Role::ALL.iter().copied().find(|role| self.is("role", role.to_string())).unwrap_or(Role::Member)
     }
@@ -229,7 +229,7 @@ impl FromRequestParts<Site> for Fields {
     }
 }
 
-/// A form from somebody who need not be signed in, unless the browser says that another site sent it.
+/// A form that needs no sign-in. It is refused if the browser reports that another site sent it.
 pub struct PostedByAnyone(pub Fields);
 
 impl FromRequest<Site> for PostedByAnyone {
@@ -258,7 +258,7 @@ impl FromRequest<Site> for Posted {
     }
 }
 
-/// Spelled anew on every page: the size of a compressed page would give away a secret that stays the same.
+/// Masks the token differently on every page. Compressed sizes would leak a constant secret (the BREACH attack).
 fn masked(token: [u8; 32]) -> String {
     let mask: [u8; 32] = rand::random();
     hex::encode([mask, std::array::from_fn(|index| mask[index] ^ token[index])].concat())

@@ -1,4 +1,4 @@
-//! Webhooks, and what became of the notifications that were sent.
+//! Webhooks, and the delivery status of notifications.
 
 use std::time::Duration;
 
@@ -58,9 +58,9 @@ struct ListPage {
 struct WebhookPage<'a> {
     frame: Frame,
     webhook_type: WebhookType,
-    /// `None` for one that is being added.
+    /// `None` while a new webhook is being added.
     webhook: Option<Webhook>,
-    /// Those that a new one can be for.
+    /// The teams that a new webhook can belong to.
     teams: Vec<String>,
     secret: Option<String>,
     log: Log,
@@ -171,7 +171,7 @@ async fn show_outcome(site: &Site, visitor: &Visitor, due: &Delivery) -> Outcome
     go_to(format!("{}#deliveries", due.webhook_id.map_or("/webhooks".into(), address_of)))
 }
 
-/// Events left blank are the usual ones. The others that are left blank stay as they are.
+/// A blank `events` field selects the default events. Other blank fields keep their stored values.
 fn settings_in(fields: &Fields, others: &[&str]) -> Tree {
     let mut settings = fields.tree(others);
     let events = fields.raw("events").split_whitespace().collect::<Vec<_>>().join(" ");

@@ -24,7 +24,7 @@ impl Caller {
         Self { issuer_is_on_loopback: is_on_loopback(Some(issuer)) }
     }
 
-    /// Holds an address of the provider to the rule for its issuer, but that it may have a query.
+    /// Checks a provider URL by the same rules as the issuer URL, except that a query is allowed.
     pub fn check(&self, url: &Url) -> Result<(), CallError> {
         let mut bare = url.clone();
         bare.set_query(None);
@@ -72,7 +72,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_provider_leads_neither_to_plain_http_nor_from_afar_to_loopback() {
+    fn a_remote_provider_cannot_use_plain_http_or_loopback_urls() {
         let allows = |issuer, url: &str| Caller::new(issuer).check(&url.parse().unwrap()).is_ok();
         let (remote, local) = ("https://login.example.com", "http://localhost:8081");
         assert!(allows(remote, "https://keys.example.com/keys?policy=staff"));

@@ -15,9 +15,9 @@ const MAX_SUBJECT_BYTES: usize = 255;
 #[derive(Debug)]
 pub struct Identity {
     pub subject: String,
-    /// A valid name for a user, which may be taken.
+    /// A valid user name, which may already be taken.
     pub name: String,
-    /// Only one that the provider has verified.
+    /// Set only if the provider has verified the address.
     pub email: Option<String>,
     pub groups: Vec<String>,
 }
@@ -46,7 +46,7 @@ impl Identity {
     }
 }
 
-/// A name with dots is a path, unless a claim is called just that, as `https://example.com/groups` may be.
+/// Looks up `name` literally, as for `https://example.com/groups`, and otherwise as a path with dots.
 fn claim<'a>(claims: &'a Value, name: &str) -> Option<&'a Value> {
     let found = claims.get(name).or_else(|| name.split('.').try_fold(claims, |within, step| within.get(step)));
     found.filter(|value| !value.is_null())
@@ -56,7 +56,7 @@ fn group(value: &Value) -> Option<String> {
     value.as_str().map(Into::into).or_else(|| value.as_number().map(ToString::to_string))
 }
 
-/// The mark counts only for the address beside it, and the address only if a user could be given it.
+/// `email_verified` applies only to the `email` in the same set of claims. The address must also pass validation.
 fn verified_email(claims: &Value) -> Option<String> {
     let email = claims["email"].as_str().filter(|_| claims["email_verified"] == true)?;
     read_as::<UserPatch>(&Tree::from_pairs([("email".into(), email.into())])).ok()?.email.filter(|read| read == email)
@@ -89,7 +89,7 @@ mod tests {
     }
 
     #[test]
-    fn an_address_counts_only_with_its_own_mark() {
+    fn an_address_needs_email_verified_in_the_same_claims() {
         let email = |more: Value| read("groups", &[json!({"sub": "1", "email": "a@example.com"}), more]).unwrap().email;
         assert_eq!(email(json!({"email": "b@example.com", "email_verified": true})).unwrap(), "b@example.com");
         assert_eq!(email(json!({"email_verified": true})), None);

@@ -33,7 +33,7 @@ use crate::{
 pub const START_PATH: &str = "/sign-in/sso";
 pub const CALLBACK_PATH: &str = "/sign-in/sso/callback";
 pub const ATTEMPT_LIFE: Duration = Duration::from_secs(10 * 60);
-/// Groups are read at sign-on only, so this is how long a change of them can take to reach the pages.
+/// Groups are read only at sign-on, so a change of groups can take this long to affect the pages.
 pub const COOKIE_LIFE: Duration = Duration::from_secs(12 * 3600);
 
 const ACTION: &str = "sign_in.with_sso";
@@ -44,14 +44,14 @@ pub struct Departure {
     pub cookie: String,
 }
 
-/// An attempt whose browser is back.
+/// A sign-on attempt whose browser has returned from the provider.
 pub struct Attempt {
-    /// The page that it was on its way to.
+    /// The page to open after sign-on.
     pub next: String,
     proofs: Proofs,
 }
 
-/// What the provider sent the browser back with.
+/// The result in the provider's redirect to the callback.
 pub enum Answer<'a> {
     Code(&'a str),
     Error { error: &'a str, description: &'a str },
@@ -66,7 +66,7 @@ pub async fn redirect_uri(app: &App) -> Result<String> {
     public_address(app, CALLBACK_PATH).await
 }
 
-/// The cookie of an attempt has to be set at the host that the browser will come back to.
+/// On the public URL, because the attempt's cookie must be set on the host that the browser returns to.
 pub async fn start_uri(app: &App) -> Result<String> {
     public_address(app, START_PATH).await
 }
@@ -79,7 +79,7 @@ pub async fn start(app: &App, next: &str) -> Result<Departure> {
     Ok(Departure { provider_url: provider.authorization_url(&proofs(app, &cookie)), cookie })
 }
 
-/// Spends the attempt of the browser that has `cookie`, if `state` is that attempt's.
+/// Consumes the attempt that `cookie` identifies, if `state` matches.
 pub async fn resume(app: &App, cookie: &str, state: &str) -> Result<Attempt> {
     let proofs = proofs(app, cookie);
     if proofs.state.as_bytes().ct_eq(state.as_bytes()).into()
@@ -123,7 +123,7 @@ async fn enter(app: &App, settings: &SignOnSettings, identity: &Identity) -> Res
     tx.commit_for(&Me::from(user.clone()).into(), entry, cookie).await
 }
 
-/// Fails with `error`, after auditing it unless it is a failure of Muster's own.
+/// Returns `error`. A refusal is first recorded in the audit log; an internal error is not.
 async fn refuse<T>(app: &App, identity: Option<&Identity>, error: Error) -> Result<T> {
     if let Error::Refused(problem) = &error {
         let detail = json!({"why": problem.detail, "subject": identity.map(|identity| &identity.subject)});
@@ -143,7 +143,7 @@ async fn public_address(app: &App, path: &str) -> Result<String> {
     Ok(installation::public_url(&mut *app.db().await?).await? + path)
 }
 
-/// All follow from the browser's cookie and the key, so the database holds none of them.
+/// Derives state, nonce and verifier from the browser's cookie and the secret key, so none has to be stored.
 fn proofs(app: &App, cookie: &str) -> Proofs {
     let derive = |purpose| hex::encode(app.key.digest(purpose, cookie.as_bytes()));
     Proofs { state: derive("sign-on state"), nonce: derive("sign-on nonce"), verifier: derive("sign-on verifier") }
@@ -153,7 +153,7 @@ fn digest(app: &App, cookie: &str) -> [u8; 32] {
     app.key.digest("sign-on attempt", cookie.as_bytes())
 }
 
-/// Makes a message with the provider's words in it fit for a page and the audit log.
+/// Removes the client secret from a message that quotes the provider, and shortens it for pages and the audit log.
 fn quotable(settings: &SignOnSettings, mut message: String) -> String {
     const LONGEST: usize = 600;
     let mut scrubber = Scrubber::default();

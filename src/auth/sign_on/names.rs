@@ -1,4 +1,4 @@
-//! Makes the name of a new user from what the provider calls them.
+//! Derives a new user's name from the provider's claims.
 
 use muster_core::model::RESERVED_NAMES;
 
@@ -29,7 +29,7 @@ const PLAIN_SPELLINGS: [(&str, &str); 20] = [
     ("þ", "th"),
 ];
 
-/// From the first of `claims` of which anything is left.
+/// Uses the first claim that is not empty after normalizing.
 pub fn derive<'a>(claims: impl IntoIterator<Item = &'a str>) -> String {
     let mut name = claims.into_iter().map(plain).find(|name| !name.is_empty()).unwrap_or_else(|| FALLBACK.into());
     if name.starts_with(|first: char| first.is_ascii_digit()) {
@@ -39,7 +39,7 @@ pub fn derive<'a>(claims: impl IntoIterator<Item = &'a str>) -> String {
     name
 }
 
-/// `stem` itself, or with the first number that sets it apart.
+/// `stem` if that name is free, and otherwise `stem` with the lowest number that makes it unique.
 pub fn free(stem: &str, taken: &[String]) -> String {
     let (mut name, mut number) = (stem.to_owned(), 1);
     while RESERVED_NAMES.contains(&&*name) || taken.contains(&name) {
@@ -49,7 +49,7 @@ pub fn free(stem: &str, taken: &[String]) -> String {
     name
 }
 
-/// Without the domain of `ada@example.com` or `CORP\ada`, and with only what a name may hold.
+/// Strips the domain from `ada@example.com` or `CORP\ada`, and keeps only characters that are valid in a name.
 fn plain(claim: &str) -> String {
     let local = claim.split('@').next().and_then(|local| local.rsplit('\\').next()).unwrap_or_default();
     let mut name = String::new();

@@ -1,4 +1,4 @@
-//! Finds or makes the user that an identity is, and brings their rights in line with their groups.
+//! Finds or creates the user for an identity, and updates the user's roles to match their groups.
 
 use muster_core::model::{Code, SignOnSettings, User, UserRequest};
 use serde::Serialize;
@@ -27,9 +27,9 @@ enum Arrival {
     Created,
 }
 
-/// The user, and for the audit log what became of them.
+/// Returns the user, and the details of what changed for the audit log.
 pub async fn admit(tx: &mut Db, settings: &SignOnSettings, identity: &Identity) -> Result<(User, Value)> {
-    // The lock also keeps two first sign-ons from making one person twice, or giving two people one name.
+    // The lock also stops concurrent first sign-ons from creating a user twice, or giving two users one name.
     let admins = users::lock_admins(tx).await?;
     let rights = Rights::of(settings, &identity.groups);
     let (id, arrival) = match identities::user_of(tx, &settings.issuer, &identity.subject).await? {
@@ -66,12 +66,12 @@ async fn first_sign_on(
         None => (create(tx, identity).await?, Arrival::Created),
     };
     identities::insert(tx, &settings.issuer, &identity.subject, id).await?;
-    // An invitation that is still open would be a way to a password.
+    // An unused invitation link would let the user set a password and bypass single sign-on.
     sign_ins::delete_links_of(tx, id).await?;
     Ok((id, arrival))
 }
 
-/// Among the users who have the address that the provider verified, the one who surely is the same person.
+/// The existing user to link by verified address. The match must be unique, and an admin must have set the address.
 fn to_link(addressees: &[Addressee]) -> Option<Uuid> {
     match addressees {
         [Addressee { id, service: false, email_by_admin: true, is_linked: false }] => Some(*id),

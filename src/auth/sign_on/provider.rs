@@ -1,6 +1,6 @@
-//! The protocol: discovery, the request for a code, and the checks of the ID token that the code buys.
+//! The OpenID Connect protocol: discovery, the authorization request, the code exchange and ID token validation.
 //!
-//! Nothing of the provider's is cached, so a new key counts at once, and so does one that is withdrawn.
+//! Nothing from the provider is cached, so adding or withdrawing a signing key takes effect at once.
 
 use anyhow::{Context, Result, ensure};
 use muster_core::model::SignOnSettings;
@@ -41,7 +41,7 @@ struct OtherClaims(Map<String, Value>);
 
 impl AdditionalClaims for OtherClaims {}
 
-/// What ties the provider's answers to one attempt.
+/// The values that bind the provider's responses to one sign-on attempt.
 pub struct Proofs {
     pub state: String,
     pub nonce: String,
@@ -49,7 +49,7 @@ pub struct Proofs {
     pub verifier: String,
 }
 
-/// Its errors are causes, worded for whoever is at the browser.
+/// An OpenID Connect client. Its errors are messages for the person who is signing in.
 pub struct Provider<'a> {
     settings: &'a SignOnSettings,
     client: Client,
@@ -69,7 +69,7 @@ impl<'a> Provider<'a> {
         let (state, nonce) = (CsrfToken::new(proofs.state.clone()), Nonce::new(proofs.nonce.clone()));
         let challenge = PkceCodeChallenge::from_code_verifier_sha256(&PkceCodeVerifier::new(proofs.verifier.clone()));
         let extra = self.settings.scopes.iter().map(String::as_str).filter(|scope| !SCOPES.contains(scope));
-        // The library adds the first by itself.
+        // The library adds `openid` itself.
         let scopes = SCOPES.into_iter().skip(1).chain(extra).map(|scope| Scope::new(scope.into()));
         let request = self.client.authorize_url(CoreAuthenticationFlow::AuthorizationCode, || state, || nonce);
         request.add_scopes(scopes).set_pkce_challenge(challenge).url().0.into()
@@ -80,7 +80,7 @@ impl<'a> Provider<'a> {
         identity.map_err(|error| quotable(self.settings, format!("{error:#}")))
     }
 
-    /// Those of the ID token, and then those of userinfo if the first lack something.
+    /// The ID token's claims, followed by the userinfo claims if the token lacks any that Muster needs.
     async fn claims(&self, code: &str, proofs: &Proofs) -> Result<Vec<Value>> {
         let exchange = self.client.exchange_code(AuthorizationCode::new(code.into()));
         let exchange = exchange.set_pkce_verifier(PkceCodeVerifier::new(proofs.verifier.clone()));

@@ -1,4 +1,4 @@
-//! What a person's groups entitle them to, and what has to change for that.
+//! The roles that a person's groups grant, and the changes needed to apply them.
 
 use std::collections::BTreeMap;
 
@@ -53,7 +53,7 @@ impl Rights {
             .collect()
     }
 
-    /// Whether they are an admin from now on, if that is news.
+    /// The new value of the admin flag, or `None` if it does not change.
     pub fn admin_change(&self, held: Admin) -> Option<bool> {
         match (held, self.admin) {
             (Admin::No, true) | (Admin::ByGroups { is_last: false }, false) => Some(self.admin),

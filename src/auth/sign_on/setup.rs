@@ -27,7 +27,7 @@ pub async fn set(app: &App, actor: &Actor, input: &Tree) -> Result<SignOn> {
     actor.may_administer()?;
     let mut new: SignOnSettings = read_as(input)?;
     (new.issuer, new.client_id) = (new.issuer.trim().into(), new.client_id.trim().into());
-    // A secret must not be sent to another provider than the one that it is for.
+    // Reuse the stored client secret only for the same issuer, so that it is never sent to another provider.
     let same_provider = settings(app).await?.filter(|old| old.issuer == new.issuer);
     let mut whole = json!(new);
     let unfilled = restore(shape_of::<SignOnSettings>(), &mut whole, &json!(same_provider));
@@ -51,7 +51,7 @@ pub async fn set(app: &App, actor: &Actor, input: &Tree) -> Result<SignOn> {
     tx.commit_for(actor, entry("sso.set", &new, json!(reply.settings)), reply).await
 }
 
-/// Its users stay, with their teams and tokens, and are recognized if the same issuer is set up again.
+/// Users keep their teams and tokens, and are recognized if the same issuer is set up again.
 pub async fn remove(app: &App, actor: &Actor) -> Result<()> {
     actor.may_administer()?;
     let old = settings(app).await?.ok_or_else(not_set_up)?;

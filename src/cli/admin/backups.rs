@@ -21,7 +21,7 @@ pub async fn back_up(storage: &StorageSettings, file: &Path) -> Result<()> {
         backups::write(&mut db, tokio::io::stdout()).await?
     } else {
         ensure!(may_be_replaced(file), "{} exists, and is not a backup; choose another name", file.display());
-        // Written beside it, so that a failure leaves an earlier backup of this name whole.
+        // Write to a temporary file first, so that a failure leaves an earlier backup with this name intact.
         let folder = file.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
         let fresh =
             tempfile::NamedTempFile::new_in(folder).with_context(|| format!("cannot write in {}", folder.display()))?;

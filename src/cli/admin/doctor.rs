@@ -14,7 +14,7 @@ use crate::{
     store::{self, Db, schema},
 };
 
-/// In seconds. Providers refuse signatures from about five minutes off, and tokens go by both clocks.
+/// In seconds. Providers reject signatures at about five minutes of skew, and token expiry uses both clocks.
 const LARGEST_SKEW: f64 = 30.0;
 
 #[derive(clap::Args)]
@@ -32,7 +32,7 @@ struct Report {
 }
 
 impl Report {
-    /// Returns whether all is well.
+    /// Prints the result of a check, and returns whether it passed.
     fn add(&mut self, subject: &str, finding: Result<String>) -> bool {
         match &finding {
             Ok(words) => say!("{}  {subject}: {}", style("ok  ").green(), harmless(words)),
@@ -54,7 +54,7 @@ impl Doctor {
         Ok(())
     }
 
-    /// It never migrates: an older release may still be running.
+    /// Never migrates the database, because an older release may still be running.
     async fn examine(&self, db: &mut Db, report: &mut Report) -> Result<()> {
         let is_current = report.add("database", database(db).await);
         let has_key = report.add("key", self.key(db, is_current).await);

@@ -117,7 +117,7 @@ async fn with_existing(storage: &StorageSettings, work: impl AsyncFnOnce(&Shared
 
 type Shared = std::sync::Arc<App>;
 
-/// Told no address, it takes the one at which this installation last served on this machine.
+/// If no address is given, uses the URL that this installation's `serve` last saved on this machine.
 async fn link(app: &App, address: &AddressSettings) -> Result<()> {
     let served = Saved::load().ok().flatten().filter(|saved| saved.installation == Some(app.installation));
     let url = served.filter(|_| address.is_default()).map_or_else(|| address.url(None), |saved| Ok(saved.url))?;

@@ -14,7 +14,7 @@ use super::client::{Answer, Client};
 /// What `team.yaml` holds.
 #[derive(Deserialize)]
 struct Scene {
-    /// Each with its policy.
+    /// The policy of each team, by team name.
     teams: serde_json::Map<String, Value>,
     users: Vec<Person>,
     /// What a cluster of each kind starts from.
@@ -35,13 +35,13 @@ struct Staged {
     owner: String,
     #[serde(default)]
     steps_to_submit: Vec<Value>,
-    /// What somebody then does to it in the provider's console.
+    /// A change made afterwards directly in the sandbox, to cause drift.
     meddling: Option<Value>,
     #[serde(flatten)]
     document: Value,
 }
 
-/// It can be run again: what is there already stays as it is.
+/// Safe to run again: anything that already exists is left unchanged.
 pub async fn run(client: &Client) -> Result<()> {
     let scene: Scene =
         serde_json::from_str(&parse_text(include_str!("team.yaml")).map_err(anyhow::Error::msg)?.to_string())?;
@@ -137,7 +137,8 @@ impl Seeder {
         self.ask(Method::POST, &["accounts"], &broken).await.map(drop)
     }
 
-    /// Only a service user can be given a token, so a person's cluster is handed over to them.
+    /// An admin can issue tokens only for service users.
+    /// So the admin creates a person's cluster, and `bring_to_life` changes its owner.
     async fn cluster(&self, scene: &Scene, staged: &Staged) -> Result<Option<Accepted>> {
         let (kind, name) = (kind_of(staged), staged.document["name"].as_str().unwrap_or_default());
         let known = self.client.get(&["clusters", name]).query(&[("team", staged.document["team"].as_str())]);

@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-/// Replies in a row that may break off with nothing in them. More, and it is the log that is at fault.
+/// Give up after this many consecutive replies that are cut off without any new bytes.
 const FRUITLESS_TRIES: u32 = 5;
 const NOTICEABLE: Duration = Duration::from_secs(2);
 
@@ -64,7 +64,7 @@ impl LogOptions {
         Ok(has_text)
     }
 
-    /// Returns how far into the stream it got.
+    /// Returns the offset reached in the stream.
     async fn copy(&self, client: &Client, step: &Step, stream: &str, mut out: Box<dyn Write>) -> Result<u64> {
         let (mut offset, mut fruitless) = (None, 0);
         loop {
@@ -74,7 +74,7 @@ impl LogOptions {
             let error = match pass_on(client, get, &mut offset, &mut out).await {
                 Ok(()) => return Ok(offset.unwrap_or_default()),
                 Err(error) if error.is::<reqwest::Error>() => error,
-                // The provider has answered before, so it may again.
+                // An earlier request for this stream succeeded, so the error may be transient.
                 Err(error) if error.is::<Problem>() && !is_refusal(&error) && offset.is_some() => error,
                 Err(error) => return Err(error),
             };
@@ -98,14 +98,14 @@ pub async fn explaining_delay<T>(what_ended: &str, arrival: impl Future<Output =
     arrival.await
 }
 
-/// Returns once nothing more will come of the log.
+/// Waits until the log is complete.
 pub async fn has_arrived(client: &Client, step: &Step) -> Result<()> {
     let only_news = LogOptions { tail: Some(0), ..LogOptions::LIVE };
     let copies = step.log_streams.iter().map(|stream| only_news.copy(client, step, stream, Box::new(io::sink())));
     try_join_all(copies).await.map(drop)
 }
 
-/// Writes one reply out, and keeps `offset` just behind the last byte that was written.
+/// Copies one reply to `out`, and keeps `offset` just past the last byte written.
 async fn pass_on(
     client: &Client,
     get: reqwest::RequestBuilder,

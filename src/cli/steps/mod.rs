@@ -92,7 +92,7 @@ impl WhichStep {
     }
 }
 
-/// By ids, since a name can come to mean another cluster or step meanwhile.
+/// Addresses the step by ids, because a name may meanwhile refer to another cluster or step.
 fn request(client: &Client, method: Method, step: &Step, below: &[&str]) -> RequestBuilder {
     let (cluster, step) = (step.cluster_id.to_string(), step.id.to_string());
     client.request(method, &[&["clusters", &cluster, "steps", &step], below].concat())

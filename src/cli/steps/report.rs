@@ -1,4 +1,4 @@
-//! What is said of steps: one, a list, or those of a run.
+//! Output about steps: one step, a list, or the steps of a run.
 
 use anyhow::Result;
 use console::style;
@@ -67,12 +67,12 @@ pub fn command(verb: &str, cluster: &str, step: &Step) -> String {
     format!("muster step {verb} {cluster} {}", step.id)
 }
 
-/// To go below what is said of the step. It is taken from the answer itself, where it still has its colours.
+/// The end of the log, to print below the step. Read from the raw reply, which still has the colour codes.
 pub fn log_tail(step: &Answer) -> Option<String> {
     Some(format!("\n\nThe end of its log:\n{}", harmless(step.0["log_tail"].as_str()?.trim_end())))
 }
 
-/// A failed step and the end of its log, once that has arrived: what is there sooner may stop short of the failure.
+/// Fetches a failed step and the end of its log. Waits for the complete log, since a partial log may lack the error.
 pub async fn last_words(client: &Client, cluster: &str, step: &Step) -> Result<(Answer, String)> {
     let arrived = logs::explaining_delay("The step has failed", logs::has_arrived(client, step)).await;
     let answer = client.persist(request(client, Method::GET, step, &[])).await?;
@@ -84,7 +84,7 @@ pub async fn last_words(client: &Client, cluster: &str, step: &Step) -> Result<(
     Ok((answer, words))
 }
 
-/// Shows the steps of a run that has ended, and returns the last words of the one that failed it.
+/// Prints the steps of a finished run, and returns the end of the log of the step that made the run fail.
 pub async fn of_run(client: &Client, cluster: &Cluster) -> Result<String> {
     let list = client.get(&["clusters", &cluster.id.to_string(), "steps"]).query(&[("limit", 500)]);
     let mut steps = client.persist(list).await?.read::<Page<Step>>()?.items;
@@ -103,7 +103,7 @@ pub async fn of_run(client: &Client, cluster: &Cluster) -> Result<String> {
     }
 }
 
-/// For a cluster that has just been created, and does not end with its steps.
+/// A hint about the steps of a newly created cluster that keeps running after its steps.
 pub fn under_way(cluster: &Cluster) -> Option<String> {
     let (name, first) = (&cluster.name, &cluster.document.as_ref()?.steps.first()?.name);
     Some(format!(

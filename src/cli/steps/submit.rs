@@ -77,7 +77,7 @@ impl Submit {
     pub async fn run(self, client: &Client) -> Result<()> {
         let spec = self.document.as_deref().map_or_else(|| self.fields.into_step(), read_one)?;
         let cluster: Cluster = self.cluster.fetch(client).await?.read()?;
-        // With a key, to send it again after a lost answer runs nothing twice.
+        // The idempotency key makes it safe to retry after a lost reply: the step never runs twice.
         let post = client.request(Method::POST, &["clusters", &cluster.id.to_string(), "steps"]);
         let post = post.header("idempotency-key", Uuid::new_v4().to_string()).body(spec.to_string());
         let accepted = client.persist(post).await.map_err(|error| match error.is::<Problem>() {
@@ -112,7 +112,7 @@ impl Submit {
         if step.state != StepState::Succeeded {
             bail!("{}{}{last_words}", report::outcome(&cluster.name, &step), render::reason(step.error.as_ref()));
         }
-        // Standard output may be taken by the log.
+        // With `--follow`, standard output carries the log.
         let outcome = report::outcome(&cluster.name, &step);
         if self.follow {
             eprintln!("{outcome}")

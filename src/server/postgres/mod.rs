@@ -1,7 +1,7 @@
-//! A PostgreSQL of Muster's own, in its data folder and reachable only through a private socket.
+//! A private PostgreSQL in the data folder, reachable only through a private socket.
 //!
-//! Every Muster process that uses it holds a shared lock on one file. The first starts it and the last stops it. The
-//! system releases the lock of a process that is killed, so a database that was left running is simply joined.
+//! Every Muster process that uses the server holds a shared lock on one file. The first process starts the server, and
+//! the last stops it. A killed process loses its lock, and the next process joins the server that it left running.
 
 mod programs;
 
@@ -26,7 +26,7 @@ use crate::store;
 
 const USER: &str = "muster";
 const SOCKET_PREFIX: &str = "muster-pg-";
-/// Recovery after a crash comes before the first connection.
+/// Long, because crash recovery must finish before the first connection.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(25);
@@ -88,7 +88,7 @@ impl PrivatePostgres {
         let _turn = self.home.take_turn()?;
         let own = self.server().clone();
         self.in_use.unlock()?;
-        // The pid is signalled only while the server's own file still names it.
+        // Signal the pid only while `postmaster.pid` still names it, because pids are reused.
         let is_running = || self.home.postmaster().is_some_and(|server| server.pid == own.pid);
         if self.in_use.try_lock().is_err() || !is_running() {
             return Ok(());
@@ -168,11 +168,11 @@ impl Home {
         runner.give(socket_dir.path())?;
 
         let log_path = self.0.join("postgres.log");
-        // What the last server said may be the only word on why it exited.
+        // Keep the previous log, which may be the only record of why the server exited.
         _ = fs::rename(&log_path, self.0.join("postgres.log.old"));
         let mut command = runner.command("postgres", "data");
         command.args(["-c", "listen_addresses=", "-c", "port=5432", "-k"]).arg(socket_dir.path());
-        // In a group of its own, or Ctrl-C would stop it before Muster has finished with it.
+        // Use a separate process group, or Ctrl-C would stop PostgreSQL before Muster has shut down.
         let mut child = command
             .stdout(Stdio::null())
             .stderr(File::create(&log_path)?)
@@ -182,7 +182,7 @@ impl Home {
 
         let deadline = Instant::now() + START_TIMEOUT;
         loop {
-            // One that a killed Muster had only just started may be the one that answers.
+            // The server that answers may not be our child: a killed Muster process may have just started another.
             if let Some(server) = self.answering().await {
                 if server.socket_dir == socket_dir.path() {
                     _ = socket_dir.keep();
@@ -197,7 +197,7 @@ impl Home {
         }
     }
 
-    /// Works beside the real folder, so that being killed halfway leaves nothing that looks like a database.
+    /// Runs `initdb` in a temporary folder and renames it, so that a crash leaves no partial database.
     fn initialise(&self, runner: &Runner) -> Result<()> {
         let name = format!("new-{}", std::process::id());
         _ = fs::remove_dir_all(self.0.join(&name));
@@ -231,7 +231,8 @@ impl Runner {
             Some(owner).filter(|(uid, _)| *uid != 0).or(spare.map(|user| (user.uid.as_raw(), user.gid.as_raw())));
         let user = Some(user.context("PostgreSQL does not run as root, and there is no user `postgres` or `nobody`")?);
 
-        // The folders above may be closed to that user, as root's home is. An inherited descriptor leads past them.
+        // That user may be unable to enter the parent folders, such as root's home.
+        // An inherited descriptor avoids them.
         let open_home = File::open(home)?;
         fcntl(&open_home, FcntlArg::F_SETFD(FdFlag::empty()))?;
         let by_descriptor = PathBuf::from(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&open_home)));

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Result, bail};
 
 const OLDEST: u32 = 15;
-/// Folders that hold one folder for each installed version, and how the names of those begin.
+/// Folders with one subfolder for each installed version, and the name prefix of those subfolders.
 const VERSIONED: [(&str, &str); 4] = [
     ("/usr/lib/postgresql", ""),
     ("/usr", "pgsql-"),

@@ -17,17 +17,17 @@ pub struct Control {
     pub value: String,
     pub placeholder: String,
     pub required: bool,
-    /// It is shown without being asked for.
+    /// Shown without opening a collapsed section.
     pub is_basic: bool,
-    /// It is shown, but cannot be changed and is not sent.
+    /// Shown but disabled, so the browser does not submit it.
     pub is_fixed: bool,
-    /// It names an instance type, so the page's list of those is offered.
+    /// The value is an instance type, so the page suggests the known types.
     pub is_machine: bool,
     pub has_focus: bool,
-    /// What is typed into it is never sent back to the browser.
+    /// The input is never sent back to the browser.
     pub is_secret: bool,
     pub(super) takes_several: bool,
-    /// Each with the path that it is about, which may lie inside the value.
+    /// An error's path may point inside the control's value.
     pub errors: Vec<Issue>,
 }
 
@@ -81,12 +81,12 @@ impl Control {
         }
     }
 
-    /// For a box.
+    /// The height of a text area.
     pub fn rows(&self) -> usize {
         (self.value.lines().count().max(self.placeholder.lines().count()) + 1).clamp(2, 24)
     }
 
-    /// A choice has to offer what it holds, or sending the form would change it.
+    /// Whether the current value is missing from `options`. It must then be added, or submitting would change it.
     pub fn is_off_list(&self, options: &[(String, String)]) -> bool {
         !self.value.is_empty() && options.iter().all(|(value, _)| *value != self.value)
     }

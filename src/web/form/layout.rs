@@ -13,12 +13,12 @@ use super::{
 };
 use crate::web::visitor::Fields;
 
-/// An item of a list that has no more controls than this shows them all.
+/// A list item with at most this many controls shows all of them.
 const FEW_CONTROLS: usize = 8;
 
 #[derive(Default)]
 pub struct Form {
-    /// In the open, each with a fold for the rest of its fields.
+    /// Sections that are always visible. Each collapses its advanced fields.
     pub cards: Vec<Section>,
     /// Folded, below the cards.
     pub more: Vec<Section>,
@@ -41,23 +41,23 @@ pub struct Section {
 #[derive(PartialEq)]
 pub enum Role {
     Object,
-    /// With what a new item is called, unless it is full.
+    /// Holds the label of the add button, or `None` if the list is full.
     List(Option<String>),
     Item,
 }
 
 impl Form {
-    /// A flat form. `fields` is what was typed, `problem` what was wrong with it, and `omitted` gets no control.
+    /// A flat form. `fields` is the input, `problem` holds its errors, and paths in `omitted` get no control.
     pub fn new(shape: &Shape, fields: &Fields, problem: Option<&Problem>, omitted: &[&str]) -> Self {
         Layout { lists: Lists::AsYaml, typed: fields, omitted }.form(shape, &Tree::Null, problem)
     }
 
-    /// A form that shows `tree`, but for the controls that are in `typed`.
+    /// A form that shows `tree`. Values in `typed` override the tree's.
     pub fn of_tree(shape: &Shape, tree: &Tree, typed: &Fields, problem: Option<&Problem>, omitted: &[&str]) -> Self {
         Layout { lists: Lists::Itemised, typed, omitted }.form(shape, tree, problem)
     }
 
-    /// Turns a control into a choice among the basic ones. A choice of one is made at once.
+    /// Turns a control into a required, always visible drop-down list. A single option is preselected.
     pub fn offer(&mut self, name: &str, options: Vec<(String, String)>) {
         let Some(control) = self.control(name) else { return };
         if let ([(only, _)], "") = (options.as_slice(), &*control.value) {
@@ -94,7 +94,7 @@ impl Form {
         self.cards.iter_mut().chain(&mut self.more)
     }
 
-    /// Makes a card of a basic section, and of each basic one inside it.
+    /// Sorts `section` and its basic subsections into `cards`, and the other sections into `more`.
     fn deal(&mut self, mut section: Section) {
         let mut inner = Vec::new();
         if section.role == Role::Object && section.sections.iter().any(|it| it.is_basic) {
@@ -113,7 +113,7 @@ impl Form {
 }
 
 impl Section {
-    /// A fold opens when there is something to see in it.
+    /// A collapsed section starts open if it contains a value or an error.
     pub fn is_open(&self) -> bool {
         self.role == Role::Item
             || !self.errors.is_empty()
@@ -133,7 +133,7 @@ impl Section {
         self.sections.iter().filter(|section| !section.is_basic).collect()
     }
 
-    /// `Some` if it keeps a fold for the rest, with whether that is open.
+    /// Whether the "More" part starts open. `None` if the section has no such part.
     fn rest(&self) -> Option<bool> {
         let (controls, sections) = (self.folded_controls(), self.folded_sections());
         let has_rest = self.is_basic && controls.len() + sections.len() > 0;
@@ -180,7 +180,7 @@ impl Layout<'_> {
         form
     }
 
-    /// A field is required only if all above it are, or if it is in an item that somebody has added.
+    /// A field is required only if its parents are too, up to the nearest list item, which the user chose to add.
     fn fill(&self, section: &mut Section, members: &[Field], tree: &Tree, is_required: bool) {
         let is_few = members.iter().filter(|field| field.shape.is_scalar()).count() <= FEW_CONTROLS;
         for field in members {
@@ -205,7 +205,7 @@ impl Layout<'_> {
                     continue;
                 }
                 Piece::Object(members) if at.contains('[') => {
-                    // Inside an item there is no card to fold the rest into, so it shows all or nothing.
+                    // A list item has no card to collapse fields into, so a nested object shows all its fields or none.
                     inner.is_basic = false;
                     self.fill(&mut inner, &members, value, is_required && field.required);
                     inner.is_basic = is_marked;

@@ -1,7 +1,7 @@
-//! Forms made from a shape, and read back into a tree for the same reader that the API uses.
+//! Generates forms from a shape, and reads them back into a tree for the same parser that the API uses.
 //!
-//! A control is named by the path of its field. A document's form is laid out from a tree and read as changes to that
-//! tree, so whatever nobody touched stays exactly as it was. A form of settings is flat, and starts from nothing.
+//! A control's name is the path of its field. A document's form is laid out from a tree and read as changes to that
+//! tree, so untouched values stay exactly as they were. A settings form is flat, and starts from an empty tree.
 
 mod control;
 mod layout;
@@ -31,7 +31,7 @@ enum Lists {
     Itemised,
 }
 
-/// What a value becomes in a form. Laying out and reading both go by this.
+/// How a value appears in a form. Layout and reading both use this, so they always agree.
 enum Piece<'a> {
     Object(Vec<Field>),
     List { item: &'a Shape, most: usize },
@@ -61,7 +61,7 @@ pub fn filled(shape: &Shape, value: &Value) -> Fields {
     fields
 }
 
-/// The examples of the basic fields, but for those at the paths in `except`.
+/// The example values of the basic fields, without the paths in `except`.
 pub fn examples(shape: &Shape, except: &[String]) -> Tree {
     fn below(shape: &Shape, at: &str, except: &[String]) -> Tree {
         let entry = |field: &Field| {
@@ -75,7 +75,7 @@ pub fn examples(shape: &Shape, except: &[String]) -> Tree {
     below(shape, "", except)
 }
 
-/// The fields of an object. Variants show those of all of them, after a choice of type.
+/// The fields of an object. For variants: the `type` tag, followed by the fields of every variant.
 fn members(shape: &Shape) -> Vec<Field> {
     match shape {
         Shape::Object(object) => object.fields.clone(),

@@ -13,23 +13,23 @@ use crate::web::visitor::Fields;
 
 pub struct Edited {
     pub tree: Tree,
-    /// The controls that could not be read, as they were typed. The tree has what they held before.
+    /// The raw input of controls that could not be parsed. `tree` keeps their previous values.
     pub unread: Fields,
     pub errors: Vec<Issue>,
 }
 
-/// What a flat form spells. Blank controls are left out, and so are objects that have nothing else.
+/// Reads a flat form. Blank controls are omitted, and so are objects whose controls are all blank.
 pub fn read(shape: &Shape, fields: &Fields) -> Result<Tree, Vec<Issue>> {
     let Edited { tree, errors, .. } = Reader::new(fields, Lists::AsYaml).run(shape, &Tree::Null);
     if errors.is_empty() { Ok(tree) } else { Err(errors) }
 }
 
-/// `base` with the controls that were changed. One that was not sent counts as unchanged.
+/// Applies the changed controls to `base`. A control that was not submitted counts as unchanged.
 pub fn edit(shape: &Shape, fields: &Fields, base: &Tree) -> Edited {
     Reader::new(fields, Lists::Itemised).run(shape, base)
 }
 
-/// `base` with a blank item more in the list at `add`, and without the item at `remove`.
+/// Appends a blank item to the list at `add`, and removes the item at `remove`.
 pub fn resize(shape: &Shape, base: &Tree, add: Option<&str>, remove: Option<&str>) -> Tree {
     let nothing = Fields::default();
     Reader { add, remove, ..Reader::new(&nothing, Lists::Itemised) }.run(shape, base).tree
@@ -62,7 +62,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Keys that are no field stay, for the reader of documents to refuse.
+    /// Unknown keys are kept, so that document validation reports them.
     fn object(&mut self, members: &[Field], base: &Tree, at: &str) -> Tree {
         let mut entries = if let Tree::Map(entries) = base { entries.clone() } else { Vec::new() };
         let had_entries = !entries.is_empty();

@@ -8,7 +8,7 @@ use muster_core::{
 use super::{Form, Widget, as_typed, layout::Section};
 
 impl Form {
-    /// What a control already holds stays in sight and can be changed: the cluster may be older than the rule.
+    /// A control that already has a value stays visible and editable, because the cluster may be older than the rule.
     pub fn obey(&mut self, rules: &Rulebook) {
         for (name, demand, default) in rules.on_controls() {
             if matches!(demand, Demand::Forbidden) {

@@ -14,7 +14,7 @@ pub enum Spelling {
     Line,
     /// Text that has line ends.
     Paragraph,
-    /// Never shown: a stand-in says that there is one.
+    /// Never shown. A placeholder indicates that a value is stored.
     Secret,
     /// With commas between.
     Words,
@@ -26,7 +26,7 @@ pub enum Spelling {
 }
 
 impl Spelling {
-    /// The plainest that gives `value` back as it is.
+    /// The simplest format in which `value` survives a round trip.
     pub fn of(shape: &Shape, value: &Tree) -> Self {
         let plain: &[Self] = match (shape, value.as_text()) {
             (Shape::Secret, _) => return Self::Secret,
@@ -83,7 +83,7 @@ impl Spelling {
     }
 }
 
-/// Browsers send each line end of a box as CRLF, whatever it was.
+/// Browsers submit every line end in a text area as CRLF.
 pub fn with_plain_line_ends(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }

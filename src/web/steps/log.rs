@@ -1,4 +1,4 @@
-//! A step's log: its end for the page, and its text for `static/log.js` and for reading it whole.
+//! A step's log: the last lines for the page, and the full text for `static/log.js` and for download.
 
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ use crate::{
 };
 
 pub const TAIL_LINES: u32 = 500;
-/// The rest of the page is worth having without the log.
+/// After this long, the page is shown without the log.
 const PATIENCE: Duration = Duration::from_secs(8);
 
 #[derive(Default)]
@@ -57,7 +57,7 @@ impl Tail {
         }
     }
 
-    /// A character that has arrived only in part is left for the script, which reads on from `end`.
+    /// Drops an incomplete character at the end. The script resumes at `end`, and so reads that character whole.
     fn from_bytes(start: u64, bytes: &[u8]) -> Self {
         let whole = &bytes[..bytes.len() - bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len())];
         Self { text: String::from_utf8_lossy(whole).into(), end: Some(start + whole.len() as u64), ..Self::default() }

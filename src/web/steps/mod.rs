@@ -50,16 +50,16 @@ struct StepPage {
     cluster: Cluster,
     refusals: Refusals,
     step: Step,
-    /// While it is under way.
+    /// The step's job, until the step has ended.
     job: Option<Job>,
     stream: String,
 
     warnings: Vec<Issue>,
-    /// Left out when the page only fetches its state again.
+    /// `None` for a live refresh, which does not need the log.
     tail: Option<Tail>,
 }
 
-/// Why clusters of this one's kind run no steps, if they do not.
+/// Why this cluster's kind cannot run steps, or `None` if it can.
 pub fn why_none(cluster: &Cluster) -> Option<&'static str> {
     kind_named(&cluster.kind)?.about().steps.err()
 }
@@ -69,7 +69,7 @@ impl StepPage {
         address(&self.step)
     }
 
-    /// The stream that explains a failure best is not the one that is open.
+    /// The end of the stream that best explains a failure, unless that stream is already open on the page.
     fn last_words(&self) -> Option<&str> {
         self.step.log_tail.as_deref().filter(|_| self.step.log_streams.last() != Some(&self.stream))
     }
@@ -78,7 +78,7 @@ impl StepPage {
         self.step.spec.is_some() && matches!(self.step.state, StepState::Failed | StepState::Cancelled)
     }
 
-    /// Whether the log reaches its place as a copy, and so late.
+    /// Whether the provider copies the log to remote storage, which delays it.
     fn is_log_remote(&self) -> bool {
         self.step.log_uri.as_ref().is_some_and(|uri| uri.contains("://") && !uri.starts_with("file:"))
     }

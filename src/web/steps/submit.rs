@@ -48,7 +48,7 @@ pub async fn submit(State(site): State<Site>, Named(name): Named, Posted(visitor
 fn spec_in(fields: &Fields) -> Result<StepSpec> {
     fields.check_size()?;
     let mut tree = form::read(shape_of::<StepSpec>(), fields)?;
-    // Space matters in an argument, and so does a line that is blank.
+    // Read `args` verbatim, because whitespace and empty arguments are significant.
     tree.set("args", Tree::List(fields.raw("args").trim_end_matches(['\r', '\n']).lines().map(Tree::text).collect()));
     Ok(read_as(&tree)?)
 }

@@ -1,4 +1,4 @@
-//! Reads a form ahead of its handler, to learn what it is and whether it has been seen before.
+//! Reads a form's body before the handler runs, to identify the form and detect a repeated submission.
 
 use std::time::Duration;
 
@@ -17,15 +17,15 @@ use crate::{
     web::visitor::Fields,
 };
 
-/// Browsers read an answer only once they have sent everything.
+/// How long to keep draining an oversized body. Browsers read the response only after they have sent everything.
 const DISCARD_FOR: Duration = Duration::from_secs(5);
 
 pub struct Body {
-    /// For the handler. One that is over the limit is cut just after it, and the handler refuses it.
+    /// The raw body for the handler. An oversized body is cut just past the limit, so the handler still refuses it.
     pub bytes: Bytes,
     /// Without files.
     pub fields: Fields,
-    /// Of the fields and the files. Not of `bytes`, in which the boundary between parts differs each time.
+    /// A hash of the fields and files. A hash of `bytes` would not work: the multipart boundary differs each time.
     pub digest: String,
 }
 
@@ -81,7 +81,7 @@ fn encoded(bytes: &[u8], is_cut: bool) -> Vec<Part> {
     parts
 }
 
-/// As far as it can be read. The handler reports what is wrong with the rest.
+/// Returns the parts before the first parse error. The handler reports that error.
 async fn multipart(request: Request) -> Vec<Part> {
     let mut parts = Vec::new();
     let Ok(mut form) = Multipart::from_request(request, &()).await else { return parts };

@@ -1,6 +1,6 @@
-//! What every form passes on its way to its handler and back.
+//! The middleware around every form handler.
 //!
-//! `ui::csrf` gives each form a one-time id, the address of its page and its user. With those:
+//! `ui::csrf` gives each form a one-time id, the address of its page and its user. These ensure that:
 //!
 //! - a form that is sent twice acts once, and both requests get the first answer;
 //! - the answer is always a redirect. A page that the handler renders is stored, and shown at `?result=ID`;
@@ -49,17 +49,17 @@ const FORM_ID: &str = "_form_id";
 const PAGE: &str = "_page";
 const OWNER: &str = "_owner";
 pub const REVISION: &str = "_revision";
-/// They differ each time that the same form is drawn, and say nothing about what is asked for.
+/// Fields that differ each time a form is rendered, and are not part of the user's request.
 pub const ENVELOPE: [&str; 4] = ["csrf", FORM_ID, PAGE, OWNER];
 
-/// For the result of a change, which may show a token, and for pages that no sign-in guards.
+/// How long to keep the result of a change, which may show a token, or a result that needs no sign-in.
 const SHORT_LIFE: Duration = Duration::from_secs(15 * 60);
 
 /// What the extractors and the audit log need to know of a form.
 #[derive(Clone)]
 pub struct Submitted {
     pub fields: Fields,
-    /// Its id, and the address at which a page that answers it is shown.
+    /// The submission's id, and the URL at which its result page is shown.
     pub claim: Option<(Uuid, String)>,
 }
 
@@ -75,9 +75,9 @@ pub async fn handle(State((site, route)): State<(Site, Traits)>, request: Reques
         parts.extensions.insert(Submitted { fields, claim: None });
         return Ok(next.run(Request::from_parts(parts, bytes.into())).await);
     };
-    // Not the cookie: the first click may have changed that, as signing in does.
+    // The key has the user and not the cookie, because the first submission may change the cookie, as signing in does.
     let key = serde_json::json!([form.user, form.action, fields.raw(FORM_ID), digest]).to_string();
-    // A double click hangs up on the first request, whose answer the second one needs.
+    // Runs as its own task: a double click aborts the first request, but the second request needs its result.
     let work = async move {
         let id = match submissions::claim(&site.app, key.as_bytes()).await? {
             Claim::First(id) => id,
@@ -107,12 +107,12 @@ struct Form {
     fields: Fields,
     /// Who may see its result. The nil id for a form that needs no sign-in.
     user: Uuid,
-    /// Whether Muster drew it for `user`. Nobody else gets to put input into that user's pages.
+    /// Whether Muster rendered the form for `user`. Only then may its input be put back into that user's pages.
     is_users_own: bool,
 }
 
 impl Form {
-    /// `None` for a script's request or another site's, which gets the handler's answer as it is.
+    /// `None` for a request from a script or another site, which gets the handler's response unchanged.
     async fn of(
         site: &Site,
         route: Traits,
@@ -160,7 +160,7 @@ impl Form {
         };
         match record.await {
             Ok(answer) => Ok(redirect(answer)),
-            // The change may be made, and its result must not be lost behind an error.
+            // The change may already be committed, so return the handler's response rather than an error.
             Err(error) => {
                 tracing::warn!(%error, "cannot store the answer to a form");
                 _ = submissions::release(&site.app, id).await;
@@ -172,7 +172,7 @@ impl Form {
     fn result(&self, status: StatusCode, html: &str, problem: Option<&Problem>, is_unhandled: bool) -> Stored {
         let is_stale = |problem: &Problem| problem.code == Code::StaleRevision && self.fields.sent(REVISION).is_some();
         match problem {
-            // On the form as it is now, and not on a stored page that has the old revision.
+            // Put the input into the current form, because a stored page would have the old revision.
             Some(problem) if self.is_users_own && is_stale(problem) => {
                 let page = if self.route.has_page { self.action.clone() } else { result::without_id(&self.page) };
                 Stored::Draft(Box::new(Draft { page, ..self.draft(Some(problem.clone())) }))
@@ -206,7 +206,7 @@ impl Form {
         Ok(Answer { location: self.keep(site, Uuid::new_v4(), &stored).await?, cookies: Vec::new() })
     }
 
-    /// Returns the address at which it is shown.
+    /// Stores a result, and returns the URL that shows it.
     async fn keep(&self, site: &Site, id: Uuid, stored: &Stored) -> Result<String> {
         let is_brief = !self.route.needs_sign_in || submissions::has_acted(&site.app, id).await?;
         let content = serde_json::to_vec(stored).map_err(anyhow::Error::from)?;

@@ -11,7 +11,7 @@ use regex::{Captures, NoExpand, Regex};
 use super::{ENVELOPE, REVISION};
 use crate::web::visitor::Fields;
 
-/// Hidden fields that say what the input started from, and so stay with it.
+/// Hidden fields that identify the version that the input was based on. They are restored with the input.
 const BASIS: [&str; 2] = [REVISION, "sealed"];
 
 static FORM: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)(<form\s[^>]*method="post"[^>]*>).*?</form>"#));
@@ -37,13 +37,13 @@ pub fn csrf(html: &str, token: &str) -> String {
     CSRF.replace_all(html, NoExpand(&format!(r#"name="csrf" value="{token}""#))).into()
 }
 
-/// Has the form that was sent to `action` start from the same revision as when it was sent.
+/// Resets the revision field of the form for `action` to the revision that was submitted.
 pub fn revision(html: &str, action: &str, fields: &Fields) -> String {
     let Some(revision) = fields.sent(REVISION) else { return html.into() };
     rewrite(html, action, fields, |control| (control.name == REVISION).then(|| control.with_value(revision)))
 }
 
-/// With `is_rebased`, the input goes on top of what the page has now.
+/// Fills the form with the submitted input. With `is_rebased`, the form keeps the page's current `BASIS` fields.
 pub fn input(html: &str, action: &str, fields: &Fields, is_rebased: bool) -> Refilled {
     let (mut replaced, mut lacks_secrets) = (Vec::new(), false);
     let html = rewrite(html, action, fields, |control| {
@@ -97,7 +97,7 @@ fn form_that_sent(html: &str, action: &str, fields: &Fields) -> Option<Range<usi
 struct Control<'a> {
     /// The opening tag.
     tag: &'a str,
-    /// What follows it, with the closing tag.
+    /// The content after the opening tag, including the closing tag.
     rest: &'a str,
     name: String,
     /// `select`, `textarea`, or an input's type.
@@ -149,7 +149,7 @@ fn attribute(tag: &str, name: &str) -> Option<String> {
     Some(found.get(2).map(|value| plain(value.as_str())).unwrap_or_default())
 }
 
-/// `None` removes it.
+/// Sets an attribute, or removes it if `value` is `None`.
 fn with_attribute(tag: &str, name: &str, value: Option<&str>) -> String {
     let new = value.map(|value| format!(" {name}=\"{}\"", escape(value))).unwrap_or_default();
     let old = ATTRIBUTE.captures_iter(tag).find(|found| found[1] == *name).and_then(|found| found.get(0));

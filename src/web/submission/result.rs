@@ -1,6 +1,6 @@
-//! Shows what a form led to, at the address of the form's page with `?result=ID`.
+//! Shows a form's result at the URL of the form's page with `?result=ID`.
 //!
-//! Once a result has expired, its address is that of the plain page.
+//! After the result has expired, that URL shows the normal page.
 
 use askama::Template;
 use axum::{
@@ -43,7 +43,7 @@ pub enum Stored {
 /// Input that goes back into the page that it came from.
 #[derive(Serialize, Deserialize)]
 pub struct Draft {
-    /// It may be the address of a stored page.
+    /// The URL of the form's page, which may itself be a stored result.
     pub page: String,
     pub action: String,
     pub fields: Fields,
@@ -55,7 +55,7 @@ pub struct Draft {
 #[template(path = "returned.html")]
 struct Notice<'a> {
     problem: Option<&'a Problem>,
-    /// After somebody else's save: the name and the saved value of each field that the input differs from.
+    /// After a conflicting save: the name and saved value of each field that differs from the input.
     saved: &'a [(String, String)],
     lacks_secrets: bool,
 }
@@ -98,7 +98,7 @@ pub async fn show(State((site, route)): State<(Site, Traits)>, request: Request,
             (draft.problem.as_ref().map_or(200, |problem| problem.status), draft.put_into(&html)?)
         }
     };
-    // The page may have been drawn for a sign-in that has ended since.
+    // The stored page may have the CSRF token of a sign-in that has since ended.
     let html = refill::csrf(&html, &csrf_token(&site, &cookie));
     Ok((StatusCode::from_u16(status).unwrap_or_default(), Html(html)).into_response())
 }
@@ -108,7 +108,7 @@ async fn find(site: &Site, id: Option<Uuid>, user: Option<Uuid>) -> Result<Optio
     Ok(drafts::find(&site.app, id, user).await?.and_then(|content| serde_json::from_slice(&content).ok()))
 }
 
-/// The response itself, if it is no page with the usual frame.
+/// The response's HTML, or the response itself if it is not a page with the standard layout.
 async fn page_in(response: Response) -> Result<Result<String, Response>> {
     let is_html = response.headers().get("content-type").is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
     if !is_html {

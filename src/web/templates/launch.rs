@@ -67,7 +67,7 @@ struct PlanPage<'a> {
 
 /// Where a visitor can launch.
 pub struct Options {
-    /// Their own come first.
+    /// The visitor's own teams come first.
     teams: Vec<String>,
     accounts: Vec<Account>,
     actor: Actor,
@@ -79,7 +79,7 @@ impl Options {
         Ok(Self { teams, accounts: lookup::visible_accounts(&site.app, actor).await?, actor: actor.clone() })
     }
 
-    /// A request to learn the cost from: for the first team and account that fit, under a name that nobody uses.
+    /// A request for estimating the cost. It uses the first suitable team and account, and a random cluster name.
     pub fn at_defaults(&self, template: &Template) -> LaunchRequest {
         let pair = |team: String| Some((self.accounts_for(template, std::slice::from_ref(&team)).pop()?.name, team));
         let (account, team) = self.teams_for(template).into_iter().find_map(pair).unzip();
@@ -100,7 +100,7 @@ impl Options {
         }
     }
 
-    /// Those that have an account for it.
+    /// The teams that may use the template and have a suitable account.
     fn teams_for(&self, template: &Template) -> Vec<String> {
         let has_account = |team: &&String| !self.accounts_for(template, std::slice::from_ref(team)).is_empty();
         self.teams.iter().filter(|team| is_for(template, team)).filter(has_account).cloned().collect()
@@ -143,7 +143,7 @@ impl PlanPage<'_> {
     }
 }
 
-/// With `?version=`, an earlier one. `?name=` fills the name in.
+/// The launch form. `?version=` selects an earlier version, and `?name=` prefills the name.
 pub async fn blank(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
     let mut fields = Fields::default();
     fields.set("name", query.raw("name"));
@@ -263,7 +263,7 @@ async fn form(
     show_with(problem, page)
 }
 
-/// The version that the form is about, and whether that is an old one.
+/// The template version that the form uses, and whether a newer version exists.
 async fn chosen(site: &Site, visitor: &Visitor, address: &Address, fields: &Fields) -> Result<(Template, bool)> {
     let newest = templates::view(&site.app, &visitor.actor, address).await?;
     let asked = fields.get("allow_old").and(fields.get("version")).and_then(|number| number.parse::<i32>().ok());
@@ -281,7 +281,7 @@ fn request_in(fields: &Fields) -> Result<LaunchRequest> {
     Ok(read_as(&request)?)
 }
 
-/// A control has the name at which errors about its value are reported.
+/// A control's name is the path under which errors in its value are reported.
 fn control_of(parameter: &Parameter) -> String {
     templating::at(&parameter.name)
 }

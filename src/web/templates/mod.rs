@@ -53,7 +53,7 @@ struct ListPage {
 #[template(path = "template_editor.html")]
 struct EditorPage<'a> {
     frame: Frame,
-    /// `None` for a new one.
+    /// `None` for a new template.
     editing: Option<&'a Template>,
     yaml: &'a str,
     problem: Option<&'a Problem>,
@@ -163,7 +163,7 @@ fn as_yaml(definition: &TemplateDefinition) -> Result<String, PageError> {
     Ok(serde_saphyr::to_string(definition).map_err(anyhow::Error::from)?)
 }
 
-/// Those that the visitor has a team and an account for.
+/// The templates for which the visitor has a team and an account.
 pub async fn launchable(site: &Site, visitor: &Visitor) -> Result<Vec<Template>> {
     let options = launch::Options::of(site, visitor).await?;
     let all = templates::list(&site.app, &visitor.actor, &Paging::default()).await?.items;
