@@ -28,7 +28,7 @@ pub fn routes() -> Vec<Route> {
             .gives::<Page<Account>>(StatusCode::OK),
         Route::new(Method::POST, "/accounts", create)
             .named("account_create", "Connect a cloud account")
-            .details("Muster tries the credentials, and `status` says how that went. For admins.")
+            .details("Muster checks the credentials, and `status` has the result. For admins.")
             .query::<SaveQuery>()
             .takes_json::<AccountSettings>()
             .gives::<Account>(StatusCode::CREATED),
@@ -39,7 +39,9 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::PATCH, "/accounts/{account}", update)
             .named("account_update", "Change an account's settings or credentials")
             .with_revision()
-            .details("`null` unsets a setting. 409 for another cloud identity while it has live clusters. For admins.")
+            .details(
+                "`null` unsets a setting. 409 if the cloud identity changes while it has live clusters. For admins.",
+            )
             .query::<SaveQuery>()
             .takes(Body::Of(any_settings))
             .gives::<Account>(StatusCode::OK),
@@ -49,7 +51,7 @@ pub fn routes() -> Vec<Route> {
             .details("409 while it has live clusters. For admins.")
             .gives_nothing(),
         Route::new(Method::POST, "/accounts/{account}/check", check)
-            .named("account_check", "Try an account's credentials now")
+            .named("account_check", "Check an account's credentials now")
             .gives::<Account>(StatusCode::OK),
     ]
 }

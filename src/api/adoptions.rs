@@ -17,21 +17,21 @@ use crate::app::clusters::adoption::{self, Adoption};
 pub fn routes() -> Vec<Route> {
     vec![
         Route::new(Method::GET, "/accounts/{account}/discover", discover)
-            .named("account_discover", "List what runs in an account, as its provider does right now")
+            .named("account_discover", "List the clusters that the provider reports in an account now")
             .details("Where several teams share the account, this is for admins.")
             .query::<DiscoveryFilter>()
             .gives::<Page<Discovered>>(StatusCode::OK),
         Route::new(Method::POST, "/adoptions", adopt)
-            .named("adoption_create", "Take in a cluster that already runs")
+            .named("adoption_create", "Adopt a cluster that already runs")
             .details(
-                "The cluster stays as it is, but for Muster's tags. A dry run answers 200 with the document that \
+                "Only the cluster's tags change. A dry run answers 200 with the document that \
                  would be stored, and with what applying the given one would then change. 409 if another cluster owns it.",
             )
             .takes_json::<AdoptionRequest>()
             .gives::<Accepted>(StatusCode::ACCEPTED)
             .gives::<Plan>(StatusCode::OK),
         Route::new(Method::GET, "/strays", strays)
-            .named("stray_list", "List what carries this installation's tag, though no cluster stands for it")
+            .named("stray_list", "List unknown clusters that have this installation's tag")
             .details("As of each account's last sync. Muster never touches these. For admins.")
             .query::<Paging>()
             .gives::<Page<Stray>>(StatusCode::OK),

@@ -22,15 +22,15 @@ pub fn routes() -> Vec<Route> {
             .gives::<Page<Approval>>(StatusCode::OK),
         Route::new(Method::GET, "/approvals/{id}", view)
             .named("approval_view", "Read a request, with its plan")
-            .details("It has the id of its job. To withdraw it, cancel that.")
+            .details("A request has the same id as its job. To withdraw the request, cancel the job.")
             .gives::<Approval>(StatusCode::OK),
         Route::new(Method::POST, "/approvals/{id}/approve", approve)
-            .named("approval_approve", "Let somebody else's change go ahead, as a maintainer")
-            .details("The body may be left out. 403 if the team has no room for the change by now.")
+            .named("approval_approve", "Approve another user's change, as a maintainer")
+            .details("The body may be left out. 403 if the change now exceeds the team's limits.")
             .takes_json::<Decision>()
             .gives::<Approval>(StatusCode::OK),
         Route::new(Method::POST, "/approvals/{id}/reject", reject)
-            .named("approval_reject", "Turn a change down, as a maintainer")
+            .named("approval_reject", "Reject a change, as a maintainer")
             .details("The body may be left out.")
             .takes_json::<Decision>()
             .gives::<Approval>(StatusCode::OK),

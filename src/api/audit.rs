@@ -19,7 +19,7 @@ pub fn routes() -> Vec<Route> {
     vec![
         Route::new(Method::GET, "/audit", list)
             .named("audit_list", "Search or export the audit log, newest first")
-            .details("Admins see all of it, and maintainers what belongs to their teams.")
+            .details("Admins see all entries. Maintainers see the entries of their teams.")
             .query::<AuditFilter>()
             .gives::<Page<AuditEntry>>(StatusCode::OK)
             .or_csv(),

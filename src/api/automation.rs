@@ -29,15 +29,15 @@ pub fn routes() -> Vec<Route> {
             .gives::<Page<MetricSeries>>(StatusCode::OK),
         Route::new(Method::POST, "/clusters/{cluster}/metrics", push_metrics)
             .named("metric_push", "Add samples of any metric")
-            .details("All are taken, or none. Rules see them within seconds. It leaves no row in the audit log.")
+            .details("Stores all samples or none. Rules see them within seconds. The request is not audited.")
             .takes_json::<MetricPush>()
             .gives_nothing(),
         Route::new(Method::GET, "/clusters/{cluster}/scaling", view)
-            .named("scaling_view", "See where a cluster's autoscaling, schedules and idleness stand")
+            .named("scaling_view", "Read the status of a cluster's autoscaling, schedules and idle time")
             .gives::<Scaling>(StatusCode::OK),
         Route::new(Method::POST, "/clusters/{cluster}/extend", extend)
-            .named("cluster_extend", "Put off the end that a cluster's `lifetime` sets")
-            .details("403 past the team's maximum age, and 409 if there is nothing to put off.")
+            .named("cluster_extend", "Postpone the end that a cluster's `lifetime` sets")
+            .details("403 past the team's maximum age, and 409 if there is nothing to postpone.")
             .takes_json::<ExtendRequest>()
             .gives::<Cluster>(StatusCode::OK),
         Route::new(Method::POST, "/clusters/{cluster}/backtests", backtest_cluster)

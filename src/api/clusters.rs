@@ -38,14 +38,14 @@ pub fn routes() -> Vec<Route> {
             .named("cluster_view", "Read a cluster, with its document")
             .gives::<Cluster>(StatusCode::OK),
         Route::new(Method::PUT, "/clusters/{cluster}", apply)
-            .named("cluster_update", "Create a cluster, or bring it in line with a document")
-            .details("200 with `job: null` if the provider needs no call. 409 with the plan if it takes a new cluster.")
+            .named("cluster_update", "Create a cluster, or update it to match a document")
+            .details("200 with `job: null` if the provider needs no call. 409 with the plan if it needs a new cluster.")
             .query::<Consent>()
             .takes(Body::Document)
             .gives::<Accepted>(StatusCode::ACCEPTED)
             .gives::<Accepted>(StatusCode::OK),
         Route::new(Method::PATCH, "/clusters/{cluster}", patch)
-            .named("cluster_patch", "Hand a cluster over, or have Muster only watch it")
+            .named("cluster_patch", "Change a cluster's owner, or whether Muster only watches it")
             .takes_json::<ClusterPatch>()
             .gives::<Cluster>(StatusCode::OK),
         Route::new(Method::DELETE, "/clusters/{cluster}", terminate)
@@ -55,7 +55,7 @@ pub fn routes() -> Vec<Route> {
             .gives::<Accepted>(StatusCode::ACCEPTED),
         Route::new(Method::POST, "/clusters/{cluster}/scale", scale)
             .named("cluster_scale", "Resize a node group")
-            .details("Asking for the size it has resumes a suspended group. 409 if an autoscaler owns the group.")
+            .details("Asking for the current size resumes a suspended group. 409 if an autoscaler owns the group.")
             .takes_json::<ScaleRequest>()
             .gives::<Accepted>(StatusCode::ACCEPTED),
         Route::new(Method::POST, "/clusters/{cluster}/stop", stop)
@@ -69,7 +69,7 @@ pub fn routes() -> Vec<Route> {
             .named("cluster_refresh", "Read a cluster from its provider now")
             .gives::<Accepted>(StatusCode::ACCEPTED),
         Route::new(Method::GET, "/clusters/{cluster}/nodes", nodes)
-            .named("cluster_node_list", "List a cluster's machines, as its provider does right now")
+            .named("cluster_node_list", "List the machines that the provider reports for a cluster now")
             .query::<Paging>()
             .gives::<Page<Node>>(StatusCode::OK),
         Route::new(Method::GET, "/clusters/{cluster}/revisions", revisions)

@@ -19,7 +19,7 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::GET, "/costs", list)
             .named("cost_list", "Report what your teams' clusters have cost")
             .details(
-                "From the nodes that were seen running, with prices, owners and labels as they stood at the time. \
+                "From the nodes that were seen running, with the prices, owners and labels of that time. \
                  These are estimates from list prices, without disks, network, discounts or taxes.",
             )
             .query::<CostFilter>()

@@ -173,7 +173,7 @@ async fn read_body(headers: &HeaderMap, body: Body, limit: usize) -> Result<Byte
     while announced.unwrap_or(0).max(read.len()) <= limit {
         match chunks.next().await {
             Some(Ok(chunk)) => read.extend_from_slice(&chunk),
-            Some(Err(_)) => return Err(Error::refused(Code::BadRequest, "The body broke off.")),
+            Some(Err(_)) => return Err(Error::refused(Code::BadRequest, "The request body is incomplete.")),
             None => return Ok(read.into()),
         }
     }

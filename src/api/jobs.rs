@@ -35,7 +35,7 @@ pub fn routes() -> Vec<Route> {
             .details("Nothing is rolled back or forgotten. A running job ends once its call in flight is recorded.")
             .gives::<Job>(StatusCode::OK),
         Route::new(Method::POST, "/jobs/{id}/retry", retry)
-            .named("job_retry", "Pursue the goal of a failed or cancelled job again")
+            .named("job_retry", "Retry a failed or cancelled job")
             .details("The answer is a new job. Only the newest change to a cluster can be retried.")
             .gives::<Job>(StatusCode::ACCEPTED),
     ]
@@ -43,7 +43,7 @@ pub fn routes() -> Vec<Route> {
 
 #[derive(Deserialize, JsonSchema)]
 struct WaitQuery {
-    /// Holds the answer for this many seconds, 60 at most, or until the job has ended.
+    /// Waits until the job has ended, or for this many seconds (60 at most).
     wait: Option<u32>,
 }
 

@@ -159,7 +159,7 @@ fn parameters(route: &Route) -> Vec<Value> {
     let describe = |name| match name {
         "cluster" => "An id, or a name. A name finds the live cluster, else the last one that ended.",
         "account" | "team" | "user" => "An id or a name.",
-        "template" => "An id or a name. A team's own template wins over one for all.",
+        "template" => "An id or a name. A team's template has priority over one for all teams.",
         "step" => "Muster's id or the provider's, or a name. A name finds the newest step that has it.",
         "version" => "A version's number.",
         "kind" => "A kind's name, such as `aws-emr`.",
@@ -170,10 +170,10 @@ fn parameters(route: &Route) -> Vec<Value> {
         all.extend(query.fields.iter().map(query_parameter));
     }
     if route.names_a_cluster() {
-        all.push(text("query", "team", "Settles a name that two of your teams use."));
+        all.push(text("query", "team", "The team, if two of your teams use the same name."));
     }
     if (route.names_a_cluster() || route.has_revision) && route.changes_something {
-        all.push(text("header", "If-Match", "The revision that you saw. At any other, the answer is 412."));
+        all.push(text("header", "If-Match", "The revision that you saw. 412 if the revision has changed."));
     }
     if route.method == Method::POST {
         all.push(text("header", "Idempotency-Key", "For 24 hours, a repeat of this request gets the first answer."));

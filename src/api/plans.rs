@@ -28,7 +28,7 @@ pub fn routes() -> Vec<Route> {
             .gives::<Plan>(StatusCode::OK)
             .changing_nothing(),
         Route::new(Method::POST, "/plans/check", check)
-            .named("plan_check", "See whether a plan still holds")
+            .named("plan_check", "Check whether a plan is still valid")
             .details("412 if it is stale.")
             .takes_json::<Plan>()
             .gives::<Plan>(StatusCode::OK)
@@ -45,13 +45,13 @@ pub fn routes() -> Vec<Route> {
 
 #[derive(Deserialize, JsonSchema)]
 struct PlanQuery {
-    /// Has the plan carry the document's secrets, encrypted, so that it can be applied later by itself.
+    /// Includes the document's secrets in the plan, encrypted, so that the plan can be applied without the document.
     seal: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Consent {
-    /// Consents to replacing the cluster, if this document takes that. It holds for no later one.
+    /// Allows replacing the cluster if this document requires it. Applies to this request only.
     replace: Option<bool>,
 }
 

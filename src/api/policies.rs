@@ -23,7 +23,7 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::PUT, "/teams/{team}/policy", set)
             .named("policy_set", "Replace a team's policy, as an admin")
             .with_revision()
-            .details("`{}` lifts it. A policy never blocks shrinking, and never ends a cluster that came before it.")
+            .details("`{}` removes the policy. A policy never blocks shrinking, and never ends an older cluster.")
             .takes_json::<Policy>()
             .gives::<Policy>(StatusCode::OK),
         Route::new(Method::GET, "/teams/{team}/usage", usage)

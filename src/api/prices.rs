@@ -21,7 +21,7 @@ use crate::app::costs::prices;
 pub fn routes() -> Vec<Route> {
     vec![
         Route::new(Method::GET, "/prices", list)
-            .named("price_list", "List the prices that estimates go by")
+            .named("price_list", "List the prices that estimates use")
             .details("List prices of machines. They leave out disks, network, discounts, taxes and licences.")
             .query::<PriceFilter>()
             .gives::<Page<Price>>(StatusCode::OK),
@@ -33,15 +33,15 @@ pub fn routes() -> Vec<Route> {
             .named("price_upload", "Replace a kind's uploaded prices")
             .details(
                 "The columns are `instance_type` and `on_demand`, and optionally `region`, `spot`, `fee`, `vcpus` and \
-                 `memory_gib`, in US dollars an hour. They win over fetched prices. Without a column, fee and spot price \
-                 stay as they were. For admins.",
+                 `memory_gib`, in US dollars an hour. They override fetched prices. Without a column, fee and spot \
+                 price stay as they were. For admins.",
             )
             .query::<PriceUploadOptions>()
             .takes(Body::Csv)
             .gives::<PriceUpload>(StatusCode::OK),
         Route::new(Method::DELETE, "/prices/uploads/{kind}", remove)
             .named("price_remove", "Remove a kind's uploaded prices")
-            .details("Fetched prices count again. For admins.")
+            .details("Fetched prices apply again. For admins.")
             .gives_nothing(),
         Route::new(Method::POST, "/accounts/{account}/prices/refresh", refresh)
             .named("price_refresh", "Read an account's prices from its provider now")

@@ -31,7 +31,7 @@ pub fn routes() -> Vec<Route> {
             .gives::<SignOn>(StatusCode::OK),
         Route::new(Method::DELETE, "/sso", remove)
             .named("sso_remove", "Switch single sign-on off")
-            .details("Whoever came by it is signed out. Their users, teams and tokens stay.")
+            .details("Everyone who used single sign-on is signed out. Their users, teams and tokens stay.")
             .gives_nothing(),
     ]
 }

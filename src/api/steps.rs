@@ -32,12 +32,12 @@ pub fn routes() -> Vec<Route> {
     vec![
         Route::new(Method::GET, "/clusters/{cluster}/steps", list)
             .named("step_list", "List a cluster's steps, newest first")
-            .details("With those of EMR's `spec.steps`, and those that other tools have submitted.")
+            .details("Includes the steps in EMR's `spec.steps`, and steps that other tools have submitted.")
             .query::<StepFilter>()
             .gives::<Page<Step>>(StatusCode::OK),
         Route::new(Method::POST, "/clusters/{cluster}/steps", submit)
             .named("step_submit", "Run a step")
-            .details("It waits for the cluster to be ready. 422 `unsupported` on a kind that runs none of its type.")
+            .details("The step waits until the cluster is ready. 422 `unsupported` if the kind cannot run its type.")
             .takes_json::<StepSpec>()
             .gives::<StepAccepted>(StatusCode::ACCEPTED),
         Route::new(Method::GET, "/clusters/{cluster}/steps/{step}", view)
@@ -51,7 +51,7 @@ pub fn routes() -> Vec<Route> {
             .named("step_log_view", "Read or follow a step's log")
             .details(
                 "For one stream, the header `Muster-Log-Offset` says at which byte the reply starts. \
-                 A reply that is not all that was asked for breaks off rather than ends.",
+                 If the reply cannot be completed, the connection is aborted, so the client sees an error.",
             )
             .query::<LogQuery>()
             .gives_text(),

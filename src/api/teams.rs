@@ -44,9 +44,9 @@ pub fn routes() -> Vec<Route> {
             .takes_json::<MemberRequest>()
             .gives::<Member>(StatusCode::OK),
         Route::new(Method::DELETE, "/teams/{team}/members/{user}", remove_member)
-            .named("member_remove", "Take a user out of a team")
+            .named("member_remove", "Remove a user from a team")
             .with_revision()
-            .details("Their clusters go on running, for a maintainer to hand over.")
+            .details("The user's clusters keep running. A maintainer can give them a new owner.")
             .gives_nothing(),
     ]
 }

@@ -26,7 +26,7 @@ use crate::app::{
 pub fn routes() -> Vec<Route> {
     vec![
         Route::new(Method::GET, "/templates", list)
-            .named("template_list", "List your teams' templates, and those for all")
+            .named("template_list", "List your teams' templates, and the templates for all teams")
             .query::<Paging>()
             .gives::<Page<Template>>(StatusCode::OK),
         Route::new(Method::POST, "/templates", create)
@@ -84,7 +84,7 @@ pub fn routes() -> Vec<Route> {
 
 #[derive(Deserialize, JsonSchema)]
 struct TeamQuery {
-    /// Settles a name that several of your teams use. A team's own template wins over one for all.
+    /// The team, if the name is ambiguous. A team's template has priority over one for all teams.
     team: Option<String>,
 }
 

@@ -41,7 +41,7 @@ pub fn routes() -> Vec<Route> {
             .gives::<User>(StatusCode::OK),
         Route::new(Method::POST, "/users/{user}/invite", invite)
             .named("user_invite", "Make a new sign-in link for a person")
-            .details("It takes the place of the last one, and lets them set a password without the old one.")
+            .details("The link replaces the previous link. The person can set a password without the old password.")
             .gives::<InvitedUser>(StatusCode::OK),
     ]
 }

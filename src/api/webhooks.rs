@@ -26,7 +26,7 @@ pub fn routes() -> Vec<Route> {
             .gives::<Page<Webhook>>(StatusCode::OK),
         Route::new(Method::POST, "/webhooks", create)
             .named("webhook_create", "Add a webhook, a Slack channel or a mailing list")
-            .details("It hears of what happens from now on. The `secret` is shown this once.")
+            .details("It receives events from now on. The `secret` is shown only in this reply.")
             .takes_json::<WebhookRequest>()
             .gives::<WebhookWithSecret>(StatusCode::CREATED),
         Route::new(Method::GET, "/webhooks/{webhook}", view)
@@ -36,7 +36,7 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::PATCH, "/webhooks/{webhook}", update)
             .named("webhook_update", "Change or disable a webhook")
             .with_revision()
-            .details("What is left out stays. Pending deliveries go to the new URL.")
+            .details("Omitted fields keep their values. Pending deliveries go to the new URL.")
             .takes_json::<WebhookSettings>()
             .gives::<Webhook>(StatusCode::OK),
         Route::new(Method::DELETE, "/webhooks/{webhook}", delete)

@@ -140,7 +140,10 @@ pub fn may_set_password(sign_in: &SignIn) -> bool {
 /// Ends every sign-in of the user, and returns a cookie for a new one.
 pub async fn set_password(app: &App, sign_in: &SignIn, old: &str, new: &str) -> Result<String> {
     if !may_set_password(sign_in) {
-        return Err(Error::refused(Code::Forbidden, "You came by single sign-on, so you cannot set a password."));
+        return Err(Error::refused(
+            Code::Forbidden,
+            "You signed in with single sign-on, so you cannot set a password.",
+        ));
     }
     let (hash, name) = (passwords::hash(new).await?, &sign_in.me.name);
     let stored = users::find(&mut *app.db().await?, name).await?.and_then(|row| row.password_hash);

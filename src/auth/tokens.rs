@@ -89,7 +89,7 @@ pub fn verify(app: &App, token: &str) -> Result<Signed> {
         ErrorKind::ExpiredSignature => Error::refused(Code::Unauthenticated, "The token has expired."),
         _ => Error::refused(
             Code::Unauthenticated,
-            "The token is not one of this server's. Check that it was copied whole.",
+            "The token is not one of this server's. Check that you copied all of it.",
         ),
     })
 }

@@ -28,7 +28,7 @@ pub enum Command {
         #[command(flatten)]
         settings: Settings,
     },
-    /// Try an account's credentials; exits 1 if they do not work
+    /// Check an account's credentials; exits 1 if they do not work
     Check { name: String },
     /// Remove an account that has no live clusters
     Remove {

@@ -29,7 +29,7 @@ pub struct Discover {
 
 #[derive(clap::Args)]
 pub struct Adopt {
-    /// The account in which it runs [default with --from-state: the only one of each kind]
+    /// The account in which the cluster runs [default with --from-state: the only one of each kind]
     #[arg(required_unless_present = "from_state")]
     account: Option<String>,
     /// The cluster's id at the provider, as `discover` lists it
@@ -41,16 +41,16 @@ pub struct Adopt {
     /// The region [default: the account's]
     #[arg(long)]
     region: Option<String>,
-    /// What to call it [default: the document's name, or one like the provider's]
+    /// The cluster's name in Muster [default: the document's name, or one like the provider's]
     #[arg(long)]
     name: Option<String>,
-    /// The team that is to own it
+    /// The team that will own the cluster
     #[arg(long)]
     team: Option<String>,
-    /// Its document, or part of one, for what the provider never returns
+    /// The cluster's document, or part of it, for values that the provider never returns
     #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,
-    /// Only watch it: Muster then writes nothing to it, not even a tag
+    /// Only watch the cluster: Muster then writes nothing to it, not even a tag
     #[arg(long)]
     observe_only: bool,
     /// Show what would be adopted, and record nothing

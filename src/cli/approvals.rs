@@ -17,16 +17,16 @@ pub struct Approvals {
 enum Command {
     /// List the requests that are pending
     List,
-    /// Show a request's plan, and let it go ahead
+    /// Show a request's plan, and approve the request
     Approve(Decide),
-    /// Show a request's plan, and turn it down
+    /// Show a request's plan, and reject the request
     Reject(Decide),
 }
 
 #[derive(clap::Args)]
 struct Decide {
     id: String,
-    /// For the requester
+    /// A comment for the requester
     #[arg(long, value_name = "TEXT")]
     comment: Option<String>,
     /// Do not ask first

@@ -16,7 +16,7 @@ use super::{
 pub struct Extend {
     #[command(flatten)]
     which: Which,
-    /// How much later it is to end, such as 2h
+    /// How long to postpone the end, such as 2h
     by: String,
 }
 

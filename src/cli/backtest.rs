@@ -28,7 +28,7 @@ pub struct Run {
     /// Replay this cluster's recorded load instead, on its server
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
-    /// Settles a name that two of your teams use
+    /// The team, if two of your teams use the same name
     #[arg(long, requires = "cluster", conflicts_with = "trace")]
     team: Option<String>,
     /// How much of the recorded load to replay [default: 24h]

@@ -20,7 +20,7 @@ pub struct List {
     /// Also clusters that have ended
     #[arg(short, long)]
     all: bool,
-    /// Only this team's
+    /// Only this team's clusters
     #[arg(long)]
     team: Option<String>,
     /// Only of this kind
@@ -29,13 +29,13 @@ pub struct List {
     /// Only in this state
     #[arg(long)]
     state: Option<String>,
-    /// Only this user's
+    /// Only this user's clusters
     #[arg(long)]
     owner: Option<String>,
     /// Only with this label
     #[arg(long, value_name = "KEY[=VALUE]")]
     label: Option<String>,
-    /// Only those that were changed outside Muster
+    /// Only clusters that were changed outside Muster
     #[arg(long)]
     drifted: bool,
     /// Words to find in the name, description, labels, owner, team or ids
@@ -46,7 +46,7 @@ pub struct List {
 pub struct Which {
     /// The cluster's name or id
     name: String,
-    /// Settles a name that two of your teams use
+    /// The team, if two of your teams use the same name
     #[arg(long)]
     team: Option<String>,
 }
@@ -71,7 +71,7 @@ pub struct Scale {
     /// For a fleet, the spot capacity
     #[arg(long, value_name = "N")]
     spot_count: Option<u32>,
-    /// Pause Muster's autoscaler for this long, such as 2h; a group that it sizes needs this
+    /// Pause Muster's autoscaler for this long, such as 2h; required for an autoscaled group
     #[arg(long, value_name = "DURATION")]
     hold: Option<String>,
     #[command(flatten)]
@@ -191,8 +191,7 @@ fn describe(cluster: Cluster, job: Option<Job>) -> String {
     let revision = format!("{}{behind}", cluster.revision);
     let (state, cost) = (render::standing(&cluster), render::cost(&cluster));
     let ends = cluster.ends.map(|ends| ends.to_string());
-    let ends =
-        ends.or(cluster.is_held_past_age().then(|| "never by its maximum age, since protection holds it".into()));
+    let ends = ends.or(cluster.is_held_past_age().then(|| "never by its maximum age, since it is protected".into()));
     let failure = cluster.failure.filter(|_| !cluster.state.has_ended());
     let own = [
         ("name", Some(cluster.name)),
@@ -255,7 +254,11 @@ impl Scale {
         let spot = group.desired_spot.map(|spot| self.spot_count.unwrap_or(spot));
         let (from, to) = (group.requested.unwrap_or(group.desired), self.count.saturating_add(spot.unwrap_or(0)));
         let split = spot.map(|spot| format!(" ({} on-demand, {spot} spot)", self.count)).unwrap_or_default();
-        let loss = if to < group.running { "\n  nodes will end, with whatever they have not handed over" } else { "" };
+        let loss = if to < group.running {
+            "\n  nodes will end, and lose any work and data not yet moved to other nodes"
+        } else {
+            ""
+        };
         let hold =
             self.hold.iter().map(|hold| format!("\n  after {hold} the autoscaler takes over, within its bounds"));
         format!("  ~ {}: {from} → {to}{split}{loss}{}", group.name, hold.collect::<String>())
@@ -277,7 +280,7 @@ impl Single {
         let cluster: Cluster = self.which.fetch(client).await?.read()?;
         if !cluster.state.has_ended() {
             client.tell(&format!(
-                "{}\n  ~ Muster lets go of it. It keeps running, and costing money\n",
+                "{}\n  ~ Muster stops managing the cluster. It keeps running, and costing money\n",
                 render::outcome(&cluster)
             ));
             confirm(&format!("Forget {}?", cluster.name), self.changing.yes)?;

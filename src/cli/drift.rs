@@ -22,7 +22,7 @@ pub struct Drift {
     /// Put the document's values back at the provider
     #[arg(long, group = "then")]
     revert: bool,
-    /// Exit with 3 if there is any, or if the cluster has ended
+    /// Exit with 3 if there is drift, or if the cluster has ended
     #[arg(long, group = "then")]
     check: bool,
     /// Show what Muster last saw, and do not ask the provider first
@@ -43,9 +43,9 @@ impl Drift {
                 return if self.check && cluster.state.has_ended() { Err(WouldChange.into()) } else { Ok(()) };
             }
             (true, _) => ("accept", "Write the provider's values into the document?"),
-            (_, true) => ("revert", "Put the document's values back? Nodes that go take their data with them."),
+            (_, true) => ("revert", "Put the document's values back? Data on removed nodes is lost."),
             _ => {
-                let advice = "\nSettle it with --accept or --revert.";
+                let advice = "\nResolve the drift with --accept or --revert.";
                 client.show(&answer, |_: Page<Change>| describe(&cluster, &changes) + advice)?;
                 return if self.check { Err(WouldChange.into()) } else { Ok(()) };
             }

@@ -14,15 +14,15 @@ use super::client::{Answer, Client, is_refusal};
 
 #[derive(clap::Args)]
 pub struct Events {
-    /// Only this cluster's, by name or id
+    /// Only the events of this cluster, by name or id
     name: Option<String>,
-    /// Settles a name that two of your teams use
+    /// The team, if two of your teams use the same name
     #[arg(long, requires = "name")]
     team: Option<String>,
     /// How many past events to show
     #[arg(short = 'n', long, default_value_t = 50, value_parser = clap::value_parser!(u16).range(1..=500))]
     limit: u16,
-    /// Go on with new ones as they happen; with -o json, one on each line
+    /// Keep printing new events as they happen; with -o json, one on each line
     #[arg(short, long)]
     follow: bool,
 }

@@ -55,7 +55,7 @@ impl Saved {
     pub fn load() -> Result<Option<Self>> {
         let Some(file) = file().filter(|file| file.exists()) else { return Ok(None) };
         let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&file)?)?);
-        read().with_context(|| format!("cannot read {}; `muster login` writes it anew", file.display()))
+        read().with_context(|| format!("cannot read {}; `muster login` writes it again", file.display()))
     }
 
     /// Keeps a saved login for another server: starting a server must never redirect someone's `muster terminate`.

@@ -62,7 +62,7 @@ enum Command {
         #[command(subcommand)]
         command: Option<SandboxCommand>,
     },
-    /// Act as the admin, straight on the database
+    /// Act as the admin, directly on the database
     #[command(subcommand)]
     Admin(admin::Admin),
     /// Check the database, the key, the clock and the accounts
@@ -83,7 +83,7 @@ enum Command {
     Step(With<steps::Steps>),
     /// Resize a node group
     Scale(With<clusters::Scale>),
-    /// Put off the end of a cluster that has a lifetime
+    /// Postpone the end of a cluster that has a lifetime
     Extend(With<automation::Extend>),
     /// Read a cluster's metrics, or push your own
     Metric(With<automation::Metrics>),
@@ -103,7 +103,7 @@ enum Command {
     Rollback(With<revisions::Rollback>),
     /// List what runs in an account
     Discover(With<adoption::Discover>),
-    /// Take in a cluster that already runs
+    /// Adopt a cluster that already runs
     Adopt(With<adoption::Adopt>),
     /// Turn Terraform, Pulumi, RunJobFlow or gcloud files into documents, with no server
     Convert(With<convert::Convert>),
@@ -113,9 +113,9 @@ enum Command {
     Observe(With<clusters::Which>),
     /// Manage a cluster that was only watched
     Manage(With<clusters::Which>),
-    /// Let go of a cluster, and leave it running
+    /// Stop managing a cluster, and leave it running
     Forget(With<clusters::Single>),
-    /// List what carries this installation's tag, but is unknown to it
+    /// List unknown clusters that have this installation's tag
     Strays(ClientSettings),
     /// Show what has happened, or follow it
     Events(With<events::Events>),

@@ -20,7 +20,7 @@ const INTERRUPTED: i32 = 130;
 
 /// Waits for the jobs in `answers`, the replies to cluster changes. Fails if any job does not succeed.
 pub async fn follow(client: &Client, answers: Vec<Answer>, no_wait: bool) -> Result<()> {
-    on_interrupt("What was accepted goes on. `muster list` shows how far it is.".into())?;
+    on_interrupt("Accepted changes continue. `muster list` shows their progress.".into())?;
     let bars = MultiProgress::new();
     let finals = answers
         .into_iter()
@@ -87,7 +87,7 @@ pub async fn until_ended(client: &Client, bars: &MultiProgress, mut job: Job) ->
     let bar = bars
         .add(ProgressBar::new_spinner().with_style(ProgressStyle::with_template("{spinner} {wide_msg} {elapsed}")?));
     bar.enable_steady_tick(Duration::from_millis(100));
-    let lost = format!("lost sight of job {}, which goes on", job.id);
+    let lost = format!("cannot follow job {} any more, but the job continues", job.id);
     loop {
         if let Some(status) = status(client, &job).await.with_context(|| lost.clone())? {
             let line = format!("{}: {status}", job.cluster_name);

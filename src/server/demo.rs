@@ -30,7 +30,7 @@ pub struct SandboxSettings {
     /// The address to serve on. Anyone who reaches it can control the simulation
     #[arg(long, default_value = "127.0.0.1:8090", value_name = "ADDR")]
     listen: String,
-    /// Simulated seconds that pass in a real one
+    /// Simulated seconds per real second
     #[arg(long, default_value_t = 1.0, value_name = "N")]
     speed: f64,
     /// Multiplies the providers' documented request limits

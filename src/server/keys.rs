@@ -31,7 +31,7 @@ pub fn first(settings: &StorageSettings) -> Result<SecretKey> {
     if given(settings)?.is_none() {
         save_unless_there(&file(settings)?, &SecretKey::generate())?;
     }
-    given(settings)?.context("the secret key has gone")
+    given(settings)?.context("the secret key has disappeared")
 }
 
 /// The key whose fingerprint is `check`. Also finishes a rotation that was interrupted after its commit.
@@ -82,7 +82,7 @@ pub async fn rotate(settings: &StorageSettings, db: &mut Db, revokes: bool) -> R
     // Reuse a key file left by an earlier attempt, because that attempt may still commit.
     let next = next_file(settings)?;
     save_unless_there(&next, &chosen.clone().unwrap_or_else(SecretKey::generate))?;
-    let new = in_file(&next)?.context("the new key has gone")?;
+    let new = in_file(&next)?.context("the new key has disappeared")?;
     ensure!(
         chosen.is_none_or(|chosen| chosen.check() == new.check()),
         "an earlier try left another new key in {}; delete that file, or leave {NEW_KEY} out",

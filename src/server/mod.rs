@@ -55,7 +55,7 @@ pub struct ServeSettings {
     /// Also run the simulated clouds, and add an account for each
     #[arg(long)]
     pub sandbox: bool,
-    /// Simulated seconds that pass in a real one [default: 1]
+    /// Simulated seconds per real second [default: 1]
     #[arg(long, requires = "sandbox", value_name = "N")]
     pub sandbox_speed: Option<f64>,
     /// Leave the jobs, the notifications, the sync and the pruning to `muster worker`

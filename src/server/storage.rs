@@ -31,7 +31,7 @@ pub struct StorageSettings {
     /// Where the key and the private database are kept [default: the platform's; /var/lib/muster for root]
     #[arg(long, env = "MUSTER_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
-    /// The folder with `initdb` and `postgres`, for the private database [default: found]
+    /// The folder with `initdb` and `postgres`, for the private database [default: detected]
     #[arg(long, env = "MUSTER_POSTGRES_BIN", value_name = "DIR")]
     pub postgres_bin: Option<PathBuf>,
 }

@@ -70,7 +70,7 @@ async fn adopt(State(site): State<Site>, Named(account): Named, Posted(visitor, 
     }
     let refused = verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Refused(_))).count();
     let detail = match verdicts.as_slice() {
-        [] => Some("Tick the clusters to adopt.".into()),
+        [] => Some("Select the clusters to adopt.".into()),
         [(_, Verdict::Adopted(id))] => return go_to(format!("/clusters/{id}")),
         all if all.iter().all(|(_, verdict)| matches!(verdict, Verdict::Adopted(_))) => return go_to("/clusters"),
         all => (refused > 0).then(|| format!("{refused} of {} cannot be adopted. Each says why below.", all.len())),

@@ -22,7 +22,7 @@ use crate::app::{Result, automation::backtests, clusters, context::lookup::Targe
 const SETTINGS: [(&str, &str, &str); 6] = [
     ("cores_per_node", "Cores in a node", "8"),
     ("start_seconds", "Seconds to start a node", "the kind's; 180 for a trace"),
-    ("drain_seconds", "Seconds to drain one", "60"),
+    ("drain_seconds", "Seconds to drain a node", "60"),
     ("metrics_seconds", "Seconds between metrics", "as recorded; 60 for a trace"),
     ("fixed_nodes", "Fixed size to compare with", "max"),
     ("node_hourly_cost", "Dollars for a node hour", "list price"),

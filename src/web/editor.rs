@@ -199,7 +199,7 @@ impl FormView {
         form.offer("account", terms.accounts.iter().map(label).collect());
         form.obey(&terms.rules);
         for control in form.controls().filter(|it| draft.opened.is_some() && ["name", "account"].contains(&&*it.name)) {
-            (control.is_fixed, control.help) = (true, "It cannot change while the cluster lives.".into());
+            (control.is_fixed, control.help) = (true, "This cannot change after the cluster is created.".into());
         }
         let missing_secrets = draft.missing_secrets();
         for control in form.controls() {

@@ -133,7 +133,7 @@ impl From<&Worry> for Item {
         let (tone, badge, text) = match worry.concern {
             Concern::Failed => ("bad", "failed", detail),
             Concern::ChangeFailed => ("bad", "job failed", detail),
-            Concern::Stuck => ("warn", "held up", detail),
+            Concern::Stuck => ("warn", "delayed", detail),
             Concern::Blocked => ("bad", "blocked", detail),
             Concern::AwaitingApproval => ("warn", "awaits approval", detail),
             Concern::Expiring => ("warn", "expiring", {

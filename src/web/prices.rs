@@ -112,8 +112,8 @@ async fn remove(State(site): State<Site>, Named(kind): Named, Posted(visitor, fi
     visitor.actor.may_administer()?;
     if !confirm::is_given(&fields) {
         let title = format!("Remove the uploaded prices of {}?", kinds::named(&kind)?.about().name);
-        let consequence = "Muster keeps no copy. The provider's prices count again, and a type that has none there has no \
-                           price in costs and budgets.";
+        let consequence = "Muster keeps no copy. The provider's prices apply again. A type that the provider does not \
+                           list has no price in costs and budgets.";
         return confirm::ask(&visitor, &fields, Question { title, consequence: consequence.into(), button: "Remove" });
     }
     prices::remove(&site.app, &visitor.actor, &kind).await?;

@@ -88,7 +88,7 @@ async fn question_of_scaling(
 
 /// `shown` is the size that the box had before the user typed in it.
 fn reason_to_ask(shown: u32, from: u32, to: u32, cost: &CostChange) -> Option<String> {
-    const LOSS: &str = "Nodes will end, with any work and data that they have not handed over.";
+    const LOSS: &str = "Nodes will end, and lose any work and data not yet moved to other nodes.";
     if to < from && shown < from {
         return Some(format!("The box showed {shown}, but the group has {from} now. {LOSS}"));
     }

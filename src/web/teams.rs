@@ -115,7 +115,8 @@ async fn set_member(State(site): State<Site>, Named(team): Named, Posted(visitor
     if removes && !confirm::is_given(&fields) {
         let team = teams::view(app, actor, &team).await?;
         actor.may_maintain(team.id)?;
-        let consequence = "They can no longer see or change the team's clusters. Theirs go on running.".into();
+        let consequence =
+            "They can no longer see or change the team's clusters. Their own clusters keep running.".into();
         let title = format!("Remove {user} from {}?", team.name);
         return confirm::ask(&visitor, &fields, Question { title, consequence, button: "Remove" });
     }

@@ -110,8 +110,8 @@ async fn update(State(site): State<Site>, Named(name): Named, Posted(visitor, fi
     if fields.is("disabled", "true") && !confirm::is_given(&fields) {
         let user = users::view(&site.app, &visitor.actor, &name).await?;
         users::may_disable(&site.app, &visitor.actor, &user).await?;
-        let consequence = "Their tokens and sign-ins end at once, and enabling them again brings no token back. \
-                           Their clusters go on running.";
+        let consequence = "Their tokens and sign-ins end at once, and enabling the user again restores no token. \
+                           Their clusters keep running.";
         let question =
             Question { title: format!("Disable {}?", user.name), consequence: consequence.into(), button: "Disable" };
         return confirm::ask(&visitor, &fields, question);

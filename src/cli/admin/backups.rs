@@ -17,7 +17,7 @@ use crate::{
 pub async fn back_up(storage: &StorageSettings, file: &Path) -> Result<()> {
     let (_database, mut db) = Database::of_installation(storage).await?;
     let rows = if file == "-" {
-        ensure!(!std::io::stdout().is_terminal(), "a backup is no text; name a file, or send it to one with >");
+        ensure!(!std::io::stdout().is_terminal(), "a backup is binary; name a file, or redirect the output with >");
         backups::write(&mut db, tokio::io::stdout()).await?
     } else {
         ensure!(may_be_replaced(file), "{} exists, and is not a backup; choose another name", file.display());
@@ -31,7 +31,7 @@ pub async fn back_up(storage: &StorageSettings, file: &Path) -> Result<()> {
         rows
     };
     eprintln!(
-        "Saved {}. Keep the secret key too, apart from it: the backup is of no use without.",
+        "Saved {}. Keep the secret key too, in a separate place: you cannot restore the backup without the key.",
         counted(rows as u64, "row")
     );
     Ok(())
@@ -56,7 +56,7 @@ pub async fn restore(storage: &StorageSettings, file: &Path) -> Result<()> {
     let Some(key) = key.clone().filter(|key| backup.is_for(key)) else {
         let fault = if key.is_some() { "was made under another secret key" } else { "needs its secret key" };
         anyhow::bail!(
-            "the backup {fault}. Put the one that was in use at {made_at} into MUSTER_SECRET_KEY, or into {}",
+            "the backup {fault}. Put the key that was in use at {made_at} into MUSTER_SECRET_KEY, or into {}",
             keys::file(storage)?.display()
         );
     };
@@ -70,7 +70,7 @@ pub async fn restore(storage: &StorageSettings, file: &Path) -> Result<()> {
 
   1. Make sure that the installation that made the backup no longer runs.
   2. Start Muster. `muster admin status` shows what differs at the providers.
-  3. Revoke again any token, and disable any user, that you did after {made_at}.
+  3. If you revoked tokens or disabled users after {made_at}, do that again.
   4. Run `muster admin resume`."
     );
     Ok(())

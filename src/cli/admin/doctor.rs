@@ -114,7 +114,7 @@ async fn examine_accounts(app: &App, report: &mut Report) -> Result<()> {
         let finding = async {
             let status = cloud::recheck(app, &row).await?.account.status;
             if let Some(error) = status.error {
-                anyhow::bail!("{error} (mend it with `muster account update`, or on its page)");
+                anyhow::bail!("{error} (fix it with `muster account update`, or on its page)");
             }
             let label = if account.simulated { " (simulated)" } else { "" };
             Ok(format!("signs in as {}{label}", status.identity.unwrap_or_default()))

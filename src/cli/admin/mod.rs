@@ -25,7 +25,7 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Admin {
-    /// Print an API token for the admin, good for 90 days
+    /// Print an API token for the admin, valid for 90 days
     Token(StorageSettings),
     /// Print a link that signs the admin in once
     Link {
@@ -34,27 +34,27 @@ pub enum Admin {
         #[command(flatten)]
         address: AddressSettings,
     },
-    /// End a user's password and sign-ins, and print a link with which they set a new one
+    /// Remove a user's password, end their sign-ins, and print a link to set a new password
     ResetPassword {
         user: String,
         #[command(flatten)]
         storage: StorageSettings,
     },
-    /// Save the whole database, while Muster runs or not. The secret key is not in it
+    /// Save the whole database, even while Muster runs. The backup does not include the secret key
     Backup {
-        /// Or - for standard output
+        /// The file to write, or - for standard output
         file: PathBuf,
         #[command(flatten)]
         storage: StorageSettings,
     },
     /// Fill an empty database from a backup. Muster is then paused
     Restore {
-        /// Or - for standard input
+        /// The backup file, or - for standard input
         file: PathBuf,
         #[command(flatten)]
         storage: StorageSettings,
     },
-    /// Stop changing anything at providers. Muster goes on reading, and new jobs wait
+    /// Stop changing anything at providers. Muster keeps reading, and new jobs wait
     Pause(StorageSettings),
     /// Say whether Muster is paused, and if so what differs at the providers
     Status(StorageSettings),
@@ -131,7 +131,7 @@ async fn rotate_key(storage: &StorageSettings, revokes: bool, yes: bool) -> Resu
     confirm(&format!("Encrypt everything with a new key{also}? Earlier backups will still need the old one."), yes)?;
     let rotation = keys::rotate(storage, &mut db, revokes).await?;
     if let Rotation::Done(count, _) = rotation {
-        say!("Encrypted {} anew.", counted(count as u64, "value"));
+        say!("Encrypted {} again.", counted(count as u64, "value"));
     }
     match rotation {
         Rotation::Done(_, Some(file)) => {

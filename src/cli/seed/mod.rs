@@ -67,7 +67,7 @@ pub async fn run(client: &Client) -> Result<()> {
 
 async fn simulated_accounts(client: &Client) -> Result<Vec<Account>> {
     let me: Me = client.send(client.get(&["me"])).await?.read()?;
-    ensure!(me.admin, "seeding makes teams and users, so it takes an admin's token");
+    ensure!(me.admin, "seeding makes teams and users, so it needs an admin's token");
     let accounts = client.all(client.get(&["accounts"])).await?.read::<Page<Account>>()?.items;
     if let Some(real) = accounts.iter().find(|account| !account.simulated && account.host.is_none()) {
         anyhow::bail!(

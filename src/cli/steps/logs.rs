@@ -25,7 +25,7 @@ const NOTICEABLE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct LogOptions {
-    /// Go on until the step has ended and all of its log has arrived
+    /// Keep printing until the step has ended and all of its log has arrived
     #[arg(short, long)]
     follow: bool,
     /// Start with the last N lines of each stream
@@ -81,7 +81,9 @@ impl LogOptions {
             let was_silent = error.downcast_ref::<reqwest::Error>().is_some_and(reqwest::Error::is_timeout);
             fruitless = if was_silent || offset != before { 0 } else { fruitless + 1 };
             if fruitless == FRUITLESS_TRIES {
-                return Err(error.context(format!("`{stream}` keeps breaking off at byte {}", offset.unwrap_or(0))));
+                return Err(
+                    error.context(format!("`{stream}` is repeatedly interrupted at byte {}", offset.unwrap_or(0)))
+                );
             }
             tokio::time::sleep(Duration::from_secs(fruitless.into())).await;
         }

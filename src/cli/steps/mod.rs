@@ -58,7 +58,7 @@ enum Command {
 struct WhichStep {
     #[command(flatten)]
     cluster: Which,
-    /// The step's id, or a name for the newest of that name
+    /// The step's id or name; a name selects the newest step with that name
     step: String,
 }
 

@@ -47,13 +47,13 @@ struct Fields {
     /// Where the cluster finds the program, such as s3://etl/load.py; nothing is uploaded
     #[arg(required_unless_present = "document")]
     file: Option<String>,
-    /// The program's arguments; each reaches it as it is
+    /// The program's arguments, which are passed unchanged
     #[arg(last = true)]
     args: Vec<String>,
-    /// What lists call the step [default: the file's, without its ending]
+    /// The step's name [default: the file's name, without its extension]
     #[arg(long = "name", value_name = "NAME")]
     step_name: Option<String>,
-    /// spark, pyspark, jar, hive or script [default: by the endings .py, .hql, .q, .sql and .sh]
+    /// spark, pyspark, jar, hive or script [default: from the extensions .py, .hql, .q, .sql and .sh]
     #[arg(long = "type", value_name = "TYPE")]
     step_type: Option<String>,
     /// The class to start, if the JAR's manifest names none
@@ -94,7 +94,7 @@ impl Submit {
         }
         let (logs, cancel) =
             (report::command("logs -f", &cluster.name, &step), report::command("cancel", &cluster.name, &step));
-        progress::on_interrupt(format!("The step goes on.\n  To follow it: {logs}\n  To stop it:   {cancel}"))?;
+        progress::on_interrupt(format!("The step continues.\n  To follow it: {logs}\n  To stop it:   {cancel}"))?;
         eprintln!("{receipt}");
 
         let (job, has_shown_log) = match self.follow {
@@ -164,5 +164,5 @@ fn type_of(ending: &str) -> Result<StepType> {
         "jar" => bail!("a JAR can be for Spark or for Hadoop; pass --type spark or --type jar"),
         _ => None,
     }
-    .context("the file's ending does not tell the step's type; pass --type")
+    .context("the file's extension does not show the step's type; pass --type")
 }

@@ -35,9 +35,9 @@ pub fn find(configured: Option<&Path>, version: Option<&str>) -> Result<PathBuf>
         bail!(
             "PostgreSQL {made_by} made the private database, but the programs{place} are of version {other}, which cannot \
              open it. Nothing was changed.
-Install PostgreSQL {made_by} again, or set MUSTER_POSTGRES_BIN to its programs. To move on to {other} after that:
+Install PostgreSQL {made_by} again, or set MUSTER_POSTGRES_BIN to its programs. To upgrade to {other} after that:
   1. Stop Muster, and run `muster admin backup FILE`.
-  2. Move the folder `postgres` out of the data folder, and keep it until all is well.
+  2. Move the folder `postgres` out of the data folder, and keep it until the upgrade works.
   3. With the programs of {other}, run `muster admin restore FILE`, and then `muster admin resume`."
         );
     }

@@ -52,7 +52,7 @@ impl Control {
             _ => Widget::Box,
         };
         let (how, otherwise) = match spelling {
-            Spelling::Words => ("With commas between.", ""),
+            Spelling::Words => ("Separate values with commas.", ""),
             Spelling::Lines => ("One on each line.", ""),
             Spelling::Pairs => ("One `key=value` on each line.", "key=value"),
             Spelling::Yaml => ("As YAML or JSON.", ""),

@@ -65,7 +65,7 @@ async fn up_to(body: axum::body::Body, limit: usize) -> Result<Bytes> {
     while read.len() <= limit {
         match chunks.next().await {
             Some(Ok(chunk)) => read.extend_from_slice(&chunk),
-            Some(Err(_)) => return Err(Error::refused(Code::BadRequest, "The form broke off.")),
+            Some(Err(_)) => return Err(Error::refused(Code::BadRequest, "Only part of the form arrived.")),
             None => return Ok(read.into()),
         }
     }

@@ -203,7 +203,7 @@ pub async fn launch(State(site): State<Site>, Named(name): Named, Posted(visitor
             if planned != basis_of(&templates::plan(&site.app, &visitor.actor, &address, &request).await?) {
                 return Err(Error::refused(
                     Code::StaleRevision,
-                    "It was changed or ended after you saw the plan. Plan again.",
+                    "The cluster was changed or ended after you saw the plan. Plan again.",
                 ));
             }
             request.update = !planned.is_empty();
