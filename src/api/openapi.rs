@@ -1,6 +1,6 @@
-//! The OpenAPI 3.1 document, made from the route table.
+//! The OpenAPI 3.1 document, generated from the route table.
 //!
-//! It is put together as plain JSON: the typed models of OpenAPI crates drop the `x-` marks that the schemas carry.
+//! It is built as plain JSON, because the typed models of the OpenAPI crates drop the schemas' `x-` annotations.
 
 use std::sync::LazyLock;
 
@@ -42,7 +42,7 @@ pub fn document() -> &'static str {
     &TEXT
 }
 
-/// A reply always has its optional fields, and a request need not, so each has a generator of its own.
+/// Optional fields are always present in a reply but not in a request, so each direction has its own schema generator.
 struct Builder {
     requests: SchemaGenerator,
     replies: SchemaGenerator,
@@ -138,7 +138,7 @@ impl Builder {
     }
 }
 
-/// `true` and `{}` both stand for any value, but generators know only the second.
+/// Replaces the schema `true` with `{}`. Both mean any value, but client generators understand only `{}`.
 fn spell_out_any(schema: &mut Value) {
     if *schema == true {
         *schema = json!({});
@@ -159,7 +159,7 @@ fn parameters(route: &Route) -> Vec<Value> {
     let describe = |name| match name {
         "cluster" => "An id, or a name. A name finds the live cluster, else the last one that ended.",
         "account" | "team" | "user" => "An id or a name.",
-        "template" => "An id or a name. A team's own template wins over one for all.",
+        "template" => "An id or a name. A team's template has priority over one for all teams.",
         "step" => "Muster's id or the provider's, or a name. A name finds the newest step that has it.",
         "version" => "A version's number.",
         "kind" => "A kind's name, such as `aws-emr`.",
@@ -170,10 +170,10 @@ fn parameters(route: &Route) -> Vec<Value> {
         all.extend(query.fields.iter().map(query_parameter));
     }
     if route.names_a_cluster() {
-        all.push(text("query", "team", "Settles a name that two of your teams use."));
+        all.push(text("query", "team", "The team, if two of your teams use the same name."));
     }
     if (route.names_a_cluster() || route.has_revision) && route.changes_something {
-        all.push(text("header", "If-Match", "The revision that you saw. At any other, the answer is 412."));
+        all.push(text("header", "If-Match", "The revision that you saw. 412 if the revision has changed."));
     }
     if route.method == Method::POST {
         all.push(text("header", "Idempotency-Key", "For 24 hours, a repeat of this request gets the first answer."));
@@ -197,7 +197,7 @@ fn query_parameter(field: &Field) -> Value {
     json!({"name": field.name, "in": "query", "required": field.required, "description": field.description, "schema": schema})
 }
 
-/// Each kind's document and the types inside it, under names that start with the kind's.
+/// The schemas of each kind's document and its nested types, with the kind's name as a prefix.
 fn documents_of_kinds() -> Map<String, Value> {
     let (mut schemas, mut any) = (Map::new(), Vec::new());
     for kind in KINDS {
@@ -205,7 +205,7 @@ fn documents_of_kinds() -> Map<String, Value> {
         let text = kind.document_schema().to_string().replace("\"#/$defs/", &format!("\"#{SCHEMAS}{prefix}"));
         let mut document: Map<String, Value> = serde_json::from_str(&text).expect("a schema is an object");
         document.shift_remove("$schema");
-        // Generators would name the type after it.
+        // Client generators would name the type after the title.
         document.shift_remove("title");
         if let Some(Value::Object(inner)) = document.shift_remove("$defs") {
             schemas.extend(inner.into_iter().map(|(name, schema)| (format!("{prefix}{name}"), schema)));

@@ -28,7 +28,7 @@ pub fn routes() -> Vec<Route> {
             .gives::<Plan>(StatusCode::OK)
             .changing_nothing(),
         Route::new(Method::POST, "/plans/check", check)
-            .named("plan_check", "See whether a plan still holds")
+            .named("plan_check", "Check whether a plan is still valid")
             .details("412 if it is stale.")
             .takes_json::<Plan>()
             .gives::<Plan>(StatusCode::OK)
@@ -45,13 +45,13 @@ pub fn routes() -> Vec<Route> {
 
 #[derive(Deserialize, JsonSchema)]
 struct PlanQuery {
-    /// Has the plan carry the document's secrets, encrypted, so that it can be applied later by itself.
+    /// Includes the document's secrets in the plan, encrypted, so that the plan can be applied without the document.
     seal: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Consent {
-    /// Consents to replacing the cluster, if this document takes that. It holds for no later one.
+    /// Allows replacing the cluster if this document requires it. Applies to this request only.
     replace: Option<bool>,
 }
 
@@ -86,7 +86,7 @@ async fn apply(
     accepted(changes::apply_plan(&app, &actor, &plan_in(&body)?, consent.is_given()).await?)
 }
 
-/// Muster wrote it, so it is read to the letter. Serde's message could quote a secret.
+/// Parses strictly, because Muster generated the plan. Serde's error message is dropped: it could quote a secret.
 fn plan_in(body: &Tree) -> Result<Plan> {
     let fault = |_| Issue::new("", "The body must be a plan, just as `POST /plans` returned it.").into();
     serde_json::from_str(&body.to_string()).map_err(fault)

@@ -22,7 +22,7 @@ pub struct Drift {
     /// Put the document's values back at the provider
     #[arg(long, group = "then")]
     revert: bool,
-    /// Exit with 3 if there is any, or if the cluster has ended
+    /// Exit with 3 if there is drift, or if the cluster has ended
     #[arg(long, group = "then")]
     check: bool,
     /// Show what Muster last saw, and do not ask the provider first
@@ -43,16 +43,16 @@ impl Drift {
                 return if self.check && cluster.state.has_ended() { Err(WouldChange.into()) } else { Ok(()) };
             }
             (true, _) => ("accept", "Write the provider's values into the document?"),
-            (_, true) => ("revert", "Put the document's values back? Nodes that go take their data with them."),
+            (_, true) => ("revert", "Put the document's values back? Data on removed nodes is lost."),
             _ => {
-                let advice = "\nSettle it with --accept or --revert.";
+                let advice = "\nResolve the drift with --accept or --revert.";
                 client.show(&answer, |_: Page<Change>| describe(&cluster, &changes) + advice)?;
                 return if self.check { Err(WouldChange.into()) } else { Ok(()) };
             }
         };
         client.tell(&describe(&cluster, &changes));
         confirm(question, self.changing.yes)?;
-        // The id was read before the list, so drift that changed in between is refused too.
+        // The drift id was read before the list, so the server also refuses drift that changed between the two reads.
         let seen = [("drift", cluster.drift_id.as_deref().unwrap_or("none"))];
         let answer = client.send(change(client, Method::POST, &cluster, &["drift", action]).query(&seen)).await?;
         progress::follow(client, vec![answer], self.changing.no_wait).await
@@ -66,7 +66,8 @@ impl Drift {
         let refresh = client.request(Method::POST, &["clusters", &cluster.id.to_string(), "refresh"]);
         match client.send(refresh).await {
             Ok(accepted) => progress::outcome(client, accepted).await,
-            // Whoever may only read still gets to see, and so does everybody while Muster is paused.
+            // If the caller is read-only or Muster is paused, the refresh is refused.
+            // Show the last known drift instead.
             Err(error) if error.downcast_ref::<Problem>().is_some_and(|it| matches!(it.status, 403 | 409)) => {
                 Ok(cluster)
             }

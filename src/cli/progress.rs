@@ -1,4 +1,4 @@
-//! Waits for jobs, and shows how they are getting on.
+//! Waits for jobs, and shows their progress.
 
 use std::time::Duration;
 
@@ -18,9 +18,9 @@ use super::{
 /// The exit code that a shell gives a command which Ctrl-C has ended.
 const INTERRUPTED: i32 = 130;
 
-/// Takes the answers to requests that changed clusters. Fails if any job does not succeed.
+/// Waits for the jobs in `answers`, the replies to cluster changes. Fails if any job does not succeed.
 pub async fn follow(client: &Client, answers: Vec<Answer>, no_wait: bool) -> Result<()> {
-    on_interrupt("What was accepted goes on. `muster list` shows how far it is.".into())?;
+    on_interrupt("Accepted changes continue. `muster list` shows their progress.".into())?;
     let bars = MultiProgress::new();
     let finals = answers
         .into_iter()
@@ -87,7 +87,7 @@ pub async fn until_ended(client: &Client, bars: &MultiProgress, mut job: Job) ->
     let bar = bars
         .add(ProgressBar::new_spinner().with_style(ProgressStyle::with_template("{spinner} {wide_msg} {elapsed}")?));
     bar.enable_steady_tick(Duration::from_millis(100));
-    let lost = format!("lost sight of job {}, which goes on", job.id);
+    let lost = format!("cannot follow job {} any more, but the job continues", job.id);
     loop {
         if let Some(status) = status(client, &job).await.with_context(|| lost.clone())? {
             let line = format!("{}: {status}", job.cluster_name);
@@ -107,7 +107,8 @@ pub async fn until_ended(client: &Client, bars: &MultiProgress, mut job: Job) ->
     }
 }
 
-/// For a run, with that of the part whose turn it is. `None` while a worker is just finding out, and at the end.
+/// The job's status line. For a run, it includes the current part. `None` while a worker is processing the job or that
+/// part, and after the job has ended.
 async fn status(client: &Client, job: &Job) -> Result<Option<String>> {
     let others = if job.job_type == JobType::Run { unfinished_jobs(client, job.cluster_id).await? } else { Vec::new() };
     let part = others.iter().rfind(|other| other.part_of == Some(job.id));

@@ -1,4 +1,4 @@
-//! Teams: their members, their policy, and how much of it they use.
+//! Teams: their members, their policy and their usage.
 
 use askama::Template;
 use axum::extract::State;
@@ -49,7 +49,7 @@ struct TeamPage<'a> {
     is_maintainer: bool,
     members: Vec<Member>,
     policy: Policy,
-    /// In words, each with its kind if it has one.
+    /// A description of each rule, and the cluster kind that the rule is limited to, if any.
     rules: Vec<(Issue, Option<String>)>,
     usage: TeamUsage,
     fields: &'a Fields,
@@ -70,7 +70,7 @@ struct PolicyPage<'a> {
 struct Gauge {
     label: &'static str,
     figure: String,
-    /// In words, and how much of it is used.
+    /// The formatted limit, and the fraction that is used.
     limit: Option<(String, f64)>,
 }
 
@@ -115,7 +115,8 @@ async fn set_member(State(site): State<Site>, Named(team): Named, Posted(visitor
     if removes && !confirm::is_given(&fields) {
         let team = teams::view(app, actor, &team).await?;
         actor.may_maintain(team.id)?;
-        let consequence = "They can no longer see or change the team's clusters. Theirs go on running.".into();
+        let consequence =
+            "They can no longer see or change the team's clusters. Their own clusters keep running.".into();
         let title = format!("Remove {user} from {}?", team.name);
         return confirm::ask(&visitor, &fields, Question { title, consequence, button: "Remove" });
     }
