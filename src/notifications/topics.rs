@@ -18,7 +18,7 @@ pub const USUAL: &[&str] = &[
     "schedule.skipped",
 ];
 
-fn names() -> impl Iterator<Item = &'static str> {
+pub fn names() -> impl Iterator<Item = &'static str> {
     EventType::VARIANTS.iter().map(|known| known.name())
 }
 

@@ -64,7 +64,7 @@ pub async fn iterate(lease: &Lease<'_>) -> Result<Outcome, Halt> {
         let message = format!("Terminating without knowing whether the cluster has other steps. {fault}");
         tx.emit(cluster.id, Some(lease.job.id), EventType::JobProgress, message);
     }
-    runs::terminate(tx, &cluster, lease.job.id).await?;
+    runs::terminate(tx, lease.job.id).await?;
     Ok(Outcome::Sent)
 }
 

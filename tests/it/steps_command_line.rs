@@ -71,7 +71,7 @@ async fn steps_are_submitted_followed_shown_and_cancelled() {
     let mut waiting = Running::start(&mut shell.command("step submit etl long.py -- seconds=600000 2>&1"));
     waiting.says("etl: Running").await;
     waiting.signal(Signal::SIGINT);
-    assert_eq!(waiting.says("Stopped waiting.").await, "The step goes on.");
+    assert_eq!(waiting.says("Stopped waiting.").await, "The step continues.");
     assert_eq!(waiting.child.wait().await.unwrap().code(), Some(130));
     assert_says(shell.run("step list etl --state running").await.exits(0).out, "long  running, simulated");
     assert_says(shell.run("step cancel etl long").await.exits(1).err, "pass --yes");

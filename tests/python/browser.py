@@ -132,7 +132,7 @@ def each_kind(page):
         expect(row).to_contain_text(f"{size} of {size}")
         expect(page.locator("#state")).to_have_text("running")
         shoot(page, f"cluster-{kind}")
-        if page.get_by_role("button", name="Stop").count():
+        if page.get_by_role("button", name="Stop", exact=True).count():
             for action, state in [("Stop", "stopped"), ("Start", "running")]:
                 click(page, action)
                 if action == "Stop":

@@ -29,7 +29,7 @@ with open_page() as page:
     page.get_by_label("Or a whole folder").set_input_files(os.environ["FOLDER"])
     shoot(page, "convert-empty")
     click(page, "Convert")
-    expect(page.get_by_text("Left out until it is known")).to_have_count(2)
+    expect(page.get_by_text("Omitted until the values are known")).to_have_count(2)
     shoot(page, "convert-unresolved")
     page.get_by_label("data.aws_subnet.private.id").fill("subnet-0a1b2c3d")
     click(page, "Convert again")

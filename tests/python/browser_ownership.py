@@ -31,7 +31,7 @@ def adopt_two(page):
 def manage_and_forget(page):
     click(page, "second", "link")
     click(page, "Manage")
-    click(page, "Let go", "link")
+    click(page, "Stop managing", "link")
     shoot(page, "let-go")
     click(page, "Forget")
     expect(page.locator("#state")).to_have_text("forgotten")

@@ -59,7 +59,7 @@ def be_let_in(page):
     expect(page).to_have_url(f"{URL}/jobs")
     expect(page.get_by_text("Set a password")).to_have_count(0)
     click(page, "ada.lovelace", "link")
-    expect(page.get_by_text("You came by single sign-on")).to_be_visible()
+    expect(page.get_by_text("You signed in with single sign-on")).to_be_visible()
 
 
 with open_page() as page:

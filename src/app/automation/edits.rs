@@ -70,7 +70,6 @@ pub async fn complete(tx: &mut LockedCluster<'_>, cluster: &ClusterRow) -> Resul
 
 /// Gives a group back to the autoscaler. False if it was not held.
 pub async fn end_hold(tx: &mut LockedCluster<'_>, group: &str) -> Result<bool> {
-    let id = tx.id();
     let (now, mut was_held) = (seconds(store::now(tx).await?), false);
     change(tx, |state| {
         was_held =

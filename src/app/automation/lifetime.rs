@@ -158,9 +158,9 @@ async fn look_at(app: &App, id: Uuid) -> Result<()> {
     }
     let pause = if obstacle.is_some() { REMIND_AFTER } else { pause_after_terminate(&mut tx, id).await? };
     expiries::set_look(&mut tx, id, Some(now + pause), expiry.warned_of).await?;
-    let is_being_let_go = jobs::unfinished(&mut tx, id).await?.is_some_and(|job| job.job_type == JobType::Forget);
+    let is_being_forgotten = jobs::unfinished(&mut tx, id).await?.is_some_and(|job| job.job_type == JobType::Forget);
     match obstacle {
-        _ if cluster.state == ClusterState::Terminating || is_being_let_go => {}
+        _ if cluster.state == ClusterState::Terminating || is_being_forgotten => {}
         Some(why) => tx.emit(id, None, EventType::ClusterExpired, format!("It is past {limit}, but runs on: {why}")),
         None => {
             tx.emit(id, None, EventType::ClusterExpired, format!("It has reached {limit}, and is being terminated."));

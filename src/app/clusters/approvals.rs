@@ -100,7 +100,7 @@ pub async fn approve(app: &App, actor: &Actor, id: &str, decision: &Decision) ->
 }
 
 pub async fn reject(app: &App, actor: &Actor, id: &str, decision: &Decision) -> Result<Approval> {
-    let (mut tx, approval, cluster) = lock(app, actor, id).await?;
+    let (mut tx, approval, _) = lock(app, actor, id).await?;
     let why = JobError::new(
         JobErrorCode::Rejected,
         note(&mut tx, actor, &approval, ApprovalState::Rejected, decision).await?,

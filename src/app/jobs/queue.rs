@@ -21,7 +21,6 @@ pub async fn enqueue(
     job_type: JobType,
     resize: Option<&str>,
 ) -> Result<Uuid> {
-    let cluster = tx.id();
     let id = Uuid::now_v7();
     enqueue_as(tx, actor, id, job_type, resize).await.map(|()| id)
 }
@@ -61,7 +60,6 @@ pub async fn enqueue_as(
 
 /// Cancels a job now, or has it stop if it is running.
 pub async fn stop(tx: &mut LockedCluster<'_>, job: Uuid, job_type: JobType, why: &JobError) -> Result<()> {
-    let cluster = tx.id();
     if jobs::stop(tx, job, why, None).await? {
         announce_end(tx, job, job_type, JobState::Cancelled, Some(why));
     }

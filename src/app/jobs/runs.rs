@@ -40,7 +40,7 @@ pub(in crate::app) async fn cancel(
 }
 
 /// Commits the last part of a run.
-pub async fn terminate(mut tx: LockedCluster<'_>, cluster: &ClusterRow, run: Uuid) -> Result<()> {
+pub async fn terminate(mut tx: LockedCluster<'_>, run: Uuid) -> Result<()> {
     let system = Actor::system();
     let job = enqueue(&mut tx, &system, JobType::Terminate, None).await?;
     jobs::set_part_of(&mut tx, &[job], run).await?;

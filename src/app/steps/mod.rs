@@ -61,7 +61,7 @@ struct Admitted {
 }
 
 /// Queues a step that somebody asks for by itself.
-async fn admit(tx: &mut Transaction<'_>, actor: &Actor, cluster: &ClusterRow, spec: &StepSpec) -> Result<Admitted> {
+async fn admit(tx: &mut LockedCluster<'_>, actor: &Actor, cluster: &ClusterRow, spec: &StepSpec) -> Result<Admitted> {
     let history = History::of(tx.app(), tx, cluster).await?;
     rules::abilities(history.kind, spec.step_type)
         .map_err(|issue| Problem::of_fields(Code::Unsupported, vec![issue]))?;

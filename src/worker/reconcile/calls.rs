@@ -121,7 +121,7 @@ impl Reconciler<'_> {
         let summary = &intent.summary;
         let found = match intent.repeat {
             Repeat::Safe => Ok(Vec::new()),
-            _ => self.cloud.find(&self.cloud.timing(Priority::Urgent), &resource.handle(), &intent.intent()).await,
+            _ => self.cloud.find(Priority::Urgent, &resource.handle(), &intent.intent()).await,
         };
         // What was to be added to a cluster that is gone cannot be there.
         let found = found.or_else(|fault| if fault.class == FaultClass::Gone { Ok(Vec::new()) } else { Err(fault) })?;

@@ -66,7 +66,7 @@ async fn each_rule_names_its_field() {
         (json!({"configurations": "s3://bucket/config.json"}), "configurations", "opens no file or URL"),
         (json!({"configurations": [], "configurations_json": []}), "configurations", "only one"),
         (json!({"tags": {"Muster.x": "1"}}), r#"tags["Muster.x"]"#, "reserved"),
-        (json!({"tags": {"aws:x": "1"}}), r#"tags["aws:x"]"#, "to itself"),
+        (json!({"tags": {"aws:x": "1"}}), r#"tags["aws:x"]"#, "reserved by AWS"),
     ];
     let of_fleets = [
         (

@@ -34,7 +34,7 @@ async fn each_rule_names_its_field() {
         (json!({"taints": [taint("-a")]}), "taints[0].key", "Kubernetes key"),
         (json!({"taints": [taint("a"), taint("a")]}), "taints[1]", "same key"),
         (json!({"tags": numbered(8)}), "tags", "limit is 7"),
-        (json!({"tags": {"CCE-a": "b"}}), r#"tags["CCE-a"]"#, "to itself"),
+        (json!({"tags": {"CCE-a": "b"}}), r#"tags["CCE-a"]"#, "reserved by CCE"),
         (json!({"tags": {"muster-intent": "b"}}), r#"tags["muster-intent"]"#, "reserved"),
         (json!({"timeouts": {"create": "soon"}}), "timeouts.create", "a duration"),
     ];

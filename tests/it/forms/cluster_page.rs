@@ -120,7 +120,7 @@ async fn protection_disables_terminate_and_holds_the_end() {
         assert_says(why_disabled(&browser.get(page).await, "Terminate"), "Termination protection");
     }
     for page in ["/clusters/etl", "/clusters"] {
-        assert_says(browser.get(page).await.text, "Protection holds it");
+        assert_says(browser.get(page).await.text, "Not while protected");
     }
 }
 

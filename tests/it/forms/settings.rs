@@ -95,7 +95,7 @@ async fn a_sheet_is_previewed_and_leaves_what_it_lacks() {
     assert_says(&preview.text, "$0.2400 → $0.2480");
     assert_says(&preview.text, "<code>free.one</code> is $0");
     assert_eq!(costs().await, json!([0.24, 0.144]));
-    browser.press(&preview, "Use them all the same").await;
+    browser.press(&preview, "Use these prices anyway").await;
     assert_eq!(costs().await, json!([0.248, 0.144]));
 
     muster.api.put(upload, "type,price,spot,fee\nm5.xlarge,1,0.5,0.25").await.expect(200);

@@ -80,7 +80,7 @@ async fn a_key_in_the_environment_is_rotated_to_a_given_one_and_tokens_can_be_re
         run(muster.command().envs(keys).args(["admin", "rotate-key", "--yes", "--revoke-tokens"]), "").await
     };
     assert_says(rotate("").await.exits(1).err, "give the new one in MUSTER_NEW_SECRET_KEY");
-    assert_says(rotate(&new).await.exits(0).out, "Encrypted 5 values anew");
+    assert_says(rotate(&new).await.exits(0).out, "Encrypted 5 values again");
     assert_says(rotate(&new).await.exits(0).out, "has the new key already");
 
     // As Notepad saves it.

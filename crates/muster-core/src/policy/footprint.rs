@@ -70,7 +70,7 @@ impl Footprint {
     }
 
     /// Whether this footprint costs more than `other`, or might because it has more unpriced nodes or types.
-    pub fn is_dearer_than(&self, other: &Self) -> bool {
+    pub fn costs_more_than(&self, other: &Self) -> bool {
         self.hourly > other.hourly || self.has_more_unpriced_than(other)
     }
 

@@ -20,7 +20,7 @@ pub struct Others {
 
 impl Growth {
     pub fn is_any(&self) -> bool {
-        self.after.nodes > self.before.nodes || self.after.is_dearer_than(&self.before)
+        self.after.nodes > self.before.nodes || self.after.costs_more_than(&self.before)
     }
 }
 

@@ -25,7 +25,7 @@ use crate::{
 /// Lets go of the cluster, and leaves it as it is. The job first sees to whatever else Muster has made for it.
 pub async fn forget(app: &App, actor: &Actor, target: &Target) -> Result<Accepted> {
     let (mut tx, cluster) = lock_cluster(app, actor, target).await?;
-    admission::may_let_go(&mut tx, actor, &cluster).await?;
+    admission::may_stop_managing(&mut tx, actor, &cluster).await?;
     let job = enqueue(&mut tx, actor, JobType::Forget, None).await?;
     accept(app, tx, actor, "cluster.forget", Some(job), json!({"provider_id": cluster.provider_id})).await
 }
@@ -92,7 +92,7 @@ async fn set_management(
         return Err(Error::refused(Code::Conflict, "There is nothing to observe yet."));
     }
     if observe_only {
-        admission::may_let_go(tx, actor, cluster).await?;
+        admission::may_stop_managing(tx, actor, cluster).await?;
     } else {
         let history = History::of(tx.app(), tx, cluster).await?;
         let adoption =

@@ -26,7 +26,7 @@ pub struct Refusals {
     /// Stopping a cluster that runs, or starting one that does not.
     pub power: Option<String>,
     pub terminate: Option<String>,
-    pub let_go: Option<String>,
+    pub stop_managing: Option<String>,
     /// Creating or managing a cluster of this team from its document.
     pub create: Option<String>,
     pub adopt_again: Option<String>,
@@ -59,7 +59,7 @@ pub async fn refusals(app: &App, actor: &Actor, cluster: Uuid, job: Option<&Job>
     let scale = reason(scale.await)?;
     let power = reason(refuse_unless_switchable(&mut tx, &cluster, cluster.state.is_off()).await)?;
     let terminate = obstacle_to_end(&mut tx, &cluster).await?.map(|why| why.replace('`', ""));
-    let let_go = reason(admission::may_let_go(&mut tx, actor, &cluster).await)?;
+    let stop_managing = reason(admission::may_stop_managing(&mut tx, actor, &cluster).await)?;
     let submit_step = reason(steps::refuse_unless_open(&mut tx, &cluster).await)?;
     let cancel_job = match job {
         Some(job) => reason(jobs::refuse_unless_cancellable(&mut tx, actor, &cluster, job).await)?,
@@ -72,7 +72,7 @@ pub async fn refusals(app: &App, actor: &Actor, cluster: Uuid, job: Option<&Job>
         scale: first(&[&over, &right, &scale]),
         power: first(&[&over, &right, &power]),
         terminate: first(&[&over, &right, &terminate]),
-        let_go: first(&[&right, &let_go]),
+        stop_managing: first(&[&right, &stop_managing]),
         submit_step: first(&[&over, &right, &submit_step]),
         cancel_step: first(&[&right, &watched]),
         cancel_job: first(&[&right, &cancel_job]),

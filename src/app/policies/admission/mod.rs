@@ -26,7 +26,7 @@ pub use self::{
     reservations::Reservations,
     room::Room,
     step::{may_run, with_step_defaults},
-    team::{against_attempt, may_let_go, may_take_over},
+    team::{against_attempt, may_stop_managing, may_take_over},
 };
 use crate::{
     app::{

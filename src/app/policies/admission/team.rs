@@ -24,10 +24,10 @@ use crate::{
 };
 
 /// A cluster that is forgotten or only watched runs on outside the team's policy.
-pub async fn may_let_go(db: &mut Db, actor: &Actor, cluster: &ClusterRow) -> Result<()> {
+pub async fn may_stop_managing(db: &mut Db, actor: &Actor, cluster: &ClusterRow) -> Result<()> {
     let escapes = !actor.maintains(cluster.team_id) && !cluster.observe_only && !cluster.state.has_ended();
     let escapes = escapes && policies::of(db, cluster.team_id).await? != Policy::default();
-    let why = "it would run on outside the team's policy, so only a maintainer may let go of it";
+    let why = "it would run on outside the team's policy, so only a maintainer may stop managing it";
     refuse(&cluster.team, escapes.then(|| Issue::new("policy", why)).into_iter().collect())
 }
 
