@@ -5,19 +5,19 @@
 //!
 //! The features have no import cycle. `tests/it/layers.rs` has their order, and `docs/architecture.md` explains it.
 
-pub mod accounts;
+pub(crate) mod accounts;
 pub mod automation;
-pub mod clusters;
+pub(crate) mod clusters;
 pub mod context;
 pub mod costs;
-pub mod documents;
+pub(crate) mod documents;
 pub mod identity;
-pub mod jobs;
-pub mod notifications;
+pub(crate) mod jobs;
+pub(crate) mod notifications;
 pub mod operations;
-pub mod plans;
+pub(crate) mod plans;
 pub mod policies;
-pub mod steps;
+pub(crate) mod steps;
 pub mod templates;
 
 pub use context::{

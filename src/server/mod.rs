@@ -4,7 +4,7 @@ mod clients;
 mod demo;
 mod http;
 pub mod keys;
-pub mod logging;
+pub(crate) mod logging;
 mod notifications;
 mod postgres;
 mod storage;

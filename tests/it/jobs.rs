@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use muster::store::queue;
+use muster_core::model::JobType;
 use serde_json::{Value, json};
+use strum::VariantArray;
 
 use crate::harness::*;
 
@@ -194,4 +196,17 @@ async fn the_sync_sees_what_happens_outside_and_changes_nothing() {
     assert_says(&muster.reaches("etl", "terminated").await["state_reason"], "user request");
     assert!(muster.cloud.take_writes().await.0.is_empty());
     assert_says(&muster.api.post("/plans", emr()).await.expect(200)["warnings"], "has ended");
+}
+
+#[tokio::test]
+async fn the_database_agrees_with_the_table_of_job_types_on_what_is_maintenance() {
+    let muster = Muster::start().await;
+    let rule = "SELECT generation_expression::text FROM information_schema.columns
+                WHERE table_name = 'jobs' AND column_name = 'upkeep'";
+    let rule = muster.database.texts(rule).await.remove(0);
+    for job_type in JobType::VARIANTS {
+        let found =
+            muster.database.texts(&format!("SELECT ({rule})::text FROM (SELECT '{job_type}'::text AS type) j")).await;
+        assert_eq!(found, [job_type.traits().is_maintenance.to_string()], "{job_type}");
+    }
 }

@@ -73,7 +73,7 @@ impl Found {
 
     /// Takes a setting from the tool's provider, unless the resource sets the field itself or is only part of a
     /// cluster.
-    pub fn inherit(&mut self, field: &str, setting: Val) {
+    pub(crate) fn inherit(&mut self, field: &str, setting: Val) {
         match setting {
             _ if self.get(field).is_some() || self.resource.part.is_some() => {}
             Val::Unknown(it) => {

@@ -54,12 +54,12 @@ impl Resource {
         RESOURCES.iter().find(|it| it.kind == kind)
     }
 
-    pub fn in_terraform(name: &str) -> Option<&'static Self> {
+    pub(crate) fn in_terraform(name: &str) -> Option<&'static Self> {
         RESOURCES.iter().find(|it| it.terraform == name)
     }
 
     /// Accepts the short token `aws:emr:Cluster` and the full token `aws:emr/cluster:Cluster`.
-    pub fn in_pulumi(token: &str) -> Option<&'static Self> {
+    pub(crate) fn in_pulumi(token: &str) -> Option<&'static Self> {
         let parts = token.split(':').map(|part| part.split('/').next().unwrap_or(part));
         let short = parts.filter(|part| *part != "index").collect::<Vec<_>>().join(":");
         RESOURCES.iter().find(|it| it.pulumi.eq_ignore_ascii_case(&short))
@@ -75,12 +75,12 @@ impl Resource {
     }
 
     /// The settings that the resource takes from its provider if it does not set them.
-    pub fn inherits(&self) -> &'static [&'static str] {
+    pub(crate) fn inherits(&self) -> &'static [&'static str] {
         if self.kind == DATAPROC { &["region", "project"] } else { &["region"] }
     }
 
     /// The field of the spec with the cluster's name at the provider.
-    pub fn name_field(&self) -> &'static str {
+    pub(crate) fn name_field(&self) -> &'static str {
         if self.kind == BYTEPLUS { "cluster_name" } else { "name" }
     }
 }

@@ -4,12 +4,12 @@
 //! by one and locked, and only that second verdict counts. So any number of workers do each thing once.
 
 mod act;
-pub mod backtests;
+pub(crate) mod backtests;
 pub(super) mod edits;
 pub mod lifetime;
 pub mod metrics;
 mod resize;
-pub mod trends;
+pub(crate) mod trends;
 
 use std::{
     collections::BTreeMap,

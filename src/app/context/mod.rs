@@ -1,21 +1,21 @@
 //! What every use case works with: the [`App`], the [`Actor`], the [`Transaction`] and the way to a provider.
 
-pub mod actor;
-pub mod backoff;
-pub mod cloud;
+pub(crate) mod actor;
+pub(crate) mod backoff;
+pub(crate) mod cloud;
 pub mod counters;
-pub mod error;
-pub mod events;
-pub mod feed;
-pub mod hosts;
-pub mod idempotency;
-pub mod kinds;
-pub mod locked_cluster;
-pub mod lookup;
-pub mod preconditions;
-pub mod rate_limiter;
-pub mod supervisor;
-pub mod transaction;
+pub(crate) mod error;
+pub(crate) mod events;
+pub(crate) mod feed;
+pub(crate) mod hosts;
+pub(crate) mod idempotency;
+pub(crate) mod kinds;
+pub(crate) mod locked_cluster;
+pub(crate) mod lookup;
+pub(crate) mod preconditions;
+pub(crate) mod rate_limiter;
+pub(crate) mod supervisor;
+pub(crate) mod transaction;
 
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
 

@@ -1,5 +1,5 @@
 //! Users, teams and invitations.
 
-pub mod invitations;
-pub mod teams;
+pub(crate) mod invitations;
+pub(crate) mod teams;
 pub mod users;

@@ -1,8 +1,8 @@
 //! Running an installation: the audit log, backups, keys, monitoring, the overview and pauses.
 
-pub mod audit;
-pub mod backups;
+pub(crate) mod audit;
+pub(crate) mod backups;
 pub mod keys;
-pub mod monitoring;
+pub(crate) mod monitoring;
 pub mod overview;
-pub mod pauses;
+pub(crate) mod pauses;

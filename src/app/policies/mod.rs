@@ -1,7 +1,7 @@
 //! Reading and setting a team's policy, and watching its budget.
 
-pub mod admission;
-pub mod ceilings;
+pub(crate) mod admission;
+pub(crate) mod ceilings;
 
 use admission::Reservations;
 use muster_core::{

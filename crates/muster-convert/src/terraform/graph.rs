@@ -65,7 +65,7 @@ impl Scope<'_> {
     }
 
     /// Binds `name` to an object with `key` and `value`, as for `each` or a dynamic block's iterator.
-    pub fn with_pair(&self, name: &str, (key, value): (Val, Val)) -> Self {
+    pub(crate) fn with_pair(&self, name: &str, (key, value): (Val, Val)) -> Self {
         self.with(name, Val::map([("key".into(), key), ("value".into(), value)]))
     }
 }

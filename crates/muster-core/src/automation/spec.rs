@@ -43,7 +43,7 @@ impl AutomationSpec {
     }
 
     /// The values that rules and schedules can give one of a group's bounds.
-    pub fn bounds_set(&self, group: &str, bound: ScalingActionType) -> impl Iterator<Item = u32> {
+    pub(crate) fn bounds_set(&self, group: &str, bound: ScalingActionType) -> impl Iterator<Item = u32> {
         let actions = self.entry(group).into_iter().flat_map(|entry| &entry.rules).map(|rule| rule.action);
         let by_rules = actions.filter(move |it| it.action_type == bound).map(|it| it.value.unsigned_abs());
         let of_schedule = move |it: &Schedule| if bound == ScalingActionType::SetMin { it.min } else { it.max };

@@ -91,7 +91,7 @@ impl AutomationState {
     }
 
     /// Looks up the next time at which a schedule terminates the cluster.
-    pub fn find_termination(&mut self, plan: &AutomationSpec, now: Seconds) {
+    pub(crate) fn find_termination(&mut self, plan: &AutomationSpec, now: Seconds) {
         let terminating =
             plan.schedules.iter().filter(|it| it.action == ScheduledAction::Terminate && !plan.is_protected);
         self.terminates_at =
@@ -146,7 +146,7 @@ impl GroupAutomationState {
         self.refusal = Some(Refusal { of_growth, at: now, why: why.into() });
     }
 
-    pub fn recent_refusal(&self, of_growth: bool, now: Seconds) -> Option<&str> {
+    pub(crate) fn recent_refusal(&self, of_growth: bool, now: Seconds) -> Option<&str> {
         let refusal = self.refusal.as_ref().filter(|it| it.of_growth == of_growth && now - it.at < ASK_AGAIN_AFTER)?;
         Some(&refusal.why)
     }

@@ -66,7 +66,7 @@ pub fn region(schema: &mut Schema) {
 }
 
 /// The rule for names of users. It allows `first.last`.
-pub fn user_name(schema: &mut Schema) {
+pub(crate) fn user_name(schema: &mut Schema) {
     schema.insert("pattern".into(), "^[a-z][a-z0-9._-]{0,49}$".into());
     schema.insert("x-expected".into(), "1 to 50 of a-z, 0-9, ., _ and -, starting with a letter".into());
 }

@@ -115,7 +115,7 @@ impl Policy {
         self.max_nodes.is_some() || self.max_clusters_per_user.is_some() || self.limits_cost()
     }
 
-    pub fn limits_cost(&self) -> bool {
+    pub(crate) fn limits_cost(&self) -> bool {
         self.max_hourly_cost.is_some() || self.monthly_budget.is_some()
     }
 }

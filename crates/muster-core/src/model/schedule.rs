@@ -41,7 +41,7 @@ word_enum! {
 }
 
 impl Schedule {
-    pub fn is_about(&self, group: &str) -> bool {
+    pub(crate) fn is_about(&self, group: &str) -> bool {
         self.action == ScheduledAction::Scale && self.group.as_deref() == Some(group)
     }
 

@@ -70,15 +70,15 @@ impl Footprint {
     }
 
     /// Whether this footprint costs more than `other`, or might because it has more unpriced nodes or types.
-    pub fn costs_more_than(&self, other: &Self) -> bool {
+    pub(crate) fn costs_more_than(&self, other: &Self) -> bool {
         self.hourly > other.hourly || self.has_more_unpriced_than(other)
     }
 
-    pub fn has_more_unpriced_than(&self, other: &Self) -> bool {
+    pub(crate) fn has_more_unpriced_than(&self, other: &Self) -> bool {
         self.unpriced_nodes > other.unpriced_nodes || !self.unpriced.is_subset(&other.unpriced)
     }
 
-    pub fn unpriced_types(&self) -> String {
+    pub(crate) fn unpriced_types(&self) -> String {
         self.unpriced.iter().map(String::as_str).collect::<Vec<_>>().join(", ")
     }
 }

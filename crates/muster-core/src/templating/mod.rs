@@ -76,7 +76,7 @@ impl<'a> Blueprint<'a> {
         hidden.map(|(parameter, place)| (*parameter, place.path.as_str())).collect()
     }
 
-    pub fn parameter_at(&self, path: &str) -> Option<&'a Parameter> {
+    pub(crate) fn parameter_at(&self, path: &str) -> Option<&'a Parameter> {
         self.slots.iter().find(|(_, place)| place.path == path).map(|(parameter, _)| *parameter)
     }
 

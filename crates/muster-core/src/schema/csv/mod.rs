@@ -23,7 +23,7 @@ pub struct Row {
 
 impl Row {
     /// Whether the row is a comment or a summary, such as a total.
-    pub fn is_remark(&self) -> bool {
+    pub(crate) fn is_remark(&self) -> bool {
         let is_error = |cell: &str| SPREADSHEET_ERRORS.iter().any(|it| cell.starts_with(it));
         let is_remark = |first: &String| {
             (first.starts_with('#') && !is_error(first)) || SUMMARIES.iter().any(|it| it.eq_ignore_ascii_case(first))
