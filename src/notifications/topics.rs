@@ -18,7 +18,11 @@ pub const USUAL: &[&str] = &[
     "schedule.skipped",
 ];
 
-pub fn names() -> impl Iterator<Item = &'static str> {
+pub fn all_names() -> String {
+    names().collect::<Vec<_>>().join(", ")
+}
+
+fn names() -> impl Iterator<Item = &'static str> {
     EventType::VARIANTS.iter().map(|known| known.name())
 }
 
