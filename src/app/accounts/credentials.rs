@@ -8,7 +8,7 @@ use crate::app::{
     context::{cloud, kinds, lookup::find_account},
 };
 
-/// A secret that belongs to another setting, and not to the keys: it stays while that setting does.
+/// Pairs of a secret and the setting that it belongs to. The secret is kept while that setting is unchanged.
 const GOES_WITH: [(&str, &str); 1] = [("external_id", "role_arn")];
 
 /// An account's credentials, with their secrets redacted.

@@ -61,7 +61,8 @@ pub async fn update(
     let kind = kinds::stored(&row.account.kind)?;
     let stored = json!(cloud::settings_of(app, &row)?);
     let mut merged = patch.over(&stored);
-    // The label follows the endpoint unless the patch says otherwise, or real clusters could pass for simulated.
+    // Reset `simulated` when the endpoint changes, unless the patch sets it. Otherwise real clusters could look
+    // simulated.
     if merged.text_of("endpoint") != row.account.endpoint.as_deref() && patch.get("simulated").is_none() {
         merged.set("simulated", Tree::Null);
     }
@@ -134,7 +135,7 @@ async fn save(
     let id = old.as_ref().map_or_else(Uuid::now_v7, |old| old.account.id);
     let teams = team_ids(app, kind, &settings).await?;
     let verdict = match old.as_ref().and_then(|old| old.account.host) {
-        // It has no credentials to try, so a server elsewhere can edit it too.
+        // A local account has no credentials to check, so a server on another host can edit it too.
         Some(host) => Ok(host.to_string()),
         None => cloud::try_out(app, id, kind, &settings).await,
     };
@@ -180,7 +181,7 @@ async fn save(
 async fn team_ids(app: &App, kind: &dyn Kind, settings: &AccountSettings) -> Result<Vec<Uuid>> {
     let mut db = app.db().await?;
     let (mut ids, mut unknown) = (Vec::new(), Vec::new());
-    // To run code on Muster's own host is to be an admin, so nobody gets that unasked.
+    // Running code on Muster's own host amounts to admin rights, so no team gets a local account by default.
     let unasked = || if kind.is_local() { Vec::new() } else { vec![DEFAULT_TEAM.into()] };
     for (index, name) in settings.teams.clone().unwrap_or_else(unasked).iter().enumerate() {
         match teams::id_of(&mut db, name).await? {

@@ -22,7 +22,7 @@ pub async fn add_account(app: &App, host: &Host) -> Result<String> {
     Ok(accounts::create(app, &Actor::system(), &Tree::from(&settings), IfRefused::Reject).await?.name)
 }
 
-/// Has the jobs that no worker on their host takes say so.
+/// Sets a progress message on jobs that are waiting for a worker on another host.
 pub async fn explain_waits(app: &App) -> Result<()> {
     let progress = "Waiting for a worker on the cluster's host, started with `--local-spark`";
     Ok(queue::note_absent_hosts(&mut *app.db().await?, app.host_id(), progress).await?)

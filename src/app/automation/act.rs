@@ -29,7 +29,7 @@ use crate::{
 
 const ASK_AGAIN_AFTER: HumanDuration = HumanDuration(Duration::from_secs(600));
 
-/// It takes one of `turns` for its transactions, and none while it waits for the provider.
+/// Holds a permit from `turns` during its transactions, but not while it waits for the provider.
 pub async fn act(app: &App, id: Uuid, turns: &Semaphore) -> Result<()> {
     let turn = turns.acquire().await;
     if !act_unless_it_ends(app, id, false).await? {
@@ -62,7 +62,7 @@ pub async fn end_hold(app: &App, actor: &Actor, target: &Target, group: &str) ->
     queue::accept(app, tx, actor, "cluster.end_hold", None, json!({"group": group})).await
 }
 
-/// As an extension, so that schedules and the autoscaler go on meanwhile.
+/// Postpones the end by recording an extension, so that schedules and the autoscaler keep working meanwhile.
 async fn put_off(app: &App, id: Uuid, fault: &Fault) -> Result<()> {
     let (mut tx, _) = lookup::lock_cluster(app, &Actor::system(), &Target::new(id)).await?;
     let until = seconds(store::now(&mut tx).await?) + ASK_AGAIN_AFTER.seconds();
@@ -75,7 +75,7 @@ async fn put_off(app: &App, id: Uuid, fault: &Fault) -> Result<()> {
     tx.commit().await
 }
 
-/// False, with nothing done, if its lifetime would end it and its steps have not just been listed.
+/// Returns false and does nothing if the verdict is to end the cluster and its steps have not just been listed.
 async fn act_unless_it_ends(app: &App, id: Uuid, has_listed_steps: bool) -> Result<bool> {
     let system = Actor::system();
     let (mut tx, cluster) = lookup::lock_cluster(app, &system, &Target::new(id)).await?;
@@ -91,7 +91,7 @@ async fn act_unless_it_ends(app: &App, id: Uuid, has_listed_steps: bool) -> Resu
         tx.emit(id, None, event_type, message);
     }
     resize::carry_out(&mut tx, &cluster, &mut verdict, now).await?;
-    // Should the terminate fail or be cancelled, the next one takes new grounds and a new warning.
+    // If the terminate fails or is cancelled, the next one needs fresh evidence and a new warning.
     if ends_by_lifetime {
         verdict.state.rearm(now);
     }

@@ -1,4 +1,4 @@
-//! What users' changes do to steering.
+//! Updates the automation state after a user's change.
 
 use muster_core::{
     automation::{AutomationSpec, AutomationState, in_utc, seconds},
@@ -56,7 +56,7 @@ pub async fn follow(tx: &mut LockedCluster<'_>, before: Option<&ClusterRow>, doc
     Ok(())
 }
 
-/// Completes a plan that was stored without the cluster's unseen services.
+/// Fills in `unseen_services` in an automation spec that was stored without it.
 pub async fn complete(tx: &mut LockedCluster<'_>, cluster: &ClusterRow) -> Result<()> {
     if let Some((mut plan, state)) = automation::of(tx, cluster.id).await?
         && plan.unseen_services.is_none()
@@ -79,7 +79,7 @@ pub async fn end_hold(tx: &mut LockedCluster<'_>, group: &str) -> Result<bool> {
     Ok(was_held)
 }
 
-/// Somebody has scaled a group that is steered.
+/// Records a manual scale of an automated group.
 pub async fn scaled_by_hand(
     tx: &mut LockedCluster<'_>,
     group: &str,
@@ -112,7 +112,7 @@ pub async fn change(tx: &mut LockedCluster<'_>, change: impl FnOnce(&mut Automat
     Ok(())
 }
 
-/// Before a new revision, which might otherwise bring back a size that an edit has done away with.
+/// Deletes automated sizes that an edit has invalidated, so that the next revision cannot bring them back.
 pub async fn drop_void_sizes(tx: &mut LockedCluster<'_>, cluster: &ClusterRow) -> Result<()> {
     if !cluster.set_sizes.is_empty() {
         let standing = History::of(tx.app(), tx, cluster).await?.set_sizes;
@@ -121,7 +121,7 @@ pub async fn drop_void_sizes(tx: &mut LockedCluster<'_>, cluster: &ClusterRow) -
     Ok(())
 }
 
-/// Sets sizes, and brings the groups that lists show in line.
+/// Stores automated sizes, and updates the groups that lists show.
 pub async fn save_sizes(
     tx: &mut LockedCluster<'_>,
     cluster: &ClusterRow,
@@ -134,7 +134,7 @@ pub async fn save_sizes(
         }
     }
     clusters::set_sizes(tx, cluster.id, &history.set_sizes).await?;
-    // Those of a document that takes a replacement are put right when that is made.
+    // With a replacement pending, the listed groups are updated when the replacement is made.
     if history.replacement.is_none() {
         clusters::set_groups(tx, cluster.id, &history.outline(&history.current)?.groups).await?;
     }

@@ -1,5 +1,5 @@
-//! A cluster's maximum age, its own or its team's: a warning, the end, and putting the end off. Also the warning
-//! before a provider's own timer runs out.
+//! Enforces a cluster's maximum age, its own or its team's: warns, terminates and extends. Also warns before a
+//! provider's own timer runs out.
 
 use chrono::TimeDelta;
 use muster_core::{
@@ -35,9 +35,9 @@ use crate::{
     },
 };
 
-/// After a terminate that failed or was cancelled. It doubles each time, up to about five hours.
+/// The pause after a terminate that failed or was cancelled. It doubles each time, up to about five hours.
 const AGAIN_AFTER: TimeDelta = TimeDelta::minutes(10);
-/// After finding that the cluster may not be ended. An edit has it looked at sooner.
+/// The pause after finding that the cluster may not be ended. An edit triggers an earlier check.
 const REMIND_AFTER: TimeDelta = TimeDelta::days(1);
 const LONGEST_EXTENSION: HumanDuration = HumanDuration::days(365);
 
@@ -55,14 +55,14 @@ pub(in crate::app) async fn start(
     Ok(())
 }
 
-/// After an edit. An age that the cluster has passed already still leaves time for the warning.
+/// Updates the expiry after an edit. A cluster that is already past the new age still gets its warning first.
 pub(in crate::app) async fn follow(db: &mut Db, cluster: Uuid, document: &Document) -> Result<()> {
     let notice = document.max_age().map_or(0.0, |age| notice(age.seconds()));
     expiries::set_own_life(db, cluster, document.max_age(), notice).await?;
     note_locks(db, cluster, document).await
 }
 
-/// Lists read from this whether a setting of the spec holds the end back.
+/// Records whether a setting in the spec blocks termination, so that lists need not open the document.
 async fn note_locks(db: &mut Db, id: Uuid, document: &Document) -> Result<()> {
     let Some(expiry) = expiries::of(db, id).await? else { return Ok(()) };
     let cluster = clusters::get(db, id).await?;
@@ -74,7 +74,7 @@ async fn note_locks(db: &mut Db, id: Uuid, document: &Document) -> Result<()> {
     Ok(())
 }
 
-/// After each look at the cluster's current resource. `cluster` is as it was before that look.
+/// Call after each observation of the current resource. `cluster` is the row from before that observation.
 pub async fn follow_provider(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, observed: &Observed) -> Result<()> {
     let before = cluster.observed.as_ref();
     if before.is_some_and(|before| before.is_protected) && !observed.is_protected {
@@ -204,7 +204,7 @@ pub async fn extend(app: &App, actor: &Actor, target: &Target, ExtendRequest { b
     .await
 }
 
-/// Each of these two says what it has done, if there was anything to do.
+/// This function and `extend_by_age` each describe what they extended, or return `None` if nothing.
 async fn extend_by_metrics(tx: &mut LockedCluster<'_>, id: Uuid, by: HumanDuration) -> Result<Option<String>> {
     if !store::automation::of(tx, id).await?.is_some_and(|(plan, _)| plan.may_end()) {
         return Ok(None);
@@ -216,7 +216,7 @@ async fn extend_by_metrics(tx: &mut LockedCluster<'_>, id: Uuid, by: HumanDurati
     Ok(Some(format!("Neither idleness nor a condition ends it before {}.", in_utc(until))))
 }
 
-/// Past the team's limit is a refusal, unless the extension has done something else.
+/// Refuses to go past the team's limit, unless the request has also extended something else (`has_other_use`).
 async fn extend_by_age(
     db: &mut Db,
     cluster: &ClusterRow,

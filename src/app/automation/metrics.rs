@@ -26,7 +26,7 @@ use crate::{
     },
 };
 
-/// Of a cluster, besides the common ones.
+/// The most metric names that a cluster may have, besides the common metrics.
 const MAX_NAMES: usize = 50;
 const MAX_SAMPLES_IN_AN_HOUR: usize = 7200;
 const MAX_AGE: HumanDuration = HumanDuration::days(14);
@@ -80,8 +80,8 @@ fn time_of(text: &str, now: Seconds) -> Result<Seconds, String> {
     }
 }
 
-/// Adds samples, each in place of any of the same name and time, and has the cluster looked at if one is news.
-/// Returns the series that had no room for theirs.
+/// Stores samples, replacing any with the same name and time. A new sample makes the cluster due for evaluation.
+/// Returns the series that were full.
 pub async fn record(db: &mut LockedCluster<'_>, samples: Vec<(&str, Point)>) -> Result<Vec<String>> {
     let cluster = db.id();
     let mut new = BTreeMap::<Slot, Vec<Point>>::new();

@@ -1,7 +1,7 @@
-//! Steering: the autoscaler, schedules, and the ends that depend on metrics. `scaling` decides, and this acts.
+//! Automation: the autoscaler, schedules and lifetimes. `muster_core::automation` decides, and this module acts.
 //!
-//! A round looks at many clusters at once, without a lock. The few that need something done are looked at again, one
-//! by one and locked, and only that second verdict counts. So any number of workers do each thing once.
+//! A round evaluates many clusters at once, without a lock. Each cluster that needs action is locked and evaluated
+//! again, and only that second verdict counts. So each action happens once, with any number of workers.
 
 mod act;
 pub mod backtests;
@@ -39,7 +39,7 @@ use crate::store::{
 };
 
 pub const CLUSTERS_IN_A_ROUND: usize = 1000;
-/// Without new metrics, which have it looked at in the next round.
+/// The time between evaluations of a cluster. New metrics make it due in the next round.
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(5);
 const RUNS_SHOWN: usize = 3;
 
@@ -57,7 +57,7 @@ pub async fn round(app: &App) -> Result<Round> {
     let due = automation::claim(&mut db, CLUSTERS_IN_A_ROUND as i64, LOOK_AGAIN_AFTER, app.host_id()).await?;
     let (mut to_act_on, mut states) = (Vec::new(), Vec::new());
     for (id, judged) in judge(&mut db, &due).await? {
-        // Acting meets the same fault, and reports it for this cluster alone.
+        // `act` will hit the same error, and report it for this cluster alone.
         let Ok((automated, verdict)) = judged else {
             to_act_on.push(id);
             continue;

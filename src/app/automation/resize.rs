@@ -1,4 +1,4 @@
-//! From a size that was decided to a job: as much of it as the provider, HDFS and the team's limits allow.
+//! Turns a size decision into a job, limited by the provider, HDFS and the team's limits.
 
 use muster_core::{
     automation::{Limit, Resize, Seconds, Verdict},
@@ -84,7 +84,7 @@ pub async fn carry_out(
     Ok(())
 }
 
-/// The size nearest to the one decided that nothing stands against, and what stands against going further.
+/// The allowed size nearest to the decided size, and the limit that prevents going further.
 async fn allowed(
     tx: &mut LockedCluster<'_>,
     cluster: &ClusterRow,

@@ -20,7 +20,7 @@ use crate::{
 const MOST_DECISIONS: i64 = 200;
 
 pub struct Trend {
-    /// These two come from the ledger, so every kind has them. Each value holds until the next.
+    /// Nodes and cost come from the usage ledger, so every kind has them. Each value holds until the next.
     pub nodes: Vec<Point>,
     pub hourly_cost: Vec<Point>,
     /// In nodes, busy and pending.
@@ -61,7 +61,7 @@ fn summed(stretches: &[Stretch], end: Timestamp, value: fn(&Stretch) -> f64) -> 
     points
 }
 
-/// Each of `first` with the sample of `second` that was taken with it or last before.
+/// Adds to each point of `first` the latest point of `second` that is not newer.
 fn added(first: &[Point], second: &[Point]) -> Vec<Point> {
     let sum = |point: &Point| {
         let with = second[..second.partition_point(|it| it.at <= point.at)].last();

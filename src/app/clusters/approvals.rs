@@ -1,7 +1,7 @@
-//! Changes that wait for a maintainer.
+//! Changes that wait for a maintainer's approval.
 //!
-//! A change to a live cluster waits outside its revisions, sealed, so that no other job can bring it about. It is for
-//! the revision that it was made from, and any other change to the cluster withdraws it.
+//! A pending change to a live cluster is stored encrypted and outside the revisions, so that no other job can apply it.
+//! It is tied to the revision that it was made from, and any other change to the cluster withdraws it.
 
 use muster_core::model::{
     Approval, ApprovalFilter, ApprovalState, Code, Decision, EventType, JobError, JobErrorCode, JobType, Me, Page,
@@ -41,7 +41,7 @@ pub async fn view(app: &App, actor: &Actor, id: &str) -> Result<Approval> {
     shown(app, &mut db, row).await
 }
 
-/// Returns the job that waits. The same request again gets the same job, and another takes its place.
+/// Returns the job that awaits approval. The same request gets the same job, and a different request replaces it.
 pub(in crate::app) async fn request(
     tx: &mut LockedCluster<'_>,
     actor: &Actor,
@@ -76,7 +76,7 @@ pub(in crate::app) async fn request(
     Ok(job_id)
 }
 
-/// The policy has its say again: the team may have used up its room meanwhile.
+/// Checks the policy again, since the team may have used up its limits meanwhile.
 pub async fn approve(app: &App, actor: &Actor, id: &str, decision: &Decision) -> Result<Approval> {
     let (mut tx, approval, cluster) = lock(app, actor, id).await?;
     if approval.requester_id == actor.me.id {
@@ -123,7 +123,7 @@ async fn lock<'a>(app: &'a App, actor: &Actor, id: &str) -> Result<(LockedCluste
     }
 }
 
-/// The change is made in their name, so they must still be allowed to make it.
+/// The change is made in the requester's name, so the requester must still be allowed to make it.
 async fn requester(db: &mut Db, approval: &ApprovalRow, cluster: &ClusterRow) -> Result<Actor> {
     let user = users::get(db, approval.requester_id).await?;
     let requester = Some(user).filter(|user| !user.disabled).map(|user| Actor::from(Me::from(user)));

@@ -58,7 +58,7 @@ impl Actor {
         allow(self.me.admin, "Only an admin may do this.")
     }
 
-    /// At what runs in an account that the actor can see. In a shared one, that could be another team's.
+    /// Whether the actor may see what runs in a visible account. A shared account could reveal another team's clusters.
     pub fn may_look_into(&self, account: &Account) -> Result<()> {
         allow(
             self.me.admin || account.teams.len() == 1,
@@ -95,7 +95,7 @@ impl Actor {
         }
     }
 
-    /// Over a cluster with this team and this owner.
+    /// Whether the actor's role allows changing a cluster with this team and owner.
     pub fn has_say_over(&self, team: &str, owner: &str) -> bool {
         self.role_in_named(team) >= Some(if owner == self.me.name { Role::Member } else { Role::Maintainer })
     }

@@ -17,7 +17,7 @@ use crate::{
 };
 
 pub const PAUSES: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(3600));
-/// Most faults pass sooner, and are worth no notice.
+/// Most faults clear up within fewer tries, and need no notice.
 const FAILURES_BEFORE_NOTICE: i32 = 3;
 
 /// When users hear of a failure.
@@ -25,7 +25,7 @@ const FAILURES_BEFORE_NOTICE: i32 = 3;
 pub enum Notice {
     IfItLasts,
     Now,
-    /// A job has failed over it, which tells them.
+    /// A job has failed for the same reason, so users already know.
     Given,
 }
 
@@ -42,8 +42,8 @@ impl<'a> Pass<'a> {
         Ok(Self { app, task, failing: backoffs::of_task(&mut *app.db().await?, task).await?.into_iter().collect() })
     }
 
-    /// Does the work unless the item is waiting out a failure. It fails only over what is no fault of the item's own:
-    /// an outage of the database or the provider, or a request limit.
+    /// Does the work unless the item is in backoff. Returns an error only for causes outside the item: an outage of the
+    /// database or the provider, or a request limit.
     pub fn attempt<'b>(
         &'b self,
         id: Uuid,

@@ -56,7 +56,7 @@ impl Counts {
     }
 }
 
-/// What cannot be written waits for the next time.
+/// Writes the counts to the database. If that fails, they are kept for the next flush.
 pub async fn flush(app: &App) -> Result<()> {
     let counts = std::mem::take(&mut *app.counts.lock());
     if counts.is_empty() {

@@ -13,7 +13,7 @@ tokio::task_local! {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The caller's to mend, and worded for them.
+    /// An error that the caller can fix, worded for the caller.
     #[error(transparent)]
     Refused(Box<Problem>),
     #[error(transparent)]
@@ -50,7 +50,7 @@ impl Error {
                 Problem::new(Code::ProviderError, format!("{}. {hint}", message.trim_end_matches('.')))
             }
             Self::Database(error) if let Some(outage) = Outage::of(&error) => {
-                // Whoever finds that no connection can be used has logged that once.
+                // A failure to connect is logged once elsewhere, so log only the other causes.
                 if error.as_database_error().is_some() || matches!(error, sqlx::Error::PoolTimedOut) {
                     tracing::warn!(%error, "a request could not use the database");
                 }

@@ -23,10 +23,10 @@ pub(in crate::app) struct Feed(Mutex<Recent>);
 
 #[derive(Default)]
 struct Recent {
-    /// Every event after this one is in `events`, as far as the last reading went.
+    /// `events` has every event after this id, up to the last read.
     after: i64,
     events: VecDeque<Event>,
-    /// How many signals there had been at the last reading, and when that was.
+    /// The signal count at the last read, and the time of that read.
     read: Option<(u64, Instant)>,
 }
 
@@ -56,7 +56,8 @@ impl Recent {
         self.events.back().map_or(self.after, |event| event.id)
     }
 
-    /// A full reading may have skipped some, and pushes out all that came before the gap.
+    /// A read that hit its limit may have skipped events. It then evicts everything before the gap, so no gap is
+    /// served.
     fn add(&mut self, newest_first: Vec<Event>) {
         self.events.extend(newest_first.into_iter().rev());
         let excess = self.events.len().saturating_sub(KEPT);

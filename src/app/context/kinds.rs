@@ -58,7 +58,7 @@ pub fn named(name: &str) -> Result<&'static dyn Kind> {
     kind_named(name).ok_or_else(|| Error::not_found("kind", name))
 }
 
-/// The kind of something in the database.
+/// Looks up a kind by a name that was read from the database.
 pub fn stored(name: &str) -> Result<&'static dyn Kind> {
     Ok(kind_named(name).with_context(|| format!("this version of Muster does not know the kind {name}"))?)
 }

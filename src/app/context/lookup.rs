@@ -16,7 +16,7 @@ use crate::{
 #[derive(Debug, Clone)]
 pub struct Target {
     pub name_or_id: String,
-    /// Settles a name that two of the caller's teams use.
+    /// Picks the team when two of the caller's teams use the name.
     pub team: Option<String>,
     /// The revisions that the caller has seen. With any other, a change is refused.
     pub if_revision: Option<Vec<i32>>,

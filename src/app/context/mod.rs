@@ -99,12 +99,12 @@ impl App {
 
     /// Backtests and conversions take turns, since each keeps a core busy.
     pub(super) async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-        // The turn goes along with the work, which does not stop when its caller hangs up.
+        // The lock moves into the task, which keeps running if the caller disconnects.
         let turn = self.computing.clone().lock_owned().await;
         Ok(tokio::task::spawn_blocking(move || (work(), turn).0).await.map_err(anyhow::Error::from)?)
     }
 
-    /// Give it back before calling a provider, or before asking for another.
+    /// Release the connection before calling a provider, or before acquiring another connection.
     pub async fn db(&self) -> Result<PoolConnection<Postgres>> {
         // Boxed, since nearly every future in Muster holds this one.
         self.unless_down(Box::pin(self.pool.acquire())).await

@@ -31,7 +31,7 @@ pub fn refuse_unless_changeable(cluster: &ClusterRow) -> Result<()> {
     if cluster.state.is_powered_down() { Err(Error::refused(Code::Conflict, detail)) } else { Ok(()) }
 }
 
-/// Any other job would create the cluster in place of the one that waits.
+/// Refuses while the create awaits approval, since any other job would create the cluster without that approval.
 pub async fn refuse_if_unapproved(db: &mut Db, cluster: &ClusterRow) -> Result<()> {
     if cluster.state == ClusterState::Pending && store::approvals::lacks_one(db, cluster.id).await? {
         let detail =

@@ -1,4 +1,4 @@
-//! The gate through which adapters call providers: shared buckets in the database, drawn on by urgency.
+//! The rate limiter for provider calls: token buckets that are shared in the database and drawn on by priority.
 
 use std::time::Duration;
 
@@ -13,11 +13,11 @@ use crate::{
     store::buckets::{self, Draw},
 };
 
-/// Who goes first when tokens are short. A more urgent caller may book a token further ahead, so there is always one
-/// within its reach that the others cannot take.
+/// Who goes first when tokens are short. A higher priority may reserve tokens further ahead, so lower priorities cannot
+/// starve it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Priority {
-    /// Terminating, and settling a call whose outcome is unknown: money is running.
+    /// Terminating, and settling a call whose outcome is unknown. Any delay costs money.
     Urgent,
     /// What a user asked for.
     Asked,
@@ -34,7 +34,7 @@ impl Priority {
         }
     }
 
-    /// Never all of a bucket: requests reach the provider less evenly than they leave.
+    /// The share of a bucket that this priority may use. It is below 1, since requests can arrive in bursts.
     fn share(self) -> f64 {
         if matches!(self, Self::Background(_)) { 0.5 } else { 0.9 }
     }
@@ -99,7 +99,7 @@ impl RateLimiter for SharedRateLimiter<'_> {
     async fn exhaust(&self, limit: Limit, pause: Duration) {
         self.app.counts.add(Counter::ProviderThrottles, &[("kind", self.kind), ("by", "provider")]);
         let Draw { key, credit, .. } = self.draw_on(&limit, 1.0);
-        // Only a courtesy to other workers: if it is lost, the provider throttles them too.
+        // Best effort: if this write fails, the provider throttles the other workers itself.
         let exhaust =
             async { Ok(buckets::exhaust(&mut *self.app.db().await?, &key, credit + pause.as_secs_f64()).await?) };
         if let Err(error) = exhaust.await {

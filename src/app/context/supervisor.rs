@@ -25,14 +25,14 @@ const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A loop that has run for this long since a restart counts as working again.
 const PROVEN_AFTER: Duration = Duration::from_secs(3);
-/// Only a write that needs room can show a full disk, so the last such failure stands for this long.
+/// Only a write that needs space reveals a full disk, so the last such failure counts for this long.
 const FULL_DISK_STANDS: Duration = Duration::from_secs(10);
 
 /// For the tests of the supervisor: a loop panics for as long as this folder has a file with the loop's name.
 static PANIC_FOLDER: LazyLock<Option<PathBuf>> =
     LazyLock::new(|| std::env::var_os("MUSTER_TEST_PANICS").map(Into::into));
 
-/// What is wrong with this process, each until the time at which it counts as over.
+/// This process's current problems, each with the time at which it expires.
 #[derive(Default)]
 pub(in crate::app) struct Health(Mutex<BTreeMap<String, Instant>>);
 
@@ -79,7 +79,7 @@ impl Supervisor {
         Self { app: app.clone(), loops: JoinSet::new() }
     }
 
-    /// For a loop that sees to its own end at shutdown.
+    /// Runs a loop that stops by itself at shutdown.
     pub fn run<F: Future<Output = ()> + Send>(
         &mut self,
         name: &'static str,

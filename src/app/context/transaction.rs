@@ -25,7 +25,7 @@ const LOGGED: [EventType; 4] =
 pub struct Transaction<'a> {
     app: &'a App,
     inner: sqlx::PgTransaction<'static>,
-    /// Held back until the commit, since writing them takes a lock that every other writer needs too.
+    /// Events are written at the commit, since writing them takes a lock that every other writer needs too.
     events: Vec<NewEvent>,
     counts: Vec<Count>,
 }
@@ -41,7 +41,7 @@ impl<'a> Transaction<'a> {
         Self { app, inner, events: Vec::new(), counts: Vec::new() }
     }
 
-    /// It counts once it is committed.
+    /// The counter is incremented only if the transaction commits.
     pub fn count(&mut self, counter: Counter, labels: &[(&str, &str)]) {
         self.counts.push(count_of(counter, labels));
     }
@@ -65,7 +65,7 @@ impl<'a> Transaction<'a> {
         self.commit_measurements(actor, reply).await
     }
 
-    /// Commits what somebody reports rather than asks for. It comes so often that it would drown the audit log.
+    /// Commits reported measurements without an audit row, since they come often enough to flood the audit log.
     pub async fn commit_measurements<T: Serialize>(mut self, actor: &Actor, reply: T) -> Result<T> {
         if let Some(repeatable) = &actor.repeatable {
             idempotency::record(self.app, &mut self.inner, repeatable, &reply).await?;

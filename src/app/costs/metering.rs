@@ -27,7 +27,7 @@ pub async fn meter(tx: &mut LockedCluster<'_>) -> Result<()> {
     meter_loaded(tx, &cluster, &resources, job).await
 }
 
-/// The same, for a caller that has the rows. It runs no query unless something has changed that bears on cost.
+/// Like `meter`, for a caller that has the rows. Runs no query unless something that affects cost has changed.
 pub async fn meter_loaded(
     tx: &mut LockedCluster<'_>,
     cluster: &ClusterRow,
@@ -38,7 +38,7 @@ pub async fn meter_loaded(
     if cluster.cost_basis == Some(basis.digest()) { Ok(()) } else { basis.record(tx).await }
 }
 
-/// Has the live clusters of a kind go by the present prices from now on. Each takes a transaction of its own.
+/// Applies the current prices to the live clusters of a kind, in one transaction per cluster.
 pub async fn reprice(app: &App, kind: &str) -> Result<()> {
     let ids = usage::metered_clusters(&mut *app.db().await?, kind).await?;
     for id in ids {
@@ -61,7 +61,7 @@ pub async fn reprice(app: &App, kind: &str) -> Result<()> {
 /// The parts of a cluster's `hourly_cost`.
 #[derive(Default)]
 pub struct Parts {
-    /// Of what the cluster runs on, or is about to.
+    /// The groups of the resource that the cluster runs on, or is about to.
     pub groups: Vec<GroupCost>,
     pub others: Vec<OtherResource>,
 }
@@ -100,11 +100,11 @@ async fn load(db: &mut Db, id: Uuid) -> Result<(ClusterRow, Vec<ResourceRow>, Op
 /// All that a cluster's cost depends on, besides prices.
 struct Basis<'a> {
     cluster: &'a ClusterRow,
-    /// Those that are, or may be, at the provider.
+    /// The resources that exist, or may exist, at the provider.
     resources: Vec<&'a ResourceRow>,
     /// The cluster runs on nothing yet, and a job is about to ask for a resource.
     awaits_resource: bool,
-    /// The one that is applying a document or a size.
+    /// The job that is applying a document or a size.
     job: Option<JobType>,
 }
 

@@ -17,7 +17,7 @@ const LABEL_KEYS_OFFERED: u16 = 50;
 pub struct CostOverview {
     pub breakdown: Breakdown,
     pub daily: Daily,
-    /// Those that are in use, to group by.
+    /// The label keys in use, which a report can group by.
     pub label_keys: Vec<String>,
     pub today: NaiveDate,
 }
@@ -25,7 +25,7 @@ pub struct CostOverview {
 /// The cost of each day, split by the first of the report's dimensions that is not a time.
 pub struct Daily {
     pub split_by: Option<Dimension>,
-    /// The most_expensive values of that dimension, each with its cost on every day of the period.
+    /// The most expensive values of that dimension, each with its cost on every day of the period.
     pub leaders: Vec<(Option<String>, Vec<f64>)>,
     pub rest: Vec<f64>,
 }

@@ -1,4 +1,4 @@
-//! Which of a cluster's documents one of its resources follows, and what they come to for an adapter.
+//! The documents that one resource of a cluster follows, and the desired specs that an adapter gets from them.
 
 use anyhow::anyhow;
 use muster_core::{
@@ -25,13 +25,13 @@ use crate::{
 #[derive(Clone)]
 pub struct History {
     pub kind: &'static dyn Kind,
-    /// From the one last applied in full up to, but without, `current`. Any of them may have been partly applied.
+    /// The documents from the last fully applied one up to, but not including, `current`. Any may be partly applied.
     pub earlier: Vec<Document>,
-    /// The newest that the resource can be brought to.
+    /// The newest document that can be applied to this resource in place.
     pub current: Document,
-    /// A newer one still, which takes another resource.
+    /// A newer document that needs a replacement resource.
     pub replacement: Option<Document>,
-    /// They hold in each document that leaves the group's size to the autoscaler or to schedules.
+    /// Sizes set by the autoscaler or by schedules. `sizes::set_for` decides whether one overrides a document's count.
     pub set_sizes: SetSizes,
     region: String,
     identity: Option<String>,
@@ -39,7 +39,7 @@ pub struct History {
     applied_fallback: Option<AppliedFallback>,
 }
 
-/// The spec that a resource was to be made from, and what the fallback that won made of it.
+/// A resource's spec as written, and the same spec with the fallback that succeeded.
 #[derive(Clone)]
 struct AppliedFallback {
     written: Value,
@@ -50,7 +50,7 @@ impl History {
     /// Of the cluster's current resource.
     pub async fn of(app: &App, db: &mut Db, cluster: &ClusterRow) -> Result<Self> {
         let mut lineage = cluster.lineage;
-        // A create whose answer has not come may well have made the resource, from the revision of its time.
+        // An unanswered create may have made the resource, from the revision that was current when it was sent.
         if lineage.applied_revision.is_none() && cluster.identity.is_some() {
             lineage.applied_revision = intents::create_in_doubt(db, cluster.id).await?;
         }
@@ -94,7 +94,8 @@ impl History {
         Ok(history)
     }
 
-    /// Or going back to an old count would bring back the size that a schedule once gave in its place.
+    /// Drops automated sizes that apply to none of the documents. Otherwise, restoring an old count would also restore
+    /// the size with which a schedule once overrode that count.
     fn drop_void_sizes(&mut self) -> Result<()> {
         let mut standing = SetSizes::new();
         for document in self.all().filter(|_| !self.set_sizes.is_empty()) {
@@ -119,7 +120,7 @@ impl History {
         Ok(Document { spec: self.resolve(&self.sized(document)?, document)?, ..document.clone() })
     }
 
-    /// Its spec, with the fallback that won and the sizes that were set apart from it.
+    /// The document's spec, with the applied fallback and the automated sizes.
     pub fn sized(&self, document: &Document) -> Result<Value> {
         let mut sized = json!({"spec": self.with_applied_fallback(document)});
         if self.set_sizes.keys().any(|group| document.automates(group)) {
@@ -169,7 +170,7 @@ impl History {
         // An account may have been renamed since. That a cluster stays in its own is checked elsewhere.
         let old = Document { account: new.account.clone(), ..self.as_run(old)? };
         let (shape, mut old, new) = (self.kind.document_shape(), old.to_value(), self.as_run(new)?.to_value());
-        // To learn a secret that an adoption could not read changes nothing.
+        // Supplying a secret that adoption could not read is not a change.
         restore(shape, &mut old, &new);
         Ok(diff(shape, &old, &new))
     }
@@ -211,7 +212,7 @@ pub fn with_fallback(kind: &dyn Kind, document: &Document, index: i32, region: &
     Ok(Some(value["spec"].take()))
 }
 
-/// Gives the `groups` of a document the sizes of their namesakes among `sizes`. A size that agrees stays unspelled.
+/// Copies to the document's `groups` the counts of the same-named groups in `sizes`. Equal counts are not written.
 pub fn set_sizes(document: &mut Value, groups: &[GroupSpec], sizes: &[GroupSpec]) {
     for group in groups {
         let namesake = sizes.iter().find(|it| it.name == group.name);
@@ -223,7 +224,7 @@ pub fn set_sizes(document: &mut Value, groups: &[GroupSpec], sizes: &[GroupSpec]
     }
 }
 
-/// Brings the groups that lists show in line with the current resource, after that has become another.
+/// Updates the groups that lists show, after another resource has become the current one.
 pub async fn regroup(app: &App, db: &mut Db, id: uuid::Uuid) -> Result<()> {
     let cluster = clusters::get(db, id).await?;
     let history = History::of(app, db, &cluster).await?;

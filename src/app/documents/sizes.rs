@@ -1,4 +1,4 @@
-//! Lays the sizes that the autoscaler and schedules have set over a document that leaves the size to them.
+//! Applies the sizes set by the autoscaler and by schedules to a document that automates those groups.
 
 use muster_core::model::{Count, Document, GroupSpec, SetSizes, path};
 use serde_json::{Value, json};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::history::History;
 use crate::app::{Result, documents};
 
-/// The size that `group`, as `document` has it written, is to have in place of that.
+/// The automated size that overrides the count written for `group` in `document`, if any.
 pub fn set_for(sizes: &SetSizes, document: &Document, group: &GroupSpec) -> Option<u32> {
     let set = sizes.get(&group.name).filter(|_| document.automates(&group.name))?;
     (document.autoscales(&group.name) || set.written == group.total()).then_some(set.size)
@@ -26,7 +26,7 @@ pub fn write(document: &mut Value, group: &GroupSpec, size: u32) {
     }
 }
 
-/// The same, on a group.
+/// Like `write`, on a `GroupSpec`.
 pub fn give(group: &mut GroupSpec, size: u32) {
     let has_spot = group.spot_count.as_ref().is_some_and(|spot| spot.value > 0);
     group.count.value = if has_spot { size.min(group.count.value) } else { size };

@@ -26,7 +26,8 @@ pub fn place(id: Uuid, version: i32) -> String {
     format!("version {version} of template {id}")
 }
 
-/// For the path of each group's size, the most that the template gives it. Once that is deleted, what it gave at the launch.
+/// The largest size that the template allows at each group's count path. If the template is deleted, the bounds from
+/// the launch.
 pub async fn size_bounds(app: &App, db: &mut Db, cluster: &ClusterRow) -> Result<BTreeMap<String, u32>> {
     let mut bounds = cluster.origin.as_ref().map(|origin| origin.largest.clone()).unwrap_or_default();
     let Some(row) = newest(db, cluster).await? else { return Ok(bounds) };

@@ -18,7 +18,7 @@ pub fn faults(kind: &dyn Kind, document: &Document, region: &str) -> Result<Vec<
     Ok(findings.errors)
 }
 
-/// Only those that the change brings, not those that rules added since would find in the old document.
+/// The errors that the change introduces. Errors that newer rules also find in the old document are left out.
 pub fn new_faults(kind: &dyn Kind, old: &Document, new: &Document, region: &str) -> Result<Vec<Issue>> {
     let (known, mut found) = (faults(kind, old, region)?, faults(kind, new, region)?);
     found.retain(|fault| !known.contains(fault));

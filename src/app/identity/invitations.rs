@@ -24,7 +24,7 @@ pub async fn issue(tx: &mut Transaction<'_>, user: Uuid) -> Result<String> {
     Ok(format!("{}/invitation?token={secret}", installation::public_url(tx).await?))
 }
 
-/// All that is stored of a link or a cookie.
+/// Only this digest of a link or a cookie is stored.
 pub fn digest(app: &App, secret: &str) -> [u8; 32] {
     app.key.digest("sign-in", secret.as_bytes())
 }

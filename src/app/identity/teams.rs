@@ -14,7 +14,7 @@ pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Team
     Ok(window.page(rows, |team| team.name.clone()))
 }
 
-/// The names of those that the actor may create clusters in. An admin's own come first.
+/// The names of the teams in which the actor may create clusters. An admin's own teams come first.
 pub async fn open_to(app: &App, actor: &Actor) -> Result<Vec<String>> {
     let mut teams = list(app, actor, &Paging::all()).await?.items;
     teams.retain(|team| actor.may_plan_in(team.id).is_ok());
@@ -74,7 +74,7 @@ async fn give_role(
     role: Role,
 ) -> Result<(Team, Member)> {
     teams::set_role(&mut tx, team.id, user.id, role).await?;
-    // Nobody makes their own role outlast the group that gave it.
+    // A role that is set by hand no longer follows sign-on groups. Users cannot do this to their own role.
     if user.id != actor.me.id {
         identities::detach_role_from_groups(&mut tx, team.id, user.id).await?;
     }

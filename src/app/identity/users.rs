@@ -59,7 +59,7 @@ pub async fn may_disable(app: &App, actor: &Actor, user: &User) -> Result<()> {
     keep_an_admin(&users::admins(&mut *app.db().await?).await?, &User { disabled: true, ..user.clone() })
 }
 
-/// `changed` is a user as they are to be.
+/// Refuses to remove the last admin. `changed` is the user after the change.
 fn keep_an_admin(admins: &[Uuid], changed: &User) -> Result<()> {
     if admins == [changed.id] && (changed.disabled || !changed.admin) {
         return Err(Error::refused(

@@ -13,7 +13,7 @@ use crate::{
 
 pub async fn refuse_unless_endable(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<()> {
     match cluster.state {
-        // To answer that it is terminated would be a lie.
+        // A forgotten cluster may still be running, so it must not be reported as terminated.
         ClusterState::Forgotten => return refuse_if_over(cluster),
         state if state.has_ended() => return Ok(()),
         _ => refuse_if_watched(cluster)?,

@@ -55,8 +55,8 @@ pub async fn view(app: &App, actor: &Actor, id: &str, wait: Duration) -> Result<
     }
 }
 
-/// Stops further calls. It rolls nothing back: what exists stays, and a call in doubt is still settled.
-/// The job of a step, or a run, does nothing but follow steps, so it is those that are cancelled.
+/// Stops further calls and rolls nothing back. A call with an unknown outcome is still settled. For the job of a step
+/// or a run, this cancels the steps that the job follows.
 pub async fn cancel(app: &App, actor: &Actor, id: &str) -> Result<Job> {
     let (mut tx, cluster, job) = lock(app, actor, id).await?;
     if job.state.has_ended() {
@@ -130,7 +130,7 @@ async fn has_retired(tx: &mut Transaction<'_>, cluster: Uuid) -> Result<bool> {
         .any(|resource| resource.role == resources::ResourceRole::Retired))
 }
 
-/// Pursues the goal of a failed or cancelled job again, as a new job.
+/// Queues a new job with the goal of a failed or cancelled job.
 pub async fn retry(app: &App, actor: &Actor, id: &str) -> Result<Job> {
     let (mut tx, cluster, job) = lock(app, actor, id).await?;
     if !matches!(job.state, JobState::Failed | JobState::Cancelled) {

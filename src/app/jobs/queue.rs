@@ -14,7 +14,7 @@ use crate::{
     store::{self, approvals, audit, clusters, jobs, resources},
 };
 
-/// Makes this the cluster's goal, in place of any other.
+/// Queues a job as the cluster's goal, superseding the job that had the goal.
 pub async fn enqueue(
     tx: &mut LockedCluster<'_>,
     actor: &Actor,
@@ -39,12 +39,12 @@ pub async fn enqueue_as(
         if jobs::stop(tx, old.id, &why, Some(id)).await? {
             announce_end(tx, old.id, old.job_type, JobState::Cancelled, Some(&why));
         }
-        // It was made for that job's revision, whatever this one is.
+        // The successor was built for the superseded job's revision, so the new job cannot reuse it.
         if old.job_type == JobType::Replace {
             resources::dismiss_successor(tx, cluster).await?;
         }
     }
-    // After a replacement that did not succeed, lists show the old cluster's groups again.
+    // A failed replacement resets the listed groups to the old cluster's, so set the new groups again.
     if job_type == JobType::Replace {
         let row = store::clusters::get(tx, cluster).await?;
         if let Some(new) = History::of(tx.app(), tx, &row).await?.replacement {

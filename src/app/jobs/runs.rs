@@ -1,6 +1,6 @@
-//! Setting a new cluster going, with its steps. For a transient one that is a run, which `worker::runs` sees through.
+//! Cancels and terminates runs. A run is the job of a transient cluster, and `worker::runs` carries it out.
 //!
-//! A run is a job beside the cluster's goal, so a scale or an edit that takes over from its create leaves it standing.
+//! A run is concurrent with the cluster's goal, so a scale or an edit that supersedes its create does not end the run.
 
 use muster_core::model::{Code, JobType};
 use serde_json::json;
@@ -15,7 +15,7 @@ use crate::{
     store::{clusters::ClusterRow, jobs, steps},
 };
 
-/// Cancels the steps, whoever submitted them, and so makes them count. The run goes on to terminate the cluster.
+/// Cancels all steps, whoever submitted them, and counts them in the run's result. The run then terminates the cluster.
 pub(in crate::app) async fn cancel(
     tx: &mut LockedCluster<'_>,
     actor: &Actor,

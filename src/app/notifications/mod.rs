@@ -21,7 +21,7 @@ pub async fn has_mail(app: &App) -> Result<bool> {
     Ok(notifications::has_mail(&mut *app.db().await?).await?)
 }
 
-/// Tells every process that this one can.
+/// Tells every process that this process can send mail.
 pub async fn offer_mail(app: &App) -> Result<()> {
     Ok(notifications::offer_mail(&mut *app.db().await?).await?)
 }
@@ -56,7 +56,7 @@ pub async fn queue_new_events(app: &App) -> Result<bool> {
     tx.commit().await.map(|()| last < *unseen.end())
 }
 
-/// Says whether it was queued. It takes the place of the last one, whose link no longer works.
+/// Returns whether the mail was queued. It replaces the previous invitation, whose link no longer works.
 pub(super) async fn mail_invitation(tx: &mut Transaction<'_>, user: &User, link: &str) -> Result<bool> {
     let happening = format!("invitation of {}", user.id);
     store::deliveries::withdraw_mail(tx, &happening).await?;

@@ -75,7 +75,7 @@ pub async fn write(db: &mut Db, out: impl AsyncWrite + Unpin) -> Result<usize> {
     Ok(rows)
 }
 
-/// One whose header has been read.
+/// A backup whose header has been read.
 pub struct Backup {
     pub header: Header,
     rest: Box<dyn AsyncBufRead + Unpin + Send>,
@@ -120,7 +120,7 @@ impl Backup {
         for table in std::mem::take(&mut self.header.tables) {
             self.copy(&mut tx, &table).await.with_context(|| format!("cannot restore the table {}", table.name))?;
         }
-        // To read to the end is to check the sum.
+        // Reading to the end verifies the gzip checksum.
         ensure!(self.rest.fill_buf().await.context(DAMAGED)?.is_empty(), DAMAGED);
         dump::finish(&mut tx).await?;
         schema::migrate(&mut tx, None).await?;

@@ -46,7 +46,7 @@ pub struct Month {
     pub now: Timestamp,
     pub total: Spending,
     pub by_day: Vec<f64>,
-    /// Those that have spent something or have a budget, the dearest first.
+    /// The teams that have spent something or have a budget, the most expensive first.
     pub teams: Vec<TeamSpend>,
 }
 
@@ -64,7 +64,7 @@ impl TeamSpend {
 }
 
 impl Month {
-    /// Of all teams together, unless one of them spends without any.
+    /// The sum of the teams' budgets. `None` if a listed team has no budget.
     pub fn budget(&self) -> Option<f64> {
         self.teams.iter().map(|team| team.budget).sum::<Option<f64>>().filter(|_| !self.teams.is_empty())
     }

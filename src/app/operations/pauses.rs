@@ -1,8 +1,7 @@
 //! Pausing the whole installation, and making a restored one safe to resume.
 //!
-//! While it is paused Muster reads from providers, and takes requests as jobs that wait. A backup is older than the
-//! world: its jobs may have run since, and its clusters may have been extended. So none of its jobs is carried out, and
-//! its timers start afresh.
+//! While paused, Muster reads from providers and queues requests as jobs. A backup is out of date: its jobs may have
+//! run since, and its clusters may have been extended. So none of its jobs is carried out, and its timers restart.
 
 use std::time::Duration;
 
@@ -34,7 +33,7 @@ pub async fn pause(app: &App) -> Result<()> {
         tx.commit_for(&Actor::system(), entry("installation.pause"), ()).await?;
     }
     loop {
-        // First, since a claim that began before the pause may have yet to commit.
+        // Sleep first, since a claim that began before the pause may not have committed yet.
         tokio::time::sleep(Duration::from_secs(1)).await;
         if pauses::running_jobs(&mut *app.db().await?).await? == 0 {
             return explain_waits(app).await;
@@ -86,7 +85,7 @@ pub async fn disparities(app: &App, read_since: Timestamp) -> Result<Vec<Dispari
         }));
     }
     for Stray { account, name, provider_id, region, .. } in unmanaged_resources::strays(&mut db).await? {
-        // Beside its namesake, or that would be asked for again while this still runs.
+        // List it under the cluster of the same name, so that nobody recreates that cluster while this one runs.
         let subject = pauses::namesake(&mut db, &account, &name).await?.unwrap_or_else(|| account.clone());
         let text = format!(
             "`{name}` runs as {provider_id} in {account}, {region}, with this installation's tag and unknown to it; \

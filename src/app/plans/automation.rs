@@ -1,4 +1,4 @@
-//! What a document's `autoscaling`, `schedules` and `lifetime` come to on its kind of cluster.
+//! Checks a document's `autoscaling`, `schedules` and `lifetime` against its kind of cluster.
 
 use std::time::Duration;
 
@@ -31,7 +31,7 @@ pub struct Subject<'a> {
 impl Subject<'_> {
     /// Returns what the kind cannot do, which is among the findings too.
     pub async fn check(&self, db: &mut Db, findings: &mut Findings) -> Result<Vec<Issue>> {
-        // With a fault elsewhere, the provider's rules would be run on stand-ins.
+        // After an error elsewhere in the document, the provider's rules would run on placeholder values.
         let (plan, is_sound) = (AutomationSpec::of(self.document), findings.errors.is_empty());
         let (mut own, mut unsupported) = (Findings::default(), Vec::new());
         for (index, entry) in plan.autoscaling.iter().enumerate() {

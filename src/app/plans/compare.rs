@@ -1,4 +1,4 @@
-//! What separates a new document from a live cluster.
+//! Compares a new document with a live cluster.
 
 use muster_core::{
     model::{Change, Document, Findings, GroupSpec, Issue, path},
@@ -13,7 +13,7 @@ pub struct Comparison {
     pub differences: Vec<Difference>,
     /// The document differs from the stored one.
     pub is_new_revision: bool,
-    /// It does so in something that the provider has to be told.
+    /// The difference includes something that must be sent to the provider.
     pub is_news_to_provider: bool,
 }
 

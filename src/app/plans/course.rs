@@ -14,13 +14,13 @@ use crate::{
     store::{Db, clusters::ClusterRow, jobs},
 };
 
-/// What has to happen at the provider for a draft to hold.
+/// What must happen at the provider to apply a draft.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Course {
     Start(JobType),
-    /// This job is already seeing to it.
+    /// This job is already applying the change.
     CarryOn(Uuid),
-    /// Nothing. `is_applied`: the provider then runs the new revision as well as it did the last.
+    /// No job is needed. `is_applied`: the new revision counts as applied if the previous revision was.
     Rest {
         is_applied: bool,
     },
@@ -41,7 +41,7 @@ pub async fn course_of(db: &mut Db, draft: &Draft, replace: bool) -> Result<Cour
     }
     let under_way =
         jobs::unfinished(db, cluster.id).await?.filter(|job| job.job_type.applies_document() && !job.stopping);
-    // A create can fail and leave the cluster there, with nothing to tell its document from what was sent.
+    // A failed create can leave a cluster whose document shows no difference, so check the last job too.
     let last = jobs::last_user_job(db, cluster.id).await?;
     let is_retry =
         last.job_type.applies_document() && last.state == JobState::Failed && refuse_unless_changeable(cluster).is_ok();
@@ -52,7 +52,7 @@ pub async fn course_of(db: &mut Db, draft: &Draft, replace: bool) -> Result<Cour
             Course::Rest { is_applied: false }
         }
         _ if draft.comparison.needs_replacement() => Course::Start(JobType::Replace),
-        // Going back from a replacement needs no call, but a job has to take over from it and say what is applied.
+        // Undoing a replacement needs no call, but a job must supersede it and record the applied revision.
         _ if draft.comparison.needs_call() || is_retry || history.replacement.is_some() => {
             Course::Start(JobType::Update)
         }
@@ -69,7 +69,7 @@ pub async fn obstacle(
     change: &Comparison,
 ) -> Result<Option<Problem>> {
     let check = async {
-        // Told that it is terminating, a client would try again later, and so run the steps a second time.
+        // A client that is told "terminating" would retry later, and so run the steps a second time.
         if !change.is_new_revision && jobs::run_of(db, cluster.id).await?.is_some() {
             return Ok(());
         }

@@ -89,8 +89,8 @@ impl Draft {
     }
 }
 
-/// Reads the autoscaling policies that a document only names, since no provider is called once a transaction is open.
-/// What is wrong with the document is left for the plan to say.
+/// Reads the autoscaling policies that a document refers to, before a transaction opens and rules out provider calls.
+/// Errors in the document are left for the plan to report.
 pub(super) async fn read_policies(app: &App, actor: &Actor, input: &Tree) -> Result<()> {
     if !kinds::named_in(input, shape_of::<Document>()).is_ok_and(|kind| kind.has_separate_policies()) {
         return Ok(());
@@ -245,8 +245,8 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
     })
 }
 
-/// A value that only says in other words what the cluster has is no change, just as it is no drift. A new cluster
-/// gets the new words.
+/// Keeps the old spelling of each value whose meaning is unchanged, so that a respelling is not a change. A new cluster
+/// gets the new spelling.
 fn as_spelled_before(history: &History, new: Document) -> Document {
     let (kind, mut respelled) = (history.kind, new.clone());
     let means_the_same = |field: &str, new: &str, old: &str| kind.means_the_same(field, new, old);

@@ -23,7 +23,7 @@ use crate::{
     },
 };
 
-/// Whatever is `None` here, the cluster aside, has an error among the findings.
+/// A missing team or account has an error in the findings. A missing cluster is no error.
 #[derive(Default)]
 pub struct Place {
     pub team: Option<(Uuid, String)>,
@@ -127,7 +127,7 @@ async fn team(
     findings: &mut Findings,
 ) -> Result<Option<(Uuid, String)>> {
     let Some(name) = &document.team else {
-        // Teams in which they can only look do not make it a choice.
+        // Teams in which the actor is only a viewer do not count when choosing a default.
         let mut teams = actor.me.teams.clone();
         if teams.iter().any(|team| team.role >= Role::Member) && !actor.me.admin {
             teams.retain(|team| team.role >= Role::Member);

@@ -1,4 +1,4 @@
-//! What a plan says when it takes a new cluster.
+//! What a plan says when the change needs a replacement cluster.
 
 use muster_core::{
     model::{Document, Findings, Replacement},

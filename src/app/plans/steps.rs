@@ -1,4 +1,4 @@
-//! What a document's `steps` and `lifetime.after_steps` come to, on a new cluster and on one that is there.
+//! Checks a document's `steps` and `lifetime.after_steps`, for a new cluster or an existing one.
 
 use muster_core::model::{Document, Findings, Issue, path};
 use muster_providers::{Kind, Outline};
@@ -28,7 +28,7 @@ pub fn check(
         }
         let Findings { errors, warnings } = rules::check(kind, &resolved.spec, step)?;
         for (found, all) in [(errors, &mut own.errors), (warnings, &mut own.warnings)] {
-            // What is about the cluster would be said of every step.
+            // An issue about the cluster would repeat for every step, so only the first step reports it.
             let is_news = |issue: &Issue| !(issue.path.is_empty() || issue.path.starts_with("spec")) || index == 0;
             all.extend(found.into_iter().filter(is_news).map(below));
         }

@@ -66,7 +66,8 @@ pub async fn refuse_strays(db: &mut Db, resolved: &Document, findings: &mut Find
     Ok(())
 }
 
-/// Muster fills in no variable, and the plan shows every secret as `[redacted]`, so nothing else would give this away.
+/// Warns of text such as `${VAR}`. Muster expands no variables, and the plan redacts secrets, so a user would not see
+/// the mistake.
 pub fn warn_of_placeholders(at: &str, value: &Value, redacted: &Value, findings: &mut Findings) {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\$\{.+\}|\{\{.+\}\}|^\$\(.+\)$|^\$[A-Z][A-Z0-9_]+$|^%[A-Z][A-Z0-9_]+%$|^<[\w -]+>$")

@@ -16,7 +16,7 @@ use crate::{
 /// A plan and its apply share one read.
 const FRESH_FOR_A_CHANGE: Duration = Duration::from_secs(10);
 const FRESH_FOR_THE_SYNC: Duration = Duration::from_secs(300);
-/// Somebody may be waiting.
+/// The timeout is short because a user may be waiting.
 const PATIENCE: Duration = Duration::from_secs(8);
 
 /// A policy that cannot be read keeps the maximum that was last read, if any.

@@ -94,7 +94,7 @@ fn read_policy(input: &Tree) -> Result<Policy> {
     let (value, mut findings) = read(shape_of::<Policy>(), &input);
     let policy: Policy = serde_json::from_value(value).map_err(anyhow::Error::from)?;
     let kinds: Vec<_> = KINDS.iter().map(|kind| (kind.about().name, kind.document_shape())).collect();
-    // A rule that could not be read is not judged on what is left of it.
+    // Report no further errors for a rule that could not be parsed.
     let mut faults = policy::check_rules(&policy.rules, &kinds);
     let rule_of = |issue: &Issue| issue.path.split('.').next().map(str::to_owned);
     faults.retain(|fault| findings.errors.iter().all(|known| rule_of(known) != rule_of(fault)));

@@ -1,4 +1,4 @@
-//! Takes in the steps that no job follows: those of a spec, those from other tools, and Muster's own that arrive late.
+//! Records the steps that no job follows: steps in a spec, steps from other tools, and Muster's own that arrive late.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-/// Somebody is waiting, and what is stored is an answer too.
+/// The timeout is short because a user is waiting, and the stored steps will do as an answer.
 const PATIENCE: Duration = Duration::from_secs(8);
 
 /// For a reader. If the provider cannot be asked, the steps' `observed_at` shows how old they are.
@@ -50,7 +50,7 @@ async fn take_in(tx: &mut LockedCluster<'_>, resource: &ResourceRow, reports: &[
     let mut known = steps::beside(tx, resource.id, reports).await?;
     for (position, report) in reports.iter().rev().enumerate() {
         let by_id = known.iter().position(|step| step.provider_id.as_ref() == Some(&report.provider_id));
-        // A step that was cloned in a console carries the token too, but the first holder has it.
+        // A step that was cloned in a console has the same token. Only the first step with the token matches.
         let by_token = || known.iter().position(|step| Some(step.id) == report.token && step.provider_id.is_none());
         let Some(step) = by_id.or_else(by_token).map(|index| known.swap_remove(index)) else {
             let (id, (state, error)) = (id_at(report.created_at, position), records::outcome(report, None, false));
@@ -74,7 +74,7 @@ async fn take_in(tx: &mut LockedCluster<'_>, resource: &ResourceRow, reports: &[
             records::follow(tx, SYSTEM, &step).await?;
         }
     }
-    // Too old for the list, or deleted. A job asks for each by itself.
+    // These steps are too old for the list, or were deleted. A job asks for each by its id.
     for unlisted in known.iter().filter(|step| !step.is_followed && !step.state.has_ended()) {
         records::follow(tx, SYSTEM, unlisted).await?;
     }

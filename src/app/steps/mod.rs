@@ -44,7 +44,7 @@ pub async fn submit(app: &App, actor: &Actor, target: &Target, spec: &StepSpec) 
 
 /// Submits anew what `job` followed, and returns the new job.
 pub(super) async fn again(tx: &mut LockedCluster<'_>, actor: &Actor, cluster: &ClusterRow, job: Uuid) -> Result<Uuid> {
-    // One that was given up for lost may have turned up since.
+    // A step that was given up as lost may have turned up since.
     let step =
         steps::of_job(tx, job).await?.filter(|step| matches!(step.state, StepState::Failed | StepState::Cancelled));
     let Some(spec) = step.map(|step| records::spec_of(tx.app(), &step)).transpose()?.flatten() else {
@@ -60,7 +60,7 @@ struct Admitted {
     warnings: Vec<Issue>,
 }
 
-/// Queues a step that somebody asks for by itself.
+/// Queues a step that is submitted separately from a document.
 async fn admit(tx: &mut LockedCluster<'_>, actor: &Actor, cluster: &ClusterRow, spec: &StepSpec) -> Result<Admitted> {
     let history = History::of(tx.app(), tx, cluster).await?;
     rules::abilities(history.kind, spec.step_type)
@@ -78,7 +78,7 @@ async fn admit(tx: &mut LockedCluster<'_>, actor: &Actor, cluster: &ClusterRow, 
     Ok(Admitted { step, job, warnings: findings.warnings })
 }
 
-/// For one more step, whichever that is.
+/// Refuses if the cluster cannot take another step of any type.
 pub(super) async fn refuse_unless_open(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<()> {
     preconditions::refuse_if_over(cluster)?;
     preconditions::refuse_if_watched(cluster)?;
@@ -132,7 +132,7 @@ pub async fn followed_by(app: &App, job: &Job) -> Result<Option<Uuid>> {
     Ok(steps::of_job(&mut *app.db().await?, job.id).await?.map(|step| step.id))
 }
 
-/// Again for a step that has been cancelled is no fault, so that clean-up scripts need not check first.
+/// Cancelling an already cancelled step succeeds, so that clean-up scripts need not check first.
 pub async fn cancel(app: &App, actor: &Actor, target: &Target, name_or_id: &str) -> Result<StepAccepted> {
     let id = locate(app, actor, target, name_or_id).await?.1.id;
     let (mut tx, cluster) = lookup::lock_cluster(app, actor, target).await?;
@@ -161,7 +161,7 @@ pub(super) async fn cancel_one(
     records::stop(tx, &actor.me.name, step, &JobError::cancelled_by(&actor.me.name)).await
 }
 
-/// As fresh as a job or the provider can make it.
+/// Finds a step, and refreshes it from the provider if no job keeps it up to date.
 async fn locate(app: &App, actor: &Actor, target: &Target, name_or_id: &str) -> Result<(ClusterRow, StepRow)> {
     let cluster = find_cluster(&mut *app.db().await?, actor, target).await?;
     let mut step = steps::find(&mut *app.db().await?, cluster.id, name_or_id).await?;

@@ -40,7 +40,7 @@ pub fn secrets(spec: Option<&StepSpec>) -> Vec<String> {
     secrets_in(shape_of::<StepSpec>(), &serde_json::json!(spec))
 }
 
-/// Has a job look at the step now, and from then on until it has ended.
+/// Makes a job check the step now and follow it until it ends.
 pub async fn follow(tx: &mut LockedCluster<'_>, by: &str, step: &StepRow) -> Result<()> {
     if step.is_followed {
         return Ok(jobs::wake(tx, step.cluster_id, step.job_id.as_slice()).await?);
@@ -50,7 +50,7 @@ pub async fn follow(tx: &mut LockedCluster<'_>, by: &str, step: &StepRow) -> Res
     Ok(steps::set_job(tx, step.id, job).await?)
 }
 
-/// Its job stops it at the provider, if it has got that far.
+/// Asks for the step to stop. If the step has been sent, its job stops it at the provider.
 pub async fn stop(tx: &mut LockedCluster<'_>, by: &str, step: &StepRow, why: &JobError) -> Result<()> {
     steps::set_stop(tx, step.id, why).await?;
     follow(tx, by, step).await
@@ -96,7 +96,7 @@ pub fn in_words(name: &str, state: StepState, error: Option<&JobError>) -> Strin
     format!("Step `{name}` {verb}{state}{why}")
 }
 
-/// Providers show a step that they were told to stop as cancelled or as failed. Muster knows why they were told.
+/// Providers report a stopped step as cancelled or as failed, so Muster's own reason for the stop decides the state.
 pub fn outcome(report: &StepReport, stop: Option<&JobError>, was_told: bool) -> (StepState, Option<JobError>) {
     let reason = report.reason.as_deref().unwrap_or("The provider gave no reason.");
     match (report.state, stop.filter(|_| was_told || report.state == StepState::Cancelled)) {
@@ -109,7 +109,7 @@ pub fn outcome(report: &StepReport, stop: Option<&JobError>, was_told: bool) -> 
     }
 }
 
-/// How a step has ended that was stopped for this reason.
+/// The final state of a step that was stopped for this reason.
 pub fn state_after(stop: &JobError) -> StepState {
     if stop.code == JobErrorCode::TimedOut { StepState::Failed } else { StepState::Cancelled }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::app::Result;
 
-/// The kind's, or why it cannot run a step of this type.
+/// The kind's step abilities, or why it cannot run a step of this type.
 pub fn abilities(kind: &dyn Kind, step_type: StepType) -> Result<StepAbilities, Issue> {
     let about = kind.about();
     let abilities = about.steps.map_err(|why| Issue::new("", why))?;

@@ -24,7 +24,7 @@ use crate::app::{
 const MAX_DOCUMENT_BYTES: usize = 64 << 10;
 /// Stands in for the cluster's name, and for a string that has no default.
 const EXAMPLE: &str = "example";
-/// A fault counts only if it is the same in both. One that depends on the account's region is left to the plan.
+/// An error counts only if it occurs in both regions. Errors that depend on the region are left to the plan.
 const REGIONS: [&str; 2] = ["north-1", "south-2"];
 
 /// The template that `input` spells, with every fault at once. `[redacted]` keeps the secrets of `stored`.
@@ -118,7 +118,7 @@ fn try_out(trial: &Trial<'_>, document: Tree, parameters: &[Parameter], findings
     let blueprint = Blueprint::new(trial.kind.document_shape(), document, sound.iter().map(|it| it.1).collect())?;
     let usual: Values = sound.iter().map(|(_, it)| (it.name.clone(), sample(it).unwrap_or(EXAMPLE.into()))).collect();
     let owner = |path: &str| parameters.iter().position(|it| it.paths.iter().any(|own| own == path));
-    // Nothing can be said about a place whose value is not known.
+    // Ignore errors at paths whose parameter has no usable sample value.
     let unknown: Vec<usize> =
         (0..parameters.len()).filter(|&at| !is_sound(at, findings) || sample(&parameters[at]).is_none()).collect();
     let counts = |fault: &Issue| owner(&fault.path).is_none_or(|index| !unknown.contains(&index));

@@ -63,7 +63,7 @@ struct Launch {
     definition: TemplateDefinition,
     id: Uuid,
     version: i32,
-    /// With the team settled where it can be, and in an update with the cluster's values where it gives none.
+    /// The request with its team resolved where possible. In an update, omitted values are the cluster's.
     request: LaunchRequest,
 }
 
@@ -164,7 +164,7 @@ fn stale(newest: &TemplateRow) -> Error {
     Problem { title: "The template has changed meanwhile".into(), ..Problem::new(Code::StaleRevision, detail) }.into()
 }
 
-/// Speaks of parameters to someone who never saw the document.
+/// Rewords errors in terms of parameters, since the user never saw the document.
 fn reworded(error: Error, blueprint: &Blueprint<'_>) -> Error {
     let Error::Refused(mut problem) = error else { return error };
     let has_own_detail = problem.has_own_detail();

@@ -24,7 +24,7 @@ use crate::store::{
 #[derive(Debug, Clone)]
 pub struct Address {
     pub name_or_id: String,
-    /// Settles a name that several of the caller's teams use.
+    /// Picks the team when several of the caller's teams use the name.
     pub team: Option<String>,
 }
 
@@ -33,7 +33,7 @@ impl Address {
         Self { name_or_id: name_or_id.to_string(), team: None }
     }
 
-    /// With the team that the body of the request names, unless it has one.
+    /// Falls back to `team`, from the request body, if the address names no team.
     fn or_team(&self, team: Option<&str>) -> Self {
         Self { team: self.team.as_deref().or(team).map(Into::into), ..self.clone() }
     }
@@ -81,7 +81,8 @@ fn may_manage(actor: &Actor, row: &TemplateRow) -> Result<()> {
     may_manage_those_of(actor, row.team.as_deref())
 }
 
-/// Its newest version. One of the actor's own teams wins over one for all, and that over others that an admin sees.
+/// Finds a template's newest version. On a name clash the actor's own teams come first, then templates for all teams,
+/// then other teams that an admin can see.
 async fn find(db: &mut Db, actor: &Actor, address: &Address) -> Result<TemplateRow> {
     let mut found = templates::find(db, &address.name_or_id, actor.visible_teams().as_deref()).await?;
     let is_named = |row: &TemplateRow| row.name == address.name_or_id;

@@ -70,7 +70,7 @@ pub async fn delete(app: &App, actor: &Actor, address: &Address) -> Result<()> {
     tx.commit_for(actor, entry("template.delete", &row), ()).await
 }
 
-/// The team of a new template. Only for an admin does naming none mean all of them.
+/// The team of a new template. With no team named, an admin's template is for all teams.
 async fn team_of_new_template(db: &mut Db, actor: &Actor, named: Option<&str>) -> Result<Option<(Uuid, String)>> {
     let fault = |message: String| validation::invalid(vec![Issue::new("team", message)]);
     if let Some(name) = named {
@@ -89,7 +89,7 @@ async fn team_of_new_template(db: &mut Db, actor: &Actor, named: Option<&str>) -
     }
 }
 
-/// What an admin writes with no team is for all, and must not land on a team's template of the same name.
+/// An admin who names no team means the template for all teams, not a team's template of the same name.
 async fn to_replace(db: &mut Db, actor: &Actor, address: &Address) -> Result<TemplateRow> {
     if actor.me.admin
         && address.team.is_none()
@@ -109,7 +109,7 @@ fn addressed(input: &Tree, row: &TemplateRow) -> Result<Tree> {
     if errors.is_empty() { Ok(input.over(&json!({"name": row.name}))) } else { Err(validation::invalid(errors)) }
 }
 
-/// It tries up to some hundred documents, so it has a thread of its own and holds no connection.
+/// The check may try hundreds of documents, so it runs on a blocking thread and holds no connection.
 async fn checked(input: Tree, stored: Option<TemplateDefinition>) -> Result<TemplateDefinition> {
     let checking = tokio::task::spawn_blocking(move || check::definition(input, stored.as_ref()));
     checking.await.map_err(anyhow::Error::from)?

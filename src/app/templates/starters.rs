@@ -32,7 +32,8 @@ pub fn named(name: &str) -> Result<Starter> {
     all()?.into_iter().find(|starter| starter.name == name).ok_or_else(|| Error::not_found("starter", name))
 }
 
-/// Saves each as a template for all, once. As they are, they work only in the sandbox, which takes any subnet or role.
+/// Saves each starter once, as a template for all teams. Unedited, they work only in the sandbox, which accepts any
+/// subnet or role.
 pub async fn install(app: &App) -> Result<()> {
     let installed = templates::installed_starters(&mut *app.db().await?).await?;
     for starter in all()?.into_iter().filter(|starter| !installed.contains(&starter.name)) {

@@ -26,7 +26,7 @@ pub struct Given {
 }
 
 pub struct Settled {
-    /// True to the cluster.
+    /// The document that matches the cluster as it runs.
     pub document: Document,
     /// From the cluster to the document that was given.
     pub differences: Vec<Change>,
@@ -107,7 +107,7 @@ impl Given {
         })
     }
 
-    /// With the rest from the provider, but for what goes without saying, such as a name that is the document's.
+    /// Fills in the rest from the provider's values, except those that are implied, such as the document's own name.
     fn completed_with(&self, found: &Value) -> Result<Value> {
         let shape = self.kind.document_shape();
         let (mut value, findings) = read(shape, &Tree::from(&completed(shape, &self.value, found)));

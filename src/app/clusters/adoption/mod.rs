@@ -119,7 +119,8 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
         .map(|accepted| Adoption::Accepted(accepted.into()))
 }
 
-/// What Muster did by itself for a cluster that it has forgotten. The provider knows nothing of these settings.
+/// The Muster-only settings, such as schedules, that this cluster had when it was forgotten. The provider has none of
+/// them.
 async fn former_settings(
     app: &App,
     actor: &Actor,
@@ -143,7 +144,7 @@ async fn former_settings(
     Ok(Some(Tree::from(&muster_core::schema::patched(&json!({}), &kept))))
 }
 
-/// A region that the kind cannot have would pass for an empty one, or for a provider that is down.
+/// Validates the region first. An invalid region would look like an empty region or a provider outage.
 async fn cloud_in<'a>(app: &'a App, account: uuid::Uuid, region: &str) -> Result<Cloud<'a>> {
     let row = store::accounts::get(&mut *app.db().await?, account).await?;
     let settings = AccountSettings { region: region.into(), ..cloud::settings_of(app, &row)? };

@@ -171,7 +171,8 @@ pub(in crate::app) async fn insert_cluster<'a>(
     Ok(tx)
 }
 
-/// The document with the name and team of the address that it was sent to, and the cluster if that was an id.
+/// Adds the name and team from the request's address to the document. Also returns the cluster's id, if addressed by
+/// id.
 async fn addressed(db: &mut Db, actor: &Actor, target: &Target, input: &Tree) -> Result<(Tree, Option<Uuid>)> {
     let (mut name, mut team, mut id) = (target.name_or_id.clone(), target.team.clone(), None);
     if Uuid::try_parse(&name).is_ok() && input.text_of("name") != Some(&name) {

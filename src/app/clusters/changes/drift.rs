@@ -1,4 +1,4 @@
-//! Settling drift, either way.
+//! Accepting and reverting drift.
 
 use muster_core::model::{Accepted, Change, Code, Document, DriftSeen, EventType, JobType, Problem, paths_of};
 use serde_json::json;
@@ -77,7 +77,7 @@ fn refuse_unless_seen(cluster: &ClusterRow, seen: &DriftSeen) -> Result<()> {
     Ok(())
 }
 
-/// Drift can be told from Muster's own changes only once those are through.
+/// Drift can be told apart from Muster's own changes only after those changes have finished.
 async fn settled_drift(
     tx: &mut LockedCluster<'_>,
     cluster: &ClusterRow,

@@ -1,4 +1,4 @@
-//! Whose a cluster is, and how much say Muster has over it: all, none but to watch it, or none at all.
+//! Who owns a cluster, and whether Muster manages it, only observes it, or forgets it.
 
 use muster_core::model::{Accepted, Cluster, ClusterPatch, ClusterState, Code, EventType, Issue, JobType, Role, User};
 use serde_json::json;
@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-/// Lets go of the cluster, and leaves it as it is. The job first sees to whatever else Muster has made for it.
+/// Stops managing the cluster and leaves it running. The job first cleans up Muster's other resources for it.
 pub async fn forget(app: &App, actor: &Actor, target: &Target) -> Result<Accepted> {
     let (mut tx, cluster) = lock_cluster(app, actor, target).await?;
     admission::may_stop_managing(&mut tx, actor, &cluster).await?;
@@ -44,7 +44,7 @@ pub async fn patch(app: &App, actor: &Actor, target: &Target, patch: &ClusterPat
         set_management(&mut tx, actor, &cluster, observe_only).await?;
         job_type = (!observe_only).then_some(JobType::Adopt);
     }
-    // Failing this, the next change brings the tags along.
+    // If a job is already under way, the tags are written with the next change instead.
     if let Some(job_type) = job_type
         && jobs::unfinished(&mut tx, cluster.id).await?.is_none()
     {

@@ -83,7 +83,7 @@ pub async fn refusals(app: &App, actor: &Actor, cluster: Uuid, job: Option<&Job>
     })
 }
 
-/// Any other error than a refusal is left for the action to meet, so that the cluster can still be seen.
+/// Only refusals and database errors count here. Other errors are ignored, so that the cluster can still be viewed.
 fn reason<T>(verdict: Result<T>) -> Result<Option<String>> {
     match verdict {
         Err(Error::Refused(problem)) => Ok(Some(problem.detail.replace('`', ""))),

@@ -30,7 +30,7 @@ pub struct Proposal {
     pub job_type: Option<JobType>,
     /// The group that is scaled by name.
     pub resize: Option<String>,
-    /// If that group is steered: its new size, and how long the autoscaler is to leave it.
+    /// If that group is automated: its new size, and how long to pause the autoscaler.
     #[serde(rename = "steered")]
     pub automated: Option<(u32, Option<HumanDuration>)>,
     pub origin: Option<Origin>,
@@ -90,7 +90,7 @@ impl Proposal {
             return Ok(Submitted::Enacted(self.enact(tx, actor, cluster, Uuid::now_v7()).await?));
         };
         let plan = Plan { hourly_cost: subject.cost(tx).await?, ..plan()? };
-        // Whoever waits for an approval waits for a job. Here that would be a replacement, which this gives no consent to.
+        // An approval needs a job. Here the job would be a replacement, to which this edit gives no consent.
         if self.job_type.is_none() && history.replacement.is_some() {
             let detail = "This edit needs approval, and a replacement is under way or has failed. \
                           Wait for it to end, or ask for it again with this document.";

@@ -51,7 +51,7 @@ async fn redraft(tx: &mut Transaction<'_>, actor: &Actor, reviewed: &Plan, purpo
     Err(Error::refused(Code::StaleRevision, format!("The plan is stale. {why} Plan again.")))
 }
 
-/// What was sealed has to be what the reviewers saw.
+/// The sealed document must match the document that the reviewers saw.
 fn unseal(app: &App, sealed: &str, shown: &Document) -> Result<Document> {
     let opened: Option<Document> =
         BASE64_STANDARD.decode(sealed).ok().and_then(|it| app.key.open(plans::SEAL, &it).ok());

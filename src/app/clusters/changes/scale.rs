@@ -43,7 +43,7 @@ pub async fn scale(app: &App, actor: &Actor, target: &Target, request: &ScaleReq
     let counts = counts_for(&cluster.groups, request)?;
     let size = counts.iter().map(|(_, to)| to).sum();
     let automated = history.current.automates(&request.group).then_some((size, request.hold));
-    // Up to its ceiling it was admitted before, but the team may have used up its budget since.
+    // Sizes up to the group's maximum were admitted earlier, but the team may have used up its budget since.
     if automated.is_some()
         && let Some(room) = Room::of(&mut tx, &cluster).await?
     {
@@ -87,7 +87,7 @@ fn plan_of(cluster: &ClusterRow, history: &History, counts: &[(&Count, u32)]) ->
     })
 }
 
-/// A job applies the whole document, so it would also send what an earlier one failed to, and nobody asked for that.
+/// Refuses a scale that would also resend an earlier failed change, since a job applies the whole document.
 fn refuse_to_revive(cluster: &ClusterRow, history: &History, group: &str) -> Result<()> {
     let asked_for = |path: &str| {
         cluster.groups.iter().filter(|it| it.name == group).flat_map(GroupSpec::counts).any(|count| count.path == path)
@@ -147,7 +147,7 @@ fn counts_for<'a>(groups: &'a [GroupSpec], request: &ScaleRequest) -> Result<Vec
             Err(Error::of_field(Code::Unsupported, "spot_count", "only a fleet counts spot capacity apart"))
         }
         (Some(spot), Some(to)) => Ok(vec![(&group.count, request.count), (spot, to)]),
-        // Its spot capacity may be one that the document does not have written.
+        // Automation may have set a spot capacity that is not in the document, so write it too.
         (Some(spot), None) if group.billing.ceiling.is_some() => {
             Ok(vec![(&group.count, request.count), (spot, spot.value)])
         }

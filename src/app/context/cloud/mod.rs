@@ -35,7 +35,7 @@ pub(in crate::app) struct Connections(Mutex<HashMap<(Uuid, String), Versioned>>)
 
 type Versioned = (i32, Arc<dyn Connection>);
 
-/// One account in one region, known to be the cloud identity it says.
+/// A connection to one account in one region, with a verified cloud identity.
 pub struct Cloud<'a> {
     app: &'a App,
     scope: String,
@@ -47,7 +47,7 @@ pub struct Cloud<'a> {
 }
 
 impl<'a> Cloud<'a> {
-    /// An account that is in error is tried again first. Until that works its credentials could be anybody's.
+    /// Rechecks an account that is in error first, since its credentials could belong to another identity.
     pub async fn open(app: &'a App, account: Uuid, region: &str) -> Result<Self> {
         let mut row = accounts::get(&mut *app.db().await?, account).await?;
         hosts::refuse_if_elsewhere(app, &row.account)?;
@@ -138,7 +138,7 @@ pub(in crate::app) async fn try_out(app: &App, id: Uuid, kind: &dyn Kind, settin
     }
 }
 
-/// Tries the stored credentials, records the result, and resumes the account's jobs if that mended it.
+/// Checks the stored credentials, records the result, and resumes the account's jobs if the credentials work again.
 pub async fn recheck(app: &App, row: &AccountRow) -> Result<AccountRow> {
     hosts::refuse_if_elsewhere(app, &row.account)?;
     let (id, settings) = (row.account.id, settings_of(app, row)?);
@@ -158,7 +158,8 @@ pub async fn recheck(app: &App, row: &AccountRow) -> Result<AccountRow> {
     tx.commit().await.map(|()| row)
 }
 
-/// A call was refused over credentials. One refusal may be about one permission, so a check decides the status.
+/// Call after a credentials fault. The fault may concern just one permission, so a recheck decides the account's
+/// status.
 pub async fn suspect(app: &App, account: Uuid) -> Result<AccountState> {
     let mut row = accounts::get(&mut *app.db().await?, account).await?;
     if row.account.status.state == AccountState::Ok {

@@ -25,7 +25,8 @@ pub struct Repeatable {
 }
 
 impl Repeatable {
-    /// A read-only token has keys of its own, or it could have a new token of the same user replayed to it.
+    /// A read-only token has separate keys. Otherwise it could replay a response that holds a new token of the same
+    /// user.
     pub fn new(app: &App, user: &Me, route: &str, key: &[u8], request: &[u8]) -> Self {
         let key = [&user.id.as_bytes()[..], &[user.read_only.into()], route.as_bytes(), b"\0", key].concat();
         Self { key: app.key.digest("idempotency key", &key), request: app.key.digest("idempotent request", request) }

@@ -1,7 +1,7 @@
-//! Lets a form act once, however often and at whichever server it arrives.
+//! Makes a form submission act once, however often it is sent and to whichever server.
 //!
 //! The first request claims the form's key, and a repeat waits for the answer. The change marks the claim in its own
-//! transaction, so a server that dies before it answers cannot have the change made again.
+//! transaction, so it is not repeated even if the server dies before it answers.
 
 use std::time::Duration;
 
@@ -54,7 +54,7 @@ async fn wait_for(app: &App, id: Uuid) -> Result<Option<Claim>> {
     loop {
         let Some(row) = submissions::find(&mut *app.db().await?, id, PATIENCE).await? else { return Ok(None) };
         match row.answer.map(|sealed| app.key.open::<Answer>(&place(id), &sealed)).transpose()? {
-            // That sign-in may have ended since, and whoever sends the form now wants a new one.
+            // The stored answer's sign-in may have ended since, so run the form again for a new cookie.
             Some(answer) if row.is_overdue && !answer.cookies.is_empty() => {
                 submissions::delete(&mut *app.db().await?, id).await?;
             }

@@ -25,7 +25,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(15 * 60);
 const READS_AT_ONCE: u16 = 4;
 const MAX_ERROR_CHARS: usize = 1000;
 
-// How long a read may take. One that somebody waited for in vain is left to a worker.
+// Timeouts for reading prices. A read that times out during a request is left to a worker.
 const FOR_A_WORKER: Duration = Duration::from_secs(240);
 const FOR_A_REFRESH: Duration = Duration::from_secs(20);
 const FOR_AN_ACCOUNT_EDIT: Duration = Duration::from_secs(2);
@@ -86,7 +86,7 @@ fn check_can_read(account: &Account) -> Result<()> {
     Err(Error::refused(code, detail))
 }
 
-/// What saving an account means for prices. It begins in the account's transaction, so that no worker gets there first.
+/// The price reads that follow an account edit. They are claimed in the account's transaction, ahead of any worker.
 #[derive(Default)]
 pub struct AccountEdit {
     reads: Reads,
@@ -101,7 +101,7 @@ impl AccountEdit {
             return Ok(Self { relabelled, ..Self::default() });
         };
         let has_moved = relabelled.is_some() || old.is_none_or(|old| old.endpoint != new.endpoint);
-        // Any edit may have mended what made a read fail.
+        // Any edit may have fixed the cause of a failed read.
         price_sources::make_due(db, new.id, !has_moved).await?;
         if !has_moved && old.is_some_and(|old| old.region == new.region) {
             return Ok(Self::default());

@@ -65,7 +65,7 @@ pub async fn list(app: &App, actor: &Actor, filter: &PriceFilter) -> Result<Page
     Ok(window.page_of_all(found, key))
 }
 
-/// Those of the accounts that the actor can see, and the uploads for their kinds.
+/// The price sources of the accounts that the actor can see, and the uploads for their kinds.
 pub async fn sources(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<PriceSource>> {
     let (window, visible) = (paging.window()?, lookup::visible_accounts(app, actor).await?);
     let mut all = price_sources::all(&mut *app.db().await?).await?;
@@ -84,7 +84,8 @@ fn readers() -> Readers {
     Readers { kinds, readers }
 }
 
-/// Tells the kind's clusters, and those that borrow its prices. The change is committed, so a failure is only logged.
+/// Reprices the clusters of this kind and of kinds that borrow its prices. The change is committed, so errors are only
+/// logged.
 async fn announce_change(app: &App, changed: &str) {
     for kind in KINDS {
         let name = kind.about().name;

@@ -1,4 +1,4 @@
-//! A document beside what its provider reports.
+//! Compares a document with what its provider reports.
 
 use muster_core::{
     model::{Document, GroupSpec, path},
@@ -54,7 +54,7 @@ pub fn drift(kind: &dyn Kind, declared: &Document, former: &[Document], actual: 
     differences
 }
 
-/// `written`, changed no more than it takes for it to resolve to `actual`.
+/// Edits `written` as little as possible so that it resolves to `actual`.
 pub fn rewritten(
     kind: &dyn Kind,
     written: &Document,

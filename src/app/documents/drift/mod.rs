@@ -1,4 +1,4 @@
-//! Changes that were made outside Muster: noting them, and listing them. `changes` accepts and reverts them.
+//! Records and lists changes that were made outside Muster. `clusters::changes` accepts and reverts them.
 
 pub(in crate::app) mod compare;
 
@@ -30,10 +30,10 @@ pub async fn list(app: &App, actor: &Actor, target: &Target, paging: &Paging) ->
     Ok(window.page_of_all(changes, |change| format!("{}{}", change.path, change.sign())))
 }
 
-/// Holds `reading` against the cluster's document.
+/// Compares `actual_spec` with the cluster's document, and records the drift.
 ///
-/// A value of the history's earlier documents, or of those in `fading`, is no drift: it is a change of Muster's own
-/// that has failed, or that the provider's reads do not show yet.
+/// A value from the history's earlier documents or from `fading` is not drift: it comes from a change by Muster that
+/// has failed, or that the provider's reads do not show yet.
 pub async fn note(
     tx: &mut LockedCluster<'_>,
     cluster: &ClusterRow,

@@ -17,7 +17,7 @@ use crate::{
 };
 
 const COLUMNS: [&str; 8] = ["id", "time", "actor", "action", "outcome", "team", "target", "detail"];
-/// A path is the caller's to choose, and the log is for ever.
+/// Callers choose the path and the log is never pruned, so text is cut to this length.
 const LONGEST_TEXT: usize = 500;
 /// Admins see all of it, and maintainers what belongs to their teams.
 pub async fn list(app: &App, actor: &Actor, filter: &AuditFilter) -> Result<Page<AuditEntry>> {
@@ -104,7 +104,7 @@ pub async fn note_if_against_policy(app: &App, actor: &Actor, plan: &Plan) {
     }
 }
 
-/// Only the places of faults are kept: what is said about one may quote a secret that was typed there.
+/// Keeps only the paths of errors, since a message may quote a secret that the user typed.
 fn detail_of(problem: &Problem) -> Value {
     let mut detail = json!({"code": problem.code});
     match problem.status {
@@ -118,7 +118,7 @@ fn cut(text: &str) -> String {
     text.chars().filter(|c| *c != '\0').take(LONGEST_TEXT).collect()
 }
 
-/// Anybody can be refused, and the log is never pruned, so those who are unknown get only so much of it.
+/// Rate-limits the entries of unknown users, since anybody can cause a refusal and the log is never pruned.
 pub async fn record_refusal(app: &App, actor: &str, entry: audit::Entry<'_>) {
     let insert = async { Ok::<_, Error>(audit::insert_refusal(&mut *app.db().await?, actor, entry).await?) };
     if actor == UNKNOWN_USER && app.strangers.check().is_err() {

@@ -1,4 +1,4 @@
-//! What a policy has against a document, whatever else the team runs.
+//! Checks a document against the team's policy, without regard to the team's other clusters.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -50,7 +50,7 @@ pub fn warnings(subject: &AdmissionRequest, policy: &Policy, layouts: &Layouts) 
     let life = life.map(|age| Issue::new("policy.max_age", format!("The cluster is terminated after {age}.")));
     let is_limited = policy.max_nodes.is_some() || policy.max_hourly_cost.is_some();
     let unbounded = layouts.proposed().iter().filter(|group| is_limited && group.billing.ceiling.is_none());
-    // Those are refused.
+    // Skip groups whose policy is new and unreadable: they get an error instead of a warning.
     let unbounded = unbounded.filter(|group| layouts.unbounded().all(|new| new.name != group.name));
     let unbounded = unbounded.filter_map(|group| {
         let message =

@@ -1,7 +1,7 @@
-//! Holds a change against its team's policy. Plans show the outcome, and changes are refused or held back by it.
+//! Admission: checks a change against its team's policy. Plans show the result, and a change may be refused or held.
 //!
-//! Every path that can add machines comes through [`AdmissionRequest::admit`], inside its transaction and with the team locked,
-//! so that requests which race cannot pass a limit together.
+//! Every path that can add machines comes through [`AdmissionRequest::admit`], inside its transaction and with the team
+//! locked, so that requests which race cannot pass a limit together.
 
 mod document;
 mod permissions;
@@ -45,9 +45,9 @@ pub struct AdmissionRequest<'a> {
     pub team: &'a str,
     pub account_id: Uuid,
     pub region: &'a str,
-    /// `None` for one that the team does not have yet.
+    /// `None` for a cluster that the team does not have yet.
     pub live: Option<(&'a ClusterRow, &'a History)>,
-    /// As it is to be.
+    /// The document after the change.
     pub document: &'a Document,
     /// The job that the change takes, if any.
     pub job_type: Option<JobType>,
@@ -95,12 +95,12 @@ impl<'a> AdmissionRequest<'a> {
         Ok(())
     }
 
-    /// Refuses what breaks the policy. The cluster must be locked, and the team is from here on if it has one.
+    /// Refuses a change that breaks the policy. The cluster must be locked. Locks the team if it has a policy.
     pub async fn admit(&self, db: &mut Db, actor: &Actor) -> Result<Assessment> {
         self.admit_in_place_of(db, actor, None).await
     }
 
-    /// `placeholder` is a cluster that stands for this new one, and so is not among the others.
+    /// `placeholder` is the row that stands for this new cluster, and is not counted among the team's other clusters.
     pub async fn admit_in_place_of(
         &self,
         db: &mut Db,
@@ -156,7 +156,7 @@ impl<'a> AdmissionRequest<'a> {
         Ok(assessment)
     }
 
-    /// Against the limits that the whole team shares.
+    /// Checks the growth against the limits that the whole team shares.
     async fn weigh(
         &self,
         db: &mut Db,

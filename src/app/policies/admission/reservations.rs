@@ -20,14 +20,14 @@ use crate::{
 
 pub struct Reservations {
     all: Vec<Reservation>,
-    /// A cluster that is being judged. Of that, only an old resource that waits to be ended counts here.
+    /// The cluster under admission. Only its old resources that await teardown are counted.
     except: Option<Uuid>,
 }
 
 /// One resource, made or about to be.
 struct Part {
     role: ResourceRole,
-    /// Any of which it may have at the moment.
+    /// The resource may have any of these layouts at the moment.
     layouts: Vec<Vec<GroupSpec>>,
     observed: Vec<ObservedGroup>,
 }
@@ -108,7 +108,7 @@ async fn parts_of(app: &App, db: &mut Db, holding: &Reservation) -> Result<Vec<P
             let history = History::of(app, db, &cluster).await?;
             history.coexistence_conflict(history.newest(), cluster.ready_at.is_some())?.is_none()
         };
-        // One that has to wait for the last to end takes over its room.
+        // A resource that must wait for the previous one to end shares its reservation.
         match parts.last_mut().filter(|_| !comes_first) {
             Some(last) => last.layouts.push(holding.groups.clone()),
             None => parts.push(as_asked(awaited, Vec::new())),

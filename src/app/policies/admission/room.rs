@@ -1,4 +1,4 @@
-//! Growth below a ceiling. The ceiling was admitted with its document, but limits fall and budgets run out.
+//! Admits growth up to a group's maximum. The maximum was admitted earlier, but limits fall and budgets run out.
 
 use muster_core::{
     cost::{Machines, Rates},
@@ -23,7 +23,7 @@ pub struct Room {
 }
 
 impl Room {
-    /// `None` if the team has no limits. If it has, it is locked from here on.
+    /// `None` if the team has no limits. Otherwise the team stays locked until the commit.
     pub async fn of(tx: &mut Transaction<'_>, cluster: &ClusterRow) -> Result<Option<Self>> {
         if !policies::of(tx, cluster.team_id).await?.has_limits() {
             return Ok(None);

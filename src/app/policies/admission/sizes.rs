@@ -27,7 +27,7 @@ pub struct Layouts<'a> {
 }
 
 struct Live<'a> {
-    /// Of its newest document.
+    /// The groups of the cluster's newest document.
     stored: Side,
     /// What the provider has, or is about to have.
     running: Vec<GroupSpec>,
@@ -53,18 +53,18 @@ enum Course<'a> {
     Replace {
         overlaps: bool,
     },
-    /// The machines stay, and groups are resized. `is_busy`: a job is already seeing to the stored sizes.
+    /// The cluster stays, and groups are resized. `is_busy`: a job is already applying the stored sizes.
     InPlace {
         sends: Sends<'a>,
         is_busy: bool,
     },
 }
 
-/// Which sizes the provider is told.
+/// Which sizes are sent to the provider.
 #[derive(Clone, Copy)]
 enum Sends<'a> {
     None,
-    /// None now, but the autoscaler or a schedule may come to tell it other ones than before.
+    /// None now, but the autoscaler or a schedule may later send different sizes than before.
     Later,
     Changed,
     Group(&'a str),
@@ -185,8 +185,8 @@ impl<'a> Layouts<'a> {
         }
     }
 
-    /// From the most that the cluster has or was allowed, to the most that the new document allows by any way at all.
-    /// Or an edit that sends nothing could slip in what a later change would then take as given.
+    /// The growth from the most that the cluster has or was allowed, to the most that the new document could allow.
+    /// Without this check, an edit that sends nothing could raise a limit that a later change then takes as approved.
     pub fn allowance(&self, rates: &Rates) -> Growth {
         let observed = self.live.as_ref().map_or(&[][..], |live| live.observed);
         let known: Vec<_> = self.live.iter().flat_map(|live| &live.running).chain(self.proposed()).cloned().collect();
@@ -204,7 +204,7 @@ impl<'a> Layouts<'a> {
         let is_ready = |live: &Live| live.report.is_some_and(|report| report.phase == Phase::Ready);
         let (to, most) = match (self.course, &self.live) {
             (Course::InPlace { sends, .. }, Some(live)) => {
-                // A group that the change drops is drained, and so is not among those that stay outside the document.
+                // A group that the change removes is drained, so it does not count as a group outside the document.
                 let mut report = live.report.cloned();
                 let stays =
                     |seen: &ObservedGroup| self.proposed().iter().chain(&live.outside).any(|it| it.name == seen.name);
@@ -255,7 +255,7 @@ impl Live<'_> {
         )
     }
 
-    /// What the group has, or may come to have with nothing more being asked.
+    /// The size that the group has, or can reach without another request.
     fn size(&self, group: &GroupSpec, is_busy: bool) -> u32 {
         match self.requested(group) {
             Some(size) if !is_busy && group.billing.ceiling.is_none() => size,

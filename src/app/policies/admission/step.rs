@@ -1,4 +1,4 @@
-//! Holds a step that comes by itself to the rules on `steps`, or it would be a way round them.
+//! Applies the policy's rules on `steps` to a step that is submitted separately, so that it cannot bypass them.
 
 use muster_core::{
     model::{Document, Issue, StepSpec, path},

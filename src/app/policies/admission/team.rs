@@ -1,4 +1,4 @@
-//! The checks on what is no change to a document: letting go, handing over, and another attempt at a create.
+//! Admission checks that involve no new document: forgetting a cluster, changing its owner, and retrying a create.
 
 use muster_core::{
     model::{Attempt, Document, GroupSpec, Issue, Policy, User},
@@ -37,7 +37,8 @@ pub async fn may_take_over(db: &mut Db, cluster: &ClusterRow, owner: &User) -> R
     refuse(&cluster.team, policy::cluster_quota(&policy, &owner.name, owned).into_iter().collect())
 }
 
-/// What the team's limits have against `next` by now. It had room when it was asked for, but held only that of `failed`.
+/// Checks the attempt `next` against the team's current limits. It fitted when the cluster was admitted, but only the
+/// capacity of `failed` has been reserved since.
 pub async fn against_attempt(tx: &mut Transaction<'_>, failed: &ResourceRow, next: Attempt) -> Result<Vec<Issue>> {
     let (app, cluster) = (tx.app(), clusters::get(tx, failed.cluster_id).await?);
     if !policies::of(tx, cluster.team_id).await?.has_limits() {

@@ -30,9 +30,9 @@ use crate::{
     },
 };
 
-/// A log that has not said by then that it is complete is taken to be. EMR uploads every five minutes.
+/// Seconds after which a log counts as complete even if the provider has not said so. EMR uploads every five minutes.
 const ARRIVES_WITHIN: f64 = 600.0;
-/// Between two looks at a log: short after news, and longer while there is none.
+/// The pause between two polls of a log: short after new text, and longer while there is none.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 const MAX_FAULTS: u32 = 5;
@@ -41,13 +41,13 @@ const LAST_WORDS_LINES: u32 = 30;
 const LAST_WORDS_BYTES: usize = 16 << 10;
 const LAST_WORDS_PATIENCE: Duration = Duration::from_secs(8);
 
-/// Who is reading now. It is asked again and again, so that a revoked token or an ended sign-in ends the stream.
+/// Authenticates the reader. It is called repeatedly, so that a revoked token or an ended sign-in ends the stream.
 pub type Reader = Box<dyn Fn(Arc<App>) -> BoxFuture<'static, Option<Actor>> + Send + Sync>;
 
 pub struct LogText {
     /// Where in its stream the text starts, if it is of just one.
     pub offset: Option<u64>,
-    /// It ends in a fault unless it is all that was asked for.
+    /// The stream ends with an error if it could not deliver all that was asked for.
     pub body: ByteStream,
 }
 
@@ -217,7 +217,7 @@ impl Relay {
             cursor.advance(&source, &log.parts, &mut Masked(mask, &mut self.outlet)).await?;
             is_complete &= log.is_complete;
         }
-        // Whoever asks for the result next should find it, so a job that is about to record the end is waited for.
+        // Wait for the job to record the step's end, so that a client that asks for the result next finds it.
         let is_recorded = self.step.state.has_ended() || !self.step.is_followed;
         let never_ran = self.step.state == StepState::Cancelled && self.step.started_at.is_none();
         Ok((is_complete && is_recorded)
