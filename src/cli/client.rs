@@ -13,7 +13,7 @@ use super::login::Saved;
 use crate::api;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Longer than the server holds an answer back, and than the pause between a stream's keep-alives.
+/// Longer than the server's longest wait, and than the pause between a stream's keep-alives.
 const READ_TIMEOUT: Duration = Duration::from_secs(90);
 const TRIES_WHEN_LIMITED: usize = 5;
 /// Jobs and steps go on while their server restarts, so a wait for them does too.
@@ -183,7 +183,8 @@ impl Client {
 }
 
 impl Answer {
-    /// For showing: other people's text must not be able to steer the terminal.
+    /// Parses the answer for display, without control characters, so that other people's text cannot control the
+    /// terminal.
     pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_value(printable(&self.0))
             .context("the server's answer is not what this version of Muster expects")

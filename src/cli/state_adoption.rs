@@ -1,4 +1,4 @@
-//! `adopt --from-state`: every cluster in a state file, and then what makes its tool let go.
+//! `adopt --from-state`: adopts every cluster in a state file, then shows how to make the other tool release them.
 
 use std::path::Path;
 
@@ -30,7 +30,7 @@ pub struct FromState<'a> {
 }
 
 impl FromState<'_> {
-    /// One that cannot be adopted holds up no other. To run it again takes up what is left.
+    /// A cluster that cannot be adopted does not block the others. Running the command again adopts the rest.
     pub async fn run(self, client: &Client) -> Result<()> {
         // The refusals of single clusters are not this command's answer.
         let (prints_json, client) = (client.prints_json, &client.quiet());
@@ -111,7 +111,7 @@ impl FromState<'_> {
         ensure!(item.provider_id.is_some(), "the file has no id for it, so it is no state");
         let account = self.account_for(item, accounts)?;
         let answer = match client.send(self.request(client, item, account, true)).await {
-            // It may be this very cluster that has the name, which only another name can show.
+            // The name may be taken by this same cluster. Only trying another name can show that.
             Err(error) if error.downcast_ref::<Problem>().is_some_and(|it| it.code == Code::NameTaken) => {
                 let mut renamed = item.clone();
                 renamed.document["name"] = format!("n{}", Uuid::new_v4().simple()).into();
@@ -126,7 +126,7 @@ impl FromState<'_> {
         Ok((account, answer))
     }
 
-    /// Gives the refusal back, unless it only says that the work is done.
+    /// Returns the refusal, unless it only says that the cluster is already adopted.
     async fn has_it_already(&self, client: &Client, refusal: anyhow::Error) -> Result<()> {
         let Some(name) = owner_in(&refusal).map(String::from) else { return Err(refusal) };
         let cluster: Cluster =
@@ -137,7 +137,7 @@ impl FromState<'_> {
 
     async fn adopt(&self, client: &Client, item: &Converted, account: &Account) -> Result<Answer> {
         let answer = client.send(self.request(client, item, account, false)).await?;
-        // It is Muster's from here on, whatever becomes of the tags.
+        // The cluster is adopted now, even if writing its tags fails.
         if !self.changing.no_wait
             && let Err(error) = progress::outcome(client, Answer(answer.0.clone())).await
         {

@@ -40,7 +40,7 @@ pub fn of<'a>(notice: &Notice, users: &'a [User]) -> Vec<&'a User> {
     }
 }
 
-/// The same for all events that tell of one thing, of which an address gets one mail. `None` for a test.
+/// A key shared by all events about one occurrence, so that an address gets only one mail. `None` for a test.
 pub fn happening(notice: &Notice) -> Option<String> {
     let ended_job = match notice.known_type() {
         Some(EventType::JobFailed | EventType::ApprovalRejected) => notice.run_id.or(notice.job_id),

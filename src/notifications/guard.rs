@@ -11,7 +11,7 @@ use url::{Host, Url};
 
 const LONGEST_URL: usize = 2000;
 
-/// The first that holds an address names it.
+/// Blocked address ranges. The first entry that contains an address gives its description.
 const CLOSED: &[(&str, &[&str])] = &[
     ("a loopback", &["127.0.0.0/8", "::1/128"]),
     ("an unspecified", &["0.0.0.0/8", "::/128"]),

@@ -24,7 +24,7 @@ use super::{Failure, Guard, SEND_TIMEOUT};
 pub struct Endpoint {
     pub url: String,
     key: Option<[u8; 32]>,
-    /// Signs as well for a while, so that the receiver can be changed over in peace.
+    /// The previous key also signs for a while, so that the receiver has time to switch.
     former_key: Option<[u8; 32]>,
 }
 
@@ -54,7 +54,8 @@ pub struct Poster {
     pub guard: Guard,
     /// For https. It resolves names itself, so which addresses they may have is then its decision.
     proxy: Option<reqwest::Proxy>,
-    // Made on first use: loading the system's roots is slow. They are two since a resolver is not told the scheme.
+    // Created on first use, since loading root certificates is slow. One client per scheme, since a resolver is not
+    // told the scheme.
     https: OnceLock<Result<Client, String>>,
     plain: OnceLock<Result<Client, String>>,
 }
@@ -95,7 +96,7 @@ impl Poster {
         let build = || {
             let builder = Client::builder()
                 .user_agent(concat!("muster/", env!("CARGO_PKG_VERSION")))
-                // One from the environment would resolve the name itself, behind the guard's back.
+                // A proxy from the environment would resolve the name itself, bypassing the guard.
                 .no_proxy()
                 .redirect(redirect::Policy::none())
                 .retry(reqwest::retry::never())

@@ -106,7 +106,7 @@ fn failure(error: smtp::Error) -> Failure {
     match error.status().map(|status| status.to_string()) {
         Some(status) => {
             let failure = Failure::new(format!("The mail server answered with status {status}"));
-            // These refuse the mail itself. Others, such as a wrong password, the operator can mend in time.
+            // A 55x status rejects the mail itself. The operator can fix other errors, such as a wrong password.
             if status.starts_with("55") { failure.for_good() } else { failure }
         }
         None if error.is_response() => Failure::new("The mail server's answer was not SMTP"),

@@ -22,7 +22,7 @@ const HOUR: u64 = 60 * MINUTE;
 const PAUSES: [u64; 9] = [10, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 2 * HOUR, 4 * HOUR, 6 * HOUR, 10 * HOUR];
 const LONGEST_PAUSE: Duration = Duration::from_secs(24 * HOUR);
 
-/// The ways out that the operator has given this process.
+/// The delivery channels that the operator has configured for this process.
 #[derive(Default)]
 pub struct Channels {
     pub http: Poster,

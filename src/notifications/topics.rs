@@ -30,7 +30,7 @@ pub fn matches(pattern: &str, event_type: &str) -> bool {
     }
 }
 
-/// A pattern that can never match is a slip, which would otherwise show only as silence.
+/// Rejects a pattern that matches no event type, since the typo would otherwise go unnoticed.
 pub fn check(pattern: &str) -> Result<(), String> {
     if names().any(|known| matches(pattern, known)) {
         return Ok(());

@@ -32,8 +32,8 @@ pub struct AccountRow {
 /// What trying the credentials gave: the identity, or the error.
 pub type Verdict = std::result::Result<String, String>;
 
-/// Inserts the account, or overwrites it. One that was edited is synced at once; a new one has no cluster to see to.
-/// Its host never changes.
+/// Inserts or overwrites the account, except its host. An edited account is synced at once; a new one has nothing to
+/// sync.
 pub async fn save(
     db: &mut Db,
     id: Uuid,

@@ -50,7 +50,8 @@ pub struct NewApproval<'a> {
     pub proposal: Vec<u8>,
 }
 
-/// With its job, which no worker takes. A create is its cluster's goal all the same, and so keeps it pending.
+/// Also inserts the job, which no worker claims. A waiting create still counts as the goal, and keeps the cluster
+/// pending.
 pub async fn insert(db: &mut Db, new: NewApproval<'_>) -> Result<()> {
     sqlx::query(
         "WITH job AS (
@@ -116,7 +117,7 @@ pub async fn lacks_one(db: &mut Db, cluster: Uuid) -> Result<bool> {
     .await
 }
 
-/// The cluster's pending request, if it was made before the latest revision or wish, or the cluster has ended.
+/// The cluster's pending request, if it predates the latest revision or user job, or if the cluster has ended.
 pub async fn outdated(db: &mut Db, cluster: Uuid) -> Result<Option<(Uuid, JobType)>> {
     sqlx::query_as(
         "SELECT j.id, j.type FROM jobs j JOIN clusters c ON c.id = j.cluster_id

@@ -1,4 +1,6 @@
-//! Each steered cluster's plan and memory, and all that a look at it needs besides its metrics.
+//! Each automated cluster's spec and state, and the other inputs of an evaluation except metrics.
+//!
+//! The table is named `steering`. Its `plan` column is the automation spec, and `memory` is the automation state.
 
 use std::time::Duration;
 
@@ -34,7 +36,7 @@ pub struct AutomatedCluster {
     pub now: Timestamp,
 }
 
-/// Takes up to `limit` of those that are due for a look, and has them due again after `pause`.
+/// Claims up to `limit` clusters that are due for evaluation, and makes them due again after `pause`.
 pub async fn claim(db: &mut Db, limit: i64, pause: Duration, host: Option<Uuid>) -> Result<Vec<Uuid>> {
     sqlx::query_scalar(
         "UPDATE steering SET look_at = now() + make_interval(secs => $2) WHERE cluster_id = ANY(ARRAY(
@@ -73,7 +75,7 @@ pub async fn of(db: &mut Db, cluster: Uuid) -> Result<Option<(AutomationSpec, Au
     Ok(query.bind(cluster).fetch_optional(db).await?.map(|(Json(plan), Json(state))| (plan, state)))
 }
 
-/// It is due for a look at once.
+/// Stores the spec and the state, and makes the cluster due for evaluation at once.
 pub async fn put(db: &mut Db, cluster: Uuid, plan: &AutomationSpec, state: &AutomationState) -> Result<()> {
     sqlx::query(
         "INSERT INTO steering (cluster_id, plan, memory) VALUES ($1, $2, $3) ON CONFLICT (cluster_id)
@@ -87,7 +89,7 @@ pub async fn put(db: &mut Db, cluster: Uuid, plan: &AutomationSpec, state: &Auto
     .map(drop)
 }
 
-/// Saves each memory unless its row has moved on from that version, or is being written.
+/// Saves each automation state, unless its row has a newer version or is locked.
 pub async fn remember(db: &mut Db, states: &[(Uuid, i32, AutomationState)]) -> Result<()> {
     sqlx::query(
         "WITH unchanged AS (

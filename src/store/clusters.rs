@@ -27,8 +27,8 @@ macro_rules! from_earliest_end {
     };
 }
 
-/// The one definition of the last change to the live cluster `c` having failed, as the job `f`. A later change takes
-/// its place. The autoscaler's resize takes the place only of an earlier one, and a revert fails only while there is drift.
+/// The one definition of a failed last change: the job `f` of the live cluster `c`. A later change supersedes it. An
+/// autoscaler resize supersedes only an earlier autoscaler resize. A failed revert counts only while there is drift.
 macro_rules! from_failed_change {
     () => {
         " FROM jobs f WHERE f.cluster_id = c.id AND f.state = 'failed' AND NOT f.aside AND c.ended_at IS NULL
@@ -122,7 +122,7 @@ pub struct ClusterRow {
     pub observed_at: Option<Timestamp>,
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
-    /// When the team's maximum age ends it, if that holds for it.
+    /// When the team's maximum age ends the cluster, if that limit applies.
     pub policy_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
 }
@@ -313,7 +313,7 @@ pub async fn set_state(db: &mut Db, id: Uuid, state: ClusterState, reason: Optio
     .map(drop)
 }
 
-/// Read what the lock guards only afterwards: a statement that waited for it still sees its joins as they were before.
+/// Read the guarded rows in a later statement: a statement that waited for the lock still sees stale joined rows.
 pub async fn lock(db: &mut Db, id: Uuid) -> Result<()> {
     sqlx::query("SELECT FROM clusters WHERE id = $1 FOR NO KEY UPDATE").bind(id).execute(db).await.map(drop)
 }
@@ -405,7 +405,7 @@ fn narrow(query: &mut QueryBuilder<Postgres>, teams: Option<&[Uuid]>, filter: &C
     }
 }
 
-/// Never null. Ids rise with time, so that needs none.
+/// The SQL expression to sort by, which is never null. `CreatedAt` needs none, since ids rise with time.
 fn sort_key(sort: ClusterSort) -> Option<&'static str> {
     Some(match sort {
         ClusterSort::Name => "c.name",

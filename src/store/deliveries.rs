@@ -44,7 +44,7 @@ pub async fn withdraw_mail(db: &mut Db, happening: &str) -> Result<()> {
 
 #[derive(Default)]
 pub struct Filter<'a> {
-    /// Those of these teams' webhooks. `None` is all, with the mail to people.
+    /// Only deliveries to these teams' webhooks. `None` is all deliveries, including mail to users.
     pub teams: Option<&'a [Uuid]>,
     pub ids: Option<&'a [Uuid]>,
     pub webhook: Option<Uuid>,
@@ -77,7 +77,7 @@ pub async fn list(db: &mut Db, filter: Filter<'_>, window: &Window<Uuid>) -> Res
     query.build_query_as().fetch_all(db).await
 }
 
-/// Makes it due now. False if it has arrived.
+/// Makes the delivery due now. False if it has already succeeded.
 pub async fn retry(db: &mut Db, id: Uuid) -> Result<bool> {
     let statement = "UPDATE deliveries SET state = 'pending', run_at = now() WHERE id = $1 AND state <> 'succeeded'";
     Ok(sqlx::query(statement).bind(id).execute(db).await?.rows_affected() == 1)
@@ -92,7 +92,7 @@ pub struct Claim {
     pub recipient: Option<String>,
     pub summary: String,
     pub body: Vec<u8>,
-    /// With this one.
+    /// The number of attempts, including this one.
     pub attempts: i32,
     pub endpoint: Option<Vec<u8>>,
     /// Whether the webhook's secret was replaced within the last day.
@@ -100,8 +100,8 @@ pub struct Claim {
     pub now: Timestamp,
 }
 
-/// Takes the delivery that has been due longest of each target that is not `busy`, and at most `room` in all. Each
-/// target's first is looked up by itself, so that the backlog of a slow one costs nothing.
+/// Claims the longest-due delivery of each target that is not `busy`, at most `room` in all. Each target is queried
+/// separately, so a slow target's backlog does not slow the query.
 pub async fn claim(db: &mut Db, life: Duration, busy: &[Uuid], can_mail: bool, room: usize) -> Result<Vec<Claim>> {
     sqlx::query_as(
         "WITH due AS MATERIALIZED (
@@ -128,14 +128,15 @@ pub async fn claim(db: &mut Db, life: Duration, busy: &[Uuid], can_mail: bool, r
     .await
 }
 
-/// It counts even from a worker that has lost its lease: what has arrived has arrived.
+/// Needs no lease, since the delivery has arrived even if another worker has taken over.
 pub async fn set_succeeded(db: &mut Db, id: Uuid) -> Result<()> {
     let statement =
         "UPDATE deliveries SET state = 'succeeded', body = NULL, last_error = NULL, lease_until = NULL WHERE id = $1";
     sqlx::query(statement).bind(id).execute(db).await.map(drop)
 }
 
-/// Gives it back until after `pause`, or without one fails it. Does nothing if another worker has taken over.
+/// Requeues the delivery after `pause`, or fails it if `pause` is `None`. Does nothing if another worker has taken
+/// over.
 pub async fn set_missed(db: &mut Db, claim: &Claim, error: &str, pause: Option<Duration>) -> Result<()> {
     sqlx::query(
         "UPDATE deliveries SET state = $3, last_error = $4, run_at = now() + make_interval(secs => $5), lease_until = NULL

@@ -21,7 +21,7 @@ impl Table {
     }
 }
 
-/// Each after all that it refers to. Those that a crash would empty are left out.
+/// Each table comes after the tables that it references. Unlogged tables are left out.
 pub async fn tables(db: &mut Db) -> Result<Vec<Table>> {
     sqlx::query_as(
         "WITH RECURSIVE placed (id, depth) AS (
@@ -62,7 +62,7 @@ pub async fn clear(db: &mut Db, tables: &[Table]) -> Result<()> {
     Ok(())
 }
 
-/// Has new ids follow those that were written, and settles what was put off until the commit.
+/// Moves sequences past the restored ids, and checks deferred constraints.
 pub async fn finish(db: &mut Db) -> Result<()> {
     let statements: Vec<String> = sqlx::query_scalar(
         "SELECT format('SELECT setval(pg_get_serial_sequence(%1$L, %2$L), max(%2$I)) FROM %1$I', table_name, column_name)

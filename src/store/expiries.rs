@@ -1,4 +1,4 @@
-//! When clusters run out of time. Every change has the row looked at anew.
+//! When clusters expire. Every change makes the row due for another check.
 
 use std::time::Duration;
 
@@ -61,7 +61,7 @@ pub async fn set_own_life(db: &mut Db, cluster: Uuid, life: Option<HumanDuration
     .map(drop)
 }
 
-/// Has the row looked at now. An end that was not set stays unset.
+/// Sets the cluster's own expiry to `to`, and makes the row due for a check now.
 pub async fn extend(db: &mut Db, cluster: Uuid, to: Option<Timestamp>) -> Result<()> {
     let statement =
         "UPDATE expiries SET extended_by = extended_by + coalesce($2 - own_at, '0'), own_at = $2, look_at = now()
@@ -74,7 +74,7 @@ pub async fn set_held(db: &mut Db, cluster: Uuid, is_held: bool) -> Result<()> {
     update.bind(cluster).bind(is_held).execute(db).await.map(drop)
 }
 
-/// Lets the team's live clusters have `life` in all if its policy gave them less, or with `None` for ever.
+/// Raises the policy's maximum age of the team's live clusters to `life`. `None` removes the limit.
 pub async fn relax(db: &mut Db, team: Uuid, life: Option<Duration>) -> Result<()> {
     sqlx::query(
         "UPDATE expiries SET policy_at = started_at + life, look_at = now() FROM make_interval(secs => $2) AS life
@@ -99,7 +99,7 @@ pub async fn of(db: &mut Db, cluster: Uuid) -> Result<Option<Expiry>> {
     sqlx::query_as(query).bind(cluster).fetch_optional(db).await
 }
 
-/// `None` for never again. `warned_of` is the end that users have been warned of, if any.
+/// Schedules the next check; `None` is never. `warned_of` is the expiry time that users have been warned of.
 pub async fn set_look(db: &mut Db, cluster: Uuid, at: Option<Timestamp>, warned_of: Option<Timestamp>) -> Result<()> {
     let statement = "UPDATE expiries SET look_at = $2, warned_of = $3 WHERE cluster_id = $1";
     sqlx::query(statement).bind(cluster).bind(at).bind(warned_of).execute(db).await.map(drop)

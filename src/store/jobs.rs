@@ -1,4 +1,6 @@
-//! Jobs as users make and see them. `queue` has the workers' side.
+//! Jobs as users create and see them. `queue` has the workers' side.
+//!
+//! The column `aside` marks a concurrent job, and `upkeep` marks a maintenance job.
 
 use muster_core::model::{Job, JobError, JobFilter, JobType, Window};
 use sqlx::types::Json;
@@ -49,7 +51,7 @@ pub async fn insert(
     .map(drop)
 }
 
-/// Queues a step or a run, which go beside the cluster's goal. A run that has awaited approval starts here.
+/// Queues a step or a run, which are concurrent with the cluster's goal. A run that has awaited approval starts here.
 pub async fn insert_concurrent(db: &mut Db, id: Uuid, cluster: Uuid, job_type: JobType, by: &str) -> Result<()> {
     sqlx::query(
         "INSERT INTO jobs (id, cluster_id, account_id, revision, type, requested_by, resize, aside)
@@ -87,7 +89,7 @@ pub async fn set_part_of(db: &mut Db, parts: &[Uuid], run: Uuid) -> Result<()> {
     sqlx::query("UPDATE jobs SET part_of = $2 WHERE id = ANY($1)").bind(parts).bind(run).execute(db).await.map(drop)
 }
 
-/// Has the cluster's run look again now, together with the step whose turn it is to be sent, and these jobs.
+/// Wakes the cluster's run, the job of the next step to be sent, and the jobs in `also`.
 pub async fn wake(db: &mut Db, cluster: Uuid, also: &[Uuid]) -> Result<()> {
     sqlx::query(
         "UPDATE jobs SET run_at = clock_timestamp()
@@ -199,7 +201,7 @@ pub async fn list(
     filter: &JobFilter,
     window: &Window<Uuid>,
 ) -> Result<Vec<Job>> {
-    // Built to measure: a plan for "any cluster or one" would read all jobs to find one cluster's.
+    // Built dynamically, since one query plan for "any cluster or one" would scan all jobs to find one cluster's.
     let mut query = sqlx::QueryBuilder::new(select_jobs!("WHERE true"));
     if let Some(teams) = teams {
         query.push(" AND c.team_id = ANY(").push_bind(teams).push(")");

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::{Db, Result};
 
-/// A cluster that nothing steers is asked about in one of this many rounds, since providers bill for metrics.
+/// Metrics of a cluster without automation are fetched once in this many rounds, since providers bill for them.
 const ROUNDS_BETWEEN_ASKS: f64 = 5.0;
 
 #[derive(sqlx::FromRow)]
@@ -17,7 +17,7 @@ pub struct Source {
     pub provider_id: String,
     #[sqlx(rename = "memo")]
     pub adapter_state: Value,
-    /// The last time that it worked, or else when the resource became ready.
+    /// The time of the last successful fetch, or else when the resource became ready.
     pub asked_at: Timestamp,
 }
 
@@ -37,7 +37,7 @@ pub async fn due(db: &mut Db, account: Uuid) -> Result<Vec<Source>> {
     .await
 }
 
-/// One that a job is writing is left out: it is only asked about again the sooner.
+/// Skips rows that a job has locked. Their metrics are only fetched again sooner.
 pub async fn note_asked(db: &mut Db, resources: &[Uuid], error: Option<&str>) -> Result<()> {
     sqlx::query(
         "UPDATE resources SET metrics_error = $2, metrics_asked_at = CASE WHEN $2::text IS NULL THEN now() ELSE metrics_asked_at END

@@ -64,7 +64,7 @@ use sqlx::{
 pub type Db = sqlx::PgConnection;
 pub type Result<T> = sqlx::Result<T>;
 
-/// What the database calls the connections of a process that has the secret key in use.
+/// The `application_name` of connections from a process that uses the secret key.
 const SERVICE: &str = "muster";
 const POOL_SIZE: u32 = 16;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);

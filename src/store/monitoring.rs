@@ -13,7 +13,7 @@ pub struct Sample {
     pub value: f64,
 }
 
-/// The counts have to be in one order for all callers.
+/// All callers must pass the counts in the same order, to avoid deadlocks.
 pub async fn add(db: &mut Db, counts: &[(&str, &Tags, i64)]) -> Result<()> {
     sqlx::query(
         "INSERT INTO counters SELECT * FROM unnest($1::text[], $2::jsonb[], $3::int8[])

@@ -6,8 +6,8 @@ use muster_core::model::Notice;
 
 use super::{Db, Result};
 
-/// The ids of the events that nobody has seen to, which are then this transaction's. `None` if there are none, or if
-/// another worker is at them.
+/// Locks and returns the range of event ids not yet processed. `None` if there are none, or another worker has the
+/// lock.
 pub async fn take_turn(db: &mut Db) -> Result<Option<RangeInclusive<i64>>> {
     let query = "SELECT event_id + 1, latest FROM notifier, (SELECT max(id) AS latest FROM events) AS e
                  WHERE event_id < latest FOR UPDATE OF notifier SKIP LOCKED";

@@ -26,7 +26,7 @@ pub struct Worry {
     pub total: i64,
 }
 
-/// A failed cluster or run is one for three days, or until its name is used again.
+/// A failed cluster or run is listed for three days, or until its name is used again.
 pub async fn worries(db: &mut Db, teams: Option<&[Uuid]>, limit: i64) -> Result<Vec<Worry>> {
     sqlx::query_as(concat!(
         "SELECT w.concern, w.cluster_id, c.name, w.job_id, w.detail, w.at, count(*) OVER () AS total FROM (

@@ -1,4 +1,4 @@
-//! What a pause holds back, and what has to be let go of after a restore.
+//! Queries for pausing the installation, and for dropping unfinished work after a restore.
 
 use std::time::Duration;
 
@@ -21,9 +21,9 @@ pub async fn label_jobs(db: &mut Db, progress: &str) -> Result<()> {
     sqlx::query(statement).bind(progress).execute(db).await.map(drop)
 }
 
-/// Lets go of all that was in mid-air when a backup was made, and that a worker would otherwise go on with.
+/// Drops all work that was in flight when the backup was made, so that no worker continues it.
 ///
-/// A second resource may be today's cluster. It is closed as of a while ago, so that it shows as a stray at once.
+/// A second resource may have become the live cluster since. Its end is backdated, so that it shows as a stray at once.
 pub async fn drop_loose_ends(db: &mut Db) -> Result<()> {
     sqlx::raw_sql(
         "UPDATE jobs SET state = 'waiting', lease_until = NULL WHERE state = 'running';
@@ -40,8 +40,8 @@ pub async fn drop_loose_ends(db: &mut Db) -> Result<()> {
     .map(drop)
 }
 
-/// Those that have not ended, with their clusters. A step that is known to be at its
-/// provider is left out: following it only reads.
+/// The jobs that have not ended, with their clusters. The job of a step that is known to be at its provider is left
+/// out, since that job only reads.
 pub async fn old_jobs(db: &mut Db) -> Result<Vec<(Uuid, JobType, Uuid)>> {
     let query = "SELECT id, type, cluster_id FROM jobs j
                  WHERE ended_at IS NULL AND NOT EXISTS (SELECT FROM steps WHERE job_id = j.id AND provider_id IS NOT NULL)
@@ -81,7 +81,7 @@ pub async fn namesake(db: &mut Db, account: &str, name: &str) -> Result<Option<S
     sqlx::query_scalar(query).bind(account).bind(name).fetch_optional(db).await
 }
 
-/// What is not as the database had it when it was paused, and what waits. `read_since` is when the reading began.
+/// What has changed since the pause began, and what is waiting. `read_since` is when the provider reads began.
 pub async fn differences(db: &mut Db, read_since: Timestamp, dropped: JobErrorCode) -> Result<Vec<Disparity>> {
     sqlx::query_as(
         "SELECT t.name || '/' || c.name AS subject, found.text FROM installation i, LATERAL (

@@ -36,7 +36,7 @@ pub struct Reservation {
     /// Of its current resource.
     #[sqlx(json)]
     pub observed: Vec<ObservedGroup>,
-    /// It has just that resource, which runs its newest document.
+    /// The cluster has only its current resource, which runs the newest document.
     pub is_settled: bool,
 }
 
@@ -61,7 +61,7 @@ pub async fn budgets(db: &mut Db) -> Result<Vec<(Uuid, f64)>> {
     sqlx::query_as(query).fetch_all(db).await
 }
 
-/// Whether this is news: the team has not been told so this month, about a budget of this size.
+/// Returns true the first time this month that the team reaches `state` with a budget of this size.
 pub async fn note_budget(db: &mut Db, team: Uuid, budget: f64, state: BudgetState) -> Result<bool> {
     let insert = sqlx::query(
         "INSERT INTO budget_notices VALUES ($1, date_trunc('month', now() AT TIME ZONE 'UTC'), $2, $3)

@@ -165,7 +165,7 @@ pub async fn claim_due(db: &mut Db, among: Among<'_>, most: u16, lease: Duration
     .await
 }
 
-/// Dates the source and locks it. Returns whether the claim still held.
+/// Records a successful read and locks the source. Returns whether the claim still held.
 pub async fn mark_read(db: &mut Db, claim: &Claim, simulated: bool, again_in: Duration) -> Result<bool> {
     sqlx::query(
         "UPDATE price_sources SET read_at = now(), simulated = $3, error = NULL, claim = NULL,

@@ -17,7 +17,7 @@ pub struct Claim {
     pub account_id: Uuid,
     #[sqlx(rename = "type")]
     pub job_type: JobType,
-    /// It is beside the cluster's goal, and has no bearing on its state.
+    /// The job runs alongside the cluster's goal, and does not affect the cluster's state.
     #[sqlx(rename = "aside")]
     pub concurrent: bool,
     pub resize: Vec<String>,
@@ -35,9 +35,9 @@ impl Claim {
     }
 }
 
-/// Takes a job that is due or whose worker has died: terminates first, and then the one that has been due longest.
-/// Each account's first is looked up by itself, so that a backlog in one of `busy_accounts` costs nothing.
-/// It takes none while the installation is paused.
+/// Claims a job that is due or whose worker has died: terminates first, then the job that has been due longest. Each
+/// account is queried separately, so a backlog in `busy_accounts` does not slow the query. Claims nothing while the
+/// installation is paused.
 pub async fn claim(db: &mut Db, life: Duration, busy_accounts: &[Uuid], host: Option<Uuid>) -> Result<Option<Claim>> {
     let claimed = sqlx::query_as(
         "UPDATE jobs SET state = 'running', lease = lease + 1, lease_until = now() + make_interval(secs => $1)

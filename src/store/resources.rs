@@ -1,4 +1,7 @@
-//! What stands for a cluster at its provider.
+//! Resources: the clusters at a provider that back a Muster cluster.
+//!
+//! Some columns have other names in Rust: `memo` is the adapter state, `demise` the pending teardown, and `on_trial`
+//! means provisioning.
 
 use std::time::Duration;
 
@@ -19,11 +22,11 @@ word_enum! {
     pub enum ResourceRole {
         /// What the cluster runs on.
         Current,
-        /// Being made to replace that.
+        /// Being created to replace the current resource.
         Successor,
         /// Replaced, and to be ended.
         Retired,
-        /// A late twin, a failed attempt, or a successor that is no longer wanted. It is only there to be ended.
+        /// A late duplicate, a failed attempt, or a successor that is no longer wanted. It only awaits teardown.
         Surplus,
     }
 }
@@ -119,7 +122,7 @@ impl ResourceRow {
         self.ready_at.is_some()
     }
 
-    /// Another one for the same cluster, in the same place.
+    /// A new resource for the same cluster, cloud identity and region.
     pub fn sibling(&self, role: ResourceRole) -> NewResource<'_> {
         let Self { cluster_id, identity, region, .. } = self;
         NewResource { cluster_id: *cluster_id, identity, region, role, attempt: Attempt::default() }
@@ -170,7 +173,7 @@ pub async fn insert(db: &mut Db, new: NewResource<'_>) -> Result<Uuid> {
     .await
 }
 
-/// It runs the cluster's first revision from the start.
+/// An adopted resource starts with the cluster's first revision applied.
 pub async fn insert_adopted(
     db: &mut Db,
     cluster: Uuid,
@@ -280,8 +283,8 @@ pub struct Unattended {
     pub provider_state: Option<String>,
 }
 
-/// Whether no job looks after the resource `r`. One that a pause holds does not, unless it is in the middle of making
-/// something or has a call in doubt: then only it can tell what a read means.
+/// Whether no job is managing the resource `r`. A job that is held by a pause does not count, unless it is creating
+/// something or has a call with an unknown outcome. Then only that job can interpret an observation.
 macro_rules! is_unattended {
     () => {
         "NOT EXISTS (SELECT FROM jobs WHERE cluster_id = r.cluster_id AND ended_at IS NULL AND NOT aside

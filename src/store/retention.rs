@@ -19,7 +19,7 @@ const STATEMENTS: [&str; 5] = [
          WHERE j.ended_at < now() - make_interval(secs => $1) AND i.state <> 'open' AND i.watch_until IS NULL
            AND (i.repeat <> 'never' OR r.ended_at IS NOT NULL)
          LIMIT $2)",
-    // A cluster's state is worked out from its last wish, so that one stays.
+    // A cluster's state is derived from its last user job, so that job is kept.
     "DELETE FROM jobs WHERE id IN (
          SELECT id FROM jobs j
          WHERE ended_at < now() - make_interval(secs => $1) AND NOT EXISTS (SELECT FROM intents WHERE job_id = j.id)

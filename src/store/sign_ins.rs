@@ -20,7 +20,7 @@ pub struct SignIn {
     pub me: Me,
     pub purpose: Purpose,
     pub has_password: bool,
-    /// The installation's, which every page has to show.
+    /// Why the installation is paused, which every page shows.
     pub pause_reason: Option<PauseReason>,
 }
 
@@ -49,7 +49,7 @@ pub async fn find(db: &mut Db, digest: &[u8]) -> Result<Option<SignIn>> {
     .await
 }
 
-/// Whether it was still there, which is true for just one of two callers.
+/// Returns whether the row existed. Of two racing callers, only one gets true.
 pub async fn delete(db: &mut Db, digest: &[u8]) -> Result<bool> {
     let deleted = sqlx::query("DELETE FROM sign_ins WHERE digest = $1").bind(digest).execute(db).await?;
     Ok(deleted.rows_affected() == 1)

@@ -37,7 +37,7 @@ pub async fn insert_attempt(db: &mut Db, digest: &[u8], next: &str, life: Durati
     .map(drop)
 }
 
-/// The page that the attempt leads to, for just one of two callers.
+/// Deletes the attempt and returns the page that it leads to. Of two racing callers, only one gets the page.
 pub async fn take_attempt(db: &mut Db, digest: &[u8]) -> Result<Option<String>> {
     let statement = "DELETE FROM sign_on_attempts WHERE digest = $1 AND expires_at > now() RETURNING next";
     sqlx::query_scalar(statement).bind(digest).fetch_optional(db).await

@@ -26,7 +26,7 @@ pub async fn set_accepted(db: &mut Db, step: Uuid, provider_id: &str) -> Result<
     update.bind(step).bind(provider_id).execute(db).await.map(drop)
 }
 
-/// It is known not to be at the provider.
+/// Records that the step is known not to be at the provider.
 pub async fn set_refused(db: &mut Db, step: Uuid) -> Result<()> {
     let update = sqlx::query("UPDATE steps SET resource_id = NULL, first_sent_at = NULL, send_by = NULL WHERE id = $1");
     update.bind(step).execute(db).await.map(drop)

@@ -1,4 +1,4 @@
-//! Steps, and what was last seen of them. `step_sends` has the way from a row to a step at a provider.
+//! Steps, and their last observed state. `step_sends` records their submission to the provider.
 
 use muster_core::model::{JobError, StepSource, StepState, Timestamp, Window};
 use muster_providers::StepReport;
@@ -22,7 +22,7 @@ pub struct StepRow {
     pub id: Uuid,
     pub cluster_id: Uuid,
     pub job_id: Option<Uuid>,
-    /// That job has not ended, and alone records what the provider says.
+    /// The step's job has not ended. Only that job records what the provider reports.
     pub is_followed: bool,
     pub source: StepSource,
     pub name: String,
@@ -83,7 +83,7 @@ pub async fn insert(db: &mut Db, new: NewStep<'_>) -> Result<()> {
     .map(drop)
 }
 
-/// One that Muster did not submit. `set_observed` fills in the rest.
+/// Inserts a step that Muster did not submit. `set_observed` fills in the rest.
 pub async fn insert_found(db: &mut Db, id: Uuid, resource: Uuid, report: &StepReport) -> Result<()> {
     sqlx::query(
         "INSERT INTO steps (id, cluster_id, resource_id, source, name, state, provider_id, created_at)
@@ -154,7 +154,7 @@ pub async fn of_document(db: &mut Db, cluster: Uuid) -> Result<Vec<StepRow>> {
     query.bind(cluster).fetch_all(db).await
 }
 
-/// Those that a run's result depends on, the document's first. One that came by itself has a job of its own for that.
+/// The steps that decide a run's result, the document's first. A separately submitted step reports through its own job.
 pub async fn of_run(db: &mut Db, cluster: Uuid, run: Uuid) -> Result<Vec<StepRow>> {
     sqlx::query_as(select_steps!(
         "WHERE cluster_id = $1 AND (source <> 'request' OR job_id IN (SELECT id FROM jobs WHERE part_of = $2))
@@ -233,7 +233,7 @@ pub async fn set_observed(
     .map(drop)
 }
 
-/// Ends a step on Muster's own word.
+/// Ends a step without a report from the provider.
 pub async fn close(db: &mut Db, id: Uuid, state: StepState, error: &JobError) -> Result<()> {
     let update = sqlx::query("UPDATE steps SET state = $2, error = $3, ended_at = now() WHERE id = $1");
     update.bind(id).bind(state).bind(Json(error)).execute(db).await.map(drop)

@@ -73,7 +73,7 @@ pub async fn version(db: &mut Db, id: Uuid, version: i32) -> Result<Option<Templ
     sqlx::query_as(select_versions!("WHERE id = $1 AND version = $2")).bind(id).bind(version).fetch_optional(db).await
 }
 
-/// Its first version has to follow.
+/// The caller must append the first version.
 pub async fn insert(db: &mut Db, id: Uuid, name: &str, team: Option<Uuid>) -> Result<()> {
     let insert = sqlx::query("INSERT INTO templates (id, name, team_id, newest) VALUES ($1, $2, $3, 0)");
     insert.bind(id).bind(name).bind(team).execute(db).await.map(drop)

@@ -26,7 +26,7 @@ pub async fn insert(db: &mut Db, user: &Me, name: &str, read_only: bool, life: D
 pub struct Bearer {
     #[sqlx(flatten)]
     pub me: Me,
-    /// Its last use was noted within the minute. Noting each would turn every read into a write.
+    /// The token's use was recorded within the last minute. Recording every use would turn each read into a write.
     pub is_noted: bool,
 }
 

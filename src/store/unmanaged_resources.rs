@@ -1,4 +1,6 @@
-//! What a provider lists that no resource stands for. Each is remembered, so that its tags are read only once.
+//! Clusters that a provider lists and that have no resource row. Each is stored, so that its tags are read only once.
+//!
+//! The table is named `sightings`.
 
 use muster_core::model::Stray;
 use muster_providers::Listed;
@@ -14,7 +16,7 @@ pub struct Site<'a> {
     pub region: &'a str,
 }
 
-/// Forgets what is no longer among `listed`, and returns those of `listed` that are news.
+/// Deletes the rows that are no longer in `listed`, and returns the ids in `listed` that are new.
 pub async fn sift(db: &mut Db, site: Site<'_>, listed: &[&str]) -> Result<Vec<String>> {
     sqlx::query_scalar(
         "WITH gone AS (DELETE FROM sightings WHERE account_id = $1 AND region = $3 AND provider_id <> ALL($4))

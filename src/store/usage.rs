@@ -1,6 +1,6 @@
-//! The ledger of what ran. A span is only ever opened and closed, and never pruned.
+//! The usage ledger. A span is only ever opened and closed, and never pruned.
 //!
-//! Times are the statement's: a transaction that waited for the cluster's lock began before what it has to follow.
+//! Times are statement times, since a transaction that waited for the cluster's lock began before the previous write.
 
 use muster_core::{
     cost::Running,

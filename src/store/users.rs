@@ -73,7 +73,7 @@ pub async fn list(db: &mut Db, window: &Window<String>) -> Result<Vec<User>> {
     query.bind(&window.after).bind(window.rows()).fetch_all(db).await
 }
 
-/// Those who are enabled and have an address.
+/// The enabled users who have an email address.
 pub async fn reachable(db: &mut Db) -> Result<Vec<User>> {
     sqlx::query_as(select_users!("WHERE email IS NOT NULL AND NOT disabled ORDER BY u.name")).fetch_all(db).await
 }
@@ -84,7 +84,7 @@ pub async fn lock_admins(db: &mut Db) -> Result<Vec<Uuid>> {
     admins(db).await
 }
 
-/// Those who can sign in.
+/// The admins who can sign in.
 pub async fn admins(db: &mut Db) -> Result<Vec<Uuid>> {
     sqlx::query_scalar("SELECT id FROM users WHERE admin AND NOT disabled AND NOT service").fetch_all(db).await
 }

@@ -18,12 +18,12 @@ pub struct Frame {
     pub csrf: String,
     /// The address of the page, for its forms to come back to.
     pub page: String,
-    /// Says whose the forms are, also after the sign-in has ended.
+    /// Identifies the user to whom the forms belong, even after the sign-in has ended.
     pub form_owner: String,
     pub admin: bool,
-    /// Of any team.
+    /// Whether the user is a maintainer of any team.
     pub maintainer: bool,
-    /// Of any team, and so able to create clusters.
+    /// Whether the user is a member of any team, and so can create clusters.
     pub member: bool,
     pub lacks_password: bool,
     pub pause: Option<PauseReason>,

@@ -21,7 +21,7 @@ use crate::{
 pub const LIFE: Duration = Duration::from_secs(10);
 const HEARTBEAT: Duration = Duration::from_secs(3);
 
-/// Why a run cannot go on.
+/// Why a worker cannot go on with a job.
 #[derive(Debug)]
 pub enum Halt {
     /// Another worker has the job.
@@ -43,12 +43,12 @@ pub struct Lease<'a> {
 }
 
 impl<'a> Lease<'a> {
-    /// For recording what has happened, which a job does even after it was told to stop.
+    /// Begins a transaction that records what has happened. It works even after the job was told to stop.
     pub async fn begin(&self) -> Result<LockedCluster<'a>, Halt> {
         Ok(self.fence().await?.0)
     }
 
-    /// For setting out to do something.
+    /// Begins a transaction that starts new work. It fails if the job was told to stop.
     pub async fn begin_unless_stopped(&self) -> Result<LockedCluster<'a>, Halt> {
         match self.fence().await? {
             (tx, None) => Ok(tx),
@@ -120,7 +120,7 @@ impl<'a> Lease<'a> {
 
     async fn end(&self, mut tx: LockedCluster<'_>, state: JobState, error: Option<JobError>) -> Result<(), Halt> {
         let Claim { id, cluster_id, job_type, concurrent, .. } = *self.job;
-        // A job that gives up on sending its step takes the step with it.
+        // If a job gives up before sending its step, the step fails too.
         if let (JobType::Step, Some(error)) = (job_type, &error)
             && let Some(step) = steps::of_job(&mut tx, id).await?
             && step.resource_id.is_none()

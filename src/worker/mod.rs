@@ -26,15 +26,15 @@ use crate::{
 };
 
 const JOBS_AT_ONCE: usize = 32;
-/// Lower, so that one slow account cannot take every slot.
+/// Lower than the total, so that one slow account cannot take every slot.
 const JOBS_AT_ONCE_PER_ACCOUNT: usize = 8;
-/// Accounts that hang can still fill every slot. Each account may then run this many, up to the second limit in all.
+/// Accounts that hang can still fill every slot. Each account may then run this many jobs, up to `JOBS_AT_MOST` in all.
 const JOBS_ASSURED_PER_ACCOUNT: usize = 2;
 const JOBS_AT_MOST: usize = 8 * JOBS_AT_ONCE;
 /// Backs up the signal, and finds the jobs of dead workers.
 const POLL: Duration = Duration::from_secs(1);
 
-/// How long what has happened is kept.
+/// How long history and metrics are kept.
 #[derive(Clone, Copy)]
 pub struct Retention {
     pub history: Duration,
@@ -59,7 +59,7 @@ struct Jobs {
 
 impl Jobs {
     async fn run(mut self, app: &Arc<App>) {
-        // Subscribed before the first look, or a job queued in between would wait for the poll.
+        // Subscribe before the first claim. Otherwise a job queued in between would wait for the poll.
         let mut signal = app.signals.jobs.subscribe();
         while !app.shutdown.is_cancelled() {
             let idle = self.fill(app).await.unwrap_or_else(|error| {

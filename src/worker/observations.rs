@@ -19,10 +19,10 @@ use crate::{
     },
 };
 
-/// A job's progress while [`record`] knows nothing.
+/// A job's progress text while [`record`] returns `None`.
 pub const UNKNOWN: &str = "The provider does not know the cluster; asking again";
 
-/// A look that failed is still recorded, and has nothing to follow it.
+/// Splits the result so that a failed observation can still be recorded. A failure has no next call.
 pub fn split(
     looked: Result<(Observation, Next<PlannedCall>), Fault>,
 ) -> (Result<Observation, Fault>, Next<PlannedCall>) {
@@ -32,7 +32,7 @@ pub fn split(
     }
 }
 
-/// Returns what is now known. That is nothing after a first "no such cluster", which is too little to go by.
+/// Records an observation. Returns `None` after a first "no such cluster", which needs to be confirmed.
 pub async fn record(
     tx: &mut LockedCluster<'_>,
     cloud: &Cloud<'_>,
@@ -48,7 +48,7 @@ pub async fn record(
         }
         Err(_) => return Ok(None),
     };
-    // What is left of a cluster that Muster only watches is not Muster's to remove.
+    // Muster does not delete the remains of a cluster that it only observes.
     if let (Phase::EndedNeedsDelete(ending), true) =
         (observed.phase, cluster.observe_only && resource.role == ResourceRole::Current)
     {
@@ -63,7 +63,7 @@ pub async fn record(
         resources::transition(tx, resource, &Transition::BeginTeardown(teardown)).await?;
     }
     if !gauges.is_empty() && resource.role == ResourceRole::Current {
-        // By whole seconds, so that a job which looks often leaves no more than one sample in each.
+        // Round to whole seconds, so that a job that polls often stores at most one sample per second.
         let at = seconds(store::now(tx).await?).floor();
         metrics::record(tx, gauges.into_iter().map(|(name, value)| (name, Point { at, value })).collect()).await?;
     }

@@ -1,4 +1,4 @@
-//! When to look again, when to try again, and when to give up.
+//! When to poll again, when to retry, and when to give up.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ pub const SEND_WITHIN: Duration = Duration::from_secs(10);
 /// A change to a running cluster that has not finished by then has failed. Draining a node alone can take an hour.
 pub const CHANGE_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 
-/// A tenth of the job's age, from 2 s to 30 s: a long wait needs no sharp end. A higher rate limit buys more looks.
+/// The poll interval: a tenth of the job's age, from 2 s to 30 s. A higher rate limit shortens it.
 pub fn next_look(age: Duration, rate_factor: f64) -> Duration {
     scaled((age / 10).clamp(Duration::from_secs(2), Duration::from_secs(30)), rate_factor)
 }
@@ -37,8 +37,8 @@ pub enum AfterFault {
     GiveUp,
 }
 
-/// `faults` counts this one. Pauses go 1, 2, 4, 8, 16, 32, 60, 60 … seconds.
-/// A job that `must_finish` outlasts any outage.
+/// `faults` includes this fault. Pauses go 1, 2, 4, 8, 16, 32, 60, 60 … seconds. A job that `must_finish` outlasts any
+/// outage.
 pub fn after_fault(class: FaultClass, faults: i32, must_finish: bool, rate_factor: f64) -> AfterFault {
     let backoff = Duration::from_secs((1 << (faults - 1).clamp(0, 6)).min(60));
     let retry = AfterFault::Retry { after: scaled(backoff, rate_factor), costs_attempt: true };
@@ -56,8 +56,8 @@ pub fn after_fault(class: FaultClass, faults: i32, must_finish: bool, rate_facto
     }
 }
 
-/// Whether a call whose token has not turned up can be taken for lost. `silence` is the time since it can last have
-/// left, as of the start of the scan that has just come up empty.
+/// Whether a call whose token has not been found counts as lost. `silence` is the time from the last moment at which
+/// the call could have been sent to the start of the latest empty scan.
 pub fn is_lost(empty_scans: i32, silence: f64, settle_seconds: i32) -> bool {
     empty_scans >= 2 && silence >= f64::from(settle_seconds)
 }

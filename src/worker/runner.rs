@@ -39,7 +39,7 @@ pub async fn run(app: Arc<App>, job: Claim) {
     let must_finish = job.job_type.traits().must_finish;
     let retry = RetryContext { faults: job.faults, is_settling: false, must_finish, rate_factor: DEFAULT_RATE_FACTOR };
     let runner = Runner { lease: &lease, retry };
-    // The work comes first: once it has given the job back, the heartbeat would report the lease as lost.
+    // Poll the work first: once it has released the job, the heartbeat would report the lease as lost.
     let result = tokio::select! {
         biased;
         result = without_panic(runner.run()) => result,
@@ -60,7 +60,7 @@ pub async fn run(app: Arc<App>, job: Claim) {
     }
 }
 
-/// For a job that has panicked, or cannot even record its own failure. It must not be taken up again at once, for ever.
+/// Delays a job that has panicked or cannot record its own failure, so that it is not retried in a tight loop.
 async fn put_off(app: &App, job: &Claim, error: &app::Error) -> app::Result<()> {
     let (first, longest) = backoff::PAUSES;
     let snooze = longest.min(first * (1 << job.faults.clamp(0, 16)));
@@ -129,7 +129,7 @@ impl<'a> Runner<'a> {
         match retry::after_fault(fault.class, faults, self.retry.must_finish, self.retry.rate_factor) {
             AfterFault::GiveUp => self.lease.finish(Err(error)).await,
             AfterFault::Retry { after, costs_attempt } => {
-                // Spread out, or jobs that failed together would come back together.
+                // Add jitter, so that jobs that failed together do not retry together.
                 let duration = after.mul_f64(rand::random_range(1.0..1.25));
                 let error = (!throttled).then_some(&error);
                 let progress =

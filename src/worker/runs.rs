@@ -91,7 +91,7 @@ async fn follow_spec_steps(
     }
     drop(tx);
     match discovery::discover(app, cluster, Priority::Asked).await {
-        // How the cluster ended then has to do.
+        // If the steps cannot be listed, the cluster's own ending decides the result.
         Err(app::Error::Provider(fault)) if is_lasting(&fault, lease.job.faults) => {}
         result => result?,
     }
@@ -122,7 +122,7 @@ fn is_lasting(fault: &Fault, faults: i32) -> bool {
     }
 }
 
-/// What the run does, unless it is time to terminate.
+/// The run's next outcome, or `None` if it is time to terminate.
 async fn before_the_end(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, run: Uuid) -> Result<Option<Outcome>, Halt> {
     let counted = steps::of_run(tx, cluster.id, run).await?;
     let own: Vec<_> = counted.iter().filter(|step| step.source == StepSource::Document).collect();
@@ -161,7 +161,7 @@ async fn before_the_end(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, run: U
     Ok(None)
 }
 
-/// That of the first step that did not succeed.
+/// The outcome of the first step that did not succeed, or `Done`.
 fn result_of(counted: &[StepRow]) -> Outcome {
     let Some((StepRow { name, state, .. }, error)) = counted.iter().find_map(|step| Some((step, step.error.as_ref()?)))
     else {

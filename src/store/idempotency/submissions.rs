@@ -39,7 +39,7 @@ pub async fn set_answer(db: &mut Db, id: Uuid, answer: &[u8], has_acted: bool) -
     sqlx::query(statement).bind(id).bind(answer).bind(has_acted).execute(db).await.map(drop)
 }
 
-/// Does nothing to one that has acted or has its answer.
+/// Does nothing to a submission that has acted or has been answered.
 pub async fn release(db: &mut Db, id: Uuid) -> Result<()> {
     let statement = "DELETE FROM form_submissions WHERE id = $1 AND NOT has_acted AND answer IS NULL";
     sqlx::query(statement).bind(id).execute(db).await.map(drop)

@@ -19,7 +19,7 @@ pub struct Failure {
     /// `None` for a failure that another attempt would only repeat.
     pub setback: Option<ProvisioningFailure>,
     pub cause: JobError,
-    /// Something still runs, which its owner could use or mend.
+    /// Something still runs, which its owner could use or fix.
     pub is_usable: bool,
 }
 
@@ -36,7 +36,7 @@ impl Failure {
     }
 }
 
-/// Whether what was seen of a new resource, `age` after the provider took it, ends the attempt.
+/// The failure that ends this attempt, if the observation shows one. `age` counts from the accepted create.
 pub fn failure(
     observed: &Observed,
     next: &Next<PlannedCall>,

@@ -1,9 +1,9 @@
 //! Mutating calls, made so that none is lost or made twice.
 //!
 //! A call is committed as an intent, with a fresh token, and only then sent. If its outcome is never recorded, the
-//! intent stays open, and the next run looks for the token at the provider before anything else is done. Only when
-//! the token stays away for the account's `settle_seconds` is the intent abandoned and a new call made.
-//! `late_arrivals` covers the one that turns up even later.
+//! intent stays open, and the next iteration first looks for the token at the provider. Only when the token stays away
+//! for the account's `settle_seconds` is the intent abandoned and a new call made. `tasks::late_calls` handles a call
+//! that takes effect even later.
 
 use std::time::Duration;
 
@@ -37,7 +37,7 @@ impl Reconciler<'_> {
         call: &PlannedCall,
         goal: &Goal<Value>,
     ) -> Result<Outcome, Halt> {
-        // Taken before the intent's own deadline is, so that it never falls after it.
+        // Computed before the intent's deadline, so that this deadline is never the later one.
         let timing = (priority_of(goal), Some(Instant::now() + SEND_WITHIN));
         let intent = match self.open(resource, call, goal).await? {
             Ok(intent) => intent,
@@ -134,7 +134,7 @@ impl Reconciler<'_> {
         let outcome = if let Some(handle) = found.first() {
             self.done(&mut tx, &intent, handle, EventType::CallFound, format!("Found the effect of \"{summary}\""))
                 .await?;
-            // The token was sent once, so a second holder is somebody's copy.
+            // The token was sent once, so any second cluster that has it is somebody's copy.
             for copy in found[1..].iter().filter(|_| intent.creates).filter_map(|copy| copy.provider_id.as_ref()) {
                 self.emit(
                     &mut tx,
@@ -156,10 +156,10 @@ impl Reconciler<'_> {
         Ok(outcome)
     }
 
-    /// The same token with the same content, to which the provider gives its first answer if it has had the call.
+    /// Resends the call with the same token and content. A provider that got the first call replays its answer.
     async fn send_again(&self, resource: &ResourceRow, intent: &IntentRow) -> Result<Outcome, Halt> {
         let app = self.lease.app;
-        // As of then: the first sending may have made the resource from that revision, fallback and all.
+        // Use the intent's revision and fallback, since the first request may have created the resource from them.
         let (mut db, then) = (app.db().await?, ClusterRow { revision: intent.revision, ..self.cluster.clone() });
         let lineage = Lineage {
             applied_revision: resource.lineage.applied_revision.min(Some(intent.revision)),
@@ -182,7 +182,8 @@ impl Reconciler<'_> {
                 )
                 .await?
             }
-            // A refusal of the call itself holds for the first sending too. The next turn meets it afresh, if it still applies.
+            // The provider rejects the call itself, so it rejected the first request too. The next iteration plans
+            // afresh.
             Err(Fault {
                 class: FaultClass::Permanent | FaultClass::NoCapacity | FaultClass::NotYet | FaultClass::Gone,
                 ..

@@ -163,7 +163,7 @@ impl Reconciler<'_> {
         })
     }
 
-    /// For a revert, the document as the provider had it. To an adapter, that is just another earlier one.
+    /// For a revert, the document with the provider's drifted values. The adapter gets it as another earlier document.
     async fn reverted(&self) -> Result<Option<Document>, Halt> {
         if self.lease.job.job_type != JobType::Revert {
             return Ok(None);
@@ -193,7 +193,7 @@ impl Reconciler<'_> {
             Ok(observation) if is_attempt => self.failure(observation, &next, resource, provisioning).await?,
             _ => None,
         };
-        // Before the job is through, what it has yet to send would pass for drift.
+        // Until the job has finished, changes that it has not sent yet would look like drift.
         let is_through = only_observes || (converges && next == Next::Done);
         let actual_spec = observation.as_mut().ok().and_then(|observation| observation.actual_spec.take());
         let actual_spec =

@@ -1,7 +1,7 @@
-//! Puts a new resource in the place of a cluster's current one.
+//! Replaces a cluster's current resource with a new one.
 //!
-//! Until the switch the old one is only read, so a failure or a cancel leaves it as it was, and the successor is ended.
-//! After the switch it is `Retired`, and any job, or the sync, sees to its end.
+//! Until the switch the old resource is only read, so a failure or a cancel leaves it intact and ends the successor.
+//! After the switch the old resource is `Retired`, and any job, or the sync, has it torn down.
 
 use muster_core::model::{EventType, JobError, JobErrorCode, ResourceState, Transition, counted};
 use muster_providers::{DesiredChange, Goal, Next};

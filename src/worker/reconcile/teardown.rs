@@ -1,7 +1,7 @@
-//! Ends what a cluster no longer runs on: a replaced resource, a late twin, or what a failed create left.
+//! Ends leftover resources: a replaced resource, a late duplicate, or the remains of a failed create.
 //!
-//! Nobody is watching by then, so these are ended with more care than a user's terminate. One that somebody has
-//! protected or given work stays. One that cannot be ended is tried again later, and holds up nothing else.
+//! No user is watching, so this is more careful than a user's terminate. A leftover stays if somebody has protected it
+//! or given it work. A leftover that cannot be ended is retried later, and blocks nothing else.
 
 use muster_core::model::{FaultClass, IfStuck, JobError, JobErrorCode, JobType, Observed, Phase, counted};
 use muster_providers::{DesiredChange, Goal};
@@ -23,7 +23,7 @@ use crate::{
 
 /// Faults in a row after which a job goes on without ending a leftover. That takes about 7 seconds.
 const FAULTS_BEFORE_POSTPONING: i32 = 3;
-/// The same for a job that fails if it cannot end it: about 2 minutes.
+/// The same limit for a job that fails if it cannot end the leftover: about 2 minutes.
 const FAULTS_BEFORE_FAILING: i32 = 7;
 
 fn gives_up(if_stuck: IfStuck, class: FaultClass, faults: i32) -> bool {
@@ -39,7 +39,7 @@ fn gives_up(if_stuck: IfStuck, class: FaultClass, faults: i32) -> bool {
 impl Reconciler<'_> {
     pub async fn tear_down(&self, resource: &ResourceRow) -> Result<Outcome, Halt> {
         let app = self.lease.app;
-        // Without its documents no protection counts as Muster's own.
+        // If the documents cannot be read, any termination protection counts as set by somebody else.
         let change = match History::along(app, &mut *app.db().await?, self.cluster, resource.lineage).await {
             Err(error @ app::Error::Database(_)) => return Err(error.into()),
             history => history.and_then(|history| history.change()).ok(),
@@ -61,7 +61,7 @@ impl Reconciler<'_> {
         }
         let (cloud, handle) = (self.cloud, resource.handle());
         let unfinished = cloud.unfinished_work(Priority::Urgent, &handle).await?;
-        // The steps of a twin's own spec are a second run of the same work, which is what has to stop.
+        // The steps in a duplicate's own spec repeat the cluster's work, so they are no reason to keep the duplicate.
         if unfinished == 0
             || (resource.role == ResourceRole::Surplus && !cloud.holds_other_work(Priority::Urgent, &handle).await?)
         {
@@ -75,7 +75,7 @@ impl Reconciler<'_> {
         )))
     }
 
-    /// Takes the outcome of a turn on a leftover, and postpones the leftover if it cannot be ended now.
+    /// Takes the outcome of an iteration on a leftover, and postpones the leftover if it cannot be ended now.
     pub async fn postpone_if_stuck(
         &self,
         leftover: &ResourceRow,

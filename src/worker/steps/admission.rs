@@ -50,7 +50,7 @@ pub async fn of(db: &mut LockedCluster<'_>, cluster: &ClusterRow, step: &StepRow
     })
 }
 
-/// Steps reach the provider in the order in which they came. One of a document also needs those before it to succeed.
+/// Steps are sent in the order of submission. A document's step also waits for the earlier steps to succeed.
 fn behind(step: &StepRow, others: &[StepRow]) -> Option<Admission> {
     let holds_it_up = |other: &&StepRow| match step.source {
         StepSource::Document => other.state != StepState::Succeeded,

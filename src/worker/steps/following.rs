@@ -15,7 +15,7 @@ use crate::{
 
 /// A step that still runs this many seconds after it was told to stop is told again.
 const TELL_AGAIN_AFTER: f64 = 60.0;
-/// Of a queue at the provider only the front is asked about, or a long one would use up the limit on requests.
+/// Only this many steps at the front of the provider's queue are polled, so a long queue cannot use up the rate limit.
 const FRONT: i64 = 3;
 const QUEUED: &str = "Waiting for its turn at the provider";
 
@@ -28,7 +28,7 @@ impl StepJob<'_> {
         }
         let (provider, priority) = (self.cloud.steps(&self.resource.handle())?, Priority::Asked);
         let report = match provider.report(priority, provider_id).await {
-            // Stopping it has a limit of its own, and need not wait.
+            // Stopping a step has its own rate limit, so go on without the report.
             Err(Fault { class: FaultClass::Throttled { .. }, .. }) => None,
             report => Some(report?),
         };
@@ -80,7 +80,7 @@ impl StepJob<'_> {
         }
         let last_user_job = jobs::last_user_job(db, self.step.cluster_id).await?;
         let Some(why) = shutdown(&last_user_job) else { return Ok(None) };
-        // A failure from before the provider was told is the step's own.
+        // A step that failed before the provider was told to end the cluster failed by itself.
         let told_at = intents::first_opened_at(db, self.resource.id, last_user_job.id).await?;
         let ended_since = told_at.zip(report.ended_at).is_some_and(|(told, ended)| told <= ended);
         Ok((report.state == StepState::Cancelled || ended_since).then_some(why))

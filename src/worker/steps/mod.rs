@@ -1,7 +1,7 @@
-//! The job of a step: waits for its turn, submits it once, and follows it to its end.
+//! The job of a step: waits for its turn, submits the step once, and follows it to its end.
 //!
-//! That it may be at the provider is committed before it is sent, with its id as the token. If the answer is never
-//! recorded, the token is looked for. It is sent again only where the provider takes two of a token for one.
+//! The submission is recorded before it is sent, with the step's id as the token. If no answer is recorded, the job
+//! looks for the token at the provider. It resends only if the provider deduplicates by token.
 
 mod admission;
 mod following;
@@ -25,7 +25,7 @@ use crate::{
     },
 };
 
-/// What one turn works with. `sending` and `following` add to it.
+/// What one iteration works with. `sending` and `following` add methods to it.
 struct StepJob<'a> {
     lease: &'a Lease<'a>,
     cloud: &'a Cloud<'a>,
@@ -36,7 +36,7 @@ struct StepJob<'a> {
 }
 
 pub async fn iterate(lease: &Lease<'_>, retry: &mut RetryContext) -> Result<Outcome, Halt> {
-    // A step that may be running is never given up on, so that has to hold before anything can go wrong.
+    // A job never gives up on a step that may be running, so set this before anything can fail.
     retry.must_finish = true;
     let mut tx = lease.begin().await?;
     let step = steps::of_job(&mut tx, lease.job.id).await?.ok_or_else(|| anyhow!("the job has no step"))?;
@@ -81,19 +81,19 @@ pub async fn iterate(lease: &Lease<'_>, retry: &mut RetryContext) -> Result<Outc
     }
 }
 
-/// Faults in a row after which a step is taken to be out of sight for good.
+/// Faults in a row after which a step counts as lost.
 const FAULTS_BEFORE_LOST: i32 = 3;
 /// In seconds.
 const READS_LAG: f64 = 120.0;
 
-/// While the cluster runs the step may too, whatever keeps Muster from seeing it.
+/// Handles a fault in reading a step. While the cluster runs, the step may still be running too.
 async fn handle_unreadable(
     lease: &Lease<'_>,
     step: &StepRow,
     resource: &ResourceRow,
     fault: Fault,
 ) -> Result<Outcome, Halt> {
-    // As with a cluster, it takes the provider's word twice, and not about a step so new that reads may lag.
+    // As with a cluster, "not found" must come twice, and is ignored for a step so new that reads may lag.
     let was_gone = lease.job.error.as_ref().is_some_and(|error| error.code == fault.class.into());
     let is_known = step.observed_at.is_some() || step.seconds_since(step.first_sent_at) > Some(READS_LAG);
     let is_over = resource.has_ended() || (fault.class == FaultClass::Gone && was_gone && is_known);

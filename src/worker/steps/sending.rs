@@ -19,7 +19,7 @@ use crate::{
 };
 
 impl StepJob<'_> {
-    /// Asks once more whether it may go: this is the last moment at which a cancel or a terminate can stop it.
+    /// Checks admission again, since this is the last moment at which a cancel or a terminate can stop the step.
     pub(super) async fn send(&self) -> Result<Outcome, Halt> {
         let mut tx = self.lease.begin().await?;
         if self.is_admitted(&mut tx).await? { self.submit(tx).await } else { Ok(Outcome::Again) }
@@ -34,7 +34,7 @@ impl StepJob<'_> {
         let Self { step, cloud, .. } = self;
         let spec = self.spec.ok_or_else(|| anyhow::anyhow!("step {} has no spec to submit", step.id))?;
         let provider = cloud.steps(&self.resource.handle())?;
-        // Taken before the row's own deadline is, so that it never falls after it.
+        // Computed before the row's deadline, so that this deadline is never the later one.
         let send_by = Instant::now() + SEND_WITHIN;
         step_sends::open(&mut tx, step.id, self.resource.id, SEND_WITHIN).await?;
         tx.commit().await?;
@@ -52,7 +52,7 @@ impl StepJob<'_> {
             tx.emit(step.cluster_id, Some(self.lease.job.id), EventType::CallUnknown, message);
         }
         match fault.class {
-            // A refusal of the step itself holds for the first sending too.
+            // The provider rejects the step itself, so it must have rejected the first submission too.
             FaultClass::Permanent if !is_first => {
                 return close(tx, step, StepState::Failed, &(&fault).into()).await;
             }
@@ -62,7 +62,7 @@ impl StepJob<'_> {
             _ => step_sends::set_refused(&mut tx, step.id).await?,
         }
         tx.commit().await?;
-        // The next turn knows that the step may be there, and so will not give up on it.
+        // The next iteration sees that the step may be at the provider, and so will not give up on it.
         if fault.class == FaultClass::OutcomeUnknown && is_first { Ok(Outcome::Again) } else { Err(fault.into()) }
     }
 

@@ -1,4 +1,4 @@
-//! Rounds of steering, and acting on what they find.
+//! Runs rounds of automation, and acts on their verdicts.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -11,10 +11,10 @@ use crate::app::{
 };
 
 const POLL: Duration = Duration::from_secs(1);
-/// Each takes a connection. One that waits for a provider gives up its turn meanwhile.
+/// Each action needs a connection. An action releases its permit while it waits for a provider.
 const ACTS_AT_ONCE: usize = 4;
 
-/// Acting goes on beside the rounds, so a slow one holds up no decision about another cluster.
+/// Actions run concurrently with the rounds, so a slow action delays no decision about another cluster.
 pub async fn run(app: &Arc<App>) {
     let (mut acts, mut under_way, turns) = (JoinSet::new(), HashMap::new(), Arc::new(Semaphore::new(ACTS_AT_ONCE)));
     loop {

@@ -1,4 +1,4 @@
-//! What has to be done again and again. Each chore is safe with any number of workers at it.
+//! Periodic maintenance. Any number of workers can run each chore at the same time.
 
 use crate::{
     app::{

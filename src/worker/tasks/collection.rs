@@ -1,4 +1,4 @@
-//! Asks for the metrics of an account's clusters, on a kind that has them apart.
+//! Fetches metrics for an account's clusters, for kinds whose metrics need a separate call.
 
 use chrono::TimeDelta;
 use muster_core::{
@@ -26,7 +26,7 @@ pub async fn collect(app: &App, account: Uuid, end: Instant) -> Result<()> {
     for sources in due.chunk_by(|a, b| a.region == b.region).flat_map(|region| region.chunks(METRICS_AT_ONCE)) {
         let (cloud, now) =
             (Cloud::open(app, account, &sources[0].region).await?, store::now(&mut *app.db().await?).await?);
-        // Samples turn up late, so each time covers some of the last.
+        // Samples can arrive late, so each request overlaps the previous one.
         let since = sources[0].asked_at.max(now - LONGEST_GAP) - cloud.kind.about().pace.fresh_for;
         let handle = |source: &Source| Handle {
             provider_id: Some(source.provider_id.clone()),
@@ -52,7 +52,7 @@ pub async fn collect(app: &App, account: Uuid, end: Instant) -> Result<()> {
 }
 
 async fn record(app: &App, cluster: Uuid, samples: Vec<(Timestamp, Gauge)>, now: Timestamp) -> Result<()> {
-    // One from a clock that is well ahead is there the next time.
+    // Skip samples dated well in the future. A later request picks them up.
     let samples = samples.into_iter().filter(|(at, _)| *at <= now + TimeDelta::minutes(1));
     let points = samples.map(|(at, (name, value))| (name, Point { at: seconds(at), value }));
     let mut tx = app.lock_cluster(cluster).await?;

@@ -19,9 +19,9 @@ use crate::{
     store::deliveries::{self, Claim},
 };
 
-/// Each gets one delivery at a time, so a slow one holds up only itself.
+/// Each target gets one delivery at a time, so a slow target delays only itself.
 const TARGETS_AT_ONCE: usize = 64;
-/// No signal cuts this short: a busy second's events are seen to in one go.
+/// No signal shortens this interval, so a busy second's events are handled in one batch.
 const POLL: Duration = Duration::from_secs(1);
 /// Outlasts any try, so that it needs no heartbeat.
 const LEASE: Duration = SEND_TIMEOUT.saturating_mul(3);
@@ -67,7 +67,7 @@ impl Deliveries {
         for claim in claims {
             let (app, target) = (app.clone(), claim.target);
             let task = self.tasks.spawn(async move {
-                // The lease then runs out, and it is sent again.
+                // After an error the lease runs out, and the delivery is sent again.
                 if let Err(error) = deliver(&app, &claim).await {
                     app.report("notifications", &error);
                 }

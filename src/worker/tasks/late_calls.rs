@@ -1,8 +1,8 @@
-//! Looks out for calls that take effect after Muster has given up on them.
+//! Watches for calls that take effect after Muster has abandoned them.
 //!
-//! No settling time rules that out where a provider takes no idempotency token. What carries the token of an
-//! abandoned call can only have come from Muster, so it is Muster's to end, unless somebody has since given it work.
-//! A late resize has no token, and is undone only if it has overtaken a newer one.
+//! Without idempotency tokens at the provider, no waiting time rules this out. Anything that carries an abandoned
+//! call's token came from Muster, so Muster ends it, unless somebody has since given it work. A late resize has no
+//! token, and is undone only if it has overwritten a newer resize.
 
 use muster_core::model::{AccountState, EventType, Fault, FaultClass, JobState, JobType, Repeat};
 use muster_providers::{Goal, Handle, Next};
@@ -87,7 +87,7 @@ async fn look_for(app: &App, account: Uuid, intent: &IntentRow) -> Result<()> {
 
     let cluster = resource.cluster_id;
     let mut tx = app.lock_cluster(cluster).await?;
-    // Only a twin leaves a row that a later sweep would find. The others wait for a moment without a job.
+    // Only a duplicate leaves a row for a later sweep to find. Other arrivals wait until the cluster has no job.
     if matches!(arrival, Some(Arrival::Part | Arrival::Overtaking))
         && jobs::unfinished(&mut tx, cluster).await?.is_some()
     {
@@ -151,7 +151,7 @@ async fn search(app: &App, cloud: &Cloud<'_>, resource: &ResourceRow, intent: &I
         return Ok(Some(Arrival::Part));
     }
 
-    // The effect may be there because it is still wanted. The adapter knows: it would have something to send.
+    // The effect may match the current document. If it does not, the adapter will have a call to send.
     let mut db = app.db().await?;
     let cluster = clusters::get(&mut db, resource.cluster_id).await?;
     let lineage = Lineage { applied_revision: Some(intent.revision), ..resource.lineage };

@@ -1,4 +1,4 @@
-//! Notes what carries this installation's tag though no resource stands for it, such as a copy made in a console.
+//! Records clusters that carry this installation's tag but have no resource row, such as a copy made in a console.
 
 use muster_core::model::FaultClass;
 use muster_providers::Listed;
@@ -9,7 +9,7 @@ use crate::{
     store::unmanaged_resources::{self, Site},
 };
 
-/// Takes until `end` at most. What it does not get to, the next round does.
+/// Stops at `end`. The next round checks the rest.
 pub async fn look_among(app: &App, cloud: &Cloud<'_>, region: &str, listed: &[Listed], end: Instant) -> Result<()> {
     let site = Site { account: cloud.account.id, identity: &cloud.identity, region };
     let ids: Vec<&str> = listed.iter().map(|listed| &*listed.provider_id).collect();
@@ -21,7 +21,7 @@ pub async fn look_among(app: &App, cloud: &Cloud<'_>, region: &str, listed: &[Li
                 unmanaged_resources::insert(&mut *app.db().await?, site, listed, has_our_tag).await?;
             }
             Err(fault) if matches!(fault.class, FaultClass::Throttled { .. }) => break,
-            // Others' clusters may well be closed to this account.
+            // The account may lack permission to read clusters that belong to others.
             Err(_) => {}
         }
     }

@@ -42,7 +42,7 @@ const POLL: Duration = Duration::from_millis(500);
 /// A shorter round would end before the first tokens came back.
 const SHORTEST_ROUND: Duration = Duration::from_secs(10);
 
-/// For up to this long after a call, a provider's reads may show what it replaced.
+/// For up to this long after a call, a provider's reads may still show the old values.
 const READ_LAG: Duration = Duration::from_secs(30);
 
 /// Each account's round is a task of its own, so a slow one holds up no other.
@@ -149,7 +149,7 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Una
         let read = async {
             let Err(error) = observe(app, &mut cloud, resource.id, end).await else { return Ok(()) };
             let Error::Provider(fault) = error else { return Err(error) };
-            // An outage of the provider is about no one cluster, and must not raise an alarm for each.
+            // A provider outage is not one cluster's fault, and must not raise an alarm for each cluster.
             if fault.class == FaultClass::Permanent {
                 return Err(fault.into());
             }
@@ -211,7 +211,7 @@ async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant)
     if lacks_policy {
         history::regroup(app, &mut tx, cluster.id).await?;
     }
-    // A job that a pause holds has yet to make its change, which would pass for drift.
+    // A job that is held by a pause has not made its change yet, and the difference would look like drift.
     let is_settled = jobs::unfinished(&mut tx, cluster.id).await?.is_none();
     if let (Some(actual_spec), Some(history), true) = (actual_spec, &history, is_settled) {
         drift::note(&mut tx, &fresh, history, fading.as_slice(), actual_spec).await?;
