@@ -1,4 +1,4 @@
-//! What steering remembers of a cluster from one look to the next. It is stored: keep it readable.
+//! The automation state that is kept between evaluations of a cluster. It is stored, so old values must still decode.
 
 use std::collections::BTreeMap;
 
@@ -18,11 +18,11 @@ const SAMPLES_LAG_FOR: Seconds = 1800.0;
 #[serde(default)]
 pub struct AutomationState {
     pub groups: BTreeMap<String, GroupAutomationState>,
-    /// Due times up to this one have been seen to.
+    /// Schedules that were due up to this time have been handled.
     pub scheduled_until: Seconds,
     /// A scheduled stop, start or terminate that waits for a job to end, and why.
     pub owed_action: Option<(ScheduledAction, String)>,
-    /// Samples from before this end nothing.
+    /// Samples from before this time cannot end the cluster.
     pub armed_at: Seconds,
     pub quiet: Quiet,
     /// The start of the idleness that users were warned of, and when they were.
@@ -44,13 +44,13 @@ pub struct GroupAutomationState {
     pub held_until: Option<Seconds>,
     pub resized_at: Option<Seconds>,
     pub grown_at: Option<Seconds>,
-    /// The size that its last run of shrinking began with, and when it last shrank.
+    /// The group's size before its latest series of shrinks, and when it last shrank.
     shrunk: Option<(u32, Seconds)>,
     /// For each metric, the newest sample that a rule has resized for.
     pub acted_on: BTreeMap<String, Seconds>,
     /// A scheduled size that waits for the cluster to be free, and why.
     pub owed_size: Option<(u32, String)>,
-    /// What last kept it from the size that was decided, beyond its own bounds.
+    /// What last kept the group from the decided size, other than its own bounds.
     pub refusal: Option<Refusal>,
     /// The limit that was last reported, and when.
     told: Option<(String, Seconds)>,
@@ -64,7 +64,7 @@ pub struct Refusal {
 }
 
 impl AutomationState {
-    /// Forgets what an edit has made void. Nothing in the new plan reaches back to before `now`.
+    /// Drops the state that an edit has invalidated. The new spec applies only from `now` on.
     pub fn after_edit(mut self, old: &AutomationSpec, new: &AutomationSpec, now: Seconds) -> Self {
         if old.schedules != new.schedules {
             (self.scheduled_until, self.owed_action) = (now, None);
@@ -77,7 +77,8 @@ impl AutomationState {
         }
         self.groups.retain(|name, _| new.most(name).is_some());
         for (name, group) in &mut self.groups {
-            // A bound in force gives way to an edit of the written one, and to what the document can no longer set.
+            // A bound set by a rule or a schedule is reset when the written bound is edited, and limited to what the
+            // new document can set.
             let standing = |in_force: Option<u32>, bound, of: fn(&Autoscaling) -> u32| {
                 let is_unedited = old.entry(name).map(of) == new.entry(name).map(of);
                 Some(in_force.filter(|_| is_unedited)?.min(new.bounds_set(name, bound).max()?))
@@ -122,7 +123,7 @@ impl AutomationState {
 }
 
 impl GroupAutomationState {
-    /// Where they cross, the maximum wins: it is what the team has agreed to pay for.
+    /// If the bounds cross, the maximum wins: it is what the team has agreed to pay for.
     pub fn bounds(&self, entry: &Autoscaling) -> (u32, u32) {
         let max = self.max.unwrap_or(entry.max);
         (self.min.unwrap_or(entry.min).min(max), max)
@@ -137,7 +138,7 @@ impl GroupAutomationState {
         }
     }
 
-    /// A size that it has shrunk from so lately that samples may still be of it, or else 0.
+    /// The size before a shrink so recent that samples may still reflect that size, or else 0.
     pub fn former_size(&self, now: Seconds) -> u32 {
         self.shrunk.filter(|(_, at)| now - at < SAMPLES_LAG_FOR).map_or(0, |(size, _)| size)
     }
@@ -151,7 +152,7 @@ impl GroupAutomationState {
         Some(&refusal.why)
     }
 
-    /// Whether users have yet to hear of this limit. From now on they have.
+    /// Whether this limit should be reported to users now. If so, records it as reported.
     pub fn is_news(&mut self, limit: &Limit, now: Seconds) -> bool {
         let is_known = self.told.as_ref().is_some_and(|(told, at)| *told == limit.key && now - at < TELL_AGAIN_AFTER);
         if !is_known {

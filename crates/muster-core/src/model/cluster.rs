@@ -75,7 +75,7 @@ pub struct Cluster {
     /// The earliest end that is known. `null` if there is none, or while protection holds the cluster.
     pub ends: Option<Ends>,
     pub ended_at: Option<Timestamp>,
-    /// What goes with the cluster when it ends. Lists leave it out.
+    /// What is lost when the cluster ends. Not included in lists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loss: Option<String>,
     /// The current document, with secrets redacted. Lists leave it out.
@@ -119,15 +119,15 @@ pub struct ScaleRequest {
     /// For a fleet, the spot capacity. It stays as it is when left out.
     #[schemars(range(max = MAX_GROUP_NODES))]
     pub spot_count: Option<u32>,
-    /// Pauses Muster's autoscaler for this long. A group that it sizes cannot be scaled without.
+    /// Pauses Muster's autoscaler for this long. Required to scale a group that the autoscaler controls.
     pub hold: Option<HumanDuration>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct ClusterPatch {
-    /// Hands it over to another member of its team.
+    /// The new owner, who must be a member of the cluster's team.
     pub owner: Option<String>,
-    /// On, Muster writes nothing more to the cluster, and a change that is under way fails at its next call.
+    /// If `true`, Muster stops writing to the cluster, and a change in progress fails at its next call.
     pub observe_only: Option<bool>,
 }
 
@@ -200,7 +200,7 @@ pub struct Situation {
     pub has_been_ready: bool,
     /// An intent is unsettled, or a resource besides the current one still runs.
     pub loose_ends: bool,
-    /// With no job left, the user's last one if it succeeded.
+    /// The type of the last user job, if it succeeded and no job is unfinished.
     pub fulfilled: Option<JobType>,
 }
 
@@ -230,7 +230,7 @@ impl ClusterState {
         }
     }
 
-    /// Whether it takes a start to run again.
+    /// Whether the cluster must be started before it runs again.
     pub fn is_off(self) -> bool {
         matches!(self, Self::Stopping | Self::Stopped)
     }

@@ -11,7 +11,7 @@ use crate::word_enum;
 pub struct Event {
     /// Rises in the order in which events became visible, so it is safe as a cursor.
     pub id: i64,
-    /// `cluster.` and the state it entered, `job.` and what became of it, `call.sent`, `call.unknown` and so on.
+    /// The type of event, such as `cluster.running`, `job.failed`, `call.sent` or `call.unknown`.
     #[serde(rename = "type")]
     #[sqlx(rename = "type")]
     pub event_type: String,
@@ -71,7 +71,7 @@ word_enum! {
 pub struct EventFilter {
     /// A cluster's id or name.
     pub cluster: Option<String>,
-    /// Settles a `cluster` whose name two of your teams use.
+    /// The team of `cluster`. Needed when two of your teams use that name.
     pub team: Option<String>,
     #[serde(flatten)]
     pub window: EventWindow,
@@ -79,7 +79,7 @@ pub struct EventFilter {
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct EventWindow {
-    /// Which come first in a list; `newest` unless set. A stream always runs forwards.
+    /// Which events come first in a list. The default is `newest`. A stream always sends the oldest first.
     pub order: Option<EventOrder>,
     #[serde(flatten)]
     pub paging: Paging,

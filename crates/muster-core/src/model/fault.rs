@@ -21,7 +21,7 @@ pub enum FaultClass {
     NoCapacity,
     /// The provider says that it has no such cluster.
     Gone,
-    /// The account is refused. Mending it resumes the job.
+    /// The provider rejects the account's credentials. Fixing the account resumes the job.
     Credentials,
     Permanent,
 }

@@ -25,14 +25,14 @@ pub struct Job {
     pub summary: Option<String>,
     pub state: JobState,
     pub progress: Option<String>,
-    /// 1, and one more for each call that failed. Waiting, throttling and bad credentials cost none.
+    /// Starts at 1, and grows by 1 for each failed call. Waiting, throttling and bad credentials do not count.
     pub attempts: i32,
-    /// Why the job failed or was cancelled, or what it is waiting out.
+    /// Why the job failed or was cancelled, or the error after which it is waiting to retry.
     #[sqlx(json(nullable))]
     pub error: Option<JobError>,
     /// The newer job that took over from this one.
     pub superseded_by: Option<Uuid>,
-    /// The `run` that it does a part of.
+    /// The `run` job that this job is a part of.
     pub part_of: Option<Uuid>,
     /// A user's name, or `muster`.
     pub requested_by: String,
@@ -45,7 +45,7 @@ pub struct Job {
 pub struct JobFilter {
     /// A cluster's id or name.
     pub cluster: Option<String>,
-    /// Settles a `cluster` whose name two of your teams use.
+    /// The team of `cluster`. Needed when two of your teams use that name.
     pub team: Option<String>,
     pub state: Option<JobState>,
     #[serde(rename = "type")]

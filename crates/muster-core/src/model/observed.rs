@@ -14,7 +14,7 @@ pub struct Observed {
     pub phase: Phase,
     /// The provider's own word for the state.
     pub provider_state: String,
-    /// Why it is unwell, is ending or has ended, in the provider's words.
+    /// Why the cluster is unhealthy, is ending or has ended, in the provider's words.
     pub reason: Option<String>,
     /// What to do about `reason`.
     pub hint: Option<String>,
@@ -62,7 +62,7 @@ word_enum! {
     pub enum ProvisioningFailure { Capacity, Other }
 }
 
-/// How a cluster ended whose remains Muster has to remove. It is kept apart, since removing them changes what is observed.
+/// How a cluster ended, kept while Muster deletes its remains, because deleting them changes what the provider reports.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PendingTeardown {
     pub ending: Ending,
@@ -161,7 +161,7 @@ impl Observed {
         }
     }
 
-    /// What a job is told whose cluster has ended under it.
+    /// The error for a job whose cluster ended while the job was running.
     pub fn end_as_error(&self) -> JobError {
         let reason = self.reason.as_deref().unwrap_or("The provider gave no reason.");
         let hint = self.hint.as_deref().unwrap_or("Apply the document again for a new cluster.");

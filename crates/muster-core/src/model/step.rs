@@ -25,7 +25,7 @@ pub struct StepSpec {
     /// Where the cluster finds the program.
     #[schemars(transform = basic, length(min = 1, max = 4096), extend("examples" = ["s3://etl/load.py"]))]
     pub file: String,
-    /// Each reaches the program as it is. No shell reads them.
+    /// The program's arguments. They are passed unchanged, without a shell.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(transform = basic, length(max = 256))]
     pub args: Vec<String>,
@@ -45,7 +45,7 @@ pub struct StepSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub py_files: Vec<String>,
-    /// How long it may run, not counting the wait for its turn. It is then stopped, and has failed.
+    /// How long the step may run, not counting time in the queue. After this time the step is stopped and fails.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<HumanDuration>,
 }
@@ -55,8 +55,8 @@ word_enum! {
 }
 
 word_enum! {
-    /// `document` is the document's `steps`, and `request` a step that was submitted by itself. `provider` is one that
-    /// Muster found there: from EMR's `spec.steps`, or submitted with another tool.
+    /// Where a step came from. `document`: the document's `steps`. `request`: submitted separately. `provider`: found
+    /// at the provider, from EMR's `spec.steps` or from another tool.
     pub enum StepSource { Document, Request, Provider }
 }
 
@@ -99,7 +99,7 @@ pub struct Step {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct StepAccepted {
     pub step: Step,
-    /// It ends when the step does, and succeeds only if the step does.
+    /// The step's job. It ends when the step ends, and succeeds only if the step succeeds.
     pub job: Job,
     /// What may go wrong with a step that has just been submitted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -115,14 +115,14 @@ pub struct StepFilter {
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct LogQuery {
-    /// One of the step's `log_streams`. Left out, all of them come, one after the other.
+    /// One of the step's `log_streams`. If not set, all streams are sent, one after the other.
     pub stream: Option<String>,
     /// Goes on sending until the step has ended and all of its log has arrived.
     #[schemars(extend("default" = false))]
     pub follow: Option<bool>,
     /// Skips this many bytes of one stream, to resume a reply that broke off.
     pub offset: Option<u64>,
-    /// Starts with the last so many lines of each stream, as far as they fit in 1 MiB.
+    /// Starts with this many lines from the end of each stream, up to 1 MiB.
     #[schemars(range(max = 10_000))]
     pub tail: Option<u32>,
 }

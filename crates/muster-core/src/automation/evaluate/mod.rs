@@ -1,4 +1,4 @@
-//! One look at one cluster: what its schedules, its autoscaler and its lifetime ask for now.
+//! One evaluation of one cluster: what its schedules, its autoscaler and its lifetime ask for now.
 
 mod lifetime;
 mod schedules;
@@ -30,7 +30,7 @@ pub struct GroupSnapshot {
     /// What the provider aims at, and what it has.
     pub requested: u32,
     pub running: u32,
-    /// The least and the most of those that one node counts as.
+    /// The fewest and the most capacity units that one node counts as.
     pub weights: (u32, u32),
 }
 
@@ -38,12 +38,12 @@ pub struct GroupSnapshot {
 pub struct Verdict {
     pub state: AutomationState,
     pub resizes: Vec<Resize>,
-    /// Groups that have been given another size outside Muster, which is now theirs.
+    /// Groups that were resized outside Muster, each with the new size, which automation accepts.
     pub adopted_sizes: Vec<(String, u32)>,
     pub command: Option<Command>,
     /// Events to emit, each with its type.
     pub news: Vec<(EventType, String)>,
-    /// What there is to show. Schedules' next runs are left out, since they are dear to work out.
+    /// The status to show. Schedules' next runs are left out, since they are expensive to compute.
     pub outlook: Scaling,
 }
 
@@ -82,7 +82,7 @@ pub fn evaluate(plan: &AutomationSpec, state: AutomationState, snapshot: &Snapsh
 }
 
 impl Snapshot<'_> {
-    /// Why Muster leaves it alone for now. Nothing here takes over from a job that somebody asked for.
+    /// Why automation must not act on the cluster now. Automation never supersedes a user's job.
     fn obstacle(&self) -> Option<String> {
         match (self.state, self.job.filter(|job| *job != JobType::Autoscale)) {
             _ if self.is_only_watched => Some("Muster only watches the cluster.".into()),
@@ -94,7 +94,7 @@ impl Snapshot<'_> {
 }
 
 impl Verdict {
-    /// Whether it takes more than to save its memory.
+    /// Whether the verdict needs any action besides saving the automation state.
     pub fn asks_for_anything(&self) -> bool {
         !(self.resizes.is_empty() && self.adopted_sizes.is_empty() && self.command.is_none() && self.news.is_empty())
     }

@@ -8,8 +8,8 @@ use crate::{
     model::{ClusterState, EventType, JobType, Schedule, ScheduledAction},
 };
 
-/// Notes in memory what is due. Of all that were missed, the latest stop, start or terminate counts, and the latest
-/// value of each size and bound. Where two are due together, the one further down the list is the later.
+/// Records what is due in the automation state. Of all missed runs, only the latest stop, start or terminate counts,
+/// and the latest value of each size and bound. Of two schedules that are due together, the later in the list wins.
 pub fn take_in(plan: &AutomationSpec, snapshot: &Snapshot, verdict: &mut Verdict) {
     let (after, until) = (timestamp(verdict.state.scheduled_until), timestamp(snapshot.now));
     let due_time = |schedule: &Schedule| Times::of(schedule).ok()?.latest(after, until);
@@ -64,7 +64,7 @@ pub fn warn(plan: &AutomationSpec, snapshot: &Snapshot, verdict: &mut Verdict) {
     }
 }
 
-/// Gives the order that is owed, once the cluster can take it.
+/// Issues the pending scheduled command, once the cluster can take it.
 pub fn pay(snapshot: &Snapshot, verdict: &mut Verdict) {
     use ClusterState::*;
     let Some((action, _)) = verdict.state.owed_action.as_ref().filter(|_| verdict.command.is_none()) else { return };
