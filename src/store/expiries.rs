@@ -100,7 +100,12 @@ pub async fn of(db: &mut Db, cluster: Uuid) -> Result<Option<Expiry>> {
 }
 
 /// Schedules the next check; `None` is never. `warned_of` is the expiry time that users have been warned of.
-pub async fn set_look(db: &mut Db, cluster: Uuid, at: Option<Timestamp>, warned_of: Option<Timestamp>) -> Result<()> {
+pub async fn set_next_check(
+    db: &mut Db,
+    cluster: Uuid,
+    at: Option<Timestamp>,
+    warned_of: Option<Timestamp>,
+) -> Result<()> {
     let statement = "UPDATE expiries SET look_at = $2, warned_of = $3 WHERE cluster_id = $1";
     sqlx::query(statement).bind(cluster).bind(at).bind(warned_of).execute(db).await.map(drop)
 }

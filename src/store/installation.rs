@@ -1,6 +1,6 @@
 //! The one row that identifies this installation.
 
-use muster_core::model::{PauseReason, Timestamp};
+use muster_core::model::PauseReason;
 use uuid::Uuid;
 
 use super::{Db, Result};
@@ -10,7 +10,6 @@ pub struct InstallationRow {
     pub id: Uuid,
     pub key_check: Vec<u8>,
     pub signing_key: Option<Vec<u8>>,
-    pub paused_at: Option<Timestamp>,
     pub pause_reason: Option<PauseReason>,
 }
 

@@ -66,7 +66,7 @@ async fn charts(State(site): State<Site>, visitor: Visitor, Named(name): Named, 
         charts: trend_charts(&trend),
         others: all.iter().map(alone).collect(),
         error: automation::view(&site.app, &visitor.actor, &target).await?.metrics_error,
-        is_collected: kind_named(&cluster.kind).is_some_and(|kind| kind.about().pace.source != MetricSource::None),
+        is_collected: kind_named(&cluster.kind).is_some_and(|kind| kind.about().cadence.source != MetricSource::None),
         cluster,
     })
 }

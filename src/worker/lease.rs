@@ -6,7 +6,7 @@ use muster_core::model::{EventType, JobError, JobGoal, JobState, JobType, StepSt
 
 use crate::{
     app::{
-        self, App, LockedCluster, Transaction,
+        self, App, LockedCluster,
         documents::history,
         jobs::{cluster_state, queue::announce_end},
         steps::records,

@@ -8,7 +8,7 @@ use muster_providers::{Next, Observation, PlannedCall};
 
 use crate::{
     app::{
-        LockedCluster, Result, Transaction,
+        LockedCluster, Result,
         automation::{lifetime, metrics},
         context::cloud::Cloud,
     },

@@ -17,7 +17,7 @@ pub const SEND_WITHIN: Duration = Duration::from_secs(10);
 pub const CHANGE_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 
 /// The poll interval: a tenth of the job's age, from 2 s to 30 s. A higher rate limit shortens it.
-pub fn next_look(age: Duration, rate_factor: f64) -> Duration {
+pub fn poll_interval(age: Duration, rate_factor: f64) -> Duration {
     scaled((age / 10).clamp(Duration::from_secs(2), Duration::from_secs(30)), rate_factor)
 }
 

@@ -5,10 +5,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use muster_core::model::{
-    DEFAULT_RATE_FACTOR, Ending, Fault, FaultClass, JobError, JobErrorCode, JobGoal, JobType, Phase,
-};
-use muster_providers::Goal;
+use muster_core::model::{DEFAULT_RATE_FACTOR, Fault, FaultClass, JobError, JobErrorCode, JobGoal};
 
 use super::{
     lease::{Halt, Lease},
@@ -26,11 +23,7 @@ use crate::{
             counters::Counter,
         },
     },
-    store::{
-        clusters::{self, ClusterRow},
-        queue::{self, Claim, Snooze},
-        resources::{self, ResourceRole, ResourceRow},
-    },
+    store::queue::{self, Claim, Snooze},
 };
 
 #[tracing::instrument(name = "job", skip_all, fields(job_id = %job.id, cluster_id = %job.cluster_id))]
@@ -96,7 +89,7 @@ impl<'a> Runner<'a> {
                     self.lease.snooze(snooze(Duration::ZERO, None, self.retry.faults)).await
                 }
                 Ok(Outcome::Wait(progress)) => {
-                    let duration = retry::next_look(self.lease.job.age(), self.retry.rate_factor);
+                    let duration = retry::poll_interval(self.lease.job.age(), self.retry.rate_factor);
                     self.lease.snooze(snooze(duration, Some(&progress), self.retry.faults)).await
                 }
                 Ok(Outcome::Done) => self.lease.finish(Ok(())).await,

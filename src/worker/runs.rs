@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     app::{
-        self, LockedCluster, Priority, Transaction,
+        self, LockedCluster, Priority,
         automation::lifetime,
         documents::history::History,
         jobs::{ending, runs},

@@ -42,8 +42,8 @@ mod tests {
             let about = kind.about();
             let all = [
                 ("steps", about.steps.is_ok()),
-                ("metrics", about.pace.source == MetricSource::WithCluster),
-                ("metrics-apart", matches!(about.pace.source, MetricSource::Apart(_))),
+                ("metrics", about.cadence.source == MetricSource::WithCluster),
+                ("metrics-apart", matches!(about.cadence.source, MetricSource::Apart(_))),
                 ("policies", kind.has_separate_policies()),
                 ("stop", about.can_stop),
                 ("local", kind.is_local()),

@@ -13,7 +13,7 @@ use uuid::Uuid;
 use super::{edits, judge, resize};
 use crate::{
     app::{
-        Actor, App, Error, LockedCluster, Priority, Result, Transaction,
+        Actor, App, Error, LockedCluster, Priority, Result,
         context::lookup::{self, Target},
         jobs::{
             ending, power,
@@ -30,14 +30,14 @@ use crate::{
 const ASK_AGAIN_AFTER: HumanDuration = HumanDuration(Duration::from_secs(600));
 
 /// Holds a permit from `turns` during its transactions, but not while it waits for the provider.
-pub async fn act(app: &App, id: Uuid, turns: &Semaphore) -> Result<()> {
-    let turn = turns.acquire().await;
+pub async fn act(app: &App, id: Uuid, permits: &Semaphore) -> Result<()> {
+    let permit = permits.acquire().await;
     if !act_unless_it_ends(app, id, false).await? {
         // Metrics lag, and another tool may have submitted a step since. If the provider cannot say, nothing ends.
         let cluster = clusters::get(&mut *app.db().await?, id).await?;
-        drop(turn);
+        drop(permit);
         let listed = discovery::discover(app, &cluster, Priority::Asked).await;
-        let _turn = turns.acquire().await;
+        let _permit = permits.acquire().await;
         match listed {
             Ok(()) => _ = act_unless_it_ends(app, id, true).await?,
             Err(Error::Provider(fault)) => put_off(app, id, &fault).await?,

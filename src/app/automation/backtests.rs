@@ -57,9 +57,9 @@ pub async fn on_cluster(app: &App, actor: &Actor, target: &Target, request: Clus
     let rates = prices::rates(&mut db, cluster.account_id, &cluster.region, &cluster.groups).await?;
     drop(db);
 
-    let (pace, given, size) = (kinds::stored(&cluster.kind)?.about().pace, request.settings, policy.max.max(1));
+    let (cadence, given, size) = (kinds::stored(&cluster.kind)?.about().cadence, request.settings, policy.max.max(1));
     let settings = BacktestSettings {
-        start_seconds: given.start_seconds.or(Some(pace.node_start.as_secs() as u32)),
+        start_seconds: given.start_seconds.or(Some(cadence.node_start.as_secs() as u32)),
         metrics_seconds: given.metrics_seconds.or(usual_gap(recorded.of(names[0]))),
         node_hourly_cost: given
             .node_hourly_cost
@@ -73,7 +73,8 @@ pub async fn on_cluster(app: &App, actor: &Actor, target: &Target, request: Clus
         return Err(Error::refused(Code::Conflict, detail));
     }
     simulate(app, move || {
-        let (load, start) = Load::of_metrics(recorded, cores, others, pace.fresh_for.as_secs_f64()).unwrap_or_default();
+        let (load, start) =
+            Load::of_metrics(recorded, cores, others, cadence.fresh_for.as_secs_f64()).unwrap_or_default();
         Ok(Backtest { started_at: Some(timestamp(start)), ..backtest::run(&policy, &load, &settings)? })
     })
     .await

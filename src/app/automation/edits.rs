@@ -4,11 +4,10 @@ use muster_core::{
     automation::{AutomationSpec, AutomationState, in_utc, seconds},
     model::{Document, EventType, GroupSpec, HumanDuration, SetSize},
 };
-use uuid::Uuid;
 
 use crate::{
     app::{
-        LockedCluster, Result, Transaction,
+        LockedCluster, Result,
         context::kinds,
         costs,
         documents::{self, history::History},

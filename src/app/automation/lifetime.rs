@@ -14,7 +14,7 @@ use uuid::Uuid;
 
 use crate::{
     app::{
-        Actor, App, Error, LockedCluster, Result, Transaction, automation,
+        Actor, App, Error, LockedCluster, Result, automation,
         context::{
             backoff::{Pass, Task},
             kinds,
@@ -128,7 +128,7 @@ async fn look_at(app: &App, id: Uuid) -> Result<()> {
     let (mut tx, cluster) = lock_cluster(app, &system, &Target::new(id)).await?;
     let Some(expiry) = expiries::of(&mut tx, id).await?.filter(|expiry| expiry.is_due) else { return Ok(()) };
     let Some(expires_at) = expiry.expires_at.filter(|_| !cluster.state.has_ended()) else {
-        expiries::set_look(&mut tx, id, None, None).await?;
+        expiries::set_next_check(&mut tx, id, None, None).await?;
         return tx.commit().await;
     };
     let (now, is_own) = (expiry.now, expiry.policy_at != Some(expires_at));
@@ -153,11 +153,11 @@ async fn look_at(app: &App, id: Uuid) -> Result<()> {
             tx.emit(id, None, EventType::ClusterExpiring, message);
         }
         let next = if now < warn_at { warn_at } else { expires_at };
-        expiries::set_look(&mut tx, id, Some(next), warns.then_some(warned_of).or(expiry.warned_of)).await?;
+        expiries::set_next_check(&mut tx, id, Some(next), warns.then_some(warned_of).or(expiry.warned_of)).await?;
         return tx.commit().await;
     }
     let pause = if obstacle.is_some() { REMIND_AFTER } else { pause_after_terminate(&mut tx, id).await? };
-    expiries::set_look(&mut tx, id, Some(now + pause), expiry.warned_of).await?;
+    expiries::set_next_check(&mut tx, id, Some(now + pause), expiry.warned_of).await?;
     let is_being_forgotten = jobs::unfinished(&mut tx, id).await?.is_some_and(|job| job.job_type == JobType::Forget);
     match obstacle {
         _ if cluster.state == ClusterState::Terminating || is_being_forgotten => {}

@@ -9,7 +9,6 @@ use muster_core::{
         Timestamp,
     },
 };
-use uuid::Uuid;
 
 use crate::{
     app::{

@@ -40,21 +40,21 @@ use crate::store::{
 
 pub const CLUSTERS_IN_A_ROUND: usize = 1000;
 /// The time between evaluations of a cluster. New metrics make it due in the next round.
-const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(5);
+const EVALUATE_AGAIN_AFTER: Duration = Duration::from_secs(5);
 const RUNS_SHOWN: usize = 3;
 
 pub struct Round {
-    pub looked_at: usize,
+    pub evaluated: usize,
     /// The clusters to [`act`] on.
     pub to_act_on: Vec<Uuid>,
 }
 
 pub async fn round(app: &App) -> Result<Round> {
     if super::context::lookup::pause_reason(app).await?.is_some() {
-        return Ok(Round { looked_at: 0, to_act_on: Vec::new() });
+        return Ok(Round { evaluated: 0, to_act_on: Vec::new() });
     }
     let mut db = app.db().await?;
-    let due = automation::claim(&mut db, CLUSTERS_IN_A_ROUND as i64, LOOK_AGAIN_AFTER, app.host_id()).await?;
+    let due = automation::claim(&mut db, CLUSTERS_IN_A_ROUND as i64, EVALUATE_AGAIN_AFTER, app.host_id()).await?;
     let (mut to_act_on, mut states) = (Vec::new(), Vec::new());
     for (id, judged) in judge(&mut db, &due).await? {
         // `act` will hit the same error, and report it for this cluster alone.
@@ -71,7 +71,7 @@ pub async fn round(app: &App) -> Result<Round> {
     if !states.is_empty() {
         automation::remember(&mut db, &states).await?;
     }
-    Ok(Round { looked_at: due.len(), to_act_on })
+    Ok(Round { evaluated: due.len(), to_act_on })
 }
 
 pub async fn view(app: &App, actor: &Actor, target: &Target) -> Result<Scaling> {
@@ -101,27 +101,28 @@ async fn judge(db: &mut Db, clusters: &[Uuid]) -> Result<Vec<(Uuid, Result<(Auto
     if clusters.is_empty() {
         return Ok(Vec::new());
     }
-    let with_pace = |row: sqlx::Result<AutomatedCluster>| -> Result<_> {
+    let with_cadence = |row: sqlx::Result<AutomatedCluster>| -> Result<_> {
         let mut automated = row?;
         automated.plan.is_protected |= automated.protected_at_provider;
-        Ok((kinds::stored(&automated.kind)?.about().pace, automated))
+        Ok((kinds::stored(&automated.kind)?.about().cadence, automated))
     };
-    let all: Vec<_> = automation::load(db, clusters).await?.into_iter().map(|(id, row)| (id, with_pace(row))).collect();
+    let all: Vec<_> =
+        automation::load(db, clusters).await?.into_iter().map(|(id, row)| (id, with_cadence(row))).collect();
     let wanted: Vec<_> =
-        all.iter().flat_map(|(_, row)| row).flat_map(|(pace, automated)| wanted(automated, pace)).collect();
+        all.iter().flat_map(|(_, row)| row).flat_map(|(cadence, automated)| wanted(automated, cadence)).collect();
     let (mut metrics, none) = (store::metrics::read(db, &wanted).await?, Metrics::default());
-    let mut verdict = |(pace, automated): (MetricCadence, AutomatedCluster)| {
+    let mut verdict = |(cadence, automated): (MetricCadence, AutomatedCluster)| {
         let own = metrics.remove(&automated.cluster_id);
-        let snapshot = snapshot(&automated, pace, own.as_ref().unwrap_or(&none));
+        let snapshot = snapshot(&automated, cadence, own.as_ref().unwrap_or(&none));
         let verdict = catch_unwind(AssertUnwindSafe(|| evaluate(&automated.plan, automated.state.clone(), &snapshot)));
         Ok((automated, verdict.map_err(|_| anyhow::anyhow!("the autoscaler panicked"))?))
     };
     Ok(all.into_iter().map(|(id, row)| (id, row.and_then(&mut verdict))).collect())
 }
 
-fn wanted<'a>(automated: &'a AutomatedCluster, pace: &MetricCadence) -> impl Iterator<Item = Wanted<'a>> + use<'a> {
+fn wanted<'a>(automated: &'a AutomatedCluster, cadence: &MetricCadence) -> impl Iterator<Item = Wanted<'a>> + use<'a> {
     let mut reaches = BTreeMap::new();
-    for (name, reach) in automated.plan.reads(pace) {
+    for (name, reach) in automated.plan.reads(cadence) {
         reaches.entry(name).and_modify(|longest| *longest = reach.max(*longest)).or_insert(reach);
     }
     reaches.into_iter().map(|(name, reach)| Wanted {
@@ -131,7 +132,7 @@ fn wanted<'a>(automated: &'a AutomatedCluster, pace: &MetricCadence) -> impl Ite
     })
 }
 
-fn snapshot<'a>(automated: &AutomatedCluster, pace: MetricCadence, metrics: &'a Metrics) -> Snapshot<'a> {
+fn snapshot<'a>(automated: &AutomatedCluster, cadence: MetricCadence, metrics: &'a Metrics) -> Snapshot<'a> {
     let group = |group: &GroupSpec| {
         let seen = automated.observed.iter().find(|seen| seen.name == group.name && group.is_worker())?;
         let weights = || (0..group.instance_types.len().max(1)).map(|index| group.billing.weight(index));
@@ -153,6 +154,6 @@ fn snapshot<'a>(automated: &AutomatedCluster, pace: MetricCadence, metrics: &'a 
         has_unfinished_steps: automated.has_unfinished_steps,
         worked_until: automated.worked_until.map(seconds),
         metrics,
-        pace,
+        cadence,
     }
 }

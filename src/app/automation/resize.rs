@@ -9,7 +9,7 @@ use muster_providers::Replication;
 use super::{edits, metrics};
 use crate::{
     app::{
-        Actor, LockedCluster, Result, Transaction,
+        Actor, LockedCluster, Result,
         documents::{self, history::History, sizes, validation},
         jobs::queue::enqueue,
         policies::admission::Room,
@@ -146,7 +146,7 @@ async fn hdfs_floor(
     let heaviest = (0..group.instance_types.len()).map(|index| group.billing.weight(index)).max().unwrap_or(1);
     let by_copies = (copies * heaviest, format!("HDFS keeps {copies} of each block, each on a node of its own"));
 
-    let used = metrics::recent(tx, cluster, &[HDFS_USED], Some(HumanDuration(kind.about().pace.fresh_for)))
+    let used = metrics::recent(tx, cluster, &[HDFS_USED], Some(HumanDuration(kind.about().cadence.fresh_for)))
         .await?
         .latest(HDFS_USED, 0.0);
     let seen = cluster.observed.iter().flat_map(|observed| &observed.groups).find(|seen| seen.name == name);

@@ -13,7 +13,7 @@ use uuid::Uuid;
 use super::{changes::Proposal, start};
 use crate::{
     app::{
-        Actor, App, Error, LockedCluster, Result, Transaction,
+        Actor, App, Error, LockedCluster, Result,
         context::preconditions,
         documents::history::History,
         jobs::{cluster_state, queue},
@@ -88,7 +88,7 @@ pub async fn approve(app: &App, actor: &Actor, id: &str, decision: &Decision) ->
     let (proposal, history) = (proposal_of(app, &approval)?, History::of(app, &mut tx, &cluster).await?);
     let placeholder = approval.job_type.traits().creates.then_some(&cluster);
     let assessment =
-        proposal.subject(app, &cluster, &history).admit_in_place_of(&mut tx, &requester, placeholder).await?;
+        proposal.admission_request(app, &cluster, &history).admit_in_place_of(&mut tx, &requester, placeholder).await?;
     note(&mut tx, actor, &approval, ApprovalState::Approved, decision).await?;
     if placeholder.is_some() {
         start::begin(&mut tx, &requester, history.newest(), assessment.max_age, (approval.job_id, approval.job_type))
@@ -185,7 +185,7 @@ async fn plan_of(app: &App, db: &mut Db, row: &ApprovalRow) -> Result<Plan> {
     }
     let (proposal, cluster) = (proposal_of(app, row)?, clusters::get(db, row.cluster_id).await?);
     let history = History::of(app, db, &cluster).await?;
-    Ok(Plan { hourly_cost: proposal.subject(app, &cluster, &history).cost(db).await?, ..plan })
+    Ok(Plan { hourly_cost: proposal.admission_request(app, &cluster, &history).cost(db).await?, ..plan })
 }
 
 async fn shown(app: &App, db: &mut Db, row: ApprovalRow) -> Result<Approval> {

@@ -4,11 +4,10 @@ use muster_core::{
     model::{Change, Document, GroupSpec, Page, Paging, Revision, RevisionCause},
     schema::diff,
 };
-use uuid::Uuid;
 
 use crate::{
     app::{
-        Actor, App, Error, LockedCluster, Result, Transaction,
+        Actor, App, Error, LockedCluster, Result,
         automation::{self, lifetime},
         context::{
             kinds,

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use crate::{
     app::{
-        Actor, LockedCluster, Result, Transaction,
+        Actor, LockedCluster, Result,
         automation::lifetime,
         jobs::queue::{enqueue, enqueue_as},
         steps::records,

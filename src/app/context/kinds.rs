@@ -41,7 +41,7 @@ impl From<&dyn Kind> for KindView {
                 .into_iter()
                 .chain(power)
                 .chain(about.steps.ok().map(|_| "steps"))
-                .chain((about.pace.source != MetricSource::None).then_some("metrics"))
+                .chain((about.cadence.source != MetricSource::None).then_some("metrics"))
                 .collect(),
             step_types: about.steps.map_or(&[], |abilities| abilities.types),
             evidence: about.evidence,

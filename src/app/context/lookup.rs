@@ -3,7 +3,7 @@
 use muster_core::model::{Account, Code, Issue, PauseReason, Team, UNREADABLE};
 
 use crate::{
-    app::{Actor, App, Error, LockedCluster, Result, Transaction},
+    app::{Actor, App, Error, LockedCluster, Result},
     store::{
         Db,
         accounts::{self, AccountRow},

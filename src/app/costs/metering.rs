@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::prices;
 use crate::{
-    app::{App, Error, LockedCluster, Result, Transaction, documents::history::History},
+    app::{App, Error, LockedCluster, Result, documents::history::History},
     store::{
         Db,
         clusters::{self, ClusterRow},

@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::cluster_state;
 use crate::{
     app::{
-        Actor, App, LockedCluster, Result, Transaction,
+        Actor, App, LockedCluster, Result,
         documents::{history::History, with_document},
     },
     store::{self, approvals, audit, clusters, jobs, resources},

@@ -11,7 +11,7 @@ use super::{
     queue::{self, enqueue},
 };
 use crate::{
-    app::{Actor, Error, LockedCluster, Result, Transaction, context::preconditions, steps::cancel_one},
+    app::{Actor, Error, LockedCluster, Result, context::preconditions, steps::cancel_one},
     store::{clusters::ClusterRow, jobs, steps},
 };
 

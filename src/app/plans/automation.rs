@@ -133,14 +133,14 @@ impl Subject<'_> {
     /// Why these common metrics will not be there by themselves, if they will not.
     fn without_samples(&self, names: &str) -> Option<String> {
         let about = self.kind.about();
-        match (about.pace.source, self.account) {
+        match (about.cadence.source, self.account) {
             (MetricSource::None, _) => {
                 Some(format!("{} reports no metrics, so this waits for you to push {names}", about.title))
             }
-            (_, Some(account)) if self.refresh() > about.pace.fresh_for / 2 => Some(format!(
+            (_, Some(account)) if self.refresh() > about.cadence.fresh_for / 2 => Some(format!(
                 "the account's `refresh_seconds` is {}, and samples of {names} are stale after {}",
                 account.refresh_seconds,
-                HumanDuration(about.pace.fresh_for)
+                HumanDuration(about.cadence.fresh_for)
             )),
             _ => None,
         }
@@ -151,7 +151,7 @@ impl Subject<'_> {
     }
 
     fn check_periods(&self, condition: &Condition, at: &str, findings: &mut Findings) {
-        let every = match self.kind.about().pace.source {
+        let every = match self.kind.about().cadence.source {
             _ if !COMMON_METRICS.contains(&&*condition.metric) => return,
             MetricSource::None => {
                 let why = self.without_samples(&format!("`{}`", condition.metric));

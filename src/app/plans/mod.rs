@@ -65,7 +65,7 @@ pub(super) enum Purpose {
 
 impl Draft {
     /// For the team's policy. `job_type` is the job that applying it takes.
-    pub fn subject<'a>(&'a self, app: &'a App, job_type: Option<JobType>) -> AdmissionRequest<'a> {
+    pub fn admission_request<'a>(&'a self, app: &'a App, job_type: Option<JobType>) -> AdmissionRequest<'a> {
         AdmissionRequest {
             app,
             kind: self.kind,
@@ -84,7 +84,9 @@ impl Draft {
     /// The plan, with its cost and what the team's policy says to it.
     pub async fn shown(&self, app: &App, db: &mut Db, actor: &Actor) -> Result<Plan> {
         let mut plan = self.plan.clone();
-        self.subject(app, course::course_of(db, self, true).await?.job_type()).annotate(db, actor, &mut plan).await?;
+        self.admission_request(app, course::course_of(db, self, true).await?.job_type())
+            .annotate(db, actor, &mut plan)
+            .await?;
         Ok(plan)
     }
 }

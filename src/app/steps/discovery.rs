@@ -8,9 +8,9 @@ use uuid::{Builder, Uuid};
 
 use super::records;
 use crate::{
-    app::{App, Error, LockedCluster, Priority, Result, Transaction, context::kinds},
+    app::{App, Error, LockedCluster, Priority, Result, context::kinds},
     store::{
-        clusters::{self, ClusterRow},
+        clusters::ClusterRow,
         resources::{self, ResourceRole, ResourceRow},
         steps,
     },

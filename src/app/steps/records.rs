@@ -8,7 +8,7 @@ use muster_providers::StepReport;
 use uuid::Uuid;
 
 use crate::{
-    app::{Actor, App, LockedCluster, Result, Transaction},
+    app::{Actor, App, LockedCluster, Result},
     store::{
         jobs,
         steps::{self, NewStep, StepRow},

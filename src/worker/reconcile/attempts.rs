@@ -9,7 +9,7 @@ use muster_core::model::{
 use muster_providers::{Next, PlannedCall};
 
 use crate::{
-    app::{LockedCluster, Transaction, documents::history, policies::admission},
+    app::{LockedCluster, documents::history, policies::admission},
     store::resources::{self, NewResource, ResourceRole, ResourceRow},
     worker::lease::Halt,
 };
@@ -17,7 +17,7 @@ use crate::{
 #[derive(Debug, PartialEq)]
 pub struct Failure {
     /// `None` for a failure that another attempt would only repeat.
-    pub setback: Option<ProvisioningFailure>,
+    pub failure_kind: Option<ProvisioningFailure>,
     pub cause: JobError,
     /// Something still runs, which its owner could use or fix.
     pub is_usable: bool,
@@ -26,13 +26,14 @@ pub struct Failure {
 impl Failure {
     pub fn of_fault(fault: &Fault, is_usable: bool) -> Self {
         let other = (!is_usable).then_some(ProvisioningFailure::Other);
-        let setback = if fault.class == FaultClass::NoCapacity { Some(ProvisioningFailure::Capacity) } else { other };
-        Self { setback, cause: fault.into(), is_usable }
+        let failure_kind =
+            if fault.class == FaultClass::NoCapacity { Some(ProvisioningFailure::Capacity) } else { other };
+        Self { failure_kind, cause: fault.into(), is_usable }
     }
 
     /// After the last attempt, a usable cluster stays for its owner, unless `provisioning` says to end a late one.
     pub fn leaves_resource(&self, role: ResourceRole, provisioning: Option<&Provisioning>) -> bool {
-        self.is_usable && role == ResourceRole::Current && (provisioning.is_none() || self.setback.is_none())
+        self.is_usable && role == ResourceRole::Current && (provisioning.is_none() || self.failure_kind.is_none())
     }
 }
 
@@ -43,12 +44,13 @@ pub fn failure(
     age: Duration,
     timeout: Option<HumanDuration>,
 ) -> Option<Failure> {
-    let ended = |setback| Failure { setback: Some(setback), cause: observed.end_as_error(), is_usable: false };
+    let ended =
+        |failure_kind| Failure { failure_kind: Some(failure_kind), cause: observed.end_as_error(), is_usable: false };
     let mut failure = match (observed.phase, next) {
         (Phase::Ended(Ending::Failed) | Phase::EndedNeedsDelete(Ending::Failed), _) => {
-            ended(observed.setback.unwrap_or(ProvisioningFailure::Other))
+            ended(observed.failure_kind.unwrap_or(ProvisioningFailure::Other))
         }
-        (Phase::Ending, _) => ended(observed.setback?),
+        (Phase::Ending, _) => ended(observed.failure_kind?),
         (Phase::Ended(_) | Phase::EndedNeedsDelete(_), _) => return None,
         (_, Next::Abandon(fault)) => Failure::of_fault(fault, false),
         (_, Next::Failed(fault)) => Failure::of_fault(fault, true),
@@ -57,11 +59,11 @@ pub fn failure(
             let hint = "Raise `provisioning.timeout`, or add a fallback.";
             let cause =
                 JobError::new(JobErrorCode::TimedOut, format!("Not running after {timeout}. {progress}"), Some(hint));
-            Failure { setback: Some(ProvisioningFailure::Capacity), cause, is_usable: true }
+            Failure { failure_kind: Some(ProvisioningFailure::Capacity), cause, is_usable: true }
         }
         _ => return None,
     };
-    failure.setback.take_if(|_| observed.has_worked);
+    failure.failure_kind.take_if(|_| observed.has_worked);
     Some(failure)
 }
 
@@ -73,9 +75,9 @@ pub async fn try_again(
     failure: &Failure,
     provisioning: Option<&Provisioning>,
 ) -> Result<bool, Halt> {
-    let (Some(provisioning), Some(setback)) = (provisioning, failure.setback) else { return Ok(false) };
+    let (Some(provisioning), Some(failure_kind)) = (provisioning, failure.failure_kind) else { return Ok(false) };
     let last = Attempt { fallback: failed.lineage.fallback, retries_used: failed.retries_used };
-    let (mut next, mut skipped) = (provisioning.after(last, setback), String::new());
+    let (mut next, mut skipped) = (provisioning.after(last, failure_kind), String::new());
     while let Some(attempt) = next
         && let Some(violation) = admission::against_attempt(tx, failed, attempt).await?.pop()
     {
@@ -109,15 +111,15 @@ fn describe(attempt: Attempt) -> String {
 mod tests {
     use super::*;
 
-    fn setback_of(observed: Observed, next: Next<PlannedCall>) -> Option<Option<ProvisioningFailure>> {
+    fn failure_kind_of(observed: Observed, next: Next<PlannedCall>) -> Option<Option<ProvisioningFailure>> {
         let limit = HumanDuration(Duration::from_secs(60));
-        failure(&observed, &next, limit.0, Some(limit)).map(|failure| failure.setback)
+        failure(&observed, &next, limit.0, Some(limit)).map(|failure| failure.failure_kind)
     }
 
     #[test]
     fn an_end_that_somebody_asked_for_is_no_failure() {
         for phase in [Phase::Ending, Phase::Ended(Ending::Terminated), Phase::Ended(Ending::Finished)] {
-            assert_eq!(setback_of(Observed { phase, ..Observed::gone() }, Next::Wait(String::new())), None);
+            assert_eq!(failure_kind_of(Observed { phase, ..Observed::gone() }, Next::Wait(String::new())), None);
         }
     }
 
@@ -125,12 +127,12 @@ mod tests {
     fn once_a_step_has_started_nothing_is_tried_again_or_timed_out() {
         let seen = |phase, has_worked| Observed { phase, has_worked, ..Observed::gone() };
         let failed = Phase::Ended(Ending::Failed);
-        assert_eq!(setback_of(seen(failed, false), Next::Done), Some(Some(ProvisioningFailure::Other)));
-        assert_eq!(setback_of(seen(failed, true), Next::Done), Some(None));
+        assert_eq!(failure_kind_of(seen(failed, false), Next::Done), Some(Some(ProvisioningFailure::Other)));
+        assert_eq!(failure_kind_of(seen(failed, true), Next::Done), Some(None));
         assert_eq!(
-            setback_of(seen(Phase::Ready, false), Next::Wait(String::new())),
+            failure_kind_of(seen(Phase::Ready, false), Next::Wait(String::new())),
             Some(Some(ProvisioningFailure::Capacity))
         );
-        assert_eq!(setback_of(seen(Phase::Ready, true), Next::Wait(String::new())), None);
+        assert_eq!(failure_kind_of(seen(Phase::Ready, true), Next::Wait(String::new())), None);
     }
 }

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use super::{Reconciler, priority_of};
 use crate::{
-    app::{LockedCluster, Priority, Transaction, documents::history::History, jobs::cluster_state},
+    app::{LockedCluster, Priority, documents::history::History, jobs::cluster_state},
     store::{
         clusters::{self, ClusterRow},
         intents::{self, IntentRow, NewIntent},

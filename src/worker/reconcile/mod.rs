@@ -24,11 +24,11 @@ use super::{
     lease::{Halt, Lease},
     observations,
     outcome::Outcome,
-    retry::{self, RetryContext},
+    retry::RetryContext,
 };
 use crate::{
     app::{
-        self, LockedCluster, Priority, Transaction,
+        self, LockedCluster, Priority,
         context::cloud::Cloud,
         documents::{drift, history::History},
     },

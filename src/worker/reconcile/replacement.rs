@@ -9,7 +9,7 @@ use muster_providers::{DesiredChange, Goal, Next};
 use super::{Reconciler, cause_of_end};
 use crate::{
     app::{
-        LockedCluster, Priority, Transaction,
+        LockedCluster, Priority,
         documents::history::{self, History},
     },
     store::{

@@ -5,7 +5,6 @@ use muster_core::model::{ClusterState, Job, JobError, JobErrorCode, JobType, Res
 use crate::{
     app::{LockedCluster, Result, steps::records},
     store::{
-        Db,
         clusters::ClusterRow,
         jobs,
         resources::{self, ResourceRole, ResourceRow},

@@ -17,7 +17,7 @@ use super::{
     retry::RetryContext,
 };
 use crate::{
-    app::{self, LockedCluster, Transaction, context::cloud::Cloud, steps::records},
+    app::{self, LockedCluster, context::cloud::Cloud, steps::records},
     store::{
         clusters::{self, ClusterRow},
         resources::{self, ResourceRow},

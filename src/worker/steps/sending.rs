@@ -9,7 +9,7 @@ use super::{
     close,
 };
 use crate::{
-    app::{LockedCluster, Priority, Transaction, steps::records},
+    app::{LockedCluster, Priority, steps::records},
     store::{clusters, jobs, step_sends, steps},
     worker::{
         lease::Halt,

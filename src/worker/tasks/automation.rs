@@ -16,7 +16,7 @@ const ACTS_AT_ONCE: usize = 4;
 
 /// Actions run concurrently with the rounds, so a slow action delays no decision about another cluster.
 pub async fn run(app: &Arc<App>) {
-    let (mut acts, mut under_way, turns) = (JoinSet::new(), HashMap::new(), Arc::new(Semaphore::new(ACTS_AT_ONCE)));
+    let (mut acts, mut under_way, permits) = (JoinSet::new(), HashMap::new(), Arc::new(Semaphore::new(ACTS_AT_ONCE)));
     loop {
         let started = Instant::now();
         let round = automation::round(app).await;
@@ -24,32 +24,32 @@ pub async fn run(app: &Arc<App>) {
             under_way.retain(|_, task| *task != ended.as_ref().map_or_else(|panic| panic.id(), |(id, ())| *id));
         }
         match &round {
-            Ok(round) if round.looked_at > 0 => {
+            Ok(round) if round.evaluated > 0 => {
                 let (clusters, acting, micros) =
-                    (round.looked_at, round.to_act_on.len(), started.elapsed().as_micros());
+                    (round.evaluated, round.to_act_on.len(), started.elapsed().as_micros());
                 tracing::debug!(clusters, acting, micros, "a round of steering");
                 for &cluster in &round.to_act_on {
                     under_way
                         .entry(cluster)
-                        .or_insert_with(|| acts.spawn(act(app.clone(), turns.clone(), cluster)).id());
+                        .or_insert_with(|| acts.spawn(act(app.clone(), permits.clone(), cluster)).id());
                 }
             }
             Err(error) => app.report("automation", error),
             _ => {}
         }
-        if !round.is_ok_and(|round| round.looked_at == CLUSTERS_IN_A_ROUND) {
+        if !round.is_ok_and(|round| round.evaluated == CLUSTERS_IN_A_ROUND) {
             tokio::time::sleep(POLL).await;
         }
     }
 }
 
-async fn act(app: Arc<App>, turns: Arc<Semaphore>, cluster: uuid::Uuid) {
+async fn act(app: Arc<App>, permits: Arc<Semaphore>, cluster: uuid::Uuid) {
     let attempt = async {
         let pass = {
-            let _turn = turns.acquire().await;
+            let _permit = permits.acquire().await;
             Pass::begin(&app, Task::Automation).await?
         };
-        pass.attempt(cluster, cluster, automation::act(&app, cluster, &turns)).await
+        pass.attempt(cluster, cluster, automation::act(&app, cluster, &permits)).await
     };
     if let Err(error) = attempt.await {
         app.report("automation", &error);

@@ -12,7 +12,7 @@ use uuid::Uuid;
 use crate::{
     app::{App, Priority, Result, automation::metrics, context::cloud::Cloud},
     store::{
-        self, clusters,
+        self,
         metric_sources::{self, Source},
     },
 };
@@ -27,7 +27,7 @@ pub async fn collect(app: &App, account: Uuid, end: Instant) -> Result<()> {
         let (cloud, now) =
             (Cloud::open(app, account, &sources[0].region).await?, store::now(&mut *app.db().await?).await?);
         // Samples can arrive late, so each request overlaps the previous one.
-        let since = sources[0].asked_at.max(now - LONGEST_GAP) - cloud.kind.about().pace.fresh_for;
+        let since = sources[0].asked_at.max(now - LONGEST_GAP) - cloud.kind.about().cadence.fresh_for;
         let handle = |source: &Source| Handle {
             provider_id: Some(source.provider_id.clone()),
             adapter_state: source.adapter_state.clone(),

@@ -74,7 +74,7 @@ pub async fn queue_cleanups(app: &App, account: Uuid) -> Result<()> {
 /// What has come of an abandoned call.
 enum Arrival {
     /// A second cluster, and whether somebody has given it work or adopted it.
-    Twin { handle: Handle<Value>, in_use: bool },
+    Duplicate { handle: Handle<Value>, in_use: bool },
     /// A part of the cluster, such as a group or a step.
     Part,
     /// A setting that a newer revision had already replaced.
@@ -95,14 +95,14 @@ async fn look_for(app: &App, account: Uuid, intent: &IntentRow) -> Result<()> {
     }
     match (intents::end_watch(&mut tx, intent.token, arrival.is_some()).await?, arrival) {
         (false, _) | (_, None) => {}
-        (true, Some(Arrival::Twin { handle, in_use: true })) => {
+        (true, Some(Arrival::Duplicate { handle, in_use: true })) => {
             let message =
                 format!("{} arrived late, and stays because somebody has given it work or adopted it", handle.id()?);
             tx.emit(cluster, None, EventType::TwinReported, message);
         }
-        (true, Some(Arrival::Twin { handle, in_use: false })) => {
-            let twin = resources::insert(&mut tx, resource.sibling(ResourceRole::Surplus)).await?;
-            resources::set_handle(&mut tx, twin, &handle, intent.revision).await?;
+        (true, Some(Arrival::Duplicate { handle, in_use: false })) => {
+            let duplicate = resources::insert(&mut tx, resource.sibling(ResourceRole::Surplus)).await?;
+            resources::set_handle(&mut tx, duplicate, &handle, intent.revision).await?;
             let message = format!("{} arrived after Muster had given up on it, and will be ended", handle.id()?);
             tx.emit(cluster, None, EventType::TwinFound, message);
         }
@@ -145,7 +145,7 @@ async fn search(app: &App, cloud: &Cloud<'_>, resource: &ResourceRow, intent: &I
         let owners =
             resources::owners(&mut *app.db().await?, &resource.identity, &resource.region, &[handle.id()?]).await?;
         let in_use = !owners.is_empty() || cloud.holds_other_work(priority, &handle).await?;
-        return Ok(Some(Arrival::Twin { handle, in_use }));
+        return Ok(Some(Arrival::Duplicate { handle, in_use }));
     }
     if intent.repeat != Repeat::Safe {
         return Ok(Some(Arrival::Part));

@@ -113,7 +113,7 @@ async fn try_round(app: &App, account: Uuid) -> Result<()> {
     // The round's time starts here, since a slow search for lost calls would otherwise use all of it.
     let length = Duration::from_secs(row.account.refresh_seconds.unsigned_abs().into()).max(SHORTEST_ROUND);
     let end = Instant::now() + length;
-    let has_metrics_apart = matches!(kinds::stored(&row.account.kind)?.about().pace.source, MetricSource::Apart(_));
+    let has_metrics_apart = matches!(kinds::stored(&row.account.kind)?.about().cadence.source, MetricSource::Apart(_));
     let collect = async { if has_metrics_apart { collection::collect(app, account, end).await } else { Ok(()) } };
 
     // Where no cluster runs there may still be a stray.
@@ -145,7 +145,7 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Una
     }
     let pass = Pass::begin(app, Task::Sync).await?;
     for resource in resources.iter().take_while(|_| Instant::now() < end) {
-        let mut passing = None;
+        let mut transient = None;
         let read = async {
             let Err(error) = observe(app, &mut cloud, resource.id, end).await else { return Ok(()) };
             let Error::Provider(fault) = error else { return Err(error) };
@@ -153,11 +153,11 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Una
             if fault.class == FaultClass::Permanent {
                 return Err(fault.into());
             }
-            passing = Some(fault);
+            transient = Some(fault);
             Ok(())
         };
         pass.attempt(resource.cluster_id, resource.cluster_id, read).await?;
-        match passing {
+        match transient {
             Some(fault) if fault.class == FaultClass::Credentials => return Err(fault.into()),
             // The next round starts with those that this one did not get to.
             Some(Fault { class: FaultClass::Throttled { retry_after }, .. }) if Instant::now() + retry_after >= end => {

@@ -17,29 +17,35 @@ pub struct Finding {
 }
 
 /// How far back from now a condition reads samples.
-pub fn reach(condition: &Condition, pace: &MetricCadence) -> Seconds {
-    length(condition) + freshness(condition, pace)
+pub fn reach(condition: &Condition, cadence: &MetricCadence) -> Seconds {
+    length(condition) + freshness(condition, cadence)
 }
 
-fn freshness(condition: &Condition, pace: &MetricCadence) -> Seconds {
+fn freshness(condition: &Condition, cadence: &MetricCadence) -> Seconds {
     let (period, is_collected) = (
         condition.period().seconds(),
-        pace.source != MetricSource::None && COMMON_METRICS.contains(&&*condition.metric),
+        cadence.source != MetricSource::None && COMMON_METRICS.contains(&&*condition.metric),
     );
-    if is_collected { period + pace.fresh_for.as_secs_f64() } else { (2.0 * period).max(LEAST_FRESHNESS) }
+    if is_collected { period + cadence.fresh_for.as_secs_f64() } else { (2.0 * period).max(LEAST_FRESHNESS) }
 }
 
-pub fn examine(condition: &Condition, metrics: &Metrics, pace: &MetricCadence, now: Seconds) -> Finding {
-    judge(condition, metrics.since(&condition.metric, now - reach(condition, pace)), pace, now)
+pub fn examine(condition: &Condition, metrics: &Metrics, cadence: &MetricCadence, now: Seconds) -> Finding {
+    judge(condition, metrics.since(&condition.metric, now - reach(condition, cadence)), cadence, now)
 }
 
 /// Like `examine`, but the samples must cover the condition's whole duration. Used before removing nodes or
 /// terminating, where one sample must not stand for a whole hour. Samples before `from` are ignored.
-pub fn prove(condition: &Condition, metrics: &Metrics, pace: &MetricCadence, from: Seconds, now: Seconds) -> Finding {
-    let points = metrics.since(&condition.metric, from.max(now - reach(condition, pace)));
-    let (finding, length) = (judge(condition, points, pace, now), length(condition));
+pub fn prove(
+    condition: &Condition,
+    metrics: &Metrics,
+    cadence: &MetricCadence,
+    from: Seconds,
+    now: Seconds,
+) -> Finding {
+    let points = metrics.since(&condition.metric, from.max(now - reach(condition, cadence)));
+    let (finding, length) = (judge(condition, points, cadence, now), length(condition));
     match finding.as_of {
-        Some(newest) if finding.holds && has_gap(points, newest - length, pace) => {
+        Some(newest) if finding.holds && has_gap(points, newest - length, cadence) => {
             unknown(format!("the samples of `{}` do not cover the last {}", condition.metric, roughly(length)))
         }
         _ => finding,
@@ -47,11 +53,11 @@ pub fn prove(condition: &Condition, metrics: &Metrics, pace: &MetricCadence, fro
 }
 
 /// Whether the samples start well after `from`, or have a pause that is both long and over twice the median pause.
-fn has_gap(points: &[Point], from: Seconds, pace: &MetricCadence) -> bool {
+fn has_gap(points: &[Point], from: Seconds, cadence: &MetricCadence) -> bool {
     let mut pauses: Vec<Seconds> = points.array_windows().map(|[a, b]| b.at - a.at).collect();
     pauses.sort_by(f64::total_cmp);
     let usual = if pauses.len() < 2 { 0.0 } else { pauses[(pauses.len() - 1) / 2] };
-    let longest = (2.0 * usual).max(SHORTEST_GAP).max(pace.fresh_for.as_secs_f64());
+    let longest = (2.0 * usual).max(SHORTEST_GAP).max(cadence.fresh_for.as_secs_f64());
     let is_gap = |[a, b]: &[Point; 2]| b.at - a.at.max(from) > longest;
     points.first().is_none_or(|first| first.at - from > 2.0 * usual) || points.array_windows().any(is_gap)
 }
@@ -70,10 +76,10 @@ fn unknown(account: String) -> Finding {
 }
 
 /// Periods count back from the newest sample, not from `now`, so that a provider's lag does not leave them empty.
-fn judge(condition: &Condition, points: &[Point], pace: &MetricCadence, now: Seconds) -> Finding {
+fn judge(condition: &Condition, points: &[Point], cadence: &MetricCadence, now: Seconds) -> Finding {
     let name = &condition.metric;
     let Some(newest) = points.last() else { return unknown(format!("`{name}` has no recent sample")) };
-    if now - newest.at > freshness(condition, pace) {
+    if now - newest.at > freshness(condition, cadence) {
         return unknown(format!("the newest sample of `{name}` is {} old", roughly(now - newest.at)));
     }
     let Some(values) = per_period(condition, points) else {

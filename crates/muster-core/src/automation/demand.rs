@@ -50,16 +50,16 @@ impl Load {
 }
 
 /// How far back from now `need` reads samples.
-pub fn reach(cooldown: Seconds, pace: &MetricCadence) -> Seconds {
-    history_window(pace).max(quiet(cooldown)) + 2.0 * pace.fresh_for.as_secs_f64()
+pub fn reach(cooldown: Seconds, cadence: &MetricCadence) -> Seconds {
+    history_window(cadence).max(quiet(cooldown)) + 2.0 * cadence.fresh_for.as_secs_f64()
 }
 
-fn start(pace: &MetricCadence) -> Seconds {
-    pace.node_start.as_secs_f64().max(1.0)
+fn start(cadence: &MetricCadence) -> Seconds {
+    cadence.node_start.as_secs_f64().max(1.0)
 }
 
-fn history_window(pace: &MetricCadence) -> Seconds {
-    (MEMORY * start(pace)).min(LONGEST_MEMORY)
+fn history_window(cadence: &MetricCadence) -> Seconds {
+    (MEMORY * start(cadence)).min(LONGEST_MEMORY)
 }
 
 fn quiet(cooldown: Seconds) -> Seconds {
@@ -67,9 +67,9 @@ fn quiet(cooldown: Seconds) -> Seconds {
 }
 
 /// `None` without fresh samples.
-pub fn need(metrics: &Metrics, cooldown: Seconds, pace: &MetricCadence, now: Seconds) -> Option<Need> {
-    let (fresh_for, start) = (pace.fresh_for.as_secs_f64(), start(pace));
-    let all = loads(metrics, now - reach(cooldown, pace), fresh_for);
+pub fn need(metrics: &Metrics, cooldown: Seconds, cadence: &MetricCadence, now: Seconds) -> Option<Need> {
+    let (fresh_for, start) = (cadence.fresh_for.as_secs_f64(), start(cadence));
+    let all = loads(metrics, now - reach(cooldown, cadence), fresh_for);
     let newest = *all.last().filter(|newest| now - newest.at <= fresh_for)?;
     let last = |span: Seconds| &all[all.partition_point(|it| it.at <= newest.at - span).min(all.len() - 1)..];
     let unbroken = all.chunk_by(|a, b| b.at - a.at <= fresh_for).next_back()?;
@@ -79,7 +79,7 @@ pub fn need(metrics: &Metrics, cooldown: Seconds, pace: &MetricCadence, now: Sec
         let account = format!("Nothing has run or waited for {}.", roughly(quiet(cooldown)));
         return Some(Need { nodes: 0.0, busy: 0.0, peak: 0.0, is_well_founded: true, account });
     }
-    let history = last(history_window(pace));
+    let history = last(history_window(cadence));
     let (usual, duration) = habits(history, start, fresh_for);
     let called_for = |load: &Load| {
         let left_over = ((load.demand() - usual) * duration - load.busy * start).max(0.0);

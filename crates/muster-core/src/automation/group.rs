@@ -19,7 +19,7 @@ pub struct Setting<'a> {
     /// How many units of `size` one node counts as. This is 1 except in a fleet.
     pub units_per_node: f64,
     pub metrics: &'a Metrics,
-    pub pace: &'a MetricCadence,
+    pub cadence: &'a MetricCadence,
 }
 
 #[derive(Debug)]
@@ -35,16 +35,16 @@ pub struct Decision {
 }
 
 /// The metrics that `decide` reads, each with the length of history that it needs.
-pub fn reads<'a>(entry: &'a Autoscaling, pace: &MetricCadence) -> Vec<(&'a str, Seconds)> {
-    let of_rule = |rule: &'a ScalingRule| (&*rule.condition.metric, condition::reach(&rule.condition, pace));
+pub fn reads<'a>(entry: &'a Autoscaling, cadence: &MetricCadence) -> Vec<(&'a str, Seconds)> {
+    let of_rule = |rule: &'a ScalingRule| (&*rule.condition.metric, condition::reach(&rule.condition, cadence));
     match entry.rules.is_empty() {
-        true => [NODES_BUSY, NODES_PENDING].map(|name| (name, demand::reach(cooldown(entry, pace), pace))).into(),
+        true => [NODES_BUSY, NODES_PENDING].map(|name| (name, demand::reach(cooldown(entry, cadence), cadence))).into(),
         false => entry.rules.iter().map(of_rule).collect(),
     }
 }
 
-fn cooldown(entry: &Autoscaling, pace: &MetricCadence) -> Seconds {
-    let usual = if entry.rules.is_empty() { pace.node_start.as_secs_f64() } else { COOLDOWN_OF_RULES };
+fn cooldown(entry: &Autoscaling, cadence: &MetricCadence) -> Seconds {
+    let usual = if entry.rules.is_empty() { cadence.node_start.as_secs_f64() } else { COOLDOWN_OF_RULES };
     entry.cooldown.map_or(usual, HumanDuration::seconds)
 }
 
@@ -76,8 +76,8 @@ pub fn decide(entry: &Autoscaling, state: &mut GroupAutomationState, setting: &S
 }
 
 fn by_demand(entry: &Autoscaling, state: &GroupAutomationState, setting: &Setting) -> (u32, String) {
-    let (&Setting { now, size, .. }, cooldown) = (setting, cooldown(entry, setting.pace));
-    let Some(need) = demand::need(setting.metrics, cooldown, setting.pace, now) else {
+    let (&Setting { now, size, .. }, cooldown) = (setting, cooldown(entry, setting.cadence));
+    let Some(need) = demand::need(setting.metrics, cooldown, setting.cadence, now) else {
         return (size, format!("There are no fresh samples of `{NODES_BUSY}` and `{NODES_PENDING}`."));
     };
     // Subtract an epsilon, so that 3.0000000001 nodes do not round up to 4.
@@ -106,10 +106,10 @@ fn by_rules(
     setting: &Setting,
     moved: &mut Vec<String>,
 ) -> (u32, String) {
-    let &Setting { now, size, metrics, pace, .. } = setting;
+    let &Setting { now, size, metrics, cadence, .. } = setting;
     let examine = |rule: &ScalingRule| match shrinks(rule.action, size) && !condition::is_brief(&rule.condition) {
-        true => condition::prove(&rule.condition, metrics, pace, f64::MIN, now),
-        false => condition::examine(&rule.condition, metrics, pace, now),
+        true => condition::prove(&rule.condition, metrics, cadence, f64::MIN, now),
+        false => condition::examine(&rule.condition, metrics, cadence, now),
     };
     let findings: Vec<_> = entry.rules.iter().map(examine).collect();
     let holding = || (1..).zip(entry.rules.iter().zip(&findings)).filter(|(_, (_, finding))| finding.holds);
@@ -137,7 +137,7 @@ fn by_rules(
         return (size, format!("No rule asks for another size{detail}."));
     };
     let (why, metric) = (cite(number, rule, finding), &rule.condition.metric);
-    let cooling = state.resized_at.map_or(0.0, |at| at + cooldown(entry, pace) - now);
+    let cooling = state.resized_at.map_or(0.0, |at| at + cooldown(entry, cadence) - now);
     if cooling > 0.0 {
         return (size, format!("{why} The cooldown has {} to go.", roughly(cooling)));
     }

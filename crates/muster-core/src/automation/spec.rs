@@ -69,12 +69,12 @@ impl AutomationSpec {
     }
 
     /// The metrics that an evaluation reads, each with the length of history that it needs. A name may repeat.
-    pub fn reads(&self, pace: &MetricCadence) -> Vec<(&str, Seconds)> {
-        let recently = 2.0 * pace.fresh_for.as_secs_f64();
-        let mut all: Vec<_> = self.autoscaling.iter().flat_map(|entry| group::reads(entry, pace)).collect();
+    pub fn reads(&self, cadence: &MetricCadence) -> Vec<(&str, Seconds)> {
+        let recently = 2.0 * cadence.fresh_for.as_secs_f64();
+        let mut all: Vec<_> = self.autoscaling.iter().flat_map(|entry| group::reads(entry, cadence)).collect();
         all.extend(self.autoscaling.iter().any(|it| it.rules.is_empty()).then_some((NODES_ACTIVE, recently)));
         all.extend(self.idle.iter().flat_map(|_| [(APPS_RUNNING, recently), (APPS_PENDING, recently)]));
-        all.extend(self.when.iter().map(|it| (&*it.metric, condition::reach(it, pace))));
+        all.extend(self.when.iter().map(|it| (&*it.metric, condition::reach(it, cadence))));
         all
     }
 }

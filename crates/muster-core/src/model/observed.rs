@@ -22,7 +22,8 @@ pub struct Observed {
     pub outputs: BTreeMap<String, Value>,
     pub endpoints: Vec<Endpoint>,
     /// Why it is failing or has failed, from the first moment at which the provider says so.
-    pub setback: Option<ProvisioningFailure>,
+    #[serde(rename = "setback")]
+    pub failure_kind: Option<ProvisioningFailure>,
     /// A step of its spec may have started, so that making the cluster again could run it twice.
     pub has_worked: bool,
     /// Somebody has turned on the provider's termination protection, and Muster may not turn it off.
@@ -154,7 +155,7 @@ impl Observed {
             groups: Vec::new(),
             outputs: BTreeMap::new(),
             endpoints: Vec::new(),
-            setback: None,
+            failure_kind: None,
             has_worked: false,
             is_protected: false,
             timer: None,

@@ -55,10 +55,10 @@ pub struct Attempt {
 }
 
 impl Provisioning {
-    pub fn after(&self, failed: Attempt, setback: ProvisioningFailure) -> Option<Attempt> {
+    pub fn after(&self, failed: Attempt, failure_kind: ProvisioningFailure) -> Option<Attempt> {
         let next = failed.fallback.map_or(0, |index| index + 1);
         let retry = |fallback| Attempt { fallback, retries_used: failed.retries_used + 1 };
-        let attempt = match setback {
+        let attempt = match failure_kind {
             ProvisioningFailure::Capacity if self.fallback(next).is_some() => {
                 Attempt { fallback: Some(next), ..failed }
             }
@@ -79,9 +79,10 @@ mod tests {
 
     use super::*;
 
-    fn tried(provisioning: Value, setback: ProvisioningFailure) -> Vec<Option<i32>> {
+    fn tried(provisioning: Value, failure_kind: ProvisioningFailure) -> Vec<Option<i32>> {
         let provisioning: Provisioning = serde_json::from_value(provisioning).unwrap();
-        let attempts = std::iter::successors(Some(Attempt::default()), |failed| provisioning.after(*failed, setback));
+        let attempts =
+            std::iter::successors(Some(Attempt::default()), |failed| provisioning.after(*failed, failure_kind));
         attempts.map(|attempt| attempt.fallback).collect()
     }
 

@@ -88,7 +88,7 @@ impl Live {
             (self.outputs(), Value::from_iter(spec.into_iter().flat_map(Spec::pools).filter_map(id_of)));
         outputs.extend(spec.map(|_| ("group_ids".into(), ids)));
         Observed {
-            setback: self.provisioning_failure(),
+            failure_kind: self.provisioning_failure(),
             has_worked: !adapter_state.steps.is_empty() && self.has_been_ready(),
             phase,
             provider_state: self.state().into(),

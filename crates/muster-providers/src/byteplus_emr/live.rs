@@ -109,7 +109,7 @@ impl Live {
         let unusual = cluster.filter(|cluster| !matches!(cluster.state.as_str(), "CREATING" | "RUNNING"));
         let explained = unusual.filter(|cluster| cluster.explains_state());
         Observed {
-            setback: self.provisioning_failure(),
+            failure_kind: self.provisioning_failure(),
             has_worked: false,
             is_protected: false,
             timer: None,

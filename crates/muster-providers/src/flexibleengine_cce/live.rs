@@ -228,7 +228,7 @@ impl Pool {
         ];
         Observed {
             // A pool never ends by itself, so a shortage reaches the engine as the fault of `next`.
-            setback: None,
+            failure_kind: None,
             has_worked: false,
             is_protected: false,
             timer: None,

@@ -49,7 +49,7 @@ impl Live {
         // A cluster in ERROR does not end by itself: `converge` abandons it.
         let failure = self.failed_create(adapter_state).filter(|_| phase == Phase::Ending);
         Observed {
-            setback: failure.as_ref().map(provisioning_failure),
+            failure_kind: failure.as_ref().map(provisioning_failure),
             has_worked: false,
             is_protected: false,
             timer: timer(cluster).filter(|_| !phase.is_over()),
@@ -73,7 +73,7 @@ impl Live {
             }
             _ => (Phase::Ended(Ending::Terminated), "DELETED", Some("Dataproc has deleted the cluster.".into())),
         };
-        Observed { phase, provider_state: state.into(), reason, setback: cause, ..Observed::gone() }
+        Observed { phase, provider_state: state.into(), reason, failure_kind: cause, ..Observed::gone() }
     }
 }
 

@@ -141,7 +141,7 @@ pub struct About {
     pub can_stop: bool,
     /// The steps that the kind runs, or a sentence on why it runs none.
     pub steps: Result<StepAbilities, &'static str>,
-    pub pace: MetricCadence,
+    pub cadence: MetricCadence,
     /// What the adapter has been run against.
     pub evidence: &'static str,
 }

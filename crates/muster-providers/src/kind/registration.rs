@@ -177,7 +177,7 @@ impl<A: SpecRules + Lifecycle + Discovery> Kind for Registration<A> {
             has_projects,
             can_stop: self.power.is_some(),
             steps: self.steps.map(|steps| steps.abilities),
-            pace: MetricCadence { node_start, fresh_for: metrics_fresh_for, source },
+            cadence: MetricCadence { node_start, fresh_for: metrics_fresh_for, source },
             evidence,
         }
     }

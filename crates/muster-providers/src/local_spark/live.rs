@@ -138,7 +138,7 @@ impl Live {
             groups: vec![self.group(adapter_state)],
             outputs: self.outputs(),
             endpoints: self.endpoints(),
-            setback: (phase == Phase::EndedNeedsDelete(Ending::Failed)).then_some(ProvisioningFailure::Other),
+            failure_kind: (phase == Phase::EndedNeedsDelete(Ending::Failed)).then_some(ProvisioningFailure::Other),
             has_worked: false,
             is_protected: false,
             timer: None,

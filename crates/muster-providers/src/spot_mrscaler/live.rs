@@ -191,7 +191,7 @@ impl Live {
         let outputs = outputs.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.as_str().into())));
         let ended_by_itself = matches!(phase, Phase::EndedNeedsDelete(_));
         Observed {
-            setback: self.provisioning_failure(adapter_state),
+            failure_kind: self.provisioning_failure(adapter_state),
             has_worked: self.has_worked(adapter_state),
             is_protected: self.scaler.is_protected()
                 && spec.is_some_and(|spec| spec.termination_protected != Some(true)),

@@ -102,17 +102,17 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
         draft.plan.warnings.push(Issue::new("provider_id", warning));
     }
     // A cluster that is only watched is outside the team's policy.
-    let subject = draft.subject(app, Some(JobType::Adopt));
+    let admission_request = draft.admission_request(app, Some(JobType::Adopt));
     if dry_run {
         let mut plan = draft.plan.clone();
         if !observe_only {
-            subject.annotate(&mut tx, actor, &mut plan).await?;
+            admission_request.annotate(&mut tx, actor, &mut plan).await?;
         }
-        let cost = subject.cost(&mut tx).await?;
+        let cost = admission_request.cost(&mut tx).await?;
         return Ok(Adoption::DryRun(Plan { hourly_cost: CostChange { from: cost.to, ..cost }, ..plan }.into()));
     }
     if !observe_only {
-        subject.admit(&mut tx, actor).await?;
+        admission_request.admit(&mut tx, actor).await?;
     }
     record(tx, actor, &cloud, draft, observation, observe_only)
         .await

@@ -112,15 +112,15 @@ pub(super) async fn carry_out(
 }
 
 async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) -> Result<Accepted> {
-    let subject = draft.subject(app, Some(JobType::Create));
-    let assessment = subject.admit(&mut tx, actor).await?;
+    let admission_request = draft.admission_request(app, Some(JobType::Create));
+    let assessment = admission_request.admit(&mut tx, actor).await?;
     let mut tx = insert_cluster(tx, actor, &draft, Cause::Create).await?;
     let (id, account) = (tx.id(), &draft.account.account.name);
     tx.emit(id, None, EventType::ClusterPending, format!("Accepted for {account} in {}", draft.outline.region));
     let job_type = start::job_type_for(&draft.document, &draft.outline);
     let job = match assessment.approval {
         Some(reason) => {
-            let plan = Plan { hourly_cost: subject.cost(&mut tx).await?, ..draft.plan.clone() };
+            let plan = Plan { hourly_cost: admission_request.cost(&mut tx).await?, ..draft.plan.clone() };
             let proposal = Proposal {
                 revision: None,
                 job_type: Some(JobType::Create),

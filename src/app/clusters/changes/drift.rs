@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{
     app::{
-        Actor, App, Error, LockedCluster, Result, Transaction,
+        Actor, App, Error, LockedCluster, Result,
         clusters::revisions::{self, Cause},
         context::{
             lookup::{Target, lock_cluster},

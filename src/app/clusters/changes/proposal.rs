@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use crate::{
     app::{
-        Actor, App, Error, LockedCluster, Result, Transaction, automation,
+        Actor, App, Error, LockedCluster, Result, automation,
         clusters::{
             approvals,
             revisions::{self, Cause},
@@ -60,7 +60,12 @@ impl Submitted {
 }
 
 impl Proposal {
-    pub fn subject<'a>(&'a self, app: &'a App, cluster: &'a ClusterRow, history: &'a History) -> AdmissionRequest<'a> {
+    pub fn admission_request<'a>(
+        &'a self,
+        app: &'a App,
+        cluster: &'a ClusterRow,
+        history: &'a History,
+    ) -> AdmissionRequest<'a> {
         AdmissionRequest {
             document: self.revision.as_ref().map_or(history.newest(), |revised| &revised.document),
             // A cluster whose create awaits approval only holds its place.
@@ -85,11 +90,11 @@ impl Proposal {
         (cluster, history): (&ClusterRow, &History),
         plan: impl FnOnce() -> Result<Plan>,
     ) -> Result<Submitted> {
-        let subject = self.subject(tx.app(), cluster, history);
-        let Some(reason) = subject.admit(tx, actor).await?.approval else {
+        let admission_request = self.admission_request(tx.app(), cluster, history);
+        let Some(reason) = admission_request.admit(tx, actor).await?.approval else {
             return Ok(Submitted::Enacted(self.enact(tx, actor, cluster, Uuid::now_v7()).await?));
         };
-        let plan = Plan { hourly_cost: subject.cost(tx).await?, ..plan()? };
+        let plan = Plan { hourly_cost: admission_request.cost(tx).await?, ..plan()? };
         // An approval needs a job. Here the job would be a replacement, to which this edit gives no consent.
         if self.job_type.is_none() && history.replacement.is_some() {
             let detail = "This edit needs approval, and a replacement is under way or has failed. \

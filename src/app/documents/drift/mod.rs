@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::history::History;
 use crate::{
     app::{
-        Actor, App, LockedCluster, Result, Transaction,
+        Actor, App, LockedCluster, Result,
         context::lookup::{Target, find_cluster},
     },
     store::{

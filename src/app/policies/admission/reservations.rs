@@ -42,25 +42,28 @@ impl Reservations {
     }
 
     pub fn owned_by(&self, user: Uuid) -> usize {
-        self.all.iter().filter(|holding| holding.owner_id == user && Some(holding.id) != self.except).count()
+        self.all
+            .iter()
+            .filter(|reservation| reservation.owner_id == user && Some(reservation.id) != self.except)
+            .count()
     }
 
     pub async fn footprint(&self, app: &App, db: &mut Db) -> Result<Footprint> {
         let mut places: BTreeMap<_, Vec<Part>> = BTreeMap::new();
-        for holding in self.all.iter().filter(|holding| holding.state != ClusterState::Stopped) {
-            let mut parts = match parts_of(app, db, holding).await {
+        for reservation in self.all.iter().filter(|reservation| reservation.state != ClusterState::Stopped) {
+            let mut parts = match parts_of(app, db, reservation).await {
                 // One record that cannot be read must not stop the whole team.
                 Err(Error::Database(sqlx::Error::ColumnDecode { .. })) => {
                     vec![Part {
                         role: ResourceRole::Current,
-                        layouts: vec![holding.groups.clone()],
+                        layouts: vec![reservation.groups.clone()],
                         observed: Vec::new(),
                     }]
                 }
                 parts => parts?,
             };
-            parts.retain(|part| Some(holding.id) != self.except || part.role == ResourceRole::Retired);
-            places.entry((holding.account_id, &holding.region)).or_default().extend(parts);
+            parts.retain(|part| Some(reservation.id) != self.except || part.role == ResourceRole::Retired);
+            places.entry((reservation.account_id, &reservation.region)).or_default().extend(parts);
         }
         let mut total = Footprint::default();
         for ((account, region), mut parts) in places {
@@ -80,13 +83,13 @@ impl Reservations {
 }
 
 /// Until a change is through, a resource may run any document since the last that was applied in full.
-async fn parts_of(app: &App, db: &mut Db, holding: &Reservation) -> Result<Vec<Part>> {
-    let as_asked = |role, observed| Part { role, layouts: vec![holding.groups.clone()], observed };
-    if holding.is_settled {
-        return Ok(vec![as_asked(ResourceRole::Current, holding.observed.clone())]);
+async fn parts_of(app: &App, db: &mut Db, reservation: &Reservation) -> Result<Vec<Part>> {
+    let as_asked = |role, observed| Part { role, layouts: vec![reservation.groups.clone()], observed };
+    if reservation.is_settled {
+        return Ok(vec![as_asked(ResourceRole::Current, reservation.observed.clone())]);
     }
-    let (cluster, mut parts) = (clusters::get(db, holding.id).await?, Vec::new());
-    let mut resources = resources::of_cluster(db, holding.id).await?;
+    let (cluster, mut parts) = (clusters::get(db, reservation.id).await?, Vec::new());
+    let mut resources = resources::of_cluster(db, reservation.id).await?;
     resources.retain(|resource| resource.exists());
     for resource in &resources {
         let observed = resource.observed.clone().map(|observed| observed.groups).unwrap_or_default();
@@ -100,7 +103,7 @@ async fn parts_of(app: &App, db: &mut Db, holding: &Reservation) -> Result<Vec<P
             Err(_) => as_asked(resource.role, observed),
         });
     }
-    let is_replacing = jobs::unfinished(db, holding.id).await?.is_some_and(|job| job.job_type == JobType::Replace);
+    let is_replacing = jobs::unfinished(db, reservation.id).await?.is_some_and(|job| job.job_type == JobType::Replace);
     let is_behind = cluster.lineage.applied_revision.is_some_and(|applied| applied != cluster.revision);
     let awaited = if is_replacing && is_behind { ResourceRole::Successor } else { ResourceRole::Current };
     if resources.iter().all(|resource| resource.role != awaited) {
@@ -110,7 +113,7 @@ async fn parts_of(app: &App, db: &mut Db, holding: &Reservation) -> Result<Vec<P
         };
         // A resource that must wait for the previous one to end shares its reservation.
         match parts.last_mut().filter(|_| !comes_first) {
-            Some(last) => last.layouts.push(holding.groups.clone()),
+            Some(last) => last.layouts.push(reservation.groups.clone()),
             None => parts.push(as_asked(awaited, Vec::new())),
         }
     }

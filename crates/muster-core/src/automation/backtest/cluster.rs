@@ -103,7 +103,7 @@ impl Machines {
             (Nodes { ready: size, ..Nodes::default() }, Outcome { peak_nodes: size, ..Outcome::default() });
         let (mut sharing, mut metrics, mut coming) =
             (Sharing::default(), Metrics::default(), load.jobs.iter().peekable());
-        let (mut now, mut next_look, mut effort) = (0.0, self.interval, 0);
+        let (mut now, mut poll_interval, mut effort) = (0.0, self.interval, 0);
 
         while (coming.peek().is_some() || !sharing.is_empty() || now < load.length) && now < self.horizon {
             let cores = |nodes: &Nodes| self.cores * f64::from(nodes.ready + load.other_nodes);
@@ -112,7 +112,7 @@ impl Machines {
                 nodes.starting.front().copied(),
                 (now < load.length).then_some(load.length),
             ];
-            let next_event = others.into_iter().flatten().fold(next_look, f64::min);
+            let next_event = others.into_iter().flatten().fold(poll_interval, f64::min);
             let passed = sharing.work(cores(&nodes), next_event - now);
             now = if passed < next_event - now { now + passed } else { next_event };
             outcome.node_hours += passed * f64::from(nodes.size()) / 3600.0;
@@ -124,8 +124,8 @@ impl Machines {
             while nodes.starting.pop_front_if(|up_at| *up_at <= now).is_some() {
                 nodes.ready += 1;
             }
-            if now >= next_look {
-                next_look += self.interval;
+            if now >= poll_interval {
+                poll_interval += self.interval;
                 self.sample(&sharing, cores(&nodes), names, now, &mut metrics);
                 reveal(&load.recorded, now, &mut metrics);
                 let to = policy(&View { now, size: nodes.size(), settled_at: nodes.settled_at, metrics: &metrics });

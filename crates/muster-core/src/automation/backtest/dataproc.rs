@@ -13,20 +13,20 @@ pub struct Dataproc {
     down_factor: f64,
     bounds: (u32, u32),
     other_nodes: u32,
-    looked_at: Seconds,
+    evaluated: Seconds,
 }
 
 impl Dataproc {
     pub fn new(up_factor: f64, down_factor: f64, bounds: (u32, u32), other_nodes: u32) -> Self {
-        Self { up_factor, down_factor, bounds, other_nodes, looked_at: 0.0 }
+        Self { up_factor, down_factor, bounds, other_nodes, evaluated: 0.0 }
     }
 
     /// Decides once per cooldown. The cooldown counts from the end of the last resize.
     pub fn decide(&mut self, view: &View) -> u32 {
-        if view.now - self.looked_at.max(view.settled_at) < COOLDOWN {
+        if view.now - self.evaluated.max(view.settled_at) < COOLDOWN {
             return view.size;
         }
-        self.looked_at = view.now;
+        self.evaluated = view.now;
         let mean = |name| {
             let points = view.metrics.since(name, view.now - COOLDOWN + 0.5);
             points.iter().map(|point| point.value).sum::<f64>() / points.len() as f64

@@ -66,12 +66,12 @@ pub fn run(policy: &Autoscaling, load: &Load, settings: &BacktestSettings) -> Re
         .unwrap_or(policy.max);
     let fixed_nodes = settings.fixed_nodes.unwrap_or(policy.max);
     let machines = Machines::of(settings, load, most);
-    let pace = MetricCadence {
+    let cadence = MetricCadence {
         node_start: Duration::from_secs_f64(machines.start),
         fresh_for: Duration::from_secs_f64(3.0 * machines.interval),
         source: MetricSource::WithCluster,
     };
-    let reads = group::reads(policy, &pace);
+    let reads = group::reads(policy, &cadence);
     let decisions = machines.horizon / machines.interval;
     if decisions > MAX_DECISIONS
         || decisions * reads.iter().map(|(_, back)| back / machines.interval).sum::<f64>() > MAX_READS
@@ -84,7 +84,7 @@ pub fn run(policy: &Autoscaling, load: &Load, settings: &BacktestSettings) -> Re
         (GroupAutomationState::default(), reads.iter().map(|(name, _)| *name).collect());
     let yours = machines.run(load, policy.min, &names, &mut |&View { now, size, metrics, .. }| {
         let others = load.other_nodes.into();
-        let setting = Setting { now, size, others, others_up: others, units_per_node: 1.0, metrics, pace: &pace };
+        let setting = Setting { now, size, others, others_up: others, units_per_node: 1.0, metrics, cadence: &cadence };
         let to = group::decide(policy, &mut state, &setting).to;
         if to != size {
             state.resized(size, to, now);

@@ -32,7 +32,7 @@ fn idleness(
     verdict: &mut Verdict,
 ) -> Option<String> {
     let (state, now) = (&mut verdict.state, snapshot.now);
-    let seen = state.quiet.follow(snapshot.metrics, snapshot.pace.fresh_for.as_secs_f64(), now);
+    let seen = state.quiet.follow(snapshot.metrics, snapshot.cadence.fresh_for.as_secs_f64(), now);
     if let Some(status) = obstacle.cloned().or(seen.err()) {
         verdict.outlook.idle = Some(Idleness { limit, since: None, ends_at: None, status });
         return None;
@@ -62,7 +62,7 @@ fn idleness(
 fn conditions(plan: &AutomationSpec, snapshot: &Snapshot, verdict: &mut Verdict) -> Option<String> {
     // What was measured before the last step ended says nothing about what that step has left to do.
     let armed_at = verdict.state.armed_at.max(snapshot.worked_until.unwrap_or(0.0));
-    let prove = |it| condition::prove(it, snapshot.metrics, &snapshot.pace, armed_at, snapshot.now);
+    let prove = |it| condition::prove(it, snapshot.metrics, &snapshot.cadence, armed_at, snapshot.now);
     let findings: Vec<_> = plan.when.iter().map(prove).collect();
     verdict.outlook.conditions = findings.iter().map(|finding| finding.account.clone()).collect();
     let all_hold = !findings.is_empty() && findings.iter().all(|it| it.holds);

@@ -20,7 +20,7 @@ pub struct Snapshot<'a> {
     /// When it became ready, or its last step ended.
     pub worked_until: Option<Seconds>,
     pub metrics: &'a Metrics,
-    pub pace: MetricCadence,
+    pub cadence: MetricCadence,
 }
 
 pub struct GroupSnapshot {

@@ -45,9 +45,9 @@ pub fn judge(plan: &AutomationSpec, snapshot: &Snapshot, verdict: &mut Verdict) 
                 let others = f64::from(shares.iter().sum::<u32>() - shares[index]);
                 let up = |at: usize| f64::from(shares[at].min(snapshot.groups[at].running));
                 let others_up = (0..shares.len()).filter(|at| *at != index).map(up).sum();
-                let (now, size, metrics, pace) = (snapshot.now, sizes[index], snapshot.metrics, &snapshot.pace);
+                let (now, size, metrics, cadence) = (snapshot.now, sizes[index], snapshot.metrics, &snapshot.cadence);
                 let units_per_node = units_per_node(snapshot);
-                let setting = Setting { now, size, others, others_up, units_per_node, metrics, pace };
+                let setting = Setting { now, size, others, others_up, units_per_node, metrics, cadence };
                 let decision = owed(entry, &mut state).unwrap_or_else(|| group::decide(entry, &mut state, &setting));
                 shares[index] = decision.to;
                 act_on(decision, &snapshot.groups[index], &setting, &mut state, verdict)
@@ -114,6 +114,6 @@ fn units_per_node(snapshot: &Snapshot) -> f64 {
     let least = snapshot.groups.iter().map(|group| group.weights.0).min().unwrap_or(1);
     let most = snapshot.groups.iter().map(|group| group.weights.1).max().unwrap_or(1);
     let units = f64::from(snapshot.groups.iter().map(|group| group.running).sum::<u32>());
-    let nodes = snapshot.metrics.latest(NODES_ACTIVE, snapshot.now - snapshot.pace.fresh_for.as_secs_f64());
+    let nodes = snapshot.metrics.latest(NODES_ACTIVE, snapshot.now - snapshot.cadence.fresh_for.as_secs_f64());
     nodes.filter(|nodes| *nodes > 0.0).map_or(most.into(), |nodes| (units / nodes).clamp(least.into(), most.into()))
 }

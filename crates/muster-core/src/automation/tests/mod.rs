@@ -57,7 +57,7 @@ impl Rig {
             has_unfinished_steps: self.has_steps,
             worked_until: None,
             metrics: &self.metrics,
-            pace: PACE,
+            cadence: PACE,
         };
         let verdict = evaluate(&self.plan, self.state.clone(), &snapshot);
         self.state = verdict.state.clone();
