@@ -60,7 +60,7 @@ need_postgres() {
   export MUSTER_POSTGRES_BIN="$prefix/bin"
 }
 
-# need_environment FOLDER REQUIREMENTS MODULE: a virtual environment, made anew unless it has these pins and the module.
+# need_environment FOLDER REQUIREMENTS MODULE: a virtual environment, made again unless it has these pins and the module.
 need_environment() {
   cmp -s "$2" "$1/installed" &&
     "$1/bin/python" -c "import importlib.util as it; assert it.find_spec('$3')" && return

@@ -135,7 +135,7 @@ fn readable<T: for<'r> sqlx::FromRow<'r, PgRow>>(rows: Vec<PgRow>) -> Vec<T> {
     rows.iter().filter_map(decode).collect()
 }
 
-/// Ends a list query. The limit goes into the text: PostgreSQL plans anew each time for one that is a parameter.
+/// Ends a list query. The limit goes into the text: PostgreSQL plans again each time for one that is a parameter.
 fn close<Key: ToString>(query: &mut sqlx::QueryBuilder<sqlx::Postgres>, order: &str, window: &Window<Key>) {
     query.push(" ORDER BY ").push(order).push(" LIMIT ").push(window.rows());
 }

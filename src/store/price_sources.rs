@@ -133,7 +133,7 @@ pub async fn prune(db: &mut Db, readers: &Readers) -> Result<Vec<String>> {
     .await
 }
 
-/// Has the account's prices read anew, or only those whose last read failed. A read under way no longer counts.
+/// Has the account's prices read again, or only those whose last read failed. A read under way no longer counts.
 pub async fn make_due(db: &mut Db, account: Uuid, only_failed: bool) -> Result<()> {
     sqlx::query(
         "UPDATE price_sources SET next_read_at = now(), claim = NULL

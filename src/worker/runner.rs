@@ -74,7 +74,15 @@ impl<'a> Runner<'a> {
             let outcome = match self.lease.job.job_type.goal() {
                 JobGoal::FollowStep => steps::iterate(self.lease, &mut self.retry).await,
                 JobGoal::FollowRun => runs::iterate(self.lease).await,
-                _ => reconcile::iterate(self.lease, &mut self.retry).await,
+                JobGoal::ApplyDocument
+                | JobGoal::ApplySizes
+                | JobGoal::ApplyTags
+                | JobGoal::Start
+                | JobGoal::Stop
+                | JobGoal::Terminate
+                | JobGoal::Forget
+                | JobGoal::Observe
+                | JobGoal::CleanUp => reconcile::iterate(self.lease, &mut self.retry).await,
             };
             if matches!(outcome, Ok(Outcome::Sent | Outcome::Postponed))
                 || (matches!(outcome, Ok(Outcome::Wait(_))) && !self.retry.is_settling)

@@ -1,7 +1,8 @@
 //! The job of a transient cluster: waits for its steps, terminates it however they end, and then has their result.
 
 use muster_core::model::{
-    ClusterState, Ending, EventType, Fault, FaultClass, Job, JobError, JobErrorCode, JobType, Phase, StepSource,
+    ClusterState, Ending, EventType, Fault, FaultClass, Job, JobError, JobErrorCode, JobGoal, JobType, Phase,
+    StepSource,
 };
 use uuid::Uuid;
 
@@ -126,10 +127,10 @@ fn is_lasting(fault: &Fault, faults: i32) -> bool {
 async fn before_the_end(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, run: Uuid) -> Result<Option<Outcome>, Halt> {
     let counted = steps::of_run(tx, cluster.id, run).await?;
     let own: Vec<_> = counted.iter().filter(|step| step.source == StepSource::Document).collect();
-    let goal = jobs::unfinished(tx, cluster.id).await?.map(|job| job.job_type);
+    let goal = jobs::unfinished(tx, cluster.id).await?.map(|job| job.job_type.goal());
     let wait = |progress: &str| Ok(Some(Outcome::Wait(progress.into())));
 
-    if goal == Some(JobType::Terminate) {
+    if goal == Some(JobGoal::Terminate) {
         return wait("Terminating the cluster");
     }
     if let Some(index) = own.iter().position(|step| !step.state.has_ended()) {
@@ -146,7 +147,7 @@ async fn before_the_end(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, run: U
     if cluster.state.has_ended() || is_kept {
         return Ok(Some(result_of(&counted)));
     }
-    if goal == Some(JobType::Forget) {
+    if goal == Some(JobGoal::Forget) {
         return wait("The cluster is being forgotten");
     }
     if let Some(why) = ending::obstacle_to_end(tx, cluster).await? {

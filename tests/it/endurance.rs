@@ -107,7 +107,7 @@ async fn old_history_is_pruned_and_the_cluster_is_none_the_worse() {
         async || muster.database.texts("SELECT key::text FROM idempotency_records").await.is_empty().then_some(());
     eventually("the pruning", keys).await;
     let types: Vec<Value> = muster.api.items("/jobs").await.iter().map(|job| job["type"].clone()).collect();
-    // The recent one, the last wish, and the one whose step may have been sent.
+    // The recent one, the last user job, and the one whose step may have been sent.
     assert_eq!(types, ["refresh", "scale", "update"]);
     assert!(muster.api.items("/events").await.iter().all(|event| event["job_id"] == recent["id"]));
     assert_eq!(muster.api.items("/clusters/etl/revisions").await.len(), 4);

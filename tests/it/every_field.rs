@@ -88,11 +88,11 @@ async fn changing_any_leaf_of_a_spec_changes_the_request() {
 
 async fn requests(cloud: &Cloud, kind: &dyn Kind, connection: &dyn Connection, spec: &Value) -> Vec<Value> {
     let around = SpecContext { name: "etl".into(), region: "us-east-1".into(), ..SpecContext::default() };
-    let wish = DesiredSpec { spec: kind.resolve(spec, &around).unwrap(), tags: Default::default() };
+    let desired = DesiredSpec { spec: kind.resolve(spec, &around).unwrap(), tags: Default::default() };
     let intent =
-        Intent { call: kind.create(&wish).unwrap().call, token: uuid::Uuid::nil(), opened_at: Default::default() };
+        Intent { call: kind.create(&desired).unwrap().call, token: uuid::Uuid::nil(), opened_at: Default::default() };
     // The sandbox may well refuse it. It has logged the request by then.
-    _ = connection.send(&Open, &Handle::default(), &intent, Some(&wish)).await;
+    _ = connection.send(&Open, &Handle::default(), &intent, Some(&desired)).await;
     let (_, bodies) = cloud.take_writes().await;
     assert!(!bodies.is_empty(), "nothing was sent for {spec}");
     bodies

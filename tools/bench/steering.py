@@ -15,7 +15,7 @@ CLUSTERS = 1000
 ROUNDS = 30
 # One more than following demand looks back on EMR.
 HOURS = 4
-LOGGED_ROUND = re.compile(r"a round of steering\D+(\d+)\D+(\d+)\D+(\d+)")
+LOGGED_ROUND = re.compile(r"a round of automation\D+(\d+)\D+(\d+)\D+(\d+)")
 
 
 def hour_of_samples(metric: str, minutes: int) -> bytes:

@@ -5,8 +5,8 @@ use chrono::TimeDelta;
 use muster_core::{
     automation::{SHORTEST_NOTICE, in_utc, notice, seconds},
     model::{
-        Cluster, ClusterState, Code, Document, Ends, EventType, ExtendRequest, HumanDuration, Issue, JobType, Observed,
-        Problem, Timestamp,
+        Cluster, ClusterState, Code, Document, Ends, EventType, ExtendRequest, HumanDuration, Issue, JobGoal, JobType,
+        Observed, Problem, Timestamp,
     },
 };
 use serde_json::json;
@@ -158,7 +158,8 @@ async fn look_at(app: &App, id: Uuid) -> Result<()> {
     }
     let pause = if obstacle.is_some() { REMIND_AFTER } else { pause_after_terminate(&mut tx, id).await? };
     expiries::set_next_check(&mut tx, id, Some(now + pause), expiry.warned_of).await?;
-    let is_being_forgotten = jobs::unfinished(&mut tx, id).await?.is_some_and(|job| job.job_type == JobType::Forget);
+    let is_being_forgotten =
+        jobs::unfinished(&mut tx, id).await?.is_some_and(|job| job.job_type.goal() == JobGoal::Forget);
     match obstacle {
         _ if cluster.state == ClusterState::Terminating || is_being_forgotten => {}
         Some(why) => tx.emit(id, None, EventType::ClusterExpired, format!("It is past {limit}, but runs on: {why}")),

@@ -2,7 +2,7 @@
 
 use muster_core::{
     cost::{GroupCost, Machines, Rates, Sizing},
-    model::{ClusterState, GroupSpec, JobType, Phase, rounded},
+    model::{ClusterState, GroupSpec, JobGoal, JobType, Phase, rounded},
 };
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -117,7 +117,7 @@ impl<'a> Basis<'a> {
             cluster,
             resources,
             awaits_resource,
-            job: job.filter(|job| job.applies_document() || *job == JobType::Autoscale),
+            job: job.filter(|job| job.applies_document() || job.goal() == JobGoal::ApplySizes),
         }
     }
 

@@ -168,7 +168,7 @@ pub async fn retry(app: &App, actor: &Actor, id: &str) -> Result<Job> {
     if must_be_endable {
         ending::refuse_unless_endable(&mut tx, &cluster).await?;
     }
-    if job.job_type.applies_document() || job.job_type == JobType::Start {
+    if job.job_type.goal().can_add_machines() {
         let history = History::of(app, &mut tx, &cluster).await?;
         AdmissionRequest::of(app, &cluster, &history, job.job_type).admit(&mut tx, actor).await?;
     }

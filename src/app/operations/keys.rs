@@ -1,4 +1,4 @@
-//! Checking all that is encrypted, and encrypting it anew.
+//! Checking all that is encrypted, and encrypting it again.
 
 use anyhow::{Result, ensure};
 use muster_core::model::SYSTEM;
@@ -25,7 +25,7 @@ pub async fn check_all(db: &mut Db, key: &SecretKey) -> Result<(usize, Vec<Strin
     Ok((count, unreadable))
 }
 
-/// In one transaction, so that an interruption changes nothing. Returns how many values were encrypted anew.
+/// In one transaction, so that an interruption changes nothing. Returns how many values were encrypted again.
 pub async fn rotate(db: &mut Db, old: SecretKey, new: &SecretKey, revokes: bool) -> Result<usize> {
     let (mut tx, mut count) = (db.begin().await?, 0);
     ensure!(

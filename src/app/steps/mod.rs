@@ -42,7 +42,7 @@ pub async fn submit(app: &App, actor: &Actor, target: &Target, spec: &StepSpec) 
     accept(tx, actor, "step.submit", &cluster, step, warnings).await
 }
 
-/// Submits anew what `job` followed, and returns the new job.
+/// Submits again what `job` followed, and returns the new job.
 pub(super) async fn again(tx: &mut LockedCluster<'_>, actor: &Actor, cluster: &ClusterRow, job: Uuid) -> Result<Uuid> {
     // A step that was given up as lost may have turned up since.
     let step =

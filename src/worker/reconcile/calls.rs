@@ -78,7 +78,7 @@ impl Reconciler<'_> {
         Ok(result.map(|_| Outcome::Sent)?)
     }
 
-    /// The last moment at which `protected` and `observe_only` can stop a call, so they are read afresh.
+    /// The last moment at which `protected` and `observe_only` can stop a call, so they are read again.
     async fn open(
         &self,
         resource: Option<&ResourceRow>,
@@ -183,7 +183,7 @@ impl Reconciler<'_> {
                 .await?
             }
             // The provider rejects the call itself, so it rejected the first request too. The next iteration plans
-            // afresh.
+            // again.
             Err(Fault {
                 class: FaultClass::Permanent | FaultClass::NoCapacity | FaultClass::NotYet | FaultClass::Gone,
                 ..

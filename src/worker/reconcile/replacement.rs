@@ -139,7 +139,7 @@ impl Reconciler<'_> {
 }
 
 fn untouched(error: JobError) -> Outcome {
-    let hint = "Apply a mended document with consent to replace, or go back to the revision that is running.";
+    let hint = "Apply a corrected document with consent to replace, or go back to the revision that is running.";
     Outcome::Failed(JobError {
         message: format!("The old cluster is untouched. {}", error.message),
         hint: error.hint.or(Some(hint.into())),

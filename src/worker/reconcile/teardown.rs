@@ -3,7 +3,7 @@
 //! No user is watching, so this is more careful than a user's terminate. A leftover stays if somebody has protected it
 //! or given it work. A leftover that cannot be ended is retried later, and blocks nothing else.
 
-use muster_core::model::{FaultClass, IfStuck, JobError, JobErrorCode, JobType, Phase, counted};
+use muster_core::model::{FaultClass, IfStuck, JobError, JobErrorCode, JobGoal, JobType, Phase, counted};
 use muster_providers::{DesiredChange, Goal};
 
 use super::Reconciler;
@@ -55,7 +55,9 @@ impl Reconciler<'_> {
         resource: &ResourceRow,
         phase: Option<Phase>,
     ) -> Result<Option<JobError>, Halt> {
-        if !resource.role.is_leftover() || phase != Some(Phase::Ready) || self.lease.job.job_type == JobType::Terminate
+        if !resource.role.is_leftover()
+            || phase != Some(Phase::Ready)
+            || self.lease.job.job_type.goal() == JobGoal::Terminate
         {
             return Ok(None);
         }

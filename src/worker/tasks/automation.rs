@@ -27,7 +27,7 @@ pub async fn run(app: &Arc<App>) {
             Ok(round) if round.evaluated > 0 => {
                 let (clusters, acting, micros) =
                     (round.evaluated, round.to_act_on.len(), started.elapsed().as_micros());
-                tracing::debug!(clusters, acting, micros, "a round of steering");
+                tracing::debug!(clusters, acting, micros, "a round of automation");
                 for &cluster in &round.to_act_on {
                     under_way
                         .entry(cluster)

@@ -61,7 +61,7 @@ impl Muster {
         muster::app::automation::act(self.server().app(), id, &tokio::sync::Semaphore::new(1)).await.unwrap();
     }
 
-    /// Puts a time that steering remembers this many seconds into the past.
+    /// Puts a time in the automation state this many seconds into the past.
     pub async fn backdate(&self, path: &str, seconds: u32) {
         let time = format!("to_jsonb(extract(epoch FROM now()) - {seconds})");
         self.database.run(&format!("UPDATE steering SET memory = jsonb_set(memory, '{{{path}}}', {time}), version = version + 1, look_at = now()")).await;

@@ -105,7 +105,7 @@ impl AutomationState {
         self.idle_ends_at = self.idle_ends_at.map(|at| at.max(until));
     }
 
-    /// Idleness and conditions start afresh.
+    /// Idleness and conditions start again.
     pub fn rearm(&mut self, now: Seconds) {
         self.idle_ends_at = None;
         (self.armed_at, self.quiet, self.warned) = (now, Quiet::starting(now), None);

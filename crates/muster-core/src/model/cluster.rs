@@ -8,8 +8,8 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::{
-    Activity, Document, Ending, Endpoint, Ends, Group, HumanDuration, Job, JobType, MAX_GROUP_NODES, Paging, Phase,
-    Tags, TemplateUse, Timestamp,
+    Activity, Document, Ending, Endpoint, Ends, Group, HumanDuration, Job, JobGoal, JobType, MAX_GROUP_NODES, Paging,
+    Phase, Tags, TemplateUse, Timestamp,
 };
 use crate::word_enum;
 
@@ -208,7 +208,7 @@ impl ClusterState {
     pub fn of(situation: Situation) -> Self {
         let activity = situation.job.map(|job| job.traits().shown_as);
         match (situation.phase, activity) {
-            _ if situation.fulfilled == Some(JobType::Forget) => Self::Forgotten,
+            _ if situation.fulfilled.map(JobType::goal) == Some(JobGoal::Forget) => Self::Forgotten,
             (_, Some(Activity::Terminating)) | (Some(Phase::Ending | Phase::EndedNeedsDelete(_)), _) => {
                 Self::Terminating
             }
@@ -224,7 +224,7 @@ impl ClusterState {
             (Some(Phase::Ready), Some(Activity::CreatingOrUpdating)) => Self::Updating,
             (Some(Phase::Ready), _) => Self::Running,
             _ if situation.loose_ends => Self::Terminating,
-            _ if situation.fulfilled == Some(JobType::Terminate) => Self::Terminated,
+            _ if situation.fulfilled.map(JobType::goal) == Some(JobGoal::Terminate) => Self::Terminated,
             (None | Some(Phase::Ended(Ending::Failed)), _) => Self::Failed,
             (Some(Phase::Ended(_)), _) => Self::Terminated,
         }

@@ -56,6 +56,23 @@ pub enum JobGoal {
     FollowRun,
 }
 
+impl JobGoal {
+    /// Whether a retry has to pass the team's policy again.
+    pub fn can_add_machines(self) -> bool {
+        match self {
+            Self::ApplyDocument | Self::ApplySizes | Self::Start => true,
+            Self::ApplyTags
+            | Self::Stop
+            | Self::Terminate
+            | Self::Forget
+            | Self::Observe
+            | Self::CleanUp
+            | Self::FollowStep
+            | Self::FollowRun => false,
+        }
+    }
+}
+
 /// What a cluster's state says while the job is under way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Activity {
@@ -98,7 +115,7 @@ pub enum IfEnded {
     Fail,
 }
 
-/// When a user may retry a job that failed or was cancelled.
+/// When a user may retry a job that failed or was cancelled. Apart from a step, it must be the last user job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Retry {
     Never,

@@ -65,8 +65,8 @@ fn moment(text: &str, of_date: fn(NaiveDate) -> Timestamp) -> Option<Timestamp> 
         return is_sane(date.year()).then(|| of_date(date));
     }
     // The `+` of an offset arrives as a space if it was not escaped in the URL.
-    let mended = text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}")).unwrap_or_default();
-    let time = DateTime::parse_from_rfc3339(text).or_else(|_| DateTime::parse_from_rfc3339(&mended)).ok()?;
+    let with_plus = text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}")).unwrap_or_default();
+    let time = DateTime::parse_from_rfc3339(text).or_else(|_| DateTime::parse_from_rfc3339(&with_plus)).ok()?;
     is_sane(time.year()).then(|| time.to_utc())
 }
 

@@ -29,7 +29,7 @@ pub struct Signer {
     config: SdkConfig,
     /// Made on first use, since loading the root certificates takes a while.
     http: OnceLock<Result<Http, Fault>>,
-    /// Kept, or each request would assume the role anew.
+    /// Kept, or each request would assume the role again.
     keys: Mutex<Option<Credentials>>,
 }
 

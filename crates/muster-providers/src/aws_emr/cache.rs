@@ -5,7 +5,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-/// Past this, all are forgotten and learnt anew. Most are of clusters that have long ended by then.
+/// Past this, all are forgotten and learnt again. Most are of clusters that have long ended by then.
 const MAX_ENTRIES: usize = 10_000;
 
 pub struct Cache<T>(Mutex<HashMap<String, T>>);

@@ -115,7 +115,7 @@ impl Pools<'_> {
             .with_hint("It takes a new pool only while it is Available."))
     }
 
-    /// Reads the pool afresh, to leave the autoscaler and other people as little time as possible to get in between.
+    /// Reads the pool again, to leave the autoscaler and other people as little time as possible to get in between.
     pub async fn update(&self, id: &str, edit: &Edit) -> Result<(), Fault> {
         let (cluster, pool) = split(id)?;
         let body = wire::update(&self.get(id).await?, edit);

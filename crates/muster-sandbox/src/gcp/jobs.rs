@@ -34,7 +34,7 @@ const SORTS: &[(&str, &[&str], bool)] = &[
 
 impl Dataproc {
     pub fn submit_job(&mut self, call: &Call, now: Moment) -> Result<Value, Error> {
-        let (request_id, wish) = (call.request_id()?, &call.body["job"]);
+        let (request_id, requested) = (call.request_id()?, &call.body["job"]);
         let is_repeated = |job: &&Job| {
             let is_remembered = now.simulated < job.submitted().simulated + REQUEST_ID_LIFE;
             request_id.is_some() && job.request_id.as_deref() == request_id && is_remembered
@@ -42,21 +42,27 @@ impl Dataproc {
         if let Some(first) = self.jobs_in(call).find(is_repeated) {
             return Ok(first.describe());
         }
-        let cluster = self.named(call, wish["placement"]["clusterName"].as_str().unwrap_or_default())?.clone();
-        self.place(&cluster, wish, request_id, now)
+        let cluster = self.named(call, requested["placement"]["clusterName"].as_str().unwrap_or_default())?.clone();
+        self.place(&cluster, requested, request_id, now)
     }
 
-    pub fn place(&mut self, on: &Cluster, wish: &Value, request_id: Option<&str>, now: Moment) -> Result<Value, Error> {
+    pub fn place(
+        &mut self,
+        on: &Cluster,
+        requested: &Value,
+        request_id: Option<&str>,
+        now: Moment,
+    ) -> Result<Value, Error> {
         let uuid = Uuid::new_v4().to_string();
-        let id = wish["reference"]["jobId"].as_str().unwrap_or(&uuid).to_owned();
+        let id = requested["reference"]["jobId"].as_str().unwrap_or(&uuid).to_owned();
         let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
         require(is_plain && (1..=100).contains(&id.len()), &format!("Job id '{id}' is not valid."))?;
         if self.jobs.rows().any(|it| it.project == on.project && it.region == on.region && it.id == id) {
             let message = format!("Already exists: Failed to submit job: Job {id}");
             return Err(Error::new(StatusCode::CONFLICT, "ALREADY_EXISTS", message));
         }
-        let sort = sort_of(wish, on)?;
-        check_placement(wish, on)?;
+        let sort = sort_of(requested, on)?;
+        check_placement(requested, on)?;
         let job = Job {
             key: format!("{KEY_PREFIX}{:012}", self.jobs.rows().count()),
             project: on.project.clone(),
@@ -67,10 +73,10 @@ impl Dataproc {
             cluster_name: on.name.clone(),
             cluster_uuid: on.uuid.clone(),
             bucket: on.staging_bucket().into(),
-            labels: labels(&wish["labels"])?,
+            labels: labels(&requested["labels"])?,
             sort: sort.into(),
-            program: wish[sort].clone(),
-            arguments: arguments(&wish[sort])?,
+            program: requested[sort].clone(),
+            arguments: arguments(&requested[sort])?,
             status: Status { state: State::Pending, since: now },
             history: Vec::new(),
             was_cut_off: false,
@@ -120,22 +126,23 @@ impl Dataproc {
     }
 }
 
-fn sort_of(wish: &Value, on: &Cluster) -> Result<&'static str, Error> {
-    let given: Vec<_> = SORTS.iter().filter(|(sort, ..)| wish[sort].is_object()).collect();
+fn sort_of(requested: &Value, on: &Cluster) -> Result<&'static str, Error> {
+    let given: Vec<_> = SORTS.iter().filter(|(sort, ..)| requested[sort].is_object()).collect();
     let [&(sort, sources, runs_on_gke)] = given[..] else {
         return Err(Error::invalid("A job must be of exactly one of the types that the sandbox knows."));
     };
-    let count = sources.iter().filter(|field| !wish[sort][field].is_null()).count();
+    let count = sources.iter().filter(|field| !requested[sort][field].is_null()).count();
     require(count == 1, &format!("A {sort} takes exactly one of {}.", sources.join(" and ")))?;
     require(runs_on_gke || on.virtual_config.is_null(), &format!("A virtual cluster runs no {sort}."))?;
     Ok(sort)
 }
 
-fn check_placement(wish: &Value, on: &Cluster) -> Result<(), Error> {
-    let restarts = without_zeros(json!({"scheduling": wish["scheduling"]}));
+fn check_placement(requested: &Value, on: &Cluster) -> Result<(), Error> {
+    let restarts = without_zeros(json!({"scheduling": requested["scheduling"]}));
     require(restarts == json!({}), "The sandbox restarts no job.")?;
     let has_driver_nodes = on.groups.iter().any(|it| it.pointer.starts_with("/auxiliary"));
-    let asks_for_room = ["memoryMb", "vcores"].iter().all(|it| wish["driverSchedulingConfig"][it].as_u64() > Some(0));
+    let asks_for_room =
+        ["memoryMb", "vcores"].iter().all(|it| requested["driverSchedulingConfig"][it].as_u64() > Some(0));
     require(has_driver_nodes == asks_for_room, "A driverSchedulingConfig goes with a driver node group.")?;
     match on.state {
         cluster::State::Running | cluster::State::Updating | cluster::State::ErrorDueToUpdate => Ok(()),

@@ -58,7 +58,7 @@ impl<'a> Cloud<'a> {
         let (AccountState::Ok, Some(identity)) = (status.state, status.identity.clone()) else {
             let fault = Fault::new(FaultClass::Credentials, status.error.clone().unwrap_or_default());
             return Err(fault
-                .with_hint(format!("Mend the account `{}`. Its jobs then resume by themselves.", row.account.name))
+                .with_hint(format!("Fix the account `{}`. Its jobs then resume by themselves.", row.account.name))
                 .into());
         };
         let settings = settings_of(app, &row)?;

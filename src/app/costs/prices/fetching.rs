@@ -79,7 +79,7 @@ fn check_can_read(account: &Account) -> Result<()> {
             format!("`{name}` goes by the prices that {reader} accounts read. Refresh one of those."),
         ),
         Some(_) if account.status.state == AccountState::Error => {
-            (Code::Conflict, format!("The provider refuses `{name}`. Mend the account first."))
+            (Code::Conflict, format!("The provider refuses `{name}`. Fix the account first."))
         }
         Some(_) => return Ok(()),
     };

@@ -1,7 +1,7 @@
 //! A cluster's state, and the repairs to its resources, as pure functions of its jobs and resources.
 
 use muster_core::model::{
-    ClusterState, Job, JobState, JobType, Observed, Phase, ResourceState, SYSTEM, Situation, Transition,
+    ClusterState, Job, JobGoal, JobState, JobType, Observed, Phase, ResourceState, SYSTEM, Situation, Transition,
 };
 
 use crate::store::resources::{ResourceRole, ResourceRow};
@@ -108,7 +108,8 @@ fn reason(facts: &Facts, state: ClusterState) -> Option<String> {
     }
     // A user who terminated the cluster need not be told that the provider no longer knows it.
     let is_expected = |reason: &String| {
-        facts.fulfilled() == Some(JobType::Terminate) && Some(reason) == Observed::gone().reason.as_ref()
+        facts.fulfilled().map(JobType::goal) == Some(JobGoal::Terminate)
+            && Some(reason) == Observed::gone().reason.as_ref()
     };
     let of_provider = observed.and_then(|observed| observed.reason.clone()).filter(|reason| !is_expected(reason));
     of_provider.or_else(|| reason_of_job(facts, state))

@@ -5,7 +5,7 @@ mod schedules;
 mod sizes;
 
 use super::{AutomationSpec, AutomationState, Limit, Metrics, Seconds};
-use crate::model::{ClusterState, EventType, JobType, MetricCadence, Scaling, ScheduledAction};
+use crate::model::{ClusterState, EventType, JobGoal, JobType, MetricCadence, Scaling, ScheduledAction};
 
 /// A cluster as it is now.
 pub struct Snapshot<'a> {
@@ -84,7 +84,7 @@ pub fn evaluate(plan: &AutomationSpec, state: AutomationState, snapshot: &Snapsh
 impl Snapshot<'_> {
     /// Why automation must not act on the cluster now. Automation never supersedes a user's job.
     fn obstacle(&self) -> Option<String> {
-        match (self.state, self.job.filter(|job| *job != JobType::Autoscale)) {
+        match (self.state, self.job.filter(|job| job.goal() != JobGoal::ApplySizes)) {
             _ if self.is_only_watched => Some("Muster only watches the cluster.".into()),
             (ClusterState::Running, None) => None,
             (ClusterState::Running, Some(job)) => Some(format!("A job of type {job} is under way.")),

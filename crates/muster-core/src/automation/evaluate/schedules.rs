@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Cause, Command, Snapshot, Verdict};
 use crate::{
     automation::{AutomationSpec, cron::Times, in_utc, seconds, timestamp},
-    model::{ClusterState, EventType, JobType, Schedule, ScheduledAction},
+    model::{ClusterState, EventType, JobGoal, JobType, Schedule, ScheduledAction},
 };
 
 /// Records what is due in the automation state. Of all missed runs, only the latest stop, start or terminate counts,
@@ -68,13 +68,13 @@ pub fn warn(plan: &AutomationSpec, snapshot: &Snapshot, verdict: &mut Verdict) {
 pub fn pay(snapshot: &Snapshot, verdict: &mut Verdict) {
     use ClusterState::*;
     let Some((action, _)) = verdict.state.owed_action.as_ref().filter(|_| verdict.command.is_none()) else { return };
-    let is_free = snapshot.job.is_none_or(|job| job == JobType::Autoscale);
+    let is_free = snapshot.job.is_none_or(|job| job.goal() == JobGoal::ApplySizes);
     let gives_order = match (action, snapshot.state) {
         _ if snapshot.is_only_watched => false,
         (_, Terminating) => false,
-        (ScheduledAction::Stop, Stopping | Stopped) if snapshot.job != Some(JobType::Start) => false,
-        (ScheduledAction::Start, Starting | Running) if snapshot.job != Some(JobType::Stop) => false,
-        (ScheduledAction::Terminate, _) if snapshot.job != Some(JobType::Forget) => true,
+        (ScheduledAction::Stop, Stopping | Stopped) if snapshot.job.map(JobType::goal) != Some(JobGoal::Start) => false,
+        (ScheduledAction::Start, Starting | Running) if snapshot.job.map(JobType::goal) != Some(JobGoal::Stop) => false,
+        (ScheduledAction::Terminate, _) if snapshot.job.map(JobType::goal) != Some(JobGoal::Forget) => true,
         (_, Running | Stopped) if is_free => true,
         _ => return,
     };
