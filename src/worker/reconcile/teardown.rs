@@ -3,7 +3,7 @@
 //! No user is watching, so this is more careful than a user's terminate. A leftover stays if somebody has protected it
 //! or given it work. A leftover that cannot be ended is retried later, and blocks nothing else.
 
-use muster_core::model::{FaultClass, IfStuck, JobError, JobErrorCode, JobGoal, JobType, Phase, counted};
+use muster_core::model::{FaultClass, IfStuck, JobError, JobErrorCode, JobGoal, Phase, counted};
 use muster_providers::{DesiredChange, Goal};
 
 use super::Reconciler;

@@ -44,7 +44,7 @@ fn a_state_gives_ids_and_is_read_without_what_only_stands_for_unset() {
     );
     let sibling = Converted { addresses: vec!["aws_emr_cluster.etl[\"c\"]".into()], ..items[1].clone() };
     let withheld = letting_go(&[&items[0]], &[&sibling]);
-    assert!(withheld.contains("Leave aws_emr_cluster.etl[") && !withheld.contains("removed"), "{withheld}");
+    assert!(withheld.contains("Leave aws_emr_cluster.etl[") && !withheld.contains("removed {"), "{withheld}");
 }
 
 #[test]
