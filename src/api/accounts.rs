@@ -6,7 +6,7 @@ use axum::{
     http::{Method, StatusCode},
     response::IntoResponse,
 };
-use muster_core::model::{Account, AccountSettings, Catalog, CheckedAccount, Page, Paging};
+use muster_core::model::{Account, AccountSettings, Catalog, CheckedAccount, Page, Paging, RegionProgress};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 
@@ -16,7 +16,7 @@ use super::{
     route::{Body, Route},
 };
 use crate::app::{
-    accounts::{self, IfRefused, catalog},
+    accounts::{self, IfRefused, catalog, progress},
     context::lookup,
 };
 
@@ -36,6 +36,11 @@ pub fn routes() -> Vec<Route> {
             .named("account_view", "Read an account")
             .with_revision()
             .gives::<Account>(StatusCode::OK),
+        Route::new(Method::GET, "/accounts/{account}/regions", regions)
+            .named("account_region_list", "Show how far Muster has read each region, and what it cannot read")
+            .details("Where several teams share the account, this is for admins.")
+            .query::<Paging>()
+            .gives::<Page<RegionProgress>>(StatusCode::OK),
         Route::new(Method::PATCH, "/accounts/{account}", update)
             .named("account_update", "Change an account's settings or credentials")
             .with_revision()
@@ -116,4 +121,13 @@ async fn check(State(app): AppState, Extension(actor): Caller, Named(name): Name
 
 async fn view_catalog(State(app): AppState, Extension(actor): Caller, Named(name): Named) -> Reply {
     ok(catalog::view(&app, &actor, &name).await?)
+}
+
+async fn regions(
+    State(app): AppState,
+    Extension(actor): Caller,
+    Named(name): Named,
+    Query(paging): Query<Paging>,
+) -> Reply {
+    ok(progress::list(&app, &actor, &name, &paging).await?)
 }

@@ -18,14 +18,16 @@ pub fn routes() -> Vec<Route> {
     vec![
         Route::new(Method::GET, "/accounts/{account}/discover", discover)
             .named("account_discover", "List the clusters that the provider reports in an account now")
-            .details("Where several teams share the account, this is for admins.")
+            .details("The first page reads the provider's list, and the others come from the same list. A list of over 10 requests \
+                 is reused for 5 minutes. Where several teams share the account, this is for admins.")
             .query::<DiscoveryFilter>()
             .gives::<Page<Discovered>>(StatusCode::OK),
         Route::new(Method::POST, "/adoptions", adopt)
             .named("adoption_create", "Adopt a cluster that already runs")
             .details(
                 "Only the cluster's tags change. A dry run answers 200 with the document that \
-                 would be stored, and with what applying the given one would then change. 409 if another cluster owns it.",
+                 would be stored, and with what applying the given one would then change. 409 if another cluster owns it. \
+                 A cluster that `watch` brought in keeps its id, history and costs.",
             )
             .takes_json::<AdoptionRequest>()
             .gives::<Accepted>(StatusCode::ACCEPTED)

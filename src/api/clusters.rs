@@ -6,7 +6,10 @@ use axum::{
     http::{Method, StatusCode},
 };
 use muster_core::{
-    model::{Accepted, Cluster, ClusterFilter, ClusterPatch, Node, Page, Paging, Recording, Revision, ScaleRequest},
+    model::{
+        Accepted, Cluster, ClusterPatch, ClusterQuery, Format, Inventory, InventoryQuery, Node, Page, Paging,
+        Recording, Revision, ScaleRequest,
+    },
     schema::read_as,
 };
 use schemars::JsonSchema;
@@ -15,12 +18,12 @@ use serde::Deserialize;
 use super::{
     extract::*,
     plans::Consent,
-    reply::{Reply, accepted, ok, with_status},
+    reply::{Reply, accepted, csv_file, ok, with_status},
     route::{Body, Route},
 };
 use crate::app::{
     Error,
-    clusters::{self, changes, revisions},
+    clusters::{self, changes, inventory, revisions},
     documents::recording,
 };
 
@@ -28,8 +31,14 @@ pub fn routes() -> Vec<Route> {
     vec![
         Route::new(Method::GET, "/clusters", list)
             .named("cluster_list", "List clusters, newest first")
-            .query::<ClusterFilter>()
-            .gives::<Page<Cluster>>(StatusCode::OK),
+            .query::<ClusterQuery>()
+            .gives::<Page<Cluster>>(StatusCode::OK)
+            .or_csv(),
+        Route::new(Method::GET, "/inventory", count)
+            .named("inventory_view", "Count clusters, their nodes and their hourly cost")
+            .details("It takes the filters of the list of clusters.")
+            .query::<InventoryQuery>()
+            .gives::<Inventory>(StatusCode::OK),
         Route::new(Method::POST, "/clusters", create)
             .named("cluster_create", "Create a cluster")
             .details("409 if the team has a live cluster of this name.")
@@ -51,7 +60,7 @@ pub fn routes() -> Vec<Route> {
             .gives::<Accepted>(StatusCode::ACCEPTED)
             .gives::<Accepted>(StatusCode::OK),
         Route::new(Method::PATCH, "/clusters/{cluster}", patch)
-            .named("cluster_patch", "Change a cluster's owner, or whether Muster only watches it")
+            .named("cluster_patch", "Change a cluster's team or owner, or whether Muster only watches it")
             .takes_json::<ClusterPatch>()
             .gives::<Cluster>(StatusCode::OK),
         Route::new(Method::DELETE, "/clusters/{cluster}", terminate)
@@ -95,8 +104,15 @@ struct DeleteQuery {
     forget: Option<bool>,
 }
 
-async fn list(State(app): AppState, Extension(actor): Caller, Query(filter): Query<ClusterFilter>) -> Reply {
-    ok(clusters::list(&app, &actor, &filter).await?)
+async fn list(State(app): AppState, Extension(actor): Caller, Query(query): Query<ClusterQuery>) -> Reply {
+    match query.format {
+        Some(Format::Csv) => Ok(csv_file("clusters", inventory::csv(&app, &actor, &query.filter).await?)),
+        _ => ok(clusters::list(&app, &actor, &query.filter).await?),
+    }
+}
+
+async fn count(State(app): AppState, Extension(actor): Caller, Query(query): Query<InventoryQuery>) -> Reply {
+    ok(inventory::count(&app, &actor, &query).await?)
 }
 
 #[derive(Deserialize, JsonSchema)]

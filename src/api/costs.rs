@@ -20,7 +20,7 @@ pub fn routes() -> Vec<Route> {
             .named("cost_list", "Report what your teams' clusters have cost")
             .details(
                 "From the nodes that were seen running, with the prices, owners and labels of that time. \
-                 These are estimates from list prices, without disks, network, discounts or taxes.",
+                 These are estimates for machines and disks, and `leaves_out` says what they lack. A user with `reads_costs` sees every team.",
             )
             .query::<CostFilter>()
             .gives::<CostReport>(StatusCode::OK)

@@ -25,6 +25,7 @@ pub fn routes() -> Vec<Route> {
             .gives::<Map<String, Value>>(StatusCode::OK),
         Route::new(Method::GET, "/kinds/{kind}/permissions", permissions)
             .named("kind_permissions_view", "Read the least-privilege policy to grant to an account")
+            .query::<PermissionsQuery>()
             .gives::<Map<String, Value>>(StatusCode::OK),
     ]
 }
@@ -41,6 +42,13 @@ async fn schema(Named(name): Named) -> Reply {
     ok(kinds::named(&name)?.document_schema())
 }
 
-async fn permissions(Named(name): Named) -> Reply {
-    ok(kinds::named(&name)?.permissions())
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct PermissionsQuery {
+    /// The policy for an account with `read_only`.
+    #[schemars(extend("default" = false))]
+    read_only: Option<bool>,
+}
+
+async fn permissions(Named(name): Named, Query(query): Query<PermissionsQuery>) -> Reply {
+    ok(kinds::named(&name)?.permissions(query.read_only == Some(true)))
 }

@@ -11,6 +11,7 @@ mod costs;
 mod drift;
 pub(crate) mod events;
 mod extract;
+mod findings;
 mod guard;
 pub(crate) mod handler;
 mod jobs;
@@ -61,6 +62,7 @@ pub fn routes() -> Vec<Route> {
         jobs::routes,
         events::routes,
         costs::routes,
+        findings::routes,
         accounts::routes,
         prices::routes,
         kinds::routes,

@@ -11,6 +11,7 @@ pub(crate) mod clusters;
 pub mod context;
 pub mod costs;
 pub(crate) mod documents;
+pub mod findings;
 pub mod identity;
 pub(crate) mod jobs;
 pub(crate) mod notifications;

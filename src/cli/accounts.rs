@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use muster_core::model::{Account, AccountCheck, Catalog, CheckResult, CheckedAccount, Page};
+use muster_core::model::{Account, AccountCheck, Catalog, CheckResult, CheckedAccount, Page, RegionProgress};
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 
@@ -33,6 +33,8 @@ pub enum Command {
     Check { name: String },
     /// List the subnets, roles, releases and more that an account has
     Catalog { name: String },
+    /// Show how far Muster has read each region, and what it may not read there
+    Regions { name: String },
     /// Take a small cluster through its whole life, to confirm that Muster works with the provider
     Verify(super::verify::Verify),
     /// Remove an account that has no live clusters
@@ -43,7 +45,12 @@ pub enum Command {
         yes: bool,
     },
     /// Print the least-privilege policy to grant to an account of a kind
-    Permissions { kind: String },
+    Permissions {
+        kind: String,
+        /// The policy for an account with `read_only`
+        #[arg(long)]
+        read_only: bool,
+    },
 }
 
 #[derive(clap::Args)]
@@ -85,10 +92,13 @@ impl Command {
                 client.tell(&format!("Removed {name}."));
                 Ok(())
             }
-            Self::Permissions { kind } => client
-                .show(&client.send(client.get(&["kinds", &kind, "permissions"])).await?, |policy: Value| {
-                    format!("{policy:#}")
-                }),
+            Self::Regions { name } => {
+                client.show(&client.all(client.get(&["accounts", &name, "regions"])).await?, regions)
+            }
+            Self::Permissions { kind, read_only } => {
+                let request = client.get(&["kinds", &kind, "permissions"]).query(&[("read_only", read_only)]);
+                client.show(&client.send(request).await?, |policy: Value| format!("{policy:#}"))
+            }
         }
     }
 }
@@ -151,6 +161,11 @@ fn catalog(catalog: Catalog) -> String {
     ))
 }
 
+fn regions(page: Page<RegionProgress>) -> String {
+    let lines = |it: &RegionProgress| format!("{}: {}\n{}", it.region, it.in_words(), list_checks(&it.problems));
+    page.items.iter().map(|it| lines(it).trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+}
+
 fn table(page: Page<Account>) -> String {
     let row = |account: Account| {
         let (name, status) = (labelled(&account.name, account.simulated), account.status);
@@ -166,6 +181,11 @@ fn table(page: Page<Account>) -> String {
 }
 
 fn describe(account: Account) -> String {
+    let watch = account.watch.map(|watch| {
+        let settings = [("team", watch.team), ("team tag", watch.team_tag), ("owner tag", watch.owner_tag)];
+        let settings = settings.into_iter().chain([("history", watch.history.map(|it| it.to_string()))]);
+        settings.filter_map(|(name, value)| Some(format!("{name} {}", value?))).collect::<Vec<_>>().join(", ")
+    });
     render::facts([
         ("name", Some(labelled(&account.name, account.simulated))),
         ("kind", Some(account.kind)),
@@ -173,6 +193,10 @@ fn describe(account: Account) -> String {
         ("error", account.status.error),
         ("identity", account.status.identity),
         ("region", Some(account.region)),
+        ("more regions", Some(account.regions.join(", ")).filter(|regions| !regions.is_empty())),
+        ("read-only", account.read_only.then(|| "yes".into())),
+        ("watch", watch),
+        ("discount", (account.discount_percent > 0.0).then(|| format!("{}%", account.discount_percent))),
         ("project", account.project),
         ("endpoint", account.endpoint),
         ("teams", Some(account.teams.join(", "))),

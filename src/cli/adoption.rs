@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use muster_core::{
-    model::{Discovered, Page, Plan, Stray},
+    model::{Code, Discovered, Page, Plan, Problem, Stray},
     schema::Tree,
 };
 use reqwest::Method;
@@ -17,6 +17,9 @@ use super::{
     render::{self, labelled},
     state_adoption::FromState,
 };
+
+/// How often a long list reports its progress.
+const PROGRESS_SECONDS: u16 = 15;
 
 #[derive(clap::Args)]
 pub struct Discover {
@@ -64,7 +67,11 @@ impl Discover {
     pub async fn run(self, client: &Client) -> Result<()> {
         let row = |found: Discovered| {
             let (state, created) = (found.provider_state.unwrap_or_default(), found.created_at.map(render::ago));
-            let in_muster = if found.managed { "yes" } else { "no" };
+            let in_muster = match (found.managed, found.cluster_id) {
+                (true, _) => "yes",
+                (false, Some(_)) => "watched",
+                (false, None) => "no",
+            };
             vec![found.provider_id, found.name, state, created.unwrap_or_default(), in_muster.into()]
         };
         client.show(&self.fetch(client).await?, |page: Page<Discovered>| match page.items.is_empty() {
@@ -87,7 +94,17 @@ impl Discover {
     }
 
     async fn fetch(&self, client: &Client) -> Result<Answer> {
-        client.all(client.get(&["accounts", &self.account, "discover"]).query(&[("region", &self.region)])).await
+        let request = || client.get(&["accounts", &self.account, "discover"]).query(&[("region", &self.region)]);
+        loop {
+            let error = match client.quiet().all(request().query(&[("wait", PROGRESS_SECONDS)])).await {
+                Err(error) => error,
+                answer => return answer,
+            };
+            match error.downcast_ref::<Problem>() {
+                Some(problem) if problem.code == Code::StillListing => eprintln!("{}", problem.detail),
+                _ => return Err(client.report(error)),
+            }
+        }
     }
 }
 

@@ -1,6 +1,9 @@
 //! The REST client behind the client commands.
 
-use std::time::{Duration, Instant};
+use std::{
+    io::{IsTerminal, Write},
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use muster_core::model::{Code, Problem};
@@ -10,6 +13,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::login::Saved;
+use super::terminal::harmless;
 use crate::api;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -107,11 +111,15 @@ impl Client {
     /// For a request that is safe to repeat, once the server is known to be there.
     pub async fn persist(&self, request: RequestBuilder) -> Result<Answer> {
         let quiet = self.quiet();
-        persistently(&request, |request| quiet.send(request)).await.inspect_err(|error| {
-            if let Some(problem) = error.downcast_ref::<Problem>().filter(|_| self.prints_json) {
-                Answer(json!(problem)).print();
-            }
-        })
+        persistently(&request, |request| quiet.send(request)).await.map_err(|error| self.report(error))
+    }
+
+    /// For the error of a quiet request that turns out to be the command's result.
+    pub fn report(&self, error: anyhow::Error) -> anyhow::Error {
+        if let Some(problem) = error.downcast_ref::<Problem>().filter(|_| self.prints_json) {
+            Answer(json!(problem)).print();
+        }
+        error
     }
 
     pub fn with_token(&self, token: &str) -> Self {
@@ -123,7 +131,7 @@ impl Client {
         Self { prints_json: false, ..self.clone() }
     }
 
-    /// Every page of a list, as one.
+    /// Every page of a list, as one. Totals beside the items are those of the last page.
     pub async fn all(&self, request: RequestBuilder) -> Result<Answer> {
         let (mut items, mut cursor) = (Vec::new(), Value::Null);
         loop {
@@ -133,9 +141,18 @@ impl Client {
             items.append(page["items"].as_array_mut().context("the answer is not a list")?);
             cursor = page["next_cursor"].take();
             if cursor.is_null() {
-                return Ok(Answer(json!({"items": items, "next_cursor": null})));
+                page["items"] = items.into();
+                return Ok(Answer(page));
             }
         }
+    }
+
+    /// Prints the list as the server's CSV file.
+    pub async fn print_csv(&self, request: RequestBuilder) -> Result<()> {
+        let text = self.open(request.query(&[("format", "csv")])).await?.text().await?;
+        let text = if std::io::stdout().is_terminal() { harmless(&text) } else { text };
+        _ = std::io::stdout().write_all(text.as_bytes());
+        Ok(())
     }
 
     /// The response to a request that was not refused, with its body still unread.
@@ -172,6 +189,15 @@ impl Client {
         match self.prints_json {
             true => answer.print(),
             false => say!("{}", text(answer.read()?)),
+        }
+        Ok(())
+    }
+
+    /// Prints a cluster's document as JSON or YAML, exactly as the server gave it.
+    pub fn show_document(&self, document: &Answer) -> Result<()> {
+        match self.prints_json {
+            true => document.print(),
+            false => say!("{}", serde_saphyr::to_string(&document.0)?.trim_end()),
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
-//! `list` and `show`, and the changes that take no document.
+//! `show`, and the changes that take no document.
 
 use anyhow::Result;
-use muster_core::model::{Cluster, ClusterState, Group, Job, JobType, Page, Step};
+use muster_core::model::{Cluster, Group, Job, JobType, Page, Step};
 use reqwest::{Method, RequestBuilder, header::IF_MATCH};
 use serde_json::json;
 
@@ -14,33 +14,6 @@ use super::{
 };
 
 const STEPS_SHOWN: u16 = 5;
-
-#[derive(clap::Args)]
-pub struct List {
-    /// Also clusters that have ended
-    #[arg(short, long)]
-    all: bool,
-    /// Only this team's clusters
-    #[arg(long)]
-    team: Option<String>,
-    /// Only of this kind
-    #[arg(long)]
-    kind: Option<String>,
-    /// Only in this state
-    #[arg(long)]
-    state: Option<String>,
-    /// Only this user's clusters
-    #[arg(long)]
-    owner: Option<String>,
-    /// Only with this label
-    #[arg(long, value_name = "KEY[=VALUE]")]
-    label: Option<String>,
-    /// Only clusters that were changed outside Muster
-    #[arg(long)]
-    drifted: bool,
-    /// Words to find in the name, description, labels, owner, team or ids
-    search: Option<String>,
-}
 
 #[derive(clap::Args)]
 pub struct Which {
@@ -76,6 +49,19 @@ pub struct Scale {
     hold: Option<String>,
     #[command(flatten)]
     changing: Changing,
+}
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("to").required(true).multiple(true))]
+pub struct HandOver {
+    #[command(flatten)]
+    which: Which,
+    /// The team to move it to; you must be a maintainer of both teams
+    #[arg(long, value_name = "TEAM", group = "to")]
+    to_team: Option<String>,
+    /// The new owner
+    #[arg(long, value_name = "USER", group = "to")]
+    to_owner: Option<String>,
 }
 
 /// A change that needs no more than the cluster's name.
@@ -115,53 +101,6 @@ pub fn change(client: &Client, method: Method, cluster: &Cluster, action: &[&str
     client.request(method, &[&["clusters", &id], action].concat()).header(IF_MATCH, format!("\"{}\"", cluster.revision))
 }
 
-impl List {
-    pub async fn run(self, client: &Client) -> Result<()> {
-        let Self { all, team, kind, state, owner, label, drifted, search } = self;
-        let ended = (!all && state.is_none()).then(|| "false".to_owned());
-        let query = [
-            ("team", team),
-            ("kind", kind),
-            ("state", state),
-            ("owner", owner),
-            ("label", label),
-            ("q", search),
-            ("ended", ended),
-            ("drifted", drifted.then(|| "true".into())),
-        ];
-        let row = |cluster: Cluster| {
-            let nodes = match cluster.state {
-                ClusterState::Forgotten => "unknown".into(),
-                _ => format!("{}/{}", cluster.running_nodes(), cluster.desired_nodes()),
-            };
-            let ends = cluster.ends.map(|ends| format!("{} ({})", ends.at.format("%F %R UTC"), ends.reason));
-            let (state, account) = (render::standing(&cluster), labelled(&cluster.account, cluster.simulated));
-            let (cost, created) = (render::cost(&cluster), render::ago(cluster.created_at));
-            vec![
-                cluster.name,
-                state,
-                nodes,
-                cluster.kind,
-                account,
-                cluster.owner,
-                cost,
-                created,
-                ends.unwrap_or_default(),
-            ]
-        };
-        client.show(&client.all(client.get(&["clusters"]).query(&query)).await?, |page: Page<Cluster>| {
-            match page.items.len() {
-                0 if all => "No clusters.".into(),
-                0 => "No clusters. --all also lists those that have ended.".into(),
-                _ => render::table(
-                    &["NAME", "STATE", "NODES", "KIND", "ACCOUNT", "OWNER", "COST", "CREATED", "ENDS"],
-                    page.items.into_iter().map(row),
-                ),
-            }
-        })
-    }
-}
-
 impl Show {
     pub async fn run(self, client: &Client) -> Result<()> {
         let mut answer = self.which.fetch(client).await?;
@@ -175,12 +114,7 @@ impl Show {
             let outlook = client.send(client.get(&["clusters", &cluster.id.to_string(), "scaling"])).await?.read()?;
             return client.show(&answer, |cluster| describe(cluster, job) + &automation::describe(&outlook) + &steps);
         }
-        let document = Answer(answer.0["document"].take());
-        match client.prints_json {
-            true => document.print(),
-            false => say!("{}", serde_saphyr::to_string(&document.0)?.trim_end()),
-        }
-        Ok(())
+        client.show_document(&Answer(answer.0["document"].take()))
     }
 }
 
@@ -192,17 +126,21 @@ fn describe(cluster: Cluster, job: Option<Job>) -> String {
     let (state, cost) = (render::standing(&cluster), render::cost(&cluster));
     let ends = cluster.ends.map(|ends| ends.to_string());
     let ends = ends.or(cluster.is_held_past_age().then(|| "never by its maximum age, since it is protected".into()));
+    let other_name = cluster.other_name().map(String::from);
     let failure = cluster.failure.filter(|_| !cluster.state.has_ended());
     let own = [
         ("name", Some(cluster.name)),
         ("state", Some(state)),
         ("reason", cluster.state_reason),
         ("failure", failure.map(|failure| failure.message)),
+        ("not read", Some(cluster.gaps.join(" ")).filter(|gaps| !gaps.is_empty())),
         ("job", job),
         ("description", cluster.description),
         ("kind", Some(cluster.kind)),
         ("account", Some(labelled(&cluster.account, cluster.simulated))),
         ("region", Some(cluster.region)),
+        ("release", cluster.release),
+        ("provider name", other_name),
         ("provider id", cluster.provider_id),
         ("provider state", cluster.provider_state),
         ("team", Some(cluster.team)),
@@ -230,6 +168,15 @@ fn describe(cluster: Cluster, job: Option<Job>) -> String {
     let groups =
         render::table(&["GROUP", "STATE", "NODES", "INSTANCE TYPES", ""], cluster.groups.into_iter().map(group));
     format!("{}\n\n{groups}", render::facts(own.into_iter().chain(outputs).chain(endpoints)))
+}
+
+impl HandOver {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let cluster: Cluster = self.which.fetch(client).await?.read()?;
+        let patch = json!({"team": self.to_team, "owner": self.to_owner});
+        let answer = client.send(change(client, Method::PATCH, &cluster, &[]).json(&patch)).await?;
+        client.show(&answer, |it: Cluster| format!("{} belongs to {}, in the team {}.", it.name, it.owner, it.team))
+    }
 }
 
 impl Scale {

@@ -17,10 +17,13 @@ mod backtest;
 mod client;
 mod clusters;
 mod convert;
+mod costs;
 mod documents;
 mod drift;
 mod events;
 mod files;
+mod findings;
+mod inventory;
 mod login;
 mod progress;
 mod render;
@@ -77,7 +80,13 @@ enum Command {
     /// Launch a cluster from a template
     Launch(With<templates::Launch>),
     /// List clusters
-    List(With<clusters::List>),
+    List(With<inventory::List>),
+    /// Count clusters, nodes and hourly costs
+    Inventory(With<inventory::Count>),
+    /// Show what clusters have cost
+    Costs(With<costs::Costs>),
+    /// List what would save money
+    Findings(With<findings::Findings>),
     /// Show one cluster
     Show(With<clusters::Show>),
     /// Run programs on a cluster, and read their logs
@@ -112,6 +121,8 @@ enum Command {
     Export(With<convert::Export>),
     /// Only watch a cluster from now on, and write nothing to it
     Observe(With<clusters::Which>),
+    /// Give a cluster a new owner, or move it to another team
+    HandOver(With<clusters::HandOver>),
     /// Manage a cluster that was only watched
     Manage(With<clusters::Which>),
     /// Stop managing a cluster, and leave it running
@@ -206,6 +217,10 @@ async fn run(command: Command) -> Result<()> {
         Command::Apply(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Launch(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::List(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Inventory(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Costs(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Findings(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::HandOver(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Show(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Step(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Scale(With { own, client }) => own.run(&Client::new(client)?).await,

@@ -21,7 +21,7 @@ pub fn plan(plan: &Plan) -> String {
     let order = plan.replacement.iter().flat_map(|replacement| &replacement.order);
     lines.extend((1..).zip(order).map(|(number, step)| format!("  {number}. {step}")));
     lines.extend(plan.fate_of_steps().map(|fate| format!("  {fate}")));
-    lines.push(format!("  {} {}", style("cost at list prices:").dim(), plan.hourly_cost));
+    lines.push(format!("  {} {}", style("estimated cost:").dim(), plan.hourly_cost));
     lines.extend(remarks(plan));
     lines.extend(plan.obstacle.iter().map(|why| format!("  {} {why}", style("cannot be applied:").red().bold())));
     lines.join("\n") + "\n"
@@ -57,7 +57,8 @@ pub fn standing(cluster: &Cluster) -> String {
     let watched = cluster.observe_only.then(|| "only watched".into());
     let failure = cluster.failure.as_ref().filter(|_| !cluster.state.has_ended());
     let failure = failure.map(|failure| style(format!("{} failed", failure.job_type)).red().to_string());
-    [Some(state(cluster.state)), failure, drifted, watched].into_iter().flatten().collect::<Vec<_>>().join(", ")
+    let gaps = (!cluster.gaps.is_empty()).then(|| style("partly read").yellow().to_string());
+    [Some(state(cluster.state)), failure, drifted, watched, gaps].into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 fn state(state: ClusterState) -> String {

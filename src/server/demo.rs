@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use muster_core::schema::Tree;
+use muster_core::{model::Account, schema::Tree};
 use muster_providers::kind_named;
 use muster_sandbox::Sandbox;
 use serde_json::json;
@@ -93,28 +93,33 @@ impl Demo {
     /// Adds the sandbox account, or updates the endpoint of an existing one, because the port may have changed.
     async fn connect(&self, app: &App, demo: &muster_sandbox::DemoAccount) -> Result<()> {
         let (name, system) = (format!("sandbox-{}", demo.kind), Actor::system());
-        let account =
-            match lookup::visible_accounts(app, &system).await?.into_iter().find(|account| account.name == name) {
-                Some(account) if !account.simulated => anyhow::bail!("a real account is called `{name}`; rename it"),
-                Some(_) => {
-                    accounts::update(app, &system, &name, &Tree::from(&json!({"endpoint": self.url})), IfRefused::Save)
-                        .await?
+        let all = lookup::visible_accounts(app, &system).await?;
+        let account = match all.iter().find(|account| account.name == name) {
+            Some(account) if !account.simulated => anyhow::bail!("a real account is called `{name}`; rename it"),
+            Some(own) => {
+                let patch = Tree::from(&json!({"endpoint": self.url}));
+                // Such as those that `sandbox seed` has added.
+                let shares = |it: &&Account| it.simulated && (&it.kind, &it.endpoint) == (&own.kind, &own.endpoint);
+                for other in all.iter().filter(shares).filter(|it| it.id != own.id) {
+                    accounts::update(app, &system, &other.name, &patch, IfRefused::Save).await?;
                 }
-                None => {
-                    let settings = json!({
-                        "name": name,
-                        "kind": demo.kind,
-                        "region": demo.region,
-                        "project": demo.project,
-                        "endpoint": self.url,
-                        "rate_factor": RATE_FACTOR,
-                        "settle_seconds": 5,
-                        "refresh_seconds": 5,
-                        "credentials": demo.credentials,
-                    });
-                    accounts::create(app, &system, &Tree::from(&settings), IfRefused::Reject).await?
-                }
-            };
+                accounts::update(app, &system, &name, &patch, IfRefused::Save).await?
+            }
+            None => {
+                let settings = json!({
+                    "name": name,
+                    "kind": demo.kind,
+                    "region": demo.region,
+                    "project": demo.project,
+                    "endpoint": self.url,
+                    "rate_factor": RATE_FACTOR,
+                    "settle_seconds": 5,
+                    "refresh_seconds": 5,
+                    "credentials": demo.credentials,
+                });
+                accounts::create(app, &system, &Tree::from(&settings), IfRefused::Reject).await?
+            }
+        };
         if let Some(csv) = muster_sandbox::demo_prices(demo.kind) {
             prices::invent(app, &account, &csv).await?;
         }

@@ -55,7 +55,9 @@ pub async fn claim(db: &mut Db, limit: i64, pause: Duration, host: Option<Uuid>)
 /// Each row has its own result, so a row that cannot be read does not block the others.
 pub async fn load(db: &mut Db, clusters: &[Uuid]) -> Result<Vec<(Uuid, Result<AutomatedCluster>)>> {
     let rows = sqlx::query(
-        "SELECT s.*, c.kind, c.state, c.observe_only, c.groups, coalesce(r.observed -> 'groups', '[]') AS observed,
+        "SELECT s.*, c.kind, c.state, c.groups,
+                c.observe_only OR (SELECT read_only FROM accounts WHERE id = c.account_id) AS observe_only,
+                coalesce(r.observed -> 'groups', '[]') AS observed,
                 (SELECT type FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL AND NOT aside
                  ORDER BY stop IS NOT NULL LIMIT 1) AS job,
                 EXISTS (SELECT FROM steps WHERE cluster_id = c.id AND ended_at IS NULL OFFSET 0) AS has_unfinished_steps,

@@ -2,7 +2,7 @@
 
 use muster_core::model::{
     Cluster, ClusterFilter, ClusterSort, ClusterState, Document, Ends, FailedChange, GroupSpec, JobError, JobErrorCode,
-    Observed, Origin, SetSizes, SortOrder, Tags, Timestamp, UNREADABLE, Window,
+    Observed, Origin, Placement, SetSizes, SortOrder, Tags, Timestamp, UNREADABLE, Window,
 };
 use sqlx::{FromRow, Postgres, QueryBuilder, Row, postgres::PgRow};
 use uuid::Uuid;
@@ -22,7 +22,8 @@ macro_rules! from_earliest_end {
                               (VALUES ('idle_ends_at', 'idle'), ('terminates_at', 'schedule')) AS field (key, reason)
                           WHERE cluster_id = c.id) AS timer (at, reason)
           WHERE at IS NOT NULL AND c.ended_at IS NULL AND c.state <> 'terminating'
-            AND (reason = 'provider' OR NOT (c.protected OR c.observe_only OR r.protected_at_provider IS TRUE))
+            AND (reason = 'provider' OR NOT (c.protected OR c.observe_only OR r.protected_at_provider IS TRUE
+                                            OR (SELECT read_only FROM accounts WHERE id = c.account_id)))
           ORDER BY at LIMIT 1"
     };
 }
@@ -44,19 +45,21 @@ macro_rules! from_clusters {
     () => {
         " FROM clusters c
           JOIN teams t ON t.id = c.team_id
-          JOIN users u ON u.id = c.owner_id
+          LEFT JOIN users u ON u.id = c.owner_id
           JOIN accounts a ON a.id = c.account_id
           LEFT JOIN drifts d ON d.cluster_id = c.id
           LEFT JOIN expiries x ON x.cluster_id = c.id
           LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current' "
     };
 }
-pub(super) use {from_earliest_end, from_failed_change};
+pub(super) use {from_clusters, from_earliest_end, from_failed_change};
 
 macro_rules! select_clusters {
     ($rest:literal) => {
         concat!(
-            "SELECT c.*, t.name AS team, u.name AS owner, a.name AS account, a.simulated,
+            "SELECT c.*, t.name AS team, coalesce(u.name, 'unknown') AS owner, a.name AS account, a.simulated, a.read_only,
+                    c.found_by_watch AND (SELECT count(*) <> 1 FROM account_teams WHERE account_id = a.id) AS is_account_shared,
+                    coalesce((SELECT gaps FROM watches WHERE cluster_id = c.id AND c.found_by_watch), '{}') AS gaps,
                     a.host IS NOT NULL AND NOT EXISTS (
                         SELECT FROM account_teams WHERE account_id = a.id AND team_id = t.id) AS is_for_admins,
                     r.identity, r.provider_id, r.applied_revision, r.made_from, r.fallback, r.tagged, r.ready_at,
@@ -80,7 +83,8 @@ pub struct ClusterRow {
     pub name: String,
     pub team_id: Uuid,
     pub team: String,
-    pub owner_id: Uuid,
+    /// `None` for a watched cluster whose tags name nobody.
+    pub owner_id: Option<Uuid>,
     pub owner: String,
     pub account_id: Uuid,
     pub account: String,
@@ -95,6 +99,14 @@ pub struct ClusterRow {
     pub labels: Tags,
     pub protected: bool,
     pub observe_only: bool,
+    /// Of its account.
+    pub read_only: bool,
+    pub found_by_watch: bool,
+    /// Only for a cluster with `found_by_watch`.
+    pub is_account_shared: bool,
+    pub gaps: Vec<String>,
+    pub provider_name: Option<String>,
+    pub release: Option<String>,
     pub has_terraform_defaults: bool,
     pub is_recorded: bool,
     #[sqlx(json(nullable))]
@@ -134,8 +146,14 @@ impl ClusterRow {
     pub fn hold(&self) -> Option<JobError> {
         let protected =
             JobError::new(JobErrorCode::Protected, "The cluster is protected.", Some("Turn `protected` off first."));
+        self.ban_on_changes().or(self.protected.then_some(protected))
+    }
+
+    /// Why a worker may send no change at all to the cluster. `None` if the worker may.
+    pub fn ban_on_changes(&self) -> Option<JobError> {
+        let read_only = JobError::new(JobErrorCode::ReadOnly, "The cluster's account is read-only.", None);
         let watched = JobError::new(JobErrorCode::ObserveOnly, "Muster only watches the cluster.", None);
-        self.observe_only.then_some(watched).or(self.protected.then_some(protected))
+        self.read_only.then_some(read_only).or(self.observe_only.then_some(watched))
     }
 }
 
@@ -178,6 +196,10 @@ impl From<ClusterRow> for Cluster {
             hourly_cost: row.hourly_cost.filter(|_| !is_forgotten),
             template: row.origin.map(|origin| origin.template),
             observe_only: row.observe_only,
+            found_by_watch: row.found_by_watch,
+            gaps: row.gaps,
+            provider_name: row.provider_name,
+            release: row.release,
             expires_at: row.expires_at,
             loss: None,
             document: None,
@@ -216,27 +238,34 @@ fn shown(row: &PgRow) -> Result<Cluster> {
 }
 
 pub struct NewCluster<'a> {
+    /// Lists are in the order of ids, so the id holds the time of `created_at`.
+    pub id: Uuid,
     pub name: &'a str,
     pub kind: &'a str,
     pub region: &'a str,
     pub team_id: Uuid,
-    pub owner_id: Uuid,
+    pub owner_id: Option<Uuid>,
     pub account_id: Uuid,
+    /// For a cluster that `watch` brings in: when the provider made it.
+    pub watched_since: Option<Timestamp>,
 }
 
 /// Starts at revision 0: the first `revise` belongs in the same transaction.
 pub async fn insert(db: &mut Db, new: NewCluster<'_>) -> Result<Uuid> {
     sqlx::query_scalar(
-        "INSERT INTO clusters (id, name, kind, region, team_id, owner_id, account_id, revision, labels, protected, groups, state)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, 0, '{}', false, '[]', 'pending') RETURNING id",
+        "INSERT INTO clusters (id, name, kind, region, team_id, owner_id, account_id, revision, labels, protected, groups, state,
+                               created_at, found_by_watch, observe_only)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, 0, '{}', false, '[]', 'pending',
+                 coalesce($8, now()), $8 IS NOT NULL, $8 IS NOT NULL) RETURNING id",
     )
-    .bind(Uuid::now_v7())
+    .bind(new.id)
     .bind(new.name)
     .bind(new.kind)
     .bind(new.region)
     .bind(new.team_id)
     .bind(new.owner_id)
     .bind(new.account_id)
+    .bind(new.watched_since)
     .fetch_one(db)
     .await
 }
@@ -289,22 +318,33 @@ pub async fn set_observe_only(db: &mut Db, id: Uuid, on: bool) -> Result<()> {
     .map(drop)
 }
 
-/// Also marks the tags as missing, since one tag holds the owner's name.
-pub async fn set_owner(db: &mut Db, id: Uuid, owner: Uuid) -> Result<()> {
+/// Also marks the tags as missing, since they name the team and the owner.
+pub async fn place(db: &mut Db, id: Uuid, placement: Placement) -> Result<()> {
     sqlx::query(
         "WITH untagged AS (UPDATE resources SET tagged = false WHERE cluster_id = $1 AND role IN ('current', 'successor'))
-         UPDATE clusters SET owner_id = $2 WHERE id = $1",
+         UPDATE clusters SET team_id = $2, owner_id = $3 WHERE id = $1",
     )
     .bind(id)
-    .bind(owner)
+    .bind(placement.team_id)
+    .bind(placement.owner_id)
     .execute(db)
     .await
     .map(drop)
 }
 
+/// Keeps what is known of a value that is `None`.
+pub async fn set_profile(db: &mut Db, id: Uuid, provider_name: Option<&str>, release: Option<&str>) -> Result<()> {
+    let update = "UPDATE clusters SET provider_name = coalesce($2, provider_name), release = coalesce($3, release) WHERE id = $1";
+    let [provider_name, release] = [provider_name, release].map(|text| text.map(|text| text.replace('\0', "")));
+    sqlx::query(update).bind(id).bind(provider_name).bind(release).execute(db).await.map(drop)
+}
+
+/// A cluster that `watch` brought in ends when its provider says, which may be weeks ago.
 pub async fn set_state(db: &mut Db, id: Uuid, state: ClusterState, reason: Option<&str>) -> Result<()> {
     sqlx::query(
-        "UPDATE clusters SET state = $2, state_reason = $3, ended_at = CASE WHEN $4 THEN now() END WHERE id = $1",
+        "UPDATE clusters SET state = $2, state_reason = $3, ended_at = CASE WHEN $4 THEN
+             coalesce((SELECT max(ended_at) FROM resources WHERE cluster_id = $1 AND found_by_watch), now()) END
+         WHERE id = $1",
     )
     .bind(id)
     .bind(state)
@@ -369,20 +409,19 @@ pub async fn list(
     query.build().fetch_all(db).await?.iter().map(shown).collect()
 }
 
-pub async fn count(db: &mut Db, teams: Option<&[Uuid]>, filter: &ClusterFilter) -> Result<i64> {
-    let mut query = QueryBuilder::new(concat!("SELECT count(*)", from_clusters!(), "WHERE true"));
-    narrow(&mut query, teams, filter);
-    query.build_query_scalar().fetch_one(db).await
-}
-
-fn narrow(query: &mut QueryBuilder<Postgres>, teams: Option<&[Uuid]>, filter: &ClusterFilter) {
+pub(super) fn narrow(query: &mut QueryBuilder<Postgres>, teams: Option<&[Uuid]>, filter: &ClusterFilter) {
     if let Some(teams) = teams {
         query.push(" AND c.team_id = ANY(").push_bind(teams).push(")");
     }
     let state = filter.state.map(|state| state.to_string());
-    for (column, wanted) in
-        [("t.name", &filter.team), ("c.kind", &filter.kind), ("c.state", &state), ("u.name", &filter.owner)]
-    {
+    for (column, wanted) in [
+        ("t.name", &filter.team),
+        ("c.kind", &filter.kind),
+        ("c.state", &state),
+        ("coalesce(u.name, 'unknown')", &filter.owner),
+        ("a.name", &filter.account),
+        ("c.region", &filter.region),
+    ] {
         if let Some(wanted) = wanted {
             query.push(" AND ").push(column).push(" = ").push_bind(wanted.trim().to_lowercase());
         }
@@ -392,29 +431,28 @@ fn narrow(query: &mut QueryBuilder<Postgres>, teams: Option<&[Uuid]>, filter: &C
             query.push(" AND ").push(column).push(if is_set { " IS NOT NULL" } else { " IS NULL" });
         }
     }
-    match filter.label.as_deref().map(|label| label.split_once('=').ok_or(label)) {
-        Some(Ok((key, value))) => {
-            let spellings = [serde_json::json!({key: value}), serde_json::json!({key.trim(): value.trim()})];
-            query.push(" AND c.labels @> ANY(").push_bind(spellings.to_vec()).push(")");
-        }
-        Some(Err(key)) => _ = query.push(" AND c.labels ? ").push_bind(key.trim()),
-        None => {}
+    if let Some(release) = &filter.release {
+        query.push(" AND starts_with(lower(c.release), ").push_bind(release.trim().to_lowercase()).push(")");
     }
+    if let Some(observe_only) = filter.observe_only {
+        query.push(if observe_only { " AND c.observe_only" } else { " AND NOT c.observe_only" });
+    }
+    super::narrow_by_label(query, "c.labels", filter.label.as_deref());
     let text = filter.q.as_deref().unwrap_or_default().split('=').map(str::trim).collect::<Vec<_>>().join("=");
     for word in text.split_whitespace().take(MAX_SEARCH_WORDS) {
-        const SEARCHED: &str = r#"concat_ws(' ', c.name, c.description, u.name, t.name, c.id, r.provider_id,
+        const SEARCHED: &str = r#"concat_ws(' ', c.name, c.description, u.name, t.name, c.id, r.provider_id, c.provider_name,
                                             replace(c.labels::text, '": "', '='))"#;
         super::contains(query.push(" AND "), SEARCHED, word);
     }
 }
 
 /// The SQL expression to sort by, which is never null. `CreatedAt` needs none, since ids rise with time.
-fn sort_key(sort: ClusterSort) -> Option<&'static str> {
+pub(super) fn sort_key(sort: ClusterSort) -> Option<&'static str> {
     Some(match sort {
         ClusterSort::Name => "c.name",
         ClusterSort::State => "c.state",
         ClusterSort::HourlyCost => "coalesce(c.hourly_cost, -1)",
-        ClusterSort::Owner => "u.name",
+        ClusterSort::Owner => "coalesce(u.name, 'unknown')",
         ClusterSort::ExpiresAt => "coalesce(CASE WHEN c.ended_at IS NULL THEN x.expires_at END, 'infinity')",
         ClusterSort::Ends => concat!("coalesce((SELECT at", from_earliest_end!(), "), 'infinity')"),
         ClusterSort::CreatedAt => return None,
@@ -430,7 +468,7 @@ pub async fn lookalikes(
     teams: Option<&[Uuid]>,
 ) -> Result<Vec<ClusterRow>> {
     let query = sqlx::query(select_clusters!(
-        "WHERE c.ended_at IS NULL AND c.kind = $1 AND ($2::uuid[] IS NULL OR c.team_id = ANY($2))
+        "WHERE c.ended_at IS NULL AND NOT c.found_by_watch AND c.kind = $1 AND ($2::uuid[] IS NULL OR c.team_id = ANY($2))
            AND (c.name = $3 OR (c.owner_id = $4 AND c.origin IS NULL AND c.labels = $5 AND c.description IS NOT DISTINCT FROM $6))
          ORDER BY c.name <> $3, c.id DESC LIMIT 5"
     ));
@@ -443,7 +481,7 @@ pub async fn lookalikes(
 /// The newest forgotten cluster of the account that had the resource `provider_id`.
 pub async fn forgotten(db: &mut Db, account: Uuid, provider_id: &str) -> Result<Option<ClusterRow>> {
     let query = select_clusters!(
-        "WHERE c.account_id = $1 AND c.state = 'forgotten' AND r.provider_id = $2 ORDER BY c.id DESC LIMIT 1"
+        "WHERE c.account_id = $1 AND c.state = 'forgotten' AND NOT c.found_by_watch AND r.provider_id = $2 ORDER BY c.id DESC LIMIT 1"
     );
     sqlx::query_as(query).bind(account).bind(provider_id).fetch_optional(db).await
 }
@@ -452,7 +490,7 @@ pub async fn forgotten(db: &mut Db, account: Uuid, provider_id: &str) -> Result<
 pub async fn with_loose_ends(db: &mut Db, account: Uuid) -> Result<Vec<Uuid>> {
     sqlx::query_scalar(
         "SELECT DISTINCT c.id FROM clusters c JOIN resources r ON r.cluster_id = c.id
-         WHERE c.account_id = $1 AND r.ended_at IS NULL
+         WHERE c.account_id = $1 AND r.ended_at IS NULL AND NOT (SELECT read_only FROM accounts WHERE id = $1)
            AND (r.role = 'surplus' OR r.demise IS NOT NULL
                 OR (r.role = 'retired' AND NOT c.protected AND NOT c.observe_only)
                 OR EXISTS (SELECT FROM intents WHERE resource_id = r.id AND state = 'open'))

@@ -109,3 +109,15 @@ pub async fn set_next_check(
     let statement = "UPDATE expiries SET look_at = $2, warned_of = $3 WHERE cluster_id = $1";
     sqlx::query(statement).bind(cluster).bind(at).bind(warned_of).execute(db).await.map(drop)
 }
+
+/// Has the time limits in the account looked at now, since they may have been held.
+pub async fn wake_in(db: &mut Db, account: Uuid) -> Result<()> {
+    let update = "UPDATE expiries SET look_at = now() WHERE cluster_id IN (SELECT id FROM clusters WHERE account_id = $1 AND ended_at IS NULL)";
+    sqlx::query(update).bind(account).execute(db).await.map(drop)
+}
+
+/// The cluster has left the team whose policy limited its age. As for an adopted cluster, no such limit applies now.
+pub async fn drop_policy_limit(db: &mut Db, cluster: Uuid) -> Result<()> {
+    let update = sqlx::query("UPDATE expiries SET policy_at = NULL, look_at = now() WHERE cluster_id = $1");
+    update.bind(cluster).execute(db).await.map(drop)
+}

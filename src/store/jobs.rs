@@ -184,12 +184,17 @@ pub async fn headline(db: &mut Db, cluster: Uuid) -> Result<Option<Job>> {
 
 /// The cluster's newest job that is neither concurrent nor maintenance. Muster may have queued it, as for an expiry.
 pub async fn last_user_job(db: &mut Db, cluster: Uuid) -> Result<Job> {
+    last_user_job_if_any(db, cluster).await?.ok_or(sqlx::Error::RowNotFound)
+}
+
+/// Only a cluster that `watch` brought in has none.
+pub async fn last_user_job_if_any(db: &mut Db, cluster: Uuid) -> Result<Option<Job>> {
     sqlx::query_as(select_jobs!(
         "WHERE j.cluster_id = $1 AND NOT j.aside AND NOT j.upkeep
          ORDER BY j.superseded_by IS NULL DESC, j.id DESC LIMIT 1"
     ))
     .bind(cluster)
-    .fetch_one(db)
+    .fetch_optional(db)
     .await
 }
 
@@ -235,4 +240,10 @@ pub async fn resume(db: &mut Db, account: Uuid) -> Result<()> {
     .execute(db)
     .await
     .map(drop)
+}
+
+/// Whether any job but a step or a refresh has not ended.
+pub async fn has_unfinished_change(db: &mut Db, cluster: Uuid) -> Result<bool> {
+    let query = "SELECT EXISTS (SELECT FROM jobs WHERE cluster_id = $1 AND ended_at IS NULL AND type NOT IN ('step', 'refresh', 'retag'))";
+    sqlx::query_scalar(query).bind(cluster).fetch_one(db).await
 }

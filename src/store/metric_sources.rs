@@ -8,6 +8,8 @@ use super::{Db, Result};
 
 /// Metrics of a cluster without automation are fetched once in this many rounds, since providers bill for them.
 const ROUNDS_BETWEEN_ASKS: f64 = 5.0;
+/// The same for a cluster that `watch` brought in, of which there may be thousands.
+const ROUNDS_BETWEEN_WATCHED_ASKS: f64 = 30.0;
 
 #[derive(sqlx::FromRow)]
 pub struct Source {
@@ -17,22 +19,23 @@ pub struct Source {
     pub provider_id: String,
     #[sqlx(rename = "memo")]
     pub adapter_state: Value,
-    /// The time of the last successful fetch, or else when the resource became ready.
+    /// The time of the last successful fetch, or else when the resource became ready or a watched cluster was made.
     pub asked_at: Timestamp,
 }
 
 pub async fn due(db: &mut Db, account: Uuid) -> Result<Vec<Source>> {
     sqlx::query_as(
-        "SELECT r.id, r.cluster_id, r.region, r.provider_id, r.memo, coalesce(r.metrics_asked_at, r.ready_at) AS asked_at
+        "SELECT r.id, r.cluster_id, r.region, r.provider_id, r.memo, coalesce(r.metrics_asked_at, CASE WHEN c.found_by_watch THEN c.created_at ELSE r.ready_at END) AS asked_at
          FROM resources r JOIN clusters c ON c.id = r.cluster_id JOIN accounts a ON a.id = c.account_id
          WHERE a.id = $1 AND r.identity = a.identity AND c.ended_at IS NULL AND r.ended_at IS NULL AND r.role = 'current'
            AND r.provider_id IS NOT NULL AND r.ready_at IS NOT NULL
-           AND (r.metrics_asked_at IS NULL OR r.metrics_asked_at < now() - make_interval(secs => a.refresh_seconds * $2)
+           AND (r.metrics_asked_at IS NULL OR r.metrics_asked_at < now() - make_interval(secs => a.refresh_seconds * CASE WHEN c.found_by_watch THEN $3 ELSE $2 END)
                 OR EXISTS (SELECT FROM steering WHERE cluster_id = c.id))
          ORDER BY r.region, asked_at",
     )
     .bind(account)
     .bind(ROUNDS_BETWEEN_ASKS - 0.5)
+    .bind(ROUNDS_BETWEEN_WATCHED_ASKS - 0.5)
     .fetch_all(db)
     .await
 }
@@ -49,6 +52,18 @@ pub async fn note_asked(db: &mut Db, resources: &[Uuid], error: Option<&str>) ->
     .execute(db)
     .await
     .map(drop)
+}
+
+/// One of the reasons for which the metrics of the account's live clusters in a region could not be fetched.
+pub async fn error_in(db: &mut Db, account: Uuid, region: &str) -> Result<Option<String>> {
+    sqlx::query_scalar(
+        "SELECT min(r.metrics_error) FROM resources r JOIN clusters c ON c.id = r.cluster_id
+         WHERE c.account_id = $1 AND c.region = $2 AND c.ended_at IS NULL AND r.role = 'current'",
+    )
+    .bind(account)
+    .bind(region)
+    .fetch_one(db)
+    .await
 }
 
 pub async fn error_of(db: &mut Db, cluster: Uuid) -> Result<Option<String>> {

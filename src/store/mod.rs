@@ -18,11 +18,14 @@ pub(crate) mod dump;
 pub(crate) mod events;
 pub(crate) mod exchanges;
 pub(crate) mod expiries;
+pub(crate) mod findings;
 pub(crate) mod idempotency;
 pub(crate) mod identities;
 pub(crate) mod installation;
 pub(crate) mod intents;
+pub(crate) mod inventory;
 pub(crate) mod jobs;
+pub(crate) mod listings;
 pub(crate) mod metric_sources;
 pub mod metrics;
 pub(crate) mod monitoring;
@@ -39,6 +42,7 @@ pub mod retention;
 pub(crate) mod revisions;
 pub(crate) mod schema;
 pub mod sealed;
+pub(crate) mod sightings;
 pub(crate) mod sign_in_failures;
 pub(crate) mod sign_ins;
 pub(crate) mod sign_on;
@@ -48,10 +52,10 @@ pub(crate) mod steps;
 pub(crate) mod teams;
 pub mod templates;
 pub mod tokens;
-pub(crate) mod unmanaged_resources;
 pub(crate) mod usage;
 pub(crate) mod usage_reports;
 pub mod users;
+pub(crate) mod watches;
 pub(crate) mod webhooks;
 
 use std::time::Duration;
@@ -117,4 +121,16 @@ fn contains(query: &mut sqlx::QueryBuilder<sqlx::Postgres>, text: &str, word: &s
             .push("), ");
     }
     query.push_bind(word).push(") > 0");
+}
+
+/// `label` is `key=value`, or just `key`.
+fn narrow_by_label(query: &mut sqlx::QueryBuilder<sqlx::Postgres>, column: &str, label: Option<&str>) {
+    match label.map(|label| label.split_once('=').ok_or(label)) {
+        Some(Ok((key, value))) => {
+            let spellings = [serde_json::json!({key: value}), serde_json::json!({key.trim(): value.trim()})];
+            query.push(format!(" AND {column} @> ANY(")).push_bind(spellings.to_vec()).push(")");
+        }
+        Some(Err(key)) => _ = query.push(format!(" AND {column} ? ")).push_bind(key.trim()),
+        None => {}
+    }
 }

@@ -18,18 +18,20 @@ pub async fn advance_to(db: &mut Db, event: i64) -> Result<()> {
     sqlx::query("UPDATE notifier SET event_id = $1").bind(event).execute(db).await.map(drop)
 }
 
-/// The events among `ids` whose type may match one of `patterns`, oldest first.
+/// The events among `ids` whose type may match one of `patterns`, oldest first. A cluster that `watch` brought in
+/// has none, unless its account asks for them.
 pub async fn notices(db: &mut Db, ids: &RangeInclusive<i64>, patterns: &[&str]) -> Result<Vec<Notice>> {
     // A job and its cluster share one failure if both ended together, or if the cluster's reason is the job's error.
     sqlx::query(concat!(
         "SELECT e.id AS event_id, e.type AS event_type, e.message, e.actor, e.created_at, e.job_id,
                 t.id AS team_id, t.name AS team, (SELECT requested_by FROM jobs WHERE id = e.job_id) AS requested_by,
-                (SELECT jsonb_build_object('id', c.id, 'name', c.name, 'kind', c.kind, 'owner', u.name, 'labels', c.labels,
+                (SELECT jsonb_build_object('id', c.id, 'name', c.name, 'kind', c.kind, 'owner', coalesce((SELECT name FROM users WHERE id = c.owner_id), 'unknown'),
+                                           'labels', c.labels,
                             'hourly_cost', CASE WHEN c.state <> 'forgotten' THEN c.hourly_cost END,
                             'ends', (SELECT json_build_object('at', at, 'reason', reason)",
         super::clusters::from_earliest_end!(),
         "))
-                 FROM users u WHERE u.id = c.owner_id) AS cluster,
+                 WHERE c.id IS NOT NULL) AS cluster,
                 (SELECT part_of FROM jobs WHERE id = e.job_id AND type <> 'terminate') AS run_id,
                 (SELECT coalesce(j.part_of, j.id) FROM jobs j
                  WHERE e.type = 'cluster.failed' AND j.cluster_id = c.id AND j.state IN ('failed', 'cancelled')
@@ -39,7 +41,9 @@ pub async fn notices(db: &mut Db, ids: &RangeInclusive<i64>, patterns: &[&str]) 
                  ORDER BY j.id DESC LIMIT 1) AS fatal_job_id
          FROM events e LEFT JOIN clusters c ON c.id = e.cluster_id JOIN teams t ON t.id = coalesce(c.team_id, e.team_id)
          LEFT JOIN expiries x ON x.cluster_id = c.id LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current'
-         WHERE e.id BETWEEN $1 AND $2 AND e.type LIKE ANY($3) ORDER BY e.id",
+         WHERE e.id BETWEEN $1 AND $2 AND e.type LIKE ANY($3)
+           AND (c.found_by_watch IS NOT TRUE OR (SELECT watch -> 'notify' = 'true' FROM accounts WHERE id = c.account_id))
+         ORDER BY e.id",
     ))
     .bind(ids.start())
     .bind(ids.end())

@@ -26,7 +26,8 @@ pub struct Worry {
     pub total: i64,
 }
 
-/// A failed cluster or run is listed for three days, or until its name is used again.
+/// A failed cluster or run is listed for three days, or until its name is used again. The clusters that `watch`
+/// brought in are other tools' concern.
 pub async fn worries(db: &mut Db, teams: Option<&[Uuid]>, limit: i64) -> Result<Vec<Worry>> {
     sqlx::query_as(concat!(
         "SELECT w.concern, w.cluster_id, c.name, w.job_id, w.detail, w.at, count(*) OVER () AS total FROM (
@@ -63,7 +64,7 @@ pub async fn worries(db: &mut Db, teams: Option<&[Uuid]>, limit: i64) -> Result<
              SELECT 6, 'drifted', cluster_id, NULL, changes -> 0 ->> 'path', NULL FROM drifts
          ) AS w (rank, concern, cluster_id, job_id, detail, at)
          JOIN clusters c ON c.id = w.cluster_id
-         WHERE ($1::uuid[] IS NULL OR c.team_id = ANY($1)) 
+         WHERE ($1::uuid[] IS NULL OR c.team_id = ANY($1)) AND NOT c.found_by_watch
          ORDER BY w.rank, CASE WHEN w.concern = 'expiring' THEN w.at END, w.at DESC, c.id LIMIT $2",
     ))
     .bind(teams)

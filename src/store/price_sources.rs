@@ -11,7 +11,7 @@ use super::{Db, Result, prices::Readers};
 macro_rules! with_wanted {
     ($rest:literal) => {
         concat!(
-            "WITH used AS (SELECT id AS account_id, region FROM accounts WHERE deleted_at IS NULL
+            "WITH used AS (SELECT id AS account_id, unnest(regions || region) AS region FROM accounts WHERE deleted_at IS NULL
                            UNION SELECT account_id, region FROM clusters WHERE ended_at IS NULL),
              wanted AS (
                  SELECT DISTINCT reader.kind, reader.id AS account_id, used.region, reader.simulated
@@ -52,6 +52,12 @@ pub async fn all(db: &mut Db) -> Result<Vec<PriceSource>> {
     )
     .fetch_all(db)
     .await
+}
+
+/// Each region of the account whose last read failed, with the cause.
+pub async fn errors(db: &mut Db, account: Uuid) -> Result<Vec<(String, String)>> {
+    let query = "SELECT region, error FROM price_sources WHERE account_id = $1 AND error IS NOT NULL";
+    sqlx::query_as(query).bind(account).fetch_all(db).await
 }
 
 /// Makes or renews the kind's upload, and locks it.
@@ -102,6 +108,12 @@ pub async fn add_wanted(db: &mut Db, readers: &Readers) -> Result<()> {
     .execute(db)
     .await
     .map(drop)
+}
+
+/// Keeps new prices of the region from being stored until the commit, so that repricing sees what this transaction adds.
+pub async fn hold(db: &mut Db, account: Uuid, region: &str) -> Result<()> {
+    let lock = sqlx::query("SELECT FROM price_sources WHERE account_id = $1 AND region = $2 FOR SHARE");
+    lock.bind(account).bind(region).execute(db).await.map(drop)
 }
 
 pub async fn add_region(db: &mut Db, account: &Account, region: &str) -> Result<()> {

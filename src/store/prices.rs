@@ -28,6 +28,8 @@ pub async fn in_effect(
         "SELECT DISTINCT ON (p.instance_type)
                 a.name AS account, a.kind, $2 AS region, p.instance_type, p.on_demand, s.simulated, s.read_at,
                 coalesce(p.spot, CASE WHEN s.lacks_spot THEN max(p.spot) FILTER (WHERE s.origin <> 'uploaded') OVER same_type END) AS spot,
+                CASE WHEN p.spot IS NULL AND s.lacks_spot THEN first_value(p.spot_by_zone) OVER (same_type ORDER BY p.spot DESC NULLS LAST)
+                     ELSE p.spot_by_zone END AS spot_by_zone,
                 coalesce(p.fee, max(p.fee) FILTER (WHERE s.origin <> 'uploaded') OVER same_type,
                          CASE WHEN s.lacks_fee THEN 0 END) AS fee,
                 coalesce(p.vcpus, max(p.vcpus) OVER same_type) AS vcpus,
@@ -59,9 +61,12 @@ pub async fn in_effect(
     Ok(found.into_iter().map(with_sums).collect())
 }
 
+pub async fn discount_percent(db: &mut Db, account: Uuid) -> Result<f64> {
+    sqlx::query_scalar("SELECT discount_percent FROM accounts WHERE id = $1").bind(account).fetch_one(db).await
+}
+
 pub async fn of_source(db: &mut Db, source: Uuid) -> Result<Vec<ListPrice>> {
-    let query =
-        "SELECT instance_type, region, on_demand, spot, fee, vcpus, memory_gib FROM prices WHERE source_id = $1";
+    let query = "SELECT instance_type, region, on_demand, spot, spot_by_zone, fee, vcpus, memory_gib FROM prices WHERE source_id = $1";
     sqlx::query_as(query).bind(source).fetch_all(db).await
 }
 
@@ -69,8 +74,8 @@ pub async fn of_source(db: &mut Db, source: Uuid) -> Result<Vec<ListPrice>> {
 pub async fn replace(db: &mut Db, source: Uuid, prices: &[ListPrice]) -> Result<()> {
     sqlx::query("DELETE FROM prices WHERE source_id = $1").bind(source).execute(&mut *db).await?;
     sqlx::query(
-        "INSERT INTO prices (source_id, instance_type, region, on_demand, spot, fee, vcpus, memory_gib)
-         SELECT $1, instance_type, region, on_demand, spot, fee, vcpus, memory_gib
+        "INSERT INTO prices (source_id, instance_type, region, on_demand, spot, spot_by_zone, fee, vcpus, memory_gib)
+         SELECT $1, instance_type, region, on_demand, spot, spot_by_zone, fee, vcpus, memory_gib
          FROM jsonb_populate_recordset(NULL::prices, $2)",
     )
     .bind(source)

@@ -9,12 +9,12 @@ use muster_core::{
     model::{Attempt, Observed, PendingTeardown, ResourceState, Timestamp, Transition},
     word_enum,
 };
-use muster_providers::Handle;
+use muster_providers::{Handle, Profile};
 use serde_json::Value;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use super::{Db, Result, seconds};
+use super::{Db, Result, seconds, sightings::Site};
 
 pub const OWNER_INDEX: &str = "resource_has_one_owner";
 
@@ -69,6 +69,7 @@ pub struct ResourceRow {
     #[sqlx(json(nullable), rename = "demise")]
     pub pending_teardown: Option<PendingTeardown>,
     pub version: i32,
+    pub inner_id: Option<String>,
     ready_at: Option<Timestamp>,
     ended_at: Option<Timestamp>,
     pub has_open_intent: bool,
@@ -142,6 +143,7 @@ pub struct Owner {
     pub provider_id: String,
     pub cluster_id: Uuid,
     pub team_id: Uuid,
+    pub found_by_watch: bool,
 }
 
 macro_rules! select_resources {
@@ -196,10 +198,33 @@ pub async fn insert_adopted(
     .await
 }
 
+/// The resource of a watched cluster starts over from the newest revision, which was read from the provider.
+pub async fn rebase(db: &mut Db, cluster: Uuid) -> Result<Uuid> {
+    sqlx::query_scalar(
+        "UPDATE resources r SET applied_revision = c.revision, made_from = c.revision, version = version + 1
+         FROM clusters c WHERE c.id = $1 AND r.cluster_id = $1 AND r.role = 'current' RETURNING r.id",
+    )
+    .bind(cluster)
+    .fetch_one(db)
+    .await
+}
+
+pub async fn set_inner(db: &mut Db, id: Uuid, profile: &Profile) -> Result<()> {
+    let update = sqlx::query("UPDATE resources SET inner_id = $2, is_inner_part = $3 WHERE id = $1");
+    update.bind(id).bind(&profile.inner_id).bind(profile.is_inner_part).execute(db).await.map(drop)
+}
+
+/// For a resource that has ended: the provider's own time of the end.
+pub async fn set_ended_at(db: &mut Db, id: Uuid, at: Timestamp) -> Result<()> {
+    let update =
+        sqlx::query("UPDATE resources SET ended_at = least(ended_at, $2) WHERE id = $1 AND ended_at IS NOT NULL");
+    update.bind(id).bind(at).execute(db).await.map(drop)
+}
+
 /// The clusters that own a live resource with one of these provider ids.
 pub async fn owners(db: &mut Db, identity: &str, region: &str, provider_ids: &[&str]) -> Result<Vec<Owner>> {
     sqlx::query_as(
-        "SELECT r.provider_id, r.cluster_id, c.team_id FROM resources r JOIN clusters c ON c.id = r.cluster_id
+        "SELECT r.provider_id, r.cluster_id, c.team_id, c.found_by_watch FROM resources r JOIN clusters c ON c.id = r.cluster_id
          WHERE r.identity = $1 AND r.region = $2 AND r.provider_id = ANY($3) AND r.ended_at IS NULL",
     )
     .bind(identity)
@@ -278,9 +303,9 @@ pub async fn of_cluster(db: &mut Db, cluster: Uuid) -> Result<Vec<ResourceRow>> 
 pub struct Unattended {
     pub id: Uuid,
     pub cluster_id: Uuid,
-    pub region: String,
-    pub provider_id: Option<String>,
-    pub provider_state: Option<String>,
+    pub found_by_watch: bool,
+    /// The provider's list does not show the state that was last observed.
+    pub may_have_changed: bool,
 }
 
 /// Whether no job is managing the resource `r`. A job that waits because Muster is paused does not count, unless it is
@@ -299,20 +324,33 @@ pub async fn is_unattended(db: &mut Db, id: Uuid) -> Result<bool> {
     sqlx::query_scalar(query).bind(id).fetch_one(db).await
 }
 
-/// The live resources in the account's current identity that no job is managing, least recently observed first.
-pub async fn unattended(db: &mut Db, account: Uuid) -> Result<Vec<Unattended>> {
+/// The site's live resources that no job is managing, in the order in which to read them: first those that may have
+/// changed. Then the one that was read longest ago, where waiting weighs more for a managed or expensive cluster.
+pub async fn unattended(db: &mut Db, site: Site<'_>) -> Result<Vec<Unattended>> {
     sqlx::query_as(concat!(
-        "SELECT r.id, r.cluster_id, r.region, r.provider_id, r.observed ->> 'provider_state' AS provider_state
-         FROM resources r JOIN clusters c ON c.id = r.cluster_id JOIN accounts a ON a.id = c.account_id
-         WHERE a.id = $1 AND r.identity = a.identity AND c.ended_at IS NULL AND r.ended_at IS NULL
+        "SELECT r.id, r.cluster_id, c.found_by_watch,
+                coalesce(s.ended_at IS NOT NULL OR (s.listed_at > r.observed_at
+                         AND s.provider_state IS DISTINCT FROM r.observed ->> 'provider_state'), true) AS may_have_changed
+         FROM resources r JOIN clusters c ON c.id = r.cluster_id
+         LEFT JOIN sightings s ON s.account_id = $1 AND s.region = r.region AND s.provider_id = r.provider_id
+         WHERE c.account_id = $1 AND r.identity = $2 AND r.region = $3 AND c.ended_at IS NULL AND r.ended_at IS NULL
            AND r.memo IS NOT NULL AND r.role = 'current' AND ",
         is_unattended!(),
-        " ORDER BY r.observed_at - CASE WHEN EXISTS (SELECT FROM steering WHERE cluster_id = c.id)
-                                       THEN interval '5 minutes' ELSE '0' END NULLS FIRST",
+        " ORDER BY may_have_changed DESC,
+             (date_part('epoch', now() - r.observed_at) + CASE WHEN EXISTS (SELECT FROM steering WHERE cluster_id = c.id) THEN 300 ELSE 0 END)
+             * (1 + ln(1 + coalesce(c.hourly_cost, 0))) * CASE WHEN c.found_by_watch THEN 1 ELSE 10 END DESC NULLS FIRST",
     ))
-    .bind(account)
+    .bind(site.account)
+    .bind(site.identity)
+    .bind(site.region)
     .fetch_all(db)
     .await
+}
+
+/// The regions in which the account has live clusters.
+pub async fn regions(db: &mut Db, account: Uuid) -> Result<Vec<String>> {
+    let query = "SELECT DISTINCT region FROM clusters WHERE account_id = $1 AND ended_at IS NULL";
+    sqlx::query_scalar(query).bind(account).fetch_all(db).await
 }
 
 /// Stores the handle that a call returned. The first handle also records `revision` as the resource's first revision.
@@ -417,6 +455,7 @@ impl ResourceRow {
                 identity: String::new(),
                 region: String::new(),
                 provider_id: None,
+                inner_id: None,
                 adapter_state: was_accepted.then_some(Value::Null),
                 lineage: Lineage { applied_revision: None, made_from: None, fallback: None },
                 retries_used: 0,

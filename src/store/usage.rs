@@ -1,83 +1,101 @@
-//! The usage ledger. A span is only ever opened and closed, and never pruned.
+//! The usage ledger. A span is opened and closed, and never pruned. Only a price that a watched cluster lacked is filled
+//! in later.
 //!
 //! Times are statement times, since a transaction that waited for the cluster's lock began before the previous write.
 
 use muster_core::{
-    cost::Running,
-    model::{Sums, Tags, Timestamp},
+    cost::{Part, Running},
+    model::{Tags, Timestamp},
 };
+use serde::Serialize;
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::{Db, Result, clusters::ClusterRow};
 
 /// The part of a span that can change while its resource runs.
-#[derive(Debug, PartialEq, sqlx::FromRow)]
+#[derive(Debug, PartialEq, Serialize, sqlx::FromRow)]
 pub struct Usage {
     pub resource_id: Uuid,
+    cluster: String,
+    team_id: Uuid,
+    /// The nil id if the owner is unknown.
     owner_id: Uuid,
+    account_id: Uuid,
+    provider_name: Option<String>,
     #[sqlx(json)]
     labels: Tags,
     simulated: bool,
+    is_watched: bool,
     hourly_cost: f64,
     priced_nodes: i32,
     unpriced_nodes: i32,
+    lacks_disks: bool,
+    #[sqlx(json(nullable))]
+    parts: Option<Vec<Part>>,
 }
 
 impl Usage {
-    pub fn new(cluster: &ClusterRow, resource_id: Uuid, running: Running) -> Self {
+    pub fn new(cluster: &ClusterRow, resource_id: Uuid, mut running: Running) -> Self {
         let column = |nodes: u32| i32::try_from(nodes).unwrap_or(i32::MAX);
+        // A short number comes back from JSON as it was, so an unchanged span compares equal.
+        running.parts.iter_mut().for_each(|part| part.hourly = part.hourly.map(|cost| (cost * 1e9).round() / 1e9));
         Self {
             resource_id,
-            owner_id: cluster.owner_id,
+            cluster: cluster.name.clone(),
+            team_id: cluster.team_id,
+            owner_id: cluster.owner_id.unwrap_or_default(),
+            account_id: cluster.account_id,
+            provider_name: cluster.provider_name.clone(),
             labels: cluster.labels.clone(),
             simulated: cluster.simulated,
+            is_watched: cluster.found_by_watch,
             hourly_cost: running.hourly_cost,
             priced_nodes: column(running.priced_nodes),
             unpriced_nodes: column(running.unpriced_nodes),
+            lacks_disks: running.lacks_disks(),
+            parts: Some(running.parts),
         }
     }
 }
 
-/// The columns of a [`Sums`], over spans `s` that each count for `hours`.
-macro_rules! sums {
-    () => {
-        "coalesce(sum(hours * s.hourly_cost), 0) AS cost,
-         coalesce(sum(hours * s.hourly_cost) FILTER (WHERE s.simulated), 0) AS simulated_cost,
-         coalesce(sum(hours * s.priced_nodes), 0) AS priced_node_hours,
-         coalesce(sum(hours * s.unpriced_nodes), 0) AS unpriced_node_hours"
-    };
+#[derive(Serialize)]
+pub struct Span<'a> {
+    #[serde(flatten)]
+    pub usage: &'a Usage,
+    /// `None` for a span that begins now, and stays open.
+    pub started_at: Option<Timestamp>,
+    pub ended_at: Option<Timestamp>,
+    pub is_assumed: bool,
 }
-pub(super) use sums;
 
 pub async fn open_spans(db: &mut Db, cluster: Uuid) -> Result<Vec<Usage>> {
     let select = sqlx::query_as("SELECT * FROM usage_spans WHERE cluster_id = $1 AND ended_at = 'infinity'");
     select.bind(cluster).fetch_all(db).await
 }
 
-pub async fn open(db: &mut Db, cluster: Uuid, usage: &Usage) -> Result<()> {
+pub async fn insert(db: &mut Db, cluster: Uuid, spans: &[Span<'_>]) -> Result<()> {
     sqlx::query(
-        "INSERT INTO usage_spans (cluster_id, cluster, team_id, account_id, kind, started_at,
-                                  resource_id, owner_id, labels, simulated, hourly_cost, priced_nodes, unpriced_nodes)
-         SELECT id, name, team_id, account_id, kind, statement_timestamp(), $2, $3, $4, $5, $6, $7, $8
-         FROM clusters WHERE id = $1",
+        "INSERT INTO usage_spans (cluster_id, kind, region, started_at, ended_at, resource_id, cluster, team_id, owner_id,
+                                  account_id, provider_name, labels, simulated, is_watched, hourly_cost, priced_nodes,
+                                  unpriced_nodes, lacks_disks, parts, is_assumed)
+         SELECT c.id, c.kind, c.region, coalesce(s.started_at, statement_timestamp()), coalesce(s.ended_at, 'infinity'),
+                s.resource_id, s.cluster, s.team_id, s.owner_id, s.account_id, s.provider_name, s.labels, s.simulated,
+                s.is_watched, s.hourly_cost, s.priced_nodes, s.unpriced_nodes, s.lacks_disks, s.parts, s.is_assumed
+         FROM clusters c, jsonb_populate_recordset(NULL::usage_spans, $2) AS s WHERE c.id = $1",
     )
     .bind(cluster)
-    .bind(usage.resource_id)
-    .bind(usage.owner_id)
-    .bind(Json(&usage.labels))
-    .bind(usage.simulated)
-    .bind(usage.hourly_cost)
-    .bind(usage.priced_nodes)
-    .bind(usage.unpriced_nodes)
+    .bind(Json(spans))
     .execute(db)
     .await
     .map(drop)
 }
 
+/// The span of a watched cluster ends when its provider says, if that is earlier.
 pub async fn close(db: &mut Db, resource: Uuid) -> Result<()> {
     sqlx::query(
-        "UPDATE usage_spans SET ended_at = greatest(started_at, statement_timestamp())
+        "UPDATE usage_spans SET ended_at = greatest(started_at,
+             least(statement_timestamp(), (SELECT ended_at FROM resources WHERE id = $1 AND is_watched)))
          WHERE resource_id = $1 AND ended_at = 'infinity'",
     )
     .bind(resource)
@@ -97,27 +115,55 @@ pub async fn metered_clusters(db: &mut Db, kind: &str) -> Result<Vec<Uuid>> {
     .await
 }
 
+/// A closed span of a watched cluster that lacks a price.
+#[derive(sqlx::FromRow)]
+pub struct Unpriced {
+    pub id: i64,
+    pub account_id: Uuid,
+    pub region: String,
+    pub zone: Option<String>,
+    #[sqlx(json)]
+    pub parts: Vec<Part>,
+}
+
+/// Up to 1,000 spans whose id is above `after`, by id.
+pub async fn unpriced_of_watched(db: &mut Db, kind: &str, after: i64) -> Result<Vec<Unpriced>> {
+    sqlx::query_as(
+        "SELECT s.id, s.account_id, s.region, s.parts, r.observed -> 'outputs' ->> 'availability_zone' AS zone
+         FROM usage_spans s JOIN resources r ON r.id = s.resource_id
+         WHERE s.kind = $1 AND s.is_watched AND (s.unpriced_nodes > 0 OR s.lacks_disks) AND s.ended_at <> 'infinity'
+           AND s.id > $2 ORDER BY s.id LIMIT 1000",
+    )
+    .bind(kind)
+    .bind(after)
+    .fetch_all(db)
+    .await
+}
+
+pub async fn set_price(db: &mut Db, span: i64, running: &Running) -> Result<()> {
+    sqlx::query(
+        "UPDATE usage_spans SET hourly_cost = $2, priced_nodes = $3, unpriced_nodes = $4, lacks_disks = $5, parts = $6 WHERE id = $1",
+    )
+    .bind(span)
+    .bind(running.hourly_cost)
+    .bind(i64::from(running.priced_nodes))
+    .bind(i64::from(running.unpriced_nodes))
+    .bind(running.lacks_disks())
+    .bind(Json(&running.parts))
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+/// What counts towards the team's budget.
 pub async fn spent_this_month(db: &mut Db, team: Uuid) -> Result<f64> {
     sqlx::query_scalar(
         "SELECT coalesce(sum(hourly_cost * greatest(0, date_part('epoch',
                     least(ended_at, statement_timestamp()) - greatest(started_at, first_day)))), 0) / 3600
          FROM usage_spans, date_trunc('month', now(), 'UTC') AS first_day
-         WHERE team_id = $1 AND ended_at > date_trunc('month', now(), 'UTC')",
+         WHERE team_id = $1 AND NOT is_watched AND ended_at > date_trunc('month', now(), 'UTC')",
     )
     .bind(team)
-    .fetch_one(db)
-    .await
-}
-
-/// The cluster's total usage, from its first node up to this moment.
-pub async fn of_cluster(db: &mut Db, cluster: Uuid) -> Result<Sums> {
-    sqlx::query_as(concat!(
-        "SELECT ",
-        sums!(),
-        " FROM (SELECT *, greatest(0, date_part('epoch', least(ended_at, now()) - started_at)) / 3600 AS hours
-                FROM usage_spans WHERE cluster_id = $1) AS s"
-    ))
-    .bind(cluster)
     .fetch_one(db)
     .await
 }

@@ -1,15 +1,19 @@
-//! Sums over the ledger, with each span cut to the period and, for days and months, at their edges in UTC.
+//! Sums over the ledger, with each span cut to the period.
 
-use std::collections::HashMap;
-
-use chrono::NaiveDate;
-use muster_core::model::{CostFilter, CostLine, Dimension, Period, Timestamp};
+use futures::{Stream, StreamExt};
+use muster_core::{
+    cost::Bundle,
+    model::{CostFilter, Dimension, Period, Timestamp, UNKNOWN_USER},
+};
 use sqlx::Postgres;
 use uuid::Uuid;
 
-use super::{Db, Result, usage::sums};
+use super::{Db, Result};
 
 type Query = sqlx::QueryBuilder<Postgres>;
+
+/// Reading the labels of every span would take longer than the report itself.
+const SPANS_WITH_LABEL_KEYS: u32 = 2000;
 
 /// Which spans a report is about.
 pub struct Scope<'a> {
@@ -25,89 +29,122 @@ pub async fn now(db: &mut Db) -> Result<Timestamp> {
     sqlx::query_scalar("SELECT now()").fetch_one(db).await
 }
 
-/// The report's rows, unsorted. `dimensions` must not be empty.
-pub async fn lines(db: &mut Db, scope: &Scope<'_>, dimensions: &[Dimension], limit: usize) -> Result<Vec<CostLine>> {
-    let mut query = Query::new("SELECT ARRAY[");
-    for (index, dimension) in dimensions.iter().enumerate() {
-        push_value(query.push(if index == 0 { "" } else { ", " }), dimension);
+/// The query for a report's spans, in bundles.
+pub struct Bundles(Query);
+
+impl Bundles {
+    pub fn new(scope: &Scope<'_>, dimensions: &[Dimension]) -> Self {
+        let dimensions: Vec<_> = dimensions.iter().filter(|dimension| !dimension.is_time()).collect();
+        let keys: Vec<String> = (0..dimensions.len()).map(|index| format!("key{index}")).collect();
+        let names: Vec<String> = std::iter::zip(&dimensions, &keys).map(|(it, key)| name_of(it, key)).collect();
+        let sums = |hours: &str| format!("ARRAY[sum(cost * {hours}), sum(priced * {hours}), sum(unpriced * {hours})]");
+        let mut query = Query::new(format!(
+            "SELECT ARRAY[{}]::text[] AS key, first_day, last_day, simulated, lacks_disks, is_assumed, is_watched,
+                    {} AS each_hour, {} AS before, {} AS after
+             FROM (SELECT *, floor(since / 24)::integer AS first_day, ceil(until / 24)::integer - 1 AS last_day
+                   FROM (SELECT s.simulated, s.lacks_disks, s.is_assumed, s.is_watched, ",
+            names.join(", "),
+            sums("1"),
+            sums("(since - 24 * first_day)"),
+            sums("(24 * (last_day + 1) - until)"),
+        ));
+        for (dimension, key) in std::iter::zip(&dimensions, &keys) {
+            push_value(&mut query, dimension).push(format!(" AS {key}, "));
+        }
+        let hours_since_1970 = |query: &mut Query, cut: &str, bound: Timestamp, name: &str| {
+            query.push(format!("date_part('epoch', {cut}, ")).push_bind(bound).push(format!(")) / 3600 AS {name}, "));
+        };
+        hours_since_1970(&mut query, "greatest(s.started_at", scope.period.from, "since");
+        hours_since_1970(&mut query, "least(s.ended_at", scope.period.to.min(scope.now), "until");
+        query.push(match dimensions.iter().any(|it| matches!(it, Dimension::Market | Dimension::InstanceType)) {
+            true => {
+                "CASE WHEN s.parts IS NULL THEN s.hourly_cost ELSE coalesce(p.hourly, 0) END AS cost,
+                 CASE WHEN s.parts IS NULL THEN s.priced_nodes WHEN p.hourly IS NULL THEN 0 ELSE p.count END::float8 AS priced,
+                 CASE WHEN s.parts IS NULL THEN s.unpriced_nodes WHEN p.hourly IS NULL THEN p.count ELSE 0 END::float8 AS unpriced
+                 FROM usage_spans s LEFT JOIN LATERAL jsonb_to_recordset(s.parts)
+                      AS p (instance_type text, spot boolean, count integer, hourly float8) ON true"
+            }
+            false => "s.hourly_cost AS cost, s.priced_nodes::float8 AS priced, s.unpriced_nodes::float8 AS unpriced FROM usage_spans s",
+        });
+        narrow(&mut query, scope);
+        // `OFFSET 0` keeps PostgreSQL from working out a span's times again for each sum.
+        query.push(" OFFSET 0) AS cut WHERE until > since OFFSET 0) AS dated GROUP BY ");
+        query.push(keys.iter().map(|key| format!("{key}, ")).collect::<String>());
+        query.push("first_day, last_day, simulated, lacks_disks, is_assumed, is_watched");
+        Self(query)
     }
-    query.push(concat!("] AS key, ", sums!()));
-    let finest = [Dimension::Day, Dimension::Month].into_iter().find(|unit| dimensions.contains(unit));
-    push_spans(&mut query, scope, finest);
-    query.push(" GROUP BY 1 LIMIT ").push(limit);
-    query.build_query_as().fetch_all(db).await
+
+    pub fn read<'a>(&'a mut self, db: &'a mut Db) -> impl Stream<Item = Result<Bundle>> + Unpin + 'a {
+        self.0.build_query_as().fetch(db).boxed()
+    }
 }
 
-/// The cost by day, and by the place of the span's value among `leaders`, counting from 1.
-pub async fn daily(
-    db: &mut Db,
-    scope: &Scope<'_>,
-    split_by: Option<&Dimension>,
-    leaders: &[Option<String>],
-) -> Result<HashMap<(NaiveDate, Option<i32>), f64>> {
-    let mut query = Query::new("SELECT slice::date, array_position(");
-    query.push_bind(leaders).push(", ");
-    match split_by {
-        Some(dimension) => push_value(&mut query, dimension),
-        None => _ = query.push("NULL"),
-    }
-    query.push("), sum(hours * s.hourly_cost)");
-    push_spans(&mut query, scope, Some(Dimension::Day));
-    let rows: Vec<(NaiveDate, Option<i32>, f64)> = query.push(" GROUP BY 1, 2").build_query_as().fetch_all(db).await?;
-    Ok(rows.into_iter().map(|(day, place, cost)| ((day, place), cost)).collect())
-}
-
-/// The first `limit` label keys in use, sorted. Skips keys with a comma, which `group_by` cannot name.
+/// The first `limit` label keys of the newest spans, sorted. Skips keys with a comma, which `group_by` cannot name.
 pub async fn label_keys(db: &mut Db, scope: &Scope<'_>, limit: u16) -> Result<Vec<String>> {
-    let mut query = Query::new("SELECT DISTINCT key FROM (SELECT DISTINCT s.labels");
-    push_spans(&mut query, scope, None);
+    let mut query = Query::new("SELECT DISTINCT key FROM (SELECT s.labels FROM usage_spans s");
+    narrow(&mut query, scope);
+    query.push(" ORDER BY s.ended_at DESC LIMIT ").push(SPANS_WITH_LABEL_KEYS);
     query.push(") AS used, jsonb_object_keys(labels) AS key WHERE key NOT LIKE '%,%' ORDER BY key LIMIT ").push(limit);
     query.build_query_scalar().fetch_all(db).await
 }
 
-fn push_value(query: &mut Query, dimension: &Dimension) {
-    match dimension {
-        Dimension::Team => query.push("t.name"),
-        Dimension::Owner => query.push("u.name"),
-        Dimension::Account => query.push("a.name"),
-        Dimension::Kind => query.push("s.kind"),
-        Dimension::Cluster => query.push("s.cluster"),
-        Dimension::Day => query.push("to_char(slice, 'YYYY-MM-DD')"),
-        Dimension::Month => query.push("to_char(slice, 'YYYY-MM')"),
-        Dimension::Label(key) => query.push("s.labels ->> ").push_bind(key),
+fn push_value<'q>(query: &'q mut Query, dimension: &Dimension) -> &'q mut Query {
+    let column = match dimension {
+        Dimension::Team => "s.team_id",
+        Dimension::Owner => "s.owner_id",
+        Dimension::Account => "s.account_id",
+        Dimension::Kind => "s.kind",
+        Dimension::Cluster => "s.cluster",
+        Dimension::ProviderName => "s.provider_name",
+        Dimension::Region => "s.region",
+        Dimension::Market => "CASE WHEN p.spot THEN 'spot' WHEN s.parts IS NOT NULL THEN 'on_demand' END",
+        Dimension::InstanceType => "nullif(p.instance_type, '')",
+        Dimension::Label(key) => return query.push("s.labels ->> ").push_bind(key),
+        Dimension::Day | Dimension::Month => "NULL",
     };
+    query.push(column)
 }
 
-/// `FROM` and `WHERE`: the spans `s`, each with its `hours`. With a unit, once for each `slice` that it touches.
-fn push_spans(query: &mut Query, scope: &Scope<'_>, unit: Option<Dimension>) {
-    let (from, to) = (scope.period.from, scope.period.to.min(scope.now));
-    query.push(
-        " FROM usage_spans s JOIN teams t ON t.id = s.team_id JOIN users u ON u.id = s.owner_id
-          JOIN accounts a ON a.id = s.account_id, LATERAL (SELECT greatest(s.started_at, ",
-    );
-    query.push_bind(from).push(") AT TIME ZONE 'UTC' AS since, least(s.ended_at, ");
-    query.push_bind(to).push(") AT TIME ZONE 'UTC' AS until) AS clipped, ");
-    match unit {
-        Some(unit) => query.push(format!(
-            "generate_series(date_trunc('{unit}', since), until, interval '1 {unit}') AS slice,
-             LATERAL (SELECT date_part('epoch', least(until, slice + interval '1 {unit}') - greatest(since, slice))"
-        )),
-        None => query.push("LATERAL (SELECT date_part('epoch', until - since)"),
-    };
-    query.push(" / 3600 AS hours) AS counted WHERE hours > 0 AND s.ended_at > ").push_bind(from);
-    query.push(" AND s.started_at < ").push_bind(to);
+/// Spans are grouped by ids, so that a name is looked up once for each bundle.
+fn name_of(dimension: &Dimension, key: &str) -> String {
+    match dimension {
+        Dimension::Team => format!("(SELECT name FROM teams WHERE id = {key})"),
+        Dimension::Owner => format!("coalesce((SELECT name FROM users WHERE id = {key}), '{UNKNOWN_USER}')"),
+        Dimension::Account => format!("(SELECT name FROM accounts WHERE id = {key})"),
+        _ => key.into(),
+    }
+}
 
+fn narrow(query: &mut Query, scope: &Scope<'_>) {
+    query.push(" WHERE s.ended_at > ").push_bind(scope.period.from);
+    query.push(" AND s.started_at < ").push_bind(scope.period.to.min(scope.now));
     if let Some(teams) = &scope.teams {
         query.push(" AND s.team_id = ANY(").push_bind(teams).push(")");
     }
-    let CostFilter { team, owner, account, kind, cluster, .. } = scope.filter;
-    for (column, wanted) in [("t.name", team), ("u.name", owner), ("a.name", account), ("s.kind", kind)] {
+    let CostFilter { team, owner, account, kind, cluster, region, label, .. } = scope.filter;
+    if owner.as_deref() == Some(UNKNOWN_USER) {
+        query.push(" AND s.owner_id = ").push_bind(Uuid::nil());
+    }
+    let owner = owner.as_ref().filter(|name| *name != UNKNOWN_USER);
+    for (column, table, name) in [
+        ("team_id", "teams", team.as_ref()),
+        ("owner_id", "users", owner),
+        ("account_id", "accounts", account.as_ref()),
+    ] {
+        if let Some(name) = name {
+            query.push(format!(" AND s.{column} IN (SELECT id FROM {table} WHERE name = ")).push_bind(name).push(")");
+        }
+    }
+    for (column, wanted) in [("kind", kind), ("region", region)] {
         if let Some(wanted) = wanted {
-            query.push(" AND ").push(column).push(" = ").push_bind(wanted);
+            query.push(format!(" AND s.{column} = ")).push_bind(wanted);
         }
     }
     if let Some(cluster) = cluster {
-        query.push(" AND (s.cluster = ").push_bind(cluster);
-        query.push(" OR s.cluster_id = ").push_bind(Uuid::try_parse(cluster).ok()).push(")");
+        match Uuid::try_parse(cluster) {
+            Ok(id) => query.push(" AND s.cluster_id = ").push_bind(id),
+            Err(_) => query.push(" AND s.cluster = ").push_bind(cluster),
+        };
     }
+    super::narrow_by_label(query, "s.labels", label.as_deref());
 }

@@ -10,7 +10,7 @@ pub const NAME_INDEX: &str = "users_name_key";
 /// The columns of a `Me`, except `read_only`, from `users u`.
 macro_rules! me_columns {
     () => {
-        "u.id, u.name, u.admin,
+        "u.id, u.name, u.admin, u.reads_costs,
          (SELECT coalesce(jsonb_agg(jsonb_build_object('id', t.id, 'name', t.name, 'role', m.role) ORDER BY t.name), '[]')
           FROM memberships m JOIN teams t ON t.id = m.team_id WHERE m.user_id = u.id) AS teams"
     };
@@ -31,22 +31,26 @@ pub struct UserRow {
 }
 
 pub async fn insert(db: &mut Db, new: &UserRequest) -> Result<Uuid> {
-    sqlx::query_scalar("INSERT INTO users (name, email, admin, service) VALUES ($1, $2, $3, $4) RETURNING id")
-        .bind(&new.name)
-        .bind(&new.email)
-        .bind(new.admin == Some(true))
-        .bind(new.service == Some(true))
-        .fetch_one(db)
-        .await
+    sqlx::query_scalar(
+        "INSERT INTO users (name, email, admin, reads_costs, service) VALUES ($1, $2, $3, $4, $5) RETURNING id",
+    )
+    .bind(&new.name)
+    .bind(&new.email)
+    .bind(new.admin == Some(true))
+    .bind(new.reads_costs == Some(true))
+    .bind(new.service == Some(true))
+    .fetch_one(db)
+    .await
 }
 
 pub async fn update(db: &mut Db, user: &User) -> Result<()> {
-    let statement = "UPDATE users SET email = $2, admin = $3, admin_by_groups = admin_by_groups AND $3, disabled = $4 WHERE id = $1";
+    let statement = "UPDATE users SET email = $2, admin = $3, admin_by_groups = admin_by_groups AND $3, disabled = $4, reads_costs = $5 WHERE id = $1";
     sqlx::query(statement)
         .bind(user.id)
         .bind(&user.email)
         .bind(user.admin)
         .bind(user.disabled)
+        .bind(user.reads_costs)
         .execute(db)
         .await
         .map(drop)

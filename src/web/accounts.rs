@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::State;
 use muster_core::{
-    model::{Account, AccountCheck, Catalog, CheckResult, DEFAULT_TEAM, Paging, Problem, Stray},
+    model::{Account, AccountCheck, Catalog, CheckResult, DEFAULT_TEAM, Paging, Problem, RegionProgress, Stray},
     schema::{Shape, Tree},
 };
 use muster_providers::{About, KINDS, Kind};
@@ -12,20 +12,30 @@ use serde_json::json;
 use super::{
     Site,
     form::{self, Form},
-    page::{Frame, Outcome, go_to, show, show_with, why_not},
+    page::{Frame, Outcome, go_to, link, show, show_with, why_not},
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
 use crate::app::{
     Result,
-    accounts::{self, IfRefused, StoredCredentials, catalog},
+    accounts::{self, IfRefused, StoredCredentials, catalog, progress},
     clusters::adoption,
     context::{idempotency::Revisioned, kinds, lookup},
 };
 
+/// The settings of an account that only looks at what already runs.
+const FIRST_LOOK: [(&str, &str); 5] = [
+    ("read_only", "true"),
+    ("watch.team", DEFAULT_TEAM),
+    ("watch.team_tag", "Team"),
+    ("watch.owner_tag", "Owner"),
+    ("watch.history", "60d"),
+];
+
 pub fn routes() -> Vec<Route> {
     vec![
         get("/accounts", list),
+        get("/watch", first_look),
         get("/accounts/new/{kind}", blank),
         post("/accounts/new/{kind}", create),
         get("/accounts/{account}", view),
@@ -55,9 +65,18 @@ struct AccountPage<'a> {
     account: Option<Account>,
     surveyed: Surveyed,
     form: Form,
-    permissions: String,
+    is_read_only: bool,
+    /// The policy to grant: for full use, and for reading only.
+    permissions: [String; 2],
     why_not: Option<String>,
     problem: Option<&'a Problem>,
+}
+
+#[derive(Template)]
+#[template(path = "first_look.html")]
+struct FirstLookPage {
+    frame: Frame,
+    kinds: Vec<About>,
 }
 
 /// What Muster last read from the account.
@@ -65,6 +84,8 @@ struct AccountPage<'a> {
 struct Surveyed {
     catalog: Catalog,
     checks: Vec<AccountCheck>,
+    /// Empty without `watch`.
+    regions: Vec<RegionProgress>,
 }
 
 impl Surveyed {
@@ -90,7 +111,13 @@ async fn list(State(site): State<Site>, visitor: Visitor) -> Outcome {
     })
 }
 
-async fn blank(visitor: Visitor, Named(kind): Named) -> Outcome {
+async fn first_look(visitor: Visitor) -> Outcome {
+    visitor.actor.may_oversee()?;
+    let clouds = KINDS.iter().filter(|kind| !kind.is_local());
+    show(FirstLookPage { frame: visitor.frame(), kinds: clouds.map(|kind| kind.about()).collect() })
+}
+
+async fn blank(visitor: Visitor, Named(kind): Named, query: Fields) -> Outcome {
     visitor.actor.may_oversee()?;
     let (kind, mut fields) = (kinds::named(&kind)?, Fields::default());
     if let Some(Shape::Variants(variants)) = kind.account_shape().field("credentials").map(|field| &field.shape) {
@@ -98,6 +125,9 @@ async fn blank(visitor: Visitor, Named(kind): Named) -> Outcome {
     }
     if !kind.is_local() {
         fields.set("teams", DEFAULT_TEAM);
+    }
+    if query.get("watch").is_some() {
+        FIRST_LOOK.iter().for_each(|(name, value)| fields.set(name, value));
     }
     page(&visitor, kind, None, &fields, None)
 }
@@ -109,6 +139,7 @@ async fn create(State(site): State<Site>, Named(kind): Named, Posted(visitor, mu
     let create =
         async { accounts::create(&site.app, &visitor.actor, &settings_in(kind, &fields)?, IfRefused::Reject).await };
     match create.await {
+        Ok(account) if account.watch.is_some() => go_to(link("/clusters", &[("account", Some(&account.name))])),
         Ok(_) => go_to("/accounts"),
         Err(error) => page(&visitor, kind, None, &fields, Some(&error.into_problem())),
     }
@@ -156,13 +187,17 @@ fn patch(kind: &dyn Kind, fields: &Fields, stored: &StoredCredentials) -> Result
     if let Some(typed) = patch.get("credentials").cloned() {
         patch.set("credentials", stored.complete(typed));
     }
-    let Shape::Object(settings) = kind.account_shape() else { return Ok(patch) };
-    for field in settings.fields.iter().filter(|field| !["kind", "credentials"].contains(&field.name.as_str())) {
-        if patch.get(&field.name).is_none() {
-            patch.set(&field.name, Tree::Null);
-        }
-    }
+    unset_blanks(&mut patch, kind.account_shape());
     Ok(patch)
+}
+
+fn unset_blanks(patch: &mut Tree, shape: &Shape) {
+    let Shape::Object(settings) = shape else { return };
+    for field in settings.fields.iter().filter(|field| !["kind", "credentials"].contains(&field.name.as_str())) {
+        let mut value = patch.get(&field.name).cloned();
+        value.iter_mut().for_each(|value| unset_blanks(value, &field.shape));
+        patch.set(&field.name, value.unwrap_or(Tree::Null));
+    }
 }
 
 async fn existing(
@@ -179,7 +214,10 @@ async fn existing(
     if account.simulated == muster_core::model::is_on_loopback(account.endpoint.as_deref()) {
         stored.set("simulated", "");
     }
-    let mut surveyed = Surveyed { catalog: catalog::of(&site.app, &account).await?, checks: Vec::new() };
+    let mut surveyed = Surveyed { catalog: catalog::of(&site.app, &account).await?, ..Surveyed::default() };
+    if account.watch.is_some() && visitor.actor.may_look_into(&account).is_ok() {
+        surveyed.regions = progress::list(&site.app, &visitor.actor, name, &Paging::all()).await?.items;
+    }
     if visitor.actor.may_oversee().is_ok() {
         surveyed.checks = catalog::last_checks(&site.app, &visitor.actor, &account).await?;
         for (field, value) in StoredCredentials::of(&site.app, &visitor.actor, name).await?.shown() {
@@ -197,16 +235,14 @@ fn page(
     problem: Option<&Problem>,
 ) -> Outcome {
     let (about, (account, surveyed)) = (kind.about(), existing.unzip());
-    let mut form = Form::new(
-        kind.account_shape(),
-        fields,
-        problem,
-        if about.has_projects { &["kind"] } else { &["kind", "project"] },
-    );
+    let mut omitted = vec!["kind"];
+    omitted.extend((!about.has_projects).then_some("project"));
+    omitted.extend(kind.is_local().then_some(["regions", "watch"]).into_iter().flatten());
+    let mut form = Form::new(kind.account_shape(), fields, problem, &omitted);
     if account.is_some() {
         form.make_optional("credentials", "Keys and secrets that you leave blank stay as they are stored.");
     }
-    let permissions = format!("{:#}", kind.permissions());
+    let permissions = [false, true].map(|read_only| format!("{:#}", kind.permissions(read_only)));
     let why_not = why_not(visitor.actor.may_administer())?;
     show_with(
         problem,
@@ -216,6 +252,7 @@ fn page(
             account,
             surveyed: surveyed.unwrap_or_default(),
             form,
+            is_read_only: fields.is("read_only", "true"),
             permissions,
             why_not,
             problem,

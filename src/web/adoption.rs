@@ -20,6 +20,9 @@ use crate::app::{
     policies::admission,
 };
 
+/// After this long, the page says how far a long list has come.
+const WAIT_SECONDS: u16 = 20;
+
 pub fn routes() -> Vec<Route> {
     vec![get("/accounts/{account}/discover", discover), post("/accounts/{account}/discover", adopt)]
 }
@@ -50,6 +53,10 @@ enum Verdict {
 }
 
 impl DiscoverPage<'_> {
+    fn is_still_listing(&self) -> bool {
+        self.problem.is_some_and(|problem| problem.code == Code::StillListing)
+    }
+
     /// What was typed into one of a row's controls.
     fn typed(&self, control: &str, row: &Row) -> Option<&str> {
         let name = format!("{control}:{}", row.found.provider_id);
@@ -110,7 +117,8 @@ async fn page(
     problem: Option<Problem>,
 ) -> Outcome {
     let account = lookup::view_account(&site.app, &visitor.actor, account).await?;
-    let filter = Tree::from_pairs(["region", "cursor"].map(|name| (name.into(), fields.raw(name).into())));
+    let mut filter = Tree::from_pairs(["region", "cursor"].map(|name| (name.into(), fields.raw(name).into())));
+    filter.set("wait", Tree::bare(WAIT_SECONDS));
     let listed = async { adoption::discover(&site.app, &visitor.actor, &account.name, &read_as(&filter)?).await };
     let (page, problem) = match listed.await {
         Ok(page) => (page, problem),

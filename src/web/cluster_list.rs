@@ -3,7 +3,10 @@
 use askama::Template;
 use axum::extract::State;
 use muster_core::{
-    model::{Cluster, ClusterFilter, ClusterSort, ClusterState, Page, Paging, SortOrder, Team, counted},
+    model::{
+        Account, Cluster, ClusterFilter, ClusterSort, ClusterState, Inventory, InventoryKey, InventoryQuery, Page,
+        Paging, RegionProgress, SortOrder, Team,
+    },
     schema::{Tree, read_as},
 };
 use muster_providers::KINDS;
@@ -15,9 +18,19 @@ use super::{
     route::{Route, get},
     visitor::{Fields, Visitor},
 };
-use crate::app::{Result, clusters, context::lookup, identity::teams};
+use crate::{
+    api::csv_file,
+    app::{
+        Result,
+        accounts::progress,
+        clusters::{self, inventory},
+        context::lookup,
+        identity::teams,
+    },
+};
 
-const NARROWING: [&str; 7] = ["q", "state", "kind", "team", "owner", "label", "drifted"];
+const NARROWING: [&str; 11] =
+    ["q", "state", "kind", "team", "account", "region", "release", "observe_only", "owner", "label", "drifted"];
 /// An extra value of the `state` filter. Without that filter, the list shows the clusters that have not ended.
 const ALL: &str = "all";
 
@@ -35,12 +48,13 @@ struct ListPage<'a> {
     sorting: (ClusterSort, SortOrder),
     clusters: Page<Cluster>,
 
-    /// The number of matching clusters on all pages.
-    total: i64,
+    /// The counts and totals of the matching clusters on all pages.
+    inventory: Inventory,
+    unsettled: Vec<(String, RegionProgress)>,
     /// The cursor of the page before, which is empty for the first.
     previous: Option<String>,
     teams: Vec<Team>,
-    has_accounts: bool,
+    accounts: Vec<Account>,
 }
 
 /// A filter's drop-down list: its name, the label of the empty option, and the options.
@@ -53,6 +67,7 @@ impl ListPage<'_> {
             ("state", "Not ended", states.collect()),
             ("kind", "Any kind", KINDS.iter().map(|kind| kind.about().name.into()).collect()),
             ("team", "Any team", self.teams.iter().map(|team| team.name.clone()).collect::<Vec<_>>()),
+            ("account", "Any account", self.accounts.iter().map(|account| account.name.clone()).collect()),
         ];
         all.retain(|(name, _, choices)| choices.len() > 1 || self.query.get(name).is_some());
         all
@@ -67,12 +82,17 @@ impl ListPage<'_> {
         let mut query = self.query.clone();
         query.set("cursor", "");
         changes.iter().for_each(|(name, value)| query.set(name, value));
-        let names = NARROWING.into_iter().chain(["sort", "order", "cursor"]);
+        let names = NARROWING.into_iter().chain(["sort", "order", "group_by", "format", "cursor"]);
         link("/clusters", &names.map(|name| (name, query.get(name))).collect::<Vec<_>>())
     }
 
     fn narrowed_to(&self, name: &str, value: &str) -> String {
         self.with(&[(name, value)])
+    }
+
+    /// The clusters that one row of the counts stands for.
+    fn clusters_with(&self, value: &str) -> String {
+        self.with(&[(self.query.raw("group_by"), value), ("group_by", "")])
     }
 
     /// The link of a column header, and the current sort direction if the list is sorted by that column.
@@ -111,21 +131,29 @@ async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outc
         Some(_) => {}
     }
     let mut filter: ClusterFilter = read_as(&asked)?;
-    filter.paging.limit = Some(ROWS);
     let (app, actor) = (&site.app, &visitor.actor);
-    let clusters = clusters::list(app, actor, &filter).await?;
+    if query.is("format", "csv") {
+        return Ok(csv_file("clusters", inventory::csv(app, actor, &filter).await?));
+    }
+    let counts = InventoryQuery {
+        filter: ClusterFilter { sort: None, order: None, paging: Paging::first(500), ..filter.clone() },
+        ..read_as(&query.tree(&["group_by"]))?
+    };
+    filter.paging.limit = Some(ROWS);
+    let (clusters, inventory) =
+        tokio::try_join!(clusters::list(app, actor, &filter), inventory::count(app, actor, &counts))?;
     let previous = match clusters.items.first().filter(|_| filter.paging.cursor.is_some()) {
         Some(first) => Some(cursor_before(&site, &visitor, &filter, first).await?),
         None => None,
     };
-    let is_whole = previous.is_none() && clusters.next_cursor.is_none();
     show(ListPage {
-        total: if is_whole { clusters.items.len() as i64 } else { clusters::count(app, actor, &filter).await? },
+        inventory,
+        unsettled: progress::unsettled(app, actor).await?,
         previous,
         frame: visitor.frame(),
         query: &query,
         sorting: filter.sorting(),
-        has_accounts: !clusters.items.is_empty() || !lookup::visible_accounts(app, actor).await?.is_empty(),
+        accounts: lookup::visible_accounts(app, actor).await?,
         teams: teams::list(app, actor, &Paging::first(500)).await?.items,
         clusters,
     })

@@ -64,6 +64,8 @@ struct ClusterPage<'a> {
     steps: Vec<Step>,
     scaling: Scaling,
     spent: Spending,
+    /// What `spent` leaves out.
+    left_out: Vec<String>,
     costs: costs::Parts,
     /// Two charts: nodes and demand, and cost.
     charts: Option<[Lines; 2]>,
@@ -114,6 +116,10 @@ impl ClusterPage<'_> {
 
     fn discovery_address(&self) -> String {
         link(&format!("/accounts/{}/discover", self.cluster.account), &[("region", Some(&self.cluster.region))])
+    }
+
+    fn label_to_manage(&self) -> &'static str {
+        if self.cluster.found_by_watch { "Adopt" } else { "Manage" }
     }
 
     fn is_forgotten(&self) -> bool {
@@ -215,7 +221,7 @@ async fn settle_drift(State(site): State<Site>, Named(name): Named, Posted(visit
 }
 
 async fn set_management(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
-    let patch = ClusterPatch { observe_only: Some(fields.get("observe_only").is_some()), owner: None };
+    let patch = ClusterPatch { observe_only: Some(fields.get("observe_only").is_some()), ..ClusterPatch::default() };
     let result = changes::patch(&site.app, &visitor.actor, &Target::new(&name), &patch).await;
     back_to_cluster(&site, &visitor, &name, result.map(|cluster| Accepted { cluster, job: None })).await
 }
@@ -279,7 +285,8 @@ pub async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&P
             drift,
             steps,
             scaling,
-            spent,
+            spent: spent.into(),
+            left_out: spent.leaves_out(),
             costs,
             charts: trend_charts(&trend),
             document,

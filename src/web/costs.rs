@@ -25,7 +25,7 @@ pub fn routes() -> Vec<Route> {
 }
 
 const ROWS_SHOWN: usize = 200;
-const FILTERS: [&str; 5] = ["team", "owner", "account", "kind", "cluster"];
+const FILTERS: [&str; 7] = ["team", "owner", "account", "kind", "cluster", "region", "label"];
 
 #[derive(Template)]
 #[template(path = "costs.html")]
@@ -44,6 +44,7 @@ struct Figures {
     /// The URL and label of each preset date range.
     ranges: [(String, &'static str); 3],
     total: Spending,
+    leaves_out: Vec<String>,
     chart: StackedBars,
     columns: Vec<String>,
     rows: Vec<Row>,
@@ -86,24 +87,28 @@ impl<'a> CostsPage<'a> {
 
 impl Figures {
     fn new(query: &Fields, breakdown: Breakdown, daily: Daily, today: NaiveDate) -> Self {
-        let (total, Breakdown { period, dimensions, mut lines }) = (breakdown.total(), breakdown);
+        let (total, leaves_out) = (breakdown.total(), breakdown.leaves_out());
+        let Breakdown { period, dimensions, mut lines, .. } = breakdown;
         if !dimensions.first().is_some_and(Dimension::is_time) {
             lines.sort_by(|a, b| b.sums.cost.total_cmp(&a.sums.cost));
         }
         let cell = |(dimension, value): (&Dimension, &Option<String>)| {
-            let (name, text) = (dimension.to_string(), shown(value.clone()));
-            let narrows = FILTERS.contains(&&*name) && query.get(&name).is_none();
-            let narrowed = narrows.then(|| address("/costs", query, &[(&name, &text)]));
-            (text, narrowed)
+            let (name, wanted) = match dimension {
+                Dimension::Label(key) => ("label".into(), value.as_ref().map(|value| format!("{key}={value}"))),
+                fixed => (fixed.to_string(), value.clone()),
+            };
+            let wanted = wanted.filter(|_| FILTERS.contains(&&*name) && query.get(&name).is_none());
+            (shown(value.clone()), wanted.map(|wanted| address("/costs", query, &[(&name, &wanted)])))
         };
         let row = |line: &CostLine| Row {
             cells: dimensions.iter().zip(&line.key).map(cell).collect(),
             spending: line.sums.into(),
-            share: chart::percent(rounded(line.sums.cost), total.cost.unwrap_or_default()),
+            share: chart::percent(rounded(line.sums.cost), rounded(total.cost)),
         };
         Self {
             ranges: ranges(query, today),
-            total,
+            total: total.into(),
+            leaves_out,
             chart: by_day(period, daily),
             columns: dimensions.iter().map(title).collect(),
             rows: lines.iter().take(ROWS_SHOWN).map(row).collect(),
@@ -134,10 +139,10 @@ async fn download(State(site): State<Site>, visitor: Visitor, query: Fields) -> 
 
 fn filter(query: &Fields) -> CostFilter {
     let given = |name: &str| query.get(name).map(String::from);
-    let [team, owner, account, kind, cluster] = FILTERS.map(given);
+    let [team, owner, account, kind, cluster, region, label] = FILTERS.map(given);
     let group_by = Some(format!("{},{}", query.raw("group_by"), query.raw("then_by")));
     let (from, to) = (given("from"), given("to"));
-    CostFilter { from, to, group_by, team, owner, account, kind, cluster, ..CostFilter::default() }
+    CostFilter { from, to, group_by, team, owner, account, kind, cluster, region, label, ..CostFilter::default() }
 }
 
 /// The URL of the same report with some parameters changed. An empty value removes the parameter.

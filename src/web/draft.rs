@@ -158,9 +158,9 @@ impl Draft {
     /// Merges changes that others have made since the editor was opened, so that this edit does not undo them.
     pub async fn catch_up(&mut self, site: &Site, visitor: &Visitor) -> Result<()> {
         let (Some((id, opened)), Ok((kind, tree))) = (self.opened, self.for_form()) else { return Ok(()) };
-        let (target, (mine, findings)) = (Target::new(id), read(kind.document_shape(), &tree));
+        let (target, (mine, issues)) = (Target::new(id), read(kind.document_shape(), &tree));
         let cluster = clusters::view(&site.app, &visitor.actor, &target).await?;
-        let is_behind = cluster.revision != opened && findings.errors.is_empty() && mine["name"] == cluster.name;
+        let is_behind = cluster.revision != opened && issues.errors.is_empty() && mine["name"] == cluster.name;
         if let Some(theirs) = cluster.document.filter(|_| is_behind) {
             let original = revisions::view(&site.app, &visitor.actor, &target, opened).await?.document;
             self.text = Tree::from(&rebased(&original.to_value(), &mine, &theirs.to_value())).to_yaml();

@@ -85,6 +85,7 @@ async fn pick_kind(State(site): State<Site>, visitor: Visitor, query: Fields) ->
     let (app, actor) = (&site.app, &visitor.actor);
     let (mut accounts, teams) =
         (lookup::visible_accounts(app, actor).await?, admission::teams_for_documents(app, actor).await);
+    accounts.retain(|account| !account.read_only);
     if let Ok(teams) = &teams {
         accounts.retain(|account| teams.iter().any(|team| actor.may_use(account, team)));
     }
@@ -279,7 +280,8 @@ impl Terms {
         let team = team.ok_or_else(|| Error::refused(Code::Forbidden, "Only a team's members can create clusters."))?;
         let (policy, mut accounts) =
             (policies::view(app, actor, &team).await?, lookup::visible_accounts(app, actor).await?);
-        accounts.retain(|account| account.kind == kind.about().name && actor.may_use(account, &team));
+        accounts
+            .retain(|account| account.kind == kind.about().name && !account.read_only && actor.may_use(account, &team));
         Ok(Self {
             rules: Rulebook::new(&policy.rules, kind.about().name, kind.document_shape()),
             is_limited_to_templates: admission::is_limited_to_templates(actor, &team, &policy),

@@ -1,8 +1,8 @@
-//! Giving a cluster a new owner.
+//! Giving a cluster a new owner, or moving it to another team.
 
 use askama::Template;
 use axum::extract::State;
-use muster_core::model::{Cluster, ClusterPatch, Member, Paging, Problem, Role};
+use muster_core::model::{Cluster, ClusterPatch, Member, Paging, Problem, Role, Team};
 
 use super::{
     Site,
@@ -29,6 +29,8 @@ struct HandoverPage<'a> {
     refusals: Refusals,
 
     candidates: Vec<Member>,
+    /// The other teams that the visitor maintains.
+    teams: Vec<Team>,
     problem: Option<&'a Problem>,
 }
 
@@ -37,7 +39,8 @@ async fn choose(State(site): State<Site>, visitor: Visitor, Named(name): Named) 
 }
 
 async fn hand_over(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
-    let patch = ClusterPatch { owner: Some(fields.raw("owner").into()), observe_only: None };
+    let [team, owner] = ["team", "owner"].map(|name| fields.sent(name).map(Into::into));
+    let patch = ClusterPatch { team, owner, observe_only: None };
     match changes::patch(&site.app, &visitor.actor, &Target::new(&name), &patch).await {
         Ok(cluster) => go_to(format!("/clusters/{}", cluster.id)),
         Err(error) => page(&site, &visitor, &name, Some(&error.into_problem())).await,
@@ -48,5 +51,7 @@ async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Probl
     let (cluster, refusals) = with_refusals(site, visitor, name).await?;
     let mut candidates = teams::members(&site.app, &visitor.actor, &cluster.team, &Paging::all()).await?.items;
     candidates.retain(|member| member.role >= Role::Member && !member.disabled && member.user != cluster.owner);
-    show_with(problem, HandoverPage { frame: visitor.frame(), cluster, refusals, candidates, problem })
+    let mut teams = teams::list(&site.app, &visitor.actor, &Paging::first(500)).await?.items;
+    teams.retain(|team| team.name != cluster.team && visitor.actor.may_maintain(team.id).is_ok());
+    show_with(problem, HandoverPage { frame: visitor.frame(), cluster, refusals, candidates, teams, problem })
 }

@@ -29,6 +29,7 @@ mod refusals;
 mod resize;
 mod revisions;
 mod route;
+mod savings;
 mod sign_in;
 mod sign_on;
 mod sign_on_settings;
@@ -90,6 +91,7 @@ pub fn routes() -> Vec<Route> {
         conversions::routes,
         jobs::routes,
         costs::routes,
+        savings::routes,
         accounts::routes,
         prices::routes,
         adoption::routes,

@@ -96,6 +96,10 @@ impl OverviewPage {
         self.all.worries.first().map_or(0, |first| first.total - self.all.worries.len() as i64)
     }
 
+    fn usable_account(&self) -> Option<&model::Account> {
+        self.all.accounts.iter().find(|account| !account.read_only)
+    }
+
     fn is_new(&self) -> bool {
         self.all.fleets.is_empty() && self.all.month.total.node_hours == 0.0
     }

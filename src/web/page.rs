@@ -25,11 +25,18 @@ pub struct Frame {
     pub maintainer: bool,
     /// Whether the user is a member of any team, and so can create clusters.
     pub member: bool,
+    /// The teams that the user is in.
+    pub teams: Vec<String>,
     pub lacks_password: bool,
     pub pause: Option<PauseReason>,
 }
 
 impl Frame {
+    /// Whether the user may open the clusters of `team`.
+    pub fn sees(&self, team: &str) -> bool {
+        self.admin || self.teams.iter().any(|own| own == team)
+    }
+
     /// A name for their first cluster that nobody else in the team is offered.
     pub fn first_cluster(&self) -> String {
         format!("{:.44}-first", self.user.replace(['.', '_'], "-"))

@@ -138,15 +138,16 @@ async fn page(
     outcome: Result<Option<PriceUpload>, &Problem>,
 ) -> Outcome {
     let (app, actor) = (&site.app, &visitor.actor);
-    let search =
-        async { prices::list(app, actor, &read_as(&query.tree(&["account", "region", "q", "cursor"]))?).await };
+    let search = async {
+        prices::list(app, actor, &read_as(&query.tree(&["account", "region", "q", "disks", "cursor"]))?).await
+    };
     let (items, next_cursor, bad_search) = match search.await {
         Ok(found) => (found.items, found.next_cursor, None),
         Err(error) => (Vec::new(), None, Some(error.into_problem())),
     };
     let more = next_cursor.map(|cursor| {
-        let [account, region, q] = ["account", "region", "q"].map(|name| (name, query.get(name)));
-        link("/prices", &[account, region, q, ("cursor", Some(&cursor))]) + "#prices"
+        let [account, region, q, disks] = ["account", "region", "q", "disks"].map(|name| (name, query.get(name)));
+        link("/prices", &[account, region, q, disks, ("cursor", Some(&cursor))]) + "#prices"
     });
     let accounts = lookup::visible_accounts(app, actor).await?;
     let reads = |account: &&Account| KINDS.iter().any(|kind| kind.pricing().read_by == Some(account.kind.as_str()));

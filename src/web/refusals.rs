@@ -71,6 +71,8 @@ fn action_of(route: &str, fields: &Fields) -> &'static str {
         "/clusters/{cluster}/drift" if has("revert") => "cluster.drift.revert",
         "/clusters/{cluster}/drift" => "cluster.drift.accept",
         "/clusters/{cluster}/custody" | "/clusters/{cluster}/owner" => "cluster.patch",
+        "/clusters/{cluster}/findings/{type}/dismissal" if has("restore") => "finding.restore",
+        "/clusters/{cluster}/findings/{type}/dismissal" => "finding.dismiss",
         "/clusters/{cluster}/forget" => "cluster.forget",
         "/clusters/{cluster}/terminate" => "cluster.terminate",
         "/clusters/{cluster}/extend" => "cluster.extend",

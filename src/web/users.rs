@@ -67,8 +67,8 @@ struct UserPage<'a> {
 
 impl UserPage<'_> {
     /// The submitted value if the form was refused, and otherwise the stored value.
-    fn is_admin(&self) -> bool {
-        if self.fields.sent("email").is_some() { self.fields.get("admin").is_some() } else { self.user.admin }
+    fn is_ticked(&self, name: &str, stored: &bool) -> bool {
+        if self.fields.sent("email").is_some() { self.fields.get(name).is_some() } else { *stored }
     }
 }
 
@@ -86,7 +86,8 @@ async fn create(State(site): State<Site>, Posted(visitor, fields): Posted) -> Ou
     let create = async {
         let role = fields.get("team").map(|_| read_as::<MemberRequest>(&fields.tree(&["role"]))).transpose()?;
         let invited =
-            users::create(app, actor, &read_as(&fields.tree(&["name", "email", "service", "admin"]))?).await?;
+            users::create(app, actor, &read_as(&fields.tree(&["name", "email", "service", "admin", "reads_costs"]))?)
+                .await?;
         if let Some(MemberRequest { role }) = role {
             teams::set_member(app, actor, fields.raw("team"), &invited.user.name, role).await?;
         }
@@ -119,7 +120,9 @@ async fn update(State(site): State<Site>, Named(name): Named, Posted(visitor, fi
     let mut patch = fields.tree(&["disabled"]);
     if fields.get("disabled").is_none() {
         patch.set("email", Tree::text(fields.raw("email")));
-        patch.set("admin", Tree::bare(fields.get("admin").is_some()));
+        for right in ["admin", "reads_costs"] {
+            patch.set(right, Tree::bare(fields.get(right).is_some()));
+        }
     }
     match users::update(&site.app, &visitor.actor, &name, &patch).await {
         Ok(user) if user.id == visitor.actor.me.id && !user.admin => go_to("/profile"),

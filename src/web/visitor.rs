@@ -53,6 +53,7 @@ impl Visitor {
             maintainer: self.actor.maintained_teams().is_none_or(|teams| !teams.is_empty()),
             member: me.admin || me.teams.iter().any(|team| self.actor.may_plan_in(team.id).is_ok()),
             pause: self.sign_in.pause_reason,
+            teams: self.actor.me.teams.iter().map(|team| team.name.clone()).collect(),
             lacks_password: !self.sign_in.has_password && sign_in::may_set_password(&self.sign_in),
         }
     }

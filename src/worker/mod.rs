@@ -5,7 +5,6 @@
 //! the recovery code.
 
 mod lease;
-mod observations;
 mod outcome;
 mod reconcile;
 mod retry;

@@ -148,7 +148,7 @@ async fn an_unknown_price_is_null_and_its_hours_are_counted_apart() {
 
     assert_eq!(muster.cluster("etl").await["hourly_cost"], 2.0);
     assert_eq!(long_spans(&muster).await, ["$1 1+2", "$0 0+3"]);
-    assert_says(Browser::signed_in(&muster).await.get("/clusters/etl").await.text, "node hours without a price");
+    assert_says(Browser::signed_in(&muster).await.get("/clusters/etl").await.text, "node hours have no price");
 }
 
 #[tokio::test]

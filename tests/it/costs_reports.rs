@@ -55,6 +55,11 @@ async fn a_report_is_clipped_grouped_filtered_and_paged() {
         api.get(&format!("/costs?{WINTER}")).await.expect(200),
         json!({
             "from": "2024-01-01T00:00:00Z", "to": "2024-03-01T00:00:00Z", "total": figures(96.0, 18.0, 114.0, 18.0),
+            "leaves_out": [
+                "18.0 node hours have no price, and are left out.",
+                "96.0 node hours are without some of their disks, which had no price or were not counted yet.",
+                muster_core::model::NEVER_COUNTED,
+            ],
             "items": [of_team("data", figures(18.0, 18.0, 36.0, 18.0)), of_team("default", figures(78.0, 0.0, 78.0, 0.0))],
             "next_cursor": null,
         })

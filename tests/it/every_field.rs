@@ -67,8 +67,8 @@ async fn changing_any_leaf_of_a_spec_changes_the_request() {
         let mut untried = BTreeSet::new();
         leaves_of(shape, "spec", &mut untried);
         for file in files_in(&format!("tests/specs/{name}")) {
-            let (spec, findings) = read(shape, &Tree::from(&document_in(&file)));
-            assert_eq!(findings.errors, [], "{}", file.display());
+            let (spec, issues) = read(shape, &Tree::from(&document_in(&file)));
+            assert_eq!(issues.errors, [], "{}", file.display());
             let unchanged = requests(&cloud, kind, &*connection, &spec).await;
             assert_eq!(
                 requests(&cloud, kind, &*connection, &spec).await,

@@ -118,20 +118,20 @@ fn damage_tree(tree: &mut Tree, random: &mut StdRng) {
 
 /// Does what a plan does. An error here would be a 500 there. True if the document is valid.
 fn survives(kind: &dyn Kind, shape: &Shape, tree: &Tree) -> anyhow::Result<bool> {
-    let (value, findings) = read(shape, tree);
+    let (value, issues) = read(shape, tree);
     let document: Document = serde_json::from_value(value.clone())?;
     let around =
         SpecContext { name: document.name, region: "us-east-1".into(), labels: document.labels, ..Default::default() };
     let spec = kind.resolve(&document.spec, &around)?;
     kind.outline(&spec)?;
-    if !(kind.check(&spec, &around)?.errors.is_empty() && findings.errors.is_empty()) {
+    if !(kind.check(&spec, &around)?.errors.is_empty() && issues.errors.is_empty()) {
         return Ok(false);
     }
     kind.check_change(&spec, &spec)?;
     kind.create(&DesiredSpec { spec, tags: around.labels })?;
     redact(shape, &value);
-    let (again, findings) = read(shape, &parse(value.to_string().as_bytes()).map_err(anyhow::Error::msg)?);
-    anyhow::ensure!(findings.errors.is_empty() && diff(shape, &value, &again).is_empty(), "it reads back otherwise");
+    let (again, issues) = read(shape, &parse(value.to_string().as_bytes()).map_err(anyhow::Error::msg)?);
+    anyhow::ensure!(issues.errors.is_empty() && diff(shape, &value, &again).is_empty(), "it reads back otherwise");
     Ok(true)
 }
 

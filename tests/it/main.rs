@@ -16,6 +16,7 @@ mod costs_accrual;
 mod costs_reports;
 mod drift;
 mod endurance;
+mod estate;
 mod every_fault;
 mod every_field;
 mod every_kind;

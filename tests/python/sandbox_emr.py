@@ -774,9 +774,11 @@ class Control(SandboxTest):
         master = {"id": self.groups()["master"]["Id"], "name": "master", "role": "MASTER", "state": "RUNNING"}
         place = {"cloud": "aws", "account": self.account, "region": "us-east-1"}
         cluster = {"id": self.id, "name": "etl", "state": "WAITING", "ended": False, "tags": {"team": "data"}}
-        self.assertEqual(
-            self.inventory(), [place | cluster | {"groups": [master | {"requested": 1, "running": 1}], "steps": []}]
-        )
+        [item] = self.inventory()
+        [node] = item.pop("nodes")
+        self.assertEqual(item, place | cluster | {"groups": [master | {"requested": 1, "running": 1}], "steps": []})
+        self.assertEqual((node["instance_type"], node["spot"], node["ended"]), ("m5.xlarge", False, None))
+        self.assertEqual(sorted(node["disks"]), [["gp2", 32], ["gp2", 32], ["gp3", 15]])
 
     def test_the_outside_world_resizes_terminates_and_purges(self):
         self.start([group("MASTER", 1), group("CORE", 2, Name="hdfs")], instances={"TerminationProtected": True})

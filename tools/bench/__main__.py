@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rig.installation import installation
 
-from . import jobs, provider, savings, size, small, steering
+from . import estate, jobs, provider, savings, size, small, steering
 
 ALL = [
     jobs.latency,
@@ -15,6 +15,9 @@ ALL = [
     jobs.outage,
     provider.calls,
     provider.limits,
+    estate.first_look,
+    estate.long_list,
+    estate.estate,
     size.size,
     size.streams,
     small.lookup,

@@ -217,14 +217,14 @@ fn modernise_emr(found: &mut Found) {
 
 /// Validates the document. Cross-field checks run only if it is complete, since missing values would mislead them.
 fn faults(kind: &dyn Kind, document: &Value, is_whole: bool) -> Vec<Issue> {
-    let (typed, findings) = read(kind.document_shape(), &Tree::from(document));
-    if !findings.errors.is_empty() || !is_whole {
-        return findings.errors;
+    let (typed, issues) = read(kind.document_shape(), &Tree::from(document));
+    if !issues.errors.is_empty() || !is_whole {
+        return issues.errors;
     }
     let region = typed["spec"]["region"].as_str().unwrap_or(ANY_REGION).into();
     let around = SpecContext { name: typed["name"].as_str().unwrap_or_default().into(), region, ..Default::default() };
     let found = kind.resolve(&typed["spec"], &around).and_then(|spec| kind.check(&spec, &around));
-    let mut errors = found.map(|findings| findings.errors).unwrap_or_default();
+    let mut errors = found.map(|issues| issues.errors).unwrap_or_default();
     errors.retain(|error| !error.message.contains(ANY_REGION));
     errors
 }

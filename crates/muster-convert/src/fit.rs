@@ -103,8 +103,8 @@ impl Fit {
 
 fn typed(shape: &Shape, value: &Val) -> Value {
     let given = value.to_json();
-    let (typed, findings) = read(shape, &Tree::from(&given));
-    if findings.errors.is_empty() { typed } else { given }
+    let (typed, issues) = read(shape, &Tree::from(&given));
+    if issues.errors.is_empty() { typed } else { given }
 }
 
 fn is_unset(field: &Field, value: &Val, is_state: bool) -> bool {

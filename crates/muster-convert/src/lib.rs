@@ -132,6 +132,6 @@ fn read_other(name: &str, tree: &Tree, inputs: &Inputs) -> Result<Option<Vec<Fou
 fn plain(file: &str, tree: &Tree) -> Result<serde_json::Value, Issue> {
     let mut tree = tree.clone();
     tree.keep_spelling();
-    let (value, findings) = read(&Shape::Any, &tree);
-    findings.errors.first().map_or(Ok(value), |fault| Err(Issue::new(file, fault.to_string())))
+    let (value, issues) = read(&Shape::Any, &tree);
+    issues.errors.first().map_or(Ok(value), |fault| Err(Issue::new(file, fault.to_string())))
 }

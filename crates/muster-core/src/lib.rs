@@ -6,5 +6,6 @@ pub mod automation;
 pub mod cost;
 pub mod model;
 pub mod policy;
+pub mod savings;
 pub mod schema;
 pub mod templating;

@@ -38,15 +38,15 @@ mod spot_mrscaler;
 
 pub use actual_spec::ActualSpec;
 pub use adapter::{
-    Access, ByteStream, Handle, Intent, Listed, Log, LogPart, METRICS_AT_ONCE, Next, Outline, Sent, SpecContext,
-    StepAbilities, StepReport, Steps,
+    Access, Alteration, ByteStream, Handle, Intent, ListPage, ListQuery, Listed, Located, Log, LogPart,
+    METRICS_AT_ONCE, Next, Outline, Past, Profile, Sent, SpecContext, StepAbilities, StepReport, Steps,
 };
 pub use assumptions::{Assumption, Probe, assumptions_of};
 pub use catalog::{CatalogRules, Reference, Survey};
 pub use defaults::{Defaults, DifferingDefault};
 pub use desired::{DesiredChange, DesiredSpec, Goal};
 pub use gcp_dataproc::DATAPROCS_OWN_TAG;
-pub use kind::{About, Connection, Inspection, Kind, Observation, PlannedCall, Pricing};
+pub use kind::{About, Connection, Inspection, Kind, Observation, PlannedCall, Pricing, SavingRules};
 pub use load::{Gauge, Replication};
 pub use local_spark::Host;
 pub use rate_limiter::{Limit, RateLimiter};

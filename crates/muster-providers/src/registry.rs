@@ -16,12 +16,12 @@ const NO_STEPS_ON_A_POOL: &str =
     "A node pool runs no steps itself. Submit work to the Kubernetes cluster that it belongs to.";
 
 pub static KINDS: &[&dyn Kind] = &[
-    &Registration::<Emr>::new().with_steps().with_metrics_apart().with_prices().with_catalog().with_releases(&releases::EMR),
+    &Registration::<Emr>::new().with_steps().with_metrics_apart().with_prices().with_catalog().with_savings().with_releases(&releases::EMR),
     &Registration::<Dataproc>::new()
         .with_steps()
         .with_metrics_in_cluster()
         .with_prices()
-        .with_catalog().with_releases(&releases::DATAPROC).with_separate_policies()
+        .with_catalog().with_savings().with_releases(&releases::DATAPROC).with_separate_policies()
         .with_stop_and_start(),
     &Registration::<BytePlusEmr>::new().with_catalog()
         .without_steps("The Cloud Control API, through which Muster reaches BytePlus EMR, has no resource for jobs."),

@@ -6,6 +6,8 @@ use muster_core::model::{CatalogItem, CatalogList, CatalogType};
 pub struct Releases {
     /// The field of a spec that names the release.
     pub(crate) field: &'static str,
+    /// That field's path in a document.
+    pub path: &'static str,
     /// Newest first, each with the last day of its support. Support for every older release has ended.
     ends: &'static [(&'static str, (i32, u32, u32))],
     /// The vendor's name for that support.
@@ -15,6 +17,7 @@ pub struct Releases {
 /// From the "supported lifecycle" tables of the EMR Release Guide, as of November 2026.
 pub(crate) static EMR: Releases = Releases {
     field: "release_label",
+    path: "spec.release_label",
     support: "standard support",
     ends: &[
         ("emr-7.14.0", (2028, 9, 8)),
@@ -35,6 +38,7 @@ pub(crate) static EMR: Releases = Releases {
 /// From Dataproc's "cluster image version lists", as of November 2026.
 pub(crate) static DATAPROC: Releases = Releases {
     field: "image_version",
+    path: "spec.cluster_config.software_config.image_version",
     support: "support",
     ends: &[
         ("4.0-debian13", (2028, 11, 30)),
@@ -68,7 +72,15 @@ impl Releases {
         CatalogList { item_type: CatalogType::Release, items, complete: false, error: None }
     }
 
-    fn end_of(&self, release: &str) -> Option<NaiveDate> {
+    /// The newest release with the same major number if that is supported for longer than `day`, or else the newest.
+    pub fn successor(&self, release: &str, day: NaiveDate) -> Option<&'static str> {
+        let lasting = || self.ends.iter().map(|(name, _)| *name).filter(|name| self.end_of(name) > Some(day));
+        let major = |name: &str| version(name).map(|(major, _)| major);
+        lasting().find(|name| major(name) == major(release)).or_else(|| lasting().next())
+    }
+
+    /// The last day of the release's support, if the table has it.
+    pub fn end_of(&self, release: &str) -> Option<NaiveDate> {
         let (_, (year, month, day)) = self.ends.iter().find(|(name, _)| version(name) == version(release))?;
         NaiveDate::from_ymd_opt(*year, *month, *day)
     }

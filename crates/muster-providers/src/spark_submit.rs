@@ -1,6 +1,6 @@
 //! What holds for a Spark step wherever a cloud hands it to `spark-submit`.
 
-use muster_core::model::{Findings, StepSpec, StepType, Tags, path};
+use muster_core::model::{Issues, StepSpec, StepType, Tags, path};
 
 pub const DEPLOY_MODE: &str = "spark.submit.deployMode";
 const ATTEMPTS: &str = "spark.yarn.maxAppAttempts";
@@ -21,37 +21,37 @@ pub fn properties(step: &StepSpec) -> Tags {
     properties
 }
 
-pub fn check(step: &StepSpec, findings: &mut Findings) {
+pub fn check(step: &StepSpec, issues: &mut Issues) {
     if step.file.ends_with(".py") != (step.step_type == StepType::Pyspark) {
-        findings.error(
+        issues.error(
             "file",
             "must end in .py for `pyspark` and only then, since spark-submit decides by the file extension",
         );
     }
     for (field, files) in step.file_lists() {
         for (index, _) in files.iter().enumerate().filter(|(_, file)| file.contains(',')) {
-            findings.error(path::item(field, index), "cannot contain a comma, at which spark-submit would split it");
+            issues.error(path::item(field, index), "cannot contain a comma, at which spark-submit would split it");
         }
     }
     for key in step.properties.keys().filter(|key| !key.starts_with("spark.")) {
         let message = "must start with `spark.`, or Spark ignores it. Hadoop's take `spark.hadoop.`";
-        findings.error(path::key("properties", key), message);
+        issues.error(path::key("properties", key), message);
     }
     if !matches!(deploy_mode(step), "client" | "cluster") {
-        findings.error(path::key("properties", DEPLOY_MODE), "must be `client` or `cluster`");
+        issues.error(path::key("properties", DEPLOY_MODE), "must be `client` or `cluster`");
     }
 }
 
 /// `caveat` is what the kind loses when YARN runs the driver.
-pub fn check_on_yarn(step: &StepSpec, caveat: &str, findings: &mut Findings) {
+pub fn check_on_yarn(step: &StepSpec, caveat: &str, issues: &mut Issues) {
     if deploy_mode(step) != "cluster" {
         return;
     }
-    findings.warn(path::key("properties", DEPLOY_MODE), format!("in cluster mode {caveat}"));
+    issues.warn(path::key("properties", DEPLOY_MODE), format!("in cluster mode {caveat}"));
     for (index, argument) in step.args.iter().enumerate() {
         if let Some(found) = REWRITTEN_BY_YARN.iter().find(|it| argument.contains(**it)) {
             let message = format!("contains {found}, which YARN rewrites in cluster mode; use client mode");
-            findings.error(path::item("args", index), message);
+            issues.error(path::item("args", index), message);
         }
     }
 }

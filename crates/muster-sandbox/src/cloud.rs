@@ -55,6 +55,12 @@ pub trait Cloud: Send {
     /// Simulates a change to a cluster by someone other than the caller.
     fn intervene(&mut self, cluster: &str, action: Value, now: Moment) -> Result<(), ControlError>;
 
+    /// Starts the clusters that other tools run in an account of their own, unless that has been done. Returns the
+    /// account, and its regions besides its own.
+    fn start_others(&mut self, _now: Moment) -> Option<(DemoAccount, &'static [&'static str])> {
+        None
+    }
+
     /// The state to keep across restarts.
     fn state(&mut self) -> &mut dyn Durable;
 }
@@ -114,8 +120,23 @@ pub struct InventoryItem {
     pub ended: bool,
     pub tags: BTreeMap<String, String>,
     pub groups: Vec<InventoryGroup>,
+    /// Every machine that the cluster has had, on the clouds that have a price API.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<InventoryNode>,
     /// The arguments of each step or job that the cluster was given.
     pub steps: Vec<Vec<String>>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct InventoryNode {
+    pub instance_type: String,
+    pub spot: bool,
+    pub zone: String,
+    /// Each disk's type and GiB.
+    pub disks: Vec<(String, u32)>,
+    /// In seconds since 1970.
+    pub started: f64,
+    pub ended: Option<f64>,
 }
 
 #[derive(Debug, Serialize)]

@@ -32,6 +32,7 @@ pub fn routes() -> Router<Sandbox> {
         .route("/clock", post(clock_update))
         .route("/settings", patch(settings_update))
         .route("/inventory", get(inventory_list))
+        .route("/others", post(others_start))
         .route("/{cloud}/clusters/{*id}", post(cluster_intervene))
         .fallback(async || ControlError::NotFound("the control API has no such path".into()))
 }
@@ -119,6 +120,18 @@ async fn inventory_list(State(sandbox): State<Sandbox>) -> Json<Value> {
         world.clouds.iter_mut().flat_map(|cloud| cloud.inventory(now)).collect()
     });
     Json(json!({"items": items}))
+}
+
+async fn others_start(State(sandbox): State<Sandbox>) -> Json<Value> {
+    sandbox.with_world(|world| {
+        let now = world.now();
+        let with_regions = |(account, regions)| {
+            let mut account = json!(account);
+            account["regions"] = json!(regions);
+            account
+        };
+        Json(json!({"items": world.clouds.iter_mut().filter_map(|it| it.start_others(now)).map(with_regions).collect::<Vec<_>>()}))
+    })
 }
 
 async fn cluster_intervene(

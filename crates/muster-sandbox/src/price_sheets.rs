@@ -17,5 +17,10 @@ pub fn demo_prices(kind: &str) -> Option<String> {
             lines.push(format!("{family}.{size}{ending},{vcpus},{},{}", vcpus * gib, f64::from(vcpus * cents) / 100.0));
         }
     }
+    let disks: &[&str] = match kind {
+        "byteplus-emr" => &["default", "essd_flexpl", "essd_pl0", "essd_pl1"],
+        _ => &["gpssd", "sas", "sata", "ssd"],
+    };
+    lines.extend(disks.iter().map(|name| format!("disk.{name},,,0.073")));
     Some(lines.join("\n"))
 }

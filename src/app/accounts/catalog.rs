@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use muster_core::model::{Account, AccountCheck, Catalog, CatalogType, CheckResult, Fault, FaultClass};
-use muster_providers::Survey;
+use muster_providers::{ListQuery, Survey};
 use tokio::time::{Instant, timeout};
 use uuid::Uuid;
 
 use crate::{
     app::{
         Actor, App, Error, Priority, Result,
-        context::{cloud::Cloud, kinds, lookup},
+        context::{backoff::cause_for_users, cloud::Cloud, kinds, lookup},
     },
     store::{accounts, catalogs},
 };
@@ -83,8 +83,15 @@ async fn read(app: &App, account: Uuid, priority: Priority, patience: Duration) 
     let row = accounts::get(&mut *app.db().await?, account).await?;
     let cloud = Cloud::open(app, account, &row.account.region).await?;
     let late = format!("The provider did not list what the account has within {} seconds.", patience.as_secs());
-    let mut survey =
-        timeout(patience, cloud.survey(priority)).await.map_err(|_| Fault::new(FaultClass::Transient, late))?;
+    let survey = async {
+        // A read-only account fills no forms, and is not expected to pass the checks of a create.
+        if row.account.read_only {
+            check_reading(app, &row.account, priority).await
+        } else {
+            cloud.survey(priority).await
+        }
+    };
+    let mut survey = timeout(patience, survey).await.map_err(|_| Fault::new(FaultClass::Transient, late))?;
     survey.checks.extend(check_lists(&survey, &row.account.kind));
 
     let mut tx = app.begin().await?;
@@ -93,6 +100,26 @@ async fn read(app: &App, account: Uuid, priority: Priority, patience: Duration) 
         catalogs::put(&mut tx, account, &survey, READ_EVERY).await?;
     }
     tx.commit().await.map(|()| survey.checks)
+}
+
+async fn check_reading(app: &App, account: &Account, priority: Priority) -> Survey {
+    let check = async |region: &String| {
+        let list = async {
+            Ok::<_, Error>(Cloud::open(app, account.id, region).await?.list(priority, &ListQuery::default()).await?)
+        };
+        match list.await {
+            // Only a caller who may list gets throttled.
+            Ok(_) | Err(Error::Provider(Fault { class: FaultClass::Throttled { .. }, .. })) => {
+                AccountCheck::passed(format!("Muster may list the clusters in {region}."))
+            }
+            Err(error) => super::progress::unlisted(account, region, cause_for_users(&error)),
+        }
+    };
+    let mut checks = Vec::new();
+    for region in account.all_regions().collect::<Vec<_>>() {
+        checks.push(check(region).await);
+    }
+    Survey { checks, ..Survey::default() }
 }
 
 fn check_lists(survey: &Survey, kind: &str) -> Vec<AccountCheck> {

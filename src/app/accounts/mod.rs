@@ -2,7 +2,10 @@
 
 pub mod catalog;
 mod credentials;
+pub mod listing;
 pub mod own_host;
+pub mod progress;
+pub(in crate::app) mod reach;
 
 pub use credentials::StoredCredentials;
 use muster_core::{
@@ -27,7 +30,7 @@ use super::{
 use crate::store::{
     self,
     accounts::{self, AccountRow},
-    audit, catalogs, jobs, teams,
+    audit, catalogs, expiries, jobs, listings, teams, watches,
 };
 
 /// What to do when the provider does not accept the credentials.
@@ -84,7 +87,12 @@ pub async fn check(app: &App, actor: &Actor, name_or_id: &str) -> Result<Checked
     let account = cloud::recheck(app, &row).await?.account;
     let entry = entry("account.check", &row.account.name, json!(account.status));
     let works = account.status.state == AccountState::Ok;
-    let checks = if works { catalog::read_now(app, account.id).await? } else { Vec::new() };
+    let mut checks = if works { catalog::read_now(app, account.id).await? } else { Vec::new() };
+    if works && account.watch.is_some() {
+        let mut problems: Vec<_> = progress::of(app, &account).await?.into_iter().flat_map(|it| it.problems).collect();
+        problems.retain(|problem| checks.iter().all(|check| check.message != problem.message));
+        checks.extend(problems);
+    }
     app.begin().await?.commit_for(actor, entry, CheckedAccount { account, checks }).await
 }
 
@@ -95,6 +103,7 @@ pub async fn delete(app: &App, actor: &Actor, name_or_id: &str) -> Result<()> {
     let mut tx = app.begin().await?;
     let version = accounts::lock(&mut tx, id).await?.ok_or_else(|| Error::not_found("account", name_or_id))?;
     actor.check_revision(&Account { version, ..account })?;
+    watches::release_outside(&mut tx, id, &[]).await?;
     let usage = accounts::usage(&mut tx, id).await?;
     if usage.live_clusters > 0 {
         let clusters = counted(usage.live_clusters.unsigned_abs(), "live cluster");
@@ -112,8 +121,8 @@ pub async fn delete(app: &App, actor: &Actor, name_or_id: &str) -> Result<()> {
 }
 
 fn read_settings(kind: &dyn Kind, input: &Tree, stored: &Value) -> Result<AccountSettings> {
-    let (mut value, mut findings) = read(kind.account_shape(), input);
-    findings.errors.extend(restore(kind.account_shape(), &mut value, stored));
+    let (mut value, mut issues) = read(kind.account_shape(), input);
+    issues.errors.extend(restore(kind.account_shape(), &mut value, stored));
     let mut settings: AccountSettings = serde_json::from_value(value).map_err(anyhow::Error::from)?;
     settings.kind = kind.about().name.into();
     settings.endpoint = settings.endpoint.map(|endpoint| endpoint.trim().trim_end_matches('/').into());
@@ -128,8 +137,9 @@ fn read_settings(kind: &dyn Kind, input: &Tree, stored: &Value) -> Result<Accoun
     if settings.simulated == Some(true) && settings.endpoint.is_none() {
         rules.error("simulated", "needs an `endpoint`: without one, the account talks to the real provider");
     }
-    findings.follow_with(rules);
-    if findings.errors.is_empty() { Ok(settings) } else { Err(findings.errors.into()) }
+    reach::check(kind, &mut settings, &mut rules)?;
+    issues.follow_with(rules);
+    if issues.errors.is_empty() { Ok(settings) } else { Err(issues.errors.into()) }
 }
 
 async fn save(
@@ -156,6 +166,8 @@ async fn save(
         if accounts::lock(&mut tx, id).await? != Some(old.version) {
             return Err(actor.lost_race::<Account>().into());
         }
+        let watched = settings.regions.iter().chain([&settings.region]).filter(|_| settings.watch.is_some());
+        watches::release_outside(&mut tx, id, &watched.collect::<Vec<_>>()).await?;
         let usage = accounts::usage(&mut tx, id).await?;
         if let (Ok(identity), Some(pinned)) = (&verdict, usage.pinned_identity)
             && *identity != pinned
@@ -182,6 +194,10 @@ async fn save(
     }
     jobs::resume(&mut tx, id).await?;
     let account = accounts::get(&mut tx, id).await?.account;
+    listings::reset(&mut tx, &account).await?;
+    if old.as_ref().is_some_and(|old| old.account.read_only && !account.read_only) {
+        expiries::wake_in(&mut tx, id).await?;
+    }
     let action = if old.is_some() { "account.update" } else { "account.create" };
     let for_prices = prices::AccountEdit::begin(&mut tx, old.as_ref().map(|old| &old.account), &account).await?;
     let account = tx.commit_for(actor, entry(action, &settings.name, json!(account)), account).await?;

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use muster_core::{
     automation::{Metrics, Point, Seconds, averaged, seconds, timestamp},
     model::{
-        COMMON_METRICS, HumanDuration, Issue, MetricPush, MetricQuery, MetricSeries, MetricValue, Page, Sample,
-        Timestamp,
+        APPS_PENDING, APPS_RUNNING, COMMON_METRICS, HumanDuration, Issue, MetricPush, MetricQuery, MetricSeries,
+        MetricValue, NODES_BUSY, Page, Sample, Timestamp,
     },
 };
 
@@ -84,6 +84,11 @@ fn time_of(text: &str, now: Seconds) -> Result<Seconds, String> {
 pub async fn record(db: &mut LockedCluster<'_>, samples: Vec<(&str, Point)>) -> Result<Vec<String>> {
     let cluster = db.id();
     let mut new = BTreeMap::<Slot, Vec<Point>>::new();
+    let shows_work = samples
+        .iter()
+        .any(|(name, point)| [APPS_RUNNING, APPS_PENDING, NODES_BUSY].contains(name) && point.value > 0.0);
+    let times = || samples.iter().filter(|(name, _)| COMMON_METRICS.contains(name)).map(|(_, point)| point.at);
+    let length = times().fold(f64::MIN, f64::max) - times().fold(f64::MAX, f64::min);
     for (name, point) in samples {
         new.entry((name.into(), hour_of(point.at))).or_default().push(point);
     }
@@ -103,6 +108,12 @@ pub async fn record(db: &mut LockedCluster<'_>, samples: Vec<(&str, Point)>) -> 
     if !changed.is_empty() {
         metrics::save(db, cluster, &changed).await?;
         automation::wake(db, cluster).await?;
+        // Findings are about hours, so one more sample can wait, unless it ends an idle time.
+        if length >= 3600.0 {
+            store::findings::outdate(db, cluster).await?;
+        } else if shows_work {
+            store::findings::outdate_if_idle(db, cluster).await?;
+        }
     }
     Ok(full)
 }

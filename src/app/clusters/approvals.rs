@@ -179,13 +179,14 @@ fn proposal_of(app: &App, row: &ApprovalRow) -> Result<Proposal> {
 
 /// The request's plan. A pending request is priced again, since the approver agrees to the current cost.
 async fn plan_of(app: &App, db: &mut Db, row: &ApprovalRow) -> Result<Plan> {
-    let plan = app.key.open(&place("plan", row.job_id), &row.plan)?;
+    let mut plan = app.key.open(&place("plan", row.job_id), &row.plan)?;
     if row.state != ApprovalState::Pending {
         return Ok(plan);
     }
     let (proposal, cluster) = (proposal_of(app, row)?, clusters::get(db, row.cluster_id).await?);
     let history = History::of(app, db, &cluster).await?;
-    Ok(Plan { hourly_cost: proposal.admission_request(app, &cluster, &history).cost(db).await?, ..plan })
+    proposal.admission_request(app, &cluster, &history).price(db, &mut plan).await?;
+    Ok(plan)
 }
 
 async fn shown(app: &App, db: &mut Db, row: ApprovalRow) -> Result<Approval> {

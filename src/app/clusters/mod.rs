@@ -4,12 +4,15 @@ pub mod adoption;
 pub mod approvals;
 pub mod changes;
 pub mod conversions;
+pub mod inventory;
+pub mod observations;
 pub mod revisions;
 pub mod start;
+pub mod watch;
 
 use muster_core::model::{
     Change, Cluster, ClusterFilter, Event, EventOrder, Job, JobFilter, JobState, JobType, Node, Page, Paging, Scaling,
-    Spending, Step,
+    Step, Sums,
 };
 
 use super::{
@@ -25,17 +28,12 @@ use super::{
 use crate::store::{
     self, clusters, drifts, events, jobs,
     resources::{self, ResourceRole},
-    usage,
 };
 
 pub async fn list(app: &App, actor: &Actor, filter: &ClusterFilter) -> Result<Page<Cluster>> {
     let window = filter.paging.window()?;
     let rows = clusters::list(&mut *app.db().await?, actor.visible_teams().as_deref(), filter, &window).await?;
     Ok(window.page(rows, |cluster| cluster.id))
-}
-
-pub async fn count(app: &App, actor: &Actor, filter: &ClusterFilter) -> Result<i64> {
-    Ok(clusters::count(&mut *app.db().await?, actor.visible_teams().as_deref(), filter).await?)
 }
 
 pub async fn view(app: &App, actor: &Actor, target: &Target) -> Result<Cluster> {
@@ -62,7 +60,7 @@ pub struct Overview {
     pub steps: Vec<Step>,
     pub scaling: Scaling,
     /// The cluster's spending since it was created or adopted.
-    pub spent: Spending,
+    pub spent: Sums,
     pub costs: costs::Parts,
 }
 
@@ -77,7 +75,7 @@ pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u
             match (jobs::list(&mut db, None, id, &awaiting, &Paging::first(1).window()?).await?.pop(), &row.failure) {
                 (Some(awaiting), _) => Some(awaiting),
                 (None, Some(failure)) => Some(jobs::get(&mut db, failure.job_id).await?),
-                (None, None) => Some(jobs::last_user_job(&mut db, row.id).await?),
+                (None, None) => jobs::last_user_job_if_any(&mut db, row.id).await?.or(newest_job),
             };
     }
     newest_job.take_if(|job| job.job_type == JobType::Revert && job.state.has_ended() && !row.drifted);
@@ -87,14 +85,14 @@ pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u
     let drift = if row.drifted { drifts::of(&mut db, row.id).await? } else { None };
     let can_retry = match newest_job.as_ref().filter(|job| matches!(job.state, JobState::Failed | JobState::Cancelled))
     {
-        Some(job) => jobs::last_user_job(&mut db, row.id).await?.id == job.id,
+        Some(job) => jobs::last_user_job_if_any(&mut db, row.id).await?.is_some_and(|last| last.id == job.id),
         None => false,
     };
     Ok(Overview {
         can_retry,
         steps: steps::all_shown(app, &row, steps)?,
         scaling: automation::outlook(&mut db, row.id).await?,
-        spent: usage::of_cluster(&mut db, row.id).await?.into(),
+        spent: costs::of_cluster(&mut db, row.id).await?,
         costs: costs::parts(app, &mut db, row.id).await?,
         blocked: store::backoffs::reported_of(&mut db, row.id).await?,
         cluster: with_document(app, &mut db, row).await?,

@@ -67,8 +67,8 @@ pub async fn write(
     };
     revisions::insert(tx, new).await?;
     automation::edits::follow(tx, before.as_ref(), document).await?;
-    // Queueing a job also updates the cost, but only the first revision always gets a job.
-    if revision > 1 {
+    // Queueing a job also updates the cost, but only a create and an adoption always get a job.
+    if before.is_some() {
         lifetime::follow(tx, cluster_id, document).await?;
         costs::meter(tx).await?;
     }

@@ -28,12 +28,18 @@ impl From<Me> for Actor {
 
 impl Actor {
     pub fn system() -> Self {
-        Me { id: Uuid::nil(), name: SYSTEM.into(), admin: true, read_only: false, teams: Vec::new() }.into()
+        Me { id: Uuid::nil(), name: SYSTEM.into(), admin: true, reads_costs: true, read_only: false, teams: Vec::new() }
+            .into()
     }
 
     /// The teams whose things the actor may see. `None` is all of them.
     pub fn visible_teams(&self) -> Option<Vec<Uuid>> {
         (!self.me.admin).then(|| self.me.teams.iter().map(|team| team.id).collect())
+    }
+
+    /// The teams whose costs and findings the actor may see. `None` is all of them.
+    pub fn teams_with_visible_costs(&self) -> Option<Vec<Uuid>> {
+        self.visible_teams().filter(|_| !self.me.reads_costs)
     }
 
     /// The teams that the actor maintains. `None` means all teams.
@@ -60,10 +66,11 @@ impl Actor {
 
     /// Whether the actor may see what runs in a visible account. A shared account could reveal another team's clusters.
     pub fn may_look_into(&self, account: &Account) -> Result<()> {
-        allow(
-            self.me.admin || account.teams.len() == 1,
-            "Several teams share this account, so only an admin may do this.",
-        )
+        self.unless_shared(account.teams.len() != 1)
+    }
+
+    fn unless_shared(&self, is_shared: bool) -> Result<()> {
+        allow(self.me.admin || !is_shared, "Several teams share this account, so only an admin may do this.")
     }
 
     /// Whether the actor may use the account for a cluster of `team`. Admins may use a local account without a grant.
@@ -87,6 +94,10 @@ impl Actor {
             self.me.admin || !cluster.is_for_admins,
             "The cluster runs on Muster's own host. Until its account is granted to the team, only an admin may use it.",
         )?;
+        // Anybody at the provider can set the tags that name its team and owner, so it takes the rights of an adoption.
+        if cluster.found_by_watch {
+            return self.unless_shared(cluster.is_account_shared);
+        }
         let refusal = Problem::new(Code::Forbidden, "Only its owner and the team's maintainers may change a cluster.");
         if self.has_say_over(&cluster.team, &cluster.owner) {
             Ok(())

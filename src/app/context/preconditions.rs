@@ -17,8 +17,15 @@ pub fn refuse_if_over(cluster: &ClusterRow) -> Result<()> {
     Err(Error::refused(Code::Conflict, format!("`{}` {detail}.", cluster.name)))
 }
 
+pub fn refuse_if_read_only(account: &str, read_only: bool) -> Result<()> {
+    let detail = format!("The account `{account}` is read-only, so Muster changes nothing in it.");
+    if read_only { Err(Error::refused(Code::ReadOnly, detail)) } else { Ok(()) }
+}
+
+/// Refuses if Muster sends no change to the cluster, because of the cluster or of its account.
 pub fn refuse_if_watched(cluster: &ClusterRow) -> Result<()> {
-    let detail = format!("Muster only watches `{}`. Have it manage the cluster first, or forget it.", cluster.name);
+    refuse_if_read_only(&cluster.account, cluster.read_only)?;
+    let detail = format!("Muster only watches `{}`. Have it manage the cluster first.", cluster.name);
     if cluster.observe_only { Err(Error::refused(Code::ObserveOnly, detail)) } else { Ok(()) }
 }
 

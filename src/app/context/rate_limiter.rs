@@ -21,7 +21,8 @@ pub enum Priority {
     Urgent,
     /// What a user asked for.
     Asked,
-    /// Takes only what leaves a bucket half full, and waits for that until the given time.
+    /// Takes at most half of a limit's rate, and only what leaves its bucket half full. Waits for that until the given
+    /// time.
     Background(Instant),
 }
 
@@ -72,7 +73,16 @@ impl RateLimiter for SharedRateLimiter<'_> {
     async fn pass(&self, limits: &[Limit]) -> Result<(), Fault> {
         let held_back =
             |retry_after| Fault::new(FaultClass::Throttled { retry_after }, "Waiting for the provider's request limit");
-        let draws: Vec<Draw> = limits.iter().map(|limit| self.draw_on(limit, self.priority.share())).collect();
+        let mut draws: Vec<Draw> = limits.iter().map(|limit| self.draw_on(limit, self.priority.share())).collect();
+        if matches!(self.priority, Priority::Background(_)) {
+            // The provider's bucket is shared with tools whose requests Muster does not see.
+            let halved = |it: &Draw| Draw {
+                key: format!("{}/background", it.key),
+                cost: 2.0 * it.cost,
+                credit: 2.0 * it.credit,
+            };
+            draws.extend(draws.iter().map(halved).collect::<Vec<_>>());
+        }
         loop {
             let wait = self.draw(&draws).await.map_err(|error| {
                 self.app.report("rate_limiter", &error);

@@ -61,6 +61,11 @@ impl<'a> Transaction<'a> {
         self.events.push(NewEvent { cluster_id: Some(cluster_id), team_id: None, job_id, event_type, message });
     }
 
+    /// Drops the events so far, for a change that is no news.
+    pub fn drop_events(&mut self) {
+        self.events.clear();
+    }
+
     pub fn emit_to_team(&mut self, team_id: Uuid, event_type: EventType, message: String) {
         self.events.push(NewEvent { cluster_id: None, team_id: Some(team_id), job_id: None, event_type, message });
     }

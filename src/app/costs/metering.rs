@@ -2,7 +2,7 @@
 
 use muster_core::{
     cost::{GroupCost, Machines, Rates, Sizing},
-    model::{ClusterState, GroupSpec, JobGoal, JobType, Phase, rounded},
+    model::{ClusterState, GroupSpec, JobGoal, JobType, Observed, Phase, rounded},
 };
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -14,9 +14,9 @@ use crate::{
     store::{
         Db,
         clusters::{self, ClusterRow},
-        jobs,
+        findings, jobs,
         resources::{self, ResourceRole, ResourceRow},
-        usage::{self, Usage},
+        usage::{self, Span, Usage},
     },
 };
 
@@ -55,7 +55,7 @@ pub async fn reprice(app: &App, kind: &str) -> Result<()> {
             result => result?,
         }
     }
-    Ok(())
+    super::past::fill_in_prices(app, kind).await
 }
 
 /// The parts of a cluster's `hourly_cost`.
@@ -125,11 +125,28 @@ impl<'a> Basis<'a> {
         let of_resource = |resource: &&ResourceRow| {
             let observed = resource.observed.as_ref();
             let (phase, groups) = (observed.map(|it| it.phase), observed.map(|it| &it.groups));
-            json!([resource.id, resource.role, phase, self.sizing(Some(resource)) as u8, self.rests(resource), groups])
+            json!([
+                resource.id,
+                resource.role,
+                phase,
+                self.sizing(Some(resource)) as u8,
+                observed.map(Observed::zone),
+                groups
+            ])
         };
         let resources: Vec<_> = self.resources.iter().map(of_resource).collect();
-        let ClusterRow { revision, groups, owner_id, simulated, state, .. } = self.cluster;
-        let all = json!([revision, groups, owner_id, simulated, state.has_ended(), self.awaits_resource, resources]);
+        let ClusterRow { revision, groups, owner_id, simulated, state, provider_name, team_id, .. } = self.cluster;
+        let all = json!([
+            revision,
+            groups,
+            team_id,
+            owner_id,
+            provider_name,
+            simulated,
+            state.has_ended(),
+            self.awaits_resource,
+            resources
+        ]);
         Sha256::digest(all.to_string()).to_vec()
     }
 
@@ -138,6 +155,7 @@ impl<'a> Basis<'a> {
         let Some(resource) = resource else { return Sizing::Growing };
         let phase = resource.observed.as_ref().map_or(Phase::Starting, |observed| observed.phase);
         let is_growing = match resource.role {
+            _ if phase == Phase::Stopped && self.cluster.state != ClusterState::Starting => false,
             _ if phase.is_over() || self.cluster.state == ClusterState::Terminating => false,
             ResourceRole::Retired | ResourceRole::Surplus => false,
             ResourceRole::Successor => true,
@@ -149,21 +167,14 @@ impl<'a> Basis<'a> {
         if is_growing { Sizing::Growing } else { Sizing::Running }
     }
 
-    /// Whether the resource is stopped, and the cluster is not being started.
-    fn rests(&self, resource: &ResourceRow) -> bool {
-        let is_stopped = resource.observed.as_ref().is_some_and(|observed| observed.phase == Phase::Stopped);
-        is_stopped && self.cluster.state != ClusterState::Starting
-    }
-
     /// Loads each resource's groups, and the rates for all those groups.
     async fn load(&self, app: &App, db: &mut Db) -> Result<(Vec<Vec<GroupSpec>>, Rates)> {
         let mut layouts = Vec::new();
         for resource in &self.resources {
             layouts.push(self.groups_of(app, db, resource).await?);
         }
-        let every_group: Vec<_> =
-            self.machines(&layouts).iter().flat_map(|(_, machines)| machines.all_groups()).collect();
-        let rates = prices::rates(db, self.cluster.account_id, &self.cluster.region, &every_group).await?;
+        let names = self.machines(&layouts).iter().flat_map(|(_, machines)| machines.priced_names()).collect();
+        let rates = prices::rates_named(db, self.cluster.account_id, &self.cluster.region, names).await?;
         Ok((layouts, rates))
     }
 
@@ -181,6 +192,7 @@ impl<'a> Basis<'a> {
         if hourly_cost != cluster.hourly_cost || cluster.cost_basis.as_ref() != Some(&digest) {
             clusters::set_cost(tx, cluster.id, hourly_cost, &digest).await?;
         }
+        findings::outdate(tx, cluster.id).await?;
         let present: Vec<_> = all_machines
             .iter()
             .filter_map(|(resource, machines)| Some(Usage::new(cluster, (*resource)?.id, machines.running(&rates)?)))
@@ -212,8 +224,7 @@ impl<'a> Basis<'a> {
         if self.cluster.state.has_ended() {
             return Some(0.0);
         }
-        let awake = all_machines.iter().filter(|(resource, _)| !resource.is_some_and(|resource| self.rests(resource)));
-        let costs = awake.map(|(resource, machines)| machines.hourly(rates, |_| self.sizing(*resource)));
+        let costs = all_machines.iter().map(|(resource, machines)| machines.hourly(rates, |_| self.sizing(*resource)));
         costs.sum::<Option<f64>>().map(rounded)
     }
 }
@@ -225,7 +236,7 @@ async fn turn_ledger(tx: &mut LockedCluster<'_>, cluster: Uuid, present: &[Usage
         usage::close(tx, past.resource_id).await?;
     }
     for new in present.iter().filter(|it| !open.contains(it)) {
-        usage::open(tx, cluster, new).await?;
+        usage::insert(tx, cluster, &[Span { usage: new, started_at: None, ended_at: None, is_assumed: false }]).await?;
     }
     Ok(())
 }

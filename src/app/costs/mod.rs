@@ -1,6 +1,7 @@
 //! What clusters cost, and have cost.
 
 mod metering;
+mod past;
 mod preview;
 pub mod prices;
 mod report;
@@ -11,8 +12,9 @@ use uuid::Uuid;
 pub(super) use self::metering::meter_loaded;
 pub use self::{
     metering::{Parts, meter, parts, reprice},
+    past::record_past,
     preview::of_scaling,
-    report::{CostOverview, Daily, overview, report},
+    report::{CostOverview, Daily, of_cluster, overview, report},
 };
 use super::Result;
 use crate::store::{Db, usage};

@@ -21,12 +21,12 @@ pub async fn of_scaling(app: &App, actor: &Actor, target: &Target, request: &Sca
     resized.count.value = request.count;
     resized.spot_count.iter_mut().zip(request.spot_count).for_each(|(spot, to)| spot.value = to);
 
-    let rates = prices::rates(&mut db, cluster.account_id, &cluster.region, &groups).await?;
+    let machines = Machines { groups: &groups, observed: cluster.observed.as_ref() };
+    let rates = prices::rates_named(&mut db, cluster.account_id, &cluster.region, machines.priced_names()).await?;
     let of_group =
         |costs: Vec<muster_core::cost::GroupCost>| costs.into_iter().find(|it| it.group == request.group)?.hourly;
     let now = of_group(super::parts(app, &mut db, cluster.id).await?.groups);
-    let then =
-        of_group(Machines { groups: &groups, observed: cluster.observed.as_ref() }.costs(&rates, |_| Sizing::Asked));
+    let then = of_group(machines.costs(&rates, |_| Sizing::Asked));
     let to = cluster.hourly_cost.zip(now.zip(then)).map(|(total, (now, then))| rounded(total - now + then));
     Ok(CostChange { from: cluster.hourly_cost, to, at_most: None })
 }

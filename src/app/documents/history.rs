@@ -169,8 +169,8 @@ impl History {
 
     /// What going from one document to the other would change about this resource.
     pub fn differences(&self, old: &Document, new: &Document) -> Result<Vec<Difference>> {
-        // Ignore the account's name, since the account may have been renamed. A move is refused elsewhere.
-        let old = Document { account: new.account.clone(), ..self.as_run(old)? };
+        // The account may have been renamed, and the cluster moved to another team. A document can do neither.
+        let old = Document { account: new.account.clone(), team: new.team.clone(), ..self.as_run(old)? };
         let (shape, [mut old, new]) = (self.kind.document_shape(), self.comparable([old, self.as_run(new)?]));
         // Supplying a secret that adoption could not read is not a change.
         restore(shape, &mut old, &new);

@@ -10,12 +10,12 @@ use crate::app::{Error, Result, documents};
 
 /// The errors that the schema and the kind's rules find in an already parsed document.
 pub fn faults(kind: &dyn Kind, document: &Document, region: &str) -> Result<Vec<Issue>> {
-    let mut findings = read(kind.document_shape(), &Tree::from(&document.to_value())).1;
-    if findings.errors.is_empty() {
+    let mut issues = read(kind.document_shape(), &Tree::from(&document.to_value())).1;
+    if issues.errors.is_empty() {
         let resolved = documents::resolved(kind, document, region)?;
-        findings = kind.check(&resolved.spec, &documents::spec_context(document, region))?;
+        issues = kind.check(&resolved.spec, &documents::spec_context(document, region))?;
     }
-    Ok(findings.errors)
+    Ok(issues.errors)
 }
 
 /// The errors that the change introduces. Errors that newer rules also find in the old document are left out.

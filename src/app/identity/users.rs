@@ -36,7 +36,8 @@ pub async fn create(app: &App, actor: &Actor, request: &UserRequest) -> Result<I
     };
     identities::set_email_by_admin(&mut tx, id, true).await?;
     let user = users::get(&mut tx, id).await?;
-    let detail = json!({"email": user.email, "admin": user.admin, "service": user.service});
+    let detail =
+        json!({"email": user.email, "admin": user.admin, "reads_costs": user.reads_costs, "service": user.service});
     let invited = invited(&mut tx, user).await?;
     tx.commit_for(actor, entry("user.create", &request.name, detail), invited).await
 }
@@ -88,7 +89,7 @@ pub async fn update(app: &App, actor: &Actor, name_or_id: &str, input: &Tree) ->
     let mut tx = app.begin().await?;
     let admins = users::lock_admins(&mut tx).await?;
     let old = find(&mut tx, actor, name_or_id).await?;
-    if patch.admin.is_some() || patch.disabled.is_some() {
+    if patch.admin.is_some() || patch.reads_costs.is_some() || patch.disabled.is_some() {
         actor.may_administer()?
     } else {
         actor.may_write()?
@@ -96,6 +97,7 @@ pub async fn update(app: &App, actor: &Actor, name_or_id: &str, input: &Tree) ->
     actor.check_revision(&old)?;
     let user = User {
         admin: patch.admin.unwrap_or(old.admin),
+        reads_costs: patch.reads_costs.unwrap_or(old.reads_costs),
         disabled: patch.disabled.unwrap_or(old.disabled),
         email: if input.get("email").is_some() { patch.email.clone() } else { old.email.clone() },
         ..old

@@ -153,7 +153,7 @@ pub async fn retry(app: &App, actor: &Actor, id: &str) -> Result<Job> {
         Retry::IfEndable => (false, true),
         Retry::IfLiveAndEndable => (true, true),
     };
-    if jobs::last_user_job(&mut tx, cluster.id).await?.id != job.id {
+    if jobs::last_user_job_if_any(&mut tx, cluster.id).await?.is_none_or(|last| last.id != job.id) {
         return Err(Error::refused(Code::Conflict, "Only the newest change to a cluster can be retried."));
     }
     // A revert acts on whatever drift is stored, and nobody may have seen the newer drift.

@@ -2,7 +2,7 @@
 
 use muster_core::{
     model::{
-        Code, Findings, Issue, Page, Paging, REDACTED, Secret, Team, Webhook, WebhookRequest, WebhookSettings,
+        Code, Issue, Issues, Page, Paging, REDACTED, Secret, Team, Webhook, WebhookRequest, WebhookSettings,
         WebhookType, WebhookWithSecret, path,
     },
     schema::{Tree, read_as},
@@ -146,7 +146,7 @@ async fn team_of_new_webhook(db: &mut Db, actor: &Actor, named: Option<&str>) ->
 
 /// Applies `settings` to the webhook, or returns all of their errors.
 fn apply(app: &App, settings: &WebhookSettings, webhook: &mut Webhook, endpoint: &mut Endpoint) -> Result<()> {
-    let mut faults = Findings::default();
+    let mut faults = Issues::default();
     let is_mail = webhook.webhook_type == WebhookType::Email;
     match settings.url.as_ref().map(Secret::expose).filter(|url| *url != REDACTED) {
         Some(_) if is_mail => faults.error("url", "is not for the type `email`, which takes `to`"),

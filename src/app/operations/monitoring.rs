@@ -17,7 +17,7 @@ use crate::{
         App, Result,
         context::counters::{Counter, count_of, flush},
     },
-    store::{monitoring, unmanaged_resources},
+    store::{monitoring, sightings},
 };
 
 const GAUGES: [(&str, &str); 10] = [
@@ -39,7 +39,7 @@ pub async fn exposition(app: &App) -> Result<String> {
     app.counts.add_all([(count_of(Counter::JobsEnded, &[("type", "terminate"), ("result", "failed")]), 0)]);
     flush(app).await?;
     let mut db = app.db().await?;
-    let (mut readings, strays) = (monitoring::read(&mut db).await?, unmanaged_resources::strays(&mut db).await?.len());
+    let (mut readings, strays) = (monitoring::read(&mut db).await?, sightings::strays(&mut db).await?.len());
     readings.push(monitoring::Sample { name: "strays".into(), labels: Tags::new(), value: strays as f64 });
     let of = |name: &'static str| {
         let own = readings.iter().filter(move |reading| reading.name == name);

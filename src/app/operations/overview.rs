@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use muster_core::model::{Account, BudgetState, CostFilter, Event, EventType, Spending, Timestamp};
+use muster_core::model::{Account, BudgetState, CostFilter, Event, EventType, RegionProgress, Spending, Timestamp};
 
 pub use crate::store::overview::{Concern, Fleet, Worry};
 use crate::{
-    app::{Actor, App, Result, context::lookup, costs},
+    app::{Actor, App, Result, accounts::progress, context::lookup, costs, findings},
     store::{self, events, overview},
 };
 
@@ -38,6 +38,9 @@ pub struct Overview {
     pub fleets: Vec<Fleet>,
     pub month: Month,
     pub events: Vec<Event>,
+    /// The number of findings, and their monthly saving.
+    pub savings: (i64, f64),
+    pub unsettled: Vec<(String, RegionProgress)>,
 }
 
 /// This calendar month in UTC, up to now.
@@ -53,7 +56,10 @@ pub struct Month {
 #[derive(Default)]
 pub struct TeamSpend {
     pub team: String,
+    /// What counts towards the budget.
     pub spent: f64,
+    /// What the clusters that `watch` brought in have cost.
+    pub watched: f64,
     pub budget: Option<f64>,
 }
 
@@ -64,14 +70,19 @@ impl TeamSpend {
 }
 
 impl Month {
-    /// The sum of the teams' budgets. `None` if a listed team has no budget.
+    /// The sum of the teams' budgets. `None` if a listed team has no budget, or has costs that no budget covers.
     pub fn budget(&self) -> Option<f64> {
-        self.teams.iter().map(|team| team.budget).sum::<Option<f64>>().filter(|_| !self.teams.is_empty())
+        self.teams
+            .iter()
+            .map(|team| team.budget.filter(|_| team.watched == 0.0))
+            .sum::<Option<f64>>()
+            .filter(|_| !self.teams.is_empty())
     }
 }
 
 pub async fn view(app: &App, actor: &Actor) -> Result<Overview> {
     let (accounts, month) = (lookup::visible_accounts(app, actor).await?, month(app, actor).await?);
+    let (savings, unsettled) = (findings::total(app, actor).await?, progress::unsettled(app, actor).await?);
     let (mut db, teams) = (app.db().await?, actor.visible_teams());
     Ok(Overview {
         worries: overview::worries(&mut db, teams.as_deref(), WORRIES_SHOWN).await?,
@@ -79,6 +90,8 @@ pub async fn view(app: &App, actor: &Actor) -> Result<Overview> {
         events: events::notable(&mut db, teams.as_deref(), &NOTABLE, EVENTS_SEARCHED, EVENTS_SHOWN).await?,
         accounts,
         month,
+        savings,
+        unsettled,
     })
 }
 
@@ -89,18 +102,20 @@ async fn month(app: &App, actor: &Actor) -> Result<Month> {
     let (mut teams, mut days) = (BTreeMap::<String, TeamSpend>::new(), BTreeMap::<String, f64>::new());
     for line in &report.lines {
         let [team, day] = [0, 1].map(|column| line.key[column].clone().unwrap_or_default());
-        teams.entry(team).or_default().spent += line.sums.cost;
+        let spend = teams.entry(team).or_default();
+        spend.spent += line.sums.cost - line.sums.watched_cost;
+        spend.watched += line.sums.watched_cost;
         *days.entry(day).or_default() += line.sums.cost;
     }
-    for (team, budget) in overview::budgets(&mut db, actor.visible_teams().as_deref()).await? {
+    for (team, budget) in overview::budgets(&mut db, actor.teams_with_visible_costs().as_deref()).await? {
         teams.entry(team).or_default().budget = Some(budget);
     }
     let mut teams: Vec<_> = teams.into_iter().map(|(team, spend)| TeamSpend { team, ..spend }).collect();
-    teams.sort_by(|a, b| b.spent.total_cmp(&a.spent));
+    teams.sort_by(|a, b| (b.spent + b.watched).total_cmp(&(a.spent + a.watched)));
     Ok(Month {
         start: report.period.from,
         now: store::now(&mut db).await?,
-        total: report.total(),
+        total: report.total().into(),
         by_day: report.period.days().map(|day| days.get(&day.to_string()).copied().unwrap_or_default()).collect(),
         teams,
     })

@@ -21,7 +21,7 @@ use crate::{
         jobs::{cluster_state, queue},
         steps::records,
     },
-    store::{self, accounts, audit, clusters, installation, pauses, unmanaged_resources},
+    store::{self, accounts, audit, clusters, installation, pauses, sightings},
 };
 
 const PROGRESS: &str = "Muster is paused. It goes on after `muster admin resume`";
@@ -84,7 +84,7 @@ pub async fn disparities(app: &App, read_since: Timestamp) -> Result<Vec<Dispari
             Some(Disparity { subject: format!("{}/{}", cluster.team, cluster.name), text })
         }));
     }
-    for Stray { account, name, provider_id, region, .. } in unmanaged_resources::strays(&mut db).await? {
+    for Stray { account, name, provider_id, region, .. } in sightings::strays(&mut db).await? {
         // List it under the cluster of the same name, so that nobody recreates that cluster while this one runs.
         let subject = pauses::namesake(&mut db, &account, &name).await?.unwrap_or_else(|| account.clone());
         let text = format!(

@@ -5,8 +5,8 @@ use std::time::Duration;
 use muster_core::{
     automation::{self, AutomationSpec, check},
     model::{
-        APPS_RUNNING, Account, Autoscaling, COMMON_METRICS, Condition, Document, Findings, GroupSpec, HumanDuration,
-        Issue, MetricSource, NODES_BUSY, NODES_PENDING, ScheduledAction, path,
+        APPS_RUNNING, Account, Autoscaling, COMMON_METRICS, Condition, Document, GroupSpec, HumanDuration, Issue,
+        Issues, MetricSource, NODES_BUSY, NODES_PENDING, ScheduledAction, path,
     },
 };
 use muster_providers::{Kind, Outline};
@@ -29,11 +29,11 @@ pub struct Subject<'a> {
 }
 
 impl Subject<'_> {
-    /// Adds errors and warnings to `findings`. Also returns the errors about features that the kind does not support.
-    pub async fn check(&self, db: &mut Db, findings: &mut Findings) -> Result<Vec<Issue>> {
+    /// Adds errors and warnings to `issues`. Also returns the errors about features that the kind does not support.
+    pub async fn check(&self, db: &mut Db, issues: &mut Issues) -> Result<Vec<Issue>> {
         // After an error elsewhere in the document, the provider's rules would run on placeholder values.
-        let (plan, is_sound) = (AutomationSpec::of(self.document), findings.errors.is_empty());
-        let (mut own, mut unsupported) = (Findings::default(), Vec::new());
+        let (plan, is_sound) = (AutomationSpec::of(self.document), issues.errors.is_empty());
+        let (mut own, mut unsupported) = (Issues::default(), Vec::new());
         for (index, entry) in plan.autoscaling.iter().enumerate() {
             let (at, most) = (path::item("autoscaling", index), plan.most(&entry.group).unwrap_or(entry.max));
             check::entry(entry, most, &at, &mut own);
@@ -60,11 +60,11 @@ impl Subject<'_> {
         self.check_lifetime(&plan, &mut own);
         self.check_age(db, &mut own).await?;
         own.errors.extend(unsupported.clone());
-        findings.follow_with(own);
+        issues.follow_with(own);
         Ok(unsupported)
     }
 
-    fn group(&self, name: &str, at: &str, findings: &mut Findings, unsupported: &mut Vec<Issue>) -> Option<&GroupSpec> {
+    fn group(&self, name: &str, at: &str, issues: &mut Issues, unsupported: &mut Vec<Issue>) -> Option<&GroupSpec> {
         let (at, groups) = (path::field(at, "group"), &self.outline.groups);
         match groups.iter().find(|group| group.name == name) {
             None if groups.is_empty() => {
@@ -72,11 +72,11 @@ impl Subject<'_> {
             }
             None => {
                 let names = groups.iter().map(|group| &*group.name).collect::<Vec<_>>().join(", ");
-                findings.error(at, format!("there is no group `{name}`; the groups are {names}"));
+                issues.error(at, format!("there is no group `{name}`; the groups are {names}"));
             }
-            Some(GroupSpec { fixed_because: Some(why), .. }) => findings.error(at, format!("cannot be scaled: {why}")),
+            Some(GroupSpec { fixed_because: Some(why), .. }) => issues.error(at, format!("cannot be scaled: {why}")),
             Some(GroupSpec { scaled_by: Some(other), .. }) => {
-                findings.error(at, format!("{other} sizes `{name}` already, and the two would fight; remove one"));
+                issues.error(at, format!("{other} sizes `{name}` already, and the two would fight; remove one"));
             }
             Some(group) => return Some(group),
         }
@@ -95,14 +95,14 @@ impl Subject<'_> {
         entry: &Autoscaling,
         most: u32,
         at: &str,
-        findings: &mut Findings,
+        issues: &mut Issues,
     ) -> Result<()> {
-        findings.errors.extend(self.against_size(group, most)?.map(|why| Issue::new(path::field(at, "max"), why)));
+        issues.errors.extend(self.against_size(group, most)?.map(|why| Issue::new(path::field(at, "max"), why)));
         if let Some(why) = self.against_size(group, entry.min)? {
-            findings.warn(path::field(at, "min"), format!("{why}, so the group stops above it"));
+            issues.warn(path::field(at, "min"), format!("{why}, so the group stops above it"));
         }
         if self.live.is_none() && !(entry.min..=entry.max).contains(&group.total()) {
-            findings.warn(
+            issues.warn(
                 &group.count.path,
                 format!("is outside the bounds in `{at}`, so the group is resized as soon as it runs"),
             );
@@ -126,14 +126,14 @@ impl Subject<'_> {
             .filter(|_| is_power)
     }
 
-    fn check_sources(&self, entry: &Autoscaling, at: &str, findings: &mut Findings) {
+    fn check_sources(&self, entry: &Autoscaling, at: &str, issues: &mut Issues) {
         if entry.rules.is_empty() {
-            findings.warnings.extend(
+            issues.warnings.extend(
                 self.without_samples(&format!("`{NODES_BUSY}` and `{NODES_PENDING}`")).map(|it| Issue::new(at, it)),
             );
         }
         for (index, rule) in entry.rules.iter().enumerate() {
-            self.check_periods(&rule.condition, &format!("{at}.rules[{index}]"), findings);
+            self.check_periods(&rule.condition, &format!("{at}.rules[{index}]"), issues);
         }
     }
 
@@ -157,12 +157,12 @@ impl Subject<'_> {
         Duration::from_secs(self.account.map_or(0, |account| account.refresh_seconds.unsigned_abs().into()))
     }
 
-    fn check_periods(&self, condition: &Condition, at: &str, findings: &mut Findings) {
+    fn check_periods(&self, condition: &Condition, at: &str, issues: &mut Issues) {
         let every = match self.kind.about().cadence.source {
             _ if !COMMON_METRICS.contains(&&*condition.metric) => return,
             MetricSource::None => {
                 let why = self.without_samples(&format!("`{}`", condition.metric));
-                return findings.warnings.extend(why.map(|why| Issue::new(path::field(at, "metric"), why)));
+                return issues.warnings.extend(why.map(|why| Issue::new(path::field(at, "metric"), why)));
             }
             MetricSource::WithCluster => self.refresh(),
             MetricSource::Apart(every) => every,
@@ -172,23 +172,23 @@ impl Subject<'_> {
                 "is shorter than the {} between two samples, so some periods will have none",
                 HumanDuration(every)
             );
-            findings.warn(path::field(at, "period"), message);
+            issues.warn(path::field(at, "period"), message);
         }
     }
 
-    fn check_lifetime(&self, plan: &AutomationSpec, findings: &mut Findings) {
+    fn check_lifetime(&self, plan: &AutomationSpec, issues: &mut Issues) {
         for (index, condition) in plan.when.iter().enumerate() {
             let at = path::item("lifetime.when", index);
-            check::condition(condition, &at, findings);
-            self.check_periods(condition, &at, findings);
+            check::condition(condition, &at, issues);
+            self.check_periods(condition, &at, issues);
         }
         let unseen = plan.idle.and(self.without_samples(&format!("`{APPS_RUNNING}`")));
-        findings.warnings.extend(unseen.map(|why| Issue::new("lifetime.idle", why)));
+        issues.warnings.extend(unseen.map(|why| Issue::new("lifetime.idle", why)));
 
         if plan.idle.is_some() && !self.outline.unseen_services.is_empty() {
             let services = self.outline.unseen_services.join(" and ");
             let why = format!("never ends this cluster, since YARN does not see the work of {services}");
-            findings
+            issues
                 .warn("lifetime.idle", format!("{why}. Use `lifetime.when` with a metric that you push, or `max_age`"));
         }
 
@@ -196,12 +196,11 @@ impl Subject<'_> {
         let protection = self.document.is_protected().then_some("protected");
         let locks = protection.into_iter().chain(self.outline.termination_lock.as_ref().map(|lock| &*lock.path));
         for lock in locks.filter(|_| plan.may_end() || is_scheduled || self.document.max_age().is_some()) {
-            findings
-                .warn(lock, "keeps `lifetime` and `schedules` from terminating the cluster, until it is turned off");
+            issues.warn(lock, "keeps `lifetime` and `schedules` from terminating the cluster, until it is turned off");
         }
     }
 
-    async fn check_age(&self, db: &mut Db, findings: &mut Findings) -> Result<()> {
+    async fn check_age(&self, db: &mut Db, issues: &mut Issues) -> Result<()> {
         let Some(((cluster, stored), age)) = self.live.zip(self.document.max_age()) else { return Ok(()) };
         let (notice, is_new) =
             (Duration::from_secs_f64(automation::notice(age.seconds()).ceil()), stored.max_age() != Some(age));
@@ -211,16 +210,16 @@ impl Subject<'_> {
                 "counts from the cluster's creation, so it is terminated {} after this is applied",
                 HumanDuration(notice)
             );
-            findings.warn("lifetime.max_age", message);
+            issues.warn("lifetime.max_age", message);
         } else if stored.max_age().is_some_and(|old| {
             age.0 < old.0 && cluster.expires_at > Some(cluster.created_at + old.0 + Duration::from_secs(60))
         }) {
-            findings.warn("lifetime.max_age", "is lower than before, which also takes back the cluster's extensions");
+            issues.warn("lifetime.max_age", "is lower than before, which also takes back the cluster's extensions");
         } else if stored.is_protected()
             && !self.document.is_protected()
             && cluster.expires_at.is_some_and(|at| at <= now)
         {
-            findings.warn("protected", "is turned off, and the cluster is past its maximum age, so this terminates it");
+            issues.warn("protected", "is turned off, and the cluster is past its maximum age, so this terminates it");
         }
         Ok(())
     }

@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use chrono::NaiveDate;
-use muster_core::model::{Account, Catalog, CatalogType, Document, Findings, nearest};
+use muster_core::model::{Account, Catalog, CatalogType, Document, Issues, nearest};
 use muster_providers::{CatalogRules, Kind, Reference};
 
 use crate::{
@@ -21,7 +21,7 @@ pub async fn warn(
     db: &mut Db,
     (kind, account, region): (&dyn Kind, &Account, &str),
     (document, running): (&Document, Option<&Document>),
-    findings: &mut Findings,
+    issues: &mut Issues,
 ) -> Result<()> {
     let rules = kind.catalog_rules();
     let references = |document: &Document| rules.references(kind.document_shape(), &document.to_value());
@@ -34,11 +34,11 @@ pub async fn warn(
     let is_elsewhere = region != account.region
         || document.spec["project"].as_str().is_some_and(|it| Some(it) != account.status.identity.as_deref());
     let catalog = if is_elsewhere { Catalog::default() } else { catalogs::of(db, account.id).await? };
-    let today = TEST_DAY.unwrap_or_else(|| chrono::Utc::now().date_naive());
+    let today = today();
     for reference in new {
         let warning =
             past_support(&rules, &reference, today).or_else(|| unusable(&rules, &reference, &catalog, account));
-        warning.into_iter().for_each(|message| findings.warn(&reference.path, message));
+        warning.into_iter().for_each(|message| issues.warn(&reference.path, message));
     }
     Ok(())
 }
@@ -63,4 +63,9 @@ fn unusable(rules: &CatalogRules, reference: &Reference, catalog: &Catalog, acco
     };
     let noun = item_type.noun();
     list.complete.then(|| format!("is `{value}`, but `{}` had no such {noun} at {read_at}. {hint}", account.name))
+}
+
+/// The day against which the support of a release is judged.
+pub fn today() -> NaiveDate {
+    TEST_DAY.unwrap_or_else(|| chrono::Utc::now().date_naive())
 }

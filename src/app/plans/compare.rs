@@ -1,7 +1,7 @@
 //! Compares a new document with a live cluster.
 
 use muster_core::{
-    model::{Change, Document, Findings, GroupSpec, Issue, path},
+    model::{Change, Document, GroupSpec, Issue, Issues, path},
     schema::{Difference, Update, diff},
 };
 use muster_providers::Outline;
@@ -29,7 +29,7 @@ impl Comparison {
 
 /// Compares with what was applied and with every revision since, so that a change that failed still shows, and
 /// applying the same document again retries it.
-pub fn compare(history: &History, new: &Document, outline: &Outline, findings: &mut Findings) -> Result<Comparison> {
+pub fn compare(history: &History, new: &Document, outline: &Outline, issues: &mut Issues) -> Result<Comparison> {
     let owner = |difference: &Difference| {
         let owns = |group: &&GroupSpec| group.counts().any(|count| count.path == difference.path);
         outline.groups.iter().find(owns).and_then(GroupSpec::owner)
@@ -58,7 +58,7 @@ pub fn compare(history: &History, new: &Document, outline: &Outline, findings: &
     let [before, after] = history.comparable([as_written(history.newest())?, as_written(new)?]);
     let mut edits = diff(history.kind.document_shape(), &before, &after);
     edits.retain(|edit| {
-        let warn = |by| findings.warn(&edit.path, format!("{by} owns this count, so changing it does nothing"));
+        let warn = |by| issues.warn(&edit.path, format!("{by} owns this count, so changing it does nothing"));
         owner(edit).map(warn).is_none()
     });
     let is_new_revision = !edits.is_empty();
@@ -69,35 +69,30 @@ pub fn compare(history: &History, new: &Document, outline: &Outline, findings: &
 
 /// Makes each change to a drifted setting start from the provider's value, so 2 → 3 may become 9 → 3. `warnings` are
 /// the kind's warnings about going from the provider's values to the new document.
-pub fn start_from_drift(drift: &[Change], warnings: Vec<Issue>, comparison: &mut Comparison, findings: &mut Findings) {
-    findings.warn("", "The cluster was changed outside Muster. What this plan does not name stays as it is there.");
+pub fn start_from_drift(drift: &[Change], warnings: Vec<Issue>, comparison: &mut Comparison, issues: &mut Issues) {
+    issues.warn("", "The cluster was changed outside Muster. What this plan does not name stays as it is there.");
     for difference in comparison.differences.iter_mut().filter(|it| it.update != Update::Local) {
         let Some(drifted) = drift.iter().find(|it| it.path == difference.path && it.to != difference.to) else {
             continue;
         };
-        findings.warn(
+        issues.warn(
             &drifted.path,
             format!("was changed outside Muster from {} to {}, and this undoes that", drifted.from, drifted.to),
         );
         difference.from = drifted.to.clone();
-        let is_news = |it: &&Issue| path::overlaps(&it.path, &drifted.path) && !findings.warnings.contains(it);
+        let is_news = |it: &&Issue| path::overlaps(&it.path, &drifted.path) && !issues.warnings.contains(it);
         let news: Vec<Issue> = warnings.iter().filter(is_news).cloned().collect();
-        findings.warnings.extend(news);
+        issues.warnings.extend(news);
     }
 }
 
 /// `scaled` has each group whose size was last set by `scale`, with the user who scaled the group.
-pub fn warn_of_undone_scaling(
-    scaled: &[(String, String)],
-    old: &[GroupSpec],
-    new: &[GroupSpec],
-    findings: &mut Findings,
-) {
+pub fn warn_of_undone_scaling(scaled: &[(String, String)], old: &[GroupSpec], new: &[GroupSpec], issues: &mut Issues) {
     for (old, new) in resized(old, new) {
         if let Some((name, author)) = scaled.iter().find(|(name, _)| *name == new.name) {
             let size = old.counts().map(|count| count.value.to_string()).collect::<Vec<_>>().join(" on-demand and ");
             let spot = if old.spot_count.is_some() { " spot" } else { "" };
-            findings.warn(&new.count.path, format!("{author} scaled `{name}` to {size}{spot}, and this undoes that"));
+            issues.warn(&new.count.path, format!("{author} scaled `{name}` to {size}{spot}, and this undoes that"));
         }
     }
 }

@@ -42,9 +42,9 @@ pub async fn course_of(db: &mut Db, draft: &Draft, replace: bool) -> Result<Cour
     let under_way =
         jobs::unfinished(db, cluster.id).await?.filter(|job| job.job_type.applies_document() && !job.stopping);
     // A failed create can leave a cluster whose document shows no difference, so check the last job too.
-    let last = jobs::last_user_job(db, cluster.id).await?;
-    let is_retry =
-        last.job_type.applies_document() && last.state == JobState::Failed && refuse_unless_changeable(cluster).is_ok();
+    let last = jobs::last_user_job_if_any(db, cluster.id).await?;
+    let has_failed = last.is_some_and(|last| last.job_type.applies_document() && last.state == JobState::Failed);
+    let is_retry = has_failed && refuse_unless_changeable(cluster).is_ok();
     Ok(match under_way {
         Some(job) if !is_news_to_provider => Course::CarryOn(job.id),
         // An edit of the document alone, such as turning `protected` on, needs no new consent and gives none.
@@ -77,7 +77,8 @@ pub async fn obstacle(
         if change.is_new_revision {
             refuse_if_unapproved(db, cluster).await?;
         }
-        if change.needs_call() {
+        // The document of a cluster that `watch` brought in follows the provider, so no edit would last.
+        if change.needs_call() || (change.is_new_revision && cluster.found_by_watch) {
             refuse_unless_changeable(cluster)?;
         }
         if change.needs_replacement() && change.is_news_to_provider {

@@ -1,7 +1,7 @@
 //! Validates the spec that each fallback would produce, so that errors show before the fallback is needed.
 
 use muster_core::{
-    model::{Document, Findings, GroupSpec, Issue},
+    model::{Document, GroupSpec, Issue, Issues},
     schema::{Tree, patched, read},
 };
 use muster_providers::Kind;
@@ -12,7 +12,7 @@ use crate::app::{
 };
 
 /// With `is_live`, sizes are not compared: a scale may have changed the spec's sizes, but not those in a fallback.
-pub fn check(kind: &dyn Kind, document: &Document, region: &str, is_live: bool, findings: &mut Findings) -> Result<()> {
+pub fn check(kind: &dyn Kind, document: &Document, region: &str, is_live: bool, issues: &mut Issues) -> Result<()> {
     let outline = documents::outline(kind, document, region)?;
     let patches = document.provisioning.iter().flat_map(|provisioning| &provisioning.fallbacks);
     for (index, patch) in (0..).zip(patches) {
@@ -37,7 +37,7 @@ pub fn check(kind: &dyn Kind, document: &Document, region: &str, is_live: bool, 
             let spec = with_fallback(kind, document, index, region)?.unwrap_or_default();
             errors = crate::app::documents::validation::faults(kind, &Document { spec, ..other }, region)?;
         }
-        findings.errors.extend(errors.into_iter().map(|issue| Issue::new(within(&issue.path), issue.message)));
+        issues.errors.extend(errors.into_iter().map(|issue| Issue::new(within(&issue.path), issue.message)));
     }
     Ok(())
 }

@@ -12,7 +12,7 @@ mod surprises;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use muster_core::{
-    model::{Action, Change, Code, Document, Findings, JobType, Origin, Plan, Problem, path, reserved_key_fault},
+    model::{Action, Change, Code, Document, Issues, JobType, Origin, Plan, Problem, path, reserved_key_fault},
     schema::{Tree, Update, keep_spelling, leaves, read, restore, shape_of},
 };
 use muster_providers::{Kind, Outline};
@@ -20,12 +20,13 @@ use uuid::Uuid;
 
 use self::placement::Place;
 pub(super) use self::{
+    catalog::today,
     compare::{Comparison, resized},
     placement::name_taken,
 };
 use super::{
     Actor, App, Priority, Result,
-    context::kinds,
+    context::{kinds, preconditions::refuse_if_read_only},
     documents::{
         self, drift,
         history::{History, spec_shape},
@@ -130,13 +131,13 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
     let kind = kinds::named_in(input, shape_of::<Document>()).map_err(invalid)?;
     let shape = kind.document_shape();
     let read_input = |input: &Tree| {
-        let (mut value, findings) = read(shape, input);
+        let (mut value, issues) = read(shape, input);
         value["kind"] = kind.about().name.into();
-        (value, findings)
+        (value, issues)
     };
-    let (mut value, mut findings) = read_input(input);
+    let (mut value, mut issues) = read_input(input);
 
-    let mut rules = Findings::default();
+    let mut rules = Issues::default();
     let mut place = Place::find(db, actor, &documents::from_value(value.clone())?, purpose, &mut rules).await?;
     let history = match &place.cluster {
         Some(cluster) => Some(History::of(app, db, cluster).await?),
@@ -145,7 +146,7 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
     let stored = history.as_ref().map(|history| history.newest().to_value()).unwrap_or_default();
     if purpose != Purpose::Adopt {
         if let Some(filled) = place.with_defaults(db, kind, input, history.is_some().then_some(&stored)).await? {
-            (value, findings) = read_input(&filled);
+            (value, issues) = read_input(&filled);
         }
         rules.errors.extend(restore(shape, &mut value, &stored));
     }
@@ -155,7 +156,7 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
     document.team = place.team.as_ref().map(|(_, name)| name.clone());
     document.account = place.account.as_ref().map(|row| row.account.name.clone());
     let region = place.region();
-    if let Some(history) = history.as_ref().filter(|_| findings.errors.is_empty()) {
+    if let Some(history) = history.as_ref().filter(|_| issues.errors.is_empty()) {
         document = as_spelled_before(history, document);
     }
     let resolved = documents::resolved(kind, &document, region)?;
@@ -171,11 +172,11 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
     if place.cluster.is_some() && outline.region != region {
         rules.error("spec.region", format!("the cluster runs in {region}, and cannot move"));
     }
-    findings.follow_with(rules);
+    issues.follow_with(rules);
     let context = muster_providers::SpecContext { is_new, ..documents::spec_context(&document, region) };
-    findings.follow_with(kind.check(&resolved.spec, &context)?);
+    issues.follow_with(kind.check(&resolved.spec, &context)?);
     let stored = history.as_ref().map(History::newest);
-    let mut unsupported = steps::check(kind, (&resolved, &outline), stored, purpose, &mut findings)?;
+    let mut unsupported = steps::check(kind, (&resolved, &outline), stored, purpose, &mut issues)?;
     let account = place.account.as_ref().map(|row| &row.account);
     let automated = automation::Subject {
         kind,
@@ -184,50 +185,57 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         account,
         live: place.cluster.as_ref().zip(stored),
     };
-    unsupported.extend(automated.check(db, &mut findings).await?);
-    if !unsupported.is_empty() && findings.errors == unsupported {
+    unsupported.extend(automated.check(db, &mut issues).await?);
+    if !unsupported.is_empty() && issues.errors == unsupported {
         return Err(Problem::of_fields(Code::Unsupported, unsupported).into());
     }
 
-    if findings.errors.is_empty() {
-        fallbacks::check(kind, &document, region, place.cluster.is_some(), &mut findings)?;
+    if issues.errors.is_empty() {
+        fallbacks::check(kind, &document, region, place.cluster.is_some(), &mut issues)?;
     }
 
     let (mut comparison, mut replacement, mut obstacle) = (compare::Comparison::default(), None, None);
-    if let (Some(cluster), Some(history), []) = (&place.cluster, &history, &*findings.errors) {
-        comparison = compare::compare(history, &document, &outline, &mut findings)?;
+    if let (Some(cluster), Some(history), []) = (&place.cluster, &history, &*issues.errors) {
+        comparison = compare::compare(history, &document, &outline, &mut issues)?;
         if comparison.needs_replacement() {
             let (has_been_ready, differences) = (cluster.ready_at.is_some(), &comparison.differences);
-            replacement = Some(replacement::describe(history, has_been_ready, &document, differences, &mut findings)?);
-            surprises::warn_of_lost_groups(cluster, &mut findings);
+            replacement = Some(replacement::describe(history, has_been_ready, &document, differences, &mut issues)?);
+            surprises::warn_of_lost_groups(cluster, &mut issues);
             let all = resources::of_cluster(db, cluster.id).await?;
             if let Some(old) = all.iter().find(|resource| resource.role == resources::ResourceRole::Current) {
                 let running = history.as_run(&history.current)?.spec;
-                findings.follow_with(kind.check_replacement(&running, &old.handle(), &resolved.spec)?);
+                issues.follow_with(kind.check_replacement(&running, &old.handle(), &resolved.spec)?);
             }
         } else {
             outline = history.outline(&document)?;
-            check_change(cluster, history, &document, &mut comparison, &mut findings)?;
+            check_change(cluster, history, &document, &mut comparison, &mut issues)?;
             if let Some((drift, actual)) = drift::found(app, db, cluster.id).await? {
                 let from_there = kind.check_change(&actual.spec, &history.as_run(&document)?.spec).unwrap_or_default();
-                compare::start_from_drift(&drift.changes, from_there.warnings, &mut comparison, &mut findings);
+                compare::start_from_drift(&drift.changes, from_there.warnings, &mut comparison, &mut issues);
             }
         }
         let refusal = course::obstacle(db, cluster, history, &document, &comparison).await?;
         obstacle = refusal.map(|problem| problem.detail);
         if jobs::run_of(db, cluster.id).await?.is_some() {
-            findings.warn("steps", "A run of these is under way. Applying waits for that one, and starts no other.");
+            issues.warn("steps", "A run of these is under way. Applying waits for that one, and starts no other.");
         }
         let scaled = revisions::scaled_by_hand(db, cluster.id).await?;
-        compare::warn_of_undone_scaling(&scaled, &cluster.groups, &outline.groups, &mut findings);
+        compare::warn_of_undone_scaling(&scaled, &cluster.groups, &outline.groups, &mut issues);
     }
 
-    let (Some((team_id, _)), Some(account), []) = (place.team, place.account, &*findings.errors) else {
-        return Err(invalid(findings.errors));
+    let (Some((team_id, _)), Some(account), []) = (place.team, place.account, &*issues.errors) else {
+        return Err(invalid(issues.errors));
     };
+    if is_new {
+        obstacle = refuse_if_read_only(&account.account.name, account.account.read_only)
+            .err()
+            .map(|it| it.into_problem().detail);
+        surprises::warn_of_watched_namesake(db, &account.account, (team_id, &outline.region), &resolved, &mut issues)
+            .await?;
+    }
     if purpose != Purpose::Adopt {
         let running = history.as_ref().filter(|_| replacement.is_none()).map(|history| &history.current);
-        catalog::warn(db, (kind, &account.account, &outline.region), (&document, running), &mut findings).await?;
+        catalog::warn(db, (kind, &account.account, &outline.region), (&document, running), &mut issues).await?;
     }
     let differences =
         if history.is_some() { comparison.differences.clone() } else { leaves(shape, &document.to_value()) };
@@ -239,7 +247,7 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         changes,
         replacement,
         obstacle,
-        warnings: findings.warnings,
+        warnings: issues.warnings,
         ..Plan::to_create(redacted, account.account.simulated)
     };
     Ok(Draft {
@@ -276,25 +284,25 @@ fn check_change(
     history: &History,
     new: &Document,
     comparison: &mut compare::Comparison,
-    findings: &mut Findings,
+    issues: &mut Issues,
 ) -> Result<()> {
     let (applied, as_run) =
         (history.as_run(history.earlier.first().unwrap_or(&history.current))?, history.as_run(new)?);
-    findings.follow_with(history.kind.check_change(&applied.spec, &as_run.spec)?);
+    issues.follow_with(history.kind.check_change(&applied.spec, &as_run.spec)?);
     if cluster.observe_only {
         let labels = comparison.differences.iter_mut().filter(|it| path::is_within(&it.path, "labels"));
         labels.for_each(|label| label.update = Update::Local);
     } else if new.labels != history.current.labels {
-        findings.follow_with(history.kind.check_relabel(&as_run.spec)?);
+        issues.follow_with(history.kind.check_relabel(&as_run.spec)?);
     }
 
     Ok(())
 }
 
-fn check_labels(document: &Document, findings: &mut Findings) {
+fn check_labels(document: &Document, issues: &mut Issues) {
     for key in document.labels.keys() {
         if let Some(fault) = reserved_key_fault(key) {
-            findings.error(path::key("labels", key), fault);
+            issues.error(path::key("labels", key), fault);
         }
     }
 }

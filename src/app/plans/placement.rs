@@ -1,7 +1,7 @@
 //! Finds the team, the account and the live cluster that a document means.
 
 use muster_core::{
-    model::{Account, AccountState, ClusterState, Code, Document, Findings, Issue, Role},
+    model::{Account, AccountState, ClusterState, Code, Document, Issue, Issues, Role},
     policy::Rulebook,
     schema::Tree,
 };
@@ -23,7 +23,7 @@ use crate::{
     },
 };
 
-/// A missing team or account has an error in the findings. A missing cluster is no error.
+/// A missing team or account has an error in the issues. A missing cluster is no error.
 #[derive(Default)]
 pub struct Place {
     pub team: Option<(Uuid, String)>,
@@ -44,9 +44,9 @@ impl Place {
         actor: &Actor,
         document: &Document,
         purpose: Purpose,
-        findings: &mut Findings,
+        issues: &mut Issues,
     ) -> Result<Self> {
-        let Some((team_id, team)) = team(db, actor, document, findings).await? else { return Ok(Self::default()) };
+        let Some((team_id, team)) = team(db, actor, document, issues).await? else { return Ok(Self::default()) };
         actor.may_plan_in(team_id)?;
 
         let mut namesake = clusters::find(db, &document.name, Some(&team), None).await?.pop();
@@ -61,14 +61,16 @@ impl Place {
                 }
                 state => format!("the last cluster of this name has ended ({state}); this starts a new one"),
             };
-            findings.warnings.extend((purpose != Purpose::Adopt).then(|| Issue::new("name", warning)));
+            issues.warnings.extend((purpose != Purpose::Adopt).then(|| Issue::new("name", warning)));
         }
+        // An adoption may keep the name of the cluster's watched record. The name's index refuses that of another.
+        namesake.take_if(|cluster| cluster.found_by_watch && purpose == Purpose::Adopt);
         if namesake.is_some() && matches!(purpose, Purpose::Create | Purpose::Adopt) {
             return Err(name_taken(&document.name));
         }
 
         if let Some(other) = namesake.as_ref().filter(|cluster| cluster.kind != document.kind) {
-            findings
+            issues
                 .error("kind", format!("the live cluster of this name is of kind {}, which cannot change", other.kind));
         }
         let cluster = namesake.filter(|cluster| cluster.kind == document.kind);
@@ -99,19 +101,18 @@ impl Place {
         actor: &Actor,
         db: &mut Db,
         document: &Document,
-        findings: &mut Findings,
+        issues: &mut Issues,
     ) -> Result<()> {
         self.account = match (&self.cluster, &self.team) {
-            (Some(cluster), _) => Some(account_of(db, cluster, document, findings).await?),
-            (None, Some((_, team))) => account_for(app, actor, db, team, document, findings).await?,
+            (Some(cluster), _) => Some(account_of(db, cluster, document, issues).await?),
+            (None, Some((_, team))) => account_for(app, actor, db, team, document, issues).await?,
             (None, None) => None,
         };
         if let Some(Account { name, status, .. }) = self.account.as_ref().map(|row| &row.account)
             && status.state == AccountState::Error
         {
             let error = status.error.as_deref().unwrap_or_default();
-            findings
-                .warn("account", format!("`{name}` does not work at present, and jobs wait until it does: {error}"));
+            issues.warn("account", format!("`{name}` does not work at present, and jobs wait until it does: {error}"));
         }
         Ok(())
     }
@@ -121,12 +122,7 @@ pub fn name_taken(name: &str) -> Error {
     Error::of_field(Code::NameTaken, "name", format!("the team already has a live cluster called `{name}`"))
 }
 
-async fn team(
-    db: &mut Db,
-    actor: &Actor,
-    document: &Document,
-    findings: &mut Findings,
-) -> Result<Option<(Uuid, String)>> {
+async fn team(db: &mut Db, actor: &Actor, document: &Document, issues: &mut Issues) -> Result<Option<(Uuid, String)>> {
     let Some(name) = &document.team else {
         // Teams in which the actor is only a viewer do not count when choosing a default.
         let mut teams = actor.me.teams.clone();
@@ -136,24 +132,19 @@ async fn team(
         if let [only] = teams.as_slice() {
             return Ok(Some((only.id, only.name.clone())));
         }
-        findings.error("team", "is required, since you are not in exactly one team");
+        issues.error("team", "is required, since you are not in exactly one team");
         return Ok(None);
     };
     let id = teams::id_of(db, name).await?.filter(|_| actor.is_in_any(std::slice::from_ref(name)));
     if id.is_none() {
-        findings.error("team", format!("there is no team `{name}`"));
+        issues.error("team", format!("there is no team `{name}`"));
     }
     Ok(id.map(|id| (id, name.clone())))
 }
 
-async fn account_of(
-    db: &mut Db,
-    cluster: &ClusterRow,
-    document: &Document,
-    findings: &mut Findings,
-) -> Result<AccountRow> {
+async fn account_of(db: &mut Db, cluster: &ClusterRow, document: &Document, issues: &mut Issues) -> Result<AccountRow> {
     if document.account.as_ref().is_some_and(|name| *name != cluster.account) {
-        findings.error("account", format!("the cluster runs in `{}`, and cannot move", cluster.account));
+        issues.error("account", format!("the cluster runs in `{}`, and cannot move", cluster.account));
     }
     Ok(accounts::get(db, cluster.account_id).await?)
 }
@@ -164,15 +155,19 @@ async fn account_for(
     db: &mut Db,
     team: &str,
     document: &Document,
-    findings: &mut Findings,
+    issues: &mut Issues,
 ) -> Result<Option<AccountRow>> {
     let kind = kinds::stored(&document.kind)?;
     if let Some(obstacle) = hosts::obstacle(app, kind) {
-        findings.error("kind", obstacle);
+        issues.error("kind", obstacle);
         return Ok(None);
     }
     let mut usable = accounts::all(db).await?;
     usable.retain(|account| account.kind == document.kind && actor.may_use(account, team) && app.reaches(account));
+    // Connecting a read-only account must not make the choice unclear for the documents that name none.
+    if document.account.is_none() && usable.iter().any(|account| !account.read_only) {
+        usable.retain(|account| !account.read_only);
+    }
     let mut matching =
         usable.iter().filter(|account| document.account.as_ref().is_none_or(|name| *name == account.name));
     if let (Some(only), None) = (matching.next(), matching.next()) {
@@ -185,6 +180,6 @@ async fn account_for(
         Some(name) => format!("the team has no {kind} account `{name}`; it has {names}"),
         None => format!("is required, since the team has several of this kind: {names}"),
     };
-    findings.error("account", message);
+    issues.error("account", message);
     Ok(None)
 }

@@ -1,7 +1,7 @@
 //! What a plan says when the change needs a replacement cluster.
 
 use muster_core::{
-    model::{Document, Findings, Replacement},
+    model::{Document, Issues, Replacement},
     schema::{Difference, Update, restore},
 };
 use muster_providers::Defaults;
@@ -13,14 +13,14 @@ pub fn describe(
     has_been_ready: bool,
     new: &Document,
     differences: &[Difference],
-    findings: &mut Findings,
+    issues: &mut Issues,
 ) -> Result<Replacement> {
     let unknown = restore(history.kind.document_shape(), &mut new.to_value(), &serde_json::Value::Null);
     for secret in unknown {
-        findings.error(secret.path, "could not be read when the cluster was adopted; a new cluster needs its value");
+        issues.error(secret.path, "could not be read when the cluster was adopted; a new cluster needs its value");
     }
     let loss = history.outline(&history.current)?.loss;
-    findings.warn("", format!("The old cluster ends. {loss}"));
+    issues.warn("", format!("The old cluster ends. {loss}"));
 
     if let Some(default) = history.kind.differing_default(&new.spec)
         && history.defaults == Defaults::Terraform
@@ -28,7 +28,7 @@ pub fn describe(
     {
         let message =
             "stays `false`, as Muster 0.1.0 set it for this cluster. Set it to `true` for the provider's safer default";
-        findings.warn(format!("spec.{}", default.path), message);
+        issues.warn(format!("spec.{}", default.path), message);
     }
 
     let coexistence_conflict = history.coexistence_conflict(new, has_been_ready)?;
@@ -39,7 +39,7 @@ pub fn describe(
     ];
     let order = if coexistence_conflict.is_some() { [finish, end, create] } else { [create, finish, end] };
     if let Some(why) = &coexistence_conflict {
-        findings.warn("", format!("{why} So the old one ends first, and if the new one fails there is none. It cannot be cancelled halfway."));
+        issues.warn("", format!("{why} So the old one ends first, and if the new one fails there is none. It cannot be cancelled halfway."));
     }
     let forcing = differences.iter().filter(|difference| difference.update == Update::Replace);
     Ok(Replacement {

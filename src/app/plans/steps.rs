@@ -1,21 +1,21 @@
 //! Checks a document's `steps` and `lifetime.after_steps`, for a new cluster or an existing one.
 
-use muster_core::model::{Document, Findings, Issue, path};
+use muster_core::model::{Document, Issue, Issues, path};
 use muster_providers::{Kind, Outline};
 
 use super::Purpose;
 use crate::app::{Result, steps::rules};
 
 /// `resolved` is the new document with its defaults, and `stored` is the live cluster's document. Adds errors and
-/// warnings to `findings`, and also returns the errors about steps that the kind does not support.
+/// warnings to `issues`, and also returns the errors about steps that the kind does not support.
 pub fn check(
     kind: &dyn Kind,
     (resolved, outline): (&Document, &Outline),
     stored: Option<&Document>,
     purpose: Purpose,
-    findings: &mut Findings,
+    issues: &mut Issues,
 ) -> Result<Vec<Issue>> {
-    let (mut own, mut unsupported) = (Findings::default(), Vec::new());
+    let (mut own, mut unsupported) = (Issues::default(), Vec::new());
     for (index, step) in resolved.steps.iter().enumerate() {
         let below = |Issue { path, message }| match path.as_str() {
             "" => Issue::new(path::item("steps", index), message),
@@ -26,7 +26,7 @@ pub fn check(
             unsupported.push(below(issue));
             continue;
         }
-        let Findings { errors, warnings } = rules::check(kind, &resolved.spec, step)?;
+        let Issues { errors, warnings } = rules::check(kind, &resolved.spec, step)?;
         for (found, all) in [(errors, &mut own.errors), (warnings, &mut own.warnings)] {
             // An issue about the cluster would repeat for every step, so only the first step reports it.
             let is_news = |issue: &Issue| !(issue.path.is_empty() || issue.path.starts_with("spec")) || index == 0;
@@ -38,41 +38,40 @@ pub fn check(
         check_edit(stored, resolved, &mut own);
     }
     check_lifetime(resolved, outline, &mut own);
-    findings.follow_with(own);
+    issues.follow_with(own);
     Ok(unsupported)
 }
 
 const AFTER_STEPS: &str = "lifetime.after_steps";
 
 /// `stored` is `None` for a cluster that is being adopted.
-fn check_edit(stored: Option<&Document>, new: &Document, findings: &mut Findings) {
+fn check_edit(stored: Option<&Document>, new: &Document, issues: &mut Issues) {
     let was_transient = stored.is_some_and(Document::is_transient);
     if new.is_transient() && !was_transient {
-        findings.error(AFTER_STEPS, "can be turned on only for a new cluster, since it would end this one at once");
+        issues.error(AFTER_STEPS, "can be turned on only for a new cluster, since it would end this one at once");
     }
     if new.steps == stored.map_or(&[][..], |stored| &stored.steps) {
         return;
     }
     if was_transient {
         let why = "cannot change while the run is under way. Wait for it to end, or give this run another `name`";
-        findings.error("steps", why);
+        issues.error("steps", why);
     } else {
         let why =
             "are for a new cluster, so on this one the edit neither runs nor stops any. Submit or cancel them singly";
-        findings.warn("steps", why);
+        issues.warn("steps", why);
     }
 }
 
-fn check_lifetime(document: &Document, outline: &Outline, findings: &mut Findings) {
+fn check_lifetime(document: &Document, outline: &Outline, issues: &mut Issues) {
     if !document.is_transient() {
         return;
     }
     if document.steps.is_empty() && !(outline.has_steps && outline.ends_by_itself) {
-        findings.error(AFTER_STEPS, "needs at least one step in `steps`");
+        issues.error(AFTER_STEPS, "needs at least one step in `steps`");
     }
     let protection = document.is_protected().then_some("protected");
     for lock in protection.into_iter().chain(outline.termination_lock.as_ref().map(|lock| &*lock.path)) {
-        findings
-            .warn(lock, "keeps the cluster running after its steps, and the run from ending, until it is turned off");
+        issues.warn(lock, "keeps the cluster running after its steps, and the run from ending, until it is turned off");
     }
 }

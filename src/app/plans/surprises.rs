@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use muster_core::model::{Document, Findings, GroupSpec, REDACTED, counted, path};
+use muster_core::model::{Account, Document, GroupSpec, Issues, REDACTED, counted, path};
 use regex::Regex;
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ use crate::{
     store::{
         Db,
         clusters::{self, ClusterRow},
-        unmanaged_resources,
+        sightings, watches,
     },
 };
 
@@ -22,7 +22,7 @@ pub async fn warn_of_lookalikes(
     db: &mut Db,
     actor: &Actor,
     new: &Document,
-    findings: &mut Findings,
+    issues: &mut Issues,
 ) -> Result<()> {
     for other in clusters::lookalikes(db, new, actor.me.id, actor.visible_teams().as_deref()).await? {
         let (field, likeness) = if other.name == new.name {
@@ -35,26 +35,25 @@ pub async fn warn_of_lookalikes(
         let (team, name) = (&other.team, &other.name);
         let message =
             format!("`{name}` of team `{team}` has {likeness}, and keeps running. This plan creates a second cluster");
-        findings.warn(field, message);
+        issues.warn(field, message);
         break;
     }
     Ok(())
 }
 
 /// A replacement is built from the document, so it lacks a group that was added in the provider's console.
-pub fn warn_of_lost_groups(cluster: &ClusterRow, findings: &mut Findings) {
+pub fn warn_of_lost_groups(cluster: &ClusterRow, issues: &mut Issues) {
     let groups = GroupSpec::shown(cluster.groups.clone(), cluster.observed.as_ref(), false);
     for group in groups.iter().filter(|group| !group.in_document && group.running > 0) {
         let (name, nodes) = (&group.name, counted(group.running_nodes, "node"));
-        findings
-            .warn("spec", format!("has no group `{name}`, which runs {nodes} now. The new cluster will not have it"));
+        issues.warn("spec", format!("has no group `{name}`, which runs {nodes} now. The new cluster will not have it"));
     }
 }
 
 /// Refuses a document that has the name of a stray. After a restore, the cluster may already be running.
-pub async fn refuse_strays(db: &mut Db, resolved: &Document, findings: &mut Findings) -> Result<()> {
-    let names = [Some(&*resolved.name), resolved.spec["name"].as_str(), resolved.spec["cluster_name"].as_str()];
-    let strays = unmanaged_resources::strays(db).await?;
+pub async fn refuse_strays(db: &mut Db, resolved: &Document, issues: &mut Issues) -> Result<()> {
+    let names = [Some(&*resolved.name), Some(provider_name(resolved))];
+    let strays = sightings::strays(db).await?;
     let mut here = strays.iter().filter(|stray| Some(&stray.account) == resolved.account.as_ref());
     if let Some(stray) = here.find(|stray| names.contains(&Some(&*stray.name))) {
         let (id, account) = (&stray.provider_id, &stray.account);
@@ -62,33 +61,55 @@ pub async fn refuse_strays(db: &mut Db, resolved: &Document, findings: &mut Find
             "{id} already runs under this name with Muster's tags, and this would start a second cluster. \
              Take it in with `muster adopt {account} {id}`, or terminate it at the provider"
         );
-        findings.error("name", message);
+        issues.error("name", message);
+    }
+    Ok(())
+}
+
+/// The name that a new cluster gets at its provider.
+fn provider_name(resolved: &Document) -> &str {
+    resolved.spec["name"].as_str().or(resolved.spec["cluster_name"].as_str()).unwrap_or(&resolved.name)
+}
+
+/// A watched cluster has another name in Muster, so a document that is meant for it would create a second cluster.
+pub async fn warn_of_watched_namesake(
+    db: &mut Db,
+    account: &Account,
+    (team, region): (uuid::Uuid, &str),
+    resolved: &Document,
+    issues: &mut Issues,
+) -> Result<()> {
+    let identity = account.status.identity.as_deref().unwrap_or_default();
+    if let Some(name) = watches::namesake(db, identity, region, provider_name(resolved), team).await? {
+        let message = format!(
+            "`{name}` has this name at the provider, and keeps running. This plan creates a second cluster. To take over that one, adopt it"
+        );
+        issues.warn("name", message);
     }
     Ok(())
 }
 
 /// Warns of text such as `${VAR}`. Muster expands no variables, and the plan redacts secrets, so a user would not see
 /// the mistake.
-pub fn warn_of_placeholders(at: &str, value: &Value, redacted: &Value, findings: &mut Findings) {
+pub fn warn_of_placeholders(at: &str, value: &Value, redacted: &Value, issues: &mut Issues) {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\$\{.+\}|\{\{.+\}\}|^\$\(.+\)$|^\$[A-Z][A-Z0-9_]+$|^%[A-Z][A-Z0-9_]+%$|^<[\w -]+>$")
             .expect("a valid pattern")
     });
     match value {
         Value::String(text) if redacted == REDACTED && PLACEHOLDER.is_match(text.trim()) => {
-            findings
-                .warn(at, "is a secret that looks like a placeholder. Muster fills in none, and sends it as written");
+            issues.warn(at, "is a secret that looks like a placeholder. Muster fills in none, and sends it as written");
         }
         Value::Object(entries) => {
             for (key, value) in entries {
                 let is_field = key.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
                 let at = if is_field { path::field(at, key) } else { path::key(at, key) };
-                warn_of_placeholders(&at, value, &redacted[key], findings);
+                warn_of_placeholders(&at, value, &redacted[key], issues);
             }
         }
         Value::Array(items) => {
             for (index, item) in items.iter().enumerate() {
-                warn_of_placeholders(&path::item(at, index), item, &redacted[index], findings);
+                warn_of_placeholders(&path::item(at, index), item, &redacted[index], issues);
             }
         }
         _ => {}

@@ -91,13 +91,13 @@ async fn report_budget(tx: &mut Transaction<'_>, team: Uuid, budget: f64) -> Res
 fn read_policy(input: &Tree) -> Result<Policy> {
     let mut input = input.clone();
     input.keep_spelling();
-    let (value, mut findings) = read(shape_of::<Policy>(), &input);
+    let (value, mut issues) = read(shape_of::<Policy>(), &input);
     let policy: Policy = serde_json::from_value(value).map_err(anyhow::Error::from)?;
     let kinds: Vec<_> = KINDS.iter().map(|kind| (kind.about().name, kind.document_shape())).collect();
     // Report no further errors for a rule that could not be parsed.
     let mut faults = policy::check_rules(&policy.rules, &kinds);
     let rule_of = |issue: &Issue| issue.path.split('.').next().map(str::to_owned);
-    faults.retain(|fault| findings.errors.iter().all(|known| rule_of(known) != rule_of(fault)));
-    findings.errors.extend(faults);
-    if findings.errors.is_empty() { Ok(policy) } else { Err(findings.errors.into()) }
+    faults.retain(|fault| issues.errors.iter().all(|known| rule_of(known) != rule_of(fault)));
+    issues.errors.extend(faults);
+    if issues.errors.is_empty() { Ok(policy) } else { Err(issues.errors.into()) }
 }

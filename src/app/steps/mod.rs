@@ -67,15 +67,15 @@ async fn admit(tx: &mut LockedCluster<'_>, actor: &Actor, cluster: &ClusterRow, 
         .map_err(|issue| Problem::of_fields(Code::Unsupported, vec![issue]))?;
     let spec = &admission::with_step_defaults(tx, cluster, history.kind, spec).await?;
     let mut faults = restore(shape_of::<StepSpec>(), &mut json!(spec), &Value::Null);
-    let findings = rules::check(history.kind, &history.as_run(history.newest())?.spec, spec)?;
-    faults.extend(findings.errors);
+    let issues = rules::check(history.kind, &history.as_run(history.newest())?.spec, spec)?;
+    faults.extend(issues.errors);
     if !faults.is_empty() {
         return Err(faults.into());
     }
     refuse_unless_open(tx, cluster).await?;
     admission::may_run(tx, cluster, &history, spec).await?;
     let (step, job) = records::queue(tx, actor, StepSource::Request, spec).await?;
-    Ok(Admitted { step, job, warnings: findings.warnings })
+    Ok(Admitted { step, job, warnings: issues.warnings })
 }
 
 /// Refuses if the cluster cannot take another step of any type.

@@ -1,6 +1,6 @@
 //! Validates a step, whether it is submitted separately or in a document.
 
-use muster_core::model::{Findings, Issue, StepSpec, StepType, path};
+use muster_core::model::{Issue, Issues, StepSpec, StepType, path};
 use muster_providers::{Kind, StepAbilities};
 use serde_json::Value;
 
@@ -18,15 +18,15 @@ pub fn abilities(kind: &dyn Kind, step_type: StepType) -> Result<StepAbilities, 
 }
 
 /// Validates a step for a cluster with the resolved `spec`. The kind must support the step's type.
-pub fn check(kind: &dyn Kind, spec: &Value, step: &StepSpec) -> Result<Findings> {
-    let mut findings = on_every_kind(step);
-    findings.follow_with(kind.check_step(spec, step)?);
-    Ok(findings)
+pub fn check(kind: &dyn Kind, spec: &Value, step: &StepSpec) -> Result<Issues> {
+    let mut issues = on_every_kind(step);
+    issues.follow_with(kind.check_step(spec, step)?);
+    Ok(issues)
 }
 
-fn on_every_kind(step: &StepSpec) -> Findings {
+fn on_every_kind(step: &StepSpec) -> Issues {
     use StepType::*;
-    let mut findings = Findings::default();
+    let mut issues = Issues::default();
     let fields: [(&str, bool, &[StepType]); 6] = [
         ("main_class", step.main_class.is_some(), &[Spark, Jar]),
         ("py_files", !step.py_files.is_empty(), &[Pyspark]),
@@ -36,10 +36,10 @@ fn on_every_kind(step: &StepSpec) -> Findings {
         ("properties", !step.properties.is_empty(), &[Spark, Pyspark, Jar, Hive, SparkSql]),
     ];
     for (field, _, _) in fields.iter().filter(|(_, is_set, types)| *is_set && !types.contains(&step.step_type)) {
-        findings.error(*field, format!("means nothing to a `{}` step", step.step_type));
+        issues.error(*field, format!("means nothing to a `{}` step", step.step_type));
     }
     if step.name.trim().is_empty() || step.name.contains(char::is_control) {
-        findings.error("name", "must be one line of text");
+        issues.error("name", "must be one line of text");
     }
     let listed = |field, all: &[String]| -> Vec<(String, String)> {
         all.iter().enumerate().map(|(index, text)| (path::item(field, index), text.clone())).collect()
@@ -48,10 +48,10 @@ fn on_every_kind(step: &StepSpec) -> Findings {
     let single = single.into_iter().filter_map(|(field, text)| Some((field.to_owned(), text?.clone())));
     for (at, text) in single.chain(step.file_lists().into_iter().flat_map(|(field, all)| listed(field, all))) {
         if text.trim().is_empty() || text.contains(char::is_control) {
-            findings.error(at, "must be one line of text");
+            issues.error(at, "must be one line of text");
         } else if text.starts_with('-') {
-            findings.error(at, "must not start with `-`, which would make it an option");
+            issues.error(at, "must not start with `-`, which would make it an option");
         }
     }
-    findings
+    issues
 }

@@ -5,8 +5,7 @@ use std::mem;
 use anyhow::anyhow;
 use muster_core::{
     model::{
-        Document, Findings, Issue, Parameter, ParameterType, ParameterValue, TemplateDefinition, path,
-        reserved_key_fault,
+        Document, Issue, Issues, Parameter, ParameterType, ParameterValue, TemplateDefinition, path, reserved_key_fault,
     },
     schema::{Shape, Tree, read, restore, shape_of},
     templating::{Blueprint, Place, Values, extremes, sample, settle},
@@ -31,35 +30,35 @@ const REGIONS: [&str; 2] = ["north-1", "south-2"];
 pub fn definition(mut input: Tree, stored: Option<&TemplateDefinition>) -> Result<TemplateDefinition> {
     // Take the document out, since it can be parsed only with the shape of its kind.
     let document = input.get_mut("document").map(|document| mem::replace(document, Tree::Map(Vec::new())));
-    let (value, mut findings) = read(shape_of::<TemplateDefinition>(), &input);
+    let (value, mut issues) = read(shape_of::<TemplateDefinition>(), &input);
     let mut definition: TemplateDefinition =
         serde_json::from_value(value).map_err(|_| anyhow!("a template does not fit its own shape"))?;
     if definition.title.is_empty() {
         definition.title = definition.name.clone();
     }
-    check_parameters(&mut definition.parameters, &mut findings);
+    check_parameters(&mut definition.parameters, &mut issues);
     keep_blank_defaults(&mut definition.parameters, &input);
 
     if let Some(mut document) = document
-        && let Some(kind) = check_outside(&mut document, &mut findings)
+        && let Some(kind) = check_outside(&mut document, &mut issues)
     {
-        check_paths(kind.document_shape(), &document, &mut definition.parameters, &mut findings);
+        check_paths(kind.document_shape(), &document, &mut definition.parameters, &mut issues);
         let kept = stored.filter(|stored| stored.kind() == kind.about().name).map_or(&Value::Null, |it| &it.document);
-        definition.document = try_out(&Trial { kind, kept }, document, &definition.parameters, &mut findings)?;
+        definition.document = try_out(&Trial { kind, kept }, document, &definition.parameters, &mut issues)?;
     }
-    if findings.errors.is_empty() { Ok(definition) } else { Err(validation::invalid(findings.errors)) }
+    if issues.errors.is_empty() { Ok(definition) } else { Err(validation::invalid(issues.errors)) }
 }
 
-fn check_parameters(parameters: &mut [Parameter], findings: &mut Findings) {
+fn check_parameters(parameters: &mut [Parameter], issues: &mut Issues) {
     for index in 0..parameters.len() {
-        if !is_sound(index, findings) {
+        if !is_sound(index, issues) {
             continue;
         }
         for fault in settle(&mut parameters[index]) {
-            findings.error(of_parameter(index, &fault.path), fault.message);
+            issues.error(of_parameter(index, &fault.path), fault.message);
         }
         if parameters[..index].iter().any(|earlier| earlier.name == parameters[index].name) {
-            findings.error(of_parameter(index, "name"), "is given twice");
+            issues.error(of_parameter(index, "name"), "is given twice");
         }
     }
 }
@@ -76,25 +75,24 @@ fn keep_blank_defaults(parameters: &mut [Parameter], input: &Tree) {
 }
 
 /// Checks the document's size, name, team and kind, and sets an example name. `None` if no further check can run.
-fn check_outside(document: &mut Tree, findings: &mut Findings) -> Option<&'static dyn Kind> {
+fn check_outside(document: &mut Tree, issues: &mut Issues) -> Option<&'static dyn Kind> {
     if document.to_string().len() > MAX_DOCUMENT_BYTES {
-        findings.error("document", format!("is over the limit of {} KiB", MAX_DOCUMENT_BYTES >> 10));
+        issues.error("document", format!("is over the limit of {} KiB", MAX_DOCUMENT_BYTES >> 10));
         return None;
     }
     for field in ["name", "team"].into_iter().filter(|field| document.text_of(field).is_some()) {
-        findings.error(of_document(field), "is given at the launch; remove it");
+        issues.error(of_document(field), "is given at the launch; remove it");
     }
     document.set("name", Tree::text(EXAMPLE));
-    let report =
-        |faults: Vec<Issue>| faults.into_iter().for_each(|it| findings.error(of_document(&it.path), it.message));
+    let report = |faults: Vec<Issue>| faults.into_iter().for_each(|it| issues.error(of_document(&it.path), it.message));
     kinds::named_in(document, shape_of::<Document>()).map_err(report).ok()
 }
 
 /// Checks each parameter's paths, and rewrites them in the form that plans use.
-fn check_paths(shape: &'static Shape, document: &Tree, parameters: &mut [Parameter], findings: &mut Findings) {
+fn check_paths(shape: &'static Shape, document: &Tree, parameters: &mut [Parameter], issues: &mut Issues) {
     let mut taken: Vec<(String, String)> = Vec::new();
     for (index, Parameter { name, value_type, paths, .. }) in parameters.iter_mut().enumerate() {
-        let has_type = findings.errors.iter().all(|issue| issue.path != of_parameter(index, "type"));
+        let has_type = issues.errors.iter().all(|issue| issue.path != of_parameter(index, "type"));
         for (position, written) in paths.iter_mut().enumerate() {
             let verdict = Place::find(shape, document, written).and_then(|place| {
                 written.clone_from(&place.path);
@@ -106,32 +104,32 @@ fn check_paths(shape: &'static Shape, document: &Tree, parameters: &mut [Paramet
             });
             match verdict {
                 Ok(()) => taken.push((written.clone(), name.clone())),
-                Err(why) => findings.error(of_parameter(index, &path::item("paths", position)), why),
+                Err(why) => issues.error(of_parameter(index, &path::item("paths", position)), why),
             }
         }
     }
 }
 
 /// Validates the document with the defaults, then with each bound and choice. Returns the document with the defaults.
-fn try_out(trial: &Trial<'_>, document: Tree, parameters: &[Parameter], findings: &mut Findings) -> Result<Value> {
-    let sound: Vec<(usize, &Parameter)> = parameters.iter().enumerate().filter(|it| is_sound(it.0, findings)).collect();
+fn try_out(trial: &Trial<'_>, document: Tree, parameters: &[Parameter], issues: &mut Issues) -> Result<Value> {
+    let sound: Vec<(usize, &Parameter)> = parameters.iter().enumerate().filter(|it| is_sound(it.0, issues)).collect();
     let blueprint = Blueprint::new(trial.kind.document_shape(), document, sound.iter().map(|it| it.1).collect())?;
     let usual: Values = sound.iter().map(|(_, it)| (it.name.clone(), sample(it).unwrap_or(EXAMPLE.into()))).collect();
     let owner = |path: &str| parameters.iter().position(|it| it.paths.iter().any(|own| own == path));
     // Ignore errors at paths whose parameter has no usable sample value.
     let unknown: Vec<usize> =
-        (0..parameters.len()).filter(|&at| !is_sound(at, findings) || sample(&parameters[at]).is_none()).collect();
+        (0..parameters.len()).filter(|&at| !is_sound(at, issues) || sample(&parameters[at]).is_none()).collect();
     let counts = |fault: &Issue| owner(&fault.path).is_none_or(|index| !unknown.contains(&index));
 
     for (index, path) in blueprint.secrets_among(&usual).into_iter().filter_map(|(_, at)| Some((owner(at)?, at))) {
-        findings.error(of_parameter(index, "paths"), format!("`{path}` is a secret, which no parameter can set"));
+        issues.error(of_parameter(index, "paths"), format!("`{path}` is a secret, which no parameter can set"));
     }
     let (mut document, faults) = trial.run(&blueprint.render(&usual))?;
     for fault in faults.iter().filter(|fault| counts(fault)) {
         match owner(&fault.path).map(|index| (index, &parameters[index].default)) {
-            Some((index, Some(_))) => findings.error(of_parameter(index, "default"), fault.to_string()),
-            Some((index, None)) => findings.error(path::item("parameters", index), fault.to_string()),
-            None => findings.error(of_document(&fault.path), &fault.message),
+            Some((index, Some(_))) => issues.error(of_parameter(index, "default"), fault.to_string()),
+            Some((index, None)) => issues.error(path::item("parameters", index), fault.to_string()),
+            None => issues.error(of_document(&fault.path), &fault.message),
         }
     }
     for (index, parameter) in sound {
@@ -140,7 +138,7 @@ fn try_out(trial: &Trial<'_>, document: Tree, parameters: &[Parameter], findings
             values.insert(parameter.name.clone(), value.clone());
             let mut found = trial.run(&blueprint.render(&values))?.1.into_iter();
             if let Some(fault) = found.find(|fault| counts(fault) && !faults.contains(fault)) {
-                findings.error(of_parameter(index, &bound), format!("with {value}, {fault}"));
+                issues.error(of_parameter(index, &bound), format!("with {value}, {fault}"));
             }
         }
     }
@@ -160,7 +158,7 @@ struct Trial<'a> {
 impl Trial<'_> {
     fn run(&self, input: &Tree) -> Result<(Value, Vec<Issue>)> {
         let (kind, shape) = (self.kind, self.kind.document_shape());
-        let (mut value, mut findings) = read(shape, input);
+        let (mut value, mut issues) = read(shape, input);
         value["kind"] = kind.about().name.into();
         let mut errors = restore(shape, &mut value, self.kept);
 
@@ -170,21 +168,21 @@ impl Trial<'_> {
         let [here, there] = REGIONS.map(|region| -> Result<Vec<Issue>> {
             let spec = documents::resolved(kind, &document, region)?.spec;
             let mut found = kind.check(&spec, &documents::spec_context(&document, region))?;
-            if found.errors.is_empty() && findings.errors.is_empty() && errors.is_empty() {
+            if found.errors.is_empty() && issues.errors.is_empty() && errors.is_empty() {
                 plans::fallbacks::check(kind, &document, region, false, &mut found)?;
             }
             Ok(found.errors)
         });
         let there = there?;
         errors.extend(here?.into_iter().filter(|fault| there.contains(fault)));
-        findings.follow_with(Findings { errors, warnings: Vec::new() });
-        Ok((value, findings.errors))
+        issues.follow_with(Issues { errors, warnings: Vec::new() });
+        Ok((value, issues.errors))
     }
 }
 
-fn is_sound(index: usize, findings: &Findings) -> bool {
+fn is_sound(index: usize, issues: &Issues) -> bool {
     let at = path::item("parameters", index);
-    !findings.errors.iter().any(|issue| path::is_within(&issue.path, &at))
+    !issues.errors.iter().any(|issue| path::is_within(&issue.path, &at))
 }
 
 fn of_parameter(index: usize, field: &str) -> String {

@@ -74,7 +74,8 @@ fn to_link(addressees: &[Addressee]) -> Option<Uuid> {
 
 async fn create(tx: &mut Db, identity: &Identity) -> Result<Uuid> {
     let name = names::free(&identity.name, &identities::names_starting_with(tx, &identity.name).await?);
-    Ok(users::insert(tx, &UserRequest { name, email: identity.email.clone(), service: None, admin: None }).await?)
+    let request = UserRequest { name, email: identity.email.clone(), service: None, admin: None, reads_costs: None };
+    Ok(users::insert(tx, &request).await?)
 }
 
 fn in_no_group(settings: &SignOnSettings, identity: &Identity) -> Error {

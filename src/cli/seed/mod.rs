@@ -17,6 +17,8 @@ struct Scene {
     /// The policy of each team, by team name.
     teams: serde_json::Map<String, Value>,
     users: Vec<Person>,
+    /// The read-only account for the clusters that others have started.
+    watched_account: Value,
     /// What a cluster of each kind starts from.
     specs: Value,
     clusters: Vec<Staged>,
@@ -27,6 +29,8 @@ struct Person {
     name: String,
     #[serde(default)]
     service: bool,
+    #[serde(default)]
+    reads_costs: bool,
     roles: serde_json::Map<String, Value>,
 }
 
@@ -48,6 +52,7 @@ pub async fn run(client: &Client) -> Result<()> {
     let seeder = Seeder { client: client.quiet(), accounts: simulated_accounts(client).await? };
     let invitations = seeder.people(&scene).await?;
     seeder.accounts(&scene).await?;
+    seeder.estate(&scene).await?;
     let mut created = Vec::new();
     for staged in &scene.clusters {
         created.extend(seeder.cluster(&scene, staged).await?.map(|accepted| (staged, accepted)));
@@ -112,8 +117,10 @@ impl Seeder {
             }
         }
         let mut invitations = serde_json::Map::new();
-        for Person { name, service, roles } in &scene.users {
-            let user = self.ask(Method::POST, &["users"], &json!({"name": name, "service": service})).await?;
+        for Person { name, service, reads_costs, roles } in &scene.users {
+            let user = self
+                .ask(Method::POST, &["users"], &json!({"name": name, "service": service, "reads_costs": reads_costs}))
+                .await?;
             invitations.extend(user.filter(|_| !service).map(|user| (name.clone(), user["invite_url"].clone())));
             for (team, role) in roles {
                 self.ask(Method::PUT, &["teams", team, "members", name], &json!({"role": role})).await?;
@@ -135,6 +142,18 @@ impl Seeder {
             "credentials": {"type": "keys", "access_key_id": "SANDBOX000000000099", "secret_access_key": "revoked-last-week"},
         });
         self.ask(Method::POST, &["accounts"], &broken).await.map(drop)
+    }
+
+    /// Has the sandbox start clusters as other tools would, and connects their account.
+    async fn estate(&self, scene: &Scene) -> Result<()> {
+        let own = self.account_of("aws-emr")?;
+        let Ok(started) = tell_sandbox(own, "others", &json!({})).await else {
+            self.client.tell("The sandbox cannot be reached from here, so there are no clusters to watch.");
+            return Ok(());
+        };
+        let shared = json!({"endpoint": own.endpoint, "simulated": true, "rate_factor": own.rate_factor});
+        let settings = patched(&patched(&shared, &started["items"][0]), &scene.watched_account);
+        self.ask(Method::POST, &["accounts"], &settings).await.map(drop)
     }
 
     /// An admin can issue tokens only for service users.
@@ -172,17 +191,22 @@ impl Seeder {
         for step in &staged.steps_to_submit {
             self.ask(Method::POST, &["clusters", &id, "steps"], step).await?;
         }
-        if let (Some(action), Some(endpoint)) = (&staged.meddling, &self.account_of(kind_of(staged))?.endpoint) {
-            let address =
-                format!("{endpoint}/_sandbox/aws/clusters/{}", cluster["provider_id"].as_str().unwrap_or_default());
-            let sent = reqwest::Client::builder().no_proxy().build()?.post(address).json(action).send().await;
-            if sent.and_then(reqwest::Response::error_for_status).is_err() {
+        if let Some(action) = &staged.meddling {
+            let path = format!("aws/clusters/{}", cluster["provider_id"].as_str().unwrap_or_default());
+            if tell_sandbox(self.account_of(kind_of(staged))?, &path, action).await.is_err() {
                 self.client.tell("The sandbox cannot be reached from here, so no cluster has drifted.");
             }
             self.ask(Method::POST, &["clusters", &id, "refresh"], &json!({})).await?;
         }
         Ok(())
     }
+}
+
+/// Calls the controls of the sandbox that serves `account`.
+async fn tell_sandbox(account: &Account, path: &str, body: &Value) -> Result<Value> {
+    let address = format!("{}/_sandbox/{path}", account.endpoint.as_deref().context("not a sandbox")?);
+    let response = reqwest::Client::builder().no_proxy().build()?.post(address).json(body).send().await?;
+    Ok(response.error_for_status()?.json().await.unwrap_or_default())
 }
 
 fn kind_of(staged: &Staged) -> &str {

@@ -10,8 +10,15 @@ users:
   - {name: lead, roles: {data-platform: maintainer, analytics: maintainer}}
   - {name: engineer, roles: {data-platform: member}}
   - {name: analyst, roles: {analytics: member}}
-  - {name: finance, roles: {data-platform: viewer, analytics: viewer}}
+  - {name: finance, reads_costs: true, roles: {data-platform: viewer, analytics: viewer}}
   - {name: airflow, service: true, roles: {data-platform: member}}
+
+watched_account:
+  name: aws-estate
+  read_only: true
+  teams: [default, data-platform, analytics]
+  watch: {team: default, team_tag: Team, owner_tag: Owner, history: 60d}
+  refresh_seconds: 10
 
 specs:
   aws-emr:

@@ -43,8 +43,8 @@ pub fn example(kind: &dyn Kind, account: &Account, catalog: &Catalog) -> Result<
 /// Read by the kind's shape, so that a version such as `2.10` stays text. What does not fit is left for the plan to
 /// report.
 pub fn as_json(kind: &dyn Kind, document: &Tree) -> Value {
-    let (typed, findings) = muster_core::schema::read(kind.document_shape(), document);
-    if findings.errors.is_empty() { typed } else { serde_json::from_str(&document.to_string()).unwrap_or(typed) }
+    let (typed, issues) = muster_core::schema::read(kind.document_shape(), document);
+    if issues.errors.is_empty() { typed } else { serde_json::from_str(&document.to_string()).unwrap_or(typed) }
 }
 
 /// Only the spec and the labels are kept: an autoscaler, steps or protection would get in the way. See also

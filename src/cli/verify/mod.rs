@@ -178,7 +178,7 @@ fn cost(plan: &Plan) -> String {
     match plan.hourly_cost.to {
         _ if plan.simulated => "The account is simulated, so nothing is billed.".into(),
         Some(hourly) => {
-            format!("The cluster costs {} an hour at list prices, and gets one more node.", dollars(hourly))
+            format!("The cluster costs {} an hour, and gets one more node.", dollars(hourly))
         }
         None => "Muster knows no price for the cluster, but the provider bills it.".into(),
     }

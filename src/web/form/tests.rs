@@ -54,8 +54,8 @@ fn changing_any_one_line_of_any_example_changes_that_field_alone() {
         for control in form.controls().filter(|it| matches!(it.widget, Widget::Number) && !it.value.is_empty()) {
             let mut changed = fields.clone();
             changed.set(&control.name, control.value.parse::<f64>().unwrap() + 1.0);
-            let (after, findings) = muster_core::schema::read(shape, &edit(shape, &changed, &tree).tree);
-            if findings.errors.is_empty() {
+            let (after, issues) = muster_core::schema::read(shape, &edit(shape, &changed, &tree).tree);
+            if issues.errors.is_empty() {
                 let paths: Vec<_> = diff(shape, &before, &after).into_iter().map(|it| it.path).collect();
                 assert!(!paths.is_empty(), "{}", control.name);
                 assert!(paths.iter().all(|it| path::overlaps(it, &control.name)), "{}: {paths:?}", control.name);

@@ -107,7 +107,9 @@ impl Options {
     }
 
     fn accounts_for(&self, template: &Template, teams: &[String]) -> Vec<Account> {
-        let fits = |it: &&Account| it.kind == template.kind && teams.iter().any(|team| self.actor.may_use(it, team));
+        let fits = |it: &&Account| {
+            it.kind == template.kind && !it.read_only && teams.iter().any(|team| self.actor.may_use(it, team))
+        };
         let is_named = |it: &&Account| template.definition.account().is_none_or(|name| name == it.name);
         self.accounts.iter().filter(fits).filter(is_named).cloned().collect()
     }

@@ -90,7 +90,8 @@ impl Reconciler<'_> {
         let mut tx = self.lease.begin_unless_stopped().await?;
         let cluster = clusters::get(&mut tx, *cluster_id).await?;
         let is_waste = resource.is_some_and(|it| it.role == ResourceRole::Surplus || it.pending_teardown.is_some());
-        if let Some(hold) = cluster.hold().filter(|_| !is_waste && (goal.destroys() || cluster.observe_only)) {
+        let hold = if goal.destroys() { cluster.hold() } else { cluster.ban_on_changes() };
+        if let Some(hold) = hold.filter(|_| !is_waste || cluster.read_only) {
             return Ok(Err(hold));
         }
         let resource_id = match resource {

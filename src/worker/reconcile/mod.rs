@@ -22,13 +22,13 @@ use serde_json::Value;
 
 use super::{
     lease::{Halt, Lease},
-    observations,
     outcome::Outcome,
     retry::RetryContext,
 };
 use crate::{
     app::{
         self, LockedCluster, Priority,
+        clusters::{observations, watch},
         context::cloud::Cloud,
         documents::{drift, history::History},
     },
@@ -63,6 +63,11 @@ pub async fn iterate(lease: &Lease<'_>, retry: &mut RetryContext) -> Result<Outc
             cloud.scrubber.learn(history.iter().flat_map(History::secrets));
             retry.rate_factor = cloud.account.rate_factor;
             resources.iter().filter(|it| !it.has_ended()).try_for_each(|it| cloud.check_reaches(it))?;
+            // Its only job is a refresh.
+            if let (true, Some(resource)) = (cluster.found_by_watch, resources.iter().find(|it| !it.has_ended())) {
+                watch::read_again(lease.app, &cloud, &cluster, resource, Priority::Asked).await?;
+                return Ok(Outcome::Done);
+            }
             retry.is_settling = matches!(action, Action::Settle(_) | Action::SettleLeftover(_));
             let reconciler = Reconciler { lease, cloud: &cloud, cluster: &cluster };
             reconciler.carry_out(action, history, (facts.if_stuck(), retry.faults)).await?

@@ -6,7 +6,10 @@ use muster_core::model::{JobError, JobErrorCode, Phase};
 use muster_providers::{Goal, Next, PlannedCall};
 use serde_json::Value;
 
-use crate::worker::{observations, outcome::Outcome, retry};
+use crate::{
+    app::clusters::observations,
+    worker::{outcome::Outcome, retry},
+};
 
 pub struct Facts<'a> {
     pub goal: &'a Goal<Value>,

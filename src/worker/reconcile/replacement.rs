@@ -8,6 +8,7 @@ use muster_providers::{DesiredChange, Goal, Next};
 
 use super::{Reconciler, cause_of_end};
 use crate::{
+    app::clusters::observations,
     app::{
         LockedCluster, Priority,
         documents::history::{self, History},
@@ -17,7 +18,7 @@ use crate::{
         resources::{self, ResourceRole, ResourceRow},
         steps,
     },
-    worker::{lease::Halt, observations, outcome::Outcome, retry},
+    worker::{lease::Halt, outcome::Outcome, retry},
 };
 
 impl Reconciler<'_> {

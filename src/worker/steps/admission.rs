@@ -31,7 +31,7 @@ pub async fn of(db: &mut LockedCluster<'_>, cluster: &ClusterRow, step: &StepRow
             too_late(cluster, &jobs::last_user_job(db, cluster.id).await?),
         ));
     }
-    if let Some(hold) = cluster.hold().filter(|_| cluster.observe_only) {
+    if let Some(hold) = cluster.ban_on_changes() {
         return Ok(Admission::End(StepState::Failed, hold));
     }
     let others = match step.source {

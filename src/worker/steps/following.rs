@@ -59,7 +59,9 @@ impl StepJob<'_> {
 
         let is_due = step.seconds_since(step.stop_sent_at).is_none_or(|age| age > TELL_AGAIN_AFTER);
         let progress = match (&step.stop, step.state) {
-            (Some(_), _) if self.cluster.observe_only => "Not stopping it, since Muster only watches the cluster",
+            (Some(_), _) if self.cluster.ban_on_changes().is_some() => {
+                "Not stopping it, since Muster only watches the cluster"
+            }
             (Some(_), _) if is_due => {
                 provider.cancel(priority, provider_id).await?;
                 let mut tx = self.lease.begin().await?;

@@ -7,6 +7,7 @@ use crate::{
         automation::lifetime,
         context::{counters::Counter, supervisor::Supervisor},
         costs::prices,
+        findings,
         operations::pauses,
         policies,
     },
@@ -19,6 +20,7 @@ pub fn start(loops: &mut Supervisor, retention: Retention) {
     loops.every("expiry", 5, |app| async move { lifetime::enforce(&app).await });
     loops.every("prices", 5, |app| async move { prices::read_due(&app).await });
     loops.every("catalogs", 5, |app| async move { catalog::read_due(&app).await });
+    loops.every("findings", 5, |app| async move { findings::assess_due(&app).await });
     loops.every("absent_hosts", 5, |app| async move { own_host::explain_waits(&app).await });
     loops.every("paused_jobs", 5, |app| async move { pauses::explain_waits(&app).await });
     loops.every("heartbeat", 5, |app| async move {

@@ -17,8 +17,8 @@ use crate::{
     },
 };
 
-/// How far back a gap is filled after Muster has been down.
-const LONGEST_GAP: TimeDelta = TimeDelta::days(1);
+/// How far back a gap is filled: after Muster has been down, and for a cluster that `watch` has just brought in.
+const LONGEST_GAP: TimeDelta = TimeDelta::days(7);
 
 /// Records a failure on the resources and not on the account, since only the permission for metrics may be missing.
 pub async fn collect(app: &App, account: Uuid, end: Instant) -> Result<()> {

@@ -1,14 +1,16 @@
 //! The sync: reads each account's running clusters, in one round every `refresh_seconds`.
 //!
-//! One list call shows which clusters may have changed, and those are described first. The rest follow, least recently
-//! observed first, while the round has time left and the request limits allow.
+//! A region's list shows which clusters may have changed, and those are described first. The rest follow while the round
+//! has time left and the request limits allow. Where the account has `watch`, the listed clusters that are new get records.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeSet, HashMap},
+    pin::pin,
     sync::Arc,
     time::Duration,
 };
 
+use futures::future::maybe_done;
 use muster_core::model::{AccountState, EventType, Fault, FaultClass, MetricSource, Observed, ObservedGroup};
 use tokio::{task::JoinSet, time::Instant};
 use uuid::Uuid;
@@ -17,6 +19,8 @@ use super::{collection, late_calls, strays};
 use crate::{
     app::{
         App, Error, Priority, Result,
+        accounts::listing::Listing,
+        clusters::{observations, watch},
         context::{
             backoff::{Pass, Task, without_panic},
             cloud::{self, Cloud},
@@ -31,11 +35,10 @@ use crate::{
         steps::discovery,
     },
     store::{
-        accounts, clusters, intents, jobs,
-        resources::{self, ResourceRole, Unattended},
-        steps, unmanaged_resources,
+        accounts, clusters, intents, jobs, listings,
+        resources::{self, ResourceRole},
+        sightings, steps, watches,
     },
-    worker::observations,
 };
 
 const POLL: Duration = Duration::from_millis(500);
@@ -81,7 +84,7 @@ pub async fn refresh(app: &App, cluster: &clusters::ClusterRow) -> Result<()> {
         return Ok(());
     };
     let mut cloud = Cloud::open(app, cluster.account_id, &cluster.region).await?;
-    observe(app, &mut cloud, current.id, Instant::now()).await
+    observe(app, &mut cloud, current.id, cluster.id, Instant::now()).await
 }
 
 #[tracing::instrument(name = "sync", skip(app))]
@@ -116,38 +119,67 @@ async fn try_round(app: &App, account: Uuid) -> Result<()> {
     let has_metrics_apart = matches!(kinds::stored(&row.account.kind)?.about().cadence.source, MetricSource::Apart(_));
     let collect = async { if has_metrics_apart { collection::collect(app, account, end).await } else { Ok(()) } };
 
-    // Also list regions in which Muster has no cluster, since they may have a stray.
-    let others =
-        unmanaged_resources::regions(&mut *app.db().await?, account).await?.into_iter().chain([row.account.region]);
-    let mut regions: BTreeMap<String, Vec<Unattended>> = others.map(|region| (region, Vec::new())).collect();
-    let unattended = resources::unattended(&mut *app.db().await?, account).await?;
-    for resource in unattended {
-        regions.entry(resource.region.clone()).or_default().push(resource);
+    if row.account.watch.is_some() {
+        watches::release_doubles(&mut *app.db().await?).await?;
+        watch::place_all(app, &row.account).await?;
     }
-    let surveys = regions.into_iter().map(|(region, resources)| survey(app, account, region, resources, end));
+    // Regions in which Muster has no cluster are listed too, since they may have a stray.
+    let mut regions: BTreeSet<String> = row.account.all_regions().cloned().collect();
+    regions.extend(listings::regions(&mut *app.db().await?, account).await?);
+    regions.extend(resources::regions(&mut *app.db().await?, account).await?);
+    let surveys = regions.into_iter().map(|region| survey(app, account, region, end));
     let (surveyed, collected) = tokio::join!(futures::future::join_all(surveys), collect);
     surveyed.into_iter().chain([collected]).collect()
 }
 
-async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Unattended>, end: Instant) -> Result<()> {
-    let mut cloud = Cloud::open(app, account, &region).await?;
-
-    // The list only sets the order, so the round goes on without it.
+async fn survey(app: &App, account: Uuid, region: String, end: Instant) -> Result<()> {
+    let (cloud, mut reader) = (Cloud::open(app, account, &region).await?, Cloud::open(app, account, &region).await?);
+    // The list only sets the order, so the reads do not wait long for it.
     let soon = Instant::now() + end.saturating_duration_since(Instant::now()) / 4;
-    let listed = cloud.list(Priority::Background(soon)).await;
-    if let Ok(listed) = &listed {
-        let states: HashMap<_, _> =
-            listed.iter().filter_map(|it| Some((&it.provider_id, it.provider_state.as_ref()?))).collect();
-        resources.sort_by_key(|resource| {
-            let listed = resource.provider_id.as_ref().and_then(|id| states.get(id).copied());
-            listed == resource.provider_state.as_ref() && listed.is_some()
-        });
+    let mut live = pin!(maybe_done(list(app, &cloud, false, end)));
+    _ = tokio::time::timeout_at(soon, &mut live).await;
+    let lists = async {
+        (&mut live).await;
+        live.as_mut().take_output().transpose()?;
+        let wants_ended = cloud.watched_from().is_some() && cloud.kind.about().lists_ended;
+        if wants_ended { list(app, &cloud, true, end).await } else { Ok(()) }
+    };
+    // Each of these has request limits of its own, so they run side by side.
+    let (listed, read, taken) =
+        tokio::join!(lists, read_known(app, &mut reader, end), watch::take_in(app, &cloud, end));
+    listed.and(read).and(taken)?;
+    match cloud.watched_from() {
+        // The lists may have found more since.
+        Some(_) => watch::take_in(app, &cloud, end).await?,
+        None => strays::look(app, &cloud, end).await?,
+    }
+    Ok(sightings::prune(&mut *app.db().await?, cloud.site(), cloud.watched_from()).await?)
+}
+
+/// A provider's fault is stored with the list, where users see it, and the round goes on without the list.
+async fn list(app: &App, cloud: &Cloud<'_>, of_ended: bool, end: Instant) -> Result<()> {
+    match Listing::new(app, cloud, of_ended).carry_on(end).await {
+        Err(Error::Provider(fault)) if fault.class == FaultClass::Credentials && cloud.watched_from().is_some() => {
+            cloud::suspect(app, cloud.account.id).await.map(drop)
+        }
+        Err(Error::Provider(_)) => Ok(()),
+        result => result,
+    }
+}
+
+async fn read_known(app: &App, cloud: &mut Cloud<'_>, end: Instant) -> Result<()> {
+    let mut resources = resources::unattended(&mut *app.db().await?, cloud.site()).await?;
+    // A cluster that is not shown yet needs the requests more than a watched one that has not changed.
+    if let Some(from) = cloud.watched_from()
+        && sightings::count_waiting(&mut *app.db().await?, cloud.site(), from).await? > 0
+    {
+        resources.retain(|resource| !resource.found_by_watch || resource.may_have_changed);
     }
     let pass = Pass::begin(app, Task::Sync).await?;
     for resource in resources.iter().take_while(|_| Instant::now() < end) {
         let mut transient = None;
         let read = async {
-            let Err(error) = observe(app, &mut cloud, resource.id, end).await else { return Ok(()) };
+            let Err(error) = observe(app, cloud, resource.id, resource.cluster_id, end).await else { return Ok(()) };
             let Error::Provider(fault) = error else { return Err(error) };
             // A provider outage is not one cluster's fault, and must not raise an alarm for each cluster.
             if fault.class == FaultClass::Permanent {
@@ -164,16 +196,36 @@ async fn survey(app: &App, account: Uuid, region: String, mut resources: Vec<Una
                 break;
             }
             None | Some(Fault { class: FaultClass::Throttled { .. }, .. }) => {}
-            Some(fault) => tracing::warn!(resource = resource.provider_id, %fault, "could not refresh a cluster"),
+            Some(fault) => tracing::warn!(cluster_id = %resource.cluster_id, %fault, "could not refresh a cluster"),
         }
     }
-    match listed {
-        Ok(listed) => strays::look_among(app, &cloud, &region, &listed, end).await,
-        Err(_) => Ok(()),
+    Ok(())
+}
+
+/// A watched cluster is read in full if that is due, or if the short read finds a change or is refused.
+async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, cluster: Uuid, end: Instant) -> Result<()> {
+    let needs_full_read =
+        async || Ok::<_, Error>(watches::of(&mut *app.db().await?, cluster).await?.map(|it| it.needs_full_read));
+    match needs_full_read().await? {
+        None => return observe_briefly(app, cloud, resource, end).await,
+        Some(true) => {}
+        Some(false) => match observe_briefly(app, cloud, resource, end).await {
+            Err(Error::Provider(Fault { class: FaultClass::Credentials | FaultClass::Permanent, .. })) => {}
+            Ok(()) if needs_full_read().await? == Some(true) => {}
+            result => return result,
+        },
+    }
+    let mut db = app.db().await?;
+    let (cluster, resource) = (clusters::get(&mut db, cluster).await?, resources::get(&mut db, resource).await?);
+    drop(db);
+    if resource.has_ended() {
+        Ok(())
+    } else {
+        watch::read_again(app, cloud, &cluster, &resource, Priority::Background(end)).await
     }
 }
 
-async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant) -> Result<()> {
+async fn observe_briefly(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant) -> Result<()> {
     let mut db = app.db().await?;
     let resource = &resources::get(&mut db, resource).await?;
     if resource.role != ResourceRole::Current || resource.has_ended() || resource.identity != cloud.identity {
@@ -188,13 +240,15 @@ async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant)
     };
     drop(db);
     cloud.scrubber.learn(history.iter().flat_map(History::secrets));
-    let mut lacks_policy = false;
-    if let Some(history) = history.as_ref().filter(|history| history.kind.has_separate_policies()) {
-        let groups = history.outline(&history.current)?.groups;
+    let groups = history.as_ref().and_then(|it| it.outline(&it.current).ok()).map(|it| it.groups).unwrap_or_default();
+    if cloud.kind.has_separate_policies() {
         ceilings::read(app, cluster.account_id, &cluster.region, &groups, Priority::Background(end)).await?;
-        lacks_policy =
-            std::iter::zip(&groups, &cluster.groups).any(|(now, stored)| now.billing.policy != stored.billing.policy);
     }
+    // Release 0.1.0 stored the groups without these.
+    let lacks_billing = std::iter::zip(&groups, &cluster.groups).any(|(now, stored)| {
+        (&now.billing.policy, &now.billing.disks) != (&stored.billing.policy, &stored.billing.disks)
+    });
+
     let desired = history.as_ref().and_then(|history| history.desired(&history.current).ok());
     let mut observation = cloud.observe(Priority::Background(end), &resource.handle(), desired.as_ref()).await;
     let actual_spec = observation.as_mut().ok().and_then(|observation| observation.actual_spec.take());
@@ -208,7 +262,7 @@ async fn observe(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, end: Instant)
     {
         return Ok(());
     }
-    if lacks_policy {
+    if lacks_billing {
         history::regroup(app, &mut tx, cluster.id).await?;
     }
     // A job that is held by a pause has not made its change yet, and the difference would look like drift.

@@ -36,7 +36,7 @@ pub fn filled(stage: &Stage, path: &str) -> String {
     };
     let holes = [
         ("{id}", text(&stage.props[id])),
-        ("{cluster}", "hush-etl"),
+        ("{cluster}", if path.contains("/findings/") { "hush-old" } else { "hush-etl" }),
         ("{step}", "hush-step"),
         ("{template}", "hush-template"),
         ("{account}", "hush-account"),
@@ -44,7 +44,7 @@ pub fn filled(stage: &Stage, path: &str) -> String {
         ("{user}", if path.ends_with("/tokens") { "hush-service" } else { "hush-person" }),
         ("{team}", "data"),
         ("{kind}", "aws-emr"),
-        ("{type}", "webhook"),
+        ("{type}", if path.contains("/findings/") { "no_idle_timeout" } else { "webhook" }),
         ("{revision}", "1"),
         ("{version}", "1"),
         ("{file}", if path.starts_with("/docs") { "swagger-ui.css" } else { "muster.css" }),
@@ -63,6 +63,7 @@ fn body(stage: &Stage, route: &str) -> Value {
         "POST /clusters/{cluster}/steps" => step("new"),
         "POST /clusters/{cluster}/metrics" => json!({"samples": [{"name": "lag", "value": 1}]}),
         "POST /clusters/{cluster}/extend" => json!({"by": "1h"}),
+        "PUT /clusters/{cluster}/findings/{type}/dismissal" => json!({"reason": "hush"}),
         "POST /clusters/{cluster}/backtests" => json!({"policy": policy()}),
         "POST /backtests" => json!({"policy": {"group": "worker", "min": 1, "max": 2}, "trace": "0,10,1"}),
         "POST /conversions" => json!({"files": [{"name": "a.json", "content": r#"{"ReleaseLabel": "emr-7.14.0"}"#}]}),
@@ -96,6 +97,7 @@ pub fn form(stage: &Stage, path: &str, who: Who) -> Value {
         "/clusters/{cluster}/new-step" => step("new"),
         "/clusters/{cluster}/extend" => json!({"by": "1h"}),
         "/clusters/{cluster}/backtest" => json!({"policy": policy().to_string()}),
+        "/clusters/{cluster}/findings/{type}/dismissal" => json!({"reason": "hush"}),
         "/clusters/{cluster}/custody" => json!({"observe_only": "true"}),
         "/clusters/{cluster}/owner" => json!({"owner": "member"}),
         "/clusters/{cluster}/terminate" => json!({"name": "hush-etl"}),

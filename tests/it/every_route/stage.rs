@@ -20,12 +20,14 @@ pub const PASSWORD: &str = "long enough to pass";
 pub const PRICES: &str = "instance_type,price\nm5.xlarge,1\n";
 
 /// Tables that a request may write to without having changed anything for anybody.
-const BOOKKEEPING: [&str; 7] = [
+const BOOKKEEPING: [&str; 9] = [
     "audit_log",
     "counters",
     "form_drafts",
     "form_submissions",
+    "listings",
     "rate_buckets",
+    "sightings",
     "sign_on_attempts",
     "_sqlx_migrations",
 ];
@@ -197,6 +199,8 @@ async fn rest(muster: &Muster, owner: &Http, receiver: &Receiver, provider: &Pro
     props["delivery"] = admin.post("/webhooks/hush-hook/test", "").await.expect(202)["items"][0]["id"].take();
     admin.put("/sso", json!({"issuer": provider.issuer, "client_id": "muster"})).await.expect(200);
     admin.put("/prices/uploads/aws-emr", PRICES).await.expect(200);
+    // Working findings out would pass for a change.
+    muster::app::findings::assess_due(muster.server().app()).await.unwrap();
 
     let link = async |user: Value| {
         let invited = admin.post("/users", user).await.expect(201);

@@ -10,6 +10,7 @@ mod prices;
 pub mod process;
 mod receiver;
 mod usage;
+mod watch;
 
 use std::{path::Path, time::Duration};
 
@@ -29,7 +30,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// Only a guard against hanging: no test measures speed.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Muster {
     pub api: Http,

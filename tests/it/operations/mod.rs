@@ -31,6 +31,10 @@ async fn with_everything() -> Muster {
     api.post("/clusters/etl/metrics", json!({"samples": [{"name": "queue_depth", "value": 12.5}]})).await.expect(204);
     muster.succeeds(api.delete("/clusters/etl").await).await;
     muster.drift("reporting").await;
+    muster.has_watched("aws-estate").await;
+    let finding = api.items("/findings").await.remove(0);
+    let dismissal = format!("/clusters/{}/findings/{}/dismissal", text(&finding["cluster_id"]), text(&finding["type"]));
+    api.put(&dismissal, json!({"reason": "It stays."})).await.expect(204);
 
     let hook = json!({"name": "alerts", "type": "webhook", "url": "https://hooks.example.com/a", "enabled": false});
     api.post("/webhooks", hook).await.expect(201);
@@ -54,7 +58,6 @@ async fn with_everything() -> Muster {
           INSERT INTO backoffs SELECT 'sync', id, id, 3, 'Denied', true, now(), now() FROM clusters WHERE name = 'etl';
           INSERT INTO exchanges (cluster_id, exchange) SELECT id, json_build_object('path', '/') FROM clusters WHERE name = 'etl';
           INSERT INTO policy_ceilings SELECT id, 'batch', jsonb_build_object('worker', 10) FROM accounts WHERE name = 'gcp-dataproc';
-          INSERT INTO sightings SELECT id, identity, 'eu-north-1', 'j-COPY', 'copy', true FROM accounts WHERE name = 'aws-emr';
           INSERT INTO deliveries (id, webhook_id, event_type, summary, body, state)
           SELECT '{delivery}', id, 'webhook.test', 'A test', '\x{}', 'failed' FROM webhooks",
         sealed("sign-on settings", json!(settings)),

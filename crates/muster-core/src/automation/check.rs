@@ -1,8 +1,8 @@
-//! Validates `autoscaling`, `schedules` and conditions for every kind. The paths of findings start at `at`.
+//! Validates `autoscaling`, `schedules` and conditions for every kind. The paths of issues start at `at`.
 
 use super::{AutomationSpec, cron::Times};
 use crate::model::{
-    Autoscaling, COMMON_METRICS, Condition, Findings, HumanDuration, ScalingActionType, Schedule, ScheduledAction,
+    Autoscaling, COMMON_METRICS, Condition, HumanDuration, Issues, ScalingActionType, Schedule, ScheduledAction,
     Timestamp, path,
 };
 
@@ -10,47 +10,45 @@ use crate::model::{
 const LONGEST: HumanDuration = HumanDuration::days(1);
 
 /// `most` is the highest maximum that the entry, a rule or a schedule can give the group.
-pub fn entry(entry: &Autoscaling, most: u32, at: &str, findings: &mut Findings) {
+pub fn entry(entry: &Autoscaling, most: u32, at: &str, issues: &mut Issues) {
     if entry.min > entry.max {
-        findings.error(path::field(at, "min"), format!("is above `max`, which is {}", entry.max));
+        issues.error(path::field(at, "min"), format!("is above `max`, which is {}", entry.max));
     }
     if entry.cooldown.is_some_and(|cooldown| cooldown.0 > LONGEST.0) {
-        findings.error(path::field(at, "cooldown"), format!("is over the limit of {LONGEST}"));
+        issues.error(path::field(at, "cooldown"), format!("is over the limit of {LONGEST}"));
     }
     for (index, rule) in entry.rules.iter().enumerate() {
         let at = path::item(&path::field(at, "rules"), index);
-        condition(&rule.condition, &at, findings);
+        condition(&rule.condition, &at, issues);
         let (at, value) = (format!("{at}.action.value"), rule.action.value);
         match rule.action.action_type {
-            ScalingActionType::Adjust | ScalingActionType::Percent if value == 0 => {
-                findings.error(at, "changes nothing")
-            }
-            ScalingActionType::Percent if value < -100 => findings.error(at, "would remove more than all nodes"),
+            ScalingActionType::Adjust | ScalingActionType::Percent if value == 0 => issues.error(at, "changes nothing"),
+            ScalingActionType::Percent if value < -100 => issues.error(at, "would remove more than all nodes"),
             ScalingActionType::Adjust | ScalingActionType::Percent => {}
-            _ if value < 0 => findings.error(at, "is a size, and cannot be below 0; `adjust` removes nodes"),
-            _ if value.unsigned_abs() > most => findings.warn(at, format!("will be limited to the maximum of {most}")),
+            _ if value < 0 => issues.error(at, "is a size, and cannot be below 0; `adjust` removes nodes"),
+            _ if value.unsigned_abs() > most => issues.warn(at, format!("will be limited to the maximum of {most}")),
             _ => {}
         }
     }
 }
 
-pub fn condition(condition: &Condition, at: &str, findings: &mut Findings) {
+pub fn condition(condition: &Condition, at: &str, issues: &mut Issues) {
     if condition.period().0 * condition.periods() > LONGEST.0 {
-        findings.error(path::field(at, "period"), format!("times `periods` is over the limit of {LONGEST}"));
+        issues.error(path::field(at, "period"), format!("times `periods` is over the limit of {LONGEST}"));
     }
     let name = &*condition.metric;
     let is_slip = |common: &&str| *common != name && strsim::damerau_levenshtein(&name.to_lowercase(), common) <= 2;
     if let Some(meant) = COMMON_METRICS.into_iter().find(is_slip) {
-        findings
+        issues
             .warn(path::field(at, "metric"), format!("is not collected, so you must push it; did you mean `{meant}`?"));
     } else if name.starts_with(char::is_uppercase) || name.starts_with("yarn-") {
         let message = format!("is not collected, so you must push it. Muster collects: {}", COMMON_METRICS.join(", "));
-        findings.warn(path::field(at, "metric"), message);
+        issues.warn(path::field(at, "metric"), message);
     }
 }
 
-pub fn schedule(schedule: &Schedule, plan: &AutomationSpec, at: &str, findings: &mut Findings) {
-    let mut error = |field: &str, message: &str| findings.error(path::field(at, field), message);
+pub fn schedule(schedule: &Schedule, plan: &AutomationSpec, at: &str, issues: &mut Issues) {
+    let mut error = |field: &str, message: &str| issues.error(path::field(at, field), message);
     match Times::of(schedule) {
         // Any start date works: an impossible expression, such as 30 February, is never due after any date.
         Ok(times) if times.after(Timestamp::default()).next().is_none() => error("cron", "is never due"),

@@ -8,7 +8,7 @@ const LEAST_FRESHNESS: Seconds = 15.0;
 /// A pause between samples of up to this length never counts as a gap.
 const SHORTEST_GAP: Seconds = 300.0;
 
-pub struct Finding {
+pub struct Examination {
     pub holds: bool,
     /// The time of the newest sample.
     pub as_of: Option<Seconds>,
@@ -29,7 +29,7 @@ fn freshness(condition: &Condition, cadence: &MetricCadence) -> Seconds {
     if is_collected { period + cadence.fresh_for.as_secs_f64() } else { (2.0 * period).max(LEAST_FRESHNESS) }
 }
 
-pub fn examine(condition: &Condition, metrics: &Metrics, cadence: &MetricCadence, now: Seconds) -> Finding {
+pub fn examine(condition: &Condition, metrics: &Metrics, cadence: &MetricCadence, now: Seconds) -> Examination {
     judge(condition, metrics.since(&condition.metric, now - reach(condition, cadence)), cadence, now)
 }
 
@@ -41,14 +41,14 @@ pub fn prove(
     cadence: &MetricCadence,
     from: Seconds,
     now: Seconds,
-) -> Finding {
+) -> Examination {
     let points = metrics.since(&condition.metric, from.max(now - reach(condition, cadence)));
-    let (finding, length) = (judge(condition, points, cadence, now), length(condition));
-    match finding.as_of {
-        Some(newest) if finding.holds && has_gap(points, newest - length, cadence) => {
+    let (examination, length) = (judge(condition, points, cadence, now), length(condition));
+    match examination.as_of {
+        Some(newest) if examination.holds && has_gap(points, newest - length, cadence) => {
             unknown(format!("the samples of `{}` do not cover the last {}", condition.metric, roughly(length)))
         }
-        _ => finding,
+        _ => examination,
     }
 }
 
@@ -71,12 +71,12 @@ fn length(condition: &Condition) -> Seconds {
     condition.period().seconds() * f64::from(condition.periods())
 }
 
-fn unknown(account: String) -> Finding {
-    Finding { holds: false, as_of: None, account }
+fn unknown(account: String) -> Examination {
+    Examination { holds: false, as_of: None, account }
 }
 
 /// Periods count back from the newest sample, not from `now`, so that a provider's lag does not leave them empty.
-fn judge(condition: &Condition, points: &[Point], cadence: &MetricCadence, now: Seconds) -> Finding {
+fn judge(condition: &Condition, points: &[Point], cadence: &MetricCadence, now: Seconds) -> Examination {
     let name = &condition.metric;
     let Some(newest) = points.last() else { return unknown(format!("`{name}` has no recent sample")) };
     if now - newest.at > freshness(condition, cadence) {
@@ -92,7 +92,7 @@ fn judge(condition: &Condition, points: &[Point], cadence: &MetricCadence, now: 
         true => format!("{condition} (it was {seen})"),
         false => format!("it waits until {condition} (it was {seen})"),
     };
-    Finding { holds, as_of: Some(newest.at), account }
+    Examination { holds, as_of: Some(newest.at), account }
 }
 
 /// The statistic of each period, oldest first. `None` if any period has no sample.

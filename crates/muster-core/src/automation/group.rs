@@ -111,42 +111,42 @@ fn by_rules(
         true => condition::prove(&rule.condition, metrics, cadence, f64::MIN, now),
         false => condition::examine(&rule.condition, metrics, cadence, now),
     };
-    let findings: Vec<_> = entry.rules.iter().map(examine).collect();
-    let holding = || (1..).zip(entry.rules.iter().zip(&findings)).filter(|(_, (_, finding))| finding.holds);
-    let cite = |number: u32, rule: &ScalingRule, finding: &condition::Finding| {
-        format!("Rule {number} says to {}, since {}.", rule.action, finding.account)
+    let issues: Vec<_> = entry.rules.iter().map(examine).collect();
+    let holding = || (1..).zip(entry.rules.iter().zip(&issues)).filter(|(_, (_, examination))| examination.holds);
+    let cite = |number: u32, rule: &ScalingRule, examination: &condition::Examination| {
+        format!("Rule {number} says to {}, since {}.", rule.action, examination.account)
     };
 
     for (action_type, written, bound) in
         [(ScalingActionType::SetMin, entry.min, &mut state.min), (ScalingActionType::SetMax, entry.max, &mut state.max)]
     {
-        if let Some((number, (rule, finding))) =
+        if let Some((number, (rule, examination))) =
             holding().filter(|(_, (it, _))| it.action.action_type == action_type).last()
             && bound.unwrap_or(written) != rule.action.value.unsigned_abs()
         {
-            moved.push(format!("{} It was {}.", cite(number, rule, finding), bound.unwrap_or(written)));
+            moved.push(format!("{} It was {}.", cite(number, rule, examination), bound.unwrap_or(written)));
             *bound = Some(rule.action.value.unsigned_abs());
         }
     }
 
-    let sized =
-        holding().filter_map(|(number, (rule, finding))| Some((size_after(rule.action, size)?, number, rule, finding)));
-    let Some((wanted, number, rule, finding)) = sized.max_by_key(|(wanted, ..)| *wanted) else {
-        let accounts: Vec<_> = findings.iter().filter(|it| !it.holds).map(|it| it.account.as_str()).collect();
+    let sized = holding()
+        .filter_map(|(number, (rule, examination))| Some((size_after(rule.action, size)?, number, rule, examination)));
+    let Some((wanted, number, rule, examination)) = sized.max_by_key(|(wanted, ..)| *wanted) else {
+        let accounts: Vec<_> = issues.iter().filter(|it| !it.holds).map(|it| it.account.as_str()).collect();
         let detail = if accounts.is_empty() { String::new() } else { format!(": {}", accounts.join("; ")) };
         return (size, format!("No rule asks for another size{detail}."));
     };
-    let (why, metric) = (cite(number, rule, finding), &rule.condition.metric);
+    let (why, metric) = (cite(number, rule, examination), &rule.condition.metric);
     let cooling = state.resized_at.map_or(0.0, |at| at + cooldown(entry, cadence) - now);
     if cooling > 0.0 {
         return (size, format!("{why} The cooldown has {} to go.", roughly(cooling)));
     }
-    if state.acted_on.get(metric).copied() >= finding.as_of {
+    if state.acted_on.get(metric).copied() >= examination.as_of {
         return (size, format!("{why} It has acted on those samples, and waits for a new one."));
     }
     let (min, max) = state.bounds(entry);
     if wanted.clamp(min, max) != size {
-        state.acted_on.extend(finding.as_of.map(|at| (metric.clone(), at)));
+        state.acted_on.extend(examination.as_of.map(|at| (metric.clone(), at)));
     }
     (wanted, why)
 }

@@ -1,7 +1,7 @@
 //! What one resource of a cluster costs. Every cost of a cluster that Muster shows or records comes from here.
 
-use super::Rates;
-use crate::model::{GroupSpec, Observed, ObservedGroup, Phase, rounded};
+use super::{Part, Rates, Running, total};
+use crate::model::{GroupSpec, NodeSet, Observed, ObservedGroup, Phase, rounded};
 
 /// The groups that a resource is asked to have, beside what its provider last reported.
 #[derive(Clone, Copy)]
@@ -27,15 +27,7 @@ pub struct GroupCost {
     pub hourly: Option<f64>,
     /// The hourly cost of one more node.
     pub each: Option<f64>,
-}
-
-/// The nodes that run at one moment.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Running {
-    /// The total for the nodes that have a price.
-    pub hourly_cost: f64,
-    pub priced_nodes: u32,
-    pub unpriced_nodes: u32,
+    pub parts: Vec<Part>,
 }
 
 impl Machines<'_> {
@@ -44,42 +36,89 @@ impl Machines<'_> {
         self.groups.iter().cloned().chain(ObservedGroup::outside(self.seen(), self.groups)).collect()
     }
 
+    /// The names that a price list needs for these machines.
+    pub fn priced_names(&self) -> Vec<String> {
+        let of_group = |group: &GroupSpec| {
+            let real = self.real_nodes(group);
+            group.priced_names().chain(real.iter().flat_map(NodeSet::priced_names)).collect::<Vec<_>>()
+        };
+        self.all_groups().iter().flat_map(of_group).collect()
+    }
+
     /// `sizing` applies to the document's groups. Other groups are priced at their running size.
     pub fn costs(&self, rates: &Rates, sizing: impl Fn(&GroupSpec) -> Sizing) -> Vec<GroupCost> {
-        let cost = |(index, mut group): (usize, GroupSpec)| {
-            let (running, asked) = (self.running_size(&group), group.meant_size(self.seen(), true));
+        let rates = rates.in_zone(self.observed.and_then(Observed::zone));
+        let cost = |(index, group): (usize, GroupSpec)| {
             let sizing = if index < self.groups.len() { sizing(&group) } else { Sizing::Running };
-            let size = if sizing == Sizing::Asked || (sizing == Sizing::Growing && asked > running) {
-                asked
-            } else {
-                let running_spot = self.seen_as(&group).and_then(|seen| seen.running_spot);
-                if let Some((spot, running_spot)) = group.spot_count.as_mut().zip(running_spot) {
-                    (group.count.value, spot.value) = (running.saturating_sub(running_spot), running_spot);
-                }
-                running
-            };
-            let [hourly, grown] = [size, size.saturating_add(1)].map(|size| rates.hourly(&group, size).map(rounded));
-            let each = grown.zip(hourly).map(|(to, from)| rounded(to - from));
-            GroupCost { nodes: group.nodes(size), hourly, each, group: group.name }
+            self.cost(&rates, group, sizing)
         };
         self.all_groups().into_iter().enumerate().map(cost).collect()
+    }
+
+    fn cost(&self, rates: &Rates, mut group: GroupSpec, sizing: Sizing) -> GroupCost {
+        let (running, asked) = (self.running_size(&group), group.meant_size(self.seen(), true));
+        let is_asked = sizing == Sizing::Asked || (sizing == Sizing::Growing && asked > running);
+        let real = self.real_nodes(&group);
+        // The provider has chosen the type that the document leaves open.
+        if let (true, Some(chosen)) = (group.instance_types.is_empty(), self.seen_nodes(&group).first()) {
+            group.instance_types.push(chosen.instance_type.clone());
+        }
+        let running_spot = self.seen_as(&group).and_then(|seen| seen.running_spot).filter(|_| !is_asked);
+        if let Some((spot, running_spot)) = group.spot_count.as_mut().zip(running_spot) {
+            (group.count.value, spot.value) = (running.saturating_sub(running_spot), running_spot);
+        }
+        let size = if is_asked { asked } else { running };
+        let parts = match self.observed.map(|observed| observed.phase) {
+            Some(Phase::Stopping | Phase::Stopped | Phase::Resuming) if size == 0 => {
+                let disks_alone = |Part { mut nodes, .. }| {
+                    nodes.disks.0.values_mut().for_each(|amount| *amount = amount.saturating_mul(nodes.count));
+                    rates.part(NodeSet { count: 0, ..nodes })
+                };
+                rates.assumed(&group, group.meant_size(self.seen(), false)).into_iter().map(disks_alone).collect()
+            }
+            _ if is_asked || size == 0 || real.is_empty() => rates.assumed(&group, size),
+            _ => real.into_iter().map(|nodes| rates.part(nodes)).collect::<Vec<_>>(),
+        };
+        let [now, grown] = [size, size.saturating_add(1)].map(|size| rates.hourly(&group, size));
+        GroupCost {
+            nodes: parts.iter().map(|part| part.nodes.count).sum(),
+            hourly: total(&parts),
+            each: grown.zip(now).map(|(to, from)| rounded(to - from)),
+            group: group.name,
+            parts,
+        }
     }
 
     /// `None` if any node has no price.
     pub fn hourly(&self, rates: &Rates, sizing: impl Fn(&GroupSpec) -> Sizing) -> Option<f64> {
         // A spec without groups leaves its machines to something else, such as a Kubernetes cluster.
         self.groups.first()?;
-        self.costs(rates, sizing).iter().map(|cost| cost.hourly).sum::<Option<f64>>().map(rounded)
+        total(&self.parts(rates, sizing))
     }
 
-    /// `None` if no node runs.
+    /// `None` if nothing runs and nothing is billed.
     pub fn running(&self, rates: &Rates) -> Option<Running> {
-        let mut running = Running::default();
-        for GroupCost { nodes, hourly, .. } in self.costs(rates, |_| Sizing::Running) {
-            running.hourly_cost = rounded(running.hourly_cost + hourly.unwrap_or(0.0));
-            *(if hourly.is_some() { &mut running.priced_nodes } else { &mut running.unpriced_nodes }) += nodes;
-        }
-        (running != Running::default()).then_some(running)
+        Running::of(self.parts(rates, |_| Sizing::Running))
+    }
+
+    pub fn parts(&self, rates: &Rates, sizing: impl Fn(&GroupSpec) -> Sizing) -> Vec<Part> {
+        self.costs(rates, sizing).into_iter().flat_map(|cost| cost.parts).collect()
+    }
+
+    /// The nodes that the provider reports, named as in a price list. Empty if they are not what `group` asks for, as
+    /// when a plan changes the group's instance type.
+    fn real_nodes(&self, group: &GroupSpec) -> Vec<NodeSet> {
+        let real = |set: &NodeSet| {
+            let index = group.instance_types.iter().position(|name| *name == set.instance_type);
+            let index = index.or(group.instance_types.is_empty().then_some(0))?;
+            let disks = if set.disks.is_empty() { group.billing.disks(index) } else { set.disks.clone() };
+            Some(NodeSet { instance_type: group.priced_type(&set.instance_type), disks, ..*set })
+        };
+        self.seen_nodes(group).iter().map(real).collect::<Option<_>>().unwrap_or_default()
+    }
+
+    fn seen_nodes(&self, group: &GroupSpec) -> &[NodeSet] {
+        self.seen_as(group).map_or(&[], |seen| &seen.nodes)
     }
 
     fn seen(&self) -> &[ObservedGroup] {
@@ -136,6 +175,26 @@ mod tests {
         let groups = [group(&["small"], 2), GroupSpec { name: "task".into(), ..group(&["unknown"], 4) }];
         let observed = seen(Phase::Ready, &[("core", 2, 1), ("task", 4, 3), ("added-by-hand", 5, 5)]);
         assert_eq!(running(&groups, &observed), Some((1.0, 1, 8)));
+    }
+
+    #[test]
+    fn the_nodes_that_really_run_are_priced_unless_the_group_asks_for_others() {
+        let mut observed = seen(Phase::Ready, &[("core", 3, 3)]);
+        let set = |name: &str, spot, count| NodeSet { instance_type: name.into(), spot, count, ..NodeSet::default() };
+        observed.groups[0].nodes = vec![set("small", false, 2), set("small", true, 1)];
+        let cost_as = |types: &[&str]| running(&[group(types, 3)], &observed).unwrap().0;
+        assert_eq!([cost_as(&["small", "large"]), cost_as(&[]), cost_as(&["large"])], [2.25, 2.25, 18.0]);
+    }
+
+    #[test]
+    fn a_stopped_group_pays_for_its_disks() {
+        let mut rates = rates();
+        rates.0.insert("disk.ssd".into(), crate::cost::Rate { on_demand: 0.001, ..Default::default() });
+        let mut group = group(&["small"], 2);
+        group.billing.disks = vec![[("ssd", 100)].into_iter().collect()];
+        let observed = seen(Phase::Stopped, &[("core", 2, 0)]);
+        let running = Machines { groups: &[group], observed: Some(&observed) }.running(&rates).unwrap();
+        assert_eq!((running.hourly_cost, running.priced_nodes), (0.2, 0));
     }
 
     #[test]

@@ -1,9 +1,15 @@
 //! What machines cost. No network, database or clock.
 
 mod machines;
+mod parts;
+mod past;
 mod rates;
 mod sheet;
+mod sums;
 
-pub use machines::{GroupCost, Machines, Running, Sizing};
+pub use machines::{GroupCost, Machines, Sizing};
+pub use parts::{Part, Running, total};
+pub use past::{Spell, spells};
 pub use rates::{Rate, Rates};
 pub use sheet::{PriceSheet, read_sheet};
+pub use sums::{Bundle, Tally};

@@ -6,7 +6,7 @@ use serde_json::Value;
 use url::{Host, Url};
 use uuid::Uuid;
 
-use super::{Timestamp, annotations::*};
+use super::{Timestamp, Watch, annotations::*};
 use crate::word_enum;
 
 /// A cloud account. Its credentials are never returned.
@@ -16,7 +16,21 @@ pub struct Account {
     pub name: String,
     pub kind: String,
     pub region: String,
+    /// Where Muster looks besides `region`.
+    #[serde(default)]
+    pub regions: Vec<String>,
     pub project: Option<String>,
+    /// Whether Muster sends no call that changes anything.
+    #[serde(default)]
+    pub read_only: bool,
+    /// `null` unless the clusters that Muster did not make appear by themselves.
+    #[sqlx(json(nullable))]
+    pub watch: Option<Watch>,
+    #[serde(skip)]
+    pub watch_since: Option<Timestamp>,
+    /// Taken off the list prices.
+    #[serde(default)]
+    pub discount_percent: f64,
     /// The teams that may use the account.
     pub teams: Vec<String>,
     pub endpoint: Option<String>,
@@ -63,6 +77,19 @@ pub struct AccountSettings<Credentials = Value> {
     /// Where clusters run unless their spec says otherwise.
     #[schemars(transform = region, transform = basic, extend("examples" = ["us-east-1"]))]
     pub region: String,
+    /// More regions in which to look for clusters.
+    #[serde(default)]
+    #[schemars(length(max = 50), transform = unordered, transform = basic)]
+    pub regions: Vec<String>,
+    /// Muster only reads, and sends no call that changes anything.
+    #[schemars(transform = basic, extend("default" = false))]
+    pub read_only: Option<bool>,
+    /// Makes every cluster that Muster did not make appear by itself, with its cost. Muster never changes those.
+    #[schemars(transform = basic)]
+    pub watch: Option<Watch>,
+    /// Your discount on the provider's list prices.
+    #[schemars(range(min = 0.0, max = 99.0), extend("default" = 0))]
+    pub discount_percent: Option<f64>,
     /// The project, for providers that have projects.
     #[schemars(length(max = 200))]
     pub project: Option<String>,
@@ -91,6 +118,23 @@ pub struct AccountSettings<Credentials = Value> {
 pub const DEFAULT_RATE_FACTOR: f64 = 1.0;
 pub const DEFAULT_SETTLE_SECONDS: i32 = 120;
 pub const DEFAULT_REFRESH_SECONDS: i32 = 60;
+
+impl Account {
+    /// Its own region first.
+    pub fn all_regions(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.region).chain(self.regions.iter().filter(|region| **region != self.region))
+    }
+
+    /// The `watch` that applies in `region`.
+    pub fn watch_in(&self, region: &str) -> Option<&Watch> {
+        self.watch.as_ref().filter(|_| self.all_regions().any(|own| own == region))
+    }
+
+    /// The earliest time for which `watch` counts costs.
+    pub fn watched_from(&self) -> Option<Timestamp> {
+        Some(self.watch_since? - self.watch.as_ref()?.history.map(|history| history.0).unwrap_or_default())
+    }
+}
 
 impl AccountSettings {
     pub fn is_simulated(&self) -> bool {

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 use uuid::Uuid;
 
 use super::{Paging, Timestamp, annotations::*};
@@ -17,9 +18,12 @@ pub struct Discovered {
     /// `null` if the provider's list does not include states.
     pub provider_state: Option<String>,
     pub created_at: Option<Timestamp>,
-    /// Whether Muster already manages this cluster.
+    /// When the provider listed the cluster.
+    #[serde(default)]
+    pub listed_at: Timestamp,
+    /// Whether Muster has made or adopted this cluster. A cluster that `watch` brought in can still be adopted.
     pub managed: bool,
-    /// The cluster's id in Muster, if it is managed and you may see it.
+    /// The cluster's id in Muster, if Muster has it and you may see it.
     pub cluster_id: Option<Uuid>,
     /// A valid name for the cluster in Muster.
     pub suggested_name: String,
@@ -30,11 +34,14 @@ pub struct DiscoveryFilter {
     /// Defaults to the account's region.
     #[schemars(transform = region)]
     pub region: Option<String>,
+    /// How many seconds to wait for a long list. The answer is then 503 `still_listing`, and the next request carries on.
+    #[schemars(range(max = 600), extend("default" = 600))]
+    pub wait: Option<u16>,
     #[serde(flatten)]
     pub paging: Paging,
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct AdoptionRequest {
     /// The account in which the cluster runs.
     pub account: String,
@@ -74,7 +81,7 @@ pub struct Stray {
 
 /// Turns `text` into a valid cluster name.
 pub fn suggest_name(text: &str) -> String {
-    let lower = text.to_lowercase();
+    let lower = text.nfkd().filter(|c| !is_combining_mark(*c)).collect::<String>().to_lowercase();
     let words: Vec<&str> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let start = words.first().is_none_or(|word| word.starts_with(|c: char| c.is_ascii_digit())).then_some("cluster");
     let name: String = start.into_iter().chain(words).collect::<Vec<_>>().join("-").chars().take(50).collect();
@@ -88,6 +95,7 @@ mod tests {
     #[test]
     fn any_name_at_a_provider_suggests_a_valid_one() {
         let names = ["Nightly ETL (v2)", "2024_q1", "数据", &"a b".repeat(40)].map(suggest_name);
+        assert_eq!(suggest_name("Données clients"), "donnees-clients");
         assert_eq!(names[..3], ["nightly-etl-v2", "cluster-2024-q1", "cluster"]);
         assert!(names[3].len() <= 50 && !names[3].ends_with('-'));
     }

@@ -168,3 +168,9 @@ impl fmt::Display for ScalingAction {
 fn may_be_zero(schema: &mut Schema) {
     schema.insert("pattern".into(), format!("^(0|[1-9][0-9]{{0,5}})[smhd]$|{}", super::duration::SEVERAL_UNITS).into());
 }
+
+impl Autoscaling {
+    pub fn following_demand(group: &str, min: u32, max: u32) -> Self {
+        Self { group: group.into(), min, max, cooldown: None, rules: Vec::new() }
+    }
+}

@@ -33,11 +33,16 @@ pub struct Cluster {
     pub team: String,
     pub kind: String,
     pub account: String,
+    /// `unknown` for a watched cluster whose tags name nobody in its team.
     pub owner: String,
     pub description: Option<String>,
     pub state: ClusterState,
     pub state_reason: Option<String>,
     pub provider_id: Option<String>,
+    /// The name at the provider, which may be any text and may repeat.
+    pub provider_name: Option<String>,
+    /// The version that runs, such as `emr-7.5.0` or `2.2.84-debian12`.
+    pub release: Option<String>,
     /// The provider's own word for the state.
     pub provider_state: Option<String>,
     pub revision: i32,
@@ -51,8 +56,9 @@ pub struct Cluster {
     pub drift_id: Option<String>,
     /// The last change, if that failed. A resize by the autoscaler counts as a change.
     pub failure: Option<FailedChange>,
-    /// US dollars an hour at list prices, for the nodes that run. While a change is under way, the nodes that it adds
-    /// count too. During a replacement it covers both clusters while both exist. 0 when it is stopped or has ended.
+    /// US dollars an hour for the nodes that run and their disks, at list prices less the account's discount. While a
+    /// change is under way, the nodes that it adds count too. During a replacement it covers both clusters while both
+    /// exist. A stopped cluster costs its disks, and an ended one 0.
     /// `null` if any of its nodes has no price, and after it was forgotten.
     pub hourly_cost: Option<f64>,
     /// The template that it was last launched from.
@@ -65,6 +71,12 @@ pub struct Cluster {
     pub protected: bool,
     /// Whether Muster only watches this cluster, and writes nothing to it.
     pub observe_only: bool,
+    /// Whether its account's `watch` brought it in, and nobody has adopted it. It then counts towards no budget.
+    #[serde(default)]
+    pub found_by_watch: bool,
+    /// What Muster could not read of such a cluster, in sentences.
+    #[serde(default)]
+    pub gaps: Vec<String>,
     /// Whether the account is a simulation, so that no real machine runs.
     pub simulated: bool,
     pub created_at: Timestamp,
@@ -125,9 +137,13 @@ pub struct ScaleRequest {
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct ClusterPatch {
+    /// The team to move the cluster to. You must be a maintainer of both teams, and the new team must have the account
+    /// and room in its policy. You become the owner if the owner is not in the new team.
+    pub team: Option<String>,
     /// The new owner, who must be a member of the cluster's team.
     pub owner: Option<String>,
-    /// If `true`, Muster stops writing to the cluster, and a change in progress fails at its next call.
+    /// If `true`, Muster stops writing to the cluster, and a change in progress fails at its next call. `false`
+    /// adopts a cluster that `watch` brought in, and makes you its owner.
     pub observe_only: Option<bool>,
 }
 
@@ -137,9 +153,16 @@ pub struct ClusterFilter {
     pub kind: Option<String>,
     pub state: Option<ClusterState>,
     pub owner: Option<String>,
+    pub account: Option<String>,
+    pub region: Option<String>,
+    /// How the release begins, such as `emr-6`.
+    pub release: Option<String>,
+    /// `true` for clusters that Muster only watches, `false` for those that it manages.
+    pub observe_only: Option<bool>,
     /// `key=value`, or just `key`.
     pub label: Option<String>,
-    /// Words that must all be in the name, description, labels, owner, team, Muster's id or the provider's id.
+    /// Words that must all be in the name, description, labels, owner, team, Muster's id, or the provider's name
+    /// or id.
     pub q: Option<String>,
     /// `false` for clusters that have not ended, `true` for those that have.
     pub ended: Option<bool>,
@@ -171,6 +194,11 @@ impl ClusterFilter {
 }
 
 impl Cluster {
+    /// The name at the provider, if that is not the name in Muster.
+    pub fn other_name(&self) -> Option<&str> {
+        self.provider_name.as_deref().filter(|name| *name != self.name)
+    }
+
     pub fn running_nodes(&self) -> u32 {
         self.groups.iter().map(|group| group.running_nodes).sum()
     }

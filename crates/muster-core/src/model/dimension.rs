@@ -14,6 +14,10 @@ pub enum Dimension {
     Account,
     Kind,
     Cluster,
+    ProviderName,
+    Region,
+    Market,
+    InstanceType,
     Day,
     Month,
     /// The value of the label with this key.
@@ -22,8 +26,19 @@ pub enum Dimension {
 
 impl Dimension {
     /// Every dimension except labels.
-    pub const FIXED: [Self; 7] =
-        [Self::Team, Self::Owner, Self::Account, Self::Kind, Self::Cluster, Self::Day, Self::Month];
+    pub const FIXED: [Self; 11] = [
+        Self::Team,
+        Self::Owner,
+        Self::Account,
+        Self::Kind,
+        Self::Cluster,
+        Self::ProviderName,
+        Self::Region,
+        Self::Market,
+        Self::InstanceType,
+        Self::Day,
+        Self::Month,
+    ];
 
     /// Parses `group_by`. An empty list means the team.
     pub fn read_list(list: &str) -> Result<Vec<Self>, Issue> {
@@ -65,6 +80,10 @@ impl fmt::Display for Dimension {
             Self::Account => "account",
             Self::Kind => "kind",
             Self::Cluster => "cluster",
+            Self::ProviderName => "provider_name",
+            Self::Region => "region",
+            Self::Market => "market",
+            Self::InstanceType => "instance_type",
             Self::Day => "day",
             Self::Month => "month",
             Self::Label(key) => return write!(f, "{LABEL_PREFIX}{key}"),

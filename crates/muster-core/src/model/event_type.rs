@@ -44,6 +44,8 @@ pub enum EventType {
     ClusterFailed,
     #[strum(serialize = "cluster.forgotten")]
     ClusterForgotten,
+    #[strum(serialize = "cluster.found")]
+    ClusterFound,
     #[strum(serialize = "cluster.handed_over")]
     ClusterHandedOver,
     #[strum(serialize = "cluster.observed")]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{GroupState, OWN_AUTOSCALER, Observed, ObservedGroup};
+use super::{Disks, GroupState, OWN_AUTOSCALER, Observed, ObservedGroup};
 
 /// Nodes that are scaled together. For a fleet, the counts are capacity units.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -16,7 +16,7 @@ pub struct Group {
     /// The size that the provider aims at. Differs from `desired` during a change, or after a change outside Muster.
     pub requested: Option<u32>,
     pub running: u32,
-    /// `running` as a number of nodes. A fleet reports only capacity units, so this assumes its smallest weight.
+    /// `running` as a number of nodes. Until Muster has read a fleet's nodes, this assumes the fleet's smallest weight.
     pub running_nodes: u32,
     /// `desired` as a number of nodes, calculated like `running_nodes`.
     pub desired_nodes: u32,
@@ -67,6 +67,9 @@ pub struct Billing {
     pub takes_others_room: bool,
     /// Billed hardware that each node has in addition to its instance type, such as `2x_nvidia-tesla-t4`.
     pub extras: Vec<String>,
+    /// For each instance type, the disks of one node, with those that the provider adds. One item stands for all types.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub disks: Vec<Disks>,
     /// The group's nodes cost nothing.
     pub is_free: bool,
 }
@@ -119,6 +122,10 @@ impl Billing {
         *self == Self::default()
     }
 
+    pub fn disks(&self, instance_type: usize) -> Disks {
+        self.disks.get(instance_type).or(self.disks.first()).cloned().unwrap_or_default()
+    }
+
     pub fn weight(&self, instance_type: usize) -> u32 {
         self.weights.get(instance_type).map_or(1, |weight| (*weight).max(1))
     }
@@ -141,8 +148,16 @@ impl GroupSpec {
 
     /// The group's names in a price list: each instance type, joined to the extras with underscores.
     pub fn priced_types(&self) -> Vec<String> {
-        let with_extras = |name: &String| [std::slice::from_ref(name), &self.billing.extras].concat().join("_");
-        self.instance_types.iter().map(with_extras).collect()
+        self.instance_types.iter().map(|name| self.priced_type(name)).collect()
+    }
+
+    pub fn priced_type(&self, instance_type: &str) -> String {
+        [&[instance_type.to_owned()], &self.billing.extras[..]].concat().join("_")
+    }
+
+    /// The names that a price list needs for this group: its instance types and its disks.
+    pub fn priced_names(&self) -> impl Iterator<Item = String> {
+        self.priced_types().into_iter().chain(self.billing.disks.iter().flat_map(Disks::priced).map(|(name, _)| name))
     }
 
     /// The most nodes that may be needed to reach `size`.
@@ -194,11 +209,13 @@ impl GroupSpec {
         let unseen = if ended { GroupState::Ended } else { GroupState::Pending };
         let desired = seen.filter(|_| self.scaled_by.is_some()).map_or(self.total(), |seen| seen.requested);
         let running = seen.map_or(0, |seen| seen.running);
+        let counted = seen.map(|seen| seen.nodes.iter().map(|set| set.count).sum()).filter(|nodes| *nodes > 0);
+        let nodes = |size| counted.filter(|_| size == running).unwrap_or_else(|| self.nodes(size));
         Group {
             desired,
             running,
-            desired_nodes: self.nodes(desired),
-            running_nodes: self.nodes(running),
+            desired_nodes: nodes(desired),
+            running_nodes: nodes(running),
             desired_spot: self.spot_count.map(|count| count.value),
             requested: seen.map(|seen| seen.requested),
             state: seen.map_or(unseen, |seen| seen.state),

@@ -32,12 +32,12 @@ impl fmt::Display for Issue {
 
 /// The result of validating an input. Any error refuses the input; warnings go into the plan.
 #[derive(Debug, Default, Clone)]
-pub struct Findings {
+pub struct Issues {
     pub errors: Vec<Issue>,
     pub warnings: Vec<Issue>,
 }
 
-impl Findings {
+impl Issues {
     pub fn error(&mut self, path: impl Into<String>, message: impl Into<String>) {
         self.errors.push(Issue::new(path, message));
     }
@@ -46,8 +46,8 @@ impl Findings {
         self.warnings.push(Issue::new(path, message));
     }
 
-    /// Adds a later check's findings, except for values that were already refused: that check only saw placeholders.
-    pub fn follow_with(&mut self, later: Findings) {
+    /// Adds a later check's issues, except for values that were already refused: that check only saw placeholders.
+    pub fn follow_with(&mut self, later: Issues) {
         let refused: Vec<String> = self.errors.iter().map(|issue| issue.path.clone()).collect();
         let is_news = |issue: &Issue| !refused.iter().any(|known| path::is_within(&issue.path, known));
         self.errors.extend(later.errors.into_iter().filter(is_news));

@@ -23,7 +23,7 @@ word_enum! {
     /// Jobs and steps store these codes, so none may be renamed or removed.
     pub enum JobErrorCode {
         Cancelled, ClusterEnded, Credentials, Forgotten, Gone, HasWork, Internal, NoCapacity, ObserveOnly,
-        OutcomeUnknown, Postponed, Protected, ProviderRefused, ProviderUnavailable, Rejected, ReplacementRequired,
+        OutcomeUnknown, Postponed, Protected, ProviderRefused, ProviderUnavailable, ReadOnly, Rejected, ReplacementRequired,
         Restored, Skipped, StepCancelled, StepFailed, Superseded, Throttled, TimedOut,
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{GroupSpec, JobError, Scrubber, Timestamp};
+use super::{GroupSpec, JobError, NodeSet, Scrubber, Timestamp};
 use crate::word_enum;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -92,6 +92,9 @@ pub struct ObservedGroup {
     /// How much of `running` is spot capacity, in a group that mixes both markets.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub running_spot: Option<u32>,
+    /// The nodes behind `running`. Empty if the provider has not told their types.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<NodeSet>,
     /// The provider's own description of a group that the spec does not have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub described: Option<Box<GroupSpec>>,
@@ -99,7 +102,16 @@ pub struct ObservedGroup {
 
 impl ObservedGroup {
     pub fn new(name: impl Into<String>, requested: u32, running: u32, state: GroupState) -> Self {
-        Self { name: name.into(), requested, running, state, reason: None, running_spot: None, described: None }
+        Self {
+            name: name.into(),
+            requested,
+            running,
+            state,
+            reason: None,
+            running_spot: None,
+            nodes: Vec::new(),
+            described: None,
+        }
     }
 
     /// The groups among `observed` that have or await nodes, and are not among the document's `groups`.
@@ -171,6 +183,11 @@ impl Observed {
         let reason = self.reason.as_deref().unwrap_or("The provider gave no reason.");
         let hint = self.hint.as_deref().unwrap_or("Apply the document again for a new cluster.");
         JobError::cluster_ended(reason, hint)
+    }
+
+    /// The availability zone, on the kinds whose spot prices depend on it.
+    pub fn zone(&self) -> Option<&str> {
+        self.outputs.get("availability_zone")?.as_str()
     }
 
     pub fn has_ended(&self) -> bool {

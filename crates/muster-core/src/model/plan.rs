@@ -65,7 +65,7 @@ pub struct Change {
     pub effect: Effect,
 }
 
-/// US dollars an hour: an estimate from the list prices of machines. `null` is an unknown price.
+/// US dollars an hour: an estimate for machines and disks, with the account's discount. `null` is an unknown price.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct CostChange {
     pub from: Option<f64>,
@@ -98,7 +98,7 @@ impl Plan {
         if self.action == Action::Create { to_create } else { "Apply changes" }
     }
 
-    /// A plan for a new cluster, with no changes, cost or findings filled in yet.
+    /// A plan for a new cluster, with no changes, cost or issues filled in yet.
     pub fn to_create(document: Document, simulated: bool) -> Self {
         Self {
             action: Action::Create,

@@ -10,7 +10,7 @@ use crate::word_enum;
 /// The share of a budget at which a team is warned.
 const WARNING_SHARE: f64 = 0.8;
 
-/// A team's limits and rules. A limit that is not set does not apply. Amounts are US dollars at list prices.
+/// A team's limits and rules. A limit that is not set does not apply. Amounts are US dollars, as Muster estimates them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Policy {

@@ -1,9 +1,11 @@
 //! List prices of machines, in US dollars for an hour of one node, and where they came from.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Paging, Timestamp, annotations::region, rounded};
+use super::{DISK_PREFIX, Paging, Timestamp, annotations::region, rounded};
 use crate::word_enum;
 
 word_enum! {
@@ -12,15 +14,20 @@ word_enum! {
     pub enum PriceOrigin { Uploaded, Fetched, Borrowed, Invented }
 }
 
-/// An instance type, as a provider or a file lists it.
+/// An instance type or a disk, as a provider or a file lists it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema, sqlx::FromRow)]
 pub struct ListPrice {
+    /// A disk is called `disk.TYPE`, `disk.TYPE.iops` or `disk.TYPE.throughput`.
     pub instance_type: String,
     /// Empty if the price applies in every region.
     pub region: String,
-    /// The machine alone, in US dollars an hour.
+    /// The machine alone, in US dollars an hour. For a disk, a month of one GiB, operation a second or MiB a second.
     pub on_demand: f64,
+    /// In the most expensive zone.
     pub spot: Option<f64>,
+    /// Empty unless the provider lists spot prices by zone.
+    #[sqlx(json)]
+    pub spot_by_zone: BTreeMap<String, f64>,
     /// The service's own fee, added to either price. `null` means unknown, and the instance type then has no price.
     pub fee: Option<f64>,
     pub vcpus: Option<f64>,
@@ -28,8 +35,18 @@ pub struct ListPrice {
 }
 
 impl ListPrice {
+    /// `monthly` is for one unit of `item`.
+    pub fn of_disk(item: &str, monthly: f64) -> Self {
+        Self { instance_type: format!("{DISK_PREFIX}{item}"), on_demand: monthly, fee: Some(0.0), ..Self::default() }
+    }
+
+    pub fn is_disk(&self) -> bool {
+        self.instance_type.starts_with(DISK_PREFIX)
+    }
+
+    /// `None` for a disk, too.
     pub fn hourly(&self) -> Option<f64> {
-        Some(rounded(self.on_demand + self.fee?))
+        Some(rounded(self.on_demand + self.fee.filter(|_| !self.is_disk())?))
     }
 
     pub fn hourly_spot(&self) -> Option<f64> {
@@ -37,7 +54,7 @@ impl ListPrice {
     }
 }
 
-/// The price that an account's estimates use. It excludes disks, network, discounts, taxes and licences.
+/// The list price that an account's estimates use, before the account's discount.
 #[derive(Debug, Clone, Serialize, JsonSchema, sqlx::FromRow)]
 pub struct Price {
     pub account: String,
@@ -67,6 +84,9 @@ pub struct PriceFilter {
     pub region: Option<String>,
     /// Text to find in the instance type.
     pub q: Option<String>,
+    /// Lists the prices of disks, and not those of machines.
+    #[schemars(extend("default" = false))]
+    pub disks: Option<bool>,
     #[serde(flatten)]
     pub paging: Paging,
 }
@@ -118,7 +138,7 @@ pub struct PriceUpload {
     pub changes: Vec<PriceChange>,
 }
 
-/// US dollars for an hour of one node, including the fee. `null` means no price.
+/// US dollars for an hour of one node, including the fee, or for a month of a disk. `null` means no price.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct PriceChange {
     pub account: String,

@@ -21,6 +21,7 @@ word_enum! {
         Conflict,
         Protected,
         ObserveOnly,
+        ReadOnly,
         Autoscaled,
         ReplacementRequired,
         StaleRevision,
@@ -33,6 +34,7 @@ word_enum! {
         Internal,
         ProviderError,
         Unavailable,
+        StillListing,
     }
 }
 
@@ -68,6 +70,7 @@ impl Code {
             Self::Conflict => (409, "Not possible in this state"),
             Self::Protected => (409, "The cluster is protected"),
             Self::ObserveOnly => (409, "Muster only watches the cluster"),
+            Self::ReadOnly => (409, "The account is read-only"),
             Self::Autoscaled => (409, "An autoscaler owns the group"),
             Self::ReplacementRequired => (409, "The change needs a new cluster"),
             Self::StaleRevision => (412, "The cluster has changed meanwhile"),
@@ -79,6 +82,7 @@ impl Code {
             Self::RateLimited => (429, "Too many requests"),
             Self::Internal => (500, "Muster failed"),
             Self::ProviderError => (502, "The provider could not be read"),
+            Self::StillListing => (503, "The provider's list is not complete yet"),
             Self::Unavailable => (503, "Muster is unavailable"),
         }
     }

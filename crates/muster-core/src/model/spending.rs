@@ -1,12 +1,12 @@
 //! What was spent, and the reports that break it down.
 
-use std::{collections::BTreeMap, fmt, iter::Sum, str::FromStr};
+use std::{collections::BTreeMap, fmt, iter::Sum, ops::AddAssign, str::FromStr};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Dimension, Format, Page, Paging, Period, Timestamp, Window, csv_line, rounded};
+use super::{Dimension, Format, Page, Paging, Period, Timestamp, Window, csv_line, dollars_spent, rounded};
 
 pub const MAX_COST_ROWS: usize = 50_000;
 
@@ -16,7 +16,8 @@ pub struct CostFilter {
     pub from: Option<String>,
     /// A date (inclusive) or a time (exclusive). Defaults to today. At most 731 days after `from`.
     pub to: Option<String>,
-    /// Up to 10 of `team`, `owner`, `account`, `kind`, `cluster`, `day`, `month` and `label:KEY`, with commas between.
+    /// Up to 10 of `team`, `owner`, `account`, `kind`, `cluster`, `provider_name`, `region`, `market`, `instance_type`,
+    /// `day`, `month` and `label:KEY`, with commas between.
     #[schemars(extend("default" = "team"))]
     pub group_by: Option<String>,
     pub team: Option<String>,
@@ -25,35 +26,41 @@ pub struct CostFilter {
     pub kind: Option<String>,
     /// A cluster's id or name. A name matches every cluster that has had that name.
     pub cluster: Option<String>,
+    pub region: Option<String>,
+    /// `key=value`, or just `key`.
+    pub label: Option<String>,
     /// `csv` gives a file with all rows.
     pub format: Option<Format>,
     #[serde(flatten)]
     pub paging: Paging,
 }
 
-/// An estimate from list prices, which leaves out disks, network, discounts and taxes.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+/// An estimate for machines and disks, from list prices less each account's discount.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct CostReport {
     pub from: Timestamp,
     /// The end of the range (exclusive).
     pub to: Timestamp,
     /// The total of all rows on all pages.
     pub total: Spending,
+    /// What the figures leave out or assume, in sentences.
+    pub leaves_out: Vec<String>,
     /// The rows, sorted by their `group` values.
     pub items: Vec<CostRow>,
     /// Send this value as `cursor` to get the next page. `null` on the last page.
     pub next_cursor: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct CostRow {
-    /// The row's value for each name in `group_by`. `null` for a label that its clusters did not have.
+    /// The row's value for each name in `group_by`. `null` for a label that its clusters did not have, and for a
+    /// value that was not recorded.
     pub group: BTreeMap<String, Option<String>>,
     #[serde(flatten)]
     pub spending: Spending,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Spending {
     /// US dollars for the nodes that had a price. `null` if none had one.
     pub cost: Option<f64>,
@@ -66,12 +73,49 @@ pub struct Spending {
 }
 
 /// The unrounded totals behind a [`Spending`], which can be added together.
-#[derive(Debug, Clone, Copy, Default, sqlx::FromRow)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Sums {
     pub cost: f64,
-    simulated_cost: f64,
-    priced_node_hours: f64,
-    unpriced_node_hours: f64,
+    pub simulated_cost: f64,
+    /// The part of `cost` that counts towards no budget.
+    pub watched_cost: f64,
+    /// The part of `cost` for which the provider did not tell which nodes ran.
+    pub assumed_cost: f64,
+    pub priced_node_hours: f64,
+    pub unpriced_node_hours: f64,
+    pub node_hours_without_disks: f64,
+}
+
+/// What every estimate leaves out.
+pub const NEVER_COUNTED: &str =
+    "Network traffic, object storage, licences, support, taxes, reservations and savings plans are left out.";
+
+impl Sums {
+    /// What the figure leaves out or assumes, in sentences.
+    pub fn leaves_out(&self) -> Vec<String> {
+        let Self { assumed_cost, unpriced_node_hours, node_hours_without_disks, .. } = *self;
+        let hours =
+            |hours: f64| if hours < 0.1 { "Under 0.1 node hours".into() } else { format!("{hours:.1} node hours") };
+        let all = [
+            (unpriced_node_hours, format!("{} have no price, and are left out.", hours(unpriced_node_hours))),
+            (
+                node_hours_without_disks,
+                format!(
+                    "{} are without some of their disks, which had no price or were not counted yet.",
+                    hours(node_hours_without_disks)
+                ),
+            ),
+            (
+                assumed_cost,
+                format!(
+                    "{} is for past times whose nodes the provider does not list, and assumes the last known size.",
+                    dollars_spent(assumed_cost)
+                ),
+            ),
+        ];
+        let applying = all.into_iter().filter(|(amount, _)| rounded(*amount) > 0.0).map(|(_, sentence)| sentence);
+        applying.chain([NEVER_COUNTED.into()]).collect()
+    }
 }
 
 /// A whole report, before it is paged or drawn.
@@ -80,13 +124,13 @@ pub struct Breakdown {
     pub dimensions: Vec<Dimension>,
     /// Sorted by key.
     pub lines: Vec<CostLine>,
+    /// Sentences on the clusters that the ledger does not have.
+    pub unread: Vec<String>,
 }
 
-#[derive(sqlx::FromRow)]
 pub struct CostLine {
     /// A value for each dimension.
     pub key: Vec<Option<String>>,
-    #[sqlx(flatten)]
     pub sums: Sums,
 }
 
@@ -95,8 +139,12 @@ pub struct CostLine {
 pub struct CostCursor(Vec<Option<String>>);
 
 impl Breakdown {
-    pub fn total(&self) -> Spending {
-        self.lines.iter().map(|line| line.sums).sum::<Sums>().into()
+    pub fn total(&self) -> Sums {
+        self.lines.iter().map(|line| line.sums).sum()
+    }
+
+    pub fn leaves_out(&self) -> Vec<String> {
+        [self.unread.clone(), self.total().leaves_out()].concat()
     }
 
     /// The `count` values of one dimension that cost the most, most expensive first.
@@ -111,10 +159,11 @@ impl Breakdown {
     }
 
     pub fn page(self, window: &Window<CostCursor>) -> CostReport {
-        let (total, names) = (self.total(), self.dimensions.iter().map(Dimension::to_string));
+        let (total, leaves_out) = (self.total(), self.leaves_out());
+        let names = self.dimensions.iter().map(Dimension::to_string);
         let row = |line: CostLine| CostRow { group: names.clone().zip(line.key).collect(), spending: line.sums.into() };
         let Page { items, next_cursor } = window.page_of_all(self.lines, |line| CostCursor(line.key.clone())).map(row);
-        CostReport { from: self.period.from, to: self.period.to, total, items, next_cursor }
+        CostReport { from: self.period.from, to: self.period.to, total: total.into(), leaves_out, items, next_cursor }
     }
 
     pub fn to_csv(&self) -> String {
@@ -139,7 +188,7 @@ impl Spending {
 
 impl From<Sums> for Spending {
     fn from(sums: Sums) -> Self {
-        let is_known = sums.priced_node_hours > 0.0 || sums.unpriced_node_hours == 0.0;
+        let is_known = sums.priced_node_hours > 0.0 || sums.cost > 0.0 || sums.unpriced_node_hours == 0.0;
         Self {
             cost: is_known.then_some(rounded(sums.cost)),
             simulated_cost: is_known.then_some(rounded(sums.simulated_cost)),
@@ -149,14 +198,23 @@ impl From<Sums> for Spending {
     }
 }
 
+impl AddAssign for Sums {
+    fn add_assign(&mut self, other: Self) {
+        self.cost += other.cost;
+        self.simulated_cost += other.simulated_cost;
+        self.watched_cost += other.watched_cost;
+        self.assumed_cost += other.assumed_cost;
+        self.priced_node_hours += other.priced_node_hours;
+        self.unpriced_node_hours += other.unpriced_node_hours;
+        self.node_hours_without_disks += other.node_hours_without_disks;
+    }
+}
+
 impl Sum for Sums {
     fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |a, b| Self {
-            cost: a.cost + b.cost,
-            simulated_cost: a.simulated_cost + b.simulated_cost,
-            priced_node_hours: a.priced_node_hours + b.priced_node_hours,
-            unpriced_node_hours: a.unpriced_node_hours + b.unpriced_node_hours,
-        })
+        let mut total = Self::default();
+        all.for_each(|sums| total += sums);
+        total
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Me {
     pub id: Uuid,
     pub name: String,
     pub admin: bool,
+    #[serde(default)]
+    pub reads_costs: bool,
     /// Whether the token in use may only read and plan.
     pub read_only: bool,
     #[sqlx(json)]
@@ -35,6 +37,9 @@ pub struct User {
     pub name: String,
     pub email: Option<String>,
     pub admin: bool,
+    /// Whether the user sees the costs and findings of every team.
+    #[serde(default)]
+    pub reads_costs: bool,
     pub service: bool,
     pub disabled: bool,
     #[sqlx(json)]
@@ -56,6 +61,9 @@ pub struct UserRequest {
     /// Manages accounts, users and policies, and is a maintainer of every team.
     #[schemars(extend("default" = false))]
     pub admin: Option<bool>,
+    /// Sees the costs and findings of every team. It gives no right to change anything.
+    #[schemars(extend("default" = false))]
+    pub reads_costs: Option<bool>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -63,6 +71,7 @@ pub struct UserPatch {
     /// Disabling ends their tokens and sign-ins at once. Their clusters go on running.
     pub disabled: Option<bool>,
     pub admin: Option<bool>,
+    pub reads_costs: Option<bool>,
     /// `null` removes the address.
     #[schemars(transform = email)]
     pub email: Option<String>,
@@ -80,7 +89,7 @@ pub struct InvitedUser {
 }
 
 impl From<User> for Me {
-    fn from(User { id, name, admin, teams, .. }: User) -> Self {
-        Self { id, name, admin, teams, read_only: false }
+    fn from(User { id, name, admin, reads_costs, teams, .. }: User) -> Self {
+        Self { id, name, admin, reads_costs, teams, read_only: false }
     }
 }

@@ -129,8 +129,8 @@ impl std::fmt::Display for Demand {
 
 /// Everybody in the team can read its policy, so no value in it may be a secret.
 pub fn read_value(at: &str, value: &Value, shape: &Shape) -> Result<Value, Issue> {
-    let (value, findings) = read(shape, &Tree::from(value));
-    match findings.errors.into_iter().next() {
+    let (value, issues) = read(shape, &Tree::from(value));
+    match issues.errors.into_iter().next() {
         _ if !secrets_in(shape, &value).is_empty() => {
             Err(Issue::new(at, "would contain a secret; a rule on a secret can only use `required` or `forbidden`"))
         }

@@ -8,29 +8,29 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{Field, Object, Shape, Tree, parse_text, shape_of};
-use crate::model::{Findings, Issue, nearest, path};
+use crate::model::{Issue, Issues, nearest, path};
 
 /// More errors than this suggest the wrong input altogether, so the rest are not listed.
 const MAX_FAULTS: usize = 100;
 
 /// Converts `tree` to a value of `shape`. Each invalid part is replaced by a placeholder of the right shape, so that
 /// the rest can still be validated.
-pub fn read(shape: &Shape, tree: &Tree) -> (Value, Findings) {
+pub fn read(shape: &Shape, tree: &Tree) -> (Value, Issues) {
     let mut reader = Reader::default();
-    (reader.value(shape, tree, ""), reader.findings)
+    (reader.value(shape, tree, ""), reader.issues)
 }
 
 pub fn read_as<T: JsonSchema + DeserializeOwned + 'static>(tree: &Tree) -> Result<T, Vec<Issue>> {
-    let (value, findings) = read(shape_of::<T>(), tree);
-    if !findings.errors.is_empty() {
-        return Err(findings.errors);
+    let (value, issues) = read(shape_of::<T>(), tree);
+    if !issues.errors.is_empty() {
+        return Err(issues.errors);
     }
     serde_json::from_value(value).map_err(|error| vec![Issue::new("", error.to_string())])
 }
 
 #[derive(Default)]
 struct Reader {
-    findings: Findings,
+    issues: Issues,
 }
 
 impl Reader {
@@ -124,7 +124,7 @@ impl Reader {
     }
 
     fn stranger(&mut self, object: &Object, key: &str, parent: &str) {
-        if self.findings.errors.len() >= MAX_FAULTS {
+        if self.issues.errors.len() >= MAX_FAULTS {
             return;
         }
         let at = path::field(parent, key);
@@ -132,7 +132,7 @@ impl Reader {
         let home =
             object.fields.iter().find(holds_it).map(|field| format!("; did you mean it under `{}`?", field.name));
         if object.computed.iter().any(|name| spells(key, name)) {
-            self.findings.warn(at, "is filled in by the provider, so the value given here was dropped");
+            self.issues.warn(at, "is filled in by the provider, so the value given here was dropped");
         } else {
             let names = || object.fields.iter().map(|field| field.name.as_str());
             let advice = match nearest(key, names()) {
@@ -188,8 +188,8 @@ impl Reader {
     }
 
     fn fault(&mut self, at: &str, message: impl Into<String>) {
-        if self.findings.errors.len() < MAX_FAULTS {
-            self.findings.error(at, message);
+        if self.issues.errors.len() < MAX_FAULTS {
+            self.issues.error(at, message);
         }
     }
 }

@@ -37,8 +37,8 @@ fn shape() -> &'static Shape {
 }
 
 fn value_of(text: impl AsRef<[u8]>) -> Value {
-    let (value, findings) = read(shape(), &parse(text.as_ref()).unwrap());
-    assert_eq!(findings.errors, []);
+    let (value, issues) = read(shape(), &parse(text.as_ref()).unwrap());
+    assert_eq!(issues.errors, []);
     value
 }
 
@@ -60,8 +60,8 @@ fn scalars_keep_their_spelling_until_the_shape_says_what_they_are() {
 
 #[test]
 fn two_spellings_of_one_field_are_a_duplicate() {
-    let findings = read(shape(), &parse(b"image_version: a\nimageVersion: b").unwrap()).1;
-    assert_eq!(findings.errors[0].to_string(), "image_version: is given twice");
+    let issues = read(shape(), &parse(b"image_version: a\nimageVersion: b").unwrap()).1;
+    assert_eq!(issues.errors[0].to_string(), "image_version: is given twice");
 }
 
 #[test]

@@ -52,8 +52,8 @@ pub(super) fn accept(parameter: &Parameter, text: &str) -> Result<Value, String>
     if text == REDACTED {
         return Err(format!("cannot be `{REDACTED}`"));
     }
-    let (value, mut findings) = read(&shape(parameter).map_err(|fault| fault.to_string())?, &Tree::text(text));
-    match (findings.errors.pop(), value) {
+    let (value, mut issues) = read(&shape(parameter).map_err(|fault| fault.to_string())?, &Tree::text(text));
+    match (issues.errors.pop(), value) {
         (Some(fault), _) => Err(fault.message),
         (None, Value::Number(number)) => Ok(tidy(&number).into()),
         (None, value) => Ok(value),

@@ -10,7 +10,7 @@
 //! | [`Discovery`] | listing clusters, and reading one back as a spec |
 //!
 //! The capabilities are optional: [`RunsSteps`], [`MetricsWithCluster`] or [`MetricsApart`], [`ReadsPrices`],
-//! [`ReadsCatalog`], [`SeparatePolicies`] and [`StopsAndStarts`]. A kind has a capability once [`crate::registry`]
+//! [`ReadsCatalog`], [`SeparatePolicies`], [`SuggestsSavings`] and [`StopsAndStarts`]. A kind has a capability once [`crate::registry`]
 //! registers it.
 
 mod catalog;
@@ -20,25 +20,27 @@ mod metrics;
 mod policies;
 mod power;
 mod prices;
+mod savings;
 mod spec_rules;
 mod steps;
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use muster_core::model::{AccountSettings, Fault, Findings};
+use muster_core::model::{AccountSettings, Fault, Issues};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 pub use self::{
     catalog::ReadsCatalog,
-    discovery::{Discovery, Listed},
+    discovery::{Discovery, ListPage, ListQuery, Listed, Past, Profile},
     lifecycle::{AdapterCall, Handle, Intent, Lifecycle, Next, Sent, Teardown},
     metrics::{METRICS_AT_ONCE, MetricsApart, MetricsWithCluster, Samples},
     policies::SeparatePolicies,
     power::StopsAndStarts,
     prices::ReadsPrices,
+    savings::{Alteration, Located, SuggestsSavings},
     spec_rules::{Outline, SpecContext, SpecRules, outside_yarn},
     steps::{ByteStream, Log, LogPart, MAX_LISTED_STEPS, RunsSteps, StepAbilities, StepReport, Steps},
 };
@@ -61,10 +63,10 @@ pub trait Adapter: Sized + Send + Sync + 'static {
     type Live: Send;
 
     /// The least that an account must be allowed to do, in the provider's policy format.
-    fn permissions() -> Value;
+    fn permissions(read_only: bool) -> Value;
 
     /// Reports the account settings that the provider is certain to refuse.
-    fn check_account(account: &AccountSettings<Self::Credentials>, findings: &mut Findings);
+    fn check_account(account: &AccountSettings<Self::Credentials>, issues: &mut Issues);
 
     /// Builds the client, without sending a request.
     async fn connect(access: Access<Self::Credentials>) -> Result<Self, Fault>;

@@ -1,6 +1,6 @@
 //! What an adapter knows about a spec without calling the provider.
 
-use muster_core::model::{Findings, GroupSpec, Issue, Tags};
+use muster_core::model::{GroupSpec, Issue, Issues, Tags};
 use serde_json::Value;
 
 use super::Adapter;
@@ -11,16 +11,16 @@ pub trait SpecRules: Adapter {
     fn resolve(spec: &mut Self::Spec, context: &SpecContext);
 
     /// The rules that span fields. Errors are for what the provider is certain to refuse.
-    fn check(spec: &Self::Spec, context: &SpecContext, findings: &mut Findings);
+    fn check(spec: &Self::Spec, context: &SpecContext, issues: &mut Issues);
 
     /// What a user should know before changing a running cluster from one spec to another.
-    fn check_change(from: &Self::Spec, to: &Self::Spec, findings: &mut Findings);
+    fn check_change(from: &Self::Spec, to: &Self::Spec, issues: &mut Issues);
 
     /// What a user should know before changing labels. Only a provider whose tags cannot change needs this.
-    fn check_relabel(_spec: &Self::Spec, _findings: &mut Findings) {}
+    fn check_relabel(_spec: &Self::Spec, _findings: &mut Issues) {}
 
     /// Reports what forbids ending the resource that `old` made, in order to make one from `new`.
-    fn check_replacement(_old: &Self::Spec, _state: &Self::AdapterState, _new: &Self::Spec, _findings: &mut Findings) {}
+    fn check_replacement(_old: &Self::Spec, _state: &Self::AdapterState, _new: &Self::Spec, _findings: &mut Issues) {}
 
     fn outline(spec: &Self::Spec) -> Outline;
 

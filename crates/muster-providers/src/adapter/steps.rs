@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
-use muster_core::model::{Fault, Findings, Scrubber, StepSpec, StepState, StepType, Timestamp};
+use muster_core::model::{Fault, Issues, Scrubber, StepSpec, StepState, StepType, Timestamp};
 use uuid::Uuid;
 
 use super::{Adapter, Handle};
@@ -14,7 +14,7 @@ pub trait RunsSteps: Adapter {
 
     /// Reports what the provider would refuse or ignore of a step on such a cluster. Paths are the step's own fields.
     /// The engine has already checked the step's type, and the rules that hold on every kind.
-    fn check_step(spec: &Self::Spec, step: &StepSpec, findings: &mut Findings);
+    fn check_step(spec: &Self::Spec, step: &StepSpec, issues: &mut Issues);
 
     /// The steps of a resource that the provider has named.
     fn steps(&self, handle: Handle<Self::AdapterState>) -> Result<Box<dyn Steps + '_>, Fault>;

@@ -5,7 +5,7 @@ use aws_config::{
     sts::AssumeRoleProvider, timeout::TimeoutConfig,
 };
 use aws_credential_types::provider::SharedCredentialsProvider;
-use muster_core::model::{Findings, Secret, annotations::basic};
+use muster_core::model::{Issues, Secret, annotations::basic};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
@@ -55,12 +55,12 @@ pub fn role_arn(schema: &mut Schema) {
 }
 
 impl Credentials {
-    pub fn check(&self, at: &str, region: &str, findings: &mut Findings) {
+    pub fn check(&self, at: &str, region: &str, issues: &mut Issues) {
         let (Self::Keys { role, .. } | Self::Ambient { role }) = self;
         if role.external_id.is_some() && role.role_arn.is_none() {
-            findings.error(format!("{at}.external_id"), "counts only together with `role_arn`");
+            issues.error(format!("{at}.external_id"), "counts only together with `role_arn`");
         }
-        Partition::check_arn(&format!("{at}.role_arn"), role.role_arn.as_deref(), region, findings);
+        Partition::check_arn(&format!("{at}.role_arn"), role.role_arn.as_deref(), region, issues);
     }
 }
 

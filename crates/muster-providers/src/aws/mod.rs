@@ -2,6 +2,7 @@
 
 pub mod cloudwatch;
 pub mod credentials;
+pub mod disks;
 pub mod errors;
 pub mod names;
 pub mod partition;

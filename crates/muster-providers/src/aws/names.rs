@@ -1,12 +1,12 @@
 //! The forms of AWS's region names and EMR's release labels.
 
-use muster_core::model::Findings;
+use muster_core::model::Issues;
 
 use crate::ends_in_number;
 
-pub fn check_region(at: &str, region: Option<&str>, findings: &mut Findings) {
+pub fn check_region(at: &str, region: Option<&str>, issues: &mut Issues) {
     if region.is_some_and(|region| !ends_in_number(region)) {
-        findings.error(at, "expected an AWS region such as us-east-1");
+        issues.error(at, "expected an AWS region such as us-east-1");
     }
 }
 

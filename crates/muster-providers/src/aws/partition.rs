@@ -1,6 +1,6 @@
 //! AWS's partitions. Each has its own domain, ARNs and identities, so keys of one are never sent to another.
 
-use muster_core::model::Findings;
+use muster_core::model::Issues;
 
 #[derive(Debug, PartialEq)]
 pub struct Partition {
@@ -48,10 +48,10 @@ impl Partition {
     }
 
     /// Refuses an ARN of another partition than that of `region`. Text that is no ARN passes.
-    pub fn check_arn(at: &str, text: Option<&str>, region: &str, findings: &mut Findings) {
+    pub fn check_arn(at: &str, text: Option<&str>, region: &str, issues: &mut Issues) {
         let name = Self::of(region).name;
         if text.and_then(|text| text.strip_prefix("arn:")?.split(':').next()).is_some_and(|given| given != name) {
-            findings.error(at, format!("an ARN for the region {region} starts with `arn:{name}:`"));
+            issues.error(at, format!("an ARN for the region {region} starts with `arn:{name}:`"));
         }
     }
 }

@@ -25,22 +25,36 @@ pub struct Live {
     /// In seconds.
     pub idle_timeout: Answer<i64>,
     pub inspection: Option<Inspection>,
+    /// Read only for a fleet with several instance types, and for the past of a watched cluster.
+    pub instances: Option<Vec<sdk::Instance>>,
 }
 
 /// A policy that takes a request of its own. `None` if EMR was not asked or did not answer, `Some(None)` if it is
 /// unset.
 pub type Answer<T> = Option<Option<T>>;
 
-/// What is read only to adopt a cluster.
-#[derive(Debug, Clone)]
+/// What is read only to adopt or watch a cluster.
+#[derive(Debug, Clone, Default)]
 pub struct Inspection {
     pub region: Option<String>,
     pub bootstrap_actions: Vec<sdk::Command>,
+    /// `instances` holds the nodes that have ended too.
+    pub has_past: bool,
+    /// What could not be read, in sentences.
+    pub unread: Vec<String>,
 }
 
 impl Live {
     pub fn of(cluster: sdk::Cluster) -> Self {
-        Self { cluster, pools: Vec::new(), steps: None, managed_scaling: None, idle_timeout: None, inspection: None }
+        Self {
+            cluster,
+            pools: Vec::new(),
+            steps: None,
+            managed_scaling: None,
+            idle_timeout: None,
+            inspection: None,
+            instances: None,
+        }
     }
 
     pub fn state(&self) -> &str {
@@ -109,16 +123,19 @@ impl Live {
         let pools = spec.map(Spec::pools).unwrap_or_default();
         let own: Vec<_> =
             pools.iter().filter_map(|pool| Some((pool.name, self.pool_for(pool, adapter_state)?))).collect();
-        let mut groups: Vec<_> = own.iter().map(|(name, live)| live.observed(name)).collect();
+        let observed =
+            |live: &LivePool, name: &str| ObservedGroup { nodes: self.nodes_of(live), ..live.observed(name) };
+        let mut groups: Vec<_> = own.iter().map(|(name, live)| observed(live, name)).collect();
         let others = self.pools.iter().filter(|live| own.iter().all(|(_, known)| known.id != live.id));
         for live in others.filter(|live| live.requested.total() + live.running.total() > 0) {
             let mut names = pools.iter().map(|pool| pool.name).chain(groups.iter().map(|group| &*group.name));
             let is_unclear = live.name().is_empty() || names.any(|name| name == live.name());
             let name = if is_unclear { format!("{} ({})", live.name(), live.id) } else { live.name().into() };
             let mut described = live.described();
+            described.billing.disks = self.disks_of(live);
             let is_managed = spec.is_some_and(|spec| spec.managed_scaling_policy.is_some());
             described.scaled_by = is_managed.then(|| MANAGED_SCALING.into());
-            groups.push(ObservedGroup { described: Some(described.into()), ..live.observed(name.trim()) });
+            groups.push(ObservedGroup { described: Some(described.into()), ..observed(live, name.trim()) });
         }
         groups
     }
@@ -143,7 +160,7 @@ impl Live {
         }
     }
 
-    fn has_been_ready(&self) -> bool {
+    pub fn has_been_ready(&self) -> bool {
         self.phase() == Phase::Ready
             || matches!(self.reason_code(), "STEP_FAILURE" | "ALL_STEPS_COMPLETED")
             || self.cluster.status().and_then(|status| status.timeline()?.ready_date_time).is_some()

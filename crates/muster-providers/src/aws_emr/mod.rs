@@ -3,6 +3,7 @@
 mod actual_spec;
 mod adapter_state;
 mod adoption;
+mod billed;
 mod cache;
 mod catalog;
 mod decide;
@@ -13,8 +14,10 @@ mod prices;
 mod reads;
 mod rules;
 mod s3;
+mod savings;
 mod spec;
 mod steps;
+mod watched;
 mod wire;
 mod writes;
 
@@ -26,7 +29,7 @@ use aws_sdk_emr::{
     error::{ProvideErrorMetadata, SdkError},
 };
 use muster_core::model::{
-    AccountSettings, Fault, FaultClass, Findings, Issue, ListPrice, Node, Observed, StepSpec, Timestamp,
+    AccountSettings, Fault, FaultClass, Issue, Issues, ListPrice, Node, Observed, StepSpec, Timestamp,
 };
 use serde_json::Value;
 
@@ -40,8 +43,8 @@ use self::{
     steps::{ClusterSteps, LogSettings, Progress},
 };
 use crate::{
-    Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, Listed, Next, Outline, RateLimiter, Replication,
-    Sent, SpecContext, StepAbilities, Steps,
+    Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, ListPage, ListQuery, Listed, Next, Outline,
+    Profile, RateLimiter, Replication, Sent, SpecContext, StepAbilities, Steps,
     adapter::{
         Adapter, Description, Discovery, Lifecycle, MetricsApart, ReadsPrices, RunsSteps, Samples, SpecRules, Teardown,
         outside_yarn,
@@ -116,13 +119,13 @@ impl Adapter for Emr {
     type Call = Call;
     type Live = Live;
 
-    fn permissions() -> Value {
-        operations::least_privilege_policy()
+    fn permissions(read_only: bool) -> Value {
+        if read_only { operations::read_only_policy() } else { operations::least_privilege_policy() }
     }
 
-    fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
-        check_region("region", Some(&account.region), findings);
-        account.credentials.check("credentials", &account.region, findings);
+    fn check_account(account: &AccountSettings<Credentials>, issues: &mut Issues) {
+        check_region("region", Some(&account.region), issues);
+        account.credentials.check("credentials", &account.region, issues);
     }
 
     async fn connect(access: Access<Credentials>) -> Result<Self, Fault> {
@@ -174,16 +177,16 @@ impl SpecRules for Emr {
         Some(crate::DifferingDefault { path: "unhealthy_node_replacement", at_provider })
     }
 
-    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
-        rules::check(spec, context, findings);
+    fn check(spec: &Spec, context: &SpecContext, issues: &mut Issues) {
+        rules::check(spec, context, issues);
     }
 
-    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
-        rules::check_change(from, to, findings);
+    fn check_change(from: &Spec, to: &Spec, issues: &mut Issues) {
+        rules::check_change(from, to, issues);
     }
 
-    fn check_replacement(old: &Spec, _: &AdapterState, new: &Spec, findings: &mut Findings) {
-        rules::check_new_limits(old, new, findings);
+    fn check_replacement(old: &Spec, _: &AdapterState, new: &Spec, issues: &mut Issues) {
+        rules::check_new_limits(old, new, issues);
     }
 
     fn outline(spec: &Spec) -> Outline {
@@ -256,7 +259,9 @@ impl Lifecycle for Emr {
         spec: &Spec,
         live: &mut Live,
     ) -> Result<(), Fault> {
-        self.through(limiter).explain_sizes(adapter_state, spec, live).await
+        let session = self.through(limiter);
+        session.explain_sizes(adapter_state, spec, live).await?;
+        session.read_fleet_types(live).await
     }
 
     async fn send(
@@ -302,6 +307,22 @@ impl Lifecycle for Emr {
 
 #[async_trait]
 impl Discovery for Emr {
+    const LISTS_ENDED: bool = true;
+
+    fn profile(live: &Live) -> Profile {
+        watched::profile(live)
+    }
+
+    async fn inspect_listed(
+        &self,
+        limiter: &dyn RateLimiter,
+        listed: &Listed,
+        with_past: bool,
+    ) -> Result<(Handle<AdapterState>, Live), Fault> {
+        let live = self.through(limiter).inspect_leniently(&listed.provider_id, with_past).await?;
+        Ok((Handle { provider_id: Some(listed.provider_id.clone()), adapter_state: AdapterState::default() }, live))
+    }
+
     fn read(live: &Live, adapter_state: &AdapterState, declared: Option<&DesiredSpec<Spec>>) -> ActualSpec {
         actual_spec::read(live, adapter_state, declared)
     }
@@ -310,8 +331,8 @@ impl Discovery for Emr {
         *adapter_state = adoption::adapter_state_of(spec, live);
     }
 
-    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
-        self.through(limiter).list().await
+    async fn list(&self, limiter: &dyn RateLimiter, query: &ListQuery) -> Result<ListPage, Fault> {
+        self.through(limiter).list(query).await
     }
 
     async fn installation_of(&self, limiter: &dyn RateLimiter, listed: &Listed) -> Result<Option<String>, Fault> {
@@ -331,8 +352,8 @@ impl Discovery for Emr {
 impl RunsSteps for Emr {
     const STEP_ABILITIES: StepAbilities = steps::ABILITIES;
 
-    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
-        steps::check(spec, step, findings);
+    fn check_step(spec: &Spec, step: &StepSpec, issues: &mut Issues) {
+        steps::check(spec, step, issues);
     }
 
     fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {

@@ -60,10 +60,31 @@ impl Operation {
     }
 }
 
+/// What `watch`, costs and findings need. It allows no read of S3, so the logs of steps stay closed.
+pub fn read_only_policy() -> Value {
+    let is_read = |name: &String| [":Describe", ":Get", ":List"].iter().any(|verb| name.contains(verb));
+    let mut reads: Vec<String> = actions().filter(is_read).collect();
+    reads.retain(|name| !name.ends_with("ListReleaseLabels"));
+    let clusters = json!({"Sid": "ReadClusters", "Effect": "Allow", "Action": reads, "Resource": "*"});
+    json!({"Version": "2012-10-17", "Statement": [clusters, read_prices(), read_metrics()]})
+}
+
+fn actions() -> impl Iterator<Item = String> {
+    <Operation as strum::VariantArray>::VARIANTS.iter().map(|it| format!("elasticmapreduce:{}", <&str>::from(it)))
+}
+
+fn read_prices() -> Value {
+    let actions = ["pricing:GetProducts", "ec2:DescribeSpotPriceHistory"];
+    json!({"Sid": "ReadListPrices", "Effect": "Allow", "Action": actions, "Resource": "*"})
+}
+
+fn read_metrics() -> Value {
+    json!({"Sid": "ReadMetrics", "Effect": "Allow", "Action": "cloudwatch:GetMetricData", "Resource": "*"})
+}
+
 /// One policy for all partitions: ARNs leave the partition open, and in China a service's name can end in `.cn`.
 pub fn least_privilege_policy() -> Value {
-    let name = |operation: &Operation| format!("elasticmapreduce:{}", <&str>::from(operation));
-    let actions: Vec<String> = <Operation as strum::VariantArray>::VARIANTS.iter().map(name).collect();
+    let actions: Vec<String> = actions().collect();
     let services = ["elasticmapreduce.amazonaws.com*", "ec2.amazonaws.com*", "application-autoscaling.amazonaws.com*"];
     // The names that the AWS command line and the EMR console give, with and without a path.
     let roles = ["EMR_*", "*/EMR_*", "AmazonEMR-*", "*/AmazonEMR-*"].map(|name| format!("arn:*:iam::*:role/{name}"));
@@ -71,12 +92,7 @@ pub fn least_privilege_policy() -> Value {
         "Version": "2012-10-17",
         "Statement": [
             {"Sid": "ManageClusters", "Effect": "Allow", "Action": actions, "Resource": "*"},
-            {
-                "Sid": "ReadListPrices",
-                "Effect": "Allow",
-                "Action": ["pricing:GetProducts", "ec2:DescribeSpotPriceHistory"],
-                "Resource": "*",
-            },
+            read_prices(),
             {
                 "Sid": "FillFormsAndCheckTheAccount",
                 "Effect": "Allow",
@@ -87,7 +103,7 @@ pub fn least_privilege_policy() -> Value {
                 ],
                 "Resource": "*",
             },
-            {"Sid": "ReadMetrics", "Effect": "Allow", "Action": "cloudwatch:GetMetricData", "Resource": "*"},
+            read_metrics(),
             {
                 "Sid": "ListStepLogs",
                 "Effect": "Allow",

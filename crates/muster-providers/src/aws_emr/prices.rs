@@ -1,4 +1,4 @@
-//! List prices: machines and EMR's fee from the Price List API, and spot prices from EC2.
+//! List prices: machines, disks and EMR's fee from the Price List API, and spot prices from EC2.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -32,15 +32,18 @@ pub async fn read(signer: &Signer, limiter: &dyn RateLimiter) -> Result<Vec<List
         )));
     };
     let reader = Reader { signer, limiter, list_region };
-    let machines = reader.products("AmazonEC2", PLAIN_LINUX).await?;
-    let fees = reader.products("ElasticMapReduce", &[("softwareType", "EMR")]).await?;
+    let mut machines = reader.products("AmazonEC2", PLAIN_LINUX, hourly_price).await?;
+    let fees = reader.products("ElasticMapReduce", &[("softwareType", "EMR")], hourly_price).await?;
     let spot = reader.spot_prices().await?;
-    let complete = |(name, machine): (String, ListPrice)| ListPrice {
-        fee: fees.get(&name).map(|fee| fee.on_demand),
-        spot: spot.get(&name).copied(),
-        ..machine
-    };
-    Ok(machines.into_iter().map(complete).collect())
+    for (name, machine) in &mut machines {
+        machine.fee = fees.get(name).map(|fee| fee.on_demand);
+        machine.spot_by_zone = spot.get(name).cloned().unwrap_or_default();
+        machine.spot = machine.spot_by_zone.values().copied().reduce(f64::max);
+    }
+    for family in ["Storage", "System Operation", "Provisioned Throughput"] {
+        machines.extend(reader.products("AmazonEC2", &[("productFamily", family)], disk_price).await?);
+    }
+    Ok(machines.into_values().collect())
 }
 
 struct Reader<'a> {
@@ -59,8 +62,13 @@ struct Products {
 }
 
 impl Reader<'_> {
-    /// By instance type.
-    async fn products(&self, code: &str, terms: &[(&str, &str)]) -> Result<BTreeMap<String, ListPrice>, Fault> {
+    /// By name. Of several products with one name, the most expensive counts.
+    async fn products(
+        &self,
+        code: &str,
+        terms: &[(&str, &str)],
+        price_of: fn(&Value) -> Option<ListPrice>,
+    ) -> Result<BTreeMap<String, ListPrice>, Fault> {
         let headers =
             &[("content-type", "application/x-amz-json-1.1"), ("x-amz-target", "AWSPriceListService.GetProducts")];
         let service = Service { name: "pricing", host: "api.pricing", region: self.list_region, headers };
@@ -77,7 +85,7 @@ impl Reader<'_> {
             for product in &page.price_list {
                 let product = serde_json::from_str(product).map_err(|_| unreadable())?;
                 currency = currency.or_else(|| other_currency(&product));
-                if let Some(price) = hourly_price(&product)
+                if let Some(price) = price_of(&product)
                     && found.get(&price.instance_type).is_none_or(|other| other.on_demand < price.on_demand)
                 {
                     found.insert(price.instance_type.clone(), price);
@@ -97,8 +105,8 @@ impl Reader<'_> {
         }
     }
 
-    /// By instance type: the current price in the most expensive zone.
-    async fn spot_prices(&self) -> Result<HashMap<String, f64>, Fault> {
+    /// By instance type: the current price in each zone.
+    async fn spot_prices(&self) -> Result<HashMap<String, BTreeMap<String, f64>>, Fault> {
         let headers = &[("content-type", "application/x-www-form-urlencoded; charset=utf-8")];
         let service = Service { name: "ec2", host: "ec2", region: self.signer.region(), headers };
         let now = chrono::Utc::now().format("%FT%TZ").to_string();
@@ -109,7 +117,7 @@ impl Reader<'_> {
             ("StartTime", now.as_str()),
             ("MaxResults", "1000"),
         ];
-        let (mut found, mut token) = (HashMap::new(), None::<String>);
+        let (mut found, mut token) = (HashMap::<_, BTreeMap<_, f64>>::new(), None::<String>);
         loop {
             let form = url::form_urlencoded::Serializer::new(String::new())
                 .extend_pairs(parameters)
@@ -123,7 +131,8 @@ impl Reader<'_> {
                 if let (Some(name), Some(price)) =
                     (element(item, "instanceType"), element(item, "spotPrice").and_then(amount))
                 {
-                    let highest = found.entry(name.to_owned()).or_insert(price);
+                    let zone = element(item, "availabilityZone").unwrap_or_default();
+                    let highest = found.entry(name.to_owned()).or_default().entry(zone.to_owned()).or_insert(price);
                     *highest = price.max(*highest);
                 }
             }
@@ -151,6 +160,26 @@ fn hourly_price(product: &Value) -> Option<ListPrice> {
         memory_gib: attribute("memory").and_then(|memory| amount(&memory.strip_suffix(" GiB")?.replace(',', ""))),
         ..ListPrice::default()
     })
+}
+
+/// `None` for a product that is no EBS volume, or is not sold by the month.
+fn disk_price(product: &Value) -> Option<ListPrice> {
+    let attribute = |name: &str| product["product"]["attributes"][name].as_str();
+    // Local Zones and Outposts have their own prices.
+    if attribute("locationType").is_some_and(|place| place != "AWS Region") {
+        return None;
+    }
+    let price = |dimension: &Value| {
+        let (ending, units) = match dimension["unit"].as_str()?.to_lowercase().as_str() {
+            "gb-mo" | "gb-month" => ("", 1.0),
+            "iops-mo" => (".iops", 1.0),
+            "gibps-mo" => (".throughput", 1024.0),
+            _ => return None,
+        };
+        let monthly = amount(dimension["pricePerUnit"]["USD"].as_str()?)? / units;
+        Some(ListPrice::of_disk(&format!("{}{ending}", attribute("volumeApiName")?), monthly))
+    };
+    dimensions(product).find_map(price)
 }
 
 fn other_currency(product: &Value) -> Option<String> {

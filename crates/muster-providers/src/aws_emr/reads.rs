@@ -2,21 +2,24 @@
 
 use aws_sdk_emr::{primitives::DateTime, types as sdk};
 use chrono::TimeDelta;
-use muster_core::model::{Fault, FaultClass, INSTALLATION_TAG, Node, Phase, Timestamp};
+use muster_core::model::{Fault, FaultClass, INSTALLATION_TAG, Node, Phase};
 
 use super::{
     Session,
     adapter_state::{AdapterState, Call, with_token},
-    live::{self, Answer, Inspection, Live},
+    billed::time,
+    live::{self, Inspection, Live},
     operations::Operation,
     pool::LivePool,
     spec::{NodeRole, Pool, Spec},
     wire::TOKEN_TAG,
 };
-use crate::{Intent, Listed, aws::names::release_of, faults::unless_gone};
+use crate::{Intent, ListPage, ListQuery, Listed, aws::names::release_of, faults::unless_gone};
 
 /// How far AWS's clock may be from the database's. AWS refuses signatures at a much smaller difference.
 pub const CLOCK_SKEW: TimeDelta = TimeDelta::minutes(15);
+
+pub const BEFORE_RELEASES: &str = "The cluster runs an AMI version from before EMR 4, which a spec cannot name.";
 
 /// Follows `Marker` to the end of a list. The SDK's paginators are not used, because they would bypass the rate
 /// limiter.
@@ -76,21 +79,36 @@ impl Session<'_> {
         if given != id && live.cluster.cluster_arn() != Some(given) {
             return Err(unknown());
         }
-        let Some(release) = live.cluster.release_label() else {
-            return Err(Fault::permanent(
-                "The cluster runs an AMI version from before EMR 4, which a spec cannot name.",
-            ));
-        };
-        (live.managed_scaling, live.idle_timeout) = match release_of(release) {
+        if live.cluster.release_label().is_none() {
+            return Err(Fault::permanent(BEFORE_RELEASES));
+        }
+        self.read_policies(id, &mut live).await?;
+        self.read_fleet_types(&mut live).await?;
+        live.inspection = Some(self.inspection(self.bootstrap_actions(id).await?));
+        Ok((id.into(), live))
+    }
+
+    pub async fn read_policies(&self, id: &str, live: &mut Live) -> Result<(), Fault> {
+        (live.managed_scaling, live.idle_timeout) = match live.cluster.release_label().map(release_of) {
             // On releases without these policies, even asking is an error.
-            Some(release) if release < (5, 30) || release == (6, 0) => (Some(None), Some(None)),
+            None => (Some(None), Some(None)),
+            Some(Some(release)) if release < (5, 30) || release == (6, 0) => (Some(None), Some(None)),
             _ => (answer(self.managed_scaling(id).await)?, answer(self.idle_timeout(id).await)?),
         };
+        Ok(())
+    }
+
+    pub async fn bootstrap_actions(&self, id: &str) -> Result<Vec<sdk::Command>, Fault> {
         let request = || self.emr.list_bootstrap_actions().cluster_id(id);
-        let bootstrap_actions = all_pages!(self, Operation::ListBootstrapActions, request(), bootstrap_actions);
-        let region = self.emr.config().region().map(ToString::to_string);
-        live.inspection = Some(Inspection { region, bootstrap_actions });
-        Ok((id.into(), live))
+        Ok(all_pages!(self, Operation::ListBootstrapActions, request(), bootstrap_actions))
+    }
+
+    pub fn inspection(&self, bootstrap_actions: Vec<sdk::Command>) -> Inspection {
+        Inspection {
+            region: self.emr.config().region().map(ToString::to_string),
+            bootstrap_actions,
+            ..Inspection::default()
+        }
     }
 
     /// The ids of the clusters on which `intent` took effect, once for each effect.
@@ -136,26 +154,33 @@ impl Session<'_> {
         Ok(found)
     }
 
-    pub async fn list(&self) -> Result<Vec<Listed>, Fault> {
+    pub async fn list(&self, query: &ListQuery) -> Result<ListPage, Fault> {
         use sdk::ClusterState::*;
-        let states = Some(vec![Starting, Bootstrapping, Running, Waiting, Terminating]);
-        let clusters = all_pages!(
-            self,
-            Operation::ListClusters,
-            self.emr.list_clusters().set_cluster_states(states.clone()),
-            clusters
-        );
+        let states = match query.of_ended {
+            true => vec![Terminated, TerminatedWithErrors],
+            false => vec![Starting, Bootstrapping, Running, Waiting, Terminating],
+        };
+        let created_after = query.created_after.map(|at| DateTime::from_secs((at - CLOCK_SKEW).timestamp()));
+        let request = self.emr.list_clusters().set_cluster_states(Some(states)).set_created_after(created_after);
+        let page = self.call(Operation::ListClusters, request.set_marker(query.cursor.clone()).send()).await?;
         let listed = |cluster: sdk::ClusterSummary| {
-            let created = cluster.status().and_then(|status| status.timeline()?.creation_date_time);
+            let timeline = cluster.status()?.timeline();
+            let created_at = time(timeline.and_then(|it| it.creation_date_time));
+            let ended_at = time(timeline.and_then(|it| it.end_date_time)).or(created_at).filter(|_| query.of_ended);
+            // For a live cluster, what counts is its size and not its age.
+            let age = created_at.filter(|_| !query.of_ended).map_or(0, |at| (chrono::Utc::now() - at).num_hours());
             Some(Listed {
                 provider_state: Some(cluster.status()?.state()?.as_str().into()),
+                weight: f64::from(cluster.normalized_instance_hours.unwrap_or(0)) / (age.max(0) + 1) as f64,
                 provider_id: cluster.id?,
                 name: cluster.name.unwrap_or_default(),
-                created_at: created.and_then(|time| Timestamp::from_timestamp_secs(time.secs())),
+                created_at,
+                ended_at,
                 installation: None,
             })
         };
-        Ok(clusters.into_iter().filter_map(listed).collect())
+        let items = page.clusters.into_iter().flatten().filter_map(listed).collect();
+        Ok(ListPage { items, next: page.marker.filter(|marker| !marker.is_empty()) })
     }
 
     pub async fn installation_of(&self, id: &str) -> Result<Option<String>, Fault> {
@@ -172,11 +197,29 @@ impl Session<'_> {
     pub async fn nodes(&self, id: &str, adapter_state: &AdapterState) -> Result<Vec<Node>, Fault> {
         use sdk::InstanceState::*;
         let pools = self.pools(id, &self.describe(id).await?, adapter_state).await?;
-        // Unfiltered, the list holds every node of the last 30 days.
-        let states = Some(vec![AwaitingFulfillment, Provisioning, Bootstrapping, Running]);
-        let request = || self.emr.list_instances().cluster_id(id).set_instance_states(states.clone());
-        let instances = all_pages!(self, Operation::ListInstances, request(), instances);
+        let instances =
+            self.instances(id, Some(vec![AwaitingFulfillment, Provisioning, Bootstrapping, Running])).await?;
         Ok(instances.into_iter().map(|instance| live::node(instance, &pools)).collect())
+    }
+
+    /// Without the answer, a fleet is priced at its most expensive type.
+    pub async fn read_fleet_types(&self, live: &mut Live) -> Result<(), Fault> {
+        if live.instances.is_none() && live.pools.iter().any(LivePool::hides_its_types) {
+            let running =
+                self.instances(live.cluster.id().unwrap_or_default(), Some(vec![sdk::InstanceState::Running]));
+            live.instances = answer(running.await)?;
+        }
+        Ok(())
+    }
+
+    /// Without `states`, the list holds every node of the last 30 days.
+    pub async fn instances(
+        &self,
+        id: &str,
+        states: Option<Vec<sdk::InstanceState>>,
+    ) -> Result<Vec<sdk::Instance>, Fault> {
+        let request = || self.emr.list_instances().cluster_id(id).set_instance_states(states.clone());
+        Ok(all_pages!(self, Operation::ListInstances, request(), instances))
     }
 
     pub async fn steps(&self, id: &str) -> Result<Vec<sdk::StepSummary>, Fault> {
@@ -206,7 +249,7 @@ impl Session<'_> {
         reply.cluster.ok_or_else(|| Fault::new(FaultClass::Transient, "EMR answered without describing the cluster."))
     }
 
-    async fn pools(
+    pub async fn pools(
         &self,
         id: &str,
         cluster: &sdk::Cluster,
@@ -251,8 +294,8 @@ fn cluster_id(given: &str) -> Option<&str> {
     ((1..=64).contains(&rest.len()) && rest.bytes().all(|byte| byte.is_ascii_alphanumeric())).then_some(id)
 }
 
-/// A policy that cannot be read stays unknown. Only a throttle is returned as a fault, because a retry will succeed.
-fn answer<T>(reply: Result<Option<T>, Fault>) -> Result<Answer<T>, Fault> {
+/// A detail that cannot be read stays unknown. Only a throttle is returned as a fault, because a retry will succeed.
+pub fn answer<T>(reply: Result<T, Fault>) -> Result<Option<T>, Fault> {
     match reply {
         Err(fault @ Fault { class: FaultClass::Throttled { .. }, .. }) => Err(fault),
         reply => Ok(reply.ok()),

@@ -19,7 +19,7 @@ mod wire;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use muster_core::model::{AccountSettings, Count, Fault, FaultClass, Findings, GroupSpec, Node, Observed};
+use muster_core::model::{AccountSettings, Billing, Count, Fault, FaultClass, GroupSpec, Issues, Node, Observed};
 use serde_json::{Value, json};
 
 use self::{
@@ -31,8 +31,8 @@ use self::{
     spec::{Group, GroupType, Spec},
 };
 use crate::{
-    Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, Listed, Next, Outline, RateLimiter, Replication,
-    Sent, SpecContext,
+    Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, ListPage, ListQuery, Listed, Next, Outline,
+    Profile, RateLimiter, Replication, Sent, SpecContext,
     adapter::{Adapter, Description, Discovery, Lifecycle, SpecRules, Teardown},
     decode::Unreadable,
     keys::Credentials,
@@ -92,14 +92,17 @@ impl Adapter for BytePlusEmr {
     type Call = Call;
     type Live = Live;
 
-    fn permissions() -> Value {
-        json!({"Statement": [{"Effect": "Allow", "Action": ACTIONS, "Resource": ["*"]}]})
+    fn permissions(read_only: bool) -> Value {
+        let reads_clusters =
+            |action: &str| (action.contains(":Get") || action.contains(":List")) && !action.starts_with("iam:");
+        let actions: Vec<_> = ACTIONS.iter().filter(|action| !read_only || reads_clusters(action)).collect();
+        json!({"Statement": [{"Effect": "Allow", "Action": actions, "Resource": ["*"]}]})
     }
 
-    fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
+    fn check_account(account: &AccountSettings<Credentials>, issues: &mut Issues) {
         let Credentials::Keys { session_token, .. } = &account.credentials;
         if session_token.as_ref().is_some_and(|token| !token.expose().trim().bytes().all(|c| c.is_ascii_graphic())) {
-            findings.error("credentials.session_token", "must be one line of ASCII, with no spaces");
+            issues.error("credentials.session_token", "must be one line of ASCII, with no spaces");
         }
     }
 
@@ -124,18 +127,17 @@ impl SpecRules for BytePlusEmr {
         spec.node_group_attributes.iter_mut().for_each(Group::normalise_disks);
     }
 
-    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
-        rules::check(spec, context, findings);
+    fn check(spec: &Spec, context: &SpecContext, issues: &mut Issues) {
+        rules::check(spec, context, issues);
     }
 
-    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
-        rules::check_change(from, to, findings);
+    fn check_change(from: &Spec, to: &Spec, issues: &mut Issues) {
+        rules::check_change(from, to, issues);
     }
 
     fn outline(spec: &Spec) -> Outline {
         let outline_of = |(at, group): (String, &Group)| GroupSpec {
-            // The spec has no spot nodes, weights or autoscaler.
-            billing: Default::default(),
+            billing: Billing { disks: vec![group.billed_disks()], ..Billing::default() },
             name: group.node_group_name.clone(),
             instance_types: group.ecs_instance_types.clone(),
             count: Count { value: group.node_count, path: format!("{at}.node_count") },
@@ -252,8 +254,30 @@ impl Discovery for BytePlusEmr {
         adapter_state.names.learn(spec, &live.groups);
     }
 
-    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
-        self.0.through(limiter).list_clusters().await
+    async fn list(&self, limiter: &dyn RateLimiter, _: &ListQuery) -> Result<ListPage, Fault> {
+        Ok(self.0.through(limiter).list_clusters().await?.into_iter().collect())
+    }
+
+    fn profile(live: &Live) -> Profile {
+        let Some(cluster) = &live.cluster else { return Profile::default() };
+        Profile {
+            name: cluster.name.clone(),
+            release: cluster.properties["ReleaseVersion"].as_str().map(Into::into),
+            tags: cluster.tags(),
+            ..Profile::default()
+        }
+    }
+
+    async fn inspect_listed(
+        &self,
+        limiter: &dyn RateLimiter,
+        listed: &Listed,
+        _: bool,
+    ) -> Result<(Handle<AdapterState>, Live), Fault> {
+        let mut handle =
+            Handle { provider_id: Some(listed.provider_id.clone()), adapter_state: AdapterState::default() };
+        let live = self.0.through(limiter).observe(&mut handle, None).await?;
+        Ok((handle, live))
     }
 
     /// A list may leave out the tags.
@@ -269,12 +293,7 @@ impl Discovery for BytePlusEmr {
         limiter: &dyn RateLimiter,
         provider_id: &str,
     ) -> Result<(Handle<AdapterState>, Live), Fault> {
-        let session = self.0.through(limiter);
-        let mut handle = Handle {
-            provider_id: Some(session.id_of(provider_id.trim()).await?),
-            adapter_state: AdapterState::default(),
-        };
-        let live = session.observe(&mut handle, None).await?;
-        Ok((handle, live))
+        let provider_id = self.0.through(limiter).id_of(provider_id.trim()).await?;
+        self.inspect_listed(limiter, &Listed { provider_id, ..Listed::default() }, false).await
     }
 }

@@ -161,6 +161,7 @@ impl Summary {
             provider_state: self.cluster_state.clone(),
             created_at: self.created_time.and_then(timestamp),
             installation: self.installation(),
+            ..Listed::default()
         }
     }
 }

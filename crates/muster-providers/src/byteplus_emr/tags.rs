@@ -1,6 +1,6 @@
 //! Which tags a cluster gets, how they change, and how they read back.
 
-use muster_core::model::{Findings, Tags, path, reserved_key_fault};
+use muster_core::model::{Issues, Tags, path, reserved_key_fault};
 
 use super::spec::{Spec, Tag};
 use crate::{DesiredSpec, actual_spec::tags_as_found};
@@ -38,27 +38,26 @@ fn as_found(declared: &Tags, live: &Tags, desired: &DesiredSpec<Spec>, worded: f
     })
 }
 
-pub fn check(spec: &Spec, labels: &Tags, findings: &mut Findings) {
+pub fn check(spec: &Spec, labels: &Tags, issues: &mut Issues) {
     const THEIRS: &str = "keys that start with `sys:` or `volc:` belong to BytePlus";
     for (index, tag) in spec.tags.iter().enumerate() {
         let at = format!("spec.tags[{index}].key");
         if is_system(&tag.key) {
-            findings.error(at, THEIRS);
+            issues.error(at, THEIRS);
         } else if let Some(fault) = reserved_key_fault(&tag.key) {
-            findings.error(at, fault);
+            issues.error(at, fault);
         } else if spec.tags[..index].iter().any(|other| other.key == tag.key) {
-            findings.error(at, "is given twice");
+            issues.error(at, "is given twice");
         } else if labels.get(&tag.key).is_some_and(|label| Some(label) != tag.value.as_ref()) {
-            findings.error(at, "is also a label, with another value");
+            issues.error(at, "is also a label, with another value");
         }
     }
     for (key, value) in labels {
         let (at, sent) = (path::key("labels", key), (adapted(key), adapted(value)));
         if is_system(key) {
-            findings.error(at, THEIRS);
+            issues.error(at, THEIRS);
         } else if (&sent.0, &sent.1) != (key, value) {
-            findings
-                .warn(at, format!("becomes the tag `{}={}`, for the characters that BytePlus takes", sent.0, sent.1));
+            issues.warn(at, format!("becomes the tag `{}={}`, for the characters that BytePlus takes", sent.0, sent.1));
         }
     }
 }

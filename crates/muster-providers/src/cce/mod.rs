@@ -20,7 +20,7 @@ mod wire;
 use std::marker::PhantomData;
 
 use async_trait::async_trait;
-use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, Node, Observed};
+use muster_core::model::{AccountSettings, Fault, FaultClass, Issues, Node, Observed};
 use serde_json::{Value, json};
 
 pub use self::clouds::{FlexibleEngine, Huawei, Otc};
@@ -33,8 +33,8 @@ use self::{
     spec::Spec,
 };
 use crate::{
-    Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, Listed, Next, Outline, RateLimiter, Sent,
-    SpecContext,
+    Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, ListPage, ListQuery, Listed, Next, Outline,
+    Profile, RateLimiter, Sent, SpecContext,
     adapter::{Adapter, Description, Discovery, Lifecycle, SpecRules, Teardown},
     keys::Credentials,
 };
@@ -64,7 +64,7 @@ impl<C: Cloud> Adapter for Cce<C> {
     type Call = Call;
     type Live = Pool;
 
-    fn permissions() -> Value {
+    fn permissions(read_only: bool) -> Value {
         let actions = [
             "cce:cluster:get",
             "cce:cluster:list",
@@ -79,13 +79,16 @@ impl<C: Cloud> Adapter for Cce<C> {
             "vpc:securityGroups:get",
             "vpc:subnets:get",
         ];
+        let reads_pools =
+            |action: &str| action.starts_with("cce:") && (action.ends_with(":get") || action.ends_with(":list"));
+        let actions: Vec<_> = actions.into_iter().filter(|action| !read_only || reads_pools(action)).collect();
         json!({"Version": "1.1", "Statement": [{"Effect": "Allow", "Action": actions}]})
     }
 
-    fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
-        rules::region(&C::PROFILE, "region", &account.region, findings);
+    fn check_account(account: &AccountSettings<Credentials>, issues: &mut Issues) {
+        rules::region(&C::PROFILE, "region", &account.region, issues);
         if account.project.as_ref().is_some_and(|id| !id.bytes().all(|byte| byte.is_ascii_alphanumeric())) {
-            findings.error("project", "expected the project's id, not its name; leave it out to have it looked up");
+            issues.error("project", "expected the project's id, not its name; leave it out to have it looked up");
         }
     }
 
@@ -116,12 +119,12 @@ impl<C: Cloud> SpecRules for Cce<C> {
         }
     }
 
-    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
-        rules::check(&C::PROFILE, spec, context, findings);
+    fn check(spec: &Spec, context: &SpecContext, issues: &mut Issues) {
+        rules::check(&C::PROFILE, spec, context, issues);
     }
 
-    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
-        rules::check_change(from, to, findings);
+    fn check_change(from: &Spec, to: &Spec, issues: &mut Issues) {
+        rules::check_change(from, to, issues);
     }
 
     fn outline(spec: &Spec) -> Outline {
@@ -241,12 +244,23 @@ impl<C: Cloud> Discovery for Cce<C> {
         actual_spec::read(pool, declared)
     }
 
-    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
+    fn profile(pool: &Pool) -> Profile {
+        Profile {
+            name: Some(pool.name.clone()),
+            tags: pool.tags.clone(),
+            created_at: pool.created_at,
+            ..Profile::default()
+        }
+    }
+
+    async fn list(&self, limiter: &dyn RateLimiter, _: &ListQuery) -> Result<ListPage, Fault> {
         let listed = |pool: &Pool| Listed {
             provider_id: pool.provider_id(),
             name: pool.name.clone(),
             provider_state: Some(pool.provider_state().into()),
             created_at: pool.created_at,
+            ended_at: None,
+            weight: pool.requested.into(),
             installation: pool.installation(),
         };
         Ok(self.through(limiter).all(None).await?.iter().map(listed).collect())

@@ -194,8 +194,10 @@ impl Spec {
     }
 
     pub fn group(&self) -> GroupSpec {
+        let volumes = self.data_volumes.iter().chain([&self.root_volume]);
+        let disks = vec![volumes.map(|volume| (volume.volumetype.as_str(), volume.size)).collect()];
         GroupSpec {
-            billing: Billing { ceiling: self.bounds().map(|(_, most)| most), ..Billing::default() },
+            billing: Billing { disks, ceiling: self.bounds().map(|(_, most)| most), ..Billing::default() },
             name: GROUP.into(),
             instance_types: vec![self.flavor_id.clone()],
             count: Count { value: self.initial_node_count, path: COUNT_PATH.into() },

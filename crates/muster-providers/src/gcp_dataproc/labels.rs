@@ -1,6 +1,6 @@
 //! Google's labels, which are stricter than Muster's.
 
-use muster_core::model::{Findings, Tags, path, reserved_key_fault};
+use muster_core::model::{Issues, Tags, path, reserved_key_fault};
 
 use super::spec::Spec;
 use crate::{DesiredSpec, actual_spec::tags_as_found};
@@ -32,32 +32,32 @@ pub fn installation(live: &Tags) -> Option<String> {
     live.get(INSTALLATION).cloned()
 }
 
-pub fn check(spec: &Spec, of_document: &Tags, findings: &mut Findings) {
+pub fn check(spec: &Spec, of_document: &Tags, issues: &mut Issues) {
     for (name, text) in &spec.labels {
         let at = path::key("spec.labels", name);
         if let Some(fault) = reserved_key_fault(name) {
-            findings.error(at, fault);
+            issues.error(at, fault);
         } else if key(name) != *name || value(text) != *text {
-            findings
+            issues
                 .error(at, "Google takes up to 63 lower-case letters, digits, - and _, and a key starts with a letter");
         } else if name.starts_with("goog-") {
-            findings.warn(at, "keys that start with `goog-` are Google's, which may refuse or overwrite this one");
+            issues.warn(at, "keys that start with `goog-` are Google's, which may refuse or overwrite this one");
         }
     }
     let mut sent = spec.labels.clone();
     for (name, text) in of_document.iter().rev() {
         let (at, key, value) = (path::key("labels", name), key(name), value(text));
         match sent.get(&key) {
-            Some(other) if *other != value => findings.warn(at, format!("Google gets `{key}: {other}` instead")),
-            _ if key != *name || value != *text => findings.warn(at, format!("goes to Google as `{key}: {value}`")),
+            Some(other) if *other != value => issues.warn(at, format!("Google gets `{key}: {other}` instead")),
+            _ if key != *name || value != *text => issues.warn(at, format!("goes to Google as `{key}: {value}`")),
             _ => {}
         }
         sent.entry(key).or_insert(value);
     }
     if sent.len() > MOST {
-        findings.error("spec.labels", format!("makes {} with `labels`; there is room for {MOST}", sent.len()));
+        issues.error("spec.labels", format!("makes {} with `labels`; there is room for {MOST}", sent.len()));
     } else if sent.len() > MOST - GOOGLES_OWN {
-        findings.warn("spec.labels", "leaves little room for the labels that Dataproc adds");
+        issues.warn("spec.labels", "leaves little room for the labels that Dataproc adds");
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{
     adapter_state::{AdapterState, Address},
-    errors,
+    billed, errors,
     replies::{Cluster, Instances, Operation},
     spec::{Effect, LONGEST_RUN, seconds, short_name},
     wire::pruned,
@@ -129,7 +129,8 @@ fn group(name: &str, instances: &Instances, phase: Phase) -> ObservedGroup {
         Phase::Ready if named == requested => (named, GroupState::Ready),
         Phase::Ready => (named, GroupState::Resizing),
     };
-    ObservedGroup::new(name, requested, running, state)
+    let nodes = if running > 0 { billed::nodes(instances) } else { Vec::new() };
+    ObservedGroup { nodes, ..ObservedGroup::new(name, requested, running, state) }
 }
 
 /// The first timer that deletes the cluster. Dataproc gives `idleStartTime` only while the cluster is idle.
@@ -209,7 +210,7 @@ pub fn nodes(cluster: &Cluster) -> Vec<Node> {
             group: group.into(),
             instance_type: instances.machine_type_of(name).map(Into::into),
             state: state.clone(),
-            spot: matches!(instances.preemptibility.as_str(), "PREEMPTIBLE" | "SPOT"),
+            spot: instances.is_spot(),
             private_address: None,
             public_address: None,
             created_at: None,

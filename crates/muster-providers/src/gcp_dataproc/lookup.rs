@@ -15,18 +15,24 @@ use super::{
     spec::PROJECT_ID,
     writes::handle_of,
 };
-use crate::{Handle, Listed, RateLimiter, faults::reclassed};
+use crate::{Handle, ListPage, Listed, RateLimiter, faults::reclassed};
 
 impl Dataproc {
-    pub(super) async fn list_clusters(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
-        let (mut all, mut token) = (Vec::new(), String::new());
+    pub(super) async fn list_page(&self, limiter: &dyn RateLimiter, token: Option<&str>) -> Result<ListPage, Fault> {
+        let Page { clusters, next_page_token } = self.page(limiter, "200", token.unwrap_or_default()).await?;
+        let next = Some(next_page_token).filter(|next| !next.is_empty() && Some(next.as_str()) != token);
+        Ok(ListPage { items: clusters.into_iter().map(listed).collect(), next })
+    }
+
+    async fn listed_as(&self, limiter: &dyn RateLimiter, uuid: &str) -> Result<Option<Listed>, Fault> {
+        let mut token = None;
         loop {
-            let Page { clusters, next_page_token } = self.page(limiter, "200", &token).await?;
-            all.extend(clusters.into_iter().map(listed));
-            if next_page_token.is_empty() || next_page_token == token {
-                return Ok(all);
+            let ListPage { items, next } = self.list_page(limiter, token.as_deref()).await?;
+            let found = items.into_iter().find(|it| it.provider_id.eq_ignore_ascii_case(uuid));
+            if found.is_some() || next.is_none() {
+                return Ok(found);
             }
-            token = next_page_token;
+            token = next;
         }
     }
 
@@ -38,9 +44,7 @@ impl Dataproc {
     ) -> Result<(Handle<AdapterState>, Live), Fault> {
         // Dataproc has no call that takes a UUID.
         let listed = match Uuid::try_parse(text) {
-            Ok(_) => {
-                self.list_clusters(limiter).await?.into_iter().find(|it| it.provider_id.eq_ignore_ascii_case(text))
-            }
+            Ok(_) => self.listed_as(limiter, text).await?,
             Err(_) => None,
         };
         let name = listed.as_ref().map_or(text, |it| &it.name);
@@ -64,6 +68,8 @@ impl Dataproc {
 fn listed(cluster: Cluster) -> Listed {
     Listed {
         created_at: cluster.created_at(),
+        ended_at: None,
+        weight: cluster.groups().iter().map(|(_, group)| f64::from(group.num_instances)).sum(),
         installation: labels::installation(&cluster.labels),
         provider_id: cluster.cluster_uuid,
         name: cluster.cluster_name,

@@ -4,6 +4,7 @@ mod actual_spec;
 mod adapter_state;
 mod api;
 mod auth;
+mod billed;
 mod catalog;
 mod decide;
 mod errors;
@@ -16,6 +17,7 @@ mod prices;
 mod replacement;
 mod replies;
 mod rules;
+mod savings;
 mod spec;
 mod wire;
 mod writes;
@@ -24,7 +26,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use muster_core::model::{
-    AccountSettings, Ceilings, Fault, FaultClass, Findings, Issue, ListPrice, Node, Observed, StepSpec,
+    AccountSettings, Ceilings, Fault, FaultClass, Issue, Issues, ListPrice, Node, Observed, StepSpec,
 };
 use regex::Regex;
 use serde_json::{Value, json};
@@ -37,8 +39,8 @@ use self::{
     spec::Spec,
 };
 use crate::{
-    Access, ActualSpec, DesiredChange, DesiredSpec, Gauge, Handle, Intent, Listed, Next, Outline, RateLimiter,
-    Replication, Sent, SpecContext, StepAbilities, Steps,
+    Access, ActualSpec, DesiredChange, DesiredSpec, Gauge, Handle, Intent, ListPage, ListQuery, Listed, Next, Outline,
+    Profile, RateLimiter, Replication, Sent, SpecContext, StepAbilities, Steps,
     adapter::{
         Adapter, Description, Discovery, Lifecycle, MetricsWithCluster, ReadsPrices, RunsSteps, SeparatePolicies,
         SpecRules, StopsAndStarts, Teardown, outside_yarn,
@@ -78,7 +80,22 @@ impl Adapter for Dataproc {
     type Live = Live;
 
     /// A custom role, as `gcloud iam roles create --file` takes it.
-    fn permissions() -> Value {
+    fn permissions(read_only: bool) -> Value {
+        if read_only {
+            return json!({
+                "title": "Muster, read-only",
+                "description": "Lets Muster watch Dataproc clusters",
+                "stage": "GA",
+                "includedPermissions": [
+                    "compute.machineTypes.list",
+                    "dataproc.autoscalingPolicies.get",
+                    "dataproc.clusters.get",
+                    "dataproc.clusters.list",
+                    "dataproc.jobs.get",
+                    "dataproc.jobs.list",
+                ],
+            });
+        }
         json!({
             "title": "Muster",
             "description": "Runs Dataproc clusters for Muster",
@@ -114,13 +131,13 @@ impl Adapter for Dataproc {
         })
     }
 
-    fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
-        rules::region("region", &account.region, findings);
-        account.credentials.check(account.endpoint.as_deref(), findings);
+    fn check_account(account: &AccountSettings<Credentials>, issues: &mut Issues) {
+        rules::region("region", &account.region, issues);
+        account.credentials.check(account.endpoint.as_deref(), issues);
         match account.project.as_deref().or(account.credentials.project()) {
-            None => findings.error("project", "is required, unless the credentials are a key that names one"),
+            None => issues.error("project", "is required, unless the credentials are a key that names one"),
             Some(project) if Regex::new(spec::PROJECT_ID).is_ok_and(|form| form.is_match(project)) => {}
-            Some(_) => findings.error("project", "must be a project's id, such as analytics-prod"),
+            Some(_) => issues.error("project", "must be a project's id, such as analytics-prod"),
         }
     }
 
@@ -161,16 +178,16 @@ impl SpecRules for Dataproc {
         spec["virtual_cluster_config"].is_null().then_some(crate::DifferingDefault { path, at_provider })
     }
 
-    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
-        rules::check(spec, context, findings);
+    fn check(spec: &Spec, context: &SpecContext, issues: &mut Issues) {
+        rules::check(spec, context, issues);
     }
 
-    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
-        rules::check_change(from, to, findings);
+    fn check_change(from: &Spec, to: &Spec, issues: &mut Issues) {
+        rules::check_change(from, to, issues);
     }
 
-    fn check_replacement(_: &Spec, _: &AdapterState, new: &Spec, findings: &mut Findings) {
-        findings.errors.extend(rules::refused_at_create(new));
+    fn check_replacement(_: &Spec, _: &AdapterState, new: &Spec, issues: &mut Issues) {
+        issues.errors.extend(rules::refused_at_create(new));
     }
 
     fn outline(spec: &Spec) -> Outline {
@@ -274,8 +291,31 @@ impl Discovery for Dataproc {
         actual_spec::read(live, adapter_state, declared)
     }
 
-    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
-        self.list_clusters(limiter).await
+    async fn list(&self, limiter: &dyn RateLimiter, query: &ListQuery) -> Result<ListPage, Fault> {
+        self.list_page(limiter, query.cursor.as_deref()).await
+    }
+
+    fn profile(live: &Live) -> Profile {
+        let Some(cluster) = &live.cluster else { return Profile::default() };
+        Profile {
+            name: Some(cluster.cluster_name.clone()),
+            release: cluster.machines().and_then(|it| it.software_config["imageVersion"].as_str()).map(Into::into),
+            tags: cluster.labels.clone(),
+            tags_field: Some("labels"),
+            created_at: cluster.created_at(),
+            ..Profile::default()
+        }
+    }
+
+    /// By its name, since only the whole list tells whose a UUID is.
+    async fn inspect_listed(
+        &self,
+        limiter: &dyn RateLimiter,
+        listed: &Listed,
+        _: bool,
+    ) -> Result<(Handle<AdapterState>, Live), Fault> {
+        let (handle, live) = self.look_up(limiter, &listed.name).await?;
+        if handle.id()? == listed.provider_id { Ok((handle, live)) } else { Err(api::gone()) }
     }
 
     async fn inspect(
@@ -290,8 +330,8 @@ impl Discovery for Dataproc {
 impl RunsSteps for Dataproc {
     const STEP_ABILITIES: StepAbilities = jobs::ABILITIES;
 
-    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
-        jobs::check(spec, step, findings);
+    fn check_step(spec: &Spec, step: &StepSpec, issues: &mut Issues) {
+        jobs::check(spec, step, issues);
     }
 
     fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {

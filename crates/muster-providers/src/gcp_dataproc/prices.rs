@@ -64,19 +64,20 @@ struct MachineType {
 
 impl Dataproc {
     pub(super) async fn list_prices(&self, limiter: &dyn RateLimiter) -> Result<Vec<ListPrice>, Fault> {
-        let mut rates = HashMap::new();
+        let (mut rates, mut prices) = (HashMap::new(), BTreeMap::new());
         let query = [("currencyCode", "USD"), ("pageSize", "5000")];
         self.each_page(limiter, BILLING, SKUS, &query, |page| {
-            let here = page.skus.into_iter().filter(|sku| sku.service_regions.contains(&self.region));
-            for (part, rate) in here.filter_map(|sku| Some((part_named(&sku.description)?, sku.rate()?))) {
+            let here = || page.skus.iter().filter(|sku| sku.service_regions.contains(&self.region));
+            let disks = here().filter_map(|sku| Some(ListPrice::of_disk(disk_named(&sku.description)?, sku.rate()?)));
+            prices.extend(disks.map(|price| (price.instance_type.clone(), price)));
+            for (part, rate) in here().filter_map(|sku| Some((part_named(&sku.description)?, sku.rate()?))) {
                 let highest = rates.entry(part).or_insert(rate);
                 *highest = rate.max(*highest);
             }
         })
         .await?;
 
-        let (mut prices, path) =
-            (BTreeMap::new(), format!("compute/v1/projects/{}/aggregated/machineTypes", self.project));
+        let path = format!("compute/v1/projects/{}/aggregated/machineTypes", self.project);
         let (filter, zones) = (format!("zone eq .*{}-.*", self.region), format!("zones/{}-", self.region));
         self.each_page(limiter, COMPUTE, &path, &[("filter", &filter), ("returnPartialSuccess", "true")], |page| {
             let here = page.items.into_iter().filter(|(zone, _)| zone.starts_with(&zones));
@@ -110,7 +111,7 @@ impl Dataproc {
 }
 
 impl Sku {
-    /// For an hour of a core, or of a GiB.
+    /// For an hour of a core or of a GiB of memory, or for a month of a disk.
     fn rate(&self) -> Option<f64> {
         let price = &self.pricing_info[0]["pricingExpression"]["tieredRates"].as_array()?.last()?["unitPrice"];
         let units: f64 = price["units"].as_str().map_or(Ok(0.0), str::parse).ok()?;
@@ -136,10 +137,24 @@ impl MachineType {
             fee: Some(rounded(self.guest_cpus * FEE_PER_VCPU)),
             vcpus: Some(self.guest_cpus),
             memory_gib: Some(rounded(memory_gib)),
-            region: String::new(),
             instance_type: self.name.clone(),
+            ..ListPrice::default()
         })
     }
+}
+
+/// Regional disks, storage pools and the spot price of local SSDs match nothing.
+fn disk_named(description: &str) -> Option<&'static str> {
+    Some(match description.split(" in ").next()? {
+        "Storage PD Capacity" => "pd-standard",
+        "Balanced PD Capacity" => "pd-balanced",
+        "SSD backed PD Capacity" => "pd-ssd",
+        "SSD backed Local Storage" => "local-ssd",
+        "Hyperdisk Balanced Capacity" => "hyperdisk-balanced",
+        "Hyperdisk Balanced IOPS" => "hyperdisk-balanced.iops",
+        "Hyperdisk Balanced Throughput" => "hyperdisk-balanced.throughput",
+        _ => return None,
+    })
 }
 
 /// Only its description tells which family a SKU is for. Custom shapes, commitments and sole tenancy match nothing.

@@ -174,6 +174,10 @@ impl Instances {
         if is_flexible { self.num_instances } else { self.instance_names.len().try_into().unwrap_or(u32::MAX) }
     }
 
+    pub fn is_spot(&self) -> bool {
+        matches!(self.preemptibility.as_str(), "PREEMPTIBLE" | "SPOT")
+    }
+
     pub fn machine_type_of(&self, instance: &str) -> Option<&str> {
         let chosen = self.instance_flexibility_policy["instanceMachineTypes"][instance].as_str();
         chosen.or(self.machine_type_uri.as_deref()).map(short_name)

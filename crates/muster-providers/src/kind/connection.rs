@@ -10,7 +10,8 @@ use super::{
     registration::{MetricSupport, Registration},
 };
 use crate::{
-    ActualSpec, DesiredSpec, Goal, Handle, Intent, Listed, Next, RateLimiter, Sent, Steps,
+    ActualSpec, DesiredSpec, Goal, Handle, Intent, ListPage, ListQuery, Listed, Next, Profile, RateLimiter, Sent,
+    Steps,
     adapter::{Adapter, Discovery, Lifecycle, Samples, Teardown},
     recording::unrecorded,
 };
@@ -70,6 +71,16 @@ impl<A: Lifecycle + Discovery> Connection for Connected<A> {
 
     async fn inspect(&self, limiter: &dyn RateLimiter, provider_id: &str) -> Result<Box<dyn Inspection>, Fault> {
         let (handle, live) = self.adapter.inspect(limiter, provider_id).await?;
+        Ok(Box::new(Inspected { kind: self.kind, handle, live }))
+    }
+
+    async fn inspect_listed(
+        &self,
+        limiter: &dyn RateLimiter,
+        listed: &Listed,
+        with_past: bool,
+    ) -> Result<Box<dyn Inspection>, Fault> {
+        let (handle, live) = self.adapter.inspect_listed(limiter, listed, with_past).await?;
         Ok(Box::new(Inspected { kind: self.kind, handle, live }))
     }
 
@@ -137,8 +148,8 @@ impl<A: Lifecycle + Discovery> Connection for Connected<A> {
         (steps.open)(&self.adapter, typed_handle(handle)?)
     }
 
-    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
-        self.adapter.list(limiter).await
+    async fn list(&self, limiter: &dyn RateLimiter, query: &ListQuery) -> Result<ListPage, Fault> {
+        self.adapter.list(limiter, query).await
     }
 
     async fn installation_of(&self, limiter: &dyn RateLimiter, listed: &Listed) -> Result<Option<String>, Fault> {
@@ -190,7 +201,7 @@ fn observation<A: Lifecycle + Discovery>(
         _ => Vec::new(),
     };
     let handle = Handle { provider_id: handle.provider_id.clone(), adapter_state: json!(handle.adapter_state) };
-    Observation { handle, observed, actual_spec, gauges }
+    Observation { handle, observed, actual_spec, gauges, profile: A::profile(live) }
 }
 
 struct Inspected<A: Adapter> {
@@ -200,6 +211,10 @@ struct Inspected<A: Adapter> {
 }
 
 impl<A: Lifecycle + Discovery> Inspection for Inspected<A> {
+    fn provider_id(&self) -> Result<&str, Fault> {
+        self.handle.id()
+    }
+
     fn is_over(&self) -> bool {
         A::status(&self.live, &self.handle.adapter_state, None).phase.is_over()
     }
@@ -208,10 +223,16 @@ impl<A: Lifecycle + Discovery> Inspection for Inspected<A> {
         Ok(A::read(&self.live, &self.handle.adapter_state, declared.map(typed_desired).transpose()?.as_ref()))
     }
 
-    fn adopt(self: Box<Self>, resolved: &Value) -> Result<Observation, Fault> {
+    fn profile(&self) -> Profile {
+        A::profile(&self.live)
+    }
+
+    fn adopt(self: Box<Self>, resolved: Option<&Value>) -> Result<Observation, Fault> {
         let Self { kind, mut handle, live } = *self;
-        let desired = DesiredSpec { spec: typed(resolved)?, tags: Tags::new() };
-        A::adopt(&desired.spec, &live, &mut handle.adapter_state);
-        Ok(observation(&kind, &live, &handle, Some(&desired)))
+        let desired = resolved.map(typed).transpose()?.map(|spec| DesiredSpec { spec, tags: Tags::new() });
+        if let Some(desired) = &desired {
+            A::adopt(&desired.spec, &live, &mut handle.adapter_state);
+        }
+        Ok(observation(&kind, &live, &handle, desired.as_ref()))
     }
 }

@@ -4,23 +4,24 @@
 mod connection;
 mod json;
 mod registration;
+mod savings;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use muster_core::{
     model::{
-        AccountSettings, Ceilings, Fault, Findings, ListPrice, MetricCadence, Node, Observed, Repeat, StepSpec,
-        Timestamp,
+        AccountSettings, Ceilings, Fault, Issues, ListPrice, MetricCadence, Node, Observed, Repeat, StepSpec, Timestamp,
     },
     schema::Shape,
 };
 use serde_json::Value;
 
-pub use self::registration::Registration;
+pub use self::{registration::Registration, savings::SavingRules};
 use crate::{
-    Access, ActualSpec, CatalogRules, DesiredSpec, DifferingDefault, Gauge, Goal, Handle, Intent, Listed, Next,
-    Outline, RateLimiter, Replication, Sent, SpecContext, StepAbilities, Steps, Survey, adapter::Samples,
+    Access, ActualSpec, CatalogRules, DesiredSpec, DifferingDefault, Gauge, Goal, Handle, Intent, ListPage, ListQuery,
+    Listed, Next, Outline, Profile, RateLimiter, Replication, Sent, SpecContext, StepAbilities, Steps, Survey,
+    adapter::Samples,
 };
 
 /// What is known about a kind without calling anyone.
@@ -29,22 +30,23 @@ pub trait Kind: Send + Sync {
     fn about(&self) -> About;
     fn pricing(&self) -> Pricing;
     fn catalog_rules(&self) -> CatalogRules;
+    fn saving_rules(&self) -> Option<SavingRules>;
     fn is_local(&self) -> bool;
-    fn permissions(&self) -> Value;
+    fn permissions(&self, read_only: bool) -> Value;
     fn document_shape(&self) -> &'static Shape;
     fn document_schema(&self) -> Value;
     fn account_shape(&self) -> &'static Shape;
     fn credentials_schema(&self) -> Value;
-    fn check_account(&self, account: &AccountSettings) -> Result<Findings, Fault>;
+    fn check_account(&self, account: &AccountSettings) -> Result<Issues, Fault>;
     fn resolve(&self, spec: &Value, context: &SpecContext) -> Result<Value, Fault>;
-    fn check(&self, resolved: &Value, context: &SpecContext) -> Result<Findings, Fault>;
-    fn check_change(&self, from: &Value, to: &Value) -> Result<Findings, Fault>;
-    fn check_relabel(&self, resolved: &Value) -> Result<Findings, Fault>;
-    fn check_step(&self, resolved: &Value, step: &StepSpec) -> Result<Findings, Fault>;
+    fn check(&self, resolved: &Value, context: &SpecContext) -> Result<Issues, Fault>;
+    fn check_change(&self, from: &Value, to: &Value) -> Result<Issues, Fault>;
+    fn check_relabel(&self, resolved: &Value) -> Result<Issues, Fault>;
+    fn check_step(&self, resolved: &Value, step: &StepSpec) -> Result<Issues, Fault>;
     fn outline(&self, resolved: &Value) -> Result<Outline, Fault>;
     fn means_the_same(&self, field: &str, declared: &str, found: &str) -> bool;
     fn differing_default(&self, spec: &Value) -> Option<DifferingDefault>;
-    fn check_replacement(&self, old: &Value, handle: &Handle<Value>, new: &Value) -> Result<Findings, Fault>;
+    fn check_replacement(&self, old: &Value, handle: &Handle<Value>, new: &Value) -> Result<Issues, Fault>;
     fn has_separate_policies(&self) -> bool;
     fn coexistence_conflict(&self, old: &Value, new: &Value) -> Result<Option<String>, Fault>;
     fn replication(&self, made_from: &Value, handle: &Handle<Value>, group: &str)
@@ -66,6 +68,13 @@ pub trait Connection: Send + Sync {
     ) -> Result<Observation, Fault>;
 
     async fn inspect(&self, limiter: &dyn RateLimiter, provider_id: &str) -> Result<Box<dyn Inspection>, Fault>;
+
+    async fn inspect_listed(
+        &self,
+        limiter: &dyn RateLimiter,
+        listed: &Listed,
+        with_past: bool,
+    ) -> Result<Box<dyn Inspection>, Fault>;
 
     /// Observes, and decides what to do next.
     async fn look(
@@ -94,7 +103,7 @@ pub trait Connection: Send + Sync {
     async fn holds_other_work(&self, limiter: &dyn RateLimiter, handle: &Handle<Value>) -> Result<bool, Fault>;
     async fn unfinished_work(&self, limiter: &dyn RateLimiter, handle: &Handle<Value>) -> Result<usize, Fault>;
     fn steps(&self, handle: &Handle<Value>) -> Result<Box<dyn Steps + '_>, Fault>;
-    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault>;
+    async fn list(&self, limiter: &dyn RateLimiter, query: &ListQuery) -> Result<ListPage, Fault>;
     async fn installation_of(&self, limiter: &dyn RateLimiter, listed: &Listed) -> Result<Option<String>, Fault>;
     async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<Value>) -> Result<Vec<Node>, Fault>;
     async fn metrics(
@@ -115,13 +124,24 @@ pub struct Observation {
     pub actual_spec: Option<ActualSpec>,
     /// Only of a cluster that is ready.
     pub gauges: Vec<Gauge>,
+    pub profile: Profile,
 }
 
-/// All that a provider has told about a cluster that is to be adopted.
+impl Observation {
+    /// Of a cluster about which nothing more is known.
+    pub fn bare(handle: Handle<Value>, observed: Observed) -> Self {
+        Self { handle, observed, actual_spec: None, gauges: Vec::new(), profile: Profile::default() }
+    }
+}
+
+/// All that a provider has told about a cluster that is to be adopted or watched.
 pub trait Inspection: Send {
+    fn provider_id(&self) -> Result<&str, Fault>;
     fn is_over(&self) -> bool;
     fn read(&self, declared: Option<&DesiredSpec<Value>>) -> Result<ActualSpec, Fault>;
-    fn adopt(self: Box<Self>, resolved: &Value) -> Result<Observation, Fault>;
+    fn profile(&self) -> Profile;
+    /// Without a spec, all groups are described as the provider has them.
+    fn adopt(self: Box<Self>, resolved: Option<&Value>) -> Result<Observation, Fault>;
 }
 
 /// A call, with what the job engine has to know about it.
@@ -142,6 +162,8 @@ pub struct About {
     pub has_projects: bool,
     /// Whether the kind's clusters can be stopped and started, as far as their specs allow.
     pub can_stop: bool,
+    /// Whether the provider lists the clusters that have ended.
+    pub lists_ended: bool,
     /// The steps that the kind runs, or a sentence on why it runs none.
     pub steps: Result<StepAbilities, &'static str>,
     pub cadence: MetricCadence,

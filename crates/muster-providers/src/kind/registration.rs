@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use futures::future::BoxFuture;
 use muster_core::{
     model::{
-        AccountSettings, Ceilings, Document, Fault, Findings, Issue, ListPrice, MetricCadence, MetricSource, StepSpec,
+        AccountSettings, Ceilings, Document, Fault, Issue, Issues, ListPrice, MetricCadence, MetricSource, StepSpec,
         Timestamp,
     },
     schema::{Shape, schema_of, shape_of},
@@ -17,7 +17,7 @@ use muster_core::{
 use serde_json::{Value, json};
 
 use super::{
-    About, Connection, Kind, PlannedCall, Pricing,
+    About, Connection, Kind, PlannedCall, Pricing, SavingRules,
     connection::Connected,
     json::{planned, typed, typed_desired, typed_handle},
 };
@@ -26,7 +26,7 @@ use crate::{
     Replication, Sent, SpecContext, StepAbilities, Steps, Survey,
     adapter::{
         Adapter, Description, Discovery, Lifecycle, MetricsApart, MetricsWithCluster, ReadsCatalog, ReadsPrices,
-        RunsSteps, Samples, SeparatePolicies, SpecRules, StopsAndStarts,
+        RunsSteps, Samples, SeparatePolicies, SpecRules, StopsAndStarts, SuggestsSavings,
     },
 };
 
@@ -51,13 +51,14 @@ pub struct Registration<A: Adapter> {
     pub(super) power: Option<PowerSupport<A>>,
     pub(super) survey: Option<TakeSurvey<A>>,
     catalog_rules: CatalogRules,
+    saving_rules: Option<SavingRules>,
     pricing: Pricing,
     is_local: bool,
 }
 
 pub(super) struct StepSupport<A: Adapter> {
     abilities: StepAbilities,
-    check: fn(&A::Spec, &StepSpec, &mut Findings),
+    check: fn(&A::Spec, &StepSpec, &mut Issues),
     pub open: OpenSteps<A>,
 }
 
@@ -96,6 +97,7 @@ impl<A: Adapter> Registration<A> {
             power: None,
             survey: None,
             catalog_rules: CatalogRules::NONE,
+            saving_rules: None,
             pricing: Pricing { read_by: None, fee_per_vcpu: None, caveat: None },
             is_local: false,
         }
@@ -157,6 +159,13 @@ impl<A: Adapter> Registration<A> {
         Self { catalog_rules: CatalogRules { releases: Some(releases), ..self.catalog_rules }, ..self }
     }
 
+    pub const fn with_savings(self) -> Self
+    where
+        A: SuggestsSavings,
+    {
+        Self { saving_rules: Some(SavingRules::of::<A>()), ..self }
+    }
+
     pub const fn with_separate_policies(self) -> Self
     where
         A: SeparatePolicies,
@@ -194,6 +203,7 @@ impl<A: SpecRules + Lifecycle + Discovery> Kind for Registration<A> {
             summary,
             has_projects,
             can_stop: self.power.is_some(),
+            lists_ended: A::LISTS_ENDED,
             steps: self.steps.map(|steps| steps.abilities),
             cadence: MetricCadence { node_start, fresh_for: metrics_fresh_for, source },
             evidence,
@@ -208,12 +218,16 @@ impl<A: SpecRules + Lifecycle + Discovery> Kind for Registration<A> {
         self.catalog_rules
     }
 
+    fn saving_rules(&self) -> Option<SavingRules> {
+        self.saving_rules
+    }
+
     fn is_local(&self) -> bool {
         self.is_local
     }
 
-    fn permissions(&self) -> Value {
-        A::permissions()
+    fn permissions(&self, read_only: bool) -> Value {
+        A::permissions(read_only)
     }
 
     fn document_shape(&self) -> &'static Shape {
@@ -235,10 +249,10 @@ impl<A: SpecRules + Lifecycle + Discovery> Kind for Registration<A> {
         schema_of::<A::Credentials>()
     }
 
-    fn check_account(&self, account: &AccountSettings) -> Result<Findings, Fault> {
-        let mut findings = Findings::default();
-        A::check_account(&typed(&json!(account))?, &mut findings);
-        Ok(findings)
+    fn check_account(&self, account: &AccountSettings) -> Result<Issues, Fault> {
+        let mut issues = Issues::default();
+        A::check_account(&typed(&json!(account))?, &mut issues);
+        Ok(issues)
     }
 
     fn resolve(&self, spec: &Value, context: &SpecContext) -> Result<Value, Fault> {
@@ -247,30 +261,30 @@ impl<A: SpecRules + Lifecycle + Discovery> Kind for Registration<A> {
         Ok(json!(spec))
     }
 
-    fn check(&self, resolved: &Value, context: &SpecContext) -> Result<Findings, Fault> {
-        let mut findings = Findings::default();
-        A::check(&typed(resolved)?, context, &mut findings);
-        Ok(findings)
+    fn check(&self, resolved: &Value, context: &SpecContext) -> Result<Issues, Fault> {
+        let mut issues = Issues::default();
+        A::check(&typed(resolved)?, context, &mut issues);
+        Ok(issues)
     }
 
-    fn check_change(&self, from: &Value, to: &Value) -> Result<Findings, Fault> {
-        let mut findings = Findings::default();
-        A::check_change(&typed(from)?, &typed(to)?, &mut findings);
-        Ok(findings)
+    fn check_change(&self, from: &Value, to: &Value) -> Result<Issues, Fault> {
+        let mut issues = Issues::default();
+        A::check_change(&typed(from)?, &typed(to)?, &mut issues);
+        Ok(issues)
     }
 
-    fn check_relabel(&self, resolved: &Value) -> Result<Findings, Fault> {
-        let mut findings = Findings::default();
-        A::check_relabel(&typed(resolved)?, &mut findings);
-        Ok(findings)
+    fn check_relabel(&self, resolved: &Value) -> Result<Issues, Fault> {
+        let mut issues = Issues::default();
+        A::check_relabel(&typed(resolved)?, &mut issues);
+        Ok(issues)
     }
 
-    fn check_step(&self, resolved: &Value, step: &StepSpec) -> Result<Findings, Fault> {
-        let mut findings = Findings::default();
+    fn check_step(&self, resolved: &Value, step: &StepSpec) -> Result<Issues, Fault> {
+        let mut issues = Issues::default();
         if let Ok(steps) = self.steps {
-            (steps.check)(&typed(resolved)?, step, &mut findings);
+            (steps.check)(&typed(resolved)?, step, &mut issues);
         }
-        Ok(findings)
+        Ok(issues)
     }
 
     fn outline(&self, resolved: &Value) -> Result<Outline, Fault> {
@@ -287,10 +301,10 @@ impl<A: SpecRules + Lifecycle + Discovery> Kind for Registration<A> {
         A::differing_default(spec)
     }
 
-    fn check_replacement(&self, old: &Value, handle: &Handle<Value>, new: &Value) -> Result<Findings, Fault> {
-        let mut findings = Findings::default();
-        A::check_replacement(&typed(old)?, &typed_handle(handle)?.adapter_state, &typed(new)?, &mut findings);
-        Ok(findings)
+    fn check_replacement(&self, old: &Value, handle: &Handle<Value>, new: &Value) -> Result<Issues, Fault> {
+        let mut issues = Issues::default();
+        A::check_replacement(&typed(old)?, &typed_handle(handle)?.adapter_state, &typed(new)?, &mut issues);
+        Ok(issues)
     }
 
     fn has_separate_policies(&self) -> bool {

@@ -19,7 +19,7 @@ mod steps;
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, Node, Observed, StepSpec};
+use muster_core::model::{AccountSettings, Fault, FaultClass, Issues, Node, Observed, StepSpec};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -32,8 +32,8 @@ use self::{
     status::Status,
 };
 use crate::{
-    Access, ActualSpec, DesiredChange, DesiredSpec, Gauge, Handle, Intent, Listed, Next, Outline, RateLimiter, Sent,
-    SpecContext, StepAbilities, Steps,
+    Access, ActualSpec, DesiredChange, DesiredSpec, Gauge, Handle, Intent, ListPage, ListQuery, Listed, Next, Outline,
+    Profile, RateLimiter, Sent, SpecContext, StepAbilities, Steps,
     adapter::{Adapter, Description, Discovery, Lifecycle, MetricsWithCluster, RunsSteps, SpecRules, Teardown},
     http::Http,
 };
@@ -84,16 +84,16 @@ impl Adapter for LocalSpark {
     type Call = Call;
     type Live = Live;
 
-    fn permissions() -> Value {
+    fn permissions(_: bool) -> Value {
         json!({"note": "There is nothing to grant. Spark and its steps run as the user that Muster runs as."})
     }
 
-    fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
+    fn check_account(account: &AccountSettings<Credentials>, issues: &mut Issues) {
         if account.region != REGION {
-            findings.error("region", format!("must be `{REGION}`"));
+            issues.error("region", format!("must be `{REGION}`"));
         }
         if account.endpoint.is_some() {
-            findings.error("endpoint", "has no use: Spark runs on Muster's own host");
+            issues.error("endpoint", "has no use: Spark runs on Muster's own host");
         }
     }
 
@@ -110,11 +110,11 @@ impl Adapter for LocalSpark {
 impl SpecRules for LocalSpark {
     fn resolve(_: &mut Spec, _: &SpecContext) {}
 
-    fn check(spec: &Spec, _: &SpecContext, findings: &mut Findings) {
-        rules::check(spec, findings);
+    fn check(spec: &Spec, _: &SpecContext, issues: &mut Issues) {
+        rules::check(spec, issues);
     }
 
-    fn check_change(_: &Spec, _: &Spec, _: &mut Findings) {}
+    fn check_change(_: &Spec, _: &Spec, _: &mut Issues) {}
 
     fn outline(spec: &Spec) -> Outline {
         Outline {
@@ -217,11 +217,15 @@ impl Discovery for LocalSpark {
         live.actual_spec()
     }
 
-    async fn list(&self, _: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
+    fn profile(_: &Live) -> Profile {
+        Profile::default()
+    }
+
+    async fn list(&self, _: &dyn RateLimiter, _: &ListQuery) -> Result<ListPage, Fault> {
         let listed = |cluster: Cluster| {
             let Manifest { name, installation, .. } = cluster.master().running().and(cluster.manifest().ok())?;
             let (provider_id, created_at) = (cluster.id.to_string(), cluster.master().started_at());
-            Some(Listed { provider_id, name, provider_state: None, created_at, installation })
+            Some(Listed { provider_id, name, created_at, installation, ..Listed::default() })
         };
         let host = self.host.clone();
         blocking(FaultClass::Transient, move || Ok(Cluster::all_on(&host).into_iter().filter_map(listed).collect()))
@@ -238,8 +242,8 @@ impl Discovery for LocalSpark {
 impl RunsSteps for LocalSpark {
     const STEP_ABILITIES: StepAbilities = steps::ABILITIES;
 
-    fn check_step(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
-        rules::check_step(spec, step, findings);
+    fn check_step(spec: &Spec, step: &StepSpec, issues: &mut Issues) {
+        rules::check_step(spec, step, issues);
     }
 
     fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {

@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 use muster_core::model::{
-    Ending, GroupSpec, GroupState, Node, Observed, ObservedGroup, Phase, ProvisioningFailure, Timestamp,
+    Ending, GroupSpec, GroupState, Node, NodeSet, Observed, ObservedGroup, Phase, ProvisioningFailure, Timestamp,
 };
 
 use super::{
@@ -178,6 +178,7 @@ impl Live {
             };
             let is_declared = spec.is_some_and(|spec| spec.groups().any(|it| it.role == group.role));
             ObservedGroup {
+                nodes: self.billed(group.role).unwrap_or_default(),
                 described: self.described(&group).filter(|_| !is_declared).map(Into::into),
                 ..ObservedGroup::new(group.role.to_string(), group.capacity.target, group.running, state)
             }
@@ -205,6 +206,16 @@ impl Live {
             outputs: outputs.collect(),
             endpoints: Vec::new(),
         }
+    }
+
+    /// `None` if Spot does not tell the type of a running machine.
+    fn billed(&self, role: Role) -> Option<Vec<NodeSet>> {
+        let spot = self.scaler.group(role)?.is_spot();
+        let node = |machine: &Instance| {
+            Some(NodeSet { instance_type: machine.instance_type.clone()?, spot, count: 1, ..NodeSet::default() })
+        };
+        let running = self.machines(role).filter(|machine| machine.has_status("running"));
+        running.map(node).collect::<Option<Vec<_>>>().map(NodeSet::merged)
     }
 
     /// What Muster needs in order to price a group that the spec does not have.

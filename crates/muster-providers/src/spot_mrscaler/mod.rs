@@ -16,7 +16,7 @@ mod wire;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use muster_core::model::{AccountSettings, Fault, FaultClass, Findings, Issue, Node, Observed, Timestamp};
+use muster_core::model::{AccountSettings, Fault, FaultClass, Issue, Issues, Node, Observed, Timestamp};
 use serde_json::{Value, json};
 
 use self::{
@@ -28,8 +28,8 @@ use self::{
     spec::Spec,
 };
 use crate::{
-    Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, Listed, Next, Outline, RateLimiter, Replication,
-    Sent, SpecContext,
+    Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, ListPage, ListQuery, Next, Outline, Profile,
+    RateLimiter, Replication, Sent, SpecContext,
     adapter::{Adapter, Description, Discovery, Lifecycle, MetricsApart, Samples, SpecRules, Teardown, outside_yarn},
     aws::{cloudwatch, credentials::sdk_config, names::check_region, signing::Signer},
 };
@@ -71,18 +71,21 @@ impl Adapter for MrScaler {
     type Live = Live;
 
     /// Spot publishes no action for each route, so this is the product as a whole.
-    fn permissions() -> Value {
+    fn permissions(read_only: bool) -> Value {
+        if read_only {
+            return json!({"note": "Give the token's user Spot's own policy Account Viewer, and no other."});
+        }
         json!({"statements": [{"effect": "ALLOW", "actions": ["elastigroup:*"], "resources": ["*"]}]})
     }
 
-    fn check_account(account: &AccountSettings<Credentials>, findings: &mut Findings) {
-        check_region("region", Some(&account.region), findings);
+    fn check_account(account: &AccountSettings<Credentials>, issues: &mut Issues) {
+        check_region("region", Some(&account.region), issues);
         let Credentials::Token { token, aws, .. } = &account.credentials;
         if let Some(aws) = aws {
-            aws.check("credentials.aws", &account.region, findings);
+            aws.check("credentials.aws", &account.region, issues);
         }
         if !token.expose().trim().bytes().all(|byte| byte.is_ascii_graphic()) {
-            findings.error("credentials.token", "expected the token alone, without `Bearer` or spaces");
+            issues.error("credentials.token", "expected the token alone, without `Bearer` or spaces");
         }
     }
 
@@ -113,24 +116,24 @@ impl SpecRules for MrScaler {
         spec.region.get_or_insert_with(|| context.region.clone());
     }
 
-    fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
-        rules::check(spec, context, findings);
+    fn check(spec: &Spec, context: &SpecContext, issues: &mut Issues) {
+        rules::check(spec, context, issues);
     }
 
-    fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
-        rules::check_change(from, to, findings);
+    fn check_change(from: &Spec, to: &Spec, issues: &mut Issues) {
+        rules::check_change(from, to, issues);
     }
 
-    fn check_relabel(spec: &Spec, findings: &mut Findings) {
-        rules::check_relabel(spec, findings);
+    fn check_relabel(spec: &Spec, issues: &mut Issues) {
+        rules::check_relabel(spec, issues);
     }
 
-    fn check_replacement(old: &Spec, adapter_state: &AdapterState, new: &Spec, findings: &mut Findings) {
+    fn check_replacement(old: &Spec, adapter_state: &AdapterState, new: &Spec, issues: &mut Issues) {
         let is_own =
             |cluster: &&str| old.wrapped().is_none() && adapter_state.clusters.iter().any(|own| own == cluster);
         if let Some(cluster) = new.wrapped().filter(is_own) {
             let why = format!("{cluster} is this cluster's own EMR cluster, which the replacement would terminate");
-            findings.error("spec.cluster_id", why);
+            issues.error("spec.cluster_id", why);
         }
     }
 
@@ -267,8 +270,22 @@ impl Discovery for MrScaler {
         actual_spec::read(&live.scaler.settings, declared)
     }
 
+    fn profile(live: &Live) -> Profile {
+        let summary = live.scaler.summary();
+        Profile {
+            release: live.scaler.settings["strategy"]["new"]["releaseLabel"].as_str().map(Into::into),
+            tags: summary.tags(),
+            created_at: summary.created_at,
+            token: markers::token(&summary).and_then(|token| token.parse().ok()),
+            inner_id: live.cluster.as_ref().map(|cluster| cluster.id.clone()),
+            is_inner_part: live.scaler.is_wrap(),
+            name: summary.name,
+            ..Profile::default()
+        }
+    }
+
     /// Spot's list has no states, so a scaler whose cluster has ended stays listed until somebody deletes the scaler.
-    async fn list(&self, limiter: &dyn RateLimiter) -> Result<Vec<Listed>, Fault> {
+    async fn list(&self, limiter: &dyn RateLimiter, _: &ListQuery) -> Result<ListPage, Fault> {
         let scalers = self.api.list(limiter).await?;
         Ok(scalers.iter().filter(|scaler| scaler.region.as_ref() == Some(&self.region)).filter_map(listed).collect())
     }

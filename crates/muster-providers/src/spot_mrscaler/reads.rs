@@ -10,7 +10,7 @@ use super::{
     markers,
     replies::{Cluster, Instance, Scaler, Summary},
 };
-use crate::{Listed, RateLimiter, adapter::Discovery, decode::decode, faults::without_effect};
+use crate::{ListQuery, Listed, RateLimiter, adapter::Discovery, decode::decode, faults::without_effect};
 
 impl MrScaler {
     pub(super) async fn scaler(&self, limiter: &dyn RateLimiter, id: &str) -> Result<Scaler, Fault> {
@@ -39,7 +39,7 @@ impl MrScaler {
             return Ok(text.into());
         }
         let mut ids = Vec::new();
-        for Listed { provider_id, name, .. } in self.list(limiter).await? {
+        for Listed { provider_id, name, .. } in self.list(limiter, &ListQuery::default()).await?.items {
             if name == text || (is_id("j-", text) && self.runs_cluster(limiter, &provider_id, text).await?) {
                 ids.push(provider_id);
             }
@@ -94,5 +94,6 @@ pub fn listed(scaler: &Summary) -> Option<Listed> {
         provider_state: None,
         created_at: scaler.created_at,
         installation: markers::installation(scaler),
+        ..Listed::default()
     })
 }

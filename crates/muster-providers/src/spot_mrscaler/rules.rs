@@ -1,6 +1,6 @@
 //! The rules that span fields. An error is what Spot is certain to refuse or cannot do; the doubtful gets a warning.
 
-use muster_core::model::{Findings, path};
+use muster_core::model::{Issues, path};
 use serde_json::{Value, json};
 
 use super::{
@@ -29,54 +29,54 @@ const ONLY_FOR_NEW: &str = "release_label applications job_flow_role service_rol
 const NOT_FOR_WRAP: &str =
     "availability_zones provisioning_timeout retries steps_files bootstrap_actions_files configurations_files";
 
-pub fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
-    unsent_fields(spec, findings);
-    strategy(spec, findings);
+pub fn check(spec: &Spec, context: &SpecContext, issues: &mut Issues) {
+    unsent_fields(spec, issues);
+    strategy(spec, issues);
     for each in spec.groups() {
-        group(spec, &each, findings);
+        group(spec, &each, issues);
     }
-    masters(spec, findings);
-    weights(spec, findings);
-    schedule(spec, findings);
-    lifetime(spec, context, findings);
-    tags(spec, context, findings);
-    check_region("spec.region", spec.region.as_deref().filter(|region| *region != context.region), findings);
+    masters(spec, issues);
+    weights(spec, issues);
+    schedule(spec, issues);
+    lifetime(spec, context, issues);
+    tags(spec, context, issues);
+    check_region("spec.region", spec.region.as_deref().filter(|region| *region != context.region), issues);
 
     let region = spec.region.as_deref().unwrap_or_default();
     for (index, _) in spec.availability_zones.iter().enumerate().filter(|(_, zone)| !zone.starts_with(region)) {
-        findings.warn(path::item("spec.availability_zones", index), format!("does not look like a zone of {region}"));
+        issues.warn(path::item("spec.availability_zones", index), format!("does not look like a zone of {region}"));
     }
     if spec.additional_info.as_ref().is_some_and(|text| serde_json::from_str::<Value>(text).is_err()) {
-        findings.warn("spec.additional_info", "is not JSON, which EMR expects");
+        issues.warn("spec.additional_info", "is not JSON, which EMR expects");
     }
     if spec.repo_upgrade_on_boot.is_some() && spec.custom_ami_id.is_none() {
-        findings.warn("spec.repo_upgrade_on_boot", "counts only together with `custom_ami_id`");
+        issues.warn("spec.repo_upgrade_on_boot", "counts only together with `custom_ami_id`");
     }
     if spec.visible_to_all_users.is_some() {
-        findings.warn("spec.visible_to_all_users", "Spot has retired this setting, so it is not sent");
+        issues.warn("spec.visible_to_all_users", "Spot has retired this setting, so it is not sent");
     }
 }
 
-pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
+pub fn check_change(from: &Spec, to: &Spec, issues: &mut Issues) {
     for (old, new) in to.groups().filter_map(|new| Some((from.group(new.role)?, new))) {
         let (role, target) = (new.role, new.capacity.target);
         if old.has_policies() && !new.has_policies() {
-            findings.warn(role.count_path(), format!("without its scaling policies, `{role}` goes back to {target}"));
+            issues.warn(role.count_path(), format!("without its scaling policies, `{role}` goes back to {target}"));
         } else if role == Role::Core && !new.has_policies() && target < old.capacity.target {
-            findings.warn(
+            issues.warn(
                 role.count_path(),
                 "shrinking core moves HDFS data first, and EMR may stop before it reaches the size",
             );
         }
         if old.volumes != new.volumes {
-            findings.warn(role.path("ebs_block_devices"), "nodes that already run keep their disks");
+            issues.warn(role.path("ebs_block_devices"), "nodes that already run keep their disks");
         }
     }
 }
 
-pub fn check_relabel(spec: &Spec, findings: &mut Findings) {
+pub fn check_relabel(spec: &Spec, issues: &mut Issues) {
     if spec.strategy != Strategy::Wrap {
-        findings.warn(
+        issues.warn(
             "labels",
             "Spot keeps the old tags: it takes them only at creation, so labels change in Muster alone",
         );
@@ -84,7 +84,7 @@ pub fn check_relabel(spec: &Spec, findings: &mut Findings) {
 }
 
 /// Refuses every setting that the strategy's body has no place for.
-fn unsent_fields(spec: &Spec, findings: &mut Findings) {
+fn unsent_fields(spec: &Spec, issues: &mut Issues) {
     let fields = json!(spec);
     let is_set = |value: &Value| !value.is_null() && *value != json!([]);
     let mut bare_groups = Vec::new();
@@ -98,7 +98,7 @@ fn unsent_fields(spec: &Spec, findings: &mut Findings) {
         };
         if is_unsent {
             let message = format!("the strategy `{}` does not send this; remove it", spec.strategy.word());
-            findings.error(path::field("spec", name), message);
+            issues.error(path::field("spec", name), message);
         } else {
             bare_groups.extend(role.filter(|role| spec.group(*role).is_none()));
         }
@@ -106,78 +106,78 @@ fn unsent_fields(spec: &Spec, findings: &mut Findings) {
     let always = if spec.strategy == Strategy::Wrap { Role::Task } else { Role::Master };
     for role in Role::ALL.into_iter().filter(|role| spec.group(*role).is_none()) {
         if bare_groups.contains(&role) {
-            findings.error(role.path("instance_types"), format!("is required, since other `{role}_` fields are set"));
+            issues.error(role.path("instance_types"), format!("is required, since other `{role}_` fields are set"));
         } else if spec.strategy == Strategy::Clone {
-            findings.warn(role.path("instance_types"), "is not set, and Spot may want all three groups for a clone");
+            issues.warn(role.path("instance_types"), "is not set, and Spot may want all three groups for a clone");
         } else if role == always {
-            findings
+            issues
                 .error(role.path("instance_types"), format!("is required for the strategy `{}`", spec.strategy.word()));
         }
     }
 }
 
-fn strategy(spec: &Spec, findings: &mut Findings) {
+fn strategy(spec: &Spec, issues: &mut Issues) {
     if spec.strategy == Strategy::New {
         if spec.release_label.is_none() {
-            findings.error("spec.release_label", "is required for the strategy `new`");
+            issues.error("spec.release_label", "is required for the strategy `new`");
         }
         if spec.group(Role::Task).is_some() && spec.group(Role::Core).is_none() {
-            findings.error("spec.task_instance_types", "task nodes need core nodes beside them");
+            issues.error("spec.task_instance_types", "task nodes need core nodes beside them");
         }
         for (at, role) in [("spec.job_flow_role", &spec.job_flow_role), ("spec.service_role", &spec.service_role)] {
             if role.is_none() {
-                findings.warn(at, "is not set, and EMR starts no cluster without this role");
+                issues.warn(at, "is not set, and EMR starts no cluster without this role");
             }
         }
     } else if spec.cluster_id.is_none() {
-        findings.error("spec.cluster_id", format!("is required: it names the cluster to {}", spec.strategy.word()));
+        issues.error("spec.cluster_id", format!("is required: it names the cluster to {}", spec.strategy.word()));
     }
     if spec.strategy == Strategy::Wrap {
         let message = "terminating deletes only the scaler; that Spot then keeps the wrapped cluster is not confirmed";
-        findings.warn("spec.cluster_id", message);
+        issues.warn("spec.cluster_id", message);
     } else if spec.availability_zones.is_empty() {
-        findings.warn("spec.availability_zones", "is not set, and Spot may want at least one zone");
+        issues.warn("spec.availability_zones", "is not set, and Spot may want at least one zone");
     }
 }
 
-fn group(spec: &Spec, group: &Group, findings: &mut Findings) {
+fn group(spec: &Spec, group: &Group, issues: &mut Issues) {
     let (role, Capacity { minimum, target, maximum }) = (group.role, group.capacity);
     if minimum > maximum {
-        findings.error(role.path("min_size"), format!("is above `{role}_max_size`, which is {maximum}"));
+        issues.error(role.path("min_size"), format!("is above `{role}_max_size`, which is {maximum}"));
     } else if target < minimum {
-        findings.error(role.count_path(), format!("is below `{role}_min_size`, which is {minimum}"));
+        issues.error(role.count_path(), format!("is below `{role}_min_size`, which is {minimum}"));
     } else if target > maximum {
-        findings.error(role.count_path(), format!("is above `{role}_max_size`, which is {maximum}"));
+        issues.error(role.count_path(), format!("is above `{role}_max_size`, which is {maximum}"));
     }
     let stated_maximum = if role == Role::Core { spec.core_max_size } else { spec.task_max_size };
     if group.has_policies() && stated_maximum.is_none() {
-        findings.error(role.path("max_size"), "is required with scaling policies, as their upper limit");
+        issues.error(role.path("max_size"), "is required with scaling policies, as their upper limit");
     }
     for (index, volume) in group.volumes.iter().enumerate() {
         if matches!(volume.volume_type, VolumeType::Io1 | VolumeType::Io2) && volume.iops.is_none() {
             let at = path::item(&role.path("ebs_block_devices"), index);
-            findings.error(format!("{at}.iops"), format!("is required for {}", volume.volume_type.word()));
+            issues.error(format!("{at}.iops"), format!("is required for {}", volume.volume_type.word()));
         }
     }
     if group.volumes.len() > 1 {
-        findings.warn(role.path("ebs_block_devices"), "Spot documents only one kind of disk for a group");
+        issues.warn(role.path("ebs_block_devices"), "Spot documents only one kind of disk for a group");
     }
     let directions = [("up", group.up, ActionType::SetMaxTarget), ("down", group.down, ActionType::SetMinTarget)];
     for (direction, policies, contrary) in directions {
         for (index, each) in policies.iter().enumerate() {
             let at = path::item(&role.path(&format!("scaling_{direction}_policies")), index);
             if policies[..index].iter().any(|other| other.policy_name == each.policy_name) {
-                findings.error(format!("{at}.policy_name"), "another policy already has this name");
+                issues.error(format!("{at}.policy_name"), "another policy already has this name");
             }
             if each.action_type == Some(contrary) {
-                findings.error(format!("{at}.action_type"), format!("`{}` cannot scale {direction}", contrary.word()));
+                issues.error(format!("{at}.action_type"), format!("`{}` cannot scale {direction}", contrary.word()));
             }
-            policy(&at, each, findings);
+            policy(&at, each, issues);
         }
     }
 }
 
-fn policy(at: &str, policy: &ScalingPolicy, findings: &mut Findings) {
+fn policy(at: &str, policy: &ScalingPolicy, issues: &mut Issues) {
     let numbers = [
         ("adjustment", &policy.adjustment),
         ("min_target_capacity", &policy.min_target_capacity),
@@ -189,29 +189,29 @@ fn policy(at: &str, policy: &ScalingPolicy, findings: &mut Findings) {
     let given: Vec<_> = numbers.into_iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name).collect();
     match policy.action_type {
         None => {
-            findings.warn(format!("{at}.action_type"), "is not set, so the policy is sent without an action");
-            given.iter().for_each(|name| findings.warn(path::field(at, name), "is not sent without `action_type`"));
+            issues.warn(format!("{at}.action_type"), "is not set, so the policy is sent without an action");
+            given.iter().for_each(|name| issues.warn(path::field(at, name), "is not sent without `action_type`"));
         }
         Some(action) => {
             if !given.iter().any(|name| action.reads().contains(name)) {
-                findings.error(path::field(at, action.reads()[0]), format!("is required for `{}`", action.word()));
+                issues.error(path::field(at, action.reads()[0]), format!("is required for `{}`", action.word()));
             }
             for name in given.iter().filter(|name| !action.reads().contains(name)) {
-                findings.warn(path::field(at, name), format!("means nothing to `{}`", action.word()));
+                issues.warn(path::field(at, name), format!("means nothing to `{}`", action.word()));
             }
             if action == ActionType::UpdateCapacity && !rise([&policy.minimum, &policy.target, &policy.maximum]) {
-                findings.error(format!("{at}.target"), "`minimum`, `target` and `maximum` must be in that order");
+                issues.error(format!("{at}.target"), "`minimum`, `target` and `maximum` must be in that order");
             }
             if action == ActionType::Percentage {
-                findings.warn(format!("{at}.action_type"), "Spot's API reference does not list this action");
+                issues.warn(format!("{at}.action_type"), "Spot's API reference does not list this action");
             }
         }
     }
     if policy.unit.is_none() {
-        findings.warn(format!("{at}.unit"), "is not set, and Spot may want the metric's unit");
+        issues.warn(format!("{at}.unit"), "is not set, and Spot may want the metric's unit");
     }
     if policy.namespace != EMR_METRICS {
-        findings.warn(format!("{at}.namespace"), format!("Spot documents only {EMR_METRICS}"));
+        issues.warn(format!("{at}.namespace"), format!("Spot documents only {EMR_METRICS}"));
     }
 }
 
@@ -219,54 +219,54 @@ fn rise(counts: [&Option<String>; 3]) -> bool {
     counts.into_iter().filter_map(number).is_sorted()
 }
 
-fn masters(spec: &Spec, findings: &mut Findings) {
+fn masters(spec: &Spec, issues: &mut Issues) {
     let Some(masters) = spec.group(Role::Master) else { return };
     if masters.capacity.target == 2 {
-        findings.error("spec.master_target", "EMR runs 1 or 3 masters");
+        issues.error("spec.master_target", "EMR runs 1 or 3 masters");
     }
     if masters.capacity.target == 3 {
         if masters.lifecycle == Lifecycle::Spot {
-            findings.error("spec.master_lifecycle", "must be ON_DEMAND with 3 masters");
+            issues.error("spec.master_lifecycle", "must be ON_DEMAND with 3 masters");
         }
         if spec.release_label.as_deref().and_then(release_of).is_some_and(|version| version < (5, 23)) {
-            findings.error("spec.release_label", "3 masters need emr-5.23.0 or later");
+            issues.error("spec.release_label", "3 masters need emr-5.23.0 or later");
         }
     }
 }
 
-fn weights(spec: &Spec, findings: &mut Findings) {
+fn weights(spec: &Spec, issues: &mut Issues) {
     let weighted: Vec<_> = spec.groups().filter(|group| group.unit == Some(Unit::Weight)).collect();
     for (index, weight) in spec.instance_weights.iter().enumerate() {
         let at = format!("spec.instance_weights[{index}].instance_type");
         if spec.instance_weights[..index].iter().any(|other| other.instance_type == weight.instance_type) {
-            findings.error(at, "already has a weight");
+            issues.error(at, "already has a weight");
         } else if !weighted.iter().any(|group| group.instance_types.contains(&weight.instance_type)) {
-            findings.warn(at, "is in no group whose unit is `weight`");
+            issues.warn(at, "is in no group whose unit is `weight`");
         }
     }
     for group in &weighted {
         let has_weight = |name: &&String| spec.instance_weights.iter().any(|weight| weight.instance_type == **name);
         for name in group.instance_types.iter().filter(|name| !has_weight(name)) {
             let message = format!("{name} is not in `instance_weights`, so Muster cannot tell when the group is full");
-            findings.warn(group.role.path("unit"), message);
+            issues.warn(group.role.path("unit"), message);
         }
     }
 }
 
-fn schedule(spec: &Spec, findings: &mut Findings) {
+fn schedule(spec: &Spec, issues: &mut Issues) {
     for (index, task) in spec.scheduled_tasks.iter().enumerate() {
         let at = path::item("spec.scheduled_tasks", index);
         let counts = [&task.min_capacity, &task.desired_capacity, &task.max_capacity];
         if spec.group(Role::Task).is_none() {
-            findings.error(format!("{at}.instance_group_type"), "there is no task group to resize");
+            issues.error(format!("{at}.instance_group_type"), "there is no task group to resize");
         }
         if !may_be_cron(&task.cron) {
-            findings.error(format!("{at}.cron"), "expected a cron expression such as `0 6 * * 1-5`");
+            issues.error(format!("{at}.cron"), "expected a cron expression such as `0 6 * * 1-5`");
         }
         if counts.iter().all(|count| count.is_none()) {
-            findings.error(format!("{at}.desired_capacity"), "is required, unless a minimum or maximum is set");
+            issues.error(format!("{at}.desired_capacity"), "is required, unless a minimum or maximum is set");
         } else if !rise(counts) {
-            findings.error(format!("{at}.desired_capacity"), "the minimum, size and maximum must be in that order");
+            issues.error(format!("{at}.desired_capacity"), "the minimum, size and maximum must be in that order");
         }
     }
 }
@@ -281,55 +281,54 @@ fn may_be_cron(text: &str) -> bool {
     matches!(fields.len(), 6 | 7) || (fields.len() == 5 && fields.iter().zip([59, 23, 31, 12, 7]).all(within))
 }
 
-fn lifetime(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
+fn lifetime(spec: &Spec, context: &SpecContext, issues: &mut Issues) {
     let has_retries = spec.retries.is_some_and(|retries| retries > 0);
     let tries_again = spec.provisioning_timeout.as_ref().is_some_and(|it| it.timeout_action == TimeoutAction::Retry);
     if has_retries && !tries_again && spec.strategy != Strategy::Wrap {
-        findings.error("spec.retries", "needs a `provisioning_timeout` with the action `terminateAndRetry`");
+        issues.error("spec.retries", "needs a `provisioning_timeout` with the action `terminateAndRetry`");
     }
     if tries_again && !has_retries {
-        findings.warn("spec.retries", "is not set, so Muster gives up after the first timeout");
+        issues.warn("spec.retries", "is not set, so Muster gives up after the first timeout");
     }
     if !spec.termination_policies.is_empty() {
         if spec.strategy == Strategy::Wrap {
-            findings
-                .error("spec.termination_policies", "would have Spot end the wrapped cluster, which is not Muster's");
+            issues.error("spec.termination_policies", "would have Spot end the wrapped cluster, which is not Muster's");
         } else if context.protected {
-            findings.warn("spec.termination_policies", "Spot ends the cluster by these, although it is `protected`");
+            issues.warn("spec.termination_policies", "Spot ends the cluster by these, although it is `protected`");
         }
     }
     if spec.keep_job_flow_alive == Some(false) && spec.steps_files.is_empty() {
-        findings.warn("spec.keep_job_flow_alive", "is off and there are no steps, so the cluster ends once it is up");
+        issues.warn("spec.keep_job_flow_alive", "is off and there are no steps, so the cluster ends once it is up");
     }
 }
 
-fn tags(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
+fn tags(spec: &Spec, context: &SpecContext, issues: &mut Issues) {
     if spec.strategy == Strategy::Wrap {
         if !spec.tags.is_empty() {
-            findings.warn("spec.tags", WRAP_HAS_NO_TAGS);
+            issues.warn("spec.tags", WRAP_HAS_NO_TAGS);
         }
         if !context.labels.is_empty() {
-            findings.warn("labels", WRAP_HAS_NO_TAGS);
+            issues.warn("labels", WRAP_HAS_NO_TAGS);
         }
         return;
     }
     for (index, Tag { key, value }) in spec.tags.iter().enumerate() {
         let at = format!("spec.tags[{index}].key");
         if let Some(prefix) = markers::reserved_prefix(key) {
-            findings.error(at, format!("keys that start with `{prefix}` are reserved"));
+            issues.error(at, format!("keys that start with `{prefix}` are reserved"));
         } else if spec.tags[..index].iter().any(|other| other.key == *key) {
-            findings.error(at, "is given twice");
+            issues.error(at, "is given twice");
         } else if context.labels.get(key).is_some_and(|label| label != value) {
-            findings.warn(at, "is also a label, whose value is sent instead");
+            issues.warn(at, "is also a label, whose value is sent instead");
         }
     }
     for (key, value) in &context.labels {
         if key.to_lowercase().starts_with("aws:") || key.chars().count() > 128 || value.chars().count() > 256 {
             let message = "an AWS tag has a key of at most 128 characters, not `aws:…`, and a value of at most 256";
-            findings.error(path::key("labels", key), message);
+            issues.error(path::key("labels", key), message);
         }
     }
     if context.labels.len() + spec.tags.iter().filter(|tag| !context.labels.contains_key(&tag.key)).count() > MAX_TAGS {
-        findings.error("spec.tags", format!("together with the labels, there may be at most {MAX_TAGS}"));
+        issues.error("spec.tags", format!("together with the labels, there may be at most {MAX_TAGS}"));
     }
 }

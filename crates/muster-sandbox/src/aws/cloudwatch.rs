@@ -1,4 +1,5 @@
-//! CloudWatch's `GetMetricData`, for EMR's metrics. It keeps no history: each answer has one point, of that moment.
+//! CloudWatch's `GetMetricData`, for EMR's metrics. Each answer has one point, of that moment. Only a cluster
+//! with a routine has a history too.
 
 use std::collections::BTreeMap;
 
@@ -13,6 +14,8 @@ use super::{
 use crate::load::{HDFS_USED_PERCENT, Load, NODE_CONTAINERS, NODE_MEMORY_MB};
 
 pub const OPERATION: &str = "GetMetricData";
+const SAMPLE_SECONDS: f64 = 300.0;
+const KEPT_SECONDS: f64 = 63.0 * 86_400.0;
 const MAX_QUERIES: usize = 500;
 /// Smaller than a caller may request, to force pagination when there are many clusters.
 const RESULTS_IN_A_PAGE: usize = 100;
@@ -65,6 +68,15 @@ pub fn clusters_in(body: &[u8]) -> Vec<String> {
     clusters
 }
 
+/// Newest first, as CloudWatch gives them.
+fn points(load: &Load, from: f64, now: f64) -> Vec<(f64, Load)> {
+    let times = (1..).map(|back| (now / SAMPLE_SECONDS).ceil() * SAMPLE_SECONDS - f64::from(back) * SAMPLE_SECONDS);
+    let past =
+        times.take_while(|at| *at >= from.max(now - KEPT_SECONDS)).map_while(|at| Some((at, load.of_routine_at(at)?)));
+    let present = load.of_routine_at(now).filter(|_| load.apps == 0).unwrap_or_else(|| load.clone());
+    std::iter::once((now, present)).chain(past).collect()
+}
+
 pub fn serve(operation: &str, body: &[u8], loads: &BTreeMap<String, Load>, wall: f64) -> Result<Response> {
     if operation != OPERATION {
         return Err(Error::new("UnknownOperationException", format!("The sandbox does not simulate {operation}.")));
@@ -79,9 +91,11 @@ pub fn serve(operation: &str, body: &[u8], loads: &BTreeMap<String, Load>, wall:
         )));
     }
     let result = |query: &Query| {
-        let value = query.cluster().and_then(|cluster| query.value(loads.get(cluster)?));
-        let values = Vec::from_iter(value.filter(|_| (input.start_time..input.end_time).contains(&at)));
-        json!({"Id": query.id, "Timestamps": vec![at; values.len()], "Values": values, "StatusCode": "Complete"})
+        let points =
+            query.cluster().and_then(|cluster| loads.get(cluster)).map(|load| points(load, input.start_time, at));
+        let asked = points.into_iter().flatten().filter(|(at, _)| (input.start_time..input.end_time).contains(at));
+        let (times, values): (Vec<_>, Vec<_>) = asked.filter_map(|(at, load)| Some((at, query.value(&load)?))).unzip();
+        json!({"Id": query.id, "Timestamps": times, "Values": values, "StatusCode": "Complete"})
     };
     let from = input.next_token.and_then(|token| token.parse().ok()).unwrap_or(0_usize);
     let results: Vec<Value> = queries.iter().skip(from).take(RESULTS_IN_A_PAGE).map(result).collect();

@@ -124,6 +124,14 @@ impl Cloud for Aws {
         self.emr.load(cluster, now)
     }
 
+    fn start_others(&mut self, now: Moment) -> Option<(DemoAccount, &'static [&'static str])> {
+        const ACCOUNT: &str = "210987654321";
+        self.emr.start_others(ACCOUNT, now);
+        let mut account = self.demo_account();
+        account.credentials["access_key_id"] = format!("{}{ACCOUNT}", identity::KEY_PREFIX).into();
+        Some((account, &["eu-west-1"]))
+    }
+
     fn take_loads(&mut self, loads: BTreeMap<String, Load>) {
         self.loads = loads;
     }

@@ -39,6 +39,21 @@ const FAMILIES: &[(&str, u32, f64)] = &[
 const SIZES: [(&str, u32); 5] = [("xlarge", 1), ("2xlarge", 2), ("4xlarge", 4), ("8xlarge", 8), ("16xlarge", 16)];
 /// An instance type that EC2 sells, but that EMR lists no fee for.
 const WITHOUT_FEE: &str = "t3.xlarge";
+/// Each product's family, volume type, unit and US dollars a month.
+const VOLUMES: &[(&str, &str, &str, f64)] = &[
+    ("Storage", "gp2", "GB-Mo", 0.10),
+    ("Storage", "gp3", "GB-Mo", 0.08),
+    ("Storage", "io1", "GB-Mo", 0.125),
+    ("Storage", "io2", "GB-month", 0.125),
+    ("Storage", "sc1", "GB-Mo", 0.015),
+    ("Storage", "st1", "GB-Mo", 0.045),
+    ("Storage", "standard", "GB-Mo", 0.05),
+    ("System Operation", "gp3", "IOPS-Mo", 0.005),
+    ("System Operation", "io1", "IOPS-Mo", 0.065),
+    ("System Operation", "io2", "IOPS-Mo", 0.065),
+    ("System Operation", "standard", "IOs", 0.000_000_05),
+    ("Provisioned Throughput", "gp3", "GiBps-mo", 40.96),
+];
 const FEE_SHARE: f64 = 0.25;
 const SPOT_SHARES: [(&str, f64); 2] = [("a", 0.25), ("b", 0.5)];
 
@@ -83,7 +98,8 @@ struct Filter {
     value: String,
 }
 
-type Attributes = Vec<(&'static str, String)>;
+/// A product's attributes, its unit and its price.
+type Product = (Vec<(&'static str, String)>, &'static str, f64);
 
 pub fn serve_price_list(operation: &str, body: &[u8], caller: &Caller) -> Result<Response> {
     let invalid = |message: String| Error::new("InvalidParameterException", message);
@@ -100,26 +116,25 @@ pub fn serve_price_list(operation: &str, body: &[u8], caller: &Caller) -> Result
     let mut products = products(&request.service_code, region);
     // GovCloud has no list of its own, and is in the commercial one.
     products.retain(|_| partition::of(region).1 == currency);
-    products.retain(|(attributes, _)| {
+    products.retain(|(attributes, ..)| {
         request.filters.iter().all(|Filter { field, value, .. }| {
             attributes.iter().any(|(name, has)| name.eq_ignore_ascii_case(field) && has.eq_ignore_ascii_case(value))
         })
     });
     let size = request.max_results.unwrap_or(usize::MAX).min(PRODUCTS_IN_A_PAGE);
     let (shown, next) = page(&products, request.next_token.as_deref(), size)?;
-    let list: Vec<String> =
-        shown.iter().map(|(attributes, price)| offer(&request.service_code, attributes, *price, currency)).collect();
+    let list: Vec<String> = shown.iter().map(|product| offer(&request.service_code, product, currency)).collect();
     Ok(json_reply(json!({"FormatVersion": "aws_v1", "PriceList": list, "NextToken": next})))
 }
 
 /// Each machine is also listed at higher prices with other software, to catch a caller whose filters are too loose.
-fn products(service: &str, region: &str) -> Vec<(Attributes, f64)> {
+fn products(service: &str, region: &str) -> Vec<Product> {
     let mut products = Vec::new();
     for machine in machines() {
         let mut add = |more: &[(&'static str, &str)], share: f64| {
             let own = [("instanceType", machine.name.as_str()), ("regionCode", region), ("servicecode", service)];
             let attributes = own.iter().chain(more).map(|(name, value)| (*name, value.to_string())).collect();
-            products.push((attributes, machine.price * share));
+            products.push((attributes, "Hrs", machine.price * share));
         };
         match service {
             "AmazonEC2" => {
@@ -144,14 +159,21 @@ fn products(service: &str, region: &str) -> Vec<(Attributes, f64)> {
             _ => {}
         }
     }
+    for &(family, name, unit, price) in VOLUMES.iter().filter(|_| service == "AmazonEC2") {
+        for (place, share) in [("AWS Region", 1.0), ("AWS Local Zone", 1.5)] {
+            let all =
+                [("volumeApiName", name), ("productFamily", family), ("regionCode", region), ("locationType", place)];
+            products.push((all.map(|(name, value)| (name, value.to_owned())).into(), unit, price * share));
+        }
+    }
     products
 }
 
 /// A product with its terms. The API sends each as JSON within a string.
-fn offer(service: &str, attributes: &Attributes, price: f64, currency: &str) -> String {
+fn offer(service: &str, (attributes, unit, price): &Product, currency: &str) -> String {
     let sku = attributes[0].1.replace('.', "").to_uppercase();
     let (term, rate) = (format!("{sku}.ONDEMAND"), format!("{sku}.ONDEMAND.HOURLY"));
-    let dimension = json!({"unit": "Hrs", "pricePerUnit": {currency: format!("{price:.10}")}});
+    let dimension = json!({"unit": unit, "pricePerUnit": {currency: format!("{price:.10}")}});
     let product = json!({"sku": sku, "attributes": Value::from_iter(attributes.iter().cloned())});
     let terms = json!({"OnDemand": {term: {"priceDimensions": {rate: dimension}}}});
     format!(r#"{{"serviceCode":"{service}","product":{product},"terms":{terms}}}"#)

@@ -204,6 +204,7 @@ impl Cluster {
             state: group.state(now).into(),
         };
         InventoryItem {
+            nodes: Vec::new(),
             cloud: super::NAME,
             account: self.account.clone(),
             region: self.region.clone(),

@@ -214,6 +214,7 @@ impl Pool {
             ended: self.is_gone(now),
             tags: BTreeMap::from_iter(tags),
             steps: Vec::new(),
+            nodes: Vec::new(),
             groups: vec![InventoryGroup {
                 id: self.id.clone(),
                 name: "pool".into(),

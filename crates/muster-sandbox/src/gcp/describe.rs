@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{cluster::*, nodes::USUAL};
 use crate::{
     clock::timestamp,
-    cloud::{InventoryGroup, InventoryItem},
+    cloud::{InventoryGroup, InventoryItem, InventoryNode},
     load::{HDFS_USED_PERCENT, Load, NODE_CONTAINERS, NODE_MEMORY_MB},
 };
 
@@ -175,8 +175,25 @@ pub fn inventory_item(cluster: &Cluster, steps: Vec<Vec<String>>) -> InventoryIt
         ended: cluster.state == State::Deleted,
         tags: cluster.labels.clone(),
         groups: cluster.groups.iter().map(group).collect(),
+        nodes: cluster.groups.iter().flat_map(|group| billed_nodes(cluster, group)).collect(),
         steps,
     }
+}
+
+/// The sandbox keeps no history of Dataproc's machines, so these are the present ones, dated from the create.
+fn billed_nodes(cluster: &Cluster, group: &Group) -> Vec<InventoryNode> {
+    let config = cluster.config.pointer(&group.pointer).unwrap_or(&Value::Null);
+    let name = |uri: &Value| uri.as_str().and_then(|uri| uri.rsplit('/').next()).unwrap_or_default().to_owned();
+    let disk = &config["diskConfig"];
+    let node = InventoryNode {
+        instance_type: name(&config["machineTypeUri"]),
+        spot: config["preemptibility"] != "NON_PREEMPTIBLE",
+        zone: name(&cluster.config["gceClusterConfig"]["zoneUri"]),
+        disks: vec![(name(&disk["bootDiskType"]), super::launch::count(&disk["bootDiskSizeGb"]).unwrap_or(0))],
+        started: cluster.created.wall,
+        ended: (cluster.state == State::Deleted).then_some(cluster.since.wall),
+    };
+    vec![node; group.present as usize]
 }
 
 /// Google leaves out zero, `false` and all that is empty.

@@ -23,6 +23,11 @@ pub fn groups(config: &mut Value, zone: &str, image: &str) -> Result<Vec<Group>,
     if groups.iter().any(|it| it.name == SECONDARY && it.requested == 0) {
         secondary["diskConfig"] = Value::Null;
     }
+    // Google's clients send an enum as its number, and the service answers with its name.
+    if let Some(number) = secondary["preemptibility"].as_u64() {
+        let name = [(1, "NON_PREEMPTIBLE"), (2, "PREEMPTIBLE"), (3, "SPOT")].into_iter().find(|it| it.0 == number);
+        secondary["preemptibility"] = json!(name.map(|it| it.1));
+    }
     if selections(secondary).is_empty() {
         fill(&mut secondary["machineTypeUri"], workers["machineTypeUri"].clone());
         fill(&mut secondary["startupConfig"], json!({"requiredRegistrationFraction": 0.0001}));

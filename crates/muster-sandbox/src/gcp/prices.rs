@@ -27,6 +27,17 @@ const FAMILIES: &[(&str, &str, u64, u64)] = &[
     ("n2d", "N2D AMD Instance", 25_000_000, 5_000_000),
     ("n4", "N4 Instance", 30_000_000, 5_000_000),
 ];
+/// How SKUs call each disk, and what a month of one unit costs, in billionths of a dollar.
+const DISKS: &[(&str, &str, u64)] = &[
+    ("Storage PD Capacity", "GiBy.mo", 40_000_000),
+    ("Regional Storage PD Capacity", "GiBy.mo", 80_000_000),
+    ("Balanced PD Capacity", "GiBy.mo", 100_000_000),
+    ("SSD backed PD Capacity", "GiBy.mo", 170_000_000),
+    ("SSD backed Local Storage", "GiBy.mo", 80_000_000),
+    ("Hyperdisk Balanced Capacity", "GiBy.mo", 80_000_000),
+    ("Hyperdisk Balanced IOPS", "mo", 5_000_000),
+    ("Hyperdisk Balanced Throughput", "mo", 40_000_000),
+];
 const SPOT_PERCENT: u64 = 25;
 /// Each machine shape, with its GiB per vCPU.
 const SHAPES: [(&str, u32); 3] = [("highcpu", 1), ("standard", 4), ("highmem", 8)];
@@ -36,27 +47,30 @@ pub fn skus(call: &Call) -> Result<Value, Error> {
     // A more expensive SKU with nearly the same name, to catch a caller that matches loosely.
     let custom = ("", "N2 Custom Instance", 40_000_000, 6_000_000);
     let mut all = Vec::new();
-    for place in PLACES {
+    for &(place, regions, percent) in PLACES {
+        let mut add = |description: String, [family, usage, unit]: [&str; 3], nanos: u64| {
+            let price = json!({"currencyCode": "USD", "units": "0", "nanos": nanos * percent / 100});
+            all.push(json!({
+                "description": description,
+                "category": {"resourceFamily": family, "usageType": usage},
+                "serviceRegions": regions,
+                "pricingInfo": [{"pricingExpression": {"usageUnit": unit, "tieredRates": [{"unitPrice": price}]}}],
+            }));
+        };
         for &(_, label, core, memory) in FAMILIES.iter().chain([&custom]) {
-            for (part, nanos) in [("Core", core), ("Ram", memory)] {
-                all.push((place, label, part, false, nanos));
-                all.push((place, label, part, true, nanos * SPOT_PERCENT / 100));
+            for (part, unit, nanos) in [("Core", "h", core), ("Ram", "GiBy.h", memory)] {
+                let name = format!("{label} {part} running in {place}");
+                add(name.clone(), ["Compute", "OnDemand", unit], nanos);
+                add(format!("Spot Preemptible {name}"), ["Compute", "Preemptible", unit], nanos * SPOT_PERCENT / 100);
             }
         }
+        for &(label, unit, nanos) in DISKS {
+            let name = if place == "Americas" { label.into() } else { format!("{label} in {place}") };
+            add(name, ["Storage", "OnDemand", unit], nanos);
+        }
     }
-    let (shown, next) = page(call, &all, "pageSize", SKUS_IN_A_PAGE)?;
-    let skus = shown.iter().map(|&(&(place, regions, percent), label, part, is_spot, nanos)| {
-        let (prefix, usage) = if is_spot { ("Spot Preemptible ", "Preemptible") } else { ("", "OnDemand") };
-        let (group, unit) = if part == "Core" { ("CPU", "h") } else { ("RAM", "GiBy.h") };
-        let price = json!({"currencyCode": "USD", "units": "0", "nanos": nanos * percent / 100});
-        json!({
-            "description": format!("{prefix}{label} {part} running in {place}"),
-            "category": {"resourceFamily": "Compute", "resourceGroup": group, "usageType": usage},
-            "serviceRegions": regions,
-            "pricingInfo": [{"pricingExpression": {"usageUnit": unit, "tieredRates": [{"unitPrice": price}]}}],
-        })
-    });
-    Ok(json!({"skus": skus.collect::<Value>(), "nextPageToken": next.unwrap_or_default()}))
+    let (skus, next) = page(call, &all, "pageSize", SKUS_IN_A_PAGE)?;
+    Ok(json!({"skus": skus, "nextPageToken": next.unwrap_or_default()}))
 }
 
 /// Each region has the zones `a` and `b` here.

@@ -82,6 +82,7 @@ pub fn inventory_item(scaler: &Scaler, now: Moment) -> InventoryItem {
     };
     let tags = items(&scaler.settings["compute"]["tags"]).iter();
     InventoryItem {
+        nodes: Vec::new(),
         cloud: NAME,
         account: scaler.account.clone(),
         region: text(&scaler.settings["region"]),

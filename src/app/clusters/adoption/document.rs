@@ -1,8 +1,8 @@
 //! The document with which an adopted cluster starts out.
 
 use muster_core::{
-    model::{Account, AdoptionRequest, Change, Code, Document, Issue, Problem},
-    schema::{Scope, Shape, Tree, completed, diff, parse_text, read, restore},
+    model::{Account, AdoptionRequest, Change, Code, Document, Issue, Problem, Tags},
+    schema::{Scope, Shape, Tree, completed, diff, parse_text, patched, read, restore},
 };
 use muster_providers::{DesiredSpec, Inspection, Kind};
 use serde_json::{Value, json};
@@ -61,9 +61,9 @@ impl Given {
             tree.set(field, Tree::text(text));
         }
         let shape = kind.document_shape();
-        let (mut value, findings) = read(&Shape::Patch(Box::new(shape.clone())), &tree);
-        if !findings.errors.is_empty() {
-            return Err(validation::invalid(findings.errors));
+        let (mut value, issues) = read(&Shape::Patch(Box::new(shape.clone())), &tree);
+        if !issues.errors.is_empty() {
+            return Err(validation::invalid(issues.errors));
         }
         let written_region = value["spec"]["region"].as_str().map(str::to_owned);
         let region = request.region.clone().or(written_region).unwrap_or_else(|| account.region.clone());
@@ -75,7 +75,21 @@ impl Given {
         let is_whole = has_spec
             && faults.errors.is_empty()
             && validation::faults(kind, &documents::from_value(whole.clone())?, &region)?.is_empty();
-        Ok(Self { kind, value: if is_whole { whole } else { value }, warnings: findings.warnings, is_whole, region })
+        Ok(Self { kind, value: if is_whole { whole } else { value }, warnings: issues.warnings, is_whole, region })
+    }
+
+    /// Makes the cluster's tags its labels, unless the request has a whole document or labels of its own.
+    pub fn take_labels(&mut self, labels: Tags) {
+        if !self.is_whole && self.value["labels"].is_null() && !labels.is_empty() {
+            self.value["labels"] = json!(labels);
+        }
+    }
+
+    /// The provider's values as they are, for a watched cluster that makes no valid document.
+    pub fn unchecked(&self, inspection: &dyn Inspection) -> Result<Document> {
+        let mut value = self.value.clone();
+        value["spec"] = patched(&json!({}), &inspection.read(None).map_or(json!({}), |found| found.spec));
+        documents::from_value(value)
     }
 
     pub fn resolved(&self, document: &Document) -> Result<Document> {
@@ -84,7 +98,11 @@ impl Given {
 
     pub fn settle(&self, inspection: &dyn Inspection) -> Result<Settled> {
         let (shape, unprompted) = (self.kind.document_shape(), inspection.read(None)?);
-        let found = json!({"spec": unprompted.spec});
+        let mut found = json!({"spec": unprompted.spec});
+        // A tag that the spec repeated would hide every later change of the label.
+        if let Some(Value::Object(tags)) = inspection.profile().tags_field.and_then(|it| found["spec"].get_mut(it)) {
+            tags.retain(|key, value| self.is_whole || self.value["labels"][key] != *value);
+        }
         let mut value = if self.is_whole { self.value.clone() } else { self.completed_with(&found)? };
         let unknown = restore(shape, &mut value, &found);
         let written = documents::from_value(value)?;
@@ -110,9 +128,9 @@ impl Given {
     /// Fills in the rest from the provider's values, except those that are implied, such as the document's own name.
     fn completed_with(&self, found: &Value) -> Result<Value> {
         let shape = self.kind.document_shape();
-        let (mut value, findings) = read(shape, &Tree::from(&completed(shape, &self.value, found)));
-        if !findings.errors.is_empty() {
-            return Err(Problem { errors: findings.errors, ..Problem::new(Code::InvalidDocument, INCOMPLETE) }.into());
+        let (mut value, issues) = read(shape, &Tree::from(&completed(shape, &self.value, found)));
+        if !issues.errors.is_empty() {
+            return Err(Problem { errors: issues.errors, ..Problem::new(Code::InvalidDocument, INCOMPLETE) }.into());
         }
         let resolved = |value: &Value| self.resolved(&documents::from_value(value.clone())?).map(|it| it.to_value());
         let meaning = resolved(&value)?;

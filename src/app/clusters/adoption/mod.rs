@@ -1,30 +1,37 @@
 //! Finds and adopts clusters that Muster did not create.
 
-mod document;
+pub(super) mod document;
+
+use std::time::Duration;
 
 use muster_core::{
     model::{
-        Accepted, Account, AccountSettings, Action, AdoptionRequest, Code, CostChange, Discovered, DiscoveryFilter,
-        Document, EventType, Fault, FaultClass, Issue, JobType, Lifetime, Page, Paging, Plan, Problem, Stray, paths_of,
-        suggest_name,
+        Accepted, Account, Action, AdoptionRequest, Code, Discovered, DiscoveryFilter, Document, EventType, Fault,
+        FaultClass, Issue, JobType, Lifetime, Page, Paging, Plan, Problem, Stray, labels_among, paths_of, suggest_name,
     },
     schema::{Tree, read_as},
 };
-use muster_providers::{Inspection, Listed, Observation};
+use muster_providers::{Inspection, Observation};
 use serde_json::json;
+use uuid::Uuid;
 
 use super::{changes::insert_cluster, revisions::Cause};
 use crate::{
     app::{
         Actor, App, Error, Priority, Result, Transaction,
+        accounts::{listing::Listing, reach},
         context::{
             cloud::{self, Cloud},
             kinds, lookup,
+            preconditions::refuse_if_read_only,
         },
         jobs::queue::{accept, enqueue},
         plans::{self, Draft, Purpose},
     },
-    store::{self, Db, clusters, resources, unmanaged_resources},
+    store::{
+        self, Db, accounts, clusters, resources,
+        sightings::{self, Sighting},
+    },
 };
 
 pub enum Adoption {
@@ -32,40 +39,44 @@ pub enum Adoption {
     Accepted(Box<Accepted>),
 }
 
+/// The first page reads the provider's list, and the other pages come from that same list.
 pub async fn discover(app: &App, actor: &Actor, account: &str, filter: &DiscoveryFilter) -> Result<Page<Discovered>> {
     let (account, window) = (lookup::view_account(app, actor, account).await?, filter.paging.window()?);
     actor.may_look_into(&account)?;
     let region = filter.region.clone().unwrap_or(account.region);
     let cloud = cloud_in(app, account.id, &region).await?;
-    let listed = cloud.list(Priority::Asked).await?;
-    let page = window.page_of_all(listed, |listed| listed.provider_id.clone());
-
+    if window.after.is_none() {
+        Listing::new(app, &cloud, false).fresh(filter.wait.map(|wait| Duration::from_secs(wait.into()))).await?;
+    }
+    let mut db = app.db().await?;
+    let page = window.page(sightings::live(&mut db, cloud.site(), &window).await?, |it| it.provider_id.clone());
     let ids: Vec<&str> = page.items.iter().map(|listed| &*listed.provider_id).collect();
-    let owners = resources::owners(&mut *app.db().await?, &cloud.identity, &region, &ids).await?;
-    let teams = actor.visible_teams();
-    Ok(page.map(|Listed { provider_id, name, provider_state, created_at, .. }| {
+    let owners = resources::owners(&mut db, &cloud.identity, &region, &ids).await?;
+    Ok(page.map(|Sighting { provider_id, name, provider_state, created_at, listed_at, .. }| {
         let owner = owners.iter().find(|owner| owner.provider_id == provider_id);
-        let visible = owner.filter(|owner| teams.as_ref().is_none_or(|teams| teams.contains(&owner.team_id)));
         Discovered {
             suggested_name: suggest_name(&name),
-            managed: owner.is_some(),
-            cluster_id: visible.map(|owner| owner.cluster_id),
+            managed: owner.is_some_and(|owner| !owner.found_by_watch),
+            cluster_id: owner.filter(|owner| actor.role_in(owner.team_id).is_some()).map(|owner| owner.cluster_id),
             region: region.clone(),
             provider_id,
             name,
             provider_state,
             created_at,
+            listed_at,
         }
     }))
 }
 
 pub async fn strays(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Stray>> {
     actor.may_oversee()?;
-    let all = unmanaged_resources::strays(&mut *app.db().await?).await?;
+    let all = sightings::strays(&mut *app.db().await?).await?;
     Ok(paging.window()?.page_of_all(all, |stray| format!("{}/{}/{}", stray.account, stray.region, stray.provider_id)))
 }
 
 /// Reads a cluster from its provider, and records the cluster unchanged. Writes nothing if any part fails.
+///
+/// A cluster that `watch` brought in keeps its record, and with that its history and its costs.
 pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
     let request: AdoptionRequest = read_as(input)?;
     let (dry_run, observe_only) = (request.dry_run == Some(true), request.observe_only == Some(true));
@@ -74,14 +85,26 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
     }
     let account = lookup::view_account(app, actor, &request.account).await?;
     actor.may_look_into(&account)?;
+    refuse_if_read_only(&account.name, account.read_only && !observe_only)?;
     let former = former_settings(app, actor, &account, &request).await?;
-    let given = document::Given::new(&request, &account, input.get("document"), former)?;
+    let mut given = document::Given::new(&request, &account, input.get("document"), former)?;
     let cloud = cloud_in(app, account.id, &given.region).await?;
     let inspection = inspect(&cloud, request.provider_id.trim(), &given.region).await?;
+    let owner = resources::owners(&mut *app.db().await?, &cloud.identity, &given.region, &[inspection.provider_id()?])
+        .await?
+        .pop();
+    let watched = owner.filter(|owner| owner.found_by_watch && !observe_only).map(|owner| owner.cluster_id);
+    if watched.is_some() {
+        given.take_labels(labels_among(&inspection.profile().tags));
+    }
     let settled = given.settle(&*inspection)?;
 
     plans::read_policies(app, actor, &Tree::from(&settled.document.to_value())).await?;
     let mut tx = app.begin().await?;
+    if let Some(id) = watched {
+        accounts::hold(&mut tx, account.id).await?;
+        clusters::lock(&mut tx, id).await?;
+    }
     let mut draft = plans::draft(app, &mut tx, actor, &Tree::from(&settled.document.to_value()), Purpose::Adopt).await;
     if let Err(Error::Refused(problem)) = &mut draft
         && problem.code == Code::InvalidDocument
@@ -89,9 +112,9 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
         problem.detail = document::INCOMPLETE.into();
     }
     let mut draft = draft?;
-    let observation = inspection.adopt(&given.resolved(&draft.document)?.spec)?;
+    let observation = inspection.adopt(Some(&given.resolved(&draft.document)?.spec))?;
     let is_ours = settled.installation.as_ref().map(|id| *id == app.installation.to_string());
-    refuse_if_taken(&mut tx, actor, &cloud, &given.region, &observation, is_ours == Some(true)).await?;
+    refuse_if_taken(&mut tx, actor, &cloud, &observation, is_ours == Some(true), watched).await?;
 
     draft.plan.action = Action::of(&settled.differences);
     draft.plan.changes = settled.differences.clone();
@@ -105,16 +128,17 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
     let admission_request = draft.admission_request(app, Some(JobType::Adopt));
     if dry_run {
         let mut plan = draft.plan.clone();
-        if !observe_only {
-            admission_request.annotate(&mut tx, actor, &mut plan).await?;
+        match observe_only {
+            true => admission_request.price(&mut tx, &mut plan).await?,
+            false => admission_request.annotate(&mut tx, actor, &mut plan).await?,
         }
-        let cost = admission_request.cost(&mut tx).await?;
-        return Ok(Adoption::DryRun(Plan { hourly_cost: CostChange { from: cost.to, ..cost }, ..plan }.into()));
+        plan.hourly_cost.from = plan.hourly_cost.to;
+        return Ok(Adoption::DryRun(plan.into()));
     }
     if !observe_only {
         admission_request.admit(&mut tx, actor).await?;
     }
-    record(tx, actor, &cloud, draft, observation, observe_only)
+    record(tx, actor, &cloud, draft, observation, observe_only, watched)
         .await
         .map(|accepted| Adoption::Accepted(accepted.into()))
 }
@@ -144,12 +168,9 @@ async fn former_settings(
     Ok(Some(Tree::from(&muster_core::schema::patched(&json!({}), &kept))))
 }
 
-/// Validates the region first. An invalid region would look like an empty region or a provider outage.
-async fn cloud_in<'a>(app: &'a App, account: uuid::Uuid, region: &str) -> Result<Cloud<'a>> {
-    let row = store::accounts::get(&mut *app.db().await?, account).await?;
-    let settings = AccountSettings { region: region.into(), ..cloud::settings_of(app, &row)? };
-    let mut errors = kinds::stored(&settings.kind)?.check_account(&settings)?.errors;
-    errors.retain(|error| error.path == "region");
+async fn cloud_in<'a>(app: &'a App, account: Uuid, region: &str) -> Result<Cloud<'a>> {
+    let settings = cloud::settings_of(app, &accounts::get(&mut *app.db().await?, account).await?)?;
+    let errors = reach::region_faults(kinds::stored(&settings.kind)?, &settings, region)?;
     if errors.is_empty() { Cloud::open(app, account, region).await } else { Err(errors.into()) }
 }
 
@@ -176,13 +197,21 @@ async fn refuse_if_taken(
     db: &mut Db,
     actor: &Actor,
     cloud: &Cloud<'_>,
-    region: &str,
     observation: &Observation,
     has_our_tag: bool,
+    watched: Option<Uuid>,
 ) -> Result<()> {
-    if let Some(owner) = resources::owners(db, &cloud.identity, region, &[observation.handle.id()?]).await?.pop() {
-        let cluster = clusters::get(db, owner.cluster_id).await?;
-        return Err(taken(actor.is_in_any(std::slice::from_ref(&cluster.team)).then_some(&cluster.name)));
+    let region = &cloud.region;
+    match resources::owners(db, &cloud.identity, region, &[observation.handle.id()?]).await?.pop() {
+        Some(owner) if owner.found_by_watch && Some(owner.cluster_id) == watched => {}
+        Some(owner) => {
+            let cluster = clusters::get(db, owner.cluster_id).await?;
+            return Err(taken(actor.is_in_any(std::slice::from_ref(&cluster.team)).then_some(&cluster.name)));
+        }
+        None if watched.is_some() => {
+            return Err(Error::refused(Code::Conflict, "The cluster was changed meanwhile. Try again."));
+        }
+        None => {}
     }
     if has_our_tag && resources::has_unnamed(db, &cloud.identity, region).await? {
         let message = "carries Muster's tags, and may be a cluster that it is creating right now; try again shortly";
@@ -202,19 +231,26 @@ async fn record(
     actor: &Actor,
     cloud: &Cloud<'_>,
     draft: Draft,
-    Observation { handle, observed, .. }: Observation,
+    observation: Observation,
     observe_only: bool,
+    watched: Option<Uuid>,
 ) -> Result<Accepted> {
+    let Observation { handle, observed, profile, .. } = cloud.scrub_observation(observation);
     let (app, provider_id) = (tx.app(), handle.id()?);
-    let mut tx = insert_cluster(tx, actor, &draft, Cause::Adopt).await?;
+    let mut tx = insert_cluster(tx, actor, &draft, Cause::Adopt, watched).await?;
     let id = tx.id();
     clusters::set_observe_only(&mut tx, id, observe_only).await?;
     crate::app::automation::lifetime::start(&mut tx, id, None, &draft.document).await?;
-    let resource = match resources::insert_adopted(&mut tx, id, &cloud.identity, &draft.outline.region, &handle).await {
+    let resource = match watched {
+        Some(_) => resources::rebase(&mut tx, id).await,
+        None => resources::insert_adopted(&mut tx, id, &cloud.identity, &draft.outline.region, &handle).await,
+    };
+    let resource = match resource {
         Err(error) if store::violates(&error, resources::OWNER_INDEX) => return Err(taken(None)),
         result => result?,
     };
-    resources::set_observed(&mut tx, resource, &handle, &observed.scrubbed(&cloud.scrubber)).await?;
+    resources::set_observed(&mut tx, resource, &handle, &observed).await?;
+    clusters::set_profile(&mut tx, id, profile.name.as_deref(), profile.release.as_deref()).await?;
 
     let manner = if observe_only { ", only to watch it" } else { "" };
     tx.emit(None, EventType::ClusterAdopted, format!("Adopted {provider_id} in {}{manner}", cloud.account.name));

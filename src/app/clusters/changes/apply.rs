@@ -17,6 +17,7 @@ use crate::{
             start,
         },
         context::lookup::{Target, find_cluster},
+        context::preconditions::refuse_if_read_only,
         costs,
         documents::{self, validation},
         jobs::{ending::refuse_over, queue::accept},
@@ -117,15 +118,17 @@ pub(super) async fn carry_out(
 }
 
 async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) -> Result<Accepted> {
+    refuse_if_read_only(&draft.account.account.name, draft.account.account.read_only)?;
     let admission_request = draft.admission_request(app, Some(JobType::Create));
     let assessment = admission_request.admit(&mut tx, actor).await?;
-    let mut tx = insert_cluster(tx, actor, &draft, Cause::Create).await?;
+    let mut tx = insert_cluster(tx, actor, &draft, Cause::Create, None).await?;
     let account = &draft.account.account.name;
     tx.emit(None, EventType::ClusterPending, format!("Accepted for {account} in {}", draft.outline.region));
     let job_type = start::job_type_for(&draft.document, &draft.outline);
     let job = match assessment.approval {
         Some(reason) => {
-            let plan = Plan { hourly_cost: admission_request.cost(&mut tx).await?, ..draft.plan.clone() };
+            let mut plan = draft.plan.clone();
+            admission_request.price(&mut tx, &mut plan).await?;
             let proposal = Proposal {
                 revision: None,
                 job_type: Some(JobType::Create),
@@ -145,26 +148,36 @@ async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) 
     accept(app, tx, actor, "cluster.create", Some(job), json!({"account": account, "template": template})).await
 }
 
-/// Inserts the cluster and its first revision.
+/// Inserts the cluster and its first revision. `watched` is a locked record that becomes the cluster instead.
 pub(in crate::app) async fn insert_cluster<'a>(
     mut tx: Transaction<'a>,
     actor: &Actor,
     draft: &Draft,
     cause: Cause<'_>,
+    watched: Option<Uuid>,
 ) -> Result<LockedCluster<'a>> {
     let Draft { document, outline, team_id, account, .. } = draft;
     if accounts::hold(&mut tx, account.account.id).await? != Some(account.version) {
         return Err(Error::refused(Code::Conflict, "The account was changed meanwhile. Try again."));
     }
     let new = NewCluster {
+        id: watched.unwrap_or_else(Uuid::now_v7),
+        watched_since: None,
         name: &document.name,
         kind: &document.kind,
         region: &outline.region,
         team_id: *team_id,
-        owner_id: actor.me.id,
+        owner_id: Some(actor.me.id),
         account_id: account.account.id,
     };
-    let mut tx = match tx.insert_cluster(new).await {
+    let inserted = match watched {
+        Some(id) => match store::watches::promote(&mut tx, &new).await {
+            Ok(()) => Ok(tx.lock_cluster(id).await?),
+            Err(error) => Err(error),
+        },
+        None => tx.insert_cluster(new).await,
+    };
+    let mut tx = match inserted {
         Err(error) if store::violates(&error, clusters::NAME_INDEX) => return Err(plans::name_taken(&document.name)),
         result => result?,
     };

@@ -2,6 +2,7 @@
 
 mod apply;
 mod drift;
+mod moving;
 mod ownership;
 mod permissions;
 

@@ -7,7 +7,9 @@ use crate::app::{
     Actor, App, Error, Result,
     context::{
         lookup::{self, Target, find_cluster},
-        preconditions::{refuse_if_over, refuse_if_unapproved, refuse_if_watched, refuse_unless_changeable},
+        preconditions::{
+            refuse_if_over, refuse_if_read_only, refuse_if_unapproved, refuse_if_watched, refuse_unless_changeable,
+        },
     },
     jobs::{self, ending::obstacle_to_end, power::refuse_unless_switchable},
     policies::admission,
@@ -29,6 +31,9 @@ pub struct Refusals {
     pub stop_managing: Option<String>,
     /// Creating or managing a cluster of this team from its document.
     pub create: Option<String>,
+    /// Starting to manage a cluster that is only watched.
+    pub manage: Option<String>,
+    pub move_to_team: Option<String>,
     pub adopt_again: Option<String>,
 
     pub submit_step: Option<String>,
@@ -76,6 +81,8 @@ pub async fn refusals(app: &App, actor: &Actor, cluster: Uuid, job: Option<&Job>
         submit_step: first(&[&over, &right, &submit_step]),
         cancel_step: first(&[&right, &watched]),
         cancel_job: first(&[&right, &cancel_job]),
+        manage: first(&[&over, &right, &reason(refuse_if_read_only(&cluster.account, cluster.read_only))?, &create]),
+        move_to_team: first(&[&over, &right, &reason(actor.may_maintain(cluster.team_id))?]),
         adopt_again: first(&[&create, &look]),
 
         any_change: right,

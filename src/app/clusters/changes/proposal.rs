@@ -94,7 +94,8 @@ impl Proposal {
         let Some(reason) = admission_request.admit(tx, actor).await?.approval else {
             return Ok(Submitted::Enacted(self.enact(tx, actor, cluster, Uuid::now_v7()).await?));
         };
-        let plan = Plan { hourly_cost: admission_request.cost(tx).await?, ..plan()? };
+        let mut plan = plan()?;
+        admission_request.price(tx, &mut plan).await?;
         // An approval needs a job. Here the job would be a replacement, to which this edit gives no consent.
         if self.job_type.is_none() && history.replacement.is_some() {
             let detail = "This edit needs approval, and a replacement is under way or has failed. \

@@ -1,12 +1,13 @@
 //! Every call to a provider about a cluster passes through here.
 //!
 //! Providers quote requests in their errors, passwords included. The connection is private to `cloud`, so no caller can
-//! get a provider's words before the secrets have been removed.
+//! get a provider's words before the secrets have been removed. For the same reason, no caller can send a change
+//! through a read-only account.
 
 use muster_core::model::{Ceilings, Fault, ListPrice, Node, StepSpec, Timestamp};
 use muster_providers::{
-    ByteStream, DesiredSpec, Gauge, Goal, Handle, Inspection, Intent, Listed, Log, LogPart, Next, Observation,
-    PlannedCall, Sent, StepReport, Steps, Survey,
+    ByteStream, DesiredSpec, Gauge, Goal, Handle, Inspection, Intent, ListPage, ListQuery, Listed, Log, LogPart, Next,
+    Observation, PlannedCall, Sent, StepReport, Steps, Survey,
 };
 use serde_json::Value;
 use tokio::time::Instant;
@@ -55,7 +56,11 @@ impl Cloud<'_> {
         intent: &Intent<Value>,
         desired: Option<&DesiredSpec<Value>>,
     ) -> Answer<Handle<Value>> {
-        self.scrub(self.connection.send(&self.limiter(priority).closing_at(send_by), handle, intent, desired).await)
+        self.scrub(
+            self.connection
+                .send(&self.limiter_for_changes(priority)?.closing_at(send_by), handle, intent, desired)
+                .await,
+        )
     }
 
     pub async fn find(
@@ -79,8 +84,17 @@ impl Cloud<'_> {
         self.scrub(self.connection.unfinished_work(&self.limiter(priority), handle).await)
     }
 
-    pub async fn list(&self, priority: Priority) -> Answer<Vec<Listed>> {
-        self.scrub(self.connection.list(&self.limiter(priority)).await)
+    pub async fn list(&self, priority: Priority, query: &ListQuery) -> Answer<ListPage> {
+        self.scrub(self.connection.list(&self.limiter(priority), query).await)
+    }
+
+    pub async fn inspect_listed(
+        &self,
+        priority: Priority,
+        listed: &Listed,
+        with_past: bool,
+    ) -> Answer<Box<dyn Inspection>> {
+        self.scrub(self.connection.inspect_listed(&self.limiter(priority), listed, with_past).await)
     }
 
     pub async fn installation_of(&self, priority: Priority, listed: &Listed) -> Answer<Option<String>> {
@@ -123,7 +137,8 @@ impl Cloud<'_> {
         answer.map_err(|fault| fault.scrubbed(&self.scrubber))
     }
 
-    fn scrub_observation(&self, observation: Observation) -> Observation {
+    pub fn scrub_observation(&self, mut observation: Observation) -> Observation {
+        observation.profile.gaps.iter_mut().for_each(|gap| self.scrubber.scrub(gap));
         Observation { observed: observation.observed.scrubbed(&self.scrubber), ..observation }
     }
 }
@@ -137,7 +152,7 @@ pub struct StepCalls<'a> {
 impl StepCalls<'_> {
     /// The request leaves before `send_by`, or not at all.
     pub async fn submit(&self, priority: Priority, send_by: Instant, token: Uuid, step: &StepSpec) -> Answer<String> {
-        let limiter = self.cloud.limiter(priority).closing_at(Some(send_by));
+        let limiter = self.cloud.limiter_for_changes(priority)?.closing_at(Some(send_by));
         self.cloud.scrub(self.steps.submit(&limiter, token, step).await)
     }
 
@@ -158,7 +173,7 @@ impl StepCalls<'_> {
     }
 
     pub async fn cancel(&self, priority: Priority, provider_id: &str) -> Answer<()> {
-        self.cloud.scrub(self.steps.cancel(&self.cloud.limiter(priority), provider_id).await)
+        self.cloud.scrub(self.steps.cancel(&self.cloud.limiter_for_changes(priority)?, provider_id).await)
     }
 
     pub async fn log(&self, priority: Priority, log_uri: &str, stream: &str) -> Answer<Log> {

@@ -9,7 +9,7 @@ use std::{
 };
 
 use muster_core::{
-    model::{Account, AccountSettings, AccountState, DEFAULT_RATE_FACTOR, Fault, FaultClass, Scrubber},
+    model::{Account, AccountSettings, AccountState, DEFAULT_RATE_FACTOR, Fault, FaultClass, Scrubber, Timestamp},
     schema::secrets_in,
 };
 use muster_providers::{Access, Connection, Kind};
@@ -23,6 +23,7 @@ use crate::{
         accounts::{self, AccountRow, Verdict},
         jobs,
         resources::ResourceRow,
+        sightings::Site,
     },
 };
 
@@ -43,6 +44,7 @@ pub struct Cloud<'a> {
     pub kind: &'static dyn Kind,
     pub account: Account,
     pub identity: String,
+    pub region: String,
     connection: Arc<dyn Connection>,
     pub scrubber: Scrubber,
 }
@@ -76,7 +78,16 @@ impl<'a> Cloud<'a> {
         cache().insert(slot, (row.version, connection.clone()));
 
         let scope = format!("{}/{identity}/{region}", settings.kind);
-        Ok(Self { app, scope, kind, identity, connection, scrubber, account: row.account })
+        Ok(Self { app, scope, kind, identity, region: region.into(), connection, scrubber, account: row.account })
+    }
+
+    pub fn site(&self) -> Site<'_> {
+        Site { account: self.account.id, identity: &self.identity, region: &self.region }
+    }
+
+    /// The earliest time for which costs count, if the account watches this region.
+    pub fn watched_from(&self) -> Option<Timestamp> {
+        self.account.watch_in(&self.region).and(self.account.watched_from())
     }
 
     pub fn check_reaches(&self, resource: &ResourceRow) -> Result<(), Fault> {
@@ -86,6 +97,17 @@ impl<'a> Cloud<'a> {
         let message =
             format!("The account now signs in to {}, but the cluster is in {}.", self.identity, resource.identity);
         Err(Fault::new(FaultClass::Credentials, message))
+    }
+
+    /// An adapter sends nothing without a limiter, and a call that changes something gets its limiter here.
+    fn limiter_for_changes(&self, priority: Priority) -> Result<SharedRateLimiter<'_>, Fault> {
+        match self.account.read_only {
+            true => Err(Fault::permanent(format!(
+                "The account `{}` is read-only, so Muster sent nothing.",
+                self.account.name
+            ))),
+            false => Ok(self.limiter(priority)),
+        }
     }
 
     fn limiter(&self, priority: Priority) -> SharedRateLimiter<'_> {
@@ -111,6 +133,10 @@ pub(in crate::app) fn settings_of(app: &App, row: &AccountRow) -> Result<Account
         name: account.name,
         kind: account.kind,
         region: account.region,
+        regions: account.regions,
+        read_only: Some(account.read_only),
+        watch: account.watch,
+        discount_percent: Some(account.discount_percent),
         project: account.project,
         teams: Some(account.teams),
         endpoint: account.endpoint,

@@ -62,7 +62,7 @@ impl Revisioned for User {
     const NOUN: &str = "user";
 
     fn state(&self) -> Value {
-        json!([self.id, self.email, self.admin, self.disabled])
+        json!([self.id, self.email, self.admin, self.reads_costs, self.disabled])
     }
 }
 

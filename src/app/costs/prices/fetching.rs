@@ -90,31 +90,33 @@ fn check_can_read(account: &Account) -> Result<()> {
 #[derive(Default)]
 pub struct AccountEdit {
     reads: Reads,
-    /// The account's kind, if the account changed between simulated and real. Its stored prices then do not apply.
-    relabelled: Option<String>,
+    /// The account's kind, if the account has a new discount, or changed between simulated and real.
+    repriced: Option<String>,
 }
 
 impl AccountEdit {
     pub async fn begin(db: &mut Db, old: Option<&Account>, new: &Account) -> Result<Self> {
-        let relabelled = old.filter(|old| old.simulated != new.simulated).map(|old| old.kind.clone());
+        let is_repriced =
+            |old: &&Account| (old.simulated, old.discount_percent) != (new.simulated, new.discount_percent);
+        let repriced = old.filter(is_repriced).map(|old| old.kind.clone());
         let Some(reader) = kinds::stored(&new.kind)?.pricing().read_by else {
-            return Ok(Self { relabelled, ..Self::default() });
+            return Ok(Self { repriced, ..Self::default() });
         };
-        let has_moved = relabelled.is_some() || old.is_none_or(|old| old.endpoint != new.endpoint);
+        let has_moved = old.is_none_or(|old| (&old.endpoint, old.simulated) != (&new.endpoint, new.simulated));
         // Any edit may have fixed the cause of a failed read.
         price_sources::make_due(db, new.id, !has_moved).await?;
-        if !has_moved && old.is_some_and(|old| old.region == new.region) {
-            return Ok(Self::default());
+        if !has_moved && old.is_some_and(|old| old.all_regions().eq(new.all_regions())) {
+            return Ok(Self { repriced, ..Self::default() });
         }
         price_sources::add_wanted(db, &readers()).await?;
         let among = Among { kind: Some(reader), account: (reader == new.kind).then_some(new.id) };
-        Ok(Self { reads: Reads::claim(db, among, FOR_AN_ACCOUNT_EDIT).await?, relabelled })
+        Ok(Self { reads: Reads::claim(db, among, FOR_AN_ACCOUNT_EDIT).await?, repriced })
     }
 
     /// After the commit: waits a moment for prices, so that the very first plan has a cost.
     pub async fn finish(self, app: &App) {
         self.reads.run(app).await;
-        if let Some(kind) = &self.relabelled {
+        if let Some(kind) = &self.repriced {
             announce_change(app, kind).await;
         }
     }

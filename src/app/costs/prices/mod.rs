@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 pub(in crate::app) use fetching::AccountEdit;
 pub use fetching::{read_due, refresh};
 use muster_core::{
-    cost::{Rate, Rates},
-    model::{GroupSpec, Page, Paging, Price, PriceFilter, PriceSource},
+    cost::Rates,
+    model::{GroupSpec, ListPrice, Page, Paging, Price, PriceFilter, PriceSource},
 };
 use muster_providers::KINDS;
 pub use uploads::{invent, remove, upload};
@@ -27,15 +27,27 @@ use crate::{
     },
 };
 
-/// The stored rates for the instance types of `groups`. Calls no provider.
+/// The stored rates for the instance types and disks of `groups`, with the account's discount. Calls no provider.
 pub async fn rates(db: &mut Db, account: Uuid, region: &str, groups: &[GroupSpec]) -> Result<Rates> {
-    let types: BTreeSet<String> = groups.iter().flat_map(GroupSpec::priced_types).collect();
-    let types: Vec<&str> = types.iter().map(String::as_str).collect();
-    let rate = |price: Price| {
-        Some((price.listed.instance_type, Rate { on_demand: price.hourly_cost?, spot: price.hourly_spot_cost }))
-    };
-    let found = prices::in_effect(db, &readers(), account, region, Some(&types)).await?;
-    Ok(Rates(found.into_iter().filter_map(rate).collect()))
+    rates_named(db, account, region, groups.iter().flat_map(GroupSpec::priced_names).collect()).await
+}
+
+pub async fn rates_named(db: &mut Db, account: Uuid, region: &str, names: Vec<String>) -> Result<Rates> {
+    let names = Vec::from_iter(names.iter().map(String::as_str).collect::<BTreeSet<_>>());
+    Ok(listed(db, account, region, Some(&names)).await?.1)
+}
+
+/// The list prices that have these names, or all of them, and the rates that they give.
+pub async fn listed(
+    db: &mut Db,
+    account: Uuid,
+    region: &str,
+    names: Option<&[&str]>,
+) -> Result<(Vec<ListPrice>, Rates)> {
+    let found = prices::in_effect(db, &readers(), account, region, names).await?;
+    let found: Vec<_> = found.into_iter().map(|price| price.listed).collect();
+    let rates = Rates::of(&found, prices::discount_percent(db, account).await?);
+    Ok((found, rates))
 }
 
 /// Lists prices, sorted by account and then by instance type.
@@ -56,6 +68,7 @@ pub async fn list(app: &App, actor: &Actor, filter: &PriceFilter) -> Result<Page
     for account in shown {
         let region = filter.region.as_ref().unwrap_or(&account.region);
         let mut all = prices::in_effect(&mut db, &readers(), account.id, region, None).await?;
+        all.retain(|price| price.listed.is_disk() == (filter.disks == Some(true)));
         all.retain(|price| price.listed.instance_type.contains(&sought) && Some(key(price)) > window.after);
         found.extend(all);
         if found.len() as i64 >= window.rows() {

@@ -52,7 +52,11 @@ pub async fn upload(
     let receipt = PriceUpload {
         kind: name.into(),
         prices: sheet.prices.len(),
-        without_fee: sheet.prices.iter().filter(|price| price.fee.is_none() && !sheet.lacks_fee).count(),
+        without_fee: sheet
+            .prices
+            .iter()
+            .filter(|price| price.fee.is_none() && !price.is_disk() && !sheet.lacks_fee)
+            .count(),
         warnings: sheet.doubts(&accounts.iter().map(|account| account.region.as_str()).collect::<Vec<_>>()),
         ignored_columns: sheet.ignored_columns,
         skipped_lines: sheet.skipped_lines,
@@ -98,8 +102,9 @@ async fn costs(db: &mut Db, accounts: &[Account], sheet: &PriceSheet) -> Result<
             named.iter().copied().take(MOST_REGIONS_COMPARED).chain([&account.region]).collect();
         for region in regions {
             for price in prices::in_effect(db, &readers(), account.id, region, None).await? {
+                let of_disk = price.listed.is_disk().then_some(price.listed.on_demand);
                 let place = (price.account, region.clone(), price.listed.instance_type);
-                costs.insert(place, (price.hourly_cost, price.hourly_spot_cost));
+                costs.insert(place, (of_disk.or(price.hourly_cost), price.hourly_spot_cost));
             }
         }
     }

@@ -21,9 +21,9 @@ pub fn actual(kind: &dyn Kind, declared: &Document, actual_spec: &ActualSpec, sc
     }
     let lay_over = |declared| {
         let laid = overlay(shape, declared, &found, scope);
-        let (tidied, findings) = read(shape, &Tree::from(&laid));
+        let (tidied, issues) = read(shape, &Tree::from(&laid));
         // A value that Muster would refuse from a user is still what the provider has.
-        if findings.errors.is_empty() { tidied } else { laid }
+        if issues.errors.is_empty() { tidied } else { laid }
     };
 
     // A group has a size even where the document leaves it to a default.

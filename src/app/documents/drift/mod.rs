@@ -54,6 +54,10 @@ pub async fn note(
         }
         return Ok(());
     }
+    // The document of a cluster that `watch` brought in follows the provider.
+    if cluster.found_by_watch {
+        return Ok(crate::store::watches::make_due(tx, cluster.id).await?);
+    }
     if drifts::of(tx, cluster.id).await?.is_none_or(|known| known.changes != changes) {
         tx.emit(None, EventType::DriftFound, format!("Changed outside Muster: {}", paths_of(&changes)));
     }

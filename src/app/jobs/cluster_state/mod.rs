@@ -34,7 +34,7 @@ pub async fn update(tx: &mut LockedCluster<'_>) -> Result<()> {
         apply(tx, &all, repair).await?;
     }
 
-    let last_user_job = if job.is_none() { Some(jobs::last_user_job(tx, id).await?) } else { None };
+    let last_user_job = if job.is_none() { jobs::last_user_job_if_any(tx, id).await? } else { None };
     let was_declined = match &last_user_job {
         Some(job) if job.job_type.traits().creates && job.state == JobState::Cancelled => {
             approvals::lacks_one(tx, id).await?

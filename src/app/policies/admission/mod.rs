@@ -13,9 +13,7 @@ mod team;
 
 use muster_core::{
     cost::Rates,
-    model::{
-        BudgetState, Code, CostChange, Document, Findings, HumanDuration, Issue, JobType, Origin, Plan, Policy, Problem,
-    },
+    model::{BudgetState, Code, Document, HumanDuration, Issue, Issues, JobType, Origin, Plan, Policy, Problem},
     policy::{self, Growth, Others},
 };
 use muster_providers::Kind;
@@ -91,8 +89,7 @@ impl<'a> AdmissionRequest<'a> {
         plan.approval = approval.filter(|_| violations.is_empty());
         plan.violations = violations;
         plan.warnings.extend(warnings);
-        plan.hourly_cost = self.cost(db).await?;
-        Ok(())
+        self.price(db, plan).await
     }
 
     /// Refuses a change that breaks the policy. The cluster must be locked. Locks the team if it has a policy.
@@ -115,9 +112,20 @@ impl<'a> AdmissionRequest<'a> {
         refuse(self.team, assessment.violations.clone()).map(|()| assessment)
     }
 
-    pub async fn cost(&self, db: &mut Db) -> Result<CostChange> {
+    /// Adds the cost to a plan.
+    pub async fn price(&self, db: &mut Db, plan: &mut Plan) -> Result<()> {
         let layouts = self.layouts(db).await?;
-        Ok(layouts.cost(&self.rates(db, &layouts).await?))
+        let rates = self.rates(db, &layouts).await?;
+        plan.hourly_cost = layouts.cost(&rates);
+        let unpriced = Vec::from_iter(layouts.new_unpriced_disks(&rates)).join("`, `");
+        if plan.hourly_cost.to.is_some() && !unpriced.is_empty() {
+            let message =
+                format!("The cost leaves out disks, since `{unpriced}` has no price. An admin can upload one.");
+            let warning = Issue::new("", message);
+            plan.warnings.retain(|other| *other != warning);
+            plan.warnings.push(warning);
+        }
+        Ok(())
     }
 
     async fn assess(
@@ -146,9 +154,9 @@ impl<'a> AdmissionRequest<'a> {
 
         if growth.is_any() || self.live.is_none() {
             let own = placeholder.or(self.live.map(|(cluster, _)| cluster));
-            let findings = self.weigh(db, actor, policy, &growth, own).await?;
-            assessment.violations.extend(findings.errors);
-            assessment.warnings.extend(findings.warnings);
+            let issues = self.weigh(db, actor, policy, &growth, own).await?;
+            assessment.violations.extend(issues.errors);
+            assessment.warnings.extend(issues.warnings);
         }
         if self.job_type != Some(JobType::Adopt) {
             assessment.approval = policy::approval_reason(policy, &layouts.allowance(&rates));
@@ -164,10 +172,10 @@ impl<'a> AdmissionRequest<'a> {
         policy: &Policy,
         growth: &Growth,
         own: Option<&ClusterRow>,
-    ) -> Result<Findings> {
-        let mut findings = Findings::default();
+    ) -> Result<Issues> {
+        let mut issues = Issues::default();
         if !policy.has_limits() {
-            return Ok(findings);
+            return Ok(issues);
         }
         let others = Reservations::of(db, self.team_id, own.map(|cluster| cluster.id)).await?;
         let spent = match policy.monthly_budget.filter(|_| self.job_type != Some(JobType::Adopt)) {
@@ -175,17 +183,18 @@ impl<'a> AdmissionRequest<'a> {
             None => None,
         };
         if self.live.is_none() {
-            let (id, name) = own.map_or((actor.me.id, &actor.me.name), |cluster| (cluster.owner_id, &cluster.owner));
-            findings.errors.extend(policy::cluster_quota(policy, name, others.owned_by(id)));
+            let (id, name) =
+                own.and_then(|it| Some((it.owner_id?, &it.owner))).unwrap_or((actor.me.id, &actor.me.name));
+            issues.errors.extend(policy::cluster_quota(policy, name, others.owned_by(id)));
         }
         let footprint = others.footprint(self.app, db).await?;
-        findings.errors.extend(policy::limit_violations(policy, growth, &Others { footprint, spent }));
+        issues.errors.extend(policy::limit_violations(policy, growth, &Others { footprint, spent }));
         if let Some((spent, budget)) = spent.zip(policy.monthly_budget)
             && BudgetState::of(spent, budget) == BudgetState::Warning
         {
-            findings.warn("policy.monthly_budget", policy::budget_message(spent, budget).unwrap_or_default());
+            issues.warn("policy.monthly_budget", policy::budget_message(spent, budget).unwrap_or_default());
         }
-        Ok(findings)
+        Ok(issues)
     }
 
     async fn layouts(&self, db: &mut Db) -> Result<sizes::Layouts<'a>> {
@@ -197,7 +206,7 @@ impl<'a> AdmissionRequest<'a> {
     }
 
     async fn rates(&self, db: &mut Db, layouts: &sizes::Layouts<'_>) -> Result<Rates> {
-        prices::rates(db, self.account_id, self.region, &layouts.all_groups()).await
+        prices::rates_named(db, self.account_id, self.region, layouts.priced_names()).await
     }
 }
 

@@ -1,5 +1,7 @@
 //! How large a cluster is before a change, and how large it can be after it.
 
+use std::collections::BTreeSet;
+
 use muster_core::{
     automation::AutomationSpec,
     cost::{Machines, Rates, Sizing},
@@ -139,6 +141,20 @@ impl<'a> Layouts<'a> {
     pub fn all_groups(&self) -> Vec<GroupSpec> {
         let of_live = self.live.iter().flat_map(|live| live.stored.layouts().chain([&live.running, &live.outside]));
         self.proposed.layouts().chain(of_live).flatten().cloned().collect()
+    }
+
+    /// The names that a price list needs for all layouts, and for the nodes that run.
+    pub fn priced_names(&self) -> Vec<String> {
+        let running =
+            self.live.iter().flat_map(|live| Machines { groups: &live.running, observed: live.report }.priced_names());
+        self.all_groups().iter().flat_map(GroupSpec::priced_names).chain(running).collect()
+    }
+
+    /// The disks that the change brings in and that have no price.
+    pub fn new_unpriced_disks(&self, rates: &Rates) -> BTreeSet<String> {
+        let known: Vec<_> = self.live.iter().flat_map(|live| &live.running).flat_map(GroupSpec::priced_names).collect();
+        let disks = self.proposed().iter().flat_map(|group| &group.billing.disks).flat_map(|disks| disks.priced());
+        disks.map(|(name, _)| name).filter(|name| !rates.0.contains_key(name) && !known.contains(name)).collect()
     }
 
     pub fn proposed(&self) -> &[GroupSpec] {

@@ -3,6 +3,7 @@
 mod cluster;
 mod dataproc;
 mod replay;
+mod right_size;
 mod sharing;
 #[cfg(test)]
 mod tests;
@@ -10,17 +11,20 @@ mod trace;
 
 use std::time::Duration;
 
-pub use self::trace::read_trace;
 use self::{
     cluster::{Machines, Outcome, SIMULATED, View},
     dataproc::Dataproc,
+};
+pub use self::{
+    right_size::{RightSize, right_size},
+    trace::read_trace,
 };
 use super::{
     AutomationSpec, GroupAutomationState, Metrics, Seconds, check,
     group::{self, Setting},
 };
 use crate::model::{
-    Autoscaling, Backtest, BacktestMoment, BacktestPolicy, BacktestResult, BacktestSettings, Findings, Issue,
+    Autoscaling, Backtest, BacktestMoment, BacktestPolicy, BacktestResult, BacktestSettings, Issue, Issues,
     MetricCadence, MetricSource, NODES_BUSY, NODES_PENDING,
 };
 
@@ -66,31 +70,7 @@ pub fn run(policy: &Autoscaling, load: &Load, settings: &BacktestSettings) -> Re
         .unwrap_or(policy.max);
     let fixed_nodes = settings.fixed_nodes.unwrap_or(policy.max);
     let machines = Machines::of(settings, load, most);
-    let cadence = MetricCadence {
-        node_start: Duration::from_secs_f64(machines.start),
-        fresh_for: Duration::from_secs_f64(3.0 * machines.interval),
-        source: MetricSource::WithCluster,
-    };
-    let reads = group::reads(policy, &cadence);
-    let decisions = machines.horizon / machines.interval;
-    if decisions > MAX_DECISIONS
-        || decisions * reads.iter().map(|(_, back)| back / machines.interval).sum::<f64>() > MAX_READS
-    {
-        let message = "the load lasts too long to simulate with metrics this often; shorten it, or raise `metrics_seconds` or `max`";
-        return Err(vec![Issue::new("", message)]);
-    }
-
-    let (mut state, names): (_, Vec<&str>) =
-        (GroupAutomationState::default(), reads.iter().map(|(name, _)| *name).collect());
-    let yours = machines.run(load, policy.min, &names, &mut |&View { now, size, metrics, .. }| {
-        let others = load.other_nodes.into();
-        let setting = Setting { now, size, others, others_up: others, units_per_node: 1.0, metrics, cadence: &cadence };
-        let to = group::decide(policy, &mut state, &setting).to;
-        if to != size {
-            state.resized(size, to, now);
-        }
-        to
-    })?;
+    let yours = follow(policy, load, &machines)?;
     let fixed = machines.run(load, fixed_nodes, &[], &mut |view| view.size)?;
     let price = settings.node_hourly_cost;
     let mut results = vec![row(BacktestPolicy::Yours, &yours, price), row(BacktestPolicy::Fixed, &fixed, price)];
@@ -114,24 +94,53 @@ pub fn run(policy: &Autoscaling, load: &Load, settings: &BacktestSettings) -> Re
     })
 }
 
+/// Simulates Muster's own autoscaler with `policy`.
+fn follow(policy: &Autoscaling, load: &Load, machines: &Machines) -> Result<Outcome, Vec<Issue>> {
+    let cadence = MetricCadence {
+        node_start: Duration::from_secs_f64(machines.start),
+        fresh_for: Duration::from_secs_f64(3.0 * machines.interval),
+        source: MetricSource::WithCluster,
+    };
+    let reads = group::reads(policy, &cadence);
+    let decisions = machines.horizon / machines.interval;
+    if decisions > MAX_DECISIONS
+        || decisions * reads.iter().map(|(_, back)| back / machines.interval).sum::<f64>() > MAX_READS
+    {
+        let message = "the load lasts too long to simulate with metrics this often; shorten it, or raise `metrics_seconds` or `max`";
+        return Err(vec![Issue::new("", message)]);
+    }
+
+    let (mut state, names): (_, Vec<&str>) =
+        (GroupAutomationState::default(), reads.iter().map(|(name, _)| *name).collect());
+    machines.run(load, policy.min, &names, &mut |&View { now, size, metrics, .. }| {
+        let others = load.other_nodes.into();
+        let setting = Setting { now, size, others, others_up: others, units_per_node: 1.0, metrics, cadence: &cadence };
+        let to = group::decide(policy, &mut state, &setting).to;
+        if to != size {
+            state.resized(size, to, now);
+        }
+        to
+    })
+}
+
 fn check_policy(policy: &Autoscaling, load: &Load) -> Result<(), Vec<Issue>> {
-    let mut findings = Findings::default();
-    check::entry(policy, policy.max, "policy", &mut findings);
+    let mut issues = Issues::default();
+    check::entry(policy, policy.max, "policy", &mut issues);
     for (index, rule) in policy.rules.iter().enumerate() {
         let name = &*rule.condition.metric;
         if load.recorded.of(name).is_empty() && (load.jobs.is_empty() || !SIMULATED.contains(&name)) {
             let message =
                 format!("this load has no samples of `{name}`; a load with demand provides {}", SIMULATED.join(", "));
-            findings.error(format!("policy.rules[{index}].metric"), message);
+            issues.error(format!("policy.rules[{index}].metric"), message);
         }
     }
     if policy.rules.is_empty() && load.jobs.is_empty() {
-        findings.error(
+        issues.error(
             "policy",
             format!("follows demand, but `{NODES_BUSY}` and `{NODES_PENDING}` show no demand in this period"),
         );
     }
-    if findings.errors.is_empty() { Ok(()) } else { Err(findings.errors) }
+    if issues.errors.is_empty() { Ok(()) } else { Err(issues.errors) }
 }
 
 fn row(policy: BacktestPolicy, outcome: &Outcome, price: Option<f64>) -> BacktestResult {

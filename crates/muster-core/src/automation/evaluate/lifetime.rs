@@ -63,8 +63,8 @@ fn conditions(plan: &AutomationSpec, snapshot: &Snapshot, verdict: &mut Verdict)
     // What was measured before the last step ended says nothing about what that step has left to do.
     let armed_at = verdict.state.armed_at.max(snapshot.worked_until.unwrap_or(0.0));
     let prove = |it| condition::prove(it, snapshot.metrics, &snapshot.cadence, armed_at, snapshot.now);
-    let findings: Vec<_> = plan.when.iter().map(prove).collect();
-    verdict.outlook.conditions = findings.iter().map(|finding| finding.account.clone()).collect();
-    let all_hold = !findings.is_empty() && findings.iter().all(|it| it.holds);
+    let examined: Vec<_> = plan.when.iter().map(prove).collect();
+    verdict.outlook.conditions = examined.iter().map(|it| it.account.clone()).collect();
+    let all_hold = !examined.is_empty() && examined.iter().all(|it| it.holds);
     all_hold.then(|| format!("`lifetime.when` holds: {}.", verdict.outlook.conditions.join("; ")))
 }

@@ -35,7 +35,7 @@ impl PriceSheet {
             ignored(self.lacks_fee, &["fee", "surcharge"], "fee"),
             regions.map(|regions| format!("No account is in the region {regions}, so its prices may never be used.")),
             some_of(free.map(|price| price.instance_type.as_str()))
-                .map(|types| format!("The price of {types} is $0, so those nodes count as free in costs and budgets.")),
+                .map(|types| format!("The price of {types} is $0, so it counts as free in costs and budgets.")),
         ];
         doubts.into_iter().flatten().collect()
     }

@@ -148,7 +148,7 @@ impl Table {
             Some(each) if has(Column::Vcpus) => vcpus.map(|vcpus| rounded(vcpus * each)),
             _ => None,
         };
-        Ok(Some(ListPrice { instance_type, region, on_demand, spot, fee, vcpus, memory_gib }))
+        Ok(Some(ListPrice { instance_type, region, on_demand, spot, fee, vcpus, memory_gib, ..ListPrice::default() }))
     }
 
     fn number(&self, row: &Row, column: Column) -> Result<Option<f64>, String> {

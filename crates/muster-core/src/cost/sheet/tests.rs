@@ -17,6 +17,7 @@ fn read(text: &str) -> PriceSheet {
 fn what_a_spreadsheet_saves_reads_like_the_clean_file() {
     let clean = read(CLEAN).prices;
     let big = ListPrice {
+        spot_by_zone: Default::default(),
         instance_type: "big.one".into(),
         region: "north-1".into(),
         on_demand: 1.008,

@@ -3,7 +3,10 @@
 use aws_sdk_emr::types as sdk;
 
 use super::{parsed, reworded, text};
-use crate::aws_emr::spec::{Hardware, Market, ON_DEMAND_PRICE, Volume, VolumeType};
+use crate::{
+    aws::disks,
+    aws_emr::spec::{Hardware, Market, ON_DEMAND_PRICE, Volume, VolumeType},
+};
 
 /// Equals `declared` if the group has all that this sets.
 pub fn hardware(group: &sdk::InstanceGroup, declared: Option<&Hardware>) -> Hardware {
@@ -80,14 +83,9 @@ fn are_as_declared(disks: &[Volume], declared: &[Volume]) -> bool {
     wanted.len() == disks.len() && wanted.into_iter().all(&mut take)
 }
 
-/// Left to itself, EMR attaches 64 GiB of gp2 for each `xlarge` of the instance's size, in up to four disks.
-fn are_standard(disks: &[Volume], instance_type: &str) -> bool {
-    let total: i32 = match instance_type.split_once('.').map_or("", |(_, size)| size) {
-        "large" => 32,
-        "xlarge" => 64,
-        size => size.strip_suffix("xlarge").and_then(|times| times.parse::<u8>().ok()).map_or(0, i32::from) * 64,
-    };
-    let count = (total / 32).min(4);
-    i32::try_from(disks.len()) == Ok(count)
-        && disks.iter().all(|disk| disk.volume_type == VolumeType::Gp2 && disk.size == total / count)
+/// Whether these are the disks that EMR attaches by itself.
+fn are_standard(found: &[Volume], instance_type: &str) -> bool {
+    let (count, gib) = disks::standard(instance_type);
+    found.len() == count as usize
+        && found.iter().all(|disk| disk.volume_type == VolumeType::Gp2 && disk.size.unsigned_abs() == gib)
 }

@@ -31,7 +31,7 @@ use super::{
 use crate::{
     ActualSpec, DesiredSpec,
     actual_spec::{as_declared, tags_as_found},
-    aws::names::release_of,
+    aws::{disks, names::release_of},
 };
 
 use self::configurations::{as_field, configurations};
@@ -71,7 +71,7 @@ impl<'a> Reader<'a> {
         let release = cluster.release_label().and_then(release_of);
         let by_the_hour = release.is_some_and(|release| ((5, 1)..(5, 10)).contains(&release));
         let usual_scale_down = if by_the_hour { ScaleDown::AtInstanceHour } else { ScaleDown::AtTaskCompletion };
-        let usual_root_size = if release >= Some((6, 10)) { 15 } else { 10 };
+        let usual_root_size = disks::usual_root_gib(cluster.release_label().unwrap_or_default()).cast_signed();
         // An image of the user's brings a root disk of its own, so no value is the usual one.
         let of_root = |found: Option<i32>, declared, usual| match self.has_own_image() {
             true => found.or(declared),

@@ -1,6 +1,6 @@
 //! What a change means for a cluster that runs.
 
-use muster_core::model::{Findings, path};
+use muster_core::model::{Issues, path};
 
 use super::check_new_limits;
 use crate::{
@@ -8,13 +8,13 @@ use crate::{
     aws_emr::spec::{CORE, NodeRole, OnFailure, Spec},
 };
 
-pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
-    check_new_limits(from, to, findings);
+pub fn check_change(from: &Spec, to: &Spec, issues: &mut Issues) {
+    check_new_limits(from, to, issues);
     for old in from.pools().iter().filter(|pool| pool.role == NodeRole::Task) {
         match to.pool(old.name) {
-            None => findings.warn(&old.path, format!("EMR cannot delete `{}`, so it is drained to zero", old.name)),
+            None => issues.warn(&old.path, format!("EMR cannot delete `{}`, so it is drained to zero", old.name)),
             Some(new) if new.hardware() != old.hardware() => {
-                findings.warn(new.path, "EMR cannot change a group's hardware: a new group starts and this one drains");
+                issues.warn(new.path, "EMR cannot change a group's hardware: a new group starts and this one drains");
             }
             Some(_) => {}
         }
@@ -27,24 +27,23 @@ pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
         let restarts_fleet = new.reconfigures_types_of(&old);
         let at = path::field(&new.path, if restarts_fleet { "instance_type_configs" } else { "configurations_json" });
         if is_too_old && (restarts_fleet || old.configurations != new.configurations) {
-            findings.error(at, format!("EMR reconfigures only from {label} on"));
+            issues.error(at, format!("EMR reconfigures only from {label} on"));
         } else if restarts_fleet {
             let message = "new `configurations` restart applications on the running nodes, a few nodes at a time, and \
                            running jobs can be lost. If one node fails, EMR puts the old settings back";
-            findings.warn(at, message);
+            issues.warn(at, message);
         }
         let removals = [
             ("resize_specifications", old.resizing.is_some() && new.resizing.is_none()),
             ("context", old.context.is_some() && new.context.is_none()),
         ];
         for (field, _) in removals.into_iter().filter(|removal| removal.1) {
-            findings
-                .warn(path::field(&new.path, field), "EMR cannot remove this, so the running fleet keeps its values");
+            issues.warn(path::field(&new.path, field), "EMR cannot remove this, so the running fleet keeps its values");
         }
     }
     for new in to.pools().iter().filter(|pool| pool.scaled_by.is_none()) {
         if let Some(autoscaler) = from.pool(new.name).and_then(|old| old.scaled_by) {
-            findings.warn(
+            issues.warn(
                 new.count_path(),
                 format!("without {autoscaler}, `{}` goes back to {}", new.name, new.size.total()),
             );
@@ -54,14 +53,14 @@ pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
         && new.size.total() < old.size.total()
     {
         let message = "shrinking core moves HDFS data first, and never goes below the number of copies that HDFS keeps";
-        findings.warn(new.count_path(), message);
+        issues.warn(new.count_path(), message);
     }
     for (index, step) in to.steps.iter().enumerate().filter(|(_, step)| !from.steps.contains(step)) {
         let at = path::item("spec.steps", index);
         if to.step_concurrency() > 1 && step.action_on_failure != OnFailure::Continue {
-            findings.error(format!("{at}.action_on_failure"), "must be CONTINUE while steps run side by side");
+            issues.error(format!("{at}.action_on_failure"), "must be CONTINUE while steps run side by side");
         }
-        findings.warn(at, "runs on the live cluster as soon as this is applied");
+        issues.warn(at, "runs on the live cluster as soon as this is applied");
     }
 }
 

@@ -1,13 +1,13 @@
 //! The first release that has each feature.
 
-use muster_core::model::Findings;
+use muster_core::model::Issues;
 
 use crate::{
     aws::names::release_of,
     aws_emr::spec::{ScalingStrategy, Spec},
 };
 
-pub fn check(spec: &Spec, findings: &mut Findings) {
+pub fn check(spec: &Spec, issues: &mut Issues) {
     let Some(release) = release_of(&spec.release_label) else { return };
     let advanced = spec.managed_scaling_policy.as_ref().and_then(|policy| policy.scaling_strategy);
     // The last column: release 6.0 branched off before these features came.
@@ -26,9 +26,9 @@ pub fn check(spec: &Spec, findings: &mut Findings) {
     ];
     for (field, _, (major, minor), in_6_0) in features.into_iter().filter(|feature| feature.1) {
         if release < (major, minor) {
-            findings.error(format!("spec.{field}"), format!("needs release emr-{major}.{minor}.0 or later"));
+            issues.error(format!("spec.{field}"), format!("needs release emr-{major}.{minor}.0 or later"));
         } else if release == (6, 0) && !in_6_0 {
-            findings.error(format!("spec.{field}"), "is missing from release emr-6.0.0; use a later one");
+            issues.error(format!("spec.{field}"), "is missing from release emr-6.0.0; use a later one");
         }
     }
 }

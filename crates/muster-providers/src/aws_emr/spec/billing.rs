@@ -1,16 +1,22 @@
-//! What a spec's pools cost: their market, their weights, and how far EMR may grow them.
+//! What a spec's pools cost: their market, their weights, their disks, and how far EMR may grow them.
 
-use muster_core::model::{Billing, GroupSpec};
+use muster_core::model::{Billing, Disks, GroupSpec};
 
-use super::{CapacityUnit, ComputeLimits, FleetType, Market, NodeRole, Pool, Spec};
-
-/// The fewest vCPUs of any bare-metal type. The name `metal` does not give the number.
-const METAL_VCPUS: u32 = 48;
+use super::{CapacityUnit, ComputeLimits, FleetType, Market, NodeRole, Pool, Spec, Volume};
+use crate::aws::disks::{self, vcpus};
 
 impl Spec {
     pub fn group_specs(&self) -> Vec<GroupSpec> {
         let pools = self.pools();
         let mut groups: Vec<GroupSpec> = pools.iter().map(Pool::to_group_spec).collect();
+        let [gib, iops, throughput] =
+            [self.ebs_root_volume_size, self.ebs_root_volume_iops, self.ebs_root_volume_throughput].map(unsigned);
+        let root = disks::root(&self.release_label, gib, iops, throughput);
+        for (group, pool) in groups.iter_mut().zip(&pools) {
+            let of_type =
+                |(name, volumes): (&str, &[Volume])| disks::of_node(name, &root, volumes.iter().map(Volume::billed));
+            group.billing.disks = pool.machines().map(of_type).collect();
+        }
         if let Some(policy) = &self.managed_scaling_policy {
             for ((group, pool), ceiling) in groups.iter_mut().zip(&pools).zip(shares(&policy.compute_limits, &pools)) {
                 group.billing.ceiling = ceiling;
@@ -23,7 +29,26 @@ impl Spec {
     }
 }
 
+impl Volume {
+    pub fn billed(&self) -> Disks {
+        let (gib, count) = (self.size.unsigned_abs(), unsigned(self.volumes_per_instance).unwrap_or(1));
+        disks::volumes(self.volume_type.word(), gib, unsigned(self.iops), unsigned(self.throughput), count)
+    }
+}
+
+pub fn unsigned(number: Option<i32>) -> Option<u32> {
+    number.map(i32::unsigned_abs)
+}
+
 impl Pool<'_> {
+    /// Each instance type, with the volumes that the spec gives it.
+    pub fn machines(&self) -> impl Iterator<Item = (&str, &[Volume])> {
+        let of_group = self.hardware().map(|hardware| (&*hardware.instance_type, &*hardware.volumes));
+        of_group
+            .into_iter()
+            .chain(self.fleet_types().iter().map(|config| (&*config.instance_type, &*config.ebs_configs)))
+    }
+
     pub(super) fn billing(&self) -> Billing {
         let weight = |config: &FleetType| config.weighted_capacity.map_or(1, i32::unsigned_abs);
         let weights: Vec<u32> = self.fleet_types().iter().map(weight).collect();
@@ -63,15 +88,4 @@ fn shares(limits: &ComputeLimits, pools: &[Pool]) -> Vec<Option<u32>> {
         grow(last_resort, u32::MAX);
     }
     shares
-}
-
-/// EC2 names sizes by their vCPUs: `xlarge` has 4, and `12xlarge` twelve times that.
-fn vcpus(instance_type: &str) -> u32 {
-    let size = instance_type.rsplit('.').next().unwrap_or_default().trim_start_matches("metal-");
-    match size.split_once("xl") {
-        Some((times, _)) => 4 * u32::from(times.parse::<u16>().unwrap_or(1).max(1)),
-        None if size == "metal" => METAL_VCPUS,
-        None if size == "large" => 2,
-        None => 1,
-    }
 }

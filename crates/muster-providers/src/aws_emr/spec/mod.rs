@@ -21,7 +21,7 @@ use serde_json::Value;
 
 use crate::{aws::credentials::role_arn, choices};
 
-pub use self::{fleets::*, monitoring::*, nodes::*, pool::*, scaling::*, steps::*};
+pub use self::{billing::unsigned, fleets::*, monitoring::*, nodes::*, pool::*, scaling::*, steps::*};
 
 /// An Amazon EMR cluster on EC2. Its nodes are either instance groups or instance fleets, never both.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -251,13 +251,11 @@ impl<'a> Pool<'a> {
     }
 
     pub(super) fn to_group_spec(&self) -> GroupSpec {
-        let of_group = self.hardware().map(|hardware| &hardware.instance_type);
-        let of_fleet = self.fleet_types().iter().map(|config| &config.instance_type);
         let spot = Count { value: self.size.spot, path: format!("{}.target_spot_capacity", self.path) };
         GroupSpec {
             billing: self.billing(),
             name: self.name.into(),
-            instance_types: of_group.into_iter().chain(of_fleet).cloned().collect(),
+            instance_types: self.machines().map(|(name, _)| name.into()).collect(),
             count: Count { value: self.size.count, path: self.count_path() },
             spot_count: self.hardware().is_none().then_some(spot),
             fixed_because: (self.role == NodeRole::Master)

@@ -62,6 +62,16 @@ pub struct Group {
 }
 
 impl Group {
+    /// Local disks are part of the instance's price. A disk whose type BytePlus chooses is called `default`.
+    pub fn billed_disks(&self) -> muster_core::model::Disks {
+        let system = (&self.system_disk.volume_type, self.system_disk.size, 1);
+        let data = self.data_disks.iter().map(|it| (&it.volume_type, it.size, it.count.unwrap_or(DEFAULT_DATA_DISKS)));
+        let all = data.chain([system]).map(|(volume_type, size, count)| {
+            (volume_type.as_deref().unwrap_or("default"), size.unwrap_or(DEFAULT_DISK_GB).saturating_mul(count))
+        });
+        all.filter(|(volume_type, _)| !volume_type.to_lowercase().starts_with("local")).collect()
+    }
+
     pub fn data_disk_size(&self) -> u32 {
         self.data_disks.first().and_then(|disks| disks.size).unwrap_or(DEFAULT_DISK_GB)
     }

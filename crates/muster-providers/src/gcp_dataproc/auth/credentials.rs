@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use muster_core::{
     model::{
-        Findings, Issue,
+        Issue, Issues,
         annotations::{basic, properties},
         path,
     },
@@ -62,16 +62,16 @@ impl Credentials {
         }
     }
 
-    pub fn check(&self, endpoint: Option<&str>, findings: &mut Findings) {
+    pub fn check(&self, endpoint: Option<&str>, issues: &mut Issues) {
         let Self::ServiceAccount { key, .. } = self else { return };
         if let Err(Issue { path: field, message }) = key::for_signing(key) {
-            return findings.error(path::field("credentials.key", &field), message);
+            return issues.error(path::field("credentials.key", &field), message);
         }
         // Muster never calls the `token_uri` of a key. A key with another address is forged or meant for another
         // endpoint, so it is refused.
         let own = endpoint.map(|endpoint| format!("{}/token", endpoint.trim_end_matches('/')));
         if text(key, "token_uri").is_some_and(|uri| !GOOGLES_TOKEN_URLS.contains(&uri) && own.as_deref() != Some(uri)) {
-            findings.error("credentials.key.token_uri", "must be Google's, or `/token` at the account's endpoint");
+            issues.error("credentials.key.token_uri", "must be Google's, or `/token` at the account's endpoint");
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use muster_core::model::{Findings, StepSpec, StepType, path};
+use muster_core::model::{Issues, StepSpec, StepType, path};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -96,34 +96,34 @@ fn megabytes(size: &str) -> Option<u32> {
     }
 }
 
-pub fn check(spec: &Spec, step: &StepSpec, findings: &mut Findings) {
+pub fn check(spec: &Spec, step: &StepSpec, issues: &mut Issues) {
     let is_on_gke = spec.virtual_cluster_config.is_some();
     if is_spark(step) {
-        spark_submit::check(step, findings);
+        spark_submit::check(step, issues);
     }
     match (is_spark(step), is_on_gke) {
-        (true, false) => spark_submit::check_on_yarn(step, "the driver's output is not in the step's log", findings),
+        (true, false) => spark_submit::check_on_yarn(step, "the driver's output is not in the step's log", issues),
         (false, true) if step.step_type != StepType::SparkSql => {
-            findings.error("type", "must be `spark`, `pyspark` or `spark_sql` on GKE, which has no Hadoop or Hive")
+            issues.error("type", "must be `spark`, `pyspark` or `spark_sql` on GKE, which has no Hadoop or Hive")
         }
         _ => {}
     }
     if matches!(step.step_type, StepType::Hive | StepType::SparkSql) {
-        check_variables(&step.args, findings);
+        check_variables(&step.args, issues);
     }
     if !step.file.contains(":/") {
-        findings.warn("file", "is not uploaded: give a URI that the cluster can read, such as `gs://BUCKET/…`");
+        issues.warn("file", "is not uploaded: give a URI that the cluster can read, such as `gs://BUCKET/…`");
     }
 }
 
-fn check_variables(args: &[String], findings: &mut Findings) {
+fn check_variables(args: &[String], issues: &mut Issues) {
     let mut names = BTreeSet::new();
     for (index, argument) in args.iter().enumerate() {
         let at = path::item("args", index);
         match variable(argument) {
             None if DEFINE.contains(&argument.as_str()) && args.get(index + 1).is_some() => {}
-            None => findings.error(at, "must be `NAME=VALUE`: Dataproc gives a query variables, and no other options"),
-            Some((name, _)) if !names.insert(name) => findings.error(at, format!("sets `{name}` a second time")),
+            None => issues.error(at, "must be `NAME=VALUE`: Dataproc gives a query variables, and no other options"),
+            Some((name, _)) if !names.insert(name) => issues.error(at, format!("sets `{name}` a second time")),
             Some(_) => {}
         }
     }

@@ -1,27 +1,27 @@
 //! The rules of the groups: their sizes, their hardware, and which go together.
 
-use muster_core::model::{Findings, Issue};
+use muster_core::model::{Issue, Issues};
 
 use crate::gcp_dataproc::spec::{
     CONFIG, ClusterConfig, ClusterType, Disks, Group, GroupRole, Hardware, MASTER, Role, SECONDARY, Spec, WORKER,
     ZERO_WORKERS, short_name,
 };
 
-pub fn check(spec: &Spec, findings: &mut Findings) {
+pub fn check(spec: &Spec, issues: &mut Issues) {
     for group in spec.groups() {
-        size(spec, &group, findings);
-        hardware(&group, findings);
-        selections(&group, findings);
+        size(spec, &group, issues);
+        hardware(&group, issues);
+        selections(&group, issues);
     }
     let Some(config) = spec.config() else { return };
-    auxiliary(config, findings);
-    one_form(spec, config, findings);
+    auxiliary(config, issues);
+    one_form(spec, config, issues);
     if spec.is_single_node() && spec.policy().is_some() {
-        findings.error(format!("{CONFIG}.autoscaling_config"), "a single-node cluster cannot be resized");
+        issues.error(format!("{CONFIG}.autoscaling_config"), "a single-node cluster cannot be resized");
     }
     if spec.mix().is_some() && !spec.is_preemptible() {
         let at = format!("{CONFIG}.preemptible_worker_config.instance_flexibility_policy.provisioning_model_mix");
-        findings.warn(at, "counts only for spot workers; set `preemptibility` to SPOT");
+        issues.warn(at, "counts only for spot workers; set `preemptibility` to SPOT");
     }
 }
 
@@ -34,7 +34,7 @@ pub fn autoscaled_drivers(spec: &Spec) -> Option<Issue> {
     (has_drivers(spec) && spec.policy().is_some()).then(|| Issue::new(format!("{CONFIG}.autoscaling_config"), message))
 }
 
-fn size(spec: &Spec, group: &Group, findings: &mut Findings) {
+fn size(spec: &Spec, group: &Group, issues: &mut Issues) {
     let message = match (group.role, group.size) {
         (Role::Master, 2) => "a cluster has 1 or 3 masters".into(),
         (Role::Master, 3) if spec.is_single_node() => "a single-node cluster has 1 master".into(),
@@ -48,18 +48,18 @@ fn size(spec: &Spec, group: &Group, findings: &mut Findings) {
         (Role::Secondary, 1..) if spec.is_single_node() => "a single-node cluster has no secondary workers".into(),
         _ => return,
     };
-    findings.error(group.count_path(), message);
+    issues.error(group.count_path(), message);
 }
 
-fn hardware(group: &Group, findings: &mut Findings) {
+fn hardware(group: &Group, issues: &mut Issues) {
     let at = |field: &str| format!("{}.{field}", group.path);
     if group.class.and_then(|it| it.core_count).is_some_and(|cores| !cores.is_power_of_two()) {
-        findings.error(at("core_count"), "must be 2, 4, 8, 16 or 32");
+        issues.error(at("core_count"), "must be 2, 4, 8, 16 or 32");
     }
     if let Some(own) = group.disks() {
-        disks(own, &at("disk_config"), findings);
+        disks(own, &at("disk_config"), issues);
         if group.role == Role::Secondary && group.size == 0 && *own != Disks::default() {
-            findings.warn(at("disk_config"), "Dataproc forgets the disks of a secondary group that starts empty");
+            issues.warn(at("disk_config"), "Dataproc forgets the disks of a secondary group that starts empty");
         }
     }
     let is_e2 = group.machine_type().is_some_and(|uri| short_name(uri).starts_with("e2-"));
@@ -70,57 +70,57 @@ fn hardware(group: &Group, findings: &mut Findings) {
         ("accelerators", !e2.accelerators.is_empty()),
     ];
     for (field, _) in lacking.into_iter().filter(|(_, is_asked)| *is_asked) {
-        findings.warn(at(field), "E2 machines do not offer this");
+        issues.warn(at(field), "E2 machines do not offer this");
     }
 }
 
-fn disks(disks: &Disks, at: &str, findings: &mut Findings) {
+fn disks(disks: &Disks, at: &str, issues: &mut Issues) {
     if disks.boot_disk_size_gb.is_some_and(|size| size < 30) {
-        findings.warn(format!("{at}.boot_disk_size_gb"), "current images need at least 30 GB");
+        issues.warn(format!("{at}.boot_disk_size_gb"), "current images need at least 30 GB");
     }
     let has_speed = disks.boot_disk_provisioned_iops.or(disks.boot_disk_provisioned_throughput).is_some();
     if has_speed && disks.boot_disk_type.as_deref().is_some_and(|it| it.starts_with("pd-")) {
-        findings.error(format!("{at}.boot_disk_type"), "must be hyperdisk-balanced for a provisioned speed");
+        issues.error(format!("{at}.boot_disk_type"), "must be hyperdisk-balanced for a provisioned speed");
     }
 }
 
-fn selections(group: &Group, findings: &mut Findings) {
+fn selections(group: &Group, issues: &mut Issues) {
     let any_has_disks = group.selections.iter().any(|it| it.disk_config.is_some());
     for (index, selection) in group.selections.iter().enumerate() {
         let at =
             |field| format!("{}.instance_flexibility_policy.instance_selection_lists[{index}].{field}", group.path);
         if selection.machine_types.is_empty() {
-            findings.error(at("machine_types"), "must not be empty");
+            issues.error(at("machine_types"), "must not be empty");
         }
         match &selection.disk_config {
-            Some(own) => disks(own, &at("disk_config"), findings),
-            None if any_has_disks => findings.error(at("disk_config"), "is required, since another item has one"),
+            Some(own) => disks(own, &at("disk_config"), issues),
+            None if any_has_disks => issues.error(at("disk_config"), "is required, since another item has one"),
             None => {}
         }
     }
     if any_has_disks && group.disks().is_some() {
         let message = "give this, or one in each item of `instance_selection_lists`, not both";
-        findings.error(format!("{}.disk_config", group.path), message);
+        issues.error(format!("{}.disk_config", group.path), message);
     }
 }
 
-fn auxiliary(config: &ClusterConfig, findings: &mut Findings) {
+fn auxiliary(config: &ClusterConfig, issues: &mut Issues) {
     let mut taken = vec![MASTER, WORKER, SECONDARY];
     for (index, group) in config.auxiliary_node_groups.iter().enumerate() {
         let at = format!("{CONFIG}.auxiliary_node_groups[{index}]");
         let id = group.node_group_id.as_deref().unwrap_or_default();
         if taken.contains(&id) {
-            findings.error(format!("{at}.node_group_id"), format!("another group is already called `{id}`"));
+            issues.error(format!("{at}.node_group_id"), format!("another group is already called `{id}`"));
         }
         taken.push(id);
         if group.node_groups.iter().any(|it| !it.roles.contains(&GroupRole::Driver)) {
-            findings.error(format!("{at}.node_groups[0].roles"), "must include DRIVER");
+            issues.error(format!("{at}.node_groups[0].roles"), "must include DRIVER");
         }
     }
 }
 
 /// Refuses the groups that the request would not have.
-fn one_form(spec: &Spec, config: &ClusterConfig, findings: &mut Findings) {
+fn one_form(spec: &Spec, config: &ClusterConfig, issues: &mut Issues) {
     let (others, message) = if spec.is_flexible() {
         let standard = vec![
             ("master_config", config.master_config.is_some()),
@@ -136,11 +136,11 @@ fn one_form(spec: &Spec, config: &ClusterConfig, findings: &mut Findings) {
         (flexible, "needs `master_flexible_config` instead of `master_config`")
     };
     for (field, _) in others.into_iter().filter(|(_, is_set)| *is_set) {
-        findings.error(format!("{CONFIG}.{field}"), message);
+        issues.error(format!("{CONFIG}.{field}"), message);
     }
     let has_settings =
         |group: &Group| group.hardware.is_some_and(|it| *it != Hardware::default()) || !group.selections.is_empty();
     if let Some(workers) = spec.group(WORKER).filter(|group| spec.is_zero_scale() && has_settings(group)) {
-        findings.error(workers.path, "a zero-scale cluster has no primary workers; use `preemptible_worker_config`");
+        issues.error(workers.path, "a zero-scale cluster has no primary workers; use `preemptible_worker_config`");
     }
 }

@@ -1,7 +1,7 @@
 //! The rules of Dataproc's own timers.
 
 use chrono::{DateTime, TimeDelta, Utc};
-use muster_core::model::{Findings, Issue, Timestamp};
+use muster_core::model::{Issue, Issues, Timestamp};
 
 use super::{DAY, stop_obstacle};
 use crate::{
@@ -19,49 +19,49 @@ fn instant(time: Option<&str>) -> Option<Timestamp> {
     DateTime::parse_from_rfc3339(time?).ok().map(|time| time.to_utc())
 }
 
-pub fn check(spec: &Spec, context: &SpecContext, findings: &mut Findings) {
+pub fn check(spec: &Spec, context: &SpecContext, issues: &mut Issues) {
     for effect in Effect::ALL {
         let timers = spec.timers(effect);
-        within(at(effect.idle_field()), timers.idle, (5, 14), findings);
-        within(at(effect.ttl_field()), timers.ttl, (10, 14), findings);
+        within(at(effect.idle_field()), timers.idle, (5, 14), issues);
+        within(at(effect.ttl_field()), timers.ttl, (10, 14), issues);
         if timers.time.is_some() && instant(timers.time).is_none() {
-            findings.error(at(effect.time_field()), "must be a time such as 2030-01-31T18:00:00Z");
+            issues.error(at(effect.time_field()), "must be a time such as 2030-01-31T18:00:00Z");
         } else if timers.time.is_some() && timers.ttl.is_some() {
-            findings.error(at(effect.ttl_field()), format!("give this or `{}`, not both", effect.time_field()));
+            issues.error(at(effect.ttl_field()), format!("give this or `{}`, not both", effect.time_field()));
         }
     }
     let scheduling = spec.config().and_then(|config| config.scheduling_config.as_ref());
     if let Some(it) = scheduling {
         let at = |field| format!("{CONFIG}.scheduling_config.{field}");
-        within(at("requested_run_duration"), Some(&it.requested_run_duration), (10, 7), findings);
-        within(at("scheduling_timeout"), it.scheduling_timeout.as_deref(), (0, 13), findings);
+        within(at("requested_run_duration"), Some(&it.requested_run_duration), (10, 7), issues);
+        within(at("scheduling_timeout"), it.scheduling_timeout.as_deref(), (0, 13), issues);
     }
     if context.protected && (spec.timers(Effect::Delete).is_set() || scheduling.is_some()) {
         let at = if scheduling.is_some() { format!("{CONFIG}.scheduling_config") } else { TIMERS.into() };
-        findings.warn(at, "Dataproc deletes the cluster when a timer runs out, although it is `protected`");
+        issues.warn(at, "Dataproc deletes the cluster when a timer runs out, although it is `protected`");
     }
-    stopping(spec, findings);
+    stopping(spec, issues);
 }
 
-fn within(at: String, duration: Option<&str>, (minutes, days): (u32, u32), findings: &mut Findings) {
+fn within(at: String, duration: Option<&str>, (minutes, days): (u32, u32), issues: &mut Issues) {
     let allowed = f64::from(minutes) * 60.0..=f64::from(days) * DAY;
     if duration.and_then(seconds).is_some_and(|it| !allowed.contains(&it)) {
-        findings.error(at, format!("must be from {minutes} minutes to {days} days"));
+        issues.error(at, format!("must be from {minutes} minutes to {days} days"));
     }
 }
 
-fn stopping(spec: &Spec, findings: &mut Findings) {
+fn stopping(spec: &Spec, issues: &mut Issues) {
     if !spec.timers(Effect::Stop).is_set() {
         return;
     }
     let has_local_ssds = spec.groups().iter().any(|group| group.disks().is_some_and(|it| it.num_local_ssds > Some(0)));
     let of_ssds = has_local_ssds.then(|| "Dataproc cannot stop a cluster with local SSDs".to_owned());
     if let Some(why) = stop_obstacle(spec).map(|it| it.message).or(of_ssds) {
-        findings.warn(TIMERS, format!("{why}, so do not count on a timer that stops it"));
+        issues.warn(TIMERS, format!("{why}, so do not count on a timer that stops it"));
     }
     let [stop, delete] = [Effect::Stop, Effect::Delete].map(|effect| spec.timers(effect).idle.and_then(seconds));
     if delete.is_some() && stop > delete {
-        findings.error(at(Effect::Stop.idle_field()), "must not be longer than `idle_delete_ttl`");
+        issues.error(at(Effect::Stop.idle_field()), "must not be longer than `idle_delete_ttl`");
     }
 }
 
@@ -77,28 +77,28 @@ fn time_out_of_reach(spec: &Spec, effect: Effect) -> Option<Issue> {
         .then(|| Issue::new(at(effect.time_field()), message))
 }
 
-pub fn check_change(from: &Spec, to: &Spec, findings: &mut Findings) {
+pub fn check_change(from: &Spec, to: &Spec, issues: &mut Issues) {
     for effect in Effect::ALL {
         let (old, new) = (from.timers(effect), to.timers(effect));
         if old.time != new.time {
-            findings.errors.extend(time_out_of_reach(to, effect));
+            issues.errors.extend(time_out_of_reach(to, effect));
         }
         if new.ttl.is_some() && old.ttl != new.ttl {
             let limit = if effect == Effect::Delete { "; Dataproc refuses an end before the present one" } else { "" };
-            findings.warn(at(effect.ttl_field()), format!("counts from this change, not from the create{limit}"));
+            issues.warn(at(effect.ttl_field()), format!("counts from this change, not from the create{limit}"));
         }
         if (old.idle.is_none() && new.idle.is_some()) || (!old.has_deadline() && new.has_deadline()) {
             let message = format!(
                 "Dataproc may refuse to add a timer that would {effect} a running cluster. Muster's own `lifetime` and \
                  `schedules` can be added at any time"
             );
-            findings.warn(TIMERS, message);
+            issues.warn(TIMERS, message);
         }
     }
     let (old, new) = (from.timers(Effect::Delete), to.timers(Effect::Delete));
     let mut refuse = |field, old: Option<&str>, instead: &str| {
         let old = old.unwrap_or_default();
-        findings.error(at(field), format!("Dataproc only makes this timer longer; keep {old}, and set `{instead}`"));
+        issues.error(at(field), format!("Dataproc only makes this timer longer; keep {old}, and set `{instead}`"));
     };
     if new.idle.is_some() && new.idle.and_then(seconds) < old.idle.and_then(seconds) {
         refuse(Effect::Delete.idle_field(), old.idle, "lifetime.idle");

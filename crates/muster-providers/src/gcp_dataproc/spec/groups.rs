@@ -1,11 +1,12 @@
 //! A spec seen as node groups.
 
-use muster_core::model::{Billing, Count, GroupSpec, OnDemandShare};
+use muster_core::model::{self, Billing, Count, GroupSpec, OnDemandShare};
 
 use super::{
     ClusterConfig, ClusterType, Disks, Engine, Flexibility, Hardware, MachineClass, Mix, Preemptibility,
     SecondaryWorkers, Selection, Spec, short_name,
 };
+use crate::gcp_dataproc::billed;
 
 pub const MASTER: &str = "master";
 pub const WORKER: &str = "worker";
@@ -164,6 +165,7 @@ impl Spec {
                     base: mix.standard_capacity_base.unwrap_or(0),
                     percent: mix.standard_capacity_percent_above_base.unwrap_or(0),
                 }),
+                disks: self.billed_disks(&group),
                 extras: [group.accelerators(), self.surcharges()].concat(),
                 ..Billing::default()
             },
@@ -192,6 +194,24 @@ impl Spec {
     /// Google does not say on which terms the secondary workers of a flexible cluster run, so they count at full price.
     pub fn is_preemptible(&self) -> bool {
         !self.is_flexible() && self.secondary().and_then(|it| it.preemptibility) != Some(Preemptibility::Never)
+    }
+
+    /// For each of the group's machine types.
+    fn billed_disks(&self, group: &Group) -> Vec<model::Disks> {
+        let of_workers = || self.group(WORKER)?.disks()?.boot_disk_size_gb;
+        let usual_gb = if group.role == Role::Secondary { of_workers() } else { None };
+        let of_class =
+            group.class.map(|class| Disks { boot_disk_size_gb: class.boot_disk_size_gb, ..Disks::default() });
+        let of_type = |name: &str| {
+            let selection =
+                group.selections.iter().find(|it| it.machine_types.iter().any(|uri| short_name(uri) == name));
+            let config = selection.and_then(|it| it.disk_config.as_ref()).or(group.disks()).or(of_class.as_ref());
+            billed::of_spec(name, config, usual_gb)
+        };
+        match self.machine_types(group).as_slice() {
+            [] => vec![of_type("")],
+            names => names.iter().map(|name| of_type(name)).collect(),
+        }
     }
 
     /// What every node pays for on top of its machine type.

@@ -5,7 +5,7 @@ mod gaps;
 mod sizes;
 
 use muster_core::{
-    model::{Findings, Issue},
+    model::{Issue, Issues},
     schema::{Tree, read_as},
 };
 use serde::Deserialize;
@@ -47,11 +47,11 @@ fn parseable(mut fields: Fields) -> Fields {
 
 /// Without what the rules refuse, such as the settings that Spot shows on a clone although only `new` sends them.
 fn valid(mut fields: Fields) -> Fields {
-    let mut findings = Findings::default();
+    let mut issues = Issues::default();
     if let Some(spec) = typed(&fields) {
-        rules::check(&spec, &SpecContext::default(), &mut findings);
+        rules::check(&spec, &SpecContext::default(), &mut issues);
     }
-    if leave_out(&mut fields, &findings.errors) { valid(fields) } else { fields }
+    if leave_out(&mut fields, &issues.errors) { valid(fields) } else { fields }
 }
 
 /// Removes the fields that `faults` are in, and says whether there were any.

@@ -4,6 +4,7 @@ use muster_core::model::{Billing, Count, GroupSpec};
 use serde::{Deserialize, Serialize};
 
 use super::{ActionType, Lifecycle, ScalingPolicy, ScheduledTask, Spec, Strategy, Unit, Volume, number};
+use crate::aws::disks;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -157,8 +158,15 @@ impl Group<'_> {
             spec.instance_weights.iter().find(|it| it.instance_type == *name).map_or(1, |it| it.weighted_capacity)
         };
         let weighted = if self.unit == Some(Unit::Weight) { self.instance_types } else { &[] };
+        let root =
+            disks::root(spec.release_label.as_deref().unwrap_or_default(), spec.ebs_root_volume_size, None, None);
+        let billed = |it: &Volume| {
+            disks::volumes(it.volume_type.word(), it.size_in_gb, it.iops, None, it.volumes_per_instance.unwrap_or(1))
+        };
+        let of_type = |name: &String| disks::of_node(name, &root, self.volumes.iter().map(billed));
         GroupSpec {
             billing: Billing {
+                disks: self.instance_types.iter().map(of_type).collect(),
                 spot: self.lifecycle == Lifecycle::Spot,
                 weights: weighted.iter().map(weight).collect(),
                 ceiling: self.ceiling(&spec.scheduled_tasks),

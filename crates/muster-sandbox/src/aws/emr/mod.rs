@@ -2,6 +2,7 @@
 
 mod api;
 mod model;
+mod others;
 mod outside;
 
 use api::{Call, clusters, fleets, groups, instances, launch, policies, settings, steps, tags};
@@ -14,7 +15,7 @@ use crate::{
     buckets::Limit,
     clock::Moment,
     cloud::{Caller, Conditions},
-    load::Load,
+    load::{Load, Routine},
     table::{Durable, Table},
 };
 
@@ -114,7 +115,9 @@ impl Emr {
         let cluster = self.current(id, now).filter(|cluster| cluster.is_ready())?;
         let workers = cluster.pools.iter().filter(|pool| pool.role != model::Role::Master);
         let steps = cluster.steps.iter().filter(|step| step.holds_slot()).map(|step| step.program.pretence().nodes());
-        Some(Load::of(workers.map(|pool| pool.running().total()).sum(), steps))
+        let since = cluster.timeline.ready.filter(|_| !cluster.routine.is_empty());
+        let routine = since.map(|since| Routine { since, busy_nodes: cluster.routine.clone() });
+        Some(Load { routine, ..Load::of(workers.map(|pool| pool.running().total()).sum(), steps) })
     }
 
     /// The cluster, advanced to `now`. `None` if EMR has forgotten it.

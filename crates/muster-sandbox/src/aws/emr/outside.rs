@@ -15,7 +15,7 @@ use super::{
 use crate::{
     aws::NAME,
     clock::Moment,
-    cloud::{ControlError, InventoryGroup, InventoryItem},
+    cloud::{ControlError, InventoryGroup, InventoryItem, InventoryNode},
 };
 
 /// The empty braces make serde refuse stray fields, which it would let pass on a unit variant.
@@ -32,6 +32,10 @@ pub enum Action {
     Protect { on: bool },
     /// Someone in the console ends the cluster, protected or not.
     Terminate {},
+    /// All that has happened to the cluster happened this much earlier.
+    Age { seconds: u32 },
+    /// Other people have given the cluster the same work every day.
+    Routine { busy_nodes: Vec<u32> },
     /// EMR forgets the cluster.
     Purge {},
 }
@@ -62,6 +66,8 @@ impl Emr {
             Action::Tag { key, value: None } => _ = cluster.tags.remove(&key),
             Action::Protect { on } => cluster.protected = on,
             Action::Terminate {} => cluster.terminate(Ending::UserRequest),
+            Action::Age { seconds } => cluster.age(seconds.into()),
+            Action::Routine { busy_nodes } => cluster.routine = busy_nodes,
             Action::Purge {} => {
                 self.clusters.remove(id);
                 return Ok(());
@@ -103,6 +109,30 @@ fn item(cluster: &Cluster) -> InventoryItem {
         ended: cluster.has_ended(),
         tags: cluster.tags.clone(),
         groups: cluster.pools.iter().map(group).collect(),
+        nodes: cluster.pools.iter().flat_map(|pool| billed_nodes(cluster, pool)).collect(),
         steps: cluster.steps.iter().map(|step| step.program.args.clone()).collect(),
     }
+}
+
+fn billed_nodes(cluster: &Cluster, pool: &Pool) -> Vec<InventoryNode> {
+    let setup = &cluster.setup;
+    let root_type = if setup.release() >= Some([6, 15, 0]) { "gp3" } else { "gp2" };
+    let root_gib =
+        setup.verbatim.ebs_root_volume_size.unwrap_or(if setup.release() >= Some([6, 10, 0]) { 15 } else { 10 });
+    let of_fleet = pool.fleet().into_iter().flat_map(|fleet| &fleet.offers).map(|offer| &offer.machine);
+    let machines: Vec<_> = pool.group().map(|group| &group.machine).into_iter().chain(of_fleet).collect();
+    let billed = |node: &super::model::node::Node| {
+        let machine = machines.iter().find(|machine| machine.instance_type == node.instance_type);
+        let volumes =
+            machine.into_iter().flat_map(|machine| machine.volumes()).map(|it| (it.volume_type, it.size_in_gb));
+        InventoryNode {
+            instance_type: node.instance_type.clone(),
+            spot: node.market == super::model::Market::Spot,
+            zone: setup.network.zone(&cluster.region),
+            disks: volumes.chain([(root_type.into(), root_gib)]).collect(),
+            started: node.timeline.created,
+            ended: node.timeline.ended,
+        }
+    };
+    pool.nodes.iter().map(billed).collect()
 }

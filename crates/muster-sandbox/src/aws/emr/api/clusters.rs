@@ -152,7 +152,7 @@ fn summary(cluster: &Cluster) -> Value {
         "Id": cluster.id,
         "Name": cluster.name,
         "ClusterArn": cluster.arn(),
-        "NormalizedInstanceHours": 0,
+        "NormalizedInstanceHours": normalized_hours(cluster),
         "Status": {
             "State": cluster.state,
             "StateChangeReason": reason,
@@ -194,4 +194,15 @@ fn log_uri(uri: &str) -> String {
 /// Amazon Linux has a release about every month.
 fn newest_os_release() -> String {
     chrono::Utc::now().format("2023.9.%Y%m01.0").to_string()
+}
+
+/// Each started hour of a node, where an `xlarge` counts as 8.
+fn normalized_hours(cluster: &Cluster) -> u32 {
+    let hours = |node: &crate::aws::emr::model::node::Node| {
+        let times =
+            node.instance_type.split('.').next_back().and_then(|size| size.strip_suffix("xlarge")?.parse().ok());
+        let seconds = node.timeline.ended.unwrap_or(cluster.now.wall) - node.timeline.created;
+        8.0 * times.unwrap_or(1.0) * (seconds / 3600.0).ceil()
+    };
+    cluster.pools.iter().flat_map(|pool| &pool.nodes).map(hours).sum::<f64>() as u32
 }

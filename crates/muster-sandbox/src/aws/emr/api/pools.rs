@@ -120,9 +120,9 @@ pub fn status(pool: &Pool, state: PoolState) -> Value {
 pub fn check_machine(machine: &Machine, cluster: &Cluster) -> Result<()> {
     let instance_type = &machine.instance_type;
     require!(looks_like_instance_type(instance_type), "Instance type '{instance_type}' is not supported.");
-    let too_many_volumes = machine.ebs_configuration.volumes().nth(MAX_VOLUMES).is_some();
+    let too_many_volumes = machine.volumes().nth(MAX_VOLUMES).is_some();
     require!(!too_many_volumes, "An instance may have at most {MAX_VOLUMES} EBS volumes.");
-    let has_io2 = machine.ebs_configuration.volumes().any(|volume| volume.volume_type == "io2");
+    let has_io2 = machine.volumes().any(|volume| volume.volume_type == "io2");
     require!(!has_io2, "The volume type io2 is not supported.");
     require!(
         machine.custom_ami_id.is_none() || cluster.setup.verbatim.custom_ami_id.is_none(),
@@ -141,7 +141,7 @@ pub fn machine_view(machine: &Machine) -> Value {
         "InstanceType": machine.instance_type,
         "BidPrice": machine.bid_price,
         "CustomAmiId": machine.custom_ami_id,
-        "EbsBlockDevices": ebs.volumes().zip('b'..='z').map(device).collect::<Vec<_>>(),
+        "EbsBlockDevices": machine.volumes().zip('b'..='z').map(device).collect::<Vec<_>>(),
         "EbsOptimized": ebs.ebs_optimized,
     })
 }

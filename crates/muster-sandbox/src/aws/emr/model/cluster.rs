@@ -52,6 +52,9 @@ pub struct Cluster {
     pub protected: bool,
     pub replaces_unhealthy_nodes: bool,
     pub managed_scaling: Option<ManagedScalingPolicy>,
+    /// The busy nodes of a routine. Empty for none.
+    #[serde(default)]
+    pub routine: Vec<u32>,
     pub state: ClusterState,
     pub ending: Option<Ending>,
     pub timeline: Timeline,
@@ -92,6 +95,7 @@ impl Cluster {
             protected: false,
             replaces_unhealthy_nodes: true,
             managed_scaling: None,
+            routine: Vec::new(),
             state: ClusterState::Starting,
             ending: None,
             timeline: Timeline::starting(now),
@@ -108,6 +112,16 @@ impl Cluster {
 
     pub fn created(&self) -> f64 {
         self.timeline.created
+    }
+
+    /// Moves everything that has happened to the cluster into the past.
+    pub fn age(&mut self, seconds: f64) {
+        let of_pool = |pool: &'_ mut Pool| {
+            pool.timeline.age(seconds);
+            pool.nodes.iter_mut().for_each(|node| node.timeline.age(seconds));
+        };
+        self.timeline.age(seconds);
+        self.pools.iter_mut().for_each(of_pool);
     }
 
     pub fn belongs_to(&self, caller: &Caller) -> bool {
@@ -206,6 +220,7 @@ impl Cluster {
                 Some(self.since + FAILED_BOOTSTRAPPING)
             }
             ClusterState::Bootstrapping => Some(self.since + BOOTSTRAPPING),
+            ClusterState::Waiting if self.routine.iter().any(|busy| *busy > 0) => None,
             ClusterState::Waiting => self.idle_policy.map(|policy| self.since.max(policy.attached) + policy.timeout),
             ClusterState::Terminating => Some(self.since + TERMINATING),
             ClusterState::Running | ClusterState::Terminated | ClusterState::TerminatedWithErrors => None,

@@ -97,19 +97,26 @@ pub struct Volumes {
 pub struct Volume {
     pub volume_type: String,
     #[serde(rename = "SizeInGB")]
-    size_in_gb: u32,
+    pub size_in_gb: u32,
     iops: Option<u32>,
     throughput: Option<u32>,
 }
 
-impl Ebs {
-    /// One item for each volume on an instance. Where none was asked for, EMR attaches two of its own choosing.
+impl Machine {
+    /// One item for each volume on an instance. Where none was asked for, EMR attaches its own, as its guide lists them.
     pub fn volumes(&self) -> impl Iterator<Item = Volume> {
-        let standard = Volume { volume_type: "gp2".into(), size_in_gb: 32, iops: None, throughput: None };
-        let standard_count = if self.ebs_block_device_configs.is_empty() { 2 } else { 0 };
-        let requested = self.ebs_block_device_configs.iter().flat_map(|volumes| {
+        let (asked, (family, size)) =
+            (&self.ebs_configuration.ebs_block_device_configs, self.instance_type.split_once('.').unwrap_or_default());
+        let (count, size_in_gb) = match size {
+            _ if !asked.is_empty() || family.contains('d') || family.starts_with('i') => (0, 0),
+            "large" => (1, 32),
+            "xlarge" => (2, 32),
+            _ => (4, 16 * size.trim_end_matches("xlarge").parse::<u16>().map_or(12, u32::from)),
+        };
+        let standard = Volume { volume_type: "gp2".into(), size_in_gb, iops: None, throughput: None };
+        let requested = asked.iter().flat_map(|volumes| {
             std::iter::repeat_n(volumes.volume_specification.clone(), volumes.volumes_per_instance.unwrap_or(1).into())
         });
-        requested.chain(std::iter::repeat_n(standard, standard_count))
+        requested.chain(std::iter::repeat_n(standard, count))
     }
 }

@@ -45,6 +45,10 @@ pub struct Timeline {
 }
 
 impl Timeline {
+    pub fn age(&mut self, seconds: f64) {
+        [&mut self.created].into_iter().chain(&mut self.ready).chain(&mut self.ended).for_each(|at| *at -= seconds);
+    }
+
     pub fn starting(now: Moment) -> Self {
         Self { created: now.wall, ready: None, ended: None }
     }

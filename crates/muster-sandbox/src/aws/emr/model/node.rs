@@ -73,6 +73,7 @@ impl Node {
 
     pub fn is_remembered(&self, now: Moment) -> bool {
         self.remembered_until.is_none_or(|until| now.simulated < until)
+            && self.timeline.ended.is_none_or(|ended| now.wall - ended < REMEMBERED.as_secs_f64())
     }
 
     pub fn come_up(&mut self, now: Moment) {

@@ -2,9 +2,9 @@
 
 use muster_core::{
     automation::{Point, seconds},
-    model::{EventType, Fault, FaultClass, Observed, PendingTeardown, Phase, Transition},
+    model::{EventType, Fault, FaultClass, Observed, PendingTeardown, Phase, Transition, labels_among},
 };
-use muster_providers::{Next, Observation, PlannedCall};
+use muster_providers::{Next, Observation, PlannedCall, Profile};
 
 use crate::{
     app::{
@@ -14,8 +14,9 @@ use crate::{
     },
     store::{
         self,
-        clusters::ClusterRow,
+        clusters::{self, ClusterRow},
         resources::{self, ResourceRole, ResourceRow},
+        watches,
     },
 };
 
@@ -40,11 +41,11 @@ pub async fn record(
     resource: &ResourceRow,
     observation: Result<Observation, Fault>,
 ) -> Result<Option<Observed>> {
-    let Observation { handle, mut observed, gauges, .. } = match observation {
+    let Observation { handle, mut observed, gauges, profile, .. } = match observation {
         Ok(observation) => observation,
         Err(fault) if fault.class != FaultClass::Gone => return Err(fault.into()),
         Err(_) if resources::note_missing(tx, resource.id, cloud.account.settle_seconds).await? => {
-            Observation { handle: resource.handle(), observed: Observed::gone(), actual_spec: None, gauges: Vec::new() }
+            Observation::bare(resource.handle(), Observed::gone())
         }
         Err(_) => return Ok(None),
     };
@@ -61,6 +62,7 @@ pub async fn record(
     }
     if resource.role == ResourceRole::Current {
         lifetime::follow_provider(tx, cluster, &observed).await?;
+        note_profile(tx, cluster, resource, &profile).await?;
     }
     if let Phase::EndedNeedsDelete(ending) = observed.phase {
         let teardown = PendingTeardown { ending, cause: observed.end_as_error() };
@@ -72,4 +74,28 @@ pub async fn record(
         metrics::record(tx, gauges.into_iter().map(|(name, value)| (name, Point { at, value })).collect()).await?;
     }
     Ok(Some(observed))
+}
+
+async fn note_profile(
+    tx: &mut LockedCluster<'_>,
+    cluster: &ClusterRow,
+    resource: &ResourceRow,
+    profile: &Profile,
+) -> Result<()> {
+    let is_news = |found: &Option<String>, known: &Option<String>| found.is_some() && found != known;
+    if is_news(&profile.name, &cluster.provider_name) || is_news(&profile.release, &cluster.release) {
+        clusters::set_profile(tx, cluster.id, profile.name.as_deref(), profile.release.as_deref()).await?;
+    }
+    if is_news(&profile.inner_id, &resource.inner_id) {
+        resources::set_inner(tx, resource.id, profile).await?;
+    }
+    if cluster.found_by_watch {
+        if let Some(at) = profile.ended_at {
+            resources::set_ended_at(tx, resource.id, at).await?;
+        }
+        if labels_among(&profile.tags) != cluster.labels {
+            watches::make_due(tx, cluster.id).await?;
+        }
+    }
+    Ok(())
 }
