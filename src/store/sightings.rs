@@ -136,13 +136,14 @@ pub async fn count_live(db: &mut Db, site: Site<'_>) -> Result<i64> {
     bound!(select, site).fetch_one(db).await
 }
 
-/// The live clusters that Muster has no record of, and whose tags have not been read.
+/// The live clusters that Muster has no live record of, and whose tags have not been read.
 pub async fn with_unread_tags(db: &mut Db, site: Site<'_>) -> Result<Vec<Sighting>> {
     let select = sqlx::query_as(at_site!(
         "SELECT * FROM sightings s",
-        "AND has_our_tag IS NULL AND ended_at IS NULL AND retry_at <= now() AND NOT ",
-        is_known!(),
-        " ORDER BY created_at DESC"
+        "AND has_our_tag IS NULL AND ended_at IS NULL AND retry_at <= now() AND NOT EXISTS (
+             SELECT FROM resources r
+             WHERE r.provider_id = s.provider_id AND r.identity = s.identity AND r.region = s.region AND r.ended_at IS NULL)
+         ORDER BY created_at DESC"
     ));
     bound!(select, site).fetch_all(db).await
 }

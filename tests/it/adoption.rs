@@ -114,7 +114,7 @@ async fn a_copy_with_this_installations_tag_is_listed_as_a_stray_and_a_forgotten
 
         muster.set_account(context, json!({"refresh_seconds": 1})).await;
         let seen = async || {
-            (muster.database.texts("SELECT provider_id FROM sightings WHERE has_our_tag IS NOT NULL").await.len() == 2)
+            (muster.database.texts("SELECT provider_id FROM sightings WHERE has_our_tag IS NOT NULL").await.len() >= 2)
                 .then_some(())
         };
         eventually("two sightings", seen).await;

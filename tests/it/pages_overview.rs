@@ -24,13 +24,14 @@ async fn a_seeded_team_has_every_sort_of_worry_and_each_person_sees_their_own() 
     let (shell, said) = Shell::seeded().await;
     let muster = &shell.muster;
     assert_says(said, "/invitation?token=");
-    let clusters = muster.api.items("/clusters").await;
+    muster.has_watched("aws-estate").await;
+    let clusters = muster.api.items("/clusters?limit=500").await;
     assert_says(shell.run("sandbox seed").await.exits(0).out, "Waiting for 0 clusters");
-    assert_eq!((clusters.len(), muster.api.items("/clusters").await.len()), (9, 9));
+    assert_eq!((clusters.len(), muster.api.items("/clusters?limit=500").await.len()), (9 + 54, 9 + 54));
     muster.drift("reporting").await;
     let admin = Browser::signed_in(muster).await;
     let shrinking = admin.get("/clusters/reporting/scale?group=core&count=4").await.text;
-    assert_eq!(shrinking, "−$0.60/h, to $1.44/h in all", "from the 6 that run, not the 3 of the document");
+    assert_eq!(shrinking, "−$0.621/h, to $1.49/h in all", "from the 6 that run, not the 3 of the document");
     muster.cloud.fail_once("cce.UpdateNodePool", json!({"reject": {"code": "CCE.01400001", "message": "No."}})).await;
     muster.fails(muster.scale("executors", "pool", 5).await).await;
 
@@ -44,7 +45,7 @@ async fn a_seeded_team_has_every_sort_of_worry_and_each_person_sees_their_own() 
     ];
     assert_eq!(attention(&admin).await, all);
     // Neither the one that failed nor the one that awaits approval is counted as running.
-    assert_says(admin.get("/").await.text, "Clusters running</span><strong>7</strong>");
+    assert_says(admin.get("/").await.text, "Clusters running</span><strong>16</strong>");
     let analyst = Browser::signed_in_as(muster, "analyst").await;
     assert_eq!(attention(&analyst).await, [all[4]]);
     let page = analyst.get("/").await.text;

@@ -85,7 +85,7 @@ async fn a_failed_read_keeps_the_old_prices_and_the_account_and_is_tried_again()
     muster.prices_are_read().await;
 
     let source = muster.price_source("aws-emr", "us-east-1").await;
-    assert_eq!(pick(&source, &["error", "prices"]), json!(["UnauthorizedOperation: Not with [redacted]", 71]));
+    assert_eq!(pick(&source, &["error", "prices"]), json!(["UnauthorizedOperation: Not with [redacted]", 82]));
     assert_eq!(muster.price("aws-emr", "m5.xlarge").await, before);
     assert_eq!(muster.api.get("/accounts/aws-emr").await.expect(200)["status"]["state"], "ok");
 

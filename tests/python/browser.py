@@ -56,7 +56,7 @@ def create(page):
 
 def scale(page):
     page.get_by_label("Size of core").fill("5")
-    expect(page.get_by_role("row", name="core")).to_contain_text("+$0.72/h, to $1.44/h in all")
+    expect(page.get_by_role("row", name="core")).to_contain_text("+$0.751/h, to $1.50/h in all")
     click(page, "Scale core")
     shoot(page, "scaling")
     expect(page.get_by_role("row", name="core")).to_contain_text("5 of 5")

@@ -24,7 +24,7 @@ def adopt_two(page):
     shoot(page, "discover")
     page.get_by_label("Name for &lt;i&gt;two").fill("second")
     click(page, "Adopt")
-    expect(page.get_by_text("only watched")).to_have_count(2)
+    expect(page.locator("#clusters").get_by_text("only watched")).to_have_count(2)
     shoot(page, "adopted")
 
 

@@ -49,11 +49,18 @@ def dataproc(region, name, labels, **config):
 data, nobody = {"Team": "data", "Owner": "dana", "expect": "data_dana"}, {"expect": "default_unknown"}
 for place in ["us-east-1", "us-east-1", "eu-west-1"]:
     run(place, "etl", data, groups())
-run("us-east-1", "=Ad hoc, \"Ünï\" & 数据", {"team": " DATA ", "owner": "Dana@Example.com", "expect": "data_dana"}, groups())
+run(
+    "us-east-1",
+    '=Ad hoc, "Ünï" & 数据',
+    {"team": " DATA ", "owner": "Dana@Example.com", "expect": "data_dana"},
+    groups(),
+)
 run("us-east-1", "2024", {"Team": "no-such-team", "Owner": "dana", **nobody}, groups(), release="emr-6.15.0")
 run("us-east-1", "not granted", {"Team": "web", "Owner": "wes", **nobody}, groups())
 run("eu-west-1", "owner elsewhere", {"Team": "data", "Owner": "wes", "expect": "data_unknown"}, groups())
-disks = {"EbsBlockDeviceConfigs": [{"VolumeSpecification": {"VolumeType": "gp3", "SizeInGB": 500}, "VolumesPerInstance": 2}]}
+disks = {
+    "EbsBlockDeviceConfigs": [{"VolumeSpecification": {"VolumeType": "gp3", "SizeInGB": 500}, "VolumesPerInstance": 2}]
+}
 run("eu-west-1", "spot", data, groups(group("TASK", 6, "r5.4xlarge", Market="SPOT", EbsConfiguration=disks)))
 limits = {"UnitType": "Instances", "MinimumCapacityUnits": 2, "MaximumCapacityUnits": 30}
 run("us-east-1", "managed scaling", data, groups(group("TASK", 1)), ManagedScalingPolicy={"ComputeLimits": limits})
@@ -63,11 +70,17 @@ for place in ["us-east-1", "eu-west-1"]:
     run(place, "ended", data, groups(group("TASK", 3, "c5.2xlarge", Market="SPOT")))
 
 labels = {"team": "data", "owner": "dana", "expect": "data_dana"}
-big = {"num_instances": 4, "machine_type_uri": "e2-highmem-8", "disk_config": {"boot_disk_type": "pd-ssd", "boot_disk_size_gb": 200}}
+big = {
+    "num_instances": 4,
+    "machine_type_uri": "e2-highmem-8",
+    "disk_config": {"boot_disk_type": "pd-ssd", "boot_disk_size_gb": 200},
+}
 started = [
     dataproc("us-central1", "etl", labels),
     dataproc("europe-west1", "etl", labels, worker_config=big),
-    dataproc("europe-west1", "preempted", nobody, secondary_worker_config={"num_instances": 5, "preemptibility": "SPOT"}),
+    dataproc(
+        "europe-west1", "preempted", nobody, secondary_worker_config={"num_instances": 5, "preemptibility": "SPOT"}
+    ),
 ]
 for operation in started:
     operation.result()

@@ -148,11 +148,9 @@ async fn survey(app: &App, account: Uuid, region: String, end: Instant) -> Resul
     let (listed, read, taken) =
         tokio::join!(lists, read_known(app, &mut reader, end), watch::take_in(app, &cloud, end));
     listed.and(read).and(taken)?;
-    match cloud.watched_from() {
-        // The lists may have found more since.
-        Some(_) => watch::take_in(app, &cloud, end).await?,
-        None => strays::look(app, &cloud, end).await?,
-    }
+    // The lists may have found more since.
+    watch::take_in(app, &cloud, end).await?;
+    strays::look(app, &cloud, end).await?;
     Ok(sightings::prune(&mut *app.db().await?, cloud.site(), cloud.watched_from()).await?)
 }
 

@@ -123,7 +123,7 @@ async fn a_replacement_without_its_spot_nodes_never_ends_the_old_cluster() {
 
 #[tokio::test]
 async fn a_task_group_of_zero_follows_the_create_and_a_group_of_managed_scaling_is_shown_and_priced() {
-    let muster = Muster::start().await;
+    let muster = Muster::start().await.without_disk_prices().await;
     let limits = json!({"unit_type": "Instances", "minimum_capacity_units": 2, "maximum_capacity_units": 9});
     let spec =
         json!({"task_instance_groups": [task_group("idle", 0)], "managed_scaling_policy": {"compute_limits": limits}});

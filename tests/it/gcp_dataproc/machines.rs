@@ -10,12 +10,15 @@ fn of_types(types: &[&str]) -> Value {
 /// In the sandbox, an hour of `n2-standard-4` is $0.20, or $0.05 as spot, and the fee adds $0.04.
 #[tokio::test]
 async fn flexible_types_a_type_of_the_secondary_workers_and_the_spot_mix_are_priced() {
-    let muster = Muster::start().await;
+    let muster = Muster::start().await.without_disk_prices().await;
     let secondary = |patch| dataproc(json!({"preemptible_worker_config": patch}));
     let mix =
         json!({"provisioning_model_mix": {"standard_capacity_base": 2, "standard_capacity_percent_above_base": 30}});
     let flexible =
         json!({"machine_type": null, "instance_flexibility_policy": of_types(&["n2-standard-4", "n2-standard-8"])});
+    let flexible = dataproc(json!({"worker_config": flexible}));
+    // The secondary workers follow the primary ones, and a plan counts both as the larger type.
+    assert_eq!(muster.api.post("/plans", &flexible).await.expect(200)["hourly_cost"]["to"], 1.56);
     let cases = [
         (dataproc(json!({})), json!(0.9)),
         (secondary(json!({"machine_type": "n2-standard-8"})), json!(1.08)),
@@ -24,8 +27,8 @@ async fn flexible_types_a_type_of_the_secondary_workers_and_the_spot_mix_are_pri
             secondary(json!({"num_instances": 10, "preemptibility": "SPOT", "instance_flexibility_policy": mix})),
             json!(2.37),
         ),
-        // The secondary workers follow the primary ones, and both count as the larger type.
-        (dataproc(json!({"worker_config": flexible})), json!(1.56)),
+        // The sandbox picks the first type.
+        (flexible.clone(), json!(0.9)),
         (dataproc(json!({"engine": "LIGHTNING"})), Value::Null),
     ];
     for (index, (document, cost)) in cases.into_iter().enumerate() {

@@ -16,6 +16,12 @@ impl Muster {
         self.api.put(&format!("/prices/uploads/{kind}"), csv).await.expect(200);
     }
 
+    /// For a test whose sums are about machines alone. Call it before any cluster runs.
+    pub async fn without_disk_prices(self) -> Self {
+        self.database.run("DELETE FROM prices WHERE instance_type LIKE 'disk.%'").await;
+        self
+    }
+
     /// Does a worker's chore now, and waits until no read is due or under way.
     pub async fn prices_are_read(&self) {
         eventually("the reading of prices", async || {

@@ -11,7 +11,8 @@ use crate::{
 };
 
 /// Where a restore cancels what was under way, and says so.
-const SETTLED: [&str; 13] = [
+const SETTLED: [&str; 14] = [
+    "assessments",
     "audit_log",
     "clusters",
     "counters",

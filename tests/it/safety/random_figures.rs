@@ -27,7 +27,7 @@ async fn settled(muster: &Muster, cluster: &Value) -> Vec<Value> {
 #[tokio::test]
 async fn every_cost_and_count_is_the_inventory_times_the_prices() {
     for (number, kind) in cloud_kinds().enumerate() {
-        let (muster, name) = (Muster::start().await, kind.about().name);
+        let (muster, name) = (Muster::start().await.without_disk_prices().await, kind.about().name);
         let mut random = StdRng::seed_from_u64(seed() + number as u64);
         let mut document = minimal(kind);
         if name == "aws-emr" {

@@ -126,7 +126,7 @@ async fn verify_asks_first_and_leaves_nothing_running_after_a_failure_or_ctrl_c(
     let shell = Shell::new().await;
     let cloud = &shell.muster.cloud;
     let declined = run(&mut shell.command("account verify aws-emr"), "n\n").await.exits(1);
-    assert!(declined.err.contains("$0.72") && declined.err.contains("nothing was changed"), "{}", declined.err);
+    assert!(declined.err.contains("$0.751") && declined.err.contains("nothing was changed"), "{}", declined.err);
     std::fs::write(shell.home.path().join("kept"), "").unwrap();
     assert_says(shell.run("account verify aws-emr --yes --record .").await.exits(1).err, "is not empty");
     let steps =

@@ -44,12 +44,21 @@ pub fn nodes(instances: &Instances) -> Vec<NodeSet> {
         return Vec::new();
     }
     let config = reported(&instances.rest["diskConfig"]);
-    let node = |name: &String| {
-        let machine_type = instances.machine_type_of(name)?;
+    let set = |(machine_type, count): (&str, u32)| {
         let disks = config.as_ref().map(|config| of_spec(machine_type, Some(config), None)).unwrap_or_default();
-        Some(NodeSet { instance_type: machine_type.into(), spot: instances.is_spot(), disks, count: 1 })
+        NodeSet { instance_type: machine_type.into(), spot: instances.is_spot(), disks, count }
     };
-    instances.instance_names.iter().map(node).collect::<Option<Vec<_>>>().map(NodeSet::merged).unwrap_or_default()
+    let by_name = || instances.instance_names.iter().map(|name| Some((instances.machine_type_of(name)?, 1))).collect();
+    NodeSet::merged(selected(instances).or_else(by_name).unwrap_or_default().into_iter().map(set))
+}
+
+/// The types that Dataproc has picked for a flexible group, each with its count. `None` unless they cover all its nodes.
+fn selected(instances: &Instances) -> Option<Vec<(&str, u32)>> {
+    let results = instances.instance_flexibility_policy["instanceSelectionResults"].as_array()?.iter();
+    let all = results.map(|it| Some((it["machineType"].as_str()?, it["vmCount"].as_u64().unwrap_or(0) as u32)));
+    let covers =
+        |all: &Vec<(&str, u32)>| all.iter().map(|it| it.1 as usize).sum::<usize>() == instances.instance_names.len();
+    all.collect::<Option<_>>().filter(covers)
 }
 
 fn reported(config: &Value) -> Option<spec::Disks> {
