@@ -6,6 +6,8 @@ ALTER TABLE accounts
     ADD watch       jsonb,
     -- When `watch` was turned on. Its `history` counts back from here.
     ADD watch_since timestamptz,
+    -- A digest of the tags, teams and people by which the past of watched clusters was last placed.
+    ADD past_placed_by bytea,
     ADD CHECK ((watch IS NULL) = (watch_since IS NULL));
 
 ALTER TABLE clusters
@@ -75,4 +77,5 @@ ALTER TABLE sightings
     -- Why `watch` could not bring it in, and when to try again.
     ADD error          text,
     ADD retry_at       timestamptz NOT NULL DEFAULT '-infinity';
+CREATE INDEX sightings_with_errors ON sightings (account_id, region) WHERE error IS NOT NULL;
 CREATE INDEX watched_clusters_by_provider_name ON clusters (provider_name) WHERE found_by_watch AND ended_at IS NULL;

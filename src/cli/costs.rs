@@ -45,7 +45,7 @@ impl Costs {
 }
 
 fn describe(CostReport { from, total, leaves_out, items, .. }: CostReport) -> String {
-    let Some(first) = items.first() else { return "Nothing was spent in that time.".into() };
+    let Some(first) = items.first() else { return "No cost matches that time and those filters.".into() };
     let amount = |cost: Option<f64>| cost.map_or("no price".into(), dollars_spent);
     let fields: Vec<String> = first.group.keys().map(|field| field.to_uppercase()).collect();
     let header: Vec<&str> = fields.iter().map(String::as_str).chain(["NODE HOURS", "COST"]).collect();

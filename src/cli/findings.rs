@@ -90,14 +90,14 @@ impl OneFinding {
 fn describe(report: FindingReport, are_dismissed: bool) -> String {
     let count = counted(report.count.unsigned_abs(), "finding");
     let ending = match (report.count, are_dismissed) {
-        (0, _) => return "No findings.".into(),
+        (0, _) => "No finding matches.".into(),
         (_, true) => format!("{count} dismissed."),
         (_, false) => format!(
-            "{count}. Together they would save {} a month.\n`muster findings document CLUSTER TYPE` prints the changed document.",
+            "{count}. The known savings come to {} a month.\n`muster findings document CLUSTER TYPE` prints the changed document.",
             dollars(report.total_monthly_saving)
         ),
     };
-    report.items.iter().map(paragraph).chain([ending]).collect::<Vec<_>>().join("\n\n")
+    report.items.iter().map(paragraph).chain([ending]).chain(report.leaves_out.clone()).collect::<Vec<_>>().join("\n\n")
 }
 
 fn paragraph(finding: &Finding) -> String {

@@ -110,7 +110,7 @@ impl List {
 
 fn row(cluster: Cluster) -> Vec<String> {
     let nodes = match cluster.state {
-        ClusterState::Forgotten => "unknown".into(),
+        state if state == ClusterState::Forgotten || cluster.is_unsized() => "unknown".into(),
         _ => format!("{}/{}", cluster.running_nodes(), cluster.desired_nodes()),
     };
     let ends = cluster.ends.map(|ends| format!("{} ({})", ends.at.format("%F %R UTC"), ends.reason));
@@ -127,12 +127,16 @@ impl Count {
             let cost = format!("{}/h", dollars(count.hourly_cost));
             [value.unwrap_or("not known".into())].into_iter().chain(counts).chain([cost]).collect()
         };
-        client.show(&client.all(request).await?, |Inventory { total, items, .. }| match items.is_empty() {
-            true => "No clusters.".into(),
+        client.show(&client.all(request).await?, |Inventory { total, leaves_out, items, .. }| match items.is_empty() {
+            true => format!("No clusters. {}", leaves_out.join(" ")),
             false => {
                 let field = self.group_by.to_uppercase();
                 let header = [&*field, "CLUSTERS", "ONLY WATCHED", "NODES", "NO PRICE", "COST"];
-                format!("{}\n\nIn all: {total}.", render::table(&header, items.into_iter().map(row)))
+                format!(
+                    "{}\n\nIn all: {total}. {}",
+                    render::table(&header, items.into_iter().map(row)),
+                    leaves_out.join(" ")
+                )
             }
         })
     }

@@ -478,10 +478,12 @@ pub async fn lookalikes(
     ))
 }
 
-/// The newest forgotten cluster of the account that had the resource `provider_id`.
+/// The newest forgotten cluster of the account that had the resource `provider_id`, unless a live record has it now.
 pub async fn forgotten(db: &mut Db, account: Uuid, provider_id: &str) -> Result<Option<ClusterRow>> {
     let query = select_clusters!(
-        "WHERE c.account_id = $1 AND c.state = 'forgotten' AND NOT c.found_by_watch AND r.provider_id = $2 ORDER BY c.id DESC LIMIT 1"
+        "WHERE c.account_id = $1 AND c.state = 'forgotten' AND NOT c.found_by_watch AND r.provider_id = $2
+           AND NOT EXISTS (SELECT FROM resources WHERE provider_id = $2 AND identity = r.identity AND region = r.region AND ended_at IS NULL)
+         ORDER BY c.id DESC LIMIT 1"
     );
     sqlx::query_as(query).bind(account).bind(provider_id).fetch_optional(db).await
 }

@@ -110,10 +110,11 @@ pub async fn set_next_check(
     sqlx::query(statement).bind(cluster).bind(at).bind(warned_of).execute(db).await.map(drop)
 }
 
-/// Has the time limits in the account looked at now, since they may have been held.
-pub async fn wake_in(db: &mut Db, account: Uuid) -> Result<()> {
-    let update = "UPDATE expiries SET look_at = now() WHERE cluster_id IN (SELECT id FROM clusters WHERE account_id = $1 AND ended_at IS NULL)";
-    sqlx::query(update).bind(account).execute(db).await.map(drop)
+/// The account's live clusters that have a maximum age.
+pub async fn in_account(db: &mut Db, account: Uuid) -> Result<Vec<Uuid>> {
+    let query = "SELECT c.id FROM expiries e JOIN clusters c ON c.id = e.cluster_id
+                 WHERE c.account_id = $1 AND c.ended_at IS NULL AND e.expires_at IS NOT NULL ORDER BY c.id";
+    sqlx::query_scalar(query).bind(account).fetch_all(db).await
 }
 
 /// The cluster has left the team whose policy limited its age. As for an adopted cluster, no such limit applies now.

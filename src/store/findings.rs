@@ -169,7 +169,7 @@ fn narrow_clusters(query: &mut QueryBuilder<Postgres>, teams: Option<&[Uuid]>, f
     }
     match filter.cluster.as_deref().map(|cluster| Uuid::try_parse(cluster).map_err(|_| cluster)) {
         Some(Ok(id)) => _ = query.push(" AND c.id = ").push_bind(id),
-        Some(Err(name)) => _ = query.push(" AND c.name = ").push_bind(name),
+        Some(Err(name)) => _ = query.push(" AND ").push_bind(name).push(" IN (c.name, c.provider_name)"),
         None => {}
     }
 }

@@ -115,10 +115,13 @@ pub async fn regions(db: &mut Db, account: Uuid) -> Result<Vec<String>> {
     sqlx::query_scalar(query).bind(account).fetch_all(db).await
 }
 
-/// Of the watched accounts that any of `teams` has: the clusters that wait, and the regions that are not fully listed.
+/// Of the watched accounts that any of `teams` has: the clusters that wait or could not be read, and the regions that are not fully listed.
 pub async fn backlog(db: &mut Db, teams: Option<&[Uuid]>) -> Result<(i64, i64)> {
     sqlx::query_as(
-        "SELECT coalesce(sum(l.waiting), 0), count(DISTINCT (a.id, w.region)) FILTER (WHERE l.listed_at IS NULL OR l.error IS NOT NULL)
+        "SELECT (coalesce(sum(l.waiting), 0)
+                 + coalesce(sum((SELECT count(*) FROM sightings s WHERE s.account_id = a.id AND s.region = w.region
+                                   AND s.error IS NOT NULL AND s.retry_at > now())) FILTER (WHERE NOT l.of_ended), 0))::bigint,
+                count(DISTINCT (a.id, w.region)) FILTER (WHERE l.listed_at IS NULL OR l.error IS NOT NULL)
          FROM accounts a CROSS JOIN LATERAL (SELECT DISTINCT unnest(a.regions || a.region)) AS w (region)
          LEFT JOIN listings l ON l.account_id = a.id AND l.region = w.region
          WHERE a.watch IS NOT NULL AND a.deleted_at IS NULL

@@ -33,6 +33,7 @@ pub(crate) mod notifications;
 mod outage;
 pub mod overview;
 pub(crate) mod pauses;
+pub mod placements;
 pub mod policies;
 pub(crate) mod price_sources;
 pub mod prices;

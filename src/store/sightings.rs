@@ -159,17 +159,16 @@ pub async fn next_to_watch(db: &mut Db, site: Site<'_>, from: Timestamp, limit: 
     bound!(select, site).bind(from).bind(limit).fetch_all(db).await
 }
 
-/// Stores how many clusters `watch` has yet to bring in, and returns how many of those are live.
-pub async fn count_waiting(db: &mut Db, site: Site<'_>, from: Timestamp) -> Result<i64> {
+/// Stores and returns how many live clusters `watch` has yet to bring in, or with `of_ended` how many ended ones.
+pub async fn count_waiting(db: &mut Db, site: Site<'_>, from: Timestamp, of_ended: bool) -> Result<i64> {
     let count = sqlx::query_scalar(at_site!(
-        "WITH waiting AS (SELECT ended_at IS NOT NULL AS has_ended FROM sightings s",
-        "AND retry_at <= now() AND coalesce(ended_at >= $4, true) AND ",
+        "WITH waiting AS (SELECT count(*) FROM sightings s",
+        "AND retry_at <= now() AND coalesce(ended_at >= $4, true) AND (ended_at IS NOT NULL) = $5 AND ",
         is_new!(),
-        "), noted AS (UPDATE listings SET waiting = (SELECT count(*) FROM waiting WHERE has_ended = of_ended)
-                      WHERE account_id = $1 AND region = $3)
-         SELECT count(*) FROM waiting WHERE NOT has_ended"
+        "), noted AS (UPDATE listings SET waiting = (TABLE waiting) WHERE account_id = $1 AND region = $3 AND of_ended = $5)
+         TABLE waiting"
     ));
-    bound!(count, site).bind(from).fetch_one(db).await
+    bound!(count, site).bind(from).bind(of_ended).fetch_one(db).await
 }
 
 pub async fn was_forgotten(db: &mut Db, region: &str, provider_id: &str) -> Result<bool> {

@@ -12,7 +12,7 @@ const ROUNDS_BETWEEN_READS: f64 = 30.0;
 #[derive(sqlx::FromRow)]
 pub struct WatchRow {
     pub lacks_past: bool,
-    /// A short read would not do, because a full read is due or the last one had gaps.
+    /// A short read would not do, because a full read is due, the last one had gaps, or the past is still to count.
     pub needs_full_read: bool,
 }
 
@@ -21,24 +21,30 @@ pub async fn insert(db: &mut Db, cluster: Uuid) -> Result<()> {
 }
 
 pub async fn of(db: &mut Db, cluster: Uuid) -> Result<Option<WatchRow>> {
-    let query =
-        "SELECT lacks_past, read_due_at <= now() OR gaps <> '{}' AS needs_full_read FROM watches WHERE cluster_id = $1";
+    let query = "SELECT lacks_past, read_due_at <= now() OR gaps <> '{}' OR lacks_past AS needs_full_read FROM watches WHERE cluster_id = $1";
     sqlx::query_as(query).bind(cluster).fetch_optional(db).await
 }
 
-pub async fn note_read(db: &mut Db, cluster: Uuid, gaps: &[String], has_past: bool) -> Result<()> {
+/// `past_under` is the version of the account under which the past was counted. A newer one may have a longer `history`.
+pub async fn note_read(db: &mut Db, cluster: Uuid, gaps: &[String], past_under: Option<i32>) -> Result<()> {
     sqlx::query(
-        "UPDATE watches SET gaps = $2, lacks_past = lacks_past AND NOT $3,
+        "UPDATE watches SET gaps = $2, lacks_past = lacks_past AND a.version IS DISTINCT FROM $3,
              read_due_at = now() + make_interval(secs => a.refresh_seconds * $4)
          FROM clusters c JOIN accounts a ON a.id = c.account_id WHERE cluster_id = $1 AND c.id = $1",
     )
     .bind(cluster)
     .bind(gaps)
-    .bind(has_past)
+    .bind(past_under)
     .bind(ROUNDS_BETWEEN_READS)
     .execute(db)
     .await
     .map(drop)
+}
+
+/// The account's `history` has grown, so its live clusters have more of a past to count.
+pub async fn want_past(db: &mut Db, account: Uuid) -> Result<()> {
+    let update = "UPDATE watches SET lacks_past = true FROM clusters c WHERE c.id = cluster_id AND c.account_id = $1 AND c.ended_at IS NULL";
+    sqlx::query(update).bind(account).execute(db).await.map(drop)
 }
 
 pub async fn make_due(db: &mut Db, cluster: Uuid) -> Result<()> {
@@ -64,7 +70,7 @@ pub async fn granted_teams(db: &mut Db, account: Uuid) -> Result<Vec<GrantedTeam
                                                          ORDER BY u.created_at), '[]')
                                FROM memberships m JOIN users u ON u.id = m.user_id
                                WHERE m.team_id = t.id AND m.role <> 'viewer' AND NOT u.disabled) AS people
-         FROM account_teams g JOIN teams t ON t.id = g.team_id WHERE g.account_id = $1",
+         FROM account_teams g JOIN teams t ON t.id = g.team_id WHERE g.account_id = $1 ORDER BY t.id",
     )
     .bind(account)
     .fetch_all(db)
@@ -192,22 +198,82 @@ pub async fn is_our_token(db: &mut Db, token: Uuid) -> Result<bool> {
     sqlx::query_scalar("SELECT EXISTS (SELECT FROM intents WHERE token = $1)").bind(token).fetch_one(db).await
 }
 
-/// The time before the cluster's first span that no other record of the same machines has counted.
+/// The times since `from` that no record of the cluster's machines has counted.
 pub async fn uncounted(
     db: &mut Db,
-    cluster: Uuid,
     provider_id: &str,
     profile: &Profile,
-) -> Result<(Option<Timestamp>, Timestamp)> {
+    region: &str,
+    from: Timestamp,
+) -> Result<Vec<(Timestamp, Timestamp)>> {
     sqlx::query_as(
-        "SELECT (SELECT max(least(s.ended_at, statement_timestamp())) FROM resources r JOIN usage_spans s ON s.cluster_id = r.cluster_id
-                 WHERE r.cluster_id <> $1 AND (r.provider_id = ANY($2) OR (r.inner_id = ANY($2) AND NOT r.is_inner_part))),
-                coalesce((SELECT min(started_at) FROM usage_spans WHERE cluster_id = $1), statement_timestamp())",
+        "SELECT lower(gap), upper(gap) FROM unnest(tstzmultirange(tstzrange(least($3, statement_timestamp()), statement_timestamp())) - (
+             SELECT coalesce(range_agg(tstzrange(s.started_at, s.ended_at)), '{}')
+             FROM resources r JOIN usage_spans s ON s.cluster_id = r.cluster_id AND s.resource_id = r.id
+             WHERE r.region = $2 AND (r.provider_id = ANY($1) OR (r.inner_id = ANY($1) AND NOT r.is_inner_part)))) AS gap",
     )
-    .bind(cluster)
     .bind(Vec::from_iter(profile.inner_id.as_deref().into_iter().chain([provider_id])))
-    .fetch_one(db)
+    .bind(region)
+    .bind(from)
+    .fetch_all(db)
     .await
+}
+
+/// Drops the cluster's past where that was only assumed, so that it can be counted again.
+pub async fn drop_assumed(db: &mut Db, cluster: Uuid, from: Timestamp) -> Result<()> {
+    let delete = sqlx::query("DELETE FROM usage_spans WHERE cluster_id = $1 AND is_assumed AND started_at >= $2");
+    delete.bind(cluster).bind(from).execute(db).await.map(drop)
+}
+
+/// The record that `watch` once had for this cluster and has let go of, unless its name is taken by now.
+pub async fn released(db: &mut Db, site: Site<'_>, provider_id: &str) -> Result<Option<Released>> {
+    sqlx::query_as(
+        "SELECT c.id AS cluster, r.id AS resource, c.name FROM resources r JOIN clusters c ON c.id = r.cluster_id
+         WHERE r.provider_id = $3 AND r.identity = $1 AND r.region = $2 AND c.found_by_watch AND c.state = 'forgotten'
+           AND NOT EXISTS (SELECT FROM clusters WHERE name = c.name AND ended_at IS NULL)
+         ORDER BY c.ended_at DESC LIMIT 1",
+    )
+    .bind(site.identity)
+    .bind(site.region)
+    .bind(provider_id)
+    .fetch_optional(db)
+    .await
+}
+
+#[derive(sqlx::FromRow)]
+pub struct Released {
+    pub cluster: Uuid,
+    pub resource: Uuid,
+    pub name: String,
+}
+
+/// Undoes [`forget`], and returns whether the record was still forgotten. The cluster must be locked.
+pub async fn revive(db: &mut Db, released: &Released, account: Uuid) -> Result<bool> {
+    let update = sqlx::query(
+        "WITH revived AS (UPDATE clusters SET state = 'running', state_reason = NULL, ended_at = NULL, account_id = $3
+                          WHERE id = $1 AND state = 'forgotten' RETURNING id),
+              wanted AS (UPDATE watches SET lacks_past = true WHERE cluster_id IN (TABLE revived))
+         UPDATE resources SET ended_at = NULL WHERE id = $2 AND cluster_id IN (TABLE revived)",
+    );
+    Ok(update.bind(released.cluster).bind(released.resource).bind(account).execute(db).await?.rows_affected() > 0)
+}
+
+/// The cluster `provider_id` counts all its machines from `from` on. A watched scaler that wrapped it has counted some
+/// of those too, and gives that time back.
+pub async fn take_over_from_wraps(db: &mut Db, region: &str, provider_id: &str, from: Timestamp) -> Result<()> {
+    let update = sqlx::query(
+        "UPDATE usage_spans s SET ended_at = greatest(s.started_at, $3) FROM resources r
+         WHERE r.inner_id = $2 AND r.region = $1 AND r.is_inner_part AND r.ended_at IS NOT NULL
+           AND s.cluster_id = r.cluster_id AND s.is_watched AND s.ended_at > $3",
+    );
+    update.bind(region).bind(provider_id).bind(from).execute(db).await.map(drop)
+}
+
+/// Whether `team` has another live cluster with this cluster's name.
+pub async fn has_namesake_in(db: &mut Db, cluster: Uuid, team: Uuid) -> Result<bool> {
+    let query = "SELECT EXISTS (SELECT FROM clusters WHERE team_id = $2 AND ended_at IS NULL AND id <> $1
+                                  AND name = (SELECT name FROM clusters WHERE id = $1))";
+    sqlx::query_scalar(query).bind(cluster).bind(team).fetch_one(db).await
 }
 
 /// How many live clusters of the site could not be read in full, and one of the causes.

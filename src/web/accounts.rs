@@ -242,6 +242,10 @@ fn page(
     if account.is_some() {
         form.make_optional("credentials", "Keys and secrets that you leave blank stay as they are stored.");
     }
+    form.make_optional(
+        "watch",
+        "Every cluster that Muster did not make then appears by itself. To turn this off, leave all of these blank.",
+    );
     let permissions = [false, true].map(|read_only| format!("{:#}", kind.permissions(read_only)));
     let why_not = why_not(visitor.actor.may_administer())?;
     show_with(

@@ -27,6 +27,8 @@ pub struct Frame {
     pub member: bool,
     /// The teams that the user is in.
     pub teams: Vec<String>,
+    /// Whether the user sees the costs of teams whose clusters they do not see.
+    pub reads_other_costs: bool,
     pub lacks_password: bool,
     pub pause: Option<PauseReason>,
 }

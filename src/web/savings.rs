@@ -16,7 +16,7 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, NamedPair, Posted, Visitor},
 };
-use crate::app::{Error, accounts::progress, clusters, context::lookup::Target, findings, identity::teams};
+use crate::app::{Actor, Error, accounts::progress, clusters, context::lookup::Target, findings, identity::teams};
 
 const FILTERS: [&str; 4] = ["team", "cluster", "type", "dismissed"];
 const ROWS: u16 = 25;
@@ -109,7 +109,8 @@ async fn page(site: &Site, visitor: &Visitor, query: &Fields, problem: Option<&P
         Some(name) => clusters::view(app, actor, &Target::new(name)).await.ok(),
         None => None,
     };
-    let teams = teams::list(app, actor, &Paging::first(500)).await?.items.into_iter().map(|team| team.name).collect();
+    let reader = if actor.me.reads_costs { &Actor::system() } else { actor };
+    let teams = teams::list(app, reader, &Paging::first(500)).await?.items.into_iter().map(|team| team.name).collect();
     let (frame, unsettled) = (visitor.frame(), progress::unsettled(app, actor).await?);
     show_with(problem, SavingsPage { frame, query, cluster, report, refusals, teams, unsettled, problem })
 }

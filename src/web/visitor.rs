@@ -54,6 +54,7 @@ impl Visitor {
             member: me.admin || me.teams.iter().any(|team| self.actor.may_plan_in(team.id).is_ok()),
             pause: self.sign_in.pause_reason,
             teams: self.actor.me.teams.iter().map(|team| team.name.clone()).collect(),
+            reads_other_costs: self.actor.me.reads_costs && !self.actor.me.admin,
             lacks_password: !self.sign_in.has_password && sign_in::may_set_password(&self.sign_in),
         }
     }

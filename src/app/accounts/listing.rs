@@ -90,7 +90,8 @@ impl<'a> Listing<'a> {
                 }
                 let held = listings::hold(&mut *self.app.db().await?, self.key, self.holder, LEASE).await?;
                 match held {
-                    Some(row) => self.read_page(&row, end(&row)).await?,
+                    Some(row) if !self.read_page(&row, end(&row)).await? => return Ok(false),
+                    Some(_) => {}
                     None => sleep(POLL).await,
                 }
             }
@@ -100,7 +101,8 @@ impl<'a> Listing<'a> {
         result
     }
 
-    async fn read_page(&self, row: &ListingRow, end: Instant) -> Result<()> {
+    /// Returns `false` if the account has been edited, since the list may then be another one.
+    async fn read_page(&self, row: &ListingRow, end: Instant) -> Result<bool> {
         let (account, site) = (&self.cloud.account, self.cloud.site());
         // The live list has shown every cluster that was made before the last pass, and had not ended by then.
         let without_history = account.watch_since.filter(|since| Some(*since) == account.watched_from());
@@ -111,7 +113,7 @@ impl<'a> Listing<'a> {
             Err(fault) => {
                 if let FaultClass::Throttled { retry_after } = fault.class {
                     tokio::time::sleep_until(end.min(Instant::now() + retry_after.max(POLL))).await;
-                    return Ok(());
+                    return Ok(true);
                 }
                 let start_over = fault.class == FaultClass::Permanent;
                 listings::note_error(&mut *self.app.db().await?, self.key, &fault.message, start_over).await?;
@@ -119,16 +121,19 @@ impl<'a> Listing<'a> {
             }
         };
         let mut tx = self.app.begin().await?;
+        if !self.cloud.is_current(&mut tx).await? {
+            return Ok(false);
+        }
         if let Some(began_at) = listings::turn_page(&mut tx, self.key, self.holder, page.next.as_deref()).await? {
             sightings::put(&mut tx, site, &page.items, self.app.installation).await?;
             if page.next.is_none() && !self.key.of_ended {
                 sightings::end_unlisted(&mut tx, site, began_at).await?;
             }
             if let Some(from) = self.cloud.watched_from() {
-                sightings::count_waiting(&mut tx, site, from).await?;
+                sightings::count_waiting(&mut tx, site, from, self.key.of_ended).await?;
             }
         }
-        tx.commit().await
+        tx.commit().await.map(|()| true)
     }
 
     async fn now(&self) -> Result<Timestamp> {

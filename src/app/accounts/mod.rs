@@ -24,6 +24,7 @@ use super::{
     context::{
         cloud, hosts, kinds,
         lookup::{find_account, visible_accounts},
+        notice::give_notice,
     },
     costs::prices,
 };
@@ -68,6 +69,9 @@ pub async fn update(
     let kind = kinds::stored(&row.account.kind)?;
     let stored = json!(cloud::settings_of(app, &row)?);
     let mut merged = patch.over(&stored);
+    if let Some(watch) = patch.get("watch") {
+        merged.set("watch", watch.over(&stored["watch"]));
+    }
     // Reset `simulated` when the endpoint changes, unless the patch sets it. Otherwise real clusters could look
     // simulated.
     if merged.text_of("endpoint") != row.account.endpoint.as_deref() && patch.get("simulated").is_none() {
@@ -196,7 +200,12 @@ async fn save(
     let account = accounts::get(&mut tx, id).await?.account;
     listings::reset(&mut tx, &account).await?;
     if old.as_ref().is_some_and(|old| old.account.read_only && !account.read_only) {
-        expiries::wake_in(&mut tx, id).await?;
+        for cluster in expiries::in_account(&mut tx, id).await? {
+            give_notice(&mut tx, cluster).await?;
+        }
+    }
+    if old.as_ref().and_then(|old| old.account.watched_from()) > account.watched_from() {
+        watches::want_past(&mut tx, id).await?;
     }
     let action = if old.is_some() { "account.update" } else { "account.create" };
     let for_prices = prices::AccountEdit::begin(&mut tx, old.as_ref().map(|old| &old.account), &account).await?;

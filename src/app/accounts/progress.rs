@@ -23,10 +23,18 @@ pub async fn list(app: &App, actor: &Actor, account: &str, paging: &Paging) -> R
 /// The regions of watched accounts that are still being read, or that have a problem. Each comes with its account's name.
 pub async fn unsettled(app: &App, actor: &Actor) -> Result<Vec<(String, RegionProgress)>> {
     let mut found = Vec::new();
-    for account in lookup::visible_accounts(app, actor).await? {
-        if account.watch.is_some() && actor.may_look_into(&account).is_ok() {
-            let open = of(app, &account).await?.into_iter().filter(|it| !it.complete || !it.problems.is_empty());
-            found.extend(open.map(|progress| (account.name.clone(), progress)));
+    let system = Actor::system();
+    let accounts = lookup::visible_accounts(app, if actor.me.reads_costs { &system } else { actor }).await?;
+    for account in accounts.iter().filter(|account| account.watch.is_some()) {
+        for mut progress in of(app, account).await?.into_iter().filter(|it| !it.complete || !it.problems.is_empty()) {
+            // The provider's words may be about another team's cluster.
+            if !progress.problems.is_empty()
+                && (!actor.is_in_any(&account.teams) || actor.may_look_into(account).is_err())
+            {
+                let message = "Muster cannot read all that is there.";
+                progress.problems = vec![AccountCheck::with_fix(CheckResult::Warning, message, "Ask an admin.")];
+            }
+            found.push((account.name.clone(), progress));
         }
     }
     Ok(found)
@@ -59,6 +67,7 @@ pub(super) async fn of(app: &App, account: &Account) -> Result<Vec<RegionProgres
         let [live, ended] =
             [false, true].map(|of_ended| lists.iter().find(|it| (&it.region, it.of_ended) == (region, of_ended)));
         let list_error = [live, ended].into_iter().flatten().find_map(|list| list.error.as_ref());
+        let list_error = account.status.error.as_ref().or(list_error);
         let counted_with = |(count, cause): (i64, Option<String>), what: &str| {
             Some(format!("{} in {region} {what}. {}", counted(count.unsigned_abs(), "cluster"), cause?))
         };

@@ -3,7 +3,7 @@
 
 use chrono::TimeDelta;
 use muster_core::{
-    automation::{SHORTEST_NOTICE, in_utc, notice, seconds},
+    automation::{in_utc, notice, seconds},
     model::{
         Cluster, ClusterState, Code, Document, Ends, EventType, ExtendRequest, HumanDuration, Issue, JobGoal, JobType,
         Observed, Problem, Timestamp,
@@ -19,6 +19,7 @@ use crate::{
             backoff::{Pass, Task},
             kinds,
             lookup::{Target, lock_cluster},
+            notice::{give_notice, notice_for},
             preconditions::refuse_if_over,
         },
         documents::{self, history::History, with_document},
@@ -78,7 +79,7 @@ async fn note_locks(db: &mut Db, id: Uuid, document: &Document) -> Result<()> {
 pub async fn follow_provider(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, observed: &Observed) -> Result<()> {
     let before = cluster.observed.as_ref();
     if before.is_some_and(|before| before.is_protected) && !observed.is_protected {
-        resume(tx, cluster.id).await?;
+        give_notice(tx, cluster.id).await?;
     }
     let Some(timer) = observed.timer else { return Ok(()) };
     let life = (timer.ends_at - timer.since.unwrap_or(cluster.created_at)).as_seconds_f64();
@@ -92,21 +93,9 @@ pub async fn follow_provider(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, o
     Ok(())
 }
 
-fn notice_for(life: f64) -> TimeDelta {
-    TimeDelta::seconds(notice(life).max(SHORTEST_NOTICE) as i64)
-}
-
 /// How long Muster waits before it terminates the cluster once more by itself.
 pub async fn pause_after_terminate(db: &mut Db, cluster: Uuid) -> Result<TimeDelta> {
     Ok(AGAIN_AFTER * (1 << (jobs::failed_terminates(db, cluster).await? - 1).clamp(0, 5)))
-}
-
-/// Call when an obstacle to ending the cluster is removed. Delays the cluster's own expiry if
-/// needed, so that users get a full warning period.
-pub(in crate::app) async fn resume(db: &mut Db, cluster: Uuid) -> Result<()> {
-    let Some(Expiry { own_at, started_at, now, .. }) = expiries::of(db, cluster).await? else { return Ok(()) };
-    let with_notice = |own_at: Timestamp| own_at.max(now + notice_for((own_at - started_at).as_seconds_f64()));
-    Ok(expiries::extend(db, cluster, own_at.map(with_notice)).await?)
 }
 
 pub async fn enforce(app: &App) -> Result<()> {

@@ -5,7 +5,7 @@ use muster_core::model::{
 };
 
 use crate::{
-    app::{Actor, App, Result},
+    app::{Actor, App, Result, costs},
     store::inventory,
 };
 
@@ -23,7 +23,8 @@ pub async fn count(
     rows.retain(|_| group_by.is_some());
     let Page { items, next_cursor } =
         window.page_of_all(rows.into_iter().enumerate().collect(), |row| row.0).map(|row| row.1);
-    Ok(Inventory { total, items, next_cursor })
+    let leaves_out = costs::unread(&mut *app.db().await?, actor.visible_teams().as_deref()).await?;
+    Ok(Inventory { total, leaves_out, items, next_cursor })
 }
 
 pub async fn csv(app: &App, actor: &Actor, filter: &ClusterFilter) -> Result<String> {

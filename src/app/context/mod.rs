@@ -12,6 +12,7 @@ pub(crate) mod idempotency;
 pub(crate) mod kinds;
 pub(crate) mod locked_cluster;
 pub(crate) mod lookup;
+pub(crate) mod notice;
 pub(crate) mod preconditions;
 pub(crate) mod rate_limiter;
 pub(crate) mod supervisor;

@@ -14,7 +14,7 @@ pub use self::{
     metering::{Parts, meter, parts, reprice},
     past::record_past,
     preview::of_scaling,
-    report::{CostOverview, Daily, of_cluster, overview, report},
+    report::{CostOverview, Daily, of_cluster, overview, report, unread},
 };
 use super::Result;
 use crate::store::{Db, usage};

@@ -19,13 +19,16 @@ use crate::{
     },
 };
 
-/// Adds the time from `from`, or from the cluster's creation if that is later, up to its first span.
+/// Adds the times that the ledger lacks since `from`, or since the cluster's creation if that is later.
 pub async fn record_past(tx: &mut LockedCluster<'_>, resource: Uuid, profile: &Profile, from: Timestamp) -> Result<()> {
     let id = tx.id();
     let cluster = clusters::get(tx, id).await?;
-    let (counted_until, to) =
-        watches::uncounted(tx, id, cluster.provider_id.as_deref().unwrap_or_default(), profile).await?;
-    let from = from.max(counted_until.unwrap_or(from)).max(cluster.created_at);
+    let (provider_id, from) = (cluster.provider_id.as_deref().unwrap_or_default(), from.max(cluster.created_at));
+    watches::take_over_from_wraps(tx, &cluster.region, provider_id, from).await?;
+    if let Some(past) = &profile.past {
+        watches::drop_assumed(tx, id, past.exact_from.max(from)).await?;
+    }
+    let gaps = watches::uncounted(tx, provider_id, profile, &cluster.region, from).await?;
     let machines = Machines { groups: &cluster.groups, observed: cluster.observed.as_ref() };
     let lives = profile.past.iter().flat_map(|past| &past.lives);
     let names = lives.flat_map(|life| life.nodes.priced_names()).chain(machines.priced_names()).collect();
@@ -33,17 +36,19 @@ pub async fn record_past(tx: &mut LockedCluster<'_>, resource: Uuid, profile: &P
     let rates = rates.in_zone(cluster.observed.as_ref().and_then(|observed| observed.zone()));
 
     let mut periods = Vec::new();
-    match &profile.past {
-        Some(past) => {
-            let exact_from = past.exact_from.max(from).min(to);
-            for (from, to, is_assumed) in [(from, exact_from, true), (exact_from, to, false)] {
-                for spell in spells(&past.lives, from, to) {
-                    let running = Running::of(spell.nodes.into_iter().map(|nodes| rates.part(nodes)));
-                    periods.extend(running.map(|running| (spell.from, spell.to, is_assumed, running)));
+    for (from, to) in gaps {
+        match &profile.past {
+            Some(past) => {
+                let exact_from = past.exact_from.max(from).min(to);
+                for (from, to, is_assumed) in [(from, exact_from, true), (exact_from, to, false)] {
+                    for spell in spells(&past.lives, from, to) {
+                        let running = Running::of(spell.nodes.into_iter().map(|nodes| rates.part(nodes)));
+                        periods.extend(running.map(|running| (spell.from, spell.to, is_assumed, running)));
+                    }
                 }
             }
+            None => periods.extend(machines.running(&rates).map(|running| (from, to, true, running))),
         }
-        None => periods.extend(machines.running(&rates).filter(|_| from < to).map(|running| (from, to, true, running))),
     }
     let usages: Vec<_> = periods.iter().map(|(.., running)| Usage::new(&cluster, resource, running.clone())).collect();
     let spans = std::iter::zip(&periods, &usages).map(|(&(from, to, is_assumed, _), usage)| Span {

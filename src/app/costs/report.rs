@@ -40,14 +40,17 @@ pub struct Daily {
 pub async fn report(app: &App, actor: &Actor, filter: &CostFilter) -> Result<Breakdown> {
     let mut db = app.db().await?;
     let (scope, dimensions) = read(&mut db, actor, filter).await?;
-    Ok(Breakdown { unread: unread(&mut db, &scope).await?, ..break_down(&mut db, &scope, dimensions, drop).await? })
+    Ok(Breakdown {
+        unread: unread(&mut db, scope.teams.as_deref()).await?,
+        ..break_down(&mut db, &scope, dimensions, drop).await?
+    })
 }
 
 pub async fn overview(app: &App, actor: &Actor, filter: &CostFilter, leaders: usize) -> Result<CostOverview> {
     let (mut db, mut bundles) = (app.db().await?, Vec::new());
     let (scope, dimensions) = read(&mut db, actor, filter).await?;
     let breakdown = break_down(&mut db, &scope, dimensions, |bundle| bundles.push(bundle)).await?;
-    let breakdown = Breakdown { unread: unread(&mut db, &scope).await?, ..breakdown };
+    let breakdown = Breakdown { unread: unread(&mut db, scope.teams.as_deref()).await?, ..breakdown };
     Ok(CostOverview {
         daily: daily(&breakdown, &bundles, leaders),
         label_keys: usage_reports::label_keys(&mut db, &scope, LABEL_KEYS_OFFERED).await?,
@@ -79,15 +82,17 @@ async fn read<'a>(db: &mut Db, actor: &Actor, filter: &'a CostFilter) -> Result<
     }
 }
 
-async fn unread(db: &mut Db, scope: &Scope<'_>) -> Result<Vec<String>> {
-    let (waiting, regions) = listings::backlog(db, scope.teams.as_deref()).await?;
+/// Sentences on the watched clusters that the figures of `teams` lack.
+pub async fn unread(db: &mut Db, teams: Option<&[uuid::Uuid]>) -> Result<Vec<String>> {
+    let (waiting, regions) = listings::backlog(db, teams).await?;
     let all = [
-        (regions, "watched region", "that Muster has not fully listed"),
-        (waiting, "cluster", "that Muster has listed but not read yet"),
-        (watches::count_unsized(db, scope.teams.as_deref()).await?, "watched cluster", "whose size Muster cannot read"),
+        (regions, "may lack clusters of", "watched region", "that Muster has not fully listed"),
+        (waiting, "lack", "cluster", "that Muster has listed but not read yet"),
+        (watches::count_unsized(db, teams).await?, "lack", "watched cluster", "whose size Muster cannot read"),
     ];
-    let sentence =
-        |(count, noun, why): (i64, _, _)| format!("The figures lack {} {why}.", counted(count.unsigned_abs(), noun));
+    let sentence = |(count, lack, noun, why): (i64, _, _, _)| {
+        format!("The figures {lack} {} {why}.", counted(count.unsigned_abs(), noun))
+    };
     Ok(all.into_iter().filter(|(count, ..)| *count > 0).map(sentence).collect())
 }
 

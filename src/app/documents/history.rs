@@ -61,7 +61,7 @@ impl History {
     pub async fn along(app: &App, db: &mut Db, cluster: &ClusterRow, lineage: Lineage) -> Result<Self> {
         let applied = lineage.applied_revision.unwrap_or(cluster.revision);
         let rows = revisions::range(db, cluster.id, applied..=cluster.revision).await?;
-        let mut all = rows.iter().map(|row| documents::open(app, row));
+        let mut all = rows.iter().map(|row| documents::open(app, row).map(|it| documents::as_placed(it, cluster)));
         let first = all.next().ok_or_else(|| anyhow!("revision {applied} of cluster {} is missing", cluster.id))??;
         let own = [("cluster", &cluster.name), ("team", &cluster.team), ("owner", &cluster.owner)];
         let mut own_tags = Tags::from(own.map(|(key, value)| (format!("{RESERVED_TAG_PREFIX}:{key}"), value.clone())));

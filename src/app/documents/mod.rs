@@ -97,9 +97,15 @@ pub async fn with_document(app: &App, db: &mut Db, row: ClusterRow) -> Result<Cl
     Ok(Cluster { document, applied_document, loss: outline.map(|outline| outline.loss), ..row.into() })
 }
 
+/// A watched cluster's team follows its tags, so its stored document names none.
+fn as_placed(document: Document, cluster: &ClusterRow) -> Document {
+    Document { team: cluster.found_by_watch.then(|| cluster.team.clone()).or(document.team), ..document }
+}
+
 async fn shown_document(app: &App, db: &mut Db, cluster: &ClusterRow, revision: i32) -> Result<Option<Document>> {
     let stored = revisions::range(db, cluster.id, revision..=revision).await?.pop();
-    let shown =
-        stored.map(|stored| documents::redacted(kinds::stored(&cluster.kind)?, &documents::open(app, &stored)?));
+    let shown = stored.map(|stored| {
+        documents::redacted(kinds::stored(&cluster.kind)?, &as_placed(documents::open(app, &stored)?, cluster))
+    });
     Ok(shown.and_then(|shown| shown.inspect_err(|error| tracing::error!(%error, "unreadable document")).ok()))
 }

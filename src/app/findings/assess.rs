@@ -114,13 +114,11 @@ async fn load(app: &App, db: &mut Db, cluster: ClusterRow, prices: &mut Prices) 
     let (kind, document) = (history.kind, history.current.clone());
     let (spec, outline) = (history.as_run(&document)?.spec, history.outline(&document)?);
     let mut replication = Vec::new();
-    if let Some(resource) =
-        resources::of_cluster(db, cluster.id).await?.iter().find(|it| it.role == ResourceRole::Current)
-    {
-        for group in &outline.groups {
-            let copies = kind.replication(&spec, &resource.handle(), &group.name)?;
-            replication.extend(copies.map(|copies| (group.name.clone(), copies.0)));
-        }
+    let mut all = resources::of_cluster(db, cluster.id).await?.into_iter();
+    let Some(resource) = all.find(|it| it.role == ResourceRole::Current) else { return Ok(None) };
+    for group in &outline.groups {
+        let copies = kind.replication(&spec, &resource.handle(), &group.name)?;
+        replication.extend(copies.map(|copies| (group.name.clone(), copies.0)));
     }
     let (account, region) = (cluster.account_id, cluster.region.clone());
     let list = match prices.lists.get(&(account, region.clone())) {
@@ -136,6 +134,7 @@ async fn load(app: &App, db: &mut Db, cluster: ClusterRow, prices: &mut Prices) 
         has_unfinished_steps: !store::steps::unfinished(db, cluster.id).await?.is_empty(),
         now: seconds(store::now(db).await?),
         prices: list,
+        identity: resource.identity,
         kind,
         cluster,
         observed,
@@ -216,6 +215,7 @@ fn priced(subject: &Subject, candidates: Vec<Candidate>, dismissed: &[FindingTyp
             provider_id: cluster.provider_id.as_deref().unwrap_or_default(),
             name: cluster.provider_name.as_deref().unwrap_or_default(),
             region: &cluster.region,
+            identity: &subject.identity,
         };
         let advice = subject.kind.saving_rules().map(|rules| (rules.advice)(*finding_type, located));
         found.push(NewFinding {

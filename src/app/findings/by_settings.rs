@@ -24,6 +24,8 @@ impl Subject {
     pub fn ends_when_unused(&self) -> bool {
         let has_own = self.document.lifetime.as_ref().is_some_and(|it| it.idle.is_some() || !it.when.is_empty());
         let has_timer = self.kind.saving_rules().is_some_and(|rules| (rules.has_timer)(&self.spec));
+        let ends = |action| matches!(action, ScheduledAction::Stop | ScheduledAction::Terminate);
+        let has_own = has_own || self.document.schedules.iter().any(|it| ends(it.action));
         self.is_transient() || has_timer || (has_own && !self.is_protected() && self.cluster.ban_on_changes().is_none())
     }
 
@@ -39,8 +41,7 @@ impl Subject {
 /// A protected cluster is meant to stay, and so is one with a service whose work YARN does not see.
 pub fn no_idle_timeout(subject: &Subject) -> Option<Candidate> {
     subject.kind.saving_rules()?;
-    let ends = |action| matches!(action, ScheduledAction::Stop | ScheduledAction::Terminate);
-    let has_end = subject.cluster.expires_at.is_some() || subject.document.schedules.iter().any(|it| ends(it.action));
+    let has_end = subject.cluster.expires_at.is_some();
     let is_meant_to_stay =
         subject.is_protected() || !subject.outline.unseen_services.is_empty() || subject.outline.groups.is_empty();
     (!has_end && !is_meant_to_stay && !subject.ends_when_unused()).then(|| Candidate {
@@ -165,7 +166,9 @@ pub fn end_of_support(subject: &Subject, today: NaiveDate) -> Option<Candidate> 
     let edit = successor.map(|name| (releases.path.to_owned(), json!(name)));
     Some(Candidate {
         finding_type: FindingType::EndOfSupport,
-        summary: format!("It runs {release}, and {when}. After that it gets no fixes, or only for an extra fee."),
+        summary: format!(
+            "It runs {release}, and {when}. A release without support gets no fixes, or only for an extra fee."
+        ),
         evidence: json!({"release": release, "support_ends": end, "supported_release": successor}),
         remedy: Remedy { edits: Vec::from_iter(edit), ..Remedy::default() },
     })

@@ -22,7 +22,7 @@ use super::{
         lookup::{Target, find_cluster, lock_cluster},
         preconditions::refuse_if_over,
     },
-    documents,
+    costs, documents,
 };
 use crate::store::{
     audit,
@@ -60,13 +60,14 @@ pub async fn list(app: &App, actor: &Actor, filter: &FindingFilter) -> Result<Fi
         }
         items.push(Finding { document, ..finding });
     }
-    Ok(FindingReport { total_monthly_saving: rounded(total), count, items, next_cursor })
+    let leaves_out = costs::unread(&mut db, teams.as_deref()).await?;
+    Ok(FindingReport { total_monthly_saving: rounded(total), count, leaves_out, items, next_cursor })
 }
 
-/// The number of open findings and their saving, as last worked out.
-pub async fn total(app: &App, actor: &Actor) -> Result<(i64, f64)> {
+/// Of all open findings, as last worked out.
+pub async fn monthly_saving(app: &App, actor: &Actor) -> Result<f64> {
     let teams = actor.teams_with_visible_costs();
-    Ok(findings::total(&mut *app.db().await?, teams.as_deref(), &FindingFilter::default()).await?)
+    Ok(findings::total(&mut *app.db().await?, teams.as_deref(), &FindingFilter::default()).await?.1)
 }
 
 /// Fails unless the actor may dismiss and restore the findings of `cluster`.

@@ -20,6 +20,8 @@ use crate::{
 pub struct Subject {
     pub kind: &'static dyn Kind,
     pub cluster: ClusterRow,
+    /// The cloud identity in which the cluster runs.
+    pub identity: String,
     pub observed: Observed,
     pub document: Document,
     /// The document's spec, with its defaults filled in.

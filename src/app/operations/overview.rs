@@ -38,8 +38,7 @@ pub struct Overview {
     pub fleets: Vec<Fleet>,
     pub month: Month,
     pub events: Vec<Event>,
-    /// The number of findings, and their monthly saving.
-    pub savings: (i64, f64),
+    pub monthly_saving: f64,
     pub unsettled: Vec<(String, RegionProgress)>,
 }
 
@@ -82,7 +81,8 @@ impl Month {
 
 pub async fn view(app: &App, actor: &Actor) -> Result<Overview> {
     let (accounts, month) = (lookup::visible_accounts(app, actor).await?, month(app, actor).await?);
-    let (savings, unsettled) = (findings::total(app, actor).await?, progress::unsettled(app, actor).await?);
+    let (monthly_saving, unsettled) =
+        (findings::monthly_saving(app, actor).await?, progress::unsettled(app, actor).await?);
     let (mut db, teams) = (app.db().await?, actor.visible_teams());
     Ok(Overview {
         worries: overview::worries(&mut db, teams.as_deref(), WORRIES_SHOWN).await?,
@@ -90,7 +90,7 @@ pub async fn view(app: &App, actor: &Actor) -> Result<Overview> {
         events: events::notable(&mut db, teams.as_deref(), &NOTABLE, EVENTS_SEARCHED, EVENTS_SHOWN).await?,
         accounts,
         month,
-        savings,
+        monthly_saving,
         unsettled,
     })
 }

@@ -57,7 +57,19 @@ impl<'a> Piece<'a> {
 /// The controls of a flat form that show `value`. Only scalars and lists of them are filled in.
 pub fn filled(shape: &Shape, value: &Value) -> Fields {
     let mut fields = Fields::default();
-    members(shape).iter().for_each(|field| fields.set(&field.name, as_typed(&value[&field.name])));
+    for field in members(shape).iter() {
+        let value = &value[&field.name];
+        match &field.shape {
+            inner @ Shape::Object(_) => {
+                let inner = filled(inner, value);
+                inner
+                    .with_prefix("")
+                    .into_iter()
+                    .for_each(|name| fields.set(&format!("{}.{name}", field.name), inner.raw(name)));
+            }
+            _ => fields.set(&field.name, as_typed(value)),
+        }
+    }
     fields
 }
 

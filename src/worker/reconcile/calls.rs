@@ -128,7 +128,7 @@ impl Reconciler<'_> {
         // If the cluster is gone, the call's effect on that cluster is gone too.
         let found = found.or_else(|fault| if fault.class == FaultClass::Gone { Ok(Vec::new()) } else { Err(fault) })?;
 
-        if found.is_empty() && intent.repeat == Repeat::SameToken {
+        if found.is_empty() && intent.repeat == Repeat::SameToken && !self.cloud.account.read_only {
             return self.send_again(resource, &intent).await;
         }
 

@@ -119,9 +119,10 @@ async fn try_round(app: &App, account: Uuid) -> Result<()> {
     let has_metrics_apart = matches!(kinds::stored(&row.account.kind)?.about().cadence.source, MetricSource::Apart(_));
     let collect = async { if has_metrics_apart { collection::collect(app, account, end).await } else { Ok(()) } };
 
-    if row.account.watch.is_some() {
-        watches::release_doubles(&mut *app.db().await?).await?;
-        watch::place_all(app, &row.account).await?;
+    if row.account.watch.is_some()
+        && let Err(error) = watch::place_all(app, &row.account).await
+    {
+        app.report("watch", &error);
     }
     // Regions in which Muster has no cluster are listed too, since they may have a stray.
     let mut regions: BTreeSet<String> = row.account.all_regions().cloned().collect();
@@ -151,7 +152,11 @@ async fn survey(app: &App, account: Uuid, region: String, end: Instant) -> Resul
     // The lists may have found more since.
     watch::take_in(app, &cloud, end).await?;
     strays::look(app, &cloud, end).await?;
-    Ok(sightings::prune(&mut *app.db().await?, cloud.site(), cloud.watched_from()).await?)
+    let mut tx = app.begin().await?;
+    if cloud.is_current(&mut tx).await? {
+        sightings::prune(&mut tx, cloud.site(), cloud.watched_from()).await?;
+    }
+    tx.commit().await
 }
 
 /// A provider's fault is stored with the list, where users see it, and the round goes on without the list.
@@ -169,7 +174,7 @@ async fn read_known(app: &App, cloud: &mut Cloud<'_>, end: Instant) -> Result<()
     let mut resources = resources::unattended(&mut *app.db().await?, cloud.site()).await?;
     // A cluster that is not shown yet needs the requests more than a watched one that has not changed.
     if let Some(from) = cloud.watched_from()
-        && sightings::count_waiting(&mut *app.db().await?, cloud.site(), from).await? > 0
+        && sightings::count_waiting(&mut *app.db().await?, cloud.site(), from, false).await? > 0
     {
         resources.retain(|resource| !resource.found_by_watch || resource.may_have_changed);
     }

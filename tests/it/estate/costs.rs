@@ -141,3 +141,86 @@ async fn a_disk_without_a_price_leaves_the_cost_known_and_is_named() {
     muster.set_prices("aws-emr", &[("m5.xlarge", 1.0), ("disk.gp2", 0.73), ("disk.gp3", 7.3)]).await;
     assert_near(number(&muster.cluster("etl").await["hourly_cost"]), 3.0 * (1.0 + 0.064 + 0.15), 1e-6);
 }
+
+#[tokio::test]
+async fn a_history_that_is_set_later_reaches_the_live_clusters_too() {
+    let muster = Muster::start().await;
+    estate(&muster, json!({"watch": {"history": null}})).await;
+    assert!(total(&muster, "").await < 1.0);
+    muster.set_account("aws", json!({"watch": {"history": "60d"}})).await;
+    let expected = billed(&muster.cloud.inventory().await, |_, _| true);
+    let found = eventually("the past", async || Some(total(&muster, "").await).filter(|it| *it > 0.99 * expected));
+    assert_near(found.await, expected, 0.01);
+}
+
+#[tokio::test]
+async fn a_cluster_that_is_found_while_it_starts_is_counted_from_its_launch() {
+    let muster = Muster::start().await;
+    muster.cloud.freeze().await;
+    super::listing::many(&muster, 1).await;
+    muster.watch("look", "aws-emr", json!({"watch": {"history": "60d"}, "refresh_seconds": 86_400})).await;
+    let cluster = muster.watched("job 0").await;
+    assert_eq!(cluster["state"], "creating");
+    // Its whole life passes before Muster looks again.
+    for action in [json!({"action": "age", "seconds": 1}), json!({"action": "terminate"})] {
+        muster.cloud.control(Method::POST, "/clock", json!({"advance_seconds": 60})).await;
+        muster.cloud.meddle(&cluster, action).await;
+    }
+    muster.cloud.control(Method::POST, "/clock", json!({"advance_seconds": 60})).await;
+    muster.set_account("look", json!({"refresh_seconds": 1})).await;
+    muster.reaches(text(&cluster["id"]), "terminated").await;
+    assert!(total(&muster, "").await > 0.0);
+}
+
+#[tokio::test]
+async fn a_scaler_and_its_emr_cluster_are_counted_once() {
+    let muster = Muster::start().await;
+    let example = |name: &str| document_in(&file(&format!("examples/spot-mrscaler/{name}.yaml")));
+    muster.set_account("spot-mrscaler", json!({"region": "us-east-1"})).await;
+    let [wrapped, made] = [foreign(&muster, &emr()).await, foreign(&muster, &emr_of("made", 2)).await];
+    muster.cloud.meddle(&wrapped, json!({"action": "age", "seconds": 7200})).await;
+    foreign(&muster, &with_spec(&example("wrap"), json!({"cluster_id": wrapped["provider_id"]}))).await;
+    // The sandbox's Spot starts no cluster in the sandbox's EMR.
+    let managed = muster.running(&example("minimal")).await;
+    let (inner, id) = (text(&made["provider_id"]), text(&managed["id"]));
+    let link = format!("UPDATE resources SET inner_id = '{inner}' WHERE cluster_id = '{id}'; DELETE FROM usage_spans");
+    muster.database.run(&link).await;
+
+    let history = json!({"region": "us-east-1", "watch": {"history": "60d"}, "refresh_seconds": 86_400});
+    muster.watch("spot", "spot-mrscaler", history.clone()).await;
+    muster.pass_hours(1).await;
+    assert!(total(&muster, "account=spot").await > 0.1);
+    muster.watch("emr", "aws-emr", history).await;
+    let watched = muster.api.items("/clusters?ended=false&observe_only=true").await;
+    assert_eq!(Vec::from_iter(watched.iter().map(|it| &it["provider_id"])), [&wrapped["provider_id"]]);
+    let report = muster.api.get(&format!("/costs?{}&account=spot", since())).await.expect(200);
+    assert_eq!(report["total"]["node_hours"], 0.0);
+    assert_near(total(&muster, "account=emr").await, 2.0 * number(&wrapped["hourly_cost"]), 0.01);
+}
+
+#[tokio::test]
+async fn a_report_says_that_it_lacks_the_clusters_that_could_not_be_read() {
+    let muster = Muster::start().await;
+    muster.cloud.control(Method::POST, "/others", json!({})).await;
+    muster.cloud.fail("DescribeCluster", denied(), 100_000).await;
+    let settings = json!({"credentials": {"access_key_id": "SANDBOX210987654321"}, "watch": {"history": "60d"}, "refresh_seconds": 600});
+    muster.watch("look", "aws-emr", settings).await;
+    let says = |it: &String| it.contains("lack 45 clusters") && it.contains("lack 7 watched clusters");
+    eventually("the note", async || {
+        Some(muster.api.get("/costs").await.expect(200)["leaves_out"].to_string()).filter(says)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_past_goes_to_its_team_once_the_tags_key_is_corrected() {
+    let muster = Muster::start().await;
+    estate(&muster, json!({"watch": {"team_tag": "Squad"}})).await;
+    assert_eq!(muster.api.items("/clusters?team=data").await, Vec::<Value>::new());
+    muster.set_account("aws", json!({"watch": {"team_tag": "Team"}})).await;
+    let has_all = |all: &Vec<Value>| all.len() == 10;
+    eventually("the move", async || Some(muster.api.items("/clusters?team=data").await).filter(has_all)).await;
+    let items = muster.cloud.inventory().await;
+    let expected = billed(&items, |item, _| item["cloud"] == "aws" && item["tags"]["expect"] == "data_dana");
+    assert_near(total(&muster, "team=data&owner=dana").await, expected, 0.01);
+}

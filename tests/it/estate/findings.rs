@@ -44,6 +44,10 @@ async fn each_type_is_where_it_was_planted_and_its_document_saves_what_it_promis
     }
     for planted in found.iter().filter(|it| it["provider_name"] != "Ad hoc (do not delete!)" || it["type"] == "idle") {
         let (id, sort) = (text(&planted["cluster_id"]), text(&planted["type"]));
+        if sort == "no_idle_timeout" {
+            let plan = muster.api.post("/plans", &planted["document"]).await.expect(200);
+            assert_eq!(Vec::from_iter(plan["changes"].as_array().unwrap().iter().map(|it| &it["path"])), ["lifetime"]);
+        }
         let before = muster.api.patch(&format!("/clusters/{id}"), json!({"observe_only": false})).await.expect(200);
         let query = format!("/findings?cluster={id}&type={sort}");
         let finding =
@@ -135,4 +139,32 @@ async fn dataproc_has_findings_too() {
         assert_near(saved, number(&finding["monthly_saving"]), 1e-3);
         before = after;
     }
+}
+
+#[tokio::test]
+async fn advice_for_dataproc_names_the_project() {
+    let muster = Muster::start().await;
+    estate(&muster, json!({})).await;
+    let is_on_dataproc = |it: &Value| text(&it["at_provider"]).contains("gcloud");
+    let all = async || muster.api.items("/findings?type=no_idle_timeout").await;
+    let finding = eventually("a finding", async || all().await.into_iter().find(is_on_dataproc)).await;
+    assert_says(&finding["at_provider"], " --project=sandbox-project --region=");
+}
+
+#[tokio::test]
+async fn a_fleet_saves_what_was_promised_and_its_plan_shows_the_change() {
+    let muster = Muster::start().await;
+    let types = json!([{"instance_type": "m5.xlarge", "weighted_capacity": 4}]);
+    let fleet = |units: u32| json!({"instance_type_configs": types, "target_on_demand_capacity": units});
+    let master = json!({"instance_type_configs": [{"instance_type": "m5.xlarge"}], "target_on_demand_capacity": 1});
+    let spec = json!({
+        "master_instance_group": null, "core_instance_group": null,
+        "master_instance_fleet": master, "core_instance_fleet": fleet(8), "task_instance_fleet": fleet(10),
+    });
+    let before = number(&muster.running(&with_spec(&emr(), spec)).await["hourly_cost"]);
+    let finding = muster.api.items("/findings?type=on_demand_tasks").await.remove(0);
+    let planned = number(&muster.api.post("/plans", &finding["document"]).await.expect(200)["hourly_cost"]["to"]);
+    let after = number(&muster.succeeds(muster.put(&finding["document"]).await).await["hourly_cost"]);
+    assert_near(730.0 * (before - after), number(&finding["monthly_saving"]), 1e-3);
+    assert_near(planned, after, 1e-4);
 }

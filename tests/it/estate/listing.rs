@@ -2,8 +2,8 @@
 
 use super::*;
 
-/// Has the sandbox run this many clusters, in three pages and more.
-async fn many(muster: &Muster, count: usize) {
+/// Has the sandbox run this many clusters.
+pub async fn many(muster: &Muster, count: usize) {
     let home = tempfile::TempDir::new().unwrap();
     let input = json!({"url": muster.cloud.url(), "count": count});
     run(&mut python("start_many.py", home.path()), &input.to_string()).await.exits(0);

@@ -96,7 +96,10 @@ async fn an_account_that_turns_read_only_stops_its_jobs_and_timers_until_it_turn
     assert_eq!(muster.cloud.take_writes().await.0, [""; 0]);
 
     muster.set_account("aws-emr", json!({"read_only": false})).await;
-    muster.reaches("etl", "terminated").await;
+    // It is past its age, but its users get a full warning first.
+    let ends: chrono::DateTime<chrono::Utc> = text(&muster.cluster("etl").await["ends"]["at"]).parse().unwrap();
+    assert!(ends > chrono::Utc::now() + chrono::TimeDelta::seconds(30), "{ends}");
+    muster.succeeds(muster.api.delete("/clusters/etl").await).await;
 }
 
 #[tokio::test]

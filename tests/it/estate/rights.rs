@@ -120,3 +120,38 @@ async fn reads_costs_shows_all_costs_and_findings_and_nothing_else() {
     let page = crate::pages::Browser::signed_in_as(&muster, "finance").await.get("/savings").await;
     assert!(page.text.contains(text(&findings[0]["cluster"])) && !page.text.contains(&path), "{}", page.gist());
 }
+
+#[tokio::test]
+async fn adopting_a_watched_cluster_brings_back_no_rule_that_its_page_did_not_show() {
+    let muster = Muster::start().await;
+    foreign(&muster, &with(&emr(), json!({"lifetime": {"idle": "1h"}}))).await;
+    muster.set_account("aws-emr", json!({"watch": {"team": "default"}, "refresh_seconds": 1})).await;
+    let adopted = muster.api.patch(&path_of(&muster.watched("etl").await), json!({"observe_only": false})).await;
+    assert_eq!(adopted.expect(200)["document"]["lifetime"], Value::Null);
+}
+
+#[tokio::test]
+async fn a_second_account_of_the_identity_gives_no_right_to_a_watched_record() {
+    let muster = Muster::start().await;
+    let dana = estate(&muster, json!({"read_only": false})).await;
+    muster.api.post("/accounts", with(&muster.account("own", "aws-emr"), json!({"teams": ["data"]}))).await.expect(201);
+    for (name, status) in [("managed scaling", 403), ("2024", 409)] {
+        let request =
+            json!({"account": "own", "name": "taken", "provider_id": muster.watched(name).await["provider_id"]});
+        dana.post("/adoptions", request).await.expect(status);
+    }
+}
+
+#[tokio::test]
+async fn a_tag_that_would_make_a_name_clash_moves_nothing_and_stops_nothing() {
+    let muster = Muster::start().await;
+    estate(&muster, json!({"read_only": false})).await;
+    let cluster = muster.watched("2024").await;
+    muster.running(&with(&emr(), json!({"name": cluster["name"], "team": "data"}))).await;
+    muster.cloud.meddle(&cluster, json!({"action": "tag", "key": "Team", "value": "data"})).await;
+    let is_read = |it: &Value| it["labels"]["Team"] == "data";
+    let read = eventually("the tag", async || Some(muster.cluster(text(&cluster["id"])).await).filter(is_read)).await;
+    assert_eq!(read["team"], "default");
+    muster.cloud.meddle(&cluster, json!({"action": "terminate"})).await;
+    muster.reaches(text(&cluster["id"]), "terminated").await;
+}

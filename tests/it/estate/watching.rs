@@ -110,7 +110,10 @@ async fn a_denied_region_is_shown_with_its_fix_and_the_other_goes_on() {
     assert_says(&abroad["problems"][0]["fix"], "muster account permissions aws-emr --read-only");
     assert_eq!(muster.watched("etl").await["state"], "running");
     assert_eq!(muster.api.get("/accounts/look").await.expect(200)["status"]["state"], "ok");
-    assert_says(&muster.api.get("/costs").await.expect(200)["leaves_out"], "lack 1 watched region");
+    let member = muster.person("dana", "default", "member").await;
+    assert_says(&member.get("/inventory").await.expect(200)["leaves_out"], "1 watched region");
+    assert_says(&member.get("/findings").await.expect(200)["leaves_out"], "1 watched region");
+    assert_says(&muster.api.get("/costs").await.expect(200)["leaves_out"], "may lack clusters of 1 watched region");
 
     muster.cloud.clear_faults().await;
     let is_well = |it: &Value| it["complete"] == true && it["problems"] == json!([]);
@@ -119,9 +122,12 @@ async fn a_denied_region_is_shown_with_its_fix_and_the_other_goes_on() {
 
 #[tokio::test]
 async fn a_cluster_that_cannot_be_read_in_full_is_listed_and_priced_as_far_as_possible() {
-    for (operation, is_priced) in
-        [("GetManagedScalingPolicy", true), ("ListInstanceGroups", false), ("DescribeCluster", false)]
-    {
+    for (operation, is_priced) in [
+        ("GetManagedScalingPolicy", true),
+        ("ListInstances", true),
+        ("ListInstanceGroups", false),
+        ("DescribeCluster", false),
+    ] {
         let muster = Muster::start().await;
         let theirs = foreign(&muster, &emr()).await;
         muster.cloud.fail(operation, denied(), 100_000).await;
@@ -148,6 +154,9 @@ async fn turning_watch_off_lets_go_of_its_clusters_and_turning_it_on_counts_no_h
     let muster = Muster::start().await;
     estate(&muster, json!({})).await;
     let before = costs::total(&muster, "").await;
+    let ids =
+        async || Vec::from_iter(muster.api.items("/clusters?account=aws").await.iter().map(|it| it["id"].clone()));
+    let known = ids().await;
     let watch = muster.api.get("/accounts/aws").await.expect(200)["watch"].take();
     muster.set_account("aws", json!({"watch": null})).await;
     assert_eq!(muster.api.items("/clusters?account=aws&ended=false").await, Vec::<Value>::new());
@@ -158,6 +167,7 @@ async fn turning_watch_off_lets_go_of_its_clusters_and_turning_it_on_counts_no_h
     })
     .await;
     muster.has_watched("aws").await;
+    assert_eq!(ids().await, known);
     assert_near(costs::total(&muster, "").await, before, 0.001);
     muster.api.delete("/accounts/aws").await.expect(204);
     assert_eq!(muster.cloud.take_writes().await.0, [""; 0]);
@@ -175,4 +185,28 @@ async fn wrong_settings_are_refused_by_their_field() {
     ] {
         assert_eq!(muster.api.patch("/accounts/aws-emr", patch).await.expect(422)["errors"][0]["path"], field);
     }
+}
+
+#[tokio::test]
+async fn the_form_and_a_patch_keep_the_settings_of_watch_that_they_do_not_change() {
+    let muster = Muster::start().await;
+    let watch = json!({"team": "default", "team_tag": "Squad", "owner_tag": "By", "history": "30d", "notify": true});
+    muster.set_account("aws-emr", json!({"watch": watch, "regions": ["eu-west-1"], "read_only": true})).await;
+    let watch = with(&watch, json!({"history": "10d"}));
+    assert_eq!(muster.set_account("aws-emr", json!({"watch": {"history": "10d"}})).await["watch"], watch);
+
+    let browser = crate::pages::Browser::signed_in(&muster).await;
+    let save = async |blank: &[&str]| {
+        let form = crate::forms::Form::with_button(&browser.get("/accounts/aws-emr").await, "Save");
+        let form = blank.iter().fold(form, |form, name| form.with(&format!("watch.{name}"), ""));
+        assert_eq!(browser.post_exactly(&form.action, &form.fields).await.header("location"), "/accounts");
+        muster.api.get("/accounts/aws-emr").await.expect(200)
+    };
+    let saved = save(&[]).await;
+    assert_eq!(
+        [&saved["watch"], &saved["regions"], &saved["read_only"]],
+        [&watch, &json!(["eu-west-1"]), &json!(true)]
+    );
+    assert_eq!(save(&["owner_tag"]).await["watch"]["owner_tag"], Value::Null);
+    assert_eq!(save(&["team", "team_tag", "history", "notify"]).await["watch"], Value::Null);
 }

@@ -194,6 +194,11 @@ impl ClusterFilter {
 }
 
 impl Cluster {
+    /// Whether Muster could not read any of its groups.
+    pub fn is_unsized(&self) -> bool {
+        self.groups.is_empty() && !self.gaps.is_empty()
+    }
+
     /// The name at the provider, if that is not the name in Muster.
     pub fn other_name(&self) -> Option<&str> {
         self.provider_name.as_deref().filter(|name| *name != self.name)

@@ -74,7 +74,7 @@ pub struct DismissalRequest {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct FindingFilter {
     pub team: Option<String>,
-    /// A cluster's name or id.
+    /// A cluster's name, its id, or its name at the provider.
     pub cluster: Option<String>,
     #[serde(rename = "type")]
     pub finding_type: Option<FindingType>,
@@ -92,6 +92,8 @@ pub struct FindingReport {
     pub total_monthly_saving: f64,
     /// The matching findings on all pages.
     pub count: i64,
+    /// Sentences on the watched clusters that these figures lack.
+    pub leaves_out: Vec<String>,
     /// The largest saving first.
     pub items: Vec<Finding>,
     /// Send this value as `cursor` to get the next page. `null` on the last page.

@@ -31,6 +31,8 @@ pub struct InventoryQuery {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Inventory {
     pub total: InventoryCount,
+    /// Sentences on the watched clusters that these figures lack.
+    pub leaves_out: Vec<String>,
     /// The most expensive first. Empty without `group_by`.
     pub items: Vec<InventoryRow>,
     /// Send this value as `cursor` to get the next page. `null` on the last page.

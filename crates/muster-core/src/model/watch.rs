@@ -113,6 +113,7 @@ impl RegionProgress {
         let found = super::counted(listed.unsigned_abs(), "live cluster");
         match (self.listed_at, waiting, waiting_ended) {
             (None, ..) if listed == 0 && !self.problems.is_empty() => "Not listed".into(),
+            (None, ..) if !self.problems.is_empty() => format!("{found} so far"),
             (None, ..) => format!("Listing: {found} so far"),
             (_, 0, 0) if self.complete => found,
             (_, 0, 0) => format!("{found}; listing those that have ended"),

@@ -35,7 +35,11 @@ pub fn hourly_with(
         let Some(seen) = observed.iter().find(|seen| seen.name == group.name) else { return Some(0.0) };
         let shrinks =
             remedies.iter().filter_map(|remedy| remedy.shrinks.as_ref()).filter(|(name, _)| *name == group.name);
-        Some(rates.hourly(&as_running(group, seen), seen.running)? * shrinks.map(|(_, left)| left).product::<f64>())
+        // A fleet runs more than its target where whole nodes do not add up to it. Pricing the target allows for that.
+        let overshoots =
+            group.billing.weights.iter().any(|weight| seen.running < group.total().saturating_add(*weight));
+        let size = if overshoots { seen.running.min(group.total()) } else { seen.running };
+        Some(rates.hourly(&as_running(group, seen), size)? * shrinks.map(|(_, left)| left).product::<f64>())
     };
     changed.iter().map(of_group).sum()
 }

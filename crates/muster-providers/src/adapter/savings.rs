@@ -19,6 +19,8 @@ pub struct Located<'a> {
     pub provider_id: &'a str,
     pub name: &'a str,
     pub region: &'a str,
+    /// The cloud identity, which on Google Cloud is the project.
+    pub identity: &'a str,
 }
 
 pub trait SuggestsSavings: Adapter {

@@ -38,15 +38,17 @@ impl SuggestsSavings for Dataproc {
         }
     }
 
-    fn advice(finding_type: FindingType, Located { name, region, .. }: Located) -> String {
+    fn advice(finding_type: FindingType, Located { name, region, identity, .. }: Located) -> String {
+        // Names repeat across projects, and a shell has a default project.
+        let cluster = format!("{name} --project={identity} --region={region}");
         let next_time =
             |change: &str| format!("Where the cluster is defined, {change}. The next cluster then has the change.");
         match finding_type {
             FindingType::Idle => {
-                format!("If nobody needs the cluster or its HDFS data, delete it: `gcloud dataproc clusters delete {name} --region={region}`")
+                format!("If nobody needs the cluster or its HDFS data, delete it: `gcloud dataproc clusters delete {cluster}`")
             }
             FindingType::NoIdleTimeout => {
-                format!("Have Dataproc delete it after an idle hour: `gcloud dataproc clusters update {name} --region={region} --max-idle=1h`")
+                format!("Have Dataproc delete it after an idle hour: `gcloud dataproc clusters update {cluster} --max-idle=1h`")
             }
             FindingType::Oversized => "Resize the group in Dataproc's console, or attach an autoscaling policy. Change the size where the cluster is defined too.".into(),
             FindingType::OnDemandTasks => next_time("give the secondary workers `preemptibility: SPOT`"),

@@ -93,7 +93,9 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
     let owner = resources::owners(&mut *app.db().await?, &cloud.identity, &given.region, &[inspection.provider_id()?])
         .await?
         .pop();
-    let watched = owner.filter(|owner| owner.found_by_watch && !observe_only).map(|owner| owner.cluster_id);
+    let watched = owner
+        .filter(|it| it.found_by_watch && !observe_only && actor.role_in(it.team_id).is_some())
+        .map(|owner| owner.cluster_id);
     if watched.is_some() {
         given.take_labels(labels_among(&inspection.profile().tags));
     }
@@ -104,6 +106,10 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
     if let Some(id) = watched {
         accounts::hold(&mut tx, account.id).await?;
         clusters::lock(&mut tx, id).await?;
+        // The record may belong to another account of the same identity.
+        if !dry_run {
+            actor.may_change(&clusters::get(&mut tx, id).await?)?;
+        }
     }
     let mut draft = plans::draft(app, &mut tx, actor, &Tree::from(&settled.document.to_value()), Purpose::Adopt).await;
     if let Err(Error::Refused(problem)) = &mut draft

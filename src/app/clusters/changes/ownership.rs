@@ -13,6 +13,7 @@ use crate::{
         clusters::adoption,
         context::{
             lookup::{Target, lock_cluster},
+            notice::give_notice,
             preconditions::{refuse_if_over, refuse_if_read_only},
         },
         costs,
@@ -126,7 +127,7 @@ async fn set_management(
         let adoption =
             AdmissionRequest { live: None, ..AdmissionRequest::of(tx.app(), cluster, &history, JobType::Adopt) };
         adoption.admit_in_place_of(tx, actor, Some(cluster)).await?;
-        crate::app::automation::lifetime::resume(tx, cluster.id).await?;
+        give_notice(tx, cluster.id).await?;
     }
     clusters::set_observe_only(tx, cluster.id, observe_only).await?;
     let message = if observe_only { "Muster only watches from now on" } else { "Muster manages it from now on" };

@@ -8,10 +8,13 @@ use muster_providers::Handle;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::reading::{self, Reading, is_refusal};
+use super::{
+    placement,
+    reading::{self, Reading, is_refusal},
+};
 use crate::{
     app::{
-        Actor, App, Error, Priority, Result,
+        Actor, App, Error, LockedCluster, Priority, Result, Transaction,
         clusters::revisions::{self, Cause},
         context::{
             backoff::{cause_for_users, without_panic},
@@ -19,16 +22,17 @@ use crate::{
         },
     },
     store::{
-        self, accounts,
-        clusters::NewCluster,
+        self,
+        clusters::{self, NewCluster},
         price_sources, resources,
         sightings::{self, Sighting},
-        watches,
+        watches::{self, Released},
     },
 };
 
-/// How many clusters are read before the list is asked again which come first.
-const BATCH: i64 = 10;
+/// How many clusters are read before the list is asked again which come first. That query reads the whole list, so a
+/// long list has larger batches.
+const SMALLEST_BATCH: i64 = 10;
 /// A cluster takes several calls, which would be wasted if the end of the round stopped the last of them.
 const TIME_TO_FINISH: Duration = Duration::from_secs(15);
 const ROUNDS_BEFORE_RETRY: u32 = 10;
@@ -38,8 +42,12 @@ pub async fn take_in(app: &App, cloud: &Cloud<'_>, end: Instant) -> Result<()> {
     let Some(from) = cloud.watched_from() else { return Ok(()) };
     let round = Duration::from_secs(cloud.account.refresh_seconds.unsigned_abs().into());
     loop {
-        sightings::count_waiting(&mut *app.db().await?, cloud.site(), from).await?;
-        let batch = sightings::next_to_watch(&mut *app.db().await?, cloud.site(), from, BATCH).await?;
+        let (mut db, mut waiting) = (app.db().await?, 0);
+        for of_ended in [false, true] {
+            waiting += sightings::count_waiting(&mut db, cloud.site(), from, of_ended).await?;
+        }
+        let batch = sightings::next_to_watch(&mut db, cloud.site(), from, SMALLEST_BATCH.max(waiting / 20)).await?;
+        drop(db);
         if batch.is_empty() || Instant::now() >= end {
             return Ok(());
         }
@@ -85,7 +93,8 @@ async fn take(app: &App, cloud: &Cloud<'_>, sighting: &Sighting, end: Instant) -
     let now = store::now(&mut *app.db().await?).await?;
     let created_at = sighting.created_at.unwrap_or(now).min(now);
     let id = id_at(created_at);
-    let name = watched_name(&sighting.name, id);
+    let released = watches::released(&mut *app.db().await?, site, provider_id).await?;
+    let name = released.as_ref().map_or_else(|| watched_name(&sighting.name, id), |it| it.name.clone());
     let reading = match cloud.inspect_listed(Priority::Background(end), &sighting.listed(), true).await {
         Ok(inspection) => Reading::of(cloud, &name, inspection)?,
         Err(fault) if fault.class == FaultClass::Gone && sighting.ended_at.is_some() => {
@@ -125,21 +134,52 @@ async fn take(app: &App, cloud: &Cloud<'_>, sighting: &Sighting, end: Instant) -
     }
 
     let mut tx = app.begin().await?;
-    if accounts::hold(&mut tx, site.account).await? != Some(cloud.account.version) {
+    if !cloud.is_current(&mut tx).await? {
         return Ok(Taken::NotWanted);
     }
     price_sources::hold(&mut tx, site.account, site.region).await?;
-    let (teams, labels) =
-        (watches::granted_teams(&mut tx, site.account).await?, labels_among(&reading.observation.profile.tags));
-    let placement = cloud
-        .account
-        .watch
-        .as_ref()
-        .and_then(|watch| watch.place(&labels, &teams))
-        .context("`watch.team` lacks the account")?;
+    let opened = match &released {
+        Some(released) => revive(tx, cloud, released, &reading).await,
+        None => insert(tx, cloud, (id, &name, created_at), &reading).await,
+    };
+    // Another account of the same identity, or a user, may have been quicker.
+    let (mut tx, resource) = match opened {
+        Err(Error::Database(error)) if store::violates(&error, resources::OWNER_INDEX) => return Ok(Taken::Yes),
+        Ok(None) => return Ok(Taken::Yes),
+        Ok(Some(opened)) => opened,
+        Err(error) => return Err(error),
+    };
+    let (id, resource) = (tx.id(), resources::get(&mut tx, resource).await?);
+    if !watches::is_only_record(&mut tx, site, provider_id, id).await? {
+        return Ok(Taken::Yes);
+    }
+    watches::release_doubles(&mut tx).await?;
+    let has_ended = reading.observation.observed.has_ended();
+    reading::record(&mut tx, cloud, &resource, reading, true).await?;
+    tx.drop_events();
+    if !has_ended {
+        let message = format!("Found {provider_id} in {}, {}", cloud.account.name, site.region);
+        tx.emit(None, EventType::ClusterFound, message);
+    }
+    tx.commit().await.map(|()| Taken::Yes)
+}
+
+/// A locked record, and the id of its resource. `None` if the record is no longer needed.
+type Opened<'a> = Result<Option<(LockedCluster<'a>, Uuid)>>;
+
+async fn insert<'a>(
+    mut tx: Transaction<'a>,
+    cloud: &Cloud<'_>,
+    (id, name, created_at): (Uuid, &str, Timestamp),
+    reading: &Reading,
+) -> Opened<'a> {
+    let (site, labels) = (cloud.site(), labels_among(&reading.observation.profile.tags));
+    let teams = watches::granted_teams(&mut tx, site.account).await?;
+    let placement = cloud.account.watch.as_ref().and_then(|watch| watch.place(&labels, &teams));
+    let placement = placement.context("`watch.team` lacks the account")?;
     let new = NewCluster {
         id,
-        name: &name,
+        name,
         kind: &cloud.account.kind,
         region: site.region,
         team_id: placement.team_id,
@@ -150,31 +190,27 @@ async fn take(app: &App, cloud: &Cloud<'_>, sighting: &Sighting, end: Instant) -
     let mut tx = tx.insert_cluster(new).await?;
     let (document, groups) = match &reading.described {
         Some(described) => described.clone(),
-        None => (reading::blank(&cloud.account, &name)?, Vec::new()),
+        None => (reading::blank(&cloud.account, name)?, Vec::new()),
     };
     revisions::write(&mut tx, &Actor::system(), &document, &groups, Cause::Adopt).await?;
     watches::insert(&mut tx, id).await?;
-    // Another account of the same identity, or a user, may have been quicker.
-    let resource =
-        match resources::insert_adopted(&mut tx, id, site.identity, site.region, &reading.observation.handle).await {
-            Err(error) if store::violates(&error, resources::OWNER_INDEX) => return Ok(Taken::Yes),
-            resource => resources::get(&mut tx, resource?).await?,
-        };
-    if !watches::is_only_record(&mut tx, site, provider_id, id).await? {
-        return Ok(Taken::Yes);
+    let handle = &reading.observation.handle;
+    let resource = resources::insert_adopted(&mut tx, id, site.identity, site.region, handle).await?;
+    Ok(Some((tx, resource)))
+}
+
+/// A cluster that is watched again gets its record back, with its name, its timeline and its costs.
+async fn revive<'a>(tx: Transaction<'a>, cloud: &Cloud<'_>, released: &Released, reading: &Reading) -> Opened<'a> {
+    let mut tx = tx.lock_cluster(released.cluster).await?;
+    if !watches::revive(&mut tx, released, cloud.account.id).await? {
+        return Ok(None);
     }
-    watches::release_doubles(&mut tx).await?;
-    let has_ended = reading.observation.observed.has_ended();
-    reading::record(&mut tx, cloud, &resource, reading, true).await?;
-    tx.drop_events();
-    if !has_ended {
-        tx.emit(
-            None,
-            EventType::ClusterFound,
-            format!("Found {provider_id} in {}, {}", cloud.account.name, site.region),
-        );
+    if let Some((document, groups)) = &reading.described {
+        let cluster = clusters::get(&mut tx, released.cluster).await?;
+        reading::revise(&mut tx, cloud, &cluster, document, groups).await?;
     }
-    tx.commit().await.map(|()| Taken::Yes)
+    placement::place(&mut tx, &cloud.account).await?;
+    Ok(Some((tx, released.resource)))
 }
 
 /// Lists are in the order of ids, so a watched cluster's id holds the time at which the provider made it.

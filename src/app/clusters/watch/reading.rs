@@ -72,8 +72,7 @@ impl Reading {
         let mut observation =
             Observation::bare(handle, sighting.filter(|it| it.ended_at.is_none()).map_or_else(Observed::gone, listed));
         observation.profile.name = sighting.map(|sighting| sighting.name.clone());
-        observation.profile.gaps =
-            vec![format!("The provider lists the cluster, but does not describe it. {}", fault.message)];
+        observation.profile.gaps = vec![format!("The provider does not describe the cluster. {}", fault.message)];
         Self { observation, described: None, installation: None }
     }
 
@@ -167,7 +166,7 @@ pub async fn read_again(
 }
 
 /// Writes a revision if the provider's settings have changed. A size that the provider's autoscaler sets is no change.
-async fn revise(
+pub async fn revise(
     tx: &mut LockedCluster<'_>,
     cloud: &Cloud<'_>,
     cluster: &ClusterRow,
@@ -198,12 +197,15 @@ pub async fn record(
     lacks_past: bool,
 ) -> Result<()> {
     let (id, profile) = (tx.id(), reading.observation.profile.clone());
-    let cluster = clusters::get(tx, id).await?;
+    let (cluster, phase) = (clusters::get(tx, id).await?, reading.observation.observed.phase);
     observations::record(tx, cloud, &cluster, resource, Ok(reading.observation)).await?;
     cluster_state::update(tx).await?;
-    let is_sized = reading.described.is_some_and(|(_, groups)| !groups.is_empty());
-    if let Some(from) = cloud.watched_from().filter(|_| lacks_past && is_sized) {
+    // The nodes of a starting cluster are billed, but do not run yet. Their time is counted once they do.
+    let is_sized = reading.described.is_some_and(|(_, groups)| !groups.is_empty() || profile.gaps.is_empty());
+    let has_past = lacks_past && is_sized && phase != Phase::Starting;
+    let is_final = has_past && profile.gaps.is_empty();
+    if let Some(from) = cloud.watched_from().filter(|_| has_past) {
         costs::record_past(tx, resource.id, &profile, from).await?;
     }
-    Ok(watches::note_read(tx, id, &profile.gaps, is_sized).await?)
+    Ok(watches::note_read(tx, id, &profile.gaps, is_final.then_some(cloud.account.version)).await?)
 }

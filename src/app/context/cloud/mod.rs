@@ -20,6 +20,7 @@ use super::{hosts, kinds, rate_limiter::SharedRateLimiter};
 use crate::{
     app::{App, Priority, Result},
     store::{
+        Db,
         accounts::{self, AccountRow, Verdict},
         jobs,
         resources::ResourceRow,
@@ -83,6 +84,11 @@ impl<'a> Cloud<'a> {
 
     pub fn site(&self) -> Site<'_> {
         Site { account: self.account.id, identity: &self.identity, region: &self.region }
+    }
+
+    /// Whether the account's settings are still those that this was opened with. They then stay so until the commit.
+    pub async fn is_current(&self, tx: &mut Db) -> Result<bool> {
+        Ok(accounts::hold(tx, self.account.id).await? == Some(self.account.version))
     }
 
     /// The earliest time for which costs count, if the account watches this region.

@@ -292,7 +292,8 @@ impl Live<'_> {
             Sends::None => false,
             Sends::Later => self.namesake(group).is_none_or(|old| old.billing.ceiling != group.billing.ceiling),
             Sends::Changed => {
-                self.namesake(group).is_none_or(|old| (old.total(), &old.billing) != (group.total(), &group.billing))
+                let sizes = |it: &GroupSpec| it.counts().map(|count| count.value).collect::<Vec<_>>();
+                self.namesake(group).is_none_or(|old| (sizes(old), &old.billing) != (sizes(group), &group.billing))
             }
             Sends::Group(name) => name == group.name,
             Sends::All => true,

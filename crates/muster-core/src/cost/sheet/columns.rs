@@ -93,7 +93,9 @@ impl Header {
             };
             match (named(&self.columns).as_slice(), named(&self.in_any_unit).first()) {
                 ([one, other, ..], _) => Some(format!("{one} and {other} both mean `{column}`; rename or remove one")),
-                ([], Some(name)) => Some(format!("{name} is not in US dollars an hour; convert it, and rename it")),
+                ([], Some(name)) => Some(format!(
+                    "{name} is not in US dollars an hour; convert it, and rename it. Only `disk.` lines stay monthly"
+                )),
                 ([], None) if matches!(column, Column::InstanceType | Column::OnDemand) => {
                     Some(format!("the header has no column `{column}`"))
                 }
