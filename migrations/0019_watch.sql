@@ -38,6 +38,7 @@ ALTER TABLE resources
     -- The resource has only some of that cluster's machines.
     ADD is_inner_part boolean NOT NULL DEFAULT false;
 CREATE INDEX resources_by_provider_id ON resources (provider_id);
+CREATE INDEX resources_with_metrics_error ON resources (cluster_id) WHERE metrics_error IS NOT NULL;
 CREATE INDEX resources_by_inner_id ON resources (inner_id) WHERE inner_id IS NOT NULL;
 CREATE INDEX watched_usage_without_prices ON usage_spans (kind) WHERE is_watched AND (unpriced_nodes > 0 OR lacks_disks);
 

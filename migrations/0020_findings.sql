@@ -22,7 +22,8 @@ CREATE TABLE findings (
     monthly_saving double precision,
     -- What the finding adds once the cluster's larger findings have been followed.
     added_saving   double precision NOT NULL,
-    PRIMARY KEY (cluster_id, type)
+    -- A total then reads only the index.
+    PRIMARY KEY (cluster_id, type) INCLUDE (revision, monthly_saving, added_saving)
 );
 CREATE INDEX findings_by_saving ON findings (coalesce(monthly_saving, -1), cluster_id, type);
 

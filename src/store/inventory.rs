@@ -35,6 +35,13 @@ pub async fn count(
     query.push(" GROUP BY 1 ORDER BY 5 DESC, 2 DESC, 1").build_query_as().fetch_all(db).await
 }
 
+/// Much cheaper than [`count`].
+pub async fn size(db: &mut Db, teams: Option<&[Uuid]>, filter: &ClusterFilter) -> Result<i64> {
+    let mut query = QueryBuilder::new(concat!("SELECT count(*)", from_clusters!(), "WHERE true"));
+    narrow(&mut query, teams, filter);
+    query.build_query_scalar().fetch_one(db).await
+}
+
 pub async fn lines(
     db: &mut Db,
     teams: Option<&[Uuid]>,

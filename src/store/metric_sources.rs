@@ -58,7 +58,7 @@ pub async fn note_asked(db: &mut Db, resources: &[Uuid], error: Option<&str>) ->
 pub async fn error_in(db: &mut Db, account: Uuid, region: &str) -> Result<Option<String>> {
     sqlx::query_scalar(
         "SELECT min(r.metrics_error) FROM resources r JOIN clusters c ON c.id = r.cluster_id
-         WHERE c.account_id = $1 AND c.region = $2 AND c.ended_at IS NULL AND r.role = 'current'",
+         WHERE c.account_id = $1 AND c.region = $2 AND c.ended_at IS NULL AND r.role = 'current' AND r.metrics_error IS NOT NULL",
     )
     .bind(account)
     .bind(region)

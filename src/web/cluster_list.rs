@@ -35,6 +35,8 @@ const NARROWING: [&str; 11] =
 const ALL: &str = "all";
 
 const ROWS: u16 = 50;
+/// Totals read every matching cluster, and an open list fetches itself again on each event.
+const MOST_SUMMED_UNASKED: i64 = 500;
 
 pub fn routes() -> Vec<Route> {
     vec![get("/clusters", list)]
@@ -48,8 +50,9 @@ struct ListPage<'a> {
     sorting: (ClusterSort, SortOrder),
     clusters: Page<Cluster>,
 
-    /// The counts and totals of the matching clusters on all pages.
-    inventory: Inventory,
+    /// The number of matching clusters on all pages.
+    size: i64,
+    inventory: Option<Inventory>,
     unsettled: Vec<(String, RegionProgress)>,
     /// The cursor of the page before, which is empty for the first.
     previous: Option<String>,
@@ -140,13 +143,19 @@ async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outc
         ..read_as(&query.tree(&["group_by"]))?
     };
     filter.paging.limit = Some(ROWS);
-    let (clusters, inventory) =
-        tokio::try_join!(clusters::list(app, actor, &filter), inventory::count(app, actor, &counts))?;
+    let clusters = clusters::list(app, actor, &filter).await?;
+    let is_whole = filter.paging.cursor.is_none() && clusters.next_cursor.is_none();
+    let size = if is_whole { clusters.items.len() as i64 } else { inventory::size(app, actor, &filter).await? };
+    let inventory = match size <= MOST_SUMMED_UNASKED || counts.group_by.is_some() {
+        true => Some(inventory::count(app, actor, &counts).await?),
+        false => None,
+    };
     let previous = match clusters.items.first().filter(|_| filter.paging.cursor.is_some()) {
         Some(first) => Some(cursor_before(&site, &visitor, &filter, first).await?),
         None => None,
     };
     show(ListPage {
+        size,
         inventory,
         unsettled: progress::unsettled(app, actor).await?,
         previous,

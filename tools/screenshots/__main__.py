@@ -24,6 +24,9 @@ def take(page: Page, url: str) -> None:
     page.goto(url)
     page.screenshot(path=IMAGES / "overview.png")
 
+    page.goto(f"{url}/savings")
+    page.screenshot(path=IMAGES / "savings.png")
+
     page.goto(f"{url}/clusters/warehouse-etl")
     page.emulate_media(color_scheme="dark")
     page.screenshot(path=IMAGES / "cluster.png")

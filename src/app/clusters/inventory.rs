@@ -27,6 +27,11 @@ pub async fn count(
     Ok(Inventory { total, leaves_out, items, next_cursor })
 }
 
+/// The number of matching clusters.
+pub async fn size(app: &App, actor: &Actor, filter: &ClusterFilter) -> Result<i64> {
+    Ok(inventory::size(&mut *app.db().await?, actor.visible_teams().as_deref(), filter).await?)
+}
+
 pub async fn csv(app: &App, actor: &Actor, filter: &ClusterFilter) -> Result<String> {
     let teams = actor.visible_teams();
     let lines = inventory::lines(&mut *app.db().await?, teams.as_deref(), filter, MAX_INVENTORY_ROWS + 1).await?;

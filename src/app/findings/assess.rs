@@ -6,8 +6,8 @@ use muster_core::{
     automation::seconds,
     cost::Rates,
     model::{
-        APPS_PENDING, APPS_RUNNING, ClusterState, FindingType, HDFS_USED, HOURS_IN_A_MONTH, HumanDuration, ListPrice,
-        NODES_BUSY, NODES_PENDING, rounded,
+        APPS_PENDING, APPS_RUNNING, ClusterState, FindingType, HDFS_USED, HOURS_IN_A_MONTH, HumanDuration, NODES_BUSY,
+        NODES_PENDING, rounded,
     },
     savings::Remedy,
 };
@@ -16,7 +16,7 @@ use uuid::Uuid;
 
 use super::{
     by_load, by_settings,
-    subject::{Candidate, Subject},
+    subject::{Candidate, PriceList, Subject},
 };
 use crate::{
     app::{
@@ -41,7 +41,7 @@ const LOAD_REPLAYED: HumanDuration = HumanDuration::days(7);
 /// The price lists that one pass has read, by account and region, and their rates in each zone.
 #[derive(Default)]
 struct Prices {
-    lists: HashMap<(Uuid, String), Arc<(Vec<ListPrice>, Rates)>>,
+    lists: HashMap<(Uuid, String), PriceList>,
     in_zones: HashMap<(Uuid, String, Option<String>), Arc<Rates>>,
 }
 

@@ -17,6 +17,9 @@ use crate::{
     store::clusters::ClusterRow,
 };
 
+/// A region's list prices, and its rates after the discount.
+pub type PriceList = Arc<(Vec<ListPrice>, Rates)>;
+
 pub struct Subject {
     pub kind: &'static dyn Kind,
     pub cluster: ClusterRow,
@@ -30,7 +33,7 @@ pub struct Subject {
     /// For each group that holds HDFS, the copies that it keeps of a block.
     pub replication: Vec<(String, u32)>,
     pub has_unfinished_steps: bool,
-    pub prices: Arc<(Vec<ListPrice>, Rates)>,
+    pub prices: PriceList,
     /// The region's rates, with the spot prices of the cluster's zone.
     pub rates: Arc<Rates>,
     pub metrics: Metrics,

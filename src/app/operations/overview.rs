@@ -80,9 +80,8 @@ impl Month {
 }
 
 pub async fn view(app: &App, actor: &Actor) -> Result<Overview> {
-    let (accounts, month) = (lookup::visible_accounts(app, actor).await?, month(app, actor).await?);
-    let (monthly_saving, unsettled) =
-        (findings::monthly_saving(app, actor).await?, progress::unsettled(app, actor).await?);
+    let (accounts, unsettled) = (lookup::visible_accounts(app, actor).await?, progress::unsettled(app, actor).await?);
+    let (month, monthly_saving) = tokio::try_join!(month(app, actor), findings::monthly_saving(app, actor))?;
     let (mut db, teams) = (app.db().await?, actor.visible_teams());
     Ok(Overview {
         worries: overview::worries(&mut db, teams.as_deref(), WORRIES_SHOWN).await?,
