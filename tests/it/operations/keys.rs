@@ -17,7 +17,8 @@ use crate::{
 };
 
 /// Digests, and samples of metrics.
-const NOT_SEALED: [&str; 10] = [
+const NOT_SEALED: [&str; 11] = [
+    "accounts.past_placed_by",
     "clusters.cost_basis",
     "idempotency_records.key",
     "idempotency_records.request",
