@@ -3,7 +3,9 @@ CREATE TABLE assessments (
     cluster_id  uuid PRIMARY KEY REFERENCES clusters,
     due_at      timestamptz NOT NULL DEFAULT now(),
     -- The cluster, its load or its prices have changed since its findings were worked out.
-    is_outdated boolean NOT NULL DEFAULT true
+    is_outdated boolean NOT NULL DEFAULT true,
+    -- Counts those changes, so that findings which were worked out before the last one are not stored.
+    version     bigint NOT NULL DEFAULT 0
 );
 CREATE INDEX assessments_by_due_time ON assessments (due_at);
 CREATE INDEX outdated_assessments ON assessments (cluster_id) WHERE is_outdated;

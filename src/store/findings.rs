@@ -15,13 +15,14 @@ use super::{Db, Result};
 
 /// Has the cluster's findings worked out again soon.
 pub async fn outdate(db: &mut Db, cluster: Uuid) -> Result<()> {
-    let upsert = "INSERT INTO assessments (cluster_id) VALUES ($1) ON CONFLICT (cluster_id) DO UPDATE SET due_at = now(), is_outdated = true";
+    let upsert = "INSERT INTO assessments (cluster_id) VALUES ($1)
+                  ON CONFLICT (cluster_id) DO UPDATE SET due_at = now(), is_outdated = true, version = assessments.version + 1";
     sqlx::query(upsert).bind(cluster).execute(db).await.map(drop)
 }
 
 /// For a cluster that has shown work.
 pub async fn outdate_if_idle(db: &mut Db, cluster: Uuid) -> Result<()> {
-    let update = "UPDATE assessments SET due_at = now(), is_outdated = true
+    let update = "UPDATE assessments SET due_at = now(), is_outdated = true, version = version + 1
                   WHERE cluster_id = $1 AND EXISTS (SELECT FROM findings WHERE cluster_id = $1 AND type = 'idle')";
     sqlx::query(update).bind(cluster).execute(db).await.map(drop)
 }
@@ -48,9 +49,10 @@ pub async fn outdated(db: &mut Db, teams: Option<&[Uuid]>, filter: &FindingFilte
     query.push(" LIMIT ").push(most).build_query_scalar().fetch_all(db).await
 }
 
-/// Changes whenever the cluster's findings are outdated or claimed. `None` if the cluster has never had a cost.
-pub async fn version(db: &mut Db, cluster: Uuid) -> Result<Option<String>> {
-    sqlx::query_scalar("SELECT xmin::text FROM assessments WHERE cluster_id = $1")
+/// Changes whenever the cluster's findings are outdated. A claim leaves it alone, so that a request which works out the
+/// same findings beside a worker can still store them. `None` if the cluster has never had a cost.
+pub async fn version(db: &mut Db, cluster: Uuid) -> Result<Option<i64>> {
+    sqlx::query_scalar("SELECT version FROM assessments WHERE cluster_id = $1")
         .bind(cluster)
         .fetch_optional(db)
         .await
@@ -72,15 +74,15 @@ pub struct NewFinding {
 pub async fn replace(
     db: &mut Db,
     (cluster, revision): (Uuid, i32),
-    version: &str,
+    version: i64,
     found: &[NewFinding],
     again_in: Option<Duration>,
 ) -> Result<()> {
     let settle = match again_in {
         Some(_) => {
-            "UPDATE assessments SET is_outdated = false, due_at = now() + make_interval(secs => $3) WHERE cluster_id = $1 AND xmin::text = $2"
+            "UPDATE assessments SET is_outdated = false, due_at = now() + make_interval(secs => $3) WHERE cluster_id = $1 AND version = $2"
         }
-        None => "DELETE FROM assessments WHERE cluster_id = $1 AND xmin::text = $2 AND $3::float8 IS NULL",
+        None => "DELETE FROM assessments WHERE cluster_id = $1 AND version = $2 AND $3::float8 IS NULL",
     };
     let settle = sqlx::query(settle).bind(cluster).bind(version).bind(again_in.map(|pause| pause.as_secs_f64()));
     if settle.execute(&mut *db).await?.rows_affected() == 0 {

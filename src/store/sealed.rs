@@ -55,9 +55,13 @@ pub async fn write(db: &mut Db, (table, column, _): Column, values: &[Sealed]) -
     sqlx::query(AssertSqlSafe(statement)).bind(rows).bind(bytes).execute(db).await.map(drop)
 }
 
-/// Keeps other processes from starting until the commit, and counts the connections of running processes.
-pub async fn shut_out_others(db: &mut Db) -> Result<i64> {
-    sqlx::query("LOCK installation IN EXCLUSIVE MODE").execute(&mut *db).await?;
+/// Keeps other processes from starting until the commit.
+pub async fn shut_out_others(db: &mut Db) -> Result<()> {
+    sqlx::query("LOCK installation IN EXCLUSIVE MODE").execute(db).await.map(drop)
+}
+
+/// Counts the connections of processes that use the key. A transaction sees the same number each time that it asks.
+pub async fn sessions_with_key(db: &mut Db) -> Result<i64> {
     let query = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = $1";
     sqlx::query_scalar(query).bind(super::connections::SERVICE).fetch_one(db).await
 }

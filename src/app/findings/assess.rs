@@ -63,7 +63,7 @@ pub(super) async fn assess_all(app: &App, clusters: &[Uuid]) -> Result<()> {
         versions.extend(findings::version(&mut *app.db().await?, *id).await?.map(|version| (*id, version)));
     }
     for (id, version) in versions {
-        match without_panic(assess(app, id, &version, &mut prices)).await {
+        match without_panic(assess(app, id, version, &mut prices)).await {
             Err(error) if error.outage().is_none() => {
                 tracing::warn!(%error, cluster_id = %id, "cannot work out findings")
             }
@@ -73,7 +73,7 @@ pub(super) async fn assess_all(app: &App, clusters: &[Uuid]) -> Result<()> {
     Ok(())
 }
 
-async fn assess(app: &App, id: Uuid, version: &str, prices: &mut Prices) -> Result<()> {
+async fn assess(app: &App, id: Uuid, version: i64, prices: &mut Prices) -> Result<()> {
     let mut db = app.db().await?;
     let cluster = clusters::get(&mut db, id).await?;
     let (revision, dismissed) = (cluster.revision, findings::dismissed_types(&mut db, id).await?);

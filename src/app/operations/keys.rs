@@ -1,5 +1,7 @@
 //! Checks that all encrypted values can be decrypted, and encrypts them again with another key.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Result, ensure};
 use muster_core::model::SYSTEM;
 use serde_json::json;
@@ -9,6 +11,9 @@ use crate::{
     crypto::SecretKey,
     store::{Db, audit, installation, sealed},
 };
+
+/// A busy PostgreSQL still lists a session for a moment after its process has stopped.
+const SESSIONS_END_WITHIN: Duration = Duration::from_secs(5);
 
 /// Returns the number of encrypted values, and the places of those that `key` cannot decrypt.
 pub async fn check_all(db: &mut Db, key: &SecretKey) -> Result<(usize, Vec<String>)> {
@@ -27,9 +32,14 @@ pub async fn check_all(db: &mut Db, key: &SecretKey) -> Result<(usize, Vec<Strin
 
 /// Encrypts all values with `new`, and returns their number. Uses one transaction, so an interruption changes nothing.
 pub async fn rotate(db: &mut Db, old: SecretKey, new: &SecretKey, revokes: bool) -> Result<usize> {
+    let start = Instant::now();
+    while sealed::sessions_with_key(db).await? > 0 && start.elapsed() < SESSIONS_END_WITHIN {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
     let (mut tx, mut count) = (db.begin().await?, 0);
+    sealed::shut_out_others(&mut tx).await?;
     ensure!(
-        sealed::shut_out_others(&mut tx).await? == 0,
+        sealed::sessions_with_key(&mut tx).await? == 0,
         "a server or a worker is running, and would go on writing with the old key. Stop them all first"
     );
     let row = installation::get(&mut tx).await?;

@@ -168,3 +168,24 @@ async fn a_fleet_saves_what_was_promised_and_its_plan_shows_the_change() {
     assert_near(730.0 * (before - after), number(&finding["monthly_saving"]), 1e-3);
     assert_near(planned, after, 1e-4);
 }
+
+#[tokio::test]
+async fn a_list_has_the_findings_of_a_cluster_that_a_worker_claims_meanwhile() {
+    let mut muster = Muster::start().await;
+    muster.running(&emr()).await;
+    muster.settings.no_worker = true;
+    muster.restart().await;
+    muster.database.run("DELETE FROM findings; UPDATE assessments SET is_outdated = true").await;
+
+    // The request has read the version of the cluster when it gets to this table.
+    let mut db = muster.database.connect().await;
+    sqlx::raw_sql("BEGIN; LOCK resources").execute(&mut db).await.unwrap();
+    let claim = async {
+        let waiting = "SELECT pid::text FROM pg_locks WHERE NOT granted AND relation = 'resources'::regclass
+                       AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+        eventually("the request", async || muster.database.texts(waiting).await.pop()).await;
+        sqlx::raw_sql("UPDATE assessments SET due_at = now() + interval '1 minute'; COMMIT").execute(&mut db).await.unwrap();
+    };
+    let (found, ()) = tokio::join!(muster.api.items("/findings?type=no_idle_timeout"), claim);
+    assert_eq!(found.len(), 1);
+}

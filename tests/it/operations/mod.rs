@@ -32,7 +32,9 @@ async fn with_everything() -> Muster {
     muster.succeeds(api.delete("/clusters/etl").await).await;
     muster.drift("reporting").await;
     muster.has_watched("aws-estate").await;
-    let finding = api.items("/findings").await.remove(0);
+    // The other types come and go with the seeded clusters' load and jobs.
+    let lasting = async || api.items("/findings?type=end_of_support").await.pop();
+    let finding = eventually("a finding", lasting).await;
     let dismissal = format!("/clusters/{}/findings/{}/dismissal", text(&finding["cluster_id"]), text(&finding["type"]));
     api.put(&dismissal, json!({"reason": "It stays."})).await.expect(204);
 
