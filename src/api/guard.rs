@@ -75,7 +75,9 @@ impl Guard {
 
 pub async fn admit(State(guard): State<Guard>, request: Request, next: Next) -> Result<Response> {
     if !guard.needs_token {
-        return Ok(next.run(request).await);
+        let (parts, body) = request.into_parts();
+        let body = read_body(&parts.headers, body, guard.max_body_bytes).await?;
+        return Ok(next.run(Request::from_parts(parts, body.into())).await);
     }
     let token = tokens::verify(&guard.app, bearer(request.headers())?)?;
     if guard.limiter.as_ref().is_some_and(|limiter| limiter.check_key(&token.id).is_err()) {

@@ -16,13 +16,16 @@ mod guard;
 pub(crate) mod handler;
 mod jobs;
 mod kinds;
+mod logins;
 mod monitoring;
+mod objects;
 mod openapi;
 mod plans;
 mod policies;
 mod prices;
 mod reply;
 mod route;
+mod secrets;
 mod sign_on;
 pub(crate) mod steps;
 mod teams;
@@ -52,6 +55,7 @@ pub const PREFIX: &str = "/api/v1";
 pub fn routes() -> Vec<Route> {
     let nouns = [
         plans::routes,
+        objects::routes,
         clusters::routes,
         steps::routes,
         automation::routes,
@@ -69,9 +73,11 @@ pub fn routes() -> Vec<Route> {
         users::routes,
         teams::routes,
         policies::routes,
+        secrets::routes,
         approvals::routes,
         audit::routes,
         tokens::routes,
+        logins::routes,
         sign_on::routes,
         webhooks::routes,
         openapi::routes,

@@ -11,7 +11,7 @@ use axum::{
 use heck::ToPascalCase;
 use muster_core::{
     model::Problem,
-    schema::{Field, Shape},
+    schema::{Field, Shape, variables},
 };
 use muster_providers::KINDS;
 use schemars::{SchemaGenerator, generate::SchemaSettings};
@@ -21,6 +21,7 @@ use super::{
     PREFIX,
     route::{Body, Route},
 };
+use crate::app::objects::schemas;
 
 const SCHEMAS: &str = "/components/schemas/";
 const INTRODUCTION: &str = "Creates, scales and ends data clusters. Bodies are JSON or YAML, with or without a content \
@@ -161,6 +162,7 @@ fn parameters(route: &Route) -> Vec<Value> {
         "account" | "team" | "user" => "An id or a name.",
         "template" => "An id or a name. A team's template has priority over one for all teams.",
         "step" => "Muster's id or the provider's, or a name. A name finds the newest step that has it.",
+        "name" => "A name.",
         "version" => "A version's number.",
         "kind" => "A kind's name, such as `aws-emr`.",
         _ => "An id.",
@@ -175,7 +177,7 @@ fn parameters(route: &Route) -> Vec<Value> {
     if (route.names_a_cluster() || route.has_revision) && route.changes_something {
         all.push(text("header", "If-Match", "The revision that you saw. 412 if the revision has changed."));
     }
-    if route.method == Method::POST {
+    if route.method == Method::POST && route.needs_token {
         all.push(text("header", "Idempotency-Key", "For 24 hours, a repeat of this request gets the first answer."));
     }
     if route.streams {
@@ -204,6 +206,7 @@ fn documents_of_kinds() -> Map<String, Value> {
         let prefix = kind.about().name.to_pascal_case();
         let text = kind.document_schema().to_string().replace("\"#/$defs/", &format!("\"#{SCHEMAS}{prefix}"));
         let mut document: Map<String, Value> = serde_json::from_str(&text).expect("a schema is an object");
+        document["properties"][variables::KEY] = schemas::declarations();
         document.shift_remove("$schema");
         // Client generators would name the type after the title.
         document.shift_remove("title");

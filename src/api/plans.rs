@@ -5,10 +5,7 @@ use axum::{
     extract::State,
     http::{Method, StatusCode},
 };
-use muster_core::{
-    model::{Accepted, Issue, Plan},
-    schema::Tree,
-};
+use muster_core::model::{Accepted, Plan};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -17,7 +14,7 @@ use super::{
     reply::{Reply, accepted, ok},
     route::{Body, Route},
 };
-use crate::app::{Result, clusters::changes, plans};
+use crate::app::{clusters::changes, objects::reviewed, plans};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -44,9 +41,15 @@ pub fn routes() -> Vec<Route> {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct PlanQuery {
+pub(super) struct PlanQuery {
     /// Includes the document's secrets in the plan, encrypted, so that the plan can be applied without the document.
     seal: Option<bool>,
+}
+
+impl PlanQuery {
+    pub fn seals(&self) -> bool {
+        self.seal == Some(true)
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -67,14 +70,11 @@ async fn plan(
     Query(query): Query<PlanQuery>,
     WrittenDocument(input): WrittenDocument,
 ) -> Reply {
-    match query.seal {
-        Some(true) => ok(plans::sealed_plan(&app, &actor, &input).await?),
-        _ => ok(plans::plan(&app, &actor, &input).await?),
-    }
+    ok(plans::plan_and_seal(&app, &actor, &input, query.seals()).await?)
 }
 
 async fn check(State(app): AppState, Extension(actor): Caller, Written(body): Written) -> Reply {
-    ok(changes::check_plan(&app, &actor, &plan_in(&body)?).await?)
+    ok(changes::check_plan(&app, &actor, &reviewed(&body)?).await?)
 }
 
 async fn apply(
@@ -83,11 +83,5 @@ async fn apply(
     Query(consent): Query<Consent>,
     Written(body): Written,
 ) -> Reply {
-    accepted(changes::apply_plan(&app, &actor, &plan_in(&body)?, consent.is_given()).await?)
-}
-
-/// Parses strictly, because Muster generated the plan. Serde's error message is dropped: it could quote a secret.
-fn plan_in(body: &Tree) -> Result<Plan> {
-    let fault = |_| Issue::new("", "The body must be a plan, just as `POST /plans` returned it.").into();
-    serde_json::from_str(&body.to_string()).map_err(fault)
+    accepted(changes::apply_plan(&app, &actor, &reviewed(&body)?, consent.is_given()).await?)
 }

@@ -5,14 +5,14 @@ use axum::{
     extract::State,
     http::{Method, StatusCode},
 };
-use muster_core::model::{Policy, TeamUsage};
+use muster_core::model::{Policy, Preview, TeamUsage};
 
 use super::{
     Route,
     extract::*,
     reply::{Reply, ok, tagged},
 };
-use crate::app::policies;
+use crate::app::{policies, previews};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -26,6 +26,12 @@ pub fn routes() -> Vec<Route> {
             .details("`{}` removes the policy. A policy never blocks shrinking, and never ends an older cluster.")
             .takes_json::<Policy>()
             .gives::<Policy>(StatusCode::OK),
+        Route::new(Method::POST, "/teams/{team}/policy/preview", preview)
+            .named("policy_preview", "See which clusters, schedules and templates a policy would refuse")
+            .details("For the team's maintainers. It saves nothing.")
+            .takes_json::<Policy>()
+            .gives::<Preview>(StatusCode::OK)
+            .changing_nothing(),
         Route::new(Method::GET, "/teams/{team}/usage", usage)
             .named("team_usage_view", "See what counts against a team's limits")
             .gives::<TeamUsage>(StatusCode::OK),
@@ -38,6 +44,10 @@ async fn view(State(app): AppState, Extension(actor): Caller, Named(team): Named
 
 async fn set(State(app): AppState, Extension(actor): Caller, Named(team): Named, Written(body): Written) -> Reply {
     tagged(policies::set(&app, &actor, &team, &body).await?)
+}
+
+async fn preview(State(app): AppState, Extension(actor): Caller, Named(team): Named, Written(body): Written) -> Reply {
+    ok(previews::of_policy(&app, &actor, &team, &body).await?)
 }
 
 async fn usage(State(app): AppState, Extension(actor): Caller, Named(team): Named) -> Reply {

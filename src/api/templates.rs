@@ -7,7 +7,7 @@ use axum::{
     response::IntoResponse,
 };
 use muster_core::{
-    model::{Accepted, LaunchRequest, Page, Paging, Plan, Starter, Template, TemplateDefinition},
+    model::{Accepted, LaunchRequest, Page, Paging, Plan, Preview, Starter, Template, TemplateDefinition},
     schema::read_as,
 };
 use schemars::JsonSchema;
@@ -19,7 +19,7 @@ use super::{
     reply::{Reply, accepted, ok, tagged, with_status},
 };
 use crate::app::{
-    Error,
+    Error, previews,
     templates::{self, Address, starters},
 };
 
@@ -31,7 +31,10 @@ pub fn routes() -> Vec<Route> {
             .gives::<Page<Template>>(StatusCode::OK),
         Route::new(Method::POST, "/templates", create)
             .named("template_create", "Add a template")
-            .details("Maintainers add them for their team, and admins also for all teams.")
+            .details(
+                "Maintainers add them for their team, and admins also for all teams. 403 if a team's own template \
+                 breaks its policy at the defaults.",
+            )
             .takes_json::<TemplateDefinition>()
             .gives::<Template>(StatusCode::CREATED),
         Route::new(Method::GET, "/templates/{template}", view)
@@ -75,6 +78,12 @@ pub fn routes() -> Vec<Route> {
             .takes_json::<LaunchRequest>()
             .gives::<Accepted>(StatusCode::ACCEPTED)
             .gives::<Accepted>(StatusCode::OK),
+        Route::new(Method::POST, "/template-previews", preview)
+            .named("template_preview", "See which launches and clusters would be refused with a template")
+            .details("The template's name and team say which template it would replace. It saves nothing.")
+            .takes_json::<TemplateDefinition>()
+            .gives::<Preview>(StatusCode::OK)
+            .changing_nothing(),
         Route::new(Method::GET, "/template-starters", list_starters)
             .named("starter_list", "List the templates that come with Muster, to copy and edit")
             .query::<Paging>()
@@ -175,6 +184,10 @@ async fn launch(
     Written(body): Written,
 ) -> Reply {
     accepted(templates::launch(&app, &actor, &of.address(name), &read_as(&body)?).await?)
+}
+
+async fn preview(State(app): AppState, Extension(actor): Caller, WrittenDocument(body): WrittenDocument) -> Reply {
+    ok(previews::of_template(&app, &actor, &body).await?)
 }
 
 async fn list_starters(Query(paging): Query<Paging>) -> Reply {

@@ -15,9 +15,12 @@ pub mod findings;
 pub mod identity;
 pub(crate) mod jobs;
 pub(crate) mod notifications;
+pub(crate) mod objects;
 pub mod operations;
 pub(crate) mod plans;
 pub mod policies;
+pub(crate) mod previews;
+pub(crate) mod secrets;
 pub(crate) mod steps;
 pub mod templates;
 

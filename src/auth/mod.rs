@@ -1,5 +1,6 @@
 //! Authentication: by token for the API, and by cookie for pages.
 
+pub mod logins;
 mod passwords;
 pub mod sign_in;
 pub mod sign_on;

@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use muster_core::model::{Account, AccountCheck, Catalog, CheckResult, CheckedAccount, Page, RegionProgress};
+use muster_core::model::{
+    Account, AccountCheck, Catalog, CheckResult, CheckedAccount, ObjectType, Page, RegionProgress,
+};
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 
 use super::{
     client::{Answer, Client},
     confirm,
-    files::read_one,
+    files::read_object,
     render::{self, labelled},
     terminal::harmless,
 };
@@ -65,7 +67,9 @@ pub struct Settings {
 
 impl Settings {
     async fn save(&self, client: &Client, request: RequestBuilder) -> Result<()> {
-        let request = request.query(&[("verify", !self.no_verify)]).body(read_one(&self.file)?.to_string());
+        let request = request
+            .query(&[("verify", !self.no_verify)])
+            .body(read_object(&self.file, ObjectType::Account)?.to_string());
         client.show(&client.send(request).await?, describe)
     }
 }
@@ -88,9 +92,7 @@ impl Command {
             Self::Verify(verify) => verify.run(client).await,
             Self::Remove { name, yes } => {
                 confirm(&format!("Remove the account {name}, and erase its credentials?"), yes)?;
-                client.send(client.request(Method::DELETE, &["accounts", &name])).await?;
-                client.tell(&format!("Removed {name}."));
-                Ok(())
+                client.delete(client.request(Method::DELETE, &["accounts", &name]), &format!("Removed {name}.")).await
             }
             Self::Regions { name } => {
                 client.show(&client.all(client.get(&["accounts", &name, "regions"])).await?, regions)
@@ -105,14 +107,7 @@ impl Command {
 
 fn check(client: &Client, answer: &Answer) -> Result<()> {
     client.show(answer, |CheckedAccount { account, checks }| {
-        [describe(account), list_checks(&checks)]
-            .join(
-                "
-
-",
-            )
-            .trim_end()
-            .to_owned()
+        [describe(account), list_checks(&checks)].join("\n\n").trim_end().to_owned()
     })?;
     require_ready(&answer.read()?)
 }
@@ -129,22 +124,10 @@ pub fn require_ready(checked: &CheckedAccount) -> Result<()> {
 
 pub fn list_checks(checks: &[AccountCheck]) -> String {
     let lines = |AccountCheck { result, message, fix }: &AccountCheck| {
-        let fix = fix
-            .as_ref()
-            .map(|fix| {
-                format!(
-                    "
-{:9}{fix}",
-                    ""
-                )
-            })
-            .unwrap_or_default();
+        let fix = fix.as_ref().map(|fix| format!("\n{:9}{fix}", "")).unwrap_or_default();
         format!("{:9}{message}{fix}", result.to_string())
     };
-    harmless(&checks.iter().map(lines).collect::<Vec<_>>().join(
-        "
-",
-    ))
+    harmless(&checks.iter().map(lines).collect::<Vec<_>>().join("\n"))
 }
 
 fn catalog(catalog: Catalog) -> String {
@@ -155,8 +138,7 @@ fn catalog(catalog: Catalog) -> String {
     });
     let age = catalog.read_at.map_or("Not read yet.".into(), |at| format!("Read {}.", render::ago(at)));
     harmless(&format!(
-        "{}
-{age} `muster account check` reads it again.",
+        "{}\n{age} `muster account check` reads it again.",
         render::table(&["TYPE", "VALUE", "ABOUT"], rows)
     ))
 }

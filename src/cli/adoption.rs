@@ -152,7 +152,7 @@ impl Adopt {
         client.tell(&preview);
         ensure!(tried.read::<Plan>()?.violations.is_empty(), "nothing was changed: that is against the team's policy");
         confirm(&format!("Adopt {provider_id} as {name}?"), self.changing.yes)?;
-        progress::follow(client, vec![client.send(request(false)).await?], self.changing.no_wait).await
+        progress::follow(client, client.send(request(false)).await?, self.changing.no_wait).await
     }
 
     fn preview(&self, account: &str, provider_id: &str, plan: &Plan) -> Result<String> {

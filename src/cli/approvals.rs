@@ -16,7 +16,16 @@ pub struct Approvals {
 #[derive(clap::Subcommand)]
 enum Command {
     /// List the requests that are pending
-    List,
+    List {
+        /// pending, approved, rejected or withdrawn
+        #[arg(long, default_value = "pending")]
+        state: String,
+        /// Only this team's requests
+        #[arg(long)]
+        team: Option<String>,
+    },
+    /// Show a request and its plan
+    Show { id: String },
     /// Show a request's plan, and approve the request
     Approve(Decide),
     /// Show a request's plan, and reject the request
@@ -37,21 +46,35 @@ struct Decide {
 impl Approvals {
     pub async fn run(self, client: &Client) -> Result<()> {
         match self.command {
-            Command::List => list(client).await,
+            Command::List { state, team } => list(client, &state, team).await,
+            Command::Show { id } => client.show(&client.send(client.get(&["approvals", &id])).await?, describe),
             Command::Approve(decide) => decide.run(client, "approve").await,
             Command::Reject(decide) => decide.run(client, "reject").await,
         }
     }
 }
 
-async fn list(client: &Client) -> Result<()> {
+fn describe(approval: Approval) -> String {
+    let facts = render::facts([
+        ("state", Some(approval.state.to_string())),
+        ("team", Some(approval.team)),
+        ("asked by", Some(format!("{}, {}", approval.requested_by, render::ago(approval.created_at)))),
+        ("decided by", approval.decided_by),
+        ("comment", approval.comment),
+    ]);
+    format!("{}\n{facts}", render::plan(&approval.plan))
+}
+
+async fn list(client: &Client, state: &str, team: Option<String>) -> Result<()> {
     let row = |it: Approval| {
         let (what, cost) = (format!("{} {}", it.job_type, it.cluster_name), it.plan.hourly_cost.to_string());
         vec![it.id.to_string(), what, cost, it.team, it.requested_by, render::ago(it.created_at)]
     };
-    let pending = client.all(client.get(&["approvals"]).query(&[("state", "pending")])).await?;
-    client.show(&pending, |page: Page<Approval>| match page.items.is_empty() {
-        true => "Nothing awaits approval.".into(),
+    let found =
+        client.all(client.get(&["approvals"]).query(&[("state", Some(state)), ("team", team.as_deref())])).await?;
+    client.show(&found, |page: Page<Approval>| match page.items.is_empty() {
+        true if state == "pending" => "Nothing awaits approval.".into(),
+        true => format!("No request is {state}."),
         false => {
             render::table(&["ID", "REQUEST", "COST", "TEAM", "ASKED BY", "ASKED"], page.items.into_iter().map(row))
         }

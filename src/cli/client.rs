@@ -100,12 +100,34 @@ impl Client {
         self.http.request(method, url).bearer_auth(&self.token)
     }
 
+    /// `path` is as a user typed it, with any query. It cannot lead to another host, which would get the token.
+    pub fn request_as_typed(&self, method: Method, path: &str) -> Result<RequestBuilder> {
+        let below = path.strip_prefix(&self.server()).unwrap_or(path);
+        ensure!(!below.split('?').next().unwrap_or_default().contains("://"), "give only the path, such as /clusters");
+        let below = below.trim_start_matches('/');
+        let below = below.strip_prefix(&format!("{}/", &api::PREFIX[1..])).unwrap_or(below);
+        Ok(self.http.request(method, format!("{}/{below}", self.api)).bearer_auth(&self.token))
+    }
+
+    pub fn server(&self) -> String {
+        self.api.origin().ascii_serialization()
+    }
+
+    pub fn printing_json(&self) -> Self {
+        Self { prints_json: true, ..self.clone() }
+    }
+
     pub async fn send(&self, request: RequestBuilder) -> Result<Answer> {
         let response = self.open(request).await?;
         if response.status() == StatusCode::NO_CONTENT {
             return Ok(Answer(Value::Null));
         }
         Ok(Answer(response.json().await.with_context(|| format!("{} does not answer as Muster does", self.api))?))
+    }
+
+    /// Sends a request whose answer has no body, and then says `done`.
+    pub async fn delete(&self, request: RequestBuilder, done: &str) -> Result<()> {
+        self.send(request).await.map(|_| self.tell(done))
     }
 
     /// For a request that is safe to repeat, once the server is known to be there.
@@ -159,7 +181,7 @@ impl Client {
     pub async fn open(&self, request: RequestBuilder) -> Result<Response> {
         let unreachable = |error: reqwest::Error| {
             let cause = anyhow::Error::from(error).root_cause().to_string();
-            anyhow!("cannot reach Muster at {}: {cause}", self.api.origin().ascii_serialization())
+            anyhow!("cannot reach Muster at {}: {cause}", self.server())
         };
         let mut tries = 1;
         let response = loop {

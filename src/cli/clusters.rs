@@ -8,7 +8,9 @@ use serde_json::json;
 use super::{
     Changing, automation,
     client::{Answer, Client},
-    confirm, progress,
+    confirm,
+    listing::{self, Column, cell},
+    progress,
     render::{self, labelled},
     steps,
 };
@@ -84,6 +86,23 @@ impl Which {
 
     pub async fn fetch(&self, client: &Client) -> Result<Answer> {
         client.send(self.get(client, &[])).await
+    }
+
+    pub async fn nodes(&self, client: &Client) -> Result<()> {
+        const COLUMNS: &[Column] = &[
+            ("ID", |it| cell(&it["id"])),
+            ("GROUP", |it| cell(&it["group"])),
+            ("INSTANCE TYPE", |it| cell(&it["instance_type"])),
+            ("SPOT", |it| cell(&it["spot"])),
+            ("STATE", |it| cell(&it["state"])),
+            ("PRIVATE ADDRESS", |it| cell(&it["private_address"])),
+            ("PUBLIC ADDRESS", |it| cell(&it["public_address"])),
+        ];
+        listing::table(client, &client.all(self.get(client, &["nodes"])).await?, COLUMNS, "The cluster has no nodes.")
+    }
+
+    pub async fn refresh(&self, client: &Client) -> Result<()> {
+        progress::follow(client, client.send(self.request(client, Method::POST, &["refresh"])).await?, false).await
     }
 
     pub async fn set_observe_only(&self, client: &Client, on: bool) -> Result<()> {
@@ -193,7 +212,7 @@ impl Scale {
         }
         let body = json!({"group": self.group, "count": self.count, "spot_count": self.spot_count, "hold": self.hold});
         let answer = client.send(change(client, Method::POST, &cluster, &["scale"]).json(&body)).await?;
-        progress::follow(client, vec![answer], self.changing.no_wait).await
+        progress::follow(client, answer, self.changing.no_wait).await
     }
 
     /// Starts from the provider's size, which somebody may have changed outside Muster.
@@ -220,7 +239,7 @@ impl Single {
         client.tell(&format!("{}\n  ~ {effect}\n", render::outcome(&cluster)));
         confirm(&format!("Go ahead and {action} {}?", cluster.name), self.changing.yes)?;
         let answer = client.send(change(client, Method::POST, &cluster, &[action])).await?;
-        progress::follow(client, vec![answer], self.changing.no_wait).await
+        progress::follow(client, answer, self.changing.no_wait).await
     }
 
     pub async fn forget(self, client: &Client) -> Result<()> {
@@ -233,7 +252,7 @@ impl Single {
             confirm(&format!("Forget {}?", cluster.name), self.changing.yes)?;
         }
         let answer = client.send(change(client, Method::DELETE, &cluster, &[]).query(&[("forget", true)])).await?;
-        progress::follow(client, vec![answer], self.changing.no_wait).await
+        progress::follow(client, answer, self.changing.no_wait).await
     }
 
     pub async fn terminate(self, client: &Client) -> Result<()> {
@@ -244,6 +263,6 @@ impl Single {
             confirm(&format!("Terminate {}?", cluster.name), self.changing.yes)?;
         }
         let answer = client.send(change(client, Method::DELETE, &cluster, &[])).await?;
-        progress::follow(client, vec![answer], self.changing.no_wait).await
+        progress::follow(client, answer, self.changing.no_wait).await
     }
 }

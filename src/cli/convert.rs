@@ -20,7 +20,7 @@ use serde_json::json;
 use super::{
     assignment,
     client::{Answer, Client, ClientSettings},
-    clusters::Which,
+    export,
     files::{bytes_within, name_of},
     terminal::harmless,
 };
@@ -42,12 +42,20 @@ pub struct Convert {
 }
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("what").required(true))]
 pub struct Export {
-    #[command(flatten)]
-    which: Which,
+    /// The cluster's name or id
+    #[arg(group = "what")]
+    name: Option<String>,
+    /// The team, if two of your teams use the same name
+    #[arg(long, conflicts_with = "out")]
+    team: Option<String>,
     /// terraform, pulumi or yaml
-    #[arg(long, default_value = "yaml")]
+    #[arg(long, default_value = "yaml", conflicts_with = "out")]
     format: String,
+    /// Write users, teams, accounts, templates, webhooks and clusters to this folder instead, without secrets
+    #[arg(long, value_name = "FOLDER", group = "what")]
+    out: Option<PathBuf>,
 }
 
 impl Convert {
@@ -72,7 +80,11 @@ impl Convert {
 impl Export {
     pub async fn run(self, client: &Client) -> Result<()> {
         ensure!(!client.prints_json, "an export is plain text, so -o json does not apply to it");
-        let request = self.which.get(client, &["export"]).query(&[("format", self.format)]);
+        if let Some(folder) = &self.out {
+            return export::write_folder(client, folder).await;
+        }
+        let request = client.get(&["clusters", &self.name.unwrap_or_default(), "export"]);
+        let request = request.query(&[("format", Some(self.format)), ("team", self.team)]);
         let response = client.open(request).await?;
         for warning in response.headers().get_all(WARNING_HEADER) {
             eprintln!("warning: {}", warning.to_str()?);

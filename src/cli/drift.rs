@@ -55,7 +55,7 @@ impl Drift {
         // The drift id was read before the list, so the server also refuses drift that changed between the two reads.
         let seen = [("drift", cluster.drift_id.as_deref().unwrap_or("none"))];
         let answer = client.send(change(client, Method::POST, &cluster, &["drift", action]).query(&seen)).await?;
-        progress::follow(client, vec![answer], self.changing.no_wait).await
+        progress::follow(client, answer, self.changing.no_wait).await
     }
 
     async fn cluster(&self, client: &Client) -> Result<Cluster> {

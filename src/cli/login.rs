@@ -4,49 +4,116 @@ use std::{
     fs,
     io::{IsTerminal, Write},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
-use anyhow::{Context, Result};
-use muster_core::model::Me;
+use anyhow::{Context, Result, bail};
+use muster_core::model::{IssuedToken, LoginResult, LoginState, Me, StartedLogin};
+use reqwest::Method;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use uuid::Uuid;
 
-use super::client::{Client, base_url, token_from_environment};
+use super::client::{Client, base_url, is_refusal, token_from_environment};
 
 #[derive(clap::Args)]
-#[command(after_help = "The token is taken from MUSTER_TOKEN, or else asked for, or read from standard input.")]
+#[command(
+    after_help = "You approve the login in a browser, on any machine. A token in MUSTER_TOKEN, or one that is piped in, is saved instead."
+)]
 pub struct Login {
     /// The server, such as https://muster.example.com
     url: String,
+    /// Use the browser even if MUSTER_TOKEN is set or standard input is not a terminal
+    #[arg(long)]
+    web: bool,
+    /// Like --web, but only print the address, and start no browser
+    #[arg(long)]
+    no_browser: bool,
+    /// Ask for a token that you have made before
+    #[arg(long, conflicts_with_all = ["web", "no_browser"])]
+    with_token: bool,
 }
 
 impl Login {
     pub async fn run(self) -> Result<()> {
         let url = base_url(&self.url)?;
-        let token = token_from_environment().map_or_else(|| ask_for_token(&url), Ok)?;
+        let (token, token_id) = match self.given_token(&url)? {
+            Some(token) => (token, None),
+            None => self.through_browser(&url).await.map(|issued| (issued.token, Some(issued.about.id)))?,
+        };
         let client = Client::to(&url, &token, false)?;
         let me: Me = client.send(client.get(&["me"])).await?.read()?;
-        Saved { url: url.clone(), token, installation: None }.save()?;
+        Saved { url: url.clone(), token, token_id, installation: None }.save()?;
         say!("Signed in to {url} as {}.", me.name);
+        if token_id.is_some() && token_from_environment().is_some() {
+            eprintln!("MUSTER_TOKEN is set, and commands use it until you unset it.");
+        }
         Ok(())
+    }
+
+    fn given_token(&self, url: &str) -> Result<Option<String>> {
+        let mut token = String::new();
+        match (token_from_environment(), std::io::stdin().is_terminal()) {
+            _ if self.web || self.no_browser => {}
+            (Some(known), _) => token = known,
+            (None, false) => _ = std::io::stdin().read_line(&mut token)?,
+            (None, true) if self.with_token => {
+                eprint!("Make a token at {url}/profile, and paste it here: ");
+                token = console::Term::stderr().read_secure_line()?;
+            }
+            (None, true) => {}
+        }
+        // A script that pipes in an empty line has lost its token, and must not wait for a browser.
+        Ok((self.with_token || !token.is_empty()).then(|| token.trim().into()))
+    }
+
+    async fn through_browser(&self, url: &str) -> Result<IssuedToken> {
+        let client = Client::to(url, "none", false)?;
+        let host = nix::unistd::gethostname().unwrap_or_default();
+        let name = format!("muster login on {:.60}", host.to_string_lossy());
+        let started = client.send(client.request(Method::POST, &["logins"]).json(&json!({"name": name}))).await?;
+        let StartedLogin { device_code, user_code, verification_uri: page, interval, .. } = started.read()?;
+        say!("Open {page} in a browser on any machine, and type the code {user_code}");
+        // Without a display, the system would start a text browser in this terminal.
+        let has_display =
+            cfg!(target_os = "macos") || ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|it| std::env::var_os(it).is_some());
+        if has_display && !self.no_browser && std::io::stdout().is_terminal() && base_url(&page).is_ok() {
+            _ = open::that_detached(&page);
+        }
+        loop {
+            tokio::time::sleep(Duration::from_secs(interval)).await;
+            let poll = client.request(Method::POST, &["logins", "token"]).json(&json!({"device_code": device_code}));
+            match client.persist(poll).await?.read()? {
+                LoginResult { token: Some(issued), .. } => return Ok(issued),
+                LoginResult { state: LoginState::Pending, .. } => {}
+                LoginResult { .. } => bail!("the login was denied"),
+            }
+        }
     }
 }
 
-fn ask_for_token(url: &str) -> Result<String> {
-    let mut token = String::new();
-    if std::io::stdin().is_terminal() {
-        eprint!("Make a token at {url}/profile, and paste it here: ");
-        token = console::Term::stderr().read_secure_line()?;
-    } else {
-        std::io::stdin().read_line(&mut token)?;
+/// Also revokes a token that `login` got through the browser, since nothing else has that token.
+pub async fn logout() -> Result<()> {
+    let (saved, file) = Saved::load()?.zip(file()).context("no login is saved")?;
+    let mut note = "Its token still works; `muster token revoke` or your page ends it.";
+    if let Some(id) = saved.token_id {
+        let client = Client::to(&saved.url, &saved.token, false)?;
+        match client.send(client.request(Method::DELETE, &["tokens", &id.to_string()])).await {
+            Err(error) if !is_refusal(&error) => eprintln!("cannot revoke the token: {error:#}"),
+            _ => note = "Its token is revoked.",
+        }
     }
-    Ok(token.trim().into())
+    fs::remove_file(&file).with_context(|| format!("cannot delete {}", file.display()))?;
+    say!("Forgot the login to {}. {note}", saved.url);
+    Ok(())
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Saved {
     pub url: String,
     pub token: String,
+    /// Set when the token was made for this login.
+    pub token_id: Option<Uuid>,
     /// Set when `serve` saved it rather than `login`.
     pub installation: Option<Uuid>,
 }

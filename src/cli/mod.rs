@@ -11,7 +11,9 @@ macro_rules! say {
 mod accounts;
 mod admin;
 mod adoption;
+mod api;
 mod approvals;
+mod audit;
 mod automation;
 mod backtest;
 mod client;
@@ -21,25 +23,33 @@ mod costs;
 mod documents;
 mod drift;
 mod events;
+mod export;
 mod files;
 mod findings;
 mod inventory;
+mod jobs;
+mod listing;
 mod login;
+mod prices;
 mod progress;
 mod render;
 mod revisions;
+mod secrets;
 mod seed;
 mod serve;
 mod state_adoption;
 mod steps;
+mod teams;
 mod templates;
 mod terminal;
+mod users;
 mod verify;
+mod webhooks;
 
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use clap::{Args, CommandFactory, Parser};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use console::style;
 
 use self::client::{Client, ClientSettings};
@@ -71,11 +81,15 @@ enum Command {
     Admin(admin::Admin),
     /// Check the database, the key, the clock and the accounts
     Doctor(admin::doctor::Doctor),
-    /// Save a server's address and a token for the commands below
+    /// Log in to a server, through a browser or with a token
     Login(login::Login),
-    /// Show what applying documents would change
+    /// Forget the saved login
+    Logout,
+    /// Show who you are, and at which server
+    Whoami(ClientSettings),
+    /// Show what applying files would change
     Plan(With<documents::MakePlan>),
-    /// Create or update clusters from documents
+    /// Create or update clusters, teams, accounts, templates, webhooks and users from files
     Apply(With<documents::Apply>),
     /// Launch a cluster from a template
     Launch(With<templates::Launch>),
@@ -89,6 +103,10 @@ enum Command {
     Findings(With<findings::Findings>),
     /// Show one cluster
     Show(With<clusters::Show>),
+    /// List a cluster's machines
+    Nodes(With<clusters::Which>),
+    /// Read a cluster from its provider now
+    Refresh(With<clusters::Which>),
     /// Run programs on a cluster, and read their logs
     Step(With<steps::Steps>),
     /// Resize a node group
@@ -117,7 +135,7 @@ enum Command {
     Adopt(With<adoption::Adopt>),
     /// Turn Terraform, Pulumi, RunJobFlow or gcloud files into documents, with no server
     Convert(With<convert::Convert>),
-    /// Print a cluster for Terraform or Pulumi, or as YAML
+    /// Print a cluster for Terraform or Pulumi, or write the whole installation as files
     Export(With<convert::Export>),
     /// Only watch a cluster from now on, and write nothing to it
     Observe(With<clusters::Which>),
@@ -132,11 +150,45 @@ enum Command {
     /// Show what has happened, or follow it
     Events(With<events::Events>),
     /// Decide on changes that wait for a maintainer
+    #[command(alias = "approvals")]
     Approval(With<approvals::Approvals>),
     /// Manage templates
     Template(With<templates::Templates>),
     /// Manage cloud accounts
-    Account(With<AccountCommand>),
+    Account(With<Noun<accounts::Command>>),
+    /// List, cancel and retry jobs
+    #[command(alias = "jobs")]
+    Job(With<Noun<jobs::Command>>),
+    /// Manage teams
+    #[command(alias = "teams")]
+    Team(With<Noun<teams::TeamCommand>>),
+    /// Manage a team's members
+    #[command(alias = "members")]
+    Member(With<OfTeam<teams::MemberCommand>>),
+    /// Show, preview and set a team's policy
+    #[command(alias = "policies")]
+    Policy(With<OfTeam<teams::PolicyCommand>>),
+    /// Manage a team's secrets
+    #[command(alias = "secrets")]
+    Secret(With<OfTeam<secrets::Command>>),
+    /// Manage users
+    #[command(alias = "users")]
+    User(With<Noun<users::UserCommand>>),
+    /// Manage API tokens
+    #[command(alias = "tokens")]
+    Token(With<Noun<users::TokenCommand>>),
+    /// Manage webhooks, and see their deliveries
+    #[command(alias = "webhooks")]
+    Webhook(With<Noun<webhooks::Command>>),
+    /// List, refresh and upload prices
+    #[command(alias = "prices")]
+    Price(With<Noun<prices::Command>>),
+    /// Search the audit log
+    Audit(With<audit::Audit>),
+    /// Call any route of the API
+    Api(With<api::Api>),
+    /// Print the JSON Schema of a sort of file, for an editor, with no server
+    Schema(export::Schema),
     /// Print the script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -157,9 +209,17 @@ struct With<T: Args> {
 }
 
 #[derive(Args)]
-struct AccountCommand {
+struct Noun<T: Subcommand> {
     #[command(subcommand)]
-    command: accounts::Command,
+    command: T,
+}
+
+#[derive(Args)]
+struct OfTeam<T: Subcommand> {
+    #[command(subcommand)]
+    command: T,
+    #[command(flatten)]
+    team: teams::InTeam,
 }
 
 /// The flags of commands that change a cluster.
@@ -245,6 +305,22 @@ async fn run(command: Command) -> Result<()> {
         Command::Approval(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Template(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Account(With { own, client }) => own.command.run(&Client::new(client)?).await,
+        Command::Job(With { own, client }) => own.command.run(&Client::new(client)?).await,
+        Command::Team(With { own, client }) => own.command.run(&Client::new(client)?).await,
+        Command::User(With { own, client }) => own.command.run(&Client::new(client)?).await,
+        Command::Token(With { own, client }) => own.command.run(&Client::new(client)?).await,
+        Command::Webhook(With { own, client }) => own.command.run(&Client::new(client)?).await,
+        Command::Price(With { own, client }) => own.command.run(&Client::new(client)?).await,
+        Command::Member(With { own, client }) => own.command.run(own.team.open(&Client::new(client)?).await?).await,
+        Command::Policy(With { own, client }) => own.command.run(own.team.open(&Client::new(client)?).await?).await,
+        Command::Secret(With { own, client }) => own.command.run(own.team.open(&Client::new(client)?).await?).await,
+        Command::Audit(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Api(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Nodes(With { own, client }) => own.nodes(&Client::new(client)?).await,
+        Command::Refresh(With { own, client }) => own.refresh(&Client::new(client)?).await,
+        Command::Whoami(client) => users::whoami(&Client::new(client)?).await,
+        Command::Logout => login::logout().await,
+        Command::Schema(schema) => schema.run(),
     }
 }
 

@@ -18,42 +18,39 @@ use super::{
 /// The exit code that a shell gives a command which Ctrl-C has ended.
 const INTERRUPTED: i32 = 130;
 
-/// Waits for the jobs in `answers`, the replies to cluster changes. Fails if any job does not succeed.
-pub async fn follow(client: &Client, answers: Vec<Answer>, no_wait: bool) -> Result<()> {
+/// Waits for the job in `answer`, the reply to a cluster change. Fails if the job does not succeed.
+pub async fn follow(client: &Client, answer: Answer, no_wait: bool) -> Result<()> {
     on_interrupt("Accepted changes continue. `muster list` shows their progress.".into())?;
-    let bars = MultiProgress::new();
-    let finals = answers
-        .into_iter()
-        .map(|answer| async { if no_wait { Ok(answer) } else { wait(client, &bars, answer).await } });
-    let mut failures = Vec::new();
-    for answer in futures::future::try_join_all(finals).await? {
-        let Accepted { cluster, job } = answer.read()?;
-        match &job {
-            Some(run) if run.job_type == JobType::Run && run.state.has_ended() => {
-                client.tell(&render::outcome(&cluster));
-                let last_words = report::of_run(client, &cluster).await?;
-                failures.extend((run.state != JobState::Succeeded).then(|| render::failure(run) + &last_words));
-            }
-            Some(job) if job.state.has_ended() && job.state != JobState::Succeeded => {
-                failures.push(render::failure(job))
-            }
-            Some(job) if job.state == JobState::AwaitingApproval => {
-                client.tell(&format!("{}: {}", cluster.name, render::status(job)))
-            }
-            Some(job) if !job.state.has_ended() => {
-                client.tell(&format!("{}: {} accepted as job {}", cluster.name, job.job_type, job.id))
-            }
-            _ => client.tell(&render::outcome(&cluster)),
+    let answer = if no_wait { answer } else { wait(client, &MultiProgress::new(), answer).await? };
+    report(client, &answer).await?.map_or(Ok(()), |failure| bail!("{failure}"))
+}
+
+/// Prints what became of a change, and returns its failure, if any.
+pub async fn report(client: &Client, answer: &Answer) -> Result<Option<String>> {
+    let (Accepted { cluster, job }, mut failure) = (answer.read()?, None);
+    match &job {
+        Some(run) if run.job_type == JobType::Run && run.state.has_ended() => {
+            client.tell(&render::outcome(&cluster));
+            let last_words = report::of_run(client, &cluster).await?;
+            failure = (run.state != JobState::Succeeded).then(|| render::failure(run) + &last_words);
         }
-        let is_created = job.is_some_and(|job| job.job_type == JobType::Create && job.state == JobState::Succeeded);
-        if let Some(steps) = report::under_way(&cluster).filter(|_| is_created) {
-            client.tell(&steps);
+        Some(job) if job.state.has_ended() && job.state != JobState::Succeeded => failure = Some(render::failure(job)),
+        Some(job) if job.state == JobState::AwaitingApproval => {
+            client.tell(&format!("{}: {}", cluster.name, render::status(job)))
         }
-        if client.prints_json {
-            answer.print();
+        Some(job) if !job.state.has_ended() => {
+            client.tell(&format!("{}: {} accepted as job {}", cluster.name, job.job_type, job.id))
         }
+        _ => client.tell(&render::outcome(&cluster)),
     }
-    if failures.is_empty() { Ok(()) } else { bail!("{}", failures.join("\n")) }
+    let is_created = job.is_some_and(|job| job.job_type == JobType::Create && job.state == JobState::Succeeded);
+    if let Some(steps) = report::under_way(&cluster).filter(|_| is_created) {
+        client.tell(&steps);
+    }
+    if client.prints_json {
+        answer.print();
+    }
+    Ok(failure)
 }
 
 /// The cluster once the job has succeeded. Nothing is printed on standard output.
@@ -76,7 +73,7 @@ pub fn on_interrupt(left_running: String) -> Result<()> {
 }
 
 /// The same answer, with the cluster and the job as they are once the job has ended.
-async fn wait(client: &Client, bars: &MultiProgress, answer: Answer) -> Result<Answer> {
+pub async fn wait(client: &Client, bars: &MultiProgress, answer: Answer) -> Result<Answer> {
     let Accepted { cluster, job: Some(job) } = answer.read()? else { return Ok(answer) };
     let ended = until_ended(client, bars, job).await?;
     let cluster = client.persist(client.get(&["clusters", &cluster.id.to_string()])).await?;

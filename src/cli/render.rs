@@ -1,20 +1,16 @@
 //! Human-readable output: plans, tables and the results of changes.
 
 use chrono::Utc;
-use console::{Alignment, measure_text_width, pad_str, style};
+use console::{Alignment, StyledObject, measure_text_width, pad_str, style};
 use muster_core::model::{
-    Action, Change, Cluster, ClusterState, Document, Job, JobError, JobState, Plan, Timestamp, dollars,
+    Action, Change, Cluster, ClusterState, Document, Issue, Job, JobError, JobState, ObjectPlan, Plan, Preview,
+    Refusal, Timestamp, dollars,
 };
 use serde_json::Value;
 
 pub fn plan(plan: &Plan) -> String {
     let Document { name, kind, account, .. } = &plan.document;
-    let verdict = match plan.action {
-        Action::Create => style("create").green(),
-        Action::Update => style("update in place").yellow(),
-        Action::Replace => style("replace").red(),
-        Action::None => style("no changes").dim(),
-    };
+    let verdict = verdict(plan.action);
     let account = labelled(account.as_deref().unwrap_or_default(), plan.simulated);
     let mut lines = vec![format!("{}: {verdict} ({kind} in {account})", style(name).bold())];
     lines.extend(plan.changes.iter().map(change));
@@ -27,9 +23,50 @@ pub fn plan(plan: &Plan) -> String {
     lines.join("\n") + "\n"
 }
 
+pub fn object_plan(plan: &ObjectPlan) -> String {
+    let mut lines = vec![format!("{}: {}", style(plan.title()).bold(), verdict(plan.action))];
+    lines.extend(plan.changes.iter().map(change));
+    lines.extend(plan.warnings.iter().map(warning));
+    lines.extend(
+        plan.refusals.iter().map(|it| format!("  {} {}", style("would refuse").red().bold(), refusal(it, "    "))),
+    );
+    lines.join("\n") + "\n"
+}
+
+fn verdict(action: Action) -> StyledObject<&'static str> {
+    match action {
+        Action::Create => style("create").green(),
+        Action::Update => style("update in place").yellow(),
+        Action::Replace => style("replace").red(),
+        Action::None => style("no changes").dim(),
+    }
+}
+
+/// Such as "cluster data/etl".
+pub fn title(plan: &Plan) -> String {
+    format!("cluster {}/{}", plan.document.team.as_deref().unwrap_or_default(), plan.document.name)
+}
+
+pub fn preview(Preview { items }: Preview) -> String {
+    match items.is_empty() {
+        true => "Nothing that exists would be refused.".into(),
+        false => items.iter().map(|it| refusal(it, "  ")).collect::<Vec<_>>().join("\n"),
+    }
+}
+
+fn refusal(refusal: &Refusal, indent: &str) -> String {
+    let violations: String = refusal.violations.iter().map(|it| format!("\n{indent}{it}")).collect();
+    let age = if refusal.new { "" } else { " (already so)" };
+    format!("{}{age}: {}{violations}", style(refusal.title()).bold(), refusal.effect)
+}
+
+pub fn warning(issue: &Issue) -> String {
+    format!("  {} {issue}", style("warning:").yellow().bold())
+}
+
 /// The plan's warnings, policy violations and need for approval.
 pub fn remarks(plan: &Plan) -> Vec<String> {
-    let warnings = plan.warnings.iter().map(|it| format!("  {} {it}", style("warning:").yellow().bold()));
+    let warnings = plan.warnings.iter().map(warning);
     let violations = plan.violations.iter().map(|it| format!("  {} {it}", style("against policy:").red().bold()));
     let approval = plan.approval.iter().map(|why| format!("  {} {why}", style("needs approval:").yellow().bold()));
     warnings.chain(violations).chain(approval).collect()

@@ -10,8 +10,8 @@ use muster_core::{
 use super::{
     client::Client,
     clusters::Which,
-    documents::{Applying, plan_all},
-    files::Source,
+    documents::{Applying, Pace, plan_all},
+    files::{Origin, Source},
     render,
 };
 
@@ -38,7 +38,10 @@ pub async fn list(client: &Client, which: &Which) -> Result<()> {
 impl Rollback {
     pub async fn run(self, client: &Client) -> Result<()> {
         let old = client.send(self.which.get(client, &["revisions", &self.revision.to_string()])).await?;
-        let source = Source { origin: format!("revision {}", self.revision), tree: Tree::from(&old.0["document"]) };
-        self.applying.run(client, &plan_all(client, vec![source], false).await?).await
+        let source = Source {
+            origin: Origin::named(format!("revision {}", self.revision)),
+            tree: Tree::from(&old.0["document"]),
+        };
+        self.applying.run(client, &plan_all(client, vec![source], false).await?, &Pace::default()).await
     }
 }

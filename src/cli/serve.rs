@@ -64,7 +64,7 @@ async fn keep_local_token(server: &Server, settings: &ServeSettings) -> Result<S
         None => admin_token(app, "this machine").await?,
     };
     write_private(&file, &format!("{HEADER_START}{token}\n"))?;
-    let saved = Saved { url: server.local_url.clone(), token, installation: Some(app.installation) };
+    let saved = Saved { url: server.local_url.clone(), token, token_id: None, installation: Some(app.installation) };
     if let Err(error) = saved.save_unless_taken() {
         tracing::warn!("could not save a login for the client commands: {error:#}");
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use muster_core::model::{
-    Action, LaunchRequest, Me, Page, Parameter, ParameterValue, Plan, Role, Template, TemplateDefinition,
+    Action, LaunchRequest, Me, ObjectType, Page, Parameter, ParameterValue, Plan, Role, Template, TemplateDefinition,
 };
 use reqwest::{Method, RequestBuilder};
 
@@ -12,7 +12,8 @@ use super::{
     Changing, assignment,
     client::{Answer, Client},
     confirm,
-    files::read_one,
+    files::read_object,
+    listing::{self, Column, cell, time},
     progress, render,
 };
 
@@ -40,6 +41,14 @@ enum Command {
         #[arg(short, long, value_name = "PATH")]
         file: PathBuf,
     },
+    /// Show which launches and clusters would be refused with a template, and save nothing
+    Preview {
+        /// The template as JSON or YAML, or - for standard input
+        #[arg(short, long, value_name = "PATH")]
+        file: PathBuf,
+    },
+    /// List a template's versions
+    Versions(Which),
     /// Delete a template with all its versions; its clusters stay
     Delete {
         #[command(flatten)]
@@ -78,6 +87,13 @@ pub struct Launch {
     changing: Changing,
 }
 
+const VERSION: &[Column] = &[
+    ("VERSION", |it| cell(&it["version"])),
+    ("SAVED", |it| time(&it["saved_at"])),
+    ("BY", |it| cell(&it["author"])),
+    ("TITLE", |it| cell(&it["title"])),
+];
+
 impl Templates {
     pub async fn run(self, client: &Client) -> Result<()> {
         match self.command {
@@ -88,13 +104,28 @@ impl Templates {
                 let yaml = serde_saphyr::to_string(&answer.read::<Template>()?.definition)?;
                 client.show(&answer, |_: Template| yaml.trim_end().into())
             }
-            Command::Save { file } => client.show(&save(client, &file).await?, describe),
+            Command::Save { file } => client.show(&save(client, &file).await?, |template: Template| {
+                let warnings: String =
+                    template.warnings.iter().map(|it| format!("\n{}", render::warning(it))).collect();
+                describe(template) + &warnings
+            }),
+            Command::Preview { file } => {
+                let template = read_object(&file, ObjectType::Template)?.to_string();
+                client.show(
+                    &client.send(client.request(Method::POST, &["template-previews"]).body(template)).await?,
+                    render::preview,
+                )
+            }
+            Command::Versions(Which { template, team }) => {
+                let all =
+                    client.all(client.get(&["templates", &template, "versions"]).query(&[("team", team)])).await?;
+                listing::table(client, &all, VERSION, "")
+            }
             Command::Delete { which, yes } => {
                 let Template { id, definition, .. } = which.fetch(client).await?.read()?;
                 confirm(&format!("Delete the template {} of {}?", definition.name, scope(&definition)), yes)?;
-                client.send(client.request(Method::DELETE, &["templates", &id.to_string()])).await?;
-                client.tell(&format!("Deleted {}.", definition.name));
-                Ok(())
+                let request = client.request(Method::DELETE, &["templates", &id.to_string()]);
+                client.delete(request, &format!("Deleted {}.", definition.name)).await
             }
         }
     }
@@ -132,13 +163,13 @@ impl Launch {
             Action::Update | Action::Replace => confirm(&format!("Change {}?", request.name), self.changing.yes)?,
             Action::None => {}
         }
-        progress::follow(client, vec![client.send(to("launch")).await?], self.changing.no_wait).await
+        progress::follow(client, client.send(to("launch")).await?, self.changing.no_wait).await
     }
 }
 
 /// A file with no team is for all teams if an admin saves it, and otherwise for the one that they maintain.
 async fn save(client: &Client, file: &Path) -> Result<Answer> {
-    let template = read_one(file)?;
+    let template = read_object(file, ObjectType::Template)?;
     let name = template.text_of("name").unwrap_or_default();
     let existing: Page<Template> = client.all(client.get(&["templates"])).await?.read()?;
     let me: Me = client.send(client.get(&["me"])).await?.read()?;

@@ -63,7 +63,7 @@ pub async fn admit(State(clients): State<Arc<Clients>>, mut request: Request, ne
 
 /// Omits `/healthz` and the assets, which are cheap to serve. A test checks this list against the route table.
 fn needs_no_sign_in(path: &str) -> bool {
-    ["/sign-in", "/invitation", "/docs", "/readyz", "/api/v1/openapi.json"]
+    ["/sign-in", "/invitation", "/docs", "/readyz", "/api/v1/openapi.json", "/api/v1/logins"]
         .iter()
         .any(|start| path.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
 }

@@ -488,6 +488,13 @@ pub async fn forgotten(db: &mut Db, account: Uuid, provider_id: &str) -> Result<
     sqlx::query_as(query).bind(account).bind(provider_id).fetch_optional(db).await
 }
 
+/// The live clusters that came from this template, by team and name.
+pub async fn launched_from(db: &mut Db, template: Uuid) -> Result<Vec<ClusterRow>> {
+    let query =
+        select_clusters!("WHERE c.ended_at IS NULL AND c.origin ->> 'template_id' = $1::text ORDER BY t.name, c.name");
+    sqlx::query_as(query).bind(template).fetch_all(db).await
+}
+
 /// The account's clusters that have an open intent or a resource to end, and no job that would handle either.
 pub async fn with_loose_ends(db: &mut Db, account: Uuid) -> Result<Vec<Uuid>> {
     sqlx::query_scalar(

@@ -52,10 +52,7 @@ pub async fn outdated(db: &mut Db, teams: Option<&[Uuid]>, filter: &FindingFilte
 /// Changes whenever the cluster's findings are outdated. A claim leaves it alone, so that a request which works out the
 /// same findings beside a worker can still store them. `None` if the cluster has never had a cost.
 pub async fn version(db: &mut Db, cluster: Uuid) -> Result<Option<i64>> {
-    sqlx::query_scalar("SELECT version FROM assessments WHERE cluster_id = $1")
-        .bind(cluster)
-        .fetch_optional(db)
-        .await
+    sqlx::query_scalar("SELECT version FROM assessments WHERE cluster_id = $1").bind(cluster).fetch_optional(db).await
 }
 
 #[derive(Serialize)]

@@ -8,7 +8,7 @@ use super::{Db, Result};
 /// these against the schema.
 pub type Column = (&'static str, &'static str, &'static str);
 
-pub const COLUMNS: [Column; 13] = [
+pub const COLUMNS: [Column; 14] = [
     ("accounts", "credentials", "'the credentials of account ' || id"),
     ("revisions", "document", "'revision ' || revision || ' of cluster ' || cluster_id"),
     ("drifts", "actual", "'the drift of cluster ' || cluster_id"),
@@ -17,6 +17,7 @@ pub const COLUMNS: [Column; 13] = [
     ("steps", "spec", "'step ' || id"),
     ("template_versions", "definition", "'version ' || version || ' of template ' || template_id"),
     ("sign_on_settings", "sealed", "'sign-on settings'"),
+    ("secrets", "value", "'secret ' || name || ' of team ' || team_id"),
     ("webhooks", "endpoint", "'webhook ' || id"),
     ("deliveries", "body", "'delivery ' || id"),
     ("form_submissions", "answer", "'the answer to form ' || id"),

@@ -51,7 +51,7 @@ pub async fn list(db: &mut Db, teams: Option<&[Uuid]>, window: &Window<String>) 
 /// By name.
 pub async fn members(db: &mut Db, team: Uuid, window: &Window<String>) -> Result<Vec<Member>> {
     sqlx::query_as(
-        "SELECT u.name AS user, m.role, u.service, u.disabled FROM memberships m JOIN users u ON u.id = m.user_id
+        "SELECT u.name AS user, m.role, u.service, u.disabled, m.by_groups FROM memberships m JOIN users u ON u.id = m.user_id
          WHERE m.team_id = $1 AND u.name > coalesce($2, '') ORDER BY u.name LIMIT $3",
     )
     .bind(team)

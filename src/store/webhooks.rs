@@ -61,6 +61,11 @@ pub async fn lock(db: &mut Db, id: Uuid) -> Result<Option<WebhookRow>> {
     sqlx::query_as(select_webhooks!("WHERE w.id = $1 FOR NO KEY UPDATE OF w")).bind(id).fetch_optional(db).await
 }
 
+pub async fn named(db: &mut Db, team: Option<Uuid>, name: &str) -> Result<Option<WebhookRow>> {
+    let query = select_webhooks!("WHERE w.team_id IS NOT DISTINCT FROM $1 AND w.name = $2");
+    sqlx::query_as(query).bind(team).bind(name).fetch_optional(db).await
+}
+
 /// Several teams may use one name. If `teams` is `None`, searches all webhooks, including those without a team.
 pub async fn find(db: &mut Db, teams: Option<&[Uuid]>, name_or_id: &str) -> Result<Vec<Webhook>> {
     sqlx::query_as(select_webhooks!("WHERE ($1::uuid[] IS NULL OR w.team_id = ANY($1)) AND (w.name = $2 OR w.id = $3)"))

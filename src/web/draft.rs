@@ -21,7 +21,7 @@ use crate::app::{
     Error, Result,
     clusters::{self, revisions},
     context::{kinds, lookup::Target},
-    documents::validation,
+    documents::{self, validation},
     plans,
 };
 
@@ -89,7 +89,8 @@ impl Draft {
         if self.text.len() > MAX_BODY_BYTES {
             return Err(too_large(MAX_BODY_BYTES));
         }
-        parse_text(&self.text).map_err(|issue| validation::invalid(vec![issue]))
+        let written = parse_text(&self.text).map_err(|issue| validation::invalid(vec![issue]))?;
+        Ok(documents::without_variables(&written)?.into_owned())
     }
 
     /// Like `tree`, but fails if any form input could not be parsed and so is missing from the document.

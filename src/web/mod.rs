@@ -20,6 +20,7 @@ mod form;
 mod handover;
 mod invitation;
 mod jobs;
+mod logins;
 mod overview;
 mod page;
 mod plans;
@@ -30,6 +31,7 @@ mod resize;
 mod revisions;
 mod route;
 mod savings;
+mod secrets;
 mod sign_in;
 mod sign_on;
 mod sign_on_settings;
@@ -98,10 +100,12 @@ pub fn routes() -> Vec<Route> {
         handover::routes,
         approvals::routes,
         teams::routes,
+        secrets::routes,
         users::routes,
         invitation::routes,
         audit::routes,
         profile::routes,
+        logins::routes,
         webhooks::routes,
         assets::routes,
     ];

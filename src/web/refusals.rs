@@ -103,6 +103,10 @@ fn action_of(route: &str, fields: &Fields) -> &'static str {
         "/teams/{team}/members" if has("remove") => "member.remove",
         "/teams/{team}/members" => "member.set",
         "/teams/{team}/policy" => "policy.set",
+        "/teams/{team}/secrets" if has("delete") => "secret.delete",
+        "/teams/{team}/secrets" => "secret.set",
+        "/device" if has("deny") => "login.deny",
+        "/device" => "login.approve",
         "/sso" => "sso.set",
         "/sso/remove" => "sso.remove",
         "/webhooks/new/{type}" => "webhook.create",
@@ -119,6 +123,7 @@ fn action_of(route: &str, fields: &Fields) -> &'static str {
 fn target_field(action: &str) -> Option<&'static str> {
     match action {
         "member.set" | "member.remove" => Some("user"),
+        "secret.set" | "secret.delete" => Some("name"),
         "price.upload" => Some("kind"),
         "price.refresh" => Some("account"),
         _ => (action.ends_with(".create") || action == "cluster.update").then_some("name"),

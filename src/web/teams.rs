@@ -3,7 +3,10 @@
 use askama::Template;
 use axum::extract::State;
 use muster_core::{
-    model::{BudgetState, Issue, Member, MemberRequest, Paging, Policy, Problem, Role, Rule, Team, TeamUsage, dollars},
+    model::{
+        BudgetState, Issue, Member, MemberRequest, Paging, Policy, Preview, Problem, Role, Rule, Team, TeamUsage,
+        dollars,
+    },
     policy::{Rulebook, budget_message},
     schema::{read_as, shape_of},
 };
@@ -18,7 +21,7 @@ use super::{
     submission::REVISION,
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::app::{Result, context::idempotency::Revisioned, identity::teams, policies};
+use crate::app::{Result, context::idempotency::Revisioned, identity::teams, policies, previews};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -63,6 +66,7 @@ struct PolicyPage<'a> {
     team: Team,
     revision: String,
     form: Form,
+    preview: Option<Preview>,
     problem: Option<&'a Problem>,
 }
 
@@ -143,15 +147,20 @@ async fn edit_policy(State(site): State<Site>, visitor: Visitor, Named(team): Na
     let mut fields = form::filled(shape_of::<Policy>(), &serde_json::json!(policy));
     fields.set("rules", rules_as_yaml(&policy)?);
     fields.set(REVISION, policy.revision());
-    policy_page(&site, &visitor, &team, &fields, None).await
+    policy_page(&site, &visitor, &team, &fields, Ok(None)).await
 }
 
 async fn set_policy(State(site): State<Site>, Named(team): Named, Posted(visitor, fields): Posted) -> Outcome {
-    let set =
-        async { policies::set(&site.app, &visitor.actor, &team, &form::read(shape_of::<Policy>(), &fields)?).await };
-    match set.await {
-        Ok(_) => go_to(format!("/teams/{team}")),
-        Err(error) => policy_page(&site, &visitor, &team, &fields, Some(&error.into_problem())).await,
+    let outcome = async {
+        let (app, actor, input) = (&site.app, &visitor.actor, &form::read(shape_of::<Policy>(), &fields)?);
+        match fields.get("preview") {
+            Some(_) => previews::of_policy(app, actor, &team, input).await.map(Some),
+            None => policies::set(app, actor, &team, input).await.map(|_| None),
+        }
+    };
+    match outcome.await {
+        Ok(None) => go_to(format!("/teams/{team}")),
+        outcome => policy_page(&site, &visitor, &team, &fields, outcome).await,
     }
 }
 
@@ -184,13 +193,14 @@ async fn policy_page(
     visitor: &Visitor,
     name: &str,
     fields: &Fields,
-    problem: Option<&Problem>,
+    outcome: Result<Option<Preview>>,
 ) -> Outcome {
-    let team = teams::view(&site.app, &visitor.actor, name).await?;
+    let (preview, problem) = outcome.map_or_else(|error| (None, Some(error.into_problem())), |preview| (preview, None));
+    let (team, problem) = (teams::view(&site.app, &visitor.actor, name).await?, problem.as_ref());
     let form = Form::new(shape_of::<Policy>(), fields, problem, &[]);
     show_with(
         problem,
-        PolicyPage { frame: visitor.frame(), team, revision: fields.raw(REVISION).into(), form, problem },
+        PolicyPage { frame: visitor.frame(), team, revision: fields.raw(REVISION).into(), form, preview, problem },
     )
 }
 

@@ -40,7 +40,7 @@ fn values(blueprint: &Blueprint<'_>, text: &str) -> Result<Values, String> {
 
 fn rendered(parameter: &Parameter, text: &str) -> Result<Value, String> {
     let blueprint = blueprint(parameter);
-    Ok(serde_json::from_str(&blueprint.render(&values(&blueprint, text)?).to_string()).unwrap())
+    Ok(serde_json::from_str(&blueprint.render(&values(&blueprint, text)?).unwrap().to_string()).unwrap())
 }
 
 #[test]

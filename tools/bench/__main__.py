@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rig.installation import installation
 
-from . import estate, jobs, provider, savings, size, small, steering
+from . import estate, files, jobs, provider, savings, size, small, steering
 
 ALL = [
     jobs.latency,
@@ -24,6 +24,7 @@ ALL = [
     small.sign_ins,
     steering.steering,
     savings.savings,
+    files.files,
 ]
 
 

@@ -1,11 +1,17 @@
 //! Edits credentials through a form. The form cannot show the stored keys and secrets.
 
-use muster_core::schema::{Field, Shape, Tree, redact};
+use muster_core::{
+    model::REDACTED,
+    schema::{Field, Shape, Tree, redact},
+};
 use serde_json::{Value, json};
 
-use crate::app::{
-    Actor, App, Result,
-    context::{cloud, kinds, lookup::find_account},
+use crate::{
+    app::{
+        Actor, App, Result,
+        context::{cloud, kinds, lookup::find_account},
+    },
+    store::accounts::AccountRow,
 };
 
 /// Pairs of a secret and the setting that it belongs to. The secret is kept while that setting is unchanged.
@@ -21,9 +27,13 @@ impl StoredCredentials {
     pub async fn of(app: &App, actor: &Actor, name_or_id: &str) -> Result<Self> {
         let row = find_account(app, actor, name_or_id).await?;
         actor.may_oversee()?;
+        Self::of_row(app, &row)
+    }
+
+    pub(in crate::app) fn of_row(app: &App, row: &AccountRow) -> Result<Self> {
         let shape = kinds::stored(&row.account.kind)?.account_shape();
         // Ignore the error, so that an admin can replace credentials that cannot be decrypted.
-        let settings = cloud::settings_of(app, &row).map(|settings| json!(settings)).unwrap_or_default();
+        let settings = cloud::settings_of(app, row).map(|settings| json!(settings)).unwrap_or_default();
         let value = redact(shape, &settings)["credentials"].take();
         let object = shape.field("credentials").and_then(|field| field.shape.object_for(&value));
         Ok(Self { fields: object.map(|object| object.fields.clone()).unwrap_or_default(), value })
@@ -33,6 +43,13 @@ impl StoredCredentials {
     pub fn shown(&self) -> Vec<(&str, &str)> {
         let settings = self.fields.iter().filter(|field| is_setting(field)).map(|field| field.name.as_str());
         ["type"].into_iter().chain(settings).filter_map(|name| Some((name, self.value[name].as_str()?))).collect()
+    }
+
+    /// The credentials with `[redacted]` for all that a form does not show.
+    pub(in crate::app) fn for_export(&self) -> Value {
+        let (shown, set) = (self.shown(), self.value.as_object().into_iter().flatten().filter(|(_, it)| !it.is_null()));
+        let text_of = |name: &str| shown.iter().find(|(own, _)| *own == name).map_or(REDACTED, |(_, text)| text);
+        set.map(|(name, _)| (name.clone(), text_of(name))).collect()
     }
 
     /// Fills the blanks in `typed` with the stored values that the form could not show, if those values still apply.

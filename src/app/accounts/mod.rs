@@ -29,7 +29,7 @@ use super::{
     costs::prices,
 };
 use crate::store::{
-    self,
+    self, Db,
     accounts::{self, AccountRow},
     audit, catalogs, expiries, jobs, listings, teams, watches,
 };
@@ -124,7 +124,7 @@ pub async fn delete(app: &App, actor: &Actor, name_or_id: &str) -> Result<()> {
     tx.commit_for(actor, entry("account.delete", &name, json!({"id": id})), ()).await
 }
 
-fn read_settings(kind: &dyn Kind, input: &Tree, stored: &Value) -> Result<AccountSettings> {
+pub(super) fn read_settings(kind: &dyn Kind, input: &Tree, stored: &Value) -> Result<AccountSettings> {
     let (mut value, mut issues) = read(kind.account_shape(), input);
     issues.errors.extend(restore(kind.account_shape(), &mut value, stored));
     let mut settings: AccountSettings = serde_json::from_value(value).map_err(anyhow::Error::from)?;
@@ -146,7 +146,7 @@ fn read_settings(kind: &dyn Kind, input: &Tree, stored: &Value) -> Result<Accoun
     if issues.errors.is_empty() { Ok(settings) } else { Err(issues.errors.into()) }
 }
 
-async fn save(
+pub(super) async fn save(
     app: &App,
     actor: &Actor,
     old: Option<AccountRow>,
@@ -155,7 +155,7 @@ async fn save(
     if_refused: IfRefused,
 ) -> Result<Account> {
     let id = old.as_ref().map_or_else(Uuid::now_v7, |old| old.account.id);
-    let teams = team_ids(app, kind, &settings).await?;
+    let teams = team_ids(&mut *app.db().await?, kind, &settings).await?;
     let verdict = match old.as_ref().and_then(|old| old.account.host) {
         // A local account has no credentials to check, so a server on another host can edit it too.
         Some(host) => Ok(host.to_string()),
@@ -214,13 +214,16 @@ async fn save(
     Ok(account)
 }
 
-async fn team_ids(app: &App, kind: &dyn Kind, settings: &AccountSettings) -> Result<Vec<Uuid>> {
-    let mut db = app.db().await?;
-    let (mut ids, mut unknown) = (Vec::new(), Vec::new());
+/// The teams that get the account.
+pub(super) fn team_names(kind: &dyn Kind, settings: &AccountSettings) -> Vec<String> {
     // Running code on Muster's own host amounts to admin rights, so no team gets a local account by default.
-    let unasked = || if kind.is_local() { Vec::new() } else { vec![DEFAULT_TEAM.into()] };
-    for (index, name) in settings.teams.clone().unwrap_or_else(unasked).iter().enumerate() {
-        match teams::id_of(&mut db, name).await? {
+    settings.teams.clone().unwrap_or_else(|| if kind.is_local() { Vec::new() } else { vec![DEFAULT_TEAM.into()] })
+}
+
+pub(super) async fn team_ids(db: &mut Db, kind: &dyn Kind, settings: &AccountSettings) -> Result<Vec<Uuid>> {
+    let (mut ids, mut unknown) = (Vec::new(), Vec::new());
+    for (index, name) in team_names(kind, settings).iter().enumerate() {
+        match teams::id_of(db, name).await? {
             Some(id) => ids.push(id),
             None => unknown.push(Issue::new(path::item("teams", index), format!("there is no team `{name}`"))),
         }

@@ -66,7 +66,7 @@ pub async fn push(app: &App, actor: &Actor, target: &Target, push: &MetricPush) 
         let message = format!("would give `{name}` more than the limit of {MAX_SAMPLES_IN_AN_HOUR} samples in an hour");
         return Err(Issue::new("samples", message).into());
     }
-    tx.into_transaction().commit_measurements(actor, ()).await
+    tx.into_transaction().commit_unaudited(actor, ()).await
 }
 
 fn time_of(text: &str, now: Seconds) -> Result<Seconds, String> {

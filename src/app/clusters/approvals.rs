@@ -15,7 +15,7 @@ use crate::{
     app::{
         Actor, App, Error, LockedCluster, Result,
         context::preconditions,
-        documents::history::History,
+        documents::{self, history::History},
         jobs::{cluster_state, queue},
     },
     store::{
@@ -23,6 +23,7 @@ use crate::{
         approvals::{self, ApprovalRow, NewApproval},
         audit,
         clusters::{self, ClusterRow},
+        secrets::Holder,
         users,
     },
 };
@@ -68,6 +69,9 @@ pub(in crate::app) async fn request(
         proposal: key.seal(&place("proposal", job_id), proposal)?,
     };
     approvals::insert(tx, new).await?;
+    if let Some(revised) = &proposal.revision {
+        documents::secrets::note_document(tx, cluster_id, Holder::Job(job_id), &revised.document).await?;
+    }
     if let Some(summary) = proposal.summary() {
         crate::store::jobs::set_summary(tx, job_id, &summary).await?;
     }

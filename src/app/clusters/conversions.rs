@@ -1,7 +1,10 @@
 //! Converting other tools' files, and exporting a cluster for them. Neither changes anything.
 
 use muster_convert::export::{self, Program, Subject};
-use muster_core::model::{ClusterState, Code, Conversion, ConversionRequest, Document, ExportFormat, paths_of};
+use muster_core::{
+    model::{ClusterState, Code, Conversion, ConversionRequest, Document, ExportFormat, REDACTED, paths_of},
+    schema::references,
+};
 
 use crate::{
     app::{
@@ -52,7 +55,13 @@ pub async fn export(app: &App, actor: &Actor, target: &Target, format: ExportFor
         let comment = unapplied.map(|warning| format!("# Warning: {warning}\n")).unwrap_or_default();
         return Ok(Export { cluster_name: cluster.name, text: comment + &text, warnings });
     }
-    let document = Document { spec: history.sized(applied)?, ..applied.clone() };
+    let mut document = Document { spec: history.sized(applied)?, ..applied.clone() };
+    // The other tool knows no team secrets, so it has to ask for each of these values.
+    references::each_text(&mut document.spec, "", &mut |text, _| {
+        if text.contains(references::OPENING) {
+            *text = REDACTED.into();
+        }
+    });
     let group_ids = cluster.observed.as_ref().and_then(|it| it.outputs.get("group_ids")).cloned().unwrap_or_default();
     let program = Program::of(&Subject {
         kind: history.kind,

@@ -18,6 +18,7 @@ use crate::{
     store::{
         clusters, jobs,
         revisions::{self, NewRevision},
+        secrets::Holder,
     },
 };
 
@@ -66,6 +67,7 @@ pub async fn write(
         author: &actor.me.name,
     };
     revisions::insert(tx, new).await?;
+    documents::secrets::note_document(tx, cluster_id, Holder::Revision(revision), document).await?;
     automation::edits::follow(tx, before.as_ref(), document).await?;
     // Queueing a job also updates the cost, but only a create and an adoption always get a job.
     if before.is_some() {

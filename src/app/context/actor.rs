@@ -32,6 +32,11 @@ impl Actor {
             .into()
     }
 
+    /// The same user with the right to write, to find out what they could do. Commit nothing in its name.
+    pub(in crate::app) fn for_planning(&self) -> Self {
+        Me { read_only: false, ..self.me.clone() }.into()
+    }
+
     /// The teams whose things the actor may see. `None` is all of them.
     pub fn visible_teams(&self) -> Option<Vec<Uuid>> {
         (!self.me.admin).then(|| self.me.teams.iter().map(|team| team.id).collect())

@@ -67,6 +67,10 @@ impl<'a> LockedCluster<'a> {
         self.tx
     }
 
+    pub async fn commit_unaudited<T: Serialize>(self, actor: &Actor, reply: T) -> Result<T> {
+        self.tx.commit_unaudited(actor, reply).await
+    }
+
     pub async fn commit(self) -> Result<()> {
         self.tx.commit().await
     }

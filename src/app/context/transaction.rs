@@ -73,11 +73,11 @@ impl<'a> Transaction<'a> {
     /// Commits what somebody asked for, with its audit row.
     pub async fn commit_for<T: Serialize>(mut self, actor: &Actor, entry: audit::Entry<'_>, reply: T) -> Result<T> {
         audit::insert(&mut self.inner, &actor.me.name, entry).await?;
-        self.commit_measurements(actor, reply).await
+        self.commit_unaudited(actor, reply).await
     }
 
-    /// Commits reported measurements without an audit row, since they come often enough to flood the audit log.
-    pub async fn commit_measurements<T: Serialize>(mut self, actor: &Actor, reply: T) -> Result<T> {
+    /// For a request that changed nothing or whose parts were each audited, and for measurements, which would flood the log.
+    pub async fn commit_unaudited<T: Serialize>(mut self, actor: &Actor, reply: T) -> Result<T> {
         if let Some(repeatable) = &actor.repeatable {
             idempotency::record(self.app, &mut self.inner, repeatable, &reply).await?;
         }
@@ -90,6 +90,11 @@ impl<'a> Transaction<'a> {
     /// Commits Muster's own bookkeeping.
     pub async fn commit(self) -> Result<()> {
         self.finish(SYSTEM).await
+    }
+
+    /// Frees the locks before it returns, which dropping the transaction does not.
+    pub async fn roll_back(self) -> Result<()> {
+        Ok(self.inner.rollback().await?)
     }
 
     async fn finish(mut self, actor: &str) -> Result<()> {

@@ -4,7 +4,11 @@ use anyhow::anyhow;
 use muster_core::{
     automation::AutomationSpec,
     model::{Document, GroupSpec, INSTALLATION_TAG, RESERVED_TAG_PREFIX, SetSizes, Tags, path},
-    schema::{Difference, Shape, Update, diff, merge, patched, restore},
+    schema::{
+        Difference, Shape, Update, diff, merge, patched,
+        references::{self, SecretValues},
+        restore,
+    },
 };
 use muster_providers::{Defaults, DesiredChange, DesiredSpec, Kind, Outline, SpecContext};
 use serde_json::{Value, json};
@@ -34,6 +38,8 @@ pub struct History {
     /// Sizes set by the autoscaler or by schedules. `sizes::set_for` decides whether one overrides a document's count.
     pub set_sizes: SetSizes,
     pub defaults: Defaults,
+    /// The values of the team's secrets that the documents refer to.
+    pub secret_values: SecretValues,
     region: String,
     identity: Option<String>,
     own_tags: Tags,
@@ -73,6 +79,7 @@ impl History {
             replacement: None,
             set_sizes: cluster.set_sizes.clone(),
             defaults: if cluster.has_terraform_defaults { Defaults::Terraform } else { Defaults::Provider },
+            secret_values: SecretValues::default(),
             region: cluster.region.clone(),
             identity: cluster.identity.clone(),
             own_tags,
@@ -83,8 +90,12 @@ impl History {
             let taken = with_fallback(history.kind, &origin, index, &cluster.region)?;
             history.applied_fallback = taken.map(|taken| AppliedFallback { written: origin.spec, taken });
         }
-        for document in all {
-            let document = document?;
+        let later = all.collect::<anyhow::Result<Vec<_>>>()?;
+        let mut specs = history.applied_fallback.iter().map(|fallback| &fallback.taken);
+        if specs.any(references::mentions_any) || later.iter().chain([&first]).any(refers_to_secrets) {
+            history.secret_values = documents::secrets::of_cluster(app, db, cluster.id).await?;
+        }
+        for document in later {
             history.replacement = None;
             if history.differences(&first, &document)?.iter().any(|it| it.update == Update::Replace) {
                 history.replacement = Some(document);
@@ -174,6 +185,8 @@ impl History {
         let (shape, [mut old, new]) = (self.kind.document_shape(), self.comparable([old, self.as_run(new)?]));
         // Supplying a secret that adoption could not read is not a change.
         restore(shape, &mut old, &new);
+        // Nor is moving a password from the document into a secret.
+        self.secret_values.align(shape, &mut old, &new);
         Ok(diff(shape, &old, &new))
     }
 
@@ -201,7 +214,7 @@ impl History {
         tags.extend(self.own_tags.clone());
         // The provider applies its own defaults, so only Terraform's are sent.
         let spec = if self.defaults == Defaults::Terraform { self.spelled_out(spec) } else { spec };
-        DesiredSpec { spec, tags }
+        DesiredSpec { spec: self.secret_values.filled(spec), tags }
     }
 
     /// The change from the earlier documents to the current one, on a cluster that has been ready.
@@ -217,7 +230,7 @@ impl History {
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = String> {
-        self.all().flat_map(|document| documents::secrets(self.kind, document))
+        self.all().flat_map(|document| documents::secrets(self.kind, document)).chain(self.secret_values.texts())
     }
 
     /// Why a cluster made from `new` cannot start before the current cluster ends. `None` if both can run together.
@@ -226,6 +239,12 @@ impl History {
         let unfinished = || (!has_been_ready).then(|| "The old cluster never came up.".into());
         Ok(self.kind.coexistence_conflict(&old.spec, &new)?.or_else(unfinished))
     }
+}
+
+fn refers_to_secrets(document: &Document) -> bool {
+    let fallbacks = document.provisioning.iter().flat_map(|it| &it.fallbacks).map(|patch| &patch.0);
+    fallbacks.chain([&document.spec]).any(references::mentions_any)
+        || document.steps.iter().flat_map(|step| step.properties.values()).any(|it| it.contains(references::OPENING))
 }
 
 /// The document's spec with the fallback at `index` applied. The sizes come from the main spec,

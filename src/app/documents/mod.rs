@@ -3,18 +3,21 @@
 pub mod drift;
 pub mod history;
 pub mod recording;
+pub mod secrets;
 pub mod sizes;
 pub mod templates;
 pub mod validation;
+
+use std::borrow::Cow;
 
 use anyhow::{anyhow, ensure};
 use history::History;
 use muster_core::{
     automation::AutomationSpec,
     model::{Cluster, Document, Issue},
-    schema,
+    schema::{self, Shape, Tree, shape_of, variables},
 };
-use muster_providers::{Kind, Outline, SpecContext};
+use muster_providers::{Kind, Outline, SpecContext, kind_named};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -39,6 +42,23 @@ pub fn open(app: &App, row: &RevisionRow) -> anyhow::Result<Document> {
 pub async fn load(app: &App, db: &mut Db, cluster: Uuid, revision: i32) -> Result<Document> {
     let row = revisions::range(db, cluster, revision..=revision).await?.pop();
     Ok(open(app, &row.ok_or_else(|| anyhow!("{} is missing", place(cluster, revision)))?)?)
+}
+
+/// A user's document with its variables replaced.
+pub fn without_variables(input: &Tree) -> Result<Cow<'_, Tree>> {
+    with_kinds_shape(input, shape_of::<Document>(), |kind| kind.document_shape())
+}
+
+/// Replaces the variables of an input whose shape depends on its `kind`, which may itself be a variable.
+pub(super) fn with_kinds_shape<'a>(
+    input: &'a Tree,
+    neutral: &'static Shape,
+    shape_for: fn(&dyn Kind) -> &'static Shape,
+) -> Result<Cow<'a, Tree>> {
+    let head = ["kind", variables::KEY].into_iter().filter_map(|key| Some((key.to_owned(), input.get(key)?.clone())));
+    let head = Tree::Map(head.collect());
+    let kind = variables::resolve(neutral, &head).ok().and_then(|head| kind_named(head.text_of("kind")?));
+    variables::resolve(kind.map_or(neutral, shape_for), input).map_err(validation::invalid)
 }
 
 pub fn redacted(kind: &dyn Kind, document: &Document) -> Result<Document> {

@@ -22,6 +22,11 @@ pub fn open(app: &App, row: &TemplateRow) -> Result<TemplateDefinition> {
     Ok(app.key.open(&place(row.id, row.version), &row.definition)?)
 }
 
+pub fn blueprint(definition: &TemplateDefinition) -> Result<Blueprint<'_>> {
+    let shape = kinds::stored(definition.kind())?.document_shape();
+    Ok(Blueprint::new(shape, (&definition.document).into(), definition.parameters.iter().collect())?)
+}
+
 pub fn place(id: Uuid, version: i32) -> String {
     format!("version {version} of template {id}")
 }
@@ -32,9 +37,7 @@ pub async fn size_bounds(app: &App, db: &mut Db, cluster: &ClusterRow) -> Result
     let mut bounds = cluster.origin.as_ref().map(|origin| origin.largest.clone()).unwrap_or_default();
     let Some(row) = newest(db, cluster).await? else { return Ok(bounds) };
     let definition = open(app, &row)?;
-    let TemplateDefinition { document, parameters, .. } = &definition;
-    let shape = kinds::stored(definition.kind())?.document_shape();
-    let blueprint = Blueprint::new(shape, document.into(), parameters.iter().collect())?;
+    let (blueprint, document) = (blueprint(&definition)?, &definition.document);
     for (at, most) in &mut bounds {
         let fixed = || path::get(document, at)?.as_u64()?.try_into().ok();
         *most = blueprint.most_at(at).or_else(fixed).unwrap_or(*most);

@@ -79,7 +79,9 @@ async fn give_role(
         identities::detach_role_from_groups(&mut tx, team.id, user.id).await?;
     }
     let team = find_team(&mut tx, actor, &team.id.to_string()).await?;
-    let member = Member { user: user.name.clone(), role, service: user.service, disabled: user.disabled };
+    let roles = identities::lock_roles(&mut tx, user.id).await?;
+    let by_groups = roles.iter().any(|held| held.team == team.name && held.by_groups);
+    let member = Member { user: user.name.clone(), role, service: user.service, disabled: user.disabled, by_groups };
     let member = tx.commit_for(actor, entry("member.set", &team, &user.name, json!({"role": role})), member).await?;
     Ok((team, member))
 }

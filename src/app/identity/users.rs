@@ -61,7 +61,7 @@ pub async fn may_disable(app: &App, actor: &Actor, user: &User) -> Result<()> {
 }
 
 /// Refuses to remove the last admin. `changed` is the user after the change.
-fn keep_an_admin(admins: &[Uuid], changed: &User) -> Result<()> {
+pub(in crate::app) fn keep_an_admin(admins: &[Uuid], changed: &User) -> Result<()> {
     if admins == [changed.id] && (changed.disabled || !changed.admin) {
         return Err(Error::refused(
             Code::Conflict,

@@ -121,5 +121,13 @@ pub async fn accept(
         detail["awaits_approval"] = true.into();
     }
     let reply = Accepted { cluster: with_document(app, &mut tx, row).await?, job };
+    // A pipeline applies all of its documents at each merge, and the unchanged ones would bury the real changes.
+    if action == "cluster.update"
+        && reply.job.is_none()
+        && detail["changes"] == json!([])
+        && detail["template"].is_null()
+    {
+        return tx.commit_unaudited(actor, reply).await;
+    }
     tx.commit_for(actor, audit::Entry { action, team: Some(&team), target: &name, detail }, reply).await
 }

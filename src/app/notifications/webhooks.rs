@@ -29,11 +29,22 @@ pub async fn view(app: &App, actor: &Actor, name_or_id: &str) -> Result<Webhook>
 
 pub async fn create(app: &App, actor: &Actor, request: &WebhookRequest) -> Result<WebhookWithSecret> {
     let mut tx = app.begin().await?;
-    let team = team_of_new_webhook(&mut tx, actor, request.team.as_deref()).await?;
-    if request.webhook_type == WebhookType::Email && !notifications::has_mail(&mut tx).await? {
+    let mut webhook = blank(&mut tx, actor, request).await?;
+    let mut endpoint = Endpoint::default();
+    let secret = (request.webhook_type == WebhookType::Webhook).then(|| endpoint.rotate());
+    apply(app, &request.settings, &mut webhook, &mut endpoint)?;
+    save(&mut tx, &webhook, &endpoint).await?;
+    let reply = WebhookWithSecret { webhook: webhook.clone(), secret };
+    tx.commit_for(actor, entry("webhook.create", &webhook, settings_of(&webhook)), reply).await
+}
+
+/// A new webhook for the request's team, before its settings are applied.
+pub(in crate::app) async fn blank(db: &mut Db, actor: &Actor, request: &WebhookRequest) -> Result<Webhook> {
+    let team = team_of_new_webhook(db, actor, request.team.as_deref()).await?;
+    if request.webhook_type == WebhookType::Email && !notifications::has_mail(db).await? {
         return Err(Error::of_field(Code::InvalidRequest, "type", NO_MAIL));
     }
-    let mut webhook = Webhook {
+    Ok(Webhook {
         id: Uuid::now_v7(),
         name: request.name.clone(),
         team_id: team.as_ref().map(|team| team.id),
@@ -45,15 +56,9 @@ pub async fn create(app: &App, actor: &Actor, request: &WebhookRequest) -> Resul
         enabled: true,
         disabled_because: None,
         last_error: None,
-        created_at: store::now(&mut tx).await?,
+        created_at: store::now(db).await?,
         version: 1,
-    };
-    let mut endpoint = Endpoint::default();
-    let secret = (request.webhook_type == WebhookType::Webhook).then(|| endpoint.rotate());
-    apply(app, &request.settings, &mut webhook, &mut endpoint)?;
-    save(&mut tx, &webhook, &endpoint).await?;
-    let reply = WebhookWithSecret { webhook: webhook.clone(), secret };
-    tx.commit_for(actor, entry("webhook.create", &webhook, settings_of(&webhook)), reply).await
+    })
 }
 
 pub async fn update(app: &App, actor: &Actor, name_or_id: &str, input: &Tree) -> Result<Webhook> {
@@ -145,7 +150,12 @@ async fn team_of_new_webhook(db: &mut Db, actor: &Actor, named: Option<&str>) ->
 }
 
 /// Applies `settings` to the webhook, or returns all of their errors.
-fn apply(app: &App, settings: &WebhookSettings, webhook: &mut Webhook, endpoint: &mut Endpoint) -> Result<()> {
+pub(in crate::app) fn apply(
+    app: &App,
+    settings: &WebhookSettings,
+    webhook: &mut Webhook,
+    endpoint: &mut Endpoint,
+) -> Result<()> {
     let mut faults = Issues::default();
     let is_mail = webhook.webhook_type == WebhookType::Email;
     match settings.url.as_ref().map(Secret::expose).filter(|url| *url != REDACTED) {

@@ -13,7 +13,11 @@ mod surprises;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use muster_core::{
     model::{Action, Change, Code, Document, Issues, JobType, Origin, Plan, Problem, path, reserved_key_fault},
-    schema::{Tree, Update, keep_spelling, leaves, read, restore, shape_of},
+    schema::{
+        Tree, Update, keep_spelling, leaves, read,
+        references::{SecretValues, unpinned},
+        restore, shape_of,
+    },
 };
 use muster_providers::{Kind, Outline};
 use uuid::Uuid;
@@ -106,9 +110,22 @@ pub(super) async fn read_policies(app: &App, actor: &Actor, input: &Tree) -> Res
 }
 
 pub async fn plan(app: &App, actor: &Actor, input: &Tree) -> Result<Plan> {
-    read_policies(app, actor, input).await?;
-    let mut db = app.db().await?;
-    draft(app, &mut db, actor, input, Purpose::Plan).await?.shown(app, &mut db, actor).await
+    plan_and_seal(app, actor, input, false).await
+}
+
+/// With `seal`, the plan can be applied later without its document.
+pub async fn plan_and_seal(app: &App, actor: &Actor, input: &Tree, seal: bool) -> Result<Plan> {
+    let input = documents::without_variables(input)?;
+    read_policies(app, actor, &input).await?;
+    plan_in(app, &mut *app.db().await?, actor, &input, seal).await
+}
+
+/// The plan of a document without variables, against what `db` sees.
+pub(super) async fn plan_in(app: &App, db: &mut Db, actor: &Actor, input: &Tree, seal: bool) -> Result<Plan> {
+    let draft = draft(app, db, actor, input, Purpose::Plan).await?;
+    let whole = seal.then(|| unpinned(draft.document.to_value())).filter(|it| *it != draft.plan.document.to_value());
+    let sealed = whole.map(|whole| app.key.seal(SEAL, &whole)).transpose()?;
+    Ok(Plan { sealed: sealed.map(|bytes| BASE64_STANDARD.encode(bytes)), ..draft.shown(app, db, actor).await? })
 }
 
 /// The plan of a document that a template made. `update` is as for [`changes::launch`].
@@ -116,15 +133,6 @@ pub async fn plan_launch(app: &App, actor: &Actor, input: &Tree, origin: Origin,
     read_policies(app, actor, input).await?;
     let (mut db, purpose) = (app.db().await?, if update { Purpose::Plan } else { Purpose::Create });
     Draft { origin: Some(origin), ..draft(app, &mut db, actor, input, purpose).await? }.shown(app, &mut db, actor).await
-}
-
-/// A plan that can be applied later without its document.
-pub async fn sealed_plan(app: &App, actor: &Actor, input: &Tree) -> Result<Plan> {
-    read_policies(app, actor, input).await?;
-    let mut db = app.db().await?;
-    let draft = draft(app, &mut db, actor, input, Purpose::Plan).await?;
-    let sealed = (draft.document != draft.plan.document).then(|| app.key.seal(SEAL, &draft.document)).transpose()?;
-    Ok(Plan { sealed: sealed.map(|bytes| BASE64_STANDARD.encode(bytes)), ..draft.shown(app, &mut db, actor).await? })
 }
 
 pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, purpose: Purpose) -> Result<Draft> {
@@ -139,16 +147,26 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
 
     let mut rules = Issues::default();
     let mut place = Place::find(db, actor, &documents::from_value(value.clone())?, purpose, &mut rules).await?;
-    let history = match &place.cluster {
+    let mut history = match &place.cluster {
         Some(cluster) => Some(History::of(app, db, cluster).await?),
         None => None,
     };
-    let stored = history.as_ref().map(|history| history.newest().to_value()).unwrap_or_default();
+    let stored = history.as_ref().map(|history| unpinned(history.newest().to_value())).unwrap_or_default();
     if purpose != Purpose::Adopt {
         if let Some(filled) = place.with_defaults(db, kind, input, history.is_some().then_some(&stored)).await? {
             (value, issues) = read_input(&filled);
         }
         rules.errors.extend(restore(shape, &mut value, &stored));
+    }
+    let mut secret_values = SecretValues::default();
+    if let Some((id, team)) = &place.team {
+        if purpose != Purpose::Plan {
+            documents::secrets::hold_for(db, *id, &value).await?;
+        }
+        secret_values = documents::secrets::pin(app, db, (*id, team), (shape, &mut value), &mut rules.errors).await?;
+    }
+    if let Some(history) = &mut history {
+        history.secret_values.0.extend(secret_values.0.clone());
     }
     place.find_account(app, actor, db, &documents::from_value(value.clone())?, &mut rules).await?;
 
@@ -174,7 +192,9 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
     }
     issues.follow_with(rules);
     let context = muster_providers::SpecContext { is_new, ..documents::spec_context(&document, region) };
-    issues.follow_with(kind.check(&resolved.spec, &context)?);
+    let mut of_kind = kind.check(&secret_values.filled(resolved.spec.clone()), &context)?;
+    of_kind.scrub(secret_values.texts());
+    issues.follow_with(of_kind);
     let stored = history.as_ref().map(History::newest);
     let mut unsupported = steps::check(kind, (&resolved, &outline), stored, purpose, &mut issues)?;
     let account = place.account.as_ref().map(|row| &row.account);

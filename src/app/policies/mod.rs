@@ -88,7 +88,7 @@ async fn report_budget(tx: &mut Transaction<'_>, team: Uuid, budget: f64) -> Res
     Ok(())
 }
 
-fn read_policy(input: &Tree) -> Result<Policy> {
+pub(super) fn read_policy(input: &Tree) -> Result<Policy> {
     let mut input = input.clone();
     input.keep_spelling();
     let (value, mut issues) = read(shape_of::<Policy>(), &input);

@@ -10,7 +10,7 @@ use muster_core::{
         Cluster, Code, Fault, Issue, Job, JobError, Page, Problem, Step, StepAccepted, StepFilter, StepSource,
         StepSpec, StepState,
     },
-    schema::{redact, restore, shape_of},
+    schema::{redact, references, restore, shape_of},
 };
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -22,7 +22,7 @@ use super::{
         lookup::{self, Target, find_cluster},
         preconditions,
     },
-    documents::history::History,
+    documents::{self, history::History},
     policies::admission,
 };
 use crate::store::{
@@ -38,6 +38,9 @@ const MAX_UNFINISHED: usize = 256;
 
 pub async fn submit(app: &App, actor: &Actor, target: &Target, spec: &StepSpec) -> Result<StepAccepted> {
     let (mut tx, cluster) = lookup::lock_cluster(app, actor, target).await?;
+    if references::mentions_any(&json!(spec)) {
+        admission::may_refer_to_secrets(&mut tx, actor, &cluster).await?;
+    }
     let Admitted { step, warnings, .. } = admit(&mut tx, actor, &cluster, spec).await?;
     accept(tx, actor, "step.submit", &cluster, step, warnings).await
 }
@@ -51,7 +54,7 @@ pub(super) async fn again(tx: &mut LockedCluster<'_>, actor: &Actor, cluster: &C
         let detail = "Only a step that Muster submitted, and that failed or was cancelled, can be retried.";
         return Err(Error::refused(Code::Conflict, detail));
     };
-    Ok(admit(tx, actor, cluster, &spec).await?.job)
+    Ok(admit(tx, actor, cluster, &from_value(references::unpinned(json!(spec)))?).await?.job)
 }
 
 struct Admitted {
@@ -66,7 +69,10 @@ async fn admit(tx: &mut LockedCluster<'_>, actor: &Actor, cluster: &ClusterRow, 
     rules::abilities(history.kind, spec.step_type)
         .map_err(|issue| Problem::of_fields(Code::Unsupported, vec![issue]))?;
     let spec = &admission::with_step_defaults(tx, cluster, history.kind, spec).await?;
-    let mut faults = restore(shape_of::<StepSpec>(), &mut json!(spec), &Value::Null);
+    let (shape, mut pinned) = (shape_of::<StepSpec>(), json!(spec));
+    let mut faults = restore(shape, &mut pinned, &Value::Null);
+    documents::secrets::hold_for(tx, cluster.team_id, &pinned).await?;
+    documents::secrets::pin(tx.app(), tx, (cluster.team_id, &cluster.team), (shape, &mut pinned), &mut faults).await?;
     let issues = rules::check(history.kind, &history.as_run(history.newest())?.spec, spec)?;
     faults.extend(issues.errors);
     if !faults.is_empty() {
@@ -74,8 +80,12 @@ async fn admit(tx: &mut LockedCluster<'_>, actor: &Actor, cluster: &ClusterRow, 
     }
     refuse_unless_open(tx, cluster).await?;
     admission::may_run(tx, cluster, &history, spec).await?;
-    let (step, job) = records::queue(tx, actor, StepSource::Request, spec).await?;
+    let (step, job) = records::queue(tx, actor, StepSource::Request, &from_value(pinned)?).await?;
     Ok(Admitted { step, job, warnings: issues.warnings })
+}
+
+fn from_value(spec: Value) -> Result<StepSpec> {
+    Ok(serde_json::from_value(spec).map_err(|_| anyhow::anyhow!("a step does not fit its own shape"))?)
 }
 
 /// Refuses if the cluster cannot take another step of any type.
@@ -177,9 +187,9 @@ pub(super) fn all_shown(app: &App, cluster: &ClusterRow, rows: Vec<StepRow>) -> 
 }
 
 fn shown(app: &App, cluster: &ClusterRow, row: StepRow) -> Result<Step> {
-    let redacted = |spec| serde_json::from_value(redact(shape_of::<StepSpec>(), &json!(spec)));
+    let redacted = |spec| from_value(redact(shape_of::<StepSpec>(), &json!(spec)));
     Ok(Step {
-        spec: records::spec_of(app, &row)?.map(redacted).transpose().map_err(anyhow::Error::from)?,
+        spec: records::spec_of(app, &row)?.map(redacted).transpose()?,
         log_streams: logs::streams_of(cluster)?.iter().map(ToString::to_string).collect(),
         log_tail: None,
         cancel_requested: row.stop.is_some(),
@@ -226,7 +236,9 @@ pub async fn cloud_holding<'a>(app: &'a App, cluster: &ClusterRow, resource: &Re
         cloud => cloud?,
     };
     cloud.check_reaches(resource)?;
-    let history = History::of(app, &mut *app.db().await?, cluster).await;
+    let mut db = app.db().await?;
+    let history = History::of(app, &mut db, cluster).await;
     cloud.scrubber.learn(history.iter().flat_map(History::secrets));
+    cloud.scrubber.learn(documents::secrets::of_cluster(app, &mut db, cluster.id).await?.texts());
     Ok(cloud)
 }

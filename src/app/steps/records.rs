@@ -2,15 +2,16 @@
 
 use muster_core::{
     model::{EventType, JobError, JobErrorCode, JobType, StepSource, StepSpec, StepState},
-    schema::{secrets_in, shape_of},
+    schema::{references, secrets_in, shape_of},
 };
 use muster_providers::StepReport;
 use uuid::Uuid;
 
 use crate::{
-    app::{Actor, App, LockedCluster, Result},
+    app::{Actor, App, LockedCluster, Result, documents},
     store::{
         jobs,
+        secrets::Holder,
         steps::{self, NewStep, StepRow},
     },
 };
@@ -25,6 +26,8 @@ pub async fn queue(
     let cluster_id = tx.id();
     let (id, job_id, requested_by) = (Uuid::now_v7(), Uuid::now_v7(), &actor.me.name);
     jobs::insert_concurrent(tx, job_id, cluster_id, JobType::Step, requested_by).await?;
+    let written = serde_json::json!(spec);
+    documents::secrets::note_uses(tx, cluster_id, Holder::Job(job_id), shape_of::<StepSpec>(), &written).await?;
     let (name, spec) = (&spec.name, tx.app().key.seal(&place(id), spec)?);
     steps::insert(tx, NewStep { id, cluster_id, job_id, source, name, spec, requested_by }).await?;
     tx.emit(Some(job_id), EventType::JobQueued, format!("Step `{name}` queued"));
@@ -34,6 +37,17 @@ pub async fn queue(
 /// Decrypts the step's spec, with its secrets. `None` for a step that Muster found and did not submit.
 pub fn spec_of(app: &App, step: &StepRow) -> Result<Option<StepSpec>> {
     Ok(step.spec.as_ref().map(|sealed| app.key.open(&place(step.id), sealed)).transpose()?)
+}
+
+/// The step as its provider gets it, with the team's secrets filled in.
+pub async fn spec_to_send(app: &App, step: &StepRow) -> Result<Option<StepSpec>> {
+    let spec = spec_of(app, step)?;
+    let written = serde_json::json!(spec);
+    if !references::mentions_any(&written) {
+        return Ok(spec);
+    }
+    let values = documents::secrets::of_cluster(app, &mut *app.db().await?, step.cluster_id).await?;
+    Ok(serde_json::from_value(values.filled(written)).map_err(anyhow::Error::from)?)
 }
 
 pub fn secrets(spec: Option<&StepSpec>) -> Vec<String> {

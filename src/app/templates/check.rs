@@ -7,8 +7,8 @@ use muster_core::{
     model::{
         Document, Issue, Issues, Parameter, ParameterType, ParameterValue, TemplateDefinition, path, reserved_key_fault,
     },
-    schema::{Shape, Tree, read, restore, shape_of},
-    templating::{Blueprint, Place, Values, extremes, sample, settle},
+    schema::{Shape, Tree, read, read_with_variables, references, restore, shape_of, variables},
+    templating::{Blueprint, Slot, Values, extremes, sample, settle},
 };
 use muster_providers::Kind;
 use serde_json::Value;
@@ -22,9 +22,9 @@ use crate::app::{
 
 const MAX_DOCUMENT_BYTES: usize = 64 << 10;
 /// Stands in for the cluster's name, and for a string that has no default.
-const EXAMPLE: &str = "example";
+pub(super) const EXAMPLE: &str = "example";
 /// An error counts only if it occurs in both regions. Errors that depend on the region are left to the plan.
-const REGIONS: [&str; 2] = ["north-1", "south-2"];
+pub(super) const REGIONS: [&str; 2] = ["north-1", "south-2"];
 
 /// Parses and validates a template, and reports all errors at once. `[redacted]` keeps the secret from `stored`.
 pub fn definition(mut input: Tree, stored: Option<&TemplateDefinition>) -> Result<TemplateDefinition> {
@@ -83,6 +83,12 @@ fn check_outside(document: &mut Tree, issues: &mut Issues) -> Option<&'static dy
     for field in ["name", "team"].into_iter().filter(|field| document.text_of(field).is_some()) {
         issues.error(of_document(field), "is given at the launch; remove it");
     }
+    for field in ["kind", "account"].into_iter().filter(|_| variables::are_declared(document)) {
+        if document.text_of(field).is_some_and(|text| text.contains(variables::OPENING)) {
+            issues.error(of_document(field), "cannot have a variable in a template");
+            return None;
+        }
+    }
     document.set("name", Tree::text(EXAMPLE));
     let report = |faults: Vec<Issue>| faults.into_iter().for_each(|it| issues.error(of_document(&it.path), it.message));
     kinds::named_in(document, shape_of::<Document>()).map_err(report).ok()
@@ -94,7 +100,7 @@ fn check_paths(shape: &'static Shape, document: &Tree, parameters: &mut [Paramet
     for (index, Parameter { name, value_type, paths, .. }) in parameters.iter_mut().enumerate() {
         let has_type = issues.errors.iter().all(|issue| issue.path != of_parameter(index, "type"));
         for (position, written) in paths.iter_mut().enumerate() {
-            let verdict = Place::find(shape, document, written).and_then(|place| {
+            let verdict = Slot::find(shape, document, written).and_then(|place| {
                 written.clone_from(&place.path);
                 match taken.iter().find(|(path, _)| *path == place.path) {
                     Some((path, other)) => Err(format!("`{path}` is already set by `{other}`")),
@@ -113,9 +119,13 @@ fn check_paths(shape: &'static Shape, document: &Tree, parameters: &mut [Paramet
 /// Validates the document with the defaults, then with each bound and choice. Returns the document with the defaults.
 fn try_out(trial: &Trial<'_>, document: Tree, parameters: &[Parameter], issues: &mut Issues) -> Result<Value> {
     let sound: Vec<(usize, &Parameter)> = parameters.iter().enumerate().filter(|it| is_sound(it.0, issues)).collect();
-    let blueprint = Blueprint::new(trial.kind.document_shape(), document, sound.iter().map(|it| it.1).collect())?;
-    let usual: Values = sound.iter().map(|(_, it)| (it.name.clone(), sample(it).unwrap_or(EXAMPLE.into()))).collect();
-    let owner = |path: &str| parameters.iter().position(|it| it.paths.iter().any(|own| own == path));
+    let (shape, uses) = (trial.kind.document_shape(), variables::uses(trial.kind.document_shape(), &document));
+    let blueprint = Blueprint::new(shape, document, sound.iter().map(|it| it.1).collect())?;
+    let usual = usual_values(sound.iter().map(|it| it.1));
+    let owner = |path: &str| {
+        let of_variable = blueprint.parameter_at(path).map(|it| &it.name);
+        parameters.iter().position(|it| it.paths.iter().any(|own| own == path) || Some(&it.name) == of_variable)
+    };
     // Ignore errors at paths whose parameter has no usable sample value.
     let unknown: Vec<usize> =
         (0..parameters.len()).filter(|&at| !is_sound(at, issues) || sample(&parameters[at]).is_none()).collect();
@@ -124,7 +134,11 @@ fn try_out(trial: &Trial<'_>, document: Tree, parameters: &[Parameter], issues: 
     for (index, path) in blueprint.secrets_among(&usual).into_iter().filter_map(|(_, at)| Some((owner(at)?, at))) {
         issues.error(of_parameter(index, "paths"), format!("`{path}` is a secret, which no parameter can set"));
     }
-    let (mut document, faults) = trial.run(&blueprint.render(&usual))?;
+    let secrets = blueprint.secret_paths(&usual);
+    for used in uses.iter().filter(|used| secrets.contains(&used.path) && owner(&used.path).is_none()) {
+        issues.error(of_document(&used.path), "is a secret, and a template shows its variables; use `${secret.NAME}`");
+    }
+    let (mut document, faults) = trial.run(blueprint.render(&usual))?;
     for fault in faults.iter().filter(|fault| counts(fault)) {
         match owner(&fault.path).map(|index| (index, &parameters[index].default)) {
             Some((index, Some(_))) => issues.error(of_parameter(index, "default"), fault.to_string()),
@@ -136,16 +150,25 @@ fn try_out(trial: &Trial<'_>, document: Tree, parameters: &[Parameter], issues: 
         for (bound, value) in extremes(parameter) {
             let mut values = usual.clone();
             values.insert(parameter.name.clone(), value.clone());
-            let mut found = trial.run(&blueprint.render(&values))?.1.into_iter();
+            let mut found = trial.run(blueprint.render(&values))?.1.into_iter();
             if let Some(fault) = found.find(|fault| counts(fault) && !faults.contains(fault)) {
                 issues.error(of_parameter(index, &bound), format!("with {value}, {fault}"));
             }
         }
     }
+    let filled = blueprint.filled(&usual);
+    if variables::are_declared(&filled) && issues.errors.is_empty() {
+        document = trial.with_variables(filled, issues);
+    }
     if let Some(fields) = document.as_object_mut() {
         fields.shift_remove("name");
     }
     Ok(document)
+}
+
+/// Each parameter's default, or else a value that stands for what a user would give.
+pub(super) fn usual_values<'a>(parameters: impl IntoIterator<Item = &'a Parameter>) -> Values {
+    parameters.into_iter().map(|it| (it.name.clone(), sample(it).unwrap_or(EXAMPLE.into()))).collect()
 }
 
 /// Checks documents as a plan would, but with no account.
@@ -156,11 +179,27 @@ struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    fn run(&self, input: &Tree) -> Result<(Value, Vec<Issue>)> {
+    /// The document as it is stored, with its variables still in place.
+    fn with_variables(&self, mut input: Tree, issues: &mut Issues) -> Value {
+        let (shape, mut declared) = (self.kind.document_shape(), input.remove(variables::KEY).unwrap_or(Tree::Null));
+        declared.keep_spelling();
+        let (mut value, mut found) = read_with_variables(shape, &input);
+        found.errors.extend(restore(shape, &mut value, self.kept));
+        found.errors.into_iter().for_each(|fault| issues.error(of_document(&fault.path), fault.message));
+        value["kind"] = self.kind.about().name.into();
+        value[variables::KEY] = read(&Shape::Any, &declared).0;
+        value
+    }
+
+    fn run(&self, rendered: Result<Tree, Vec<Issue>>) -> Result<(Value, Vec<Issue>)> {
         let (kind, shape) = (self.kind, self.kind.document_shape());
-        let (mut value, mut issues) = read(shape, input);
+        let (mut value, mut issues) = match rendered {
+            Ok(input) => read(shape, &input),
+            Err(faults) => return Ok((Value::Null, faults)),
+        };
         value["kind"] = kind.about().name.into();
         let mut errors = restore(shape, &mut value, self.kept);
+        errors.extend(references::faults(shape, &value));
 
         let document = documents::from_value(value.clone())?;
         let reserved = |key: &String| Some(Issue::new(path::key("labels", key), reserved_key_fault(key)?));
@@ -185,11 +224,10 @@ fn is_sound(index: usize, issues: &Issues) -> bool {
     !issues.errors.iter().any(|issue| path::is_within(&issue.path, &at))
 }
 
-fn of_parameter(index: usize, field: &str) -> String {
+pub(super) fn of_parameter(index: usize, field: &str) -> String {
     format!("parameters[{index}].{field}")
 }
 
-fn of_document(path: &str) -> String {
-    let dot = if path.is_empty() || path.starts_with('[') { "" } else { "." };
-    format!("document{dot}{path}")
+pub(super) fn of_document(path: &str) -> String {
+    Issue::new(path, "").below("document").path
 }

@@ -97,14 +97,16 @@ impl Launch {
     }
 
     fn blueprint(&self) -> Result<Blueprint<'_>> {
-        let TemplateDefinition { document, parameters, .. } = &self.definition;
-        Ok(Blueprint::new(self.kind.document_shape(), document.into(), parameters.iter().collect())?)
+        templates::blueprint(&self.definition)
     }
 
     fn render(&self, blueprint: &Blueprint<'_>) -> Result<(Tree, Origin)> {
         let LaunchRequest { name, team, account, parameters, .. } = &self.request;
         let parameters = blueprint.values(parameters)?;
-        let mut document = blueprint.render(&parameters);
+        let mut document = blueprint.render(&parameters).map_err(|mut faults| {
+            blueprint.attribute(&mut faults);
+            faults
+        })?;
         if let Some((fixed, _)) =
             document.text_of("account").zip(account.as_ref()).filter(|(fixed, asked)| fixed != asked)
         {
@@ -152,7 +154,10 @@ async fn live_cluster(db: &mut Db, actor: &Actor, name: &str, team: Option<&str>
 }
 
 /// The parameter values that the cluster was launched with, if it came from a template of this name.
-fn values_in_use(cluster: ClusterRow, definition: &TemplateDefinition) -> BTreeMap<String, ParameterValue> {
+pub(in crate::app) fn values_in_use(
+    cluster: ClusterRow,
+    definition: &TemplateDefinition,
+) -> BTreeMap<String, ParameterValue> {
     let used = cluster.origin.map(|origin| origin.template).filter(|used| used.name == definition.name);
     let values = used.into_iter().flat_map(|used| used.parameters);
     let known = values.filter(|(name, _)| definition.parameters.iter().any(|parameter| parameter.name == *name));

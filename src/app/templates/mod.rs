@@ -5,13 +5,16 @@ mod launch;
 mod origin;
 mod save;
 pub mod starters;
+pub(super) mod verdict;
 
+pub(super) use launch::values_in_use;
 pub use launch::{launch, plan};
 use muster_core::{
     model::{Code, Issue, Page, Paging, Template},
     schema::redact,
 };
 pub use origin::of_cluster;
+pub(super) use save::{Drafted, draft};
 pub use save::{create, delete, replace};
 
 use super::{Actor, App, Error, Result, context::kinds, documents::templates::open};
@@ -107,7 +110,7 @@ async fn earlier(db: &mut Db, actor: &Actor, newest: &TemplateRow, number: i32) 
     templates::version(db, newest.id, number).await?.ok_or_else(|| Error::not_found("version", number))
 }
 
-fn shown(app: &App, row: &TemplateRow) -> Result<Template> {
+pub(super) fn shown(app: &App, row: &TemplateRow) -> Result<Template> {
     let mut definition = open(app, row)?;
     let kind = definition.kind().to_owned();
     definition.document = redact(kinds::stored(&kind)?.document_shape(), &definition.document);
@@ -118,6 +121,7 @@ fn shown(app: &App, row: &TemplateRow) -> Result<Template> {
         author: row.author.clone(),
         saved_at: row.saved_at,
         definition,
+        warnings: Vec::new(),
     })
 }
 

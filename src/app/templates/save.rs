@@ -1,13 +1,13 @@
 //! Creating, replacing and deleting templates.
 
 use muster_core::{
-    model::{Code, Issue, Membership, Role, Template, TemplateDefinition},
+    model::{Code, Issue, Issues, Membership, Problem, Role, Template, TemplateDefinition},
     schema::Tree,
 };
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{Address, check, find, may_manage, shown};
+use super::{Address, check, find, may_manage, shown, verdict};
 use crate::{
     app::{
         Actor, App, Error, Result, Transaction,
@@ -28,6 +28,7 @@ pub async fn create(app: &App, actor: &Actor, input: &Tree) -> Result<Template> 
     let definition = TemplateDefinition { team, ..checked(input.clone(), None).await? };
 
     let (mut tx, id) = (app.begin().await?, Uuid::now_v7());
+    let warnings = admit(app, &mut tx, &definition, None).await?;
     match templates::insert(&mut tx, id, &definition.name, team_id).await {
         Err(error) if store::violates(&error, templates::NAME_INDEX) => {
             let message = format!("there is already a template called `{}`", definition.name);
@@ -36,7 +37,7 @@ pub async fn create(app: &App, actor: &Actor, input: &Tree) -> Result<Template> 
         result => result?,
     }
     let row = append(&mut tx, actor, id, 1, &definition).await?;
-    commit(tx, actor, "template.create", row).await
+    commit(tx, actor, "template.create", row, warnings).await
 }
 
 /// Makes a new version, unless nothing differs from the newest.
@@ -50,11 +51,53 @@ pub async fn replace(app: &App, actor: &Actor, address: &Address, input: &Tree) 
     let definition = TemplateDefinition { team: newest.team.clone(), ..definition };
 
     let mut tx = app.begin().await?;
+    let warnings = admit(app, &mut tx, &definition, Some(&stored)).await?;
     let row = match definition == stored {
         true => newest,
         false => append(&mut tx, actor, newest.id, newest.version + 1, &definition).await?,
     };
-    commit(tx, actor, "template.replace", row).await
+    commit(tx, actor, "template.replace", row, warnings).await
+}
+
+/// A template as it would be saved.
+pub(in crate::app) struct Drafted {
+    /// The newest version of the template with this name and team, if there is one.
+    pub stored: Option<(TemplateRow, TemplateDefinition)>,
+    pub definition: TemplateDefinition,
+}
+
+/// Reads and checks a template without saving it. The input's name and team say which template it would replace.
+pub(in crate::app) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree) -> Result<Drafted> {
+    let (team_id, team) = team_of_new_template(db, &actor.for_planning(), input.text_of("team")).await?.unzip();
+    let name = input.text_of("name").filter(|name| !name.contains('\0')).unwrap_or_default();
+    let found = templates::find(db, name, Some(team_id.as_slice())).await?;
+    let row = found.into_iter().find(|row| row.team == team && row.name == name);
+    let stored = row.map(|row| open(app, &row).map(|definition| (row, definition))).transpose()?;
+    let definition = checked(input.clone(), stored.as_ref().map(|(_, definition)| definition.clone())).await?;
+    Ok(Drafted { stored, definition: TemplateDefinition { team, ..definition } })
+}
+
+impl Drafted {
+    /// Refuses what a save would refuse, and returns the warnings that a save would give.
+    pub async fn admit(&self, app: &App, db: &mut Db) -> Result<Vec<Issue>> {
+        admit(app, db, &self.definition, self.stored.as_ref().map(|(_, stored)| stored)).await
+    }
+}
+
+/// Returns the warnings. A save that changes nothing passes, also if the policy has changed since the last save.
+async fn admit(
+    app: &App,
+    db: &mut Db,
+    definition: &TemplateDefinition,
+    stored: Option<&TemplateDefinition>,
+) -> Result<Vec<Issue>> {
+    let Issues { errors, warnings } = verdict::on_saving(app, db, definition).await?;
+    match &definition.team {
+        Some(team) if !errors.is_empty() && stored != Some(definition) => {
+            Err(Problem::of_fields(Code::PolicyViolation, errors).in_team(team).into())
+        }
+        _ => Ok([errors, warnings].concat()),
+    }
 }
 
 /// Deletes the template and all its versions. Clusters that were launched from the template do not change.
@@ -130,8 +173,14 @@ async fn append(
     row.ok_or_else(|| actor.lost_race::<Template>().into())
 }
 
-async fn commit(tx: Transaction<'_>, actor: &Actor, action: &'static str, row: TemplateRow) -> Result<Template> {
-    let template = shown(tx.app(), &row)?;
+async fn commit(
+    tx: Transaction<'_>,
+    actor: &Actor,
+    action: &'static str,
+    row: TemplateRow,
+    warnings: Vec<Issue>,
+) -> Result<Template> {
+    let template = Template { warnings, ..shown(tx.app(), &row)? };
     tx.commit_for(actor, entry(action, &row), template).await
 }
 

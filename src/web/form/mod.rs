@@ -19,6 +19,7 @@ use muster_core::{
 };
 pub use reading::{Edited, edit, read, resize};
 use serde_json::Value;
+pub use spelling::with_plain_line_ends;
 
 use self::spelling::Spelling;
 use super::visitor::Fields;

@@ -4,7 +4,7 @@ mod launch;
 
 use axum::extract::State;
 use muster_core::{
-    model::{Code, Paging, Problem, Starter, Template, TemplateDefinition},
+    model::{Code, Paging, Preview, Problem, Starter, Template, TemplateDefinition},
     schema::{Tree, parse_text},
 };
 
@@ -18,6 +18,7 @@ use crate::app::{
     Error, Result,
     context::idempotency::Revisioned,
     documents::validation,
+    previews,
     templates::{self, Address, starters},
 };
 
@@ -56,6 +57,7 @@ struct EditorPage<'a> {
     /// `None` for a new template.
     editing: Option<&'a Template>,
     yaml: &'a str,
+    preview: Option<Preview>,
     problem: Option<&'a Problem>,
 }
 
@@ -66,6 +68,13 @@ struct VersionsPage {
     template: Template,
     versions: Vec<Template>,
     older: Option<String>,
+}
+
+#[derive(askama::Template)]
+#[template(path = "template_saved.html")]
+struct SavedPage {
+    frame: Frame,
+    template: Template,
 }
 
 #[derive(askama::Template)]
@@ -95,12 +104,11 @@ async fn blank(visitor: Visitor, query: Fields) -> Outcome {
         return Err(Error::refused(Code::Forbidden, "Only maintainers and admins may save templates.").into());
     }
     let yaml = query.get("starter").map(starters::named).transpose()?.map_or("", |starter| starter.yaml);
-    show(EditorPage { frame, editing: None, yaml, problem: None })
+    show(EditorPage { frame, editing: None, yaml, preview: None, problem: None })
 }
 
 async fn create(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outcome {
-    let saved = async { templates::create(&site.app, &visitor.actor, &written(&fields)?).await };
-    after_saving(&visitor, None, &fields, saved.await)
+    save(&site, &visitor, None, &fields).await
 }
 
 async fn edit(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
@@ -110,14 +118,12 @@ async fn edit(State(site): State<Site>, visitor: Visitor, Named(name): Named, qu
         None => template.clone(),
     };
     let yaml = &as_yaml(&from.definition)?;
-    show(EditorPage { frame: visitor.frame(), editing: Some(&template), yaml, problem: None })
+    show(EditorPage { frame: visitor.frame(), editing: Some(&template), yaml, preview: None, problem: None })
 }
 
 async fn replace(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let template = managed(&site, &visitor, &name).await?;
-    let address = Address::new(template.id);
-    let saved = async { templates::replace(&site.app, &visitor.actor, &address, &written(&fields)?).await };
-    after_saving(&visitor, Some(&template), &fields, saved.await)
+    save(&site, &visitor, Some(&template), &fields).await
 }
 
 async fn versions(State(site): State<Site>, visitor: Visitor, Named(name): Named, query: Fields) -> Outcome {
@@ -149,14 +155,30 @@ fn written(fields: &Fields) -> Result<Tree> {
     parse_text(fields.raw("yaml")).map_err(|issue| validation::invalid(vec![issue]))
 }
 
-fn after_saving(visitor: &Visitor, editing: Option<&Template>, fields: &Fields, saved: Result<Template>) -> Outcome {
-    match saved {
-        Ok(template) => go_to(format!("/templates/{}", template.id)),
-        Err(error) => {
-            let problem = Some(&error.into_problem());
-            show_with(problem, EditorPage { frame: visitor.frame(), editing, yaml: fields.raw("yaml"), problem })
+/// Saves the template, or with `preview` shows what it would get refused.
+async fn save(site: &Site, visitor: &Visitor, editing: Option<&Template>, fields: &Fields) -> Outcome {
+    let (app, actor, yaml) = (&site.app, &visitor.actor, fields.raw("yaml"));
+    let outcome = async {
+        let input = written(fields)?;
+        if fields.get("preview").is_some() {
+            let own = editing.map(|it| serde_json::json!({"name": it.definition.name, "team": it.definition.team}));
+            let preview =
+                Some(previews::of_template(app, actor, &own.map_or(input.clone(), |own| input.over(&own))).await?);
+            return Ok(show(EditorPage { frame: visitor.frame(), editing, yaml, preview, problem: None }));
         }
-    }
+        let template = match editing {
+            Some(template) => templates::replace(app, actor, &Address::new(template.id), &input).await?,
+            None => templates::create(app, actor, &input).await?,
+        };
+        if template.warnings.is_empty() {
+            return Ok(go_to(format!("/templates/{}", template.id)));
+        }
+        Ok(show(SavedPage { frame: visitor.frame(), template }))
+    };
+    outcome.await.unwrap_or_else(|error: Error| {
+        let problem = Some(&error.into_problem());
+        show_with(problem, EditorPage { frame: visitor.frame(), editing, yaml, preview: None, problem })
+    })
 }
 
 fn as_yaml(definition: &TemplateDefinition) -> Result<String, PageError> {

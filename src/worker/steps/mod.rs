@@ -61,7 +61,7 @@ pub async fn iterate(lease: &Lease<'_>, retry: &mut RetryContext) -> Result<Outc
     (retry.must_finish, retry.is_settling) = (may_be_there, may_be_there && step.provider_id.is_none());
 
     let outcome = async {
-        let spec = records::spec_of(lease.app, &step)?;
+        let spec = records::spec_to_send(lease.app, &step).await?;
         let mut cloud = crate::app::steps::cloud_holding(lease.app, &cluster, &resource).await?;
         cloud.scrubber.learn(records::secrets(spec.as_ref()));
         retry.rate_factor = cloud.account.rate_factor;

@@ -184,7 +184,10 @@ async fn a_list_has_the_findings_of_a_cluster_that_a_worker_claims_meanwhile() {
         let waiting = "SELECT pid::text FROM pg_locks WHERE NOT granted AND relation = 'resources'::regclass
                        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
         eventually("the request", async || muster.database.texts(waiting).await.pop()).await;
-        sqlx::raw_sql("UPDATE assessments SET due_at = now() + interval '1 minute'; COMMIT").execute(&mut db).await.unwrap();
+        sqlx::raw_sql("UPDATE assessments SET due_at = now() + interval '1 minute'; COMMIT")
+            .execute(&mut db)
+            .await
+            .unwrap();
     };
     let (found, ()) = tokio::join!(muster.api.items("/findings?type=no_idle_timeout"), claim);
     assert_eq!(found.len(), 1);

@@ -43,6 +43,7 @@ pub fn filled(stage: &Stage, path: &str) -> String {
         ("{webhook}", "hush-hook"),
         ("{user}", if path.ends_with("/tokens") { "hush-service" } else { "hush-person" }),
         ("{team}", "data"),
+        ("{name}", if path.contains("/schemas/") { "team" } else { "hush-secret" }),
         ("{kind}", "aws-emr"),
         ("{type}", if path.contains("/findings/") { "no_idle_timeout" } else { "webhook" }),
         ("{revision}", "1"),
@@ -71,10 +72,16 @@ fn body(stage: &Stage, route: &str) -> Value {
             json!({"account": "aws-emr", "provider_id": props["provider_id"], "name": "new", "team": "data"})
         }
         "POST /accounts" => muster.account("new", "aws-emr"),
-        "POST /templates" => template("new"),
+        "POST /templates" | "POST /template-previews" => template("new"),
+        "POST /plans/batch" => {
+            json!({"items": [document("new"), with(&template("hush-template"), json!({"object": "template"})), {"object": "team", "name": "new"}]})
+        }
+        "POST /objects/apply" => props["object_plan"].clone(),
+        "PUT /teams/{team}/secrets/{name}" => json!({"value": "another"}),
+        "POST /logins/token" => json!({"device_code": props["login"]["device_code"]}),
         "PUT /templates/{template}" => with(&template("hush-template"), json!({"title": "Edited"})),
         "POST /templates/{template}/plan" | "POST /templates/{template}/launch" => json!({"name": "new"}),
-        "POST /tokens" | "POST /users" | "POST /teams" => json!({"name": "new"}),
+        "POST /tokens" | "POST /logins" | "POST /users" | "POST /teams" => json!({"name": "new"}),
         "PATCH /users/{user}" => json!({"disabled": true}),
         "PUT /teams/{team}/members/{user}" => json!({"role": "maintainer"}),
         "PUT /teams/{team}/policy" => json!({"max_nodes": 1}),
@@ -122,6 +129,8 @@ pub fn form(stage: &Stage, path: &str, who: Who) -> Value {
         "/prices/refresh" => json!({"account": "aws-emr"}),
         "/users/{user}" => json!({"disabled": "true", "confirmed": "true"}),
         "/teams/{team}/members" => json!({"user": "hush-person", "role": "maintainer"}),
+        "/teams/{team}/secrets" => json!({"name": "new", "value": "new"}),
+        "/device" => json!({"code": props["login"]["user_code"], "approve": "true"}),
         "/teams/{team}/policy" => json!({"max_nodes": "1"}),
         "/sso" => body(stage, "PUT /sso"),
         "/webhooks/new/{type}" => json!({"name": "new", "team": "data", "url": stage.receiver.url("/")}),

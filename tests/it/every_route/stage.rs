@@ -20,12 +20,13 @@ pub const PASSWORD: &str = "long enough to pass";
 pub const PRICES: &str = "instance_type,price\nm5.xlarge,1\n";
 
 /// Tables that a request may write to without having changed anything for anybody.
-const BOOKKEEPING: [&str; 9] = [
+const BOOKKEEPING: [&str; 10] = [
     "audit_log",
     "counters",
     "form_drafts",
     "form_submissions",
     "listings",
+    "logins",
     "rate_buckets",
     "sightings",
     "sign_on_attempts",
@@ -138,6 +139,7 @@ impl Stage {
             );
             sqlx::raw_sql(AssertSqlSafe(restore)).execute(&mut *db).await.unwrap();
         }
+        sqlx::raw_sql("UPDATE logins SET state = 'pending', expires_at = 'infinity'").execute(&mut *db).await.unwrap();
         let audited: Vec<(String, bool)> =
             sqlx::query_as("DELETE FROM audit_log RETURNING action, outcome <> 'refused'").fetch_all(db).await.unwrap();
         let (done, refused): (Vec<_>, Vec<_>) = audited.into_iter().partition(|(_, is_done)| *is_done);
@@ -193,6 +195,11 @@ async fn rest(muster: &Muster, owner: &Http, receiver: &Receiver, provider: &Pro
     owner.post("/clusters/hush-etl/metrics", json!({"samples": [{"name": "lag", "value": 1}]})).await.expect(204);
     props["plan"] = owner.post("/plans", document("new")).await.expect(200);
     props["token"] = owner.post("/tokens", json!({"name": "hush-token"})).await.expect(201)["id"].take();
+
+    admin.put("/teams/data/secrets/hush-secret", json!({"value": "hush-value"})).await.expect(200);
+    let batch = admin.post("/plans/batch", json!({"items": [{"object": "team", "name": "new"}]})).await;
+    props["object_plan"] = batch.expect(200)["items"][0]["object_plan"].take();
+    props["login"] = admin.post("/logins", json!({"name": "laptop"})).await.expect(201);
 
     let webhook = json!({"name": "hush-hook", "team": "data", "type": "webhook", "url": receiver.url("/")});
     admin.post("/webhooks", webhook).await.expect(201);

@@ -146,4 +146,11 @@ impl Shell {
     pub async fn run(&self, line: &str) -> Ran {
         run(&mut self.command(line), "").await
     }
+
+    /// Writes a file below the folder in which commands run.
+    pub fn write(&self, name: &str, content: impl ToString) {
+        let path = self.home.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content.to_string()).unwrap();
+    }
 }

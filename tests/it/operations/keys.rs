@@ -17,13 +17,14 @@ use crate::{
 };
 
 /// Digests, and samples of metrics.
-const NOT_SEALED: [&str; 11] = [
+const NOT_SEALED: [&str; 12] = [
     "accounts.past_placed_by",
     "clusters.cost_basis",
     "idempotency_records.key",
     "idempotency_records.request",
     "installation.key_check",
     "installation.signing_key",
+    "logins.digest",
     "metric_hours.samples",
     "sign_in_failures.client",
     "sign_in_failures.name",

@@ -24,7 +24,8 @@ async fn with_everything() -> Muster {
     let (api, app) = (&muster.api, muster.server().app());
     api.post("/templates", spark()).await.expect(201);
     muster::app::templates::starters::install(app).await.unwrap();
-    let secret = json!({"security_configuration": "kdc", "kerberos_attributes": {"realm": "A", "kdc_admin_password": "hunter2-hunter2"}});
+    let secret = json!({"security_configuration": "kdc", "kerberos_attributes": {"realm": "A", "kdc_admin_password": "${secret.kdc}"}});
+    api.put("/teams/default/secrets/kdc", json!({"value": "hunter2-hunter2"})).await.expect(200);
     let odd = json!({"team": "default", "description": "tab\t, \\. and \\N\n\\.\r\nnaïve ✓", "spec": secret});
     muster.running(&with(&emr(), odd)).await;
     muster.succeeds(muster.scale("etl", "core", 3).await).await;

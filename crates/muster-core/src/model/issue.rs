@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::path;
+use super::{Scrubber, path};
 
 /// An error or a warning about one field of a request.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -18,6 +18,12 @@ pub struct Issue {
 impl Issue {
     pub fn new(path: impl Into<String>, message: impl Into<String>) -> Self {
         Self { path: path.into(), message: message.into() }
+    }
+
+    /// The same issue, for an input that has this one's input under `parent`.
+    pub fn below(self, parent: &str) -> Self {
+        let dot = if self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
+        Self { path: format!("{parent}{dot}{}", self.path), ..self }
     }
 }
 
@@ -44,6 +50,13 @@ impl Issues {
 
     pub fn warn(&mut self, path: impl Into<String>, message: impl Into<String>) {
         self.warnings.push(Issue::new(path, message));
+    }
+
+    /// Removes these secrets from the messages.
+    pub fn scrub(&mut self, secrets: impl IntoIterator<Item = String>) {
+        let mut scrubber = Scrubber::default();
+        scrubber.learn(secrets);
+        self.errors.iter_mut().chain(&mut self.warnings).for_each(|issue| scrubber.scrub(&mut issue.message));
     }
 
     /// Adds a later check's issues, except for values that were already refused: that check only saw placeholders.

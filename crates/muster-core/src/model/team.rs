@@ -55,6 +55,9 @@ pub struct Member {
     pub role: Role,
     pub service: bool,
     pub disabled: bool,
+    /// Whether the role comes from the groups of single sign-on.
+    #[serde(default)]
+    pub by_groups: bool,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value};
 use uuid::Uuid;
 
-use super::{Timestamp, annotations::slug};
+use super::{Issue, Timestamp, annotations::slug};
 use crate::word_enum;
 
 /// Whole numbers up to this size are exact as floats.
@@ -27,11 +27,14 @@ pub struct Template {
     /// With secrets redacted.
     #[serde(flatten)]
     pub definition: TemplateDefinition,
+    /// Only in the answer to a save: launches that a team's policy would refuse, and secrets that a team lacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Issue>,
 }
 
 /// A template as a maintainer writes it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("x-computed" = ["id", "kind", "version", "author", "saved_at"]))]
+#[schemars(extend("x-computed" = ["id", "kind", "version", "author", "saved_at", "warnings"]))]
 pub struct TemplateDefinition {
     /// Unique within the template's team, or among the templates that all teams share.
     #[schemars(transform = slug)]
@@ -49,7 +52,7 @@ pub struct TemplateDefinition {
     #[serde(default)]
     #[schemars(length(max = 20))]
     pub parameters: Vec<Parameter>,
-    /// A cluster document without `name` and `team`. A parameter overwrites any value at its paths.
+    /// A cluster document without `name` and `team`. It may have `variables`. A parameter overwrites any value at its paths.
     pub document: Value,
 }
 
@@ -95,7 +98,8 @@ pub struct Parameter {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1000))]
     pub max_length: Option<usize>,
-    /// The places in the document that get the value, such as `spec.core_instance_group.instance_count`.
+    /// The places in the document that get the value, such as `spec.core_instance_group.instance_count`, or the
+    /// document's variables, such as `variables.env`.
     #[schemars(length(min = 1, max = 20), inner(length(max = 300)))]
     pub paths: Vec<String>,
 }

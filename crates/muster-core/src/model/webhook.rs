@@ -51,7 +51,7 @@ pub struct WebhookWithSecret {
     pub secret: Option<String>,
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct WebhookRequest {
     /// Unique within the team. The name cannot change.
     #[schemars(transform = slug)]
@@ -65,7 +65,7 @@ pub struct WebhookRequest {
 }
 
 /// What can change about a webhook.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct WebhookSettings {
     /// The URL to send to, for `webhook`, `slack` and `teams`. It is stored as a secret.
     pub url: Option<Secret>,

@@ -61,6 +61,20 @@ pub fn limit_violations(policy: &Policy, growth: &Growth, others: &Others) -> Ve
     found
 }
 
+/// The limits that `footprint` is over by itself. `subject` starts a clause, such as "it has".
+pub fn exceeded_limits(policy: &Policy, footprint: &Footprint, subject: &str) -> Vec<Issue> {
+    let nodes = policy.max_nodes.filter(|limit| footprint.nodes > (*limit).into()).map(|limit| {
+        let message = format!("the team may have {}, and {subject} {}", counted(limit, "node"), footprint.nodes);
+        Issue::new("policy.max_nodes", message)
+    });
+    let cost = policy.max_hourly_cost.filter(|limit| footprint.hourly > *limit).map(|limit| {
+        let message =
+            format!("the team may spend {} an hour, and {subject} {}", dollars(limit), dollars(footprint.hourly));
+        Issue::new("policy.max_hourly_cost", message)
+    });
+    nodes.into_iter().chain(cost).collect()
+}
+
 /// The violation, if any, of giving one more cluster to a user who already has `owned`.
 pub fn cluster_quota(policy: &Policy, owner: &str, owned: usize) -> Option<Issue> {
     let limit = policy.max_clusters_per_user.filter(|limit| owned >= *limit as usize)?;

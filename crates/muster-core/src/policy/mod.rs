@@ -11,5 +11,5 @@ mod selector;
 
 pub use demand::Demand;
 pub use footprint::Footprint;
-pub use limits::{Growth, Others, approval_reason, budget_message, cluster_quota, limit_violations};
+pub use limits::{Growth, Others, approval_reason, budget_message, cluster_quota, exceeded_limits, limit_violations};
 pub use rules::{Before, Rulebook, check_rules};

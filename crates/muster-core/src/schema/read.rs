@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Field, Object, Shape, Tree, parse_text, shape_of};
+use super::{Field, Object, Shape, Tree, parse_text, shape_of, variables};
 use crate::model::{Issue, Issues, nearest, path};
 
 /// More errors than this suggest the wrong input altogether, so the rest are not listed.
@@ -17,6 +17,12 @@ const MAX_FAULTS: usize = 100;
 /// the rest can still be validated.
 pub fn read(shape: &Shape, tree: &Tree) -> (Value, Issues) {
     let mut reader = Reader::default();
+    (reader.value(shape, tree, ""), reader.issues)
+}
+
+/// Like `read`, but a value that mentions a variable stays text, whatever the field takes.
+pub fn read_with_variables(shape: &Shape, tree: &Tree) -> (Value, Issues) {
+    let mut reader = Reader { keeps_variables: true, ..Reader::default() };
     (reader.value(shape, tree, ""), reader.issues)
 }
 
@@ -31,6 +37,7 @@ pub fn read_as<T: JsonSchema + DeserializeOwned + 'static>(tree: &Tree) -> Resul
 #[derive(Default)]
 struct Reader {
     issues: Issues,
+    keeps_variables: bool,
 }
 
 impl Reader {
@@ -55,7 +62,10 @@ impl Reader {
             (Shape::Any, Tree::Map(entries)) => Ok(self.map(shape, entries, at)),
             (Shape::Any, Tree::List(items)) => self.list(shape, &(0..=usize::MAX), items, at),
             (Shape::Any, _) => Ok(tree.literal().unwrap_or_else(|| tree.as_text().into())),
-            (_, Tree::Scalar { text, .. }) if shape.is_scalar() => scalar(shape, text),
+            (_, Tree::Scalar { text, .. }) if shape.is_scalar() => match text.contains(variables::OPENING) {
+                true if self.keeps_variables => Ok(text.as_str().into()),
+                _ => scalar(shape, text),
+            },
             _ => Err(format!("expected {}, found {}", expectation(shape), sort_of(tree))),
         };
         result.unwrap_or_else(|message| {

@@ -5,13 +5,17 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Field, Shape};
+use super::{Field, Shape, references};
 use crate::model::{Issue, REDACTED, path};
 
-/// `value` with each secret replaced by `[redacted]`.
+pub const NOTHING_TO_KEEP: &str = "there is no stored secret to keep; give its value";
+
+/// `value` with each secret replaced by `[redacted]`. A reference to a team's secret reads as it was written.
 pub fn redact(shape: &Shape, value: &Value) -> Value {
     let mut shown = value.clone();
-    visit(shape, &mut shown, &Value::Null, "", &mut |secret, _, _| *secret = REDACTED.into());
+    visit(shape, &mut shown, &Value::Null, "", &mut |secret, _, _| {
+        *secret = references::readable(secret).unwrap_or(REDACTED.into())
+    });
     shown
 }
 
@@ -23,11 +27,17 @@ pub fn secrets_in(shape: &Shape, value: &Value) -> Vec<String> {
     found
 }
 
+pub fn secret_paths(shape: &Shape, value: &Value) -> Vec<String> {
+    let mut found = Vec::new();
+    visit(shape, &mut value.clone(), &Value::Null, "", &mut |_, _, at| found.push(at.to_owned()));
+    found
+}
+
 /// Puts the secrets of `stored` where `value` says `[redacted]`, and reports the places that `stored` cannot fill.
 pub fn restore(shape: &Shape, value: &mut Value, stored: &Value) -> Vec<Issue> {
     let mut unfilled = Vec::new();
     visit(shape, value, stored, "", &mut |secret, stored, at| match (*secret == REDACTED, stored) {
-        (true, Value::Null) => unfilled.push(Issue::new(at, "there is no stored secret to keep; give its value")),
+        (true, Value::Null) => unfilled.push(Issue::new(at, NOTHING_TO_KEEP)),
         (true, stored) => *secret = stored.clone(),
         (false, _) => {}
     });
@@ -66,7 +76,13 @@ pub fn is_secret_property(key: &str, values: [&Value; 2]) -> bool {
 }
 
 /// Calls `found` with each secret, the value at the same place in `other`, and the path.
-fn visit(shape: &Shape, value: &mut Value, other: &Value, at: &str, found: &mut dyn FnMut(&mut Value, &Value, &str)) {
+pub(super) fn visit(
+    shape: &Shape,
+    value: &mut Value,
+    other: &Value,
+    at: &str,
+    found: &mut dyn FnMut(&mut Value, &Value, &str),
+) {
     if let Some(object) = shape.object_for(value) {
         for field in &object.fields {
             let shape = field_shape(field, [value, other]);

@@ -64,6 +64,12 @@ impl Tree {
         }
     }
 
+    /// Takes `name` out of a map.
+    pub fn remove(&mut self, name: &str) -> Option<Tree> {
+        let Self::Map(entries) = self else { return None };
+        entries.iter().position(|(key, _)| spells(key, name)).map(|index| entries.remove(index).1)
+    }
+
     /// This map, with the fields of `base` that it does not name.
     pub fn over(&self, base: &Value) -> Self {
         let (Self::Map(given), Self::Map(mut entries)) = (self, Self::from(base)) else { return self.clone() };

@@ -5,7 +5,7 @@ use serde_json::{Number, Value};
 
 use crate::{
     model::{Issue, Parameter, ParameterType, ParameterValue, REDACTED, path},
-    schema::{Shape, Tree, read},
+    schema::{Shape, Tree, read, references},
 };
 
 /// Validates and normalises a parameter's bounds and default. The paths of errors are relative to the parameter.
@@ -51,6 +51,9 @@ pub(super) fn accept(parameter: &Parameter, text: &str) -> Result<Value, String>
     // In a document this would stand for a stored secret.
     if text == REDACTED {
         return Err(format!("cannot be `{REDACTED}`"));
+    }
+    if text.contains(references::OPENING) {
+        return Err("cannot refer to a secret".into());
     }
     let (value, mut issues) = read(&shape(parameter).map_err(|fault| fault.to_string())?, &Tree::text(text));
     match (issues.errors.pop(), value) {

@@ -1,17 +1,17 @@
-//! From a template and values to a cluster document. Values are set in the tree: no text is spliced or interpreted.
+//! From a template and values to a cluster document. Values are set in the tree, and are never interpreted.
 
 mod bounds;
 mod place;
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 pub use bounds::{extremes, sample, settle};
-pub use place::Place;
+pub use place::{Place, Slot};
 use serde_json::Value;
 
 use crate::{
-    model::{Issue, Parameter, ParameterValue, REDACTED, nearest, path},
-    schema::{Shape, Tree, read, read_as, redact},
+    model::{Issue, Parameter, ParameterValue, nearest, path},
+    schema::{Shape, Tree, read, read_as, secret_paths, variables},
 };
 
 /// Parameter values by name.
@@ -21,7 +21,7 @@ pub type Values = BTreeMap<String, Value>;
 pub struct Blueprint<'a> {
     shape: &'static Shape,
     document: Tree,
-    slots: Vec<(&'a Parameter, Place)>,
+    slots: Vec<(&'a Parameter, Slot)>,
     parameters: Vec<&'a Parameter>,
 }
 
@@ -31,8 +31,8 @@ impl<'a> Blueprint<'a> {
         let mut slots = Vec::new();
         for parameter in &parameters {
             for written in &parameter.paths {
-                let place = Place::find(shape, &document, written);
-                slots.push((*parameter, place.map_err(|why| Issue::new(at(&parameter.name), why))?));
+                let slot = Slot::find(shape, &document, written);
+                slots.push((*parameter, slot.map_err(|why| Issue::new(at(&parameter.name), why))?));
             }
         }
         Ok(Self { shape, document, slots, parameters })
@@ -59,11 +59,25 @@ impl<'a> Blueprint<'a> {
         if errors.is_empty() { Ok(values) } else { Err(errors) }
     }
 
-    pub fn render(&self, values: &Values) -> Tree {
-        let mut document = self.document.clone();
-        for (parameter, place) in &self.slots {
-            if let (Some(value), Some(spot)) = (values.get(&parameter.name), place.within(&mut document)) {
-                *spot = value.into();
+    /// The cluster's document.
+    pub fn render(&self, values: &Values) -> Result<Tree, Vec<Issue>> {
+        variables::resolve(self.shape, &self.filled(values)).map(Cow::into_owned)
+    }
+
+    /// The template's document with the values set, and its variables not yet replaced.
+    pub fn filled(&self, values: &Values) -> Tree {
+        let (mut document, has_variables) = (self.document.clone(), variables::are_declared(&self.document));
+        for (parameter, slot) in &self.slots {
+            let Some(value) = values.get(&parameter.name) else { continue };
+            let (spot, value) = match (&slot.variable, value) {
+                (Some(name), _) => (variables::declaration(&mut document, name), value.into()),
+                (None, Value::String(text)) if has_variables => {
+                    (slot.places[0].within(&mut document), Tree::text(variables::escaped(text)))
+                }
+                (None, _) => (slot.places[0].within(&mut document), value.into()),
+            };
+            if let Some(spot) = spot {
+                *spot = value;
             }
         }
         document
@@ -71,13 +85,26 @@ impl<'a> Blueprint<'a> {
 
     /// The places where these values would count as secrets, such as a property called `…password`.
     pub fn secrets_among(&self, values: &Values) -> Vec<(&'a Parameter, &str)> {
-        let shown = redact(self.shape, &read(self.shape, &self.render(values)).0);
-        let hidden = self.slots.iter().filter(|(_, place)| *place.value_in(&shown) == REDACTED);
-        hidden.map(|(parameter, place)| (*parameter, place.path.as_str())).collect()
+        let secrets = self.secret_paths(values);
+        self.places().filter(|(_, path)| secrets.iter().any(|secret| secret == path)).collect()
     }
 
-    pub(crate) fn parameter_at(&self, path: &str) -> Option<&'a Parameter> {
-        self.slots.iter().find(|(_, place)| place.path == path).map(|(parameter, _)| *parameter)
+    /// The paths of all secrets in the cluster's document.
+    pub fn secret_paths(&self, values: &Values) -> Vec<String> {
+        self.render(values).map(|tree| secret_paths(self.shape, &read(self.shape, &tree).0)).unwrap_or_default()
+    }
+
+    /// The parameter that sets the value at `path`, or the variable with this path.
+    pub fn parameter_at(&self, path: &str) -> Option<&'a Parameter> {
+        // A parameter that names the place overwrites any variable there, so it comes first.
+        let named = self.slots.iter().map(|(parameter, slot)| (*parameter, slot.path.as_str()));
+        named.chain(self.places()).find(|(_, own)| *own == path).map(|(parameter, _)| parameter)
+    }
+
+    fn places(&self) -> impl Iterator<Item = (&'a Parameter, &str)> {
+        self.slots
+            .iter()
+            .flat_map(|(parameter, slot)| slot.places.iter().map(|place| (*parameter, place.path.as_str())))
     }
 
     /// The largest number that a parameter can put at `path`, if one fills it.

@@ -1,13 +1,11 @@
 //! The places in a document that a parameter may fill.
 
-use serde_json::Value;
-
 use crate::{
     model::{
         ParameterType, nearest,
         path::{self, Written},
     },
-    schema::{Field, Object, Shape, Tree, spells},
+    schema::{Field, Object, Shape, Tree, spells, variables},
 };
 
 /// A place for one plain value.
@@ -16,6 +14,45 @@ pub struct Place {
     pub path: String,
     shape: &'static Shape,
     steps: Vec<Step>,
+}
+
+/// What one of a parameter's `paths` means: one place, or a variable and all the places where the variable stands.
+pub struct Slot {
+    /// The path in the form that plans and errors use.
+    pub path: String,
+    pub(super) variable: Option<String>,
+    pub(super) places: Vec<Place>,
+}
+
+impl Slot {
+    /// The error says why no parameter can have this path.
+    pub fn find(root: &'static Shape, document: &Tree, written: &str) -> Result<Self, String> {
+        let name = match path::parse(written)?.as_slice() {
+            [Written::Name(key), Written::Name(name)] if key == variables::KEY => name.clone(),
+            _ => {
+                let place = Place::find(root, document, written)?;
+                return Ok(Self { path: place.path.clone(), variable: None, places: vec![place] });
+            }
+        };
+        let mut places = Vec::new();
+        for used in variables::uses(root, document).into_iter().filter(|used| used.name == name) {
+            let place =
+                Place::find(root, document, &used.path).map_err(|why| format!("`{name}` is used where {why}"))?;
+            if !used.is_whole && !matches!(place.shape, Shape::Text { .. }) {
+                return Err(format!("`{name}` must be the whole value of `{}`, so that its bounds hold", place.path));
+            }
+            places.push(place);
+        }
+        if places.is_empty() {
+            return Err(format!("the document does not declare and use the variable `{name}`"));
+        }
+        Ok(Self { path: path::field(variables::KEY, &name), variable: Some(name), places })
+    }
+
+    /// The error says why a parameter of this type does not fit here.
+    pub fn takes(&self, value_type: ParameterType) -> Result<(), String> {
+        self.places.iter().try_for_each(|place| place.takes(value_type))
+    }
 }
 
 enum Step {
@@ -79,14 +116,6 @@ impl Place {
                 }
                 _ => None,
             }
-        })
-    }
-
-    pub(super) fn value_in<'a>(&self, document: &'a Value) -> &'a Value {
-        self.steps.iter().fold(document, |parent, step| match step {
-            Step::Field(name) => &parent[*name],
-            Step::Key(key) => &parent[key],
-            Step::Item(index) => &parent[*index],
         })
     }
 

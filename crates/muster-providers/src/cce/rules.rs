@@ -2,7 +2,10 @@
 
 use std::{ops::RangeInclusive, sync::LazyLock};
 
-use muster_core::model::{Issues, REDACTED, counted, path, reserved_key_fault};
+use muster_core::{
+    model::{Issues, REDACTED, counted, path, reserved_key_fault},
+    schema::references,
+};
 use regex::Regex;
 
 use super::{
@@ -82,7 +85,7 @@ fn login(spec: &Spec, issues: &mut Issues) {
     match (&spec.key_pair, spec.password.as_ref().map(|password| password.expose())) {
         (None, None) => issues.error("spec.key_pair", "is required unless there is a `password`"),
         (Some(_), Some(_)) => issues.error("spec.password", "give either this or `key_pair`, not both"),
-        (None, Some(REDACTED)) => {}
+        (None, Some(password)) if password == REDACTED || password.contains(references::OPENING) => {}
         (None, Some(password)) if password.len() > MAX_PASSWORD => {
             issues.error("spec.password", format!("is longer than the limit of {MAX_PASSWORD} characters"));
         }

@@ -50,6 +50,7 @@ impl Given {
             None | Some(Tree::Null | Tree::Scalar { .. }) => former.unwrap_or(Tree::Map(Vec::new())),
             Some(tree) => tree.clone(),
         };
+        tree = documents::with_kinds_shape(&tree, kind.document_shape(), |kind| kind.document_shape())?.into_owned();
         if tree.text_of("kind").is_some_and(|name| !name.eq_ignore_ascii_case(&account.kind)) {
             return Err(validation::invalid(vec![Issue::new(
                 "kind",

@@ -40,6 +40,7 @@ pub async fn create(app: &App, actor: &Actor, input: &Tree) -> Result<Accepted> 
 /// With `is_recorded`, the exchanges with the provider about the cluster are kept. Only admins may ask for that.
 pub async fn create_and_record(app: &App, actor: &Actor, input: &Tree, is_recorded: bool) -> Result<Accepted> {
     if is_recorded { actor.may_administer() } else { actor.may_write() }?;
+    let input = &*documents::without_variables(input)?;
     plans::read_policies(app, actor, input).await?;
     let mut tx = app.begin().await?;
     let draft = plans::draft(app, &mut tx, actor, input, Purpose::Create).await?;
@@ -58,6 +59,7 @@ pub async fn launch(app: &App, actor: &Actor, input: &Tree, origin: Origin, upda
 /// Creates the cluster, or brings it in line with the document.
 pub async fn apply(app: &App, actor: &Actor, target: &Target, input: &Tree, replace: bool) -> Result<Accepted> {
     actor.may_write()?;
+    let input = &*documents::without_variables(input)?;
     let (input, meant) = addressed(&mut *app.db().await?, actor, target, input).await?;
     plans::read_policies(app, actor, &input).await?;
     let mut tx = app.begin().await?;
@@ -114,7 +116,9 @@ pub(super) async fn carry_out(
     let is_part_of_run = start::job_type_for(&draft.document, &draft.outline) == JobType::Run
         && matches!(submitted, Submitted::Enacted(_));
     let job = if is_part_of_run { jobs::run_of(&mut tx, cluster.id).await?.or(job) } else { job };
-    accept(app, tx, actor, "cluster.update", job, json!({"changes": draft.plan.changes})).await
+    let mut detail = json!({"changes": draft.plan.changes});
+    draft.origin.iter().for_each(|origin| detail["template"] = json!(origin.template));
+    accept(app, tx, actor, "cluster.update", job, detail).await
 }
 
 async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) -> Result<Accepted> {

@@ -46,6 +46,14 @@ pub async fn to_team(
             "A change is under way or awaits approval. Move the cluster after that.",
         ));
     }
+    let in_use = store::secrets::names_in_use(tx, cluster.id).await?.join("`, `");
+    if !in_use.is_empty() {
+        let detail = format!(
+            "The cluster refers to secrets of `{}`: `{in_use}`. Apply a document without them first.",
+            cluster.team
+        );
+        return Err(Error::refused(Code::Conflict, detail));
+    }
     let (owner_id, owner) = match (owner_in(tx, (team.id, &team.name), owner.unwrap_or(&cluster.owner)).await, owner) {
         (Ok(user), _) => (Some(user.id), user.name),
         (Err(Error::Refused(_)), None) if cluster.found_by_watch => (None, String::new()),

@@ -25,8 +25,12 @@ pub async fn apply_plan(app: &App, actor: &Actor, reviewed: &Plan, replace: bool
 
 /// Refuses a plan that is stale.
 pub async fn check_plan(app: &App, actor: &Actor, reviewed: &Plan) -> Result<Plan> {
-    let mut tx = app.begin().await?;
-    redraft(&mut tx, actor, reviewed, Purpose::Plan).await?.shown(app, &mut tx, actor).await
+    check_plan_in(&mut app.begin().await?, actor, reviewed).await
+}
+
+/// The same, against what `tx` sees.
+pub(in crate::app) async fn check_plan_in(tx: &mut Transaction<'_>, actor: &Actor, reviewed: &Plan) -> Result<Plan> {
+    redraft(tx, actor, reviewed, Purpose::Plan).await?.shown(tx.app(), tx, actor).await
 }
 
 async fn redraft(tx: &mut Transaction<'_>, actor: &Actor, reviewed: &Plan, purpose: Purpose) -> Result<Draft> {

@@ -2,7 +2,7 @@
 //!
 //! A revision is a digest of what a save can change. The API sends it as `ETag`, and a form as a hidden field.
 
-use muster_core::model::{Account, Code, Policy, Problem, SignOnSettings, Team, Template, User, Webhook};
+use muster_core::model::{Account, Code, Policy, Problem, SignOnSettings, Team, TeamSecret, Template, User, Webhook};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -71,6 +71,14 @@ impl Revisioned for Team {
 
     fn state(&self) -> Value {
         json!([self.id, self.members_digest])
+    }
+}
+
+impl Revisioned for TeamSecret {
+    const NOUN: &str = "secret";
+
+    fn state(&self) -> Value {
+        json!(self.value_id)
     }
 }
 

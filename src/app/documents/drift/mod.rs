@@ -9,7 +9,7 @@ use muster_core::{
 use muster_providers::ActualSpec;
 use uuid::Uuid;
 
-use super::history::History;
+use super::history::{History, spec_shape};
 use crate::{
     app::{
         Actor, App, LockedCluster, Result,
@@ -44,6 +44,9 @@ pub async fn note(
     actual_spec.tags.take_if(|_| cluster.tagged != Some(true));
     let declared = history.as_run(&history.current)?;
     let former = history.earlier.iter().chain(fading).map(|it| history.as_run(it)).collect::<Result<Vec<_>>>()?;
+    for document in former.iter().chain([&declared]).rev() {
+        history.secret_values.put_back(spec_shape(history.kind), &mut actual_spec.spec, &document.spec);
+    }
     let actual = compare::actual(history.kind, &declared, &actual_spec, Scope::Changeable)?;
     let changes: Vec<Change> =
         compare::drift(history.kind, &declared, &former, &actual).into_iter().map(Change::from).collect();

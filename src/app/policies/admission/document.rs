@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use muster_core::{
     model::{Document, Issue, JobType, Policy},
     policy::{Before, Growth, Rulebook},
-    schema::{Difference, diff},
+    schema::{Difference, diff, references::unpinned},
 };
 
 use super::{
@@ -36,7 +36,17 @@ pub fn violations(
         found.extend(layouts.unbounded().take(1).map(|group| Issue::new(&group.count.path, message)));
     }
 
-    found.extend(against_expiry(subject, policy, grows)?);
+    found.extend(against_lifetime(subject, policy, grows)?);
+    Ok(found)
+}
+
+/// The violations of a new cluster that depend on no price, and on nothing that is read from a provider.
+pub fn against_settings(subject: &AdmissionRequest, policy: &Policy, layouts: &Layouts) -> Result<Vec<Issue>> {
+    Ok([against_rules(subject, policy, layouts, true)?, against_lifetime(subject, policy, true)?].concat())
+}
+
+fn against_lifetime(subject: &AdmissionRequest, policy: &Policy, grows: bool) -> Result<Vec<Issue>> {
+    let mut found = against_expiry(subject, policy, grows)?;
     let age =
         subject.document.max_age().filter(|age| subject.live.is_none_or(|(_, it)| it.newest().max_age() != Some(*age)));
     if let Some((_, limit)) = age.zip(policy.max_age).filter(|(age, limit)| age.0 > limit.0 && expires(subject)) {
@@ -67,11 +77,12 @@ fn against_rules(subject: &AdmissionRequest, policy: &Policy, layouts: &Layouts,
     if rules.is_empty() {
         return Ok(Vec::new());
     }
+    let as_written = |document: &Document| unpinned(document.to_value());
     let judge = |new: &Document, old: Option<&Document>| -> Result<Vec<Issue>> {
         let shrunk = layouts.counts().filter(|(count, old)| count.value < *old).map(|(count, _)| &*count.path);
-        let old = old.map(Document::to_value);
+        let old = old.map(as_written);
         let before = old.as_ref().map(|document| Before { document, grows, shrunk: shrunk.collect() });
-        Ok(rules.violations(&new.to_value(), &documents::resolved(kind, new, region)?.to_value(), before.as_ref()))
+        Ok(rules.violations(&as_written(new), &as_written(&documents::resolved(kind, new, region)?), before.as_ref()))
     };
     let stored = subject.live.map(|(_, history)| history.newest());
     let stored_fallbacks = stored.map(|it| with_each_fallback(kind, it, region)).transpose()?.unwrap_or_default();

@@ -14,7 +14,7 @@ mod team;
 use muster_core::{
     cost::Rates,
     model::{BudgetState, Code, Document, HumanDuration, Issue, Issues, JobType, Origin, Plan, Policy, Problem},
-    policy::{self, Growth, Others},
+    policy::{self, Footprint, Growth, Others},
 };
 use muster_providers::Kind;
 use uuid::Uuid;
@@ -23,7 +23,7 @@ pub use self::{
     permissions::{is_limited_to_templates, may_change, teams_for_documents, teams_for_documents_among},
     reservations::Reservations,
     room::Room,
-    step::{may_run, with_step_defaults},
+    step::{may_refer_to_secrets, may_run, with_step_defaults},
     team::{against_attempt, may_stop_managing, may_take_over},
 };
 use crate::{
@@ -110,6 +110,17 @@ impl<'a> AdmissionRequest<'a> {
         let policy = policies::lock(db, self.team_id).await?;
         let assessment = self.assess(db, actor, &policy, placeholder).await?;
         refuse(self.team, assessment.violations.clone()).map(|()| assessment)
+    }
+
+    /// What `policy` has against the settings of a new cluster with this document, and the most that the cluster can
+    /// take. Without an account, nothing has a price.
+    pub async fn alone(&self, db: &mut Db, policy: &Policy) -> Result<(Vec<Issue>, Footprint)> {
+        let layouts = self.layouts(db).await?;
+        let rates = match policy.max_hourly_cost.filter(|_| !self.account_id.is_nil()) {
+            Some(_) => self.rates(db, &layouts).await?,
+            None => Rates::default(),
+        };
+        Ok((document::against_settings(self, policy, &layouts)?, layouts.growth(&rates).after))
     }
 
     /// Adds the cost to a plan.

@@ -9,10 +9,10 @@ use muster_core::{
 use super::{Reservations, refuse};
 use crate::{
     app::{
-        Result, Transaction,
+        App, Result, Transaction,
         costs::{self, prices},
     },
-    store::{clusters::ClusterRow, policies},
+    store::{Db, clusters::ClusterRow, policies},
 };
 
 /// What the team's limits leave to one cluster.
@@ -29,13 +29,24 @@ impl Room {
             return Ok(None);
         }
         let policy = policies::lock(tx, cluster.team_id).await?;
-        let footprint = Reservations::of(tx, cluster.team_id, Some(cluster.id)).await?.footprint(tx.app(), tx).await?;
-        let spent = Some(costs::spent_this_month(tx, cluster.team_id).await?);
+        Self::under(tx.app(), tx, cluster, policy).await.map(Some)
+    }
+
+    /// What `policy` would leave, whether or not it is the team's.
+    pub async fn under(app: &App, db: &mut Db, cluster: &ClusterRow, policy: Policy) -> Result<Self> {
+        let footprint = Reservations::of(db, cluster.team_id, Some(cluster.id)).await?.footprint(app, db).await?;
+        let spent = Some(costs::spent_this_month(db, cluster.team_id).await?);
         let machines = Machines { groups: &cluster.groups, observed: cluster.observed.as_ref() };
-        let rates = prices::rates(tx, cluster.account_id, &cluster.region, &machines.all_groups()).await?;
+        let rates = prices::rates(db, cluster.account_id, &cluster.region, &machines.all_groups()).await?;
         let observed = cluster.observed.as_ref().map_or(&[][..], |observed| &observed.groups);
         let footprint = footprint + Footprint::default().with_outside(&cluster.groups, observed, &rates);
-        Ok(Some(Self { policy, others: Others { footprint, spent }, rates }))
+        Ok(Self { policy, others: Others { footprint, spent }, rates })
+    }
+
+    /// The limits that keep a stopped cluster with these groups from starting.
+    pub fn against_start(&self, groups: &[GroupSpec]) -> Vec<Issue> {
+        let growth = Growth { after: Footprint::of(groups, &self.rates, GroupSpec::largest), ..Growth::default() };
+        policy::limit_violations(&self.policy, &growth, &self.others)
     }
 
     pub fn violations(&self, groups: &[GroupSpec], name: &str, from: u32, to: u32) -> Vec<Issue> {

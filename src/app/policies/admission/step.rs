@@ -8,9 +8,9 @@ use muster_core::{
 use muster_providers::Kind;
 use serde_json::json;
 
-use super::refuse;
+use super::{is_limited_to_templates, refuse};
 use crate::{
-    app::{Result, documents::history::History},
+    app::{Actor, Result, documents::history::History},
     store::{Db, clusters::ClusterRow, policies},
 };
 
@@ -34,6 +34,13 @@ pub async fn may_run(db: &mut Db, cluster: &ClusterRow, history: &History, step:
         None => path::is_within(&path, "steps").then_some(Issue { path, message }),
     };
     refuse(&cluster.team, found.into_iter().filter_map(of_step).collect())
+}
+
+/// A step can print any secret that it is given.
+pub async fn may_refer_to_secrets(db: &mut Db, actor: &Actor, cluster: &ClusterRow) -> Result<()> {
+    let is_limited = is_limited_to_templates(actor, &cluster.team, &policies::of(db, cluster.team_id).await?);
+    let why = "the team's members may only launch templates, so they cannot refer to secrets";
+    refuse(&cluster.team, Vec::from_iter(is_limited.then(|| Issue::new("policy.templates_only", why))))
 }
 
 async fn rules_of(db: &mut Db, cluster: &ClusterRow, kind: &dyn Kind) -> Result<Rulebook> {

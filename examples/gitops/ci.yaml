@@ -1,0 +1,5 @@
+# Teams, policies and accounts take an admin.
+object: user
+name: ci
+service: true
+admin: true

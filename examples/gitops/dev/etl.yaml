@@ -1,0 +1,3 @@
+extends: ../base/cluster.yaml
+variables: {env: dev}
+name: etl-${var.env}

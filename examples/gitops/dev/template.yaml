@@ -1,0 +1,2 @@
+extends: ../base/template.yaml
+team: data-dev
