@@ -72,7 +72,7 @@ pub async fn delete(app: &App, actor: &Actor, (team, name): (&str, &str), force:
     let secret = find(app, &mut tx, &team, name).await?;
     actor.check_revision(&secret)?;
     if let Some(users) = secret.users().filter(|_| !force) {
-        let detail = format!("`{name}` is used by {users}. Take it out of those first, or delete it with `force`.");
+        let detail = format!("`{name}` is used by {users}. Remove those references first, or delete it with `force`.");
         return Err(Error::refused(Code::Conflict, detail));
     }
     secrets::retire(&mut tx, team.id, name).await?;

@@ -69,7 +69,7 @@ pub async fn poll(app: &App, device_code: &str) -> Result<LoginResult> {
 }
 
 async fn find(db: &mut Db, typed: &str) -> Result<LoginRow> {
-    let message = "no login waits under this code. A code lasts 10 minutes; run `muster login` again for a new one";
+    let message = "this code is wrong, already used, or older than 10 minutes. Run `muster login` again for a new one";
     Ok(logins::pending(db, &spelled(typed)).await?.ok_or_else(|| Issue::new("code", message))?)
 }
 

@@ -18,11 +18,12 @@ use super::{
 
 #[derive(clap::Args)]
 #[command(
+    allow_missing_positional = true,
     after_help = "It prints the answer, and exits 1 if the request was refused. The server's /docs lists the routes."
 )]
 pub struct Api {
-    /// Such as GET or POST
-    method: String,
+    /// Such as POST [default: GET]
+    method: Option<String>,
     /// Below /api/v1, such as /clusters?team=data
     path: String,
     /// The body as JSON or YAML; @FILE reads a file, and @- standard input
@@ -41,9 +42,10 @@ pub struct Api {
 
 impl Api {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let method: Option<Method> = self.method.to_uppercase().parse().ok();
-        let method = method
-            .with_context(|| format!("`{}` is not a method; write GET, POST, PUT, PATCH or DELETE", self.method))?;
+        ensure!(self.method.is_some() || self.data.is_none(), "with --data, give the method too, such as POST");
+        let method = self.method.as_deref().unwrap_or("GET");
+        let unknown = || format!("`{method}` is not a method; write GET, POST, PUT, PATCH or DELETE");
+        let method: Method = method.to_uppercase().parse().ok().with_context(unknown)?;
         ensure!(!self.paginate || method == Method::GET, "--paginate is only for GET");
         let client = &client.printing_json();
         let mut request = client.request_as_typed(method, &self.path)?;
@@ -54,7 +56,7 @@ impl Api {
         }
         ensure!(request.try_clone().is_some(), "-H: a header has a character that HTTP does not allow");
         if self.paginate {
-            return client.all(request).await.map(|list| list.print());
+            return client.all_pages(request).await.map(|list| list.print());
         }
         if let Some(data) = self.data {
             request = request.body(match data.strip_prefix('@').map(PathBuf::from) {

@@ -155,11 +155,15 @@ impl Client {
 
     /// Every page of a list, as one. Totals beside the items are those of the last page.
     pub async fn all(&self, request: RequestBuilder) -> Result<Answer> {
+        self.all_pages(request.query(&[("limit", 500)])).await
+    }
+
+    /// Like `all`, with the page size that the request has.
+    pub async fn all_pages(&self, request: RequestBuilder) -> Result<Answer> {
         let (mut items, mut cursor) = (Vec::new(), Value::Null);
         loop {
             let request = request.try_clone().context("a list request has no body")?;
-            let Answer(mut page) =
-                self.send(request.query(&[("limit", Some("500")), ("cursor", cursor.as_str())])).await?;
+            let Answer(mut page) = self.send(request.query(&[("cursor", cursor.as_str())])).await?;
             items.append(page["items"].as_array_mut().context("the answer is not a list")?);
             cursor = page["next_cursor"].take();
             if cursor.is_null() {

@@ -1,7 +1,7 @@
 //! `costs`.
 
 use anyhow::Result;
-use muster_core::model::{CostReport, CostRow, dollars_spent};
+use muster_core::model::{CostReport, CostRow, Me, dollars_spent};
 
 use super::{client::Client, render};
 
@@ -37,6 +37,12 @@ pub struct Costs {
 impl Costs {
     pub async fn run(self, client: &Client) -> Result<()> {
         let Self { group_by, from, to, team, account, region, label, csv } = self;
+        // A mistyped team would look like one that has spent nothing. Whoever reads all costs cannot look up every team.
+        if let Some(team) = &team
+            && client.send(client.get(&["me"])).await?.read().is_ok_and(|me: Me| me.admin || !me.reads_costs)
+        {
+            client.send(client.get(&["teams", team])).await?;
+        }
         let filters =
             [("from", from), ("to", to), ("team", team), ("account", account), ("region", region), ("label", label)];
         let request = client.get(&["costs"]).query(&filters).query(&[("group_by", group_by)]);

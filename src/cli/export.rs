@@ -86,7 +86,7 @@ pub async fn write_folder(client: &Client, folder: &Path) -> Result<()> {
         files.iter().filter(|(_, file)| file.to_string().contains(REDACTED)).map(|(stem, _)| format!("{stem}.yaml"));
     let notes = [
         (
-            "The secrets come from these environment variables. On this installation, --keep-secrets does without them",
+            "The secrets come from these environment variables. With --keep-secrets, you do not need them on this installation",
             Vec::from_iter(environment),
         ),
         (

@@ -20,8 +20,8 @@ pub enum Command {
         /// Only this cluster's jobs
         #[arg(long)]
         cluster: Option<String>,
-        /// The cluster's team, if two of your teams use the same name
-        #[arg(long, requires = "cluster")]
+        /// Only this team's jobs
+        #[arg(long)]
         team: Option<String>,
         /// Only in this state, such as waiting or failed
         #[arg(long)]
@@ -76,7 +76,12 @@ impl Command {
         let act = async |id: &str, verb: &str, yes: bool| {
             let job: Job = fetch(id).await?.read()?;
             let summary = job.summary.map(|summary| format!(" ({summary})")).unwrap_or_default();
-            confirm(&format!("Go ahead and {verb} the {} of {}{summary}?", job.job_type, job.cluster_name), yes)?;
+            // There is nothing to ask about a job that has succeeded: the server says why it refuses.
+            let is_moot = job.state == JobState::Succeeded;
+            confirm(
+                &format!("Go ahead and {verb} the {} of {}{summary}?", job.job_type, job.cluster_name),
+                yes || is_moot,
+            )?;
             client.send(client.request(Method::POST, &["jobs", id, verb])).await
         };
         match self {

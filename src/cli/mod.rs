@@ -83,7 +83,7 @@ enum Command {
     Doctor(admin::doctor::Doctor),
     /// Log in to a server, through a browser or with a token
     Login(login::Login),
-    /// Forget the saved login
+    /// Forget the saved login, and revoke its token if `login` made it
     Logout,
     /// Show who you are, and at which server
     Whoami(ClientSettings),

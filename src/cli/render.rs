@@ -3,8 +3,8 @@
 use chrono::Utc;
 use console::{Alignment, StyledObject, measure_text_width, pad_str, style};
 use muster_core::model::{
-    Action, Change, Cluster, ClusterState, Document, Issue, Job, JobError, JobState, ObjectPlan, Plan, Preview,
-    Refusal, Timestamp, dollars,
+    Action, Change, Cluster, ClusterState, Document, Issue, Job, JobError, JobState, ObjectPlan, ObjectType, Plan,
+    Preview, Refusal, Timestamp, dollars,
 };
 use serde_json::Value;
 
@@ -24,7 +24,9 @@ pub fn plan(plan: &Plan) -> String {
 }
 
 pub fn object_plan(plan: &ObjectPlan) -> String {
-    let mut lines = vec![format!("{}: {}", style(plan.title()).bold(), verdict(plan.action))];
+    let is_for_all = plan.team.is_none() && plan.object > ObjectType::Account;
+    let scope = if is_for_all { " (for all teams)" } else { "" };
+    let mut lines = vec![format!("{}: {}{scope}", style(plan.title()).bold(), verdict(plan.action))];
     lines.extend(plan.changes.iter().map(change));
     lines.extend(plan.warnings.iter().map(warning));
     lines.extend(

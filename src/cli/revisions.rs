@@ -4,7 +4,7 @@ use anyhow::Result;
 use console::style;
 use muster_core::{
     model::{Page, Revision},
-    schema::Tree,
+    schema::{Tree, references},
 };
 
 use super::{
@@ -38,6 +38,9 @@ pub async fn list(client: &Client, which: &Which) -> Result<()> {
 impl Rollback {
     pub async fn run(self, client: &Client) -> Result<()> {
         let old = client.send(self.which.get(client, &["revisions", &self.revision.to_string()])).await?;
+        if references::mentions_any(&old.0["document"]) {
+            client.tell("A rollback uses each secret's present value. To get an old value back, set the secret first.");
+        }
         let source = Source {
             origin: Origin::named(format!("revision {}", self.revision)),
             tree: Tree::from(&old.0["document"]),

@@ -4,7 +4,7 @@ use std::{io::IsTerminal, path::PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use muster_core::{
-    model::TeamSecret,
+    model::{Secret, TeamSecret},
     schema::{MAX_BODY_BYTES, decode},
 };
 use reqwest::Method;
@@ -68,7 +68,7 @@ impl Command {
                 let secret: TeamSecret = client.send(team.request(Method::GET, &["secrets", &name])).await?.read()?;
                 let harm = match (secret.users(), force) {
                     (Some(users), false) => {
-                        bail!("`{name}` is used by {users}. Take it out of those first, or pass --force")
+                        bail!("`{name}` is used by {users}. Remove those references first, or pass --force")
                     }
                     (Some(users), true) => format!(" Plans and launches then fail for {users}."),
                     (None, _) => String::new(),
@@ -89,7 +89,7 @@ fn value_from(file: Option<PathBuf>) -> Result<String> {
     let file = file.unwrap_or("-".into());
     let text = bytes_within(&file, MAX_BODY_BYTES).and_then(|bytes| decode(&bytes).map_err(|issue| anyhow!(issue)));
     let text = text.with_context(|| name_of(&file))?;
-    Ok(text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(&text).into())
+    Ok(Secret::as_typed(&text).expose().into())
 }
 
 fn after_saving(TeamSecret { name, team, clusters, .. }: TeamSecret) -> String {

@@ -1,9 +1,12 @@
 //! `team …`, `member …` and `policy …`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use muster_core::model::{Me, Member, Preview, Team};
+use anyhow::{Result, anyhow, bail, ensure};
+use muster_core::{
+    model::{Me, Member, OBJECT_KEY, Policy, Preview, Team},
+    schema::{Tree, diff, read_as, shape_of},
+};
 use reqwest::{
     Method, RequestBuilder,
     header::{ETAG, IF_MATCH},
@@ -116,7 +119,7 @@ const USAGE: &[Column] = &[
     ("NODES WITHOUT A PRICE", |it| cell(&it["usage"]["unpriced_nodes"])),
     ("HOURLY COST RESERVED", |it| dollars(&it["usage"]["hourly_cost"])),
     ("SPENT THIS MONTH", |it| dollars(&it["usage"]["spent_this_month"])),
-    ("BUDGET", |it| cell(&it["usage"]["budget_state"])),
+    ("BUDGET STATE", |it| cell(&it["usage"]["budget_state"])),
 ];
 
 const MEMBER: &[Column] = &[
@@ -177,13 +180,21 @@ impl PolicyCommand {
         match self {
             Self::Show => client.show_document(&client.send(team.request(Method::GET, &["policy"])).await?),
             Self::Preview(PolicyFile { file }) => {
-                client.show(&preview(&read_one(&file)?.to_string()).await?, render::preview)
+                client.show(&preview(&policy_in(&file)?.to_string()).await?, render::preview)
             }
             Self::Set { file, yes } => {
-                let policy = read_one(&file.file)?.to_string();
+                let wanted = policy_in(&file.file)?;
+                let policy = wanted.to_string();
                 // The save fails if somebody changes the policy while the user reads the preview.
-                let seen = client.open(team.request(Method::GET, &["policy"])).await?.headers().get(ETAG).cloned();
-                client.tell(&render::preview(preview(&policy).await?.read::<Preview>()?));
+                let present = client.open(team.request(Method::GET, &["policy"])).await?;
+                let seen = present.headers().get(ETAG).cloned();
+                let refusals = render::preview(preview(&policy).await?.read::<Preview>()?);
+                let (present, wanted): (Policy, Policy) =
+                    (present.json().await?, read_as(&wanted).map_err(|it| anyhow!(it[0].clone()))?);
+                for difference in diff(shape_of::<Policy>(), &json!(present), &json!(wanted)) {
+                    client.tell(&render::change(&difference.into()));
+                }
+                client.tell(&refusals);
                 confirm(&format!("Replace the policy of {name}?"), yes)?;
                 let request = team
                     .request(Method::PUT, &["policy"])
@@ -193,4 +204,14 @@ impl PolicyCommand {
             }
         }
     }
+}
+
+fn policy_in(file: &Path) -> Result<Tree> {
+    let policy = read_one(file)?;
+    let is_object = [OBJECT_KEY, "extends"].iter().any(|key| policy.get(key).is_some());
+    ensure!(
+        !is_object,
+        "this is not only a policy. For a team's file, `muster plan` previews and `muster apply` sets it"
+    );
+    Ok(policy)
 }

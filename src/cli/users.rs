@@ -49,7 +49,7 @@ pub enum UserCommand {
     },
     /// Print a new link that sets a password
     Invite { name: String },
-    /// End a user's tokens and sign-ins for good; their clusters keep running
+    /// Block a user, and revoke their tokens and sign-ins; their clusters keep running
     Disable {
         name: String,
         /// Do not ask first

@@ -4,8 +4,8 @@ use super::{Db, Result};
 
 const LOCK_NOT_AVAILABLE: &str = "55P03";
 
-/// Call before the first write. Rehearsals take turns. In a conflict with a real change, the rehearsal gives up before
-/// PostgreSQL looks for a deadlock, which could end the real change instead.
+/// Call before the first write. Rehearsals take turns. A rehearsal waits for a real change for less than the second
+/// after which PostgreSQL looks for a deadlock, so that it is usually the rehearsal that gives up.
 pub async fn begin(db: &mut Db) -> Result<()> {
     let statements = "SELECT pg_advisory_xact_lock('teams'::regclass::oid::bigint); SET LOCAL lock_timeout = '700ms'";
     sqlx::raw_sql(statements).execute(db).await.map(drop)

@@ -81,6 +81,7 @@ struct ErrorPage<'a> {
 impl ErrorPage<'_> {
     fn advice(&self) -> &'static str {
         match self.problem.status {
+            403 if self.problem.detail.starts_with("Only an admin") => "Ask an admin.",
             403 => "A maintainer of your team, or an admin, can do it or give you the role.",
             404 => "Check the address. What belongs to a team that you are not in looks like this too.",
             500 => "If it happens again, tell whoever runs Muster, with the time.",

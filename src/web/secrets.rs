@@ -47,7 +47,7 @@ async fn change(State(site): State<Site>, Named(team): Named, Posted(visitor, fi
     let team = teams::view(app, actor, &team).await?.name;
     let (address, deletes) = (format!("/teams/{team}/secrets"), fields.get("delete").is_some());
     let outcome = if !deletes {
-        let value = Secret::new(&with_plain_line_ends(fields.raw("value")));
+        let value = Secret::as_typed(&with_plain_line_ends(fields.raw("value")));
         let if_taken = if fields.get("add").is_some() { IfTaken::Refuse } else { IfTaken::Overwrite };
         secrets::set(app, actor, (&team, name), &value, if_taken).await.map(drop)
     } else if confirm::is_given(&fields) {

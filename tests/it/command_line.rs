@@ -105,7 +105,7 @@ async fn a_folder_is_applied_only_if_every_document_in_it_is_good() {
     shell.write("clusters/c.json", named("c", json!({"log_url": "x"})));
     assert_says(
         shell.run("apply -y -f clusters").await.exits(1).err,
-        "clusters/c.json: The document is invalid\n  spec.log_url: unknown",
+        "clusters/c.json: The document is invalid\n  clusters/c.json:1: spec.log_url: unknown",
     );
     assert!(shell.muster.api.items("/clusters").await.is_empty());
 

@@ -38,7 +38,7 @@ def previews(page):
     editor = page.get_by_label("YAML or JSON")
     editor.fill(editor.input_value().replace("default: 2", "default: 1"))
     click(page, "Preview")
-    expect(page.locator("#preview")).to_contain_text("with 20, policy.max_nodes")
+    expect(page.locator("#preview")).to_contain_text("with size=20, policy.max_nodes")
     shoot(page, "template-preview")
     click(page, "Save")
     expect(page.get_by_role("heading", name="Version 2 is saved")).to_be_visible()

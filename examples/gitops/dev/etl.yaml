@@ -1,3 +1,4 @@
-extends: ../base/cluster.yaml
+extends: ../base/_cluster.yaml
+kind: aws-emr
 variables: {env: dev}
 name: etl-${var.env}

@@ -1,4 +1,5 @@
-extends: ../base/team.yaml
+extends: ../base/_team.yaml
+object: team
 variables: {env: dev}
 policy:
   max_nodes: 20

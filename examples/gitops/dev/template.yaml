@@ -1,2 +1,3 @@
-extends: ../base/template.yaml
+extends: ../base/_template.yaml
+object: template
 team: data-dev

@@ -1,4 +1,5 @@
-extends: ../base/cluster.yaml
+extends: ../base/_cluster.yaml
+kind: aws-emr
 variables: {env: prod}
 name: reports-${var.env}
 description: Serves the dashboards

@@ -123,7 +123,7 @@ async fn lock<'a>(app: &'a App, actor: &Actor, id: &str) -> Result<(LockedCluste
     let (approval, cluster) = (find(&mut tx, actor, id).await?, clusters::get(&mut tx, cluster_id).await?);
     match approval.state {
         ApprovalState::Pending => Ok((tx, approval, cluster)),
-        state => Err(Error::refused(Code::Conflict, format!("The request has been {state}."))),
+        state => Err(Error::refused(Code::Conflict, format!("The request has already been {state}."))),
     }
 }
 

@@ -55,6 +55,7 @@ pub struct App {
     health: supervisor::Health,
     pub(super) strangers: governor::DefaultDirectRateLimiter,
     computing: Arc<tokio::sync::Mutex<()>>,
+    pub(super) rehearsing: tokio::sync::Mutex<()>,
 }
 
 impl App {
@@ -95,6 +96,7 @@ impl App {
             health: Default::default(),
             strangers: governor::RateLimiter::direct(governor::Quota::per_minute(STRANGERS_A_MINUTE)),
             computing: Arc::default(),
+            rehearsing: Default::default(),
         })
     }
 

@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 use muster_core::{
     automation::AutomationSpec,
-    model::{Document, GroupSpec, INSTALLATION_TAG, RESERVED_TAG_PREFIX, SetSizes, Tags, path},
+    model::{Document, GroupSpec, INSTALLATION_TAG, Issues, RESERVED_TAG_PREFIX, SetSizes, Tags, path},
     schema::{
         Difference, Shape, Update, diff, merge, patched,
         references::{self, SecretValues},
@@ -188,6 +188,12 @@ impl History {
         // Nor is moving a password from the document into a secret.
         self.secret_values.align(shape, &mut old, &new);
         Ok(diff(shape, &old, &new))
+    }
+
+    /// The kind's errors and warnings about changing one resolved spec into the other in place.
+    pub fn check_change(&self, mut old: Value, new: &Value) -> Result<Issues> {
+        self.secret_values.align(spec_shape(self.kind), &mut old, new);
+        Ok(self.kind.check_change(&old, new)?)
     }
 
     /// Spells out the defaults that a schema cannot state, so that writing one into the document is no change.

@@ -5,6 +5,7 @@ pub mod history;
 pub mod recording;
 pub mod secrets;
 pub mod sizes;
+pub mod steps;
 pub mod templates;
 pub mod validation;
 

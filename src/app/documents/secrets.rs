@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use muster_core::{
-    model::{Document, Issue, Secret},
+    model::{Document, Issue, Secret, nearest},
     schema::{
         Shape,
         references::{self, SecretValues},
@@ -20,6 +20,9 @@ use crate::{
     },
 };
 
+/// Each error about an unknown secret takes a query.
+const MAX_UNKNOWN: usize = 20;
+
 /// Pins each reference in `value` to the present value of its secret, and returns those values.
 pub async fn pin(
     app: &App,
@@ -35,8 +38,11 @@ pub async fn pin(
     }
     let rows = secrets::current(db, team_id, &Vec::from_iter(written.iter().map(|it| &*it.name))).await?;
     let ids: BTreeMap<_, _> = rows.iter().map(|row| (row.name.clone(), row.id)).collect();
-    for unknown in written.iter().filter(|it| !ids.contains_key(&it.name)) {
-        errors.push(Issue::new(&unknown.path, lacking(team, &unknown.name)));
+    for unknown in written.iter().filter(|it| !ids.contains_key(&it.name)).take(MAX_UNKNOWN) {
+        let known = secrets::list(db, team_id, None).await?;
+        let meant = nearest(&unknown.name, known.iter().map(|row| &*row.name));
+        let advice = meant.map(|meant| format!(". Did you mean `{meant}`?")).unwrap_or_default();
+        errors.push(Issue::new(&unknown.path, lacking(team, &unknown.name) + &advice));
     }
     references::pin(value, &ids);
     opened(app, &rows)

@@ -65,7 +65,10 @@ pub(in crate::app) fn keep_an_admin(admins: &[Uuid], changed: &User) -> Result<(
     if admins == [changed.id] && (changed.disabled || !changed.admin) {
         return Err(Error::refused(
             Code::Conflict,
-            format!("`{}` is the last admin. Make another first.", changed.name),
+            format!(
+                "`{}` is the last admin, and must stay enabled with `admin: true`. Make another admin first.",
+                changed.name
+            ),
         ));
     }
     Ok(())

@@ -18,7 +18,7 @@ use super::{
     Actor, App, Error, LockedCluster, Result, Transaction,
     context::{
         events::Follower,
-        lookup::{self, Target, find_cluster},
+        lookup::{self, Target, find_cluster, find_team},
         preconditions,
     },
     documents::history::History,
@@ -29,11 +29,16 @@ use crate::store::{self, audit, clusters::ClusterRow, jobs, resources};
 
 pub async fn list(app: &App, actor: &Actor, filter: &JobFilter) -> Result<Page<Job>> {
     let (mut db, window) = (app.db().await?, filter.paging.window()?);
-    let cluster = match Target::of_filter(filter.cluster.as_deref(), filter.team.as_deref())? {
-        Some(target) => Some(find_cluster(&mut db, actor, &target).await?.id),
-        None => None,
-    };
-    let rows = jobs::list(&mut db, actor.visible_teams().as_deref(), cluster, filter, &window).await?;
+    let (mut teams, mut cluster) = (actor.visible_teams(), None);
+    match (&filter.cluster, &filter.team) {
+        (Some(name), team) => {
+            let target = Target { team: team.clone(), ..Target::new(name) };
+            cluster = Some(find_cluster(&mut db, actor, &target).await?.id);
+        }
+        (None, Some(team)) => teams = Some(vec![find_team(&mut db, actor, team).await?.id]),
+        (None, None) => {}
+    }
+    let rows = jobs::list(&mut db, teams.as_deref(), cluster, filter, &window).await?;
     Ok(window.page(rows, |job| job.id))
 }
 

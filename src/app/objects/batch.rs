@@ -3,11 +3,14 @@
 //! The changes to users, teams and accounts are rehearsed: written in a transaction that is never committed. So a cluster
 //! of a new team, or under a new policy, is planned by the same code as any other.
 
+use std::collections::HashSet;
+
 use muster_core::{
     model::{Action, BatchItem, BatchPlan, Code, Issue, MAX_BATCH_ITEMS, ObjectPlan, ObjectType, Plan, path},
     schema::{MAX_BODY_BYTES, Tree, parse_text},
 };
 use serde::de::DeserializeOwned;
+use tokio::sync::MutexGuard;
 
 use super::{Edit, draft, redraft, type_of};
 use crate::{
@@ -16,6 +19,7 @@ use crate::{
         clusters::changes,
         documents::{self, validation},
         plans,
+        policies::ceilings,
     },
     store::rehearsal,
 };
@@ -35,12 +39,19 @@ pub async fn plan_batch(app: &App, actor: &Actor, input: Tree, seal: bool) -> Re
         Ok(Item::ReviewedObject(plan)) => (false, Some(plan.object)),
         _ => (true, None),
     });
-    for (_, item) in &items {
-        if let Ok(Item::Cluster(document)) = item {
-            plans::read_policies(app, actor, document).await?;
-        }
+    // A document that is valid only after the objects have changed does not get its autoscaling policy read.
+    let mut unread = HashSet::new();
+    for (index, item) in &items {
+        let is_read = match item {
+            Ok(Item::Cluster(document)) => plans::read_policies(app, actor, document).await?,
+            Ok(Item::ReviewedCluster(plan)) => {
+                plans::read_policies(app, actor, &Tree::from(&plan.document.to_value())).await?
+            }
+            _ => true,
+        };
+        unread.extend((!is_read).then_some(*index));
     }
-    let mut batch = Batch { tx: app.begin().await?, actor, seal, has_rehearsed: false, new_accounts: Vec::new() };
+    let mut batch = Batch { app, actor, seal, tx: None, turn: None, new_accounts: Vec::new() };
     let mut planned = Vec::new();
     for (index, item) in items {
         let outcome = match item {
@@ -50,6 +61,7 @@ pub async fn plan_batch(app: &App, actor: &Actor, input: Tree, seal: bool) -> Re
         planned.push((
             index,
             match outcome {
+                Ok(BatchItem::Plan(plan)) if unread.contains(&index) => BatchItem::Plan(without_ceilings(plan)),
                 Ok(item) => item,
                 Err(Error::Refused(problem)) => BatchItem::Problem(problem),
                 Err(Error::Database(error)) if rehearsal::has_given_up(&error) => {
@@ -59,9 +71,16 @@ pub async fn plan_batch(app: &App, actor: &Actor, input: Tree, seal: bool) -> Re
             },
         ));
     }
-    batch.tx.roll_back().await?;
+    batch.roll_back().await?;
     planned.sort_by_key(|(index, _)| *index);
     Ok(BatchPlan { items: planned.into_iter().map(|(_, item)| item).collect() })
+}
+
+fn without_ceilings(mut plan: Box<Plan>) -> Box<Plan> {
+    let message = "has an autoscaling policy that Muster reads only in the apply, which then checks the team's limits";
+    let unread = plan.violations.extract_if(.., |it| it.message == ceilings::UNREAD);
+    plan.warnings.extend(unread.map(|it| Issue::new(it.path, message)));
+    plan
 }
 
 fn items_of(mut input: Tree) -> Result<Vec<Tree>, Issue> {
@@ -106,21 +125,38 @@ pub fn reviewed<T: DeserializeOwned>(plan: &Tree) -> Result<T> {
 }
 
 struct Batch<'a> {
-    tx: Transaction<'a>,
+    app: &'a App,
     actor: &'a Actor,
     seal: bool,
-    has_rehearsed: bool,
+    tx: Option<Transaction<'a>>,
+    /// Held from the first rehearsed change on.
+    turn: Option<MutexGuard<'a, ()>>,
     new_accounts: Vec<String>,
 }
 
-impl Batch<'_> {
+impl<'a> Batch<'a> {
+    async fn tx(&mut self) -> Result<&mut Transaction<'a>> {
+        let tx = match self.tx.take() {
+            Some(tx) => tx,
+            None => self.app.begin().await?,
+        };
+        Ok(self.tx.insert(tx))
+    }
+
+    async fn roll_back(&mut self) -> Result<()> {
+        match self.tx.take() {
+            Some(tx) => tx.roll_back().await,
+            None => Ok(()),
+        }
+    }
+
     async fn plan(&mut self, item: Item) -> Result<BatchItem> {
-        let (app, actor, tx) = (self.tx.app(), self.actor, &mut self.tx);
+        let (app, actor, seal, tx) = (self.app, self.actor, self.seal, self.tx().await?);
         let (plan, edit) = match item {
             Item::Object(_, input) => draft(app, tx, actor, &input).await?,
             Item::ReviewedObject(plan) => redraft(app, tx, actor, &plan).await?,
             Item::Cluster(document) => {
-                let plan = plans::plan_in(app, tx, actor, &document, self.seal).await?;
+                let plan = plans::plan_in(app, tx, actor, &document, seal).await?;
                 return Ok(self.of_cluster(plan));
             }
             Item::ReviewedCluster(plan) => {
@@ -138,13 +174,16 @@ impl Batch<'_> {
     }
 
     async fn rehearse(&mut self, edit: &Edit) -> Result<()> {
-        let (app, tx) = (self.tx.app(), &mut self.tx);
-        if !std::mem::replace(&mut self.has_rehearsed, true) {
-            rehearsal::begin(tx).await?;
+        if self.turn.is_none() {
+            // Waits without a connection, so that many plans at once cannot use up the pool.
+            self.roll_back().await?;
+            self.turn = Some(self.app.rehearsing.lock().await);
+            rehearsal::begin(self.tx().await?).await?;
         }
+        let (app, actor, tx) = (self.app, self.actor, self.tx().await?);
         match edit {
             Edit::User(edit) => edit.rehearse(tx).await,
-            Edit::Team(edit) => edit.rehearse(app, tx, self.actor).await,
+            Edit::Team(edit) => edit.rehearse(app, tx, actor).await,
             Edit::Account(edit) => edit.rehearse(app, tx).await,
             Edit::Template(_) | Edit::Webhook(_) => Ok(()),
         }

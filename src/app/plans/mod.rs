@@ -7,17 +7,14 @@ pub(super) mod course;
 pub(super) mod fallbacks;
 mod placement;
 mod replacement;
+mod rotation;
 mod steps;
 mod surprises;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use muster_core::{
     model::{Action, Change, Code, Document, Issues, JobType, Origin, Plan, Problem, path, reserved_key_fault},
-    schema::{
-        Tree, Update, keep_spelling, leaves, read,
-        references::{SecretValues, unpinned},
-        restore, shape_of,
-    },
+    schema::{Tree, Update, keep_spelling, leaves, read, references::unpinned, restore, shape_of},
 };
 use muster_providers::{Kind, Outline};
 use uuid::Uuid;
@@ -99,14 +96,14 @@ impl Draft {
 }
 
 /// Reads the autoscaling policies that a document refers to, before a transaction opens and rules out provider calls.
-/// Errors in the document are left for the plan to report.
-pub(super) async fn read_policies(app: &App, actor: &Actor, input: &Tree) -> Result<()> {
+/// Returns `false` if the document has errors, which are left for the plan to report.
+pub(super) async fn read_policies(app: &App, actor: &Actor, input: &Tree) -> Result<bool> {
     if !kinds::named_in(input, shape_of::<Document>()).is_ok_and(|kind| kind.has_separate_policies()) {
-        return Ok(());
+        return Ok(true);
     }
     let drafted = draft(app, &mut *app.db().await?, actor, input, Purpose::Plan).await;
-    let Ok(Draft { account, outline, .. }) = drafted else { return Ok(()) };
-    ceilings::read(app, account.account.id, &outline.region, &outline.groups, Priority::Asked).await
+    let Ok(Draft { account, outline, .. }) = drafted else { return Ok(false) };
+    ceilings::read(app, account.account.id, &outline.region, &outline.groups, Priority::Asked).await.map(|()| true)
 }
 
 pub async fn plan(app: &App, actor: &Actor, input: &Tree) -> Result<Plan> {
@@ -158,15 +155,16 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         }
         rules.errors.extend(restore(shape, &mut value, &stored));
     }
-    let mut secret_values = SecretValues::default();
+    let mut secret_values = history.as_ref().map(|it| it.secret_values.clone()).unwrap_or_default();
     if let Some((id, team)) = &place.team {
         if purpose != Purpose::Plan {
             documents::secrets::hold_for(db, *id, &value).await?;
         }
-        secret_values = documents::secrets::pin(app, db, (*id, team), (shape, &mut value), &mut rules.errors).await?;
+        let present = documents::secrets::pin(app, db, (*id, team), (shape, &mut value), &mut rules.errors).await?;
+        secret_values.0.extend(present.0);
     }
     if let Some(history) = &mut history {
-        history.secret_values.0.extend(secret_values.0.clone());
+        history.secret_values = secret_values.clone();
     }
     place.find_account(app, actor, db, &documents::from_value(value.clone())?, &mut rules).await?;
 
@@ -175,7 +173,7 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
     document.account = place.account.as_ref().map(|row| row.account.name.clone());
     let region = place.region();
     if let Some(history) = history.as_ref().filter(|_| issues.errors.is_empty()) {
-        document = as_spelled_before(history, document);
+        document = as_spelled_before(history, rotation::spare_protected(history, document, &mut rules)?);
     }
     let resolved = documents::resolved(kind, &document, region)?;
     let mut outline = documents::outline(kind, &document, region)?;
@@ -230,7 +228,8 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
             outline = history.outline(&document)?;
             check_change(cluster, history, &document, &mut comparison, &mut issues)?;
             if let Some((drift, actual)) = drift::found(app, db, cluster.id).await? {
-                let from_there = kind.check_change(&actual.spec, &history.as_run(&document)?.spec).unwrap_or_default();
+                let from_there =
+                    history.check_change(actual.spec, &history.as_run(&document)?.spec).unwrap_or_default();
                 compare::start_from_drift(&drift.changes, from_there.warnings, &mut comparison, &mut issues);
             }
         }
@@ -308,7 +307,7 @@ fn check_change(
 ) -> Result<()> {
     let (applied, as_run) =
         (history.as_run(history.earlier.first().unwrap_or(&history.current))?, history.as_run(new)?);
-    issues.follow_with(history.kind.check_change(&applied.spec, &as_run.spec)?);
+    issues.follow_with(history.check_change(applied.spec, &as_run.spec)?);
     if cluster.observe_only {
         let labels = comparison.differences.iter_mut().filter(|it| path::is_within(&it.path, "labels"));
         labels.for_each(|label| label.update = Update::Local);

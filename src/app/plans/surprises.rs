@@ -1,12 +1,9 @@
 //! Checks for effects that the author of a document probably does not expect.
 
-use std::sync::LazyLock;
-
 use muster_core::{
     model::{Account, Document, GroupSpec, Issues, REDACTED, counted, path},
     schema::references,
 };
-use regex::Regex;
 use serde_json::Value;
 
 use crate::{
@@ -95,13 +92,11 @@ pub async fn warn_of_watched_namesake(
 /// Warns of text such as `${VAR}`, which Muster does not expand. The plan redacts secrets, so a user would not see the
 /// mistake.
 pub fn warn_of_placeholders(at: &str, value: &Value, redacted: &Value, issues: &mut Issues) {
-    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\$\{.+\}|\{\{.+\}\}|^\$\(.+\)$|^\$[A-Z][A-Z0-9_]+$|^%[A-Z][A-Z0-9_]+%$|^<[\w -]+>$")
-            .expect("a valid pattern")
-    });
     match value {
         Value::String(text)
-            if redacted == REDACTED && PLACEHOLDER.is_match(text.trim()) && !text.contains(references::OPENING) =>
+            if redacted == REDACTED
+                && references::looks_like_placeholder(text)
+                && !text.contains(references::OPENING) =>
         {
             issues.warn(at, "is a secret that looks like a placeholder, and Muster sends it as written. For a team's secret, write `${secret.NAME}`");
         }

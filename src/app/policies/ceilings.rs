@@ -13,6 +13,9 @@ use crate::{
     store::{Db, ceilings},
 };
 
+pub const UNREAD: &str = "Muster cannot read the maximum of this autoscaling policy, so the team's limits cannot hold. \
+                          Check the policy's name, and the account's permission `dataproc.autoscalingPolicies.get`";
+
 /// A plan and its apply share one read.
 const FRESH_FOR_A_CHANGE: Duration = Duration::from_secs(10);
 const FRESH_FOR_THE_SYNC: Duration = Duration::from_secs(300);

@@ -8,7 +8,7 @@ use uuid::{Builder, Uuid};
 
 use super::records;
 use crate::{
-    app::{App, Error, LockedCluster, Priority, Result, context::kinds},
+    app::{App, Error, LockedCluster, Priority, Result, context::kinds, documents},
     store::{
         clusters::ClusterRow,
         resources::{self, ResourceRole, ResourceRow},
@@ -65,7 +65,7 @@ async fn take_in(tx: &mut LockedCluster<'_>, resource: &ResourceRow, reports: &[
         }
         if is_late || !(step.is_followed || step.state.has_ended()) {
             let (mut report, mut scrubber) = (report.clone(), Scrubber::default());
-            scrubber.learn(records::secrets(records::spec_of(tx.app(), &step)?.as_ref()));
+            scrubber.learn(documents::steps::passwords(documents::steps::open(tx.app(), &step)?.as_ref()));
             report.scrub(&scrubber);
             records::observe(tx, &step, &report).await?;
         }

@@ -50,7 +50,7 @@ pub(super) async fn again(tx: &mut LockedCluster<'_>, actor: &Actor, cluster: &C
     // Check the step's own state: a step that counted as lost may have been found since.
     let step =
         steps::of_job(tx, job).await?.filter(|step| matches!(step.state, StepState::Failed | StepState::Cancelled));
-    let Some(spec) = step.map(|step| records::spec_of(tx.app(), &step)).transpose()?.flatten() else {
+    let Some(spec) = step.map(|step| documents::steps::open(tx.app(), &step)).transpose()?.flatten() else {
         let detail = "Only a step that Muster submitted, and that failed or was cancelled, can be retried.";
         return Err(Error::refused(Code::Conflict, detail));
     };
@@ -189,7 +189,7 @@ pub(super) fn all_shown(app: &App, cluster: &ClusterRow, rows: Vec<StepRow>) -> 
 fn shown(app: &App, cluster: &ClusterRow, row: StepRow) -> Result<Step> {
     let redacted = |spec| from_value(redact(shape_of::<StepSpec>(), &json!(spec)));
     Ok(Step {
-        spec: records::spec_of(app, &row)?.map(redacted).transpose()?,
+        spec: documents::steps::open(app, &row)?.map(redacted).transpose()?,
         log_streams: logs::streams_of(cluster)?.iter().map(ToString::to_string).collect(),
         log_tail: None,
         cancel_requested: row.stop.is_some(),

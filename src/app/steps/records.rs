@@ -2,7 +2,7 @@
 
 use muster_core::{
     model::{EventType, JobError, JobErrorCode, JobType, StepSource, StepSpec, StepState},
-    schema::{references, secrets_in, shape_of},
+    schema::{references, shape_of},
 };
 use muster_providers::StepReport;
 use uuid::Uuid;
@@ -28,30 +28,21 @@ pub async fn queue(
     jobs::insert_concurrent(tx, job_id, cluster_id, JobType::Step, requested_by).await?;
     let written = serde_json::json!(spec);
     documents::secrets::note_uses(tx, cluster_id, Holder::Job(job_id), shape_of::<StepSpec>(), &written).await?;
-    let (name, spec) = (&spec.name, tx.app().key.seal(&place(id), spec)?);
+    let (name, spec) = (&spec.name, documents::steps::seal(tx.app(), id, spec)?);
     steps::insert(tx, NewStep { id, cluster_id, job_id, source, name, spec, requested_by }).await?;
     tx.emit(Some(job_id), EventType::JobQueued, format!("Step `{name}` queued"));
     Ok((id, job_id))
 }
 
-/// Decrypts the step's spec, with its secrets. `None` for a step that Muster found and did not submit.
-pub fn spec_of(app: &App, step: &StepRow) -> Result<Option<StepSpec>> {
-    Ok(step.spec.as_ref().map(|sealed| app.key.open(&place(step.id), sealed)).transpose()?)
-}
-
 /// The step as its provider gets it, with the team's secrets filled in.
 pub async fn spec_to_send(app: &App, step: &StepRow) -> Result<Option<StepSpec>> {
-    let spec = spec_of(app, step)?;
+    let spec = documents::steps::open(app, step)?;
     let written = serde_json::json!(spec);
     if !references::mentions_any(&written) {
         return Ok(spec);
     }
     let values = documents::secrets::of_cluster(app, &mut *app.db().await?, step.cluster_id).await?;
     Ok(serde_json::from_value(values.filled(written)).map_err(anyhow::Error::from)?)
-}
-
-pub fn secrets(spec: Option<&StepSpec>) -> Vec<String> {
-    secrets_in(shape_of::<StepSpec>(), &serde_json::json!(spec))
 }
 
 /// Makes a job check the step now and follow it until it ends.
@@ -126,10 +117,6 @@ pub fn outcome(report: &StepReport, stop: Option<&JobError>, was_told: bool) -> 
 /// The final state of a step that was stopped for this reason.
 pub fn state_after(stop: &JobError) -> StepState {
     if stop.code == JobErrorCode::TimedOut { StepState::Failed } else { StepState::Cancelled }
-}
-
-fn place(step: Uuid) -> String {
-    format!("step {step}")
 }
 
 #[cfg(test)]

@@ -83,7 +83,7 @@ pub(in crate::app) async fn against(
             let values = usual.clone().into_iter().chain([(parameter.name.clone(), value.clone())]).collect();
             let mut found = trial.violations(db, &values).await?.into_iter();
             if let Some(fault) = found.find(|fault| at_defaults.iter().all(|known| known.path != fault.path)) {
-                issues.warn(of_parameter(index, &bound), format!("with {value}, {fault}"));
+                issues.warn(of_parameter(index, &bound), format!("with {}={value}, {fault}", parameter.name));
             }
         }
     }
@@ -93,9 +93,10 @@ pub(in crate::app) async fn against(
             Some((parameter, index)) if parameter.default.is_some() => {
                 issues.error(of_parameter(index, "default"), fault.to_string())
             }
-            Some((parameter, index)) => {
-                issues.warn(path::item("parameters", index), format!("with {}, {fault}", usual[&parameter.name]))
-            }
+            Some((parameter, index)) => issues.warn(
+                path::item("parameters", index),
+                format!("with {}={}, {fault}", parameter.name, usual[&parameter.name]),
+            ),
             None if path::is_within(&fault.path, "policy") => issues.errors.push(fault),
             None => issues.error(of_document(&fault.path), fault.message),
         }
@@ -143,7 +144,8 @@ impl Trial<'_> {
         found.retain(|fault| {
             let is_open = fault.path == "name" || path::get(&value, &fault.path).is_none();
             let is_made_up = self.blueprint.parameter_at(&fault.path).is_some_and(|it| sample(it).is_none());
-            !is_made_up && !(is_open && GIVEN_AT_LAUNCH.contains(&&*fault.path))
+            let is_up_to_launch = is_open && GIVEN_AT_LAUNCH.contains(&&*fault.path);
+            !is_made_up && !is_up_to_launch
         });
         found.extend(policy::exceeded_limits(self.policy, &footprint, "one such cluster takes"));
         Ok(found)

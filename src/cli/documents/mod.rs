@@ -1,10 +1,11 @@
 //! `plan` and `apply`, from files or from a file of reviewed plans.
 
+mod order;
 mod planning;
 mod rollout;
 mod saved;
 
-use std::{num::NonZeroUsize, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use muster_core::model::{Action, counted};
@@ -54,8 +55,8 @@ pub struct Applying {
 #[derive(clap::Args, Default)]
 pub struct Pace {
     /// The most clusters that change at once [default: all, or 4 if several are replaced]
-    #[arg(long, value_name = "N", conflicts_with = "no_wait")]
-    parallel: Option<NonZeroUsize>,
+    #[arg(long, value_name = "N", conflicts_with = "no_wait", value_parser = clap::value_parser!(u16).range(1..))]
+    parallel: Option<u16>,
     /// Go on after a failure
     #[arg(long)]
     keep_going: bool,
@@ -72,7 +73,9 @@ impl MakePlan {
         plans.refuse_violations()?;
         if let Some(file) = &self.out {
             saved::write(file, &plans)?;
-            let note = format!("Saved. To do exactly this: muster apply --plan {}", file.display());
+            let replaces = plans.clusters.iter().any(|planned| planned.plan.action == Action::Replace);
+            let consent = if replaces { " --replace" } else { "" };
+            let note = format!("Saved. To do exactly this: muster apply --plan {}{consent}", file.display());
             if self.resolved { eprintln!("{note}") } else { client.tell(&note) }
         }
         if self.check && plans.changing() != (0, 0) { Err(WouldChange.into()) } else { Ok(()) }

@@ -76,7 +76,11 @@ pub async fn plan_inputs(client: &Client, mut inputs: Vec<Input>, seal: bool) ->
             match Answer(item).read()? {
                 BatchItem::Problem(problem) => {
                     client.prints_json.then(|| own.print());
-                    faults.all.push((object, origin.explain(&problem)));
+                    let is_foreign =
+                        problem.errors.iter().any(|it| it.path == "kind" && it.message.contains("required"));
+                    let advice = "\n  If this file is not for Muster, move it out of the folder.";
+                    let advice = if is_foreign && object.is_none() { advice } else { "" };
+                    faults.all.push((object, origin.explain(&problem) + advice));
                 }
                 BatchItem::ObjectPlan(plan) => {
                     faults.note_name(object, plan.title(), &plan.name, &origin);
@@ -116,7 +120,7 @@ impl Faults {
         match (self.all.len() - shown.len()) as u64 {
             0 => bail!("{}", shown.join("\n")),
             more => bail!(
-                "{}\nThere are errors in {} too, which may follow from this.",
+                "{}\nFix this first. It may be the cause of the errors in {}.",
                 shown.join("\n"),
                 counted(more, "more file")
             ),

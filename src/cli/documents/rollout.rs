@@ -1,16 +1,17 @@
-//! Applies plans in order: the objects, then one replacement alone if there are several, and then the other clusters.
+//! Applies plans in order: the objects, then the clusters that test the change, and then the other clusters.
 
 use std::{collections::VecDeque, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use console::style;
-use futures::{StreamExt, stream::FuturesUnordered};
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use indicatif::MultiProgress;
 use muster_core::model::{Accepted, Action, JobState, ObjectPlan, ObjectType, Plan};
 use reqwest::{Method, RequestBuilder, header::IF_MATCH};
 
 use super::{
     Pace,
+    order::Order,
     planning::{Planned, Plans},
 };
 use crate::cli::{
@@ -28,8 +29,18 @@ enum Outcome {
     NotTried,
     /// The server has the change, and the command does not wait for it.
     Accepted,
+    /// The command does not wait for the approval, and so cannot go on.
+    AwaitsApproval,
     Done,
+    /// The plan had a replacement, and the server found nothing to do.
+    Unchanged,
     Failed(String),
+}
+
+impl Outcome {
+    fn has_failed(&self) -> bool {
+        matches!(self, Self::Failed(_))
+    }
 }
 
 struct Rollout<'a> {
@@ -43,41 +54,64 @@ struct Rollout<'a> {
 }
 
 pub async fn run(client: &Client, plans: &Plans, pace: &Pace, no_wait: bool) -> Result<()> {
-    progress::on_interrupt("Accepted changes continue. The same command carries on from there.".into())?;
+    progress::on_interrupt("Accepted changes continue. Run the same command again to do the rest.".into())?;
     let outcomes = vec![Outcome::NotTried; plans.objects.len() + plans.clusters.len()];
     let mut rollout = Rollout { client, plans, keep_going: pace.keep_going, outcomes, answers: Vec::new() };
     rollout.objects().await?;
 
-    // Unchanged documents are sent too, because a job for the same document may still be running.
-    let mut order: Vec<usize> = (0..plans.clusters.len()).collect();
-    order.sort_by_key(|index| plans.clusters[*index].plan.action == Action::None);
-    let mut replaced: Vec<usize> =
-        order.iter().copied().filter(|it| plans.clusters[*it].plan.action == Action::Replace).collect();
-    let is_rollout = replaced.len() > 1;
-    // The best to go first is one whose old cluster outlives a failure.
-    replaced.sort_by_key(|it| plans.clusters[*it].plan.replacement.as_ref().is_some_and(|it| !it.new_before_old));
-    for first in replaced.into_iter().filter(|_| is_rollout) {
+    let all: Vec<&Plan> = plans.clusters.iter().map(|it| &it.plan).collect();
+    let Order { new, firsts, mut rest } = Order::of(&all);
+    let usual = if firsts.is_empty() { usize::MAX } else { REPLACED_AT_ONCE };
+    let at_once = pace.parallel.map_or(usual, Into::into);
+    if !new.is_empty() && !rollout.has_stopped() {
+        client.tell("The new clusters go first. No old cluster ends until they run.");
+        rollout.clusters(new.into(), at_once, Wait::ahead(no_wait)).await;
+    }
+    for first in firsts {
         if rollout.has_stopped() {
             break;
         }
-        client.tell(&format!(
-            "{} goes first. The others wait until it runs.",
-            render::title(&plans.clusters[first].plan)
-        ));
-        order.retain(|index| *index != first);
-        rollout.clusters([first].into(), 1, false).await;
+        rest.retain(|index| *index != first);
+        if !rollout.lacks_an_object(all[first]) {
+            client.tell(&format!("{} goes first. The others wait until it runs.", render::title(all[first])));
+            rollout.clusters([first].into(), 1, Wait::ahead(no_wait)).await;
+        }
         if rollout.outcomes[plans.objects.len() + first] == Outcome::Done {
             break;
         }
     }
-    let at_once = pace.parallel.map_or(if is_rollout { REPLACED_AT_ONCE } else { usize::MAX }, Into::into);
-    rollout.clusters(order.into(), at_once, no_wait).await;
+    rollout.clusters(rest.into(), at_once, if no_wait { Wait::No } else { Wait::Yes }).await;
     rollout.conclude().await
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Wait {
+    Yes,
+    UnlessForApproval,
+    No,
+}
+
+impl Wait {
+    /// For clusters on which the others depend.
+    fn ahead(no_wait: bool) -> Self {
+        if no_wait { Self::UnlessForApproval } else { Self::Yes }
+    }
 }
 
 impl Rollout<'_> {
     fn has_stopped(&self) -> bool {
-        !self.keep_going && self.outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed(_)))
+        let stops = |it: &Outcome| *it == Outcome::AwaitsApproval || (!self.keep_going && it.has_failed());
+        self.outcomes.iter().any(stops)
+    }
+
+    /// The cluster was planned against its team and its account as their files have them.
+    fn lacks_an_object(&self, Plan { document, .. }: &Plan) -> bool {
+        let failed = self.plans.objects.iter().zip(&self.outcomes).filter(|(_, outcome)| outcome.has_failed());
+        failed.map(|(it, _)| &it.plan).any(|plan| match plan.object {
+            ObjectType::Team => document.team.as_ref() == Some(&plan.name),
+            ObjectType::Account => document.account.as_ref() == Some(&plan.name),
+            _ => false,
+        })
     }
 
     async fn objects(&mut self) -> Result<()> {
@@ -107,37 +141,49 @@ impl Rollout<'_> {
     }
 
     /// Starts no further cluster after a failure, and still waits for those that are under way.
-    async fn clusters(&mut self, mut waiting: VecDeque<usize>, at_once: usize, no_wait: bool) {
-        let (client, bars, offset) = (self.client, &MultiProgress::new(), self.plans.objects.len());
+    async fn clusters(&mut self, mut waiting: VecDeque<usize>, at_once: usize, wait: Wait) {
+        let (client, plans, bars) = (self.client, self.plans, &MultiProgress::new());
+        waiting.retain(|index| !self.lacks_an_object(&plans.clusters[*index].plan));
         let mut under_way = FuturesUnordered::new();
         loop {
-            while under_way.len() < at_once
+            // A failure that is already known must stop the next cluster.
+            while let Some((index, ended)) = under_way.next().now_or_never().flatten() {
+                self.note(index, ended);
+            }
+            if under_way.len() < at_once
                 && !self.has_stopped()
                 && let Some(index) = waiting.pop_front()
             {
-                let planned = &self.plans.clusters[index];
+                let planned = &plans.clusters[index];
                 match client.send(request(client, planned)).await {
-                    Ok(answer) if no_wait => self.note(index, answer),
+                    Ok(answer) if wait == Wait::No => self.note(index, Ok(answer)),
+                    Ok(answer) if wait == Wait::UnlessForApproval && awaits_approval(&answer) => {
+                        self.answers.push((index, answer));
+                        self.outcomes[plans.objects.len() + index] = Outcome::AwaitsApproval;
+                    }
                     Ok(answer) => under_way.push(async move { (index, progress::wait(client, bars, answer).await) }),
-                    Err(error) => self.outcomes[offset + index] = Outcome::Failed(planned.origin.explain_error(&error)),
+                    Err(error) => self.note(index, Err(anyhow!(planned.origin.explain_error(&error)))),
                 }
-            }
-            match under_way.next().await {
-                Some((index, Ok(answer))) => self.note(index, answer),
-                Some((index, Err(error))) => self.outcomes[offset + index] = Outcome::Failed(format!("{error:#}")),
-                None => return,
+            } else {
+                let Some((index, ended)) = under_way.next().await else { return };
+                self.note(index, ended);
             }
         }
     }
 
-    fn note(&mut self, index: usize, answer: Answer) {
-        self.outcomes[self.plans.objects.len() + index] = match answer.read().map(|Accepted { job, .. }| job) {
+    fn note(&mut self, index: usize, answer: Result<Answer>) {
+        let job = answer.and_then(|answer| {
+            let Accepted { job, .. } = answer.read()?;
+            self.answers.push((index, answer));
+            Ok(job)
+        });
+        self.outcomes[self.plans.objects.len() + index] = match job {
             Ok(Some(job)) if !job.state.has_ended() => Outcome::Accepted,
             Ok(Some(job)) if job.state != JobState::Succeeded => Outcome::Failed(render::failure(&job)),
+            Ok(None) if self.plans.clusters[index].plan.action == Action::Replace => Outcome::Unchanged,
             Ok(_) => Outcome::Done,
             Err(error) => Outcome::Failed(format!("{error:#}")),
         };
-        self.answers.push((index, answer));
     }
 
     async fn conclude(mut self) -> Result<()> {
@@ -150,7 +196,13 @@ impl Rollout<'_> {
         if self.outcomes.len() > 1 {
             self.client.tell(&self.table());
         }
-        let failure = |outcome| if let Outcome::Failed(why) = outcome { Some(why) } else { None };
+        let failure = |outcome| match outcome {
+            Outcome::Failed(why) => Some(why),
+            Outcome::AwaitsApproval => {
+                Some("a cluster that goes first awaits approval; apply again once it is approved".into())
+            }
+            _ => None,
+        };
         let failures: Vec<String> = self.outcomes.into_iter().filter_map(failure).collect();
         ensure!(failures.is_empty(), "{}", failures.join("\n"));
         Ok(())
@@ -163,8 +215,8 @@ impl Rollout<'_> {
         let row = |((title, action), outcome): ((String, Action), &Outcome)| {
             let result = match (outcome, action) {
                 (Outcome::Failed(_), _) => "failed",
-                (Outcome::Accepted, _) => "accepted",
-                (_, Action::None) => "unchanged",
+                (Outcome::Accepted | Outcome::AwaitsApproval, _) => "accepted",
+                (Outcome::Unchanged, _) | (_, Action::None) => "unchanged",
                 (Outcome::Done, _) => "changed",
                 (Outcome::NotTried, _) => "not tried",
             };
@@ -175,12 +227,16 @@ impl Rollout<'_> {
         let counts: Vec<_> =
             counts.iter().filter(|it| it.0 > 0).map(|(count, result)| format!("{count} {result}")).collect();
         let is_unfinished = rows.iter().any(|row| ["failed", "not tried"].contains(&&*row[2]));
-        let advice = if is_unfinished { " Fix the cause, and plan and apply again to carry on from here." } else { "" };
+        let advice = if is_unfinished { " Fix the cause, and apply again to do the rest." } else { "" };
         rows.retain(|row| row[2] != "unchanged");
         let table =
             if rows.is_empty() { String::new() } else { render::table(&["NAME", "ACTION", "RESULT"], rows) + "\n\n" };
         format!("\n{table}{}.{advice}", counts.join(", "))
     }
+}
+
+fn awaits_approval(answer: &Answer) -> bool {
+    answer.read().is_ok_and(|Accepted { job, .. }| job.is_some_and(|job| job.state == JobState::AwaitingApproval))
 }
 
 fn done(action: Action) -> &'static str {

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use muster_core::{
-    model::{Issue, ObjectType, REDACTED, path},
-    schema::{Tree, spells, variables},
+    model::{Issue, ObjectType, REDACTED, Secret, path},
+    schema::{Tree, references, spells, variables},
 };
 use regex::{Captures, Regex};
 
@@ -57,6 +57,10 @@ impl Filler {
                 Ok(text) => *tree = Tree::text(text),
                 Err(why) => self.faults.push(Issue::new(at, why)),
             },
+            Tree::Scalar { text, .. } if is_secret && self.is_left_unfilled(text) => {
+                let message = "looks like a placeholder, and would be stored as written. Write `${env.NAME}`";
+                self.faults.push(Issue::new(at, message));
+            }
             Tree::List(items) => {
                 (0..).zip(items).for_each(|(index, item)| self.fill(item, &path::item(at, index), is_secret))
             }
@@ -65,6 +69,10 @@ impl Filler {
             }
             _ => {}
         }
+    }
+
+    fn is_left_unfilled(&self, text: &str) -> bool {
+        references::looks_like_placeholder(text) && !(self.escapes && text.contains(variables::OPENING))
     }
 
     fn filled(&self, text: &str, is_secret: bool) -> Result<String, String> {
@@ -80,7 +88,7 @@ impl Filler {
         let mut unset = None;
         let filled = VARIABLE.replace_all(text, |found: &Captures| {
             // A CI service gives an empty variable for a secret that it does not have.
-            let value = std::env::var(&found[1]).unwrap_or_default();
+            let value = Secret::as_typed(&std::env::var(&found[1]).unwrap_or_default()).expose().to_owned();
             unset = unset.take().or(value.is_empty().then(|| found[1].to_owned()));
             if self.escapes { variables::escaped(&value) } else { value }
         });

@@ -1,6 +1,7 @@
 //! Reads what `-f` names: files, folders or standard input, each with any number of documents.
 
 mod environment;
+mod mistakes;
 mod origin;
 mod overlay;
 
@@ -66,16 +67,28 @@ impl Files {
                 if !seen.insert(whole_path.clone()) {
                     continue;
                 }
-                let sources = overlay::documents_in(&file, &mut parts)?;
+                let sources = match overlay::documents_in(&file, &mut parts) {
+                    Err(error) if path.is_dir() && overlay::is_empty(&error, &file) => {
+                        eprintln!("note: {} is empty, and is skipped", name_of(&file));
+                        continue;
+                    }
+                    sources => sources?,
+                };
                 let is_plan = sources.iter().any(|source| source.tree.get(PLAN_FORMAT).is_some());
                 ensure!(!is_plan || path.is_dir(), "{} is a saved plan; apply it with --plan", name_of(&file));
                 read.extend((!is_plan).then_some((whole_path, sources)));
             }
         }
         // A file that another extends, or includes through `spec.configurations`, is not a document itself.
-        let wholes = read.into_iter().filter(|(file, _)| !parts.contains(file));
-        let mut sources: Vec<Source> = wholes.flat_map(|(_, sources)| sources).collect();
-        ensure!(!sources.is_empty(), "there is nothing to apply: a file named _*.yaml is only for others to extend");
+        let (bases, wholes): (Vec<_>, Vec<_>) = read.into_iter().partition(|(file, _)| parts.contains(file));
+        for base in bases.iter().flat_map(|(_, sources)| sources).filter(|it| it.tree.get("name").is_some()) {
+            eprintln!(
+                "note: {} is not applied, because another file extends it. To apply both, let both extend a _base.yaml",
+                base.origin
+            );
+        }
+        let mut sources: Vec<Source> = wholes.into_iter().flat_map(|(_, sources)| sources).collect();
+        ensure!(!sources.is_empty(), "there is nothing to apply: each file is empty, or only for others to extend");
         self.set_variables(&mut sources)?;
         environment::fill_all(&mut sources, self.keep_secrets)?;
         Ok(sources)

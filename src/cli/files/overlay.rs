@@ -8,13 +8,15 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use muster_core::{
-    model::{Document, OBJECT_KEY, UNRESOLVED_MARK},
+    model::{Document, OBJECT_KEY, ObjectType, UNRESOLVED_MARK},
     schema::{Shape, Tree, decode, parse_all, shape_of, spells, variables},
 };
 use muster_providers::kind_named;
 
 use super::{
-    Source, bytes_of, name_of,
+    Source, bytes_of,
+    mistakes::{added_variables, advice_on_quotes, unused},
+    name_of,
     origin::{Layer, Origin},
     read_one,
 };
@@ -22,15 +24,28 @@ use super::{
 const EXTENDS: &str = "extends";
 const MAX_BASES: usize = 16;
 
+#[derive(Debug, thiserror::Error)]
+#[error("the input is empty; expected JSON or YAML")]
+struct Empty(PathBuf);
+
+/// Whether `error` is about `file` itself having no document.
+pub fn is_empty(error: &anyhow::Error, file: &Path) -> bool {
+    error.downcast_ref().is_some_and(|Empty(empty)| empty == file)
+}
+
 /// Adds the files that the documents are made from to `parts`.
 pub fn documents_in(file: &Path, parts: &mut HashSet<PathBuf>) -> Result<Vec<Source>> {
     let all = layers_in(file, parts)?;
     let several = all.len() > 1;
     let source = |(layer, tree): (Layer, Tree)| {
         let position = if several { format!(", document {}", layer.index + 1) } else { String::new() };
-        let (layers, trees) = with_bases(file, (layer, tree), parts)?.into_iter().unzip();
-        let tree = merged(trees);
-        Ok(Source { origin: Origin::new(name_of(file) + &position, layers, tree.clone()), tree })
+        let (layers, trees): (_, Vec<_>) = with_bases(file, (layer, tree), parts)?.into_iter().unzip();
+        let (added, tree) = (added_variables(&trees), merged(trees));
+        let origin = Origin::new(name_of(file) + &position, layers, tree.clone());
+        if let Some(issue) = unused(&added, &tree) {
+            bail!("{}", origin.locate(&issue));
+        }
+        Ok(Source { origin, tree })
     };
     all.into_iter().map(source).collect()
 }
@@ -41,8 +56,8 @@ fn layers_in(file: &Path, parts: &mut HashSet<PathBuf>) -> Result<Vec<(Layer, Tr
         if let Some(lacking) = text.lines().find_map(|line| line.strip_prefix("# ")?.strip_prefix(UNRESOLVED_MARK)) {
             bail!("was converted without{lacking}; fill that in, and delete the comment that says so");
         }
-        let mut trees = parse_all(&text).map_err(|issue| anyhow!(issue))?;
-        ensure!(!trees.is_empty(), "the input is empty; expected JSON or YAML");
+        let mut trees = parse_all(&text).map_err(|issue| anyhow!("{issue}{}", advice_on_quotes(&text)))?;
+        ensure!(!trees.is_empty(), Empty(file.into()));
         for tree in &mut trees {
             // It tells an editor which schema to use.
             tree.remove("$schema");
@@ -94,14 +109,23 @@ fn tidied(path: &Path) -> PathBuf {
 }
 
 /// `trees` has the topmost first.
-fn merged(trees: Vec<Tree>) -> Tree {
-    let kind = trees.iter().find_map(|tree| tree.text_of("kind")).and_then(kind_named);
-    let shape = match (trees.iter().any(|tree| tree.get(OBJECT_KEY).is_some()), kind) {
-        (true, _) => &Shape::Any,
-        (false, Some(kind)) => kind.document_shape(),
-        (false, None) => shape_of::<Document>(),
+fn merged(mut trees: Vec<Tree>) -> Tree {
+    let object = trees.iter().find_map(|tree| tree.text_of(OBJECT_KEY));
+    let shape = match (object, trees.iter().find_map(|tree| tree.text_of("kind")).and_then(kind_named)) {
+        (Some(_), _) => &Shape::Any,
+        (None, Some(kind)) => kind.document_shape(),
+        (None, None) => shape_of::<Document>(),
     };
-    trees.into_iter().rev().reduce(|base, patch| patched(shape, &base, patch, true)).unwrap_or(Tree::Null)
+    // A template's document merges as a cluster's does.
+    let is_template = trees.len() > 1 && object == Some(&ObjectType::Template.to_string());
+    let documents: Vec<Tree> =
+        trees.iter_mut().filter(|_| is_template).filter_map(|it| it.remove("document")).collect();
+    let mut whole =
+        trees.into_iter().rev().reduce(|base, patch| patched(shape, &base, patch, true)).unwrap_or(Tree::Null);
+    if !documents.is_empty() {
+        whole.set("document", merged(documents));
+    }
+    whole
 }
 
 /// A JSON merge patch (RFC 7386) in which a field may have either spelling. Under `variables`, `null` stays a value.
@@ -169,5 +193,9 @@ mod tests {
             "steps": [{"a": null}], "spec": {"coreInstanceGroup": {"instance_type": "m5", "instanceCount": 3}},
         });
         assert_eq!(serde_json::from_str::<Value>(&whole.to_string()).unwrap(), expected);
+
+        let templates = [format!("{{document: {patch}}}"), format!("{{object: template, document: {base}}}")];
+        let whole = merged(templates.map(|text| parse_text(&text).unwrap()).into());
+        assert_eq!(serde_json::from_str::<Value>(&whole.to_string()).unwrap()["document"], expected);
     }
 }

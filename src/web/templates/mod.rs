@@ -58,6 +58,8 @@ struct EditorPage<'a> {
     editing: Option<&'a Template>,
     yaml: &'a str,
     preview: Option<Preview>,
+    /// The revision that the editor was opened at. A preview must not hide a save by somebody else.
+    previewed_at: Option<&'a str>,
     problem: Option<&'a Problem>,
 }
 
@@ -104,7 +106,7 @@ async fn blank(visitor: Visitor, query: Fields) -> Outcome {
         return Err(Error::refused(Code::Forbidden, "Only maintainers and admins may save templates.").into());
     }
     let yaml = query.get("starter").map(starters::named).transpose()?.map_or("", |starter| starter.yaml);
-    show(EditorPage { frame, editing: None, yaml, preview: None, problem: None })
+    show(EditorPage { frame, editing: None, yaml, preview: None, previewed_at: None, problem: None })
 }
 
 async fn create(State(site): State<Site>, Posted(visitor, fields): Posted) -> Outcome {
@@ -118,7 +120,14 @@ async fn edit(State(site): State<Site>, visitor: Visitor, Named(name): Named, qu
         None => template.clone(),
     };
     let yaml = &as_yaml(&from.definition)?;
-    show(EditorPage { frame: visitor.frame(), editing: Some(&template), yaml, preview: None, problem: None })
+    show(EditorPage {
+        frame: visitor.frame(),
+        editing: Some(&template),
+        yaml,
+        preview: None,
+        previewed_at: None,
+        problem: None,
+    })
 }
 
 async fn replace(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
@@ -164,7 +173,8 @@ async fn save(site: &Site, visitor: &Visitor, editing: Option<&Template>, fields
             let own = editing.map(|it| serde_json::json!({"name": it.definition.name, "team": it.definition.team}));
             let preview =
                 Some(previews::of_template(app, actor, &own.map_or(input.clone(), |own| input.over(&own))).await?);
-            return Ok(show(EditorPage { frame: visitor.frame(), editing, yaml, preview, problem: None }));
+            let (frame, previewed_at) = (visitor.frame(), fields.sent(super::submission::REVISION));
+            return Ok(show(EditorPage { frame, editing, yaml, preview, previewed_at, problem: None }));
         }
         let template = match editing {
             Some(template) => templates::replace(app, actor, &Address::new(template.id), &input).await?,
@@ -177,7 +187,10 @@ async fn save(site: &Site, visitor: &Visitor, editing: Option<&Template>, fields
     };
     outcome.await.unwrap_or_else(|error: Error| {
         let problem = Some(&error.into_problem());
-        show_with(problem, EditorPage { frame: visitor.frame(), editing, yaml, preview: None, problem })
+        show_with(
+            problem,
+            EditorPage { frame: visitor.frame(), editing, yaml, preview: None, previewed_at: None, problem },
+        )
     })
 }
 

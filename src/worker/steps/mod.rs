@@ -17,7 +17,7 @@ use super::{
     retry::RetryContext,
 };
 use crate::{
-    app::{self, LockedCluster, context::cloud::Cloud, steps::records},
+    app::{self, LockedCluster, context::cloud::Cloud, documents, steps::records},
     store::{
         clusters::{self, ClusterRow},
         resources::{self, ResourceRow},
@@ -63,7 +63,7 @@ pub async fn iterate(lease: &Lease<'_>, retry: &mut RetryContext) -> Result<Outc
     let outcome = async {
         let spec = records::spec_to_send(lease.app, &step).await?;
         let mut cloud = crate::app::steps::cloud_holding(lease.app, &cluster, &resource).await?;
-        cloud.scrubber.learn(records::secrets(spec.as_ref()));
+        cloud.scrubber.learn(documents::steps::passwords(spec.as_ref()));
         retry.rate_factor = cloud.account.rate_factor;
         let job =
             StepJob { lease, cloud: &cloud, cluster: &cluster, resource: &resource, step: &step, spec: spec.as_ref() };

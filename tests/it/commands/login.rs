@@ -21,7 +21,10 @@ async fn a_login_gives_the_token_of_whoever_approves_and_a_logout_revokes_it() {
         let mut login = Running::start(&mut command(&format!("login {url} --web")));
         let code = login.says(&format!("Open {url}/device in a browser on any machine, and type the code")).await;
         browser.post("/device", &[("code", &code), (button, "true")]).await.expect(303);
-        assert_says(browser.post("/device", &[("code", &code), ("approve", "true")]).await.text, "no login waits");
+        assert_says(
+            browser.post("/device", &[("code", &code), ("approve", "true")]).await.text,
+            "is wrong, already used",
+        );
         assert_eq!(login.child.wait().await.unwrap().code(), Some(exit));
     }
     assert_says(run(&mut command("whoami"), "").await.exits(0).out, "ada");

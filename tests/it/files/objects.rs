@@ -136,7 +136,7 @@ async fn a_mistake_in_an_object_is_named_alone_and_nothing_is_applied() {
     let cases = [
         (
             "object: team\nname: data\npolicy:\n  max_node: 3\n",
-            "repo/team.yaml:4: policy.max_node: unknown field; did you mean `max_nodes`?\nThere are errors in 1 more file too",
+            "repo/team.yaml:4: policy.max_node: unknown field; did you mean `max_nodes`?\nFix this first. It may be the cause of the errors in 1 more file",
         ),
         (
             "object: team\nname: data\nmembers:\n  ada: member\n  bob: member\n",
@@ -166,4 +166,22 @@ async fn more_files_than_one_request_takes_are_planned_against_the_same_new_team
     let team = json!({"object": "team", "name": "data", "members": {"u0": "member", "u519": "member"}});
     shell.write("all.yaml", users.chain([team]).map(|file| format!("---\n{file}\n")).collect::<String>());
     assert_says(shell.run("plan -f all.yaml").await.exits(0).out, "521 to create");
+}
+
+#[tokio::test]
+async fn an_autoscaling_policy_that_a_new_team_needs_is_checked_by_the_apply() {
+    let shell = Shell::new().await;
+    let uri = "projects/sandbox-project/locations/us-central1/autoscalingPolicies/batch";
+    let spec = json!({"cluster_config": {"autoscaling_config": {"policy_uri": uri}}});
+    let account = with(&shell.muster.account("prod", "gcp-dataproc"), json!({"object": "account", "teams": ["data"]}));
+    shell.write("repo/account.yaml", account);
+    shell.write("repo/team.yaml", json!({"object": "team", "name": "data", "policy": {"max_nodes": 50}}));
+    shell.write(
+        "repo/etl.yaml",
+        with(&document_in(&file("examples/gcp-dataproc/minimal.yaml")), json!({"team": "data", "spec": spec})),
+    );
+    assert_says(shell.run("plan -f repo").await.exits(0).out, "reads only in the apply");
+    let ran = shell.run("apply -f repo --yes").await.exits(1);
+    assert_says(ran.out, "2 changed, 1 failed.");
+    assert_says(ran.err, "policy.max_nodes");
 }

@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::template_of;
-use crate::harness::{process::*, *};
+use crate::{
+    harness::{process::*, *},
+    pages::{Browser, hidden_field},
+};
 
 fn sized(default: u32, max: u32) -> Value {
     let size = json!({"name": "size", "type": "integer", "min": 1, "max": max, "default": default, "paths": ["spec.core_instance_group.instance_count"]});
@@ -98,4 +101,16 @@ async fn chromium_previews_sets_a_secret_and_logs_a_command_line_in() {
     assert_says(login.says("Signed in to").await, "as admin");
     assert_eq!(muster.api.get("/teams/default/policy").await.expect(200)["max_nodes"], 2);
     assert_eq!(muster.api.items("/teams/default/secrets").await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_preview_does_not_hide_that_somebody_else_has_saved_the_template() {
+    let muster = Muster::start().await;
+    muster.api.post("/templates", sized(2, 4)).await.expect(201);
+    let (browser, page, yaml) = (Browser::signed_in(&muster).await, "/templates/spark/edit", sized(2, 6).to_string());
+    let seen = hidden_field(&browser.get(page).await, "_revision");
+    muster.api.put("/templates/spark", sized(2, 5)).await.expect(200);
+    let sent = browser.post(page, &[("yaml", &yaml), ("_revision", &seen), ("preview", "true")]).await;
+    assert_says(&sent.text, "Nothing is saved yet");
+    assert_eq!(hidden_field(&sent, "_revision"), seen);
 }

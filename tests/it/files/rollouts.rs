@@ -90,3 +90,55 @@ async fn a_later_failure_stops_the_rest_unless_told_and_the_same_command_carries
     assert_says(shell.run(apply).await.exits(0).out, "1 changed, 5 unchanged.");
     assert_eq!((&*calls(&shell).await, live_ids(&shell).await.len()), ("c3 -", 6));
 }
+
+#[tokio::test]
+async fn trying_again_ends_no_further_cluster_where_the_old_one_must_end_first() {
+    let shell = Shell::new().await;
+    let base = |script: &str| {
+        let config =
+            json!({"cluster_config": {"initialization_actions": [{"script": format!("gs://sandbox/{script}.sh")}]}});
+        shell.write("repo/_base.yaml", with_spec(&document_in(&file("examples/gcp-dataproc/minimal.yaml")), config));
+    };
+    base("good");
+    (1..=3).for_each(|number| {
+        let named =
+            json!({"extends": "_base.yaml", "name": format!("c{number}"), "spec": {"name": format!("c{number}")}});
+        shell.write(&format!("repo/c{number}.yaml"), named)
+    });
+    shell.run("apply -f repo --yes").await.exits(0);
+    base("fail");
+    for action in ["replace", "create", "create"] {
+        let ran = shell.run("apply -f repo --yes --replace").await.exits(1);
+        assert_eq!(results(&ran.out), [&format!("c1 {action} failed"), "c2 replace not tried", "c3 replace not tried"]);
+        assert_eq!(shell.muster.api.items("/clusters?state=running").await.len(), 2);
+    }
+    base("better");
+    assert_says(shell.run("apply -f repo --yes --replace").await.exits(0).out, "3 changed.");
+    assert_eq!(live_ids(&shell).await.len(), 3);
+}
+
+#[tokio::test]
+async fn no_wait_stops_at_a_first_cluster_that_needs_approval() {
+    let shell = six().await;
+    shell.muster.set_policy(json!({"approval_above_hourly_cost": 0})).await;
+    let larger = with_spec(&emr(), json!({"core_instance_group": {"instance_count": 5}}));
+    shell.write("repo/_base.yaml", with_spec(&larger, script("better")));
+    let ran = shell.run("apply -f repo --yes --replace --no-wait").await.exits(1);
+    assert_says(ran.out, "1 accepted, 5 not tried.");
+    assert_says(ran.err, "awaits approval");
+    assert_eq!(calls(&shell).await, "");
+}
+
+#[tokio::test]
+async fn keep_going_does_not_try_a_cluster_whose_account_failed() {
+    let shell = Shell::new().await;
+    let account = with(&shell.muster.account("other", "aws-emr"), json!({"object": "account"}));
+    shell.write("repo/account.yaml", &account);
+    shell.run("apply -f repo --yes").await.exits(0);
+    shell.write("repo/account.yaml", with(&account, json!({"credentials": {"secret_access_key": "wrong"}})));
+    for (name, account) in [("c1", "other"), ("c2", "aws-emr")] {
+        shell.write(&format!("repo/{name}.yaml"), with(&emr(), json!({"name": name, "account": account})));
+    }
+    let ran = shell.run("apply -f repo --yes --keep-going").await.exits(1);
+    assert_eq!(results(&ran.out), ["c1 create not tried", "c2 create changed"]);
+}

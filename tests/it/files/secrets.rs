@@ -145,6 +145,34 @@ async fn a_new_value_changes_no_cluster_until_its_plan_is_applied() {
 }
 
 #[tokio::test]
+async fn a_protected_cluster_keeps_the_old_value_and_can_still_be_edited() {
+    let muster = Muster::start().await;
+    set(&muster, "hive", "first").await;
+    let protected = with(&referring(), json!({"protected": true}));
+    muster.running(&protected).await;
+    set(&muster, "hive", "second").await;
+    let plan = muster.api.post("/plans", &protected).await.expect(200);
+    assert_eq!(json!([plan["action"], plan["obstacle"]]), json!(["none", null]));
+    assert_says(&plan["warnings"], "has a new value, which takes a replacement");
+    assert_eq!(muster.put(&referring()).await.expect(200)["job"], Value::Null);
+    assert_eq!(muster.api.items("/teams/default/secrets").await[0]["clusters"][0]["outdated"], true);
+    muster.succeeds(muster.replace(&referring()).await).await;
+    assert_eq!(sent_password(&muster).await, "second");
+}
+
+#[tokio::test]
+async fn a_recording_has_no_password_of_a_submitted_step() {
+    let muster = Muster::start().await;
+    set(&muster, "hive", "planted-1").await;
+    muster.succeeds(muster.api.post("/clusters?record=true", emr()).await).await;
+    let properties = json!({"spark.a.password": "${secret.hive}", "spark.b.password": "planted-2"});
+    let step = json!({"name": "load", "type": "pyspark", "file": "s3://etl/load.py", "properties": properties});
+    muster.ended(&muster.api.post("/clusters/etl/steps", &step).await.expect(202)["job"]).await;
+    let recording = muster.api.get("/clusters/etl/recording").await.expect(200).to_string();
+    assert!(recording.contains("spark.a.password=") && !recording.contains("planted"), "{recording}");
+}
+
+#[tokio::test]
 async fn a_secret_in_use_is_not_deleted_and_its_cluster_does_not_move() {
     let muster = Muster::with_policy(json!({"approval_above_hourly_cost": 0})).await;
     let (api, ada, route) =
@@ -218,7 +246,7 @@ async fn a_stale_page_and_a_taken_name_overwrite_no_secret() {
     let muster = Muster::start().await;
     let (browser, page) = (Browser::signed_in(&muster).await, "/teams/default/secrets");
     let add = async |value| browser.post(page, &[("add", "true"), ("name", "hive"), ("value", value)]).await;
-    add("one\r\ntwo").await.expect(303);
+    add("one\r\ntwo\r\n").await.expect(303);
     assert_says(add("planted").await.text, "already has a secret");
     let seen = crate::pages::hidden_field(&browser.get(page).await, "_revision");
     muster.succeeds(muster.api.post("/clusters", referring()).await).await;

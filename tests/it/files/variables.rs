@@ -191,3 +191,27 @@ async fn an_error_names_the_file_and_line_and_nothing_is_applied() {
         (Some("etl-prod"), r#"{"instance_type":"r5.xlarge","instance_count":5}"#.into())
     );
 }
+
+#[tokio::test]
+async fn a_likely_mistake_in_a_folder_does_not_pass_in_silence() {
+    let shell = Shell::new().await;
+    shell.write("repo/etl.yaml", with(&emr(), json!({"variables": {"note": "a"}, "description": "${var.note}"})));
+    shell.write("repo/empty.yaml", "# later\n");
+    shell.write("repo/copy.yaml", "extends: etl.yaml\nname: copy\n");
+    let notes = shell.run("plan -f repo").await.exits(0).err;
+    assert_says(&notes, "repo/etl.yaml is not applied, because another file extends it");
+    assert_says(&notes, "repo/empty.yaml is empty, and is skipped");
+    for (text, error) in [
+        (
+            "extends: etl.yaml\nvariables: {noet: b}",
+            "copy.yaml:2: variables.noet: is not used, and no base declares it",
+        ),
+        ("extends: etl.yaml\nlabels: {a: ${var.note}}", "needs quotes"),
+        ("extends: empty.yaml", "repo/empty.yaml: the input is empty"),
+        ("object: team\nname: data\nsecrets:\n  hive: ${HIVE}", "copy.yaml:4: secrets.hive: looks like a placeholder"),
+        ("services: {}", "If this file is not for Muster"),
+    ] {
+        shell.write("repo/copy.yaml", text);
+        assert_says(shell.run("plan -f repo").await.exits(1).err, error);
+    }
+}

@@ -113,7 +113,8 @@ async fn no_edit_form_undoes_a_save_that_came_after_it_was_opened() {
     let (browser, saves) = (&stage.browsers[&Admin], [".update", ".set", ".replace"]);
     let is_edit =
         |route: &&str| audited_as(&format!("POST {route}")).is_some_and(|it| saves.iter().any(|end| it.ends_with(end)));
-    for route in form_routes().filter(is_edit) {
+    // A secret is never put back into its form, so `files::secrets` tests that one.
+    for route in form_routes().filter(is_edit).filter(|route| *route != "/teams/{team}/secrets") {
         let (page, button, method, path, body) = edit_form(&stage, route);
         let opened = browser.form(page, button).await;
         let other = stage.muster.person("other", "web", "viewer").await;

@@ -45,7 +45,7 @@ pub struct Job {
 pub struct JobFilter {
     /// A cluster's id or name.
     pub cluster: Option<String>,
-    /// The team of `cluster`. Needed when two of your teams use that name.
+    /// Only this team's jobs. With `cluster`, needed when two of your teams use that name.
     pub team: Option<String>,
     pub state: Option<JobState>,
     #[serde(rename = "type")]

@@ -21,6 +21,11 @@ impl Secret {
         Self(text.into())
     }
 
+    /// A value from a file, a form or the environment. People rarely mean the line end that follows it.
+    pub fn as_typed(text: &str) -> Self {
+        Self::new(text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text))
+    }
+
     pub fn expose(&self) -> &str {
         &self.0
     }

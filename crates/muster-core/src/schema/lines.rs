@@ -52,14 +52,14 @@ impl Lines {
     fn of_yaml(text: &str) -> Vec<Self> {
         let (mut documents, mut anchors) = (Vec::new(), HashMap::<usize, Self>::new());
         // The line and the anchor of each open list or map, and its values so far with their text.
-        let mut open: Vec<(usize, usize, Vec<(String, Self)>)> = Vec::new();
+        let mut open = Vec::new();
         for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
             let here = Self { line: span.start.line(), ..Self::default() };
             let (text, lines, anchor) = match event {
                 Event::Scalar { value, anchor_id, .. } => (value.to_string(), here, anchor_id),
                 Event::Alias { anchor_id, .. } => (String::new(), anchors.get(&anchor_id).cloned().unwrap_or(here), 0),
                 Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
-                    open.push((here.line, anchor_id, Vec::new()));
+                    open.push((here.line, anchor_id, Vec::<(String, Self)>::new()));
                     continue;
                 }
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {

@@ -79,6 +79,15 @@ pub fn mentions_any(value: &Value) -> bool {
     }
 }
 
+/// Whether `text` seems to be meant for another tool to fill in, such as `${VAR}` or `{{ var }}`.
+pub fn looks_like_placeholder(text: &str) -> bool {
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\$\{.+\}|\{\{.+\}\}|^\$\(.+\)$|^\$[A-Z][A-Z0-9_]+$|^%[A-Z][A-Z0-9_]+%$|^<[\w -]+>$")
+            .expect("a valid pattern")
+    });
+    PLACEHOLDER.is_match(text.trim())
+}
+
 pub(super) fn count_in(text: &str) -> usize {
     REFERENCE.find_iter(text).count()
 }

@@ -2,7 +2,7 @@
 
 mod anonymous;
 
-use muster_core::model::{Exchange, Recording};
+use muster_core::model::{Exchange, Paging, Recording};
 use uuid::Uuid;
 
 use self::anonymous::Anonymiser;
@@ -15,7 +15,7 @@ use crate::{
             lookup::{Target, find_cluster},
         },
     },
-    store::{Db, accounts, clusters, clusters::ClusterRow, exchanges},
+    store::{Db, accounts, clusters, clusters::ClusterRow, exchanges, steps},
 };
 
 /// Runs `work`. If the cluster `is_recorded`, also stores the exchanges that `work` makes.
@@ -47,6 +47,10 @@ async fn anonymiser(app: &App, db: &mut Db, cluster: &ClusterRow) -> Result<Anon
     let (account, history) = (accounts::get(db, cluster.account_id).await?, History::of(app, db, cluster).await?);
     let mut scrubber = cloud::scrubber(history.kind, &cloud::settings_of(app, &account)?);
     scrubber.learn(history.secrets());
+    scrubber.learn(super::secrets::of_cluster(app, db, cluster.id).await?.texts());
+    for step in steps::list(db, cluster.id, None, &Paging::all().window()?).await? {
+        scrubber.learn(super::steps::passwords(super::steps::open(app, &step)?.as_ref()));
+    }
     let identities = [&cluster.identity, &account.account.status.identity].into_iter().flatten();
     let mut parts: Vec<_> = identities.map(|identity| (identity.clone(), "{account}")).collect();
     parts.push((cluster.region.clone(), "{region}"));

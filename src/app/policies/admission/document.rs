@@ -31,9 +31,12 @@ pub fn violations(
             .push(Issue::new("policy.max_nodes", "the spec does not size its machines, so no limit on nodes can hold"));
     }
     if policy.max_nodes.is_some() || policy.max_hourly_cost.is_some() || policy.approval_above_hourly_cost.is_some() {
-        let message = "Muster cannot read the maximum of this autoscaling policy, so the team's limits cannot hold. \
-                       Check the policy's name, and the account's permission `dataproc.autoscalingPolicies.get`";
-        found.extend(layouts.unbounded().take(1).map(|group| Issue::new(&group.count.path, message)));
+        found.extend(
+            layouts
+                .unbounded()
+                .take(1)
+                .map(|group| Issue::new(&group.count.path, crate::app::policies::ceilings::UNREAD)),
+        );
     }
 
     found.extend(against_lifetime(subject, policy, grows)?);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::cursor::Shelf;
 use crate::{
-    app::{App, Priority, Result, context::cloud::Cloud, steps::records},
+    app::{App, Priority, Result, context::cloud::Cloud, documents},
     store::{clusters::ClusterRow, resources, steps::StepRow},
 };
 
@@ -23,7 +23,7 @@ impl<'a> Source<'a> {
         let (Some(resource), Some(uri)) = (step.resource_id, step.log_uri.clone()) else { return Ok(None) };
         let resource = resources::get(&mut *app.db().await?, resource).await?;
         let mut cloud = crate::app::steps::cloud_holding(app, cluster, &resource).await?;
-        cloud.scrubber.learn(records::secrets(records::spec_of(app, step)?.as_ref()));
+        cloud.scrubber.learn(documents::steps::passwords(documents::steps::open(app, step)?.as_ref()));
         Ok(Some(Self { cloud, handle: resource.handle(), uri }))
     }
 
