@@ -49,7 +49,7 @@ def login(page):
     page.goto(f"{URL}/device")
     page.get_by_label("The code that").fill("BBBB-BBBB")
     click(page, "Continue")
-    expect(page.get_by_role("alert")).to_contain_text("no login waits under this code")
+    expect(page.get_by_role("alert")).to_contain_text("this code is wrong")
     page.get_by_label("The code that").fill(os.environ["CODE"].replace("-", " "))
     click(page, "Continue")
     expect(page.get_by_text("muster login on")).to_be_visible()

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use muster_core::{
     model::{Document, OBJECT_KEY, ObjectType, UNRESOLVED_MARK},
-    schema::{Shape, Tree, decode, parse_all, shape_of, spells, variables},
+    schema::{Shape, Tree, decode, parse_all, read_as, shape_of, spells, variables},
 };
 use muster_providers::kind_named;
 
@@ -110,14 +110,14 @@ fn tidied(path: &Path) -> PathBuf {
 
 /// `trees` has the topmost first.
 fn merged(mut trees: Vec<Tree>) -> Tree {
-    let object = trees.iter().find_map(|tree| tree.text_of(OBJECT_KEY));
+    let object = trees.iter().find_map(|tree| tree.get(OBJECT_KEY));
     let shape = match (object, trees.iter().find_map(|tree| tree.text_of("kind")).and_then(kind_named)) {
         (Some(_), _) => &Shape::Any,
         (None, Some(kind)) => kind.document_shape(),
         (None, None) => shape_of::<Document>(),
     };
     // A template's document merges as a cluster's does.
-    let is_template = trees.len() > 1 && object == Some(&ObjectType::Template.to_string());
+    let is_template = trees.len() > 1 && object.and_then(|it| read_as(it).ok()) == Some(ObjectType::Template);
     let documents: Vec<Tree> =
         trees.iter_mut().filter(|_| is_template).filter_map(|it| it.remove("document")).collect();
     let mut whole =
