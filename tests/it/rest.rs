@@ -202,12 +202,13 @@ async fn a_team_settles_a_shared_name_among_jobs_and_events() {
     muster.api.post("/clusters", with(&emr(), json!({"team": "default"}))).await.expect(202);
     let theirs = muster.api.post("/clusters", with(&emr(), json!({"team": "data"}))).await.expect(202);
     for list in ["/jobs", "/events"] {
-        for vague in ["cluster=etl", "team=data"] {
-            assert_eq!(muster.api.get(&format!("{list}?{vague}")).await.expect(422)["errors"][0]["path"], "team");
-        }
+        assert_eq!(muster.api.get(&format!("{list}?cluster=etl")).await.expect(422)["errors"][0]["path"], "team");
         let found = muster.api.get(&format!("{list}?cluster=etl&team=data")).await.expect(200);
         assert_eq!(found["items"][0]["cluster_id"], theirs["cluster"]["id"]);
     }
+    assert_eq!(muster.api.get("/events?team=data").await.expect(422)["errors"][0]["path"], "team");
+    let jobs = muster.api.items("/jobs?team=data").await;
+    assert!(jobs.len() == 1 && jobs[0]["id"] == theirs["job"]["id"], "{jobs:?}");
 }
 
 #[tokio::test]
