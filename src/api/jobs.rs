@@ -42,9 +42,15 @@ pub fn routes() -> Vec<Route> {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct WaitQuery {
+pub(super) struct WaitQuery {
     /// Waits until the job has ended, or for this many seconds (60 at most).
     wait: Option<u32>,
+}
+
+impl WaitQuery {
+    pub(super) fn duration(&self) -> Duration {
+        Duration::from_secs(self.wait.unwrap_or(0).min(LONGEST_WAIT).into())
+    }
 }
 
 async fn list(State(app): AppState, Extension(actor): Caller, Query(filter): Query<JobFilter>) -> Reply {
@@ -57,8 +63,7 @@ async fn view(
     Named(id): Named,
     Query(query): Query<WaitQuery>,
 ) -> Reply {
-    let wait = Duration::from_secs(query.wait.unwrap_or(0).min(LONGEST_WAIT).into());
-    ok(jobs::view(&app, &actor, &id, wait).await?)
+    ok(jobs::view(&app, &actor, &id, query.duration()).await?)
 }
 
 async fn cancel(State(app): AppState, Extension(actor): Caller, Named(id): Named) -> Reply {

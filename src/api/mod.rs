@@ -25,6 +25,7 @@ mod policies;
 mod prices;
 mod reply;
 mod route;
+mod runs;
 mod secrets;
 mod sign_on;
 pub(crate) mod steps;
@@ -58,6 +59,7 @@ pub fn routes() -> Vec<Route> {
         objects::routes,
         clusters::routes,
         steps::routes,
+        runs::routes,
         automation::routes,
         conversions::routes,
         drift::routes,

@@ -47,7 +47,8 @@ pub fn with_status(status: StatusCode, body: impl Serialize) -> Response {
     }
     let body = json!(body);
     let part = |name: &str| body.get(name).filter(|part| part.is_object()).unwrap_or(&body);
-    let (cluster, job) = (part("cluster"), part("job"));
+    // A run has the id of its job.
+    let (cluster, job) = (part("cluster"), body.get("run").unwrap_or(part("job")));
     let etag = cluster.get("groups").map(|_| format!("\"{}\"", cluster["revision"]));
     let job_id = job.get("id").and_then(Value::as_str).filter(|_| status == StatusCode::ACCEPTED);
     let headers = [(header::ETAG, etag), (header::LOCATION, job_id.map(|id| format!("{PREFIX}/jobs/{id}")))];

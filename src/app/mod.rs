@@ -20,6 +20,7 @@ pub mod operations;
 pub(crate) mod plans;
 pub mod policies;
 pub(crate) mod previews;
+pub(crate) mod runs;
 pub(crate) mod secrets;
 pub(crate) mod steps;
 pub mod templates;

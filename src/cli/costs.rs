@@ -7,8 +7,8 @@ use super::{client::Client, render};
 
 #[derive(clap::Args)]
 pub struct Costs {
-    /// With commas between: team, owner, account, kind, cluster, provider_name, region, market, instance_type, day,
-    /// month or label:KEY
+    /// With commas between: team, owner, account, kind, cluster, run, provider_name, region, market, instance_type,
+    /// day, month or label:KEY
     #[arg(long, value_name = "FIELDS", default_value = "team")]
     group_by: String,
     /// The first day, in UTC [default: the first of the month]

@@ -34,6 +34,7 @@ mod prices;
 mod progress;
 mod render;
 mod revisions;
+mod runs;
 mod secrets;
 mod seed;
 mod serve;
@@ -107,6 +108,9 @@ enum Command {
     Nodes(With<clusters::Which>),
     /// Read a cluster from its provider now
     Refresh(With<clusters::Which>),
+    /// Start a cluster, run a document's steps on it, and end it; or list, cancel and retry such runs
+    #[command(alias = "runs")]
+    Run(With<runs::Runs>),
     /// Run programs on a cluster, and read their logs
     Step(With<steps::Steps>),
     /// Resize a node group
@@ -282,6 +286,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Findings(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::HandOver(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Show(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Run(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Step(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Scale(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Extend(With { own, client }) => own.run(&Client::new(client)?).await,

@@ -40,10 +40,12 @@ pub fn of<'a>(notice: &Notice, users: &'a [User]) -> Vec<&'a User> {
     }
 }
 
-/// A key shared by all events about one occurrence, so that an address gets only one mail. `None` for a test.
+/// A key shared by all events about one occurrence, so that an address or a channel gets only one message. `None` for a test.
 pub fn happening(notice: &Notice) -> Option<String> {
     let ended_job = match notice.known_type() {
-        Some(EventType::JobFailed | EventType::ApprovalRejected) => notice.run_id.or(notice.job_id),
+        Some(EventType::JobFailed | EventType::StepFailed | EventType::RunFailed | EventType::ApprovalRejected) => {
+            notice.run_id.or(notice.job_id)
+        }
         _ => notice.fatal_job_id,
     };
     ended_job.map(|job| format!("end of job {job}")).or(notice.event_id.map(|id| format!("event {id}")))

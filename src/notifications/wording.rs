@@ -48,6 +48,14 @@ pub fn invitation(user: &str, link: &str) -> String {
 /// The page on which the reader can act on the notice.
 fn link(notice: &Notice, site: &str) -> String {
     use EventType::{ApprovalApproved, ApprovalRejected, ApprovalRequested, BudgetExceeded, BudgetWarning};
+    let run = match notice.known_type() {
+        Some(EventType::RunSucceeded | EventType::RunFailed | EventType::RunCancelled) => notice.job_id,
+        Some(EventType::JobFailed | EventType::StepFailed) => notice.run_id,
+        _ => None,
+    };
+    if let Some(run) = run {
+        return format!("{site}/runs/{run}");
+    }
     match (notice.known_type(), &notice.cluster) {
         (Some(ApprovalRequested), _) | (Some(ApprovalApproved | ApprovalRejected), None) => format!("{site}/approvals"),
         (Some(BudgetExceeded | BudgetWarning), _) => format!("{site}/costs"),

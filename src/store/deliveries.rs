@@ -18,7 +18,7 @@ pub struct NewDelivery {
     pub body: Vec<u8>,
 }
 
-/// Skips mail to an address that already has a delivery for the same `happening`.
+/// Skips mail to an address, and a chat message to a channel, that already has a delivery for the same `happening`.
 pub async fn insert(db: &mut Db, new: &[NewDelivery]) -> Result<()> {
     sqlx::query(
         "INSERT INTO deliveries (id, webhook_id, recipient, happening, event_type, summary, body)

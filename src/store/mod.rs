@@ -43,6 +43,7 @@ pub(crate) mod rehearsal;
 pub(crate) mod resources;
 pub mod retention;
 pub(crate) mod revisions;
+pub(crate) mod runs;
 pub(crate) mod schema;
 pub mod sealed;
 pub(crate) mod secrets;

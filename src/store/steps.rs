@@ -1,6 +1,6 @@
 //! Steps, and their last observed state. `step_sends` records their submission to the provider.
 
-use muster_core::model::{JobError, StepSource, StepState, Timestamp, Window};
+use muster_core::model::{JobError, OnFailure, StepSource, StepSpec, StepState, Timestamp, Window};
 use muster_providers::StepReport;
 use sqlx::types::Json;
 use uuid::Uuid;
@@ -29,6 +29,11 @@ pub struct StepRow {
     /// Sealed.
     pub spec: Option<Vec<u8>>,
     pub requested_by: Option<String>,
+    pub on_failure: Option<OnFailure>,
+    pub retries_left: i32,
+    pub attempt: i32,
+    first_attempt: Option<Uuid>,
+    pub retried_as: Option<Uuid>,
     pub state: StepState,
     #[sqlx(json(nullable))]
     pub error: Option<JobError>,
@@ -50,6 +55,19 @@ pub struct StepRow {
 }
 
 impl StepRow {
+    /// Rises in the order in which steps are to run.
+    pub fn place(&self) -> Uuid {
+        self.first_attempt.unwrap_or(self.id)
+    }
+
+    /// What follows from the step's failure. `None` unless the program itself is known to have failed.
+    pub fn after_failure(&self) -> Option<OnFailure> {
+        self.error
+            .as_ref()
+            .filter(|it| it.is_failure_of_program())
+            .map(|_| self.on_failure.unwrap_or(OnFailure::SkipRest))
+    }
+
     /// Seconds from `moment` until the row was read, by the database's clock. Negative for a future moment.
     pub fn seconds_since(&self, moment: Option<Timestamp>) -> Option<f64> {
         moment.map(|moment| (self.read_at - moment).as_seconds_f64())
@@ -61,26 +79,52 @@ pub struct NewStep<'a> {
     pub cluster_id: Uuid,
     pub job_id: Uuid,
     pub source: StepSource,
-    pub name: &'a str,
-    pub spec: Vec<u8>,
+    pub spec: &'a StepSpec,
+    pub sealed: Vec<u8>,
     pub requested_by: &'a str,
 }
 
 pub async fn insert(db: &mut Db, new: NewStep<'_>) -> Result<()> {
     sqlx::query(
-        "INSERT INTO steps (id, cluster_id, job_id, source, name, spec, requested_by, state)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, 'pending')",
+        "INSERT INTO steps (id, cluster_id, job_id, source, name, spec, requested_by, state, on_failure, retries_left)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, 'pending', $8, $9)",
     )
     .bind(new.id)
     .bind(new.cluster_id)
     .bind(new.job_id)
     .bind(new.source)
-    .bind(new.name)
-    .bind(new.spec)
+    .bind(&new.spec.name)
+    .bind(new.sealed)
     .bind(new.requested_by)
+    .bind(new.spec.on_failure)
+    .bind(i64::from(new.spec.retries.unwrap_or(0)))
     .execute(db)
     .await
     .map(drop)
+}
+
+/// Adds the next attempt at a step, which takes over the step's job.
+pub async fn insert_retry(db: &mut Db, failed: &StepRow, id: Uuid, sealed: Vec<u8>) -> Result<()> {
+    let release = sqlx::query("UPDATE steps SET job_id = NULL, retried_as = $2 WHERE id = $1");
+    release.bind(failed.id).bind(id).execute(&mut *db).await?;
+    sqlx::query(
+        "INSERT INTO steps (id, job_id, spec, state, first_attempt, cluster_id, source, name, requested_by, on_failure,
+                            retries_left, attempt)
+         SELECT $2, $3, $4, 'pending', $5, cluster_id, source, name, requested_by, on_failure, retries_left - 1, attempt + 1
+         FROM steps WHERE id = $1",
+    )
+    .bind(failed.id)
+    .bind(id)
+    .bind(failed.job_id)
+    .bind(sealed)
+    .bind(failed.place())
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+pub async fn forbid_retries(db: &mut Db, id: Uuid) -> Result<()> {
+    sqlx::query("UPDATE steps SET retries_left = 0 WHERE id = $1").bind(id).execute(db).await.map(drop)
 }
 
 /// Inserts a step that Muster did not submit. `set_observed` fills in the rest.
@@ -148,17 +192,27 @@ pub async fn in_flight(db: &mut Db, resource: Uuid) -> Result<i64> {
     sqlx::query_scalar(query).bind(resource).fetch_one(db).await
 }
 
-/// Oldest first.
+/// The last attempt at each of the document's steps, in the document's order.
 pub async fn of_document(db: &mut Db, cluster: Uuid) -> Result<Vec<StepRow>> {
-    let query = sqlx::query_as(select_steps!("WHERE cluster_id = $1 AND source = 'document' ORDER BY id"));
+    let query = sqlx::query_as(select_steps!(
+        "WHERE cluster_id = $1 AND source = 'document' AND retried_as IS NULL ORDER BY coalesce(first_attempt, id)"
+    ));
     query.bind(cluster).fetch_all(db).await
+}
+
+/// Every attempt at the steps that the runs of these clusters show, in the order in which they run.
+pub async fn of_runs(db: &mut Db, clusters: &[Uuid]) -> Result<Vec<StepRow>> {
+    let query = sqlx::query_as(select_steps!(
+        "WHERE cluster_id = ANY($1) AND source <> 'request' ORDER BY source <> 'document', coalesce(first_attempt, id), id"
+    ));
+    query.bind(clusters).fetch_all(db).await
 }
 
 /// The steps that decide a run's result, the document's first. A separately submitted step reports through its own job.
 pub async fn of_run(db: &mut Db, cluster: Uuid, run: Uuid) -> Result<Vec<StepRow>> {
     sqlx::query_as(select_steps!(
         "WHERE cluster_id = $1 AND (source <> 'request' OR job_id IN (SELECT id FROM jobs WHERE part_of = $2))
-         ORDER BY source <> 'document', id"
+           AND retried_as IS NULL ORDER BY source <> 'document', coalesce(first_attempt, id)"
     ))
     .bind(cluster)
     .bind(run)

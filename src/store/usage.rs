@@ -78,10 +78,11 @@ pub async fn insert(db: &mut Db, cluster: Uuid, spans: &[Span<'_>]) -> Result<()
     sqlx::query(
         "INSERT INTO usage_spans (cluster_id, kind, region, started_at, ended_at, resource_id, cluster, team_id, owner_id,
                                   account_id, provider_name, labels, simulated, is_watched, hourly_cost, priced_nodes,
-                                  unpriced_nodes, lacks_disks, parts, is_assumed)
+                                  unpriced_nodes, lacks_disks, parts, is_assumed, run)
          SELECT c.id, c.kind, c.region, coalesce(s.started_at, statement_timestamp()), coalesce(s.ended_at, 'infinity'),
                 s.resource_id, s.cluster, s.team_id, s.owner_id, s.account_id, s.provider_name, s.labels, s.simulated,
-                s.is_watched, s.hourly_cost, s.priced_nodes, s.unpriced_nodes, s.lacks_disks, s.parts, s.is_assumed
+                s.is_watched, s.hourly_cost, s.priced_nodes, s.unpriced_nodes, s.lacks_disks, s.parts, s.is_assumed,
+                (SELECT name FROM runs WHERE cluster_id = $1)
          FROM clusters c, jsonb_populate_recordset(NULL::usage_spans, $2) AS s WHERE c.id = $1",
     )
     .bind(cluster)

@@ -95,6 +95,7 @@ fn push_value<'q>(query: &'q mut Query, dimension: &Dimension) -> &'q mut Query 
         Dimension::Account => "s.account_id",
         Dimension::Kind => "s.kind",
         Dimension::Cluster => "s.cluster",
+        Dimension::Run => "s.run",
         Dimension::ProviderName => "s.provider_name",
         Dimension::Region => "s.region",
         Dimension::Market => "CASE WHEN p.spot THEN 'spot' WHEN s.parts IS NOT NULL THEN 'on_demand' END",

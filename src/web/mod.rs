@@ -30,6 +30,7 @@ mod refusals;
 mod resize;
 mod revisions;
 mod route;
+mod runs;
 mod savings;
 mod secrets;
 mod sign_in;
@@ -88,6 +89,7 @@ pub fn routes() -> Vec<Route> {
         revisions::routes,
         templates::routes,
         steps::routes,
+        runs::routes,
         automation::routes,
         backtests::routes,
         conversions::routes,

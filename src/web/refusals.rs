@@ -78,6 +78,8 @@ fn action_of(route: &str, fields: &Fields) -> &'static str {
         "/clusters/{cluster}/extend" => "cluster.extend",
         "/clusters/{cluster}/new-step" => "step.submit",
         "/clusters/{cluster}/steps/{step}/cancel" => "step.cancel",
+        "/runs/{id}/cancel" => "run.cancel",
+        "/runs/{id}/retry" => "run.retry",
         "/jobs/{id}/cancel" => "job.cancel",
         "/jobs/{id}/retry" => "job.retry",
         "/approvals/{id}" if has("approve") => "approval.approve",

@@ -8,7 +8,7 @@ use crate::{
     app::{
         self, App, LockedCluster,
         documents::history,
-        jobs::{cluster_state, queue::announce_end},
+        jobs::{cluster_state, queue::announce_end, runs},
         steps::records,
     },
     store::{
@@ -136,6 +136,9 @@ impl<'a> Lease<'a> {
             cluster_state::update(&mut tx).await?;
         }
         announce_end(&mut tx, id, job_type, state, error.as_ref());
+        if (job_type, state) == (JobType::Step, JobState::Failed) {
+            runs::terminate_if_asked(&mut tx, id).await?;
+        }
         Ok(tx.commit().await?)
     }
 

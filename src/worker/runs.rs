@@ -2,8 +2,8 @@
 //! and reports their result.
 
 use muster_core::model::{
-    ClusterState, Ending, EventType, Fault, FaultClass, Job, JobError, JobErrorCode, JobGoal, JobType, Phase,
-    StepSource,
+    ClusterState, Ending, EventType, Fault, FaultClass, HumanDuration, Job, JobError, JobErrorCode, JobGoal, JobType,
+    OnFailure, Phase, StepSource, StepState, Timestamp,
 };
 use uuid::Uuid;
 
@@ -141,7 +141,8 @@ async fn before_the_end(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, run: U
         return wait("Creating the cluster");
     }
     // A document that cannot be read must not keep the cluster alive.
-    let is_kept = History::of(tx.app(), tx, cluster).await.is_ok_and(|history| !history.newest().is_transient());
+    let document = History::of(tx.app(), tx, cluster).await.ok().map(|history| history.newest().clone());
+    let is_kept = document.as_ref().is_some_and(|document| !document.is_transient());
     if cluster.state.has_ended() && counted.iter().any(|step| step.is_followed && !step.state.has_ended()) {
         return wait("Finding out how the steps ended");
     }
@@ -154,6 +155,12 @@ async fn before_the_end(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, run: U
     if let Some(why) = ending::obstacle_to_end(tx, cluster).await? {
         return wait(&format!("The steps have ended, but the cluster runs on: {why}"));
     }
+    if let Some(until) = kept_until(&counted, document.and_then(|it| it.keep_on_failure()))
+        && store::now(tx).await? < until
+    {
+        let until = until.format("%F %R UTC");
+        return wait(&format!("A step has failed. The cluster is kept until {until}, or until the run is cancelled"));
+    }
     if let Job { job_type: JobType::Terminate, error: Some(error), ended_at: Some(ended_at), .. } =
         jobs::last_user_job(tx, cluster.id).await?
         && store::now(tx).await? - ended_at < lifetime::pause_after_terminate(tx, cluster.id).await?
@@ -161,6 +168,15 @@ async fn before_the_end(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, run: U
         return wait(&format!("Terminating failed, and is tried again later. {}", error.message));
     }
     Ok(None)
+}
+
+/// Counts from when Muster saw the last step end, since `ended_at` is by the provider's clock.
+fn kept_until(counted: &[StepRow], keep: Option<HumanDuration>) -> Option<Timestamp> {
+    let is_cancelled = |step: &StepRow| step.error.as_ref().is_some_and(|it| it.code == JobErrorCode::Cancelled);
+    let is_for_a_look = counted.iter().any(|step| step.state == StepState::Failed)
+        && !counted.iter().any(|step| is_cancelled(step) || step.after_failure() == Some(OnFailure::Terminate));
+    let own = counted.iter().filter(|step| step.source == StepSource::Document);
+    Some(own.filter_map(|step| step.observed_at).max()? + keep.filter(|_| is_for_a_look)?.0)
 }
 
 /// The outcome of the first step that did not succeed, or `Done`.

@@ -9,7 +9,7 @@ use crate::harness::file;
 /// From the top. A module uses only those after it.
 const MODULES: &str = "cli server web api worker auth app store notifications crypto";
 /// The same for the features in `app/`, which therefore have no import cycle.
-const FEATURES: &str = "operations objects previews findings templates clusters plans automation jobs steps policies \
+const FEATURES: &str = "operations objects previews findings runs templates clusters plans automation jobs steps policies \
                         accounts costs secrets documents identity notifications context";
 
 fn sources(folder: &Path) -> Vec<PathBuf> {

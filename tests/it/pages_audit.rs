@@ -54,6 +54,9 @@ async fn every_page_of_a_seeded_installation_passes() {
     muster
         .succeeds(muster.api.post("/templates/spark/launch", json!({"name": "adhoc", "team": "default"})).await)
         .await;
+    let steps = [crate::aws_emr::steps::job("extract", &[]), crate::aws_emr::steps::job("load", &["fail"])];
+    let run = json!({"name": "nightly", "team": "default", "steps": steps, "spec": {"log_uri": "s3://logs/"}});
+    muster.ended(&muster.api.post("/runs", with(&emr(), run)).await.expect(202)["run"]).await;
     let hook = json!({"name": "alerts", "type": "slack", "url": "https://hooks.example.com/a", "enabled": false});
     muster.api.post("/webhooks", hook).await.expect(201);
     let invited = muster.api.post("/users", json!({"name": "newcomer"})).await.expect(201);

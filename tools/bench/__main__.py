@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rig.installation import installation
 
-from . import estate, files, jobs, provider, savings, size, small, steering
+from . import estate, files, jobs, provider, runs, savings, size, small, steering
 
 ALL = [
     jobs.latency,
@@ -25,6 +25,7 @@ ALL = [
     steering.steering,
     savings.savings,
     files.files,
+    runs.runs,
 ]
 
 

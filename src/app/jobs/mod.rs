@@ -63,6 +63,15 @@ pub async fn view(app: &App, actor: &Actor, id: &str, wait: Duration) -> Result<
 /// Stops further calls and rolls nothing back. A call with an unknown outcome is still settled. For the job of a step
 /// or a run, this cancels the steps that the job follows.
 pub async fn cancel(app: &App, actor: &Actor, id: &str) -> Result<Job> {
+    let (tx, cluster, job) = cancel_uncommitted(app, actor, id).await?;
+    finish(tx, actor, "job.cancel", &cluster, job).await
+}
+
+pub(super) async fn cancel_uncommitted<'a>(
+    app: &'a App,
+    actor: &Actor,
+    id: &str,
+) -> Result<(LockedCluster<'a>, ClusterRow, Uuid)> {
     let (mut tx, cluster, job) = lock(app, actor, id).await?;
     if job.state.has_ended() {
         return Err(Error::refused(Code::Conflict, format!("The job has already ended: it is {}.", job.state)));
@@ -84,7 +93,7 @@ pub async fn cancel(app: &App, actor: &Actor, id: &str) -> Result<Job> {
             }
         }
     }
-    finish(tx, actor, "job.cancel", &cluster, job.id).await
+    Ok((tx, cluster, job.id))
 }
 
 /// The error of a cancelled job. Tells the user that the provider continues with the calls in `asked`.
@@ -146,7 +155,7 @@ pub async fn retry(app: &App, actor: &Actor, id: &str) -> Result<Job> {
     }
     let (must_be_live, must_be_endable) = match job.job_type.traits().retry {
         Retry::Never => {
-            let detail = "A run is over with its cluster. Apply the document for another.";
+            let detail = "A run is over with its cluster. Retry it as a run, with `muster run retry`.";
             return Err(Error::refused(Code::Conflict, detail));
         }
         Retry::AsNewStep => {

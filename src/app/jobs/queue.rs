@@ -86,6 +86,9 @@ pub fn announce_end(
     if let Some(event_type) = EventType::of_job_end(state) {
         tx.emit(Some(job), event_type, format!("{} {state}{why}", title(job_type)));
     }
+    if let Some(event_type) = EventType::of_run_end(state).filter(|_| job_type == JobType::Run) {
+        tx.emit(Some(job), event_type, format!("Run {state}{why}"));
+    }
 }
 
 fn title(job_type: JobType) -> String {

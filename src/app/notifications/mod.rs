@@ -117,12 +117,13 @@ impl<'a> Outbox<'a> {
     }
 
     fn add(&mut self, notice: &Notice, form: WebhookType, webhook_id: Option<Uuid>, to: Option<&str>) -> Result<()> {
-        let id = Uuid::now_v7();
+        let (id, is_chat) = (Uuid::now_v7(), matches!(form, WebhookType::Slack | WebhookType::Teams));
         self.deliveries.push(NewDelivery {
             id,
             webhook_id,
             recipient: to.map(Into::into),
-            happening: audience::happening(notice),
+            // The prefix brings a chat message under its unique index. A signed webhook gets every event.
+            happening: audience::happening(notice).map(|it| if is_chat { format!("chat: {it}") } else { it }),
             event_type: notice.event_type.clone(),
             summary: wording::summary(notice),
             body: self.app.key.seal(&place(id), &wording::body(form, notice, &self.site))?,

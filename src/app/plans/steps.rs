@@ -1,6 +1,6 @@
 //! Checks a document's `steps` and `lifetime.after_steps`, for a new cluster or an existing one.
 
-use muster_core::model::{Document, Issue, Issues, path};
+use muster_core::model::{Document, HumanDuration, Issue, Issues, path};
 use muster_providers::{Kind, Outline};
 
 use super::Purpose;
@@ -43,6 +43,8 @@ pub fn check(
 }
 
 const AFTER_STEPS: &str = "lifetime.after_steps";
+const KEEP: &str = "lifetime.keep_on_failure";
+const LONGEST_KEEP: HumanDuration = HumanDuration::days(1);
 
 /// `stored` is `None` for a cluster that is being adopted.
 fn check_edit(stored: Option<&Document>, new: &Document, issues: &mut Issues) {
@@ -64,6 +66,16 @@ fn check_edit(stored: Option<&Document>, new: &Document, issues: &mut Issues) {
 }
 
 fn check_lifetime(document: &Document, outline: &Outline, issues: &mut Issues) {
+    match document.keep_on_failure() {
+        Some(_) if !document.is_transient() => {
+            issues.error(KEEP, "needs `after_steps`, since any other cluster is kept anyway")
+        }
+        Some(_) if document.steps.is_empty() => {
+            issues.error(KEEP, "needs `steps`, since the provider ends this cluster")
+        }
+        Some(keep) if keep.0 > LONGEST_KEEP.0 => issues.error(KEEP, "is over the limit of 24h"),
+        _ => {}
+    }
     if !document.is_transient() {
         return;
     }

@@ -7,8 +7,8 @@ pub(super) mod rules;
 
 use muster_core::{
     model::{
-        Cluster, Code, Fault, Issue, Job, JobError, Page, Problem, Step, StepAccepted, StepFilter, StepSource,
-        StepSpec, StepState,
+        Cluster, Code, Fault, Issue, Job, JobError, OnFailure, Page, Problem, Step, StepAccepted, StepFilter,
+        StepSource, StepSpec, StepState,
     },
     schema::{redact, references, restore, shape_of},
 };
@@ -40,6 +40,11 @@ pub async fn submit(app: &App, actor: &Actor, target: &Target, spec: &StepSpec) 
     let (mut tx, cluster) = lookup::lock_cluster(app, actor, target).await?;
     if references::mentions_any(&json!(spec)) {
         admission::may_refer_to_secrets(&mut tx, actor, &cluster).await?;
+    }
+    if spec.on_failure == Some(OnFailure::SkipRest) {
+        let message =
+            "`skip_rest` is only for a document's steps. A step that is submitted by itself holds up no other";
+        return Err(Issue::new("on_failure", message).into());
     }
     let Admitted { step, warnings, .. } = admit(&mut tx, actor, &cluster, spec).await?;
     accept(tx, actor, "step.submit", &cluster, step, warnings).await
@@ -187,13 +192,19 @@ pub(super) fn all_shown(app: &App, cluster: &ClusterRow, rows: Vec<StepRow>) -> 
 }
 
 fn shown(app: &App, cluster: &ClusterRow, row: StepRow) -> Result<Step> {
+    shown_on(app, &cluster.kind, cluster.simulated, row)
+}
+
+pub(super) fn shown_on(app: &App, kind: &str, simulated: bool, row: StepRow) -> Result<Step> {
     let redacted = |spec| from_value(redact(shape_of::<StepSpec>(), &json!(spec)));
     Ok(Step {
         spec: documents::steps::open(app, &row)?.map(redacted).transpose()?,
-        log_streams: logs::streams_of(cluster)?.iter().map(ToString::to_string).collect(),
+        log_streams: logs::streams_of(kind)?.iter().map(ToString::to_string).collect(),
         log_tail: None,
         cancel_requested: row.stop.is_some(),
-        simulated: cluster.simulated,
+        simulated,
+        attempt: row.attempt,
+        retried_as: row.retried_as,
         id: row.id,
         cluster_id: row.cluster_id,
         name: row.name,

@@ -1,7 +1,7 @@
 //! The changes to a step's row, each with its event and with the jobs that it wakes.
 
 use muster_core::{
-    model::{EventType, JobError, JobErrorCode, JobType, StepSource, StepSpec, StepState},
+    model::{ClusterState, EventType, JobError, JobErrorCode, JobType, StepSource, StepSpec, StepState},
     schema::{references, shape_of},
 };
 use muster_providers::StepReport;
@@ -10,7 +10,7 @@ use uuid::Uuid;
 use crate::{
     app::{Actor, App, LockedCluster, Result, documents},
     store::{
-        jobs,
+        clusters, jobs,
         secrets::Holder,
         steps::{self, NewStep, StepRow},
     },
@@ -28,8 +28,8 @@ pub async fn queue(
     jobs::insert_concurrent(tx, job_id, cluster_id, JobType::Step, requested_by).await?;
     let written = serde_json::json!(spec);
     documents::secrets::note_uses(tx, cluster_id, Holder::Job(job_id), shape_of::<StepSpec>(), &written).await?;
-    let (name, spec) = (&spec.name, documents::steps::seal(tx.app(), id, spec)?);
-    steps::insert(tx, NewStep { id, cluster_id, job_id, source, name, spec, requested_by }).await?;
+    let (name, sealed) = (&spec.name, documents::steps::seal(tx.app(), id, spec)?);
+    steps::insert(tx, NewStep { id, cluster_id, job_id, source, spec, sealed, requested_by }).await?;
     tx.emit(Some(job_id), EventType::JobQueued, format!("Step `{name}` queued"));
     Ok((id, job_id))
 }
@@ -58,6 +58,8 @@ pub async fn follow(tx: &mut LockedCluster<'_>, by: &str, step: &StepRow) -> Res
 /// Asks for the step to stop. If the step has been sent, its job stops it at the provider.
 pub async fn stop(tx: &mut LockedCluster<'_>, by: &str, step: &StepRow, why: &JobError) -> Result<()> {
     steps::set_stop(tx, step.id, why).await?;
+    // The step may already be stopping for its timeout, and then keeps that reason.
+    steps::forbid_retries(tx, step.id).await?;
     follow(tx, by, step).await
 }
 
@@ -65,10 +67,34 @@ pub async fn stop(tx: &mut LockedCluster<'_>, by: &str, step: &StepRow, why: &Jo
 pub async fn observe(tx: &mut LockedCluster<'_>, step: &StepRow, report: &StepReport) -> Result<StepState> {
     let (state, error) = outcome(report, step.stop.as_ref(), step.stop_sent_at.is_some());
     steps::set_observed(tx, step.id, report, state, error.as_ref()).await?;
-    if state != step.state && state != StepState::Pending {
+    let is_news = state != step.state && state != StepState::Pending;
+    if is_news && !(state == StepState::Failed && step.is_followed && try_again(tx, step.id).await?) {
         announce(tx, step, state, error.as_ref()).await?;
     }
     Ok(state)
+}
+
+/// Queues the next attempt at a step that has just failed, if the step has one left. This must happen in the transaction
+/// that records the failure. Otherwise the later steps would be skipped in between.
+async fn try_again(tx: &mut LockedCluster<'_>, id: Uuid) -> Result<bool> {
+    let step = steps::get(tx, id).await?;
+    if step.retries_left == 0 || step.after_failure().is_none() {
+        return Ok(false);
+    }
+    let is_up =
+        matches!(clusters::get(tx, step.cluster_id).await?.state, ClusterState::Running | ClusterState::Updating);
+    let Some(spec) = documents::steps::open(tx.app(), &step)?.filter(|_| is_up) else { return Ok(false) };
+    let next = Uuid::now_v7();
+    let sealed = documents::steps::seal(tx.app(), next, &spec)?;
+    steps::insert_retry(tx, &step, next, sealed).await?;
+    // This is no `step.failed`, which would alarm somebody about a step that may yet succeed.
+    let (failure, attempts) = (in_words(&step.name, step.state, step.error.as_ref()), step.attempt + step.retries_left);
+    tx.emit(
+        step.job_id,
+        EventType::JobProgress,
+        format!("Attempt {} of {attempts} follows. {failure}", step.attempt + 1),
+    );
+    Ok(true)
 }
 
 /// Ends a step that the provider never received, or for which the provider will report no result.

@@ -56,6 +56,10 @@ impl Source {
 }
 
 impl Files {
+    pub fn are_named(&self) -> bool {
+        !self.paths.is_empty() || !self.variables.is_empty()
+    }
+
     pub fn read(&self) -> Result<Vec<Source>> {
         let (mut parts, mut read, mut seen) = (HashSet::new(), Vec::new(), HashSet::new());
         for path in &self.paths {

@@ -1,6 +1,6 @@
 //! `step …`.
 
-mod logs;
+pub mod logs;
 pub mod report;
 mod submit;
 

@@ -16,7 +16,7 @@ use crate::cli::{
 pub fn table(steps: &[Step]) -> String {
     let row = |step: &Step| {
         let (took, submitted) = (step.took().unwrap_or_default(), render::ago(step.created_at));
-        vec![step.name.clone(), labelled(&state(step), step.simulated), took, submitted, step.id.to_string()]
+        vec![step.title(), labelled(&state(step), step.simulated), took, submitted, step.id.to_string()]
     };
     render::table(&["STEP", "STATE", "TOOK", "SUBMITTED", "ID"], steps.iter().map(row))
 }
@@ -92,7 +92,9 @@ pub async fn of_run(client: &Client, cluster: &Cluster) -> Result<String> {
     if !steps.is_empty() {
         client.tell(&table(&steps));
     }
-    let failed = steps.iter().filter(|step| step.state == StepState::Failed && step.source != StepSource::Request);
+    let failed = steps.iter().filter(|step| {
+        step.state == StepState::Failed && step.source != StepSource::Request && step.retried_as.is_none()
+    });
     match failed.min_by_key(|step| step.source != StepSource::Document) {
         Some(step) => Ok(last_words(client, &cluster.name, step).await?.1),
         None if steps.iter().all(|step| step.started_at.is_none()) => Ok(String::new()),

@@ -77,6 +77,9 @@ struct Fields {
     /// Stop the step once it has run this long, such as 90s or 2h
     #[arg(long, value_name = "DURATION")]
     timeout: Option<String>,
+    /// Run it up to N more times if it fails or times out
+    #[arg(long, value_name = "N")]
+    retries: Option<u32>,
 }
 
 impl Submit {
@@ -108,6 +111,9 @@ impl Submit {
             false => (progress::until_ended(client, &MultiProgress::new(), job).await?, false),
         };
         let mut ended = client.persist(request(client, Method::GET, &step, &[])).await?;
+        while let Step { retried_as: Some(id), .. } = ended.read()? {
+            ended = client.persist(request(client, Method::GET, &Step { id, ..step.clone() }, &[])).await?;
+        }
         let (step, mut last_words): (Step, _) = (ended.read()?, String::new());
         if step.state == StepState::Failed && !has_shown_log {
             (ended, last_words) = report::last_words(client, &cluster.name, &step).await?;
@@ -133,7 +139,7 @@ impl Submit {
 async fn with_log(client: &Client, step: &Step, job: Job) -> Result<(Answer, bool)> {
     let log_has_ended = Notify::new();
     let log = async {
-        let has_text = LogOptions::LIVE.print(client, step).await.inspect_err(|error| eprintln!("warning: {error:#}"));
+        let has_text = print_attempts(client, step.clone()).await.inspect_err(|error| eprintln!("warning: {error:#}"));
         log_has_ended.notify_one();
         Ok(has_text.unwrap_or(false))
     };
@@ -147,6 +153,17 @@ async fn with_log(client: &Client, step: &Step, job: Job) -> Result<(Answer, boo
     tokio::try_join!(job, log)
 }
 
+/// Returns whether the log of the last attempt has any text.
+async fn print_attempts(client: &Client, mut step: Step) -> Result<bool> {
+    loop {
+        let has_text = LogOptions::LIVE.print(client, &step).await?;
+        let now: Step = client.persist(request(client, Method::GET, &step, &[])).await?.read()?;
+        let Some(id) = now.retried_as else { return Ok(has_text) };
+        step = client.persist(request(client, Method::GET, &Step { id, ..now }, &[])).await?.read()?;
+        eprintln!("==> {} <==", step.title());
+    }
+}
+
 impl Fields {
     fn into_step(self) -> Result<Tree> {
         let file = self.file.unwrap_or_default();
@@ -156,7 +173,7 @@ impl Fields {
         let mut step = Tree::from(&json!({
             "name": self.step_name.unwrap_or(stem), "type": step_type, "file": file, "args": self.args,
             "main_class": self.main_class, "jars": self.jars, "py_files": self.py_files, "timeout": self.timeout,
-            "files": self.files, "archives": self.archives,
+            "files": self.files, "archives": self.archives, "retries": self.retries,
         }));
         step.set("properties", Tree::from_pairs(self.properties));
         Ok(step)

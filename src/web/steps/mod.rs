@@ -75,7 +75,9 @@ impl StepPage {
     }
 
     fn can_run_again(&self) -> bool {
-        self.step.spec.is_some() && matches!(self.step.state, StepState::Failed | StepState::Cancelled)
+        self.step.spec.is_some()
+            && self.step.retried_as.is_none()
+            && matches!(self.step.state, StepState::Failed | StepState::Cancelled)
     }
 
     /// Whether the provider copies the log to remote storage, which delays it.

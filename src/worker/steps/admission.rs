@@ -1,6 +1,8 @@
 //! Decides whether a step that has not been sent may be sent yet.
 
-use muster_core::model::{ClusterState, Job, JobError, JobErrorCode, JobType, ResourceState, StepSource, StepState};
+use muster_core::model::{
+    ClusterState, Job, JobError, JobErrorCode, JobType, OnFailure, ResourceState, StepSource, StepState,
+};
 
 use crate::{
     app::{LockedCluster, Result, steps::records},
@@ -49,13 +51,16 @@ pub async fn of(db: &mut LockedCluster<'_>, cluster: &ClusterRow, step: &StepRow
     })
 }
 
-/// Steps are sent in the order of submission. A document's step also waits for the earlier steps to succeed.
+/// Steps are sent in the order of submission. A document's step also waits for the earlier steps to succeed,
+/// or to fail with `on_failure: continue`.
 fn behind(step: &StepRow, others: &[StepRow]) -> Option<Admission> {
     let holds_it_up = |other: &&StepRow| match step.source {
-        StepSource::Document => other.state != StepState::Succeeded,
+        StepSource::Document => {
+            other.state != StepState::Succeeded && other.after_failure() != Some(OnFailure::Continue)
+        }
         _ => other.provider_id.is_none(),
     };
-    let first = others.iter().filter(|other| other.id < step.id).find(holds_it_up)?;
+    let first = others.iter().filter(|other| other.place() < step.place()).find(holds_it_up)?;
     if !first.state.has_ended() {
         return Some(Admission::Wait(format!("Waiting for step `{}`", first.name)));
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     Who,
-    stage::{PASSWORD, PRICES, Stage, document, step, template},
+    stage::{PASSWORD, PRICES, Stage, document, run, step, template},
 };
 use crate::harness::*;
 
@@ -31,6 +31,8 @@ pub fn filled(stage: &Stage, path: &str) -> String {
     let id = match path {
         _ if path.contains("/tokens/") => "token",
         _ if path.contains("/deliveries/") => "delivery",
+        _ if path.ends_with("/runs/{id}/retry") => "failed_run",
+        _ if path.contains("/runs/") => "run",
         _ if path.ends_with("/retry") => "cancelled",
         _ => "waiting",
     };
@@ -57,6 +59,7 @@ fn body(stage: &Stage, route: &str) -> Value {
     let Stage { props, muster, .. } = stage;
     match route {
         "POST /clusters" | "POST /plans" => document("new"),
+        "POST /runs" => run("new"),
         "POST /plans/check" | "POST /plans/apply" => props["plan"].clone(),
         "PUT /clusters/{cluster}" => with(&props["document"], json!({"description": "edited"})),
         "PATCH /clusters/{cluster}" => json!({"owner": "member"}),
@@ -124,6 +127,7 @@ pub fn form(stage: &Stage, path: &str, who: Who) -> Value {
         "/prices/uploads" => json!({"kind": "aws-emr", "csv": PRICES, "confirmed": "true"}),
         "/prices/uploads/{kind}/remove"
         | "/profile/tokens/{id}/revoke"
+        | "/runs/{id}/cancel"
         | "/clusters/{cluster}/power"
         | "/clusters/{cluster}/steps/{step}/cancel" => json!({"confirmed": "true"}),
         "/prices/refresh" => json!({"account": "aws-emr"}),

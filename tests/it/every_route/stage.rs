@@ -58,6 +58,13 @@ pub fn document(name: &str) -> Value {
     with(&emr(), json!({"name": name, "team": "data", "account": "aws-emr"}))
 }
 
+pub fn run(name: &str) -> Value {
+    with(
+        &document(name),
+        json!({"steps": [{"name": "load", "type": "jar", "file": "s3://etl/load.jar", "args": ["fail"]}]}),
+    )
+}
+
 pub fn template(name: &str) -> Value {
     json!({"name": name, "team": "data", "document": {"kind": "gcp-dataproc", "spec": {}, "lifetime": {"max_age": "1d"}}})
 }
@@ -181,7 +188,8 @@ async fn clusters(muster: &Muster, owner: &Http) -> Value {
     muster.succeeds(owner.post("/clusters", document("hush-old")).await).await;
     let forgotten = muster.running(&document("forgotten")).await;
     muster.forget("forgotten").await;
-    json!({"document": cluster["document"], "provider_id": forgotten["provider_id"]})
+    let failed_run = muster.ended(&owner.post("/runs", run("hush-run")).await.expect(202)["run"]).await["id"].take();
+    json!({"failed_run": failed_run, "document": cluster["document"], "provider_id": forgotten["provider_id"]})
 }
 
 async fn rest(muster: &Muster, owner: &Http, receiver: &Receiver, provider: &Provider, props: &mut Value) {
@@ -191,6 +199,7 @@ async fn rest(muster: &Muster, owner: &Http, receiver: &Receiver, provider: &Pro
     admin.put("/teams/data/policy", json!({"approval_above_hourly_cost": 0})).await.expect(200);
     props["waiting"] = owner.post("/clusters", document("hush-large")).await.expect(202)["job"]["id"].take();
     admin.put("/teams/data/policy", json!({})).await.expect(200);
+    props["run"] = owner.post("/runs", run("hush-run")).await.expect(202)["run"]["id"].take();
     owner.post("/clusters/hush-etl/steps", step("hush-step")).await.expect(202);
     owner.post("/clusters/hush-etl/metrics", json!({"samples": [{"name": "lag", "value": 1}]})).await.expect(204);
     props["plan"] = owner.post("/plans", document("new")).await.expect(200);

@@ -232,12 +232,21 @@ async fn follows_a_gigabyte_in_little_memory(hosts: &Hosts) {
 
 #[tokio::test]
 #[ignore = "needs real Spark: scripts/test --spark"]
-async fn a_transient_cluster_gives_its_answer_and_is_gone() {
+async fn a_run_retries_a_step_gives_its_answer_and_is_gone() {
     let hosts = Hosts::with_real_spark().await;
-    let primes = step("primes", "pyspark", file("examples/local-spark/primes.py"), &["100000"]);
-    let document = with(&spark(), json!({"steps": [primes], "lifetime": {"after_steps": true}}));
-    assert_eq!(hosts.succeeds(hosts.muster.api.post("/clusters", document).await).await["state"], "terminated");
-    assert_says(hosts.log("primes").await, "There are 9592 primes below 100000.");
+    let primes = step("primes", "pyspark", file("examples/local-spark/primes.py"), &["${var.below}"]);
+    let fails_once = hosts.script("flaky.sh", r#"[ -e "$1" ] || { touch "$1"; exit 1; }"#);
+    let flaky = with(&step("flaky", "script", fails_once, &[&hosts.file("tried")]), json!({"retries": 2}));
+    let document = with(&spark(), json!({"variables": {"below": 100000}, "steps": [flaky, primes]}));
+    let accepted = hosts.muster.api.post("/runs", document).await.expect(202);
+    hosts.job_ends(&json!({"job": accepted["run"]}), "succeeded").await;
+    let run = hosts.muster.api.items("/runs").await.remove(0);
+    let states: Vec<_> = run["steps"].as_array().unwrap().iter().map(|step| text(&step["state"])).collect();
+    assert_eq!(states, ["failed", "succeeded", "succeeded"]);
+    let cluster = text(&run["cluster_id"]);
+    assert_eq!(hosts.muster.cluster(cluster).await["state"], "terminated");
+    let log = hosts.muster.api.get(&format!("/clusters/{cluster}/steps/primes/logs")).await.text;
+    assert_says(log, "There are 9592 primes below 100000.");
     assert_eq!(hosts.playground.commands_in(""), [""; 0]);
 }
 

@@ -14,6 +14,8 @@ pub enum Dimension {
     Account,
     Kind,
     Cluster,
+    /// The name of the run that a cluster was made for.
+    Run,
     ProviderName,
     Region,
     Market,
@@ -26,12 +28,13 @@ pub enum Dimension {
 
 impl Dimension {
     /// Every dimension except labels.
-    pub const FIXED: [Self; 11] = [
+    pub const FIXED: [Self; 12] = [
         Self::Team,
         Self::Owner,
         Self::Account,
         Self::Kind,
         Self::Cluster,
+        Self::Run,
         Self::ProviderName,
         Self::Region,
         Self::Market,
@@ -80,6 +83,7 @@ impl fmt::Display for Dimension {
             Self::Account => "account",
             Self::Kind => "kind",
             Self::Cluster => "cluster",
+            Self::Run => "run",
             Self::ProviderName => "provider_name",
             Self::Region => "region",
             Self::Market => "market",

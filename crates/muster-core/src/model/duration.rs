@@ -14,6 +14,15 @@ pub(super) const SEVERAL_UNITS: &str = "^[1-9][0-9]{0,5}[smhd]( ?[0-9]{1,5}[smh]
 #[serde(try_from = "String", into = "String")]
 pub struct HumanDuration(pub Duration);
 
+/// Such as `4m 05s`.
+pub fn time_taken(seconds: i64) -> String {
+    match seconds.max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3_600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3_600, seconds % 3_600 / 60),
+    }
+}
+
 impl HumanDuration {
     pub const fn days(days: u64) -> Self {
         Self(Duration::from_secs(days * 86_400))

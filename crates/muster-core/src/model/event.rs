@@ -50,6 +50,9 @@ impl Event {
             }
             Some(Type::ClusterRunning | Type::ClusterStopped) => &[Type::JobSucceeded],
             Some(Type::JobSucceeded) => &[Type::ClusterTerminated, Type::ClusterForgotten],
+            Some(Type::RunSucceeded) => &[Type::JobSucceeded],
+            Some(Type::RunFailed) => &[Type::JobFailed],
+            Some(Type::RunCancelled) => &[Type::JobCancelled],
             Some(Type::ClusterFailed) => &[Type::JobFailed],
             _ => &[],
         };

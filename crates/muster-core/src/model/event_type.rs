@@ -90,6 +90,12 @@ pub enum EventType {
     ProviderWarning,
     #[strum(serialize = "provisioning.failed")]
     ProvisioningFailed,
+    #[strum(serialize = "run.cancelled")]
+    RunCancelled,
+    #[strum(serialize = "run.failed")]
+    RunFailed,
+    #[strum(serialize = "run.succeeded")]
+    RunSucceeded,
     #[strum(serialize = "scaling.bounds")]
     ScalingBounds,
     #[strum(serialize = "scaling.decided")]
@@ -145,6 +151,15 @@ impl EventType {
             JobState::Cancelled => Some(Self::JobCancelled),
             JobState::Queued | JobState::Running | JobState::Waiting | JobState::AwaitingApproval => None,
         }
+    }
+
+    /// `None` for a state that is not an end.
+    pub fn of_run_end(state: JobState) -> Option<Self> {
+        Self::of_job_end(state).map(|of_job| match of_job {
+            Self::JobSucceeded => Self::RunSucceeded,
+            Self::JobFailed => Self::RunFailed,
+            _ => Self::RunCancelled,
+        })
     }
 
     /// `None` for a pending step, which its job's `job.queued` has announced.

@@ -29,6 +29,11 @@ word_enum! {
 }
 
 impl JobError {
+    /// Whether a step's program ran, and is known to have ended badly.
+    pub fn is_failure_of_program(&self) -> bool {
+        matches!(self.code, JobErrorCode::StepFailed | JobErrorCode::TimedOut)
+    }
+
     pub fn new(code: JobErrorCode, message: impl Into<String>, hint: Option<&str>) -> Self {
         Self { code, message: message.into(), hint: hint.map(Into::into) }
     }

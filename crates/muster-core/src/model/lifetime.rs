@@ -21,6 +21,9 @@ pub struct Lifetime {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = false))]
     pub after_steps: Option<bool>,
+    /// With `after_steps`: if a step fails, keep the cluster for this long, so that somebody can look at it. 24h at most.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep_on_failure: Option<HumanDuration>,
     /// Terminate as soon as all of these conditions are true and no step is running or waiting.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 10))]

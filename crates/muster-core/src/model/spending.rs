@@ -16,8 +16,8 @@ pub struct CostFilter {
     pub from: Option<String>,
     /// A date (inclusive) or a time (exclusive). Defaults to today. At most 731 days after `from`.
     pub to: Option<String>,
-    /// Up to 10 of `team`, `owner`, `account`, `kind`, `cluster`, `provider_name`, `region`, `market`, `instance_type`,
-    /// `day`, `month` and `label:KEY`, with commas between.
+    /// Up to 10 of `team`, `owner`, `account`, `kind`, `cluster`, `run`, `provider_name`, `region`, `market`,
+    /// `instance_type`, `day`, `month` and `label:KEY`, with commas between.
     #[schemars(extend("default" = "team"))]
     pub group_by: Option<String>,
     pub team: Option<String>,

@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Cluster, Document, HumanDuration, Issue, Job, JobError, Paging, Tags, Timestamp, annotations::*};
+use super::{
+    Cluster, Document, HumanDuration, Issue, Job, JobError, Paging, Tags, Timestamp, annotations::*, time_taken,
+};
 use crate::word_enum;
 
 word_enum! {
@@ -56,6 +58,19 @@ pub struct StepSpec {
     /// How long the step may run, not counting time in the queue. After this time the step is stopped and fails.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<HumanDuration>,
+    /// How many more times to run the step if it fails or times out. A step whose outcome is unknown is never run again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 10), extend("default" = 0))]
+    pub retries: Option<u32>,
+    /// What follows if its last attempt fails. In a document, the default is `skip_rest`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_failure: Option<OnFailure>,
+}
+
+word_enum! {
+    /// `skip_rest` cancels the document's later steps, and `continue` runs them. `terminate` cancels them, and terminates
+    /// the cluster at once.
+    pub enum OnFailure { SkipRest, Continue, Terminate }
 }
 
 word_enum! {
@@ -86,7 +101,11 @@ pub struct Step {
     pub source: StepSource,
     /// As it was submitted, with secrets redacted. `null` for a step that Muster only found.
     pub spec: Option<StepSpec>,
-    /// The job that follows it.
+    /// Starts at 1. Each of a step's `retries` is a step of its own.
+    pub attempt: i32,
+    /// The next attempt, if this one has failed and was tried again.
+    pub retried_as: Option<Uuid>,
+    /// The job that follows it. A later attempt takes that job over.
     pub job_id: Option<Uuid>,
     pub requested_by: Option<String>,
     pub provider_id: Option<String>,
@@ -145,11 +164,12 @@ impl StepSpec {
 impl Step {
     /// How long it ran, such as `4m 05s`, once it has ended.
     pub fn took(&self) -> Option<String> {
-        Some(match (self.ended_at? - self.started_at?).num_seconds().max(0) {
-            seconds @ ..60 => format!("{seconds}s"),
-            seconds @ ..3_600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
-            seconds => format!("{}h {:02}m", seconds / 3_600, seconds % 3_600 / 60),
-        })
+        Some(time_taken((self.ended_at? - self.started_at?).num_seconds()))
+    }
+
+    /// Its name, with the attempt if that is not the first.
+    pub fn title(&self) -> String {
+        if self.attempt > 1 { format!("{}, attempt {}", self.name, self.attempt) } else { self.name.clone() }
     }
 
     /// Whether Muster stopped following it before the provider told how it ended.

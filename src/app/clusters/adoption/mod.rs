@@ -164,7 +164,7 @@ async fn former_settings(
         return Ok(None);
     };
     // Drop `after_steps`, since an adopted cluster cannot continue a run.
-    let lifetime = document.lifetime.map(|lifetime| Lifetime { after_steps: None, ..lifetime });
+    let lifetime = document.lifetime.map(|lifetime| Lifetime { after_steps: None, keep_on_failure: None, ..lifetime });
     let Document { autoscaling, schedules, protected, description, .. } = document;
     let lifetime = lifetime.filter(|lifetime| *lifetime != Lifetime::default());
     let kept = json!({

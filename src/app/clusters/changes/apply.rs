@@ -30,6 +30,7 @@ use crate::{
         self, Db, accounts,
         clusters::{self, NewCluster},
         jobs, resources,
+        runs::{self, NewRun},
     },
 };
 
@@ -121,11 +122,25 @@ pub(super) async fn carry_out(
     accept(app, tx, actor, "cluster.update", job, detail).await
 }
 
-async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) -> Result<Accepted> {
+async fn start(app: &App, tx: Transaction<'_>, actor: &Actor, draft: Draft) -> Result<Accepted> {
+    let run = NewRun { name: draft.document.name.clone(), variables: Default::default(), retry_of: None };
+    let (tx, job) = start_uncommitted(tx, actor, &draft, &run).await?;
+    let (account, template) = (&draft.account.account.name, draft.origin.as_ref().map(|origin| &origin.template));
+    accept(app, tx, actor, "cluster.create", Some(job), json!({"account": account, "template": template})).await
+}
+
+/// Admits a new cluster, and returns its job. `run` is stored if that job is a run.
+pub(in crate::app) async fn start_uncommitted<'a>(
+    mut tx: Transaction<'a>,
+    actor: &Actor,
+    draft: &Draft,
+    run: &NewRun,
+) -> Result<(LockedCluster<'a>, Uuid)> {
+    let app = tx.app();
     refuse_if_read_only(&draft.account.account.name, draft.account.account.read_only)?;
     let admission_request = draft.admission_request(app, Some(JobType::Create));
     let assessment = admission_request.admit(&mut tx, actor).await?;
-    let mut tx = insert_cluster(tx, actor, &draft, Cause::Create, None).await?;
+    let mut tx = insert_cluster(tx, actor, draft, Cause::Create, None).await?;
     let account = &draft.account.account.name;
     tx.emit(None, EventType::ClusterPending, format!("Accepted for {account} in {}", draft.outline.region));
     let job_type = start::job_type_for(&draft.document, &draft.outline);
@@ -148,8 +163,11 @@ async fn start(app: &App, mut tx: Transaction<'_>, actor: &Actor, draft: Draft) 
             start::begin(&mut tx, actor, &draft.document, assessment.max_age, (job, job_type)).await.map(|()| job)?
         }
     };
-    let template = draft.origin.as_ref().map(|origin| &origin.template);
-    accept(app, tx, actor, "cluster.create", Some(job), json!({"account": account, "template": template})).await
+    if job_type == JobType::Run {
+        let cluster = tx.id();
+        runs::insert(&mut tx, job, cluster, run).await?;
+    }
+    Ok((tx, job))
 }
 
 /// Inserts the cluster and its first revision. `watched` is a locked record that becomes the cluster instead.

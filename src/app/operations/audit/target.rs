@@ -23,7 +23,7 @@ impl Target {
     /// The object that the first parameter of `route` names in `path`. `None` if the actor cannot see that object.
     pub async fn in_path(app: &App, actor: &Actor, route: &str, path: &str) -> Option<Self> {
         let (parameter, name) = route.split('/').zip(path.split('/')).find(|(part, _)| part.starts_with('{'))?;
-        let is_job = route.starts_with("/jobs/") || route.starts_with("/approvals/");
+        let is_job = ["/jobs/", "/runs/", "/approvals/"].iter().any(|start| route.starts_with(start));
         Self::find(app, actor, if is_job { "{job}" } else { parameter }, name).await.ok()?
     }
 

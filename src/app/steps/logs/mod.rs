@@ -51,8 +51,8 @@ pub struct LogText {
     pub body: ByteStream,
 }
 
-pub(in crate::app) fn streams_of(cluster: &ClusterRow) -> Result<&'static [&'static str]> {
-    Ok(kinds::stored(&cluster.kind)?.about().steps.map_or(&[], |abilities| abilities.log_streams))
+pub(in crate::app) fn streams_of(kind: &str) -> Result<&'static [&'static str]> {
+    Ok(kinds::stored(kind)?.about().steps.map_or(&[], |abilities| abilities.log_streams))
 }
 
 /// Opens a step's log. A fault that prevents any reading is returned here, before any text is sent.
@@ -64,7 +64,7 @@ pub async fn open(
     reader: Reader,
 ) -> Result<LogText> {
     let (cluster, step) = locate(app, actor, target, name_or_id).await?;
-    let streams = chosen(streams_of(&cluster)?, query)?;
+    let streams = chosen(streams_of(&cluster.kind)?, query)?;
     if step.log_uri.is_none() && step.started_at.is_some() {
         let detail =
             "This cluster keeps no logs of its steps. Its spec has to say where they go, as in `spec.log_uri`.";
@@ -107,7 +107,7 @@ fn chosen(all: &[&'static str], query: &LogQuery) -> Result<Vec<&'static str>, I
 /// The last lines of each stream that has text. `None` if there is no text or it cannot be read; `…/logs` says why.
 pub(in crate::app) async fn last_words(app: &App, cluster: &ClusterRow, step: &StepRow) -> Option<String> {
     let read = async {
-        let (source, streams) = (Source::of(app, cluster, step).await.ok()??, streams_of(cluster).ok()?);
+        let (source, streams) = (Source::of(app, cluster, step).await.ok()??, streams_of(&cluster.kind).ok()?);
         let mut sections = Vec::new();
         for stream in streams {
             let parts = source.log(stream).await.ok()?.parts;

@@ -1,5 +1,8 @@
 //! Transient clusters: one job that creates, runs the steps, and terminates whatever happens.
 
+mod failures;
+mod named;
+
 use serde_json::{Value, json};
 
 use crate::{

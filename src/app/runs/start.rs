@@ -1,0 +1,135 @@
+//! Starts a run from a document, or from an earlier run. A run's cluster is admitted like any other.
+
+use std::collections::BTreeMap;
+
+use muster_core::{
+    model::{Code, Document, Issue, JobState, REDACTED, RetryRequest, Run, RunAccepted, path},
+    schema::{Shape, Tree, read_as, references, variables},
+};
+use serde_json::Value;
+
+use super::{accept, find};
+use crate::{
+    app::{
+        Actor, App, Error, Result, Transaction,
+        clusters::changes,
+        documents::{self, validation::invalid},
+        plans::{self, Draft, Purpose},
+    },
+    store::{
+        self, clusters,
+        runs::{NewRun, RETRY_INDEX},
+    },
+};
+
+/// The limit on a cluster's name.
+const LONGEST_NAME: usize = 50;
+
+pub async fn start(app: &App, actor: &Actor, input: &Tree) -> Result<RunAccepted> {
+    actor.may_write()?;
+    let mut document = documents::without_variables(input)?.into_owned();
+    let name = document.text_of("name").unwrap_or_default().to_owned();
+    imply_after_steps(&mut document).map_err(|issue| invalid(vec![issue]))?;
+    let (tx, draft) = draft(app, actor, document, &name).await?;
+    let protection = draft.document.is_protected().then_some("protected");
+    if let Some(lock) = protection.or(draft.outline.termination_lock.as_ref().map(|lock| &*lock.path)) {
+        return Err(invalid(vec![Issue::new(lock, "must be off, or the run could not end its cluster")]));
+    }
+    let variables = used_variables(draft.kind.document_shape(), input, &draft.plan.document.to_value());
+    let (tx, id) = changes::start_uncommitted(tx, actor, &draft, &NewRun { name, variables, retry_of: None }).await?;
+    accept(tx, actor, "run.create", id).await
+}
+
+/// Starts a new run with the document that a failed or cancelled run was started with.
+pub async fn retry(app: &App, actor: &Actor, id: &str, request: &RetryRequest) -> Result<RunAccepted> {
+    let mut db = app.db().await?;
+    let run = find(app, &mut db, actor, id).await?;
+    let cluster = clusters::get(&mut db, run.cluster_id).await?;
+    actor.may_change(&cluster)?;
+    refuse_unless_retriable(&run)?;
+    let first = documents::load(app, &mut db, cluster.id, 1).await?;
+    let mut first = Document { team: Some(cluster.team.clone()), account: Some(cluster.account.clone()), ..first };
+    if let Some(wanted) = &request.from_step {
+        first.steps.drain(..place_of(&run, wanted)?.min(first.steps.len()));
+    }
+    // Members may launch only a template's newest version, so an older one counts as a document of their own.
+    let newest = documents::templates::newest(&mut db, &cluster).await?.map(|row| row.version);
+    let origin = cluster.origin.filter(|it| cluster.revision == 1 && Some(it.template.version) == newest);
+    drop(db);
+
+    let (tx, draft) = draft(app, actor, Tree::from(&references::unpinned(first.to_value())), &run.name).await?;
+    let new = NewRun { name: run.name, variables: run.variables, retry_of: Some(run.id) };
+    match changes::start_uncommitted(tx, actor, &Draft { origin, ..draft }, &new).await {
+        Err(Error::Database(error)) if store::violates(&error, RETRY_INDEX) => {
+            Err(Error::refused(Code::Conflict, "The run has already been retried."))
+        }
+        Err(error) => Err(error),
+        Ok((tx, id)) => accept(tx, actor, "run.retry", id).await,
+    }
+}
+
+async fn draft<'a>(app: &'a App, actor: &Actor, mut document: Tree, name: &str) -> Result<(Transaction<'a>, Draft)> {
+    // An invalid name stays as it is, so that the error shows what the user wrote.
+    let is_valid = |letter: u8| letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == b'-';
+    if name.starts_with(|it: char| it.is_ascii_lowercase()) && name.len() <= LONGEST_NAME && name.bytes().all(is_valid)
+    {
+        let suffix = format!("-{:08x}", rand::random::<u32>());
+        document.set("name", Tree::text(name[..name.len().min(LONGEST_NAME - suffix.len())].to_owned() + &suffix));
+    }
+    plans::read_policies(app, actor, &document).await?;
+    let mut tx = app.begin().await?;
+    let draft = plans::draft(app, &mut tx, actor, &document, Purpose::Create).await?;
+    Ok((tx, draft))
+}
+
+fn imply_after_steps(document: &mut Tree) -> Result<(), Issue> {
+    let has_none = |steps: &Tree| *steps == Tree::Null || *steps == Tree::List(Vec::new());
+    if matches!(document, Tree::Map(_)) && document.get("steps").is_none_or(has_none) {
+        return Err(Issue::new("steps", "is required: a run needs at least one step"));
+    }
+    let mut lifetime = document.remove("lifetime").filter(|it| *it != Tree::Null).unwrap_or(Tree::Map(Vec::new()));
+    match lifetime.get("after_steps").filter(|it| **it != Tree::Null).map(read_as::<bool>) {
+        Some(Ok(false)) => return Err(Issue::new("lifetime.after_steps", "cannot be off in a run. Leave it out")),
+        Some(_) => {}
+        None => lifetime.set("after_steps", Tree::bare(true)),
+    }
+    document.set("lifetime", lifetime);
+    Ok(())
+}
+
+/// A value is shown only if each place where it stands is shown too. `redacted` is the resolved document.
+fn used_variables(shape: &Shape, input: &Tree, redacted: &Value) -> BTreeMap<String, String> {
+    let (mut input, mut all) = (input.clone(), BTreeMap::new());
+    for used in variables::uses(shape, &input) {
+        let value = variables::declaration(&mut input, &used.name).and_then(|it| it.as_text()).unwrap_or_default();
+        let shown = all.entry(used.name).or_insert_with(|| value.to_owned());
+        if !shown.is_empty() && path::get(redacted, &used.path).is_none_or(|it| it == REDACTED) {
+            *shown = REDACTED.into();
+        }
+    }
+    all
+}
+
+fn refuse_unless_retriable(run: &Run) -> Result<()> {
+    let detail = match (run.retried_as, run.state) {
+        _ if run.can_be_retried() => return Ok(()),
+        (Some(retry), _) => format!("The run has already been retried, as {retry}."),
+        (None, JobState::Succeeded) => "Only a failed or cancelled run can be retried, and this one succeeded.".into(),
+        _ => "The run has not ended. Wait for it, or cancel it first.".into(),
+    };
+    Err(Error::refused(Code::Conflict, detail))
+}
+
+/// The index in the document of the step with this name or id.
+fn place_of(run: &Run, wanted: &str) -> Result<usize, Issue> {
+    let own = run.own_steps().enumerate();
+    let found: Vec<usize> =
+        own.filter(|(_, it)| it.name == wanted || it.id.to_string() == wanted).map(|it| it.0).collect();
+    let names = || run.own_steps().map(|step| format!("`{}`", step.name)).collect::<Vec<_>>().join(", ");
+    match found[..] {
+        [only] => Ok(only),
+        [] if run.own_steps().next().is_none() => Err(Issue::new("from_step", "this run can only be retried whole")),
+        [] => Err(Issue::new("from_step", format!("the run has no such step; its steps are {}", names()))),
+        _ => Err(Issue::new("from_step", "several steps have this name; give the step's id")),
+    }
+}

@@ -1,0 +1,237 @@
+//! `run`: starts a run and follows it, and `run …`.
+
+use anyhow::{Result, anyhow, bail, ensure};
+use indicatif::{MultiProgress, ProgressDrawTarget};
+use muster_core::model::{JobState, Problem, Run, RunAccepted, Step, dollars_spent, time_taken};
+use reqwest::{Method, RequestBuilder};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{
+    Changing,
+    client::Client,
+    confirm,
+    files::{Files, Source},
+    listing::{self, Column, Newest, cell, time},
+    progress, render,
+    steps::{logs::LogOptions, report},
+};
+
+#[derive(clap::Args)]
+pub struct Runs {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    following: Following,
+}
+
+#[derive(clap::Args)]
+struct Following {
+    /// Return as soon as the run is accepted
+    #[arg(long)]
+    no_wait: bool,
+    /// Wait for the result, but print no log
+    #[arg(long, conflicts_with = "no_wait")]
+    no_logs: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List runs, newest first
+    List {
+        /// Only runs of this name
+        #[arg(long)]
+        name: Option<String>,
+        /// Only this team's runs
+        #[arg(long)]
+        team: Option<String>,
+        /// Only in this state, such as running or failed
+        #[arg(long)]
+        state: Option<String>,
+        #[command(flatten)]
+        newest: Newest,
+    },
+    /// Show one run, with its steps and where its time went
+    Show { id: String },
+    /// Print a run's logs until it has ended, and exit with its result
+    Follow { id: String },
+    /// Stop a run's steps, and terminate its cluster
+    Cancel {
+        id: String,
+        #[command(flatten)]
+        changing: Changing,
+    },
+    /// Start a failed or cancelled run again, on a new cluster
+    Retry {
+        id: String,
+        /// Leave out the steps before this one, given by its name or id
+        #[arg(long, value_name = "STEP")]
+        from_step: Option<String>,
+        #[command(flatten)]
+        following: Following,
+    },
+}
+
+const COLUMNS: &[Column] = &[
+    ("ID", |it| cell(&it["id"])),
+    ("NAME", |it| render::labelled(&cell(&it["name"]), it["simulated"] == true)),
+    ("TEAM", |it| cell(&it["team"])),
+    ("STATE", |it| of_run(it, |run| run.standing().to_string())),
+    ("STARTED", |it| time(&it["started_at"])),
+    ("TOOK", |it| of_run(it, Run::took)),
+    ("COST", |it| of_run(it, cost)),
+];
+
+fn of_run(item: &Value, cell: fn(&Run) -> String) -> String {
+    serde_json::from_value(item.clone()).map(|run| cell(&run)).unwrap_or_default()
+}
+
+fn cost(run: &Run) -> String {
+    run.cost.map_or("no price".into(), dollars_spent) + if run.lacks_prices() { " or more" } else { "" }
+}
+
+impl Runs {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let Some(command) = self.command else { return self.following.start_from(client, &self.files).await };
+        let has_flags = self.files.are_named() || self.following.no_wait || self.following.no_logs;
+        ensure!(!has_flags, "-f, --var, --no-wait and --no-logs cannot stand before a subcommand");
+        match command {
+            Command::List { name, team, state, newest } => {
+                let request = client.get(&["runs"]).query(&[("name", name), ("team", team), ("state", state)]);
+                listing::table(client, &newest.fetch(client, request).await?, COLUMNS, "No run matches.")
+            }
+            Command::Show { id } => client.show(&client.send(client.get(&["runs", &id])).await?, describe),
+            Command::Follow { id } => {
+                follow(client, client.send(client.get(&["runs", &id])).await?.read()?, true).await
+            }
+            Command::Cancel { id, changing } => cancel(client, &id, changing).await,
+            Command::Retry { id, from_step, following } => {
+                let request = client.request(Method::POST, &["runs", &id, "retry"]);
+                following.start(client, request.json(&json!({"from_step": from_step})), |error| error).await
+            }
+        }
+    }
+}
+
+impl Following {
+    async fn start_from(&self, client: &Client, files: &Files) -> Result<()> {
+        ensure!(files.are_named(), "give a document with -f FILE, or a subcommand such as `list`");
+        let several = |all: Vec<Source>| anyhow!("a run takes one document, and these files hold {}", all.len());
+        let [Source { origin, tree }] = files.read()?.try_into().map_err(several)?;
+        let request = client.request(Method::POST, &["runs"]).body(tree.to_string());
+        self.start(client, request, |error| anyhow!(origin.explain_error(&error))).await
+    }
+
+    async fn start(
+        &self,
+        client: &Client,
+        request: RequestBuilder,
+        explain: impl FnOnce(anyhow::Error) -> anyhow::Error,
+    ) -> Result<()> {
+        // The idempotency key makes it safe to send again after a lost reply.
+        let sent = client.persist(request.header("idempotency-key", Uuid::new_v4().to_string())).await;
+        let accepted = sent.map_err(|error| match error.is::<Problem>() {
+            true => explain(error),
+            false => error.context("the run may have started; see `muster run list`"),
+        })?;
+        let RunAccepted { run } = accepted.read()?;
+        let receipt = format!("{}: accepted as run {}", render::labelled(&run.name, run.simulated), run.id);
+        if self.no_wait {
+            return client.show(&accepted, |_: RunAccepted| receipt);
+        }
+        eprintln!("{receipt}");
+        follow(client, run, !self.no_logs).await
+    }
+}
+
+/// Standard output carries only the logs, or with `-o json` the run.
+async fn follow(client: &Client, run: Run, with_logs: bool) -> Result<()> {
+    let id = run.id.to_string();
+    progress::on_interrupt(format!(
+        "The run continues.\n  To follow it: muster run follow {id}\n  To stop it:   muster run cancel {id}"
+    ))?;
+    let logs = async { if with_logs { print_logs(client, &id).await } else { Ok(()) } };
+    tokio::try_join!(until_ended(client, &id), logs)?;
+    let answer = client.persist(client.get(&["runs", &id])).await?;
+    let run: Run = answer.read()?;
+    client.prints_json.then(|| answer.print());
+    eprintln!("\n{}", report::table(&run.steps));
+    if run.state == JobState::Succeeded {
+        eprintln!("{}", outcome(&run));
+        return Ok(());
+    }
+    let (last_words, from) = match run.failed_step() {
+        Some(step) if with_logs => (String::new(), Some(step)),
+        Some(step) => (report::last_words(client, &run.cluster_name, step).await?.1, Some(step)),
+        None => (String::new(), None),
+    };
+    let from = from.map(|step| format!(" --from-step {}", step.id)).unwrap_or_default();
+    let advice =
+        if run.can_be_retried() { format!("\nTo try again: muster run retry {id}{from}") } else { String::new() };
+    bail!("{}{}{last_words}{advice}", outcome(&run), render::reason(run.error.as_ref()))
+}
+
+async fn until_ended(client: &Client, id: &str) -> Result<()> {
+    // A spinner would draw over the logs.
+    let lines = MultiProgress::with_draw_target(ProgressDrawTarget::hidden());
+    progress::until_ended(client, &lines, client.persist(client.get(&["jobs", id])).await?.read()?).await.map(drop)
+}
+
+/// Prints the log of each attempt at each step, once that has started. The run's result counts even without its logs.
+async fn print_logs(client: &Client, id: &str) -> Result<()> {
+    let (mut printed, mut wait) = (Vec::new(), 0);
+    loop {
+        let run: Run = client.persist(client.get(&["runs", id]).query(&[("wait", wait)])).await?.read()?;
+        let is_next = |step: &&Step| step.started_at.is_some() && !printed.contains(&step.id);
+        wait = match run.steps.iter().find(is_next) {
+            Some(step) => {
+                printed.push(step.id);
+                eprintln!("==> {} <==", step.title());
+                _ = LogOptions::LIVE.print(client, step).await.inspect_err(|error| eprintln!("warning: {error:#}"));
+                0
+            }
+            None if run.state.has_ended() => return Ok(()),
+            None => 1,
+        };
+    }
+}
+
+async fn cancel(client: &Client, id: &str, changing: Changing) -> Result<()> {
+    let run: Run = client.send(client.get(&["runs", id])).await?.read()?;
+    let question = format!("{} Cancel this run of {}?", run.effect_of_cancel(), run.name);
+    confirm(&question, changing.yes || run.state.has_ended())?;
+    let accepted = client.send(client.request(Method::POST, &["runs", id, "cancel"])).await?;
+    if changing.no_wait {
+        return client.show(&accepted, |_: RunAccepted| format!("{}: the run is told to stop", run.name));
+    }
+    until_ended(client, id).await?;
+    client.show(&client.persist(client.get(&["runs", id])).await?, |run: Run| outcome(&run))
+}
+
+fn outcome(run: &Run) -> String {
+    let verb = if run.state == JobState::Cancelled { "was " } else { "" };
+    let name = render::labelled(&run.name, run.simulated);
+    format!("{name}: the run {verb}{} after {}. Estimated cost: {}", run.state, run.took(), cost(run))
+}
+
+fn describe(run: Run) -> String {
+    let variables = run.variables.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ");
+    let facts = render::facts([
+        ("name", Some(render::labelled(&run.name, run.simulated))),
+        ("team", Some(run.team.clone())),
+        ("state", Some(run.standing().to_string())),
+        ("progress", run.progress.clone()),
+        ("error", run.error.as_ref().map(|error| error.message.clone())),
+        ("variables", Some(variables).filter(|it| !it.is_empty())),
+        ("cluster", Some(run.cluster_name.clone())),
+        ("started", Some(format!("{}, by {}", render::ago(run.started_at), run.requested_by))),
+        ("took", Some(run.took())),
+        ("estimated cost", Some(cost(&run))),
+        ("retry of", run.retry_of.map(Into::into)),
+        ("retried as", run.retried_as.map(Into::into)),
+    ]);
+    let phases = run.phases.iter().map(|phase| vec![run.title_of(phase), time_taken(phase.seconds)]);
+    format!("{facts}\n\n{}\n\n{}", render::table(&["PHASE", "TOOK"], phases), report::table(&run.steps))
+}

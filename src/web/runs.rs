@@ -1,0 +1,106 @@
+//! The list of runs, and one run.
+
+use std::time::Duration;
+
+use askama::Template;
+use axum::extract::State;
+use muster_core::{
+    model::{JobState, RetryRequest, Run, RunFilter, Step, time_taken},
+    schema::read_as,
+};
+
+use super::{
+    Site,
+    confirm::{self, Question},
+    page::{Frame, Outcome, go_to, link, show},
+    route::{Route, get, post},
+    visitor::{Fields, Named, Posted, Visitor},
+};
+use crate::app::{context::lookup::Target, policies::admission, runs, steps};
+
+const NARROWING: [&str; 3] = ["name", "team", "state"];
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        get("/runs", list),
+        get("/runs/{id}", view),
+        post("/runs/{id}/cancel", cancel),
+        post("/runs/{id}/retry", retry),
+    ]
+}
+
+#[derive(Template)]
+#[template(path = "runs.html")]
+struct ListPage<'a> {
+    frame: Frame,
+    query: &'a Fields,
+    runs: Vec<Run>,
+    older: Option<String>,
+}
+
+impl ListPage<'_> {
+    fn is_narrowed(&self) -> bool {
+        NARROWING.iter().any(|name| self.query.get(name).is_some())
+    }
+
+    fn states(&self) -> Vec<String> {
+        use JobState::*;
+        [Running, AwaitingApproval, Succeeded, Failed, Cancelled].map(|state| state.to_string()).into()
+    }
+}
+
+#[derive(Template)]
+#[template(path = "run.html")]
+struct RunPage {
+    frame: Frame,
+    run: Run,
+    /// With the end of its log.
+    failed: Option<Step>,
+    /// Why the visitor may not cancel or retry the run.
+    refusal: Option<String>,
+}
+
+impl RunPage {
+    /// The first step that did not succeed, if a retry from there would leave any step out.
+    fn resumable(&self) -> Option<&Step> {
+        let (index, step) = self.run.own_steps().enumerate().find(|(_, step)| step.error.is_some())?;
+        (index > 0).then_some(step)
+    }
+}
+
+async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
+    let filter = RunFilter { paging: query.paging(), ..read_as(&query.tree(&NARROWING))? };
+    let page = runs::list(&site.app, &visitor.actor, &filter).await?;
+    let older = page.next_cursor.as_deref().map(|cursor| {
+        let kept = NARROWING.map(|name| (name, query.get(name)));
+        link("/runs", &[&kept[..], &[("cursor", Some(cursor))]].concat())
+    });
+    show(ListPage { frame: visitor.frame(), query: &query, runs: page.items, older })
+}
+
+async fn view(State(site): State<Site>, visitor: Visitor, Named(id): Named) -> Outcome {
+    let (app, actor) = (&site.app, &visitor.actor);
+    let run = runs::view(app, actor, &id, Duration::ZERO).await?;
+    let failed = match run.failed_step() {
+        Some(step) => Some(steps::view(app, actor, &Target::new(run.cluster_id), &step.id.to_string()).await?),
+        None => None,
+    };
+    let refusal = admission::may_change(app, actor, run.cluster_id).await.err().map(|it| it.into_problem().detail);
+    show(RunPage { frame: visitor.frame(), run, failed, refusal })
+}
+
+async fn cancel(State(site): State<Site>, Named(id): Named, Posted(visitor, fields): Posted) -> Outcome {
+    let (app, actor) = (&site.app, &visitor.actor);
+    let run = runs::view(app, actor, &id, Duration::ZERO).await?;
+    if !confirm::is_given(&fields) && !run.state.has_ended() {
+        admission::may_change(app, actor, run.cluster_id).await?;
+        let (title, consequence) = (format!("Cancel this run of {}?", run.name), run.effect_of_cancel().into());
+        return confirm::ask(&visitor, &fields, Question { title, consequence, button: "Cancel the run" });
+    }
+    go_to(format!("/runs/{}", runs::cancel(app, actor, &id).await?.run.id))
+}
+
+async fn retry(State(site): State<Site>, Named(id): Named, Posted(visitor, fields): Posted) -> Outcome {
+    let request = RetryRequest { from_step: fields.get("from_step").map(Into::into) };
+    go_to(format!("/runs/{}", runs::retry(&site.app, &visitor.actor, &id, &request).await?.run.id))
+}
