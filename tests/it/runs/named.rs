@@ -167,7 +167,9 @@ async fn a_retry_from_a_step_runs_only_the_rest_and_only_once() {
 async fn the_command_prints_the_logs_and_exits_with_the_result_and_the_page_retries() {
     let shell = Shell::new().await;
     let steps = [job("extract", &["${var.day}"]), job("load", &["${var.mode}"])];
-    shell.write("run.yaml", with(&nightly(&steps), json!({"variables": {"day": null, "mode": "good"}})));
+    let mut document = nightly(&steps);
+    document["variables"] = json!({"day": null, "mode": "good"});
+    shell.write("run.yaml", document);
     let ran = shell.run("run -f run.yaml --var day=2027-01-31").await.exits(0);
     assert_says(ran.out, "argument: 2027-01-31");
     assert_says(ran.err, "the run succeeded after");
