@@ -23,6 +23,8 @@ ALTER TABLE steps
     ADD attempt       integer NOT NULL DEFAULT 1,
     -- A later attempt keeps the first one's place in the order of steps.
     ADD first_attempt uuid,
-    ADD retried_as    uuid;
+    ADD retried_as    uuid,
+    -- Somebody has asked to cancel it, whatever became of it.
+    ADD was_cancelled boolean NOT NULL DEFAULT false;
 
 CREATE UNIQUE INDEX one_chat_message_for_one_happening ON deliveries (happening, webhook_id) WHERE happening LIKE 'chat: %';

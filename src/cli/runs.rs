@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::{
     Changing,
-    client::Client,
+    client::{Answer, Client},
     confirm,
     files::{Files, Source},
     listing::{self, Column, Newest, cell, time},
@@ -82,6 +82,7 @@ const COLUMNS: &[Column] = &[
     ("STARTED", |it| time(&it["started_at"])),
     ("TOOK", |it| of_run(it, Run::took)),
     ("COST", |it| of_run(it, cost)),
+    ("VARIABLES", |it| of_run(it, variables)),
 ];
 
 fn of_run(item: &Value, cell: fn(&Run) -> String) -> String {
@@ -139,7 +140,7 @@ impl Following {
         let RunAccepted { run } = accepted.read()?;
         let receipt = format!("{}: accepted as run {}", render::labelled(&run.name, run.simulated), run.id);
         if self.no_wait {
-            return client.show(&accepted, |_: RunAccepted| receipt);
+            return client.show(&Answer(accepted.0["run"].clone()), |_: Run| receipt);
         }
         eprintln!("{receipt}");
         follow(client, run, !self.no_logs).await
@@ -162,15 +163,18 @@ async fn follow(client: &Client, run: Run, with_logs: bool) -> Result<()> {
         eprintln!("{}", outcome(&run));
         return Ok(());
     }
-    let (last_words, from) = match run.failed_step() {
-        Some(step) if with_logs => (String::new(), Some(step)),
-        Some(step) => (report::last_words(client, &run.cluster_name, step).await?.1, Some(step)),
-        None => (String::new(), None),
+    let last_words = match run.failed_step().filter(|_| !with_logs) {
+        Some(step) => report::last_words(client, &run.cluster_name, step).await?.1,
+        None => String::new(),
     };
-    let from = from.map(|step| format!(" --from-step {}", step.id)).unwrap_or_default();
-    let advice =
-        if run.can_be_retried() { format!("\nTo try again: muster run retry {id}{from}") } else { String::new() };
-    bail!("{}{}{last_words}{advice}", outcome(&run), render::reason(run.error.as_ref()))
+    eprintln!("{}", outcome(&run));
+    let from = run.resumable_step().map(|step| format!(" --from-step {}", step.id)).unwrap_or_default();
+    let advice = format!(
+        "
+To try the same document again: muster run retry {id}{from}"
+    );
+    let advice = if run.can_be_retried() { &advice } else { "" };
+    bail!("{}{}{last_words}{advice}", run.name, render::reason(run.error.as_ref()))
 }
 
 async fn until_ended(client: &Client, id: &str) -> Result<()> {
@@ -204,7 +208,8 @@ async fn cancel(client: &Client, id: &str, changing: Changing) -> Result<()> {
     confirm(&question, changing.yes || run.state.has_ended())?;
     let accepted = client.send(client.request(Method::POST, &["runs", id, "cancel"])).await?;
     if changing.no_wait {
-        return client.show(&accepted, |_: RunAccepted| format!("{}: the run is told to stop", run.name));
+        return client
+            .show(&Answer(accepted.0["run"].clone()), |_: Run| format!("{}: the run is told to stop", run.name));
     }
     until_ended(client, id).await?;
     client.show(&client.persist(client.get(&["runs", id])).await?, |run: Run| outcome(&run))
@@ -213,18 +218,21 @@ async fn cancel(client: &Client, id: &str, changing: Changing) -> Result<()> {
 fn outcome(run: &Run) -> String {
     let verb = if run.state == JobState::Cancelled { "was " } else { "" };
     let name = render::labelled(&run.name, run.simulated);
-    format!("{name}: the run {verb}{} after {}. Estimated cost: {}", run.state, run.took(), cost(run))
+    format!("{name}: the run {verb}{} after {}. Estimated cost, without start-up: {}", run.state, run.took(), cost(run))
+}
+
+fn variables(run: &Run) -> String {
+    run.variables.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ")
 }
 
 fn describe(run: Run) -> String {
-    let variables = run.variables.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ");
     let facts = render::facts([
         ("name", Some(render::labelled(&run.name, run.simulated))),
         ("team", Some(run.team.clone())),
         ("state", Some(run.standing().to_string())),
         ("progress", run.progress.clone()),
         ("error", run.error.as_ref().map(|error| error.message.clone())),
-        ("variables", Some(variables).filter(|it| !it.is_empty())),
+        ("variables", Some(variables(&run)).filter(|it| !it.is_empty())),
         ("cluster", Some(run.cluster_name.clone())),
         ("started", Some(format!("{}, by {}", render::ago(run.started_at), run.requested_by))),
         ("took", Some(run.took())),

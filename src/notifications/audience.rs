@@ -44,7 +44,7 @@ pub fn of<'a>(notice: &Notice, users: &'a [User]) -> Vec<&'a User> {
 pub fn happening(notice: &Notice) -> Option<String> {
     let ended_job = match notice.known_type() {
         Some(EventType::JobFailed | EventType::StepFailed | EventType::RunFailed | EventType::ApprovalRejected) => {
-            notice.run_id.or(notice.job_id)
+            notice.run_id.filter(|_| !notice.is_later_failure).or(notice.job_id)
         }
         _ => notice.fatal_job_id,
     };

@@ -94,7 +94,8 @@ pub async fn wake(db: &mut Db, cluster: Uuid, also: &[Uuid]) -> Result<()> {
     sqlx::query(
         "UPDATE jobs SET run_at = clock_timestamp()
          WHERE cluster_id = $1 AND ended_at IS NULL AND aside AND (type = 'run' OR id = ANY($2) OR id = (
-             SELECT job_id FROM steps WHERE cluster_id = $1 AND ended_at IS NULL AND provider_id IS NULL ORDER BY id LIMIT 1))
+             SELECT job_id FROM steps WHERE cluster_id = $1 AND ended_at IS NULL AND provider_id IS NULL
+             ORDER BY coalesce(first_attempt, id) LIMIT 1))
          RETURNING pg_notify($3, '')",
     )
     .bind(cluster)

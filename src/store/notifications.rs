@@ -33,6 +33,10 @@ pub async fn notices(db: &mut Db, ids: &RangeInclusive<i64>, patterns: &[&str]) 
         "))
                  WHERE c.id IS NOT NULL) AS cluster,
                 (SELECT part_of FROM jobs WHERE id = e.job_id AND type <> 'terminate') AS run_id,
+                EXISTS (SELECT FROM steps own JOIN steps other USING (cluster_id)
+                        WHERE own.job_id = e.job_id AND other.source = 'document' AND other.state = 'failed'
+                          AND other.retried_as IS NULL
+                          AND coalesce(other.first_attempt, other.id) < coalesce(own.first_attempt, own.id)) AS is_later_failure,
                 (SELECT coalesce(j.part_of, j.id) FROM jobs j
                  WHERE e.type = 'cluster.failed' AND j.cluster_id = c.id AND j.state IN ('failed', 'cancelled')
                    AND (j.ended_at > e.created_at - interval '10 seconds'

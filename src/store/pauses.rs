@@ -30,7 +30,7 @@ pub async fn drop_loose_ends(db: &mut Db) -> Result<()> {
          UPDATE intents SET state = 'abandoned', settled_at = now() WHERE state = 'open';
          UPDATE intents SET watch_until = NULL WHERE watch_until IS NOT NULL;
          UPDATE resources SET ended_at = now() - interval '1 hour' WHERE ended_at IS NULL AND role <> 'current';
-         UPDATE steps SET stop = NULL WHERE ended_at IS NULL;
+         UPDATE steps SET stop = NULL, retries_left = 0, on_failure = NULL WHERE ended_at IS NULL;
          UPDATE deliveries SET state = 'failed', last_error = 'Not sent again after a restore' WHERE state = 'pending';
          UPDATE notifier SET event_id = (SELECT coalesce(max(id), 0) FROM events);
          DELETE FROM sign_ins",

@@ -34,6 +34,7 @@ pub struct StepRow {
     pub attempt: i32,
     first_attempt: Option<Uuid>,
     pub retried_as: Option<Uuid>,
+    pub was_cancelled: bool,
     pub state: StepState,
     #[sqlx(json(nullable))]
     pub error: Option<JobError>,
@@ -62,10 +63,9 @@ impl StepRow {
 
     /// What follows from the step's failure. `None` unless the program itself is known to have failed.
     pub fn after_failure(&self) -> Option<OnFailure> {
-        self.error
-            .as_ref()
-            .filter(|it| it.is_failure_of_program())
-            .map(|_| self.on_failure.unwrap_or(OnFailure::SkipRest))
+        let has_run = self.state == StepState::Failed && self.provider_id.is_some();
+        let has_failed = has_run && self.error.as_ref().is_some_and(JobError::is_failure_of_program);
+        has_failed.then(|| self.on_failure.unwrap_or(OnFailure::SkipRest))
     }
 
     /// Seconds from `moment` until the row was read, by the database's clock. Negative for a future moment.
@@ -123,8 +123,17 @@ pub async fn insert_retry(db: &mut Db, failed: &StepRow, id: Uuid, sealed: Vec<u
     .map(drop)
 }
 
-pub async fn forbid_retries(db: &mut Db, id: Uuid) -> Result<()> {
-    sqlx::query("UPDATE steps SET retries_left = 0 WHERE id = $1").bind(id).execute(db).await.map(drop)
+/// Records that somebody has asked to cancel the step. If it fails all the same, nothing follows from that.
+pub async fn set_cancelled(db: &mut Db, id: Uuid) -> Result<()> {
+    let update =
+        sqlx::query("UPDATE steps SET was_cancelled = true, retries_left = 0, on_failure = NULL WHERE id = $1");
+    update.bind(id).execute(db).await.map(drop)
+}
+
+/// Why the attempt before this one failed.
+pub async fn error_before(db: &mut Db, step: &StepRow) -> Result<Option<JobError>> {
+    let query = sqlx::query_scalar("SELECT error FROM steps WHERE cluster_id = $1 AND retried_as = $2");
+    Ok(query.bind(step.cluster_id).bind(step.id).fetch_optional(db).await?.map(|Json(error)| error))
 }
 
 /// Inserts a step that Muster did not submit. `set_observed` fills in the rest.
@@ -224,10 +233,11 @@ pub async fn of_run(db: &mut Db, cluster: Uuid, run: Uuid) -> Result<Vec<StepRow
 pub async fn queued_before(db: &mut Db, step: &StepRow) -> Result<i64> {
     sqlx::query_scalar(
         "SELECT count(*) FROM steps
-         WHERE cluster_id = $1 AND ended_at IS NULL AND id < $2 AND state = 'pending' AND source <> 'provider'",
+         WHERE cluster_id = $1 AND ended_at IS NULL AND coalesce(first_attempt, id) < $2 AND state = 'pending'
+           AND source <> 'provider'",
     )
     .bind(step.cluster_id)
-    .bind(step.id)
+    .bind(step.place())
     .fetch_one(db)
     .await
 }
@@ -287,9 +297,12 @@ pub async fn set_observed(
     .map(drop)
 }
 
-/// Ends a step without a report from the provider.
+/// Ends a step without a report from the provider. If the step is found later, its user may have run it again by then,
+/// so nothing follows from its failure.
 pub async fn close(db: &mut Db, id: Uuid, state: StepState, error: &JobError) -> Result<()> {
-    let update = sqlx::query("UPDATE steps SET state = $2, error = $3, ended_at = now() WHERE id = $1");
+    let update = sqlx::query(
+        "UPDATE steps SET state = $2, error = $3, ended_at = now(), retries_left = 0, on_failure = NULL WHERE id = $1",
+    );
     update.bind(id).bind(state).bind(Json(error)).execute(db).await.map(drop)
 }
 

@@ -60,14 +60,6 @@ struct RunPage {
     refusal: Option<String>,
 }
 
-impl RunPage {
-    /// The first step that did not succeed, if a retry from there would leave any step out.
-    fn resumable(&self) -> Option<&Step> {
-        let (index, step) = self.run.own_steps().enumerate().find(|(_, step)| step.error.is_some())?;
-        (index > 0).then_some(step)
-    }
-}
-
 async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
     let filter = RunFilter { paging: query.paging(), ..read_as(&query.tree(&NARROWING))? };
     let page = runs::list(&site.app, &visitor.actor, &filter).await?;

@@ -159,7 +159,10 @@ async fn before_the_end(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, run: U
         && store::now(tx).await? < until
     {
         let until = until.format("%F %R UTC");
-        return wait(&format!("A step has failed. The cluster is kept until {until}, or until the run is cancelled"));
+        let failed = counted.iter().find(|step| step.state == StepState::Failed).map_or("", |step| &step.name);
+        return wait(&format!(
+            "Step `{failed}` has failed. The cluster is kept until {until}, or until the run is cancelled"
+        ));
     }
     if let Job { job_type: JobType::Terminate, error: Some(error), ended_at: Some(ended_at), .. } =
         jobs::last_user_job(tx, cluster.id).await?
@@ -170,21 +173,24 @@ async fn before_the_end(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, run: U
     Ok(None)
 }
 
-/// Counts from when Muster saw the last step end, since `ended_at` is by the provider's clock.
+/// Counts from when the document's last step ended, or from when Muster saw that.
 fn kept_until(counted: &[StepRow], keep: Option<HumanDuration>) -> Option<Timestamp> {
-    let is_cancelled = |step: &StepRow| step.error.as_ref().is_some_and(|it| it.code == JobErrorCode::Cancelled);
     let is_for_a_look = counted.iter().any(|step| step.state == StepState::Failed)
-        && !counted.iter().any(|step| is_cancelled(step) || step.after_failure() == Some(OnFailure::Terminate));
+        && !counted.iter().any(|step| step.was_cancelled || step.after_failure() == Some(OnFailure::Terminate));
     let own = counted.iter().filter(|step| step.source == StepSource::Document);
-    Some(own.filter_map(|step| step.observed_at).max()? + keep.filter(|_| is_for_a_look)?.0)
+    Some(own.filter_map(|step| step.observed_at.max(step.ended_at)).max()? + keep.filter(|_| is_for_a_look)?.0)
 }
 
 /// The outcome of the first step that did not succeed, or `Done`.
 fn result_of(counted: &[StepRow]) -> Outcome {
-    let Some((StepRow { name, state, .. }, error)) = counted.iter().find_map(|step| Some((step, step.error.as_ref()?)))
-    else {
+    let Some((step, error)) = counted.iter().find_map(|step| Some((step, step.error.as_ref()?))) else {
         return Outcome::Done;
     };
-    let error = JobError { message: records::in_words(name, *state, Some(error)), ..error.clone() };
+    // The error of a step that never got to a cluster is about that cluster.
+    let message = match (step.state, step.resource_id) {
+        (StepState::Cancelled, None) if error.code != JobErrorCode::Cancelled => error.message.clone(),
+        (state, _) => records::in_words(&step.name, state, Some(error)),
+    };
+    let error = JobError { message, ..error.clone() };
     if error.code == JobErrorCode::Cancelled { Outcome::Cancelled(error) } else { Outcome::Failed(error) }
 }

@@ -12,13 +12,13 @@ RUNS = 100_000
 REQUESTS = 40
 # Each table of a run, and what differs in a copy. `n` counts the copies.
 COPIES = {
-    "clusters": "'id', cluster, 'name', 'copy-' || n",
-    "jobs": "'id', job, 'cluster_id', cluster, 'state', CASE WHEN mod(n, 5000) = 0 THEN 'failed' ELSE o.state END",
-    "runs": "'id', job, 'cluster_id', cluster, 'name', 'nightly-' || mod(n, 200)",
-    "resources": "'id', cluster, 'cluster_id', cluster, 'provider_id', 'j-' || n",
-    "steps": "'id', md5(o.id::text || n), 'cluster_id', cluster, 'resource_id', cluster, 'job_id', NULL,"
+    "clusters": "'id', ids.cluster, 'name', 'copy-' || n",
+    "jobs": "'id', job, 'cluster_id', ids.cluster, 'state', CASE WHEN mod(n, 5000) = 0 THEN 'failed' ELSE o.state END",
+    "runs": "'id', job, 'cluster_id', ids.cluster, 'name', 'nightly-' || mod(n, 200)",
+    "resources": "'id', ids.cluster, 'cluster_id', ids.cluster, 'provider_id', 'j-' || n",
+    "steps": "'id', md5(o.id::text || n), 'cluster_id', ids.cluster, 'resource_id', ids.cluster, 'job_id', NULL,"
     " 'source', 'provider', 'spec', NULL",
-    "usage_spans": "'cluster_id', cluster, 'resource_id', cluster",
+    "usage_spans": "'cluster_id', ids.cluster, 'resource_id', ids.cluster",
 }
 
 

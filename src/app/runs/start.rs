@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use muster_core::{
-    model::{Code, Document, Issue, JobState, REDACTED, RetryRequest, Run, RunAccepted, path},
+    model::{ClusterState, Code, Document, Issue, JobState, REDACTED, RetryRequest, Run, RunAccepted, StepState, path},
     schema::{Shape, Tree, read_as, references, variables},
 };
 use serde_json::Value;
@@ -46,15 +46,15 @@ pub async fn retry(app: &App, actor: &Actor, id: &str, request: &RetryRequest) -
     let run = find(app, &mut db, actor, id).await?;
     let cluster = clusters::get(&mut db, run.cluster_id).await?;
     actor.may_change(&cluster)?;
-    refuse_unless_retriable(&run)?;
+    refuse_unless_retriable(&run, cluster.state)?;
     let first = documents::load(app, &mut db, cluster.id, 1).await?;
     let mut first = Document { team: Some(cluster.team.clone()), account: Some(cluster.account.clone()), ..first };
-    if let Some(wanted) = &request.from_step {
-        first.steps.drain(..place_of(&run, wanted)?.min(first.steps.len()));
-    }
-    // Members may launch only a template's newest version, so an older one counts as a document of their own.
+    let left_out = request.from_step.as_deref().map_or(Ok(0), |wanted| place_of(&run, &first, wanted))?;
+    first.steps.drain(..left_out);
+    // Members may launch only a template's newest version, and only whole. Anything else is a document of their own.
+    let is_whole = run.own_steps().take(left_out).all(|step| step.state == StepState::Succeeded);
     let newest = documents::templates::newest(&mut db, &cluster).await?.map(|row| row.version);
-    let origin = cluster.origin.filter(|it| cluster.revision == 1 && Some(it.template.version) == newest);
+    let origin = cluster.origin.filter(|it| is_whole && cluster.revision == 1 && Some(it.template.version) == newest);
     drop(db);
 
     let (tx, draft) = draft(app, actor, Tree::from(&references::unpinned(first.to_value())), &run.name).await?;
@@ -110,9 +110,12 @@ fn used_variables(shape: &Shape, input: &Tree, redacted: &Value) -> BTreeMap<Str
     all
 }
 
-fn refuse_unless_retriable(run: &Run) -> Result<()> {
+fn refuse_unless_retriable(run: &Run, cluster: ClusterState) -> Result<()> {
     let detail = match (run.retried_as, run.state) {
-        _ if run.can_be_retried() => return Ok(()),
+        _ if run.can_be_retried() && cluster.has_ended() && cluster != ClusterState::Forgotten => return Ok(()),
+        _ if run.can_be_retried() => {
+            format!("The run's cluster `{}` is {cluster}, so its steps may still be running.", run.cluster_name)
+        }
         (Some(retry), _) => format!("The run has already been retried, as {retry}."),
         (None, JobState::Succeeded) => "Only a failed or cancelled run can be retried, and this one succeeded.".into(),
         _ => "The run has not ended. Wait for it, or cancel it first.".into(),
@@ -121,14 +124,16 @@ fn refuse_unless_retriable(run: &Run) -> Result<()> {
 }
 
 /// The index in the document of the step with this name or id.
-fn place_of(run: &Run, wanted: &str) -> Result<usize, Issue> {
+fn place_of(run: &Run, document: &Document, wanted: &str) -> Result<usize, Issue> {
+    if document.steps.is_empty() || run.own_steps().count() != document.steps.len() {
+        return Err(Issue::new("from_step", "Muster has no record of some of this run's steps; retry the whole run"));
+    }
     let own = run.own_steps().enumerate();
     let found: Vec<usize> =
         own.filter(|(_, it)| it.name == wanted || it.id.to_string() == wanted).map(|it| it.0).collect();
     let names = || run.own_steps().map(|step| format!("`{}`", step.name)).collect::<Vec<_>>().join(", ");
     match found[..] {
         [only] => Ok(only),
-        [] if run.own_steps().next().is_none() => Err(Issue::new("from_step", "this run can only be retried whole")),
         [] => Err(Issue::new("from_step", format!("the run has no such step; its steps are {}", names()))),
         _ => Err(Issue::new("from_step", "several steps have this name; give the step's id")),
     }

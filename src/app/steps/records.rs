@@ -58,8 +58,8 @@ pub async fn follow(tx: &mut LockedCluster<'_>, by: &str, step: &StepRow) -> Res
 /// Asks for the step to stop. If the step has been sent, its job stops it at the provider.
 pub async fn stop(tx: &mut LockedCluster<'_>, by: &str, step: &StepRow, why: &JobError) -> Result<()> {
     steps::set_stop(tx, step.id, why).await?;
-    // The step may already be stopping for its timeout, and then keeps that reason.
-    steps::forbid_retries(tx, step.id).await?;
+    // The step may already be stopping for its timeout, or fail before it is told.
+    steps::set_cancelled(tx, step.id).await?;
     follow(tx, by, step).await
 }
 
@@ -99,8 +99,17 @@ async fn try_again(tx: &mut LockedCluster<'_>, id: Uuid) -> Result<bool> {
 
 /// Ends a step that the provider never received, or for which the provider will report no result.
 pub async fn close(tx: &mut LockedCluster<'_>, step: &StepRow, state: StepState, error: &JobError) -> Result<()> {
-    steps::close(tx, step.id, state, error).await?;
-    announce(tx, step, state, Some(error)).await
+    // The failure of the attempt before this one has raised no alarm yet, and must not vanish.
+    let is_prevented = state == StepState::Cancelled && step.attempt > 1 && step.started_at.is_none();
+    let (state, error) = match is_prevented && !step.was_cancelled {
+        true if let Some(before) = steps::error_before(tx, step).await? => {
+            let message = format!("{} It could not be tried again: {}", before.message, error.message);
+            (StepState::Failed, JobError { message, ..before })
+        }
+        _ => (state, error.clone()),
+    };
+    steps::close(tx, step.id, state, &error).await?;
+    announce(tx, step, state, Some(&error)).await
 }
 
 async fn announce(

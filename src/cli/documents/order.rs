@@ -13,7 +13,6 @@ pub struct Order {
 
 impl Order {
     pub fn of(plans: &[&Plan]) -> Self {
-        let ends_first = |plan: &Plan| plan.replacement.as_ref().is_some_and(|it| !it.new_before_old);
         // A replacement that failed after the old cluster had ended is a create next time. If that did not go first,
         // each try would end one more cluster.
         let is_risky = plans.iter().any(|plan| ends_first(plan));
@@ -25,4 +24,9 @@ impl Order {
         firsts.sort_by_key(|it| (ends_first(plans[*it]), plans[*it].approval.is_some()));
         Self { new, firsts: if firsts.len() > 1 { firsts } else { Vec::new() }, rest }
     }
+}
+
+/// Whether the plan is a replacement whose failure leaves no cluster.
+pub fn ends_first(plan: &Plan) -> bool {
+    plan.replacement.as_ref().is_some_and(|it| !it.new_before_old)
 }

@@ -11,7 +11,7 @@ use reqwest::{Method, RequestBuilder, header::IF_MATCH};
 
 use super::{
     Pace,
-    order::Order,
+    order::{Order, ends_first},
     planning::{Planned, Plans},
 };
 use crate::cli::{
@@ -47,6 +47,8 @@ struct Rollout<'a> {
     client: &'a Client,
     plans: &'a Plans,
     keep_going: bool,
+    /// Whether a replacement that went first has succeeded.
+    is_proven: bool,
     /// For the objects, and then for the clusters.
     outcomes: Vec<Outcome>,
     /// The last answer about each cluster that was sent.
@@ -56,7 +58,8 @@ struct Rollout<'a> {
 pub async fn run(client: &Client, plans: &Plans, pace: &Pace, no_wait: bool) -> Result<()> {
     progress::on_interrupt("Accepted changes continue. Run the same command again to do the rest.".into())?;
     let outcomes = vec![Outcome::NotTried; plans.objects.len() + plans.clusters.len()];
-    let mut rollout = Rollout { client, plans, keep_going: pace.keep_going, outcomes, answers: Vec::new() };
+    let mut rollout =
+        Rollout { client, plans, keep_going: pace.keep_going, is_proven: false, outcomes, answers: Vec::new() };
     rollout.objects().await?;
 
     let all: Vec<&Plan> = plans.clusters.iter().map(|it| &it.plan).collect();
@@ -72,11 +75,12 @@ pub async fn run(client: &Client, plans: &Plans, pace: &Pace, no_wait: bool) -> 
             break;
         }
         rest.retain(|index| *index != first);
-        if !rollout.lacks_an_object(all[first]) {
+        if rollout.may_try(all[first]) {
             client.tell(&format!("{} goes first. The others wait until it runs.", render::title(all[first])));
             rollout.clusters([first].into(), 1, Wait::ahead(no_wait)).await;
         }
         if rollout.outcomes[plans.objects.len() + first] == Outcome::Done {
+            rollout.is_proven = true;
             break;
         }
     }
@@ -102,6 +106,12 @@ impl Rollout<'_> {
     fn has_stopped(&self) -> bool {
         let stops = |it: &Outcome| *it == Outcome::AwaitsApproval || (!self.keep_going && it.has_failed());
         self.outcomes.iter().any(stops)
+    }
+
+    /// Even with `--keep-going`, a change that has so far only failed must not end one cluster after the other.
+    fn may_try(&self, plan: &Plan) -> bool {
+        let has_failed = self.outcomes[self.plans.objects.len()..].iter().any(Outcome::has_failed);
+        !self.lacks_an_object(plan) && (self.is_proven || !has_failed || !ends_first(plan))
     }
 
     /// The cluster was planned against its team and its account as their files have them.
@@ -143,7 +153,7 @@ impl Rollout<'_> {
     /// Starts no further cluster after a failure, and still waits for those that are under way.
     async fn clusters(&mut self, mut waiting: VecDeque<usize>, at_once: usize, wait: Wait) {
         let (client, plans, bars) = (self.client, self.plans, &MultiProgress::new());
-        waiting.retain(|index| !self.lacks_an_object(&plans.clusters[*index].plan));
+        waiting.retain(|index| self.may_try(&plans.clusters[*index].plan));
         let mut under_way = FuturesUnordered::new();
         loop {
             // A failure that is already known must stop the next cluster.

@@ -107,8 +107,8 @@ async fn trying_again_ends_no_further_cluster_where_the_old_one_must_end_first()
     });
     shell.run("apply -f repo --yes").await.exits(0);
     base("fail");
-    for action in ["replace", "create", "create"] {
-        let ran = shell.run("apply -f repo --yes --replace").await.exits(1);
+    for (action, flag) in [("replace", "--keep-going"), ("create", ""), ("create", "--keep-going")] {
+        let ran = shell.run(&format!("apply -f repo --yes --replace {flag}")).await.exits(1);
         assert_eq!(results(&ran.out), [&format!("c1 {action} failed"), "c2 replace not tried", "c3 replace not tried"]);
         assert_eq!(shell.muster.api.items("/clusters?state=running").await.len(), 2);
     }

@@ -31,6 +31,8 @@ async fn with_everything() -> Muster {
     muster.succeeds(muster.scale("etl", "core", 3).await).await;
     api.post("/clusters/etl/metrics", json!({"samples": [{"name": "queue_depth", "value": 12.5}]})).await.expect(204);
     muster.succeeds(api.delete("/clusters/etl").await).await;
+    let run = json!({"name": "nightly", "team": "default", "steps": [{"name": "a", "type": "jar", "file": "s3://etl/a.jar"}]});
+    muster.ended(&api.post("/runs", with(&emr(), run)).await.expect(202)["run"]).await;
     muster.drift("reporting").await;
     muster.has_watched("aws-estate").await;
     // The other types come and go with the seeded clusters' load and jobs.

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::transient;
 use crate::{
-    aws_emr::steps::{job, logging_to},
+    aws_emr::steps::{advance, job, logging_to, step_is},
     harness::{process::*, *},
     pages::Browser,
-    steps::{LONG, submitted},
+    steps::{LONG, LONG_SECONDS, submitted},
 };
 
 pub fn nightly(steps: &[Value]) -> Value {
@@ -193,4 +193,22 @@ async fn the_command_prints_the_logs_and_exits_with_the_result_and_the_page_retr
     assert_eq!(states(&retry), ["load failed"]);
     let last = shell.run(&format!("run retry {} --no-logs", text(&retry["id"]))).await.exits(1);
     assert_says(last.err, "RuntimeError");
+}
+
+/// The backup of 0.1.0 has no run, so this takes the migration back by hand.
+#[tokio::test]
+async fn a_run_from_before_the_table_of_runs_is_listed_with_its_costs() {
+    let mut muster = Muster::start().await;
+    let accepted = muster.api.post("/clusters", transient(&[job("a", &[LONG])])).await.expect(202);
+    step_is(&muster, "a", "running").await;
+    muster.stop().await;
+    let undo = "DROP TABLE runs; DROP INDEX one_chat_message_for_one_happening; ALTER TABLE usage_spans DROP run;
+                ALTER TABLE steps DROP on_failure, DROP retries_left, DROP attempt, DROP first_attempt, DROP retried_as,
+                                  DROP was_cancelled;";
+    muster.database.run(&(undo.to_owned() + include_str!("../../../migrations/0022_runs.sql"))).await;
+    assert_eq!(muster.database.texts("SELECT DISTINCT run FROM usage_spans").await, ["etl"]);
+    muster.restart().await;
+    advance(&muster, LONG_SECONDS).await;
+    let run = ended(&muster, &accepted["job"]).await;
+    assert_eq!((text(&run["name"]), states(&run)), ("etl", vec!["a succeeded".into()]));
 }

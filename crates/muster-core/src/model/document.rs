@@ -79,11 +79,11 @@ impl Document {
         self.protected == Some(true)
     }
 
-    /// Whether the cluster exists only to run its steps.
     pub fn keep_on_failure(&self) -> Option<HumanDuration> {
         self.lifetime.as_ref()?.keep_on_failure
     }
 
+    /// Whether the cluster exists only to run its steps.
     pub fn is_transient(&self) -> bool {
         self.lifetime.as_ref().is_some_and(|lifetime| lifetime.after_steps == Some(true))
     }

@@ -20,7 +20,7 @@ pub struct Run {
     /// What the run is doing, until it has ended.
     pub progress: Option<String>,
     pub error: Option<JobError>,
-    /// The variables that its document used, as text. One that stands in a secret is `[redacted]`.
+    /// The variables that its document used, as text. One that is used in a secret is `[redacted]`.
     pub variables: BTreeMap<String, String>,
     pub cluster_id: Uuid,
     pub cluster_name: String,
@@ -123,6 +123,7 @@ impl Run {
             (_, Some(step)) => step.title(),
             (RunPhaseType::Waiting, _) => "Waiting".into(),
             (RunPhaseType::Starting, _) => "Starting the cluster".into(),
+            _ if self.failed_step().is_some() => "After the failure, until the cluster has ended".into(),
             _ => "Ending the cluster".into(),
         }
     }
@@ -130,6 +131,12 @@ impl Run {
     /// The document's first step that has failed in its last attempt.
     pub fn failed_step(&self) -> Option<&Step> {
         self.own_steps().find(|step| step.state == StepState::Failed)
+    }
+
+    /// The first step that did not succeed, if a retry from there would leave any step out.
+    pub fn resumable_step(&self) -> Option<&Step> {
+        let (index, step) = self.own_steps().enumerate().find(|(_, step)| step.error.is_some())?;
+        (index > 0).then_some(step)
     }
 
     /// The last attempt at each of the document's steps.

@@ -134,6 +134,8 @@ pub struct Notice {
     pub requested_by: Option<String>,
     /// The `run` job that fails if the job `job_id` fails.
     pub run_id: Option<Uuid>,
+    /// Whether the job is of a step that comes after another failed step, and so is not what its run reports.
+    pub is_later_failure: bool,
     /// For `cluster.failed`: the failed or cancelled job that caused the cluster to fail.
     pub fatal_job_id: Option<Uuid>,
 }
