@@ -77,7 +77,11 @@ async fn view(State(site): State<Site>, visitor: Visitor, Named(id): Named) -> O
         Some(step) => Some(steps::view(app, actor, &Target::new(run.cluster_id), &step.id.to_string()).await?),
         None => None,
     };
-    let refusal = admission::may_change(app, actor, run.cluster_id).await.err().map(|it| it.into_problem().detail);
+    let right = match run.state.has_ended() {
+        true => runs::may_retry(app, actor, &run).await,
+        false => admission::may_change(app, actor, run.cluster_id).await,
+    };
+    let refusal = right.err().map(|it| it.into_problem().detail);
     show(RunPage { frame: visitor.frame(), run, failed, refusal })
 }
 

@@ -6,7 +6,7 @@ use std::{collections::HashMap, time::Duration};
 
 use muster_core::model::{JobState, Milestones, Page, Run, RunAccepted, RunFilter, Spending, Step, StepState, Sums};
 use serde_json::json;
-pub use start::{retry, start};
+pub use start::{may_retry, retry, start};
 use uuid::Uuid;
 
 use super::{Actor, App, Error, LockedCluster, Result, context::lookup::find_team, jobs, steps};

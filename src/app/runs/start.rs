@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use muster_core::{
-    model::{ClusterState, Code, Document, Issue, JobState, REDACTED, RetryRequest, Run, RunAccepted, StepState, path},
+    model::{
+        ClusterState, Code, Document, Issue, JobState, Origin, REDACTED, RetryRequest, Run, RunAccepted, StepState,
+        path,
+    },
     schema::{Shape, Tree, read_as, references, variables},
 };
 use serde_json::Value;
@@ -15,9 +18,11 @@ use crate::{
         clusters::changes,
         documents::{self, validation::invalid},
         plans::{self, Draft, Purpose},
+        policies::admission::is_limited_to_templates,
     },
     store::{
-        self, clusters,
+        self, Db,
+        clusters::{self, ClusterRow},
         runs::{NewRun, RETRY_INDEX},
     },
 };
@@ -51,10 +56,9 @@ pub async fn retry(app: &App, actor: &Actor, id: &str, request: &RetryRequest) -
     let mut first = Document { team: Some(cluster.team.clone()), account: Some(cluster.account.clone()), ..first };
     let left_out = request.from_step.as_deref().map_or(Ok(0), |wanted| place_of(&run, &first, wanted))?;
     first.steps.drain(..left_out);
-    // Members may launch only a template's newest version, and only whole. Anything else is a document of their own.
+    // Without a step that has not succeeded, the document is no longer the template's.
     let is_whole = run.own_steps().take(left_out).all(|step| step.state == StepState::Succeeded);
-    let newest = documents::templates::newest(&mut db, &cluster).await?.map(|row| row.version);
-    let origin = cluster.origin.filter(|it| is_whole && cluster.revision == 1 && Some(it.template.version) == newest);
+    let origin = current_origin(&mut db, &cluster).await?.filter(|_| is_whole);
     drop(db);
 
     let (tx, draft) = draft(app, actor, Tree::from(&references::unpinned(first.to_value())), &run.name).await?;
@@ -66,6 +70,25 @@ pub async fn retry(app: &App, actor: &Actor, id: &str, request: &RetryRequest) -
         Err(error) => Err(error),
         Ok((tx, id)) => accept(tx, actor, "run.retry", id).await,
     }
+}
+
+/// Refuses an actor who lacks the right to retry the run, so that a page need not offer it.
+pub async fn may_retry(app: &App, actor: &Actor, run: &Run) -> Result<()> {
+    let mut db = app.db().await?;
+    let cluster = clusters::get(&mut db, run.cluster_id).await?;
+    actor.may_change(&cluster)?;
+    let policy = store::policies::of(&mut db, cluster.team_id).await?;
+    if is_limited_to_templates(actor, &cluster.team, &policy) && current_origin(&mut db, &cluster).await?.is_none() {
+        let detail = "The team's members may only launch the newest version of a template, and this run is not of one.";
+        return Err(Error::refused(Code::Forbidden, detail));
+    }
+    Ok(())
+}
+
+/// Members may launch only a template's newest version, so an older one counts as a document of their own.
+async fn current_origin(db: &mut Db, cluster: &ClusterRow) -> Result<Option<Origin>> {
+    let newest = documents::templates::newest(db, cluster).await?.map(|row| row.version);
+    Ok(cluster.origin.clone().filter(|it| cluster.revision == 1 && Some(it.template.version) == newest))
 }
 
 async fn draft<'a>(app: &'a App, actor: &Actor, mut document: Tree, name: &str) -> Result<(Transaction<'a>, Draft)> {
