@@ -7,7 +7,8 @@ const NEAR_BOTTOM_PX = 24;
 const log = document.getElementById("log");
 const status = document.getElementById("log-status");
 const text = document.createTextNode(log.textContent);
-const decoder = new TextDecoder();
+let decoder = new TextDecoder();
+let { address } = log.dataset;
 let offset = log.dataset.offset === undefined ? null : Number(log.dataset.offset);
 let reading = null;
 let isComplete = false;
@@ -32,7 +33,7 @@ function tell(words) {
 /** Returns when the log ends or cannot be read. Throws on errors that are worth a retry. */
 async function read(signal) {
   const from = offset === null ? `tail=${log.dataset.tail}` : `offset=${offset}`;
-  const reply = await fetch(`${log.dataset.address}&follow=true&${from}`, { signal });
+  const reply = await fetch(`${address}&follow=true&${from}`, { signal });
   if (reply.redirected) return tell("You are no longer signed in.");
   if (!reply.ok) {
     const page = new DOMParser().parseFromString(await reply.text(), "text/html");
@@ -55,7 +56,7 @@ async function read(signal) {
 // A browser opens only six connections to a host, so a hidden tab closes its connection.
 async function follow() {
   reading?.abort();
-  if (document.hidden || isComplete) return;
+  if (document.hidden || isComplete || !address) return;
   const { signal } = (reading = new AbortController());
   try {
     await read(signal);
@@ -67,7 +68,17 @@ async function follow() {
   }
 }
 
+// On a run's page the open tab names the log, and moves on when the next step starts.
+function followOpenTab() {
+  const open = document.querySelector("[data-log]")?.dataset.log;
+  if (!open || open === address) return;
+  [address, offset, isComplete, decoder, text.data, log.hidden] = [open, null, false, new TextDecoder(), "", false];
+  follow();
+}
+
 log.replaceChildren(text);
 log.scrollTop = log.scrollHeight;
 document.addEventListener("visibilitychange", follow);
+new MutationObserver(followOpenTab).observe(document.getElementById("live"), { subtree: true, childList: true, attributes: true });
 follow();
+followOpenTab();

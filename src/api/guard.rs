@@ -4,7 +4,7 @@
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
 use axum::{
-    body::{Body, Bytes, to_bytes},
+    body::{Body, BodyDataStream, Bytes, to_bytes},
     extract::{Request, State},
     http::{HeaderMap, Method, StatusCode, header},
     middleware::Next,
@@ -52,6 +52,7 @@ pub struct Guard {
     reads_query: bool,
     changes_something: bool,
     max_body_bytes: usize,
+    takes_file: bool,
     success: StatusCode,
 }
 
@@ -68,6 +69,7 @@ impl Guard {
             reads_query,
             changes_something,
             max_body_bytes,
+            takes_file: matches!(route.body, Some(super::route::Body::File)),
             success: route.replies[0].0,
         }
     }
@@ -112,6 +114,11 @@ impl Guard {
         let (mut parts, body) = request.into_parts();
         if !self.reads_query {
             read_pairs::<NoQuery>(query_pairs(&parts.uri))?;
+        }
+        if self.takes_file {
+            // A file is kept under the hash of its content, so sending the file twice is harmless without a key.
+            parts.extensions.insert(actor);
+            return Ok(next.run(Request::from_parts(parts, body)).await);
         }
         let body = read_body(&parts.headers, body, self.max_body_bytes).await?;
 
@@ -170,19 +177,26 @@ fn bearer(headers: &HeaderMap) -> Result<&str> {
 }
 
 async fn read_body(headers: &HeaderMap, body: Body, limit: usize) -> Result<Bytes> {
-    let announced = headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
     let (mut chunks, mut read) = (body.into_data_stream(), Vec::new());
-    while announced.unwrap_or(0).max(read.len()) <= limit {
+    while announced_size(headers).unwrap_or(0).max(read.len() as u64) <= limit as u64 {
         match chunks.next().await {
             Some(Ok(chunk)) => read.extend_from_slice(&chunk),
             Some(Err(_)) => return Err(Error::refused(Code::BadRequest, "The request body is incomplete.")),
             None => return Ok(read.into()),
         }
     }
-    // Many clients read the answer only once they have sent everything, and would see a broken pipe instead.
+    discard(headers, chunks);
+    Err(Error::refused(Code::TooLarge, format!("The body is over the limit of {} MiB.", limit >> 20)))
+}
+
+pub fn announced_size(headers: &HeaderMap) -> Option<u64> {
+    headers.get(header::CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
+}
+
+/// Many clients read the answer only once they have sent everything, and would see a broken pipe instead.
+pub fn discard(headers: &HeaderMap, mut rest: BodyDataStream) {
     if !headers.contains_key(header::EXPECT) {
-        let discard = async move { while let Some(Ok(_)) = chunks.next().await {} };
+        let discard = async move { while let Some(Ok(_)) = rest.next().await {} };
         tokio::spawn(tokio::time::timeout(Duration::from_secs(5), discard));
     }
-    Err(Error::refused(Code::TooLarge, format!("The body is over the limit of {} MiB.", limit >> 20)))
 }

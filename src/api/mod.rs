@@ -11,6 +11,7 @@ mod costs;
 mod drift;
 pub(crate) mod events;
 mod extract;
+pub(crate) mod files;
 mod findings;
 mod guard;
 pub(crate) mod handler;
@@ -20,6 +21,7 @@ mod logins;
 mod monitoring;
 mod objects;
 mod openapi;
+mod pipelines;
 mod plans;
 mod policies;
 mod prices;
@@ -60,6 +62,8 @@ pub fn routes() -> Vec<Route> {
         clusters::routes,
         steps::routes,
         runs::routes,
+        pipelines::routes,
+        files::routes,
         automation::routes,
         conversions::routes,
         drift::routes,

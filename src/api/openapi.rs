@@ -97,9 +97,11 @@ impl Builder {
                 Body::Of(schema_of) => schema_of(&mut self.requests).to_value(),
                 Body::Document => json!({"$ref": format!("#{SCHEMAS}AnyDocument")}),
                 Body::Csv => json!({"type": "string"}),
+                Body::File => json!({"type": "string", "format": "binary"}),
             };
             let content = match body {
                 Body::Csv => json!({"text/csv": {"schema": schema}}),
+                Body::File => json!({"application/octet-stream": {"schema": schema}}),
                 _ => json!({"application/json": {"schema": schema}, "application/yaml": {"schema": schema}}),
             };
             operation["requestBody"] = json!({"required": true, "content": content});

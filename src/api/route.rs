@@ -44,6 +44,8 @@ pub(super) enum Body {
     /// A cluster document of any kind.
     Document,
     Csv,
+    /// Any bytes. The handler reads them as they arrive, and enforces its own limit.
+    File,
 }
 
 impl Route {

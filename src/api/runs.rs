@@ -5,7 +5,7 @@ use axum::{
     extract::State,
     http::{Method, StatusCode},
 };
-use muster_core::model::{Page, RetryRequest, Run, RunAccepted, RunFilter};
+use muster_core::model::{Page, Plan, RetryRequest, Run, RunAccepted, RunFilter};
 
 use super::{
     Route,
@@ -27,6 +27,11 @@ pub fn routes() -> Vec<Route> {
             .details("Each request starts a run, also if one of that name is under way. Send an `Idempotency-Key`.")
             .takes(Body::Document)
             .gives::<RunAccepted>(StatusCode::ACCEPTED),
+        Route::new(Method::POST, "/runs/plan", plan)
+            .named("run_plan", "Show what starting a run would do")
+            .takes(Body::Document)
+            .changing_nothing()
+            .gives::<Plan>(StatusCode::OK),
         Route::new(Method::GET, "/runs/{id}", view)
             .named("run_view", "Read a run, or wait for it to end")
             .query::<WaitQuery>()
@@ -48,6 +53,10 @@ async fn list(State(app): AppState, Extension(actor): Caller, Query(filter): Que
 
 async fn start(State(app): AppState, Extension(actor): Caller, WrittenDocument(document): WrittenDocument) -> Reply {
     Ok(with_status(StatusCode::ACCEPTED, runs::start(&app, &actor, &document).await?))
+}
+
+async fn plan(State(app): AppState, Extension(actor): Caller, WrittenDocument(document): WrittenDocument) -> Reply {
+    ok(runs::plan(&app, &actor, &document).await?)
 }
 
 async fn view(

@@ -17,6 +17,7 @@ pub(crate) mod jobs;
 pub(crate) mod notifications;
 pub(crate) mod objects;
 pub mod operations;
+pub(crate) mod pipelines;
 pub(crate) mod plans;
 pub mod policies;
 pub(crate) mod previews;
@@ -24,6 +25,7 @@ pub(crate) mod runs;
 pub(crate) mod secrets;
 pub(crate) mod steps;
 pub mod templates;
+pub(crate) mod uploads;
 
 pub use context::{
     App, WRONG_KEY,

@@ -15,7 +15,7 @@ use super::{
     context::{kinds, lookup::find_team},
     documents,
 };
-use crate::store::{Db, audit, secrets, templates};
+use crate::store::{Db, audit, pipelines, secrets, templates};
 
 const MAX_VALUE_BYTES: usize = 16 << 10;
 
@@ -121,10 +121,13 @@ pub(super) async fn load(app: &App, db: &mut Db, team: &Team, name: Option<&str>
             in_templates.push((row.name, found));
         }
     }
+    let in_pipelines = pipelines::secrets_in_use(db, team.id).await?;
     let shown = |row: secrets::SecretRow| {
+        let pipelines = in_pipelines.iter().filter(|(_, names)| names.contains(&row.name));
         let templates = in_templates.iter().filter(|(_, found)| found.iter().any(|it| it.name == row.name));
         TeamSecret {
             templates: templates.map(|(name, _)| name.clone()).collect(),
+            pipelines: pipelines.map(|(name, _)| name.clone()).collect(),
             name: row.name,
             team: team.name.clone(),
             updated_by: row.updated_by,
@@ -156,6 +159,6 @@ async fn lock<'a>(app: &'a App, actor: &Actor, team: &str) -> Result<(Transactio
 
 fn entry<'a>(action: &'static str, team: &'a Team, secret: &'a TeamSecret) -> audit::Entry<'a> {
     let clusters: Vec<_> = secret.clusters.iter().map(|cluster| &cluster.name).collect();
-    let detail = json!({"clusters": clusters, "templates": secret.templates});
+    let detail = json!({"clusters": clusters, "templates": secret.templates, "pipelines": secret.pipelines});
     audit::Entry { action, team: Some(&team.name), target: &secret.name, detail }
 }

@@ -175,6 +175,7 @@ fn describe(account: Account) -> String {
         ("error", account.status.error),
         ("identity", account.status.identity),
         ("region", Some(account.region)),
+        ("staging", account.staging_uri),
         ("more regions", Some(account.regions.join(", ")).filter(|regions| !regions.is_empty())),
         ("read-only", account.read_only.then(|| "yes".into())),
         ("watch", watch),

@@ -11,6 +11,7 @@ use reqwest::{Method, RequestBuilder, Response, StatusCode, redirect::Policy};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
+use uuid::Uuid;
 
 use super::login::Saved;
 use super::terminal::harmless;
@@ -19,6 +20,8 @@ use crate::api;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the server's longest wait, and than the pause between a stream's keep-alives.
 const READ_TIMEOUT: Duration = Duration::from_secs(90);
+/// The answer to an upload comes only when the file has gone to Muster, and from there to the provider.
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(3600);
 const TRIES_WHEN_LIMITED: usize = 5;
 /// Jobs and steps go on while their server restarts, so a wait for them does too.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(300);
@@ -74,13 +77,8 @@ impl Client {
             !token.is_empty() && token.chars().all(|c| c.is_ascii_graphic()),
             "that is not a token; copy it whole, on one line"
         );
-        let http = reqwest::Client::builder()
-            .redirect(Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(READ_TIMEOUT);
-        let http = if muster_core::model::is_on_loopback(Some(url)) { http.no_proxy() } else { http };
         Ok(Self {
-            http: http.build()?,
+            http: http_for(url, READ_TIMEOUT)?,
             api: format!("{url}{}", api::PREFIX).parse()?,
             token: token.into(),
             prints_json,
@@ -136,6 +134,12 @@ impl Client {
         persistently(&request, |request| quiet.send(request)).await.map_err(|error| self.report(error))
     }
 
+    /// For a request that must act once, even if its answer is lost. `doubt` says what may have happened if no answer comes.
+    pub async fn send_once(&self, request: RequestBuilder, doubt: impl FnOnce() -> String) -> Result<Answer> {
+        let sent = self.persist(request.header("idempotency-key", Uuid::new_v4().to_string())).await;
+        sent.map_err(|error| if error.is::<Problem>() { error } else { error.context(doubt()) })
+    }
+
     /// For the error of a quiet request that turns out to be the command's result.
     pub fn report(&self, error: anyhow::Error) -> anyhow::Error {
         if let Some(problem) = error.downcast_ref::<Problem>().filter(|_| self.prints_json) {
@@ -183,19 +187,36 @@ impl Client {
 
     /// The response to a request that was not refused, with its body still unread.
     pub async fn open(&self, request: RequestBuilder) -> Result<Response> {
-        let unreachable = |error: reqwest::Error| {
-            let cause = anyhow::Error::from(error).root_cause().to_string();
-            anyhow!("cannot reach Muster at {}: {cause}", self.server())
-        };
         let mut tries = 1;
         let response = loop {
-            let response = request.try_clone().context("a body in memory")?.send().await.map_err(unreachable)?;
+            let response = request
+                .try_clone()
+                .context("a body in memory")?
+                .send()
+                .await
+                .map_err(|error| self.unreachable(error))?;
             if response.status() != StatusCode::TOO_MANY_REQUESTS || tries == TRIES_WHEN_LIMITED {
                 break response;
             }
             tries += 1;
             tokio::time::sleep(Duration::from_secs(1)).await;
         };
+        self.unless_refused(response).await
+    }
+
+    /// Sends a file, which `fill` adds to the request.
+    pub async fn upload(&self, fill: impl FnOnce(RequestBuilder) -> RequestBuilder) -> Result<Answer> {
+        let patient = Self { http: http_for(&self.server(), UPLOAD_TIMEOUT)?, ..self.clone() };
+        let response =
+            fill(patient.request(Method::POST, &["files"])).send().await.map_err(|error| self.unreachable(error))?;
+        Ok(Answer(self.unless_refused(response).await?.json().await?))
+    }
+
+    fn unreachable(&self, error: reqwest::Error) -> anyhow::Error {
+        anyhow!("cannot reach Muster at {}: {}", self.server(), anyhow::Error::from(error).root_cause())
+    }
+
+    async fn unless_refused(&self, response: Response) -> Result<Response> {
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -245,6 +266,12 @@ impl Answer {
     pub fn print(&self) {
         say!("{:#}", self.0);
     }
+}
+
+fn http_for(url: &str, read_timeout: Duration) -> Result<reqwest::Client> {
+    let http =
+        reqwest::Client::builder().redirect(Policy::none()).connect_timeout(CONNECT_TIMEOUT).read_timeout(read_timeout);
+    Ok(if muster_core::model::is_on_loopback(Some(url)) { http.no_proxy() } else { http }.build()?)
 }
 
 /// Sends again and again while the server is away.

@@ -30,6 +30,7 @@ mod inventory;
 mod jobs;
 mod listing;
 mod login;
+mod pipelines;
 mod prices;
 mod progress;
 mod render;
@@ -43,6 +44,7 @@ mod steps;
 mod teams;
 mod templates;
 mod terminal;
+mod uploads;
 mod users;
 mod verify;
 mod webhooks;
@@ -111,6 +113,11 @@ enum Command {
     /// Start a cluster, run a document's steps on it, and end it; or list, cancel and retry such runs
     #[command(alias = "runs")]
     Run(With<runs::Runs>),
+    /// List, start, pause and backfill saved runs. `apply` saves one
+    #[command(alias = "pipelines")]
+    Pipeline(With<pipelines::Pipelines>),
+    /// Upload a file for steps, and print its URI
+    Upload(With<uploads::UploadFile>),
     /// Run programs on a cluster, and read their logs
     Step(With<steps::Steps>),
     /// Resize a node group
@@ -319,6 +326,8 @@ async fn run(command: Command) -> Result<()> {
         Command::Member(With { own, client }) => own.command.run(own.team.open(&Client::new(client)?).await?).await,
         Command::Policy(With { own, client }) => own.command.run(own.team.open(&Client::new(client)?).await?).await,
         Command::Secret(With { own, client }) => own.command.run(own.team.open(&Client::new(client)?).await?).await,
+        Command::Pipeline(With { own, client }) => own.run(&Client::new(client)?).await,
+        Command::Upload(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Audit(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Api(With { own, client }) => own.run(&Client::new(client)?).await,
         Command::Nodes(With { own, client }) => own.nodes(&Client::new(client)?).await,

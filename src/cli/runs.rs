@@ -2,10 +2,9 @@
 
 use anyhow::{Result, anyhow, bail, ensure};
 use indicatif::{MultiProgress, ProgressDrawTarget};
-use muster_core::model::{JobState, Problem, Run, RunAccepted, Step, dollars_spent, time_taken};
+use muster_core::model::{JobState, Plan, Problem, Run, RunAccepted, Step, dollars_spent, time_taken};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
-use uuid::Uuid;
 
 use super::{
     Changing,
@@ -15,6 +14,7 @@ use super::{
     listing::{self, Column, Newest, cell, time},
     progress, render,
     steps::{logs::LogOptions, report},
+    uploads::Uploads,
 };
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub struct Runs {
 }
 
 #[derive(clap::Args)]
-struct Following {
+pub struct Following {
     /// Return as soon as the run is accepted
     #[arg(long)]
     no_wait: bool,
@@ -53,7 +53,7 @@ enum Command {
         #[command(flatten)]
         newest: Newest,
     },
-    /// Show one run, with its steps and where its time went
+    /// Show one run, with its steps and where its time went. A name stands for the newest run of that name
     Show { id: String },
     /// Print a run's logs until it has ended, and exit with its result
     Follow { id: String },
@@ -103,10 +103,8 @@ impl Runs {
                 let request = client.get(&["runs"]).query(&[("name", name), ("team", team), ("state", state)]);
                 listing::table(client, &newest.fetch(client, request).await?, COLUMNS, "No run matches.")
             }
-            Command::Show { id } => client.show(&client.send(client.get(&["runs", &id])).await?, describe),
-            Command::Follow { id } => {
-                follow(client, client.send(client.get(&["runs", &id])).await?.read()?, true).await
-            }
+            Command::Show { id } => client.show(&find(client, &id).await?, describe),
+            Command::Follow { id } => follow(client, find(client, &id).await?.read()?, true).await,
             Command::Cancel { id, changing } => cancel(client, &id, changing).await,
             Command::Retry { id, from_step, following } => {
                 let request = client.request(Method::POST, &["runs", &id, "retry"]);
@@ -121,22 +119,27 @@ impl Following {
         ensure!(files.are_named(), "give a document with -f FILE, or a subcommand such as `list`");
         let several = |all: Vec<Source>| anyhow!("a run takes one document, and these files hold {}", all.len());
         let [Source { origin, tree }] = files.read()?.try_into().map_err(several)?;
-        let request = client.request(Method::POST, &["runs"]).body(tree.to_string());
-        self.start(client, request, |error| anyhow!(origin.explain_error(&error))).await
+        let post = |path| client.request(Method::POST, path).body(tree.to_string());
+        let explain =
+            |error: anyhow::Error| if error.is::<Problem>() { anyhow!(origin.explain_error(&error)) } else { error };
+        let plan: Plan = client.send(post(&["runs", "plan"])).await.map_err(explain)?.read()?;
+        plan.warnings.iter().for_each(|warning| eprintln!("warning: {}", origin.locate(warning)));
+        if plan.violations.is_empty() {
+            let (account, team) = (plan.document.account.as_deref(), plan.document.team.as_deref());
+            Uploads::default().send(client, &origin.local_files, account, team).await?;
+        }
+        self.start(client, post(&["runs"]), explain).await
     }
 
-    async fn start(
+    /// Sends a request that starts a run, and follows that run.
+    pub async fn start(
         &self,
         client: &Client,
         request: RequestBuilder,
         explain: impl FnOnce(anyhow::Error) -> anyhow::Error,
     ) -> Result<()> {
-        // The idempotency key makes it safe to send again after a lost reply.
-        let sent = client.persist(request.header("idempotency-key", Uuid::new_v4().to_string())).await;
-        let accepted = sent.map_err(|error| match error.is::<Problem>() {
-            true => explain(error),
-            false => error.context("the run may have started; see `muster run list`"),
-        })?;
+        let doubt = || "the run may have started; see `muster run list`".into();
+        let accepted = client.send_once(request, doubt).await.map_err(explain)?;
         let RunAccepted { run } = accepted.read()?;
         let receipt = format!("{}: accepted as run {}", render::labelled(&run.name, run.simulated), run.id);
         if self.no_wait {
@@ -145,6 +148,14 @@ impl Following {
         eprintln!("{receipt}");
         follow(client, run, !self.no_logs).await
     }
+}
+
+async fn find(client: &Client, name_or_id: &str) -> Result<Answer> {
+    if uuid::Uuid::try_parse(name_or_id).is_ok() {
+        return client.send(client.get(&["runs", name_or_id])).await;
+    }
+    let mut newest = client.send(client.get(&["runs"]).query(&[("name", name_or_id), ("limit", "1")])).await?;
+    newest.0["items"].get_mut(0).map(|run| Answer(run.take())).ok_or_else(|| anyhow!("there is no run `{name_or_id}`"))
 }
 
 /// Standard output carries only the logs, or with `-o json` the run.
@@ -169,10 +180,7 @@ async fn follow(client: &Client, run: Run, with_logs: bool) -> Result<()> {
     };
     eprintln!("{}", outcome(&run));
     let from = run.resumable_step().map(|step| format!(" --from-step {}", step.id)).unwrap_or_default();
-    let advice = format!(
-        "
-To try the same document again: muster run retry {id}{from}"
-    );
+    let advice = format!("\nTo try the same document again: muster run retry {id}{from}");
     let advice = if run.can_be_retried() { &advice } else { "" };
     bail!("{}{}{last_words}{advice}", run.name, render::reason(run.error.as_ref()))
 }
@@ -218,7 +226,7 @@ async fn cancel(client: &Client, id: &str, changing: Changing) -> Result<()> {
 fn outcome(run: &Run) -> String {
     let verb = if run.state == JobState::Cancelled { "was " } else { "" };
     let name = render::labelled(&run.name, run.simulated);
-    format!("{name}: the run {verb}{} after {}. Estimated cost, without start-up: {}", run.state, run.took(), cost(run))
+    format!("{name}: the run {verb}{} after {}. Estimated cost: {}", run.state, run.took(), cost(run))
 }
 
 fn variables(run: &Run) -> String {

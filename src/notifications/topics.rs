@@ -16,6 +16,7 @@ pub const USUAL: &[&str] = &[
     "cluster.expiring",
     "cluster.expired",
     "schedule.skipped",
+    "pipeline.missed",
 ];
 
 pub fn all_names() -> String {

@@ -94,6 +94,8 @@ impl Demo {
     async fn connect(&self, app: &App, demo: &muster_sandbox::DemoAccount) -> Result<()> {
         let (name, system) = (format!("sandbox-{}", demo.kind), Actor::system());
         let all = lookup::visible_accounts(app, &system).await?;
+        let scheme = kind_named(demo.kind).and_then(|kind| kind.about().steps.ok()?.staging_scheme);
+        let staging_uri = scheme.map(|scheme| format!("{scheme}://sandbox-staging/"));
         let account = match all.iter().find(|account| account.name == name) {
             Some(account) if !account.simulated => anyhow::bail!("a real account is called `{name}`; rename it"),
             Some(own) => {
@@ -103,6 +105,7 @@ impl Demo {
                 for other in all.iter().filter(shares).filter(|it| it.id != own.id) {
                     accounts::update(app, &system, &other.name, &patch, IfRefused::Save).await?;
                 }
+                let patch = patch.over(&json!({"staging_uri": own.staging_uri.clone().or(staging_uri)}));
                 accounts::update(app, &system, &name, &patch, IfRefused::Save).await?
             }
             None => {
@@ -112,6 +115,7 @@ impl Demo {
                     "region": demo.region,
                     "project": demo.project,
                     "endpoint": self.url,
+                    "staging_uri": staging_uri,
                     "rate_factor": RATE_FACTOR,
                     "settle_seconds": 5,
                     "refresh_seconds": 5,

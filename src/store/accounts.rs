@@ -45,15 +45,15 @@ pub async fn save(
     sqlx::query(
         "INSERT INTO accounts AS old (id, name, kind, region, project, endpoint, simulated, credentials, rate_factor,
                                       settle_seconds, refresh_seconds, identity, status_error, status, next_sync_at, host,
-                                      read_only, regions, discount_percent, watch, watch_since)
+                                      read_only, regions, discount_percent, staging_uri, watch, watch_since)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, CASE WHEN $13 IS NULL THEN 'ok' ELSE 'error' END,
                  now() + make_interval(secs => CASE WHEN $18::jsonb IS NULL THEN $11::integer ELSE 0 END), $14,
-                 $15, $16, $17, $18, CASE WHEN $18 IS NOT NULL THEN now() END)
+                 $15, $16, $17, $19, $18, CASE WHEN $18 IS NOT NULL THEN now() END)
          ON CONFLICT (id) DO UPDATE SET
              name = $2, region = $4, project = $5, endpoint = $6, simulated = $7, credentials = $8, rate_factor = $9,
              settle_seconds = $10, refresh_seconds = $11, identity = coalesce($12, old.identity), status_error = $13,
              status = excluded.status, version = old.version + 1, next_sync_at = now(),
-             read_only = $15, regions = $16, discount_percent = $17, watch = $18,
+             read_only = $15, regions = $16, discount_percent = $17, watch = $18, staging_uri = $19,
              watch_since = CASE WHEN $18 IS NOT NULL THEN coalesce(old.watch_since, now()) END,
              status_since = CASE WHEN old.status = excluded.status THEN old.status_since ELSE now() END",
     )
@@ -75,6 +75,7 @@ pub async fn save(
     .bind(&settings.regions)
     .bind(settings.discount_percent.unwrap_or(0.0))
     .bind(settings.watch.as_ref().map(sqlx::types::Json))
+    .bind(&settings.staging_uri)
     .execute(db)
     .await
     .map(drop)

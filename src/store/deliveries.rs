@@ -14,15 +14,17 @@ pub struct NewDelivery {
     pub happening: Option<String>,
     pub event_type: String,
     pub summary: String,
-    /// Sealed.
+    /// Sealed. With `diagnosis_id`, it holds the notice, and not its words.
     pub body: Vec<u8>,
+    /// The delivery waits for this diagnosis.
+    pub diagnosis_id: Option<Uuid>,
 }
 
 /// Skips mail to an address, and a chat message to a channel, that already has a delivery for the same `happening`.
 pub async fn insert(db: &mut Db, new: &[NewDelivery]) -> Result<()> {
     sqlx::query(
-        "INSERT INTO deliveries (id, webhook_id, recipient, happening, event_type, summary, body)
-         SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bytea[])
+        "INSERT INTO deliveries (id, webhook_id, recipient, happening, event_type, summary, body, diagnosis_id)
+         SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bytea[], $8::uuid[])
          ON CONFLICT DO NOTHING",
     )
     .bind(new.iter().map(|it| it.id).collect::<Vec<_>>())
@@ -32,6 +34,7 @@ pub async fn insert(db: &mut Db, new: &[NewDelivery]) -> Result<()> {
     .bind(new.iter().map(|it| it.event_type.as_str()).collect::<Vec<_>>())
     .bind(new.iter().map(|it| it.summary.as_str()).collect::<Vec<_>>())
     .bind(new.iter().map(|it| it.body.as_slice()).collect::<Vec<_>>())
+    .bind(new.iter().map(|it| it.diagnosis_id).collect::<Vec<_>>())
     .execute(db)
     .await
     .map(drop)
@@ -93,6 +96,9 @@ pub struct Claim {
     pub recipient: Option<String>,
     pub summary: String,
     pub body: Vec<u8>,
+    pub diagnosis_id: Option<Uuid>,
+    /// What that diagnosis has found.
+    pub cause: Option<String>,
     /// The number of attempts, including this one.
     pub attempts: i32,
     pub endpoint: Option<Vec<u8>>,
@@ -113,11 +119,13 @@ pub async fn claim(db: &mut Db, life: Duration, busy: &[Uuid], can_mail: bool, r
                  SELECT id, run_at FROM deliveries d
                  WHERE target = t.id AND state = 'pending' AND run_at <= now() AND coalesce(lease_until < now(), true)
                    AND NOT EXISTS (SELECT FROM webhooks WHERE id = d.webhook_id AND NOT enabled)
+                        AND NOT EXISTS (SELECT FROM diagnoses WHERE job_id = d.diagnosis_id AND look_at IS NOT NULL AND give_up_at > now())
                  ORDER BY run_at, id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED) AS first
              WHERE t.id <> ALL($2) ORDER BY first.run_at LIMIT $4)
          UPDATE deliveries d SET attempts = attempts + 1, lease_until = now() + make_interval(secs => $1)
          FROM due WHERE d.id = due.id
          RETURNING d.id, target, due.type AS form, recipient, summary, body, attempts, endpoint, now(),
+                   diagnosis_id, (SELECT cause FROM diagnoses WHERE job_id = d.diagnosis_id),
                    coalesce(rotated_at > now() - interval '1 day', false) AS just_rotated",
     )
     .bind(life.as_secs_f64())

@@ -22,6 +22,7 @@ pub struct NewEvent {
     /// Set only for an event that belongs to no cluster.
     pub team_id: Option<Uuid>,
     pub job_id: Option<Uuid>,
+    pub pipeline_id: Option<Uuid>,
     pub event_type: EventType,
     pub message: String,
 }
@@ -32,8 +33,8 @@ pub async fn append(db: &mut Db, actor: &str, events: &[NewEvent]) -> Result<()>
     // A row gets its id as it leaves the join, which is after the lock has been taken.
     sqlx::query(
         "WITH turn AS MATERIALIZED (SELECT pg_advisory_xact_lock('events'::regclass::oid::bigint), pg_notify($6, ''))
-         INSERT INTO events (cluster_id, job_id, type, message, team_id, actor)
-         SELECT new.*, $5 FROM turn, unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $7::uuid[]) AS new",
+         INSERT INTO events (cluster_id, job_id, type, message, team_id, pipeline_id, actor)
+         SELECT new.*, $5 FROM turn, unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $7::uuid[], $8::uuid[]) AS new",
     )
     .bind(events.iter().map(|event| event.cluster_id).collect::<Vec<_>>())
     .bind(events.iter().map(|event| event.job_id).collect::<Vec<_>>())
@@ -42,6 +43,7 @@ pub async fn append(db: &mut Db, actor: &str, events: &[NewEvent]) -> Result<()>
     .bind(actor)
     .bind(signals::EVENTS)
     .bind(events.iter().map(|event| event.team_id).collect::<Vec<_>>())
+    .bind(events.iter().map(|event| event.pipeline_id).collect::<Vec<_>>())
     .execute(db)
     .await
     .map(drop)

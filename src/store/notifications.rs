@@ -42,7 +42,18 @@ pub async fn notices(db: &mut Db, ids: &RangeInclusive<i64>, patterns: &[&str]) 
                    AND (j.ended_at > e.created_at - interval '10 seconds'
                         OR r.demise -> 'cause' = j.error
                         OR (r.demise IS NULL AND r.ready_at IS NULL AND r.observed ->> 'reason' IS NULL))
-                 ORDER BY j.id DESC LIMIT 1) AS fatal_job_id
+                 ORDER BY j.id DESC LIMIT 1) AS fatal_job_id,
+                (SELECT jsonb_build_object('id', id, 'name', name, 'cost', CASE WHEN priced_node_hours > 0 THEN cost END,
+                                           'lacks_prices', coalesce(unpriced_node_hours > 0, false),
+                                           'date', CASE WHEN pipeline_id IS NOT NULL THEN variables ->> 'date' END)
+                 FROM runs LEFT JOIN LATERAL (", super::usage::select_spending!(), ") AS _ ON true
+                 WHERE cluster_id = c.id AND (e.type LIKE 'run.%' OR e.type = ANY($4))) AS run,
+                (SELECT jsonb_build_object('id', p.id, 'name', p.name, 'owner', u.name)
+                 FROM pipelines p JOIN users u ON u.id = p.owner_id WHERE p.id = e.pipeline_id) AS pipeline,
+                (SELECT d.job_id FROM diagnoses d JOIN jobs j ON j.id = d.job_id
+                 WHERE e.type = ANY($4) AND d.cluster_id = c.id
+                   AND (e.job_id IN (j.id, j.part_of) OR (e.type = 'cluster.failed' AND d.step_id IS NULL AND c.ready_at IS NULL))
+                 ORDER BY d.job_id LIMIT 1) AS diagnosis_id
          FROM events e LEFT JOIN clusters c ON c.id = e.cluster_id JOIN teams t ON t.id = coalesce(c.team_id, e.team_id)
          LEFT JOIN expiries x ON x.cluster_id = c.id LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current'
          WHERE e.id BETWEEN $1 AND $2 AND e.type LIKE ANY($3)
@@ -52,6 +63,7 @@ pub async fn notices(db: &mut Db, ids: &RangeInclusive<i64>, patterns: &[&str]) 
     .bind(ids.start())
     .bind(ids.end())
     .bind(patterns.iter().map(|pattern| pattern.replace('*', "%")).collect::<Vec<_>>())
+    .bind(["cluster.failed", "job.failed", "run.failed", "step.failed"])
     .fetch_all(db)
     .await
     .map(super::readable)

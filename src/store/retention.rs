@@ -7,7 +7,11 @@ use super::{Db, Result};
 const BATCH: i64 = 5_000;
 
 /// The order matters: no statement deletes a row that a remaining row refers to.
-const STATEMENTS: [&str; 5] = [
+const STATEMENTS: [&str; 6] = [
+    // A backfill must still know the result of a due time whose run is gone.
+    "UPDATE due_times d SET state = j.state FROM jobs j WHERE j.id = d.run_id AND d.state = 'running' AND d.run_id IN (
+         SELECT run_id FROM due_times JOIN jobs ON id = run_id
+         WHERE due_times.state = 'running' AND ended_at < now() - make_interval(secs => $1) LIMIT $2)",
     // Keep the steps while a run is unfinished, since the run's result comes from its steps.
     "DELETE FROM steps WHERE id IN (
          SELECT id FROM steps s WHERE ended_at < now() - make_interval(secs => $1)
@@ -23,6 +27,7 @@ const STATEMENTS: [&str; 5] = [
     "DELETE FROM jobs WHERE id IN (
          SELECT id FROM jobs j
          WHERE ended_at < now() - make_interval(secs => $1) AND NOT EXISTS (SELECT FROM intents WHERE job_id = j.id)
+           AND NOT EXISTS (SELECT FROM due_times WHERE run_id = j.id AND state = 'running')
            AND (aside OR upkeep OR EXISTS (
                SELECT FROM jobs WHERE cluster_id = j.cluster_id AND id > j.id AND NOT aside AND NOT upkeep))
          ORDER BY id LIMIT $2 FOR UPDATE SKIP LOCKED)",

@@ -10,7 +10,8 @@ use super::{Db, Result};
 
 pub const RETRY_INDEX: &str = "runs_retry_of_key";
 
-const SELECT: &str = "
+const SELECT: &str = concat!(
+    "
     SELECT r.*, j.state, j.progress, j.error, j.requested_by, j.ended_at, c.name AS cluster_name, c.kind,
            c.created_at AS started_at, statement_timestamp() AS read_at,
            (SELECT name FROM teams WHERE id = c.team_id) AS team,
@@ -18,11 +19,11 @@ const SELECT: &str = "
            (SELECT id FROM runs WHERE retry_of = r.id) AS retried_as,
            (SELECT min(accepted_at) FROM resources WHERE cluster_id = c.id) AS accepted_at,
            (SELECT min(ready_at) FROM resources WHERE cluster_id = c.id) AS ready_at,
-           (SELECT ARRAY[sum(hourly_cost * hours), sum(priced_nodes * hours), sum(unpriced_nodes * hours)]
-            FROM usage_spans s, date_part('epoch', least(s.ended_at, statement_timestamp()) - s.started_at) AS seconds,
-                 LATERAL (SELECT seconds / 3600 AS hours) AS h
-            WHERE s.cluster_id = c.id HAVING count(*) > 0) AS usage
-    FROM runs r JOIN jobs j ON j.id = r.id JOIN clusters c ON c.id = r.cluster_id WHERE true";
+           (SELECT ARRAY[cost, priced_node_hours, unpriced_node_hours] FROM (",
+    super::usage::select_spending!(),
+    ") AS _) AS usage
+    FROM runs r JOIN jobs j ON j.id = r.id JOIN clusters c ON c.id = r.cluster_id WHERE true"
+);
 
 #[derive(sqlx::FromRow)]
 pub struct RunRow {
@@ -39,6 +40,8 @@ pub struct RunRow {
     pub cluster_name: String,
     pub kind: String,
     pub simulated: bool,
+    pub pipeline_id: Option<Uuid>,
+    pub due_at: Option<Timestamp>,
     pub retry_of: Option<Uuid>,
     pub retried_as: Option<Uuid>,
     pub requested_by: String,
@@ -51,17 +54,33 @@ pub struct RunRow {
     pub read_at: Timestamp,
 }
 
+#[derive(Default)]
 pub struct NewRun {
     pub name: String,
     pub variables: BTreeMap<String, String>,
     pub retry_of: Option<Uuid>,
+    /// The caller must hold this pipeline's lock.
+    pub pipeline_id: Option<Uuid>,
+    pub due_at: Option<Timestamp>,
 }
 
+/// The run becomes the newest run of its due time, if it has one.
 pub async fn insert(db: &mut Db, job: Uuid, cluster: Uuid, new: &NewRun) -> Result<()> {
-    let insert =
-        sqlx::query("INSERT INTO runs (id, cluster_id, name, variables, retry_of) VALUES ($1, $2, $3, $4, $5)");
-    let insert = insert.bind(job).bind(cluster).bind(&new.name).bind(Json(&new.variables)).bind(new.retry_of);
-    insert.execute(db).await.map(drop)
+    sqlx::query(
+        "WITH run AS (INSERT INTO runs (id, cluster_id, name, variables, retry_of, pipeline_id, due_at)
+                      VALUES ($1, $2, $3, $4, $5, $6, $7))
+         UPDATE due_times SET state = 'running', reason = NULL, run_id = $1 WHERE pipeline_id = $6 AND due_at = $7",
+    )
+    .bind(job)
+    .bind(cluster)
+    .bind(&new.name)
+    .bind(Json(&new.variables))
+    .bind(new.retry_of)
+    .bind(new.pipeline_id)
+    .bind(new.due_at)
+    .execute(db)
+    .await
+    .map(drop)
 }
 
 pub async fn find(db: &mut Db, id: Uuid, teams: Option<&[Uuid]>) -> Result<Option<RunRow>> {
@@ -78,6 +97,9 @@ pub async fn list(
     let mut query = of_teams(teams);
     if let Some(name) = &filter.name {
         query.push(" AND r.name = ").push_bind(name);
+    }
+    if let Some(pipeline) = filter.pipeline_id {
+        query.push(" AND r.pipeline_id = ").push_bind(pipeline);
     }
     match filter.state {
         Some(JobState::Running) => _ = query.push(" AND j.ended_at IS NULL AND j.state <> 'awaiting_approval'"),

@@ -8,7 +8,7 @@ use super::{Db, Result};
 /// these against the schema.
 pub type Column = (&'static str, &'static str, &'static str);
 
-pub const COLUMNS: [Column; 14] = [
+pub const COLUMNS: [Column; 15] = [
     ("accounts", "credentials", "'the credentials of account ' || id"),
     ("revisions", "document", "'revision ' || revision || ' of cluster ' || cluster_id"),
     ("drifts", "actual", "'the drift of cluster ' || cluster_id"),
@@ -16,6 +16,7 @@ pub const COLUMNS: [Column; 14] = [
     ("approvals", "proposal", "'the proposal of job ' || job_id"),
     ("steps", "spec", "'step ' || id"),
     ("template_versions", "definition", "'version ' || version || ' of template ' || template_id"),
+    ("pipelines", "document", "'the document of pipeline ' || id"),
     ("sign_on_settings", "sealed", "'sign-on settings'"),
     ("secrets", "value", "'secret ' || name || ' of team ' || team_id"),
     ("webhooks", "endpoint", "'webhook ' || id"),

@@ -316,6 +316,10 @@ pub async fn set_stop(db: &mut Db, id: Uuid, why: &JobError) -> Result<()> {
     update.bind(id).bind(Json(why)).execute(db).await.map(drop)
 }
 
+pub async fn set_error(db: &mut Db, id: Uuid, error: &JobError) -> Result<()> {
+    sqlx::query("UPDATE steps SET error = $2 WHERE id = $1").bind(id).bind(Json(error)).execute(db).await.map(drop)
+}
+
 pub async fn set_stop_sent(db: &mut Db, id: Uuid) -> Result<()> {
     sqlx::query("UPDATE steps SET stop_sent_at = now() WHERE id = $1").bind(id).execute(db).await.map(drop)
 }

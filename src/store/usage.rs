@@ -13,6 +13,18 @@ use uuid::Uuid;
 
 use super::{Db, Result, clusters::ClusterRow};
 
+/// The columns `cost`, `priced_node_hours` and `unpriced_node_hours` of the cluster `c` so far. No row if it has no span.
+macro_rules! select_spending {
+    () => {
+        "SELECT sum(hourly_cost * hours) AS cost, sum(priced_nodes * hours) AS priced_node_hours,
+                sum(unpriced_nodes * hours) AS unpriced_node_hours
+         FROM usage_spans s, date_part('epoch', least(s.ended_at, statement_timestamp()) - s.started_at) AS seconds,
+              LATERAL (SELECT seconds / 3600 AS hours) AS h
+         WHERE s.cluster_id = c.id HAVING count(*) > 0"
+    };
+}
+pub(super) use select_spending;
+
 /// The part of a span that can change while its resource runs.
 #[derive(Debug, PartialEq, Serialize, sqlx::FromRow)]
 pub struct Usage {
@@ -103,6 +115,20 @@ pub async fn close(db: &mut Db, resource: Uuid) -> Result<()> {
     .execute(db)
     .await
     .map(drop)
+}
+
+/// Ends the resource's span at a time that its provider has named, unless that time is still to come.
+pub async fn close_at(db: &mut Db, resource: Uuid, at: Timestamp) -> Result<()> {
+    let update = "UPDATE usage_spans SET ended_at = greatest(started_at, least(statement_timestamp(), $2))
+                  WHERE resource_id = $1 AND ended_at = 'infinity'";
+    sqlx::query(update).bind(resource).bind(at).execute(db).await.map(drop)
+}
+
+/// A span begins when the provider accepts a cluster, which is before the provider has told the cluster's name.
+pub async fn fill_in_provider_name(db: &mut Db, cluster: Uuid) -> Result<()> {
+    let update = "UPDATE usage_spans SET provider_name = (SELECT provider_name FROM clusters WHERE id = $1)
+                  WHERE cluster_id = $1 AND provider_name IS NULL AND ended_at = 'infinity'";
+    sqlx::query(update).bind(cluster).execute(db).await.map(drop)
 }
 
 /// The clusters of a kind that a price change affects: live clusters, and ended clusters with a resource still running.

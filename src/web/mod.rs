@@ -23,6 +23,7 @@ mod jobs;
 mod logins;
 mod overview;
 mod page;
+mod pipelines;
 mod plans;
 mod prices;
 mod profile;
@@ -90,6 +91,7 @@ pub fn routes() -> Vec<Route> {
         templates::routes,
         steps::routes,
         runs::routes,
+        pipelines::routes,
         automation::routes,
         backtests::routes,
         conversions::routes,

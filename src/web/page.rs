@@ -130,6 +130,7 @@ pub fn tone(event: &Event) -> &'static str {
             | Type::BudgetExceeded
             | Type::ClusterFailed
             | Type::JobFailed
+            | Type::PipelineMissed
             | Type::ProvisioningFailed
             | Type::StepFailed,
         ) => "bad",

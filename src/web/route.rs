@@ -28,6 +28,8 @@ pub struct Traits {
     pub needs_sign_in: bool,
     /// Whether the path can also be opened with GET.
     pub has_page: bool,
+    /// Whether a script sends the request, with a file as its body. Nothing then holds that body in memory.
+    pub is_for_scripts: bool,
 }
 
 pub(super) fn get<H: Handler<T, Site>, T: 'static>(path: &'static str, handler: H) -> Route {
@@ -41,12 +43,22 @@ pub(super) fn post<H: Handler<T, Site>, T: 'static>(path: &'static str, handler:
 impl Route {
     fn new(method: Method, path: &'static str, handler: MethodRouter<Site>) -> Self {
         // URL encoding takes up to three bytes for each byte.
-        let traits = Traits { path, max_body_bytes: 4 * MAX_BODY_BYTES, needs_sign_in: true, has_page: false };
+        let traits = Traits {
+            path,
+            max_body_bytes: 4 * MAX_BODY_BYTES,
+            needs_sign_in: true,
+            has_page: false,
+            is_for_scripts: false,
+        };
         Self { method, path, handler, traits }
     }
 
     pub(super) fn up_to(self, max_body_bytes: usize) -> Self {
         Self { traits: Traits { max_body_bytes, ..self.traits }, ..self }
+    }
+
+    pub(super) fn for_scripts(self) -> Self {
+        Self { traits: Traits { is_for_scripts: true, ..self.traits }, ..self }
     }
 
     pub(super) fn without_sign_in(self) -> Self {
@@ -59,6 +71,7 @@ impl Route {
         let handler = self.handler.route_layer(DefaultBodyLimit::max(self.traits.max_body_bytes));
         let audited = handler.route_layer(from_fn_with_state(state.clone(), refusals::record));
         match self.method {
+            _ if self.traits.is_for_scripts => audited,
             Method::POST => audited.route_layer(from_fn_with_state(state, submission::handle)),
             _ => audited.route_layer(from_fn_with_state(state, submission::result::show)),
         }

@@ -10,7 +10,7 @@ use axum::{
 use cookie::{Cookie, SameSite};
 use muster_core::{
     model::{Code, Issue, Paging, Role},
-    schema::{MAX_BODY_BYTES, Tree},
+    schema::{MAX_BODY_BYTES, Tree, parse_text},
 };
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
@@ -22,7 +22,7 @@ use super::{
     submission::{REVISION, Submitted, result},
 };
 use crate::{
-    app::{Actor, Error},
+    app::{Actor, Error, documents::validation},
     auth::sign_in::{self, COOKIE_LIFE},
     store::sign_ins::SignIn,
 };
@@ -42,6 +42,16 @@ pub struct Visitor {
 }
 
 impl Visitor {
+    /// For a request that a script sends, which has its token in a header.
+    pub fn refuse_if_forged(&self, headers: &HeaderMap) -> Result<(), PageError> {
+        let token = headers.get("muster-csrf").and_then(|it| it.to_str().ok()).unwrap_or_default();
+        if self.has_token(token) && !is_cross_site(headers) { Ok(()) } else { Err(forged()) }
+    }
+
+    fn has_token(&self, token: &str) -> bool {
+        unmasked(token).ct_eq(&self.csrf).into()
+    }
+
     pub fn frame(&self) -> Frame {
         let me = &self.actor.me;
         Frame {
@@ -211,6 +221,12 @@ impl Fields {
         Paging { limit: None, cursor: self.get("cursor").map(Into::into) }
     }
 
+    /// The content of an editor, whose control is named `yaml`.
+    pub fn yaml(&self) -> Result<Tree, Error> {
+        self.check_size()?;
+        parse_text(self.raw("yaml")).map_err(|issue| validation::invalid(vec![issue]))
+    }
+
     pub fn check_size(&self) -> Result<(), Error> {
         let fits = self.0.iter().map(|(_, value)| value.len()).sum::<usize>() <= MAX_BODY_BYTES;
         if fits { Ok(()) } else { Err(too_large(MAX_BODY_BYTES)) }
@@ -256,7 +272,7 @@ impl FromRequest<Site> for Posted {
         let mut visitor = Visitor::from_request_parts(&mut parts, site).await?;
         let PostedByAnyone(fields) = PostedByAnyone::from_request(Request::from_parts(parts, body), site).await?;
         visitor.actor.if_match = fields.sent(REVISION).map(|revision| vec![revision.into()]);
-        if unmasked(fields.raw("csrf")).ct_eq(&visitor.csrf).into() { Ok(Self(visitor, fields)) } else { Err(forged()) }
+        if visitor.has_token(fields.raw("csrf")) { Ok(Self(visitor, fields)) } else { Err(forged()) }
     }
 }
 

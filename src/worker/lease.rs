@@ -9,7 +9,7 @@ use crate::{
         self, App, LockedCluster,
         documents::history,
         jobs::{cluster_state, queue::announce_end, runs},
-        steps::records,
+        steps::{diagnoses, records},
     },
     store::{
         queue::{self, Claim, Snooze},
@@ -138,6 +138,9 @@ impl<'a> Lease<'a> {
         announce_end(&mut tx, id, job_type, state, error.as_ref());
         if (job_type, state) == (JobType::Step, JobState::Failed) {
             runs::terminate_if_asked(&mut tx, id).await?;
+        }
+        if matches!(job_type, JobType::Create | JobType::Replace) && state == JobState::Failed {
+            diagnoses::begin(&mut tx, id, None).await?;
         }
         Ok(tx.commit().await?)
     }

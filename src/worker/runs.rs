@@ -147,7 +147,13 @@ async fn before_the_end(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, run: U
         return wait("Finding out how the steps ended");
     }
     if cluster.state.has_ended() || is_kept {
-        return Ok(Some(result_of(&counted)));
+        let diagnoses = store::diagnoses::of_cluster(tx, cluster.id).await?;
+        let of_create = diagnoses.cause_of_failed_create.filter(|_| cluster.ready_at.is_none());
+        return match result_of(&counted) {
+            Outcome::Failed(_) if diagnoses.is_awaited => wait("Waiting for the log that says why it failed"),
+            Outcome::Failed(error) => Ok(Some(Outcome::Failed(error.with_cause(of_create.as_deref())))),
+            outcome => Ok(Some(outcome)),
+        };
     }
     if goal == Some(JobGoal::Forget) {
         return wait("The cluster is being forgotten");

@@ -9,8 +9,8 @@ use crate::harness::file;
 /// From the top. A module uses only those after it.
 const MODULES: &str = "cli server web api worker auth app store notifications crypto";
 /// The same for the features in `app/`, which therefore have no import cycle.
-const FEATURES: &str = "operations objects previews findings runs templates clusters plans automation jobs steps policies \
-                        accounts costs secrets documents identity notifications context";
+const FEATURES: &str = "operations objects previews findings pipelines runs templates clusters plans automation jobs \
+                        steps uploads policies accounts costs secrets documents identity notifications context";
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());

@@ -56,6 +56,16 @@ async fn every_page_of_a_seeded_installation_passes() {
         .await;
     let steps = [crate::aws_emr::steps::job("extract", &[]), crate::aws_emr::steps::job("load", &["fail"])];
     let run = json!({"name": "nightly", "team": "default", "steps": steps, "spec": {"log_uri": "s3://logs/"}});
+    let pipeline =
+        json!({"team": "default", "cron": "0 2 * * *", "max_concurrent": 3, "document": with(&emr(), run.clone())});
+    muster.api.put("/pipelines/nightly", pipeline).await.expect(200);
+    muster
+        .api
+        .post("/pipelines/nightly/backfills", json!({"from": "2026-01-01", "to": "2026-01-03"}))
+        .await
+        .expect(202);
+    let has_failed = async || muster.api.items("/pipelines/nightly/due-times?state=failed").await.len() == 3;
+    crate::harness::eventually("three runs", async || has_failed().await.then_some(())).await;
     muster.ended(&muster.api.post("/runs", with(&emr(), run)).await.expect(202)["run"]).await;
     let hook = json!({"name": "alerts", "type": "slack", "url": "https://hooks.example.com/a", "enabled": false});
     muster.api.post("/webhooks", hook).await.expect(201);

@@ -3,6 +3,7 @@
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 pub mod automation;
+pub mod backfill;
 pub mod cost;
 pub mod model;
 pub mod policy;

@@ -55,6 +55,14 @@ const EMR: &[Assumption] = &[
     by(Catalog, "IAM's simulator, and the lists of EC2, IAM and EMR, answer as documented"),
     by(Step, "`command-runner.jar` passes a step's arguments on"),
     by(Log, "A step's log arrives in S3 in hourly parts, and Muster can tell when the log is complete"),
+    needs(
+        "a `staging_uri`",
+        "S3 takes an upload as one signed `PutObject`, and `HeadBucket` names the bucket's region",
+    ),
+    needs(
+        "a program that fails",
+        "The logs of a bootstrap action and of a driver in cluster mode are where Muster looks",
+    ),
     needs("a script in S3", "`script-runner.jar` passes arguments on unchanged"),
     needs("a restart of the services", "Reconfiguring a group or a fleet, and a rollback, work as documented"),
     needs("an account there", "The other partitions work as documented, and take the policy's ARNs with `arn:*:`"),
@@ -86,6 +94,8 @@ const DATAPROC: &[Assumption] = &[
     needs("an adoption", "Dataproc sets the same properties by itself as in recordings of images 2.0 to 2.2"),
     needs("a lost reply", "Dataproc remembers a `requestId` for as long as Muster repeats the call"),
     needs("a busy cluster", "Muster recognises the errors after which a submit should be repeated"),
+    needs("a `staging_uri`", "Cloud Storage takes an upload in one request, and answers 412 if the object exists"),
+    needs("a program that fails", "Cloud Logging has the output of a driver in cluster mode, in `yarn-userlogs`"),
 ];
 
 const BYTEPLUS: &[Assumption] = &[

@@ -4,14 +4,21 @@ use std::time::Duration;
 
 use futures::stream;
 use muster_core::model::{Fault, FaultClass};
-use reqwest::{Client, Request, Response, StatusCode, header::HeaderMap, redirect};
+use reqwest::{
+    Body, Client, Request, RequestBuilder, Response, StatusCode,
+    header::{CONTENT_LENGTH, HeaderMap},
+    redirect,
+};
 use serde_json::Value;
-use tokio::time::timeout;
+use tokio::{fs::File, time::timeout};
+use tokio_util::io::ReaderStream;
 
-use crate::{ByteStream, recording::Pending};
+use crate::{ByteStream, ReceivedFile, recording::Pending};
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// Enough for the largest file at 2.5 Mbit/s.
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(900);
 pub(crate) const MAX_REPLY_BYTES: usize = 64 << 20;
 
 /// The provider's answer, whatever its status. The adapter classes it.
@@ -103,6 +110,13 @@ impl Http {
         }
         Ok(body)
     }
+}
+
+/// The request, with the file streamed as its body.
+pub(crate) async fn with_file(request: RequestBuilder, file: &ReceivedFile<'_>) -> Result<RequestBuilder, Fault> {
+    let unreadable = |error| Fault::permanent(format!("Cannot read Muster's copy of the file: {error}"));
+    let chunks = ReaderStream::with_capacity(File::open(file.path).await.map_err(unreadable)?, 256 << 10);
+    Ok(request.header(CONTENT_LENGTH, file.size).timeout(UPLOAD_TIMEOUT).body(Body::wrap_stream(chunks)))
 }
 
 fn failed(provider: &str, error: reqwest::Error) -> Fault {

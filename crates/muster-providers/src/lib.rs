@@ -39,7 +39,8 @@ mod spot_mrscaler;
 pub use actual_spec::ActualSpec;
 pub use adapter::{
     Access, Alteration, ByteStream, Handle, Intent, ListPage, ListQuery, Listed, Located, Log, LogPart,
-    METRICS_AT_ONCE, Next, Outline, Past, Profile, Sent, SpecContext, StepAbilities, StepReport, Steps,
+    METRICS_AT_ONCE, Next, Outline, Past, Profile, ReceivedFile, Sent, SideLog, SideProgram, SpecContext,
+    StepAbilities, StepReport, Steps,
 };
 pub use assumptions::{Assumption, Probe, assumptions_of};
 pub use catalog::{CatalogRules, Reference, Survey};

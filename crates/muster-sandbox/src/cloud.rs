@@ -7,6 +7,7 @@ use axum::http::{HeaderMap, Method, Uri};
 use axum::response::Response;
 use serde::Serialize;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::DemoAccount;
 use super::buckets::Limit;
@@ -71,9 +72,22 @@ pub struct Request {
     pub uri: Uri,
     pub headers: HeaderMap,
     pub body: Bytes,
+    /// Set for a body that is too large to keep. `body` is then empty.
+    pub large_body: Option<Fingerprint>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Fingerprint {
+    pub size: usize,
+    pub sha256: String,
 }
 
 impl Request {
+    pub fn fingerprint(&self) -> Fingerprint {
+        let of_body = || Fingerprint { size: self.body.len(), sha256: hex::encode(Sha256::digest(&self.body)) };
+        self.large_body.clone().unwrap_or_else(of_body)
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }

@@ -8,14 +8,18 @@ use axum::body::{Body, Bytes};
 use axum::extract::{OriginalUri, State};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
+use futures::TryStreamExt;
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use super::Sandbox;
 use super::calls::{LoggedCall, NO_STATUS};
 use super::clock::wall_time;
-use super::cloud::{Caller, Refusal, Request};
+use super::cloud::{Caller, Fingerprint, Refusal, Request};
 use super::faults::Effect;
 use super::world::World;
+
+const LARGEST_KEPT: usize = 2 << 20;
 
 /// What is left to do once the lock is released.
 enum Outcome {
@@ -45,9 +49,14 @@ pub async fn handle(
     method: Method,
     OriginalUri(uri): OriginalUri,
     headers: HeaderMap,
-    body: Bytes,
+    body: Body,
 ) -> Response {
-    let request = Request { method, uri, headers, body };
+    let is_upload = method == Method::PUT || uri.path().starts_with("/upload/");
+    let request = match read(body).await {
+        Ok((_, Some(_))) if !is_upload => return StatusCode::PAYLOAD_TOO_LARGE.into_response(),
+        Ok((body, large_body)) => Request { method, uri, headers, body, large_body },
+        Err(_) => return StatusCode::BAD_REQUEST.into_response(),
+    };
     match sandbox.with_world(|world| receive(world, &request)) {
         Outcome::Reply(reply) | Outcome::Throttled(reply) => reply,
         Outcome::Delayed(reply, by) => {
@@ -66,6 +75,20 @@ pub async fn handle(
             broken_connection()
         }
     }
+}
+
+/// Of a large body only the fingerprint is kept, so that an upload takes little memory.
+async fn read(body: Body) -> Result<(Bytes, Option<Fingerprint>), axum::Error> {
+    let (mut chunks, mut kept, mut hash, mut size) = (body.into_data_stream(), Vec::new(), Sha256::new(), 0);
+    while let Some(chunk) = chunks.try_next().await? {
+        size += chunk.len();
+        kept.extend_from_slice(&chunk);
+        if size > LARGEST_KEPT {
+            hash.update(&kept);
+            kept.clear();
+        }
+    }
+    Ok((kept.into(), (size > LARGEST_KEPT).then(|| Fingerprint { size, sha256: hex::encode(hash.finalize()) })))
 }
 
 fn receive(world: &mut World, request: &Request) -> Outcome {

@@ -14,6 +14,20 @@ impl Pretence<'_> {
     /// The last line on standard error of a step that fails.
     pub const FAILURE: &'static str = "RuntimeError: this simulated step was told to fail";
 
+    pub const FAILED_BOOTSTRAP: &'static str = "+ install-tools\nE: this simulated bootstrap action was told to fail\n";
+
+    /// What follows `application_` in the id of a step that was submitted at this time.
+    pub fn application_number(submitted: f64) -> String {
+        format!("{}_0001", (submitted * 1000.0) as u64)
+    }
+
+    /// All that `spark-submit` says about a driver that has failed in cluster mode.
+    pub fn failed_application(number: &str) -> String {
+        format!(
+            "Exception in thread \"main\" org.apache.spark.SparkException: Application application_{number} finished with failed status\n"
+        )
+    }
+
     /// `seconds=N`, in simulated time.
     pub fn duration(&self) -> Duration {
         Duration::from_secs(self.number("seconds").unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS))
@@ -27,6 +41,11 @@ impl Pretence<'_> {
     /// Whether the step has the argument `fail`.
     pub fn fails(&self) -> bool {
         self.0.iter().any(|argument| argument == "fail")
+    }
+
+    /// Whether EMR quotes the exception of a failed step. With the argument `unexplained`, only the log has it.
+    pub fn is_explained(&self) -> bool {
+        self.0.iter().all(|argument| argument != "unexplained")
     }
 
     /// Its standard output after running for `elapsed`: its arguments, and then `lines=N` lines at an even pace.

@@ -11,7 +11,7 @@ pub use credentials::StoredCredentials;
 use muster_core::{
     model::{
         Account, AccountSettings, AccountState, CheckedAccount, Code, DEFAULT_TEAM, Issue, Page, Paging,
-        check_endpoint, counted, path,
+        check_endpoint, counted, path, staging_folder,
     },
     schema::{Tree, read, restore, shape_of},
 };
@@ -140,6 +140,14 @@ pub(super) fn read_settings(kind: &dyn Kind, input: &Tree, stored: &Value) -> Re
     }
     if settings.simulated == Some(true) && settings.endpoint.is_none() {
         rules.error("simulated", "needs an `endpoint`: without one, the account talks to the real provider");
+    }
+    if let Some(written) = &mut settings.staging_uri {
+        let folder = match kind.about().steps.map(|steps| steps.staging_scheme) {
+            Ok(Some(scheme)) => staging_folder(written, scheme),
+            Ok(None) => Err("has no use: uploads stay in the data folder of Muster's own host".into()),
+            Err(_) => Err(format!("has no use: {} runs no steps", kind.about().title)),
+        };
+        folder.map_or_else(|why| rules.error("staging_uri", why), |folder| *written = folder);
     }
     reach::check(kind, &mut settings, &mut rules)?;
     issues.follow_with(rules);

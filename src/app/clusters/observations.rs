@@ -16,7 +16,7 @@ use crate::{
         self,
         clusters::{self, ClusterRow},
         resources::{self, ResourceRole, ResourceRow},
-        watches,
+        usage, watches,
     },
 };
 
@@ -56,6 +56,9 @@ pub async fn record(
         observed.phase = Phase::Ended(ending);
     }
     resources::set_observed(tx, resource.id, &handle, &observed).await?;
+    if let Some(at) = profile.ended_at.filter(|_| observed.has_ended()) {
+        usage::close_at(tx, resource.id, at).await?;
+    }
     let known = resource.observed.as_ref().map_or(&[][..], |before| &before.warnings);
     for warning in observed.warnings.iter().filter(|warning| !known.contains(warning)) {
         tx.emit(None, EventType::ProviderWarning, warning.as_str());
@@ -85,6 +88,7 @@ async fn note_profile(
     let is_news = |found: &Option<String>, known: &Option<String>| found.is_some() && found != known;
     if is_news(&profile.name, &cluster.provider_name) || is_news(&profile.release, &cluster.release) {
         clusters::set_profile(tx, cluster.id, profile.name.as_deref(), profile.release.as_deref()).await?;
+        usage::fill_in_provider_name(tx, cluster.id).await?;
     }
     if is_news(&profile.inner_id, &resource.inner_id) {
         resources::set_inner(tx, resource.id, profile).await?;

@@ -1,6 +1,6 @@
 //! Who is asking, and what they may do.
 
-use muster_core::model::{Account, Code, Me, Problem, Role, SYSTEM};
+use muster_core::model::{Account, Code, Me, Membership, Problem, Role, SYSTEM};
 use uuid::Uuid;
 
 use super::idempotency::Repeatable;
@@ -50,6 +50,15 @@ impl Actor {
     /// The teams that the actor maintains. `None` means all teams.
     pub fn maintained_teams(&self) -> Option<Vec<Uuid>> {
         self.visible_teams().map(|teams| teams.into_iter().filter(|team| self.maintains(*team)).collect())
+    }
+
+    /// The team of a request that names none. A team in which the actor is only a viewer counts only if it has no other.
+    pub fn only_team(&self) -> Option<&Membership> {
+        let works = |team: &&Membership| team.role >= Role::Member || self.me.admin;
+        match (&Vec::from_iter(self.me.teams.iter().filter(works))[..], &self.me.teams[..]) {
+            (&[only], _) | ([], [only]) => Some(only),
+            _ => None,
+        }
     }
 
     pub fn is_in_any(&self, teams: &[String]) -> bool {

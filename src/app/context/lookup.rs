@@ -12,6 +12,8 @@ use crate::{
     },
 };
 
+pub const NEEDS_TEAM: &str = "is required, since you are not in exactly one team";
+
 /// How a request names a cluster.
 #[derive(Debug, Clone)]
 pub struct Target {
@@ -80,6 +82,14 @@ pub async fn lock_cluster<'a>(app: &'a App, actor: &Actor, target: &Target) -> R
 pub async fn find_team(db: &mut Db, actor: &Actor, name_or_id: &str) -> Result<Team> {
     let team = teams::find(db, name_or_id).await?;
     team.filter(|team| actor.role_in(team.id).is_some()).ok_or_else(|| Error::not_found("team", name_or_id))
+}
+
+/// The team that a request names, or else the only team in which the actor may create things.
+pub async fn team_to_work_in(db: &mut Db, actor: &Actor, named: Option<&str>) -> Result<Team> {
+    let name = named.or(actor.only_team().map(|team| &*team.name));
+    let name = name.ok_or_else(|| Issue::new("team", NEEDS_TEAM))?;
+    let team = find_team(db, actor, name).await?;
+    actor.may_plan_in(team.id).map(|()| team)
 }
 
 pub async fn visible_accounts(app: &App, actor: &Actor) -> Result<Vec<Account>> {

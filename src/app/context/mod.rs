@@ -37,6 +37,7 @@ pub const WRONG_KEY: &str =
     "the secret key does not match this database; set MUSTER_SECRET_KEY to the one that it is encrypted with";
 
 const STRANGERS_A_MINUTE: NonZeroU32 = NonZeroU32::new(60).expect("not zero");
+const UPLOADS_AT_ONCE: usize = 8;
 const OUTAGE_PATIENCE: Duration = Duration::from_millis(100);
 
 pub struct App {
@@ -56,6 +57,8 @@ pub struct App {
     pub(super) strangers: governor::DefaultDirectRateLimiter,
     computing: Arc<tokio::sync::Mutex<()>>,
     pub(super) rehearsing: tokio::sync::Mutex<()>,
+    /// Each upload waits in a temporary file, so this bounds the disk space that uploads take.
+    pub(super) uploading: tokio::sync::Semaphore,
 }
 
 impl App {
@@ -97,6 +100,7 @@ impl App {
             strangers: governor::RateLimiter::direct(governor::Quota::per_minute(STRANGERS_A_MINUTE)),
             computing: Arc::default(),
             rehearsing: Default::default(),
+            uploading: tokio::sync::Semaphore::new(UPLOADS_AT_ONCE),
         })
     }
 

@@ -58,7 +58,14 @@ impl<'a> Transaction<'a> {
         message: impl Into<String>,
     ) {
         let message = message.into();
-        self.events.push(NewEvent { cluster_id: Some(cluster_id), team_id: None, job_id, event_type, message });
+        self.events.push(NewEvent {
+            cluster_id: Some(cluster_id),
+            team_id: None,
+            job_id,
+            pipeline_id: None,
+            event_type,
+            message,
+        });
     }
 
     /// Drops the events so far, for a change that is no news.
@@ -67,7 +74,25 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn emit_to_team(&mut self, team_id: Uuid, event_type: EventType, message: String) {
-        self.events.push(NewEvent { cluster_id: None, team_id: Some(team_id), job_id: None, event_type, message });
+        self.emit_to_pipeline(team_id, None, event_type, message);
+    }
+
+    /// To its team, if the pipeline is `None`.
+    pub fn emit_to_pipeline(
+        &mut self,
+        team_id: Uuid,
+        pipeline_id: Option<Uuid>,
+        event_type: EventType,
+        message: String,
+    ) {
+        self.events.push(NewEvent {
+            cluster_id: None,
+            team_id: Some(team_id),
+            job_id: None,
+            pipeline_id,
+            event_type,
+            message,
+        });
     }
 
     /// Commits what somebody asked for, with its audit row.

@@ -128,6 +128,7 @@ impl<'a> Basis<'a> {
             json!([
                 resource.id,
                 resource.role,
+                resource.was_accepted(),
                 phase,
                 self.sizing(Some(resource)) as u8,
                 observed.map(Observed::zone),
@@ -193,11 +194,13 @@ impl<'a> Basis<'a> {
             clusters::set_cost(tx, cluster.id, hourly_cost, &digest).await?;
         }
         findings::outdate(tx, cluster.id).await?;
-        let present: Vec<_> = all_machines
-            .iter()
-            .filter_map(|(resource, machines)| Some(Usage::new(cluster, (*resource)?.id, machines.running(&rates)?)))
-            .collect();
-        turn_ledger(tx, cluster.id, &present).await
+        let usage_of = |(resource, machines): &(Option<&ResourceRow>, Machines)| {
+            let resource = resource.filter(|it| it.was_accepted() && !is_shutting_down(it))?;
+            Some(Usage::new(cluster, resource.id, machines.billed(&rates)?))
+        };
+        let present: Vec<_> = all_machines.iter().filter_map(usage_of).collect();
+        let kept: Vec<_> = self.resources.iter().filter(|it| is_shutting_down(it)).map(|it| it.id).collect();
+        turn_ledger(tx, cluster.id, &present, &kept).await
     }
 
     /// The groups of one resource. The cluster's row has the groups of the newest document, which do not apply to a
@@ -229,10 +232,15 @@ impl<'a> Basis<'a> {
     }
 }
 
-/// Closes the open spans that do not match `present`, and opens the missing spans.
-async fn turn_ledger(tx: &mut LockedCluster<'_>, cluster: Uuid, present: &[Usage]) -> Result<()> {
+/// Its nodes are still billed, although providers no longer report them.
+fn is_shutting_down(resource: &ResourceRow) -> bool {
+    resource.observed.as_ref().is_some_and(|observed| observed.phase == Phase::Ending)
+}
+
+/// Closes the open spans that do not match `present`, except those of the resources in `kept`. Opens the missing spans.
+async fn turn_ledger(tx: &mut LockedCluster<'_>, cluster: Uuid, present: &[Usage], kept: &[Uuid]) -> Result<()> {
     let open = usage::open_spans(tx, cluster).await?;
-    for past in open.iter().filter(|it| !present.contains(it)) {
+    for past in open.iter().filter(|it| !present.contains(it) && !kept.contains(&it.resource_id)) {
         usage::close(tx, past.resource_id).await?;
     }
     for new in present.iter().filter(|it| !open.contains(it)) {

@@ -3,13 +3,17 @@
 pub mod deliveries;
 pub mod webhooks;
 
-use muster_core::model::{Notice, User, Webhook, WebhookType};
+use muster_core::model::{Notice, User, Webhook, WebhookType, with_cause};
 use uuid::Uuid;
 
 use super::{App, Result, Transaction};
 use crate::{
     notifications::{audience, topics, wording},
-    store::{self, deliveries::NewDelivery, installation, notifications, users},
+    store::{
+        self,
+        deliveries::{Claim, NewDelivery},
+        installation, notifications, users,
+    },
 };
 
 pub(super) const NO_MAIL: &str =
@@ -72,13 +76,20 @@ pub(super) async fn mail_invitation(tx: &mut Transaction<'_>, user: &User, link:
         event_type: "user.invited".into(),
         summary: wording::INVITATION_SUMMARY.into(),
         body: tx.app().key.seal(&place(id), &wording::invitation(&user.name, link))?,
+        diagnosis_id: None,
     };
     store::deliveries::insert(tx, &[invitation]).await?;
     Ok(true)
 }
 
-pub fn open_body(app: &App, delivery: Uuid, sealed: &[u8]) -> Result<String> {
-    Ok(app.key.open(&place(delivery), sealed)?)
+/// The text to send.
+pub async fn body_of(app: &App, claim: &Claim) -> Result<String> {
+    if claim.diagnosis_id.is_none() {
+        return Ok(app.key.open(&place(claim.id), &claim.body)?);
+    }
+    let notice: Notice = app.key.open(&place(claim.id), &claim.body)?;
+    let notice = Notice { message: with_cause(&wording::shortened(&notice.message), claim.cause.as_deref()), ..notice };
+    Ok(wording::body(claim.form, &notice, &installation::public_url(&mut *app.db().await?).await?))
 }
 
 /// Whether the webhook subscribes to the notice. A webhook gets no events from before it was created.
@@ -118,6 +129,12 @@ impl<'a> Outbox<'a> {
 
     fn add(&mut self, notice: &Notice, form: WebhookType, webhook_id: Option<Uuid>, to: Option<&str>) -> Result<()> {
         let (id, is_chat) = (Uuid::now_v7(), matches!(form, WebhookType::Slack | WebhookType::Teams));
+        // A program gets each event at once. People get one message for a failure, so that one waits for the cause.
+        let diagnosis_id = notice.diagnosis_id.filter(|_| form != WebhookType::Webhook);
+        let body = match diagnosis_id {
+            Some(_) => self.app.key.seal(&place(id), notice)?,
+            None => self.app.key.seal(&place(id), &wording::body(form, notice, &self.site))?,
+        };
         self.deliveries.push(NewDelivery {
             id,
             webhook_id,
@@ -126,7 +143,8 @@ impl<'a> Outbox<'a> {
             happening: audience::happening(notice).map(|it| if is_chat { format!("chat: {it}") } else { it }),
             event_type: notice.event_type.clone(),
             summary: wording::summary(notice),
-            body: self.app.key.seal(&place(id), &wording::body(form, notice, &self.site))?,
+            body,
+            diagnosis_id,
         });
         Ok(())
     }

@@ -51,7 +51,13 @@ pub async fn plan_batch(app: &App, actor: &Actor, input: Tree, seal: bool) -> Re
         };
         unread.extend((!is_read).then_some(*index));
     }
-    let mut batch = Batch { app, actor, seal, tx: None, turn: None, new_accounts: Vec::new() };
+    let is_pipeline = |item: &Item| match item {
+        Item::Object(object, _) => *object == ObjectType::Pipeline,
+        Item::ReviewedObject(plan) => plan.object == ObjectType::Pipeline,
+        _ => false,
+    };
+    let has_pipelines = items.iter().any(|(_, item)| item.as_ref().is_ok_and(is_pipeline));
+    let mut batch = Batch { app, actor, seal, has_pipelines, tx: None, turn: None, new_accounts: Vec::new() };
     let mut planned = Vec::new();
     for (index, item) in items {
         let outcome = match item {
@@ -128,6 +134,7 @@ struct Batch<'a> {
     app: &'a App,
     actor: &'a Actor,
     seal: bool,
+    has_pipelines: bool,
     tx: Option<Transaction<'a>>,
     /// Held from the first rehearsed change on.
     turn: Option<MutexGuard<'a, ()>>,
@@ -164,7 +171,7 @@ impl<'a> Batch<'a> {
                 return Ok(self.of_cluster(plan));
             }
         };
-        if plan.action != Action::None && plan.object <= ObjectType::Account {
+        if plan.action != Action::None && plan.object.is_rehearsed(self.has_pipelines) {
             self.rehearse(&edit).await?;
         }
         if (plan.object, plan.action) == (ObjectType::Account, Action::Create) {
@@ -185,7 +192,8 @@ impl<'a> Batch<'a> {
             Edit::User(edit) => edit.rehearse(tx).await,
             Edit::Team(edit) => edit.rehearse(app, tx, actor).await,
             Edit::Account(edit) => edit.rehearse(app, tx).await,
-            Edit::Template(_) | Edit::Webhook(_) => Ok(()),
+            Edit::Template(edit) => edit.drafted.rehearse(tx, actor).await,
+            Edit::Webhook(_) | Edit::Pipeline(_) => Ok(()),
         }
     }
 

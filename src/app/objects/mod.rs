@@ -1,10 +1,11 @@
-//! Users, teams, accounts, templates and webhooks from files: planning them, applying them and exporting them.
+//! Users, teams, accounts, templates, webhooks and pipelines from files: planning them, applying them and exporting them.
 //!
 //! Each type of object has a file here. It compares a file with what exists, and applies the difference through the
 //! same use cases as the object's own routes. No file ever deletes an object.
 
 mod account;
 mod batch;
+mod pipeline;
 pub mod schemas;
 mod team;
 mod template;
@@ -33,6 +34,7 @@ const SEAL: &str = "the file of an object";
 struct Comparison {
     name: String,
     team: Option<String>,
+    account: Option<String>,
     /// `None` for a new object.
     revision: Option<String>,
     changes: Vec<Change>,
@@ -45,8 +47,9 @@ enum Edit {
     User(user::Edit),
     Team(team::Edit),
     Account(Box<account::Edit>),
-    Template(template::Edit),
+    Template(Box<template::Edit>),
     Webhook(webhook::Edit),
+    Pipeline(pipeline::Edit),
 }
 
 /// Does exactly what `reviewed` shows, or refuses. Returns the plan that was carried out.
@@ -62,6 +65,7 @@ pub async fn apply(app: &App, actor: &Actor, reviewed: &ObjectPlan) -> Result<Ob
         Edit::Account(edit) => edit.apply(app, &doer).await?,
         Edit::Template(edit) => edit.apply(app, &doer).await?,
         Edit::Webhook(edit) => edit.apply(app, &doer).await?,
+        Edit::Pipeline(edit) => edit.apply(app, &doer).await?,
     }
     app.begin().await?.commit_unaudited(actor, plan).await
 }
@@ -75,6 +79,7 @@ pub async fn export(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Ex
         (ObjectType::Account, account::export(app, db, actor).await?),
         (ObjectType::Template, template::export(app, db, actor).await?),
         (ObjectType::Webhook, webhook::export(db, actor).await?),
+        (ObjectType::Pipeline, pipeline::export(db, actor).await?),
     ];
     let exported = |object: ObjectType, file: Value| ExportedObject {
         object,
@@ -119,12 +124,27 @@ async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree) -> Result<(O
         ObjectType::Account => account::draft(app, db, actor, &body).await?,
         ObjectType::Template => template::draft(app, db, actor, &body).await?,
         ObjectType::Webhook => webhook::draft(app, db, actor, &body).await?,
+        ObjectType::Pipeline => pipeline::draft(app, db, actor, &body).await?,
     };
-    let Comparison { name, team, revision, changes, warnings, mut refusals } = comparison;
+    let Comparison { name, team, account, revision, changes, warnings, mut refusals } = comparison;
     refusals.retain(|refusal| refusal.new);
     let action = if revision.is_none() { Action::Create } else { Action::of(&changes) };
     let sealed = BASE64_STANDARD.encode(app.key.seal(SEAL, &input.to_string())?);
-    Ok((ObjectPlan { object, name, team, action, base_revision: revision, changes, warnings, refusals, sealed }, edit))
+    Ok((
+        ObjectPlan {
+            object,
+            name,
+            team,
+            account,
+            action,
+            base_revision: revision,
+            changes,
+            warnings,
+            refusals,
+            sealed,
+        },
+        edit,
+    ))
 }
 
 /// The body of the object's own route: the file with its variables replaced, and without `object`.
@@ -139,10 +159,10 @@ pub fn body_of(object: ObjectType, file: &Tree) -> Result<Tree> {
             let resolved = documents::with_kinds_shape(input, shape_of::<AccountSettings>(), |it| it.account_shape());
             return Ok(resolved?.into_owned());
         }
-        ObjectType::Template if input.get(variables::KEY).is_some() => {
-            return Err(Issue::new(variables::KEY, "belongs under `document` in a template").into());
+        ObjectType::Template | ObjectType::Pipeline if input.get(variables::KEY).is_some() => {
+            return Err(Issue::new(variables::KEY, format!("belongs under `document` in a {object}")).into());
         }
-        ObjectType::Template => return Ok(input.clone()),
+        ObjectType::Template | ObjectType::Pipeline => return Ok(input.clone()),
     };
     Ok(variables::resolve(shape, input)?.into_owned())
 }

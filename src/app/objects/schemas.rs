@@ -5,7 +5,8 @@
 
 use muster_core::{
     model::{
-        AccountSettings, Code, Document, OBJECT_KEY, ObjectType, TeamFile, TemplateDefinition, UserFile, WebhookRequest,
+        AccountSettings, Code, Document, OBJECT_KEY, ObjectType, PipelineDefinition, TeamFile, TemplateDefinition,
+        UserFile, WebhookRequest,
     },
     schema::{schema_of, variables},
 };
@@ -81,12 +82,13 @@ impl Builder {
             ObjectType::Account => with_kind_names(schema_of::<AccountSettings>()),
             ObjectType::Template => schema_of::<TemplateDefinition>(),
             ObjectType::Webhook => schema_of::<WebhookRequest>(),
+            ObjectType::Pipeline => schema_of::<PipelineDefinition>(),
         };
         let mut schema = self.hoisted(&object.to_string(), schema);
         schema["properties"][OBJECT_KEY] = json!({"const": object, "description": "What the file describes."});
         add_keys_of_files(&mut schema);
         match object {
-            ObjectType::Template => schema["properties"]["document"] = self.any_cluster(false),
+            ObjectType::Template | ObjectType::Pipeline => schema["properties"]["document"] = self.any_cluster(false),
             _ => schema["properties"][variables::KEY] = declarations(),
         }
         if object == ObjectType::Account {

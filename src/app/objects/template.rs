@@ -5,7 +5,6 @@ use muster_core::{
     schema::{Shape, Tree, diff, shape_of, variables},
 };
 use serde_json::{Value, json};
-use uuid::Uuid;
 
 use super::{Comparison, change, changes_below};
 use crate::{
@@ -19,8 +18,7 @@ use crate::{
 };
 
 pub struct Edit {
-    /// `None` for a new template.
-    id: Option<Uuid>,
+    pub(super) drafted: templates::Drafted,
     body: Tree,
 }
 
@@ -30,12 +28,13 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, body: &Tree) ->
     let comparison = Comparison {
         name: drafted.definition.name.clone(),
         team: drafted.definition.team.clone(),
+        account: None,
         revision: row.map(|row| templates::shown(app, row)).transpose()?.map(|template| template.revision()),
         changes: changes(stored, &drafted.definition)?,
         warnings: drafted.admit(app, db).await?,
         refusals: previews::under_template(db, &drafted).await?,
     };
-    Ok((comparison, super::Edit::Template(Edit { id: row.map(|row| row.id), body: body.clone() })))
+    Ok((comparison, super::Edit::Template(Edit { drafted, body: body.clone() }.into())))
 }
 
 fn changes(old: Option<&TemplateDefinition>, new: &TemplateDefinition) -> Result<Vec<Change>> {
@@ -60,8 +59,8 @@ fn changes(old: Option<&TemplateDefinition>, new: &TemplateDefinition) -> Result
 
 impl Edit {
     pub async fn apply(self, app: &App, actor: &Actor) -> Result<()> {
-        match self.id {
-            Some(id) => templates::replace(app, actor, &Address::new(id), &self.body).await.map(drop),
+        match self.drafted.stored {
+            Some((row, _)) => templates::replace(app, actor, &Address::new(row.id), &self.body).await.map(drop),
             None => templates::create(app, actor, &self.body).await.map(drop),
         }
     }

@@ -53,6 +53,7 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, body: &Tree) ->
     let comparison = Comparison {
         name: new.name,
         team: new.team,
+        account: None,
         revision: old.map(|old| old.revision()),
         changes,
         warnings: Vec::from_iter(is_signed.then(|| Issue::new("", advice))),

@@ -13,9 +13,10 @@ use crate::{
 const WORRIES_SHOWN: i64 = 12;
 const EVENTS_SHOWN: i64 = 10;
 const EVENTS_SEARCHED: i64 = 20_000;
-const NOTABLE: [EventType; 16] = [
+const NOTABLE: [EventType; 17] = [
     EventType::ClusterRunning,
     EventType::ClusterFailed,
+    EventType::PipelineMissed,
     EventType::ClusterTerminated,
     EventType::ClusterStopped,
     EventType::ClusterRevised,

@@ -19,6 +19,7 @@ use crate::{
         automation::edits,
         context::lookup::pause_reason,
         jobs::{cluster_state, queue},
+        pipelines,
         steps::records,
     },
     store::{self, accounts, audit, clusters, installation, pauses, sightings},
@@ -67,6 +68,7 @@ pub(in crate::app) async fn after_restore(mut tx: Transaction<'_>) -> Result<()>
         cluster_state::update(&mut locked).await?;
         tx = locked.into_transaction();
     }
+    pipelines::schedule::after_restore(&mut tx).await?;
     tx.commit_for(&Actor::system(), entry("installation.restore"), ()).await
 }
 

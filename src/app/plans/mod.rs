@@ -34,6 +34,7 @@ use super::{
         validation::invalid,
     },
     policies::{admission::AdmissionRequest, ceilings},
+    uploads,
 };
 use crate::store::{Db, accounts::AccountRow, clusters::ClusterRow, jobs, resources, revisions};
 
@@ -171,6 +172,12 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
     let mut document = documents::from_value(value)?;
     document.team = place.team.as_ref().map(|(_, name)| name.clone());
     document.account = place.account.as_ref().map(|row| row.account.name.clone());
+    if let (Some((_, team)), Some(AccountRow { account, .. })) = (&place.team, &place.account) {
+        for (index, step) in document.steps.iter_mut().enumerate() {
+            rules.errors.extend(uploads::references::resolve(app, (account, team), &path::item("steps", index), step));
+        }
+        rules.errors.extend(uploads::references::of_other_teams(app, db, team, document.to_value()).await?);
+    }
     let region = place.region();
     if let Some(history) = history.as_ref().filter(|_| issues.errors.is_empty()) {
         document = as_spelled_before(history, rotation::spare_protected(history, document, &mut rules)?);

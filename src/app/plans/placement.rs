@@ -1,7 +1,7 @@
 //! Finds the team, the account and the live cluster that a document means.
 
 use muster_core::{
-    model::{Account, AccountState, ClusterState, Code, Document, Issue, Issues, Role},
+    model::{Account, AccountState, ClusterState, Code, Document, Issue, Issues},
     policy::Rulebook,
     schema::Tree,
 };
@@ -13,7 +13,7 @@ use super::Purpose;
 use crate::{
     app::{
         Actor, App, Error, Result,
-        context::{hosts, kinds},
+        context::{hosts, kinds, lookup::NEEDS_TEAM},
     },
     store::{
         Db,
@@ -124,16 +124,9 @@ pub fn name_taken(name: &str) -> Error {
 
 async fn team(db: &mut Db, actor: &Actor, document: &Document, issues: &mut Issues) -> Result<Option<(Uuid, String)>> {
     let Some(name) = &document.team else {
-        // Teams in which the actor is only a viewer do not count when choosing a default.
-        let mut teams = actor.me.teams.clone();
-        if teams.iter().any(|team| team.role >= Role::Member) && !actor.me.admin {
-            teams.retain(|team| team.role >= Role::Member);
-        }
-        if let [only] = teams.as_slice() {
-            return Ok(Some((only.id, only.name.clone())));
-        }
-        issues.error("team", "is required, since you are not in exactly one team");
-        return Ok(None);
+        let only = actor.only_team().map(|team| (team.id, team.name.clone()));
+        issues.errors.extend(only.is_none().then(|| Issue::new("team", NEEDS_TEAM)));
+        return Ok(only);
     };
     let id = teams::id_of(db, name).await?.filter(|_| actor.is_in_any(std::slice::from_ref(name)));
     if id.is_none() {

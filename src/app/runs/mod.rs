@@ -1,15 +1,20 @@
 //! Runs as users see them. `jobs::runs` and `worker::runs` carry a run out.
 
+mod retry;
 mod start;
 
 use std::{collections::HashMap, time::Duration};
 
-use muster_core::model::{JobState, Milestones, Page, Run, RunAccepted, RunFilter, Spending, Step, StepState, Sums};
+use muster_core::model::{
+    Code, JobState, Milestones, Page, Run, RunAccepted, RunFilter, Spending, Step, StepState, Sums,
+};
+pub use retry::{may_retry, retry};
 use serde_json::json;
-pub use start::{may_retry, retry, start};
+pub(super) use start::{Prepared, refuse_if_full};
+pub use start::{plan, start};
 use uuid::Uuid;
 
-use super::{Actor, App, Error, LockedCluster, Result, context::lookup::find_team, jobs, steps};
+use super::{Actor, App, Error, LockedCluster, Result, context::lookup::find_team, jobs, policies::admission, steps};
 use crate::store::{
     self, Db, audit,
     runs::{self, RunRow},
@@ -36,14 +41,26 @@ pub async fn view(app: &App, actor: &Actor, id: &str, wait: Duration) -> Result<
 }
 
 pub async fn cancel(app: &App, actor: &Actor, id: &str) -> Result<RunAccepted> {
-    view(app, actor, id, Duration::ZERO).await?;
+    let run = view(app, actor, id, Duration::ZERO).await?;
+    if run.state.has_ended() && run.state != JobState::Cancelled {
+        admission::may_change(app, actor, run.cluster_id).await?;
+        return Err(Error::refused(Code::Conflict, format!("The run has already ended: it {}.", run.state)));
+    }
     let (tx, _, id) = jobs::cancel_uncommitted(app, actor, id).await?;
     accept(tx, actor, "run.cancel", id).await
 }
 
-async fn accept(mut tx: LockedCluster<'_>, actor: &Actor, action: &'static str, id: Uuid) -> Result<RunAccepted> {
+pub(super) async fn accept(
+    mut tx: LockedCluster<'_>,
+    actor: &Actor,
+    action: &'static str,
+    id: Uuid,
+) -> Result<RunAccepted> {
     let run = find(tx.app(), &mut tx, actor, &id.to_string()).await?;
     let mut detail = json!({"id": run.cluster_id, "job": id, "cluster": run.cluster_name, "retry_of": run.retry_of});
+    if run.pipeline_id.is_some() {
+        (detail["pipeline"], detail["due_at"]) = (json!(run.pipeline_id), json!(run.due_at));
+    }
     if run.state == JobState::AwaitingApproval {
         detail["awaits_approval"] = true.into();
     }
@@ -97,6 +114,8 @@ fn shown(row: RunRow, steps: Vec<Step>) -> Run {
         variables: row.variables,
         cluster_id: row.cluster_id,
         cluster_name: row.cluster_name,
+        pipeline_id: row.pipeline_id,
+        due_at: row.due_at,
         retry_of: row.retry_of,
         retried_as: row.retried_as,
         requested_by: row.requested_by,

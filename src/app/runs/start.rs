@@ -1,108 +1,116 @@
-//! Starts a run from a document, or from an earlier run. A run's cluster is admitted like any other.
+//! Plans and starts a run from a document. A run's cluster is admitted like any other.
 
 use std::collections::BTreeMap;
 
 use muster_core::{
     model::{
-        ClusterState, Code, Document, Issue, JobState, Origin, REDACTED, RetryRequest, Run, RunAccepted, StepState,
-        path,
+        Code, Issue, Origin, Plan, REDACTED, RunAccepted,
+        annotations::{LONGEST_SLUG, is_slug},
+        counted,
     },
-    schema::{Shape, Tree, read_as, references, variables},
+    schema::{Tree, read_as, variables, written_secrets::secret_variables},
 };
-use serde_json::Value;
+use uuid::Uuid;
 
-use super::{accept, find};
+use super::accept;
 use crate::{
     app::{
-        Actor, App, Error, Result, Transaction,
+        Actor, App, Error, LockedCluster, Result, Transaction,
         clusters::changes,
         documents::{self, validation::invalid},
         plans::{self, Draft, Purpose},
-        policies::admission::is_limited_to_templates,
     },
-    store::{
-        self, Db,
-        clusters::{self, ClusterRow},
-        runs::{NewRun, RETRY_INDEX},
-    },
+    store::{Db, pipelines::PipelineRow, runs::NewRun},
 };
-
-/// The limit on a cluster's name.
-const LONGEST_NAME: usize = 50;
 
 pub async fn start(app: &App, actor: &Actor, input: &Tree) -> Result<RunAccepted> {
     actor.may_write()?;
-    let mut document = documents::without_variables(input)?.into_owned();
-    let name = document.text_of("name").unwrap_or_default().to_owned();
-    imply_after_steps(&mut document).map_err(|issue| invalid(vec![issue]))?;
-    let (tx, draft) = draft(app, actor, document, &name).await?;
-    let protection = draft.document.is_protected().then_some("protected");
-    if let Some(lock) = protection.or(draft.outline.termination_lock.as_ref().map(|lock| &*lock.path)) {
-        return Err(invalid(vec![Issue::new(lock, "must be off, or the run could not end its cluster")]));
-    }
-    let variables = used_variables(draft.kind.document_shape(), input, &draft.plan.document.to_value());
-    let (tx, id) = changes::start_uncommitted(tx, actor, &draft, &NewRun { name, variables, retry_of: None }).await?;
+    let prepared = Prepared::new(input.clone(), None)?;
+    prepared.read_policies(app, actor).await?;
+    let (tx, id) = prepared.start(app.begin().await?, actor, NewRun::default()).await?;
     accept(tx, actor, "run.create", id).await
 }
 
-/// Starts a new run with the document that a failed or cancelled run was started with.
-pub async fn retry(app: &App, actor: &Actor, id: &str, request: &RetryRequest) -> Result<RunAccepted> {
-    let mut db = app.db().await?;
-    let run = find(app, &mut db, actor, id).await?;
-    let cluster = clusters::get(&mut db, run.cluster_id).await?;
-    actor.may_change(&cluster)?;
-    refuse_unless_retriable(&run, cluster.state)?;
-    let first = documents::load(app, &mut db, cluster.id, 1).await?;
-    let mut first = Document { team: Some(cluster.team.clone()), account: Some(cluster.account.clone()), ..first };
-    let left_out = request.from_step.as_deref().map_or(Ok(0), |wanted| place_of(&run, &first, wanted))?;
-    first.steps.drain(..left_out);
-    // Without a step that has not succeeded, the document is no longer the template's.
-    let is_whole = run.own_steps().take(left_out).all(|step| step.state == StepState::Succeeded);
-    let origin = current_origin(&mut db, &cluster).await?.filter(|_| is_whole);
-    drop(db);
+/// What starting the run would do.
+pub async fn plan(app: &App, actor: &Actor, input: &Tree) -> Result<Plan> {
+    let prepared = Prepared::new(input.clone(), None)?;
+    prepared.read_policies(app, actor).await?;
+    let db = &mut *app.db().await?;
+    prepared.draft(app, db, actor, Purpose::Plan).await?.shown(app, db, actor).await
+}
 
-    let (tx, draft) = draft(app, actor, Tree::from(&references::unpinned(first.to_value())), &run.name).await?;
-    let new = NewRun { name: run.name, variables: run.variables, retry_of: Some(run.id) };
-    match changes::start_uncommitted(tx, actor, &Draft { origin, ..draft }, &new).await {
-        Err(Error::Database(error)) if store::violates(&error, RETRY_INDEX) => {
-            Err(Error::refused(Code::Conflict, "The run has already been retried."))
+/// A run that is ready to be planned or started.
+pub(in crate::app) struct Prepared {
+    name: String,
+    /// With its variables still in it.
+    written: Tree,
+    /// The document of the run's cluster.
+    document: Tree,
+    origin: Option<Origin>,
+}
+
+impl Prepared {
+    pub fn new(written: Tree, origin: Option<Origin>) -> Result<Self> {
+        let mut document = documents::without_variables(&written)?.into_owned();
+        let name = document.text_of("name").unwrap_or_default().to_owned();
+        imply_after_steps(&mut document).map_err(|issue| invalid(vec![issue]))?;
+        Ok(Self { written, ..Self::again(document, &name, origin) })
+    }
+
+    /// For the document of an earlier run.
+    pub(super) fn again(mut document: Tree, name: &str, origin: Option<Origin>) -> Self {
+        // An invalid name stays as it is, so that the error shows what the user wrote.
+        if is_slug(name) {
+            let suffix = format!("-{:08x}", rand::random::<u32>());
+            document.set("name", Tree::text(name[..name.len().min(LONGEST_SLUG - suffix.len())].to_owned() + &suffix));
         }
-        Err(error) => Err(error),
-        Ok((tx, id)) => accept(tx, actor, "run.retry", id).await,
+        Self { name: name.into(), written: Tree::Null, document, origin }
+    }
+
+    /// It may call the provider, so it comes before the transaction.
+    pub async fn read_policies(&self, app: &App, actor: &Actor) -> Result<()> {
+        plans::read_policies(app, actor, &self.document).await.map(drop)
+    }
+
+    pub async fn draft(&self, app: &App, db: &mut Db, actor: &Actor, purpose: Purpose) -> Result<Draft> {
+        let draft = plans::draft(app, db, actor, &self.document, purpose).await?;
+        let protection = draft.document.is_protected().then_some("protected");
+        if let Some(lock) = protection.or(draft.outline.termination_lock.as_ref().map(|lock| &*lock.path)) {
+            return Err(invalid(vec![Issue::new(lock, "must be off, or the run could not end its cluster")]));
+        }
+        Ok(Draft { origin: self.origin.clone(), ..draft })
+    }
+
+    /// The run gets its name, and the variables that its document uses, beside what `new` has. The caller commits.
+    pub async fn start<'a>(
+        self,
+        mut tx: Transaction<'a>,
+        actor: &Actor,
+        new: NewRun,
+    ) -> Result<(LockedCluster<'a>, Uuid)> {
+        let draft = self.draft(tx.app(), &mut tx, actor, Purpose::Create).await?;
+        let variables = self.used_variables(&draft).into_iter().chain(new.variables).collect();
+        changes::start_uncommitted(tx, actor, &draft, &NewRun { name: self.name, variables, ..new }).await
+    }
+
+    fn used_variables(&self, draft: &Draft) -> BTreeMap<String, String> {
+        let (shape, mut written) = (draft.kind.document_shape(), self.written.clone());
+        let secret = secret_variables(shape, &written, &draft.plan.document.to_value());
+        let shown = |used: variables::Use| {
+            let value =
+                variables::declaration(&mut written, &used.name).and_then(|it| it.as_text()).unwrap_or_default();
+            let value = if secret.contains(&used.name) && !value.is_empty() { REDACTED } else { value };
+            (used.name, value.to_owned())
+        };
+        variables::uses(shape, &self.written).into_iter().map(shown).collect()
     }
 }
 
-/// Refuses an actor who lacks the right to retry the run, so that a page need not offer it.
-pub async fn may_retry(app: &App, actor: &Actor, run: &Run) -> Result<()> {
-    let mut db = app.db().await?;
-    let cluster = clusters::get(&mut db, run.cluster_id).await?;
-    actor.may_change(&cluster)?;
-    let policy = store::policies::of(&mut db, cluster.team_id).await?;
-    if is_limited_to_templates(actor, &cluster.team, &policy) && current_origin(&mut db, &cluster).await?.is_none() {
-        let detail = "The team's members may only launch the newest version of a template, and this run is not of one.";
-        return Err(Error::refused(Code::Forbidden, detail));
-    }
-    Ok(())
-}
-
-/// Members may launch only a template's newest version, so an older one counts as a document of their own.
-async fn current_origin(db: &mut Db, cluster: &ClusterRow) -> Result<Option<Origin>> {
-    let newest = documents::templates::newest(db, cluster).await?.map(|row| row.version);
-    Ok(cluster.origin.clone().filter(|it| cluster.revision == 1 && Some(it.template.version) == newest))
-}
-
-async fn draft<'a>(app: &'a App, actor: &Actor, mut document: Tree, name: &str) -> Result<(Transaction<'a>, Draft)> {
-    // An invalid name stays as it is, so that the error shows what the user wrote.
-    let is_valid = |letter: u8| letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == b'-';
-    if name.starts_with(|it: char| it.is_ascii_lowercase()) && name.len() <= LONGEST_NAME && name.bytes().all(is_valid)
-    {
-        let suffix = format!("-{:08x}", rand::random::<u32>());
-        document.set("name", Tree::text(name[..name.len().min(LONGEST_NAME - suffix.len())].to_owned() + &suffix));
-    }
-    plans::read_policies(app, actor, &document).await?;
-    let mut tx = app.begin().await?;
-    let draft = plans::draft(app, &mut tx, actor, &document, Purpose::Create).await?;
-    Ok((tx, draft))
+pub(in crate::app) fn refuse_if_full(pipeline: &PipelineRow) -> Result<()> {
+    let (runs, most) = (counted(pipeline.under_way.unsigned_abs(), "run"), pipeline.definition().most_at_once());
+    let detail =
+        format!("`{}` has {runs} under way, and its `max_concurrent` is {most}. Wait, or raise that.", pipeline.name);
+    if pipeline.is_full() { Err(Error::refused(Code::Conflict, detail)) } else { Ok(()) }
 }
 
 fn imply_after_steps(document: &mut Tree) -> Result<(), Issue> {
@@ -118,46 +126,4 @@ fn imply_after_steps(document: &mut Tree) -> Result<(), Issue> {
     }
     document.set("lifetime", lifetime);
     Ok(())
-}
-
-/// A value is shown only if each place where it stands is shown too. `redacted` is the resolved document.
-fn used_variables(shape: &Shape, input: &Tree, redacted: &Value) -> BTreeMap<String, String> {
-    let (mut input, mut all) = (input.clone(), BTreeMap::new());
-    for used in variables::uses(shape, &input) {
-        let value = variables::declaration(&mut input, &used.name).and_then(|it| it.as_text()).unwrap_or_default();
-        let shown = all.entry(used.name).or_insert_with(|| value.to_owned());
-        if !shown.is_empty() && path::get(redacted, &used.path).is_none_or(|it| it == REDACTED) {
-            *shown = REDACTED.into();
-        }
-    }
-    all
-}
-
-fn refuse_unless_retriable(run: &Run, cluster: ClusterState) -> Result<()> {
-    let detail = match (run.retried_as, run.state) {
-        _ if run.can_be_retried() && cluster.has_ended() && cluster != ClusterState::Forgotten => return Ok(()),
-        _ if run.can_be_retried() => {
-            format!("The run's cluster `{}` is {cluster}, so its steps may still be running.", run.cluster_name)
-        }
-        (Some(retry), _) => format!("The run has already been retried, as {retry}."),
-        (None, JobState::Succeeded) => "Only a failed or cancelled run can be retried, and this one succeeded.".into(),
-        _ => "The run has not ended. Wait for it, or cancel it first.".into(),
-    };
-    Err(Error::refused(Code::Conflict, detail))
-}
-
-/// The index in the document of the step with this name or id.
-fn place_of(run: &Run, document: &Document, wanted: &str) -> Result<usize, Issue> {
-    if document.steps.is_empty() || run.own_steps().count() != document.steps.len() {
-        return Err(Issue::new("from_step", "Muster has no record of some of this run's steps; retry the whole run"));
-    }
-    let own = run.own_steps().enumerate();
-    let found: Vec<usize> =
-        own.filter(|(_, it)| it.name == wanted || it.id.to_string() == wanted).map(|it| it.0).collect();
-    let names = || run.own_steps().map(|step| format!("`{}`", step.name)).collect::<Vec<_>>().join(", ");
-    match found[..] {
-        [only] => Ok(only),
-        [] => Err(Issue::new("from_step", format!("the run has no such step; its steps are {}", names()))),
-        _ => Err(Issue::new("from_step", "several steps have this name; give the step's id")),
-    }
 }

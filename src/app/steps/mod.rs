@@ -1,5 +1,6 @@
 //! Submits, reads and cancels steps. Each step that Muster submits has a job, which `worker::steps` runs.
 
+pub mod diagnoses;
 pub mod discovery;
 pub mod logs;
 pub mod records;
@@ -15,6 +16,7 @@ use muster_core::{
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use self::logs::Excerpts;
 use super::{
     Actor, App, Error, LockedCluster, Result, Transaction,
     context::{
@@ -24,9 +26,10 @@ use super::{
     },
     documents::{self, history::History},
     policies::admission,
+    uploads,
 };
 use crate::store::{
-    audit,
+    accounts, audit,
     clusters::ClusterRow,
     jobs,
     resources::ResourceRow,
@@ -73,9 +76,13 @@ async fn admit(tx: &mut LockedCluster<'_>, actor: &Actor, cluster: &ClusterRow, 
     let history = History::of(tx.app(), tx, cluster).await?;
     rules::abilities(history.kind, spec.step_type)
         .map_err(|issue| Problem::of_fields(Code::Unsupported, vec![issue]))?;
-    let spec = &admission::with_step_defaults(tx, cluster, history.kind, spec).await?;
+    let spec = &mut admission::with_step_defaults(tx, cluster, history.kind, spec).await?;
+    let account = accounts::find(tx, &cluster.account_id.to_string()).await?.map(|row| row.account);
+    let resolve = |account| uploads::references::resolve(tx.app(), (&account, &cluster.team), "", spec);
+    let mut faults = account.map(resolve).unwrap_or_default();
     let (shape, mut pinned) = (shape_of::<StepSpec>(), json!(spec));
-    let mut faults = restore(shape, &mut pinned, &Value::Null);
+    faults.extend(uploads::references::of_other_teams(tx.app(), tx, &cluster.team, pinned.clone()).await?);
+    faults.extend(restore(shape, &mut pinned, &Value::Null));
     documents::secrets::hold_for(tx, cluster.team_id, &pinned).await?;
     documents::secrets::pin(tx.app(), tx, (cluster.team_id, &cluster.team), (shape, &mut pinned), &mut faults).await?;
     let issues = rules::check(history.kind, &history.as_run(history.newest())?.spec, spec)?;
@@ -138,7 +145,11 @@ pub async fn list(app: &App, actor: &Actor, target: &Target, filter: &StepFilter
 
 pub async fn view(app: &App, actor: &Actor, target: &Target, name_or_id: &str) -> Result<Step> {
     let (cluster, step) = locate(app, actor, target, name_or_id).await?;
-    let log_tail = if step.state == StepState::Failed { logs::last_words(app, &cluster, &step).await } else { None };
+    let log_tail = if step.state == StepState::Failed {
+        logs::last_words(Excerpts::of_step(app, &cluster, &step)).await
+    } else {
+        None
+    };
     Ok(Step { log_tail, ..shown(app, &cluster, step)? })
 }
 

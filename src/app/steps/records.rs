@@ -119,6 +119,9 @@ async fn announce(
     error: Option<&JobError>,
 ) -> Result<()> {
     let job = step.job_id.filter(|_| step.is_followed);
+    if let Some(job) = job.filter(|_| error.is_some_and(|error| error.code == JobErrorCode::StepFailed)) {
+        super::diagnoses::begin(tx, job, Some(step.id)).await?;
+    }
     if let Some(event_type) = EventType::of_step_state(state) {
         tx.emit(job, event_type, in_words(&step.name, state, error));
     }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use muster_core::{
     model::{
-        Accepted, Action, Code, Count, GroupSpec, Issue, LaunchRequest, Origin, ParameterValue, Plan, Problem,
-        TemplateDefinition, TemplateUse,
+        Accepted, Action, Code, Count, DATE_VARIABLE, GroupSpec, Issue, LaunchRequest, Origin, ParameterValue, Plan,
+        Problem, TemplateDefinition, TemplateUse, path,
     },
-    schema::{Tree, read},
+    schema::{Tree, read, variables},
     templating::Blueprint,
 };
 use muster_providers::Kind;
@@ -37,7 +37,7 @@ const NO_REPLACEMENT: &str =
     "These values take a new cluster. Launch one under another name, or terminate this one first.";
 
 pub async fn plan(app: &App, actor: &Actor, address: &Address, request: &LaunchRequest) -> Result<Plan> {
-    let launch = Launch::prepare(app, actor, address, request).await?;
+    let launch = Launch::prepare(app, &mut *app.db().await?, actor, address, request).await?;
     let blueprint = launch.blueprint()?;
     let (document, origin) = launch.render(&blueprint)?;
     let planned = plans::plan_launch(app, actor, &document, origin, request.update).await;
@@ -51,10 +51,33 @@ pub async fn plan(app: &App, actor: &Actor, address: &Address, request: &LaunchR
 }
 
 pub async fn launch(app: &App, actor: &Actor, address: &Address, request: &LaunchRequest) -> Result<Accepted> {
-    let launch = Launch::prepare(app, actor, address, request).await?;
+    let launch = Launch::prepare(app, &mut *app.db().await?, actor, address, request).await?;
     let blueprint = launch.blueprint()?;
     let (document, origin) = launch.render(&blueprint)?;
     changes::launch(app, actor, &document, origin, request.update).await.map_err(|error| reworded(error, &blueprint))
+}
+
+/// The document that the template gives a pipeline's run. `date` goes to the parameter and the variable of that name.
+pub(in crate::app) async fn for_pipeline(
+    app: &App,
+    db: &mut Db,
+    actor: &Actor,
+    (name, request): (&str, &LaunchRequest),
+    date: &str,
+) -> Result<(Tree, Origin)> {
+    let mut launch = Launch::prepare(app, db, actor, &Address::new(name), request).await?;
+    let variable = path::field(variables::KEY, DATE_VARIABLE);
+    for parameter in
+        launch.definition.parameters.iter().filter(|it| it.name == DATE_VARIABLE || it.paths.contains(&variable))
+    {
+        launch.request.parameters.entry(parameter.name.clone()).or_insert(ParameterValue(date.into()));
+    }
+    if let Some(declared) =
+        launch.definition.document.get_mut(variables::KEY).and_then(|all| all.get_mut(DATE_VARIABLE))
+    {
+        *declared = date.into();
+    }
+    launch.render(&launch.blueprint()?)
 }
 
 /// One version of a template, and the request to launch that version.
@@ -68,20 +91,24 @@ struct Launch {
 }
 
 impl Launch {
-    async fn prepare(app: &App, actor: &Actor, address: &Address, request: &LaunchRequest) -> Result<Self> {
-        let mut db = app.db().await?;
-        let mut newest = find(&mut db, actor, &address.or_team(request.team.as_deref())).await?;
+    async fn prepare(
+        app: &App,
+        db: &mut Db,
+        actor: &Actor,
+        address: &Address,
+        request: &LaunchRequest,
+    ) -> Result<Self> {
+        let mut newest = find(db, actor, &address.or_team(request.team.as_deref())).await?;
         let team = team_to_launch_in(actor, &newest, address, request)?;
-        let live =
-            if request.update { live_cluster(&mut db, actor, &request.name, team.as_deref()).await? } else { None };
+        let live = if request.update { live_cluster(db, actor, &request.name, team.as_deref()).await? } else { None };
         // The name means the cluster's own template, even if the team has saved another with that name since.
         if let Some(cluster) = &live
-            && let Some(own) = templates::newest(&mut db, cluster).await?.filter(|own| own.name == address.name_or_id)
+            && let Some(own) = templates::newest(db, cluster).await?.filter(|own| own.name == address.name_or_id)
         {
             newest = own;
         }
         let row = match request.version {
-            Some(seen) if seen != newest.version && request.allow_old => earlier(&mut db, actor, &newest, seen).await?,
+            Some(seen) if seen != newest.version && request.allow_old => earlier(db, actor, &newest, seen).await?,
             Some(seen) if seen != newest.version => return Err(stale(&newest)),
             None if request.allow_old => return Err(Issue::new("version", "is required with `allow_old`").into()),
             _ => newest,

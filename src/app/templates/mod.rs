@@ -7,7 +7,7 @@ mod save;
 pub mod starters;
 pub(super) mod verdict;
 
-pub(super) use launch::values_in_use;
+pub(super) use launch::{for_pipeline, values_in_use};
 pub use launch::{launch, plan};
 use muster_core::{
     model::{Code, Issue, Page, Paging, Template},

@@ -78,6 +78,16 @@ pub(in crate::app) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: 
 }
 
 impl Drafted {
+    /// Saves it in a transaction that is never committed.
+    pub async fn rehearse(&self, tx: &mut Transaction<'_>, actor: &Actor) -> Result<()> {
+        let (id, version) = self.stored.as_ref().map_or((Uuid::now_v7(), 0), |(row, _)| (row.id, row.version));
+        if self.stored.is_none() {
+            let team = teams::id_of(tx, self.definition.team.as_deref().unwrap_or_default()).await?;
+            templates::insert(tx, id, &self.definition.name, team).await?;
+        }
+        append(tx, actor, id, version + 1, &self.definition).await.map(drop)
+    }
+
     /// Refuses what a save would refuse, and returns the warnings that a save would give.
     pub async fn admit(&self, app: &App, db: &mut Db) -> Result<Vec<Issue>> {
         admit(app, db, &self.definition, self.stored.as_ref().map(|(_, stored)| stored)).await

@@ -53,6 +53,7 @@ pub async fn plan_inputs(client: &Client, mut inputs: Vec<Input>, seal: bool) ->
     let (mut waiting, mut plans, mut faults) = (VecDeque::from(inputs), Plans::default(), Faults::default());
     // The server plans a request's items against its own objects only, so later requests repeat those that change.
     let mut repeated: Vec<String> = Vec::new();
+    let has_pipelines = waiting.iter().any(|input| input.object == Some(ObjectType::Pipeline));
     while !waiting.is_empty() {
         let mut bytes = 0;
         let fitting = waiting.iter().take(ITEMS_AT_ONCE).take_while(|input| {
@@ -84,8 +85,9 @@ pub async fn plan_inputs(client: &Client, mut inputs: Vec<Input>, seal: bool) ->
                 }
                 BatchItem::ObjectPlan(plan) => {
                     faults.note_name(object, plan.title(), &plan.name, &origin);
-                    repeated
-                        .extend((plan.action != Action::None && plan.object <= ObjectType::Account).then_some(sent));
+                    repeated.extend(
+                        (plan.action != Action::None && plan.object.is_rehearsed(has_pipelines)).then_some(sent),
+                    );
                     plans.objects.push(Planned { origin, document, answer, plan: *plan });
                 }
                 BatchItem::Plan(plan) => {

@@ -17,6 +17,7 @@ use super::{
 use crate::cli::{
     client::{Answer, Client},
     progress, render,
+    uploads::Uploads,
 };
 
 /// How many clusters change at once after the first replacement, unless `--parallel` says otherwise.
@@ -53,13 +54,21 @@ struct Rollout<'a> {
     outcomes: Vec<Outcome>,
     /// The last answer about each cluster that was sent.
     answers: Vec<(usize, Answer)>,
+    uploads: Uploads,
 }
 
 pub async fn run(client: &Client, plans: &Plans, pace: &Pace, no_wait: bool) -> Result<()> {
     progress::on_interrupt("Accepted changes continue. Run the same command again to do the rest.".into())?;
     let outcomes = vec![Outcome::NotTried; plans.objects.len() + plans.clusters.len()];
-    let mut rollout =
-        Rollout { client, plans, keep_going: pace.keep_going, is_proven: false, outcomes, answers: Vec::new() };
+    let mut rollout = Rollout {
+        client,
+        plans,
+        keep_going: pace.keep_going,
+        is_proven: false,
+        outcomes,
+        answers: Vec::new(),
+        uploads: Uploads::default(),
+    };
     rollout.objects().await?;
 
     let all: Vec<&Plan> = plans.clusters.iter().map(|it| &it.plan).collect();
@@ -130,8 +139,11 @@ impl Rollout<'_> {
             if plan.action == Action::None || self.has_stopped() {
                 continue;
             }
-            let sent = client.send(client.request(Method::POST, &["objects", "apply"]).json(&answer.0)).await;
-            self.outcomes[index] = match sent {
+            let sent = async {
+                self.uploads.send(client, &origin.local_files, plan.account.as_deref(), plan.team.as_deref()).await?;
+                client.send(client.request(Method::POST, &["objects", "apply"]).json(&answer.0)).await
+            };
+            self.outcomes[index] = match sent.await {
                 Ok(answer) => {
                     client.show(&answer, |it: ObjectPlan| {
                         format!("{} is {}", style(it.title()).bold(), done(it.action))
@@ -165,7 +177,7 @@ impl Rollout<'_> {
                 && let Some(index) = waiting.pop_front()
             {
                 let planned = &plans.clusters[index];
-                match client.send(request(client, planned)).await {
+                match self.send(planned).await {
                     Ok(answer) if wait == Wait::No => self.note(index, Ok(answer)),
                     Ok(answer) if wait == Wait::UnlessForApproval && awaits_approval(&answer) => {
                         self.answers.push((index, answer));
@@ -179,6 +191,17 @@ impl Rollout<'_> {
                 self.note(index, ended);
             }
         }
+    }
+
+    async fn send(&mut self, planned: &Planned<Plan>) -> Result<Answer> {
+        let (client, Plan { document, action, .. }) = (self.client, &planned.plan);
+        // Only a new cluster runs its document's steps.
+        if *action == Action::Create {
+            self.uploads
+                .send(client, &planned.origin.local_files, document.account.as_deref(), document.team.as_deref())
+                .await?;
+        }
+        client.send(request(client, planned)).await
     }
 
     fn note(&mut self, index: usize, answer: Result<Answer>) {

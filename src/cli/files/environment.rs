@@ -21,7 +21,7 @@ pub fn places_of_secrets(object: ObjectType) -> Option<&'static str> {
         ObjectType::Account => Some("credentials"),
         ObjectType::Webhook => Some("url"),
         ObjectType::Team => Some("secrets"),
-        ObjectType::User | ObjectType::Template => None,
+        ObjectType::User | ObjectType::Template | ObjectType::Pipeline => None,
     }
 }
 
@@ -29,7 +29,7 @@ pub fn places_of_secrets(object: ObjectType) -> Option<&'static str> {
 pub fn fill_all(sources: &mut [Source], keeps: bool) -> Result<()> {
     let mut faults = Vec::new();
     for source in sources {
-        let Some(object) = source.object().filter(|object| *object != ObjectType::Template) else { continue };
+        let Some(object) = source.object().filter(|object| !object.has_document()) else { continue };
         let mut filler = Filler { keeps, escapes: variables::are_declared(&source.tree), faults: Vec::new() };
         if let Tree::Map(entries) = &mut source.tree {
             for (key, value) in entries {

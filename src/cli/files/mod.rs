@@ -1,6 +1,7 @@
 //! Reads what `-f` names: files, folders or standard input, each with any number of documents.
 
 mod environment;
+pub mod local;
 mod mistakes;
 mod origin;
 mod overlay;
@@ -18,7 +19,7 @@ use muster_core::{
     schema::{MAX_BODY_BYTES, Tree, decode, parse, read_as, variables},
 };
 
-pub use self::{environment::places_of_secrets, origin::Origin};
+pub use self::{environment::places_of_secrets, origin::Origin, overlay::folder_of};
 use super::assignment;
 
 /// A file may hold many documents, each within the server's limit.
@@ -95,14 +96,18 @@ impl Files {
         ensure!(!sources.is_empty(), "there is nothing to apply: each file is empty, or only for others to extend");
         self.set_variables(&mut sources)?;
         environment::fill_all(&mut sources, self.keep_secrets)?;
+        let mut finder = local::Finder::default();
+        sources.iter_mut().try_for_each(|source| finder.replace_in_document(source))?;
         Ok(sources)
     }
 
     fn set_variables(&self, sources: &mut [Source]) -> Result<()> {
         for (name, value) in &self.variables {
             let mut is_declared = false;
-            for Source { origin, tree } in &mut *sources {
-                if let Some(declared) = variables::declaration(tree, name) {
+            for source in &mut *sources {
+                let (is_pipeline, Source { origin, tree }) = (source.object() == Some(ObjectType::Pipeline), source);
+                let document = if is_pipeline { tree.get_mut("document") } else { Some(tree) };
+                if let Some(declared) = document.and_then(|it| variables::declaration(it, name)) {
                     (*declared, is_declared) = (Tree::bare(value), true);
                     origin.set_by_flag.push(name.clone());
                 }

@@ -1,6 +1,6 @@
 //! Says in which file and at which line a document's value was written.
 
-use std::{cell::OnceCell, fmt, rc::Rc};
+use std::{cell::OnceCell, fmt, path::PathBuf, rc::Rc};
 
 use muster_core::{
     model::{
@@ -9,6 +9,8 @@ use muster_core::{
     },
     schema::{Lines, NOTHING_TO_KEEP, Tree, spells, variables},
 };
+
+use super::local::LocalFile;
 
 /// Where a document came from.
 pub struct Origin {
@@ -19,11 +21,14 @@ pub struct Origin {
     written: Tree,
     /// The variables that `--var` has set.
     pub set_by_flag: Vec<String>,
+    /// The files on this machine that its steps name.
+    pub local_files: Vec<LocalFile>,
 }
 
 /// One document in one file.
 pub struct Layer {
     pub file: String,
+    pub folder: PathBuf,
     pub text: Rc<str>,
     /// Of all documents in the file. They are worked out only for an error.
     pub lines: Rc<OnceCell<Vec<Lines>>>,
@@ -39,12 +44,18 @@ impl Layer {
 
 impl Origin {
     pub fn new(name: String, layers: Vec<Layer>, written: Tree) -> Self {
-        Self { name, layers, written, set_by_flag: Vec::new() }
+        Self { name, layers, written, set_by_flag: Vec::new(), local_files: Vec::new() }
     }
 
     /// For a document that no file holds.
     pub fn named(name: String) -> Self {
         Self::new(name, Vec::new(), Tree::Null)
+    }
+
+    /// The folder of the file in which the value at this path was written.
+    pub fn folder_of(&self, at: &str) -> PathBuf {
+        let found = nearest(&self.layers, &path::parse(at).unwrap_or_default());
+        found.map(|(layer, _)| layer).or(self.layers.first()).map(|layer| layer.folder.clone()).unwrap_or_default()
     }
 
     /// The problem, with a line for each of its errors.
@@ -99,8 +110,12 @@ impl fmt::Display for Origin {
     }
 }
 
-/// The topmost layer that has the value, or else the nearest value around it. `None` if not even the first step exists.
 fn place(layers: &[Layer], steps: &[Written]) -> Option<String> {
+    nearest(layers, steps).map(|(layer, lines)| format!("{}:{}", layer.file, lines.line))
+}
+
+/// The topmost layer that has the value, or else the nearest value around it. `None` if not even the first step exists.
+fn nearest<'a>(layers: &'a [Layer], steps: &[Written]) -> Option<(&'a Layer, &'a Lines)> {
     let mut found: Vec<(&Layer, &Lines)> = layers
         .iter()
         .filter_map(|it| Some((it, it.lines.get_or_init(|| Lines::of(&it.text)).get(it.index)?)))
@@ -115,8 +130,8 @@ fn place(layers: &[Layer], steps: &[Written]) -> Option<String> {
         found = found.into_iter().filter_map(|(layer, lines)| Some((layer, lines.child(&is_key)?))).collect();
         // Only maps are merged. Any other value hides those below it.
         found.truncate(found.iter().take_while(|(_, lines)| lines.is_map).count().max(1));
-        let Some((layer, lines)) = found.first() else { break };
-        nearest = Some(format!("{}:{}", layer.file, lines.line));
+        let Some(topmost) = found.first() else { break };
+        nearest = Some(*topmost);
     }
     nearest
 }

@@ -61,10 +61,18 @@ fn layers_in(file: &Path, parts: &mut HashSet<PathBuf>) -> Result<Vec<(Layer, Tr
         for tree in &mut trees {
             // It tells an editor which schema to use.
             tree.remove("$schema");
-            inline_configurations(tree, folder_of(file), parts)?;
+            let is_pipeline = tree.get(OBJECT_KEY).and_then(|it| read_as(it).ok()) == Some(ObjectType::Pipeline);
+            let document = if is_pipeline { tree.get_mut("document") } else { Some(tree) };
+            document.map(|it| inline_configurations(it, folder_of(file), parts)).transpose()?;
         }
-        let (lines, file) = (Rc::default(), name_of(file));
-        let layer = |index| Layer { file: file.clone(), text: text.clone(), lines: Rc::clone(&lines), index };
+        let (lines, folder, file) = (Rc::default(), folder_of(file), name_of(file));
+        let layer = |index| Layer {
+            file: file.clone(),
+            folder: folder.into(),
+            text: text.clone(),
+            lines: Rc::clone(&lines),
+            index,
+        };
         Ok(trees.into_iter().enumerate().map(|(index, tree)| (layer(index), tree)).collect())
     };
     read().with_context(|| name_of(file))
@@ -116,10 +124,10 @@ fn merged(mut trees: Vec<Tree>) -> Tree {
         (None, Some(kind)) => kind.document_shape(),
         (None, None) => shape_of::<Document>(),
     };
-    // A template's document merges as a cluster's does.
-    let is_template = trees.len() > 1 && object.and_then(|it| read_as(it).ok()) == Some(ObjectType::Template);
+    // The document of a template or a pipeline merges as a cluster's does.
+    let has_document = trees.len() > 1 && object.and_then(|it| read_as(it).ok()).is_some_and(ObjectType::has_document);
     let documents: Vec<Tree> =
-        trees.iter_mut().filter(|_| is_template).filter_map(|it| it.remove("document")).collect();
+        trees.iter_mut().filter(|_| has_document).filter_map(|it| it.remove("document")).collect();
     let mut whole =
         trees.into_iter().rev().reduce(|base, patch| patched(shape, &base, patch, true)).unwrap_or(Tree::Null);
     if !documents.is_empty() {
@@ -170,7 +178,7 @@ fn inline_configurations(document: &mut Tree, beside: &Path, parts: &mut HashSet
     Ok(())
 }
 
-fn folder_of(file: &Path) -> &Path {
+pub fn folder_of(file: &Path) -> &Path {
     file.parent().unwrap_or(Path::new(""))
 }
 

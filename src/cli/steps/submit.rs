@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use indicatif::{MultiProgress, ProgressDrawTarget};
 use muster_core::{
-    model::{Cluster, Job, Problem, Step, StepAccepted, StepState, StepType},
+    model::{Cluster, Job, Step, StepAccepted, StepState, StepType},
     schema::Tree,
 };
 use reqwest::Method;
 use serde_json::json;
 use tokio::sync::Notify;
-use uuid::Uuid;
 
 use super::{
     logs::{LogOptions, explaining_delay},
@@ -21,8 +20,9 @@ use crate::cli::{
     assignment,
     client::{Answer, Client},
     clusters::Which,
-    files::read_one,
+    files::{folder_of, local::Finder, read_one},
     progress, render,
+    uploads::Uploads,
 };
 
 #[derive(clap::Args)]
@@ -44,7 +44,7 @@ pub struct Submit {
 
 #[derive(clap::Args)]
 struct Fields {
-    /// Where the cluster finds the program, such as s3://etl/load.py; nothing is uploaded
+    /// Where the cluster finds the program, such as s3://etl/load.py. A path that starts with ./ or ../ is uploaded
     #[arg(required_unless_present = "document")]
     file: Option<String>,
     /// The program's arguments, which are passed unchanged
@@ -84,17 +84,14 @@ struct Fields {
 
 impl Submit {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let spec = self.document.as_deref().map_or_else(|| self.fields.into_step(), read_one)?;
+        let mut spec = self.document.as_deref().map_or_else(|| self.fields.into_step(), read_one)?;
+        let folder = folder_of(self.document.as_deref().unwrap_or(Path::new("")));
+        let files = Finder::default().replace_in_step(&mut spec, folder)?;
         let cluster: Cluster = self.cluster.fetch(client).await?.read()?;
-        // The idempotency key makes it safe to retry after a lost reply: the step never runs twice.
-        let post = client.request(Method::POST, &["clusters", &cluster.id.to_string(), "steps"]);
-        let post = post.header("idempotency-key", Uuid::new_v4().to_string()).body(spec.to_string());
-        let accepted = client.persist(post).await.map_err(|error| match error.is::<Problem>() {
-            true => error,
-            false => {
-                error.context(format!("the step may have been submitted; see `muster step list {}`", cluster.name))
-            }
-        })?;
+        Uploads::default().send(client, &files, Some(&cluster.account), Some(&cluster.team)).await?;
+        let post = client.request(Method::POST, &["clusters", &cluster.id.to_string(), "steps"]).body(spec.to_string());
+        let doubt = || format!("the step may have been submitted; see `muster step list {}`", cluster.name);
+        let accepted = client.send_once(post, doubt).await?;
         let StepAccepted { step, job, warnings } = accepted.read()?;
         warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
         let receipt = format!("{}: step `{}` accepted as {}", cluster.name, step.name, step.id);

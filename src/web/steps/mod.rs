@@ -10,6 +10,7 @@ use axum::extract::State;
 use muster_core::model::{Cluster, Issue, Job, Step, StepFilter, StepSource, StepState};
 use muster_providers::kind_named;
 
+pub use self::log::TAIL_LINES;
 use self::log::Tail;
 use super::{
     Site,
@@ -26,6 +27,7 @@ pub fn routes() -> Vec<Route> {
         get("/clusters/{cluster}/steps", list),
         get("/clusters/{cluster}/new-step", submit::blank),
         post("/clusters/{cluster}/new-step", submit::submit),
+        post("/clusters/{cluster}/files", submit::upload).for_scripts(),
         get("/clusters/{cluster}/steps/{step}", view),
         get("/clusters/{cluster}/steps/{step}/logs", log::text),
         post("/clusters/{cluster}/steps/{step}/cancel", cancel),

@@ -1,19 +1,26 @@
 //! The form for a new step.
 
 use askama::Template;
-use axum::extract::State;
+use axum::{
+    extract::{Request, State},
+    response::IntoResponse,
+};
 use muster_core::{
-    model::{Cluster, Code, Problem, StepSpec},
+    model::{Cluster, Code, MAX_UPLOAD_BYTES, Problem, StepSpec, UploadQuery, plain_file_name},
     schema::{Tree, read_as, shape_of},
 };
 
 use super::address;
 use crate::{
+    api,
     app::{
         Error, Result,
         clusters::changes::Refusals,
-        context::{kinds, lookup::Target},
-        steps,
+        context::{
+            kinds,
+            lookup::{self, Target},
+        },
+        steps, uploads,
     },
     web::{
         Site,
@@ -31,6 +38,7 @@ struct FormPage<'a> {
     cluster: Cluster,
     form: Form,
     refusals: Refusals,
+    why_no_uploads: Option<String>,
     problem: Option<&'a Problem>,
 }
 
@@ -43,6 +51,25 @@ pub async fn submit(State(site): State<Site>, Named(name): Named, Posted(visitor
         Ok(accepted) => go_to(address(&accepted.step)),
         Err(error) => page(&site, &visitor, &name, &fields, Some(&error.into_problem())).await,
     }
+}
+
+/// Takes a file from `static/upload.js`, and answers as the API does.
+pub async fn upload(
+    State(site): State<Site>,
+    visitor: Visitor,
+    Named(name): Named,
+    query: Fields,
+    request: Request,
+) -> Outcome {
+    visitor.refuse_if_forged(request.headers())?;
+    let reply = async {
+        let (cluster, _) = with_refusals(&site, &visitor, &name).await?;
+        let name =
+            if query.is("field", "file") { plain_file_name(query.raw("name")) } else { query.raw("name").into() };
+        let query = UploadQuery { account: cluster.account, name, team: Some(cluster.team) };
+        api::files::receive(&site.app, &visitor.actor, &query, request).await
+    };
+    Ok(reply.await.into_response())
 }
 
 fn spec_in(fields: &Fields) -> Result<StepSpec> {
@@ -61,5 +88,10 @@ async fn page(site: &Site, visitor: &Visitor, name: &str, fields: &Fields, probl
     if let Some(control) = form.control("type") {
         control.widget = Widget::Select(abilities.types.iter().map(|it| (it.to_string(), it.to_string())).collect());
     }
-    show_with(problem, FormPage { frame: visitor.frame(), cluster, form, refusals, problem })
+    let account = lookup::view_account(&site.app, &visitor.actor, &cluster.account).await;
+    let why_no_uploads = match account {
+        Ok(account) => uploads::staging_of(&site.app, &account).err(),
+        Err(error) => Some(error.into_problem().detail),
+    };
+    show_with(problem, FormPage { frame: visitor.frame(), cluster, form, refusals, why_no_uploads, problem })
 }

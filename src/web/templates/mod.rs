@@ -3,10 +3,7 @@
 mod launch;
 
 use axum::extract::State;
-use muster_core::{
-    model::{Code, Paging, Preview, Problem, Starter, Template, TemplateDefinition},
-    schema::{Tree, parse_text},
-};
+use muster_core::model::{Code, Paging, Preview, Problem, Starter, Template, TemplateDefinition};
 
 use super::{
     Site,
@@ -17,7 +14,6 @@ use super::{
 use crate::app::{
     Error, Result,
     context::idempotency::Revisioned,
-    documents::validation,
     previews,
     templates::{self, Address, starters},
 };
@@ -159,16 +155,11 @@ async fn managed(site: &Site, visitor: &Visitor, name: &str) -> Result<Template>
     templates::may_manage_those_of(&visitor.actor, template.definition.team.as_deref()).map(|()| template)
 }
 
-fn written(fields: &Fields) -> Result<Tree> {
-    fields.check_size()?;
-    parse_text(fields.raw("yaml")).map_err(|issue| validation::invalid(vec![issue]))
-}
-
 /// Saves the template, or with `preview` shows what it would get refused.
 async fn save(site: &Site, visitor: &Visitor, editing: Option<&Template>, fields: &Fields) -> Outcome {
     let (app, actor, yaml) = (&site.app, &visitor.actor, fields.raw("yaml"));
     let outcome = async {
-        let input = written(fields)?;
+        let input = fields.yaml()?;
         if fields.get("preview").is_some() {
             let own = editing.map(|it| serde_json::json!({"name": it.definition.name, "team": it.definition.team}));
             let preview =

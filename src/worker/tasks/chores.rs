@@ -9,7 +9,8 @@ use crate::{
         costs::prices,
         findings,
         operations::pauses,
-        policies,
+        pipelines, policies,
+        steps::diagnoses,
     },
     auth::sign_on,
     store::{backoffs, exchanges, idempotency, metrics, retention, sign_in_failures, sign_ins},
@@ -17,6 +18,9 @@ use crate::{
 };
 
 pub fn start(loops: &mut Supervisor, retention: Retention) {
+    loops.every("due_times", 1, |app| async move { pipelines::schedule::advance_due(&app).await });
+    loops.every("pipelines", 1, |app| async move { pipelines::start::start_waiting(&app).await });
+    loops.every("diagnoses", 1, |app| async move { diagnoses::look_at_due(&app).await });
     loops.every("expiry", 5, |app| async move { lifetime::enforce(&app).await });
     loops.every("prices", 5, |app| async move { prices::read_due(&app).await });
     loops.every("catalogs", 5, |app| async move { catalog::read_due(&app).await });

@@ -94,7 +94,7 @@ async fn deliver(app: &App, claim: &Claim) -> Result<()> {
 
 async fn send(app: &App, claim: &Claim) -> Result<(), Failure> {
     let unreadable = |error: Error| Failure::new(format!("Muster {error}"));
-    let body = notifications::open_body(app, claim.id, &claim.body).map_err(unreadable)?;
+    let body = notifications::body_of(app, claim).await.map_err(unreadable)?;
     if let (Some(to), Some(mailer)) = (&claim.recipient, &app.channels.mail) {
         return mailer.send(claim.id, to, &claim.summary, body).await;
     }

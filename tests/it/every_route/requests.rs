@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     Who,
-    stage::{PASSWORD, PRICES, Stage, document, run, step, template},
+    stage::{PASSWORD, PRICES, Stage, document, pipeline, run, step, template},
 };
 use crate::harness::*;
 
@@ -18,6 +18,13 @@ pub fn to(stage: &Stage, route: &str, who: Who) -> RequestBuilder {
         }
         ("GET" | "DELETE", _) => request,
         (_, Some("/prices/uploads/{kind}")) => request.body(PRICES),
+        (_, Some("/files")) => {
+            request.query(&[("account", "aws-emr"), ("team", "data"), ("name", "job.py")]).body("print(1)")
+        }
+        (_, None) if path.ends_with("/files") => {
+            let csrf = stage.browsers.get(&who).map_or("", |browser| &browser.csrf);
+            request.query(&[("name", "job.py")]).header("muster-csrf", csrf).body("print(1)")
+        }
         (_, Some(path)) => request.json(&body(stage, &format!("{method} {path}"))),
         (_, None) => {
             let mut fields = form(stage, path, who);
@@ -41,6 +48,7 @@ pub fn filled(stage: &Stage, path: &str) -> String {
         ("{cluster}", if path.contains("/findings/") { "hush-old" } else { "hush-etl" }),
         ("{step}", "hush-step"),
         ("{template}", "hush-template"),
+        ("{pipeline}", "hush-pipeline"),
         ("{account}", "hush-account"),
         ("{webhook}", "hush-hook"),
         ("{user}", if path.ends_with("/tokens") { "hush-service" } else { "hush-person" }),
@@ -59,7 +67,9 @@ fn body(stage: &Stage, route: &str) -> Value {
     let Stage { props, muster, .. } = stage;
     match route {
         "POST /clusters" | "POST /plans" => document("new"),
-        "POST /runs" => run("new"),
+        "POST /runs" | "POST /runs/plan" => run("new"),
+        "PUT /pipelines/{pipeline}" => with(&pipeline("hush-pipeline"), json!({"max_concurrent": 9})),
+        "POST /pipelines/{pipeline}/backfills" => json!({"from": "2026-01-01", "to": "2026-01-02"}),
         "POST /plans/check" | "POST /plans/apply" => props["plan"].clone(),
         "PUT /clusters/{cluster}" => with(&props["document"], json!({"description": "edited"})),
         "PATCH /clusters/{cluster}" => json!({"owner": "member"}),
@@ -113,6 +123,10 @@ pub fn form(stage: &Stage, path: &str, who: Who) -> Value {
         "/clusters/{cluster}/terminate" => json!({"name": "hush-etl"}),
         "/clusters/{cluster}/revisions" => json!({"revision": "1"}),
         "/approvals/{id}" => json!({"approve": "true"}),
+        "/runs/new" => json!({"yaml": run("new").to_string(), "confirmed": "true"}),
+        "/pipelines/new" => json!({"yaml": pipeline("new").to_string()}),
+        "/pipelines/{pipeline}/edit" => json!({"yaml": body(stage, "PUT /pipelines/{pipeline}").to_string()}),
+        "/pipelines/{pipeline}/backfill" => json!({"from": "2026-01-01", "to": "2026-01-02", "confirmed": "true"}),
         "/templates/new" => json!({"yaml": template("new").to_string()}),
         "/templates/{template}/edit" => json!({"yaml": body(stage, "PUT /templates/{template}").to_string()}),
         "/accounts/new/{kind}" | "/accounts/{account}" => {
@@ -128,6 +142,7 @@ pub fn form(stage: &Stage, path: &str, who: Who) -> Value {
         "/prices/uploads/{kind}/remove"
         | "/profile/tokens/{id}/revoke"
         | "/runs/{id}/cancel"
+        | "/pipelines/{pipeline}/delete"
         | "/clusters/{cluster}/power"
         | "/clusters/{cluster}/steps/{step}/cancel" => json!({"confirmed": "true"}),
         "/prices/refresh" => json!({"account": "aws-emr"}),

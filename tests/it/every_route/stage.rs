@@ -65,6 +65,10 @@ pub fn run(name: &str) -> Value {
     )
 }
 
+pub fn pipeline(name: &str) -> Value {
+    json!({"name": name, "team": "data", "cron": "0 2 29 2 *", "document": run(name)})
+}
+
 pub fn template(name: &str) -> Value {
     json!({"name": name, "team": "data", "document": {"kind": "gcp-dataproc", "spec": {}, "lifetime": {"max_age": "1d"}}})
 }
@@ -172,8 +176,8 @@ async fn people(muster: &Muster) -> HashMap<Who, String> {
     muster.api.put("/teams/web/members/stranger", json!({"role": "maintainer"})).await.expect(200);
     muster.person("hush-person", "data", "member").await;
     muster.api.post("/users", json!({"name": "hush-service", "service": true})).await.expect(201);
-    for account in ["aws-emr", "gcp-dataproc"] {
-        muster.set_account(account, json!({"teams": ["data"]})).await;
+    for (account, staging) in [("aws-emr", "s3://staging/"), ("gcp-dataproc", "gs://staging/")] {
+        muster.set_account(account, json!({"teams": ["data"], "staging_uri": staging})).await;
     }
     let spare = with(&muster.account("hush-account", "aws-emr"), json!({"teams": ["data"]}));
     muster.api.post("/accounts", spare).await.expect(201);
@@ -202,6 +206,9 @@ async fn rest(muster: &Muster, owner: &Http, receiver: &Receiver, provider: &Pro
     props["run"] = owner.post("/runs", run("hush-run")).await.expect(202)["run"]["id"].take();
     owner.post("/clusters/hush-etl/steps", step("hush-step")).await.expect(202);
     owner.post("/clusters/hush-etl/metrics", json!({"samples": [{"name": "lag", "value": 1}]})).await.expect(204);
+    owner.put("/pipelines/hush-pipeline", pipeline("hush-pipeline")).await.expect(200);
+    let days = json!({"from": "2024-02-01", "to": "2024-03-01"});
+    owner.post("/pipelines/hush-pipeline/backfills", days).await.expect(202);
     props["plan"] = owner.post("/plans", document("new")).await.expect(200);
     props["token"] = owner.post("/tokens", json!({"name": "hush-token"})).await.expect(201)["id"].take();
 

@@ -12,14 +12,18 @@ use crate::{
         Who::Admin,
         audited_as,
         requests::{filled, form},
-        stage::{Stage, template},
+        stage::{Stage, pipeline, template},
     },
     harness::*,
     pages::{Browser, hidden_field},
 };
 
+/// A file is sent by a script, and not by a form.
 fn form_routes() -> impl Iterator<Item = &'static str> {
-    muster::web::routes().into_iter().filter(|route| route.method == Method::POST).map(|route| route.path)
+    muster::web::routes()
+        .into_iter()
+        .filter(|route| route.method == Method::POST && !route.path.ends_with("/files"))
+        .map(|route| route.path)
 }
 
 #[tokio::test]
@@ -94,6 +98,10 @@ fn edit_form(stage: &Stage, route: &str) -> (&'static str, &'static str, Method,
             let edited = with(&template("hush-template"), json!({"title": "Theirs"}));
             ("/templates/hush-template/edit", "Save", Method::PUT, "/templates/hush-template", edited)
         }
+        "/pipelines/{pipeline}/edit" => {
+            let edited = with(&pipeline("hush-pipeline"), json!({"max_concurrent": 7}));
+            ("/pipelines/hush-pipeline/edit", "Save", Method::PUT, "/pipelines/hush-pipeline", edited)
+        }
         "/accounts/{account}" => {
             ("/accounts/hush-account", "Save", Method::PATCH, "/accounts/hush-account", json!({"settle_seconds": 9}))
         }
@@ -110,11 +118,13 @@ fn edit_form(stage: &Stage, route: &str) -> (&'static str, &'static str, Method,
 #[tokio::test]
 async fn no_edit_form_undoes_a_save_that_came_after_it_was_opened() {
     let stage = Stage::set().await;
-    let (browser, saves) = (&stage.browsers[&Admin], [".update", ".set", ".replace"]);
+    let (browser, saves) = (&stage.browsers[&Admin], [".update", ".set", ".replace", ".save"]);
     let is_edit =
         |route: &&str| audited_as(&format!("POST {route}")).is_some_and(|it| saves.iter().any(|end| it.ends_with(end)));
     // A secret is never put back into its form, so `files::secrets` tests that one.
-    for route in form_routes().filter(is_edit).filter(|route| *route != "/teams/{team}/secrets") {
+    for route in
+        form_routes().filter(is_edit).filter(|route| !["/teams/{team}/secrets", "/pipelines/new"].contains(route))
+    {
         let (page, button, method, path, body) = edit_form(&stage, route);
         let opened = browser.form(page, button).await;
         let other = stage.muster.person("other", "web", "viewer").await;
@@ -137,7 +147,8 @@ async fn the_api_refuses_each_change_that_names_an_old_etag() {
     let stage = Stage::set().await;
     let api = &stage.muster.api;
     let routes = ["/users/{user}", "/teams/{team}/members", "/teams/{team}/policy", "/templates/{template}/edit"];
-    for route in routes.into_iter().chain(["/accounts/{account}", "/webhooks/{webhook}"]) {
+    for route in routes.into_iter().chain(["/accounts/{account}", "/webhooks/{webhook}", "/pipelines/{pipeline}/edit"])
+    {
         let (_, _, method, path, body) = edit_form(&stage, route);
         let read = path.trim_end_matches("/members/member");
         let old = api.get(read).await.header("etag").to_owned();

@@ -252,6 +252,44 @@ async fn a_run_retries_a_step_gives_its_answer_and_is_gone() {
 
 #[tokio::test]
 #[ignore = "needs real Spark: scripts/test --spark"]
+async fn the_command_uploads_a_script_and_its_failure_is_one_alert_and_a_retry_runs_the_rest() {
+    let (mut hosts, receiver) = (Hosts::with_real_spark().await, Receiver::start().await);
+    hosts.crash().await;
+    hosts.serve_with(&["--webhook-allow", "127.0.0.0/8"]).await;
+    hosts.muster.stop().await;
+    let hook = json!({"name": "chat", "type": "slack", "url": receiver.url("/")});
+    hosts.muster.api.post("/webhooks", hook).await.expect(201);
+    let home = tempfile::TempDir::new().unwrap();
+    fs::copy(file("tests/python/spark_job.py"), home.path().join("job.py")).unwrap();
+    let steps =
+        [step("echo", "pyspark", "./job.py", &["echo", "${var.day}"]), step("fail", "pyspark", "./job.py", &["fail"])];
+    let document = with(&spark(), json!({"variables": {"day": "-"}, "steps": steps}));
+    fs::write(home.path().join("run.json"), document.to_string()).unwrap();
+    let muster = async |arguments: &[&str]| {
+        let (mut command, api) = (isolated(MUSTER, home.path()), &hosts.muster.api);
+        command.env("MUSTER_URL", api.base.replace("/api/v1", "")).env("MUSTER_TOKEN", api.token.as_ref().unwrap());
+        let output = command.args(arguments).output().await.unwrap();
+        (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    };
+
+    let (code, said) = muster(&["run", "-f", "run.json", "--var", "day=2027-01-31"]).await;
+    assert!(code == Some(1) && said.contains(r#"["2027-01-31"]"#), "{code:?} {said}");
+    hosts.muster.has_notified().await;
+    let [alert] = &receiver.at("/")[..] else { panic!("{} alerts", receiver.at("/").len()) };
+    assert_says(&alert.body, "ValueError: the input is rotten");
+    assert_eq!(hosts.playground.commands_in(""), [""; 0]);
+
+    // The retry needs no file on the user's machine.
+    fs::remove_file(home.path().join("job.py")).unwrap();
+    let failed = hosts.muster.api.items("/runs").await.remove(0);
+    let (code, said) = muster(&["run", "retry", text(&failed["id"]), "--from-step", "fail"]).await;
+    assert!(code == Some(1) && said.contains("the input is rotten") && !said.contains("2027-01-31\"]"), "{said}");
+    assert_eq!(crate::runs::named::states(&hosts.muster.api.items("/runs").await[0]), ["fail failed"]);
+    assert_eq!(hosts.playground.commands_in(""), [""; 0]);
+}
+
+#[tokio::test]
+#[ignore = "needs real Spark: scripts/test --spark"]
 async fn a_burst_grows_the_cluster_and_it_shrinks_back_and_ends_when_idle() {
     let hosts = Hosts::with_real_spark().await;
     let document = with(&spark(), json!({"autoscaling": [{"group": "worker", "min": 1, "max": 2, "cooldown": "2s"}]}));

@@ -33,6 +33,11 @@ async fn with_everything() -> Muster {
     muster.succeeds(api.delete("/clusters/etl").await).await;
     let run = json!({"name": "nightly", "team": "default", "steps": [{"name": "a", "type": "jar", "file": "s3://etl/a.jar"}]});
     muster.ended(&api.post("/runs", with(&emr(), run)).await.expect(202)["run"]).await;
+    let failing = json!({"name": "a", "type": "jar", "file": "s3://etl/a.jar", "args": ["fail"]});
+    let pipeline = json!({"team": "default", "document": with(&emr(), json!({"steps": [failing]}))});
+    api.put("/pipelines/daily", pipeline).await.expect(200);
+    api.post("/pipelines/daily/backfills", json!({"from": "2026-01-01", "to": "2026-01-01"})).await.expect(202);
+    eventually("a failure", async || api.items("/pipelines/daily/due-times?state=failed").await.pop()).await;
     muster.drift("reporting").await;
     muster.has_watched("aws-estate").await;
     // The other types come and go with the seeded clusters' load and jobs.

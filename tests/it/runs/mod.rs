@@ -1,7 +1,8 @@
 //! Transient clusters: one job that creates, runs the steps, and terminates whatever happens.
 
+mod alerts;
 mod failures;
-mod named;
+pub mod named;
 
 use serde_json::{Value, json};
 

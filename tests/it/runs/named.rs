@@ -202,10 +202,13 @@ async fn a_run_from_before_the_table_of_runs_is_listed_with_its_costs() {
     let accepted = muster.api.post("/clusters", transient(&[job("a", &[LONG])])).await.expect(202);
     step_is(&muster, "a", "running").await;
     muster.stop().await;
-    let undo = "DROP TABLE runs; DROP INDEX one_chat_message_for_one_happening; ALTER TABLE usage_spans DROP run;
+    let undo = "DROP TABLE runs, due_times, pipelines; ALTER TABLE events DROP pipeline_id;
+         DROP INDEX one_chat_message_for_one_happening; ALTER TABLE usage_spans DROP run;
                 ALTER TABLE steps DROP on_failure, DROP retries_left, DROP attempt, DROP first_attempt, DROP retried_as,
                                   DROP was_cancelled;";
-    muster.database.run(&(undo.to_owned() + include_str!("../../../migrations/0022_runs.sql"))).await;
+    let redo =
+        [include_str!("../../../migrations/0022_runs.sql"), include_str!("../../../migrations/0024_pipelines.sql")];
+    muster.database.run(&(undo.to_owned() + &redo.concat())).await;
     assert_eq!(muster.database.texts("SELECT DISTINCT run FROM usage_spans").await, ["etl"]);
     muster.restart().await;
     advance(&muster, LONG_SECONDS).await;

@@ -1,6 +1,6 @@
 //! When a schedule is due.
 
-use chrono::Timelike;
+use chrono::{NaiveDate, NaiveTime, TimeDelta, Timelike};
 use chrono_tz::{TZ_VARIANTS, Tz};
 use croner::{
     Cron,
@@ -22,7 +22,12 @@ pub struct Times {
 impl Times {
     /// The path of each error is a field of the schedule.
     pub fn of(schedule: &Schedule) -> Result<Self, Vec<Issue>> {
-        match (line(&schedule.cron), zone(schedule.zone())) {
+        Self::new(&schedule.cron, schedule.zone())
+    }
+
+    /// The path of each error is `cron` or `timezone`.
+    pub fn new(cron: &str, timezone: &str) -> Result<Self, Vec<Issue>> {
+        match (line(cron), zone(timezone)) {
             (Ok(cron), Ok(zone)) => Ok(Self { cron, zone }),
             (cron, zone) => {
                 let faults = [("cron", cron.err()), ("timezone", zone.err())];
@@ -41,6 +46,22 @@ impl Times {
         let first = self.after(after).next().filter(|first| *first <= until)?;
         let last = self.cron.find_previous_occurrence(&self.local(until), true);
         Some(last.map_or(first, |last| last.to_utc().max(first)))
+    }
+
+    /// The due times of the local days from `first` to `last`.
+    pub fn in_days(&self, first: NaiveDate, last: NaiveDate) -> impl Iterator<Item = Timestamp> {
+        // No zone is a whole day ahead of UTC. A local midnight is no use as a start, since some days have none.
+        let start = first.and_time(NaiveTime::MIN).and_utc() - TimeDelta::days(1);
+        self.after(start).skip_while(move |at| self.day_of(*at) < first).take_while(move |at| self.day_of(*at) <= last)
+    }
+
+    pub fn day_of(&self, at: Timestamp) -> NaiveDate {
+        self.local(at).date_naive()
+    }
+
+    /// Such as "Sun 28 Mar 2027, 03:00 CEST".
+    pub fn in_words(&self, at: Timestamp) -> String {
+        self.local(at).format("%a %-d %b %Y, %R %Z").to_string()
     }
 
     fn local(&self, at: Timestamp) -> chrono::DateTime<Tz> {

@@ -1,7 +1,7 @@
 //! What one resource of a cluster costs. Every cost of a cluster that Muster shows or records comes from here.
 
 use super::{Part, Rates, Running, total};
-use crate::model::{GroupSpec, NodeSet, Observed, ObservedGroup, Phase, rounded};
+use crate::model::{GroupSpec, GroupState, NodeSet, Observed, ObservedGroup, Phase, rounded};
 
 /// The groups that a resource is asked to have, beside what its provider last reported.
 #[derive(Clone, Copy)]
@@ -101,6 +101,25 @@ impl Machines<'_> {
         Running::of(self.parts(rates, |_| Sizing::Running))
     }
 
+    /// Like `running`, with the nodes of a cluster that is starting, since providers bill a machine from its launch.
+    /// Spot nodes may never come, so they count only once the provider has found them.
+    pub fn billed(&self, rates: &Rates) -> Option<Running> {
+        if self.observed.is_some_and(|observed| !matches!(observed.phase, Phase::Starting | Phase::Resuming)) {
+            return self.running(rates);
+        }
+        let [asked, running] = [Sizing::Growing, Sizing::Running].map(|sizing| self.costs(rates, |_| sizing));
+        let of_group = |(asked, running): (GroupCost, GroupCost)| {
+            let seen = self.seen().iter().find(|seen| seen.name == asked.group);
+            let is_launched = |part: &Part| match seen {
+                Some(seen) if seen.state == GroupState::Pending => false,
+                _ => !part.nodes.spot || seen.is_some_and(|seen| seen.is_launched),
+            };
+            let launched = asked.parts.into_iter().filter(is_launched);
+            launched.chain(running.parts.into_iter().filter(|part| !is_launched(part))).collect::<Vec<_>>()
+        };
+        Running::of(std::iter::zip(asked, running).flat_map(of_group))
+    }
+
     pub fn parts(&self, rates: &Rates, sizing: impl Fn(&GroupSpec) -> Sizing) -> Vec<Part> {
         self.costs(rates, sizing).into_iter().flat_map(|cost| cost.parts).collect()
     }
@@ -141,10 +160,7 @@ impl Machines<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        cost::rates::tests::{group, rates},
-        model::GroupState,
-    };
+    use crate::cost::rates::tests::{group, rates};
 
     fn seen(phase: Phase, groups: &[(&str, u32, u32)]) -> Observed {
         let group = |&(name, requested, running): &(&str, u32, u32)| {
@@ -184,6 +200,22 @@ mod tests {
         observed.groups[0].nodes = vec![set("small", false, 2), set("small", true, 1)];
         let cost_as = |types: &[&str]| running(&[group(types, 3)], &observed).unwrap().0;
         assert_eq!([cost_as(&["small", "large"]), cost_as(&[]), cost_as(&["large"])], [2.25, 2.25, 18.0]);
+    }
+
+    #[test]
+    fn a_starting_cluster_pays_for_the_nodes_that_the_provider_has_launched() {
+        let mut spot = GroupSpec { name: "task".into(), ..group(&["small"], 4) };
+        spot.billing.spot = true;
+        let groups = [group(&["small"], 2), spot];
+        let nodes = |observed: Option<&Observed>| {
+            Machines { groups: &groups, observed }.billed(&rates()).map_or(0, |billed| billed.priced_nodes)
+        };
+        let mut observed = seen(Phase::Starting, &[("core", 2, 0), ("task", 4, 1)]);
+        assert_eq!([nodes(None), nodes(Some(&observed))], [2, 3]);
+        observed.groups[1].is_launched = true;
+        assert_eq!(nodes(Some(&observed)), 6);
+        observed.groups = vec![ObservedGroup::new("core", 2, 0, GroupState::Pending)];
+        assert_eq!(nodes(Some(&observed)), 0);
     }
 
     #[test]

@@ -31,6 +31,8 @@ pub struct Account {
     /// Taken off the list prices.
     #[serde(default)]
     pub discount_percent: f64,
+    /// The folder that uploaded files go to.
+    pub staging_uri: Option<String>,
     /// The teams that may use the account.
     pub teams: Vec<String>,
     pub endpoint: Option<String>,
@@ -90,6 +92,10 @@ pub struct AccountSettings<Credentials = Value> {
     /// Your discount on the provider's list prices.
     #[schemars(range(min = 0.0, max = 99.0), extend("default" = 0))]
     pub discount_percent: Option<f64>,
+    /// The folder in S3 or Cloud Storage that takes the files which users upload for their steps. The account must be
+    /// allowed to write there, and its clusters to read there.
+    #[schemars(length(max = 500), transform = basic)]
+    pub staging_uri: Option<String>,
     /// The project, for providers that have projects.
     #[schemars(length(max = 200))]
     pub project: Option<String>,

@@ -13,6 +13,8 @@
 
 use schemars::Schema;
 
+pub const LONGEST_SLUG: usize = 50;
+
 /// The provider can change this field, and every field inside it, on a running cluster.
 pub fn in_place(schema: &mut Schema) {
     schema.insert("x-update".into(), "in_place".into());
@@ -57,6 +59,12 @@ pub fn properties(schema: &mut Schema) {
 pub fn slug(schema: &mut Schema) {
     schema.insert("pattern".into(), "^[a-z][a-z0-9-]{0,49}$".into());
     schema.insert("x-expected".into(), "1 to 50 of a-z, 0-9 and -, starting with a letter".into());
+}
+
+/// Whether `name` follows the rule of [`slug`].
+pub fn is_slug(name: &str) -> bool {
+    let is_valid = |letter: u8| letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == b'-';
+    name.starts_with(|it: char| it.is_ascii_lowercase()) && name.len() <= LONGEST_SLUG && name.bytes().all(is_valid)
 }
 
 /// The rule for regions, which become part of a host name.

@@ -86,6 +86,8 @@ pub enum EventType {
     JobQueued,
     #[strum(serialize = "job.succeeded")]
     JobSucceeded,
+    #[strum(serialize = "pipeline.missed")]
+    PipelineMissed,
     #[strum(serialize = "provider.warning")]
     ProviderWarning,
     #[strum(serialize = "provisioning.failed")]

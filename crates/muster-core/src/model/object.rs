@@ -17,7 +17,19 @@ pub const MAX_BATCH_BYTES: usize = 32 << 20;
 word_enum! {
     /// In the order in which objects are applied. Each can name only the earlier ones.
     #[derive(PartialOrd, Ord)]
-    pub enum ObjectType { User, Team, Account, Template, Webhook }
+    pub enum ObjectType { User, Team, Account, Template, Webhook, Pipeline }
+}
+
+impl ObjectType {
+    /// Whether it holds a cluster's document, which has the variables.
+    pub fn has_document(self) -> bool {
+        matches!(self, Self::Template | Self::Pipeline)
+    }
+
+    /// Whether the plans of later files depend on a change to such an object. Only pipelines name templates.
+    pub fn is_rehearsed(self, has_pipelines: bool) -> bool {
+        self <= Self::Account || (self == Self::Template && has_pipelines)
+    }
 }
 
 /// A team, as a file describes it. A part that is left out stays as it is.
@@ -50,7 +62,7 @@ pub struct UserFile {
 pub struct ExportedObject {
     pub object: ObjectType,
     pub name: String,
-    /// The team of a template or a webhook, unless that is for all teams.
+    /// The team of a pipeline, a template or a webhook, unless that is for all teams.
     pub team: Option<String>,
     /// With `[redacted]` for each secret.
     pub file: Value,
@@ -61,8 +73,11 @@ pub struct ExportedObject {
 pub struct ObjectPlan {
     pub object: ObjectType,
     pub name: String,
-    /// The team of a template or a webhook, unless that is for all teams.
+    /// The team of a pipeline, a template or a webhook, unless that is for all teams.
     pub team: Option<String>,
+    /// The account that a pipeline runs in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
     /// `create`, `update` or `none`.
     pub action: Action,
     /// The revision that this plan starts from. `null` for a new object.

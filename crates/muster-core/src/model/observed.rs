@@ -92,6 +92,9 @@ pub struct ObservedGroup {
     /// How much of `running` is spot capacity, in a group that mixes both markets.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub running_spot: Option<u32>,
+    /// While the cluster starts: whether the provider has found every requested node, including the spot nodes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_launched: bool,
     /// The nodes behind `running`. Empty if the provider has not told their types.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<NodeSet>,
@@ -109,6 +112,7 @@ impl ObservedGroup {
             state,
             reason: None,
             running_spot: None,
+            is_launched: false,
             nodes: Vec::new(),
             described: None,
         }

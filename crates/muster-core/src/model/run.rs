@@ -32,6 +32,10 @@ pub struct Run {
     pub cost: Option<f64>,
     /// The hours of the nodes that had no price, and are missing from `cost`.
     pub unpriced_node_hours: f64,
+    /// The pipeline that the run belongs to, unless that has been deleted.
+    pub pipeline_id: Option<Uuid>,
+    /// The due time of the pipeline that the run is for. `null` for a run that somebody started by hand.
+    pub due_at: Option<Timestamp>,
     pub retry_of: Option<Uuid>,
     /// The run that retries this one.
     pub retried_as: Option<Uuid>,
@@ -66,6 +70,7 @@ pub struct RunAccepted {
 pub struct RunFilter {
     pub team: Option<String>,
     pub name: Option<String>,
+    pub pipeline_id: Option<Uuid>,
     /// `running` also finds the runs that are `queued` or `waiting`, since a run under way switches between the three.
     pub state: Option<JobState>,
     #[serde(flatten)]
@@ -108,9 +113,21 @@ impl Milestones {
     }
 }
 
+impl JobState {
+    /// The state of a run's job as pages show it. The job switches between `queued`, `running` and `waiting` at each look.
+    pub fn for_people(self) -> Self {
+        if matches!(self, Self::Queued | Self::Waiting) { Self::Running } else { self }
+    }
+}
+
 impl Run {
     pub fn seconds(&self) -> i64 {
         self.phases.iter().map(|phase| phase.seconds).sum()
+    }
+
+    /// For a pipeline's run: the day that it is for.
+    pub fn day(&self) -> &str {
+        self.variables.get(super::DATE_VARIABLE).map_or("", String::as_str)
     }
 
     pub fn took(&self) -> String {
@@ -144,9 +161,8 @@ impl Run {
         self.steps.iter().filter(|step| step.source == StepSource::Document && step.retried_as.is_none())
     }
 
-    /// Its state for people. A job switches between `queued`, `running` and `waiting` at each look at its provider.
     pub fn standing(&self) -> JobState {
-        if matches!(self.state, JobState::Queued | JobState::Waiting) { JobState::Running } else { self.state }
+        self.state.for_people()
     }
 
     /// Whether `cost` has some of the nodes, but not all.

@@ -64,6 +64,8 @@ pub struct TeamSecret {
     pub clusters: Vec<SecretUser>,
     /// The names of the templates that refer to the secret.
     pub templates: Vec<String>,
+    /// The names of the pipelines whose documents refer to the secret.
+    pub pipelines: Vec<String>,
     /// The id of the present value.
     #[serde(skip)]
     pub value_id: i64,
@@ -91,7 +93,9 @@ impl TeamSecret {
     /// Such as "the cluster `etl`, the template `spark`". `None` if nothing uses the secret.
     pub fn users(&self) -> Option<String> {
         let clusters = self.clusters.iter().map(|cluster| format!("the cluster `{}`", cluster.name));
-        let all: Vec<_> = clusters.chain(self.templates.iter().map(|name| format!("the template `{name}`"))).collect();
+        let templates = self.templates.iter().map(|name| format!("the template `{name}`"));
+        let pipelines = self.pipelines.iter().map(|name| format!("the pipeline `{name}`"));
+        let all: Vec<_> = clusters.chain(templates).chain(pipelines).collect();
         (!all.is_empty()).then(|| all.join(", "))
     }
 }

@@ -155,6 +155,18 @@ pub struct LogQuery {
 }
 
 impl StepSpec {
+    /// The fields that name files. The first holds one file, and the others hold lists.
+    pub const FILE_FIELDS: [&str; 5] = ["file", "jars", "py_files", "files", "archives"];
+
+    /// Every file that the step names, each with its path in the step.
+    pub fn files_mut(&mut self) -> impl Iterator<Item = (String, &mut String)> {
+        let lists = [&mut self.jars, &mut self.py_files, &mut self.files, &mut self.archives];
+        let listed = Self::FILE_FIELDS[1..].iter().zip(lists).flat_map(|(field, list)| {
+            list.iter_mut().enumerate().map(move |(index, file)| (super::path::item(field, index), file))
+        });
+        std::iter::once(("file".into(), &mut self.file)).chain(listed)
+    }
+
     /// The lists of files that go with the program, each with its field's name.
     pub fn file_lists(&self) -> [(&'static str, &[String]); 4] {
         [("jars", &self.jars), ("py_files", &self.py_files), ("files", &self.files), ("archives", &self.archives)]

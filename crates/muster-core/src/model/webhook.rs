@@ -117,7 +117,8 @@ pub struct DeliveryFilter {
 }
 
 /// An event, with the data needed to write a notification and to choose its recipients.
-#[derive(Debug, Clone, Default, sqlx::FromRow)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, sqlx::FromRow)]
+#[serde(default)]
 pub struct Notice {
     /// `None` for a test.
     pub event_id: Option<i64>,
@@ -138,6 +139,33 @@ pub struct Notice {
     pub is_later_failure: bool,
     /// For `cluster.failed`: the failed or cancelled job that caused the cluster to fail.
     pub fatal_job_id: Option<Uuid>,
+    /// For the end of a run, and for a failure on a run's cluster.
+    #[sqlx(json(nullable))]
+    pub run: Option<NoticedRun>,
+    /// For `pipeline.missed`.
+    #[sqlx(json(nullable))]
+    pub pipeline: Option<NoticedPipeline>,
+    /// The failed job whose log may say why it failed.
+    pub diagnosis_id: Option<Uuid>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct NoticedRun {
+    pub id: Uuid,
+    pub name: String,
+    /// So far, in US dollars. `None` if no node has had a price.
+    pub cost: Option<f64>,
+    /// Whether `cost` leaves out nodes that have no price.
+    pub lacks_prices: bool,
+    /// For a pipeline's run: the value of its variable `date`.
+    pub date: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct NoticedPipeline {
+    pub id: Uuid,
+    pub name: String,
+    pub owner: String,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

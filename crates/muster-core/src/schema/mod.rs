@@ -24,6 +24,7 @@ mod shape;
 mod spelling;
 mod tree;
 pub mod variables;
+pub mod written_secrets;
 mod yaml;
 
 pub use compile::{schema_of, shape_of};

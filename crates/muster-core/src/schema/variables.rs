@@ -39,6 +39,24 @@ pub fn declaration<'a>(document: &'a mut Tree, name: &str) -> Option<&'a mut Tre
     entries.iter_mut().find(|(key, _)| key == name).map(|(_, value)| value)
 }
 
+/// Gives the variable this value, and declares it if the document does not.
+pub fn declare(document: &mut Tree, name: &str, value: Tree) {
+    if !are_declared(document) {
+        document.set(KEY, Tree::Map(Vec::new()));
+    }
+    if let Some(Tree::Map(entries)) = document.get_mut(KEY) {
+        entries.retain(|(key, _)| key != name);
+        entries.push((name.into(), value));
+    }
+}
+
+/// One text with the variables in `declared` replaced.
+pub fn resolve_text(text: &str, declared: Tree) -> Result<String, Vec<Issue>> {
+    let mut scalar = Tree::text(text);
+    replace(&mut scalar, &declarations(declared)?, &mut { MAX_BODY_BYTES }).map_err(|why| vec![Issue::new("", why)])?;
+    Ok(scalar.as_text().unwrap_or_default().into())
+}
+
 /// The document with its variables replaced, and without the key `variables`.
 pub fn resolve<'a>(shape: &Shape, document: &'a Tree) -> Result<Cow<'a, Tree>, Vec<Issue>> {
     let mut resolved = match document.get(KEY) {
@@ -80,7 +98,8 @@ pub fn escaped(text: &str) -> String {
     text.replace(OPENING, &format!("${OPENING}"))
 }
 
-fn whole_name(text: &str) -> Option<&str> {
+/// The variable that is all of `text`.
+pub fn whole_name(text: &str) -> Option<&str> {
     names_in(text).next().filter(|name| text.len() == OPENING.len() + name.len() + 1)
 }
 

@@ -42,7 +42,10 @@ pub use self::{
     prices::ReadsPrices,
     savings::{Alteration, Located, SuggestsSavings},
     spec_rules::{Outline, SpecContext, SpecRules, outside_yarn},
-    steps::{ByteStream, Log, LogPart, MAX_LISTED_STEPS, RunsSteps, StepAbilities, StepReport, Steps},
+    steps::{
+        ByteStream, Log, LogPart, MAX_LISTED_STEPS, ReceivedFile, RunsSteps, SideLog, SideProgram, StepAbilities,
+        StepReport, Steps,
+    },
 };
 use crate::{Host, RateLimiter};
 

@@ -1,5 +1,7 @@
 //! What a kind has to supply to run steps. The order of steps, time limits and following logs are the engine's.
 
+use std::path::Path;
+
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
@@ -9,6 +11,7 @@ use uuid::Uuid;
 use super::{Adapter, Handle};
 use crate::RateLimiter;
 
+#[async_trait]
 pub trait RunsSteps: Adapter {
     const STEP_ABILITIES: StepAbilities;
 
@@ -18,6 +21,16 @@ pub trait RunsSteps: Adapter {
 
     /// The steps of a resource that the provider has named.
     fn steps(&self, handle: Handle<Self::AdapterState>) -> Result<Box<dyn Steps + '_>, Fault>;
+
+    /// Stores an uploaded file at `uri`, holding little of it in memory. Safe to repeat, since `uri` names the content.
+    async fn stage(&self, limiter: &dyn RateLimiter, uri: &str, file: &ReceivedFile<'_>) -> Result<(), Fault>;
+}
+
+/// An upload that waits on Muster's own disk.
+pub struct ReceivedFile<'a> {
+    pub path: &'a Path,
+    pub size: u64,
+    pub sha256: &'a str,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -27,6 +40,8 @@ pub struct StepAbilities {
     pub takes_token: bool,
     /// The logs that each step writes, such as `stdout`. The one most likely to explain a failure comes last.
     pub log_streams: &'static [&'static str],
+    /// The scheme of an account's `staging_uri`, such as `s3`. `None` if uploads stay on the cluster's own host.
+    pub staging_scheme: Option<&'static str>,
 }
 
 /// The steps of one cluster. Steps and logs stay readable after the cluster has ended, as long as the provider keeps
@@ -54,6 +69,26 @@ pub trait Steps: Send + Sync {
 
     /// The bytes of a part as they are stored, from `offset` to its end, holding few in memory at a time.
     async fn read(&self, limiter: &dyn RateLimiter, part: &LogPart, offset: u64) -> Result<ByteStream, Fault>;
+
+    /// The logs of a program that is no step itself. `None` if the provider keeps none, and empty until they arrive.
+    async fn side_logs(&self, _: &dyn RateLimiter, _of: SideProgram<'_>) -> Result<Option<Vec<SideLog>>, Fault> {
+        Ok(None)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum SideProgram<'a> {
+    /// The bootstrap action that the provider names in its `reason` for a failed create.
+    Bootstrap { reason: &'a str },
+    /// The driver of a step in cluster mode, by the id of its YARN application.
+    Driver { application: &'a str },
+}
+
+pub struct SideLog {
+    /// Such as `stderr`. The log that is most likely to explain a failure comes last.
+    pub stream: &'static str,
+    pub is_gzip: bool,
+    pub bytes: ByteStream,
 }
 
 pub const MAX_LISTED_STEPS: usize = 250;

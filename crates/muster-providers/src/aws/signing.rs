@@ -1,4 +1,4 @@
-//! Requests that are signed and sent without an SDK. Muster makes five such calls, too few to justify building their
+//! Requests that are signed and sent without an SDK. Muster makes too few such calls to justify building their
 //! SDKs.
 
 use std::{
@@ -16,7 +16,7 @@ use aws_sigv4::{
     sign::v4::SigningParams,
 };
 use muster_core::model::Fault;
-use reqwest::{Method, Request};
+use reqwest::{Method, Request, RequestBuilder};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
@@ -74,21 +74,31 @@ impl Signer {
         headers: &[(&str, &str)],
         body: Option<String>,
     ) -> Result<Request, Fault> {
+        let (method, body) = body.map_or((Method::GET, String::new()), |body| (Method::POST, body));
+        let request =
+            self.signed((service, region), method, url, headers, SignableBody::Bytes(body.as_bytes())).await?;
+        if body.is_empty() { request } else { request.body(body) }.build().map_err(|error| unsigned(error.into()))
+    }
+
+    /// The caller adds the body that `payload` stands for.
+    pub async fn signed(
+        &self,
+        (service, region): (&str, &str),
+        method: Method,
+        url: &str,
+        headers: &[(&str, &str)],
+        payload: SignableBody<'_>,
+    ) -> Result<RequestBuilder, Fault> {
         let (identity, client) = (self.keys().await?.into(), &self.http()?.client);
-        let signed = || -> anyhow::Result<Request> {
-            let (method, body) = body.map_or((Method::GET, String::new()), |body| (Method::POST, body));
+        let signed = || -> anyhow::Result<RequestBuilder> {
             let parameters = SigningParams::builder().identity(&identity).region(region).name(service);
             let parameters = parameters.time(SystemTime::now()).settings(settings(service)).build()?.into();
-            let payload = SignableBody::Bytes(body.as_bytes());
             let signable = SignableRequest::new(method.as_str(), url, headers.iter().copied(), payload)?;
             let (added, _) = sign(signable, &parameters)?.into_parts();
-            let mut request = client.request(method, url);
-            for (name, value) in added.headers().chain(headers.iter().copied()) {
-                request = request.header(name, value);
-            }
-            Ok(if body.is_empty() { request } else { request.body(body) }.build()?)
+            let all = added.headers().chain(headers.iter().copied());
+            Ok(all.fold(client.request(method, url), |request, (name, value)| request.header(name, value)))
         };
-        signed().map_err(|error| Fault::permanent(format!("Cannot sign the request: {error}")))
+        signed().map_err(unsigned)
     }
 
     pub async fn post(&self, service: &Service<'_>, body: String) -> Result<String, Fault> {
@@ -119,6 +129,10 @@ impl Signer {
         let keys = keys.map_err(|error| Fault::permanent(errors::no_credentials(&error.root_cause().to_string())))?;
         Ok(kept.insert(keys).clone())
     }
+}
+
+fn unsigned(error: anyhow::Error) -> Fault {
+    Fault::permanent(format!("Cannot sign the request: {error}"))
 }
 
 /// S3 signs the path exactly as it is sent, and wants the body's hash in a header.

@@ -44,7 +44,7 @@ use self::{
 };
 use crate::{
     Access, ActualSpec, DesiredChange, DesiredSpec, Handle, Intent, ListPage, ListQuery, Listed, Next, Outline,
-    Profile, RateLimiter, Replication, Sent, SpecContext, StepAbilities, Steps,
+    Profile, RateLimiter, ReceivedFile, Replication, Sent, SpecContext, StepAbilities, Steps,
     adapter::{
         Adapter, Description, Discovery, Lifecycle, MetricsApart, ReadsPrices, RunsSteps, Samples, SpecRules, Teardown,
         outside_yarn,
@@ -349,6 +349,7 @@ impl Discovery for Emr {
     }
 }
 
+#[async_trait]
 impl RunsSteps for Emr {
     const STEP_ABILITIES: StepAbilities = steps::ABILITIES;
 
@@ -358,6 +359,10 @@ impl RunsSteps for Emr {
 
     fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
         Ok(Box::new(ClusterSteps { aws: self, cluster: handle.id()?.into(), role: handle.adapter_state.step_role }))
+    }
+
+    async fn stage(&self, limiter: &dyn RateLimiter, uri: &str, file: &ReceivedFile<'_>) -> Result<(), Fault> {
+        self.s3(limiter).write(&s3::Location::parse(uri)?, file).await
     }
 }
 

@@ -86,6 +86,7 @@ fn read_metrics() -> Value {
 pub fn least_privilege_policy() -> Value {
     let actions: Vec<String> = actions().collect();
     let services = ["elasticmapreduce.amazonaws.com*", "ec2.amazonaws.com*", "application-autoscaling.amazonaws.com*"];
+    let logs = ["j-*/steps/s-*", "j-*/node/i-*/bootstrap-actions/*", "j-*/containers/application_*"];
     // The names that the AWS command line and the EMR console give, with and without a path.
     let roles = ["EMR_*", "*/EMR_*", "AmazonEMR-*", "*/AmazonEMR-*"].map(|name| format!("arn:*:iam::*:role/{name}"));
     json!({
@@ -109,9 +110,9 @@ pub fn least_privilege_policy() -> Value {
                 "Effect": "Allow",
                 "Action": "s3:ListBucket",
                 "Resource": "arn:*:s3:::*",
-                "Condition": {"StringLike": {"s3:prefix": "*j-*/steps/s-*"}},
+                "Condition": {"StringLike": {"s3:prefix": logs.map(|folder| format!("*{folder}"))}},
             },
-            {"Sid": "ReadStepLogs", "Effect": "Allow", "Action": "s3:GetObject", "Resource": "arn:*:s3:::*/j-*/steps/s-*"},
+            {"Sid": "ReadStepLogs", "Effect": "Allow", "Action": "s3:GetObject", "Resource": logs.map(|folder| format!("arn:*:s3:::*/{folder}"))},
             {
                 "Sid": "PassTheRolesThatDocumentsName",
                 "Effect": "Allow",

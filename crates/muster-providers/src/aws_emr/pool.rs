@@ -76,8 +76,17 @@ impl LivePool {
         ObservedGroup {
             reason: self.reason.clone().filter(|_| self.state == GroupState::Suspended),
             running_spot: self.is_fleet.then_some(self.running.spot),
+            is_launched: self.is_bootstrapping(),
             ..ObservedGroup::new(name, self.requested.total(), self.running.total(), self.state)
         }
+    }
+
+    fn is_bootstrapping(&self) -> bool {
+        let state = match &self.description {
+            Description::Group(group) => group.status().and_then(|it| it.state()).map(|it| it.as_str()),
+            Description::Fleet(fleet) => fleet.status().and_then(|it| it.state()).map(|it| it.as_str()),
+        };
+        state == Some("BOOTSTRAPPING")
     }
 
     /// What Muster needs in order to price a pool that no spec describes.

@@ -1,20 +1,22 @@
-//! The part of S3's API that reading logs needs.
+//! The part of S3's API that reading logs and storing uploads need.
 //!
 //! The bucket always goes into the path, never into the host. A bucket's name therefore cannot send a signed request to
 //! another host, and a name with dots causes no certificate error.
 
+use aws_sigv4::http_request::SignableBody;
 use futures::stream;
 use muster_core::model::{Fault, FaultClass, Timestamp};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::{Request, StatusCode, header::HeaderMap};
+use reqwest::{Method, Request, StatusCode, header::HeaderMap};
 use serde::Deserialize;
 
 use super::cache::Cache;
 use crate::{
-    ByteStream, Limit, RateLimiter,
+    ByteStream, Limit, RateLimiter, ReceivedFile,
     aws::{errors, signing::Signer},
     ends_in_number,
     faults::{reclassed, with_code},
+    http::with_file,
     rate_limiter::{OnThrottle, within_limits},
 };
 
@@ -92,6 +94,37 @@ impl S3<'_> {
         }
     }
 
+    /// The first objects at any depth below a folder, each named by its path within the folder.
+    pub async fn first_below(&self, folder: &Location) -> Result<Vec<Object>, Fault> {
+        let query = format!("?list-type=2&prefix={}", utf8_percent_encode(&folder.key, IN_QUERY));
+        let within = |object: Object| Some(Object { name: object.name.strip_prefix(&folder.key)?.into(), ..object });
+        Ok(self.page(&folder.bucket, &query).await?.contents.into_iter().filter_map(within).collect())
+    }
+
+    /// The signature covers the file's hash, so S3 stores exactly this content or nothing.
+    pub async fn write(&self, object: &Location, file: &ReceivedFile<'_>) -> Result<(), Fault> {
+        let Location { bucket, key } = object;
+        let write = async {
+            self.locate(bucket).await?;
+            let (path, payload) =
+                (format!("/{}", utf8_percent_encode(key, IN_PATH)), SignableBody::Precomputed(file.sha256.into()));
+            let request = with_file(self.signed(Method::PUT, bucket, &path, payload).await?, file).await?;
+            let (status, _, body) = self.signer.http()?.exchange(request.build()).await?;
+            if status.is_success() { Ok(()) } else { Err(refusal_of_write(status, &body, bucket)) }
+        };
+        within_limits(self.limiter, &[REQUESTS], OnThrottle::Drain, write).await
+    }
+
+    /// Finds the bucket's region before a large body goes to the wrong one. Even a refusal names the region.
+    async fn locate(&self, bucket: &str) -> Result<(), Fault> {
+        if self.regions.get(bucket).is_none() {
+            let request = self.signed(Method::HEAD, bucket, "", SignableBody::Bytes(&[])).await?;
+            let (_, headers, _) = self.signer.http()?.exchange(request.build()).await?;
+            bucket_region(&headers).into_iter().for_each(|region| self.regions.put(bucket, region.into()));
+        }
+        Ok(())
+    }
+
     /// The object's bucket has been listed before, so its region is known.
     pub async fn read(&self, object: &Location, offset: u64) -> Result<ByteStream, Fault> {
         let (path, range) = (format!("/{}", utf8_percent_encode(&object.key, IN_PATH)), format!("bytes={offset}-"));
@@ -130,9 +163,26 @@ impl S3<'_> {
     }
 
     async fn request(&self, bucket: &str, rest: &str, headers: &[(&str, &str)]) -> Result<Request, Fault> {
+        let (region, url) = self.address(bucket, rest);
+        self.signer.request("s3", &region, &url, headers, None).await
+    }
+
+    async fn signed(
+        &self,
+        method: Method,
+        bucket: &str,
+        rest: &str,
+        payload: SignableBody<'_>,
+    ) -> Result<reqwest::RequestBuilder, Fault> {
+        let (region, url) = self.address(bucket, rest);
+        self.signer.signed(("s3", &region), method, &url, &[], payload).await
+    }
+
+    /// The bucket's region, and the URL there.
+    fn address(&self, bucket: &str, rest: &str) -> (String, String) {
         let region = self.region_of(bucket);
         let url = format!("{}/{bucket}{rest}", self.signer.origin("s3", &region));
-        self.signer.request("s3", &region, &url, headers, None).await
+        (region, url)
     }
 
     fn region_of(&self, bucket: &str) -> String {
@@ -144,6 +194,17 @@ impl S3<'_> {
 fn bucket_region(headers: &HeaderMap) -> Option<&str> {
     let is_label = |text: &str| text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
     headers.get("x-amz-bucket-region")?.to_str().ok().filter(|region| is_label(region) && ends_in_number(region))
+}
+
+fn refusal_of_write(status: StatusCode, body: &[u8], bucket: &str) -> Fault {
+    let fault = errors::of_reply(status.as_u16(), None, None, &String::from_utf8_lossy(body));
+    if status.is_server_error() {
+        return fault;
+    }
+    Fault::permanent(format!(
+        "S3 did not store the file in `{bucket}`, the bucket of the account's `staging_uri`. {fault}"
+    ))
+    .with_hint("The bucket must exist, and the account needs s3:PutObject on that folder.")
 }
 
 /// A bucket that is closed to the account says nothing about the account's keys.

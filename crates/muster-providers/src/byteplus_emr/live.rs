@@ -149,6 +149,7 @@ fn observed(group: &NodeGroup, phase: Phase) -> ObservedGroup {
     ObservedGroup {
         described: Some(GroupSpec::outside(group.name(), instance_types, group.node_count).into()),
         running_spot: None,
+        is_launched: false,
         nodes: Vec::new(),
         name: group.name().into(),
         requested: group.node_count,

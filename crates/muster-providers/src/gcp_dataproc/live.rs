@@ -48,6 +48,7 @@ impl Live {
         let Some(cluster) = &self.cluster else { return self.status_without_cluster(adapter_state) };
         let phase = phase(cluster, adapter_state);
         let (reason, hint) = problem(cluster).unzip();
+        let is_queued = cluster.status.state == "SCHEDULED";
         // A cluster in ERROR does not end by itself: `converge` abandons it.
         let failure = self.failed_create(adapter_state).filter(|_| phase == Phase::Ending);
         Observed {
@@ -60,7 +61,11 @@ impl Live {
             provider_state: cluster.status.state.clone(),
             reason: failure.map(|fault| fault.message).or(reason),
             hint: hint.map(Into::into),
-            groups: cluster.groups().into_iter().map(|(name, instances)| group(name, instances, phase)).collect(),
+            groups: cluster
+                .groups()
+                .into_iter()
+                .map(|(name, instances)| group(name, instances, phase, is_queued))
+                .collect(),
             outputs: outputs(cluster, &adapter_state.address),
             endpoints: if phase == Phase::Ready { endpoints(cluster, &adapter_state.address) } else { Vec::new() },
         }
@@ -119,10 +124,11 @@ pub fn problem(cluster: &Cluster) -> Option<(String, &'static str)> {
     Some((status.detail.as_ref().map_or_else(|| what.into(), |detail| format!("{what} {detail}")), hint))
 }
 
-fn group(name: &str, instances: &Instances, phase: Phase) -> ObservedGroup {
+fn group(name: &str, instances: &Instances, phase: Phase, is_queued: bool) -> ObservedGroup {
     let (requested, named) = (instances.num_instances, instances.named());
     // Machines are named before they run, and keep their names while stopped.
     let (running, state) = match phase {
+        _ if is_queued => (0, GroupState::Pending),
         Phase::Starting | Phase::Resuming => (0, GroupState::Starting),
         Phase::Stopping | Phase::Stopped => (0, GroupState::Stopped),
         Phase::Ending | Phase::EndedNeedsDelete(_) | Phase::Ended(_) => (0, GroupState::Ended),

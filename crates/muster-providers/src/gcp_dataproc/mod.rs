@@ -40,7 +40,7 @@ use self::{
 };
 use crate::{
     Access, ActualSpec, DesiredChange, DesiredSpec, Gauge, Handle, Intent, ListPage, ListQuery, Listed, Next, Outline,
-    Profile, RateLimiter, Replication, Sent, SpecContext, StepAbilities, Steps,
+    Profile, RateLimiter, ReceivedFile, Replication, Sent, SpecContext, StepAbilities, Steps,
     adapter::{
         Adapter, Description, Discovery, Lifecycle, MetricsWithCluster, ReadsPrices, RunsSteps, SeparatePolicies,
         SpecRules, StopsAndStarts, Teardown, outside_yarn,
@@ -124,6 +124,7 @@ impl Adapter for Dataproc {
                 "dataproc.operations.get",
                 "iam.serviceAccounts.actAs",
                 "iam.serviceAccounts.list",
+                "logging.logEntries.list",
                 "resourcemanager.projects.getIamPolicy",
                 "storage.objects.get",
                 "storage.objects.list",
@@ -327,6 +328,7 @@ impl Discovery for Dataproc {
     }
 }
 
+#[async_trait]
 impl RunsSteps for Dataproc {
     const STEP_ABILITIES: StepAbilities = jobs::ABILITIES;
 
@@ -336,6 +338,10 @@ impl RunsSteps for Dataproc {
 
     fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
         Ok(Box::new(Jobs { dataproc: self, handle }))
+    }
+
+    async fn stage(&self, limiter: &dyn RateLimiter, uri: &str, file: &ReceivedFile<'_>) -> Result<(), Fault> {
+        self.store(limiter, uri, file).await
     }
 }
 

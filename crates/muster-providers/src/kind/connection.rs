@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::{
     Connection, Inspection, Observation, PlannedCall,
     json::{erased_handle, planned, typed, typed_desired, typed_goal, typed_handle, typed_intent},
-    registration::{MetricSupport, Registration},
+    registration::{MetricSupport, Registration, StepSupport},
 };
 use crate::{
-    ActualSpec, DesiredSpec, Goal, Handle, Intent, ListPage, ListQuery, Listed, Next, Profile, RateLimiter, Sent,
-    Steps,
+    ActualSpec, DesiredSpec, Goal, Handle, Intent, ListPage, ListQuery, Listed, Next, Profile, RateLimiter,
+    ReceivedFile, Sent, Steps,
     adapter::{Adapter, Discovery, Lifecycle, Samples, Teardown},
     recording::unrecorded,
 };
@@ -22,6 +22,10 @@ pub struct Connected<A: Adapter> {
 }
 
 impl<A: Lifecycle> Connected<A> {
+    fn step_support(&self) -> Result<StepSupport<A>, Fault> {
+        self.kind.steps.map_err(|_| Fault::permanent(format!("{} runs no steps.", A::DESCRIPTION.title)))
+    }
+
     fn decide(
         &self,
         goal: &Goal<A::Spec>,
@@ -143,9 +147,11 @@ impl<A: Lifecycle + Discovery> Connection for Connected<A> {
     }
 
     fn steps(&self, handle: &Handle<Value>) -> Result<Box<dyn Steps + '_>, Fault> {
-        let steps =
-            self.kind.steps.map_err(|_| Fault::permanent(format!("{} runs no steps.", A::DESCRIPTION.title)))?;
-        (steps.open)(&self.adapter, typed_handle(handle)?)
+        (self.step_support()?.open)(&self.adapter, typed_handle(handle)?)
+    }
+
+    async fn stage(&self, limiter: &dyn RateLimiter, uri: &str, file: &ReceivedFile<'_>) -> Result<(), Fault> {
+        (self.step_support()?.stage)(&self.adapter, limiter, uri, file).await
     }
 
     async fn list(&self, limiter: &dyn RateLimiter, query: &ListQuery) -> Result<ListPage, Fault> {

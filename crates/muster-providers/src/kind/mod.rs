@@ -20,8 +20,8 @@ use serde_json::Value;
 pub use self::{registration::Registration, savings::SavingRules};
 use crate::{
     Access, ActualSpec, CatalogRules, DesiredSpec, DifferingDefault, Gauge, Goal, Handle, Intent, ListPage, ListQuery,
-    Listed, Next, Outline, Profile, RateLimiter, Replication, Sent, SpecContext, StepAbilities, Steps, Survey,
-    adapter::Samples,
+    Listed, Next, Outline, Profile, RateLimiter, ReceivedFile, Replication, Sent, SpecContext, StepAbilities, Steps,
+    Survey, adapter::Samples,
 };
 
 /// What is known about a kind without calling anyone.
@@ -103,6 +103,7 @@ pub trait Connection: Send + Sync {
     async fn holds_other_work(&self, limiter: &dyn RateLimiter, handle: &Handle<Value>) -> Result<bool, Fault>;
     async fn unfinished_work(&self, limiter: &dyn RateLimiter, handle: &Handle<Value>) -> Result<usize, Fault>;
     fn steps(&self, handle: &Handle<Value>) -> Result<Box<dyn Steps + '_>, Fault>;
+    async fn stage(&self, limiter: &dyn RateLimiter, uri: &str, file: &ReceivedFile<'_>) -> Result<(), Fault>;
     async fn list(&self, limiter: &dyn RateLimiter, query: &ListQuery) -> Result<ListPage, Fault>;
     async fn installation_of(&self, limiter: &dyn RateLimiter, listed: &Listed) -> Result<Option<String>, Fault>;
     async fn nodes(&self, limiter: &dyn RateLimiter, handle: &Handle<Value>) -> Result<Vec<Node>, Fault>;

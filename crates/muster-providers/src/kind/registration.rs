@@ -22,8 +22,8 @@ use super::{
     json::{planned, typed, typed_desired, typed_handle},
 };
 use crate::{
-    Access, CatalogRules, DesiredSpec, DifferingDefault, Gauge, Handle, Next, Outline, RateLimiter, Releases,
-    Replication, Sent, SpecContext, StepAbilities, Steps, Survey,
+    Access, CatalogRules, DesiredSpec, DifferingDefault, Gauge, Handle, Next, Outline, RateLimiter, ReceivedFile,
+    Releases, Replication, Sent, SpecContext, StepAbilities, Steps, Survey,
     adapter::{
         Adapter, Description, Discovery, Lifecycle, MetricsApart, MetricsWithCluster, ReadsCatalog, ReadsPrices,
         RunsSteps, Samples, SeparatePolicies, SpecRules, StopsAndStarts, SuggestsSavings,
@@ -34,6 +34,7 @@ type Reply<'a, T> = BoxFuture<'a, Result<T, Fault>>;
 type HandleOf<A> = Handle<<A as Adapter>::AdapterState>;
 type CallOf<A> = <A as Adapter>::Call;
 type OpenSteps<A> = for<'a> fn(&'a A, HandleOf<A>) -> Result<Box<dyn Steps + 'a>, Fault>;
+type Stage<A> = for<'a> fn(&'a A, &'a dyn RateLimiter, &'a str, &'a ReceivedFile<'a>) -> Reply<'a, ()>;
 type ReadMetrics<A> = for<'a> fn(&'a A, &'a dyn RateLimiter, &'a [HandleOf<A>], Timestamp) -> Reply<'a, Vec<Samples>>;
 type ReadPrices<A> = for<'a> fn(&'a A, &'a dyn RateLimiter) -> Reply<'a, Vec<ListPrice>>;
 type ReadCeilings<A> = for<'a> fn(&'a A, &'a dyn RateLimiter, &'a str) -> Reply<'a, Ceilings>;
@@ -60,6 +61,7 @@ pub(super) struct StepSupport<A: Adapter> {
     abilities: StepAbilities,
     check: fn(&A::Spec, &StepSpec, &mut Issues),
     pub open: OpenSteps<A>,
+    pub stage: Stage<A>,
 }
 
 pub(super) enum MetricSupport<A: Adapter> {
@@ -107,7 +109,11 @@ impl<A: Adapter> Registration<A> {
     where
         A: RunsSteps,
     {
-        Self { steps: Ok(StepSupport { abilities: A::STEP_ABILITIES, check: A::check_step, open: A::steps }), ..self }
+        let stage: Stage<A> = |adapter, limiter, uri, file| adapter.stage(limiter, uri, file);
+        Self {
+            steps: Ok(StepSupport { abilities: A::STEP_ABILITIES, check: A::check_step, open: A::steps, stage }),
+            ..self
+        }
     }
 
     /// `why` is shown to users who try to submit a step.

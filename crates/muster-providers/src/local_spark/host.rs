@@ -4,7 +4,7 @@ use std::{
     env,
     ffi::OsString,
     fs,
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{Path, PathBuf},
     process::Command,
 };
@@ -72,6 +72,11 @@ impl Host {
         })
     }
 
+    /// The folder that takes uploaded files, with a `/` at its end.
+    pub fn staging_folder(&self) -> String {
+        format!("{}/uploads/", self.folder.display())
+    }
+
     /// One of Spark's scripts, such as `spark-submit`.
     pub(super) fn program(&self, name: &str) -> OsString {
         self.spark_home.join("bin").join(name).into()
@@ -94,6 +99,17 @@ impl Host {
         let own = fixed.map(|(name, value)| (name, value.into())).into_iter().chain([("SPARK_CONF_DIR", conf.into())]);
         self.environment.iter().cloned().chain(own).collect()
     }
+}
+
+/// The copy appears whole, or not at all. It is executable, for steps of the type `script`.
+pub(super) fn keep_upload(from: &Path, to: &Path) -> Result<()> {
+    let folder = to.parent().context("an upload has a folder")?;
+    fs::create_dir_all(folder)?;
+    let copy = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
+    fs::copy(from, &copy)?;
+    fs::set_permissions(&copy, fs::Permissions::from_mode(0o500))?;
+    fs::File::open(&copy)?.sync_all()?;
+    Ok(copy.persist(to)?)
 }
 
 fn id_in(folder: &Path) -> Result<Uuid> {

@@ -16,7 +16,7 @@ mod spec;
 mod status;
 mod steps;
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use muster_core::model::{AccountSettings, Fault, FaultClass, Issues, Node, Observed, StepSpec};
@@ -33,7 +33,7 @@ use self::{
 };
 use crate::{
     Access, ActualSpec, DesiredChange, DesiredSpec, Gauge, Handle, Intent, ListPage, ListQuery, Listed, Next, Outline,
-    Profile, RateLimiter, Sent, SpecContext, StepAbilities, Steps,
+    Profile, RateLimiter, ReceivedFile, Sent, SpecContext, StepAbilities, Steps,
     adapter::{Adapter, Description, Discovery, Lifecycle, MetricsWithCluster, RunsSteps, SpecRules, Teardown},
     http::Http,
 };
@@ -239,6 +239,7 @@ impl Discovery for LocalSpark {
     }
 }
 
+#[async_trait]
 impl RunsSteps for LocalSpark {
     const STEP_ABILITIES: StepAbilities = steps::ABILITIES;
 
@@ -248,6 +249,11 @@ impl RunsSteps for LocalSpark {
 
     fn steps(&self, handle: Handle<AdapterState>) -> Result<Box<dyn Steps + '_>, Fault> {
         Ok(Box::new(self.cluster(handle.id()?)?))
+    }
+
+    async fn stage(&self, _: &dyn RateLimiter, uri: &str, file: &ReceivedFile<'_>) -> Result<(), Fault> {
+        let (from, to) = (file.path.to_owned(), PathBuf::from(uri));
+        blocking(FaultClass::Permanent, move || host::keep_upload(&from, &to)).await
     }
 }
 

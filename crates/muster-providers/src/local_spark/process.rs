@@ -12,11 +12,10 @@ use std::{
     os::unix::{fs::OpenOptionsExt, process::CommandExt},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
-    sync::LazyLock,
 };
 
 use anyhow::{Context, Result};
-use muster_core::model::Timestamp;
+use muster_core::model::{Timestamp, cause_in};
 use regex::Regex;
 
 use super::process_table::{self, Identity, OWNER_VARIABLE};
@@ -25,7 +24,6 @@ const LAUNCHER: &str = r#"read -r _
     read -r pid _ 2>/dev/null <"$MUSTER_SPARK_PROCESS/process" && [ "$pid" = $$ ] && exec "$@" </dev/null"#;
 /// How much of an output is searched, at its start or its end.
 const EXCERPT: u64 = 64 << 10;
-const LONGEST_REASON: usize = 500;
 
 #[derive(Clone)]
 pub struct Process {
@@ -94,9 +92,9 @@ impl Process {
         Some(pattern.captures(&self.excerpt(|_| 0).ok()?)?[1].into())
     }
 
-    /// The last exception in the output, or else its last line.
+    /// The last exception in the output, or else its last lines.
     pub fn last_error(&self) -> Option<String> {
-        last_error(&self.excerpt(|size| size.saturating_sub(EXCERPT)).ok()?)
+        cause_in(&[&self.excerpt(|size| size.saturating_sub(EXCERPT)).ok()?])
     }
 
     fn excerpt(&self, start: impl Fn(u64) -> u64) -> io::Result<String> {
@@ -105,15 +103,6 @@ impl Process {
         file.take(EXCERPT).read_to_end(&mut bytes)?;
         Ok(String::from_utf8_lossy(&bytes).into())
     }
-}
-
-fn last_error(output: &str) -> Option<String> {
-    static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"^(Exception in thread "|(Caused by: )?[\w.$]*(Error|Exception)(:|$))"#).expect("a valid pattern")
-    });
-    let mut lines = output.lines().rev().filter(|line| !line.trim().is_empty());
-    let line = lines.clone().find(|line| EXCEPTION.is_match(line)).or_else(|| lines.next())?;
-    Some(line.trim().chars().filter(|c| !c.is_control()).take(LONGEST_REASON).collect())
 }
 
 pub fn written_at(file: &Path) -> Option<Timestamp> {
@@ -192,15 +181,5 @@ mod tests {
         drop(other.stdin.take());
         wait_until(|| process.running().is_none());
         assert!(other.wait().unwrap().success(), "it was signalled");
-    }
-
-    #[test]
-    fn the_last_error_is_an_exception_if_there_is_one() {
-        let python =
-            "Traceback (most recent call last):\n  File \"job.py\"\nValueError: no input\n12:00 WARN Closing\n";
-        assert_eq!(last_error(python).unwrap(), "ValueError: no input");
-        let java = "Exception in thread \"main\" a.B: outer\n\tat C\nCaused by: java.io.IOException: inner\n\tat D\n";
-        assert_eq!(last_error(java).unwrap(), "Caused by: java.io.IOException: inner");
-        assert_eq!([last_error("one\ntwo\n\n"), last_error("")], [Some("two".into()), None]);
     }
 }

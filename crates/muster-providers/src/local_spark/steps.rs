@@ -20,6 +20,7 @@ pub const ABILITIES: StepAbilities = StepAbilities {
     types: &[StepType::Spark, StepType::Pyspark, StepType::Hive, StepType::Script, StepType::SparkSql],
     takes_token: true,
     log_streams: &["output"],
+    staging_scheme: None,
 };
 const CHUNK_BYTES: usize = 256 << 10;
 

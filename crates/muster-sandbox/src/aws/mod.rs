@@ -32,6 +32,7 @@ const NAME: &str = "aws";
 #[derive(Default)]
 pub struct Aws {
     emr: Emr,
+    uploads: s3::Uploads,
     /// The cluster loads needed for the current request.
     loads: BTreeMap<String, Load>,
 }
@@ -111,7 +112,7 @@ impl Cloud for Aws {
                 form => estate::serve_ec2(&form, caller),
             },
             Service::Iam => estate::serve_iam(&protocol::form(request), caller),
-            Service::S3 => s3::serve(&mut self.emr, request, caller, conditions.now),
+            Service::S3 => s3::serve(&mut self.emr, &mut self.uploads, request, caller, conditions.now),
         };
         reply.unwrap_or_else(|error| service.error_reply(error))
     }

@@ -104,7 +104,8 @@ pub fn json_reply(mut output: Value) -> Response {
 
 /// The parameters of a query request, from its URL and its body.
 pub fn form(request: &Request) -> Form {
-    let sources = [request.uri.query().unwrap_or_default().as_bytes(), &request.body];
+    let body = if request.method == axum::http::Method::PUT { &[] } else { &request.body[..] };
+    let sources = [request.uri.query().unwrap_or_default().as_bytes(), body];
     sources.into_iter().flat_map(|source| url::form_urlencoded::parse(source).into_owned()).collect()
 }
 

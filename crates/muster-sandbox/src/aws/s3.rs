@@ -1,6 +1,9 @@
-//! Enough of S3 to read EMR's logs. The bucket is the first segment of the path.
+//! Enough of S3 to read EMR's logs and to take uploads. The bucket is the first segment of the path.
+
+use std::collections::HashMap;
 
 use axum::{
+    body::Bytes,
     http::{HeaderValue, Method, StatusCode},
     response::{IntoResponse, Response},
 };
@@ -22,10 +25,15 @@ use crate::{
 
 const LIST: &str = "ListObjectsV2";
 const GET: &str = "GetObject";
-pub const OPERATIONS: [&str; 2] = [LIST, GET];
+const PUT: &str = "PutObject";
+const HEAD: &str = "HeadBucket";
+pub const OPERATIONS: [&str; 4] = [LIST, GET, PUT, HEAD];
 const PAGE_SIZE: usize = 50;
 /// The region of a bucket with `abroad` in its name. Any other bucket is in the caller's region.
 const ABROAD: &str = "eu-north-1";
+
+/// By account, bucket and key. They are not saved, and a large one is left out.
+pub type Uploads = HashMap<[String; 3], Bytes>;
 
 pub fn operation(request: &Request) -> Operation {
     let (bucket, key) = bucket_and_key(request);
@@ -33,13 +41,22 @@ pub fn operation(request: &Request) -> Operation {
     let name = match request.method {
         Method::GET if !key.is_empty() => GET,
         Method::GET if query.get("list-type").is_some_and(|version| version == "2") => LIST,
+        Method::PUT if !key.is_empty() => PUT,
+        Method::HEAD if key.is_empty() => HEAD,
         _ => "s3.Other",
     };
-    let input = json!({"Bucket": bucket, "Key": key, "Query": query, "Range": request.header("range")});
-    Operation { name: name.into(), mutating: false, input }
+    let body = (name == PUT).then(|| request.fingerprint());
+    let input = json!({"Bucket": bucket, "Key": key, "Query": query, "Range": request.header("range"), "Body": body});
+    Operation { name: name.into(), mutating: name == PUT, input }
 }
 
-pub fn serve(emr: &mut Emr, request: &Request, caller: &Caller, now: Moment) -> Result<Response> {
+pub fn serve(
+    emr: &mut Emr,
+    uploads: &mut Uploads,
+    request: &Request,
+    caller: &Caller,
+    now: Moment,
+) -> Result<Response> {
     let (bucket, key) = bucket_and_key(request);
     if bucket.contains("abroad") && caller.region != ABROAD {
         let error = Error::new("PermanentRedirect", "The bucket is in another region.");
@@ -50,7 +67,14 @@ pub fn serve(emr: &mut Emr, request: &Request, caller: &Caller, now: Moment) -> 
     if bucket.contains("denied") {
         return Err(Error::new("AccessDenied", "Access Denied").with_status(StatusCode::FORBIDDEN));
     }
+    let place = [caller.account.clone(), bucket.clone(), key.clone()];
     match operation(request).name.as_str() {
+        HEAD => Ok([("x-amz-bucket-region", caller.region.clone())].into_response()),
+        PUT => {
+            uploads.extend(request.large_body.is_none().then(|| (place, request.body.clone())));
+            Ok([("etag", format!("\"{}\"", &request.fingerprint().sha256[..32]))].into_response())
+        }
+        GET if uploads.contains_key(&place) => get(uploads[&place].to_vec(), request.header("range")),
         LIST => {
             let query = protocol::form(request);
             let prefix = query.get("prefix").map_or("", String::as_str);
@@ -61,7 +85,7 @@ pub fn serve(emr: &mut Emr, request: &Request, caller: &Caller, now: Moment) -> 
             let missing = || Error::new("NoSuchKey", "The key does not exist.").with_status(StatusCode::NOT_FOUND);
             get(file.ok_or_else(missing)?.gzipped(), request.header("range"))
         }
-        _ => Err(Error::new("NotImplemented", format!("Of S3, the sandbox simulates only {LIST} and {GET}."))
+        _ => Err(Error::new("NotImplemented", format!("Of S3, the sandbox simulates only {}.", OPERATIONS.join(", ")))
             .with_status(StatusCode::NOT_IMPLEMENTED)),
     }
 }

@@ -54,7 +54,7 @@ impl<'a> Signature<'a> {
         let path: Vec<_> = request.uri.path().split('/').map(encode).collect();
         let query = canonical_query(request.uri.query().unwrap_or_default());
         let headers: String = self.signed_headers.split(';').map(|name| canonical_header(request, name)).collect();
-        let body_hash = sha256_hex(&request.body);
+        let body_hash = request.fingerprint().sha256;
         [request.method.as_str(), &path.join("/"), &query, &headers, self.signed_headers, &body_hash].join("\n")
     }
 }
@@ -106,6 +106,7 @@ pub mod tests {
         ];
         let header = |(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value));
         Request {
+            large_body: None,
             method: Method::POST,
             uri: "/?b=2&a=x%20y".parse().unwrap(),
             headers: headers.into_iter().map(header).collect(),

@@ -106,7 +106,13 @@ mod tests {
         ];
         let headers = headers.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)));
         let uri = "/?Version=2025-06-01&Action=GetResource".parse().unwrap();
-        Request { method: Method::POST, uri, headers: headers.into_iter().collect(), body: body.into() }
+        Request {
+            method: Method::POST,
+            uri,
+            headers: headers.into_iter().collect(),
+            body: body.into(),
+            large_body: None,
+        }
     }
 
     #[test]

@@ -69,6 +69,7 @@ mod tests {
             ("authorization", authorization),
         ];
         let request = Request {
+            large_body: None,
             method: Method::POST,
             uri: "/api/v3/projects/p1/clusters/c1/nodepools?b=x%20y&a=1".parse().unwrap(),
             headers: headers.iter().map(|(name, it)| (HeaderName::from_static(name), it.parse().unwrap())).collect(),

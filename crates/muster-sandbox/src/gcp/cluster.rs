@@ -109,6 +109,11 @@ impl Cluster {
         self.config["configBucket"].as_str().or(self.virtual_config["stagingBucket"].as_str()).unwrap_or_default()
     }
 
+    /// The name in the staging bucket of the first initialization action's output.
+    pub fn initialization_output(&self) -> String {
+        format!("google-cloud-dataproc-metainfo/{}/{}-m/dataproc-initialization-script-0_output", self.uuid, self.name)
+    }
+
     pub fn size_of(&self, group: &str) -> Option<u32> {
         self.groups.iter().find(|it| it.name == group).map(|it| it.requested)
     }

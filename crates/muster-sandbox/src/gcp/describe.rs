@@ -193,7 +193,8 @@ fn billed_nodes(cluster: &Cluster, group: &Group) -> Vec<InventoryNode> {
         started: cluster.created.wall,
         ended: (cluster.state == State::Deleted).then_some(cluster.since.wall),
     };
-    vec![node; group.present as usize]
+    let is_up = !matches!(cluster.state, State::Creating | State::Deleted);
+    vec![node; if is_up { group.present } else { group.requested } as usize]
 }
 
 /// Google leaves out zero, `false` and all that is empty.

@@ -129,7 +129,22 @@ impl Job {
         format!("google-cloud-dataproc-metainfo/{}/jobs/{}/", self.cluster_uuid, self.id)
     }
 
+    /// Set if YARN runs the job's driver.
+    pub fn application_number(&self) -> Option<String> {
+        let is_in_cluster_mode = self.program["properties"]["spark.submit.deployMode"] == "cluster";
+        is_in_cluster_mode.then(|| Pretence::application_number(self.submitted().wall))
+    }
+
+    /// What Dataproc keeps in Cloud Storage.
     pub fn output(&self, now: Moment) -> Option<Output> {
+        let of_driver = self.driver_output(now)?;
+        let Some(number) = self.application_number() else { return Some(of_driver) };
+        let has_failed = of_driver.text.contains(Pretence::FAILURE);
+        let failure = if has_failed { Pretence::failed_application(&number) } else { String::new() };
+        Some(Output { text: format!("Submitted application application_{number}\n{failure}"), ..of_driver })
+    }
+
+    pub fn driver_output(&self, now: Moment) -> Option<Output> {
         let seen = now.simulated.checked_sub(OUTPUT_DELAY)?;
         let mut statuses = self.history.iter().chain([&self.status]).skip_while(|it| it.state != State::Running);
         let start = statuses.next()?.since.simulated;
@@ -147,6 +162,9 @@ impl Job {
         let status = |it: &Status| {
             let details = (it.state == State::Error).then(|| match self.was_cut_off {
                 true => "The job was aborted, because its cluster was stopped or deleted.".to_owned(),
+                false if self.application_number().is_some() => {
+                    "Google Cloud Dataproc Agent reports job failure.".into()
+                }
                 false => format!("Job failed with message [{}].", Pretence::FAILURE),
             });
             json!({"state": it.state.to_string(), "details": details, "stateStartTime": timestamp(it.since.wall)})

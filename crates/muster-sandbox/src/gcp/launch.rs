@@ -66,7 +66,10 @@ fn fate(cluster: &mut Cluster, is_retry: bool) -> Outcome {
     let runs =
         |script: &str| items(&cluster.config["initializationActions"]).iter().any(|it| it["executableFile"] == script);
     if runs("gs://sandbox/fail.sh") {
-        Outcome::failure(State::Error, 3, "Initialization action failed. Failed action 'gs://sandbox/fail.sh'.")
+        let output = format!("gs://{}/{}", cluster.staging_bucket(), cluster.initialization_output());
+        let message =
+            format!("Initialization action failed. Failed action 'gs://sandbox/fail.sh', see output in: {output}");
+        Outcome::failure(State::Error, 3, message)
     } else if runs("gs://sandbox/fail-once.sh") && !is_retry {
         Outcome::failure(State::Error, 3, "Initialization action failed. Failed action 'gs://sandbox/fail-once.sh'.")
     } else if zone.ends_with("-y") {

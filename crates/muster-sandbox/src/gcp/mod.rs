@@ -10,6 +10,7 @@ mod identity;
 mod job;
 mod jobs;
 mod launch;
+mod logging;
 mod nodes;
 mod prices;
 mod route;
@@ -34,11 +35,13 @@ const NAME: &str = "gcp";
 const MUTATIONS: Limit = Limit { bucket: "cluster-mutations", burst: 200.0, per_second: 200.0 / 60.0 };
 const JOB_MUTATIONS: Limit = Limit { bucket: "job-mutations", burst: 400.0, per_second: 400.0 / 60.0 };
 const JOB_READS: Limit = Limit { bucket: "job-reads", ..OTHERS };
+const LOG_SEARCHES: Limit = Limit { bucket: "log-searches", burst: 60.0, per_second: 1.0 };
 const OTHERS: Limit = Limit { bucket: "requests", burst: 7500.0, per_second: 7500.0 / 60.0 };
 
 #[derive(Default)]
 pub struct Gcp {
     dataproc: Dataproc,
+    uploads: storage::Uploads,
 }
 
 impl Cloud for Gcp {
@@ -78,7 +81,8 @@ impl Cloud for Gcp {
     fn limits(&self, operation: &str) -> Vec<Limit> {
         match Rpc::named(operation) {
             None | Some(Rpc::Token | Rpc::GenerateAccessToken | Rpc::ListSkus | Rpc::ListMachineTypes) => Vec::new(),
-            Some(Rpc::ListObjects | Rpc::GetObject) => Vec::new(),
+            Some(Rpc::ListObjects | Rpc::GetObject | Rpc::InsertObject) => Vec::new(),
+            Some(Rpc::ListLogEntries) => vec![LOG_SEARCHES],
             Some(Rpc::SubmitJob | Rpc::CancelJob) => vec![JOB_MUTATIONS],
             Some(Rpc::GetJob) => vec![JOB_READS],
             Some(rpc) => vec![if rpc.is_mutating() { MUTATIONS } else { OTHERS }],
@@ -88,6 +92,10 @@ impl Cloud for Gcp {
     fn serve(&mut self, request: &Request, caller: &Caller, conditions: Conditions) -> Response {
         let wall = conditions.now.wall;
         let call = routed(request);
+        if let Some(reply) = call.as_ref().ok().and_then(|call| storage::serve_upload(&mut self.uploads, call, request))
+        {
+            return reply.into_response();
+        }
         if let Ok(call @ Call { rpc: Rpc::ListObjects | Rpc::GetObject, .. }) = &call {
             self.dataproc.catch_up(conditions.now);
             return storage::serve(&self.dataproc, call, request, &caller.principal, conditions.now).into_response();
@@ -110,6 +118,7 @@ impl Cloud for Gcp {
                 "workerConfig": {"minInstances": 2, "maxInstances": 10, "weight": 1},
                 "secondaryWorkerConfig": {"maxInstances": 40, "weight": 1},
             })),
+            Rpc::ListLogEntries => logging::entries(&self.dataproc, &call, &caller.principal, conditions.now),
             Rpc::ListSkus => prices::skus(&call),
             Rpc::ListMachineTypes => prices::machine_types(&call),
             _ => estate::serve(&call).map_or_else(|| self.dataproc.serve(&call, conditions), Ok),
@@ -164,6 +173,7 @@ fn bearer(request: &Request, call: &Call, wall: f64) -> Result<String, Error> {
             Err(Error::denied("Permission 'iam.serviceAccounts.getAccessToken' denied on resource."))
         }
         Rpc::GenerateAccessToken | Rpc::ListSkus | Rpc::ListObjects | Rpc::GetObject => Ok(email),
+        Rpc::InsertObject | Rpc::ListLogEntries => Ok(email),
         Rpc::TestIamPermissions if call.project.is_empty() => Ok(email),
         _ if identity::may_act_in(&email, &call.project) => Ok(email),
         _ => Err(Error::denied(format!("{email} has no permission on the project {}.", call.project))),
@@ -185,8 +195,13 @@ mod tests {
         let options = Options { speed: 0.0, state_file: Some(folder.path().join("state")), ..Options::default() };
         let post_after_restart = |path: &str, body: Value| {
             let uri = format!("/v1/projects/p/regions/r/{path}").parse().unwrap();
-            let request =
-                Request { method: Method::POST, uri, headers: Default::default(), body: body.to_string().into() };
+            let request = Request {
+                method: Method::POST,
+                uri,
+                headers: Default::default(),
+                body: body.to_string().into(),
+                large_body: None,
+            };
             let caller = Caller { account: "p".into(), region: "r".into(), principal: String::new() };
             Sandbox::open(options.clone()).unwrap().with_world(|world| {
                 world.clock.advance(Duration::from_secs(10));

@@ -31,6 +31,8 @@ pub enum Rpc {
     CancelJob,
     ListObjects,
     GetObject,
+    InsertObject,
+    ListLogEntries,
     ListSkus,
     ListMachineTypes,
     ListNetworks,
@@ -49,7 +51,7 @@ impl Rpc {
     pub fn is_mutating(self) -> bool {
         use Rpc::*;
         matches!(self, CreateCluster | UpdateCluster | StopCluster | StartCluster | DeleteCluster | ResizeNodeGroup)
-            || matches!(self, SubmitJob | CancelJob)
+            || matches!(self, SubmitJob | CancelJob | InsertObject)
     }
 }
 
@@ -71,6 +73,11 @@ impl Call {
         if let Some(path) = request.uri.path().strip_prefix("/storage/v1/b/") {
             return Self::of_storage(request, path);
         }
+        if let Some(path) = request.uri.path().strip_prefix("/upload/storage/v1/b/") {
+            let call = Self::new(Rpc::InsertObject, request);
+            let (bucket, name) = (decoded(path.strip_suffix("/o")?)?, call.parameter("name")?.into());
+            return Some(Self { bucket, name, body: json!(request.fingerprint()), ..call });
+        }
         let path = decoded(request.uri.path())?;
         let (path, verb) = path.rsplit_once(':').filter(|(_, verb)| !verb.contains('/')).unwrap_or((&path, ""));
         let segments: Vec<&str> = path.split('/').skip(1).collect();
@@ -80,6 +87,7 @@ impl Call {
             ("POST", ["v1", "projects", "-", "serviceAccounts", email], "generateAccessToken") => {
                 (Rpc::GenerateAccessToken, "", "", *email, "")
             }
+            ("POST", ["v2", "entries"], "list") => (Rpc::ListLogEntries, "", "", "", ""),
             ("GET", ["v1", "services", COMPUTE_ENGINE, "skus"], "") => (Rpc::ListSkus, "", "", "", ""),
             ("GET", ["compute", "v1", "projects", project, "aggregated", "machineTypes"], "") => {
                 (Rpc::ListMachineTypes, *project, "", "", "")

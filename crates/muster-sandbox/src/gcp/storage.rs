@@ -1,6 +1,9 @@
-//! Enough of Cloud Storage to read job output. Objects are computed from the jobs on each request.
+//! Enough of Cloud Storage to read job output and to take uploads. Output is computed from the jobs on each request.
 
-use std::io::{self, Read};
+use std::{
+    collections::HashMap,
+    io::{self, Read},
+};
 
 use axum::{
     Json,
@@ -20,7 +23,7 @@ use super::{
     job::{Job, Output},
     route::{Call, Rpc},
 };
-use crate::{clock::Moment, cloud::Request};
+use crate::{clock::Moment, cloud::Request, pretence::Pretence};
 
 /// Each part is twice the size of the previous one, so short output has several parts and long output not too many.
 const FIRST_PART_BYTES: usize = 32;
@@ -42,6 +45,30 @@ impl IntoResponse for Error {
     }
 }
 
+/// By bucket and name. They are not saved, and a large one is kept without its content.
+pub type Uploads = HashMap<(String, String), Vec<u8>>;
+
+/// `None` unless the call is about an uploaded object. Every bucket takes uploads, unless its name has `denied` in it.
+pub fn serve_upload(uploads: &mut Uploads, call: &Call, request: &Request) -> Option<Result<Response, Error>> {
+    let place = (call.bucket.clone(), call.name.clone());
+    let object = |text: &[u8]| Object { name: call.name.clone(), text: text.into(), packed: None };
+    Some(match (call.rpc, uploads.get(&place)) {
+        (Rpc::GetObject, Some(text)) if call.parameter("alt") == Some("media") => download(object(text), request),
+        (Rpc::GetObject, Some(text)) => Ok(Json(describe(&object(text))).into_response()),
+        (Rpc::InsertObject, _) if call.bucket.contains("denied") => {
+            Err(Error(StatusCode::FORBIDDEN, "Permission 'storage.objects.create' denied on resource.".into()))
+        }
+        (Rpc::InsertObject, Some(_)) if call.parameter("ifGenerationMatch") == Some("0") => {
+            Err(Error(StatusCode::PRECONDITION_FAILED, "A precondition did not hold.".into()))
+        }
+        (Rpc::InsertObject, _) => {
+            uploads.insert(place, request.body.to_vec());
+            Ok(Json(describe(&object(&request.body))).into_response())
+        }
+        _ => return None,
+    })
+}
+
 pub fn serve(dataproc: &Dataproc, call: &Call, request: &Request, email: &str, now: Moment) -> Result<Response, Error> {
     let is_listing = call.rpc == Rpc::ListObjects;
     let mut users = dataproc.clusters.rows().filter(|it| it.staging_bucket() == call.bucket).peekable();
@@ -56,6 +83,13 @@ pub fn serve(dataproc: &Dataproc, call: &Call, request: &Request, email: &str, n
     let mut objects = Vec::new();
     for job in dataproc.jobs.rows().filter(|job| job.bucket == call.bucket).filter(is_near) {
         objects.extend(parts(job, now).map_err(|error| Error(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?);
+    }
+    for cluster in dataproc.clusters.rows().filter(|it| it.initialization_output() == call.name) {
+        objects.push(Object {
+            name: cluster.initialization_output(),
+            text: Pretence::FAILED_BOOTSTRAP.into(),
+            packed: None,
+        });
     }
     objects.retain(|it| it.name.starts_with(prefix));
     if is_listing {

@@ -123,7 +123,7 @@ pub(super) async fn carry_out(
 }
 
 async fn start(app: &App, tx: Transaction<'_>, actor: &Actor, draft: Draft) -> Result<Accepted> {
-    let run = NewRun { name: draft.document.name.clone(), variables: Default::default(), retry_of: None };
+    let run = NewRun { name: draft.document.name.clone(), ..NewRun::default() };
     let (tx, job) = start_uncommitted(tx, actor, &draft, &run).await?;
     let (account, template) = (&draft.account.account.name, draft.origin.as_ref().map(|origin| &origin.template));
     accept(app, tx, actor, "cluster.create", Some(job), json!({"account": account, "template": template})).await

@@ -7,7 +7,7 @@
 use muster_core::model::{Ceilings, Fault, ListPrice, Node, StepSpec, Timestamp};
 use muster_providers::{
     ByteStream, DesiredSpec, Gauge, Goal, Handle, Inspection, Intent, ListPage, ListQuery, Listed, Log, LogPart, Next,
-    Observation, PlannedCall, Sent, StepReport, Steps, Survey,
+    Observation, PlannedCall, ReceivedFile, Sent, SideLog, SideProgram, StepReport, Steps, Survey,
 };
 use serde_json::Value;
 use tokio::time::Instant;
@@ -129,6 +129,10 @@ impl Cloud<'_> {
         survey
     }
 
+    pub async fn stage(&self, priority: Priority, uri: &str, file: &ReceivedFile<'_>) -> Answer<()> {
+        self.scrub(self.connection.stage(&self.limiter_for_changes(priority)?, uri, file).await)
+    }
+
     pub fn steps(&self, handle: &Handle<Value>) -> Answer<StepCalls<'_>> {
         Ok(StepCalls { cloud: self, steps: self.scrub(self.connection.steps(handle))? })
     }
@@ -178,6 +182,11 @@ impl StepCalls<'_> {
 
     pub async fn log(&self, priority: Priority, log_uri: &str, stream: &str) -> Answer<Log> {
         self.cloud.scrub(self.steps.log(&self.cloud.limiter(priority), log_uri, stream).await)
+    }
+
+    /// The caller must remove the secrets from the text.
+    pub async fn side_logs(&self, priority: Priority, of: SideProgram<'_>) -> Answer<Option<Vec<SideLog>>> {
+        self.cloud.scrub(self.steps.side_logs(&self.cloud.limiter(priority), of).await)
     }
 
     /// The bytes may be compressed, so `steps::logs` masks the secrets in them later.

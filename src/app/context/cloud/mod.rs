@@ -143,6 +143,7 @@ pub(in crate::app) fn settings_of(app: &App, row: &AccountRow) -> Result<Account
         read_only: Some(account.read_only),
         watch: account.watch,
         discount_percent: Some(account.discount_percent),
+        staging_uri: account.staging_uri,
         project: account.project,
         teams: Some(account.teams),
         endpoint: account.endpoint,

@@ -2,7 +2,9 @@
 //!
 //! A revision is a digest of what a save can change. The API sends it as `ETag`, and a form as a hidden field.
 
-use muster_core::model::{Account, Code, Policy, Problem, SignOnSettings, Team, TeamSecret, Template, User, Webhook};
+use muster_core::model::{
+    Account, Code, Pipeline, Policy, Problem, SignOnSettings, Team, TeamSecret, Template, User, Webhook,
+};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -44,6 +46,14 @@ fn stale<T: Revisioned>() -> Problem {
 
 impl Revisioned for Template {
     const NOUN: &str = "template";
+
+    fn state(&self) -> Value {
+        json!([self.id, self.version])
+    }
+}
+
+impl Revisioned for Pipeline {
+    const NOUN: &str = "pipeline";
 
     fn state(&self) -> Value {
         json!([self.id, self.version])

@@ -10,7 +10,7 @@ use crate::app::{
     identity::{teams, users},
     jobs,
     notifications::webhooks,
-    templates,
+    pipelines, templates,
 };
 
 #[derive(Clone)]
@@ -36,6 +36,10 @@ impl Target {
             }
             "{template}" => {
                 let definition = templates::view(app, actor, &templates::Address::new(name)).await?.definition;
+                (definition.name, definition.team)
+            }
+            "{pipeline}" => {
+                let definition = pipelines::view(app, actor, &templates::Address::new(name)).await?.definition;
                 (definition.name, definition.team)
             }
             "{webhook}" => webhooks::view(app, actor, name).await.map(|webhook| (webhook.name, webhook.team))?,

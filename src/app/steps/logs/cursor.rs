@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::TryStreamExt;
 use muster_core::model::Fault;
-use muster_providers::{ByteStream, LogPart};
+use muster_providers::{ByteStream, LogPart, SideLog};
 use tokio_util::io::{ReaderStream, StreamReader};
 
 const CHUNK_BYTES: usize = 64 << 10;
@@ -71,15 +71,30 @@ impl Cursor {
         self.position = plain.map_or(0, |length| length.saturating_sub(MAX_TAIL_BYTES as u64));
         let mut window = Window(Vec::new());
         self.advance(shelf, parts, &mut window).await?;
-        let text = &window.0[window.0.len().saturating_sub(MAX_TAIL_BYTES)..];
-        let length: usize =
-            text.split_inclusive(|byte| *byte == b'\n').rev().take(lines as usize).map(<[u8]>::len).sum();
-        Ok(Bytes::copy_from_slice(&text[text.len() - length..]))
+        Ok(window.last_lines(lines))
     }
+}
+
+/// The last lines of a log that is one stream.
+pub async fn tail_of(log: SideLog, lines: u32) -> Result<Bytes, Fault> {
+    let (mut text, mut window) = (if log.is_gzip { gunzipped(log.bytes) } else { log.bytes }, Window(Vec::new()));
+    while let Some(chunk) = text.try_next().await? {
+        window.take(chunk).await?;
+    }
+    Ok(window.last_lines(lines))
 }
 
 /// A sink that keeps at least the last [`MAX_TAIL_BYTES`] that it received.
 struct Window(Vec<u8>);
+
+impl Window {
+    fn last_lines(&self, lines: u32) -> Bytes {
+        let text = &self.0[self.0.len().saturating_sub(MAX_TAIL_BYTES)..];
+        let length: usize =
+            text.split_inclusive(|byte| *byte == b'\n').rev().take(lines as usize).map(<[u8]>::len).sum();
+        Bytes::copy_from_slice(&text[text.len() - length..])
+    }
+}
 
 #[async_trait]
 impl Sink for Window {

@@ -1,6 +1,7 @@
 //! A step's logs, read from where the provider keeps them and passed on. Muster stores none of them.
 
 mod cursor;
+mod excerpts;
 mod mask;
 mod source;
 
@@ -13,6 +14,7 @@ use muster_core::model::{Code, Fault, FaultClass, Issue, LogQuery, StepState};
 use muster_providers::ByteStream;
 use tokio::{sync::mpsc, time::Instant};
 
+pub(in crate::app) use self::excerpts::{Excerpts, last_words};
 use self::{
     cursor::{Cursor, Sink},
     mask::Mask,
@@ -37,9 +39,6 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 const MAX_FAULTS: u32 = 5;
 const READER_CHECKED_FOR: Duration = Duration::from_secs(1);
-const LAST_WORDS_LINES: u32 = 30;
-const LAST_WORDS_BYTES: usize = 16 << 10;
-const LAST_WORDS_PATIENCE: Duration = Duration::from_secs(8);
 
 /// Authenticates the reader. It is called repeatedly, so that a revoked token or an ended sign-in ends the stream.
 pub type Reader = Box<dyn Fn(Arc<App>) -> BoxFuture<'static, Option<Actor>> + Send + Sync>;
@@ -102,26 +101,6 @@ fn chosen(all: &[&'static str], query: &LogQuery) -> Result<Vec<&'static str>, I
         (2.., Some(_), _) => Err(Issue::new("stream", format!("is required with `offset`: {}", all.join(" or ")))),
         _ => Ok(streams),
     }
-}
-
-/// The last lines of each stream that has text. `None` if there is no text or it cannot be read; `…/logs` says why.
-pub(in crate::app) async fn last_words(app: &App, cluster: &ClusterRow, step: &StepRow) -> Option<String> {
-    let read = async {
-        let (source, streams) = (Source::of(app, cluster, step).await.ok()??, streams_of(&cluster.kind).ok()?);
-        let mut sections = Vec::new();
-        for stream in streams {
-            let parts = source.log(stream).await.ok()?.parts;
-            let last_parts = &parts[parts.len().saturating_sub(3)..];
-            let tail = Cursor::default().tail(&source, last_parts, LAST_WORDS_LINES).await.ok()?;
-            let mut text = String::from_utf8_lossy(&tail).into_owned();
-            source.scrubber().scrub(&mut text);
-            let text = &text[text.ceil_char_boundary(text.len().saturating_sub(LAST_WORDS_BYTES))..];
-            let heading = if streams.len() > 1 { format!("==> {stream} <==\n") } else { String::new() };
-            sections.extend((!text.trim().is_empty()).then(|| format!("{heading}{}\n", text.trim_end())));
-        }
-        (!sections.is_empty()).then(|| sections.concat())
-    };
-    tokio::time::timeout(LAST_WORDS_PATIENCE, read).await.ok()?
 }
 
 /// Passes a log on, no faster than its reader takes it.

@@ -12,8 +12,8 @@ use crate::{
 };
 
 pub struct Source<'a> {
-    cloud: Cloud<'a>,
-    handle: Handle<Value>,
+    pub(super) cloud: Cloud<'a>,
+    pub(super) handle: Handle<Value>,
     uri: String,
 }
 

@@ -25,16 +25,20 @@ const UNFINISHED_FOR: Duration = Duration::from_secs(15);
 #[derive(Clone)]
 pub struct LogSettings {
     uri: Option<String>,
-    is_encrypted: bool,
+    pub(super) is_encrypted: bool,
 }
 
 impl LogSettings {
     /// Adds the step's folder to its report.
     pub(super) fn locate(&self, cluster: &str, step: StepReport) -> StepReport {
-        // EMR answers with `s3n://`, which no current tool reads.
-        let place = self.uri.as_deref().and_then(|uri| Some(uri.split_once("://")?.1.trim_end_matches('/')));
-        let log_uri = place.map(|place| format!("s3://{place}/{cluster}/steps/{}/", step.provider_id));
+        let log_uri = self.folder_of(cluster).map(|folder| format!("{folder}steps/{}/", step.provider_id));
         StepReport { log_uri, ..step }
+    }
+
+    pub(super) fn folder_of(&self, cluster: &str) -> Option<String> {
+        // EMR answers with `s3n://`, which no current tool reads.
+        let (_, place) = self.uri.as_deref()?.split_once("://")?;
+        Some(format!("s3://{}/{cluster}/", place.trim_end_matches('/')))
     }
 }
 

@@ -3,6 +3,7 @@
 mod logs;
 mod program;
 mod rules;
+mod side_logs;
 mod status;
 
 use async_trait::async_trait;
@@ -19,7 +20,10 @@ use super::{
     spec::{OnFailure, Step},
     wire,
 };
-use crate::{ByteStream, Log, LogPart, RateLimiter, StepAbilities, StepReport, Steps, adapter::MAX_LISTED_STEPS};
+use crate::{
+    ByteStream, Log, LogPart, RateLimiter, SideLog, SideProgram, StepAbilities, StepReport, Steps,
+    adapter::MAX_LISTED_STEPS,
+};
 
 pub use self::{
     logs::{LogSettings, Progress},
@@ -30,6 +34,7 @@ pub const ABILITIES: StepAbilities = StepAbilities {
     types: &[StepType::Spark, StepType::Pyspark, StepType::Jar, StepType::Hive, StepType::Script],
     takes_token: false,
     log_streams: &["stdout", "syslog", "stderr"],
+    staging_scheme: Some("s3"),
 };
 
 pub struct ClusterSteps<'a> {
@@ -99,6 +104,10 @@ impl Steps for ClusterSteps<'_> {
     async fn read(&self, limiter: &dyn RateLimiter, part: &LogPart, offset: u64) -> Result<ByteStream, Fault> {
         let (uri, _version) = part.uri.rsplit_once('#').unwrap_or((&part.uri, ""));
         self.aws.s3(limiter).read(&Location::parse(uri)?, offset).await
+    }
+
+    async fn side_logs(&self, limiter: &dyn RateLimiter, of: SideProgram<'_>) -> Result<Option<Vec<SideLog>>, Fault> {
+        self.open_side_logs(limiter, of).await
     }
 }
 

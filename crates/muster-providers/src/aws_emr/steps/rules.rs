@@ -14,7 +14,10 @@ pub fn check(spec: &Spec, step: &StepSpec, issues: &mut Issues) {
     cluster(spec, step, issues);
     text(step, issues);
     if !is_locatable(&step.file) {
-        issues.warn("file", "is not uploaded: give a URI that the cluster can read, such as `s3://BUCKET/…`");
+        issues.warn(
+            "file",
+            "is not uploaded. Give a URI such as `s3://BUCKET/…`, or at the command line a path that starts with `./`",
+        );
     }
     size(&program::of(step, spec.region.as_deref().unwrap_or_default()), issues);
     match step.step_type {

@@ -3,6 +3,8 @@
 mod output;
 mod reply;
 mod request;
+mod side_logs;
+mod staging;
 
 use std::cmp::Reverse;
 
@@ -23,7 +25,7 @@ use super::{
     errors,
 };
 use crate::{
-    ByteStream, Handle, Log, LogPart, RateLimiter, StepAbilities, StepReport, Steps,
+    ByteStream, Handle, Log, LogPart, RateLimiter, SideLog, SideProgram, StepAbilities, StepReport, Steps,
     adapter::MAX_LISTED_STEPS,
     faults::{unless_gone, without_effect},
     http::Reply,
@@ -36,6 +38,7 @@ pub const ABILITIES: StepAbilities = StepAbilities {
     types: &[StepType::Spark, StepType::Pyspark, StepType::Jar, StepType::Hive, StepType::SparkSql],
     takes_token: true,
     log_streams: &["output"],
+    staging_scheme: Some("gs"),
 };
 
 /// The jobs of one cluster. Dataproc keeps them by region, and under the cluster's name, which can be used again.
@@ -171,5 +174,12 @@ impl Steps for Jobs<'_> {
 
     async fn read(&self, limiter: &dyn RateLimiter, part: &LogPart, offset: u64) -> Result<ByteStream, Fault> {
         self.dataproc.read_output(limiter, part, offset).await
+    }
+
+    async fn side_logs(&self, limiter: &dyn RateLimiter, of: SideProgram<'_>) -> Result<Option<Vec<SideLog>>, Fault> {
+        match of {
+            SideProgram::Bootstrap { reason } => self.initialization_log(limiter, reason).await,
+            SideProgram::Driver { application } => self.driver_logs(limiter, application).await.map(Some),
+        }
     }
 }

@@ -20,9 +20,9 @@ use crate::{
     rate_limiter::{OnThrottle, within_limits},
 };
 
-const STORAGE: &str = "https://storage.googleapis.com";
+pub(super) const STORAGE: &str = "https://storage.googleapis.com";
 /// Far below the 5000 reads a second that a bucket starts with.
-const READS: Limit = Limit { name: "storage", burst: 200, per_second: 100.0 };
+pub(super) const READS: Limit = Limit { name: "storage", burst: 200, per_second: 100.0 };
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -57,6 +57,25 @@ impl Dataproc {
                 return series(bucket, stem, objects);
             }
             token = next_page_token;
+        }
+    }
+
+    /// One object. `None` if it does not exist.
+    pub(super) async fn find_object(&self, limiter: &dyn RateLimiter, uri: &str) -> Result<Option<LogPart>, Fault> {
+        let (bucket, name) = bucket_and_name(uri)?;
+        let url = format!("{}/{}", objects_url(self.base_of(STORAGE), bucket), escaped(name));
+        let reply = self.read(limiter, READS, || self.http.client.get(&url)).await?;
+        match reply.status {
+            StatusCode::NOT_FOUND => Ok(None),
+            status if status.is_success() => {
+                let Object { size, content_encoding, .. } = parsed(reply)?;
+                Ok(Some(LogPart {
+                    uri: uri.into(),
+                    size: size.parse().unwrap_or(0),
+                    is_gzip: content_encoding == "gzip",
+                }))
+            }
+            _ => Err(refusal(&reply, "storage.objects.get", bucket)),
         }
     }
 
@@ -134,7 +153,7 @@ fn refusal(reply: &Reply, permission: &str, bucket: &str) -> Fault {
     with_code(fault, reply.json["error"]["status"].as_str())
 }
 
-fn bucket_and_name(uri: &str) -> Result<(&str, &str), Fault> {
+pub(super) fn bucket_and_name(uri: &str) -> Result<(&str, &str), Fault> {
     let parts = uri.strip_prefix("gs://").and_then(|rest| rest.split_once('/'));
     parts.ok_or_else(|| Fault::permanent(format!("The log is not in Cloud Storage, but at {uri}.")))
 }
@@ -144,7 +163,7 @@ fn objects_url(base: &str, bucket: &str) -> String {
 }
 
 /// A name is one segment of the path, whatever it holds.
-fn escaped(name: &str) -> String {
+pub(super) fn escaped(name: &str) -> String {
     utf8_percent_encode(name, NON_ALPHANUMERIC).to_string()
 }
 

@@ -112,7 +112,10 @@ pub fn check(spec: &Spec, step: &StepSpec, issues: &mut Issues) {
         check_variables(&step.args, issues);
     }
     if !step.file.contains(":/") {
-        issues.warn("file", "is not uploaded: give a URI that the cluster can read, such as `gs://BUCKET/…`");
+        issues.warn(
+            "file",
+            "is not uploaded. Give a URI such as `gs://BUCKET/…`, or at the command line a path that starts with `./`",
+        );
     }
 }
 

@@ -98,7 +98,7 @@ impl Emr {
     }
 
     /// The files in a bucket whose keys start with `prefix`, in the order of their keys. A bucket holds nothing but the
-    /// step logs of the account's clusters.
+    /// logs of the account's clusters.
     pub fn logs(&mut self, account: &str, bucket: &str, prefix: &str, now: Moment) -> Vec<LogFile> {
         let writes_there = |cluster: &&Cluster| {
             let folder = logs::folder(cluster, bucket);

@@ -136,6 +136,7 @@ fn clusters_and_the_clock_survive_a_restart() {
     };
 
     let request = crate::cloud::Request {
+        large_body: None,
         method: axum::http::Method::POST,
         uri: "/".parse().unwrap(),
         headers: [("x-amz-target".parse().unwrap(), "ElasticMapReduce.RunJobFlow".parse().unwrap())]

@@ -137,7 +137,7 @@ fn view(cluster: &Cluster, step: &Step) -> Value {
     let failure = (step.state == StepState::Failed).then(|| {
         json!({
             "Reason": "Unknown Error.",
-            "Message": Pretence::FAILURE,
+            "Message": (!step.program.is_in_cluster_mode() && step.program.pretence().is_explained()).then_some(Pretence::FAILURE),
             "LogFile": cluster.setup.log_uri.as_deref().map(log_file),
         })
     });

@@ -216,7 +216,7 @@ impl Cluster {
         match self.state {
             ClusterState::Starting if self.waits_for_capacity() => None,
             ClusterState::Starting => Some(self.since + STARTING),
-            ClusterState::Bootstrapping if Ending::of_bootstrapping(&self.setup).is_some() => {
+            ClusterState::Bootstrapping if Ending::of_bootstrapping(self).is_some() => {
                 Some(self.since + FAILED_BOOTSTRAPPING)
             }
             ClusterState::Bootstrapping => Some(self.since + BOOTSTRAPPING),
@@ -243,7 +243,7 @@ impl Cluster {
                     self.pools.iter_mut().for_each(|pool| pool.bootstrap(BOOTSTRAPPING, now));
                 }
             },
-            ClusterState::Bootstrapping => match Ending::of_bootstrapping(&self.setup) {
+            ClusterState::Bootstrapping => match Ending::of_bootstrapping(self) {
                 Some(ending) => self.terminate(ending),
                 None => {
                     self.enter(ClusterState::Running);

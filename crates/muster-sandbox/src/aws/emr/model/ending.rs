@@ -5,17 +5,28 @@ use serde_json::{Value, json};
 
 use super::Role;
 use super::cluster::Cluster;
-use super::setup::Setup;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Ending {
     UserRequest,
     Idle,
     StepsCompleted,
-    StepFailed { step: String },
-    BootstrapFailed { number: usize, path: String },
-    NoCapacity { instance_type: String, zone: String },
-    NoSuchSubnet { subnet: String },
+    StepFailed {
+        step: String,
+    },
+    BootstrapFailed {
+        number: usize,
+        path: String,
+        #[serde(default)]
+        instance: String,
+    },
+    NoCapacity {
+        instance_type: String,
+        zone: String,
+    },
+    NoSuchSubnet {
+        subnet: String,
+    },
 }
 
 impl Ending {
@@ -31,10 +42,12 @@ impl Ending {
         Some(Self::NoCapacity { instance_type: pool.offer().0.to_owned(), zone: network.zone(&cluster.region) })
     }
 
-    pub fn of_bootstrapping(setup: &Setup) -> Option<Self> {
-        let mut paths = setup.bootstrap_actions.iter().map(|action| &action.script_bootstrap_action.path).zip(1..);
+    pub fn of_bootstrapping(cluster: &Cluster) -> Option<Self> {
+        let mut paths =
+            cluster.setup.bootstrap_actions.iter().map(|action| &action.script_bootstrap_action.path).zip(1..);
         let (path, number) = paths.find(|(path, _)| path.contains("fail"))?;
-        Some(Self::BootstrapFailed { number, path: path.clone() })
+        let instance = cluster.pool(Role::Master)?.nodes.first()?.ec2_id();
+        Some(Self::BootstrapFailed { number, path: path.clone(), instance })
     }
 
     pub fn is_failure(&self) -> bool {
@@ -57,7 +70,7 @@ impl Ending {
     /// The cluster's `ErrorDetails`.
     pub fn details(&self) -> Option<Value> {
         let (code, data) = match self {
-            Self::BootstrapFailed { number, path } => (
+            Self::BootstrapFailed { number, path, .. } => (
                 "BOOTSTRAP_FAILURE_PRIMARY_WITH_NON_ZERO_CODE",
                 json!({"bootstrap-action": number.to_string(), "amazon-s3-path": path, "return-code": "1"}),
             ),
@@ -77,8 +90,10 @@ impl Ending {
             Self::Idle => "Terminated by the auto-termination policy after the cluster was idle".into(),
             Self::StepsCompleted => "Steps completed".into(),
             Self::StepFailed { step } => format!("Shut down as step {step} failed"),
-            Self::BootstrapFailed { number, path } => {
-                format!("On the master instance, bootstrap action {number} ({path}) returned a non-zero return code")
+            Self::BootstrapFailed { number, path, instance } => {
+                format!(
+                    "On the master instance ({instance}), bootstrap action {number} ({path}) returned a non-zero return code"
+                )
             }
             Self::NoCapacity { instance_type, zone } => format!(
                 "Amazon EC2 has insufficient capacity for {instance_type} in {zone} (InsufficientInstanceCapacity)"

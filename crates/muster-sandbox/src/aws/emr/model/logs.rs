@@ -7,6 +7,7 @@ use flate2::{Compression, write::GzEncoder};
 
 use super::{
     cluster::Cluster,
+    ending::Ending,
     step::{Step, StepState},
     wire_name,
 };
@@ -43,11 +44,18 @@ pub fn may_hold(folder: &str, prefix: &str) -> bool {
 }
 
 pub fn files(cluster: &Cluster, bucket: &str, prefix: &str) -> Vec<LogFile> {
-    let of_step = |step: &Step| {
-        let folder = format!("{}steps/{}/", folder(cluster, bucket)?, step.id);
-        may_hold(&folder, prefix).then(|| copied(step, &folder, cluster.now))?
-    };
-    cluster.steps.iter().filter_map(of_step).flatten().filter(|file| file.key.starts_with(prefix)).collect()
+    let Some(folder) = folder(cluster, bucket) else { return Vec::new() };
+    let is_near =
+        |step: &&Step| step.program.is_in_cluster_mode() || may_hold(&format!("{folder}steps/{}/", step.id), prefix);
+    let of_steps = cluster.steps.iter().filter(is_near).filter_map(|step| copied(step, &folder, cluster.now));
+    of_steps.flatten().chain(of_bootstrap(cluster, &folder)).filter(|file| file.key.starts_with(prefix)).collect()
+}
+
+/// The log of a failed bootstrap action arrives only when the cluster has shut down.
+fn of_bootstrap(cluster: &Cluster, folder: &str) -> Option<LogFile> {
+    let Some(Ending::BootstrapFailed { number, instance, .. }) = &cluster.ending else { return None };
+    let key = format!("{folder}node/{instance}/bootstrap-actions/{number}/stderr.gz");
+    Some(LogFile { key, modified: cluster.timeline.ended?, text: Pretence::FAILED_BOOTSTRAP.into() })
 }
 
 /// The step's files as of the last copy, if there has been one.
@@ -68,12 +76,25 @@ fn copied(step: &Step, folder: &str, now: Moment) -> Option<Vec<LogFile>> {
 
     let outcome = if is_final { step.state } else { StepState::Running };
     let mut texts = standard_output(&step.program.pretence(), elapsed, start.wall);
-    let failure = if outcome == StepState::Failed { format!("{}\n", Pretence::FAILURE) } else { String::new() };
+    let mut failure = if outcome == StepState::Failed { format!("{}\n", Pretence::FAILURE) } else { String::new() };
+    let mut files = Vec::new();
+    if step.program.is_in_cluster_mode() {
+        let number = Pretence::application_number(step.created);
+        let key = format!("{folder}containers/application_{number}/container_{number}_01_000001/stdout.gz");
+        files.push(LogFile {
+            key,
+            modified,
+            text: texts.drain(..).map(|(_, text)| text).collect::<String>() + &failure,
+        });
+        texts.push(("stdout".into(), String::new()));
+        failure = if failure.is_empty() { failure } else { Pretence::failed_application(&number) };
+    }
     texts.push(("stderr".into(), format!("INFO Starting the simulated step.\n{failure}")));
     texts.push(("controller".into(), format!("INFO The step is {}.\n", wire_name(outcome))));
     let hadoop = if step.program.runner().is_none() { "INFO Simulated: Hadoop runs no job.\n" } else { "" };
     texts.push(("syslog".into(), hadoop.into()));
-    Some(texts.into_iter().map(|(name, text)| LogFile { key: format!("{folder}{name}.gz"), modified, text }).collect())
+    let file = |(name, text)| LogFile { key: format!("{folder}steps/{}/{name}.gz", step.id), modified, text };
+    Some(texts.into_iter().map(file).chain(files).collect())
 }
 
 /// One rotated file for each full hour, named after that hour, followed by the current file.

@@ -58,6 +58,11 @@ impl Program {
         Pretence(self.args.get(file.map_or(0, |file| file + 1)..).unwrap_or_default())
     }
 
+    pub fn is_in_cluster_mode(&self) -> bool {
+        self.args.first().is_some_and(|it| it == "spark-submit")
+            && self.args.windows(2).any(|it| it == ["--deploy-mode", "cluster"])
+    }
+
     /// `command` or `script`, unless the JAR is the user's own.
     pub fn runner(&self) -> Option<&str> {
         self.jar.rsplit('/').next()?.strip_suffix("-runner.jar").filter(|name| ["command", "script"].contains(name))

@@ -1,5 +1,7 @@
 //! The list of runs, and one run.
 
+mod new;
+
 use std::time::Duration;
 
 use askama::Template;
@@ -23,6 +25,8 @@ const NARROWING: [&str; 3] = ["name", "team", "state"];
 pub fn routes() -> Vec<Route> {
     vec![
         get("/runs", list),
+        get("/runs/new", new::blank),
+        post("/runs/new", new::plan_or_start),
         get("/runs/{id}", view),
         post("/runs/{id}/cancel", cancel),
         post("/runs/{id}/retry", retry),
@@ -56,8 +60,32 @@ struct RunPage {
     run: Run,
     /// With the end of its log.
     failed: Option<Step>,
+    /// The end of the log of a bootstrap action that failed.
+    bootstrap_log: Option<String>,
+    query: Fields,
     /// Why the visitor may not cancel or retry the run.
     refusal: Option<String>,
+}
+
+impl RunPage {
+    fn logs(&self) -> Vec<(&Step, &String)> {
+        let started = self.run.steps.iter().filter(|step| step.started_at.is_some() && step.log_uri.is_some());
+        started.flat_map(|step| step.log_streams.iter().map(move |stream| (step, stream))).collect()
+    }
+
+    /// The log that the visitor has chosen, or else the first stream of the step that started last.
+    fn open_log(&self) -> Option<(&Step, &String)> {
+        let logs = self.logs();
+        let is_chosen = |(step, stream): &&(&Step, &String)| {
+            self.query.is("step", step.id.to_string()) && self.query.is("stream", stream)
+        };
+        let newest = logs.iter().rev().max_by_key(|(step, _)| (step.started_at, step.id));
+        logs.iter().find(is_chosen).or(newest).copied()
+    }
+
+    fn is_open(&self, step: &Step, stream: &str) -> bool {
+        self.open_log().is_some_and(|open| open.0.id == step.id && open.1 == stream)
+    }
 }
 
 async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
@@ -70,11 +98,16 @@ async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outc
     show(ListPage { frame: visitor.frame(), query: &query, runs: page.items, older })
 }
 
-async fn view(State(site): State<Site>, visitor: Visitor, Named(id): Named) -> Outcome {
+async fn view(State(site): State<Site>, visitor: Visitor, Named(id): Named, query: Fields) -> Outcome {
     let (app, actor) = (&site.app, &visitor.actor);
     let run = runs::view(app, actor, &id, Duration::ZERO).await?;
     let failed = match run.failed_step() {
         Some(step) => Some(steps::view(app, actor, &Target::new(run.cluster_id), &step.id.to_string()).await?),
+        None => None,
+    };
+    let has_started = run.steps.iter().any(|step| step.started_at.is_some());
+    let bootstrap_log = match run.error.as_ref().filter(|_| run.state == JobState::Failed && !has_started) {
+        Some(error) => steps::diagnoses::last_words_of_bootstrap(app, actor, run.cluster_id, &error.message).await?,
         None => None,
     };
     let right = match run.state.has_ended() {
@@ -82,7 +115,7 @@ async fn view(State(site): State<Site>, visitor: Visitor, Named(id): Named) -> O
         false => admission::may_change(app, actor, run.cluster_id).await,
     };
     let refusal = right.err().map(|it| it.into_problem().detail);
-    show(RunPage { frame: visitor.frame(), run, failed, refusal })
+    show(RunPage { frame: visitor.frame(), run, failed, bootstrap_log, query, refusal })
 }
 
 async fn cancel(State(site): State<Site>, Named(id): Named, Posted(visitor, fields): Posted) -> Outcome {
