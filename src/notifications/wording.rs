@@ -18,6 +18,24 @@ pub fn summary(notice: &Notice) -> String {
     }
 }
 
+/// The notice for a chat or a mail. `None` for the start and the end of a run's cluster, which are no news by themselves.
+pub fn as_news(notice: &Notice) -> Option<Notice> {
+    let mut news = notice.clone();
+    match notice.known_type() {
+        Some(EventType::ClusterRunning | EventType::ClusterTerminated) if notice.is_in_run => return None,
+        Some(EventType::JobFailed) => {
+            if let (Some(name), Some(rest)) = (&notice.step, notice.message.strip_prefix("Step ")) {
+                news.message = format!("Step `{name}` {rest}");
+            }
+            if notice.run_id.is_some() && !notice.is_later_failure {
+                news.event_type = EventType::RunFailed.name().into();
+            }
+        }
+        _ => {}
+    }
+    Some(news)
+}
+
 /// `site` is Muster's public address.
 pub fn body(form: WebhookType, notice: &Notice, site: &str) -> String {
     let (link, message) = (link(notice, site), for_people(notice));

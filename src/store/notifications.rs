@@ -33,6 +33,9 @@ pub async fn notices(db: &mut Db, ids: &RangeInclusive<i64>, patterns: &[&str]) 
         "))
                  WHERE c.id IS NOT NULL) AS cluster,
                 (SELECT part_of FROM jobs WHERE id = e.job_id AND type <> 'terminate') AS run_id,
+                EXISTS (SELECT FROM runs JOIN jobs j USING (id) WHERE runs.cluster_id = c.id
+                          AND coalesce(j.ended_at >= e.created_at, true)) AS is_in_run,
+                (SELECT name FROM steps WHERE cluster_id = c.id AND job_id = e.job_id LIMIT 1) AS step,
                 EXISTS (SELECT FROM steps own JOIN steps other USING (cluster_id)
                         WHERE own.job_id = e.job_id AND other.source = 'document' AND other.state = 'failed'
                           AND other.retried_as IS NULL
@@ -52,7 +55,7 @@ pub async fn notices(db: &mut Db, ids: &RangeInclusive<i64>, patterns: &[&str]) 
                  FROM pipelines p JOIN users u ON u.id = p.owner_id WHERE p.id = e.pipeline_id) AS pipeline,
                 (SELECT d.job_id FROM diagnoses d JOIN jobs j ON j.id = d.job_id
                  WHERE e.type = ANY($4) AND d.cluster_id = c.id
-                   AND (e.job_id IN (j.id, j.part_of) OR (e.type = 'cluster.failed' AND d.step_id IS NULL AND c.ready_at IS NULL))
+                   AND (e.job_id IN (j.id, j.part_of) OR (e.type = 'cluster.failed' AND d.step_id IS NULL AND r.ready_at IS NULL))
                  ORDER BY d.job_id LIMIT 1) AS diagnosis_id
          FROM events e LEFT JOIN clusters c ON c.id = e.cluster_id JOIN teams t ON t.id = coalesce(c.team_id, e.team_id)
          LEFT JOIN expiries x ON x.cluster_id = c.id LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current'

@@ -29,7 +29,9 @@ async fn a_file_arrives_whole_under_its_team_and_its_content_despite_a_passing_f
     let muster = Muster::start().await;
     allow_uploads(&muster).await;
     let content: Vec<u8> = (0..3_000_000_u32).map(|it| (it % 251) as u8).collect();
-    for (account, scheme, operation) in [("aws-emr", "s3", "PutObject"), ("gcp-dataproc", "gs", "InsertObject")] {
+    for (account, scheme, operation) in
+        [("aws-emr", "s3", "PutObject"), ("gcp-dataproc", "gs", "dataproc.InsertObject")]
+    {
         muster.cloud.forget_calls().await;
         muster.cloud.fail_once(operation, json!("drop_request")).await;
         let stored = upload(&muster.api, &format!("account={account}&name=a+b.jar"), "x").await;
@@ -80,7 +82,7 @@ async fn one_team_can_neither_use_nor_overwrite_the_upload_of_another() {
     let secret = upload(&ada, "account=aws-emr&name=job.py", "print('ours')").await.expect(201);
     let (uri, query) = (text(&secret["uri"]), "account=aws-emr&name=job.py");
     assert_eq!(upload(&wen, query, "print('ours')").await.expect(201)["uri"], uri.replace("/data/", "/web/"));
-    assert_says(upload(&wen, &format!("{query}&team=data"), "print('theirs')").await.expect(422), "team");
+    assert_says(upload(&wen, &format!("{query}&team=data"), "print('theirs')").await.expect(404), "no team `data`");
 
     muster.succeeds(wen.post("/clusters", logging_to("s3://logs/")).await).await;
     for patch in [

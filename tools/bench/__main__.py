@@ -26,6 +26,8 @@ ALL = [
     savings.savings,
     files.files,
     runs.runs,
+    runs.pipelines,
+    runs.uploads,
 ]
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from rig.installation import Installation, connect, installation, minimal
 from rig.web import Client, Json
 
+from .analyst import Analyst
 from .console import Operator
 from .faults import SETTLE_SECONDS, Saboteur
 from .lasting import LastingFaults
@@ -63,9 +64,11 @@ def campaign(rig: Installation, options: argparse.Namespace, panics: Path) -> li
     users = [User(number, options.seed, kinds, impatient, ledger) for number in range(options.users)]
     operator = Operator(options.seed, impatient, sandbox, ledger)
     operator.begin(apis[0], kinds)
+    analyst = Analyst(options.seed, impatient, ledger)
+    analyst.begin(apis[0])
     saboteur = Saboteur(options.seed, servers, workers, rig.postgres, sandbox, panics)
     saboteur.lose_the_next_reply_to_each_write()
-    for thread in [listener, operator, *users]:
+    for thread in [listener, operator, analyst, *users]:
         thread.start()
     for fault in range(1, options.faults + 1):
         # Users stay one stretch ahead, so that each fault meets work in flight.
@@ -77,12 +80,12 @@ def campaign(rig: Installation, options: argparse.Namespace, panics: Path) -> li
     ledger.await_total(options.operations)
     ledger.is_closed = True
     saboteur.clear_faults()
-    for thread in [operator, *users]:
+    for thread in [operator, analyst, *users]:
         thread.join()
 
     api, deadline = Client(apis[0].port, apis[0].prefix, rig.token), time.monotonic() + options.patience
     while (
-        found := list(violations(api, sandbox, rig.postgres, ledger, foreign, listener, lasting, operator))
+        found := list(violations(api, sandbox, rig.postgres, ledger, foreign, listener, lasting, operator, analyst))
     ) and time.monotonic() < deadline:
         keep_up_load(api, ledger)
         time.sleep(2)
@@ -97,6 +100,12 @@ def campaign(rig: Installation, options: argparse.Namespace, panics: Path) -> li
     )
     print(f"jobs of steps and autoscalers: {listed(Counter(outcomes))}")
     print(f"the operator: {listed(operator.done)}")
+    print(f"the analyst: {listed(analyst.done)}")
+    of_runs = rig.postgres.sql("SELECT concat_ws(' ', state, error->>'code') FROM jobs WHERE type = 'run'")
+    due_times = [
+        it["state"] for name in [*analyst.days, *analyst.first_due] for it in api.items(f"/pipelines/{name}/due-times")
+    ]
+    print(f"runs: {listed(Counter(of_runs))}; due times: {listed(Counter(due_times))}")
     print(f"under lasting faults: jobs {listed(lasting.jobs())}; notices {listed(lasting.notices())}")
     print(f"all jobs: {listed(Counter(rig.postgres.sql('SELECT type FROM jobs')))}")
     print(f"made at the providers: {len(sandbox.get('/inventory')['items'])}; events heard: {len(listener.heard)}")

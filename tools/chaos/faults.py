@@ -36,7 +36,17 @@ SHARES = {
     "panic in a loop": 3,
     "read-only database": 2,
 }
-LOOPS = ["jobs", "sync", "automation", "expiry", "notifications", "database_listener"]
+LOOPS = [
+    "jobs",
+    "sync",
+    "automation",
+    "expiry",
+    "notifications",
+    "database_listener",
+    "due_times",
+    "pipelines",
+    "diagnoses",
+]
 
 
 class Saboteur:

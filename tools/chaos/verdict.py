@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from rig.postgres import Postgres
 from rig.web import UNANSWERED, Client, Json, events_in
 
+from .analyst import Analyst
 from .console import Operator
 from .lasting import NOTICES, LastingFaults
 from .users import Ledger, load
@@ -84,6 +85,7 @@ def violations(
     listener: Listener,
     lasting: LastingFaults,
     operator: Operator,
+    analyst: Analyst,
 ) -> Iterator[str]:
     yield from ledger.surprises
     inventory = {item["id"]: item for item in sandbox.get("/inventory")["items"]}
@@ -93,7 +95,8 @@ def violations(
     recorded = set(postgres.sql("SELECT provider_id FROM resources WHERE ended_at IS NULL"))
     wanted = {cluster["provider_id"] for cluster in clusters.values() if not cluster["ended_at"]}
     wanted |= set(lasting.old.values())
-    staged = set(lasting.clusters.values()) | operator.clusters.keys()
+    runs = list(api.items("/runs"))
+    staged = set(lasting.clusters.values()) | operator.clusters.keys() | {run["cluster_id"] for run in runs}
     yield from (f"{id} runs, unknown to the database" for id in live - recorded)
     yield from (f"{id} runs, and is no cluster's" for id in (live & recorded) - wanted)
     yield from (f"{id} is in the database, and does not run" for id in (recorded | wanted) - live)
@@ -101,6 +104,7 @@ def violations(
     yield from (f"nobody asked for the cluster {id}" for id in clusters.keys() - ledger.wishes.keys() - staged)
     yield from lasting.violations(clusters, inventory)
     yield from operator.violations(clusters, inventory)
+    yield from analyst.violations(api, runs, inventory, postgres)
     for cluster in clusters.values():
         if cluster["state"] == "running" and cluster["groups"]:
             yield from figure_violations(cluster, inventory[cluster["provider_id"]], postgres)

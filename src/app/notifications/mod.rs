@@ -129,6 +129,9 @@ impl<'a> Outbox<'a> {
 
     fn add(&mut self, notice: &Notice, form: WebhookType, webhook_id: Option<Uuid>, to: Option<&str>) -> Result<()> {
         let (id, is_chat) = (Uuid::now_v7(), matches!(form, WebhookType::Slack | WebhookType::Teams));
+        let (event_type, happening) = (notice.event_type.clone(), audience::happening(notice));
+        let told = if form == WebhookType::Webhook { Some(notice.clone()) } else { wording::as_news(notice) };
+        let Some(notice) = &told else { return Ok(()) };
         // A program gets each event at once. People get one message for a failure, so that one waits for the cause.
         let diagnosis_id = notice.diagnosis_id.filter(|_| form != WebhookType::Webhook);
         let body = match diagnosis_id {
@@ -140,8 +143,8 @@ impl<'a> Outbox<'a> {
             webhook_id,
             recipient: to.map(Into::into),
             // The prefix brings a chat message under its unique index. A signed webhook gets every event.
-            happening: audience::happening(notice).map(|it| if is_chat { format!("chat: {it}") } else { it }),
-            event_type: notice.event_type.clone(),
+            happening: happening.map(|it| if is_chat { format!("chat: {it}") } else { it }),
+            event_type,
             summary: wording::summary(notice),
             body,
             diagnosis_id,

@@ -1,12 +1,12 @@
 //! `object: pipeline`.
 
 use muster_core::{
-    model::{Paging, PipelineDefinition},
-    schema::{Shape, Tree, diff},
+    model::{Change, Paging, PipelineDefinition, path},
+    schema::Tree,
 };
 use serde_json::{Value, json};
 
-use super::{Comparison, change, changed_fields, changes_below};
+use super::{Comparison, change, changed_fields};
 use crate::{
     app::{Actor, App, Result, context::idempotency::Revisioned, pipelines, secrets::IfTaken},
     store::{self, Db},
@@ -30,7 +30,7 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, body: &Tree) ->
     let old_account = drafted.old.as_ref().and_then(|old| old.account.as_ref());
     let mut changes = changed_fields(&settings(&before, old_account), &settings(new, Some(&drafted.account)));
     let work = |it: &PipelineDefinition| json!({"document": it.document, "parameters": (!it.parameters.is_empty()).then_some(&it.parameters)});
-    changes.extend(changes_below("", diff(&Shape::Any, &work(&before), &work(new))));
+    changes.extend(changed_leaves("", &work(&before), &work(new)));
     if drafted.has_new_document && changes.iter().all(|it| !it.path.starts_with("document")) {
         changes.push(change("document", "as it was", "with another secret, or in other words"));
     }
@@ -51,6 +51,25 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, body: &Tree) ->
         refusals: Vec::new(),
     };
     Ok((comparison, super::Edit::Pipeline(edit)))
+}
+
+/// The document still has its variables, so the shape of its kind cannot compare it.
+fn changed_leaves(at: &str, old: &Value, new: &Value) -> Vec<Change> {
+    let is_nested = |items: &[Value]| items.iter().any(Value::is_object);
+    match (old, new) {
+        _ if old == new => Vec::new(),
+        (Value::Object(_) | Value::Null, Value::Object(fields)) => {
+            let removed =
+                old.as_object().into_iter().flat_map(|it| it.keys()).filter(|name| !fields.contains_key(*name));
+            let of_field = |name: &String| changed_leaves(&path::field(at, name), &old[name], &new[name]);
+            fields.keys().chain(removed).flat_map(of_field).collect()
+        }
+        (Value::Array(_) | Value::Null, Value::Array(items)) if is_nested(items) => {
+            let count = items.len().max(old.as_array().map_or(0, Vec::len));
+            (0..count).flat_map(|index| changed_leaves(&path::item(at, index), &old[index], &new[index])).collect()
+        }
+        _ => vec![change(at, old.clone(), new.clone())],
+    }
 }
 
 impl Edit {

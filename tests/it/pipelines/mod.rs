@@ -70,7 +70,7 @@ async fn what_could_never_run_is_refused_at_the_save_by_its_field() {
         (json!({"document": null, "template": "unknown"}), "template"),
         (json!({"parameters": {"workers": 2}}), "parameters"),
         (json!({"document": {"steps": null}}), "document.steps"),
-        (json!({"document": {"team": "other"}}), "team"),
+        (json!({"team": "default", "document": {"team": "other"}}), "document.team"),
         (json!({"document": {"steps": [job("load", &["${var.day}"])]}}), "document.steps[0].args[0]"),
         (json!({"document": {"steps": [job("load", &["[redacted]"])]}}), "document.steps[0].args[0]"),
         (json!({"document": large}), "document.spec.core_instance_group.instance_count"),
@@ -131,9 +131,9 @@ async fn a_secret_is_never_shown_and_outlasts_a_save_of_what_was_shown() {
 #[tokio::test]
 async fn a_template_takes_the_place_of_a_document_even_where_only_templates_are_allowed() {
     let (muster, [mia, ada, _]) = data_team().await;
-    let day = json!({"name": "day", "type": "string", "default": "none", "paths": ["steps[1].args[0]"]});
+    let day = json!({"name": "day", "type": "string", "default": "none", "paths": ["steps[1].args[1]"]});
     let mut template =
-        with(&spark(), json!({"team": "data", "document": nightly(&[job("a", &["a"]), job("b", &["-"])])}));
+        with(&spark(), json!({"team": "data", "document": nightly(&[job("a", &["a"]), job("b", &["fail", "-"])])}));
     template["document"]["name"].take();
     template["parameters"].as_array_mut().unwrap().push(day);
     mia.post("/templates", &template).await.expect(201);
@@ -143,17 +143,15 @@ async fn a_template_takes_the_place_of_a_document_even_where_only_templates_are_
     let pipeline = json!({"template": "spark", "parameters": {"workers": 3, "day": "d=${var.date}"}});
     assert_says(ada.put(NIGHTLY, with(&pipeline, json!({"parameters": {"workers": 9}}))).await.expect(422), "workers");
     save(&ada, &pipeline).await;
-    muster.cloud.freeze().await;
     let run =
         ada.post("/pipelines/nightly/runs", json!({"variables": {"date": "2026-05-04"}})).await.expect(202)["run"]
             .take();
-    ada.post(&format!("/runs/{}/cancel", text(&run["id"])), "").await.expect(202);
-    muster.cloud.thaw().await;
     ended(&muster, &run).await;
     let retry = ada.post(&format!("/runs/{}/retry", text(&run["id"])), json!({"from_step": "b"})).await;
     let retry = ended(&muster, &retry.expect(202)["run"]).await;
-    assert_eq!(json!([retry["state"], retry["variables"]["workers"]]), json!(["succeeded", "3"]));
-    assert_eq!((arguments(&muster).await, &retry["pipeline_id"]), (vec!["d=2026-05-04".into()], &run["pipeline_id"]));
+    assert_eq!(json!([retry["state"], retry["variables"]["workers"]]), json!(["failed", "3"]));
+    assert_eq!(arguments(&muster).await, ["a", "d=2026-05-04", "d=2026-05-04"]);
+    assert_eq!(retry["pipeline_id"], run["pipeline_id"]);
 }
 
 #[tokio::test]
@@ -164,11 +162,11 @@ async fn a_file_is_applied_with_its_script_and_steered_from_the_command_line() {
     shell.write("load.py", "print(1)");
     shell.write("p.json", with(&pipeline, json!({"object": "pipeline", "name": "nightly"})));
     assert_says(shell.run("apply -f p.json --yes").await.exits(0).err, "Uploaded");
-    shell.run("plan -f p.json").await.exits(0);
+    assert_says(shell.run("plan -f p.json").await.exits(0).out, "no change");
     shell.write("shown.yaml", shell.run("pipeline show nightly --file").await.exits(0).out);
-    shell.run("plan -f shown.yaml").await.exits(0);
+    assert_says(shell.run("plan -f shown.yaml").await.exits(0).out, "no change");
     shell.write("load.py", "print(2)");
-    assert_says(shell.run("plan -f p.json").await.exits(2).out, "steps[0].file");
+    assert_says(shell.run("plan -f p.json").await.exits(0).out, "document.steps[0].file: ");
 
     assert_says(shell.run("pipeline pause nightly").await.exits(0).out, "paused");
     shell.run("apply -f p.json --yes").await.exits(0);

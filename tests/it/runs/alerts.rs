@@ -48,7 +48,9 @@ async fn a_script_is_uploaded_and_run_and_its_failure_is_one_alert_and_a_retry_r
         let ran = shell.run("run -f run.json --var mode=fail -o json").await.exits(1);
         let run: Value = serde_json::from_str(&ran.out).unwrap();
         let [alert] = &alerts(muster, &receiver, &run).await[..] else { panic!("not one alert") };
-        ["load", EXCEPTION, "so far"].iter().for_each(|words| assert_says(alert, words));
+        ["nightly: run failed", "Step `load` failed", EXCEPTION, "so far"]
+            .iter()
+            .for_each(|words| assert_says(alert, words));
         assert_eq!((receiver.at("/").len(), muster.cloud.live().await.len()), (2 * number + 1, 0));
 
         let retry = shell.run(&format!("run retry {} --from-step load -o json", text(&run["id"]))).await.exits(1);

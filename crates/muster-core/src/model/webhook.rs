@@ -142,6 +142,10 @@ pub struct Notice {
     /// For the end of a run, and for a failure on a run's cluster.
     #[sqlx(json(nullable))]
     pub run: Option<NoticedRun>,
+    /// Whether the event came while a run had the cluster.
+    pub is_in_run: bool,
+    /// The name of the step that the job `job_id` follows.
+    pub step: Option<String>,
     /// For `pipeline.missed`.
     #[sqlx(json(nullable))]
     pub pipeline: Option<NoticedPipeline>,
