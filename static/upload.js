@@ -28,6 +28,12 @@ function send(file, field, progress) {
   });
 }
 
+function suggestNameAndType(fileName) {
+  const [name, type] = ["name", "type"].map((id) => document.getElementById(id));
+  name.value ||= fileName.replace(/\.[^.]*$/, "");
+  if (fileName.endsWith(".py")) type.value ||= "pyspark";
+}
+
 function addChooser(control) {
   const isList = control.tagName === "TEXTAREA";
   const chooser = element("input", { type: "file", multiple: isList, id: `upload-${control.name}` });
@@ -49,6 +55,7 @@ function addChooser(control) {
         const kept = isList ? control.value.split("\n").filter((line) => line.trim() && line !== uri) : [];
         control.value = [...kept, uri].join("\n");
         control.dispatchEvent(new Event("change", { bubbles: true }));
+        if (!isList) suggestNameAndType(file.name);
         status.textContent = `Uploaded ${file.name}`;
       } catch (error) {
         Object.assign(status, { className: "error", textContent: `${file.name}: ${error.message}` });

@@ -107,7 +107,16 @@ impl Runs {
             Command::Follow { id } => follow(client, find(client, &id).await?.read()?, true).await,
             Command::Cancel { id, changing } => cancel(client, &id, changing).await,
             Command::Retry { id, from_step, following } => {
-                let request = client.request(Method::POST, &["runs", &id, "retry"]);
+                let run: Run = find(client, &id).await?.read()?;
+                let is_wanted =
+                    |step: &Step| from_step.as_ref().is_none_or(|it| *it == step.name || *it == step.id.to_string());
+                if let Some(skipped) =
+                    run.own_steps().take_while(|step| !is_wanted(step)).find(|step| step.error.is_some())
+                    && run.own_steps().any(is_wanted)
+                {
+                    eprintln!("warning: this retry leaves out `{}`, which has not succeeded", skipped.name);
+                }
+                let request = client.request(Method::POST, &["runs", &run.id.to_string(), "retry"]);
                 following.start(client, request.json(&json!({"from_step": from_step})), |error| error).await
             }
         }
@@ -150,11 +159,15 @@ impl Following {
     }
 }
 
+/// A name stands for its newest run. It is refused if another team uses it too, or if several of its runs are under way.
 async fn find(client: &Client, name_or_id: &str) -> Result<Answer> {
     if uuid::Uuid::try_parse(name_or_id).is_ok() {
         return client.send(client.get(&["runs", name_or_id])).await;
     }
-    let mut newest = client.send(client.get(&["runs"]).query(&[("name", name_or_id), ("limit", "1")])).await?;
+    let mut newest = client.send(client.get(&["runs"]).query(&[("name", name_or_id), ("limit", "50")])).await?;
+    let runs: Vec<Run> = serde_json::from_value(newest.0["items"].clone())?;
+    let is_unclear = runs.iter().skip(1).any(|run| run.team != runs[0].team || !run.state.has_ended());
+    ensure!(!is_unclear, "several runs could be meant. Give an id from `muster run list --name {name_or_id}`");
     newest.0["items"].get_mut(0).map(|run| Answer(run.take())).ok_or_else(|| anyhow!("there is no run `{name_or_id}`"))
 }
 
@@ -181,6 +194,14 @@ async fn follow(client: &Client, run: Run, with_logs: bool) -> Result<()> {
     eprintln!("{}", outcome(&run));
     let from = run.resumable_step().map(|step| format!(" --from-step {}", step.id)).unwrap_or_default();
     let advice = format!("\nTo try the same document again: muster run retry {id}{from}");
+    let advice = match run.due_at {
+        Some(_) => format!(
+            "{advice}\nTo use the pipeline as it is now: muster pipeline backfill {} --from {1} --to {1}",
+            run.name,
+            run.day()
+        ),
+        None => advice,
+    };
     let advice = if run.can_be_retried() { &advice } else { "" };
     bail!("{}{}{last_words}{advice}", run.name, render::reason(run.error.as_ref()))
 }
@@ -210,8 +231,9 @@ async fn print_logs(client: &Client, id: &str) -> Result<()> {
     }
 }
 
-async fn cancel(client: &Client, id: &str, changing: Changing) -> Result<()> {
-    let run: Run = client.send(client.get(&["runs", id])).await?.read()?;
+async fn cancel(client: &Client, name_or_id: &str, changing: Changing) -> Result<()> {
+    let run: Run = find(client, name_or_id).await?.read()?;
+    let id = &run.id.to_string();
     let question = format!("{} Cancel this run of {}?", run.effect_of_cancel(), run.name);
     confirm(&question, changing.yes || run.state.has_ended())?;
     let accepted = client.send(client.request(Method::POST, &["runs", id, "cancel"])).await?;

@@ -31,6 +31,7 @@ pub fn as_news(notice: &Notice) -> Option<Notice> {
                 news.event_type = EventType::RunFailed.name().into();
             }
         }
+        Some(EventType::ClusterFailed) if notice.is_in_run => news.event_type = EventType::RunFailed.name().into(),
         _ => {}
     }
     Some(news)

@@ -469,6 +469,7 @@ pub async fn lookalikes(
 ) -> Result<Vec<ClusterRow>> {
     let query = sqlx::query(select_clusters!(
         "WHERE c.ended_at IS NULL AND NOT c.found_by_watch AND c.kind = $1 AND ($2::uuid[] IS NULL OR c.team_id = ANY($2))
+           AND NOT EXISTS (SELECT FROM runs WHERE cluster_id = c.id)
            AND (c.name = $3 OR (c.owner_id = $4 AND c.origin IS NULL AND c.labels = $5 AND c.description IS NOT DISTINCT FROM $6))
          ORDER BY c.name <> $3, c.id DESC LIMIT 5"
     ));

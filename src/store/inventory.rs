@@ -12,8 +12,9 @@ use super::{
 /// Adds each cluster's `running.nodes`.
 const FROM: &str = concat!(
     from_clusters!(),
-    "LEFT JOIN (SELECT cluster_id, sum(priced_nodes + unpriced_nodes) AS nodes FROM usage_spans
-                WHERE ended_at = 'infinity' GROUP BY 1) AS running ON running.cluster_id = c.id WHERE true"
+    "LEFT JOIN (",
+    super::usage::select_running_nodes!(),
+    ") AS running ON running.cluster_id = c.id WHERE true"
 );
 
 /// The most expensive first. Without `group_by`, there is one row at most.

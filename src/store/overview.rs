@@ -11,7 +11,7 @@ use super::{
 
 word_enum! {
     /// The most pressing first.
-    pub enum Concern { Failed, ChangeFailed, Stuck, Blocked, AwaitingApproval, Expiring, Drifted }
+    pub enum Concern { Failed, RunFailed, ChangeFailed, Stuck, Blocked, AwaitingApproval, Expiring, Drifted }
 }
 
 #[derive(sqlx::FromRow)]
@@ -26,23 +26,28 @@ pub struct Worry {
     pub total: i64,
 }
 
-/// A failed cluster or run is listed for three days, or until its name is used again. The clusters that `watch`
-/// brought in are other tools' concern.
+/// A failed cluster or run is listed for three days, or until its name is used again. The run of a due time stays until that
+/// due time runs again. Each name of runs is listed once. The clusters that `watch` brought in are other tools' concern.
 pub async fn worries(db: &mut Db, teams: Option<&[Uuid]>, limit: i64) -> Result<Vec<Worry>> {
     sqlx::query_as(concat!(
-        "SELECT w.concern, w.cluster_id, c.name, w.job_id, w.detail, w.at, count(*) OVER () AS total FROM (
+        "SELECT w.concern, w.cluster_id, coalesce((SELECT name FROM runs WHERE id = w.job_id), c.name) AS name, w.job_id,
+                w.detail, w.at, count(*) OVER () AS total FROM (
              SELECT 1, 'failed', id, NULL::uuid, state_reason, ended_at FROM clusters c
              WHERE state = 'failed' AND ended_at > now() - interval '3 days'
                AND NOT EXISTS (SELECT FROM clusters WHERE team_id = c.team_id AND name = c.name AND id > c.id)
+               AND NOT EXISTS (SELECT FROM runs JOIN jobs j USING (id) WHERE runs.cluster_id = c.id AND j.state = 'failed')
              UNION ALL
              SELECT 2, 'change_failed', c.id, f.id, f.error ->> 'message', f.ended_at FROM clusters c, LATERAL (SELECT f.*",
         from_failed_change!(),
         ") AS f WHERE c.id IN (SELECT cluster_id FROM jobs WHERE state = 'failed' AND NOT aside)
              UNION ALL
-             SELECT 2, 'change_failed', c.id, j.id, j.error ->> 'message', j.ended_at
-             FROM jobs j JOIN clusters c ON c.id = j.cluster_id
-             WHERE j.state = 'failed' AND j.type = 'run' AND j.ended_at > now() - interval '3 days' AND c.state <> 'failed'
-               AND NOT EXISTS (SELECT FROM clusters WHERE team_id = c.team_id AND name = c.name AND id > c.id)
+             (SELECT DISTINCT ON (c.team_id, r.name) 2, 'run_failed', c.id, j.id, j.error ->> 'message', j.ended_at
+              FROM jobs j JOIN runs r USING (id) JOIN clusters c ON c.id = j.cluster_id
+              WHERE j.state = 'failed' AND j.type = 'run' AND j.ended_at > now() - interval '3 days'
+                AND CASE WHEN r.pipeline_id IS NOT NULL AND r.due_at IS NOT NULL THEN EXISTS (SELECT FROM due_times WHERE run_id = r.id)
+                         ELSE NOT EXISTS (SELECT FROM runs later JOIN clusters its ON its.id = later.cluster_id
+                                          WHERE later.name = r.name AND later.id > r.id AND its.team_id = c.team_id) END
+              ORDER BY c.team_id, r.name, j.id DESC)
              UNION ALL
              SELECT 3, 'blocked', cluster_id, NULL, message, since FROM backoffs b WHERE reported AND ",
         is_pending!(),
@@ -86,15 +91,16 @@ pub struct Fleet {
 }
 
 pub async fn fleets(db: &mut Db, teams: Option<&[Uuid]>) -> Result<Vec<Fleet>> {
-    sqlx::query_as(
+    sqlx::query_as(concat!(
         "SELECT c.kind, a.simulated, count(*) AS clusters, coalesce(sum(s.nodes), 0)::bigint AS nodes,
                 sum(c.hourly_cost) AS hourly_cost, count(*) - count(c.hourly_cost) AS unpriced
          FROM clusters c JOIN accounts a ON a.id = c.account_id
-         LEFT JOIN (SELECT cluster_id, sum(priced_nodes + unpriced_nodes) AS nodes FROM usage_spans
-                    WHERE ended_at = 'infinity' GROUP BY 1) AS s ON s.cluster_id = c.id
+         LEFT JOIN (",
+        super::usage::select_running_nodes!(),
+        ") AS s ON s.cluster_id = c.id
          WHERE c.ended_at IS NULL AND c.state <> 'pending' AND ($1::uuid[] IS NULL OR c.team_id = ANY($1))
          GROUP BY 1, 2 ORDER BY 5 DESC NULLS LAST, 1",
-    )
+    ))
     .bind(teams)
     .fetch_all(db)
     .await

@@ -53,6 +53,7 @@ pub struct PipelineRow {
     pub owner: String,
     pub owner_is_disabled: bool,
     pub owner_role: Option<Role>,
+    pub account_id: Uuid,
     /// The present name of the account that it was saved for. `None` if that account has been deleted.
     pub account: Option<String>,
     pub version: i32,
@@ -98,6 +99,17 @@ pub async fn list(db: &mut Db, teams: Option<&[Uuid]>, window: &Window<String>) 
         "WHERE ($1::uuid[] IS NULL OR team_id = ANY($1)) AND key > coalesce($2, '') ORDER BY key LIMIT $3"
     );
     sqlx::query(query).bind(teams).bind(&window.after).bind(window.rows()).fetch_all(db).await.map(super::readable)
+}
+
+/// Those that are not paused, and whose last start was refused, or whose owner may start no run.
+pub async fn stopped(db: &mut Db, teams: Option<&[Uuid]>, limit: i64) -> Result<Vec<PipelineRow>> {
+    let query = select_pipelines!(
+        "WHERE ($1::uuid[] IS NULL OR team_id = ANY($1)) AND NOT p.paused
+           AND (p.refusal IS NOT NULL OR u.disabled OR NOT (u.admin OR EXISTS (
+                SELECT FROM memberships WHERE team_id = p.team_id AND user_id = u.id AND role <> 'viewer')))
+         ORDER BY key LIMIT $2"
+    );
+    sqlx::query(query).bind(teams).bind(limit).fetch_all(db).await.map(super::readable)
 }
 
 /// The pipelines of these teams with this name or id.

@@ -25,6 +25,19 @@ macro_rules! select_spending {
 }
 pub(super) use select_spending;
 
+/// Each cluster's `nodes` that run. The ledger also has those that start or shut down. The `CASE` reads few observations.
+macro_rules! select_running_nodes {
+    () => {
+        "SELECT cluster_id, sum(priced_nodes + unpriced_nodes) AS nodes FROM usage_spans
+         WHERE ended_at = 'infinity' AND resource_id NOT IN (
+             SELECT r.id FROM resources r JOIN clusters own ON own.id = r.cluster_id
+             WHERE r.ended_at IS NULL AND CASE WHEN own.state <> 'running' OR r.role <> 'current'
+                 THEN coalesce(r.observed ->> 'phase', 'starting') IN ('starting', 'resuming', 'ending') END)
+         GROUP BY 1"
+    };
+}
+pub(super) use select_running_nodes;
+
 /// The part of a span that can change while its resource runs.
 #[derive(Debug, PartialEq, Serialize, sqlx::FromRow)]
 pub struct Usage {

@@ -89,7 +89,15 @@ impl OverviewPage {
             text: "Found with this installation's tag, but not made by it.".into(),
             at: None,
         });
-        accounts.chain(self.all.worries.iter().map(Item::from)).chain(budgets).chain(strays).collect()
+        let pipelines = self.all.stopped_pipelines.iter().map(|pipeline| Item {
+            tone: "bad",
+            badge: "pipeline stopped",
+            name: pipeline.definition.name.clone(),
+            href: format!("/pipelines/{}", pipeline.id),
+            text: pipeline.stopped_because.clone().unwrap_or_default(),
+            at: None,
+        });
+        accounts.chain(pipelines).chain(self.all.worries.iter().map(Item::from)).chain(budgets).chain(strays).collect()
     }
 
     fn worries_left_out(&self) -> i64 {
@@ -136,6 +144,7 @@ impl From<&Worry> for Item {
         let detail = worry.detail.clone().unwrap_or_default();
         let (tone, badge, text) = match worry.concern {
             Concern::Failed => ("bad", "failed", detail),
+            Concern::RunFailed => ("bad", "run failed", detail),
             Concern::ChangeFailed => ("bad", "job failed", detail),
             Concern::Stuck => ("warn", "delayed", detail),
             Concern::Blocked => ("bad", "blocked", detail),
@@ -147,9 +156,10 @@ impl From<&Worry> for Item {
             }),
             Concern::Drifted => ("warn", "drifted", format!("Changed outside Muster, at `{detail}`.")),
         };
-        let href = match worry.job_id.filter(|_| worry.concern == Concern::AwaitingApproval) {
-            Some(job) => format!("/approvals/{job}"),
-            None => format!("/clusters/{}", worry.cluster_id),
+        let href = match (worry.concern, worry.job_id) {
+            (Concern::AwaitingApproval, Some(job)) => format!("/approvals/{job}"),
+            (Concern::RunFailed, Some(run)) => format!("/runs/{run}"),
+            _ => format!("/clusters/{}", worry.cluster_id),
         };
         Self { tone, badge, name: worry.name.clone(), href, text, at: worry.at }
     }

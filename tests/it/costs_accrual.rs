@@ -39,8 +39,10 @@ async fn cost_follows_sizes_prices_and_labels_and_leaves_the_past_alone() {
     muster.cloud.freeze().await;
     let create = muster.api.post("/clusters", emr()).await;
     assert_eq!(promised(&create), 3.0);
-    muster.has_event("etl", "job.progress").await;
-    assert!(open_spans(&muster).await.is_empty(), "no node runs yet");
+    muster.reaches("etl", "creating").await;
+    let billed = async || Some(open_spans(&muster).await).filter(|spans| !spans.is_empty());
+    assert_eq!(eventually("the cost of nodes that start", billed).await, ["$3 3+0"]);
+    assert_eq!(muster.api.get("/inventory").await.expect(200)["total"]["nodes"], 0, "no node runs yet");
     muster.cloud.thaw().await;
     muster.succeeds(create).await;
     muster.pass_hours(100).await;
@@ -64,6 +66,24 @@ async fn cost_follows_sizes_prices_and_labels_and_leaves_the_past_alone() {
     assert_eq!(spans(&muster, "labels ? 'env' AND ended_at - started_at > '1 hour'").await, ["$12 6+0"]);
     assert!(open_spans(&muster).await.is_empty());
     assert_says(Browser::signed_in(&muster).await.get("/clusters/etl").await.text, "$3,300.");
+}
+
+#[tokio::test]
+async fn a_run_costs_its_nodes_from_their_start_until_they_have_shut_down() {
+    let muster = priced().await;
+    muster.cloud.freeze().await;
+    let document = with(&emr(), json!({"steps": [crate::aws_emr::steps::job("load", &[])]}));
+    let run = crate::runs::named::started(&muster.api, &document).await;
+    eventually("the start", async || open_spans(&muster).await.pop()).await;
+    muster.pass_hours(10).await;
+    muster.api.post(&crate::runs::named::path(&run, "/cancel"), "").await.expect(202);
+    let is_ending = async || muster.cluster(text(&run["cluster_id"])).await["provider_state"] == "TERMINATING";
+    eventually("the shutdown", async || is_ending().await.then_some(())).await;
+    muster.pass_hours(5).await;
+    muster.cloud.thaw().await;
+    crate::runs::named::ended(&muster, &run).await;
+    muster.pass_hours(100).await;
+    assert_eq!(muster.api.items("/runs").await[0]["cost"].as_f64().unwrap().round(), 3.0 * 15.0);
 }
 
 #[tokio::test]

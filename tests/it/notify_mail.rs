@@ -46,7 +46,8 @@ async fn a_failed_create_is_one_mail_in_which_the_providers_words_stay_text() {
     // A step, and the run that fails with it, are one thing too.
     muster.fails(ada.post("/clusters", transient(&[job("load", &["fail"])])).await).await;
     let mail = new_mail(&muster, &mut mailbox).await;
-    assert_eq!(mail.iter().filter(|mail| text(&mail["body"]).contains("job failed")).count(), 2, "{mail:?}");
+    assert_eq!(recipients(&mail), "ada team");
+    assert_says(&mail[0]["body"], "Step `load` failed: RuntimeError");
 
     let refused = &muster.api.items("/deliveries?state=failed").await[0];
     assert_eq!(refused["last_error"], "The mail server answered with status 550");

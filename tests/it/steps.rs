@@ -81,7 +81,7 @@ async fn a_step_outlasts_changes_and_faults_but_not_its_time_or_its_cluster() {
 
     let timed = submit(&muster, with(&job("timed", &[LONG]), json!({"timeout": "1s"}))).await;
     let error = muster.ended(&timed).await["error"].take();
-    assert_eq!([&error["code"], &error["message"]], ["timed_out", "It was stopped after running for 1s."]);
+    assert_eq!([&error["code"], &error["message"]], ["timed_out", "It reached its `timeout` of 1s, and was stopped."]);
     assert_eq!(step_is(&muster, "timed", "failed").await["provider_state"], "CANCELLED");
 
     // Cancelling its job stops a step, and retrying that submits a new one.

@@ -12,8 +12,6 @@ def file(name, content):
 
 def upload(page):
     page.goto(f"{URL}/clusters/etl/new-step")
-    page.get_by_label("Name").fill("load")
-    page.get_by_label("Type").select_option("pyspark")
     page.locator("details").evaluate_all("all => all.forEach(it => it.open = true)")
     page.locator("#upload-py_files").set_input_files(file("a b.py", b"a"))
     expect(page.locator(".upload .error")).to_contain_text("a b.py: ")
@@ -28,7 +26,7 @@ def upload(page):
     shoot(page, "step-upload")
     click(page, "Submit")
     held[0].continue_()
-    expect(page.get_by_role("heading", level=1)).to_have_text("load")
+    expect(page.get_by_role("heading", level=1)).to_have_text("my job")
 
 
 def follow(page):

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use muster_core::model::{Account, BudgetState, CostFilter, Event, EventType, RegionProgress, Spending, Timestamp};
+use muster_core::model::{
+    Account, BudgetState, CostFilter, Event, EventType, Pipeline, RegionProgress, Spending, Timestamp,
+};
 
 pub use crate::store::overview::{Concern, Fleet, Worry};
 use crate::{
-    app::{Actor, App, Result, accounts::progress, context::lookup, costs, findings},
+    app::{Actor, App, Result, accounts::progress, context::lookup, costs, findings, pipelines},
     store::{self, events, overview},
 };
 
@@ -35,6 +37,7 @@ const NOTABLE: [EventType; 17] = [
 
 pub struct Overview {
     pub worries: Vec<Worry>,
+    pub stopped_pipelines: Vec<Pipeline>,
     pub accounts: Vec<Account>,
     pub fleets: Vec<Fleet>,
     pub month: Month,
@@ -86,6 +89,11 @@ pub async fn view(app: &App, actor: &Actor) -> Result<Overview> {
     let (mut db, teams) = (app.db().await?, actor.visible_teams());
     Ok(Overview {
         worries: overview::worries(&mut db, teams.as_deref(), WORRIES_SHOWN).await?,
+        stopped_pipelines: store::pipelines::stopped(&mut db, teams.as_deref(), WORRIES_SHOWN)
+            .await?
+            .iter()
+            .map(pipelines::shown)
+            .collect(),
         fleets: overview::fleets(&mut db, teams.as_deref()).await?,
         events: events::notable(&mut db, teams.as_deref(), &NOTABLE, EVENTS_SEARCHED, EVENTS_SHOWN).await?,
         accounts,

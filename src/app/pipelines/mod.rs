@@ -13,7 +13,10 @@ pub(super) use save::draft;
 pub use save::{delete, save, set_paused};
 use serde_json::{Value, json};
 
-use super::{Actor, App, Error, Result, Transaction, context::lookup::find_team, templates::Address};
+use super::{
+    Actor, App, Error, Result, Transaction, context::lookup::find_team, policies::admission::is_limited_to_templates,
+    templates::Address,
+};
 use crate::store::{
     Db, audit, due_times,
     pipelines::{self, PipelineRow},
@@ -51,10 +54,23 @@ pub fn may_change(actor: &Actor, pipeline: &Pipeline) -> Result<()> {
     if actor.has_say_over(team, &pipeline.owner) { Ok(()) } else { Err(refusal()) }
 }
 
-/// The pipeline as a file has it.
+/// Refuses an actor who may not start a run by hand, so that a page need not offer it.
+pub async fn may_start(app: &App, actor: &Actor, pipeline: &Pipeline) -> Result<()> {
+    may_change(actor, pipeline)?;
+    let mut db = app.db().await?;
+    let team = find_team(&mut db, actor, pipeline.definition.team_name()).await?;
+    let policy = crate::store::policies::of(&mut db, team.id).await?;
+    if pipeline.definition.template.is_none() && is_limited_to_templates(actor, &team.name, &policy) {
+        let detail = "The team's members may only launch templates, and this pipeline has a document.";
+        return Err(Error::refused(Code::Forbidden, detail));
+    }
+    Ok(())
+}
+
+/// The pipeline as a file has it. With `paused: false`, each apply would undo a pause.
 pub fn file_of(pipeline: &Pipeline) -> Value {
     let mut file = json!(pipeline.definition);
-    file.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    file.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null() && *value != false));
     file
 }
 

@@ -10,7 +10,12 @@ use muster_core::{
 use uuid::Uuid;
 
 use crate::{
-    app::{Actor, App, Error, Result, runs::Prepared, templates},
+    app::{
+        Actor, App, Error, Result,
+        plans::{Draft, Purpose},
+        runs::Prepared,
+        templates,
+    },
     store::{Db, pipelines::PipelineRow},
 };
 
@@ -21,7 +26,7 @@ pub struct Recipe<'a> {
     pub definition: &'a PipelineDefinition,
     /// As it was written. `None` for a pipeline of a template.
     pub document: Option<Tree>,
-    /// For a document that names no account.
+    /// For a definition that names no account.
     pub account: Option<&'a str>,
 }
 
@@ -60,6 +65,13 @@ impl<'a> Recipe<'a> {
         Ok((Prepared::new(document, origin).map_err(|error| self.reworded(error))?, shown))
     }
 
+    /// Plans the run of one day.
+    pub async fn draft(&self, app: &App, db: &mut Db, actor: &Actor, date: NaiveDate) -> Result<(Prepared, Draft)> {
+        let (prepared, _) = self.prepare(app, db, actor, (date, &Values::new())).await?;
+        let draft = prepared.draft(app, db, actor, Purpose::Plan).await.map_err(|error| self.reworded(error))?;
+        Ok((prepared, draft))
+    }
+
     async fn launch(
         &self,
         app: &App,
@@ -69,6 +81,7 @@ impl<'a> Recipe<'a> {
         given: &Values,
     ) -> Result<(Tree, Origin)> {
         let PipelineDefinition { name, team, template, parameters, account, .. } = self.definition.clone();
+        let account = account.or(self.account.map(Into::into));
         let (date, mut request) = (date.to_string(), LaunchRequest { name, team, account, ..LaunchRequest::default() });
         for (name, value) in parameters {
             let declared = Tree::from_pairs([(DATE_VARIABLE.into(), date.clone())]);

@@ -2,7 +2,7 @@
 
 use anyhow::anyhow;
 use muster_core::{
-    model::{Code, Issue, Issues, Pipeline, PipelineDefinition, Problem, REDACTED, path},
+    model::{Code, Issue, Issues, Pipeline, PipelineDefinition, Problem, REDACTED, StepSpec, path},
     schema::{Tree, read, references, shape_of, written_secrets},
 };
 use serde_json::json;
@@ -12,12 +12,18 @@ use super::{
     entry, find, lock, may_change,
     recipe::{self, Recipe, Values},
     schedule, shown,
-    start::is_shared_limit,
+    start::may_pass,
 };
 use crate::{
     app::{
-        Actor, App, Error, Result, context::lookup::team_to_work_in, documents, plans::Purpose, policies::ceilings,
-        secrets::IfTaken, templates::Address,
+        Actor, App, Error, Result,
+        context::lookup::team_to_work_in,
+        documents,
+        policies::ceilings,
+        runs::{Prepared, check_account_of_pipeline},
+        secrets::IfTaken,
+        templates::Address,
+        uploads,
     },
     store::{
         self, Db,
@@ -34,6 +40,7 @@ pub(in crate::app) struct Drafted {
     /// Whether the document differs from the stored one, if only in a secret.
     pub has_new_document: bool,
     pub warnings: Vec<Issue>,
+    run: Prepared,
     team_id: Uuid,
     account_id: Uuid,
     document: Option<Tree>,
@@ -51,8 +58,12 @@ pub async fn save(
     actor.may_write()?;
     let mut db = app.db().await?;
     let input = addressed(&mut db, actor, address, input).await?;
-    let drafted = draft(app, &mut db, actor, &input).await?;
+    let mut drafted = draft(app, &mut db, actor, &input).await?;
     drop(db);
+    if drafted.warnings.iter().any(|it| it.message.contains(ceilings::UNREAD)) {
+        drafted.run.read_policies(app, actor).await?;
+        drafted = draft(app, &mut *app.db().await?, actor, &input).await?;
+    }
     let Drafted { definition, team_id, account_id, secrets, .. } = &drafted;
     let taken =
         || Error::of_field(Code::NameTaken, "name", format!("the team already has a pipeline `{}`", definition.name));
@@ -118,7 +129,7 @@ async fn addressed(db: &mut Db, actor: &Actor, address: Option<&Address>, input:
     for (field, addressed) in [("name", Some(name)), ("team", team)] {
         match (input.text_of(field), addressed) {
             (Some(given), Some(addressed)) if given != addressed => {
-                let message = format!("is `{given}`, but this pipeline has `{addressed}`; it cannot change");
+                let message = format!("must stay `{addressed}`. For `{given}`, save a new pipeline");
                 return Err(Issue::new(field, message).into());
             }
             (_, addressed) => addressed.into_iter().for_each(|text| input.set(field, Tree::text(text))),
@@ -134,7 +145,8 @@ pub(in crate::app) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: 
     let team = team_to_work_in(db, actor, named.filter(|name| !name.contains('\0'))).await?;
     let old = pipelines::find(db, &definition.name, Some(&[team.id])).await?.pop();
     old.iter().try_for_each(|old| may_change(actor, &shown(old)))?;
-    definition.team = Some(team.name);
+    let team_name = team.name;
+    definition.team = Some(team_name.clone());
     definition.paused = Some(definition.paused.or(old.as_ref().and_then(|old| old.definition().paused)) == Some(true));
 
     let stored = old.as_ref().map(|old| Recipe::of(app, old)).transpose()?.and_then(|recipe| recipe.document);
@@ -142,30 +154,44 @@ pub(in crate::app) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: 
     if let (Some(written), Some(document)) = (&written, &mut recipe.document) {
         written_secrets::restore(document, stored.as_ref().unwrap_or(&Tree::Null));
         refuse(written_secrets::unkept(written, document, "document", &|kept| kept.as_text() != Some(REDACTED)))?;
+        refuse(written_secrets::moved_variables(written, stored.as_ref().unwrap_or(&Tree::Null), "document"))?;
         warnings.extend(check_name_and_team(&definition, document)?);
     }
     let today = definition.times()?.day_of(store::now(db).await?);
-    let (prepared, _) = recipe.prepare(app, db, actor, (today, &Values::new())).await?;
-    let run = prepared.draft(app, db, actor, Purpose::Plan).await.map_err(|error| recipe.reworded(error))?;
+    let mut planned = recipe.draft(app, db, actor, today).await;
+    // A second account of the team must not make the choice unclear.
+    if let (Err(_), Some(account)) = (&planned, old.as_ref().and_then(|old| old.account.as_deref())) {
+        recipe.account = Some(account);
+        planned = recipe.draft(app, db, actor, today).await.or(planned);
+    }
+    let (prepared, run) = planned?;
+    let account = &run.account.account;
+    check_account_of_pipeline(&run, account.id).map_err(|issue| recipe.located(issue))?;
     let plan = run.shown(app, db, actor).await?;
     if let Some(obstacle) = plan.obstacle {
         return Err(Error::refused(Code::ReadOnly, obstacle));
     }
     // What the team runs at this moment says nothing about a due time.
-    let (passing, lasting): (Vec<_>, Vec<_>) = plan
-        .violations
-        .into_iter()
-        .partition(|it| is_shared_limit(it) || it.path == "policy.monthly_budget" || it.message == ceilings::UNREAD);
+    let (passing, lasting): (Vec<_>, Vec<_>) =
+        plan.violations.into_iter().partition(|it| may_pass(it) || it.path == "policy.monthly_budget");
     if !lasting.is_empty() {
         return Err(
             recipe.reworded(Problem::of_fields(Code::PolicyViolation, lasting).in_team(definition.team_name()).into())
         );
     }
-    let of_plan = plan.warnings.into_iter().filter(|it| it.path != "name").chain(passing);
+    let of_plan = plan.warnings.into_iter().chain(passing);
     warnings.extend(of_plan.map(|issue| recipe.located(issue)));
     warnings.extend(plan.approval.map(|why| Issue::new("", format!("Each run will wait for approval. {why}"))));
 
-    let (shape, document) = (run.kind.document_shape(), recipe.document);
+    warnings.extend(dates_of_other_tools(&run.document.steps).map(|issue| recipe.located(issue)));
+
+    let (shape, mut document) = (run.kind.document_shape(), recipe.document);
+    // With their URIs, the files stay in reach when the account gets another `staging_uri`.
+    if let Some((steps, staging)) =
+        document.as_mut().and_then(|it| it.get_mut("steps")).zip(uploads::staging_of(app, account).ok())
+    {
+        uploads::references::resolve_as_written(steps, &staging, &team_name);
+    }
     if let Some((written, document)) = written.as_ref().zip(document.as_ref()) {
         let dated = recipe::with_variables(document.clone(), today, &Values::new())?;
         let mut hidden = written_secrets::hidden(shape, (document, &dated), &*documents::without_variables(&dated)?);
@@ -180,6 +206,7 @@ pub(in crate::app) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: 
         secrets: secrets.filter(|_| document.is_some()).collect(),
         account: run.account.account.name,
         account_id: run.account.account.id,
+        run: prepared,
         team_id: team.id,
         old,
         definition,
@@ -191,6 +218,10 @@ pub(in crate::app) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: 
 /// The definition without its document, that document as it was written, and the warnings.
 fn read_definition(input: &Tree) -> Result<(PipelineDefinition, Option<Tree>, Vec<Issue>)> {
     let mut input = input.clone();
+    // The editor takes a file as it is.
+    if input.text_of("object") == Some("pipeline") {
+        input.remove("object");
+    }
     // Only the shape of its kind can read the document.
     let document = input.remove("document").filter(|it| *it != Tree::Null);
     let (value, Issues { mut errors, warnings }) = read(shape_of::<PipelineDefinition>(), &input);
@@ -235,6 +266,14 @@ fn check_name_and_team(definition: &PipelineDefinition, document: &Tree) -> Resu
         .text_of("name")
         .filter(|name| *name != definition.name)
         .map(|_| Issue::new(path::field("document", "name"), message)))
+}
+
+/// Such an argument would be the same text on every day.
+fn dates_of_other_tools(steps: &[StepSpec]) -> impl Iterator<Item = Issue> {
+    let has_one = |arg: &String| ["${date}", "{{ds", "{{ ds", "{{date", "{{ date"].iter().any(|it| arg.contains(it));
+    let message = "has a placeholder that Muster leaves as it is. For the day of the due time, write `${var.date}`";
+    let found = steps.iter().enumerate().filter(move |(_, step)| step.args.iter().any(has_one));
+    found.map(move |(index, _)| Issue::new(format!("steps[{index}].args"), message))
 }
 
 fn refuse(errors: Vec<Issue>) -> Result<()> {

@@ -37,6 +37,10 @@ pub async fn advance_due(app: &App) -> Result<()> {
 
 /// Records the due times that have come. Call it before a change to the schedule, so that none of them is lost.
 pub(super) async fn advance(tx: &mut Transaction<'_>, row: &PipelineRow) -> Result<()> {
+    // The time for which earlier due times were held must not count against new ones.
+    if row.waiting == 0 && row.held_since.is_some() {
+        pipelines::set_outcome(tx, row.id, row.refusal.as_deref(), None).await?;
+    }
     let Some(newest) = queue_due(tx, row).await? else { return Ok(()) };
     let reason = match row.is_full() {
         true => format!(

@@ -17,6 +17,7 @@ use crate::{
     app::{
         Actor, App, Error, Result,
         context::backoff::{cause_for_users, without_panic},
+        policies::ceilings,
         runs,
         templates::Address,
     },
@@ -54,7 +55,8 @@ async fn start(
     values: (chrono::NaiveDate, &Values),
 ) -> Result<Option<RunAccepted>> {
     let recipe = Recipe::of(app, row)?;
-    let (prepared, variables) = recipe.prepare(app, &mut *app.db().await?, actor, values).await?;
+    let (mut prepared, variables) = recipe.prepare(app, &mut *app.db().await?, actor, values).await?;
+    prepared.account_id = Some(row.account_id);
     prepared.read_policies(app, actor).await?;
 
     let mut tx = app.begin().await?;
@@ -105,8 +107,8 @@ async fn start_next(app: &App, id: Uuid) -> Result<bool> {
 
 /// The waiting due times differ only in their day, so a lasting refusal of one is a refusal of all.
 async fn hold_or_miss(app: &App, seen: &PipelineRow, due_at: Timestamp, error: &Error) -> Result<()> {
-    let may_pass = match error {
-        Error::Refused(problem) if problem.code == Code::PolicyViolation => problem.errors.iter().all(is_shared_limit),
+    let is_passing = match error {
+        Error::Refused(problem) if problem.code == Code::PolicyViolation => problem.errors.iter().all(may_pass),
         Error::Refused(problem) => matches!(problem.code, Code::Conflict | Code::NameTaken),
         _ => {
             app.report("pipelines", error);
@@ -117,10 +119,14 @@ async fn hold_or_miss(app: &App, seen: &PipelineRow, due_at: Timestamp, error: &
     let Some(row) = pipelines::lock(&mut tx, seen.id).await?.filter(|row| row.version == seen.version) else {
         return Ok(());
     };
+    // Another worker may have started the due time since.
+    if due_times::next_waiting(&mut tx, row.id).await?.map(|(at, _)| at) != Some(due_at) {
+        return Ok(());
+    }
     let reason = cause_for_users(error);
     // While its own runs fill the team's limits, a backfill is not stuck.
     let since = row.held_since.filter(|_| row.under_way == 0).unwrap_or(row.read_at);
-    if may_pass && row.read_at < since + PATIENCE {
+    if is_passing && row.read_at < since + PATIENCE {
         due_times::set_reason(&mut tx, row.id, due_at, reason).await?;
         pipelines::set_outcome(&mut tx, row.id, None, Some(since)).await?;
     } else {
@@ -131,7 +137,8 @@ async fn hold_or_miss(app: &App, seen: &PipelineRow, due_at: Timestamp, error: &
     tx.commit().await
 }
 
-/// Whether the violation is of a limit that has room again when another cluster ends.
-pub(super) fn is_shared_limit(violation: &Issue) -> bool {
-    ["policy.max_nodes", "policy.max_hourly_cost", "policy.max_clusters_per_user"].contains(&violation.path.as_str())
+/// Whether the violation is of a limit that has room again when another cluster ends, or of a failed read at the provider.
+pub(super) fn may_pass(violation: &Issue) -> bool {
+    let shared = ["policy.max_nodes", "policy.max_hourly_cost", "policy.max_clusters_per_user"];
+    shared.contains(&violation.path.as_str()) || violation.message == ceilings::UNREAD
 }

@@ -176,7 +176,12 @@ pub(super) async fn draft(app: &App, db: &mut Db, actor: &Actor, input: &Tree, p
         for (index, step) in document.steps.iter_mut().enumerate() {
             rules.errors.extend(uploads::references::resolve(app, (account, team), &path::item("steps", index), step));
         }
-        rules.errors.extend(uploads::references::of_other_teams(app, db, team, document.to_value()).await?);
+        let mut named = document.to_value();
+        // A cluster that has moved to another team keeps the steps that it has run.
+        if named["steps"] == stored["steps"] {
+            named["steps"].take();
+        }
+        rules.errors.extend(uploads::references::of_other_teams(app, db, team, named).await?);
     }
     let region = place.region();
     if let Some(history) = history.as_ref().filter(|_| issues.errors.is_empty()) {

@@ -24,6 +24,9 @@ pub async fn warn_of_lookalikes(
     new: &Document,
     issues: &mut Issues,
 ) -> Result<()> {
+    if new.is_transient() {
+        return Ok(());
+    }
     for other in clusters::lookalikes(db, new, actor.me.id, actor.visible_teams().as_deref()).await? {
         let (field, likeness) = if other.name == new.name {
             ("team", "this name")

@@ -10,7 +10,7 @@ use muster_core::model::{
 };
 pub use retry::{may_retry, retry};
 use serde_json::json;
-pub(super) use start::{Prepared, refuse_if_full};
+pub(super) use start::{Prepared, check_account_of_pipeline, refuse_if_full};
 pub use start::{plan, start};
 use uuid::Uuid;
 
@@ -42,9 +42,9 @@ pub async fn view(app: &App, actor: &Actor, id: &str, wait: Duration) -> Result<
 
 pub async fn cancel(app: &App, actor: &Actor, id: &str) -> Result<RunAccepted> {
     let run = view(app, actor, id, Duration::ZERO).await?;
-    if run.state.has_ended() && run.state != JobState::Cancelled {
+    if run.state.has_ended() {
         admission::may_change(app, actor, run.cluster_id).await?;
-        return Err(Error::refused(Code::Conflict, format!("The run has already ended: it {}.", run.state)));
+        return Err(Error::refused(Code::Conflict, format!("The run has already ended, as {}.", run.state)));
     }
     let (tx, _, id) = jobs::cancel_uncommitted(app, actor, id).await?;
     accept(tx, actor, "run.cancel", id).await

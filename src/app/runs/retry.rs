@@ -39,7 +39,8 @@ pub async fn retry(app: &App, actor: &Actor, id: &str, request: &RetryRequest) -
         variables: run.variables,
         retry_of: Some(run.id),
         pipeline_id,
-        due_at: run.due_at,
+        // The due time has not succeeded while one of its steps has not.
+        due_at: run.due_at.filter(|_| is_whole),
         ..NewRun::default()
     };
     match prepared.start(tx, actor, new).await {

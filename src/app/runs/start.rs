@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use muster_core::{
     model::{
-        Code, Issue, Origin, Plan, REDACTED, RunAccepted,
+        Code, Issue, Origin, Plan, REDACTED, RunAccepted, StepSpec,
         annotations::{LONGEST_SLUG, is_slug},
-        counted,
+        counted, is_local_path,
     },
     schema::{Tree, read_as, variables, written_secrets::secret_variables},
 };
@@ -47,6 +47,8 @@ pub(in crate::app) struct Prepared {
     /// The document of the run's cluster.
     document: Tree,
     origin: Option<Origin>,
+    /// For a pipeline's run: the only account in which it may start.
+    pub account_id: Option<Uuid>,
 }
 
 impl Prepared {
@@ -64,7 +66,7 @@ impl Prepared {
             let suffix = format!("-{:08x}", rand::random::<u32>());
             document.set("name", Tree::text(name[..name.len().min(LONGEST_SLUG - suffix.len())].to_owned() + &suffix));
         }
-        Self { name: name.into(), written: Tree::Null, document, origin }
+        Self { name: name.into(), written: Tree::Null, document, origin, account_id: None }
     }
 
     /// It may call the provider, so it comes before the transaction.
@@ -77,6 +79,12 @@ impl Prepared {
         let protection = draft.document.is_protected().then_some("protected");
         if let Some(lock) = protection.or(draft.outline.termination_lock.as_ref().map(|lock| &*lock.path)) {
             return Err(invalid(vec![Issue::new(lock, "must be off, or the run could not end its cluster")]));
+        }
+        if self.written != Tree::Null {
+            refuse_local_paths(&draft.document.steps)?;
+        }
+        if let Some(id) = self.account_id {
+            check_account_of_pipeline(&draft, id)?;
         }
         Ok(Draft { origin: self.origin.clone(), ..draft })
     }
@@ -106,6 +114,33 @@ impl Prepared {
     }
 }
 
+/// The command line has replaced such paths, so the run would start a cluster and find no file.
+fn refuse_local_paths(steps: &[StepSpec]) -> Result<()> {
+    let message =
+        "is a path on your machine. Send the document with the command line, which uploads the file, or give a URI";
+    let mut faults = Vec::new();
+    for (index, mut step) in steps.iter().cloned().enumerate() {
+        let local = step.files_mut().into_iter().filter(|(_, file)| is_local_path(file));
+        faults.extend(local.map(|(field, _)| Issue::new(format!("steps[{index}].{field}"), message)));
+    }
+    if faults.is_empty() { Ok(()) } else { Err(invalid(faults)) }
+}
+
+/// A template can change after its pipeline was saved, and the team's maintainers can start an admin's pipeline. Neither
+/// may lead to another account, or to one that only admins may use.
+pub(in crate::app) fn check_account_of_pipeline(draft: &Draft, saved_for: Uuid) -> Result<(), Issue> {
+    let (account, team) = (&draft.account.account, draft.document.team.clone().unwrap_or_default());
+    let name = &account.name;
+    if account.id != saved_for {
+        return Err(Issue::new(
+            "account",
+            format!("would be `{name}`, but the pipeline was saved for another. Save it again"),
+        ));
+    }
+    let message = || format!("a pipeline needs an account that its team has. An admin can grant `{name}` to `{team}`");
+    if account.teams.contains(&team) { Ok(()) } else { Err(Issue::new("account", message())) }
+}
+
 pub(in crate::app) fn refuse_if_full(pipeline: &PipelineRow) -> Result<()> {
     let (runs, most) = (counted(pipeline.under_way.unsigned_abs(), "run"), pipeline.definition().most_at_once());
     let detail =
@@ -115,6 +150,12 @@ pub(in crate::app) fn refuse_if_full(pipeline: &PipelineRow) -> Result<()> {
 
 fn imply_after_steps(document: &mut Tree) -> Result<(), Issue> {
     let has_none = |steps: &Tree| *steps == Tree::Null || *steps == Tree::List(Vec::new());
+    if document.text_of("object") == Some("pipeline") {
+        return Err(Issue::new(
+            "object",
+            "this is a pipeline. Save it with `muster apply`, and start it with `muster pipeline run`",
+        ));
+    }
     if matches!(document, Tree::Map(_)) && document.get("steps").is_none_or(has_none) {
         return Err(Issue::new("steps", "is required: a run needs at least one step"));
     }

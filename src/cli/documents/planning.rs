@@ -79,7 +79,10 @@ pub async fn plan_inputs(client: &Client, mut inputs: Vec<Input>, seal: bool) ->
                     client.prints_json.then(|| own.print());
                     let is_foreign =
                         problem.errors.iter().any(|it| it.path == "kind" && it.message.contains("required"));
-                    let advice = "\n  If this file is not for Muster, move it out of the folder.";
+                    let advice = match problem.errors.iter().any(|it| it.path == "cron") {
+                        true => "\n  If this file is a pipeline, add `object: pipeline`.",
+                        false => "\n  If this file is not for Muster, move it out of the folder.",
+                    };
                     let advice = if is_foreign && object.is_none() { advice } else { "" };
                     faults.all.push((object, origin.explain(&problem) + advice));
                 }

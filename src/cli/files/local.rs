@@ -9,7 +9,9 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use muster_core::{
-    model::{FileKey, Issue, MAX_UPLOAD_BYTES, ObjectType, StepSpec, file_name_fault, path, plain_file_name},
+    model::{
+        FileKey, Issue, MAX_UPLOAD_BYTES, ObjectType, StepSpec, file_name_fault, is_local_path, path, plain_file_name,
+    },
     schema::{Tree, variables},
 };
 use serde::{Deserialize, Serialize};
@@ -104,7 +106,7 @@ impl Finder {
             };
             for (at, place) in places {
                 let (text, folder) = locate(place.as_text().unwrap_or_default().trim());
-                if !text.starts_with("./") && !text.starts_with("../") {
+                if !is_local_path(&text) {
                     continue;
                 }
                 let (path, unpacked_as) =

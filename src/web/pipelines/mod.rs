@@ -56,8 +56,9 @@ struct PipelinePage {
     trend: Option<Trend>,
     waiting: Vec<DueTime>,
     missed: Vec<DueTime>,
-    /// Why the visitor may not change or start the pipeline.
+    /// Why the visitor may not change the pipeline.
     refusal: Option<String>,
+    why_no_start: Option<String>,
 }
 
 impl PipelinePage {
@@ -109,6 +110,7 @@ async fn view(State(site): State<Site>, visitor: Visitor, Named(name): Named) ->
         waiting: pipelines::due_times(app, actor, &id, &waiting).await?.items,
         missed: pipelines::due_times(app, actor, &id, &missed).await?.items,
         refusal: pipelines::may_change(actor, &pipeline).err().map(|it| it.into_problem().detail),
+        why_no_start: pipelines::may_start(app, actor, &pipeline).await.err().map(|it| it.into_problem().detail),
         pipeline,
         runs,
     })

@@ -22,7 +22,13 @@ impl Trend {
     /// `runs` are newest first. One that is under way is left out, because its bar would look like a quick, cheap run.
     pub fn of(runs: &[Run]) -> Option<Self> {
         let ended: Vec<&Run> = runs.iter().rev().filter(|run| run.state.has_ended()).collect();
-        let columns: Vec<String> = ended.iter().map(|run| run.day().into()).collect();
+        let has_several_a_day =
+            ended.windows(2).any(|pair| pair[0].day() == pair[1].day() && pair[0].due_at != pair[1].due_at);
+        let caption = |run: &&Run| match run.due_at.filter(|_| has_several_a_day) {
+            Some(at) => at.format("%a %R UTC").to_string(),
+            None => run.day().into(),
+        };
+        let columns: Vec<String> = ended.iter().map(caption).collect();
         let series = |name: &str, value: &dyn Fn(&Run) -> f64| Series {
             name: name.into(),
             values: ended.iter().map(|run| value(run)).collect(),

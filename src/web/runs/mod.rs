@@ -18,7 +18,7 @@ use super::{
     route::{Route, get, post},
     visitor::{Fields, Named, Posted, Visitor},
 };
-use crate::app::{context::lookup::Target, policies::admission, runs, steps};
+use crate::app::{context::lookup::Target, pipelines, policies::admission, runs, steps, templates::Address};
 
 const NARROWING: [&str; 3] = ["name", "team", "state"];
 
@@ -65,6 +65,7 @@ struct RunPage {
     query: Fields,
     /// Why the visitor may not cancel or retry the run.
     refusal: Option<String>,
+    why_no_backfill: Option<String>,
 }
 
 impl RunPage {
@@ -115,7 +116,13 @@ async fn view(State(site): State<Site>, visitor: Visitor, Named(id): Named, quer
         false => admission::may_change(app, actor, run.cluster_id).await,
     };
     let refusal = right.err().map(|it| it.into_problem().detail);
-    show(RunPage { frame: visitor.frame(), run, failed, bootstrap_log, query, refusal })
+    let pipeline = match run.pipeline_id.filter(|_| run.can_be_retried()) {
+        Some(id) => Some(pipelines::view(app, actor, &Address::new(id)).await?),
+        None => None,
+    };
+    let why_no_backfill =
+        pipeline.and_then(|it| pipelines::may_change(actor, &it).err()).map(|it| it.into_problem().detail);
+    show(RunPage { frame: visitor.frame(), run, failed, bootstrap_log, query, refusal, why_no_backfill })
 }
 
 async fn cancel(State(site): State<Site>, Named(id): Named, Posted(visitor, fields): Posted) -> Outcome {

@@ -106,6 +106,6 @@ fn shutdown(last_user_job: &Job) -> Option<JobError> {
 
 fn overdue(step: &StepRow, timeout: Option<HumanDuration>) -> Option<JobError> {
     let timeout = timeout.filter(|timeout| step.seconds_since(step.started_at) >= Some(timeout.0.as_secs_f64()))?;
-    let message = format!("It was stopped after running for {timeout}.");
+    let message = format!("It reached its `timeout` of {timeout}, and was stopped.");
     Some(JobError::new(JobErrorCode::TimedOut, message, Some("Read its log, or raise its `timeout`.")))
 }

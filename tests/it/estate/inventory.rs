@@ -16,7 +16,8 @@ async fn filters_counts_and_the_csv_file_agree_with_the_sandbox() {
         ("team=data&label=expect=data_unknown", 1),
         ("owner=unknown", 4),
         ("observe_only=false", 0),
-        ("q=ad+hoc", 1),
+        // Without the comma, two random ids can hold the words.
+        ("q=ad+hoc,", 1),
     ] {
         assert_eq!(muster.api.items(&format!("/clusters?ended=false&{query}")).await.len(), count, "{query}");
         let total = muster.api.get(&format!("/inventory?ended=false&{query}")).await.expect(200)["total"].take();

@@ -69,7 +69,7 @@ fn body(stage: &Stage, route: &str) -> Value {
         "POST /clusters" | "POST /plans" => document("new"),
         "POST /runs" | "POST /runs/plan" => run("new"),
         "PUT /pipelines/{pipeline}" => with(&pipeline("hush-pipeline"), json!({"max_concurrent": 9})),
-        "POST /pipelines/{pipeline}/backfills" => json!({"from": "2026-01-01", "to": "2026-01-02"}),
+        "POST /pipelines/{pipeline}/backfills" => json!({"from": "2020-02-29", "to": "2020-03-01"}),
         "POST /plans/check" | "POST /plans/apply" => props["plan"].clone(),
         "PUT /clusters/{cluster}" => with(&props["document"], json!({"description": "edited"})),
         "PATCH /clusters/{cluster}" => json!({"owner": "member"}),
@@ -126,7 +126,7 @@ pub fn form(stage: &Stage, path: &str, who: Who) -> Value {
         "/runs/new" => json!({"yaml": run("new").to_string(), "confirmed": "true"}),
         "/pipelines/new" => json!({"yaml": pipeline("new").to_string()}),
         "/pipelines/{pipeline}/edit" => json!({"yaml": body(stage, "PUT /pipelines/{pipeline}").to_string()}),
-        "/pipelines/{pipeline}/backfill" => json!({"from": "2026-01-01", "to": "2026-01-02", "confirmed": "true"}),
+        "/pipelines/{pipeline}/backfill" => json!({"from": "2020-02-29", "to": "2020-03-01", "confirmed": "true"}),
         "/templates/new" => json!({"yaml": template("new").to_string()}),
         "/templates/{template}/edit" => json!({"yaml": body(stage, "PUT /templates/{template}").to_string()}),
         "/accounts/new/{kind}" | "/accounts/{account}" => {

@@ -62,6 +62,8 @@ impl Tour<'_> {
             let result = if is_result { browser.get(answer.header("location")).await } else { answer };
             self.stage.rewind().await;
             match result.status {
+                // Whether a pipeline is allowed depends on what is typed: it may name a template.
+                403 if trail.contains("/pipelines/") && result.text.contains("<textarea id=\"yaml\"") => {}
                 403 | 500 => self.faults.push(format!("{:?}: {trail}: {}", self.who, result.gist())),
                 200 if depth > 1 => Box::pin(self.press_all(&trail, &result, depth - 1)).await,
                 _ => {}

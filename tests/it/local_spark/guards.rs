@@ -135,3 +135,15 @@ async fn only_a_worker_on_the_host_takes_its_jobs_and_syncs_it() {
     hosts.muster.succeeds(hosts.elsewhere.delete("/clusters/etl").await).await;
     assert_eq!(hosts.playground.commands_in(""), [""; 0]);
 }
+
+#[tokio::test]
+async fn a_pipeline_needs_the_grant_even_for_an_admin() {
+    let mut hosts = Hosts::with_fake_spark("exit 1").await;
+    hosts.serve().await;
+    let pipeline = json!({"document": with(&spark(), json!({"steps": [step("a", "script", "/bin/true", &[])]}))});
+    assert_says(hosts.muster.api.put("/pipelines/etl", &pipeline).await.expect(422), "An admin can grant");
+    hosts.muster.set_account("local-spark", json!({"teams": ["default"]})).await;
+    hosts.muster.api.put("/pipelines/etl", &pipeline).await.expect(200);
+    hosts.muster.set_account("local-spark", json!({"teams": []})).await;
+    assert_says(hosts.muster.api.post("/pipelines/etl/runs", "").await.expect(422), "An admin can grant");
+}

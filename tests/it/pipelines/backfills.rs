@@ -74,6 +74,34 @@ async fn a_day_that_a_retry_has_made_good_stays_done_when_its_runs_are_deleted()
 }
 
 #[tokio::test]
+async fn a_failed_day_needs_attention_until_all_of_its_steps_have_succeeded() {
+    let muster = Muster::start().await;
+    let failing = json!({"document": {"steps": [job("load", &["fail"]), job("report", &[])]}});
+    save(&muster.api, &with(&daily(2), failing)).await;
+    muster.api.post(BACKFILLS, json!({"from": "2026-06-01", "to": "2026-06-02"})).await.expect(202);
+    is_idle(&muster).await;
+    let browser = Browser::signed_in(&muster).await;
+    let listed = async || browser.get("/").await.text.matches(">run failed<").count();
+    assert_eq!(listed().await, 1);
+
+    let failed = muster.api.items("/runs").await;
+    let retry =
+        muster.api.post(&format!("/runs/{}/retry", text(&failed[0]["id"])), json!({"from_step": "report"})).await;
+    assert_eq!(ended(&muster, &retry.expect(202)["run"]).await["state"], "succeeded");
+    assert_eq!(history(&muster).await, ["2026-06-01 failed", "2026-06-02 failed"]);
+
+    save(&muster.api, &daily(2)).await;
+    let question =
+        browser.press(&browser.get(&format!("/runs/{}", text(&failed[1]["id"]))).await, "Backfill this day").await;
+    browser.press(&question, "Start the backfill").await;
+    is_idle(&muster).await;
+    assert_eq!((listed().await, history(&muster).await[0].as_str()), (1, "2026-06-01 succeeded"));
+    muster.api.post(BACKFILLS, json!({"from": "2026-06-01", "to": "2026-06-02"})).await.expect(202);
+    is_idle(&muster).await;
+    assert_eq!(listed().await, 0);
+}
+
+#[tokio::test]
 async fn a_backfill_can_be_taken_back_and_bad_days_are_refused_by_their_field() {
     let muster = Muster::start().await;
     save(&muster.api, &daily(1)).await;

@@ -73,6 +73,7 @@ async fn what_could_never_run_is_refused_at_the_save_by_its_field() {
         (json!({"team": "default", "document": {"team": "other"}}), "document.team"),
         (json!({"document": {"steps": [job("load", &["${var.day}"])]}}), "document.steps[0].args[0]"),
         (json!({"document": {"steps": [job("load", &["[redacted]"])]}}), "document.steps[0].args[0]"),
+        (json!({"document": {"steps": [with(&dated(), json!({"jars": ["./a.jar"]}))]}}), "document.steps[0].jars[0]"),
         (json!({"document": large}), "document.spec.core_instance_group.instance_count"),
     ] {
         let reply = muster.api.put(NIGHTLY, with(&yearly(&[dated()]), patch.clone())).await;
@@ -80,6 +81,7 @@ async fn what_could_never_run_is_refused_at_the_save_by_its_field() {
         assert_eq!(problem["errors"][0]["path"], field, "{patch}: {problem}");
     }
     assert_eq!((muster.api.items("/pipelines").await.len(), muster.cloud.inventory().await.len()), (0, 0));
+    assert_says(&save(&muster.api, &yearly(&[job("load", &["{{ ds }}"])])).await["warnings"], "write `${var.date}`");
 }
 
 #[tokio::test]
@@ -120,6 +122,8 @@ async fn a_secret_is_never_shown_and_outlasts_a_save_of_what_was_shown() {
     prying["document"]["steps"][0]["args"] = json!(["${var.word}"]);
     prying["document"]["steps"][0]["properties"] = json!({});
     assert_says(muster.api.put(NIGHTLY, prying).await.expect(422), "document.variables.word");
+    let refused = muster.api.put(NIGHTLY, with(&shown, json!({"document": {"account": "${var.word}"}}))).await;
+    assert!(refused.status == 422 && !refused.text.contains("planted"), "{}", refused.text);
 
     save(&muster.api, &with(&shown, json!({"max_concurrent": 2}))).await;
     let run = ended(&muster, &muster.api.post("/pipelines/nightly/runs", "").await.expect(202)["run"]).await;
@@ -155,9 +159,37 @@ async fn a_template_takes_the_place_of_a_document_even_where_only_templates_are_
 }
 
 #[tokio::test]
+async fn a_pipeline_stays_in_the_account_that_it_was_saved_for() {
+    let muster = Muster::start().await;
+    let template = with(&spark(), json!({"team": "default", "document": {"steps": [job("load", &[])]}}));
+    muster.api.post("/templates", &template).await.expect(201);
+    let pipelines = [(NIGHTLY, yearly(&[dated()])), ("/pipelines/of-template", json!({"template": "spark"}))];
+    let save_both = async || {
+        for (path, pipeline) in &pipelines {
+            muster.api.put(path, pipeline).await.expect(200);
+        }
+    };
+    save_both().await;
+    muster.api.post("/accounts", muster.account("prod", "aws-emr")).await.expect(201);
+    save_both().await;
+    for (path, _) in &pipelines {
+        let run = ended(&muster, &muster.api.post(&format!("{path}/runs"), "").await.expect(202)["run"]).await;
+        assert_eq!(muster.cluster(text(&run["cluster_id"])).await["account"], "aws-emr");
+    }
+
+    muster.api.put("/templates/spark", with(&template, json!({"document": {"account": "prod"}}))).await.expect(200);
+    assert_says(muster.api.post("/pipelines/of-template/runs", "").await.expect(422), "account");
+    muster.api.delete("/accounts/aws-emr").await.expect(204);
+    assert_says(muster.api.post("/pipelines/nightly/runs", "").await.expect(422), "was saved for another");
+    assert_eq!(muster.cloud.inventory().await.len(), 2);
+}
+
+#[tokio::test]
 async fn a_file_is_applied_with_its_script_and_steered_from_the_command_line() {
     let shell = Shell::new().await;
     shell.muster.set_account("aws-emr", json!({"staging_uri": "s3://staging/"})).await;
+    let example = file("examples/pipelines/nightly.yaml");
+    assert_says(shell.run(&format!("plan -f {}", example.display())).await.exits(0).out, "nightly-load");
     let pipeline = yearly(&[with(&dated(), json!({"file": "./load.py"}))]);
     shell.write("load.py", "print(1)");
     shell.write("p.json", with(&pipeline, json!({"object": "pipeline", "name": "nightly"})));
@@ -165,11 +197,15 @@ async fn a_file_is_applied_with_its_script_and_steered_from_the_command_line() {
     assert_says(shell.run("plan -f p.json").await.exits(0).out, "no change");
     shell.write("shown.yaml", shell.run("pipeline show nightly --file").await.exits(0).out);
     assert_says(shell.run("plan -f shown.yaml").await.exits(0).out, "no change");
+    shell.muster.set_account("aws-emr", json!({"staging_uri": "s3://moved/"})).await;
+    assert_says(shell.run("pipeline show nightly --file").await.exits(0).out, "s3://staging/default/");
+    assert_says(shell.run("apply -f p.json --yes").await.exits(0).err, "Uploaded");
     shell.write("load.py", "print(2)");
     assert_says(shell.run("plan -f p.json").await.exits(0).out, "document.steps[0].file: ");
 
     assert_says(shell.run("pipeline pause nightly").await.exits(0).out, "paused");
-    shell.run("apply -f p.json --yes").await.exits(0);
+    shell.run("apply -f shown.yaml --yes").await.exits(0);
+    assert_says(shell.run("run -f p.json").await.exits(1).err, "this is a pipeline");
     assert_says(shell.run("pipeline list").await.exits(0).out, "paused");
     assert_says(shell.run("pipeline resume nightly").await.exits(0).out, "0 0 1 1 * in UTC");
     assert_says(shell.run("pipeline run nightly --var date=2026-03-01").await.exits(0).out, "argument: 2026-03-01");
@@ -188,7 +224,7 @@ async fn a_file_is_applied_with_its_script_and_steered_from_the_command_line() {
 async fn the_pages_save_start_and_backfill_a_pipeline() {
     let muster = Muster::start().await;
     let browser = Browser::signed_in(&muster).await;
-    let pipeline = with(&yearly(&[dated()]), json!({"name": "nightly"}));
+    let pipeline = with(&yearly(&[dated()]), json!({"object": "pipeline", "name": "nightly"}));
     let create = async || browser.submit(&browser.form("/pipelines/new", "Save").await.with("yaml", &pipeline)).await;
     assert_says(create().await.text, "0 0 1 1 *");
     assert_says(create().await.text, "already has a pipeline");

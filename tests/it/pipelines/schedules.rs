@@ -116,6 +116,7 @@ async fn a_pipeline_whose_owner_has_lost_the_right_stops_and_says_why() {
     assert_says(&reports(&muster).await[0], why);
     assert_says(&mia.get(NIGHTLY).await.expect(200)["stopped_because"], why);
     assert_says(Browser::signed_in(&muster).await.get(NIGHTLY).await.text, "is now only a viewer");
+    assert_says(Browser::signed_in(&muster).await.get("/").await.text, ">pipeline stopped<");
     let day = json!({"from": format!("{}-01-01", year()), "to": format!("{}-01-01", year())});
     assert_says(mia.post("/pipelines/nightly/backfills", &day).await.refused(409, "conflict"), why);
 
@@ -137,6 +138,11 @@ async fn a_limit_with_room_later_holds_a_due_time_and_a_rule_misses_it() {
     let muster = Muster::with_policy(json!({"max_nodes": 4})).await;
     save(&muster.api, &yearly(&[dated()])).await;
     muster.running(&emr()).await;
+    // Left by a backfill that was held, and then cancelled.
+    muster
+        .database
+        .run("UPDATE pipelines SET held_since = now() - interval '1 day', tried_at = now() - interval '1 day'")
+        .await;
     make_due_since(&muster, year()).await;
     let reason =
         async || muster.api.items("/pipelines/nightly/due-times").await.pop()?["reason"].as_str().map(String::from);

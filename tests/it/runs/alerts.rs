@@ -53,7 +53,7 @@ async fn a_script_is_uploaded_and_run_and_its_failure_is_one_alert_and_a_retry_r
             .for_each(|words| assert_says(alert, words));
         assert_eq!((receiver.at("/").len(), muster.cloud.live().await.len()), (2 * number + 1, 0));
 
-        let retry = shell.run(&format!("run retry {} --from-step load -o json", text(&run["id"]))).await.exits(1);
+        let retry = shell.run("run retry nightly --from-step load -o json").await.exits(1);
         assert_eq!(states(&serde_json::from_str(&retry.out).unwrap()), ["load failed"]);
     }
 }

@@ -210,5 +210,6 @@ impl Backfill {
 /// A day as users write it.
 pub fn read_day(text: &str) -> Result<NaiveDate, &'static str> {
     let day = NaiveDate::parse_from_str(text.trim(), "%F").ok();
-    day.filter(|day| (1970..=9999).contains(&chrono::Datelike::year(day))).ok_or("expected a day such as 2027-01-31")
+    day.filter(|day| (1970..=9999).contains(&chrono::Datelike::year(day)))
+        .ok_or("expected a day that exists, written as in 2027-01-31")
 }

@@ -58,6 +58,11 @@ impl FileKey {
     }
 }
 
+/// Whether the command line uploads the file that a step names so.
+pub fn is_local_path(text: &str) -> bool {
+    text.starts_with("./") || text.starts_with("../")
+}
+
 fn is_sha256(text: &str) -> bool {
     text.len() == 64 && text.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))
 }

@@ -95,3 +95,27 @@ pub fn unkept(written: &Tree, other: &Tree, at: &str, is_kept: &dyn Fn(&Tree) ->
         _ => Vec::new(),
     }
 }
+
+/// An error for each variable that `written` keeps with `[redacted]`, and uses in a field where `stored` does not. An
+/// error about that field, or the field itself, could show the value.
+pub fn moved_variables(written: &Tree, stored: &Tree, at: &str) -> Vec<Issue> {
+    let Some(Tree::Map(declared)) = written.get(variables::KEY) else { return Vec::new() };
+    let kept = declared.iter().filter(|(_, value)| value.as_text() == Some(REDACTED));
+    let moved = kept.filter(|(name, _)| !fields_using(name, written, "").is_subset(&fields_using(name, stored, "")));
+    let message = "is a secret that is now used in another field; give its value again";
+    moved.map(|(name, _)| Issue::new(path::field(&path::field(at, variables::KEY), name), message)).collect()
+}
+
+/// Without the places in lists, so that steps can be added and removed.
+fn fields_using(name: &str, tree: &Tree, at: &str) -> BTreeSet<String> {
+    match tree {
+        Tree::Map(entries) => {
+            entries.iter().flat_map(|(key, it)| fields_using(name, it, &path::key(at, key))).collect()
+        }
+        Tree::List(items) => items.iter().flat_map(|it| fields_using(name, it, at)).collect(),
+        _ => variables::names_in(tree.as_text().unwrap_or_default())
+            .filter(|it| *it == name)
+            .map(|_| at.into())
+            .collect(),
+    }
+}

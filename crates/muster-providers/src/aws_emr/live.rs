@@ -187,7 +187,9 @@ impl Live {
 
     fn hint(&self) -> Option<&'static str> {
         Some(match self.reason_code() {
-            "BOOTSTRAP_FAILURE" => "Read the bootstrap action's log under `log_uri`, fix the script, and apply again.",
+            "BOOTSTRAP_FAILURE" => {
+                "Fix the bootstrap action's script, and try again. Its whole log is under `log_uri`."
+            }
             "STEP_FAILURE" => {
                 "Read the step's log under `log_uri`. With `action_on_failure: CONTINUE` the cluster stays."
             }

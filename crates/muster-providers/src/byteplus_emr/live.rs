@@ -106,6 +106,8 @@ impl Live {
             Phase::Ended(Ending::Failed) => "FAILED",
             _ => "TERMINATED",
         };
+        let has_no_nodes =
+            matches!(cluster.map(|it| &*it.state), Some("PENDING_FOR_PAYMENT" | "TERMINATED_WITH_ERROR"));
         let unusual = cluster.filter(|cluster| !matches!(cluster.state.as_str(), "CREATING" | "RUNNING"));
         let explained = unusual.filter(|cluster| cluster.explains_state());
         Observed {
@@ -118,7 +120,7 @@ impl Live {
             provider_state: cluster.map_or(unnamed_state, |cluster| cluster.state.as_str()).into(),
             hint: failure.as_ref().and_then(|fault| fault.hint.clone()),
             reason: failure.or(explained.map(Cluster::last_change)).map(|fault| fault.message),
-            groups: self.groups.iter().map(|group| observed(group, phase)).collect(),
+            groups: self.groups.iter().map(|group| observed(group, phase, has_no_nodes)).collect(),
             outputs: cluster.map(outputs).unwrap_or_default(),
             endpoints: self.endpoints().unwrap_or_default(),
         }
@@ -143,7 +145,7 @@ fn outputs(cluster: &Cluster) -> BTreeMap<String, Value> {
     all.chain([("id".into(), cluster.id.as_str().into())]).filter(|(_, value)| !value.is_null()).collect()
 }
 
-fn observed(group: &NodeGroup, phase: Phase) -> ObservedGroup {
+fn observed(group: &NodeGroup, phase: Phase, has_no_nodes: bool) -> ObservedGroup {
     // Any group may be one that the document lacks, since the console can add groups.
     let instance_types = Vec::from_iter(group.ecs_instance_types.first().cloned());
     ObservedGroup {
@@ -155,6 +157,7 @@ fn observed(group: &NodeGroup, phase: Phase) -> ObservedGroup {
         requested: group.node_count,
         running: group.nodes().map(|node| u32::from(node.state == "running")).sum(),
         state: match phase {
+            Phase::Starting if has_no_nodes => GroupState::Pending,
             Phase::Starting => GroupState::Starting,
             Phase::Stopped => GroupState::Stopped,
             _ => group.state(),

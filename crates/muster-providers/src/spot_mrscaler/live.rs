@@ -171,6 +171,10 @@ impl Live {
         let phase = self.phase(adapter_state);
         let group = |group: LiveGroup| {
             let state = match phase {
+                // Before an attempt, and between two, there are no nodes.
+                Phase::Starting if self.cluster.is_none() || matches!(self.stage(), Stage::Ended) => {
+                    GroupState::Pending
+                }
                 Phase::Starting => GroupState::Starting,
                 Phase::EndedNeedsDelete(_) | Phase::Ended(_) => GroupState::Ended,
                 _ if group.is_short || (group.has_surplus && !self.scaler.is_wrap()) => GroupState::Resizing,
