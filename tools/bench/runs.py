@@ -61,6 +61,8 @@ def runs(rig: Installation) -> Iterator[Figure]:
         for way, client in [("API", fleet.api), ("page", fleet.pages())]:
             times = [milliseconds_of(client, f"/runs{query}") for _ in range(REQUESTS)]
             yield Figure(f"list of {RUNS} runs, {name}, {way}, p95", percentile(times, 0.95), "ms", at_most=100)
+    times = [milliseconds_of(client, "/") for _ in range(REQUESTS)]
+    yield Figure(f"overview, with all {RUNS} runs in this month's costs, p95", percentile(times, 0.95), "ms")
 
 
 def pipelines(rig: Installation) -> Iterator[Figure]:

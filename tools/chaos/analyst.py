@@ -22,7 +22,7 @@ MINUTE = timedelta(minutes=1)
 
 def document(kind: str, name: str, *, fails: bool = False, mark: str = "-") -> Json:
     """Each step's last argument is its name."""
-    steps = [
+    steps: list[Json] = [
         {"name": "first", "args": ["seconds=5", mark, "first"]},
         {"name": "second", "args": ["seconds=5", "fail" if fails else "-", "second"], "retries": int(fails)},
     ]

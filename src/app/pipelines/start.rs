@@ -84,7 +84,7 @@ pub async fn start_waiting(app: &App) -> Result<()> {
             Err(error) => return app.report("pipelines", &error),
         }
     };
-    stream::iter(startable).for_each_concurrent(PIPELINES_AT_ONCE, |id| fill(id)).await;
+    stream::iter(startable).for_each_concurrent(PIPELINES_AT_ONCE, fill).await;
     Ok(())
 }
 

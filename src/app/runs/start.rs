@@ -120,7 +120,7 @@ fn refuse_local_paths(steps: &[StepSpec]) -> Result<()> {
         "is a path on your machine. Send the document with the command line, which uploads the file, or give a URI";
     let mut faults = Vec::new();
     for (index, mut step) in steps.iter().cloned().enumerate() {
-        let local = step.files_mut().into_iter().filter(|(_, file)| is_local_path(file));
+        let local = step.files_mut().filter(|(_, file)| is_local_path(file));
         faults.extend(local.map(|(field, _)| Issue::new(format!("steps[{index}].{field}"), message)));
     }
     if faults.is_empty() { Ok(()) } else { Err(invalid(faults)) }
