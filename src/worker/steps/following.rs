@@ -33,6 +33,7 @@ impl StepJob<'_> {
             report => Some(report?),
         };
 
+        let was_asked = report.is_some();
         let mut tx = self.lease.begin().await?;
         let mut step = steps::get(&mut tx, self.step.id).await?;
         if let Some(mut report) = report {
@@ -70,6 +71,7 @@ impl StepJob<'_> {
             }
             (Some(_), _) => "Stopping",
             (None, StepState::Running) => "Running",
+            (None, _) if !was_asked => "Sent. Waiting for the provider's request limit, to ask whether it has started",
             (None, _) => QUEUED,
         };
         Ok(Outcome::Wait(progress.into()))

@@ -70,6 +70,15 @@ async fn each_type_becomes_its_command_and_odd_arguments_arrive_unchanged() {
 }
 
 #[tokio::test]
+async fn the_end_of_a_step_is_seen_while_describe_step_is_throttled() {
+    let muster = Muster::start().await;
+    muster.running(&logging_to("s3://logs/")).await;
+    muster.cloud.fail("DescribeStep", json!("throttle"), 100_000).await;
+    muster.api.post(STEPS, job("load", &["fail"])).await.expect(202);
+    assert_says(&step_is(&muster, "load", "failed").await["error"]["message"], "RuntimeError");
+}
+
+#[tokio::test]
 async fn what_emr_would_refuse_or_change_is_refused_by_its_field() {
     let muster = Muster::start().await;
     let plan = async |spec, step| {

@@ -84,9 +84,11 @@ fn line(text: &str) -> Result<Cron, String> {
             parse(word).map_err(|_| "must be @hourly, @daily, @weekly, @monthly or @yearly".into())
         }
         // Six or seven fields are ambiguous: the extra field could be seconds (first) or the year (last).
-        _ if fields.len() != FIELDS.len() => {
-            Err(format!("has {} fields, and needs five: {}, as in `0 8 * * MON-FRI`", fields.len(), FIELDS.join(", ")))
-        }
+        _ if fields.len() != FIELDS.len() => Err(format!(
+            "has {}, and needs five: {}, as in `0 8 * * MON-FRI`",
+            crate::model::counted(fields.len() as u64, "field"),
+            FIELDS.join(", ")
+        )),
         _ => parse(&fields.join(" ")).map_err(|error| {
             let alone =
                 |index| (0..5).map(|it| if it == index { fields[it] } else { "*" }).collect::<Vec<_>>().join(" ");

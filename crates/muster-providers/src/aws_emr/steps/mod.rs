@@ -75,7 +75,14 @@ impl Steps for ClusterSteps<'_> {
 
     async fn report(&self, limiter: &dyn RateLimiter, provider_id: &str) -> Result<StepReport, Fault> {
         let logs = self.log_settings(limiter).await?;
-        Ok(logs.locate(&self.cluster, self.describe(limiter, provider_id).await?))
+        let report = match self.describe(limiter, provider_id).await {
+            // A finished step that Muster cannot ask about keeps its cluster running, and this call has a limit of its own.
+            Err(fault @ Fault { class: FaultClass::Throttled { .. }, .. }) => {
+                self.listed(limiter, provider_id).await?.ok_or(fault)?
+            }
+            report => report?,
+        };
+        Ok(logs.locate(&self.cluster, report))
     }
 
     async fn cancel(&self, limiter: &dyn RateLimiter, provider_id: &str) -> Result<(), Fault> {
@@ -120,6 +127,14 @@ impl ClusterSteps<'_> {
         let report = status::report(id, step.name(), step.status());
         self.aws.step_progress.put(id, Progress::of(&report));
         Ok(report)
+    }
+
+    async fn listed(&self, limiter: &dyn RateLimiter, id: &str) -> Result<Option<StepReport>, Fault> {
+        let request = self.aws.emr.list_steps().cluster_id(&self.cluster).step_ids(id);
+        let page = self.aws.through(limiter).call(Operation::ListSteps, request.send()).await?;
+        let report =
+            page.steps().iter().find(|it| it.id() == Some(id)).map(|it| status::report(id, it.name(), it.status()));
+        Ok(report.inspect(|report| self.aws.step_progress.put(id, Progress::of(report))))
     }
 
     /// Newest first, page by page until there are `enough`.
