@@ -12,6 +12,8 @@ pub enum Outcome {
     Postponed,
     /// The job goes back into the queue, with this text as its progress.
     Wait(String),
+    /// Like `Wait`, after a poll that the request limit held back.
+    HeldBack(String),
     Done,
     Failed(JobError),
     Cancelled(JobError),

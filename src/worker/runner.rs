@@ -75,7 +75,7 @@ impl<'a> Runner<'a> {
             let Lease { app, job } = *self.lease;
             let outcome = recording::during(app, job.cluster_id, job.is_recorded, self.iterate()).await;
             if matches!(outcome, Ok(Outcome::Sent | Outcome::Postponed))
-                || (matches!(outcome, Ok(Outcome::Wait(_))) && !self.retry.is_settling)
+                || (matches!(outcome, Ok(Outcome::Wait(_) | Outcome::HeldBack(_))) && !self.retry.is_settling)
             {
                 self.retry.faults = 0;
             }
@@ -88,6 +88,12 @@ impl<'a> Runner<'a> {
                 }
                 Ok(Outcome::Wait(progress)) => {
                     let duration = retry::poll_interval(self.lease.job.age(), self.retry.rate_factor);
+                    self.lease.snooze(snooze(duration, Some(&progress), self.retry.faults)).await
+                }
+                Ok(Outcome::HeldBack(progress)) => {
+                    // Jobs that poll together would otherwise meet the limit together each time.
+                    let interval = retry::poll_interval(self.lease.job.age(), self.retry.rate_factor);
+                    let duration = interval.mul_f64(rand::random_range(0.3..1.0));
                     self.lease.snooze(snooze(duration, Some(&progress), self.retry.faults)).await
                 }
                 Ok(Outcome::Done) => self.lease.finish(Ok(())).await,

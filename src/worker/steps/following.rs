@@ -74,7 +74,7 @@ impl StepJob<'_> {
             (None, _) if !was_asked => "Sent. Waiting for the provider's request limit, to ask whether it has started",
             (None, _) => QUEUED,
         };
-        Ok(Outcome::Wait(progress.into()))
+        Ok(if was_asked { Outcome::Wait(progress.into()) } else { Outcome::HeldBack(progress.into()) })
     }
 
     /// Returns the reason if a terminate or a stop of the cluster ended the step. Providers show such a step as

@@ -249,7 +249,10 @@ impl Lifecycle for Emr {
         handle: &mut Handle<AdapterState>,
         spec: Option<&Spec>,
     ) -> Result<Live, Fault> {
-        self.through(limiter).observe(handle.id()?, &handle.adapter_state, spec).await
+        let live = self.through(limiter).observe(handle.id()?, &handle.adapter_state, spec).await?;
+        // It saves the cluster's first step a call, under the limit that every create and terminate needs too.
+        self.log_settings.put(handle.id()?, LogSettings::of(&live.cluster));
+        Ok(live)
     }
 
     async fn observe_details(

@@ -29,6 +29,11 @@ pub struct LogSettings {
 }
 
 impl LogSettings {
+    pub fn of(cluster: &aws_sdk_emr::types::Cluster) -> Self {
+        let is_encrypted = cluster.log_encryption_kms_key_id().is_some_and(|key| !key.is_empty());
+        Self { uri: cluster.log_uri.clone(), is_encrypted }
+    }
+
     /// Adds the step's folder to its report.
     pub(super) fn locate(&self, cluster: &str, step: StepReport) -> StepReport {
         let log_uri = self.folder_of(cluster).map(|folder| format!("{folder}steps/{}/", step.provider_id));
@@ -47,9 +52,7 @@ impl ClusterSteps<'_> {
         if let Some(known) = self.aws.log_settings.get(&self.cluster) {
             return Ok(known);
         }
-        let cluster = self.aws.through(limiter).describe(&self.cluster).await?;
-        let is_encrypted = cluster.log_encryption_kms_key_id().is_some_and(|key| !key.is_empty());
-        let settings = LogSettings { uri: cluster.log_uri, is_encrypted };
+        let settings = LogSettings::of(&self.aws.through(limiter).describe(&self.cluster).await?);
         self.aws.log_settings.put(&self.cluster, settings.clone());
         Ok(settings)
     }
