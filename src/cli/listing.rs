@@ -3,6 +3,7 @@
 use anyhow::Result;
 use chrono::DateTime;
 use reqwest::RequestBuilder;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
@@ -50,6 +51,11 @@ pub fn facts(item: &Value, columns: &[Column]) -> String {
     let titles: Vec<String> = columns.iter().map(|(title, _)| title.to_lowercase()).collect();
     let cells = columns.iter().map(|(_, cell)| Some(cell(item)).filter(|text| !text.is_empty()));
     render::facts(titles.iter().map(String::as_str).zip(cells))
+}
+
+/// A cell that needs the whole item. Empty if the item cannot be read as a `T`.
+pub fn cell_of<T: DeserializeOwned>(item: &Value, cell: fn(&T) -> String) -> String {
+    T::deserialize(item).map(|item| cell(&item)).unwrap_or_default()
 }
 
 pub fn cell(value: &Value) -> String {

@@ -9,7 +9,7 @@ use super::{
     assignment,
     client::Client,
     confirm,
-    listing::{self, Column, Newest, cell},
+    listing::{self, Column, Newest, cell, cell_of},
     render,
     runs::Following,
 };
@@ -85,18 +85,18 @@ enum Command {
 const COLUMNS: &[Column] = &[
     ("NAME", |it| cell(&it["name"])),
     ("TEAM", |it| cell(&it["team"])),
-    ("STATE", |it| of_pipeline(it, |pipeline| pipeline.standing().into())),
+    ("STATE", |it| cell_of::<Pipeline>(it, |pipeline| pipeline.standing().into())),
     ("CRON", |it| cell(&it["cron"])),
     ("NEXT", |it| {
-        of_pipeline(it, |it| it.next_due_times.first().map(|at| it.definition.local_time(at)).unwrap_or_default())
+        cell_of::<Pipeline>(it, |it| {
+            it.next_due_times.first().map(|at| it.definition.local_time(at)).unwrap_or_default()
+        })
     }),
-    ("LAST RUN", |it| of_pipeline(it, |it| it.last_results.first().map(|it| standing(*it)).unwrap_or_default())),
+    ("LAST RUN", |it| {
+        cell_of::<Pipeline>(it, |it| it.last_results.first().map(|it| standing(*it)).unwrap_or_default())
+    }),
     ("OWNER", |it| cell(&it["owner"])),
 ];
-
-fn of_pipeline(item: &Value, cell: fn(&Pipeline) -> String) -> String {
-    serde_json::from_value(item.clone()).map(|pipeline| cell(&pipeline)).unwrap_or_default()
-}
 
 fn standing(state: JobState) -> String {
     state.for_people().to_string()

@@ -4,14 +4,14 @@ use anyhow::{Result, anyhow, bail, ensure};
 use indicatif::{MultiProgress, ProgressDrawTarget};
 use muster_core::model::{JobState, Plan, Problem, Run, RunAccepted, Step, dollars_spent, time_taken};
 use reqwest::{Method, RequestBuilder};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     Changing,
     client::{Answer, Client},
     confirm,
     files::{Files, Source},
-    listing::{self, Column, Newest, cell, time},
+    listing::{self, Column, Newest, cell, cell_of, time},
     progress, render,
     steps::{logs::LogOptions, report},
     uploads::Uploads,
@@ -78,16 +78,12 @@ const COLUMNS: &[Column] = &[
     ("ID", |it| cell(&it["id"])),
     ("NAME", |it| render::labelled(&cell(&it["name"]), it["simulated"] == true)),
     ("TEAM", |it| cell(&it["team"])),
-    ("STATE", |it| of_run(it, |run| run.standing().to_string())),
+    ("STATE", |it| cell_of::<Run>(it, |run| run.standing().to_string())),
     ("STARTED", |it| time(&it["started_at"])),
-    ("TOOK", |it| of_run(it, Run::took)),
-    ("COST", |it| of_run(it, cost)),
-    ("VARIABLES", |it| of_run(it, variables)),
+    ("TOOK", |it| cell_of::<Run>(it, Run::took)),
+    ("COST", |it| cell_of::<Run>(it, cost)),
+    ("VARIABLES", |it| cell_of::<Run>(it, variables)),
 ];
-
-fn of_run(item: &Value, cell: fn(&Run) -> String) -> String {
-    serde_json::from_value(item.clone()).map(|run| cell(&run)).unwrap_or_default()
-}
 
 fn cost(run: &Run) -> String {
     run.cost.map_or("no price".into(), dollars_spent) + if run.lacks_prices() { " or more" } else { "" }

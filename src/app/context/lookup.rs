@@ -78,6 +78,14 @@ pub async fn lock_cluster<'a>(app: &'a App, actor: &Actor, target: &Target) -> R
     Ok((tx, cluster))
 }
 
+/// The teams that a list covers: the named team, or else those that the actor sees. `None` is all teams.
+pub async fn teams_to_list(db: &mut Db, actor: &Actor, named: Option<&str>) -> Result<Option<Vec<uuid::Uuid>>> {
+    Ok(match named {
+        Some(team) => Some(vec![find_team(db, actor, team).await?.id]),
+        None => actor.visible_teams(),
+    })
+}
+
 /// Answers "not found" for a team that the actor cannot see.
 pub async fn find_team(db: &mut Db, actor: &Actor, name_or_id: &str) -> Result<Team> {
     let team = teams::find(db, name_or_id).await?;

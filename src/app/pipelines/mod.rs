@@ -14,7 +14,9 @@ pub use save::{delete, save, set_paused};
 use serde_json::{Value, json};
 
 use super::{
-    Actor, App, Error, Result, Transaction, context::lookup::find_team, policies::admission::is_limited_to_templates,
+    Actor, App, Error, Result, Transaction,
+    context::lookup::{find_team, teams_to_list},
+    policies::admission::is_limited_to_templates,
     templates::Address,
 };
 use crate::store::{
@@ -26,10 +28,7 @@ const DUE_TIMES_SHOWN: usize = 5;
 
 pub async fn list(app: &App, actor: &Actor, filter: &PipelineFilter) -> Result<Page<Pipeline>> {
     let (mut db, window) = (app.db().await?, filter.paging.window()?);
-    let teams = match &filter.team {
-        Some(team) => Some(vec![find_team(&mut db, actor, team).await?.id]),
-        None => actor.visible_teams(),
-    };
+    let teams = teams_to_list(&mut db, actor, filter.team.as_deref()).await?;
     let page = window.page(pipelines::list(&mut db, teams.as_deref(), &window).await?, |row| row.key.clone());
     Ok(page.map(|row| shown(&row)))
 }

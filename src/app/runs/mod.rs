@@ -14,7 +14,9 @@ pub(super) use start::{Prepared, check_account_of_pipeline, refuse_if_full};
 pub use start::{plan, start};
 use uuid::Uuid;
 
-use super::{Actor, App, Error, LockedCluster, Result, context::lookup::find_team, jobs, policies::admission, steps};
+use super::{
+    Actor, App, Error, LockedCluster, Result, context::lookup::teams_to_list, jobs, policies::admission, steps,
+};
 use crate::store::{
     self, Db, audit,
     runs::{self, RunRow},
@@ -22,10 +24,7 @@ use crate::store::{
 
 pub async fn list(app: &App, actor: &Actor, filter: &RunFilter) -> Result<Page<Run>> {
     let (mut db, window) = (app.db().await?, filter.paging.window()?);
-    let teams = match &filter.team {
-        Some(team) => Some(vec![find_team(&mut db, actor, team).await?.id]),
-        None => actor.visible_teams(),
-    };
+    let teams = teams_to_list(&mut db, actor, filter.team.as_deref()).await?;
     let page = window.page(runs::list(&mut db, teams.as_deref(), filter, &window).await?, |row| row.id);
     Ok(Page { items: all_shown(app, &mut db, page.items).await?, next_cursor: page.next_cursor })
 }

@@ -80,8 +80,8 @@ async fn destination(app: &App, actor: &Actor, query: &UploadQuery) -> Result<(A
 }
 
 fn refuse_if_too_large(size: u64) -> Result<()> {
-    let detail = format!("The file is over the limit of {} MiB.", MAX_UPLOAD_BYTES >> 20);
-    if size > MAX_UPLOAD_BYTES { Err(Error::refused(Code::TooLarge, detail)) } else { Ok(()) }
+    let detail = || format!("The file is over the limit of {} MiB.", MAX_UPLOAD_BYTES >> 20);
+    if size > MAX_UPLOAD_BYTES { Err(Error::refused(Code::TooLarge, detail())) } else { Ok(()) }
 }
 
 /// Returns a file that is deleted when it is dropped, with its size and its hash.

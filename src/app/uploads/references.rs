@@ -1,5 +1,7 @@
 //! The places where documents and steps name uploaded files.
 
+use std::convert::Infallible;
+
 use muster_core::{
     model::{Account, FileKey, Issue, StepSpec, is_staging_folder, uploads_named_in},
     schema::{Tree, references::each_text, variables},
@@ -32,18 +34,13 @@ pub fn resolve(app: &App, (account, team): (&Account, &str), at: &str, step: &mu
 /// The same for a list of steps that still has its variables. A faulty reference is left to the plan.
 pub fn resolve_as_written(steps: &mut Tree, staging: &str, team: &str) {
     let Tree::List(steps) = steps else { return };
-    let resolve = |file: &mut Tree| {
-        if let Some(Ok((key, folder))) = file.as_text().and_then(FileKey::in_reference) {
-            *file = Tree::text(variables::escaped(&key.uri(staging, team)) + folder);
-        }
-    };
     for step in steps {
-        for field in StepSpec::FILE_FIELDS {
-            match step.get_mut(field) {
-                Some(Tree::List(files)) => files.iter_mut().for_each(resolve),
-                one => one.into_iter().for_each(resolve),
+        let Ok(()) = StepSpec::each_written_file::<Infallible>(step, |_, file| {
+            if let Some(Ok((key, folder))) = file.as_text().and_then(FileKey::in_reference) {
+                *file = Tree::text(variables::escaped(&key.uri(staging, team)) + folder);
             }
-        }
+            Ok(())
+        });
     }
 }
 

@@ -97,26 +97,19 @@ impl Finder {
         locate: impl Fn(&str) -> (String, &'a Path),
     ) -> Result<Vec<LocalFile>, Issue> {
         let mut found = Vec::new();
-        for field in StepSpec::FILE_FIELDS {
-            let places: Vec<_> = match step.get_mut(field) {
-                Some(Tree::List(items)) => {
-                    items.iter_mut().enumerate().map(|(index, it)| (path::item(field, index), it)).collect()
-                }
-                one => Vec::from_iter(one.map(|it| (field.to_owned(), it))),
-            };
-            for (at, place) in places {
-                let (text, folder) = locate(place.as_text().unwrap_or_default().trim());
-                if !is_local_path(&text) {
-                    continue;
-                }
-                let (path, unpacked_as) =
-                    text.split_at(text.rfind('#').filter(|_| field != "file").unwrap_or(text.len()));
-                let file = self.read(folder.join(path).components().collect(), field == "file");
-                let file = file.map_err(|error| Issue::new(at, format!("{error:#}")))?;
-                *place = Tree::text(file.key.reference() + unpacked_as);
-                found.push(file);
+        StepSpec::each_written_file::<Issue>(step, |at, place| {
+            let (text, folder) = locate(place.as_text().unwrap_or_default().trim());
+            if !is_local_path(&text) {
+                return Ok(());
             }
-        }
+            let is_program = at == "file";
+            let (path, unpacked_as) = text.split_at(text.rfind('#').filter(|_| !is_program).unwrap_or(text.len()));
+            let file = self.read(folder.join(path).components().collect(), is_program);
+            let file = file.map_err(|error| Issue::new(at, format!("{error:#}")))?;
+            *place = Tree::text(file.key.reference() + unpacked_as);
+            found.push(file);
+            Ok(())
+        })?;
         Ok(found)
     }
 

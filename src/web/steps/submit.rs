@@ -15,7 +15,7 @@ use crate::{
     api,
     app::{
         Error, Result,
-        clusters::changes::Refusals,
+        clusters::{self, changes::Refusals},
         context::{
             kinds,
             lookup::{self, Target},
@@ -63,7 +63,7 @@ pub async fn upload(
 ) -> Outcome {
     visitor.refuse_if_forged(request.headers())?;
     let reply = async {
-        let (cluster, _) = with_refusals(&site, &visitor, &name).await?;
+        let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(&name)).await?;
         let name =
             if query.is("field", "file") { plain_file_name(query.raw("name")) } else { query.raw("name").into() };
         let query = UploadQuery { account: cluster.account, name, team: Some(cluster.team) };

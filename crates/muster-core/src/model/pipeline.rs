@@ -196,7 +196,7 @@ impl Pipeline {
 }
 
 impl Backfill {
-    /// Such as "28 runs. 2 due times have already succeeded."
+    /// Such as "28 runs. Left out: 2 already succeeded."
     pub fn in_words(&self) -> String {
         let left_out = [(self.succeeded, "already succeeded"), (self.under_way, "waiting or running already")];
         let left_out = left_out

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::{
     Cluster, Document, HumanDuration, Issue, Job, JobError, Paging, Tags, Timestamp, annotations::*, time_taken,
 };
-use crate::word_enum;
+use crate::{schema::Tree, word_enum};
 
 word_enum! {
     /// `spark` is a JAR for `spark-submit`, `jar` one for Hadoop, `hive` and `spark_sql` a file of queries, and `script` an executable.
@@ -157,6 +157,19 @@ pub struct LogQuery {
 impl StepSpec {
     /// The fields that name files. The first holds one file, and the others hold lists.
     pub const FILE_FIELDS: [&str; 5] = ["file", "jars", "py_files", "files", "archives"];
+
+    /// The files in a step as it was written, with its variables. `visit` gets each with its path in the step.
+    pub fn each_written_file<E>(
+        step: &mut Tree,
+        mut visit: impl FnMut(String, &mut Tree) -> Result<(), E>,
+    ) -> Result<(), E> {
+        Self::FILE_FIELDS.into_iter().try_for_each(|field| match step.get_mut(field) {
+            Some(Tree::List(files)) => {
+                files.iter_mut().enumerate().try_for_each(|(index, file)| visit(super::path::item(field, index), file))
+            }
+            one => one.map_or(Ok(()), |file| visit(field.into(), file)),
+        })
+    }
 
     /// Every file that the step names, each with its path in the step.
     pub fn files_mut(&mut self) -> impl Iterator<Item = (String, &mut String)> {
