@@ -222,7 +222,8 @@ async fn rest(muster: &Muster, owner: &Http, receiver: &Receiver, provider: &Pro
     props["delivery"] = admin.post("/webhooks/hush-hook/test", "").await.expect(202)["items"][0]["id"].take();
     admin.put("/sso", json!({"issuer": provider.issuer, "client_id": "muster"})).await.expect(200);
     admin.put("/prices/uploads/aws-emr", PRICES).await.expect(200);
-    // Working findings out would pass for a change.
+    // Working findings out would pass for a change. The worker may have stopped with one claimed.
+    muster.database.run("UPDATE assessments SET due_at = now() WHERE is_outdated").await;
     muster::app::findings::assess_due(muster.server().app()).await.unwrap();
 
     let link = async |user: Value| {
