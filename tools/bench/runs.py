@@ -41,7 +41,8 @@ def add_runs(fleet: Fleet, count: int) -> None:
         model = fleet.api.call("POST", "/runs", document)["run"]["cluster_id"]
     fleet.await_jobs()
     sql(
-        "CREATE TABLE ids AS SELECT n, gen_random_uuid() AS cluster, lpad(to_hex(n), 32, '0')::uuid AS job"
+        "CREATE TABLE ids AS SELECT n, (lpad(to_hex(n), 12, '0') || left(md5(n::text), 20))::uuid AS cluster,"
+        " lpad(to_hex(n), 32, '0')::uuid AS job"
         f" FROM generate_series(1, {count - 50}) AS n"
     )
     for table, differences in COPIES.items():
