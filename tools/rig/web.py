@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import select
 import socket
 import threading
 import time
@@ -32,13 +33,24 @@ class Client:
     def connect(self) -> http.client.HTTPConnection:
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=self.timeout)
 
-    def send(self, method: str, path: str, body: Json = None, headers: dict[str, str] | None = None) -> Reply:
+    def begin(self, method: str, path: str, content: bytes | None, headers: dict[str, str]) -> http.client.HTTPResponse:
+        """The thread's connection is kept, so the caller has to read the whole reply."""
         connection = self.own.__dict__.pop("connection", None) or self.connect()
-        content = None if body is None else json.dumps(body).encode()
-        connection.request(method, self.prefix + path, content, self.headers | (headers or {}))
+        # The server closes a connection that is idle for long, which makes it readable.
+        if connection.sock and is_readable(connection.sock):
+            connection.close()
+        connection.request(method, self.prefix + path, content, self.headers | headers)
         response = connection.getresponse()
-        text = response.read().decode()
         self.own.connection = connection
+        return response
+
+    def send(self, method: str, path: str, body: Json = None, headers: dict[str, str] | None = None) -> Reply:
+        response = self.begin(method, path, None if body is None else json.dumps(body).encode(), headers or {})
+        try:
+            text = response.read().decode()
+        except UNANSWERED:
+            del self.own.connection
+            raise
         is_json = "json" in response.headers.get("Content-Type", "")
         return Reply(response.status, json.loads(text) if is_json else text, response.headers)
 
@@ -73,6 +85,12 @@ class Client:
             "GET", f"{self.prefix}/events", None, self.headers | resume | {"Accept": "text/event-stream"}
         )
         return connection.getresponse()
+
+
+def is_readable(connection: socket.socket) -> bool:
+    poll = select.poll()
+    poll.register(connection, select.POLLIN)
+    return bool(poll.poll(0))
 
 
 def events_in(stream: http.client.HTTPResponse) -> Iterator[Json]:
