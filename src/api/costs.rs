@@ -2,6 +2,7 @@
 
 use axum::{
     Extension,
+    body::Body,
     extract::State,
     http::{Method, StatusCode},
 };
@@ -30,9 +31,8 @@ pub fn routes() -> Vec<Route> {
 
 async fn list(State(app): AppState, Extension(actor): Caller, Query(filter): Query<CostFilter>) -> Reply {
     let window = filter.paging.window()?;
-    let breakdown = costs::report(&app, &actor, &filter).await?;
     match filter.format {
-        Some(Format::Csv) => Ok(csv_file("costs", breakdown.to_csv())),
-        _ => ok(breakdown.page(&window)),
+        Some(Format::Csv) => Ok(csv_file("costs", Body::from_stream(costs::export(app, &actor, filter).await?))),
+        _ => ok(costs::report(&app, &actor, &filter).await?.page(&window)),
     }
 }

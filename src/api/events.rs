@@ -88,7 +88,7 @@ async fn answer(
         return ok(events::list(&app, actor, cluster.as_ref(), order, &window.paging).await?);
     }
     let follower = Follower::start(&app, actor, cluster.as_ref(), &resumed(headers, window.paging)).await?;
-    Ok(stream(app, follower, move |app| async move { tokens::bearer(&app, token.0).await.ok() }))
+    Ok(stream(app, follower, Pace::AtOnce, move |app| async move { tokens::bearer(&app, token.0).await.ok() }))
 }
 
 /// Takes the cursor from `Last-Event-ID` if the client is reconnecting.
@@ -97,9 +97,22 @@ pub fn resumed(headers: &HeaderMap, paging: Paging) -> Paging {
     Paging { cursor: last.map(str::to_owned).or(paging.cursor), ..paging }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pace {
+    AtOnce,
+    /// For the pages that fetch themselves again after any event. Their streams take turns, so that many open tabs
+    /// are each a little late, and together no more work than a few.
+    InTurns,
+}
+
 /// Calls `reader` to authenticate again before every batch, so a revoked token or an ended sign-in ends the stream. Any
 /// error also ends the stream: the client reconnects, and resumes after the last event it received.
-pub fn stream<F>(app: Arc<App>, follower: Follower, reader: impl Fn(Arc<App>) -> F + Clone + Send + 'static) -> Response
+pub fn stream<F>(
+    app: Arc<App>,
+    follower: Follower,
+    pace: Pace,
+    reader: impl Fn(Arc<App>) -> F + Clone + Send + 'static,
+) -> Response
 where
     F: Future<Output = Option<Actor>> + Send,
 {
@@ -111,6 +124,9 @@ where
             // Events that arrive during this wait go out in one batch, which needs only one authentication check.
             tokio::time::sleep_until(turn).await;
             let mut batch = follower.next(&app).await.ok()?;
+            if pace == Pace::InTurns && !batch.is_empty() {
+                app.shutdown.run_until_cancelled(app.await_turn_of_tab()).await?;
+            }
             let teams = reader(app.clone()).await.filter(|_| !app.shutdown.is_cancelled())?.visible_teams();
             batch.retain(|event| teams.as_ref().is_none_or(|teams| teams.contains(&event.team_id)));
             Some((batch, (follower, Instant::now() + BATCH_EVERY)))

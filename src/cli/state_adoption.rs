@@ -168,6 +168,7 @@ impl FromState<'_> {
         client.request(Method::POST, &["adoptions"]).json(&json!({
             "account": account.name, "provider_id": item.provider_id, "name": item.name(), "team": self.team,
             "region": region, "document": for_adoption(item), "observe_only": self.observe_only, "dry_run": dry_run,
+            "read_once": !self.dry_run,
         }))
     }
 }

@@ -6,6 +6,10 @@ use uuid::Uuid;
 
 use super::{Db, Result};
 
+/// The index `audit_by_text` is on this expression.
+const SEARCHED: &str =
+    "lower(actor || ' ' || action || ' ' || coalesce(team, '') || ' ' || target || ' ' || detail::text)";
+
 pub struct Entry<'a> {
     /// Noun, then verb: `cluster.scale`.
     pub action: &'a str,
@@ -71,7 +75,7 @@ pub async fn list(
         query.push(" AND (action || '.') ~<~ ").push_bind(format!("{}/", action.trim()));
     }
     for word in filter.q.iter().flat_map(|text| text.split_whitespace()) {
-        super::contains(query.push(" AND "), "concat_ws(' ', actor, action, team, target, detail)", word);
+        super::search::narrow_by_word(&mut query, SEARCHED, word);
     }
     for (comparison, bound) in [(" AND created_at >= ", from), (" AND created_at < ", to)] {
         if let Some(bound) = bound {
@@ -82,5 +86,6 @@ pub async fn list(
         query.push(" AND id < ").push_bind(after);
     }
     super::close(&mut query, "id DESC", window);
-    query.build_query_as().fetch_all(db).await
+    let is_plain = super::has_no_values(&query);
+    query.build_query_as().persistent(is_plain).fetch_all(db).await
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{Db, Result};
 
+#[derive(Debug, Clone)]
 pub struct Draw {
     pub key: String,
     /// The seconds that one token takes to come back.

@@ -1,31 +1,42 @@
 //! Clusters, each read together with what was last seen of its current resource.
 
 use muster_core::model::{
-    Circumstances, Cluster, ClusterFilter, ClusterSort, ClusterState, Document, Ends, FailedChange, GroupSpec,
-    JobError, JobErrorCode, Observed, Origin, Placement, Reach, SetSizes, SortOrder, Tags, Timestamp, UNREADABLE,
-    Window,
+    Circumstances, Cluster, ClusterState, Document, Ends, FailedChange, GroupSpec, JobError, JobErrorCode, Observed,
+    Origin, Placement, Reach, SetSizes, Tags, Timestamp, UNREADABLE,
 };
-use sqlx::{FromRow, Postgres, QueryBuilder, Row, postgres::PgRow};
+use sqlx::{FromRow, Row, postgres::PgRow};
 use uuid::Uuid;
 
 use super::{Db, Result, resources::Lineage};
 
 pub const NAME_INDEX: &str = "live_cluster_name_is_unique";
-const MAX_SEARCH_WORDS: usize = 10;
 
-/// The one definition of a cluster's earliest end, as the row `(at, reason)`. It needs the tables of `from_clusters`.
+/// The one definition of the earliest end of the cluster `c`, as the row `(at, reason)`.
 /// Muster's own timers do not count while anything forbids Muster to terminate.
 macro_rules! from_earliest_end {
     () => {
-        " FROM (SELECT x.expires_at, 'max_age' WHERE NOT x.is_held
-                UNION ALL SELECT r.provider_ends_at, 'provider'
+        " FROM (SELECT expires_at, 'max_age' FROM expiries WHERE cluster_id = c.id AND NOT is_held
+                UNION ALL SELECT provider_ends_at, 'provider' FROM resources
+                          WHERE cluster_id = c.id AND role = 'current' AND provider_ends_at IS NOT NULL AND ended_at IS NULL
                 UNION ALL SELECT to_timestamp((memory ->> key)::float8), reason FROM steering,
                               (VALUES ('idle_ends_at', 'idle'), ('terminates_at', 'schedule')) AS field (key, reason)
                           WHERE cluster_id = c.id) AS timer (at, reason)
           WHERE at IS NOT NULL AND c.ended_at IS NULL AND c.state <> 'terminating'
-            AND (reason = 'provider' OR NOT (c.protected OR c.observe_only OR r.protected_at_provider IS TRUE
-                                            OR (SELECT read_only FROM accounts WHERE id = c.account_id)))
+            AND (reason = 'provider' OR NOT (
+                c.protected OR c.observe_only OR (SELECT read_only FROM accounts WHERE id = c.account_id)
+                OR (SELECT protected_at_provider FROM resources WHERE cluster_id = c.id AND role = 'current') IS TRUE))
           ORDER BY at LIMIT 1"
+    };
+}
+
+/// The clusters whose earliest end may come before `$until`. Few do, so this is much quicker than asking each.
+macro_rules! select_with_timers {
+    ($until:literal) => {
+        concat!(
+            "SELECT cluster_id FROM expiries WHERE look_at IS NOT NULL AND expires_at < ", $until,
+            " UNION SELECT cluster_id FROM steering WHERE coalesce(memory ->> 'idle_ends_at', memory ->> 'terminates_at') IS NOT NULL
+              UNION SELECT cluster_id FROM resources WHERE ended_at IS NULL AND provider_ends_at < ", $until
+        )
     };
 }
 
@@ -42,21 +53,24 @@ macro_rules! from_failed_change {
     };
 }
 
-macro_rules! from_clusters {
-    () => {
-        " FROM clusters c
-          JOIN teams t ON t.id = c.team_id
-          LEFT JOIN users u ON u.id = c.owner_id
-          JOIN accounts a ON a.id = c.account_id
-          LEFT JOIN drifts d ON d.cluster_id = c.id
-          LEFT JOIN expiries x ON x.cluster_id = c.id
-          LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current' "
-    };
-}
-pub(super) use {from_clusters, from_earliest_end, from_failed_change};
-
+/// `lean` leaves `ends` and `failure` empty. Only users see those two, and they are half of the statement's cost.
 macro_rules! select_clusters {
     ($rest:literal) => {
+        $crate::store::clusters::select_clusters!(
+            @with concat!(
+                ", (SELECT json_build_object('at', at, 'reason', reason)",
+                $crate::store::clusters::from_earliest_end!(),
+                ") AS ends, (SELECT json_build_object('job_id', f.id, 'type', f.type, 'message', coalesce(f.error ->> 'message', ''))",
+                $crate::store::clusters::from_failed_change!(),
+                ") AS failure"
+            ),
+            $rest
+        )
+    };
+    (lean $more_columns:expr, $rest:literal) => {
+        $crate::store::clusters::select_clusters!(@with concat!(", NULL::json AS ends, NULL::json AS failure", $more_columns), $rest)
+    };
+    (@with $more_columns:expr, $rest:literal) => {
         concat!(
             "SELECT c.*, t.name AS team, coalesce(u.name, 'unknown') AS owner, a.name AS account, a.simulated, a.read_only,
                     c.found_by_watch AND (SELECT count(*) <> 1 FROM account_teams WHERE account_id = a.id) AS is_account_shared,
@@ -67,18 +81,20 @@ macro_rules! select_clusters {
                     r.observed, r.observed_at, d.cluster_id IS NOT NULL AS drifted, x.expires_at, x.policy_at,
                     left(encode(sha256(convert_to(d.changes::text, 'UTF8')), 'hex'), 16) AS drift_id,
                     (SELECT json_build_object('public_url', public_url, 'has_apps_url', apps_url IS NOT NULL,
-                                              'is_routed', a.name = ANY(routed_accounts)) FROM installation) AS reach,
-                    (SELECT json_build_object('at', at, 'reason', reason)",
-            from_earliest_end!(),
-            ") AS ends,
-                    (SELECT json_build_object('job_id', f.id, 'type', f.type, 'message', coalesce(f.error ->> 'message', ''))",
-            from_failed_change!(),
-            ") AS failure",
-            from_clusters!(),
+                                              'is_routed', a.name = ANY(routed_accounts)) FROM installation) AS reach",
+            $more_columns,
+            " FROM clusters c
+              JOIN teams t ON t.id = c.team_id
+              LEFT JOIN users u ON u.id = c.owner_id
+              JOIN accounts a ON a.id = c.account_id
+              LEFT JOIN drifts d ON d.cluster_id = c.id
+              LEFT JOIN expiries x ON x.cluster_id = c.id
+              LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current' ",
             $rest
         )
     };
 }
+pub(super) use {from_earliest_end, from_failed_change, select_clusters, select_with_timers};
 
 #[derive(Debug, Clone, sqlx::FromRow)]
 pub struct ClusterRow {
@@ -228,7 +244,7 @@ impl From<ClusterRow> for Cluster {
 }
 
 /// For a row that cannot be decoded, returns only the simple columns, so that a list still shows every cluster.
-fn shown(row: &PgRow) -> Result<Cluster> {
+pub(super) fn shown(row: &PgRow) -> Result<Cluster> {
     let error = match ClusterRow::from_row(row) {
         Ok(row) => return Ok(row.into()),
         Err(error) => error,
@@ -405,83 +421,9 @@ pub async fn find(
     .await
 }
 
-pub async fn list(
-    db: &mut Db,
-    teams: Option<&[Uuid]>,
-    filter: &ClusterFilter,
-    window: &Window<Uuid>,
-) -> Result<Vec<Cluster>> {
-    let mut query = QueryBuilder::new(select_clusters!("WHERE true"));
-    narrow(&mut query, teams, filter);
-    let (sort, order) = filter.sorting();
-    let (key, beyond) = (sort_key(sort), if order == SortOrder::Asc { ">" } else { "<" });
-    match (window.after, key) {
-        (None, _) => {}
-        (Some(after), None) => _ = query.push(format!(" AND c.id {beyond} ")).push_bind(after),
-        (Some(after), Some(key)) => {
-            query.push(format!(" AND ({key}, c.id) {beyond} (SELECT {key}, c.id {} WHERE c.id = ", from_clusters!()));
-            query.push_bind(after).push(")");
-        }
-    }
-    let first = key.map(|key| format!("{key} {order}, ")).unwrap_or_default();
-    super::close(&mut query, &format!("{first}c.id {order}"), window);
-    query.build().fetch_all(db).await?.iter().map(shown).collect()
-}
-
-pub(super) fn narrow(query: &mut QueryBuilder<Postgres>, teams: Option<&[Uuid]>, filter: &ClusterFilter) {
-    if let Some(teams) = teams {
-        query.push(" AND c.team_id = ANY(").push_bind(teams).push(")");
-    }
-    let state = filter.state.map(|state| state.to_string());
-    for (column, wanted) in [
-        ("t.name", &filter.team),
-        ("c.kind", &filter.kind),
-        ("c.state", &state),
-        ("coalesce(u.name, 'unknown')", &filter.owner),
-        ("a.name", &filter.account),
-        ("c.region", &filter.region),
-    ] {
-        if let Some(wanted) = wanted {
-            query.push(" AND ").push(column).push(" = ").push_bind(wanted.trim().to_lowercase());
-        }
-    }
-    for (column, is_set) in [("c.ended_at", filter.ended), ("d.cluster_id", filter.drifted)] {
-        if let Some(is_set) = is_set {
-            query.push(" AND ").push(column).push(if is_set { " IS NOT NULL" } else { " IS NULL" });
-        }
-    }
-    if let Some(release) = &filter.release {
-        query.push(" AND starts_with(lower(c.release), ").push_bind(release.trim().to_lowercase()).push(")");
-    }
-    if let Some(observe_only) = filter.observe_only {
-        query.push(if observe_only { " AND c.observe_only" } else { " AND NOT c.observe_only" });
-    }
-    super::narrow_by_label(query, "c.labels", filter.label.as_deref());
-    let text = filter.q.as_deref().unwrap_or_default().split('=').map(str::trim).collect::<Vec<_>>().join("=");
-    for word in text.split_whitespace().take(MAX_SEARCH_WORDS) {
-        const SEARCHED: &str = r#"concat_ws(' ', c.name, c.description, u.name, t.name, c.id, r.provider_id, c.provider_name,
-                                            replace(c.labels::text, '": "', '='))"#;
-        let id = id_in(word).map(|id| id.to_string());
-        super::contains(query.push(" AND "), SEARCHED, id.as_deref().unwrap_or(word));
-    }
-}
-
 /// The EMR endpoint's id of a cluster is its own id after `j-`.
-fn id_in(text: &str) -> Option<Uuid> {
+pub(super) fn id_in(text: &str) -> Option<Uuid> {
     Uuid::try_parse(text.trim_start_matches("j-")).ok()
-}
-
-/// The SQL expression to sort by, which is never null. `CreatedAt` needs none, since ids rise with time.
-pub(super) fn sort_key(sort: ClusterSort) -> Option<&'static str> {
-    Some(match sort {
-        ClusterSort::Name => "c.name",
-        ClusterSort::State => "c.state",
-        ClusterSort::HourlyCost => "coalesce(c.hourly_cost, -1)",
-        ClusterSort::Owner => "coalesce(u.name, 'unknown')",
-        ClusterSort::ExpiresAt => "coalesce(CASE WHEN c.ended_at IS NULL THEN x.expires_at END, 'infinity')",
-        ClusterSort::Ends => concat!("coalesce((SELECT at", from_earliest_end!(), "), 'infinity')"),
-        ClusterSort::CreatedAt => return None,
-    })
 }
 
 /// Live clusters that the document's author may mean to rename or move. First come clusters with the same name, then

@@ -27,8 +27,9 @@ const TRUSTED_FOR: Duration = Duration::from_millis(50);
 /// These are statements, because PgBouncer refuses them as start-up parameters.
 ///
 /// JIT is off because PostgreSQL overestimates a join's cost with few rows, and spends half a second compiling each run.
-/// The extra digits keep floats exact in JSON and in backups.
-const SETTINGS: &str = "SET jit = off; SET extra_float_digits = 2";
+/// The default cost of a random read is that of a spinning disk, and makes PostgreSQL read all ended clusters to join the
+/// live ones. The extra digits keep floats exact in JSON and in backups.
+const SETTINGS: &str = "SET jit = off; SET random_page_cost = 1.1; SET extra_float_digits = 2";
 /// A process that freezes inside a transaction must lose its locks, so that another process can take over.
 const SERVICE_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '10s'";
 

@@ -92,17 +92,13 @@ pub async fn notable(
     depth: i64,
     limit: i64,
 ) -> Result<Vec<Event>> {
-    let query = select_events!(
-        "WHERE ($1::uuid[] IS NULL OR t.id = ANY($1)) AND e.type = ANY($2) AND e.id > (SELECT max(id) FROM events) - $3
-         ORDER BY e.id DESC LIMIT $4"
-    );
-    sqlx::query_as(query)
-        .bind(teams)
-        .bind(types.iter().map(|it| it.name()).collect::<Vec<_>>())
-        .bind(depth)
-        .bind(limit)
-        .fetch_all(db)
-        .await
+    let mut query = sqlx::QueryBuilder::new(select_events!("WHERE e.type = ANY("));
+    query.push_bind(types.iter().map(|it| it.name()).collect::<Vec<_>>()).push(")");
+    if let Some(teams) = teams {
+        query.push(" AND t.id = ANY(").push_bind(teams).push(")");
+    }
+    query.push(format!(" AND e.id > (SELECT max(id) FROM events) - {depth} ORDER BY e.id DESC LIMIT {limit}"));
+    query.build_query_as().fetch_all(db).await
 }
 
 pub async fn latest_id(db: &mut Db) -> Result<i64> {

@@ -164,18 +164,6 @@ pub async fn end_watch(db: &mut Db, token: Uuid, arrived: bool) -> Result<bool> 
     Ok(ended.bind(token).bind(arrived).execute(db).await?.rows_affected() == 1)
 }
 
-/// The oldest revision for which a call changed the resource within the last `span`.
-pub async fn recent_revision(db: &mut Db, resource: Uuid, span: Duration) -> Result<Option<i32>> {
-    sqlx::query_scalar(
-        "SELECT min(revision) FROM intents
-         WHERE resource_id = $1 AND NOT creates AND settled_at > now() - make_interval(secs => $2)",
-    )
-    .bind(resource)
-    .bind(span.as_secs_f64())
-    .fetch_one(db)
-    .await
-}
-
 /// The revision of the open intent to create the cluster's current resource, if there is such an intent.
 pub async fn create_in_doubt(db: &mut Db, cluster: Uuid) -> Result<Option<i32>> {
     sqlx::query_scalar(

@@ -6,65 +6,74 @@ use uuid::Uuid;
 
 use super::{
     Db, Result,
-    clusters::{from_clusters, narrow, sort_key},
+    cluster_lists::{FROM, narrow, order_of},
+    has_no_values,
+    usage::{FROM_RUNNING_SPANS, SUM_OF_NODES},
 };
 
-/// Adds each cluster's `running.nodes`.
-const FROM: &str = concat!(
-    from_clusters!(),
-    "LEFT JOIN (",
-    super::usage::select_running_nodes!(),
-    ") AS running ON running.cluster_id = c.id WHERE true"
-);
-
 /// The most expensive first. Without `group_by`, there is one row at most.
+///
+/// The ended clusters are counted apart, so that one index can answer for them.
 pub async fn count(
     db: &mut Db,
     teams: Option<&[Uuid]>,
     filter: &ClusterFilter,
     group_by: Option<InventoryKey>,
 ) -> Result<Vec<InventoryRow>> {
-    let value = group_by.map_or("NULL::text", |key| column(&key.to_string()));
-    let is_billed = "c.ended_at IS NULL AND c.state <> 'pending'";
+    let (key, value) = match group_by {
+        None => ("NULL::text", "key"),
+        Some(InventoryKey::Account) => ("c.account_id", "(SELECT name FROM accounts WHERE id = key)"),
+        Some(InventoryKey::Team) => ("c.team_id", "(SELECT name FROM teams WHERE id = key)"),
+        Some(InventoryKey::Owner) => ("c.owner_id", "coalesce((SELECT name FROM users WHERE id = key), 'unknown')"),
+        Some(other) => (column(&other.to_string()), "key"),
+    };
     let mut query = QueryBuilder::new(format!(
-        "SELECT {value} AS value, count(*) AS clusters, count(*) FILTER (WHERE c.observe_only) AS watched,
-                coalesce(sum(running.nodes), 0)::bigint AS nodes,
-                round(coalesce(sum(c.hourly_cost) FILTER (WHERE {is_billed}), 0) * 1e6) / 1e6 AS hourly_cost,
-                count(*) FILTER (WHERE {is_billed} AND c.hourly_cost IS NULL) AS unpriced_clusters {FROM}"
+        "SELECT {value} AS value, sum(clusters)::bigint AS clusters, sum(watched)::bigint AS watched, sum(nodes)::bigint AS nodes,
+                round(coalesce(sum(cost), 0) * 1e6) / 1e6 AS hourly_cost, sum(unpriced)::bigint AS unpriced_clusters FROM ("
     ));
-    narrow(&mut query, teams, filter);
-    query.push(" GROUP BY 1 ORDER BY 5 DESC, 2 DESC, 1").build_query_as().fetch_all(db).await
+    let counts = "count(*), count(*) FILTER (WHERE c.observe_only), 0";
+    let live = format!(
+        "SELECT {key}, {counts}, sum(c.hourly_cost) FILTER (WHERE c.state <> 'pending'),
+                count(*) FILTER (WHERE c.state <> 'pending' AND c.hourly_cost IS NULL)
+         FROM clusters c WHERE c.ended_at IS NULL"
+    );
+    let ended = format!(" UNION ALL SELECT {key}, {counts}, 0, 0 FROM clusters c WHERE c.ended_at IS NOT NULL");
+    let nodes = format!(" UNION ALL SELECT {key}, 0, 0, {SUM_OF_NODES}, 0, 0 {FROM_RUNNING_SPANS}");
+    for part in [Some(live), Some(ended).filter(|_| filter.ended != Some(false)), Some(nodes)].into_iter().flatten() {
+        narrow(query.push(part), teams, filter);
+        query.push(" GROUP BY 1");
+    }
+    query.push(") AS part (key, clusters, watched, nodes, cost, unpriced) GROUP BY 1 ORDER BY 5 DESC, 2 DESC, 1");
+    query.build_query_as().persistent(false).fetch_all(db).await
 }
 
 /// Much cheaper than [`count`].
 pub async fn size(db: &mut Db, teams: Option<&[Uuid]>, filter: &ClusterFilter) -> Result<i64> {
-    let mut query = QueryBuilder::new(concat!("SELECT count(*)", from_clusters!(), "WHERE true"));
+    let mut query = QueryBuilder::new("SELECT count(*) FROM clusters c WHERE true");
     narrow(&mut query, teams, filter);
-    query.build_query_scalar().fetch_one(db).await
+    let is_plain = has_no_values(&query);
+    query.build_query_scalar().persistent(is_plain).fetch_one(db).await
 }
 
-pub async fn lines(
-    db: &mut Db,
-    teams: Option<&[Uuid]>,
-    filter: &ClusterFilter,
-    limit: usize,
-) -> Result<Vec<InventoryLine>> {
+pub async fn lines(db: &mut Db, teams: Option<&[Uuid]>, filter: &ClusterFilter) -> Result<Vec<InventoryLine>> {
     let mut query = QueryBuilder::new(format!(
         "SELECT ARRAY[{}] AS texts, c.observe_only, a.simulated, coalesce(running.nodes, 0) AS nodes, c.created_at,
-                c.ended_at, c.labels, CASE WHEN c.state <> 'forgotten' THEN c.hourly_cost END AS hourly_cost {FROM}",
+                c.ended_at, c.labels, CASE WHEN c.state <> 'forgotten' THEN c.hourly_cost END AS hourly_cost
+         {FROM} JOIN teams t ON t.id = c.team_id JOIN accounts a ON a.id = c.account_id
+         LEFT JOIN (SELECT c.id, {SUM_OF_NODES} AS nodes {FROM_RUNNING_SPANS} GROUP BY 1) AS running ON running.id = c.id
+         WHERE true",
         InventoryLine::TEXTS.map(column).join(", "),
     ));
     narrow(&mut query, teams, filter);
-    let (sort, order) = filter.sorting();
-    let first = sort_key(sort).map(|key| format!("{key} {order}, ")).unwrap_or_default();
-    query.push(format!(" ORDER BY {first}c.id {order} LIMIT {limit}")).build_query_as().fetch_all(db).await
+    query.push(" ORDER BY ").push(order_of(filter));
+    query.build_query_as().persistent(false).fetch_all(db).await
 }
 
 fn column(field: &str) -> &'static str {
     match field {
         "name" => "c.name",
         "provider_name" => "c.provider_name",
-        "provider_id" => "r.provider_id",
+        "provider_id" => "(SELECT provider_id FROM resources WHERE cluster_id = c.id AND role = 'current')",
         "kind" => "c.kind",
         "account" => "a.name",
         "region" => "c.region",

@@ -11,6 +11,7 @@ pub(crate) mod backoffs;
 pub(crate) mod buckets;
 pub(crate) mod catalogs;
 pub(crate) mod ceilings;
+pub(crate) mod cluster_lists;
 pub(crate) mod clusters;
 mod connections;
 pub(crate) mod deliveries;
@@ -53,20 +54,24 @@ pub(crate) mod revisions;
 pub(crate) mod runs;
 pub(crate) mod schema;
 pub mod sealed;
+pub(crate) mod search;
 pub(crate) mod secrets;
 pub(crate) mod sightings;
 pub(crate) mod sign_in_failures;
 pub(crate) mod sign_ins;
 pub(crate) mod sign_on;
 mod signals;
+pub(crate) mod snapshots;
 pub(crate) mod step_descriptions;
 pub(crate) mod step_sends;
 pub(crate) mod steps;
+pub(crate) mod sync_records;
 pub(crate) mod teams;
 pub mod templates;
 pub mod tokens;
 pub(crate) mod usage;
 pub(crate) mod usage_reports;
+pub(crate) mod usage_summaries;
 pub mod users;
 pub(crate) mod visits;
 pub(crate) mod watches;
@@ -113,38 +118,11 @@ fn close<Key: ToString>(query: &mut sqlx::QueryBuilder<sqlx::Postgres>, order: &
     query.push(" ORDER BY ").push(order).push(" LIMIT ").push(window.rows());
 }
 
+/// Only then may its plan be kept. A plan that is kept for any value would read all rows to find a rare one.
+fn has_no_values(query: &sqlx::QueryBuilder<sqlx::Postgres>) -> bool {
+    !query.sql().as_str().contains('$')
+}
+
 fn seconds(seconds: f64) -> Duration {
     Duration::try_from_secs_f64(seconds).unwrap_or_default()
-}
-
-/// The condition that `text` holds `word` in any letter case. PostgreSQL's `lower` knows only ASCII in the C locale.
-fn contains(query: &mut sqlx::QueryBuilder<sqlx::Postgres>, text: &str, word: &str) {
-    let word = word.to_lowercase();
-    let with_capital =
-        |letter: char| Some(letter).zip(letter.to_uppercase().next()).filter(|_| letter.to_uppercase().len() == 1);
-    let (small, capital): (String, String) =
-        word.chars().filter(|letter| !letter.is_ascii()).filter_map(with_capital).unzip();
-    if small.is_empty() {
-        query.push(format!("strpos(lower({text}), "));
-    } else {
-        query
-            .push(format!("strpos(translate(lower({text}), "))
-            .push_bind(capital)
-            .push(", ")
-            .push_bind(small)
-            .push("), ");
-    }
-    query.push_bind(word).push(") > 0");
-}
-
-/// `label` is `key=value`, or just `key`.
-fn narrow_by_label(query: &mut sqlx::QueryBuilder<sqlx::Postgres>, column: &str, label: Option<&str>) {
-    match label.map(|label| label.split_once('=').ok_or(label)) {
-        Some(Ok((key, value))) => {
-            let spellings = [serde_json::json!({key: value}), serde_json::json!({key.trim(): value.trim()})];
-            query.push(format!(" AND {column} @> ANY(")).push_bind(spellings.to_vec()).push(")");
-        }
-        Some(Err(key)) => _ = query.push(format!(" AND {column} ? ")).push_bind(key.trim()),
-        None => {}
-    }
 }

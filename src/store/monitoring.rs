@@ -31,7 +31,9 @@ pub async fn read(db: &mut Db) -> Result<Vec<Sample>> {
     sqlx::query_as(
         "SELECT name, labels, value::float8 FROM counters
          UNION ALL SELECT 'clusters', jsonb_build_object('kind', kind, 'state', state), count(*) FROM clusters
-                   GROUP BY kind, state
+                   WHERE ended_at IS NULL GROUP BY kind, state
+         UNION ALL SELECT 'clusters', jsonb_build_object('kind', kind, 'state', state), count(*) FROM clusters
+                   WHERE ended_at IS NOT NULL GROUP BY kind, state
          UNION ALL SELECT 'clusters_drifted', '{}', count(*) FROM drifts
          UNION ALL SELECT 'jobs', jsonb_build_object('state', word), count(id)
                    FROM unnest('{queued,running,waiting,awaiting_approval}'::text[]) AS word

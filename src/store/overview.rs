@@ -1,12 +1,14 @@
 //! Figures across all the clusters that somebody may see.
 
 use muster_core::{model::Timestamp, word_enum};
+use sqlx::AssertSqlSafe;
 use uuid::Uuid;
 
 use super::{
     Db, Result,
     backoffs::is_pending,
-    clusters::{from_earliest_end, from_failed_change},
+    clusters::{from_earliest_end, from_failed_change, select_with_timers},
+    usage::{FROM_RUNNING_SPANS, SUM_OF_NODES},
 };
 
 word_enum! {
@@ -58,13 +60,11 @@ pub async fn worries(db: &mut Db, teams: Option<&[Uuid]>, limit: i64) -> Result<
              SELECT 4, 'awaiting_approval', j.cluster_id, j.id, a.reason, j.created_at
              FROM jobs j JOIN approvals a ON a.job_id = j.id WHERE j.state = 'awaiting_approval'
              UNION ALL
-             SELECT 5, 'expiring', c.id, NULL, earliest.reason, earliest.at FROM clusters c
-             LEFT JOIN expiries x ON x.cluster_id = c.id
-             LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current', LATERAL (SELECT at, reason",
+             SELECT 5, 'expiring', c.id, NULL, earliest.reason, earliest.at FROM clusters c, LATERAL (SELECT at, reason",
         from_earliest_end!(),
-        ") AS earliest WHERE earliest.at < now() + interval '2 hours' AND c.id IN (
-                 SELECT cluster_id FROM expiries WHERE look_at IS NOT NULL UNION SELECT cluster_id FROM steering
-                 UNION SELECT cluster_id FROM resources WHERE provider_ends_at IS NOT NULL AND ended_at IS NULL)
+        ") AS earliest WHERE earliest.at < now() + interval '2 hours' AND c.id IN (",
+        select_with_timers!("now() + interval '2 hours'"),
+        ")
              UNION ALL
              SELECT 6, 'drifted', cluster_id, NULL, changes -> 0 ->> 'path', NULL FROM drifts
          ) AS w (rank, concern, cluster_id, job_id, detail, at)
@@ -91,16 +91,17 @@ pub struct Fleet {
 }
 
 pub async fn fleets(db: &mut Db, teams: Option<&[Uuid]>) -> Result<Vec<Fleet>> {
-    sqlx::query_as(concat!(
-        "SELECT c.kind, a.simulated, count(*) AS clusters, coalesce(sum(s.nodes), 0)::bigint AS nodes,
-                sum(c.hourly_cost) AS hourly_cost, count(*) - count(c.hourly_cost) AS unpriced
-         FROM clusters c JOIN accounts a ON a.id = c.account_id
-         LEFT JOIN (",
-        super::usage::select_running_nodes!(),
-        ") AS s ON s.cluster_id = c.id
-         WHERE c.ended_at IS NULL AND c.state <> 'pending' AND ($1::uuid[] IS NULL OR c.team_id = ANY($1))
+    let is_counted = "c.ended_at IS NULL AND c.state <> 'pending' AND ($1::uuid[] IS NULL OR c.team_id = ANY($1))";
+    sqlx::query_as(AssertSqlSafe(format!(
+        "SELECT a.kind, a.simulated, sum(clusters)::bigint AS clusters, sum(nodes)::bigint AS nodes,
+                sum(cost) AS hourly_cost, sum(unpriced)::bigint AS unpriced
+         FROM (SELECT c.account_id, count(*), 0, sum(c.hourly_cost), count(*) - count(c.hourly_cost)
+               FROM clusters c WHERE {is_counted} GROUP BY 1
+               UNION ALL SELECT c.account_id, 0, {SUM_OF_NODES}, NULL, 0 {FROM_RUNNING_SPANS} AND {is_counted} GROUP BY 1
+         ) AS part (account_id, clusters, nodes, cost, unpriced) JOIN accounts a ON a.id = account_id
          GROUP BY 1, 2 ORDER BY 5 DESC NULLS LAST, 1",
-    ))
+    )))
+    .persistent(false)
     .bind(teams)
     .fetch_all(db)
     .await

@@ -36,7 +36,8 @@ pub struct Reservation {
     /// The observed groups of the cluster's current resource.
     #[sqlx(json)]
     pub observed: Vec<ObservedGroup>,
-    /// The cluster has only its current resource, which runs the newest document.
+    /// The cluster has only its current resource, which runs the newest document or is one scale behind it.
+    /// `observed` then has the sizes from before that scale.
     pub is_settled: bool,
 }
 
@@ -45,7 +46,9 @@ pub async fn reservations(db: &mut Db, team: Uuid) -> Result<Vec<Reservation>> {
     sqlx::query(
         "SELECT c.id, c.owner_id, c.account_id, c.region, c.state, c.groups,
                 coalesce(r.observed -> 'groups', '[]') AS observed,
-                coalesce(r.applied_revision, c.revision) = c.revision AND NOT EXISTS (
+                (coalesce(r.applied_revision, c.revision) = c.revision OR (r.applied_revision + 1 = c.revision AND r.observed IS NOT NULL
+                     AND (SELECT cause FROM revisions WHERE cluster_id = c.id AND revision = c.revision) = 'scale'))
+                AND NOT EXISTS (
                     SELECT FROM resources WHERE cluster_id = c.id AND role <> 'current' AND ended_at IS NULL) AS is_settled
          FROM clusters c LEFT JOIN resources r ON r.cluster_id = c.id AND r.role = 'current'
          WHERE c.team_id = $1 AND c.ended_at IS NULL AND NOT c.observe_only",

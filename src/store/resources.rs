@@ -9,7 +9,8 @@ use muster_core::{
     model::{Attempt, Observed, PendingTeardown, ResourceState, Timestamp, Transition},
     word_enum,
 };
-use muster_providers::{Handle, Profile};
+use muster_providers::{Handle, Observation, Profile};
+use serde::Deserialize;
 use serde_json::Value;
 use sqlx::types::Json;
 use uuid::Uuid;
@@ -39,7 +40,7 @@ impl ResourceRole {
 }
 
 /// Which revisions a resource follows. All are `None` until the provider has accepted the create.
-#[derive(Debug, Clone, Copy, sqlx::FromRow)]
+#[derive(Debug, Clone, Copy, Deserialize, sqlx::FromRow)]
 pub struct Lineage {
     pub applied_revision: Option<i32>,
     pub made_from: Option<i32>,
@@ -47,7 +48,8 @@ pub struct Lineage {
     pub fallback: Option<i32>,
 }
 
-#[derive(Debug, Clone, sqlx::FromRow)]
+/// It is read as JSON, so that one statement can read a cluster with all its resources.
+#[derive(Debug, Clone, Deserialize)]
 pub struct ResourceRow {
     pub id: Uuid,
     pub cluster_id: Uuid,
@@ -55,18 +57,18 @@ pub struct ResourceRow {
     pub identity: String,
     pub region: String,
     pub provider_id: Option<String>,
-    /// `None` until the provider has accepted the create.
-    #[sqlx(rename = "memo")]
-    adapter_state: Option<Value>,
-    #[sqlx(flatten)]
+    #[serde(rename = "memo")]
+    adapter_state: Value,
+    #[serde(flatten)]
     pub lineage: Lineage,
     pub retries_used: i32,
-    #[sqlx(rename = "on_trial")]
+    #[serde(rename = "on_trial")]
     is_provisioning: bool,
     pub tagged: bool,
-    #[sqlx(json(nullable))]
     pub observed: Option<Observed>,
-    #[sqlx(json(nullable), rename = "demise")]
+    /// How many reads in a row have found no such cluster.
+    times_missing: i32,
+    #[serde(rename = "demise")]
     pub pending_teardown: Option<PendingTeardown>,
     pub version: i32,
     pub inner_id: Option<String>,
@@ -75,12 +77,20 @@ pub struct ResourceRow {
     pub has_open_intent: bool,
     /// Why the resource could not be ended, until the next try is due.
     pub postponed_because: Option<String>,
+    /// `None` until the provider has accepted the create.
     age_seconds: Option<f64>,
 }
 
 impl ResourceRow {
     pub fn handle(&self) -> Handle<Value> {
-        Handle { provider_id: self.provider_id.clone(), adapter_state: self.adapter_state.clone().unwrap_or_default() }
+        Handle { provider_id: self.provider_id.clone(), adapter_state: self.adapter_state.clone() }
+    }
+
+    /// Whether the last read of the resource found the same.
+    pub fn has_seen(&self, observation: &Observation) -> bool {
+        self.times_missing == 0
+            && self.observed.as_ref() == Some(&observation.observed)
+            && self.handle() == observation.handle
     }
 
     /// The time since the provider accepted the create.
@@ -92,8 +102,8 @@ impl ResourceRow {
         match self {
             Self { ended_at: Some(_), .. } => ResourceState::Ended,
             Self { pending_teardown: Some(_), .. } => ResourceState::TearingDown,
-            Self { adapter_state: None, has_open_intent: true, .. } => ResourceState::CreateInDoubt,
-            Self { adapter_state: None, .. } => ResourceState::Planned,
+            Self { age_seconds: None, has_open_intent: true, .. } => ResourceState::CreateInDoubt,
+            Self { age_seconds: None, .. } => ResourceState::Planned,
             Self { is_provisioning: true, .. } => ResourceState::Provisioning,
             Self { ready_at: None, .. } => ResourceState::Incomplete,
             _ => ResourceState::Ready,
@@ -111,7 +121,7 @@ impl ResourceRow {
 
     /// Whether the provider ever accepted the create. Like the next two, it stays true after the resource has ended.
     pub fn was_accepted(&self) -> bool {
-        self.adapter_state.is_some()
+        self.age_seconds.is_some()
     }
 
     /// Whether the provider has the create, or may have it.
@@ -158,6 +168,7 @@ macro_rules! select_resources {
         )
     };
 }
+pub(super) use select_resources;
 
 pub async fn insert(db: &mut Db, new: NewResource<'_>) -> Result<Uuid> {
     sqlx::query_scalar(
@@ -291,11 +302,14 @@ pub async fn release(db: &mut Db, cluster: Uuid) -> Result<()> {
 }
 
 pub async fn get(db: &mut Db, id: Uuid) -> Result<ResourceRow> {
-    sqlx::query_as(select_resources!("WHERE r.id = $1")).bind(id).fetch_one(db).await
+    let query = concat!("SELECT to_json(own) FROM (", select_resources!("WHERE r.id = $1"), ") AS own");
+    sqlx::query_scalar(query).bind(id).fetch_one(db).await.map(|Json(row)| row)
 }
 
 pub async fn of_cluster(db: &mut Db, cluster: Uuid) -> Result<Vec<ResourceRow>> {
-    sqlx::query_as(select_resources!("WHERE r.cluster_id = $1 ORDER BY r.id")).bind(cluster).fetch_all(db).await
+    let query =
+        concat!("SELECT to_json(own) FROM (", select_resources!("WHERE r.cluster_id = $1"), ") AS own ORDER BY id");
+    Ok(sqlx::query_scalar(query).bind(cluster).fetch_all(db).await?.into_iter().map(|Json(row)| row).collect())
 }
 
 /// Just enough of a resource to decide when to read it: an account may have thousands.
@@ -310,7 +324,7 @@ pub struct Unattended {
 
 /// Whether no job is managing the resource `r`. A job that waits because Muster is paused does not count, unless it is
 /// creating something or has an open intent. In those cases only that job can interpret an observation.
-macro_rules! is_unattended {
+macro_rules! no_job_attends {
     () => {
         "NOT EXISTS (SELECT FROM jobs WHERE cluster_id = r.cluster_id AND ended_at IS NULL AND NOT aside
                      AND ((SELECT paused_at IS NULL FROM installation) OR state = 'running' OR type = 'replace'
@@ -318,9 +332,10 @@ macro_rules! is_unattended {
                           OR EXISTS (SELECT FROM intents WHERE resource_id = r.id AND state = 'open')))"
     };
 }
+pub(super) use no_job_attends;
 
 pub async fn is_unattended(db: &mut Db, id: Uuid) -> Result<bool> {
-    let query = concat!("SELECT ", is_unattended!(), " FROM resources r WHERE id = $1");
+    let query = concat!("SELECT ", no_job_attends!(), " FROM resources r WHERE id = $1");
     sqlx::query_scalar(query).bind(id).fetch_one(db).await
 }
 
@@ -335,7 +350,7 @@ pub async fn unattended(db: &mut Db, site: Site<'_>) -> Result<Vec<Unattended>> 
          LEFT JOIN sightings s ON s.account_id = $1 AND s.region = r.region AND s.provider_id = r.provider_id
          WHERE c.account_id = $1 AND r.identity = $2 AND r.region = $3 AND c.ended_at IS NULL AND r.ended_at IS NULL
            AND r.memo IS NOT NULL AND r.role = 'current' AND ",
-        is_unattended!(),
+        no_job_attends!(),
         " ORDER BY may_have_changed DESC,
              (date_part('epoch', now() - r.observed_at) + CASE WHEN EXISTS (SELECT FROM steering WHERE cluster_id = c.id) THEN 300 ELSE 0 END)
              * (1 + ln(1 + coalesce(c.hourly_cost, 0))) * CASE WHEN c.found_by_watch THEN 1 ELSE 10 END DESC NULLS FIRST",
@@ -387,6 +402,12 @@ pub async fn set_observed(db: &mut Db, id: Uuid, handle: &Handle<Value>, observe
     .execute(db)
     .await
     .map(drop)
+}
+
+pub async fn backdate_observation(db: &mut Db, id: Uuid, by: Duration) -> Result<()> {
+    let update =
+        sqlx::query("UPDATE resources SET observed_at = observed_at - make_interval(secs => $2) WHERE id = $1");
+    update.bind(id).bind(by.as_secs_f64()).execute(db).await.map(drop)
 }
 
 /// Counts one more "no such cluster" answer. Returns true if the resource is certainly gone: the provider has said so
@@ -456,7 +477,8 @@ impl ResourceRow {
                 region: String::new(),
                 provider_id: None,
                 inner_id: None,
-                adapter_state: was_accepted.then_some(Value::Null),
+                adapter_state: Value::Null,
+                times_missing: 0,
                 lineage: Lineage { applied_revision: None, made_from: None, fallback: None },
                 retries_used: 0,
                 is_provisioning: !was_accepted || state == ResourceState::Provisioning,
@@ -469,7 +491,7 @@ impl ResourceRow {
                 ended_at: (state == ResourceState::Ended).then(Timestamp::default),
                 has_open_intent: state == ResourceState::CreateInDoubt,
                 postponed_because: None,
-                age_seconds: None,
+                age_seconds: was_accepted.then_some(0.0),
             };
             assert_eq!(row.state(), state);
             row

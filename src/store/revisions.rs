@@ -1,7 +1,5 @@
 //! Every version of every cluster's document.
 
-use std::ops::RangeInclusive;
-
 use muster_core::model::{RevisionCause, Timestamp, Window};
 use uuid::Uuid;
 
@@ -9,15 +7,26 @@ use super::{Db, Result};
 
 #[derive(sqlx::FromRow)]
 pub struct RevisionRow {
-    pub cluster_id: Uuid,
     pub revision: i32,
-    pub format: i16,
-    /// Sealed.
-    pub document: Vec<u8>,
+    #[sqlx(rename = "sealed")]
+    pub document: Sealed,
     pub cause: RevisionCause,
     pub author: String,
     pub created_at: Timestamp,
 }
+
+/// A revision's number, its format and its sealed document.
+pub type Sealed = (i32, i16, Vec<u8>);
+
+/// The column `revisions`: those of the cluster `c`, from the one that its resource `r` has applied to the newest.
+/// It is empty if they are so many that [`unapplied`] should choose among them.
+macro_rules! select_unapplied {
+    () => {
+        "ARRAY(SELECT (revision, format, document) FROM revisions WHERE cluster_id = c.id AND r.applied_revision > c.revision - 20
+                 AND revision BETWEEN r.applied_revision AND c.revision ORDER BY revision) AS revisions"
+    };
+}
+pub(super) use select_unapplied;
 
 pub struct NewRevision<'a> {
     pub cluster_id: Uuid,
@@ -46,20 +55,38 @@ pub async fn insert(db: &mut Db, new: NewRevision<'_>) -> Result<()> {
     .map(drop)
 }
 
-/// Oldest first.
-pub async fn range(db: &mut Db, cluster: Uuid, range: RangeInclusive<i32>) -> Result<Vec<RevisionRow>> {
-    sqlx::query_as("SELECT * FROM revisions WHERE cluster_id = $1 AND revision BETWEEN $2 AND $3 ORDER BY revision")
-        .bind(cluster)
-        .bind(range.start())
-        .bind(range.end())
-        .fetch_all(db)
-        .await
+pub async fn get(db: &mut Db, cluster: Uuid, revision: i32) -> Result<Option<Sealed>> {
+    let query =
+        sqlx::query_as("SELECT revision, format, document FROM revisions WHERE cluster_id = $1 AND revision = $2");
+    query.bind(cluster).bind(revision).fetch_optional(db).await
+}
+
+/// The revisions that a resource may follow, oldest first.
+///
+/// Each scale that fails adds one. So of many scales in a row, only the newest count, and the newest that made a call.
+pub async fn unapplied(db: &mut Db, cluster: Uuid, applied: i32, newest: i32) -> Result<Vec<Sealed>> {
+    let query = match newest - applied {
+        ..20 => {
+            "SELECT revision, format, document FROM revisions WHERE cluster_id = $1 AND revision BETWEEN $2 AND $3 ORDER BY 1"
+        }
+        _ => {
+            "SELECT revision, format, document FROM (
+                 SELECT *, lead(cause) OVER (ORDER BY revision) AS next_cause FROM revisions
+                 WHERE cluster_id = $1 AND revision BETWEEN $2 AND $3) AS unapplied
+             WHERE revision > $3 - 20 OR revision = $2 OR cause <> 'scale' OR next_cause <> 'scale' OR revision IN (
+                 SELECT DISTINCT i.revision FROM resources r JOIN intents i ON i.resource_id = r.id
+                 WHERE r.cluster_id = $1 ORDER BY 1 DESC LIMIT 20)
+             ORDER BY 1"
+        }
+    };
+    sqlx::query_as(query).bind(cluster).bind(applied).bind(newest).fetch_all(db).await
 }
 
 /// Newest first.
 pub async fn list(db: &mut Db, cluster: Uuid, window: &Window<i32>) -> Result<Vec<RevisionRow>> {
     sqlx::query_as(
-        "SELECT * FROM revisions WHERE cluster_id = $1 AND ($2::integer IS NULL OR revision < $2)
+        "SELECT revision, (revision, format, document) AS sealed, cause, author, created_at FROM revisions
+         WHERE cluster_id = $1 AND ($2::integer IS NULL OR revision < $2)
          ORDER BY revision DESC LIMIT $3",
     )
     .bind(cluster)

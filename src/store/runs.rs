@@ -110,8 +110,8 @@ pub async fn list(
         query.push(" AND r.id < ").push_bind(after);
     }
     super::close(&mut query, "r.id DESC", window);
-    // A plan that is kept for any value would read all runs to find the few of a small team, or in a rare state.
-    query.build().persistent(false).fetch_all(db).await.map(super::readable)
+    let is_plain = super::has_no_values(&query);
+    query.build().persistent(is_plain).fetch_all(db).await.map(super::readable)
 }
 
 fn of_teams(teams: Option<&[Uuid]>) -> sqlx::QueryBuilder<sqlx::Postgres> {

@@ -263,18 +263,24 @@ pub async fn beside(db: &mut Db, resource: Uuid, reports: &[StepReport]) -> Resu
 }
 
 /// Whether to list the provider's steps. True if the cluster has an unfinished step that no job follows, a step that
-/// was sent within the last hour and counts as lost, or steps in its spec that have not been seen yet.
+/// was sent within the last hour and counts as lost, or steps in its spec (`$2`) that have not been seen yet.
+macro_rules! awaits_news {
+    ($cluster:literal) => {
+        concat!(
+            "($2 AND NOT EXISTS (SELECT FROM steps WHERE source = 'provider' AND cluster_id = ",
+            $cluster,
+            ")) OR EXISTS (
+                 SELECT FROM steps s WHERE (ended_at IS NULL OR (provider_id IS NULL AND send_by > now() - interval '1 hour'))
+                    AND NOT EXISTS (SELECT FROM jobs WHERE id = s.job_id AND ended_at IS NULL) AND cluster_id = ",
+            $cluster,
+            ")"
+        )
+    };
+}
+pub(super) use awaits_news;
+
 pub async fn await_news(db: &mut Db, cluster: Uuid, spec_has_steps: bool) -> Result<bool> {
-    sqlx::query_scalar(
-        "SELECT ($2 AND NOT EXISTS (SELECT FROM steps WHERE cluster_id = $1 AND source = 'provider')) OR EXISTS (
-             SELECT FROM steps s WHERE cluster_id = $1
-                AND (ended_at IS NULL OR (provider_id IS NULL AND send_by > now() - interval '1 hour'))
-                AND NOT EXISTS (SELECT FROM jobs WHERE id = s.job_id AND ended_at IS NULL))",
-    )
-    .bind(cluster)
-    .bind(spec_has_steps)
-    .fetch_one(db)
-    .await
+    sqlx::query_scalar(concat!("SELECT ", awaits_news!("$1"))).bind(cluster).bind(spec_has_steps).fetch_one(db).await
 }
 
 /// Stores the provider's report. `state` and `error` are Muster's interpretation of the report.

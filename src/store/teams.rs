@@ -48,6 +48,12 @@ pub async fn list(db: &mut Db, teams: Option<&[Uuid]>, window: &Window<String>) 
     .await
 }
 
+/// Ids and names, by name. Much cheaper than [`list`].
+pub async fn names(db: &mut Db, teams: Option<&[Uuid]>) -> Result<Vec<(Uuid, String)>> {
+    let query = sqlx::query_as("SELECT id, name FROM teams WHERE $1::uuid[] IS NULL OR id = ANY($1) ORDER BY name");
+    query.bind(teams).fetch_all(db).await
+}
+
 /// By name.
 pub async fn members(db: &mut Db, team: Uuid, window: &Window<String>) -> Result<Vec<Member>> {
     sqlx::query_as(

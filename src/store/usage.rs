@@ -25,18 +25,16 @@ macro_rules! select_spending {
 }
 pub(super) use select_spending;
 
-/// Each cluster's `nodes` that run. The ledger also has those that start or shut down. The `CASE` reads few observations.
-macro_rules! select_running_nodes {
-    () => {
-        "SELECT cluster_id, sum(priced_nodes + unpriced_nodes) AS nodes FROM usage_spans
-         WHERE ended_at = 'infinity' AND resource_id NOT IN (
-             SELECT r.id FROM resources r JOIN clusters own ON own.id = r.cluster_id
-             WHERE r.ended_at IS NULL AND CASE WHEN own.state <> 'running' OR r.role <> 'current'
-                 THEN coalesce(r.observed ->> 'phase', 'starting') IN ('starting', 'resuming', 'ending') END)
-         GROUP BY 1"
-    };
-}
-pub(super) use select_running_nodes;
+/// The open spans `s` whose nodes run, each with its cluster `c`. The ledger also has those that start or shut down.
+/// Naming the few ended clusters keeps PostgreSQL from reading them all, and the `CASE` reads few observations.
+pub(super) const FROM_RUNNING_SPANS: &str = " FROM usage_spans s JOIN clusters c ON c.id = s.cluster_id
+    WHERE s.ended_at = 'infinity' AND (c.ended_at IS NULL OR c.id = ANY(ARRAY(
+        SELECT cluster_id FROM usage_spans WHERE ended_at = 'infinity' EXCEPT SELECT id FROM clusters WHERE ended_at IS NULL))) AND CASE
+        WHEN c.state = 'running' AND s.resource_id NOT IN (SELECT id FROM resources WHERE role <> 'current' AND ended_at IS NULL)
+        THEN true
+        ELSE (SELECT ended_at IS NULL AND coalesce(observed ->> 'phase', 'starting') IN ('starting', 'resuming', 'ending')
+              FROM resources WHERE id = s.resource_id) IS NOT TRUE END";
+pub(super) const SUM_OF_NODES: &str = "sum(s.priced_nodes + s.unpriced_nodes)";
 
 /// The part of a span that can change while its resource runs.
 #[derive(Debug, PartialEq, Serialize, sqlx::FromRow)]

@@ -16,6 +16,7 @@ type Query = sqlx::QueryBuilder<Postgres>;
 const SPANS_WITH_LABEL_KEYS: u32 = 2000;
 
 /// Which spans a report is about.
+#[derive(Clone)]
 pub struct Scope<'a> {
     /// `None` means all teams.
     pub teams: Option<Vec<Uuid>>,
@@ -25,15 +26,59 @@ pub struct Scope<'a> {
     pub now: Timestamp,
 }
 
+impl Scope<'_> {
+    /// The dimensions that it filters by.
+    pub fn filtered(&self) -> Vec<Dimension> {
+        let CostFilter { cluster, label, .. } = self.filter;
+        // Only the ledger has a cluster's id, and all of its labels.
+        let of_ledger = cluster.as_ref().or(label.as_ref()).map(|_| Dimension::Cluster);
+        let named = self.named().map(|(dimension, _)| dimension);
+        named.chain(self.teams.as_ref().map(|_| Dimension::Team)).chain(of_ledger).collect()
+    }
+
+    fn named(&self) -> impl Iterator<Item = (Dimension, &String)> {
+        let CostFilter { team, owner, account, kind, region, .. } = self.filter;
+        let dimensions = [Dimension::Team, Dimension::Owner, Dimension::Account, Dimension::Kind, Dimension::Region];
+        dimensions
+            .into_iter()
+            .zip([team, owner, account, kind, region])
+            .filter_map(|(it, name)| Some((it, name.as_ref()?)))
+    }
+}
+
+/// Begins a transaction in which the summaries and the ledger are of the same moment.
+pub async fn snapshot(db: &mut Db) -> Result<sqlx::PgTransaction<'_>> {
+    sqlx::Connection::begin_with(db, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY").await
+}
+
 pub async fn now(db: &mut Db) -> Result<Timestamp> {
     sqlx::query_scalar("SELECT now()").fetch_one(db).await
 }
 
 /// The query for a report's spans, in bundles.
-pub struct Bundles(Query);
+pub struct Bundles {
+    query: Query,
+    /// Otherwise its plan is not kept, since the best plan for a day is not the best for a year.
+    is_of_one_cluster: bool,
+}
 
 impl Bundles {
     pub fn new(scope: &Scope<'_>, dimensions: &[Dimension]) -> Self {
+        Self::with(scope, dimensions, name_of)
+    }
+
+    /// Teams, owners and accounts are given by their ids.
+    pub fn by_ids(scope: &Scope<'_>, dimensions: &[Dimension]) -> Self {
+        Self::with(scope, dimensions, |_, key| format!("{key}::text"))
+    }
+
+    /// Bundles with the same key follow each other.
+    pub fn sorted(mut self) -> Self {
+        self.query.push(" ORDER BY 1");
+        self
+    }
+
+    fn with(scope: &Scope<'_>, dimensions: &[Dimension], name_of: fn(&Dimension, &str) -> String) -> Self {
         let dimensions: Vec<_> = dimensions.iter().filter(|dimension| !dimension.is_time()).collect();
         let keys: Vec<String> = (0..dimensions.len()).map(|index| format!("key{index}")).collect();
         let names: Vec<String> = std::iter::zip(&dimensions, &keys).map(|(it, key)| name_of(it, key)).collect();
@@ -71,12 +116,22 @@ impl Bundles {
         query.push(" OFFSET 0) AS cut WHERE until > since OFFSET 0) AS dated GROUP BY ");
         query.push(keys.iter().map(|key| format!("{key}, ")).collect::<String>());
         query.push("first_day, last_day, simulated, lacks_disks, is_assumed, is_watched");
-        Self(query)
+        let is_of_one_cluster = scope.filter.cluster.as_deref().is_some_and(|it| Uuid::try_parse(it).is_ok());
+        Self { query, is_of_one_cluster }
     }
 
     pub fn read<'a>(&'a mut self, db: &'a mut Db) -> impl Stream<Item = Result<Bundle>> + Unpin + 'a {
-        self.0.build_query_as().fetch(db).boxed()
+        self.query.build_query_as().persistent(self.is_of_one_cluster).fetch(db).boxed()
     }
+}
+
+/// Whether a first look finds more than `most` values of the dimension. It is much quicker than adding them all up.
+pub async fn has_more_values(db: &mut Db, scope: &Scope<'_>, dimension: &Dimension, most: usize) -> Result<bool> {
+    let mut query = Query::new(format!("SELECT count(*) > {most} FROM (SELECT DISTINCT value FROM (SELECT "));
+    push_value(&mut query, dimension).push(" AS value FROM usage_spans s");
+    narrow(&mut query, scope);
+    query.push(format!(" AND s.ended_at > s.started_at LIMIT {}) AS seen) AS different", 3 * most));
+    query.build_query_scalar().persistent(false).fetch_one(db).await
 }
 
 /// The first `limit` label keys of the newest spans, sorted. Skips keys with a comma, which `group_by` cannot name.
@@ -89,7 +144,12 @@ pub async fn label_keys(db: &mut Db, scope: &Scope<'_>, limit: u16) -> Result<Ve
 }
 
 fn push_value<'q>(query: &'q mut Query, dimension: &Dimension) -> &'q mut Query {
-    let column = match dimension {
+    query.push(column_of(dimension));
+    if let Dimension::Label(key) = dimension { query.push(" ->> ").push_bind(key) } else { query }
+}
+
+fn column_of(dimension: &Dimension) -> &'static str {
+    match dimension {
         Dimension::Team => "s.team_id",
         Dimension::Owner => "s.owner_id",
         Dimension::Account => "s.account_id",
@@ -100,14 +160,13 @@ fn push_value<'q>(query: &'q mut Query, dimension: &Dimension) -> &'q mut Query 
         Dimension::Region => "s.region",
         Dimension::Market => "CASE WHEN p.spot THEN 'spot' WHEN s.parts IS NOT NULL THEN 'on_demand' END",
         Dimension::InstanceType => "nullif(p.instance_type, '')",
-        Dimension::Label(key) => return query.push("s.labels ->> ").push_bind(key),
+        Dimension::Label(_) => "s.labels",
         Dimension::Day | Dimension::Month => "NULL",
-    };
-    query.push(column)
+    }
 }
 
 /// Spans are grouped by ids, so that a name is looked up once for each bundle.
-fn name_of(dimension: &Dimension, key: &str) -> String {
+pub(super) fn name_of(dimension: &Dimension, key: &str) -> String {
     match dimension {
         Dimension::Team => format!("(SELECT name FROM teams WHERE id = {key})"),
         Dimension::Owner => format!("coalesce((SELECT name FROM users WHERE id = {key}), '{UNKNOWN_USER}')"),
@@ -119,33 +178,30 @@ fn name_of(dimension: &Dimension, key: &str) -> String {
 fn narrow(query: &mut Query, scope: &Scope<'_>) {
     query.push(" WHERE s.ended_at > ").push_bind(scope.period.from);
     query.push(" AND s.started_at < ").push_bind(scope.period.to.min(scope.now));
-    if let Some(teams) = &scope.teams {
-        query.push(" AND s.team_id = ANY(").push_bind(teams).push(")");
-    }
-    let CostFilter { team, owner, account, kind, cluster, region, label, .. } = scope.filter;
-    if owner.as_deref() == Some(UNKNOWN_USER) {
-        query.push(" AND s.owner_id = ").push_bind(Uuid::nil());
-    }
-    let owner = owner.as_ref().filter(|name| *name != UNKNOWN_USER);
-    for (column, table, name) in [
-        ("team_id", "teams", team.as_ref()),
-        ("owner_id", "users", owner),
-        ("account_id", "accounts", account.as_ref()),
-    ] {
-        if let Some(name) = name {
-            query.push(format!(" AND s.{column} IN (SELECT id FROM {table} WHERE name = ")).push_bind(name).push(")");
-        }
-    }
-    for (column, wanted) in [("kind", kind), ("region", region)] {
-        if let Some(wanted) = wanted {
-            query.push(format!(" AND s.{column} = ")).push_bind(wanted);
-        }
-    }
+    narrow_by_dimensions(query, scope, |dimension| column_of(dimension).into());
+    let CostFilter { cluster, label, .. } = scope.filter;
     if let Some(cluster) = cluster {
         match Uuid::try_parse(cluster) {
             Ok(id) => query.push(" AND s.cluster_id = ").push_bind(id),
             Err(_) => query.push(" AND s.cluster = ").push_bind(cluster),
         };
     }
-    super::narrow_by_label(query, "s.labels", label.as_deref());
+    super::search::narrow_by_label(query, "s.labels", label.as_deref());
+}
+
+/// The filters that the ledger and the summaries have in common.
+pub(super) fn narrow_by_dimensions(query: &mut Query, scope: &Scope<'_>, column_of: impl Fn(&Dimension) -> String) {
+    if let Some(teams) = &scope.teams {
+        query.push(format!(" AND {} = ANY(", column_of(&Dimension::Team))).push_bind(teams).push(")");
+    }
+    for (dimension, name) in scope.named() {
+        query.push(format!(" AND {} ", column_of(&dimension)));
+        match dimension {
+            Dimension::Owner if name == UNKNOWN_USER => query.push("= ").push_bind(Uuid::nil()),
+            Dimension::Team => query.push("IN (SELECT id FROM teams WHERE name = ").push_bind(name).push(")"),
+            Dimension::Owner => query.push("IN (SELECT id FROM users WHERE name = ").push_bind(name).push(")"),
+            Dimension::Account => query.push("IN (SELECT id FROM accounts WHERE name = ").push_bind(name).push(")"),
+            _ => query.push("= ").push_bind(name),
+        };
+    }
 }

@@ -20,8 +20,16 @@ pub async fn insert(db: &mut Db, cluster: Uuid) -> Result<()> {
     sqlx::query("INSERT INTO watches (cluster_id) VALUES ($1)").bind(cluster).execute(db).await.map(drop)
 }
 
+macro_rules! needs_full_read {
+    () => {
+        "read_due_at <= now() OR gaps <> '{}' OR lacks_past"
+    };
+}
+pub(super) use needs_full_read;
+
 pub async fn of(db: &mut Db, cluster: Uuid) -> Result<Option<WatchRow>> {
-    let query = "SELECT lacks_past, read_due_at <= now() OR gaps <> '{}' OR lacks_past AS needs_full_read FROM watches WHERE cluster_id = $1";
+    let query =
+        concat!("SELECT lacks_past, ", needs_full_read!(), " AS needs_full_read FROM watches WHERE cluster_id = $1");
     sqlx::query_as(query).bind(cluster).fetch_optional(db).await
 }
 

@@ -5,7 +5,7 @@ use axum::extract::State;
 use muster_core::{
     model::{
         Account, Cluster, ClusterFilter, ClusterSort, ClusterState, Inventory, InventoryKey, InventoryQuery, Page,
-        Paging, RegionProgress, SortOrder, Team,
+        Paging, RegionProgress, SortOrder,
     },
     schema::{Tree, read_as},
 };
@@ -56,7 +56,7 @@ struct ListPage<'a> {
     unsettled: Vec<(String, RegionProgress)>,
     /// The cursor of the page before, which is empty for the first.
     previous: Option<String>,
-    teams: Vec<Team>,
+    teams: Vec<String>,
     accounts: Vec<Account>,
 }
 
@@ -69,7 +69,7 @@ impl ListPage<'_> {
         let mut all = vec![
             ("state", "Not ended", states.collect()),
             ("kind", "Any kind", KINDS.iter().map(|kind| kind.about().name.into()).collect()),
-            ("team", "Any team", self.teams.iter().map(|team| team.name.clone()).collect::<Vec<_>>()),
+            ("team", "Any team", self.teams.clone()),
             ("account", "Any account", self.accounts.iter().map(|account| account.name.clone()).collect()),
         ];
         all.retain(|(name, _, choices)| choices.len() > 1 || self.query.get(name).is_some());
@@ -146,7 +146,7 @@ async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outc
     let clusters = clusters::list(app, actor, &filter).await?;
     let is_whole = filter.paging.cursor.is_none() && clusters.next_cursor.is_none();
     let size = if is_whole { clusters.items.len() as i64 } else { inventory::size(app, actor, &filter).await? };
-    let inventory = match size <= MOST_SUMMED_UNASKED || counts.group_by.is_some() {
+    let inventory = match size > 0 && (size <= MOST_SUMMED_UNASKED || counts.group_by.is_some()) {
         true => Some(inventory::count(app, actor, &counts).await?),
         false => None,
     };
@@ -163,7 +163,7 @@ async fn list(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outc
         query: &query,
         sorting: filter.sorting(),
         accounts: lookup::visible_accounts(app, actor).await?,
-        teams: teams::list(app, actor, &Paging::first(500)).await?.items,
+        teams: teams::names(app, actor).await?,
         clusters,
     })
 }

@@ -1,7 +1,7 @@
 //! What clusters have cost: totals, a chart by day, and a table.
 
 use askama::Template;
-use axum::extract::State;
+use axum::{body::Body, extract::State};
 use chrono::{Days, NaiveDate};
 use heck::ToTitleCase;
 use muster_core::model::{
@@ -134,7 +134,7 @@ async fn view(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outc
 }
 
 async fn download(State(site): State<Site>, visitor: Visitor, query: Fields) -> Outcome {
-    Ok(csv_file("costs", costs::report(&site.app, &visitor.actor, &filter(&query)).await?.to_csv()))
+    Ok(csv_file("costs", Body::from_stream(costs::export(site.app, &visitor.actor, filter(&query)).await?)))
 }
 
 fn filter(query: &Fields) -> CostFilter {

@@ -66,7 +66,7 @@ use self::{
     visitor::{Fields, Visitor},
 };
 use crate::{
-    api,
+    api::{self, events::Pace},
     app::{App, Error, context::events::Follower, interfaces::Routing},
     auth,
 };
@@ -153,8 +153,8 @@ async fn live(State(site): State<Site>, visitor: Visitor, headers: HeaderMap, qu
     let cluster = query.get("cluster").map(crate::app::context::lookup::Target::new);
     let paging = api::events::resumed(&headers, Paging::default());
     let follower = Follower::start(&site.app, &visitor.actor, cluster.as_ref(), &paging).await?;
-    let cookie = visitor.cookie;
-    Ok(api::events::stream(site.app, follower, move |app| {
+    let (cookie, pace) = (visitor.cookie, if cluster.is_some() { Pace::AtOnce } else { Pace::InTurns });
+    Ok(api::events::stream(site.app, follower, pace, move |app| {
         let cookie = cookie.clone();
         async move { Some(auth::sign_in::holder(&app, &cookie).await.ok()??.me.into()) }
     }))

@@ -55,7 +55,7 @@ async fn view(State(site): State<Site>, visitor: Visitor) -> Outcome {
     let (app, actor) = (&site.app, &visitor.actor);
     let all = overview::view(app, actor).await?;
     let strays = if actor.me.admin { adoption::strays(app, actor, &Paging::all()).await?.items.len() } else { 0 };
-    let templates = if all.fleets.is_empty() { launchable(&site, &visitor).await? } else { Vec::new() };
+    let templates = if all.totals.fleets.is_empty() { launchable(&site, &visitor).await? } else { Vec::new() };
     show(OverviewPage { frame: visitor.frame(), all, strays, templates })
 }
 
@@ -71,7 +71,7 @@ impl OverviewPage {
                 at: Some(account.status.since),
             })
         });
-        let budgets = self.all.month.teams.iter().filter_map(|spend| {
+        let budgets = self.all.totals.month.teams.iter().filter_map(|spend| {
             Some(Item {
                 tone: if spend.state() == BudgetState::Exceeded { "bad" } else { "warn" },
                 badge: "budget",
@@ -109,30 +109,30 @@ impl OverviewPage {
     }
 
     fn is_new(&self) -> bool {
-        self.all.fleets.is_empty() && self.all.month.total.node_hours == 0.0
+        self.all.totals.fleets.is_empty() && self.all.totals.month.total.node_hours == 0.0
     }
 
     /// Clusters, nodes, and the hourly cost of those that have a price.
     fn totals(&self) -> (i64, i64, Option<f64>) {
-        let fleets = || self.all.fleets.iter();
+        let fleets = || self.all.totals.fleets.iter();
         let cost = fleets().filter_map(|it| it.hourly_cost).reduce(|a, b| a + b);
-        let cost = cost.or(self.all.fleets.is_empty().then_some(0.0));
+        let cost = cost.or(self.all.totals.fleets.is_empty().then_some(0.0));
         (fleets().map(|it| it.clusters).sum(), fleets().map(|it| it.nodes).sum(), cost)
     }
 
     fn unpriced(&self) -> i64 {
-        self.all.fleets.iter().map(|fleet| fleet.unpriced).sum()
+        self.all.totals.fleets.iter().map(|fleet| fleet.unpriced).sum()
     }
 
     fn spend_chart(&self) -> Lines {
-        let Month { start, now, by_day, .. } = &self.all.month;
+        let Month { start, now, by_day, .. } = &self.all.totals.month;
         let (from, to) = (seconds(*start), seconds(*start + Months::new(1)));
         let mut spent = vec![Point { at: from, value: 0.0 }];
         for (day, cost) in by_day.iter().enumerate() {
             let at = (from + DAY * (day + 1) as f64).min(seconds(*now));
             spent.push(Point { at, value: spent[day].value + cost });
         }
-        let budget = self.all.month.budget().map(|value| [from, to].map(|at| Point { at, value }));
+        let budget = self.all.totals.month.budget().map(|value| [from, to].map(|at| Point { at, value }));
         let mut lines = vec![Line { name: "Spent", points: &spent, join: Join::Straight }];
         lines.extend(budget.iter().map(|points| Line { name: "Budget", points, join: Join::Straight }));
         Lines::over_days(&lines, &DOLLARS)

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::State;
 use muster_core::{
-    model::{Cluster, Code, Finding, FindingFilter, FindingReport, FindingType, Paging, Problem, RegionProgress},
+    model::{Cluster, Code, Finding, FindingFilter, FindingReport, FindingType, Problem, RegionProgress},
     schema::{Tree, read_as},
 };
 use strum::VariantArray;
@@ -110,7 +110,7 @@ async fn page(site: &Site, visitor: &Visitor, query: &Fields, problem: Option<&P
         None => None,
     };
     let reader = if actor.me.reads_costs { &Actor::system() } else { actor };
-    let teams = teams::list(app, reader, &Paging::first(500)).await?.items.into_iter().map(|team| team.name).collect();
+    let teams = teams::names(app, reader).await?;
     let (frame, unsettled) = (visitor.frame(), progress::unsettled(app, actor).await?);
     show_with(problem, SavingsPage { frame, query, cluster, report, refusals, teams, unsettled, problem })
 }

@@ -14,6 +14,8 @@ ALL = [
     jobs.takeover,
     jobs.outage,
     provider.calls,
+    provider.adoption,
+    provider.statements,
     provider.limits,
     estate.first_look,
     estate.long_list,

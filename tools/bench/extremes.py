@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from rig.installation import minimal
-from rig.web import Json, wait_for
+from rig.web import Json
 
 from .fleet import Fleet
 from .props import Props, document, template, unique
@@ -16,7 +16,7 @@ from .timing import READ_MS, WRITE_SAMPLES, Request, Sample, median_of, ms_since
 
 # The limits in docs/templates.md.
 PARAMETERS, PATHS, CHOICES, CHOICE_LENGTH, DOCUMENT_BYTES = 20, 20, 30, 200, 64 << 10
-FAILED_SCALES = 1000
+FAILED_SCALES, PAGE = 1000, 50
 
 
 def post(stage: Stage, path: str, body: Json) -> Sample:
@@ -55,29 +55,16 @@ def scale(stage: Stage, cluster: str, count: int) -> Sample:
 
 
 def with_failed_scales(stage: Stage) -> str:
-    """One scale fails at the provider. The others are copies of its job and its events, with older ids."""
+    """The provider refuses each, so each leaves a revision that was never applied."""
     cluster, sandbox = Props(stage).cluster, stage.fleet.sandbox
     # Or another job could meet the fault.
     stage.settle()
     rejection = {"reject": {"code": "ValidationException", "message": "No."}}
-    sandbox.call("POST", "/faults", {"operation": "ModifyInstanceGroups", "effect": rejection, "times": 1})
-    job = json.loads(scale(stage, cluster, 9).content)["job"]["id"]
-    wait_for("a failed scale", lambda: stage.api.get(f"/jobs/{job}")["state"] == "failed")
-    [copied] = stage.sql(
-        "SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute WHERE attrelid = 'jobs'::regclass"
-        " AND attnum > 0 AND NOT attisdropped AND attgenerated = '' AND attname <> 'id'"
-    )
-    stage.sql(
-        f"""WITH model AS (SELECT * FROM jobs WHERE id = %s),
-                 copies AS (INSERT INTO jobs (id, {copied})
-                            SELECT (left(id::text, 19) || '0000-' || lpad(n::text, 12, '0'))::uuid, {copied}
-                            FROM model, generate_series(2, %s::integer) AS n RETURNING id)
-            INSERT INTO events (cluster_id, team_id, job_id, type, message, actor)
-            SELECT e.cluster_id, team_id, copies.id, e.type, message, actor
-            FROM model JOIN events e ON e.cluster_id = model.cluster_id AND job_id = model.id, copies""",
-        job,
-        FAILED_SCALES,
-    )
+    sandbox.call("POST", "/faults", {"operation": "ModifyInstanceGroups", "effect": rejection, "times": FAILED_SCALES})
+    for number in range(FAILED_SCALES):
+        job = stage.api.call("POST", f"/clusters/{cluster}/scale", {"group": "core", "count": 4 + number % 90})["job"]
+        if stage.api.get(f"/jobs/{job['id']}?wait=60")["state"] != "failed":
+            raise RuntimeError(f"a scale did not fail: {job}")
     return cluster
 
 
@@ -92,12 +79,22 @@ def scales(stage: Stage, name: str, new_cluster: Callable[[], str]) -> Iterator[
     yield Figure(f"{name}, its job", percentile(jobs, 0.5), "ms")
 
 
+def pending_approvals(stage: Stage) -> Figure:
+    """The list prices each pending request again."""
+    props = Props(stage)
+    for _ in range(PAGE):
+        props.member.call("POST", "/clusters", document(props.strict_team))
+    samples = samples_of(Request(stage.api, "GET", "/approvals?state=pending").send)
+    return median_of(f"a list of {PAGE} pending approvals", samples, READ_MS, quick=0)
+
+
 def extremes(fleet: Fleet) -> Iterator[Figure]:
     stage = stage_of(fleet)
     saves = samples_of(lambda: post(stage, "/templates", largest_template()), WRITE_SAMPLES)
     yield median_of("saving a template at its limits", saves, quick=0)
     yield plan_under_rules(stage, 20)
     yield plan_under_rules(stage, 200)
+    yield pending_approvals(stage)
     # Only the first scale follows the failures, so each sample has its own cluster.
     yield from scales(stage, "a scale of a new cluster", lambda: Props(stage).cluster)
     yield from scales(stage, f"a scale after {FAILED_SCALES:,} failed ones", partial(with_failed_scales, stage))

@@ -18,7 +18,9 @@ def after_a_year(fleet: Fleet, live: int) -> None:
     sql("DELETE FROM runs USING ids WHERE id = job AND mod(n, 2) = 1")
     sql("UPDATE jobs SET type = 'create' FROM ids WHERE id = job AND mod(n, 2) = 1")
     spread_over_the_year(fleet)
-    sql("UPDATE usage_spans s SET run = (SELECT name FROM runs WHERE cluster_id = s.cluster_id), provider_name = cluster")
+    sql(
+        "UPDATE usage_spans s SET run = (SELECT name FROM runs WHERE cluster_id = s.cluster_id), provider_name = cluster"
+    )
     add_logs(fleet, live)
     sql("DROP TABLE ids")
     # Updates leave each table at several times the size that a real year would.
@@ -36,7 +38,9 @@ def add_people(fleet: Fleet) -> None:
     for number in range(USERS):
         fleet.api.call("POST", "/users", {"name": f"user-{number}"})
         fleet.api.call("PUT", f"/teams/{teams[number % TEAMS]}/members/user-{number}", {"role": "member"})
-    fleet.rig.postgres.sql("INSERT INTO account_teams SELECT a.id, t.id FROM accounts a, teams t ON CONFLICT DO NOTHING")
+    fleet.rig.postgres.sql(
+        "INSERT INTO account_teams SELECT a.id, t.id FROM accounts a, teams t ON CONFLICT DO NOTHING"
+    )
 
 
 def spread_over_the_year(fleet: Fleet) -> None:

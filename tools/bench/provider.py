@@ -1,8 +1,12 @@
 """What Muster asks of a provider: how many calls, and how it shares the request limits."""
 
+import json
 import logging
+import re
+import subprocess
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -15,7 +19,7 @@ from werkzeug.serving import make_server
 from .fleet import Fleet
 from .report import Figure
 
-CLUSTERS = 500
+CLUSTERS, ADOPTED = 500, 20
 # Not a divisor of the sync's 60 seconds, so that the changes fall on all parts of its round.
 CHANGE_EVERY = 13
 
@@ -51,6 +55,50 @@ def calls(rig: Installation) -> Iterator[Figure]:
             api.finish(answer)
         yield Figure(f"EMR calls on moto: {name}", len(made), at_most=most)
     server.shutdown()
+
+
+def adoption(rig: Installation) -> Iterator[Figure]:
+    """`adopt --from-state`, of clusters that Muster has made and forgotten."""
+    fleet = Fleet(rig)
+    fleet.grow_to(ADOPTED)
+    resources = []
+    for cluster in map(fleet.api.get, (f"/clusters/c-{number}" for number in range(ADOPTED))):
+        fleet.api.finish(fleet.api.call("DELETE", f"/clusters/{cluster['name']}?forget=true"))
+        instances = [{"attributes": cluster["document"]["spec"] | {"id": cluster["provider_id"]}}]
+        resources.append(
+            {"mode": "managed", "type": "aws_emr_cluster", "name": cluster["name"], "instances": instances}
+        )
+    state = rig.folder / "state.json"
+    state.write_text(json.dumps({"version": 4, "resources": resources}))
+    fleet.take_calls()
+    settings = rig.settings | {"MUSTER_URL": f"http://127.0.0.1:{fleet.api.port}", "MUSTER_TOKEN": rig.token}
+    subprocess.run([rig.binary, "adopt", "--from-state", state, "--yes"], env=settings, check=True, capture_output=True)
+    for operation, count in Counter(call["operation"] for call in fleet.take_calls()).items():
+        yield Figure(f"{operation} for each cluster", count / ADOPTED, at_most=1)
+
+
+def statements(rig: Installation) -> Iterator[Figure]:
+    """Counted in PostgreSQL's log, over a round of the sync that finds no change."""
+    fleet, sql = Fleet(rig), rig.postgres.sql
+    fleet.grow_to(CLUSTERS)
+
+    def logged_in_a_round() -> list[str]:
+        log, [began] = rig.postgres.folder / "log", sql("SELECT now()")
+        before = log.stat().st_size
+        fleet.set_account("next_sync_at = now()")
+        unread = "SELECT 1 FROM resources WHERE observed_at < %s LIMIT 1"
+        wait_for("a round", lambda: not sql(unread, began), every=0.5)
+        return re.findall(r"LOG:  (?:execute \S+|statement): (.*)", log.read_text()[before:])
+
+    # The first round after a job records in full.
+    logged_in_a_round()
+    time.sleep(15)
+    sql("ALTER SYSTEM SET log_statement = 'all'")
+    sql("SELECT pg_reload_conf()")
+    counts = Counter(logged_in_a_round())
+    of_each = sum(count for count in counts.values() if count >= CLUSTERS)
+    yield Figure("statements for each cluster", of_each / CLUSTERS, at_most=2)
+    yield Figure("all other statements meanwhile, for each cluster", (counts.total() - of_each) / CLUSTERS)
 
 
 def limits(rig: Installation) -> Iterator[Figure]:

@@ -147,9 +147,10 @@ def csv_files(fleet: Fleet) -> Iterator[Figure]:
     """A list grows with the installation, so only its first byte has a target."""
     year = f"from={days_ago(364)}&group_by=team"
     files = [
-        (each(LIVE + ALL, ["format=csv"]), "users", READ_MS),
+        (each(LIVE, ["format=csv"]), "users", READ_MS),
         (both("/audit?format=csv"), "maintainers", READ_MS),
-        ([f"/api/v1/costs?format=csv&{year},day", f"/costs.csv?{year}&then_by=day"], "users", COSTS_MS),
+        ([f"/api/v1/costs?format=csv&{year},day", f"/costs.csv?{year}&then_by=day"], "users", READ_MS),
+        ([f"/api/v1/costs?format=csv&{year},cluster"], "users", READ_MS),
     ]
     for addresses, allowed, at_most in files:
         for address in addresses:

@@ -6,7 +6,7 @@ use muster_core::{
     automation::{in_utc, notice, seconds},
     model::{
         Cluster, ClusterState, Code, Document, Ends, EventType, ExtendRequest, HumanDuration, Issue, JobGoal, JobType,
-        Observed, Problem, Timestamp,
+        Observed, Problem, ProviderTimer, Timestamp,
     },
 };
 use serde_json::json;
@@ -82,8 +82,7 @@ pub async fn follow_provider(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, o
         give_notice(tx, cluster.id).await?;
     }
     let Some(timer) = observed.timer else { return Ok(()) };
-    let life = (timer.ends_at - timer.since.unwrap_or(cluster.created_at)).as_seconds_f64();
-    let warn_at = timer.ends_at - notice_for(life);
+    let warn_at = warn_of_timer_at(cluster, timer);
     let was_warned = before.is_some_and(|before| before.timer == Some(timer)) && cluster.observed_at >= Some(warn_at);
     if !was_warned && store::now(tx).await? >= warn_at {
         let unless = if timer.since.is_some() { " unless it gets work" } else { "" };
@@ -91,6 +90,10 @@ pub async fn follow_provider(tx: &mut LockedCluster<'_>, cluster: &ClusterRow, o
         tx.emit(None, EventType::ClusterExpiring, message);
     }
     Ok(())
+}
+
+pub fn warn_of_timer_at(cluster: &ClusterRow, timer: ProviderTimer) -> Timestamp {
+    timer.ends_at - notice_for((timer.ends_at - timer.since.unwrap_or(cluster.created_at)).as_seconds_f64())
 }
 
 /// How long Muster waits before it terminates the cluster once more by itself.

@@ -24,6 +24,7 @@ use crate::{
         metrics::{self, Slot, Wanted, hour_of},
     },
 };
+use muster_providers::Gauge;
 
 /// The most metric names that a cluster may have, besides the common metrics.
 const MAX_NAMES: usize = 50;
@@ -116,6 +117,13 @@ pub async fn record(db: &mut LockedCluster<'_>, samples: Vec<(&str, Point)>) -> 
         }
     }
     Ok(full)
+}
+
+/// Stores what a provider has just reported with a cluster.
+pub async fn record_gauges(tx: &mut LockedCluster<'_>, gauges: &[Gauge]) -> Result<()> {
+    // Round to whole seconds, so that a job that polls often stores at most one sample per second.
+    let at = seconds(store::now(tx).await?).floor();
+    record(tx, gauges.iter().map(|&(name, value)| (name, Point { at, value })).collect()).await.map(drop)
 }
 
 pub async fn list(app: &App, actor: &Actor, target: &Target, query: &MetricQuery) -> Result<Page<MetricSeries>> {

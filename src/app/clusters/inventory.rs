@@ -34,10 +34,9 @@ pub async fn size(app: &App, actor: &Actor, filter: &ClusterFilter) -> Result<i6
 
 pub async fn csv(app: &App, actor: &Actor, filter: &ClusterFilter) -> Result<String> {
     let teams = actor.visible_teams();
-    let lines = inventory::lines(&mut *app.db().await?, teams.as_deref(), filter, MAX_INVENTORY_ROWS + 1).await?;
-    if lines.len() > MAX_INVENTORY_ROWS {
+    if size(app, actor, filter).await? > MAX_INVENTORY_ROWS as i64 {
         let message = format!("would have over {MAX_INVENTORY_ROWS} clusters; add a filter, such as `ended=false`");
         return Err(Issue::new("format", message).into());
     }
-    Ok(InventoryLine::to_csv(lines))
+    Ok(InventoryLine::to_csv(inventory::lines(&mut *app.db().await?, teams.as_deref(), filter).await?))
 }

@@ -26,13 +26,13 @@ use super::{
     steps,
 };
 use crate::store::{
-    self, clusters, drifts, events, jobs,
+    self, cluster_lists, drifts, events, jobs,
     resources::{self, ResourceRole},
 };
 
 pub async fn list(app: &App, actor: &Actor, filter: &ClusterFilter) -> Result<Page<Cluster>> {
     let window = filter.paging.window()?;
-    let rows = clusters::list(&mut *app.db().await?, actor.visible_teams().as_deref(), filter, &window).await?;
+    let rows = cluster_lists::list(&mut *app.db().await?, actor.visible_teams().as_deref(), filter, &window).await?;
     Ok(window.page(rows, |cluster| cluster.id))
 }
 

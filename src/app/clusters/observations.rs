@@ -1,9 +1,6 @@
 //! Records what a provider said about a resource, for jobs and for the sync alike.
 
-use muster_core::{
-    automation::{Point, seconds},
-    model::{EventType, Fault, FaultClass, Observed, PendingTeardown, Phase, Transition, labels_among},
-};
+use muster_core::model::{EventType, Fault, FaultClass, Observed, PendingTeardown, Phase, Transition, labels_among};
 use muster_providers::{Next, Observation, PlannedCall, Profile};
 
 use crate::{
@@ -14,7 +11,6 @@ use crate::{
         documents::descriptions,
     },
     store::{
-        self,
         clusters::{self, ClusterRow},
         resources::{self, ResourceRole, ResourceRow},
         usage, watches,
@@ -76,9 +72,7 @@ pub async fn record(
         resources::transition(tx, resource, &Transition::BeginTeardown(teardown)).await?;
     }
     if !gauges.is_empty() && resource.role == ResourceRole::Current {
-        // Round to whole seconds, so that a job that polls often stores at most one sample per second.
-        let at = seconds(store::now(tx).await?).floor();
-        metrics::record(tx, gauges.into_iter().map(|(name, value)| (name, Point { at, value })).collect()).await?;
+        metrics::record_gauges(tx, &gauges).await?;
     }
     Ok(Some(observed))
 }

@@ -89,11 +89,11 @@ pub async fn list(app: &App, actor: &Actor, target: &Target, paging: &Paging) ->
         Some(oldest) => Some(documents::load(app, &mut db, cluster.id, oldest.revision - 1).await?),
         None => None,
     };
-    let stored = page.items.iter().map(|row| documents::open(app, row)).chain(before.map(Ok));
+    let stored = page.items.iter().map(|row| documents::open(app, cluster.id, &row.document)).chain(before.map(Ok));
     let (stored, kind) = (stored.collect::<anyhow::Result<Vec<_>>>()?, kinds::stored(&cluster.kind)?);
     let mut items = Vec::new();
     for (index, row) in page.items.into_iter().enumerate() {
-        let revisions::RevisionRow { cluster_id, revision, cause, author, created_at, .. } = row;
+        let revisions::RevisionRow { revision, cause, author, created_at, .. } = row;
         let resolved = |document| documents::resolved(kind, document, &cluster.region).map(|it| it.to_value());
         let differences = match stored.get(index + 1) {
             Some(before) => diff(kind.document_shape(), &resolved(before)?, &resolved(&stored[index])?),
@@ -101,7 +101,7 @@ pub async fn list(app: &App, actor: &Actor, target: &Target, paging: &Paging) ->
         };
         let (changes, document) =
             (differences.into_iter().map(Change::from).collect(), documents::redacted(kind, &stored[index])?);
-        items.push(Revision { cluster_id, revision, cause, author, created_at, changes, document });
+        items.push(Revision { cluster_id: cluster.id, revision, cause, author, created_at, changes, document });
     }
     Ok(Page { items, next_cursor: page.next_cursor })
 }

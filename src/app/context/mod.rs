@@ -15,6 +15,7 @@ pub(crate) mod lookup;
 pub(crate) mod notice;
 pub(crate) mod preconditions;
 pub(crate) mod rate_limiter;
+pub(crate) mod shared;
 pub(crate) mod supervisor;
 pub(crate) mod transaction;
 
@@ -38,6 +39,7 @@ pub const WRONG_KEY: &str =
 
 const STRANGERS_A_MINUTE: NonZeroU32 = NonZeroU32::new(60).expect("not zero");
 const UPLOADS_AT_ONCE: usize = 8;
+const BETWEEN_TABS: Duration = Duration::from_millis(50);
 const OUTAGE_PATIENCE: Duration = Duration::from_millis(100);
 
 pub struct App {
@@ -52,11 +54,17 @@ pub struct App {
     pub shutdown: CancellationToken,
     pool: PgPool,
     connections: cloud::Connections,
+    spare_tokens: rate_limiter::SpareTokens,
     feed: feed::Feed,
     health: supervisor::Health,
     strangers: governor::DefaultDirectRateLimiter,
+    tabs: tokio::sync::Mutex<()>,
     computing: Arc<tokio::sync::Mutex<()>>,
     pub(super) rehearsing: tokio::sync::Mutex<()>,
+    /// The overview's totals, by the teams whose clusters and whose costs a visitor sees.
+    pub(super) totals: shared::Shared<[Option<Vec<Uuid>>; 2]>,
+    /// A long cost file holds a database connection for as long as its client reads.
+    pub(super) exporting: tokio::sync::Mutex<()>,
     /// Each upload waits in a temporary file, so this bounds the disk space that uploads take.
     pub(super) uploading: tokio::sync::Semaphore,
 }
@@ -95,11 +103,15 @@ impl App {
             shutdown: CancellationToken::new(),
             pool,
             connections: Default::default(),
+            spare_tokens: Default::default(),
             feed: Default::default(),
             health: Default::default(),
             strangers: governor::RateLimiter::direct(governor::Quota::per_minute(STRANGERS_A_MINUTE)),
+            tabs: Default::default(),
             computing: Arc::default(),
             rehearsing: Default::default(),
+            totals: Default::default(),
+            exporting: Default::default(),
             uploading: tokio::sync::Semaphore::new(UPLOADS_AT_ONCE),
         })
     }
@@ -107,6 +119,12 @@ impl App {
     /// Limits the audit entries that a caller without valid credentials can cause, since the log is never pruned.
     pub fn may_audit_stranger(&self) -> bool {
         self.strangers.check().is_ok()
+    }
+
+    /// Open tabs are told of news one after the other, in the order in which they ask.
+    pub async fn await_turn_of_tab(&self) {
+        let _turn = self.tabs.lock().await;
+        tokio::time::sleep(BETWEEN_TABS).await;
     }
 
     /// Backtests and conversions take turns, since each keeps a core busy.

@@ -1,6 +1,10 @@
 //! The rate limiter for provider calls: token buckets that are shared in the database and drawn on by priority.
 
-use std::time::Duration;
+use std::{
+    collections::HashMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use muster_core::model::{Fault, FaultClass};
@@ -41,6 +45,29 @@ impl Priority {
     }
 }
 
+/// A draw for several requests takes at most this share of a bucket, and of what comes back in a second.
+const SHARE_DRAWN_AHEAD: f64 = 0.05;
+const MOST_DRAWN_AHEAD: f64 = 32.0;
+const SPARE_FOR: Duration = Duration::from_secs(1);
+
+/// Tokens that this process has drawn ahead under a generous limit, so that not every request costs a statement.
+#[derive(Default)]
+pub(in crate::app) struct SpareTokens(Mutex<HashMap<String, (u32, Instant)>>);
+
+impl SpareTokens {
+    fn take(&self, key: &str) -> bool {
+        let mut all = self.lock();
+        all.get_mut(key)
+            .filter(|(left, drawn_at)| *left > 0 && drawn_at.elapsed() < SPARE_FOR)
+            .map(|(left, _)| *left -= 1)
+            .is_some()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, (u32, Instant)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 pub struct SharedRateLimiter<'a> {
     pub(in crate::app) app: &'a App,
     pub(in crate::app) kind: &'static str,
@@ -63,7 +90,21 @@ impl SharedRateLimiter<'_> {
         Draw { key: format!("{}/{}", self.scope, limit.name), cost, credit: tokens * cost }
     }
 
+    /// Returns how long the request must wait. It has its tokens only if that is within the priority's patience.
     async fn draw(&self, draws: &[Draw]) -> crate::app::Result<Duration> {
+        let room = |draw: &Draw| SHARE_DRAWN_AHEAD * draw.credit.min(1.0) / draw.cost;
+        let count = draws.iter().map(room).fold(MOST_DRAWN_AHEAD, f64::min).floor();
+        if count >= 2.0 {
+            let (key, spare) = (format!("{draws:?}"), &self.app.spare_tokens);
+            if spare.take(&key) {
+                return Ok(Duration::ZERO);
+            }
+            let many: Vec<_> = draws.iter().map(|draw| Draw { cost: draw.cost * count, ..draw.clone() }).collect();
+            if buckets::draw(&mut *self.app.db().await?, &many, Duration::ZERO).await?.is_zero() {
+                spare.lock().insert(key, (count as u32 - 1, Instant::now()));
+                return Ok(Duration::ZERO);
+            }
+        }
         Ok(buckets::draw(&mut *self.app.db().await?, draws, self.priority.patience()).await?)
     }
 }
@@ -108,6 +149,7 @@ impl RateLimiter for SharedRateLimiter<'_> {
 
     async fn exhaust(&self, limit: Limit, pause: Duration) {
         self.app.counts.add(Counter::ProviderThrottles, &[("kind", self.kind), ("by", "provider")]);
+        self.app.spare_tokens.lock().clear();
         let Draw { key, credit, .. } = self.draw_on(&limit, 1.0);
         // Best effort: if this write fails, the provider throttles the other workers itself.
         let exhaust =

@@ -14,8 +14,9 @@ use crate::{
     store::{
         Db,
         clusters::{self, ClusterRow},
-        findings, jobs,
-        resources::{self, ResourceRole, ResourceRow},
+        findings,
+        resources::{ResourceRole, ResourceRow},
+        snapshots::{self, Snapshot},
         usage::{self, Span, Usage},
     },
 };
@@ -23,7 +24,7 @@ use crate::{
 /// Brings the hourly cost and the open usage in line with what is stored now.
 pub async fn meter(tx: &mut LockedCluster<'_>) -> Result<()> {
     let id = tx.id();
-    let (cluster, resources, job) = load(tx, id).await?;
+    let Snapshot { cluster, resources, job } = snapshots::of(tx, id).await?;
     meter_loaded(tx, &cluster, &resources, job).await
 }
 
@@ -44,7 +45,7 @@ pub async fn reprice(app: &App, kind: &str) -> Result<()> {
     for id in ids {
         let reprice = async {
             let mut tx = app.lock_cluster(id).await?;
-            let (cluster, resources, job) = load(&mut tx, id).await?;
+            let Snapshot { cluster, resources, job } = snapshots::of(&mut tx, id).await?;
             Basis::new(&cluster, &resources, job).record(&mut tx).await?;
             tx.commit().await
         };
@@ -74,7 +75,7 @@ pub struct OtherResource {
 }
 
 pub async fn parts(app: &App, db: &mut Db, id: Uuid) -> Result<Parts> {
-    let (cluster, resources, job) = load(db, id).await?;
+    let Snapshot { cluster, resources, job } = snapshots::of(db, id).await?;
     let basis = Basis::new(&cluster, &resources, job);
     let (layouts, rates) = basis.load(app, db).await?;
     let mut parts = Parts::default();
@@ -90,11 +91,6 @@ pub async fn parts(app: &App, db: &mut Db, id: Uuid) -> Result<Parts> {
         }
     }
     Ok(parts)
-}
-
-async fn load(db: &mut Db, id: Uuid) -> Result<(ClusterRow, Vec<ResourceRow>, Option<JobType>)> {
-    let job = jobs::unfinished(db, id).await?.map(|job| job.job_type);
-    Ok((clusters::get(db, id).await?, resources::of_cluster(db, id).await?, job))
 }
 
 /// All that a cluster's cost depends on, besides prices.

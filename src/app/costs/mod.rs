@@ -1,20 +1,24 @@
 //! What clusters cost, and have cost.
 
+mod export;
 mod metering;
 mod past;
 mod preview;
 pub mod prices;
 mod report;
+mod summaries;
 
 use muster_core::model::rounded;
 use uuid::Uuid;
 
 pub(super) use self::metering::meter_loaded;
 pub use self::{
+    export::export,
     metering::{Parts, meter, parts, reprice},
     past::record_past,
     preview::of_scaling,
     report::{CostOverview, Daily, of_cluster, overview, report, unread},
+    summaries::sum_past_days,
 };
 use super::Result;
 use crate::store::{Db, usage};

@@ -21,7 +21,7 @@ use crate::{
         clusters::{self, ClusterRow},
         intents,
         resources::Lineage,
-        revisions,
+        revisions::{self, Sealed},
     },
 };
 
@@ -66,8 +66,28 @@ impl History {
 
     pub async fn along(app: &App, db: &mut Db, cluster: &ClusterRow, lineage: Lineage) -> Result<Self> {
         let applied = lineage.applied_revision.unwrap_or(cluster.revision);
-        let rows = revisions::range(db, cluster.id, applied..=cluster.revision).await?;
-        let mut all = rows.iter().map(|row| documents::open(app, row).map(|it| documents::as_placed(it, cluster)));
+        let rows = revisions::unapplied(db, cluster.id, applied, cluster.revision).await?;
+        Self::of_revisions(app, db, cluster, lineage, &rows).await
+    }
+
+    /// Like `of`, for a caller that has the revisions from the applied one to the newest. Reads them if `rows` is empty.
+    pub async fn with_revisions(app: &App, db: &mut Db, cluster: &ClusterRow, rows: &[Sealed]) -> Result<Self> {
+        match rows {
+            [] => Self::of(app, db, cluster).await,
+            rows => Self::of_revisions(app, db, cluster, cluster.lineage, rows).await,
+        }
+    }
+
+    async fn of_revisions(
+        app: &App,
+        db: &mut Db,
+        cluster: &ClusterRow,
+        lineage: Lineage,
+        rows: &[Sealed],
+    ) -> Result<Self> {
+        let applied = lineage.applied_revision.unwrap_or(cluster.revision);
+        let mut all =
+            rows.iter().map(|row| documents::open(app, cluster.id, row).map(|it| documents::as_placed(it, cluster)));
         let first = all.next().ok_or_else(|| anyhow!("revision {applied} of cluster {} is missing", cluster.id))??;
         let own = [("cluster", &cluster.name), ("team", &cluster.team), ("owner", &cluster.owner)];
         let mut own_tags = Tags::from(own.map(|(key, value)| (format!("{RESERVED_TAG_PREFIX}:{key}"), value.clone())));

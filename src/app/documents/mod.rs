@@ -27,23 +27,23 @@ use super::{App, Result, context::kinds, documents};
 use crate::store::{
     Db,
     clusters::ClusterRow,
-    revisions::{self, RevisionRow},
+    revisions::{self, Sealed},
 };
 
 /// The format in which documents are stored.
 pub(super) const FORMAT: i16 = 1;
 
 /// A stored document is not validated again: rules may have tightened since it was accepted.
-pub fn open(app: &App, row: &RevisionRow) -> anyhow::Result<Document> {
-    let place = place(row.cluster_id, row.revision);
-    ensure!(row.format == FORMAT, "{place} is in format {}, which this version of Muster cannot read", row.format);
-    app.key.open(&place, &row.document)
+pub fn open(app: &App, cluster: Uuid, (revision, format, document): &Sealed) -> anyhow::Result<Document> {
+    let place = place(cluster, *revision);
+    ensure!(*format == FORMAT, "{place} is in format {format}, which this version of Muster cannot read");
+    app.key.open(&place, document)
 }
 
 /// Loads one revision of a cluster's document, with its secrets.
 pub async fn load(app: &App, db: &mut Db, cluster: Uuid, revision: i32) -> Result<Document> {
-    let row = revisions::range(db, cluster, revision..=revision).await?.pop();
-    Ok(open(app, &row.ok_or_else(|| anyhow!("{} is missing", place(cluster, revision)))?)?)
+    let row = revisions::get(db, cluster, revision).await?;
+    Ok(open(app, cluster, &row.ok_or_else(|| anyhow!("{} is missing", place(cluster, revision)))?)?)
 }
 
 /// A user's document with its variables replaced.
@@ -125,9 +125,12 @@ fn as_placed(document: Document, cluster: &ClusterRow) -> Document {
 }
 
 async fn shown_document(app: &App, db: &mut Db, cluster: &ClusterRow, revision: i32) -> Result<Option<Document>> {
-    let stored = revisions::range(db, cluster.id, revision..=revision).await?.pop();
+    let stored = revisions::get(db, cluster.id, revision).await?;
     let shown = stored.map(|stored| {
-        documents::redacted(kinds::stored(&cluster.kind)?, &as_placed(documents::open(app, &stored)?, cluster))
+        documents::redacted(
+            kinds::stored(&cluster.kind)?,
+            &as_placed(documents::open(app, cluster.id, &stored)?, cluster),
+        )
     });
     Ok(shown.and_then(|shown| shown.inspect_err(|error| tracing::error!(%error, "unreadable document")).ok()))
 }

@@ -14,12 +14,17 @@ pub async fn list(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<Team
     Ok(window.page(rows, |team| team.name.clone()))
 }
 
+pub async fn names(app: &App, actor: &Actor) -> Result<Vec<String>> {
+    let teams = teams::names(&mut *app.db().await?, actor.visible_teams().as_deref()).await?;
+    Ok(teams.into_iter().map(|(_, name)| name).collect())
+}
+
 /// The names of the teams in which the actor may create clusters. An admin's own teams come first.
 pub async fn open_to(app: &App, actor: &Actor) -> Result<Vec<String>> {
-    let mut teams = list(app, actor, &Paging::all()).await?.items;
-    teams.retain(|team| actor.may_plan_in(team.id).is_ok());
-    teams.sort_by_key(|team| actor.me.teams.iter().all(|own| own.id != team.id));
-    Ok(teams.into_iter().map(|team| team.name).collect())
+    let mut teams = teams::names(&mut *app.db().await?, actor.visible_teams().as_deref()).await?;
+    teams.retain(|(id, _)| actor.may_plan_in(*id).is_ok());
+    teams.sort_by_key(|(id, _)| actor.me.teams.iter().all(|own| own.id != *id));
+    Ok(teams.into_iter().map(|(_, name)| name).collect())
 }
 
 pub async fn view(app: &App, actor: &Actor, name_or_id: &str) -> Result<Team> {

@@ -1,6 +1,6 @@
 //! All that the first page shows.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use muster_core::model::{
     Account, BudgetState, CostFilter, Event, EventType, Pipeline, RegionProgress, Spending, Timestamp,
@@ -15,6 +15,9 @@ use crate::{
 const WORRIES_SHOWN: i64 = 12;
 const EVENTS_SHOWN: i64 = 10;
 const EVENTS_SEARCHED: i64 = 20_000;
+/// The time to add the totals up grows with the clusters too, so open tabs take the same small share at any size.
+const SHARED_FOR_EACH_CLUSTER: Duration = Duration::from_millis(1);
+const SHARED_AT_MOST: Duration = Duration::from_secs(10);
 const NOTABLE: [EventType; 17] = [
     EventType::ClusterRunning,
     EventType::ClusterFailed,
@@ -39,11 +42,16 @@ pub struct Overview {
     pub worries: Vec<Worry>,
     pub stopped_pipelines: Vec<Pipeline>,
     pub accounts: Vec<Account>,
+    pub totals: Arc<Totals>,
+    pub events: Vec<Event>,
+    pub unsettled: Vec<(String, RegionProgress)>,
+}
+
+/// The figures that read every live cluster. Visitors who see the same teams share them for a short time.
+pub struct Totals {
     pub fleets: Vec<Fleet>,
     pub month: Month,
-    pub events: Vec<Event>,
     pub monthly_saving: f64,
-    pub unsettled: Vec<(String, RegionProgress)>,
 }
 
 /// This calendar month in UTC, up to now.
@@ -85,7 +93,7 @@ impl Month {
 
 pub async fn view(app: &App, actor: &Actor) -> Result<Overview> {
     let (accounts, unsettled) = (lookup::visible_accounts(app, actor).await?, progress::unsettled(app, actor).await?);
-    let (month, monthly_saving) = tokio::try_join!(month(app, actor), findings::monthly_saving(app, actor))?;
+    let totals = app.totals.get([actor.visible_teams(), actor.teams_with_visible_costs()], totals(app, actor)).await?;
     let (mut db, teams) = (app.db().await?, actor.visible_teams());
     Ok(Overview {
         worries: overview::worries(&mut db, teams.as_deref(), WORRIES_SHOWN).await?,
@@ -94,13 +102,19 @@ pub async fn view(app: &App, actor: &Actor) -> Result<Overview> {
             .iter()
             .map(pipelines::shown)
             .collect(),
-        fleets: overview::fleets(&mut db, teams.as_deref()).await?,
         events: events::notable(&mut db, teams.as_deref(), &NOTABLE, EVENTS_SEARCHED, EVENTS_SHOWN).await?,
         accounts,
-        month,
-        monthly_saving,
+        totals,
         unsettled,
     })
+}
+
+/// Also says for how long they may be shared.
+async fn totals(app: &App, actor: &Actor) -> Result<(Totals, Duration)> {
+    let (month, monthly_saving) = tokio::try_join!(month(app, actor), findings::monthly_saving(app, actor))?;
+    let fleets = overview::fleets(&mut *app.db().await?, actor.visible_teams().as_deref()).await?;
+    let clusters = u32::try_from(fleets.iter().map(|fleet| fleet.clusters).sum::<i64>()).unwrap_or(u32::MAX);
+    Ok((Totals { fleets, month, monthly_saving }, SHARED_AT_MOST.min(SHARED_FOR_EACH_CLUSTER * clusters)))
 }
 
 async fn month(app: &App, actor: &Actor) -> Result<Month> {

@@ -23,7 +23,11 @@ use crate::{
         },
         templates::verdict,
     },
-    store::{self, Db, accounts, clusters::ClusterRow},
+    store::{
+        self, Db, accounts,
+        clusters::ClusterRow,
+        snapshots::{self, Revised},
+    },
 };
 
 pub async fn of_policy(app: &App, actor: &Actor, team: &str, input: &Tree) -> Result<Preview> {
@@ -35,16 +39,14 @@ pub async fn of_policy(app: &App, actor: &Actor, team: &str, input: &Tree) -> Re
 
 pub(in crate::app) async fn under_policy(app: &App, db: &mut Db, team: &Team, policy: &Policy) -> Result<Vec<Refusal>> {
     let mut clusters = Vec::new();
-    for reservation in store::policies::reservations(db, team.id).await? {
-        let cluster = store::clusters::get(db, reservation.id).await?;
-        match History::of(app, db, &cluster).await {
+    for Revised { cluster, revisions } in snapshots::of_team(db, team.id).await? {
+        match History::with_revisions(app, db, &cluster, &revisions).await {
             Ok(history) => clusters.push((cluster, history)),
             Err(error @ Error::Database(_)) => return Err(error),
             // No policy applies to a document that cannot be read: its cluster can only be terminated.
             Err(_) => {}
         }
     }
-    clusters.sort_by(|a, b| a.0.name.cmp(&b.0.name));
     let (subject, present) = (Subject { app, team, clusters }, store::policies::of(db, team.id).await?);
     let then = subject.refused_by(db, policy).await?;
     let is_clear = then.iter().all(|it| it.violations.is_empty());

@@ -63,6 +63,9 @@ impl Doctor {
         let is_current = report.add("database", database(db).await);
         let has_key = report.add("key", self.key(db, is_current).await);
         report.add("clock", clock(db).await);
+        if is_current && !store::search::is_indexed(db).await? {
+            say!("note  searches read every row; to index them, see \"The role\" in docs/operations.md");
+        }
         if is_current && has_key && !self.quick {
             let installation = Installation::open(&self.storage).await?;
             let result = examine_accounts(&installation.app, report).await;

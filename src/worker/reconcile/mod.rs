@@ -10,6 +10,8 @@ mod progress;
 mod replacement;
 mod teardown;
 
+use std::time::Duration;
+
 use action::{Action, Documents};
 use attempts::Failure;
 use muster_core::model::{
@@ -33,12 +35,15 @@ use crate::{
         documents::{drift, history::History},
     },
     store::{
-        clusters::{self, ClusterRow},
+        clusters::ClusterRow,
         intents,
         resources::{self, ResourceRole, ResourceRow},
+        snapshots::{self, JobSnapshot, Snapshot},
         step_sends,
     },
 };
+
+const JUST_AFTER: Duration = Duration::from_secs(1);
 
 /// What one iteration works with. `calls`, `replacement` and `teardown` add methods to it.
 struct Reconciler<'a> {
@@ -79,9 +84,14 @@ pub async fn iterate(lease: &Lease<'_>, retry: &mut RetryContext) -> Result<Outc
 
 /// Returns an unreadable history as a value, since some jobs, such as a terminate, can work without documents.
 async fn load(lease: &Lease<'_>) -> Result<(ClusterRow, Vec<ResourceRow>, app::Result<History>), Halt> {
-    let (mut tx, id) = (lease.begin_unless_stopped().await?, lease.job.cluster_id);
-    let (cluster, resources) = (clusters::get(&mut tx, id).await?, resources::of_cluster(&mut tx, id).await?);
-    match History::of(lease.app, &mut tx, &cluster).await {
+    let mut db = lease.app.db().await?;
+    let JobSnapshot { snapshot, revisions, stop } =
+        snapshots::of_job(&mut db, lease.job).await?.ok_or(Halt::LeaseLost)?;
+    if stop.is_some() {
+        return Err(Halt::Stopped);
+    }
+    let Snapshot { cluster, resources, .. } = snapshot;
+    match History::with_revisions(lease.app, &mut db, &cluster, &revisions).await {
         Err(error @ app::Error::Database(_)) => Err(error.into()),
         history => Ok((cluster, resources, history)),
     }
@@ -123,7 +133,14 @@ impl Reconciler<'_> {
     async fn converge(&self, resource: Option<&ResourceRow>, history: &History) -> Result<Outcome, Halt> {
         let goal = self.goal(resource, history).await?;
         match (resource.filter(|resource| resource.was_accepted()), &goal) {
-            (Some(resource), _) => self.reconcile(resource, &goal, Some(history)).await,
+            (Some(resource), _) => match self.only_call_of_adoption(resource, history)? {
+                Some(_) if self.cluster.observe_only => Ok(Outcome::Done),
+                Some(call) => match self.send(Some(resource), &call, &goal).await? {
+                    Outcome::Sent => Ok(Outcome::Done),
+                    outcome => Ok(outcome),
+                },
+                None => self.reconcile(resource, &goal, Some(history)).await,
+            },
             (None, Goal::Converge(change)) if self.lease.job.job_type.applies_document() => {
                 match self.send(resource, &history.kind.create(&change.now)?, &goal).await {
                     Err(Halt::Error(app::Error::Provider(fault))) if fault.class == FaultClass::NoCapacity => {
@@ -134,6 +151,16 @@ impl Reconciler<'_> {
             }
             (None, _) => Ok(Outcome::Done),
         }
+    }
+
+    /// An adoption has just read the cluster, so its job's first try need not read it again if one call sets the tags.
+    fn only_call_of_adoption(&self, resource: &ResourceRow, history: &History) -> Result<Option<PlannedCall>, Halt> {
+        let job = self.lease.job;
+        let is_ready = resource.observed.as_ref().is_some_and(|observed| observed.phase == Phase::Ready);
+        if job.job_type != JobType::Adopt || job.error.is_some() || !is_ready || !history.earlier.is_empty() {
+            return Ok(None);
+        }
+        Ok(history.kind.tag_adopted(&history.desired(&history.current)?)?)
     }
 
     /// An adapter sends only what differs between `earlier` and `now`, so `earlier` limits what a job can change.
@@ -211,17 +238,32 @@ impl Reconciler<'_> {
             actual_spec.filter(|_| is_through && resource.role == ResourceRole::Current && resource.has_been_ready());
         let reverted = if actual_spec.is_some() { self.reverted().await? } else { None };
 
-        let mut tx = self.lease.begin().await?;
-        let observed = observations::record(&mut tx, cloud, self.cluster, resource, observation).await?;
-        if let (Some(actual_spec), Some(history)) = (actual_spec, history) {
-            drift::note(&mut tx, self.cluster, history, reverted.as_slice(), actual_spec).await?;
-        }
-        let resource = resources::get(&mut tx, resource.id).await?;
-        let after_failure = match &failure {
-            Some(failure) => self.give_up(&mut tx, &resource, failure, provisioning).await?,
-            None => None,
+        // A read just before or after a call is not worth a transaction if it found no change. A later one is recorded.
+        let is_beside_call = match next {
+            Next::Send(_) => true,
+            Next::Wait(_) => sent.iter().any(|sent| sent.age < JUST_AFTER),
+            _ => false,
         };
-        tx.commit().await?;
+        let may_skip = is_beside_call && failure.is_none() && actual_spec.is_none();
+        let (resource, observed, after_failure) = match observation {
+            Ok(seen) if may_skip && seen.gauges.is_empty() && resource.has_seen(&seen) => {
+                (resource.clone(), Some(seen.observed), None)
+            }
+            observation => {
+                let mut tx = self.lease.begin().await?;
+                let observed = observations::record(&mut tx, cloud, self.cluster, resource, observation).await?;
+                if let (Some(actual_spec), Some(history)) = (actual_spec, history) {
+                    drift::note(&mut tx, self.cluster, history, reverted.as_slice(), actual_spec).await?;
+                }
+                let resource = resources::get(&mut tx, resource.id).await?;
+                let after_failure = match &failure {
+                    Some(failure) => self.give_up(&mut tx, &resource, failure, provisioning).await?,
+                    None => None,
+                };
+                tx.commit().await?;
+                (resource, observed, after_failure)
+            }
+        };
 
         if observed.as_ref().is_some_and(|observed| observed.phase == Phase::Starting)
             && let Next::Wait(progress) = &mut next

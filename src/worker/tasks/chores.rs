@@ -6,7 +6,7 @@ use crate::{
         accounts::{catalog, own_host},
         automation::lifetime,
         context::{counters::Counter, supervisor::Supervisor},
-        costs::prices,
+        costs::{self, prices},
         findings,
         operations::pauses,
         pipelines, policies,
@@ -35,6 +35,7 @@ pub fn start(loops: &mut Supervisor, retention: Retention) {
         Ok(())
     });
     loops.every("budgets", 60, |app| async move { policies::report_budgets(&app).await });
+    loops.every("cost_summaries", 15, |app| async move { costs::sum_past_days(&app).await });
     loops.every("kept_roles", 60, |app| async move { sign_on::end_kept_roles(&app).await });
     loops.every("pruning", 3600, move |app| async move { prune(&app, retention).await });
 }

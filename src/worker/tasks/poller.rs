@@ -110,7 +110,7 @@ async fn poll_states(app: &App, cloud: &mut Cloud<'_>) -> Result<u32> {
         }
     }
     for resource in unattended.into_iter().take_while(|_| Instant::now() < end) {
-        let observed = sync::observe(app, cloud, resource.id, resource.cluster_id, Priority::Asked).await;
+        let observed = sync::observe(app, cloud, resource.id, Priority::Asked).await;
         or_report(app, observed);
     }
     Ok(pages)

@@ -20,7 +20,7 @@ pub const PASSWORD: &str = "long enough to pass";
 pub const PRICES: &str = "instance_type,price\nm5.xlarge,1\n";
 
 /// Tables that a request may write to without having changed anything for anybody.
-const BOOKKEEPING: [&str; 10] = [
+const BOOKKEEPING: [&str; 13] = [
     "audit_log",
     "counters",
     "form_drafts",
@@ -30,6 +30,9 @@ const BOOKKEEPING: [&str; 10] = [
     "rate_buckets",
     "sightings",
     "sign_on_attempts",
+    "summed_months",
+    "usage_corrections",
+    "usage_summaries",
     "_sqlx_migrations",
 ];
 

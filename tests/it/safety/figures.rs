@@ -19,7 +19,7 @@ pub async fn figures(muster: &Muster, name: &str) -> (u64, f64) {
     );
     assert_eq!(muster.database.texts(&open).await, [format!("{nodes} {cost}")]);
     let overview = muster::app::operations::overview::view(app, &muster::app::Actor::system()).await.unwrap();
-    let fleet = overview.fleets.iter().find(|fleet| cluster["kind"] == fleet.kind).unwrap();
+    let fleet = overview.totals.fleets.iter().find(|fleet| cluster["kind"] == fleet.kind).unwrap();
     assert_eq!((fleet.nodes as u64, fleet.hourly_cost), (nodes, Some(cost)));
     (nodes, cost)
 }

@@ -5,6 +5,7 @@ mod parts;
 mod past;
 mod rates;
 mod sheet;
+mod summaries;
 mod sums;
 
 pub use machines::{GroupCost, Machines, Sizing};
@@ -12,4 +13,5 @@ pub use parts::{Part, Running, total};
 pub use past::{Spell, spells};
 pub use rates::{Rate, Rates};
 pub use sheet::{PriceSheet, read_sheet};
-pub use sums::{Bundle, Tally};
+pub use summaries::{Summary, SummedMonth, summed_part};
+pub use sums::{Bundle, Summand, Tally};

@@ -31,11 +31,7 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    pub fn total(&self) -> Sums {
-        self.sums(self.first_day, self.last_day)
-    }
-
-    pub fn days(&self) -> impl Iterator<Item = (NaiveDate, Sums)> {
+    fn days(&self) -> impl Iterator<Item = (NaiveDate, Sums)> {
         (self.first_day..=self.last_day).filter_map(|day| Some((NaiveDate::from_epoch_days(day)?, self.sums(day, day))))
     }
 
@@ -58,11 +54,45 @@ impl Bundle {
     }
 }
 
-/// The lines of a report, while bundles are added to them.
+/// What a report adds up.
+pub enum Summand {
+    Spans(Bundle),
+    /// From a stored summary.
+    Days {
+        key: Key,
+        days: Vec<(NaiveDate, Sums)>,
+    },
+}
+
+impl Summand {
+    /// A value for each dimension that is not a time.
+    pub fn key(&self) -> &Key {
+        match self {
+            Self::Spans(Bundle { key, .. }) | Self::Days { key, .. } => key,
+        }
+    }
+
+    pub fn days(&self) -> Box<dyn Iterator<Item = (NaiveDate, Sums)> + '_> {
+        match self {
+            Self::Spans(bundle) => Box::new(bundle.days()),
+            Self::Days { days, .. } => Box::new(days.iter().copied()),
+        }
+    }
+
+    fn total(&self) -> Sums {
+        match self {
+            Self::Spans(bundle) => bundle.sums(bundle.first_day, bundle.last_day),
+            Self::Days { days, .. } => days.iter().map(|(_, sums)| *sums).sum(),
+        }
+    }
+}
+
+/// The lines of a report, while they are added up.
 pub struct Tally<'a> {
     dimensions: &'a [Dimension],
-    /// By the values of the dimensions that are not a time, and then by day or month.
-    sums: BTreeMap<Key, BTreeMap<Option<NaiveDate>, Sums>>,
+    /// By the values of the dimensions that are not a time, and then sorted by day or month.
+    sums: BTreeMap<Key, Vec<(Option<NaiveDate>, Sums)>>,
+    /// The number of lines.
     pub count: usize,
 }
 
@@ -71,18 +101,41 @@ impl<'a> Tally<'a> {
         Self { dimensions, sums: BTreeMap::new(), count: 0 }
     }
 
-    pub fn add(&mut self, bundle: &Bundle) {
-        let lines = self.sums.entry(bundle.key.clone()).or_default();
+    pub fn add(&mut self, summand: &Summand) {
+        // A summary's month may have no day in the report's period.
+        if summand.days().next().is_none() {
+            return;
+        }
+        let lines = self.sums.entry(summand.key().clone()).or_insert_with(|| Vec::with_capacity(1));
         let known = lines.len();
-        let mut add = |time, sums| *lines.entry(time).or_default() += sums;
+        let mut add = |time, sums| match lines.binary_search_by_key(&time, |(time, _)| *time) {
+            Ok(index) => lines[index].1 += sums,
+            Err(index) => lines.insert(index, (time, sums)),
+        };
         if self.dimensions.contains(&Dimension::Day) {
-            bundle.days().for_each(|(day, sums)| add(Some(day), sums));
+            summand.days().for_each(|(day, sums)| add(Some(day), sums));
         } else if self.dimensions.contains(&Dimension::Month) {
-            bundle.days().for_each(|(day, sums)| add(Some(crate::model::first_of_month(day)), sums));
+            summand.days().for_each(|(day, sums)| add(Some(crate::model::first_of_month(day)), sums));
         } else {
-            add(None, bundle.total());
+            add(None, summand.total());
         }
         self.count += lines.len() - known;
+    }
+
+    pub fn keys(&self) -> usize {
+        self.sums.len()
+    }
+
+    pub fn has(&self, key: &Key) -> bool {
+        self.sums.contains_key(key)
+    }
+
+    /// For a tally by day.
+    pub fn into_days(self) -> impl Iterator<Item = Summand> + use<> {
+        let dated = |(day, sums): (Option<NaiveDate>, Sums)| Some((day?, sums));
+        self.sums
+            .into_iter()
+            .map(move |(key, days)| Summand::Days { key, days: days.into_iter().filter_map(dated).collect() })
     }
 
     /// Sorted by key.
@@ -122,7 +175,7 @@ mod tests {
         };
         let by = |dimensions: &[Dimension]| {
             let mut tally = Tally::new(dimensions);
-            tally.add(&bundle);
+            tally.add(&Summand::Spans(bundle.clone()));
             let shown =
                 |line: CostLine| format!("{} {}", line.key.into_iter().flatten().collect::<String>(), line.sums.cost);
             tally.lines().into_iter().map(shown).collect::<Vec<_>>()

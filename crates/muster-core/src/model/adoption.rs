@@ -65,6 +65,10 @@ pub struct AdoptionRequest {
     /// If true, returns a plan and saves nothing.
     #[schemars(extend("default" = false))]
     pub dry_run: Option<bool>,
+    /// Saves provider calls. If a dry run and the adoption after it both set this, the adoption may use what that dry run
+    /// has read within the last 15 minutes. A change at the provider in between then shows as drift.
+    #[schemars(extend("default" = false))]
+    pub read_once: Option<bool>,
 }
 
 /// A resource at a provider that has this installation's tag, but belongs to no cluster in Muster.

@@ -91,6 +91,49 @@ pub const NEVER_COUNTED: &str =
     "Network traffic, object storage, licences, support, taxes, reservations and savings plans are left out.";
 
 impl Sums {
+    /// The order is that of the stored summaries.
+    pub fn to_array(self) -> [f64; 7] {
+        let Self {
+            cost,
+            simulated_cost,
+            watched_cost,
+            assumed_cost,
+            priced_node_hours,
+            unpriced_node_hours,
+            node_hours_without_disks,
+        } = self;
+        [
+            cost,
+            simulated_cost,
+            watched_cost,
+            assumed_cost,
+            priced_node_hours,
+            unpriced_node_hours,
+            node_hours_without_disks,
+        ]
+    }
+
+    pub fn from_array(figures: [f64; 7]) -> Self {
+        let [
+            cost,
+            simulated_cost,
+            watched_cost,
+            assumed_cost,
+            priced_node_hours,
+            unpriced_node_hours,
+            node_hours_without_disks,
+        ] = figures;
+        Self {
+            cost,
+            simulated_cost,
+            watched_cost,
+            assumed_cost,
+            priced_node_hours,
+            unpriced_node_hours,
+            node_hours_without_disks,
+        }
+    }
+
     /// What the figure leaves out or assumes, in sentences.
     pub fn leaves_out(&self) -> Vec<String> {
         let Self { assumed_cost, unpriced_node_hours, node_hours_without_disks, .. } = *self;
@@ -165,18 +208,19 @@ impl Breakdown {
         let Page { items, next_cursor } = window.page_of_all(self.lines, |line| CostCursor(line.key.clone())).map(row);
         CostReport { from: self.period.from, to: self.period.to, total: total.into(), leaves_out, items, next_cursor }
     }
+}
+
+impl CostLine {
+    pub fn csv_titles(dimensions: &[Dimension]) -> String {
+        let titles = ["cost", "simulated_cost", "node_hours", "unpriced_node_hours"].map(String::from);
+        csv_line(dimensions.iter().map(Dimension::to_string).chain(titles))
+    }
 
     pub fn to_csv(&self) -> String {
-        let titles = ["cost", "simulated_cost", "node_hours", "unpriced_node_hours"].map(String::from);
-        let row = |line: &CostLine| {
-            let Spending { cost, simulated_cost, node_hours, unpriced_node_hours } = line.sums.into();
-            let figures = [cost, simulated_cost, Some(node_hours), Some(unpriced_node_hours)];
-            let cells = line.key.iter().cloned().chain(figures.map(|figure| figure.map(|it| it.to_string())));
-            csv_line(cells.map(Option::unwrap_or_default))
-        };
-        let mut csv = csv_line(self.dimensions.iter().map(Dimension::to_string).chain(titles));
-        csv.extend(self.lines.iter().map(row));
-        csv
+        let Spending { cost, simulated_cost, node_hours, unpriced_node_hours } = self.sums.into();
+        let figures = [cost, simulated_cost, Some(node_hours), Some(unpriced_node_hours)];
+        let cells = self.key.iter().cloned().chain(figures.map(|figure| figure.map(|it| it.to_string())));
+        csv_line(cells.map(Option::unwrap_or_default))
     }
 }
 
@@ -200,13 +244,8 @@ impl From<Sums> for Spending {
 
 impl AddAssign for Sums {
     fn add_assign(&mut self, other: Self) {
-        self.cost += other.cost;
-        self.simulated_cost += other.simulated_cost;
-        self.watched_cost += other.watched_cost;
-        self.assumed_cost += other.assumed_cost;
-        self.priced_node_hours += other.priced_node_hours;
-        self.unpriced_node_hours += other.unpriced_node_hours;
-        self.node_hours_without_disks += other.node_hours_without_disks;
+        let (own, other) = (self.to_array(), other.to_array());
+        *self = Self::from_array(std::array::from_fn(|index| own[index] + other[index]));
     }
 }
 

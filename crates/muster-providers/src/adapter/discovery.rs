@@ -23,6 +23,12 @@ pub trait Discovery: Adapter {
     /// Completes the state of an inspected cluster, as if Muster had created the cluster from `spec`.
     fn adopt(_spec: &Self::Spec, _live: &Self::Live, _state: &mut Self::AdapterState) {}
 
+    /// The one call that gives a cluster that was just adopted its tags. Only for a provider whose answer to that call
+    /// means that it is done, since the job then reads the cluster neither before nor after.
+    fn tag_adopted(_desired: &DesiredSpec<Self::Spec>) -> Option<Self::Call> {
+        None
+    }
+
     /// A page of the region's clusters. The sync uses it to see what has changed, and what can be adopted.
     async fn list(&self, limiter: &dyn RateLimiter, query: &ListQuery) -> Result<ListPage, Fault>;
 

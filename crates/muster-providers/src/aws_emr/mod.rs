@@ -353,6 +353,13 @@ impl Discovery for Emr {
         watched::profile(live)
     }
 
+    fn tag_adopted(desired: &DesiredSpec<Spec>) -> Option<Call> {
+        // The spec's own tags came from the cluster.
+        let mut tags = desired.tags.clone();
+        tags.retain(|key, _| !desired.spec.tags.contains_key(key));
+        Some(Call::AddTags { tags })
+    }
+
     async fn inspect_listed(
         &self,
         limiter: &dyn RateLimiter,

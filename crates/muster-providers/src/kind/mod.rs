@@ -53,6 +53,7 @@ pub trait Kind: Send + Sync {
     fn replication(&self, made_from: &Value, handle: &Handle<Value>, group: &str)
     -> Result<Option<Replication>, Fault>;
     fn create(&self, desired: &DesiredSpec<Value>) -> Result<PlannedCall, Fault>;
+    fn tag_adopted(&self, desired: &DesiredSpec<Value>) -> Result<Option<PlannedCall>, Fault>;
     async fn connect(&self, access: Access<Value>) -> Result<Arc<dyn Connection>, Fault>;
 }
 

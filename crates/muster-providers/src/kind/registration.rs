@@ -334,6 +334,10 @@ impl<A: SpecRules + Lifecycle + Discovery> Kind for Registration<A> {
         Ok(planned(A::create(&typed_desired(desired)?)))
     }
 
+    fn tag_adopted(&self, desired: &DesiredSpec<Value>) -> Result<Option<PlannedCall>, Fault> {
+        Ok(A::tag_adopted(&typed_desired(desired)?).map(planned))
+    }
+
     async fn connect(&self, access: Access<Value>) -> Result<Arc<dyn Connection>, Fault> {
         let Access { credentials, region, project, endpoint, host } = access;
         let adapter = A::connect(Access { credentials: typed(&credentials)?, region, project, endpoint, host }).await?;

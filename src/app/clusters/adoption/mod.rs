@@ -1,6 +1,7 @@
 //! Finds and adopts clusters that Muster did not create.
 
 pub(super) mod document;
+mod kept;
 
 use std::time::Duration;
 
@@ -13,8 +14,10 @@ use muster_core::{
 };
 use muster_providers::{Inspection, Observation};
 use serde_json::json;
+use tokio::time::Instant;
 use uuid::Uuid;
 
+use self::kept::Reading;
 use super::{changes::insert_cluster, revisions::Cause};
 use crate::{
     app::{
@@ -89,7 +92,11 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
     let former = former_settings(app, actor, &account, &request).await?;
     let mut given = document::Given::new(&request, &account, input.get("document"), former)?;
     let cloud = cloud_in(app, account.id, &given.region).await?;
-    let inspection = inspect(&cloud, request.provider_id.trim(), &given.region).await?;
+    let (provider_id, reads_once) = (request.provider_id.trim(), request.read_once == Some(true));
+    let Reading { inspection, at } = match kept::take(&cloud, provider_id).filter(|_| reads_once && !dry_run) {
+        Some(reading) => reading,
+        None => Reading { inspection: inspect(&cloud, provider_id, &given.region).await?, at: Instant::now() },
+    };
     let owner = resources::owners(&mut *app.db().await?, &cloud.identity, &given.region, &[inspection.provider_id()?])
         .await?
         .pop();
@@ -118,9 +125,8 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
         problem.detail = document::INCOMPLETE.into();
     }
     let mut draft = draft?;
-    let observation = inspection.adopt(Some(&given.resolved(&draft.document)?.spec))?;
     let is_ours = settled.installation.as_ref().map(|id| *id == app.installation.to_string());
-    refuse_if_taken(&mut tx, actor, &cloud, &observation, is_ours == Some(true), watched).await?;
+    refuse_if_taken(&mut tx, actor, &cloud, inspection.provider_id()?, is_ours == Some(true), watched).await?;
 
     draft.plan.action = Action::of(&settled.differences);
     draft.plan.changes = settled.differences.clone();
@@ -139,12 +145,16 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
             false => admission_request.annotate(&mut tx, actor, &mut plan).await?,
         }
         plan.hourly_cost.from = plan.hourly_cost.to;
+        if reads_once {
+            kept::keep(&cloud, provider_id, Reading { inspection, at });
+        }
         return Ok(Adoption::DryRun(plan.into()));
     }
     if !observe_only {
         admission_request.admit(&mut tx, actor).await?;
     }
-    record(tx, actor, &cloud, draft, observation, observe_only, watched)
+    let observation = inspection.adopt(Some(&given.resolved(&draft.document)?.spec))?;
+    record(tx, actor, &cloud, draft, (observation, at), observe_only, watched)
         .await
         .map(|accepted| Adoption::Accepted(accepted.into()))
 }
@@ -203,12 +213,12 @@ async fn refuse_if_taken(
     db: &mut Db,
     actor: &Actor,
     cloud: &Cloud<'_>,
-    observation: &Observation,
+    provider_id: &str,
     has_our_tag: bool,
     watched: Option<Uuid>,
 ) -> Result<()> {
     let region = &cloud.region;
-    match resources::owners(db, &cloud.identity, region, &[observation.handle.id()?]).await?.pop() {
+    match resources::owners(db, &cloud.identity, region, &[provider_id]).await?.pop() {
         Some(owner) if owner.found_by_watch && Some(owner.cluster_id) == watched => {}
         Some(owner) => {
             let cluster = clusters::get(db, owner.cluster_id).await?;
@@ -237,7 +247,7 @@ async fn record(
     actor: &Actor,
     cloud: &Cloud<'_>,
     draft: Draft,
-    observation: Observation,
+    (observation, read_at): (Observation, Instant),
     observe_only: bool,
     watched: Option<Uuid>,
 ) -> Result<Accepted> {
@@ -256,6 +266,7 @@ async fn record(
         result => result?,
     };
     resources::set_observed(&mut tx, resource, &handle, &observed).await?;
+    resources::backdate_observation(&mut tx, resource, read_at.elapsed()).await?;
     clusters::set_profile(&mut tx, id, profile.name.as_deref(), profile.release.as_deref()).await?;
 
     let manner = if observe_only { ", only to watch it" } else { "" };

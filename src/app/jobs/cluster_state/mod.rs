@@ -18,18 +18,17 @@ use crate::{
         clusters::{self, ClusterRow},
         drifts, jobs,
         resources::{self, ResourceRow},
+        snapshots::{self, Snapshot},
     },
 };
 
 pub async fn update(tx: &mut LockedCluster<'_>) -> Result<()> {
     let id = tx.id();
-    let cluster = clusters::get(tx, id).await?;
+    let Snapshot { cluster, resources: mut all, mut job } = snapshots::of(tx, id).await?;
     if cluster.state.has_ended() {
         // A late create can still take effect and cost money, so update the cost.
-        return costs::meter(tx).await;
+        return costs::meter_loaded(tx, &cluster, &all, job).await;
     }
-    let mut job = jobs::unfinished(tx, id).await?.map(|job| job.job_type);
-    let mut all = resources::of_cluster(tx, id).await?;
     for repair in decide::repairs(&mut job, &mut all) {
         apply(tx, &all, repair).await?;
     }

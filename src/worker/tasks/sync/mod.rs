@@ -3,6 +3,8 @@
 //! A region's list shows which clusters may have changed, and those are described first. The rest follow while the round
 //! has time left and the request limits allow. Where the account has `watch`, the listed clusters that are new get records.
 
+mod reading;
+
 use std::{
     collections::{BTreeSet, HashMap},
     pin::pin,
@@ -11,33 +13,27 @@ use std::{
 };
 
 use futures::future::maybe_done;
-use muster_core::model::{AccountState, EventType, Fault, FaultClass, MetricSource, Observed, ObservedGroup};
+use muster_core::model::{AccountState, Fault, FaultClass, MetricSource};
 use tokio::{task::JoinSet, time::Instant};
 use uuid::Uuid;
 
+pub use self::reading::observe;
 use super::{collection, late_calls, strays};
 use crate::{
     app::{
         App, Error, Priority, Result,
         accounts::listing::Listing,
-        clusters::{observations, watch},
+        clusters::watch,
         context::{
             backoff::{Pass, Task, without_panic},
             cloud::{self, Cloud},
             kinds,
         },
-        documents::{
-            self, drift,
-            history::{self, History},
-        },
-        jobs::cluster_state,
-        policies::ceilings,
-        steps::discovery,
     },
     store::{
-        accounts, clusters, intents, jobs, listings,
+        accounts, clusters, listings,
         resources::{self, ResourceRole},
-        sightings, steps, watches,
+        sightings,
     },
 };
 
@@ -81,7 +77,7 @@ pub async fn refresh(app: &App, cluster: &clusters::ClusterRow) -> Result<()> {
         return Ok(());
     };
     let mut cloud = Cloud::open(app, cluster.account_id, &cluster.region).await?;
-    observe(app, &mut cloud, current.id, cluster.id, Priority::Background(Instant::now())).await
+    observe(app, &mut cloud, current.id, Priority::Background(Instant::now())).await
 }
 
 #[tracing::instrument(name = "sync", skip(app))]
@@ -179,8 +175,7 @@ async fn read_known(app: &App, cloud: &mut Cloud<'_>, end: Instant) -> Result<()
     for resource in resources.iter().take_while(|_| Instant::now() < end) {
         let mut transient = None;
         let read = async {
-            let Err(error) = observe(app, cloud, resource.id, resource.cluster_id, Priority::Background(end)).await
-            else {
+            let Err(error) = observe(app, cloud, resource.id, Priority::Background(end)).await else {
                 return Ok(());
             };
             let Error::Provider(fault) = error else { return Err(error) };
@@ -203,96 +198,4 @@ async fn read_known(app: &App, cloud: &mut Cloud<'_>, end: Instant) -> Result<()
         }
     }
     Ok(())
-}
-
-/// A watched cluster is read in full if that is due, or if the short read finds a change or is refused.
-pub async fn observe(
-    app: &App,
-    cloud: &mut Cloud<'_>,
-    resource: Uuid,
-    cluster: Uuid,
-    priority: Priority,
-) -> Result<()> {
-    let needs_full_read =
-        async || Ok::<_, Error>(watches::of(&mut *app.db().await?, cluster).await?.map(|it| it.needs_full_read));
-    match needs_full_read().await? {
-        None => return observe_briefly(app, cloud, resource, priority).await,
-        Some(true) => {}
-        Some(false) => match observe_briefly(app, cloud, resource, priority).await {
-            Err(Error::Provider(Fault { class: FaultClass::Credentials | FaultClass::Permanent, .. })) => {}
-            Ok(()) if needs_full_read().await? == Some(true) => {}
-            result => return result,
-        },
-    }
-    let mut db = app.db().await?;
-    let (cluster, resource) = (clusters::get(&mut db, cluster).await?, resources::get(&mut db, resource).await?);
-    drop(db);
-    if resource.has_ended() { Ok(()) } else { watch::read_again(app, cloud, &cluster, &resource, priority).await }
-}
-
-async fn observe_briefly(app: &App, cloud: &mut Cloud<'_>, resource: Uuid, priority: Priority) -> Result<()> {
-    let mut db = app.db().await?;
-    let resource = &resources::get(&mut db, resource).await?;
-    if resource.role != ResourceRole::Current || resource.has_ended() || resource.identity != cloud.identity {
-        return Ok(());
-    }
-    let cluster = clusters::get(&mut db, resource.cluster_id).await?;
-    let history = History::of(app, &mut db, &cluster).await.ok();
-    let lag = documents::descriptions::read_lag(cloud.account.settle_seconds);
-    let fading = match intents::recent_revision(&mut db, resource.id, lag).await? {
-        Some(revision) if revision > 1 => documents::load(app, &mut db, cluster.id, revision - 1).await.ok(),
-        _ => None,
-    };
-    drop(db);
-    cloud.scrubber.learn(history.iter().flat_map(History::secrets));
-    let groups = history.as_ref().and_then(|it| it.outline(&it.current).ok()).map(|it| it.groups).unwrap_or_default();
-    if cloud.kind.has_separate_policies() {
-        ceilings::read(app, cluster.account_id, &cluster.region, &groups, priority).await?;
-    }
-    // Release 0.1.0 stored the groups without these.
-    let lacks_billing = std::iter::zip(&groups, &cluster.groups).any(|(now, stored)| {
-        (&now.billing.policy, &now.billing.disks) != (&stored.billing.policy, &stored.billing.disks)
-    });
-
-    let desired = history.as_ref().and_then(|history| history.desired(&history.current).ok());
-    let mut observation = cloud.observe(priority, &resource.handle(), desired.as_ref()).await;
-    let actual_spec = observation.as_mut().ok().and_then(|observation| observation.actual_spec.take());
-
-    let mut tx = app.lock_cluster(cluster.id).await?;
-    // Drop the observation if a job has started, or the document or the resource has changed meanwhile.
-    let (fresh, version) =
-        (clusters::get(&mut tx, cluster.id).await?, resources::get(&mut tx, resource.id).await?.version);
-    if (fresh.revision, version) != (cluster.revision, resource.version)
-        || !resources::is_unattended(&mut tx, resource.id).await?
-    {
-        return Ok(());
-    }
-    if lacks_billing {
-        history::regroup(app, &mut tx, cluster.id).await?;
-    }
-    // A job that is held by a pause has not made its change yet, and the difference would look like drift.
-    let is_settled = jobs::unfinished(&mut tx, cluster.id).await?.is_none();
-    if let (Some(actual_spec), Some(history), true) = (actual_spec, &history, is_settled) {
-        drift::note(&mut tx, &fresh, history, fading.as_slice(), actual_spec).await?;
-    }
-    let mut lists_steps = false;
-    if let Some(observed) = observations::record(&mut tx, cloud, &fresh, resource, observation).await? {
-        lists_steps =
-            cloud.kind.about().steps.is_ok() && steps::await_news(&mut tx, cluster.id, observed.has_worked).await?;
-        for change in resource.observed.iter().flat_map(|before| group_changes(before, &observed)) {
-            tx.emit(None, EventType::ClusterObserved, change);
-        }
-    }
-    cluster_state::update(&mut tx).await?;
-    tx.commit().await?;
-    // Do not wait for the rate limiter: steps have their own request limits, and the other clusters come first.
-    if lists_steps { discovery::discover(app, &fresh, Priority::Background(Instant::now())).await } else { Ok(()) }
-}
-
-fn group_changes(before: &Observed, now: &Observed) -> Vec<String> {
-    let gist = |group: &ObservedGroup| (group.name.clone(), group.state, group.running, group.requested);
-    let changed = now.groups.iter().filter(|group| before.groups.iter().all(|old| gist(old) != gist(group)));
-    changed
-        .map(|group| format!("{} is {}: {} of {} running", group.name, group.state, group.running, group.requested))
-        .collect()
 }

@@ -1,0 +1,48 @@
+//! What dry runs have read from providers, kept so that the adoptions that follow need not read it again.
+
+use std::{
+    collections::HashMap,
+    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use muster_providers::Inspection;
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use crate::app::context::cloud::Cloud;
+
+/// Under EMR's request limits, the dry runs of some hundred clusters take this long.
+const KEPT_FOR: Duration = Duration::from_secs(15 * 60);
+const MOST_KEPT: usize = 1000;
+
+/// The account and its version, the region, and the provider's id as the request gave it.
+type Key = (Uuid, i32, String, String);
+
+static KEPT: LazyLock<Mutex<HashMap<Key, Reading>>> = LazyLock::new(Mutex::default);
+
+pub struct Reading {
+    pub inspection: Box<dyn Inspection>,
+    pub at: Instant,
+}
+
+pub fn keep(cloud: &Cloud<'_>, provider_id: &str, reading: Reading) {
+    let mut all = fresh();
+    if all.len() < MOST_KEPT {
+        all.insert(key(cloud, provider_id), reading);
+    }
+}
+
+pub fn take(cloud: &Cloud<'_>, provider_id: &str) -> Option<Reading> {
+    fresh().remove(&key(cloud, provider_id))
+}
+
+fn fresh() -> MutexGuard<'static, HashMap<Key, Reading>> {
+    let mut all = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+    all.retain(|_, reading| reading.at.elapsed() < KEPT_FOR);
+    all
+}
+
+fn key(cloud: &Cloud<'_>, provider_id: &str) -> Key {
+    (cloud.account.id, cloud.account.version, cloud.region.clone(), provider_id.into())
+}
