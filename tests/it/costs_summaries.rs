@@ -150,7 +150,7 @@ async fn a_report_with_too_many_rows_is_refused_but_its_csv_file_has_them_all() 
     muster.database.run(spans).await;
     let query = "/costs?from=2024-01-01&to=2024-01-31&group_by=cluster,day";
     assert_says(muster.api.get(query).await.expect(422), "makes over 50000 rows");
-    let csv = muster.api.get(&format!("{query}&format=csv")).await.text;
+    let csv = muster.api.get(&format!("{query}&format=csv")).await.text.replace('"', "");
     let count = |ending: &str| csv.lines().filter(|line| line.ends_with(ending)).count();
     assert_eq!(
         (csv.lines().count(), count(",2024-01-01,1,0,1,0"), count(",2024-01-02,3,0,3,0")),
