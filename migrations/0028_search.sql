@@ -5,7 +5,7 @@ CREATE FUNCTION searched_text(c clusters) RETURNS text AS $$
 BEGIN
     RETURN lower(concat_ws(' ', c.name, c.description, (SELECT name FROM users WHERE id = c.owner_id),
                            (SELECT name FROM teams WHERE id = c.team_id), c.id,
-                           (SELECT provider_id FROM resources WHERE cluster_id = c.id AND role = 'current'),
+                           (SELECT string_agg(provider_id, ' ' ORDER BY id) FROM resources WHERE cluster_id = c.id),
                            c.provider_name, replace(c.labels::text, '": "', '=')));
 END
 $$ LANGUAGE plpgsql STABLE;
@@ -29,9 +29,8 @@ END
 $$ LANGUAGE plpgsql;
 CREATE TRIGGER new_resource_is_searched AFTER INSERT ON resources
     FOR EACH ROW WHEN (NEW.provider_id IS NOT NULL) EXECUTE FUNCTION set_searched_of_cluster();
-CREATE TRIGGER changed_resource_is_searched AFTER UPDATE OF provider_id, role ON resources
-    FOR EACH ROW WHEN ((NEW.provider_id, NEW.role) IS DISTINCT FROM (OLD.provider_id, OLD.role))
-    EXECUTE FUNCTION set_searched_of_cluster();
+CREATE TRIGGER changed_resource_is_searched AFTER UPDATE OF provider_id ON resources
+    FOR EACH ROW WHEN (NEW.provider_id IS DISTINCT FROM OLD.provider_id) EXECUTE FUNCTION set_searched_of_cluster();
 
 -- They are safe to repeat, so they also run in a session that loads rows with triggers off.
 ALTER TABLE clusters ENABLE ALWAYS TRIGGER cluster_is_searched;

@@ -17,3 +17,6 @@ ALTER TABLE resources
     -- A digest of all that went into the sync's last record, which holds only while `version` is `synced_version`.
     ADD synced_digest  bytea,
     ADD synced_version integer;
+
+-- Only in the job of an adoption: the tags that the cluster lacked when the adoption read it.
+ALTER TABLE jobs ADD missing_tags text[];

@@ -123,9 +123,9 @@ impl Saved {
     }
 
     /// Keeps a saved login for another server: starting a server must never redirect someone's `muster terminate`.
+    /// A restored copy is the same installation but has its own token, and counts as another server.
     pub fn save_unless_taken(&self) -> Result<()> {
-        let is_ours =
-            |old: Self| old.installation == self.installation || (old.installation.is_some() && old.url == self.url);
+        let is_ours = |old: Self| old.installation.is_some() && (old.token == self.token || old.url == self.url);
         if Self::load()?.is_none_or(is_ours) { self.save() } else { Ok(()) }
     }
 

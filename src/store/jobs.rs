@@ -73,6 +73,10 @@ pub async fn set_summary(db: &mut Db, id: Uuid, summary: &str) -> Result<()> {
     sqlx::query("UPDATE jobs SET summary = $2 WHERE id = $1").bind(id).bind(summary).execute(db).await.map(drop)
 }
 
+pub async fn set_missing_tags(db: &mut Db, id: Uuid, keys: &[String]) -> Result<()> {
+    sqlx::query("UPDATE jobs SET missing_tags = $2 WHERE id = $1").bind(id).bind(keys).execute(db).await.map(drop)
+}
+
 /// How many terminates of the cluster have not succeeded.
 pub async fn failed_terminates(db: &mut Db, cluster: Uuid) -> Result<i64> {
     let query =

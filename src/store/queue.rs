@@ -22,6 +22,8 @@ pub struct Claim {
     pub concurrent: bool,
     pub is_recorded: bool,
     pub resize: Vec<String>,
+    /// Only for an adoption.
+    pub missing_tags: Option<Vec<String>>,
     pub progress: Option<String>,
     pub faults: i32,
     #[sqlx(json(nullable))]

@@ -21,13 +21,13 @@ macro_rules! first_open_day {
     };
 }
 
-/// Takes in the corrections, and returns the newest month that has days to sum, with the day up to which to sum.
-/// Call it in a transaction. Returns `None` while another worker is summing.
-pub async fn claim_month(db: &mut Db) -> Result<Option<SummedMonth>> {
-    let lock = "SELECT pg_try_advisory_xact_lock('summed_months'::regclass::oid::bigint)";
-    if !sqlx::query_scalar::<_, bool>(lock).fetch_one(&mut *db).await? {
-        return Ok(None);
-    }
+/// Only one worker sums at a time. Returns whether this one may, until its transaction ends.
+pub async fn try_lock(db: &mut Db) -> Result<bool> {
+    sqlx::query_scalar("SELECT pg_try_advisory_xact_lock('summed_months'::regclass::oid::bigint)").fetch_one(db).await
+}
+
+/// Marks the days that have changed as not summed, and adds the months that are missing.
+pub async fn take_corrections(db: &mut Db) -> Result<()> {
     sqlx::query(concat!(
         "WITH taken AS (DELETE FROM usage_corrections RETURNING since),
               stale AS (SELECT least((SELECT min(since) FROM taken), coalesce((SELECT max(until) FROM summed_months),
@@ -38,8 +38,13 @@ pub async fn claim_month(db: &mut Db) -> Result<Option<SummedMonth>> {
         first_open_day!(),
         "::timestamp, '1 month') AS month ON CONFLICT DO NOTHING"
     ))
-    .execute(&mut *db)
-    .await?;
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+/// The newest month that has days to sum, with the day up to which to sum.
+pub async fn next_month(db: &mut Db) -> Result<Option<SummedMonth>> {
     sqlx::query_as(concat!(
         "SELECT month, wanted AS until FROM summed_months, least((month + interval '1 month')::date, ",
         first_open_day!(),

@@ -3,10 +3,10 @@
 use askama::Template;
 use axum::extract::State;
 use muster_core::{
-    automation::{Point, backtest::SIMULATED, seconds},
+    automation::{Point, seconds},
     model::{
         Autoscaling, Backtest, BacktestMoment, BacktestResult, Cluster, Issue, MAX_GROUP_NODES, MAX_TRACE_BYTES,
-        Problem, TraceBacktest,
+        Problem,
     },
     schema::{MAX_BODY_BYTES, Tree, csv::text_of, parse_text, read_as},
 };
@@ -67,7 +67,8 @@ async fn form(State(site): State<Site>, visitor: Visitor, Named(name): Named) ->
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
     let own = cluster.document.iter().flat_map(|document| &document.autoscaling).next().cloned();
     let policy = own.or_else(|| {
-        let group = cluster.groups.iter().rfind(|group| group.scalable)?;
+        // Beside a large group that covers all demand, an empty one would show nothing.
+        let group = cluster.groups.iter().filter(|group| group.scalable).max_by_key(|group| group.desired > 0)?;
         let (min, max) = (group.desired.min(2), (4 * group.desired).clamp(10, MAX_GROUP_NODES));
         Some(Autoscaling { group: group.name.clone(), min, max, cooldown: None, rules: Vec::new() })
     });
@@ -118,13 +119,7 @@ async fn simulate(site: &Site, visitor: &Visitor, cluster: &Cluster, fields: &Fi
         return backtests::on_cluster(&site.app, &visitor.actor, &Target::new(cluster.id), read_as(&request)?).await;
     }
     request.set("trace", Tree::text(text_of(file).map_err(|fault| Issue::new("trace", fault))?));
-    let mut request: TraceBacktest = read_as(&request)?;
-    let (entries, group) = (cluster.document.as_ref().map_or(&[][..], |it| &it.autoscaling), &request.policy.group);
-    let present = cluster.groups.iter().find(|it| it.name == *group);
-    let present = present.and_then(|it| backtests::present_policy(entries, group, it.desired, it.scaled_by.is_some()));
-    // A trace has none of the metrics that a team pushes.
-    request.present = present.filter(|it| it.rules.iter().all(|rule| SIMULATED.contains(&&*rule.condition.metric)));
-    backtests::on_trace(&site.app, request).await
+    backtests::on_trace_for(&site.app, &visitor.actor, &Target::new(cluster.id), read_as(&request)?).await
 }
 
 /// Adds three charts: demand against nodes, cumulative cost, and each policy's cost against its delay.
@@ -150,7 +145,8 @@ fn with_charts(outcome: Backtest) -> (Backtest, Lines, Lines, Dots) {
     let (rate, unit) = price.map_or((1.0, COUNT), |price| (price, DOLLARS));
     let (yours, fixed) = (series(&|it| rate * it.node_hours), series(&|it| rate * fixed * it.seconds / 3600.0));
     let choices = choices(&outcome, rate, &unit);
-    let costs = chart([("Yours", yours), ("Fixed", fixed)], unit);
+    let title = format!("Fixed at {}", outcome.settings.fixed_nodes.unwrap_or(0));
+    let costs = chart([("Yours", yours), (&title, fixed)], unit);
     (outcome, sizes, costs, choices)
 }
 
@@ -162,5 +158,9 @@ fn choices(outcome: &Backtest, rate: f64, unit: &Unit) -> Dots {
         Some(Dot { x, y, series, title: format!("{title}: {}, {x:.0} s", (unit.spell)(y, 0.0)) })
     };
     // The first rows matter most, so they are drawn on top.
-    Dots::new(outcome.rows().into_iter().rev().filter_map(dot).collect(), &SORTS, unit)
+    let mut dots: Vec<_> = outcome.rows().into_iter().rev().filter_map(dot).collect();
+    // A very slow alternative would squeeze all other dots against the edge. The table still has it.
+    let slowest = dots.iter().filter(|dot| SORTS[dot.series] != "Alternative").map(|dot| dot.x).fold(1.0, f64::max);
+    dots.retain(|dot| dot.x <= 3.0 * slowest);
+    Dots::new(dots, &SORTS, unit)
 }

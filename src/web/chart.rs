@@ -202,7 +202,7 @@ impl Dots {
         };
         let caption = |count: u32| Mark {
             at: percent(count.into(), x_steps.into()),
-            text: format!("{} s", short(x_step * f64::from(count))),
+            text: format!("{} s", plain(x_step * f64::from(count))),
         };
         let legend =
             series.iter().copied().enumerate().filter(|(index, _)| dots.iter().any(|dot| dot.series == *index));

@@ -28,10 +28,10 @@ async fn a_search_follows_each_change_and_takes_no_sign_for_a_wildcard() {
     let second = muster.succeeds(muster.replace(&changed).await).await;
     muster.person("grace", "default", "member").await;
     muster.api.patch("/clusters/etl", json!({"owner": "grace"})).await;
-    for word in ["tier=gold", "grace", text(&second["provider_id"])] {
+    for word in ["tier=gold", "grace", text(&first["provider_id"]), text(&second["provider_id"])] {
         assert_eq!(found(&muster, word).await, ["etl"], "{word}");
     }
-    for word in ["école", "admin", text(&first["provider_id"])] {
+    for word in ["école", "admin"] {
         assert_eq!(found(&muster, word).await, [""; 0], "{word}");
     }
 }
@@ -88,10 +88,14 @@ async fn an_adoption_after_its_dry_run_makes_each_call_once_and_reads_again_unle
         muster.forget(&name).await;
         muster.cloud.forget_calls().await;
         muster.adopt(&cluster, json!({"dry_run": true, "read_once": true})).await.expect(200);
-        muster.succeeds(muster.adopt(&cluster, json!({"read_once": read_once})).await).await;
+        muster
+            .succeeds(
+                muster.adopt(&cluster, json!({"read_once": read_once, "name": "adopted-".to_owned() + &name})).await,
+            )
+            .await;
         let calls = muster.cloud.calls().await;
         let count = |operation: &str| calls.iter().filter(|call| call["operation"] == operation).count();
         assert_eq!(["DescribeCluster", "ListInstanceGroups", "AddTags"].map(count), [reads, reads, 1]);
-        assert_eq!(muster.drift(&name).await, []);
+        assert_eq!(muster.drift(&format!("adopted-{name}")).await, []);
     }
 }

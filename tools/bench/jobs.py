@@ -1,11 +1,13 @@
 """How soon a job starts, how many go through, and how long failures hold them up."""
 
+import os
 import re
 import signal
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
-from rig.installation import Installation
+from rig.installation import Installation, installation
 from rig.web import Client, wait_for
 
 from .fleet import Fleet
@@ -32,6 +34,19 @@ def latency(rig: Installation) -> Iterator[Figure]:
 
 
 def throughput(rig: Installation) -> Iterator[Figure]:
+    """If MUSTER_BENCH_BASELINE names a release build of 0.1.0, that build drains the same queue afterwards."""
+    figures = list(drain(rig))
+    yield from figures
+    if baseline := os.environ.get("MUSTER_BENCH_BASELINE"):
+        for process in rig.processes:
+            process.end()
+        with installation(Path(baseline)) as old:
+            before = next(drain(old)).value
+        yield Figure("scale jobs of the baseline", before, "/s")
+        yield Figure("this build over the baseline", figures[0].value / before, at_least=2)
+
+
+def drain(rig: Installation) -> Iterator[Figure]:
     """One worker drains a queue of scale jobs. Then pgbench makes as many commits."""
     fleet, sql = Fleet(rig, "--no-worker"), rig.postgres.sql
     worker = rig.start("worker")

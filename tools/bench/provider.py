@@ -66,7 +66,7 @@ def adoption(rig: Installation) -> Iterator[Figure]:
         fleet.api.finish(fleet.api.call("DELETE", f"/clusters/{cluster['name']}?forget=true"))
         instances = [{"attributes": cluster["document"]["spec"] | {"id": cluster["provider_id"]}}]
         resources.append(
-            {"mode": "managed", "type": "aws_emr_cluster", "name": cluster["name"], "instances": instances}
+            {"mode": "managed", "type": "aws_emr_cluster", "name": f"adopted-{cluster['name']}", "instances": instances}
         )
     state = rig.folder / "state.json"
     state.write_text(json.dumps({"version": 4, "resources": resources}))

@@ -37,8 +37,10 @@ def p99_of(fleet: Fleet, client: Client, path: str) -> float:
     script = fleet.rig.folder / "wrk.lua"
     script.write_text(WRK_SCRIPT % (path, fleet.size - 1))
     headers = [f"--header={name}: {value}" for name, value in client.headers.items()]
-    load = ["--threads=1", "--connections=8", "--duration=8s", f"--script={script}", *headers]
-    output = subprocess.check_output(["wrk", *load, f"http://127.0.0.1:{client.port}"], text=True)
+    load = ["wrk", "--threads=1", "--connections=8", f"--script={script}", *headers, f"http://127.0.0.1:{client.port}"]
+    # Each database connection plans a statement the first few times that it runs it.
+    subprocess.check_output([*load, "--duration=2s"])
+    output = subprocess.check_output([*load, "--duration=8s"], text=True)
     microseconds, errors = re.findall(r"p99 (\d+) errors (\d+)", output)[0]
     if int(errors):
         raise RuntimeError(f"{errors} requests for {path} failed")
@@ -79,7 +81,7 @@ def size(rig: Installation) -> Iterator[Figure]:
         yield Figure(f"{name}: the second over the first", large[name] / small[name], at_most=2)
     for name in FILTERED:
         yield Figure(f"{name}: p99 with 10,000 clusters", large[name], "ms")
-    yield Figure("memory with 10,000 clusters", fleet.server.peak_mebibytes(), "MiB", at_most=200)
+    yield Figure("memory with 10,000 clusters", fleet.server.peak_mebibytes(), "MiB", at_most=100)
 
 
 def streams(rig: Installation) -> Iterator[Figure]:

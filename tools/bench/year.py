@@ -22,6 +22,7 @@ from .variants import costs, csv_files, lists
 
 def memory_after_the_reads(fleet: Fleet) -> Iterator[Figure]:
     yield Figure("peak memory after the reads", fleet.server.peak_mebibytes(), "MiB", at_most=100)
+    yield Figure("of that, pages of the program's file", fleet.server.mebibytes("RssFile"), "MiB")
 
 
 def memory_at_the_end(fleet: Fleet) -> Iterator[Figure]:

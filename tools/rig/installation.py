@@ -38,8 +38,11 @@ class Process:
         return self.child.wait()
 
     def peak_mebibytes(self) -> float:
+        return self.mebibytes("VmHWM")
+
+    def mebibytes(self, field: str) -> float:
         status = dict(line.split(":", 1) for line in Path(f"/proc/{self.child.pid}/status").read_text().splitlines())
-        return int(status["VmHWM"].split()[0]) / 1024
+        return int(status[field].split()[0]) / 1024
 
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.child.pid}/stat").read_text().rsplit(")", 1)[1].split()

@@ -21,10 +21,19 @@ const LABEL_KEYS: u16 = 20;
 const MOST_ROWS: usize = 2000;
 
 /// Sums the days that have ended or changed since the last call, a month in each transaction.
+///
+/// Changes that come meanwhile wait for the next call. Otherwise reading a large estate's past would keep a core busy.
 pub async fn sum_past_days(app: &App) -> Result<()> {
+    let mut is_first = true;
     loop {
         let mut tx = app.begin().await?;
-        let Some(month) = usage_summaries::claim_month(&mut tx).await? else { return tx.commit().await };
+        if !usage_summaries::try_lock(&mut tx).await? {
+            return Ok(());
+        }
+        if std::mem::take(&mut is_first) {
+            usage_summaries::take_corrections(&mut tx).await?;
+        }
+        let Some(month) = usage_summaries::next_month(&mut tx).await? else { return tx.commit().await };
         usage_summaries::start_over(&mut tx, month).await?;
         let period = month.period();
         let scope = Scope { teams: None, filter: &CostFilter::default(), period, now: period.to };

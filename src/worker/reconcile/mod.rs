@@ -133,12 +133,8 @@ impl Reconciler<'_> {
     async fn converge(&self, resource: Option<&ResourceRow>, history: &History) -> Result<Outcome, Halt> {
         let goal = self.goal(resource, history).await?;
         match (resource.filter(|resource| resource.was_accepted()), &goal) {
-            (Some(resource), _) => match self.only_call_of_adoption(resource, history)? {
-                Some(_) if self.cluster.observe_only => Ok(Outcome::Done),
-                Some(call) => match self.send(Some(resource), &call, &goal).await? {
-                    Outcome::Sent => Ok(Outcome::Done),
-                    outcome => Ok(outcome),
-                },
+            (Some(resource), _) => match self.tag_adopted(resource, history, &goal).await? {
+                Some(outcome) => Ok(outcome),
                 None => self.reconcile(resource, &goal, Some(history)).await,
             },
             (None, Goal::Converge(change)) if self.lease.job.job_type.applies_document() => {
@@ -154,13 +150,27 @@ impl Reconciler<'_> {
     }
 
     /// An adoption has just read the cluster, so its job's first try need not read it again if one call sets the tags.
-    fn only_call_of_adoption(&self, resource: &ResourceRow, history: &History) -> Result<Option<PlannedCall>, Halt> {
+    /// `None` if the job has to go the usual way.
+    async fn tag_adopted(
+        &self,
+        resource: &ResourceRow,
+        history: &History,
+        goal: &Goal<Value>,
+    ) -> Result<Option<Outcome>, Halt> {
         let job = self.lease.job;
         let is_ready = resource.observed.as_ref().is_some_and(|observed| observed.phase == Phase::Ready);
-        if job.job_type != JobType::Adopt || job.error.is_some() || !is_ready || !history.earlier.is_empty() {
-            return Ok(None);
-        }
-        Ok(history.kind.tag_adopted(&history.desired(&history.current)?)?)
+        let is_first_try = job.error.is_none() && history.earlier.is_empty();
+        let Some(missing) = job.missing_tags.as_ref().filter(|_| is_ready && is_first_try) else { return Ok(None) };
+        let mut desired = history.desired(&history.current)?;
+        desired.tags.retain(|key, _| missing.contains(key));
+        Ok(match history.kind.tag_adopted(&desired)? {
+            Some(_) if missing.is_empty() || self.cluster.observe_only => Some(Outcome::Done),
+            Some(call) => match self.send(Some(resource), &call, goal).await? {
+                Outcome::Sent => Some(Outcome::Done),
+                outcome => Some(outcome),
+            },
+            None => None,
+        })
     }
 
     /// An adapter sends only what differs between `earlier` and `now`, so `earlier` limits what a job can change.
@@ -240,7 +250,8 @@ impl Reconciler<'_> {
 
         // A read just before or after a call is not worth a transaction if it found no change. A later one is recorded.
         let is_beside_call = match next {
-            Next::Send(_) => true,
+            // After an earlier call, the EMR endpoint needs the reply to know what has taken effect.
+            Next::Send(_) => sent.is_empty() && history.is_some_and(|history| history.earlier.len() <= 1),
             Next::Wait(_) => sent.iter().any(|sent| sent.age < JUST_AFTER),
             _ => false,
         };

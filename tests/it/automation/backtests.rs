@@ -67,6 +67,18 @@ async fn a_trace_gives_the_same_results_with_no_server_as_through_the_api() {
 }
 
 #[tokio::test]
+async fn no_setting_has_a_size_that_the_provider_refuses() {
+    let muster = Muster::start().await;
+    muster.running(&with(&document_in(&file("examples/gcp-dataproc/minimal.yaml")), json!({"name": "etl"}))).await;
+    muster.push_bursts().await;
+    let request = json!({"policy": {"group": "worker", "min": 1, "max": 8}});
+    let outcome = muster.api.post("/clusters/etl/backtests", request).await.expect(200);
+    let least =
+        outcome["alternatives"].as_array().unwrap().iter().filter_map(|it| it["autoscaling"]["min"].as_u64()).min();
+    assert_eq!(least, Some(2), "{outcome}");
+}
+
+#[tokio::test]
 async fn a_clusters_recorded_load_is_replayed_at_its_own_prices_and_the_commands_work() {
     let muster = Muster::with_policy(json!({})).await;
     muster

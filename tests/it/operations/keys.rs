@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Digests, and samples of metrics.
-const NOT_SEALED: [&str; 14] = [
+const NOT_SEALED: [&str; 15] = [
     "accounts.past_placed_by",
     "clusters.cost_basis",
     "idempotency_records.key",
@@ -26,6 +26,7 @@ const NOT_SEALED: [&str; 14] = [
     "installation.signing_key",
     "logins.digest",
     "metric_hours.samples",
+    "resources.synced_digest",
     "sign_in_failures.client",
     "sign_in_failures.name",
     "sign_ins.digest",

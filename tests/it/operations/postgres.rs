@@ -226,3 +226,21 @@ async fn postgresql_14_is_refused_before_any_statement() {
     assert_says(ran.exits(1).err, "it is PostgreSQL 14, and Muster needs 15 or later");
     assert_eq!(first_byte, None);
 }
+
+#[tokio::test]
+async fn a_role_that_may_add_no_extension_can_search_and_is_told_how_to_get_the_indexes() {
+    let postgres = Postgres::start("host").await;
+    postgres.ask("GRANT USAGE, CREATE ON SCHEMA public TO app").await;
+    let url = format!("postgres://app:{PASSWORD}@localhost:{}/postgres", postgres.port);
+    let mut muster = Muster::start_with(|settings| settings.storage.database_url = Some(url.clone())).await;
+    muster.running(&emr()).await;
+    for is_indexed in [false, true] {
+        assert_eq!(muster.api.items("/clusters?q=ETL").await.len(), 1);
+        assert_eq!(muster.api.items("/audit?q=cluster.create").await.len(), 1);
+        let doctor = operate(&muster, &url, &[], "doctor --quick").await.exits(0);
+        assert_eq!(doctor.out.contains("searches read every row"), !is_indexed, "{}", doctor.out);
+        postgres.ask("CREATE EXTENSION IF NOT EXISTS pg_trgm; SELECT index_searches()::text").await;
+    }
+    muster.stop().await;
+    postgres.stop().await;
+}

@@ -32,6 +32,8 @@ pub struct Need {
     pub nodes: f64,
     /// The most that were busy within the cooldown.
     pub busy: f64,
+    /// The most that are worth starting. With no work at all, a past peak keeps nodes but starts none.
+    pub worth_starting: f64,
     /// The highest demand in recent history.
     pub peak: f64,
     /// Whether unbroken samples cover the whole cooldown.
@@ -106,7 +108,7 @@ pub fn need(metrics: &Metrics, own_cooldown: Option<Seconds>, cadence: &MetricCa
 
     if covered(quiet(cooldown)).is_some_and(|all| all.iter().all(|load| load.demand() == 0.0)) {
         let account = format!("Nothing has run or waited for {}.", roughly(quiet(cooldown)));
-        return Some(Need { nodes: 0.0, busy: 0.0, peak: 0.0, is_well_founded: true, account });
+        return Some(Need { nodes: 0.0, worth_starting: 0.0, busy: 0.0, peak: 0.0, is_well_founded: true, account });
     }
     let history = last(history_window(cadence));
     let habits = Habits::of(history, start, fresh_for);
@@ -134,10 +136,14 @@ pub fn need(metrics: &Metrics, own_cooldown: Option<Seconds>, cadence: &MetricCa
     let is_stalled = |all: &&[Load]| all.array_windows().all(|[before, load]| before.fall_to(load) == 0.0);
     let stalled = covered(PATIENCE_WITHOUT_PROGRESS * start).filter(is_stalled).map_or(0.0, |all| all[0].demand());
     let nodes = called_for.max(stayed).max(stalled).max(reserve.min(peak));
+    let worth_starting = if newest.demand() == 0.0 { reserve.min(peak) } else { nodes };
 
     let count = counted((nodes - 1e-6).ceil() as u64, "node");
     let why = match pace {
         _ if nodes == 0.0 => "No node is needed.".into(),
+        Pace::Long if nodes == newest.demand() && habits.falls < FALLS_TO_LEARN_FROM => {
+            format!("The work may last, so it gets {count}.")
+        }
         Pace::Long if nodes == newest.demand() => format!("The work lasts long enough to use {count}."),
         Pace::Long if nodes == called_for => format!("The last {} needed up to {count}.", roughly(cooldown)),
         _ if nodes == stayed || nodes == stalled => format!("Work for {count} has not gone away, so it gets them."),
@@ -151,14 +157,22 @@ pub fn need(metrics: &Metrics, own_cooldown: Option<Seconds>, cadence: &MetricCa
         ),
         _ => format!("New work often comes sooner than a node could start, so the cluster keeps {count}."),
     };
-    let account = format!(
-        "Work for {} nodes is running, and work for {} more is waiting. {why}",
-        plain(newest.busy),
-        plain(newest.pending)
-    );
+    let account = match newest {
+        Load { busy: 0.0, pending: 0.0, .. } => format!("No work is running or waiting. {why}"),
+        Load { busy, pending, .. } => {
+            format!("Work for {} nodes is running, and work for {} more is waiting. {why}", plain(busy), plain(pending))
+        }
+    };
     // With short work every node is busy now and then, so by default only the reserve keeps nodes.
     let held = last(own_cooldown.unwrap_or(if pace == Pace::Long { cooldown } else { 0.0 }));
-    Some(Need { nodes, busy: most(held, |it| it.busy), peak, is_well_founded: covered(cooldown).is_some(), account })
+    Some(Need {
+        nodes,
+        worth_starting,
+        busy: most(held, |it| it.busy),
+        peak,
+        is_well_founded: covered(cooldown).is_some(),
+        account,
+    })
 }
 
 fn most(loads: &[Load], of: impl Fn(&Load) -> f64) -> f64 {

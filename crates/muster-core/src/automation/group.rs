@@ -69,7 +69,8 @@ pub fn decide(entry: &Autoscaling, state: &mut GroupAutomationState, setting: &S
         }
         _ => None,
     };
-    if held_back.is_some() {
+    // The reason for following demand already names the size, unless other groups have a part of it.
+    if held_back.is_some() && (!entry.rules.is_empty() || setting.others > 0.0 || wanted < min) {
         why += &format!(" That makes {wanted}.");
     }
     Decision { to, why, held_back, moved_bounds }
@@ -89,7 +90,7 @@ fn by_demand(entry: &Autoscaling, state: &GroupAutomationState, setting: &Settin
         why += &format!(" Other groups have {:.0}.", setting.others);
     }
     if wanted >= size {
-        return (wanted, why);
+        return (own(need.worth_starting).max(size), why);
     }
     if !need.is_well_founded || state.grown_at.is_some_and(|at| now - at < cooldown) {
         return (size, format!("{why} Nodes go only after they have been spare for {}.", roughly(cooldown)));
@@ -98,7 +99,11 @@ fn by_demand(entry: &Autoscaling, state: &GroupAutomationState, setting: &Settin
     // far as the recent peak.
     let wanted = beside(setting.others_up, need.nodes.max(need.busy));
     let is_wavering = f64::from(wanted) > f64::from(size) - f64::from(size).sqrt();
-    (if is_wavering { beside(setting.others_up, need.peak) } else { wanted }.min(size), why)
+    let to = if is_wavering { beside(setting.others_up, need.peak) } else { wanted }.min(size);
+    if to > own(need.nodes) {
+        why += " More nodes stay for now, since the load was higher a short while ago.";
+    }
+    (to, why)
 }
 
 fn by_rules(

@@ -183,7 +183,7 @@ impl Backtest {
             Some(best) if self.present.is_some() || best.result.node_hours < yours.node_hours => {
                 format!("Recommended: {}. It uses {}.", best.title(), best.result.beside(other, name))
             }
-            _ => format!("No setting that was tried is clearly better than {name}."),
+            _ => format!("No setting that was tried is clearly cheaper than {name} and as quick."),
         })
     }
 

@@ -354,9 +354,8 @@ impl Discovery for Emr {
     }
 
     fn tag_adopted(desired: &DesiredSpec<Spec>) -> Option<Call> {
-        // The spec's own tags came from the cluster.
-        let mut tags = desired.tags.clone();
-        tags.retain(|key, _| !desired.spec.tags.contains_key(key));
+        let mut tags = wire::all_tags(desired);
+        tags.retain(|key, _| desired.tags.contains_key(key));
         Some(Call::AddTags { tags })
     }
 

@@ -28,6 +28,7 @@ use crate::{
             kinds, lookup,
             preconditions::refuse_if_read_only,
         },
+        documents::history::History,
         jobs::queue::{accept, enqueue},
         plans::{self, Draft, Purpose},
     },
@@ -276,6 +277,11 @@ async fn record(
         tx.emit(None, EventType::ClusterRevised, message);
     }
     let job = enqueue(&mut tx, actor, JobType::Adopt, None).await?;
+    let cluster = clusters::get(&mut tx, id).await?;
+    let history = History::of(app, &mut tx, &cluster).await?;
+    let mut missing = history.desired(&history.current)?.tags;
+    missing.retain(|key, value| !observe_only && profile.tags.get(key) != Some(value));
+    store::jobs::set_missing_tags(&mut tx, job, &Vec::from_iter(missing.into_keys())).await?;
     let detail = json!({"account": cloud.account.name, "provider_id": provider_id, "observe_only": observe_only});
     accept(app, tx, actor, "adoption.create", Some(job), detail).await
 }

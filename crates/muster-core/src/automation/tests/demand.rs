@@ -73,6 +73,16 @@ fn the_reason_is_in_an_analysts_words() {
     let why = &rig.after(60.0, &[(NODES_BUSY, 2.0), (NODES_PENDING, 10.0)]).resizes[0].why;
     assert_eq!(
         why,
-        "Work for 2 nodes is running, and work for 10 more is waiting. The work lasts long enough to use 12 nodes."
+        "Work for 2 nodes is running, and work for 10 more is waiting. The work may last, so it gets 12 nodes."
     );
+}
+
+#[test]
+fn with_no_work_a_past_peak_starts_no_nodes() {
+    let mut rig = Rig::new(following(2, 100), 2);
+    assert_eq!([30.0, 0.0].map(|demand| rig.minute_of(demand)), [30, 30]);
+    // As after a scale by hand. Only the reserve comes back.
+    rig.sizes[0] = 2;
+    let size = rig.minute_of(0.0);
+    assert!(size < 10, "{size}");
 }
