@@ -83,7 +83,10 @@ pub(super) fn narrow(query: &mut QueryBuilder<Postgres>, teams: Option<&[Uuid]>,
     let text = filter.q.as_deref().unwrap_or_default().split('=').map(str::trim).collect::<Vec<_>>().join("=");
     for word in text.split_whitespace().take(MAX_SEARCH_WORDS) {
         let id = id_in(word).map(|id| id.to_string());
-        search::narrow_by_word(query, "c.searched", id.as_deref().unwrap_or(word));
+        // The index finds most rows for a word such as `c-0`, and is then slower than reading them all.
+        let has_trigram = word.split(|sign: char| !sign.is_alphanumeric()).any(|part| part.len() >= 3);
+        let searched = if has_trigram { "c.searched" } else { "(c.searched || '')" };
+        search::narrow_by_word(query, searched, id.as_deref().unwrap_or(word));
     }
 }
 

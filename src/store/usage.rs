@@ -143,12 +143,13 @@ pub async fn fill_in_provider_name(db: &mut Db, cluster: Uuid) -> Result<()> {
 }
 
 /// The clusters of a kind that a price change affects: live clusters, and ended clusters with a resource still running.
-pub async fn metered_clusters(db: &mut Db, kind: &str) -> Result<Vec<Uuid>> {
+pub async fn metered_clusters(db: &mut Db, kind: &str, account: Option<Uuid>) -> Result<Vec<Uuid>> {
     sqlx::query_scalar(
-        "SELECT id FROM clusters WHERE kind = $1 AND ended_at IS NULL
-         UNION SELECT cluster_id FROM usage_spans WHERE kind = $1 AND ended_at = 'infinity'",
+        "SELECT id FROM clusters WHERE kind = $1 AND account_id = coalesce($2, account_id) AND ended_at IS NULL
+         UNION SELECT cluster_id FROM usage_spans WHERE kind = $1 AND account_id = coalesce($2, account_id) AND ended_at = 'infinity'",
     )
     .bind(kind)
+    .bind(account)
     .fetch_all(db)
     .await
 }

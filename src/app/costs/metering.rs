@@ -39,9 +39,9 @@ pub async fn meter_loaded(
     if cluster.cost_basis == Some(basis.digest()) { Ok(()) } else { basis.record(tx).await }
 }
 
-/// Applies the current prices to the live clusters of a kind, in one transaction per cluster.
-pub async fn reprice(app: &App, kind: &str) -> Result<()> {
-    let ids = usage::metered_clusters(&mut *app.db().await?, kind).await?;
+/// Applies the current prices to the live clusters of a kind, or of one of its accounts, in one transaction per cluster.
+pub async fn reprice(app: &App, kind: &str, account: Option<Uuid>) -> Result<()> {
+    let ids = usage::metered_clusters(&mut *app.db().await?, kind, account).await?;
     for id in ids {
         let reprice = async {
             let mut tx = app.lock_cluster(id).await?;

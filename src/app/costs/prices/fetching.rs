@@ -7,7 +7,7 @@ use muster_core::model::{Account, AccountState, Code, Fault, ListPrice, Page, Pr
 use serde_json::json;
 use tokio::time::{Instant, timeout};
 
-use super::{announce_change, readers};
+use super::{announce_change, announce_change_in, readers};
 use crate::{
     app::{
         Actor, App, Error, Priority, Result,
@@ -174,7 +174,7 @@ async fn keep(app: &App, claim: &Claim, simulated: bool, listed: &[ListPrice]) -
     if price_sources::mark_read(&mut tx, claim, simulated, READ_EVERY).await? {
         prices::replace(&mut tx, claim.id, listed).await?;
         tx.commit().await?;
-        announce_change(app, &claim.kind).await;
+        announce_change_in(app, &claim.kind, Some(claim.account_id)).await;
     }
     Ok(())
 }

@@ -100,10 +100,15 @@ fn readers() -> Readers {
 /// Reprices the clusters of this kind and of kinds that borrow its prices. The change is committed, so errors are only
 /// logged.
 async fn announce_change(app: &App, changed: &str) {
+    announce_change_in(app, changed, None).await;
+}
+
+/// Prices that one `account` has read change nothing in the other accounts of its kind.
+async fn announce_change_in(app: &App, changed: &str, account: Option<Uuid>) {
     for kind in KINDS {
         let name = kind.about().name;
         if (name == changed || kind.pricing().read_by == Some(changed))
-            && let Err(error) = costs::reprice(app, name).await
+            && let Err(error) = costs::reprice(app, name, account.filter(|_| name == changed)).await
         {
             tracing::warn!(%error, kind = name, "cannot apply new prices to running clusters");
         }
