@@ -24,9 +24,9 @@ async fn a_short_chaos_campaign_finds_nothing() {
 async fn the_campaign_fails_without_recovery() {
     let home = TempDir::new().unwrap();
     let flags = ["--without-recovery", "--operations", "40", "--faults", "1", "--patience", "5"];
-    let out = run(tool("chaos", home.path()).args(flags), "").await.exits(1).out;
+    let ran = run(tool("chaos", home.path()).args(flags), "").await.exits(1);
     // A cluster that is merely on its way out when the patience ends would be called leaked too.
-    assert_says(out, "unknown to the database");
+    assert_says(ran.out + &ran.err, "unknown to the database");
 }
 
 #[tokio::test]

@@ -81,7 +81,8 @@ async fn after_many_failed_scales_a_size_that_muster_asked_for_is_no_drift_and_t
 #[tokio::test]
 async fn an_adoption_after_its_dry_run_makes_each_call_once_and_reads_again_unless_told() {
     let muster = Muster::start().await;
-    muster.set_account("aws-emr", json!({"refresh_seconds": 3600})).await;
+    // The sync's calls must not be counted.
+    muster.database.run("UPDATE accounts SET next_sync_at = now() + interval '1 day'").await;
     for (read_once, reads) in [(true, 1), (false, 2)] {
         let name = format!("etl-{reads}");
         let cluster = muster.running(&emr_of(&name, 2)).await;
@@ -95,7 +96,7 @@ async fn an_adoption_after_its_dry_run_makes_each_call_once_and_reads_again_unle
             .await;
         let calls = muster.cloud.calls().await;
         let count = |operation: &str| calls.iter().filter(|call| call["operation"] == operation).count();
-        assert_eq!(["DescribeCluster", "ListInstanceGroups", "AddTags"].map(count), [reads, reads, 1]);
+        assert_eq!(["ListBootstrapActions", "ListInstanceGroups", "AddTags"].map(count), [reads, reads, 1]);
         assert_eq!(muster.drift(&format!("adopted-{name}")).await, []);
     }
 }
