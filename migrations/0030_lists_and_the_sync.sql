@@ -20,3 +20,11 @@ ALTER TABLE resources
 
 -- Only in the job of an adoption: the tags that the cluster lacked when the adoption read it.
 ALTER TABLE jobs ADD missing_tags text[];
+
+-- The accounts whose live clusters do not all have the newest prices yet.
+CREATE TABLE repricings (
+    account_id uuid PRIMARY KEY REFERENCES accounts ON DELETE CASCADE,
+    -- Changes whenever the prices do, so that a pass with older prices cannot move `done_up_to`.
+    pass       uuid NOT NULL DEFAULT gen_random_uuid(),
+    done_up_to uuid NOT NULL DEFAULT '00000000-0000-0000-0000-000000000000'
+);

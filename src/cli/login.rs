@@ -122,11 +122,14 @@ impl Saved {
         read().with_context(|| format!("cannot read {}; `muster login` writes it again", file.display()))
     }
 
-    /// Keeps a saved login for another server: starting a server must never redirect someone's `muster terminate`.
-    /// A restored copy is the same installation but has its own token, and counts as another server.
     pub fn save_unless_taken(&self) -> Result<()> {
-        let is_ours = |old: Self| old.installation.is_some() && (old.token == self.token || old.url == self.url);
-        if Self::load()?.is_none_or(is_ours) { self.save() } else { Ok(()) }
+        if Self::load()?.is_none_or(|old| self.may_replace(&old)) { self.save() } else { Ok(()) }
+    }
+
+    /// Starting a server must never redirect someone's `muster terminate`, so a login for another server stays.
+    /// A restored copy is the same installation but has its own token, and counts as another server.
+    fn may_replace(&self, old: &Self) -> bool {
+        old.installation.is_some() && (old.token == self.token || old.url == self.url)
     }
 
     fn save(&self) -> Result<()> {
@@ -149,4 +152,24 @@ pub fn write_private(file: &Path, text: &str) -> Result<()> {
         anyhow::Ok(fresh.persist(file).map(drop)?)
     };
     write().with_context(|| format!("cannot write {}", file.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_replaces_only_its_own_login() {
+        let login = |url: &str, token: &str| Saved {
+            url: url.into(),
+            token: token.into(),
+            token_id: None,
+            installation: Some(Uuid::nil()),
+        };
+        let old = login(":8080", "first");
+        assert!(login(":8081", "first").may_replace(&old), "on another port");
+        assert!(login(":8080", "second").may_replace(&old), "with a new token");
+        assert!(!login(":8081", "second").may_replace(&old), "a restored copy");
+        assert!(!old.may_replace(&Saved { installation: None, ..login(":8080", "first") }), "from `muster login`");
+    }
 }

@@ -152,15 +152,21 @@ pub async fn get(db: &mut Db, id: Uuid) -> Result<Job> {
     find(db, id, None).await?.ok_or(sqlx::Error::RowNotFound)
 }
 
-/// The job that is the cluster's goal, or else a job that is still stopping.
+/// The job that is the goal of the cluster with this id, or else a job that is still stopping.
+macro_rules! from_unfinished {
+    ($cluster:literal) => {
+        concat!(
+            " FROM jobs WHERE cluster_id = ",
+            $cluster,
+            " AND ended_at IS NULL AND NOT aside ORDER BY stop IS NOT NULL LIMIT 1"
+        )
+    };
+}
+pub(super) use from_unfinished;
+
 pub async fn unfinished(db: &mut Db, cluster: Uuid) -> Result<Option<Unfinished>> {
-    sqlx::query_as(
-        "SELECT id, type AS job_type, stop IS NOT NULL AS stopping FROM jobs
-         WHERE cluster_id = $1 AND ended_at IS NULL AND NOT aside ORDER BY stopping LIMIT 1",
-    )
-    .bind(cluster)
-    .fetch_optional(db)
-    .await
+    let query = concat!("SELECT id, type AS job_type, stop IS NOT NULL AS stopping", from_unfinished!("$1"));
+    sqlx::query_as(query).bind(cluster).fetch_optional(db).await
 }
 
 #[derive(Debug, Clone, Copy, sqlx::FromRow)]

@@ -48,6 +48,7 @@ pub mod prices;
 pub mod queue;
 pub(crate) mod read_claims;
 pub(crate) mod rehearsal;
+pub mod repricings;
 pub(crate) mod resources;
 pub mod retention;
 pub(crate) mod revisions;

@@ -81,6 +81,13 @@ pub async fn next_due(db: &mut Db) -> Result<Option<Duration>> {
     Ok(sqlx::query_scalar::<_, Option<f64>>(query).fetch_one(db).await?.map(seconds))
 }
 
+/// Whether workers are busy, and more jobs are due than they have taken.
+pub async fn has_backlog(db: &mut Db) -> Result<bool> {
+    let query = "SELECT coalesce(bool_or(state = 'running') AND bool_or(state <> 'running'), false) FROM jobs
+                 WHERE ended_at IS NULL AND run_at <= now()";
+    sqlx::query_scalar(query).fetch_one(db).await
+}
+
 #[derive(sqlx::FromRow)]
 pub struct Held {
     /// Set when the job was cancelled or superseded meanwhile.

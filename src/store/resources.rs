@@ -15,7 +15,7 @@ use serde_json::Value;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use super::{Db, Result, seconds, sightings::Site};
+use super::{Db, Result, seconds};
 
 pub const OWNER_INDEX: &str = "resource_has_one_owner";
 
@@ -310,56 +310,6 @@ pub async fn of_cluster(db: &mut Db, cluster: Uuid) -> Result<Vec<ResourceRow>> 
     let query =
         concat!("SELECT to_json(own) FROM (", select_resources!("WHERE r.cluster_id = $1"), ") AS own ORDER BY id");
     Ok(sqlx::query_scalar(query).bind(cluster).fetch_all(db).await?.into_iter().map(|Json(row)| row).collect())
-}
-
-/// Just enough of a resource to decide when to read it: an account may have thousands.
-#[derive(sqlx::FromRow)]
-pub struct Unattended {
-    pub id: Uuid,
-    pub cluster_id: Uuid,
-    pub found_by_watch: bool,
-    /// The provider's list does not show the state that was last observed.
-    pub may_have_changed: bool,
-}
-
-/// Whether no job is managing the resource `r`. A job that waits because Muster is paused does not count, unless it is
-/// creating something or has an open intent. In those cases only that job can interpret an observation.
-macro_rules! no_job_attends {
-    () => {
-        "NOT EXISTS (SELECT FROM jobs WHERE cluster_id = r.cluster_id AND ended_at IS NULL AND NOT aside
-                     AND ((SELECT paused_at IS NULL FROM installation) OR state = 'running' OR type = 'replace'
-                          OR r.ready_at IS NULL OR r.on_trial
-                          OR EXISTS (SELECT FROM intents WHERE resource_id = r.id AND state = 'open')))"
-    };
-}
-pub(super) use no_job_attends;
-
-pub async fn is_unattended(db: &mut Db, id: Uuid) -> Result<bool> {
-    let query = concat!("SELECT ", no_job_attends!(), " FROM resources r WHERE id = $1");
-    sqlx::query_scalar(query).bind(id).fetch_one(db).await
-}
-
-/// The site's live resources that no job is managing, in the order in which to read them: first those that may have
-/// changed. Then the one that was read longest ago, where waiting weighs more for a managed or expensive cluster.
-pub async fn unattended(db: &mut Db, site: Site<'_>) -> Result<Vec<Unattended>> {
-    sqlx::query_as(concat!(
-        "SELECT r.id, r.cluster_id, c.found_by_watch,
-                coalesce(s.ended_at IS NOT NULL OR (s.listed_at > r.observed_at
-                         AND s.provider_state IS DISTINCT FROM r.observed ->> 'provider_state'), true) AS may_have_changed
-         FROM resources r JOIN clusters c ON c.id = r.cluster_id
-         LEFT JOIN sightings s ON s.account_id = $1 AND s.region = r.region AND s.provider_id = r.provider_id
-         WHERE c.account_id = $1 AND r.identity = $2 AND r.region = $3 AND c.ended_at IS NULL AND r.ended_at IS NULL
-           AND r.memo IS NOT NULL AND r.role = 'current' AND ",
-        no_job_attends!(),
-        " ORDER BY may_have_changed DESC,
-             (date_part('epoch', now() - r.observed_at) + CASE WHEN EXISTS (SELECT FROM steering WHERE cluster_id = c.id) THEN 300 ELSE 0 END)
-             * (1 + ln(1 + coalesce(c.hourly_cost, 0))) * CASE WHEN c.found_by_watch THEN 1 ELSE 10 END DESC NULLS FIRST",
-    ))
-    .bind(site.account)
-    .bind(site.identity)
-    .bind(site.region)
-    .fetch_all(db)
-    .await
 }
 
 /// The regions in which the account has live clusters.

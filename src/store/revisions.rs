@@ -18,12 +18,24 @@ pub struct RevisionRow {
 /// A revision's number, its format and its sealed document.
 pub type Sealed = (i32, i16, Vec<u8>);
 
+/// Up to this many unapplied revisions are all read.
+macro_rules! few {
+    () => {
+        20
+    };
+}
+pub(super) use few;
+
 /// The column `revisions`: those of the cluster `c`, from the one that its resource `r` has applied to the newest.
 /// It is empty if they are so many that [`unapplied`] should choose among them.
 macro_rules! select_unapplied {
     () => {
-        "ARRAY(SELECT (revision, format, document) FROM revisions WHERE cluster_id = c.id AND r.applied_revision > c.revision - 20
-                 AND revision BETWEEN r.applied_revision AND c.revision ORDER BY revision) AS revisions"
+        concat!(
+            "ARRAY(SELECT (revision, format, document) FROM revisions WHERE cluster_id = c.id
+                     AND revision BETWEEN r.applied_revision AND c.revision AND r.applied_revision > c.revision - ",
+            $crate::store::revisions::few!(),
+            " ORDER BY revision) AS revisions"
+        )
     };
 }
 pub(super) use select_unapplied;
@@ -65,21 +77,21 @@ pub async fn get(db: &mut Db, cluster: Uuid, revision: i32) -> Result<Option<Sea
 ///
 /// Each scale that fails adds one. So of many scales in a row, only the newest count, and the newest that made a call.
 pub async fn unapplied(db: &mut Db, cluster: Uuid, applied: i32, newest: i32) -> Result<Vec<Sealed>> {
-    let query = match newest - applied {
-        ..20 => {
+    let query = match newest - applied < few!() {
+        true => {
             "SELECT revision, format, document FROM revisions WHERE cluster_id = $1 AND revision BETWEEN $2 AND $3 ORDER BY 1"
         }
-        _ => {
+        false => {
             "SELECT revision, format, document FROM (
                  SELECT *, lead(cause) OVER (ORDER BY revision) AS next_cause FROM revisions
                  WHERE cluster_id = $1 AND revision BETWEEN $2 AND $3) AS unapplied
-             WHERE revision > $3 - 20 OR revision = $2 OR cause <> 'scale' OR next_cause <> 'scale' OR revision IN (
+             WHERE revision > $3 - $4 OR revision = $2 OR cause <> 'scale' OR next_cause <> 'scale' OR revision IN (
                  SELECT DISTINCT i.revision FROM resources r JOIN intents i ON i.resource_id = r.id
-                 WHERE r.cluster_id = $1 ORDER BY 1 DESC LIMIT 20)
+                 WHERE r.cluster_id = $1 ORDER BY 1 DESC LIMIT $4)
              ORDER BY 1"
         }
     };
-    sqlx::query_as(query).bind(cluster).bind(applied).bind(newest).fetch_all(db).await
+    sqlx::query_as(query).bind(cluster).bind(applied).bind(newest).bind(few!()).fetch_all(db).await
 }
 
 /// Newest first.

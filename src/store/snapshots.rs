@@ -6,6 +6,7 @@ use uuid::Uuid;
 use super::{
     Db, Result,
     clusters::{ClusterRow, select_clusters},
+    jobs::from_unfinished,
     queue::Claim,
     resources::{ResourceRow, select_resources},
     revisions::{Sealed, select_unapplied},
@@ -26,8 +27,9 @@ macro_rules! more_columns {
         concat!(
             ", (SELECT coalesce(json_agg(own ORDER BY own.id), '[]') FROM (",
             select_resources!("WHERE r.cluster_id = c.id"),
-            ") AS own) AS resources,
-             (SELECT type FROM jobs WHERE cluster_id = c.id AND ended_at IS NULL AND NOT aside ORDER BY stop IS NOT NULL LIMIT 1) AS job"
+            ") AS own) AS resources, (SELECT type",
+            from_unfinished!("c.id"),
+            ") AS job"
         )
     };
 }

@@ -142,18 +142,6 @@ pub async fn fill_in_provider_name(db: &mut Db, cluster: Uuid) -> Result<()> {
     sqlx::query(update).bind(cluster).execute(db).await.map(drop)
 }
 
-/// The clusters of a kind that a price change affects: live clusters, and ended clusters with a resource still running.
-pub async fn metered_clusters(db: &mut Db, kind: &str, account: Option<Uuid>) -> Result<Vec<Uuid>> {
-    sqlx::query_scalar(
-        "SELECT id FROM clusters WHERE kind = $1 AND account_id = coalesce($2, account_id) AND ended_at IS NULL
-         UNION SELECT cluster_id FROM usage_spans WHERE kind = $1 AND account_id = coalesce($2, account_id) AND ended_at = 'infinity'",
-    )
-    .bind(kind)
-    .bind(account)
-    .fetch_all(db)
-    .await
-}
-
 /// A closed span of a watched cluster that lacks a price.
 #[derive(sqlx::FromRow)]
 pub struct Unpriced {
@@ -166,14 +154,15 @@ pub struct Unpriced {
 }
 
 /// Up to 1,000 spans whose id is above `after`, by id.
-pub async fn unpriced_of_watched(db: &mut Db, kind: &str, after: i64) -> Result<Vec<Unpriced>> {
+pub async fn unpriced_of_watched(db: &mut Db, kind: &str, account: Uuid, after: i64) -> Result<Vec<Unpriced>> {
     sqlx::query_as(
         "SELECT s.id, s.account_id, s.region, s.parts, r.observed -> 'outputs' ->> 'availability_zone' AS zone
          FROM usage_spans s JOIN resources r ON r.id = s.resource_id
          WHERE s.kind = $1 AND s.is_watched AND (s.unpriced_nodes > 0 OR s.lacks_disks) AND s.ended_at <> 'infinity'
-           AND s.id > $2 ORDER BY s.id LIMIT 1000",
+           AND s.account_id = $2 AND s.id > $3 ORDER BY s.id LIMIT 1000",
     )
     .bind(kind)
+    .bind(account)
     .bind(after)
     .fetch_all(db)
     .await

@@ -98,7 +98,7 @@ async fn run(
         Err(error) => (None, Some(error.into_problem())),
     };
     let problem = problem.as_ref();
-    let why_no_edit = changes::refusals(&site.app, &visitor.actor, cluster.id, None).await?.edit;
+    let why_no_edit = changes::refusals(&site.app, &visitor.actor, cluster.id).await?.edit;
     show_with(problem, BacktestPage { frame: visitor.frame(), cluster, fields, outcome, why_no_edit, problem })
 }
 
@@ -155,7 +155,7 @@ fn choices(outcome: &Backtest, rate: f64, unit: &Unit) -> Dots {
     let dot = |(title, result): (String, &BacktestResult)| {
         let (x, y) = (result.delay_p95_seconds.filter(|_| result.unfinished_jobs == 0)?, rate * result.node_hours);
         let series = SORTS.iter().position(|sort| title.starts_with(&sort.to_lowercase()))?;
-        Some(Dot { x, y, series, title: format!("{title}: {}, {x:.0} s", (unit.spell)(y, 0.0)) })
+        Some(Dot::new(x, y, series, format!("{title}: {}, {x:.0} s", (unit.spell)(y, 0.0))))
     };
     // The first rows matter most, so they are drawn on top.
     let mut dots: Vec<_> = outcome.rows().into_iter().rev().filter_map(dot).collect();

@@ -183,18 +183,32 @@ pub struct Dots {
 pub struct Dot {
     pub x: f64,
     pub y: f64,
+    pub radius: u32,
     pub series: usize,
     pub title: String,
 }
 
+impl Dot {
+    pub fn new(x: f64, y: f64, series: usize, title: String) -> Self {
+        Self { x, y, radius: 5, series, title }
+    }
+}
+
 impl Dots {
-    /// `dots` come with their values, and get their places.
+    /// `dots` come with their values, and get their places. The last is on top. A dot under one of another series grows, so
+    /// that it shows as a ring.
     pub fn new(mut dots: Vec<Dot>, series: &[&'static str], unit: &Unit) -> Self {
         let along = |of: fn(&Dot) -> f64, finest| axis(dots.iter().map(of).fold(0.0, f64::max), finest);
         let ((x_step, x_steps), (y_step, y_steps)) = (along(|dot| dot.x, 1.0), along(|dot| dot.y, unit.finest));
         for dot in &mut dots {
             dot.x = percent(dot.x / x_step, x_steps.into());
             dot.y = 100.0 - percent(dot.y / y_step, y_steps.into());
+        }
+        for index in (0..dots.len()).rev() {
+            let Dot { x, y, series, radius, .. } = dots[index];
+            let near = dots[index + 1..].iter().filter(|above| (above.x - x).hypot(above.y - y) < 1.0);
+            let needed = |above: &Dot| above.radius + if above.series == series { 0 } else { 3 };
+            dots[index].radius = near.map(needed).max().unwrap_or(radius);
         }
         let tick = |count: u32| Mark {
             at: percent((y_steps - count).into(), y_steps.into()),
@@ -309,10 +323,18 @@ mod tests {
 
     #[test]
     fn dots_are_placed_on_two_round_axes() {
-        let dot = |(x, y, series)| Dot { x, y, series, title: String::new() };
+        let dot = |(x, y, series)| Dot::new(x, y, series, String::new());
         let chart = Dots::new([(150.0, 10.0, 0), (0.0, 40.0, 2)].map(dot).into(), &["a", "b", "c"], &COUNT);
         assert_eq!(chart.dots.iter().map(|dot| (dot.x, dot.y)).collect::<Vec<_>>(), [(100.0, 75.0), (0.0, 0.0)]);
         assert_eq!((chart.legend, marks(&chart.captions)[3]), (vec![(0, "a"), (2, "c")], (100.0, "150 s")));
+    }
+
+    #[test]
+    fn a_dot_under_one_of_another_series_shows_as_a_ring() {
+        let dots = [(9.0, 2), (9.0, 1), (9.0, 1), (3.0, 1), (9.0, 0)]
+            .map(|(at, series)| Dot::new(at, at, series, String::new()));
+        let chart = Dots::new(dots.into(), &["a", "b", "c"], &COUNT);
+        assert_eq!(chart.dots.iter().map(|dot| dot.radius).collect::<Vec<_>>(), [11, 8, 8, 5, 5]);
     }
 
     #[test]

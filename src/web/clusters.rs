@@ -6,7 +6,7 @@ use muster_core::{
     cost::GroupCost,
     model::{
         Accepted, Change, Cluster, ClusterPatch, ClusterState, Document, DriftSeen, EndReason, Endpoint, Event, Group,
-        HumanDuration, Issue, Job, JobState, JobType, Node, Page, Problem, Scaling, Spending, Step, counted,
+        Issue, Job, JobState, JobType, Node, Page, Problem, Scaling, Spending, Step, counted,
     },
 };
 use muster_providers::kind_named;
@@ -22,7 +22,6 @@ use super::{
 };
 use crate::app::{
     Result,
-    automation::trends,
     clusters::{
         self, Overview,
         changes::{self, Refusals},
@@ -45,9 +44,6 @@ pub fn routes() -> Vec<Route> {
         post("/clusters/{cluster}/forget", forget),
     ]
 }
-
-const EVENTS_SHOWN: u16 = 20;
-const CHARTED: HumanDuration = HumanDuration::days(1);
 
 #[derive(Template)]
 #[template(path = "cluster.html")]
@@ -196,7 +192,7 @@ async fn nodes(State(site): State<Site>, visitor: Visitor, Named(name): Named, q
 
 pub async fn with_refusals(site: &Site, visitor: &Visitor, name: &str) -> Result<(Cluster, Refusals)> {
     let cluster = clusters::view(&site.app, &visitor.actor, &Target::new(name)).await?;
-    let refusals = changes::refusals(&site.app, &visitor.actor, cluster.id, None).await?;
+    let refusals = changes::refusals(&site.app, &visitor.actor, cluster.id).await?;
     Ok((cluster, refusals))
 }
 
@@ -272,13 +268,22 @@ pub async fn back_to_cluster(site: &Site, visitor: &Visitor, name: &str, result:
 }
 
 pub async fn page(site: &Site, visitor: &Visitor, name: &str, problem: Option<&Problem>, typed: &Fields) -> Outcome {
-    let Overview { cluster, newest_job, can_retry, events, drift, steps, scaling, spent, costs, blocked } =
-        clusters::overview(&site.app, &visitor.actor, &Target::new(name), EVENTS_SHOWN).await?;
-    let trend = trends::of_cluster(&site.app, &visitor.actor, &Target::new(cluster.id), CHARTED).await?;
-    let job = newest_job.filter(|job| job.state != JobState::Succeeded);
+    let Overview {
+        cluster,
+        newest_job: job,
+        can_retry,
+        events,
+        drift,
+        steps,
+        scaling,
+        spent,
+        costs,
+        blocked,
+        trend,
+        refusals,
+    } = clusters::overview(&site.app, &visitor.actor, &Target::new(name)).await?;
     let [document, applied_document] =
         [&cluster.document, &cluster.applied_document].map(|document| document.as_ref().map(Document::to_yaml));
-    let refusals = changes::refusals(&site.app, &visitor.actor, cluster.id, job.as_ref()).await?;
     show_with(
         problem,
         ClusterPage {

@@ -100,3 +100,21 @@ async fn an_adoption_after_its_dry_run_makes_each_call_once_and_reads_again_unle
         assert_eq!(muster.drift(&format!("adopted-{name}")).await, []);
     }
 }
+
+#[tokio::test]
+async fn new_prices_reach_more_clusters_than_a_request_waits_for_also_if_they_change_again() {
+    let muster = Muster::start().await.without_disk_prices().await;
+    let cluster = muster.running(&emr_of("etl", 2)).await;
+    // Copies with smaller ids, so that the real cluster comes last.
+    let copy = "INSERT INTO clusters SELECT (jsonb_populate_record(c, jsonb_build_object('id', lpad(n::text, 32, '0'), 'name', 'copy-' || n))).*
+                FROM clusters c, generate_series(1, 250) AS n";
+    muster.database.run(copy).await;
+    let machine = text(&group(&cluster, "core")["instance_types"][0]);
+    muster.set_prices("aws-emr", &[(machine, 1.0)]).await;
+    muster.set_prices("aws-emr", &[(machine, 2.0)]).await;
+    eventually("the end of the repricing", async || {
+        muster.database.texts("SELECT pass::text FROM repricings").await.is_empty().then_some(())
+    })
+    .await;
+    assert_eq!(muster.cluster("etl").await["hourly_cost"], 6.0);
+}

@@ -12,7 +12,9 @@ use crate::{
         context::lookup::{Target, find_cluster},
     },
     store::{
-        self, events,
+        self, Db,
+        clusters::ClusterRow,
+        events,
         usage::{self, Stretch},
     },
 };
@@ -32,16 +34,20 @@ pub struct Trend {
 pub async fn of_cluster(app: &App, actor: &Actor, target: &Target, since: HumanDuration) -> Result<Trend> {
     let mut db = app.db().await?;
     let cluster = find_cluster(&mut db, actor, target).await?;
-    let end = cluster.ended_at.unwrap_or(store::now(&mut db).await?);
+    of(&mut db, &cluster, since).await
+}
+
+pub(in crate::app) async fn of(db: &mut Db, cluster: &ClusterRow, since: HumanDuration) -> Result<Trend> {
+    let end = cluster.ended_at.unwrap_or(store::now(db).await?);
     let start = timestamp(seconds(end) - since.seconds());
-    let stretches = usage::stretches(&mut db, cluster.id, start, end).await?;
-    let load = metrics::recent(&mut db, &cluster, &[NODES_BUSY, NODES_PENDING], Some(since)).await?.0;
+    let stretches = usage::stretches(db, cluster.id, start, end).await?;
+    let load = metrics::recent(db, cluster, &[NODES_BUSY, NODES_PENDING], Some(since)).await?.0;
     let series = |name| load.get(name).map_or(&[][..], Vec::as_slice);
     Ok(Trend {
         nodes: summed(&stretches, end, |stretch| stretch.nodes.into()),
         hourly_cost: summed(&stretches, end, |stretch| stretch.hourly_cost),
         demand: added(series(NODES_BUSY), series(NODES_PENDING)),
-        decisions: events::of_type(&mut db, cluster.id, EventType::ScalingDecided, start, MOST_DECISIONS).await?,
+        decisions: events::of_type(db, cluster.id, EventType::ScalingDecided, start, MOST_DECISIONS).await?,
     })
 }
 

@@ -11,12 +11,16 @@ pub mod start;
 pub mod watch;
 
 use muster_core::model::{
-    Change, Cluster, ClusterFilter, Event, EventOrder, Job, JobFilter, JobState, JobType, Node, Page, Paging, Scaling,
-    Step, Sums,
+    Change, Cluster, ClusterFilter, Event, EventOrder, HumanDuration, Job, JobFilter, JobState, JobType, Node, Page,
+    Paging, Scaling, Step, Sums,
 };
 
 use super::{
-    Actor, App, Priority, Result, automation,
+    Actor, App, Priority, Result,
+    automation::{
+        self,
+        trends::{self, Trend},
+    },
     context::{
         cloud::Cloud,
         lookup::{Target, find_cluster},
@@ -43,6 +47,8 @@ pub async fn view(app: &App, actor: &Actor, target: &Target) -> Result<Cluster> 
 }
 
 const STEPS_SHOWN: u16 = 5;
+const EVENTS_SHOWN: u16 = 20;
+const CHARTED: HumanDuration = HumanDuration::days(1);
 
 /// All that a cluster's page shows.
 pub struct Overview {
@@ -62,12 +68,14 @@ pub struct Overview {
     /// The cluster's spending since it was created or adopted.
     pub spent: Sums,
     pub costs: costs::Parts,
+    pub trend: Trend,
+    pub refusals: changes::Refusals,
 }
 
-pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u16) -> Result<Overview> {
+pub async fn overview(app: &App, actor: &Actor, target: &Target) -> Result<Overview> {
     let mut db = app.db().await?;
     let row = find_cluster(&mut db, actor, target).await?;
-    let (id, window) = (Some(row.id), Paging::first(2 * events_shown).window()?);
+    let (id, window) = (Some(row.id), Paging::first(2 * EVENTS_SHOWN).window()?);
     let mut newest_job = jobs::headline(&mut db, row.id).await?;
     if newest_job.as_ref().is_some_and(|job| job.job_type.traits().is_maintenance && job.state.has_ended()) {
         let awaiting = JobFilter { state: Some(JobState::AwaitingApproval), ..JobFilter::default() };
@@ -88,8 +96,14 @@ pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u
         Some(job) => jobs::last_user_job_if_any(&mut db, row.id).await?.is_some_and(|last| last.id == job.id),
         None => false,
     };
+    newest_job.take_if(|job| job.state == JobState::Succeeded);
+    drop(db);
+    let refusals = changes::refusals_of(app, actor, &row, newest_job.as_ref()).await?;
+    let mut db = app.db().await?;
     Ok(Overview {
         can_retry,
+        refusals,
+        trend: trends::of(&mut db, &row, CHARTED).await?,
         steps: steps::all_shown(app, &row, steps)?,
         scaling: automation::outlook(&mut db, row.id).await?,
         spent: costs::of_cluster(&mut db, row.id).await?,
@@ -97,7 +111,7 @@ pub async fn overview(app: &App, actor: &Actor, target: &Target, events_shown: u
         blocked: store::backoffs::reported_of(&mut db, row.id).await?,
         cluster: with_document(app, &mut db, row).await?,
         newest_job,
-        events: Event::without_repeats(&events).into_iter().take(events_shown.into()).collect(),
+        events: Event::without_repeats(&events).into_iter().take(EVENTS_SHOWN.into()).collect(),
         drift: drift.map(|drift| drift.changes).unwrap_or_default(),
     })
 }

@@ -9,6 +9,7 @@ pub(crate) mod events;
 pub(crate) mod feed;
 pub(crate) mod hosts;
 pub(crate) mod idempotency;
+pub(crate) mod inspections;
 pub(crate) mod kinds;
 pub(crate) mod locked_cluster;
 pub(crate) mod lookup;
@@ -60,6 +61,7 @@ pub struct App {
     strangers: governor::DefaultDirectRateLimiter,
     tabs: tokio::sync::Mutex<()>,
     computing: Arc<tokio::sync::Mutex<()>>,
+    pub(super) inspections: inspections::Inspections,
     pub(super) rehearsing: tokio::sync::Mutex<()>,
     /// The overview's totals, by the teams whose clusters and whose costs a visitor sees.
     pub(super) totals: shared::Shared<[Option<Vec<Uuid>>; 2]>,
@@ -109,6 +111,7 @@ impl App {
             strangers: governor::RateLimiter::direct(governor::Quota::per_minute(STRANGERS_A_MINUTE)),
             tabs: Default::default(),
             computing: Arc::default(),
+            inspections: Default::default(),
             rehearsing: Default::default(),
             totals: Default::default(),
             exporting: Default::default(),

@@ -39,24 +39,11 @@ pub async fn meter_loaded(
     if cluster.cost_basis == Some(basis.digest()) { Ok(()) } else { basis.record(tx).await }
 }
 
-/// Applies the current prices to the live clusters of a kind, or of one of its accounts, in one transaction per cluster.
-pub async fn reprice(app: &App, kind: &str, account: Option<Uuid>) -> Result<()> {
-    let ids = usage::metered_clusters(&mut *app.db().await?, kind, account).await?;
-    for id in ids {
-        let reprice = async {
-            let mut tx = app.lock_cluster(id).await?;
-            let Snapshot { cluster, resources, job } = snapshots::of(&mut tx, id).await?;
-            Basis::new(&cluster, &resources, job).record(&mut tx).await?;
-            tx.commit().await
-        };
-        match reprice.await {
-            Err(error) if error.outage().is_none() => {
-                tracing::error!(%error, cluster_id = %id, "cannot apply new prices")
-            }
-            result => result?,
-        }
-    }
-    super::past::fill_in_prices(app, kind).await
+/// Like `meter`, after a change of prices.
+pub(super) async fn meter_anew(tx: &mut LockedCluster<'_>) -> Result<()> {
+    let id = tx.id();
+    let Snapshot { cluster, resources, job } = snapshots::of(tx, id).await?;
+    Basis::new(&cluster, &resources, job).record(tx).await
 }
 
 /// The parts of a cluster's `hourly_cost`.

@@ -6,6 +6,7 @@ mod past;
 mod preview;
 pub mod prices;
 mod report;
+mod repricing;
 mod summaries;
 
 use muster_core::model::rounded;
@@ -14,10 +15,11 @@ use uuid::Uuid;
 pub(super) use self::metering::meter_loaded;
 pub use self::{
     export::export,
-    metering::{Parts, meter, parts, reprice},
+    metering::{Parts, meter, parts},
     past::record_past,
     preview::of_scaling,
     report::{CostOverview, Daily, of_cluster, overview, report, unread},
+    repricing::{finish_repricing, reprice},
     summaries::sum_past_days,
 };
 use super::Result;

@@ -62,11 +62,11 @@ pub async fn record_past(tx: &mut LockedCluster<'_>, resource: Uuid, profile: &P
 
 /// A watched cluster is often found before its prices are known. Its past gets the prices that it lacked, and keeps
 /// those that it had.
-pub(super) async fn fill_in_prices(app: &App, kind: &str) -> Result<()> {
+pub(super) async fn fill_in_prices(app: &App, kind: &str, account: Uuid) -> Result<()> {
     let (mut known, mut after) = (HashMap::new(), 0);
     loop {
         let mut tx = app.begin().await?;
-        let spans = usage::unpriced_of_watched(&mut tx, kind, after).await?;
+        let spans = usage::unpriced_of_watched(&mut tx, kind, account, after).await?;
         let Some(last) = spans.last() else { return tx.commit().await };
         after = last.id;
         for span in spans {

@@ -45,14 +45,14 @@ struct Prices {
     in_zones: HashMap<(Uuid, String, Option<String>), Arc<Rates>>,
 }
 
-/// Any number of workers can do this at once.
+/// Any number of workers can do this at once. While jobs queue up, a call does only one batch.
 pub async fn assess_due(app: &App) -> Result<()> {
     loop {
         let due = findings::claim_due(&mut *app.db().await?, BATCH, RETRY_AFTER).await?;
-        if due.is_empty() {
+        assess_all(app, &due).await?;
+        if due.is_empty() || store::queue::has_backlog(&mut *app.db().await?).await? {
             return Ok(());
         }
-        assess_all(app, &due).await?;
     }
 }
 

@@ -232,11 +232,12 @@ async fn draft_of(
         rules.error("spec.region", format!("the cluster runs in {region}, and cannot move"));
     }
     issues.follow_with(rules);
-    let context = muster_providers::SpecContext { is_new, ..documents::spec_context(&document, region) };
+    let (stored, mut added_labels) = (history.as_ref().map(History::newest), document.labels.clone());
+    added_labels.retain(|key, value| stored.is_some_and(|stored| stored.labels.get(key) != Some(value)));
+    let context = muster_providers::SpecContext { is_new, added_labels, ..documents::spec_context(&document, region) };
     let mut of_kind = kind.check(&secret_values.filled(resolved.spec.clone()), &context)?;
     of_kind.scrub(secret_values.texts());
     issues.follow_with(of_kind);
-    let stored = history.as_ref().map(History::newest);
     let mut unsupported = steps::check(kind, (&resolved, &outline), stored, purpose, &mut issues)?;
     let account = place.account.as_ref().map(|row| &row.account);
     let automated = automation::Subject {

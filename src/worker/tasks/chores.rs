@@ -26,6 +26,7 @@ pub fn start(loops: &mut Supervisor, retention: Retention) {
     loops.every("diagnoses", 1, |app| async move { diagnoses::look_at_due(&app).await });
     loops.every("expiry", 5, |app| async move { lifetime::enforce(&app).await });
     loops.every("prices", 5, |app| async move { prices::read_due(&app).await });
+    loops.every("repricing", 5, |app| async move { costs::finish_repricing(&app).await });
     loops.every("catalogs", 5, |app| async move { catalog::read_due(&app).await });
     loops.every("findings", 5, |app| async move { findings::assess_due(&app).await });
     loops.every("absent_hosts", 5, |app| async move { own_host::explain_waits(&app).await });

@@ -23,7 +23,7 @@ use crate::{
     store::{
         clusters::{self, ClusterRow},
         descriptions::{self, Polled},
-        jobs, read_claims, resources,
+        jobs, read_claims, sync_records,
     },
     worker::retry::scaled,
 };
@@ -104,7 +104,7 @@ async fn poll_states(app: &App, cloud: &mut Cloud<'_>) -> Result<u32> {
     let mut unattended = Vec::new();
     for resource in polled.iter().filter(has_changed) {
         let mut db = app.db().await?;
-        match resources::is_unattended(&mut db, resource.id).await? {
+        match sync_records::is_unattended(&mut db, resource.id).await? {
             true => unattended.push(resource),
             false => jobs::wake_goal(&mut db, resource.cluster_id).await?,
         }

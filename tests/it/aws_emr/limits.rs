@@ -93,3 +93,12 @@ async fn a_role_that_may_not_be_passed_fails_the_create_at_once_and_leaves_the_a
     assert_eq!(muster.api.get("/accounts/aws-emr").await.expect(200)["status"]["state"], "ok");
     assert_says(muster.api.get("/kinds/aws-emr/permissions").await.text, ":role/*/AmazonEMR-*");
 }
+
+#[tokio::test]
+async fn a_label_that_emr_refuses_cannot_be_added_to_a_running_cluster() {
+    let muster = Muster::start().await;
+    muster.running(&emr()).await;
+    let labelled = with(&emr(), json!({"labels": {"env": "Прод", "note": "50%_off 東京"}}));
+    let problem = muster.put(&labelled).await.refused(422, "invalid_document");
+    assert_eq!(paths(&problem["errors"]), [r#"labels["note"]"#]);
+}

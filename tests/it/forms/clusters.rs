@@ -199,8 +199,19 @@ async fn another_backtest_uses_the_same_trace() {
     let form = browser.form("/clusters/etl/backtest", "Run the backtest").await;
     let first = browser.get(browser.upload(&form, "edge", "0,600,4\n60,600,4\n").await.header("location")).await;
     let another = Form::with_button(&first, "Run the backtest").with("policy", "{group: core, min: 1, max: 3}");
-    assert_says(browser.submit(&another).await.text, "The trace has 2 jobs");
+    let page = browser.submit(&another).await;
+    assert_says(&page.text, "The trace has 2 jobs");
+    assert_says(&page.text, "Cost against p95 delay");
     assert_says(browser.submit(&another.with("kept_file", "")).await.text, "has recorded no such metrics");
+}
+
+#[tokio::test]
+async fn the_backtest_offers_a_group_that_has_nodes() {
+    let muster = Muster::start().await;
+    let empty = json!([{"name": "spare", "instance_type": "m5.xlarge", "instance_count": 0}]);
+    muster.running(&with_spec(&emr(), json!({"task_instance_groups": empty}))).await;
+    let form = Browser::signed_in(&muster).await.form("/clusters/etl/backtest", "Run the backtest").await;
+    assert_says(form.get("policy").unwrap(), "group: core");
 }
 
 #[tokio::test]
@@ -226,6 +237,6 @@ async fn one_click_applies_the_recommended_setting_and_a_stale_page_changes_noth
     assert_eq!((&cluster["document"]["autoscaling"], &cluster["revision"]), (&json!([best]), &json!(2)));
 
     let stale = Form::with_button(&second, "Apply this setting").with("policy", "{group: core, min: 3, max: 4}");
-    assert_says(browser.submit(&stale).await.text, "revision");
+    assert_says(browser.submit(&stale).await.text, "Run the backtest again");
     assert_eq!(muster.cluster("etl").await["revision"], 2);
 }

@@ -9,7 +9,7 @@ impl Muster {
         let sources = format!("SELECT id FROM price_sources WHERE kind = '{kind}'");
         self.database.run(&format!("DELETE FROM prices WHERE source_id IN ({sources})")).await;
         if prices.is_empty() {
-            return muster::app::costs::reprice(self.server().app(), kind, None).await.unwrap();
+            return muster::app::costs::reprice(self.server().app(), kind, None).await;
         }
         let rows: Vec<String> = prices.iter().map(|(name, price)| format!("{name},{price:.6},,0")).collect();
         let csv = format!("instance_type,on_demand,spot,fee\n{}", rows.join("\n"));

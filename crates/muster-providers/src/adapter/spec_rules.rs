@@ -53,6 +53,8 @@ pub struct SpecContext {
     /// The cloud identity that a live cluster runs in.
     pub identity: Option<String>,
     pub labels: Tags,
+    /// Those of `labels` that a change brings to a live cluster.
+    pub added_labels: Tags,
     pub protected: bool,
     /// The spec is about to make a new cluster. A rule that running clusters may break is an error only then.
     pub is_new: bool,

@@ -1,7 +1,6 @@
 //! Finds and adopts clusters that Muster did not create.
 
 pub(super) mod document;
-mod kept;
 
 use std::time::Duration;
 
@@ -17,7 +16,6 @@ use serde_json::json;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use self::kept::Reading;
 use super::{changes::insert_cluster, revisions::Cause};
 use crate::{
     app::{
@@ -25,6 +23,7 @@ use crate::{
         accounts::{listing::Listing, reach},
         context::{
             cloud::{self, Cloud},
+            inspections::Reading,
             kinds, lookup,
             preconditions::refuse_if_read_only,
         },
@@ -94,7 +93,8 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
     let mut given = document::Given::new(&request, &account, input.get("document"), former)?;
     let cloud = cloud_in(app, account.id, &given.region).await?;
     let (provider_id, reads_once) = (request.provider_id.trim(), request.read_once == Some(true));
-    let Reading { inspection, at } = match kept::take(&cloud, provider_id).filter(|_| reads_once && !dry_run) {
+    let Reading { inspection, at } = match app.inspections.take(&cloud, provider_id).filter(|_| reads_once && !dry_run)
+    {
         Some(reading) => reading,
         None => Reading { inspection: inspect(&cloud, provider_id, &given.region).await?, at: Instant::now() },
     };
@@ -147,7 +147,7 @@ pub async fn adopt(app: &App, actor: &Actor, input: &Tree) -> Result<Adoption> {
         }
         plan.hourly_cost.from = plan.hourly_cost.to;
         if reads_once {
-            kept::keep(&cloud, provider_id, Reading { inspection, at });
+            app.inspections.keep(&cloud, provider_id, Reading { inspection, at });
         }
         return Ok(Adoption::DryRun(plan.into()));
     }

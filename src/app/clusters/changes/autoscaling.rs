@@ -24,5 +24,11 @@ pub async fn set_autoscaling(
         None => document.autoscaling.push(entry),
     }
     let target = Target { if_revision: Some(vec![revision]), ..Target::new(cluster.id) };
-    super::apply(app, actor, &target, &Tree::from(&json!(document)), false).await
+    match super::apply(app, actor, &target, &Tree::from(&json!(document)), false).await {
+        Err(Error::Refused(problem)) if problem.code == Code::StaleRevision => {
+            let detail = "The cluster has got a new revision since this backtest. Run the backtest again.";
+            Err(Error::refused(Code::StaleRevision, detail))
+        }
+        result => result,
+    }
 }

@@ -15,7 +15,9 @@ use muster_core::model::{Accepted, Code, JobType};
 use serde_json::json;
 
 pub(in crate::app) use self::apply::{carry_out, start_uncommitted};
-pub(in crate::app) use self::{apply::insert_cluster, proposal::Proposal, reviewed::check_plan_in};
+pub(in crate::app) use self::{
+    apply::insert_cluster, permissions::refusals_of, proposal::Proposal, reviewed::check_plan_in,
+};
 pub use self::{
     apply::{apply, create, create_and_record, launch},
     autoscaling::set_autoscaling,

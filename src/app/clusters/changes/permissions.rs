@@ -3,17 +3,20 @@
 use muster_core::model::{ClusterState, Job};
 use uuid::Uuid;
 
-use crate::app::{
-    Actor, App, Error, Result,
-    context::{
-        lookup::{self, Target, find_cluster},
-        preconditions::{
-            refuse_if_over, refuse_if_read_only, refuse_if_unapproved, refuse_if_watched, refuse_unless_changeable,
+use crate::{
+    app::{
+        Actor, App, Error, Result,
+        context::{
+            lookup::{self, Target, find_cluster},
+            preconditions::{
+                refuse_if_over, refuse_if_read_only, refuse_if_unapproved, refuse_if_watched, refuse_unless_changeable,
+            },
         },
+        jobs::{self, ending::obstacle_to_end, power::refuse_unless_switchable},
+        policies::admission,
+        steps,
     },
-    jobs::{self, ending::obstacle_to_end, power::refuse_unless_switchable},
-    policies::admission,
-    steps,
+    store::clusters::ClusterRow,
 };
 
 /// For each action, why it would be refused. `None` means that it is allowed.
@@ -42,8 +45,17 @@ pub struct Refusals {
     pub cancel_job: Option<String>,
 }
 
-pub async fn refusals(app: &App, actor: &Actor, cluster: Uuid, job: Option<&Job>) -> Result<Refusals> {
+pub async fn refusals(app: &App, actor: &Actor, cluster: Uuid) -> Result<Refusals> {
     let cluster = find_cluster(&mut *app.db().await?, actor, &Target::new(cluster)).await?;
+    refusals_of(app, actor, &cluster, None).await
+}
+
+pub(in crate::app) async fn refusals_of(
+    app: &App,
+    actor: &Actor,
+    cluster: &ClusterRow,
+    job: Option<&Job>,
+) -> Result<Refusals> {
     let create = reason(admission::teams_for_documents_among(app, actor, |team| team == cluster.team).await)?;
     let look = match cluster.state {
         ClusterState::Forgotten => {
@@ -53,21 +65,21 @@ pub async fn refusals(app: &App, actor: &Actor, cluster: Uuid, job: Option<&Job>
     };
 
     let mut tx = app.begin().await?;
-    let right = reason(actor.may_change(&cluster))?;
-    let over = reason(refuse_if_over(&cluster))?;
-    let watched = reason(refuse_if_watched(&cluster))?;
+    let right = reason(actor.may_change(cluster))?;
+    let over = reason(refuse_if_over(cluster))?;
+    let watched = reason(refuse_if_watched(cluster))?;
     let first = |reasons: &[&Option<String>]| reasons.iter().find_map(|reason| (*reason).clone());
     let scale = async {
-        refuse_unless_changeable(&cluster)?;
-        refuse_if_unapproved(&mut tx, &cluster).await
+        refuse_unless_changeable(cluster)?;
+        refuse_if_unapproved(&mut tx, cluster).await
     };
     let scale = reason(scale.await)?;
-    let power = reason(refuse_unless_switchable(&mut tx, &cluster, cluster.state.is_off()).await)?;
-    let terminate = obstacle_to_end(&mut tx, &cluster).await?.map(|why| why.replace('`', ""));
-    let stop_managing = reason(admission::may_stop_managing(&mut tx, actor, &cluster).await)?;
-    let submit_step = reason(steps::refuse_unless_open(&mut tx, &cluster).await)?;
+    let power = reason(refuse_unless_switchable(&mut tx, cluster, cluster.state.is_off()).await)?;
+    let terminate = obstacle_to_end(&mut tx, cluster).await?.map(|why| why.replace('`', ""));
+    let stop_managing = reason(admission::may_stop_managing(&mut tx, actor, cluster).await)?;
+    let submit_step = reason(steps::refuse_unless_open(&mut tx, cluster).await)?;
     let cancel_job = match job {
-        Some(job) => reason(jobs::refuse_unless_cancellable(&mut tx, actor, &cluster, job).await)?,
+        Some(job) => reason(jobs::refuse_unless_cancellable(&mut tx, actor, cluster, job).await)?,
         None => None,
     };
     tx.commit().await?;

@@ -7,11 +7,12 @@ use muster_core::model::{Account, AccountState, Code, Fault, ListPrice, Page, Pr
 use serde_json::json;
 use tokio::time::{Instant, timeout};
 
-use super::{announce_change, announce_change_in, readers};
+use super::readers;
 use crate::{
     app::{
         Actor, App, Error, Priority, Result,
         context::{cloud::Cloud, kinds, lookup},
+        costs::reprice,
     },
     store::{
         Db, audit,
@@ -34,7 +35,7 @@ const FOR_AN_ACCOUNT_EDIT: Duration = Duration::from_secs(2);
 pub async fn read_due(app: &App) -> Result<()> {
     let pruned = price_sources::prune(&mut *app.db().await?, &readers()).await?;
     for kind in pruned {
-        announce_change(app, &kind).await;
+        reprice(app, &kind, None).await;
     }
     price_sources::add_wanted(&mut *app.db().await?, &readers()).await?;
     loop {
@@ -117,7 +118,7 @@ impl AccountEdit {
     pub async fn finish(self, app: &App) {
         self.reads.run(app).await;
         if let Some(kind) = &self.repriced {
-            announce_change(app, kind).await;
+            reprice(app, kind, None).await;
         }
     }
 }
@@ -174,7 +175,7 @@ async fn keep(app: &App, claim: &Claim, simulated: bool, listed: &[ListPrice]) -
     if price_sources::mark_read(&mut tx, claim, simulated, READ_EVERY).await? {
         prices::replace(&mut tx, claim.id, listed).await?;
         tx.commit().await?;
-        announce_change_in(app, &claim.kind, Some(claim.account_id)).await;
+        reprice(app, &claim.kind, Some(claim.account_id)).await;
     }
     Ok(())
 }

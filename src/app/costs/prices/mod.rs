@@ -19,7 +19,6 @@ use crate::{
     app::{
         Actor, App, Result,
         context::{kinds, lookup},
-        costs,
     },
     store::{
         Db, price_sources,
@@ -95,22 +94,4 @@ pub async fn sources(app: &App, actor: &Actor, paging: &Paging) -> Result<Page<P
 fn readers() -> Readers {
     let (kinds, readers) = KINDS.iter().filter_map(|kind| Some((kind.about().name, kind.pricing().read_by?))).unzip();
     Readers { kinds, readers }
-}
-
-/// Reprices the clusters of this kind and of kinds that borrow its prices. The change is committed, so errors are only
-/// logged.
-async fn announce_change(app: &App, changed: &str) {
-    announce_change_in(app, changed, None).await;
-}
-
-/// Prices that one `account` has read change nothing in the other accounts of its kind.
-async fn announce_change_in(app: &App, changed: &str, account: Option<Uuid>) {
-    for kind in KINDS {
-        let name = kind.about().name;
-        if (name == changed || kind.pricing().read_by == Some(changed))
-            && let Err(error) = costs::reprice(app, name, account.filter(|_| name == changed)).await
-        {
-            tracing::warn!(%error, kind = name, "cannot apply new prices to running clusters");
-        }
-    }
 }

@@ -9,9 +9,9 @@ use muster_core::{
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{announce_change, readers};
+use super::readers;
 use crate::{
-    app::{Actor, App, Error, Result, context::kinds},
+    app::{Actor, App, Error, Result, context::kinds, costs::reprice},
     store::{Db, accounts, audit, price_sources, prices},
 };
 
@@ -69,7 +69,7 @@ pub async fn upload(
     let entry =
         audit::Entry { action: "price.upload", team: None, target: name, detail: json!({"prices": receipt.prices}) };
     let receipt = tx.commit_for(actor, entry, receipt).await?;
-    announce_change(app, name).await;
+    reprice(app, name, None).await;
     Ok(receipt)
 }
 
@@ -128,7 +128,7 @@ pub async fn remove(app: &App, actor: &Actor, kind: &str) -> Result<()> {
     }
     let entry = audit::Entry { action: "price.remove", team: None, target: name, detail: json!({}) };
     tx.commit_for(actor, entry, ()).await?;
-    announce_change(app, name).await;
+    reprice(app, name, None).await;
     Ok(())
 }
 
@@ -139,6 +139,6 @@ pub async fn invent(app: &App, account: &Account, csv: &str) -> Result<()> {
     let source = price_sources::put_invented(&mut tx, account).await?;
     store_sheet(&mut tx, source, &sheet).await?;
     tx.commit().await?;
-    announce_change(app, &account.kind).await;
+    reprice(app, &account.kind, None).await;
     Ok(())
 }

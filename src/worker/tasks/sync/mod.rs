@@ -33,7 +33,7 @@ use crate::{
     store::{
         accounts, clusters, listings,
         resources::{self, ResourceRole},
-        sightings,
+        sightings, sync_records,
     },
 };
 
@@ -164,7 +164,7 @@ async fn list(app: &App, cloud: &Cloud<'_>, of_ended: bool, end: Instant) -> Res
 }
 
 async fn read_known(app: &App, cloud: &mut Cloud<'_>, end: Instant) -> Result<()> {
-    let mut resources = resources::unattended(&mut *app.db().await?, cloud.site()).await?;
+    let mut resources = sync_records::unattended(&mut *app.db().await?, cloud.site()).await?;
     // A cluster that is not shown yet needs the requests more than a watched one that has not changed.
     if let Some(from) = cloud.watched_from()
         && sightings::count_waiting(&mut *app.db().await?, cloud.site(), from, false).await? > 0

@@ -27,8 +27,8 @@ use crate::{
     },
     store::{
         clusters::{self, ClusterRow},
-        jobs,
         resources::{self, ResourceRole},
+        snapshots::{self, Snapshot},
         steps,
         sync_records::{self, Repeated, SyncRecord},
         watches,
@@ -175,10 +175,10 @@ impl Reading {
         let actual_spec = observation.as_mut().ok().and_then(|observation| observation.actual_spec.take());
         let mut tx = app.lock_cluster(cluster.id).await?;
         // Drop the observation if a job has started, or the document or the resource has changed meanwhile.
-        let (fresh, resource) =
-            (clusters::get(&mut tx, cluster.id).await?, resources::get(&mut tx, self.resource).await?);
+        let Snapshot { cluster: fresh, resources, job } = snapshots::of(&mut tx, cluster.id).await?;
+        let Some(resource) = resources.into_iter().find(|it| it.id == self.resource) else { return Ok(false) };
         if (fresh.revision, resource.version, resource.role) != (cluster.revision, *version, ResourceRole::Current)
-            || !resources::is_unattended(&mut tx, resource.id).await?
+            || !sync_records::is_unattended(&mut tx, resource.id).await?
         {
             return Ok(false);
         }
@@ -186,13 +186,14 @@ impl Reading {
             history::regroup(app, &mut tx, cluster.id).await?;
         }
         // A job that is held by a pause has not made its change yet, and the difference would look like drift.
-        let is_settled = jobs::unfinished(&mut tx, cluster.id).await?.is_none();
+        let is_settled = job.is_none();
         if let (Some(actual_spec), Some(history), true) = (actual_spec, &self.history, is_settled) {
             drift::note(&mut tx, &fresh, history, self.fading.as_slice(), actual_spec).await?;
         }
         let mut awaits_steps = false;
         if let Some(observed) = observations::record(&mut tx, cloud, &fresh, &resource, observation).await? {
-            awaits_steps = steps::await_news(&mut tx, cluster.id, observed.has_worked).await?;
+            awaits_steps =
+                cloud.kind.about().steps.is_ok() && steps::await_news(&mut tx, cluster.id, observed.has_worked).await?;
             for change in resource.observed.iter().flat_map(|before| group_changes(before, &observed)) {
                 tx.emit(None, EventType::ClusterObserved, change);
             }

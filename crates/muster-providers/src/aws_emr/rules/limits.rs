@@ -16,7 +16,9 @@ const MAX_ROOT_GIB: i32 = 100;
 
 pub fn check(spec: &Spec, context: &SpecContext, issues: &mut Issues) {
     let mut crossed = crossed(spec);
-    crossed.extend(tags("labels", &context.labels));
+    let added = tags("labels", &context.added_labels);
+    crossed.extend(tags("labels", &context.labels).into_iter().filter(|fault| !added.contains(fault)));
+    issues.errors.extend(added);
     let region = spec.region.as_deref().unwrap_or(&context.region);
     if Partition::of(region) != Partition::of(&context.region) {
         let message = format!("is in another partition of AWS than the account's region, {}", context.region);
