@@ -80,7 +80,7 @@ async fn extend(State(site): State<Site>, Named(name): Named, Posted(visitor, fi
 /// Two charts: nodes against demand, and cost. `None` while there is no data.
 pub fn trend_charts(Trend { nodes, hourly_cost, demand, decisions }: &Trend) -> Option<[Lines; 2]> {
     let (held, demand) = (|name, points| Line { name, points, join: Join::Held }, drawn(demand));
-    let mut sizes = vec![held("Nodes", nodes)];
+    let mut sizes = vec![held("Nodes, masters included", nodes)];
     sizes.extend((!demand.is_empty()).then(|| Line::sampled("Demand: busy and pending", &demand)));
     nodes.first()?;
     let charts = [Lines::over_time(&sizes, &NODES), Lines::over_time(&[held("Cost", hourly_cost)], &DOLLARS)];

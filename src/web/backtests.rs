@@ -15,8 +15,7 @@ use serde_json::json;
 use super::{
     Site,
     chart::{COUNT, DOLLARS, Dot, Dots, Line, Lines, NODES, Unit},
-    clusters::back_to_cluster,
-    page::{Frame, Outcome, show_with},
+    page::{Frame, Outcome, go_to, show_with},
     route::{Route, get, post},
     upload::{self, PostedWithFile},
     visitor::{Fields, Named, Posted, Visitor},
@@ -103,11 +102,9 @@ async fn run(
 }
 
 async fn apply(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
-    let applied = async {
-        let (entry, revision) = (read_as(&parse_text(fields.raw("policy"))?)?, fields.raw("revision").parse());
-        changes::set_autoscaling(&site.app, &visitor.actor, &name, revision.unwrap_or_default(), entry).await
-    };
-    back_to_cluster(&site, &visitor, &name, applied.await).await
+    let (entry, revision) = (read_as(&parse_text(fields.raw("policy"))?)?, fields.raw("revision").parse());
+    let accepted = changes::set_autoscaling(&site.app, &visitor.actor, &name, revision.unwrap_or_default(), entry).await?;
+    go_to(format!("/clusters/{}", accepted.cluster.id))
 }
 
 async fn simulate(site: &Site, visitor: &Visitor, cluster: &Cluster, fields: &Fields, file: &[u8]) -> Result<Backtest> {
@@ -144,21 +141,20 @@ fn with_charts(outcome: Backtest) -> (Backtest, Lines, Lines, Dots) {
     let (price, fixed) = (outcome.settings.node_hourly_cost, f64::from(outcome.settings.fixed_nodes.unwrap_or(0)));
     let (rate, unit) = price.map_or((1.0, COUNT), |price| (price, DOLLARS));
     let (yours, fixed) = (series(&|it| rate * it.node_hours), series(&|it| rate * fixed * it.seconds / 3600.0));
-    let choices = choices(&outcome, rate, &unit);
+    let choices = choices(&outcome, &unit);
     let title = format!("Fixed at {}", outcome.settings.fixed_nodes.unwrap_or(0));
     let costs = chart([("Yours", yours), (&title, fixed)], unit);
     (outcome, sizes, costs, choices)
 }
 
-fn choices(outcome: &Backtest, rate: f64, unit: &Unit) -> Dots {
+fn choices(outcome: &Backtest, unit: &Unit) -> Dots {
     const SORTS: [&str; 6] = ["Yours", "Present", "Recommended", "Alternative", "Fixed", "Dataproc"];
     let dot = |(title, result): (String, &BacktestResult)| {
-        let (x, y) = (result.delay_p95_seconds.filter(|_| result.unfinished_jobs == 0)?, rate * result.node_hours);
+        let (x, y) = (result.delay_p95_seconds.filter(|_| result.unfinished_jobs == 0)?, result.cost.unwrap_or(result.node_hours));
         let series = SORTS.iter().position(|sort| title.starts_with(&sort.to_lowercase()))?;
         Some(Dot::new(x, y, series, format!("{title}: {}, {x:.0} s", (unit.spell)(y, 0.0))))
     };
-    // The first rows matter most, so they are drawn on top.
-    let mut dots: Vec<_> = outcome.rows().into_iter().rev().filter_map(dot).collect();
+    let mut dots: Vec<_> = outcome.rows().into_iter().filter_map(dot).collect();
     // A very slow alternative would squeeze all other dots against the edge. The table still has it.
     let slowest = dots.iter().filter(|dot| SORTS[dot.series] != "Alternative").map(|dot| dot.x).fold(1.0, f64::max);
     dots.retain(|dot| dot.x <= 3.0 * slowest);

@@ -2,6 +2,8 @@
 //!
 //! Lengths are percentages of the plot, from its top left. So a chart fits any width, and its text keeps its size.
 
+use std::cmp::Reverse;
+
 use muster_core::{
     automation::{Point, plain, seconds, timestamp},
     model::{Event, Timestamp, dollars_spent},
@@ -195,7 +197,7 @@ impl Dot {
 }
 
 impl Dots {
-    /// `dots` come with their values, and get their places. The last is on top. A dot under one of another series grows, so
+    /// `dots` come with their values, and get their places. The first series is on top. A dot under one of another series grows, so
     /// that it shows as a ring.
     pub fn new(mut dots: Vec<Dot>, series: &[&'static str], unit: &Unit) -> Self {
         let along = |of: fn(&Dot) -> f64, finest| axis(dots.iter().map(of).fold(0.0, f64::max), finest);
@@ -204,12 +206,14 @@ impl Dots {
             dot.x = percent(dot.x / x_step, x_steps.into());
             dot.y = 100.0 - percent(dot.y / y_step, y_steps.into());
         }
+        dots.sort_by_key(|dot| Reverse(dot.series));
         for index in (0..dots.len()).rev() {
             let Dot { x, y, series, radius, .. } = dots[index];
             let near = dots[index + 1..].iter().filter(|above| (above.x - x).hypot(above.y - y) < 1.0);
             let needed = |above: &Dot| above.radius + if above.series == series { 0 } else { 3 };
             dots[index].radius = near.map(needed).max().unwrap_or(radius);
         }
+        dots.sort_by_key(|dot| Reverse(dot.radius));
         let tick = |count: u32| Mark {
             at: percent((y_steps - count).into(), y_steps.into()),
             text: (unit.spell)(y_step * f64::from(count), y_step),
@@ -325,13 +329,13 @@ mod tests {
     fn dots_are_placed_on_two_round_axes() {
         let dot = |(x, y, series)| Dot::new(x, y, series, String::new());
         let chart = Dots::new([(150.0, 10.0, 0), (0.0, 40.0, 2)].map(dot).into(), &["a", "b", "c"], &COUNT);
-        assert_eq!(chart.dots.iter().map(|dot| (dot.x, dot.y)).collect::<Vec<_>>(), [(100.0, 75.0), (0.0, 0.0)]);
+        assert_eq!(chart.dots.iter().map(|dot| (dot.x, dot.y)).collect::<Vec<_>>(), [(0.0, 0.0), (100.0, 75.0)]);
         assert_eq!((chart.legend, marks(&chart.captions)[3]), (vec![(0, "a"), (2, "c")], (100.0, "150 s")));
     }
 
     #[test]
     fn a_dot_under_one_of_another_series_shows_as_a_ring() {
-        let dots = [(9.0, 2), (9.0, 1), (9.0, 1), (3.0, 1), (9.0, 0)]
+        let dots = [(9.0, 0), (8.8, 2), (9.0, 1), (9.0, 1), (9.0, 2)]
             .map(|(at, series)| Dot::new(at, at, series, String::new()));
         let chart = Dots::new(dots.into(), &["a", "b", "c"], &COUNT);
         assert_eq!(chart.dots.iter().map(|dot| dot.radius).collect::<Vec<_>>(), [11, 8, 8, 5, 5]);

@@ -49,8 +49,8 @@ pub async fn carry_out(
             state.refused(resize.to > *from, &limit.text, now);
         }
         let held_back = match (&limit, &resize.held_back) {
-            (Some(limit), _) => format!(" It is held back from {}: {limit}.", resize.to),
-            (None, Some(bound)) => format!(" It is held back: {bound}."),
+            (Some(limit), _) => format!(" The group is held back from {}: {limit}.", resize.to),
+            (None, Some(bound)) => format!(" The group is held back: {bound}."),
             (None, None) => String::new(),
         };
         let is_news = limit.as_ref().or(resize.held_back.as_ref()).is_some_and(|limit| state.is_news(limit, now));

@@ -37,7 +37,7 @@ async fn a_step_grows_each_kind_that_has_metrics_and_it_shrinks_back_and_ends_wh
             "tasks_pending": 0.0, "apps_running": 1.0, "apps_pending": 0.0, "hdfs_used_percent": 10.0,
         });
         eventually("the common metrics", async || (newest(&muster).await == busy).then_some(())).await;
-        assert_says(muster.messages("scaling.decided").await.concat(), "so it gets 8 nodes");
+        assert_says(muster.messages("scaling.decided").await.concat(), "and can use 8 nodes");
 
         advance(&muster, LONG_SECONDS).await;
         muster.settles_at(scaled, 1).await;

@@ -44,7 +44,7 @@ async fn a_lowered_quota_and_a_spent_budget_hold_growth_back_and_say_so_once() {
     muster.settles_at("core", 5).await;
     let decided = &muster.messages("scaling.decided").await[0];
     assert_says(decided, "`core` grows from 2 to 5.");
-    assert_says(decided, "It is held back from 8: `policy.max_nodes`: the team may have 6 nodes");
+    assert_says(decided, "The group is held back from 8: `policy.max_nodes`: the team may have 6 nodes");
     assert_says(&muster.outlook().await["groups"][0]["status"], "held back");
 
     muster.set_policy(json!({"monthly_budget": 0})).await;

@@ -24,7 +24,7 @@ async fn every_kind_grows_and_shrinks_with_no_revision_no_drift_and_nothing_to_p
         let why = "Rule 2 says to set the size to 9, since the maximum of `size` is at least 9 for 5m (it was 9)";
         assert_eq!(
             muster.messages("scaling.decided").await[0],
-            format!("`{name}` grows from 2 to 6. {why}. That makes 9. It is held back: its maximum is 6.")
+            format!("`{name}` grows from 2 to 6. {why}. That makes 9. The group is held back: its maximum is 6.")
         );
     })
     .await;

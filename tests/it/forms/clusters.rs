@@ -237,6 +237,8 @@ async fn one_click_applies_the_recommended_setting_and_a_stale_page_changes_noth
     assert_eq!((&cluster["document"]["autoscaling"], &cluster["revision"]), (&json!([best]), &json!(2)));
 
     let stale = Form::with_button(&second, "Apply this setting").with("policy", "{group: core, min: 3, max: 4}");
-    assert_says(browser.submit(&stale).await.text, "Run the backtest again");
+    let refusal = browser.submit(&stale).await;
+    assert_says(&refusal.text, "Run the backtest again");
+    assert_says(&refusal.text, "Recorded load to replay");
     assert_eq!(muster.cluster("etl").await["revision"], 2);
 }

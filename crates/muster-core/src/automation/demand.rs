@@ -142,18 +142,21 @@ pub fn need(metrics: &Metrics, own_cooldown: Option<Seconds>, cadence: &MetricCa
     let why = match pace {
         _ if nodes == 0.0 => "No node is needed.".into(),
         Pace::Long if nodes == newest.demand() && habits.falls < FALLS_TO_LEARN_FROM => {
-            format!("The work may last, so it gets {count}.")
+            format!("The work may last, and can use {count}.")
         }
         Pace::Long if nodes == newest.demand() => format!("The work lasts long enough to use {count}."),
         Pace::Long if nodes == called_for => format!("The last {} needed up to {count}.", roughly(cooldown)),
-        _ if nodes == stayed || nodes == stalled => format!("Work for {count} has not gone away, so it gets them."),
+        _ if nodes == stayed || nodes == stalled => format!("Work for {count} has stayed long enough to start them."),
         Pace::Steady => {
             format!("The load swings around {}, so the cluster stays at {count}.", plain(habits.usual.round()))
         }
         Pace::Short if nodes < newest.demand() => format!(
-            "Work here lasts about {}, and a new node takes {} to start, so {count} will do. Work that keeps waiting gets more.",
+            "Past work has ended after about {}, and a new node takes {} to start, so {count} will do for now. \
+             Work that stays gets all its nodes after {}, or after {} if none of it ends.",
             roughly(habits.duration),
-            roughly(start)
+            roughly(start),
+            roughly(patience),
+            roughly(PATIENCE_WITHOUT_PROGRESS * start)
         ),
         _ => format!("New work often comes sooner than a node could start, so the cluster keeps {count}."),
     };

@@ -101,7 +101,7 @@ fn by_demand(entry: &Autoscaling, state: &GroupAutomationState, setting: &Settin
     let is_wavering = f64::from(wanted) > f64::from(size) - f64::from(size).sqrt();
     let to = if is_wavering { beside(setting.others_up, need.peak) } else { wanted }.min(size);
     if to > own(need.nodes) {
-        why += " More nodes stay for now, since the load was higher a short while ago.";
+        why += " More nodes stay for now, since they are busy or were needed a short while ago.";
     }
     (to, why)
 }

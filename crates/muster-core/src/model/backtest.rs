@@ -80,7 +80,7 @@ pub struct Backtest {
     pub timeline: Vec<BacktestMoment>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BacktestResult {
     pub policy: BacktestPolicy,
     /// The scale-up factor. Only for `dataproc`.

@@ -108,10 +108,12 @@ pub fn run(
         };
         Some(BacktestOption { autoscaling: autoscaling.clone(), result: row(sort, &outcome.ok()?, price) })
     };
-    let alternatives: Vec<_> =
+    let mut alternatives: Vec<_> =
         choice::alternatives(policy, present, load, &machines).iter().filter_map(tried).collect();
-    let (own, present) =
-        (BacktestOption { autoscaling: policy.clone(), result: results[0].clone() }, present.and_then(tried));
+    // A bound that the load never reaches changes nothing.
+    alternatives.retain(|it| it.result != results[0]);
+    let own = BacktestOption { autoscaling: policy.clone(), result: results[0].clone() };
+    let present = present.and_then(tried);
     let mut outcome = Backtest {
         recommended: choice::recommended(&own, present.as_ref(), &alternatives, &machines).cloned(),
         present,

@@ -96,7 +96,7 @@ fn act_on(
     // A rule that was refused asks no more until the next sample.
     let last_refusal = state.recent_refusal(true, now).filter(|_| to == size);
     let status = match refusal.as_deref().or(held_back.as_ref().map(|limit| limit.text.as_str())).or(last_refusal) {
-        Some(limit) => format!("{why} It is held back: {limit}."),
+        Some(limit) => format!("{why} The group is held back: {limit}."),
         None => why.clone(),
     };
     if to != size && refusal.is_none() {

@@ -73,7 +73,7 @@ fn the_reason_is_in_an_analysts_words() {
     let why = &rig.after(60.0, &[(NODES_BUSY, 2.0), (NODES_PENDING, 10.0)]).resizes[0].why;
     assert_eq!(
         why,
-        "Work for 2 nodes is running, and work for 10 more is waiting. The work may last, so it gets 12 nodes."
+        "Work for 2 nodes is running, and work for 10 more is waiting. The work may last, and can use 12 nodes."
     );
 }
 
