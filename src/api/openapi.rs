@@ -2,8 +2,6 @@
 //!
 //! It is built as plain JSON, because the typed models of the OpenAPI crates drop the schemas' `x-` annotations.
 
-use std::sync::LazyLock;
-
 use axum::{
     http::{Method, StatusCode, header},
     response::IntoResponse,
@@ -28,7 +26,10 @@ const INTRODUCTION: &str = "Creates, scales and ends data clusters. Bodies are J
                             type. Clients should tolerate new fields and new enum values.";
 
 pub fn routes() -> Vec<Route> {
-    let serve = || async { ([(header::CONTENT_TYPE, "application/json")], document()).into_response() };
+    // The generated file, since building the document takes 20 MiB. A test keeps the file current.
+    let serve = || async {
+        ([(header::CONTENT_TYPE, "application/json")], include_str!("../../openapi/openapi.json")).into_response()
+    };
     vec![
         Route::new(Method::GET, "/openapi.json", serve)
             .named("openapi_view", "Read this document")
@@ -38,9 +39,8 @@ pub fn routes() -> Vec<Route> {
 }
 
 /// The text of `openapi/openapi.json`.
-pub fn document() -> &'static str {
-    static TEXT: LazyLock<String> = LazyLock::new(|| format!("{:#}\n", Builder::new().build()));
-    &TEXT
+pub fn document() -> String {
+    format!("{:#}\n", Builder::new().build())
 }
 
 /// Optional fields are always present in a reply but not in a request, so each direction has its own schema generator.

@@ -120,7 +120,7 @@ impl Client {
         if response.status() == StatusCode::NO_CONTENT {
             return Ok(Answer(Value::Null));
         }
-        Ok(Answer(response.json().await.with_context(|| format!("{} does not answer as Muster does", self.api))?))
+        Ok(Answer(response.json().await.with_context(|| self.is_not_muster())?))
     }
 
     /// Sends a request whose answer has no body, and then says `done`.
@@ -164,17 +164,32 @@ impl Client {
 
     /// Like `all`, with the page size that the request has.
     pub async fn all_pages(&self, request: RequestBuilder) -> Result<Answer> {
-        let (mut items, mut cursor) = (Vec::new(), Value::Null);
+        #[derive(serde::Deserialize)]
+        struct Cursor {
+            next_cursor: Option<String>,
+        }
+        let (mut pages, mut cursor) = (Vec::new(), None);
         loop {
             let request = request.try_clone().context("a list request has no body")?;
-            let Answer(mut page) = self.send(request.query(&[("cursor", cursor.as_str())])).await?;
-            items.append(page["items"].as_array_mut().context("the answer is not a list")?);
-            cursor = page["next_cursor"].take();
-            if cursor.is_null() {
-                page["items"] = items.into();
-                return Ok(Answer(page));
+            let body = self.open(request.query(&[("cursor", cursor)])).await?.bytes().await?;
+            cursor = serde_json::from_slice::<Cursor>(&body).with_context(|| self.is_not_muster())?.next_cursor;
+            // The server makes the next page while this one is parsed.
+            pages.push(tokio::task::spawn_blocking(move || serde_json::from_slice::<Value>(&body)));
+            if cursor.is_none() {
+                break;
             }
         }
+        let (mut last, mut items) = (Value::Null, Vec::new());
+        for page in pages {
+            last = page.await??;
+            items.append(last["items"].as_array_mut().context("the answer is not a list")?);
+        }
+        last["items"] = items.into();
+        Ok(Answer(last))
+    }
+
+    fn is_not_muster(&self) -> String {
+        format!("{} does not answer as Muster does", self.api)
     }
 
     /// Prints the list as the server's CSV file.
@@ -259,7 +274,7 @@ impl Answer {
     /// Parses the answer for display, without control characters, so that other people's text cannot control the
     /// terminal.
     pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_value(printable(&self.0))
+        if has_control(&self.0) { serde_json::from_value(printable(&self.0)) } else { T::deserialize(&self.0) }
             .context("the server's answer is not what this version of Muster expects")
     }
 
@@ -298,8 +313,22 @@ pub fn is_refusal(error: &anyhow::Error) -> bool {
     error.downcast_ref::<Problem>().is_some_and(|problem| problem.status < 429)
 }
 
+fn is_control(sign: char) -> bool {
+    sign.is_control() && !matches!(sign, '\n' | '\t')
+}
+
+/// Spares a long list the copy that `printable` makes.
+fn has_control(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains(is_control),
+        Value::Array(items) => items.iter().any(has_control),
+        Value::Object(entries) => entries.iter().any(|(key, value)| key.contains(is_control) || has_control(value)),
+        _ => false,
+    }
+}
+
 fn printable(value: &Value) -> Value {
-    let clean = |text: &str| text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}");
+    let clean = |text: &str| text.replace(is_control, "\u{fffd}");
     match value {
         Value::String(text) => clean(text).into(),
         Value::Array(items) => items.iter().map(printable).collect(),

@@ -47,8 +47,10 @@ macro_rules! from_failed_change {
         " FROM jobs f WHERE f.cluster_id = c.id AND f.state = 'failed' AND NOT f.aside AND c.ended_at IS NULL
             AND (NOT f.upkeep OR f.type = 'autoscale')
             AND (f.type <> 'revert' OR EXISTS (SELECT FROM drifts WHERE cluster_id = c.id))
-            AND NOT EXISTS (SELECT FROM jobs WHERE cluster_id = c.id AND id > f.id AND NOT aside
-                            AND (NOT upkeep OR (type = f.type AND state = 'succeeded')))
+            AND f.id >= coalesce((SELECT id FROM jobs WHERE cluster_id = c.id AND NOT aside AND NOT upkeep
+                                  ORDER BY cluster_id DESC, id DESC LIMIT 1), f.id)
+            AND (NOT f.upkeep OR f.id >= coalesce((SELECT id FROM jobs WHERE cluster_id = c.id AND type = 'autoscale'
+                                                     AND state = 'succeeded' ORDER BY cluster_id DESC, id DESC LIMIT 1), f.id))
           ORDER BY f.upkeep, f.id DESC LIMIT 1"
     };
 }

@@ -1,5 +1,6 @@
 //! Counts of the clusters that match a filter, and their rows for a CSV file.
 
+use futures::TryStreamExt;
 use muster_core::model::{ClusterFilter, InventoryKey, InventoryLine, InventoryRow};
 use sqlx::QueryBuilder;
 use uuid::Uuid;
@@ -55,7 +56,13 @@ pub async fn size(db: &mut Db, teams: Option<&[Uuid]>, filter: &ClusterFilter) -
     query.build_query_scalar().persistent(is_plain).fetch_one(db).await
 }
 
-pub async fn lines(db: &mut Db, teams: Option<&[Uuid]>, filter: &ClusterFilter) -> Result<Vec<InventoryLine>> {
+/// Hands each line on as it arrives, since all of them would take much memory.
+pub async fn for_each_line(
+    db: &mut Db,
+    teams: Option<&[Uuid]>,
+    filter: &ClusterFilter,
+    mut take: impl FnMut(InventoryLine),
+) -> Result<()> {
     let mut query = QueryBuilder::new(format!(
         "SELECT ARRAY[{}] AS texts, c.observe_only, a.simulated, coalesce(running.nodes, 0) AS nodes, c.created_at,
                 c.ended_at, c.labels, CASE WHEN c.state <> 'forgotten' THEN c.hourly_cost END AS hourly_cost
@@ -66,7 +73,11 @@ pub async fn lines(db: &mut Db, teams: Option<&[Uuid]>, filter: &ClusterFilter) 
     ));
     narrow(&mut query, teams, filter);
     query.push(" ORDER BY ").push(order_of(filter));
-    query.build_query_as().persistent(false).fetch_all(db).await
+    let mut lines = query.build_query_as().persistent(false).fetch(db);
+    while let Some(line) = lines.try_next().await? {
+        take(line);
+    }
+    Ok(())
 }
 
 fn column(field: &str) -> &'static str {

@@ -204,17 +204,22 @@ pub async fn failures(db: &mut Db, site: Site<'_>) -> Result<(i64, Option<String
 /// forgotten cluster, a cluster that ended so recently that lists may lag, a part of another cluster (such as a
 /// MrScaler's EMR cluster), and everything in a region that has a create in doubt.
 pub async fn strays(db: &mut Db) -> Result<Vec<Stray>> {
+    // Nearly all are live clusters, which one join removes. Each of the few others then takes some index lookups.
     sqlx::query_as(
-        "SELECT DISTINCT ON (s.identity, s.region, s.provider_id) s.*, a.name AS account, a.simulated
-         FROM sightings s JOIN accounts a ON a.id = s.account_id AND a.identity = s.identity
-         WHERE s.has_our_tag AND s.ended_at IS NULL AND a.deleted_at IS NULL AND NOT EXISTS (
+        "WITH unowned AS MATERIALIZED (
+             SELECT * FROM sightings s WHERE has_our_tag AND ended_at IS NULL AND NOT EXISTS (
+                 SELECT FROM resources WHERE provider_id = s.provider_id AND region = s.region AND identity = s.identity
+                                         AND ended_at IS NULL))
+         SELECT DISTINCT ON (s.identity, s.region, s.provider_id) s.*, a.name AS account, a.simulated
+         FROM unowned s JOIN accounts a ON a.id = s.account_id AND a.identity = s.identity
+         WHERE a.deleted_at IS NULL AND NOT EXISTS (
              SELECT FROM resources r JOIN clusters c ON c.id = r.cluster_id
-             WHERE r.region = s.region
-               AND (r.ended_at IS NULL OR r.ended_at > now() - interval '10 minutes' OR c.state = 'forgotten')
-               AND (r.provider_id = s.provider_id
-                    OR s.provider_id IN (SELECT value FROM json_each_text(r.observed -> 'outputs'))
-                    OR (r.identity = s.identity AND r.provider_id IS NULL AND r.ended_at IS NULL)))",
+             WHERE r.region = s.region AND (r.provider_id = s.provider_id OR r.inner_id = s.provider_id)
+               AND (r.ended_at IS NULL OR r.ended_at > now() - interval '10 minutes' OR c.state = 'forgotten') OFFSET 0)
+           AND NOT EXISTS (SELECT FROM resources WHERE identity = s.identity AND region = s.region AND provider_id IS NULL
+                                                   AND ended_at IS NULL OFFSET 0)",
     )
+    .persistent(false)
     .fetch_all(db)
     .await
 }

@@ -23,7 +23,9 @@ fn assert_current(path: &str, expected: &str) {
 #[tokio::test]
 async fn the_openapi_document_is_current_and_valid() {
     let (muster, home) = (Muster::start().await, tempfile::TempDir::new().unwrap());
-    assert_current("openapi/openapi.json", &muster.api.as_bearer_of(None).get("/openapi.json").await.text);
+    assert_current("openapi/openapi.json", &muster::api::openapi());
+    let served = muster.api.as_bearer_of(None).get("/openapi.json").await.text;
+    assert!(served == include_str!("../../openapi/openapi.json"), "another document is served");
     run(python("valid_openapi.py", home.path()).arg(file("openapi/openapi.json")), "").await.exits(0);
 }
 

@@ -22,6 +22,7 @@ def after_a_year(fleet: Fleet, live: int) -> None:
         "UPDATE usage_spans s SET run = (SELECT name FROM runs WHERE cluster_id = s.cluster_id), provider_name = cluster"
     )
     add_logs(fleet, live)
+    add_sightings(fleet)
     sql("DROP TABLE ids")
     # Updates leave each table at several times the size that a real year would.
     sql("VACUUM FULL")
@@ -85,4 +86,15 @@ def add_logs(fleet: Fleet, live: int) -> None:
                'core: 2 of 3 nodes running', 'muster'
         FROM (SELECT array_agg(id) AS ids FROM clusters WHERE ended_at IS NULL) AS every,
              generate_series(1, {EVENTS * live}) AS n"""
+    )
+
+
+def add_sightings(fleet: Fleet) -> None:
+    """What the sync leaves where the provider's list has tags, as Dataproc's does. Ten of the clusters are strays."""
+    fleet.rig.postgres.sql(
+        """INSERT INTO sightings (account_id, identity, region, provider_id, name, has_our_tag)
+        SELECT c.account_id, r.identity, r.region, r.provider_id, c.name, true
+        FROM resources r JOIN clusters c ON c.id = r.cluster_id WHERE r.ended_at IS NULL
+        UNION ALL SELECT id, identity, region, 'j-STRAY' || n, 'stray-' || n, true FROM accounts, generate_series(1, 10) AS n
+        ON CONFLICT DO NOTHING"""
     )

@@ -38,5 +38,7 @@ pub async fn csv(app: &App, actor: &Actor, filter: &ClusterFilter) -> Result<Str
         let message = format!("would have over {MAX_INVENTORY_ROWS} clusters; add a filter, such as `ended=false`");
         return Err(Issue::new("format", message).into());
     }
-    Ok(InventoryLine::to_csv(inventory::lines(&mut *app.db().await?, teams.as_deref(), filter).await?))
+    let mut text = InventoryLine::csv_titles();
+    inventory::for_each_line(&mut *app.db().await?, teams.as_deref(), filter, |line| text += &line.into_csv()).await?;
+    Ok(text)
 }

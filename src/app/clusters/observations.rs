@@ -63,6 +63,11 @@ pub async fn record(
     for warning in observed.warnings.iter().filter(|warning| !known.contains(warning)) {
         tx.emit(None, EventType::ProviderWarning, warning.as_str());
     }
+    if profile.inner_id.is_some()
+        && (&profile.inner_id, profile.is_inner_part) != (&resource.inner_id, resource.is_inner_part)
+    {
+        resources::set_inner(tx, resource.id, &profile).await?;
+    }
     if resource.role == ResourceRole::Current {
         lifetime::follow_provider(tx, cluster, &observed).await?;
         note_profile(tx, cluster, resource, &profile).await?;
@@ -87,9 +92,6 @@ async fn note_profile(
     if is_news(&profile.name, &cluster.provider_name) || is_news(&profile.release, &cluster.release) {
         clusters::set_profile(tx, cluster.id, profile.name.as_deref(), profile.release.as_deref()).await?;
         usage::fill_in_provider_name(tx, cluster.id).await?;
-    }
-    if is_news(&profile.inner_id, &resource.inner_id) {
-        resources::set_inner(tx, resource.id, profile).await?;
     }
     if cluster.found_by_watch {
         if let Some(at) = profile.ended_at {

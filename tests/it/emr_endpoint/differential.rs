@@ -233,9 +233,17 @@ async fn a_cluster_of_fleets_reads_the_same_through_its_whole_life() {
 
 #[tokio::test]
 async fn a_cluster_that_a_failed_step_ends_reads_the_same() {
-    compare(150, async |side, _| {
+    compare(150, async |side, muster| {
         let steps = [step("bad", "TERMINATE_CLUSTER", &["fail"]), step("next", "CONTINUE", &[])];
+        // Or the sandbox is so quick that the cluster can end before Muster has read its groups.
+        if let Some(muster) = muster {
+            muster.cloud.freeze().await;
+        }
         let id = text(&side.call("RunJobFlow", transient(&steps)).await["JobFlowId"]).to_owned();
+        if let Some(muster) = muster {
+            muster.cloud.has_been_asked("ListInstanceGroups").await;
+            muster.cloud.thaw().await;
+        }
         side.emr.reaches(&id, "TERMINATED_WITH_ERRORS").await;
         side.read_all(&id).await;
     })

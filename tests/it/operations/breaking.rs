@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 pub fn today() -> Value {
-    serde_json::from_str(muster::api::openapi()).unwrap()
+    serde_json::from_str(&muster::api::openapi()).unwrap()
 }
 
 pub fn changes(old: &Value, new: &Value) -> Vec<String> {

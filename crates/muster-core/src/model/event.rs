@@ -49,7 +49,9 @@ impl Event {
                 &[Type::ClusterRevised, Type::ClusterExpired, Type::ScalingDecided, Type::ScheduleDue]
             }
             Some(Type::ClusterRunning | Type::ClusterStopped) => &[Type::JobSucceeded],
-            Some(Type::JobSucceeded) if other.job_id == self.job_id && other.known_type() == Some(Type::StepSucceeded) => {
+            Some(Type::JobSucceeded)
+                if other.job_id == self.job_id && other.known_type() == Some(Type::StepSucceeded) =>
+            {
                 return true;
             }
             Some(Type::JobSucceeded) => &[Type::ClusterTerminated, Type::ClusterForgotten],

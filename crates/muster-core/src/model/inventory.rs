@@ -120,21 +120,22 @@ impl InventoryLine {
         "state",
     ];
 
-    pub fn to_csv(lines: Vec<Self>) -> String {
+    pub fn csv_titles() -> String {
         let others = ["observe_only", "simulated", "nodes", "hourly_cost", "created_at", "ended_at", "labels"];
-        let row = |line: Self| {
-            let time = |at: Timestamp| at.format("%FT%TZ").to_string();
-            let others = [
-                Some(line.observe_only.to_string()),
-                Some(line.simulated.to_string()),
-                Some(line.nodes.to_string()),
-                line.hourly_cost.map(|cost| cost.to_string()),
-                Some(time(line.created_at)),
-                line.ended_at.map(time),
-                Some(serde_json::json!(line.labels).to_string()),
-            ];
-            csv_line(line.texts.into_iter().chain(others).map(Option::unwrap_or_default))
-        };
-        std::iter::once(csv_line(Self::TEXTS.into_iter().chain(others))).chain(lines.into_iter().map(row)).collect()
+        csv_line(Self::TEXTS.into_iter().chain(others))
+    }
+
+    pub fn into_csv(self) -> String {
+        let time = |at: Timestamp| at.format("%FT%TZ").to_string();
+        let others = [
+            Some(self.observe_only.to_string()),
+            Some(self.simulated.to_string()),
+            Some(self.nodes.to_string()),
+            self.hourly_cost.map(|cost| cost.to_string()),
+            Some(time(self.created_at)),
+            self.ended_at.map(time),
+            Some(serde_json::json!(self.labels).to_string()),
+        ];
+        csv_line(self.texts.into_iter().chain(others).map(Option::unwrap_or_default))
     }
 }

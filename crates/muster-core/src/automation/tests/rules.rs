@@ -66,7 +66,11 @@ fn growth_wins_even_at_the_maximum_which_is_reported_once() {
     let mut rig = Rig::new(ruled(0, 5, "0s", &[rule("gt", 0.0, "adjust", 1), rule("lt", 9.0, "set", 0)]), 5);
     let verdict = rig.after(1.0, &[("depth", 5.0)]);
     assert_eq!(news(&verdict), [EventType::ScalingLimited]);
-    assert!(verdict.news[0].1.ends_with("That makes 6. The group is held back: its maximum is 5."), "{:?}", verdict.news);
+    assert!(
+        verdict.news[0].1.ends_with("That makes 6. The group is held back: its maximum is 5."),
+        "{:?}",
+        verdict.news
+    );
     assert!(!rig.after(1.0, &[("depth", 5.0)]).asks_for_anything());
 }
 
