@@ -12,8 +12,12 @@ pub mod app;
 pub mod auth;
 pub mod cli;
 pub mod crypto;
+pub mod logging;
 mod notifications;
+// On Windows, Muster is only the command line.
+#[cfg(unix)]
 mod proxy;
+#[cfg(unix)]
 pub mod server;
 pub mod store;
 pub mod web;

@@ -69,7 +69,10 @@ impl Login {
 
     async fn through_browser(&self, url: &str) -> Result<IssuedToken> {
         let client = Client::to(url, "none", false)?;
+        #[cfg(unix)]
         let host = nix::unistd::gethostname().unwrap_or_default();
+        #[cfg(windows)]
+        let host = std::env::var_os("COMPUTERNAME").unwrap_or_default();
         let name = format!("muster login on {:.60}", host.to_string_lossy());
         let started = client.send(client.request(Method::POST, &["logins"]).json(&json!({"name": name}))).await?;
         let StartedLogin { device_code, user_code, verification_uri: page, interval, .. } = started.read()?;

@@ -10,6 +10,7 @@ macro_rules! say {
 
 mod access_keys;
 mod accounts;
+#[cfg(unix)]
 mod admin;
 mod adoption;
 mod api;
@@ -27,11 +28,14 @@ mod events;
 mod export;
 mod files;
 mod findings;
+mod interrupts;
 mod inventory;
 mod jobs;
 mod listing;
 mod login;
 mod open;
+#[cfg(unix)]
+mod operator;
 mod pipelines;
 mod prices;
 mod progress;
@@ -39,7 +43,9 @@ mod render;
 mod revisions;
 mod runs;
 mod secrets;
+#[cfg(unix)]
 mod seed;
+#[cfg(unix)]
 mod serve;
 mod state_adoption;
 mod steps;
@@ -58,34 +64,15 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use console::style;
 
 use self::client::{Client, ClientSettings};
-use crate::server::{self, SandboxSettings, ServeSettings, StorageSettings, WorkSettings, logging};
+use crate::logging;
 
 /// Creates, scales and ends data clusters.
 #[derive(Parser)]
 #[command(name = "muster", version, max_term_width = 110)]
 enum Command {
-    /// Run the API, the pages and a worker
-    Serve(ServeSettings),
-    /// Run a worker alone; run as many as you like
-    Worker {
-        #[command(flatten)]
-        storage: StorageSettings,
-        #[command(flatten)]
-        work: WorkSettings,
-    },
-    /// Run the simulated clouds alone
-    #[command(args_conflicts_with_subcommands = true)]
-    Sandbox {
-        #[command(flatten)]
-        settings: SandboxSettings,
-        #[command(subcommand)]
-        command: Option<SandboxCommand>,
-    },
-    /// Act as the admin, directly on the database
-    #[command(subcommand)]
-    Admin(admin::Admin),
-    /// Check the database, the key, the clock and the accounts
-    Doctor(admin::doctor::Doctor),
+    #[cfg(unix)]
+    #[command(flatten)]
+    Operator(operator::Command),
     /// Log in to a server, through a browser or with a token
     Login(login::Login),
     /// Forget the saved login, and revoke its token if `login` made it
@@ -94,7 +81,7 @@ enum Command {
     Whoami(ClientSettings),
     /// Show what applying files would change
     Plan(With<documents::MakePlan>),
-    /// Create or update clusters, teams, accounts, templates, webhooks and users from files
+    /// Create or update clusters, teams, accounts, templates, pipelines, webhooks and users from files
     Apply(With<documents::Apply>),
     /// Launch a cluster from a template
     Launch(With<templates::Launch>),
@@ -105,6 +92,7 @@ enum Command {
     /// Show what clusters have cost
     Costs(With<costs::Costs>),
     /// List what would save money
+    #[command(visible_alias = "savings")]
     Findings(With<findings::Findings>),
     /// Show one cluster
     Show(With<clusters::Show>),
@@ -148,7 +136,7 @@ enum Command {
     Discover(With<adoption::Discover>),
     /// Adopt a cluster that already runs
     Adopt(With<adoption::Adopt>),
-    /// Turn Terraform, Pulumi, RunJobFlow or gcloud files into documents, with no server
+    /// Turn Terraform, Airflow, shell, CloudFormation and other files into documents, with no server
     Convert(With<convert::Convert>),
     /// Print a cluster for Terraform or Pulumi, or write the whole installation as files
     Export(With<convert::Export>),
@@ -211,12 +199,6 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(clap::Subcommand)]
-enum SandboxCommand {
-    /// Fill a `serve --sandbox` installation with made-up teams, people and clusters
-    Seed(ClientSettings),
-}
-
 /// The arguments of a client command, with those that all of them share.
 #[derive(Args)]
 struct With<T: Args> {
@@ -259,7 +241,8 @@ struct CheckFailed;
 pub fn main() -> ExitCode {
     let command = Command::parse();
     let format = match &command {
-        Command::Serve(ServeSettings { work, .. }) | Command::Worker { work, .. } => work.log_format,
+        #[cfg(unix)]
+        Command::Operator(command) => command.log_format(),
         _ => logging::Format::Text,
     };
     logging::start(format);
@@ -278,12 +261,8 @@ pub fn main() -> ExitCode {
 
 async fn run(command: Command) -> Result<()> {
     match command {
-        Command::Serve(settings) => serve::run(settings).await,
-        Command::Worker { storage, work } => server::run_worker(&storage, &work).await,
-        Command::Sandbox { settings, command: None } => server::run_sandbox(settings).await,
-        Command::Sandbox { command: Some(SandboxCommand::Seed(client)), .. } => seed::run(&Client::new(client)?).await,
-        Command::Admin(admin) => admin.run().await,
-        Command::Doctor(doctor) => doctor.run().await,
+        #[cfg(unix)]
+        Command::Operator(command) => command.run().await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "muster", &mut script);

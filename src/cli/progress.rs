@@ -6,7 +6,6 @@ use anyhow::{Context, Result, bail};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use muster_core::model::{Accepted, Cluster, Job, JobState, JobType, Page};
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
 use uuid::Uuid;
 
 use super::{
@@ -66,9 +65,9 @@ pub async fn outcome(client: &Client, answer: Answer) -> Result<Cluster> {
 
 /// From now on, Ctrl-C says what is left running before it ends the command.
 pub fn on_interrupt(left_running: String) -> Result<()> {
-    let mut interrupts = signal(SignalKind::interrupt())?;
+    let mut interrupts = super::interrupts::ctrl_c()?;
     tokio::spawn(async move {
-        interrupts.recv().await;
+        futures::StreamExt::next(&mut interrupts).await;
         eprintln!("\nStopped waiting. {left_running}");
         std::process::exit(INTERRUPTED);
     });

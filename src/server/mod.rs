@@ -5,7 +5,6 @@ mod database_url;
 mod demo;
 mod http;
 pub mod keys;
-pub(crate) mod logging;
 mod notifications;
 mod postgres;
 mod storage;
@@ -32,7 +31,7 @@ use crate::{
         context::{counters, lookup, supervisor::Supervisor},
         interfaces::{self, AppsUrl, ClusterNetwork, Routing},
     },
-    worker,
+    logging, worker,
 };
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:8080";

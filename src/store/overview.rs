@@ -113,3 +113,33 @@ pub async fn budgets(db: &mut Db, teams: Option<&[Uuid]>) -> Result<Vec<(String,
                  WHERE policy ? 'monthly_budget' AND ($1::uuid[] IS NULL OR id = ANY($1))";
     sqlx::query_as(query).bind(teams).fetch_all(db).await
 }
+
+/// A live cluster or a recent run of one user.
+#[derive(sqlx::FromRow)]
+pub struct OwnWork {
+    pub is_run: bool,
+    pub id: Uuid,
+    pub name: String,
+    pub state: String,
+    pub at: Timestamp,
+}
+
+/// The owner's newest live clusters, and then their newest runs: up to `most` of each, from their last 100 clusters.
+pub async fn own_work(db: &mut Db, owner: Uuid, teams: Option<&[Uuid]>, most: i64) -> Result<Vec<OwnWork>> {
+    sqlx::query_as(
+        "(SELECT false AS is_run, id, name, state, created_at AS at FROM (
+              SELECT * FROM clusters WHERE owner_id = $1 AND ended_at IS NULL ORDER BY id DESC LIMIT 100) AS c
+          WHERE ($2::uuid[] IS NULL OR team_id = ANY($2)) AND NOT EXISTS (SELECT FROM runs WHERE cluster_id = c.id)
+          ORDER BY id DESC LIMIT $3)
+         UNION ALL
+         (SELECT true, r.id, r.name, CASE WHEN j.state IN ('queued', 'waiting') THEN 'running' ELSE j.state END, c.created_at
+          FROM (SELECT * FROM clusters WHERE owner_id = $1 ORDER BY id DESC LIMIT 100) AS c
+          JOIN runs r ON r.cluster_id = c.id JOIN jobs j ON j.id = r.id
+          WHERE $2::uuid[] IS NULL OR c.team_id = ANY($2) ORDER BY c.id DESC LIMIT $3)",
+    )
+    .bind(owner)
+    .bind(teams)
+    .bind(most)
+    .fetch_all(db)
+    .await
+}

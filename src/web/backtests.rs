@@ -103,7 +103,8 @@ async fn run(
 
 async fn apply(State(site): State<Site>, Named(name): Named, Posted(visitor, fields): Posted) -> Outcome {
     let (entry, revision) = (read_as(&parse_text(fields.raw("policy"))?)?, fields.raw("revision").parse());
-    let accepted = changes::set_autoscaling(&site.app, &visitor.actor, &name, revision.unwrap_or_default(), entry).await?;
+    let accepted =
+        changes::set_autoscaling(&site.app, &visitor.actor, &name, revision.unwrap_or_default(), entry).await?;
     go_to(format!("/clusters/{}", accepted.cluster.id))
 }
 
@@ -150,7 +151,10 @@ fn with_charts(outcome: Backtest) -> (Backtest, Lines, Lines, Dots) {
 fn choices(outcome: &Backtest, unit: &Unit) -> Dots {
     const SORTS: [&str; 6] = ["Yours", "Present", "Recommended", "Alternative", "Fixed", "Dataproc"];
     let dot = |(title, result): (String, &BacktestResult)| {
-        let (x, y) = (result.delay_p95_seconds.filter(|_| result.unfinished_jobs == 0)?, result.cost.unwrap_or(result.node_hours));
+        let (x, y) = (
+            result.delay_p95_seconds.filter(|_| result.unfinished_jobs == 0)?,
+            result.cost.unwrap_or(result.node_hours),
+        );
         let series = SORTS.iter().position(|sort| title.starts_with(&sort.to_lowercase()))?;
         Some(Dot::new(x, y, series, format!("{title}: {}, {x:.0} s", (unit.spell)(y, 0.0))))
     };

@@ -25,7 +25,6 @@ use crate::app::{
 };
 
 const DAY: f64 = 86_400.0;
-const TEAMS_SHOWN: usize = 6;
 
 pub fn routes() -> Vec<Route> {
     vec![get("/", view)]
@@ -102,6 +101,11 @@ impl OverviewPage {
 
     fn worries_left_out(&self) -> i64 {
         self.all.worries.first().map_or(0, |first| first.total - self.all.worries.len() as i64)
+    }
+
+    /// For somebody from finance, the teams are the whole page.
+    fn teams_shown(&self) -> usize {
+        if self.frame.has_team() { 6 } else { 50 }
     }
 
     fn usable_account(&self) -> Option<&model::Account> {

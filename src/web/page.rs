@@ -39,6 +39,11 @@ impl Frame {
         self.admin || self.teams.iter().any(|own| own == team)
     }
 
+    /// Somebody from finance may be in no team, and then has only costs and savings to see.
+    pub fn has_team(&self) -> bool {
+        self.admin || !self.teams.is_empty()
+    }
+
     /// A name for their first cluster that nobody else in the team is offered.
     pub fn first_cluster(&self) -> String {
         format!("{:.44}-first", self.user.replace(['.', '_'], "-"))
@@ -52,9 +57,10 @@ impl Frame {
             ("/access-keys", "Access keys", true),
             ("/prices", "Prices", true),
             ("/users", "Users", self.admin),
-            ("/sso", "Sign-on", self.admin),
-            ("/webhooks", "Notifications", self.maintainer),
+            ("/sso", "Single sign-on", self.admin),
+            ("/webhooks", "Webhooks", self.maintainer),
             ("/audit", "Audit log", self.maintainer),
+            ("/docs", "API", true),
         ];
         all.into_iter().filter_map(|(href, label, is_open)| is_open.then_some((href, label))).collect()
     }

@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::harness::file;
 
 /// From the top. A module uses only those after it.
-const MODULES: &str = "cli server proxy web api worker auth app store notifications crypto";
+const MODULES: &str = "cli server proxy web api worker auth app store notifications crypto logging";
 /// The same for the features in `app/`, which therefore have no import cycle.
 const FEATURES: &str = "operations emr_endpoint interfaces objects previews findings pipelines runs templates clusters plans automation jobs \
                         steps uploads policies accounts costs secrets documents identity notifications context";

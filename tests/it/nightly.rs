@@ -1,4 +1,4 @@
-//! The examples of `docs/scheduling.md`, run as they are.
+//! The examples of `docs/pipelines.md`, run as they are.
 
 use serde_json::{Value, json};
 use tempfile::TempDir;

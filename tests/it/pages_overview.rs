@@ -102,3 +102,27 @@ async fn clusters_sort_across_pages_and_the_address_keeps_what_was_asked() {
     assert_says(page, r#"aria-sort="ascending"><a href="/clusters?owner=admin&sort=name&order=desc">"#);
     assert_says(browser.get("/clusters?sort=size").await.text, "expected one of name, state");
 }
+
+#[tokio::test]
+async fn each_role_finds_its_own_work_first() {
+    let muster = Muster::start().await;
+    let analyst = muster.person("ada", "default", "member").await;
+    muster.api.post("/users", json!({"name": "finance", "reads_costs": true})).await.expect(201);
+    let [ada, finance] = [Browser::signed_in_as(&muster, "ada").await, Browser::signed_in_as(&muster, "finance").await];
+    assert_says(finance.get("/").await.text, "Nothing has been spent this month");
+    muster.running(&emr_of("of-admin", 2)).await;
+    assert_says(ada.get("/").await.text, "You have no cluster and no run");
+
+    muster.succeeds(analyst.post("/clusters", emr_of("notebook", 2)).await).await;
+    let run = json!({"name": "nightly", "steps": [{"name": "a", "type": "jar", "file": "s3://etl/a.jar"}]});
+    muster.ended(&analyst.post("/runs", with(&emr(), run)).await.expect(202)["run"]).await;
+    let page = ada.get("/").await.text;
+    let own = page.split_once(r#"id="yours""#).unwrap().1.split_once(r#"id="totals""#).unwrap().0;
+    assert_eq!(names(own, r#"<a class="name""#), ["notebook", "nightly"]);
+    assert_eq!(names(own, r#"<span class="badge"#), ["running", "succeeded"]);
+
+    let page = finance.get("/").await.text;
+    let menu = page.split_once("<nav").unwrap().1.split_once("</nav>").unwrap().0;
+    assert_eq!(names(menu, "<a "), ["Overview", "Costs", "Savings", "Settings"]);
+    assert!(page.contains("Spend this month") && !page.contains("Clusters running"), "{page}");
+}

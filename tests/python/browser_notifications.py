@@ -30,7 +30,7 @@ with open_page() as page:
     click(page, "Send a test")
     expect(page.get_by_text("status 503")).to_be_visible()
     shoot(page, "webhook")
-    click(page, "Notifications", "link")
+    click(page, "Webhooks", "link")
     shoot(page, "webhooks")
     click(page, "Try now: webhook test")
     expect(page.locator("#live").get_by_text("succeeded")).to_be_visible()

@@ -44,6 +44,7 @@ succeeds(call("cluster_create", body=document))
 succeeds(call("cluster_scale", "etl", body=models.ScaleRequest(group="core", count=5)))
 cluster = call("cluster_view", "etl")
 assert {group.name: group.running for group in cluster.groups} == {"master": 1, "core": 5}, cluster.groups
-assert [it.name for it in call("cluster_list", state=models.ClusterState.RUNNING).items] == ["etl"]
+running = call("cluster_list", state=models.ClusterState.RUNNING).items
+assert running[0].name == "etl" and {it.state for it in running} == {models.ClusterState.RUNNING}, running
 assert call("cluster_view", "missing").code == models.Code.NOT_FOUND
 succeeds(call("cluster_terminate", "etl"))

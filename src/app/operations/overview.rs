@@ -6,13 +6,14 @@ use muster_core::model::{
     Account, BudgetState, CostFilter, Event, EventType, Pipeline, RegionProgress, Spending, Timestamp,
 };
 
-pub use crate::store::overview::{Concern, Fleet, Worry};
+pub use crate::store::overview::{Concern, Fleet, OwnWork, Worry};
 use crate::{
     app::{Actor, App, Result, accounts::progress, context::lookup, costs, findings, pipelines},
     store::{self, events, overview},
 };
 
 const WORRIES_SHOWN: i64 = 12;
+const OWN_WORK_SHOWN: i64 = 4;
 const EVENTS_SHOWN: i64 = 10;
 const EVENTS_SEARCHED: i64 = 20_000;
 /// The time to add the totals up grows with the clusters too, so open tabs take the same small share at any size.
@@ -40,6 +41,7 @@ const NOTABLE: [EventType; 17] = [
 
 pub struct Overview {
     pub worries: Vec<Worry>,
+    pub own_work: Vec<OwnWork>,
     pub stopped_pipelines: Vec<Pipeline>,
     pub accounts: Vec<Account>,
     pub totals: Arc<Totals>,
@@ -97,6 +99,7 @@ pub async fn view(app: &App, actor: &Actor) -> Result<Overview> {
     let (mut db, teams) = (app.db().await?, actor.visible_teams());
     Ok(Overview {
         worries: overview::worries(&mut db, teams.as_deref(), WORRIES_SHOWN).await?,
+        own_work: overview::own_work(&mut db, actor.me.id, teams.as_deref(), OWN_WORK_SHOWN).await?,
         stopped_pipelines: store::pipelines::stopped(&mut db, teams.as_deref(), WORRIES_SHOWN)
             .await?
             .iter()

@@ -7,10 +7,10 @@ mod report;
 use std::{io::Write, path::PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use futures::StreamExt;
 use muster_core::model::{Accepted, Catalog, CheckedAccount, HumanDuration, Plan, dollars};
 use muster_providers::{Probe, kind_named};
 use reqwest::Method;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::{
     probes::{Outcome, Probes},
@@ -101,7 +101,7 @@ impl Verify {
         self.record.as_deref().map(report::prepare).transpose()?;
 
         // Signals are queued from here on, so that none can come between the create and knowing its cluster.
-        let mut stops = Stops::listen()?;
+        let mut stops = super::interrupts::all()?;
         let create = client.request(Method::POST, &["clusters"]).query(&[("record", true)]).json(&document);
         let key = uuid::Uuid::new_v4().to_string();
         let cluster = client.persist(create.header("idempotency-key", key)).await?.read::<Accepted>()?.cluster;
@@ -120,7 +120,7 @@ impl Verify {
         let mut outcomes = Vec::new();
         let was_stopped = tokio::select! {
             () = work_through(&mut probes, &WHILE_IT_LIVES, &mut outcomes) => false,
-            () = stops.next() => true,
+            _ = stops.next() => true,
         };
         probes.has_lived = outcomes.len() == WHILE_IT_LIVES.len();
         if was_stopped {
@@ -134,7 +134,7 @@ impl Verify {
         }
         tokio::select! {
             () = work_through(&mut probes, &AT_THE_END, &mut outcomes) => {}
-            () = stops.next() => bail!("stopped waiting. The server goes on terminating {name}"),
+            _ = stops.next() => bail!("stopped waiting. The server goes on terminating {name}"),
         }
         let has_ended = probes.cluster.state.has_ended();
 
@@ -181,18 +181,5 @@ fn cost(plan: &Plan) -> String {
             format!("The cluster costs {} an hour, and gets one more node.", dollars(hourly))
         }
         None => "Muster knows no price for the cluster, but the provider bills it.".into(),
-    }
-}
-
-/// Ctrl-C, `kill`, and a terminal that closes.
-struct Stops([Signal; 3]);
-
-impl Stops {
-    fn listen() -> Result<Self> {
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?]))
-    }
-
-    async fn next(&mut self) {
-        futures::future::select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
     }
 }

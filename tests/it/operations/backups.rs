@@ -39,6 +39,8 @@ async fn restored(muster: &mut Muster) {
 async fn a_backup_holds_every_row_and_a_bad_one_restores_nothing() {
     let mut muster = with_everything().await;
     muster.stop().await;
+    // A worker would have finished this at once.
+    muster.database.run("INSERT INTO repricings (account_id) SELECT id FROM accounts ON CONFLICT DO NOTHING").await;
     let mut before = Vec::new();
     for table in tables(&muster.database).await {
         before.push((rows_of(&muster.database, &table).await, table));

@@ -165,7 +165,7 @@ impl Cluster {
             File::options().append(true).create(true).open(worker.folder.join("leaving"))?;
             if let Some(running) = worker.running() {
                 // Parsed from its name, because not every system that Muster builds on defines SIGPWR.
-                running.signal("SIGPWR".parse()?);
+                running.signal("SIGPWR")?;
             }
         }
         Ok(())

@@ -1,10 +1,9 @@
 //! Spark's configuration: what Muster fixes, what it only presets, and the folder that Spark reads it from.
 
 use std::{
-    fs::{self, File},
+    fs,
     io::{self, Write},
     net::Ipv4Addr,
-    os::unix::fs::OpenOptionsExt,
     path::Path,
 };
 
@@ -116,7 +115,7 @@ pub fn write(folder: &Path, properties: &Tags, log_level: &str) -> io::Result<()
 }
 
 pub fn write_private(file: &Path, text: &str) -> io::Result<()> {
-    File::options().write(true).create(true).truncate(true).mode(0o600).open(file)?.write_all(text.as_bytes())
+    super::system::private_file().write(true).create(true).truncate(true).open(file)?.write_all(text.as_bytes())
 }
 
 /// For a Java properties file.

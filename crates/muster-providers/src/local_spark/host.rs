@@ -4,7 +4,6 @@ use std::{
     env,
     ffi::OsString,
     fs,
-    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{Path, PathBuf},
     process::Command,
     sync::Arc,
@@ -126,13 +125,13 @@ pub(super) fn keep_upload(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
     let copy = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
     fs::copy(from, &copy)?;
-    fs::set_permissions(&copy, fs::Permissions::from_mode(0o500))?;
+    super::system::make_executable(&copy)?;
     fs::File::open(&copy)?.sync_all()?;
     Ok(copy.persist(to)?)
 }
 
 fn id_in(folder: &Path) -> Result<Uuid> {
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    super::system::make_private_folder(folder)?;
     let file = folder.join("host");
     write_once(&file, &Uuid::new_v4().to_string())?;
     Ok(fs::read_to_string(file)?.trim().parse()?)

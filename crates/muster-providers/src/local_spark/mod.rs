@@ -17,6 +17,7 @@ mod run;
 mod spec;
 mod status;
 mod steps;
+mod system;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 

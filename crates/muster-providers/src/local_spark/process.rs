@@ -9,7 +9,6 @@ use std::{
     ffi::OsString,
     fs::{self, File},
     io::{self, ErrorKind, Read, Seek, SeekFrom, Write},
-    os::unix::{fs::OpenOptionsExt, process::CommandExt},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
 };
@@ -18,7 +17,10 @@ use anyhow::{Context, Result};
 use muster_core::model::{Timestamp, cause_in};
 use regex::Regex;
 
-use super::process_table::{self, Identity, OWNER_VARIABLE};
+use super::{
+    process_table::{self, Identity, OWNER_VARIABLE},
+    system,
+};
 
 const LAUNCHER: &str = r#"read -r _
     read -r pid _ 2>/dev/null <"$MUSTER_SPARK_PROCESS/process" && [ "$pid" = $$ ] && exec "$@" </dev/null"#;
@@ -47,13 +49,12 @@ impl Process {
     fn spawn_shell(&self, command: &[OsString], environment: &[(&str, OsString)]) -> io::Result<Child> {
         let work = self.work();
         fs::create_dir_all(&work)?;
-        let output = File::options().append(true).create(true).mode(0o600).open(self.output())?;
+        let output = system::private_file().append(true).create(true).open(self.output())?;
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", LAUNCHER, "sh"]).args(command).env_clear().envs(environment.iter().cloned());
         shell.env(OWNER_VARIABLE, &self.folder).env("HOME", &work).env("SPARK_LOCAL_DIRS", &work).current_dir(&work);
         shell.stdin(Stdio::piped()).stdout(output.try_clone()?).stderr(output);
-        // SAFETY: `setsid` is one system call, which may be made between fork and exec.
-        unsafe { shell.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+        system::give_own_session(&mut shell);
         shell.spawn()
     }
 

@@ -2,19 +2,15 @@
 
 use std::{
     collections::HashSet,
-    ffi::OsStr,
     fs,
-    os::unix::ffi::OsStrExt,
     path::Path,
     thread::sleep,
     time::{Duration, Instant},
 };
 
 use anyhow::{Result, ensure};
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
-};
+
+use super::system;
 
 /// The environment variable that holds the folder of a process that Muster started. All descendants inherit it.
 pub const OWNER_VARIABLE: &str = "MUSTER_SPARK_PROCESS";
@@ -46,10 +42,8 @@ impl Identity {
     }
 
     /// Does nothing if the process has ended, whoever has its pid now.
-    pub fn signal(self, signal: Signal) {
-        if self.is_alive() {
-            _ = kill(Pid::from_raw(self.pid), signal);
-        }
+    pub fn signal(self, name: &str) -> std::io::Result<()> {
+        if self.is_alive() { system::signal(self.pid, name) } else { Ok(()) }
     }
 }
 
@@ -79,11 +73,11 @@ pub fn process_tree(folder: &Path, known: &[Identity]) -> Vec<Identity> {
 /// Ends a [`process_tree`] with SIGTERM and then SIGKILL, and returns once no process is left.
 pub fn end(folder: &Path, known: &[Identity]) -> Result<()> {
     let (began, mut members) = (Instant::now(), process_tree(folder, known));
-    members.iter().for_each(|member| member.signal(Signal::SIGTERM));
+    members.iter().try_for_each(|member| member.signal("SIGTERM"))?;
     while !members.is_empty() {
         ensure!(began.elapsed() < GRACE * 2, "process {} does not end, even on SIGKILL", members[0].pid);
         if began.elapsed() > GRACE {
-            members.iter().for_each(|member| member.signal(Signal::SIGKILL));
+            members.iter().try_for_each(|member| member.signal("SIGKILL"))?;
         }
         sleep(POLL);
         members = process_tree(folder, &members);
@@ -111,6 +105,7 @@ fn entry(pid: i32) -> Option<Entry> {
 fn is_owned_by(pid: i32, folder: &Path) -> bool {
     let (environment, name) =
         (fs::read(format!("/proc/{pid}/environ")).unwrap_or_default(), format!("{OWNER_VARIABLE}="));
+    let folder = folder.as_os_str().as_encoded_bytes();
     let mut owners = environment.split(|byte| *byte == 0).filter_map(|variable| variable.strip_prefix(name.as_bytes()));
-    owners.any(|owner| Path::new(OsStr::from_bytes(owner)).starts_with(folder))
+    owners.any(|owner| owner.strip_prefix(folder).is_some_and(|rest| matches!(rest, [] | [b'/', ..])))
 }
