@@ -49,15 +49,19 @@ has_postgres() {
 need_postgres() {
   has_postgres && return
   # Without the right to install packages, conda-forge's build goes into the cache.
-  local prefix="$cache/postgresql" conda
-  if [ ! -x "$prefix/bin/initdb" ]; then
+  if [ ! -x "$cache/postgresql/bin/initdb" ]; then
     install postgresql postgresql-server postgresql@17 && has_postgres && return
-    conda=$(command -v micromamba || command -v mamba || command -v conda) ||
-      fail "PostgreSQL 15 or later is missing, and could not be installed. Install it, or set DATABASE_URL."
-    note "installing PostgreSQL into $prefix"
-    "$conda" create -y -q -p "$prefix" --override-channels -c conda-forge postgresql >&2
+    need_conda_postgres
   fi
-  export MUSTER_POSTGRES_BIN="$prefix/bin"
+  export MUSTER_POSTGRES_BIN="$cache/postgresql/bin"
+}
+
+need_conda_postgres() {
+  local conda
+  conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+    fail "PostgreSQL 15 or later is missing, and could not be installed. Install it, or set DATABASE_URL."
+  note "installing PostgreSQL into $cache/postgresql"
+  "$conda" create -y -q -p "$cache/postgresql" --override-channels -c conda-forge postgresql >&2
 }
 
 # need_environment FOLDER REQUIREMENTS MODULE: a virtual environment, made again unless it has these pins and the module.

@@ -49,8 +49,4 @@ class Fleet:
         return calls
 
     def pages(self) -> Client:
-        """A browser that is signed in."""
-        browser = Client(self.api.port)
-        link = "/sign-in" + self.rig.admin("link").split("/sign-in")[1].split()[0]
-        browser.headers = {"Cookie": browser.send("GET", link).headers["Set-Cookie"].split(";")[0]}
-        return browser
+        return self.rig.browser(self.api.port)

@@ -50,7 +50,9 @@ class Process:
 
 
 class Installation:
-    def __init__(self, binary: Path, folder: Path, postgres: Postgres, settings: dict[str, str] | None) -> None:
+    def __init__(
+        self, binary: Path, folder: Path, postgres: Postgres, settings: dict[str, str] | None, backup: Path | None
+    ) -> None:
         self.binary, self.folder, self.postgres = str(binary), folder, postgres
         self.processes: list[Process] = []
         self.settings = {
@@ -62,6 +64,8 @@ class Installation:
             "AWS_EC2_METADATA_DISABLED": "true",
             "NO_GCE_CHECK": "true",
         } | (settings or {})
+        if backup:
+            self.admin("restore", str(backup))
         self.token = self.admin("token")
 
     def admin(self, *arguments: str) -> str:
@@ -85,6 +89,13 @@ class Installation:
         wait_for("the sandbox", lambda: control.get("/accounts"))
         return process, control
 
+    def browser(self, port: int) -> Client:
+        """Signed in as the admin."""
+        browser = Client(port)
+        link = "/sign-in" + self.admin("link").split("/sign-in")[1].split()[0]
+        browser.headers = {"Cookie": browser.send("GET", link).headers["Set-Cookie"].split(";")[0]}
+        return browser
+
     def unfinished_jobs(self) -> int:
         return int(self.postgres.sql("SELECT count(*) FROM jobs WHERE ended_at IS NULL")[0])
 
@@ -100,7 +111,7 @@ def connect(api: Client, sandbox: Client, kind: str | None = None, **settings: f
 
 @contextmanager
 def installation(
-    binary: Path, logs: Path | None = None, settings: dict[str, str] | None = None
+    binary: Path, logs: Path | None = None, settings: dict[str, str] | None = None, backup: Path | None = None
 ) -> Iterator[Installation]:
     """Leaves nothing behind, but for the processes' logs in `logs`."""
     # Not in TMPDIR: a socket's path has to be short.
@@ -108,7 +119,7 @@ def installation(
     folder.chmod(0o711)
     postgres, made = Postgres(folder / "postgres"), None
     try:
-        made = Installation(binary.resolve(), folder, postgres, settings)
+        made = Installation(binary.resolve(), folder, postgres, settings, backup)
         yield made
     finally:
         for process in made.processes if made else []:
