@@ -107,12 +107,20 @@ pub fn random_secret() -> String {
 }
 
 pub fn hash_password(password: &str) -> Result<String> {
-    let hash = Argon2::default().hash_password(password.as_bytes());
+    let hash = with_argon2(|argon2| argon2.hash_password(password.as_bytes()));
     Ok(hash.map_err(|error| anyhow!("cannot hash the password: {error}"))?.to_string())
 }
 
 pub fn password_matches(password: &str, hash: &str) -> bool {
-    PasswordHash::new(hash).is_ok_and(|hash| Argon2::default().verify_password(password.as_bytes(), &hash).is_ok())
+    PasswordHash::new(hash)
+        .is_ok_and(|hash| with_argon2(|argon2| argon2.verify_password(password.as_bytes(), &hash).is_ok()))
+}
+
+/// A hash takes 19 MiB, which the allocator would otherwise keep from the system.
+fn with_argon2<T>(work: impl FnOnce(Argon2) -> T) -> T {
+    let result = work(Argon2::default());
+    mimalloc::collect(true);
+    result
 }
 
 #[cfg(test)]

@@ -4,9 +4,6 @@
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
-// Only the binary uses it.
-use mimalloc as _;
-
 pub mod api;
 pub mod app;
 pub mod auth;

@@ -5,7 +5,7 @@ use axum::extract::State;
 use chrono::Months;
 use muster_core::{
     automation::{Point, seconds},
-    model::{self, BudgetState, EndReason, Ends, Paging, Timestamp, counted, dollars, dollars_spent, rounded},
+    model::{self, BudgetState, EndReason, Ends, Timestamp, counted, dollars, dollars_spent, rounded},
     policy::budget_message,
 };
 use muster_providers::kind_named;
@@ -19,10 +19,7 @@ use super::{
     templates::launchable,
     visitor::Visitor,
 };
-use crate::app::{
-    clusters::adoption,
-    operations::overview::{self, Concern, Month, Overview, Worry},
-};
+use crate::app::operations::overview::{self, Concern, Month, Overview, Worry};
 
 const DAY: f64 = 86_400.0;
 
@@ -35,7 +32,6 @@ pub fn routes() -> Vec<Route> {
 struct OverviewPage {
     frame: Frame,
     all: Overview,
-    strays: usize,
     /// Templates to suggest if the visitor has no cluster yet.
     templates: Vec<model::Template>,
 }
@@ -53,9 +49,8 @@ struct Item {
 async fn view(State(site): State<Site>, visitor: Visitor) -> Outcome {
     let (app, actor) = (&site.app, &visitor.actor);
     let all = overview::view(app, actor).await?;
-    let strays = if actor.me.admin { adoption::strays(app, actor, &Paging::all()).await?.items.len() } else { 0 };
     let templates = if all.totals.fleets.is_empty() { launchable(&site, &visitor).await? } else { Vec::new() };
-    show(OverviewPage { frame: visitor.frame(), all, strays, templates })
+    show(OverviewPage { frame: visitor.frame(), all, templates })
 }
 
 impl OverviewPage {
@@ -80,10 +75,10 @@ impl OverviewPage {
                 at: None,
             })
         });
-        let strays = (self.strays > 0).then(|| Item {
+        let strays = (self.all.totals.strays > 0).then(|| Item {
             tone: "warn",
             badge: "unknown",
-            name: counted(self.strays as u64, "cluster"),
+            name: counted(self.all.totals.strays as u64, "cluster"),
             href: "/accounts".into(),
             text: "Found with this installation's tag, but not made by it.".into(),
             at: None,

@@ -9,7 +9,7 @@ use muster_core::model::{
 pub use crate::store::overview::{Concern, Fleet, OwnWork, Worry};
 use crate::{
     app::{Actor, App, Result, accounts::progress, context::lookup, costs, findings, pipelines},
-    store::{self, events, overview},
+    store::{self, events, overview, sightings},
 };
 
 const WORRIES_SHOWN: i64 = 12;
@@ -54,6 +54,8 @@ pub struct Totals {
     pub fleets: Vec<Fleet>,
     pub month: Month,
     pub monthly_saving: f64,
+    /// 0 unless the visitor sees every team.
+    pub strays: usize,
 }
 
 /// This calendar month in UTC, up to now.
@@ -116,8 +118,10 @@ pub async fn view(app: &App, actor: &Actor) -> Result<Overview> {
 async fn totals(app: &App, actor: &Actor) -> Result<(Totals, Duration)> {
     let (month, monthly_saving) = tokio::try_join!(month(app, actor), findings::monthly_saving(app, actor))?;
     let fleets = overview::fleets(&mut *app.db().await?, actor.visible_teams().as_deref()).await?;
+    let strays =
+        if actor.visible_teams().is_none() { sightings::strays(&mut *app.db().await?).await?.len() } else { 0 };
     let clusters = u32::try_from(fleets.iter().map(|fleet| fleet.clusters).sum::<i64>()).unwrap_or(u32::MAX);
-    Ok((Totals { fleets, month, monthly_saving }, SHARED_AT_MOST.min(SHARED_FOR_EACH_CLUSTER * clusters)))
+    Ok((Totals { fleets, month, monthly_saving, strays }, SHARED_AT_MOST.min(SHARED_FOR_EACH_CLUSTER * clusters)))
 }
 
 async fn month(app: &App, actor: &Actor) -> Result<Month> {
