@@ -143,7 +143,8 @@ async fn a_replacement_costs_both_resources_each_with_its_own_machines() {
     let replace = muster.replace(&pricier).await;
     assert_eq!(promised(&replace), 3.0);
     eventually("the cost of both", async || costs(15.0).await).await;
-    assert_eq!(open_spans(&muster).await, ["$3 3+0"]);
+    // The new one is billed from the first read that shows it starting.
+    eventually("both spans", async || (open_spans(&muster).await == ["$3 3+0", "$12 3+0"]).then_some(())).await;
 
     muster.cloud.fail("TerminateJobFlows", json!("throttle"), 100_000).await;
     muster.cloud.thaw().await;

@@ -203,10 +203,9 @@ async fn users_and_providers_text_stays_text() {
     let document = with(&emr(), json!({"description": hostile, "spec": {"task_instance_groups": [group]}}));
     muster.fails(muster.api.post("/clusters", &document).await).await;
 
-    // Only a new cluster is refused such a label.
-    let labelled = with(&emr(), json!({"name": "labelled"}));
-    muster.running(&labelled).await;
-    muster.api.put("/clusters/labelled", with(&labelled, json!({"labels": {hostile: hostile}}))).await.expect(202);
+    // EMR refuses such a label.
+    let labels = json!({"name": "labelled", "labels": {hostile: hostile}});
+    muster.running(&with(&document_in(&file("examples/byteplus-emr/minimal.yaml")), labels)).await;
 
     let rule = json!({"path": format!("labels[{}]", json!(hostile)), "none_of": ["<script>"], "message": hostile});
     muster.set_policy(json!({"approval_above_hourly_cost": 0, "rules": [rule]})).await;
