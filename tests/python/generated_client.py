@@ -1,6 +1,6 @@
 """Makes a client from the OpenAPI document with openapi-python-client, and takes a cluster through its life with it.
 
-The document comes on standard input.
+The document comes on standard input. Arguments after the OpenAPI file name the clusters that already run, newest first.
 """
 
 import importlib
@@ -44,7 +44,7 @@ succeeds(call("cluster_create", body=document))
 succeeds(call("cluster_scale", "etl", body=models.ScaleRequest(group="core", count=5)))
 cluster = call("cluster_view", "etl")
 assert {group.name: group.running for group in cluster.groups} == {"master": 1, "core": 5}, cluster.groups
-running = call("cluster_list", state=models.ClusterState.RUNNING).items
-assert running[0].name == "etl" and {it.state for it in running} == {models.ClusterState.RUNNING}, running
+running = [it.name for it in call("cluster_list", state=models.ClusterState.RUNNING).items]
+assert running == ["etl", *sys.argv[2:]], running
 assert call("cluster_view", "missing").code == models.Code.NOT_FOUND
 succeeds(call("cluster_terminate", "etl"))

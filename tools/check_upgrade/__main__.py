@@ -49,8 +49,9 @@ def old_clients(estate: Estate, old: str) -> Iterator[Verdict]:
     estate.command(old, "terminate", "nightly-etl", "--yes")
     yield "the old command line runs a cluster", unless("core 5" in scaled and "in-doubt" in listed, scaled + listed)
 
+    running = [it["name"] for it in api.items("/clusters") if it["state"] == "running"]
     ran = subprocess.run(
-        [sys.executable, GENERATED_CLIENT, estate.source / "openapi/openapi.json"],
+        [sys.executable, GENERATED_CLIENT, estate.source / "openapi/openapi.json", *running],
         env={"MUSTER_URL": f"http://127.0.0.1:{api.port}", "MUSTER_TOKEN": rig.token},
         cwd=rig.folder,
         input=json.dumps(estate.example("aws-emr/minimal.yaml", "etl")),
