@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rig.installation import installation
-from rig.web import Client, Json
+from rig.web import Client, Json, wait_for
 
 from .answers import answers, lost, lost_in_the_upgrade, standing
 from .estate import PASSWORD, Estate, post_form
@@ -106,6 +106,8 @@ def check(old: Path, source: Path, new: Path) -> Iterator[Verdict]:
         api.call("POST", f"/approvals/{estate.approval}/approve", {})
         for accepted in [*begun, {"job": api.get(f"/jobs/{estate.approval}")}]:
             api.finish(accepted)
+        # Its job from the old release only creates it. The provider ends it later, after its steps.
+        wait_for("the end of to-run", lambda: estate.has_ended("to-run"), every=1)
         yield (
             f"{len(begun)} jobs in flight and an approval finish, and no cluster is lost or doubled",
             against_the_sandbox(estate),

@@ -51,6 +51,7 @@ class Estate:
             api.finish(accepted)
         wait_for("the examples", lambda: self.rig.unfinished_jobs() == 0, every=0.5)
 
+        wait_for("the end of ran", lambda: self.has_ended("ran"), every=1)
         api.finish(api.call("POST", "/clusters/stopped/stop"))
         api.finish(api.call("DELETE", "/clusters/ended"))
         api.finish(api.call("DELETE", "/clusters/forgotten?forget=true"))
@@ -65,6 +66,11 @@ class Estate:
     def refreshed(self, name: str) -> Json:
         self.api.finish(self.api.call("POST", f"/clusters/{name}/refresh"))
         return self.api.get(f"/clusters/{name}")
+
+    def has_ended(self, name: str) -> bool:
+        # Refused once the cluster has ended.
+        self.api.send("POST", f"/clusters/{name}/refresh")
+        return bool(self.api.get(f"/clusters/{name}")["ended_at"])
 
     def fill_a_team(self) -> None:
         api = self.api
